@@ -1,0 +1,75 @@
+# make [MODE=release|debug|asan|tsan]   builds batond, baton and libbaton
+# make unit-tests                       builds the cmocka programs
+VERSION := 1.0.0
+ABI_VERSION := 1
+
+MODE ?= release
+BUILD := $(if $(filter release,$(MODE)),build,build/$(MODE))
+
+release_FLAGS := -O2 -g -flto=auto
+debug_FLAGS := -Og -g
+asan_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DBATON_SANITIZED
+tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
+
+# The sanitizers can't see into jemalloc, so their builds use the system's allocator.
+ALLOCATOR := $(if $(findstring BATON_SANITIZED,$($(MODE)_FLAGS)),,-ljemalloc)
+NODE_LIBS := -lconfig -linih -ljansson -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
+TOOL_LIBS := -lconfig -linih -ljansson -lnuma -lncursesw -lm
+
+PROJECT_CPPFLAGS := -D_GNU_SOURCE -DBATON_VERSION='"$(VERSION)"' -Iinclude -Isrc -Itools
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+COMPILE = $(CC) -std=c11 -pthread $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $($(MODE)_FLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) -pthread $($(MODE)_FLAGS) $(CFLAGS) $(LDFLAGS)
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+CLIENT_SOURCES := $(call sources,src/client)
+NODE_SOURCES := $(filter-out $(CLIENT_SOURCES) src/node/batond.c,$(call sources,src))
+TOOL_SOURCES := $(filter-out tools/baton.c,$(call sources,tools))
+NODE_ARCHIVE := $(BUILD)/obj/node.a
+TOOL_ARCHIVE := $(BUILD)/obj/tools.a
+
+.PHONY: all clean unit-tests
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/batond $(BUILD)/baton $(BUILD)/libbaton.a $(BUILD)/libbaton.so
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+# Other compilers link against libbaton, so it holds machine code only.
+$(call objects,$(CLIENT_SOURCES)): COMPILE += -fPIC -fvisibility=hidden -fno-lto
+
+$(NODE_ARCHIVE): $(call objects,$(NODE_SOURCES))
+$(TOOL_ARCHIVE): $(call objects,$(TOOL_SOURCES))
+$(BUILD)/libbaton.a: $(call objects,$(CLIENT_SOURCES))
+$(NODE_ARCHIVE) $(TOOL_ARCHIVE) $(BUILD)/libbaton.a:
+	@mkdir -p $(@D) && rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/libbaton.so: $(call objects,$(CLIENT_SOURCES))
+	$(LINK) -shared -Wl,-soname,libbaton.so.$(ABI_VERSION),--no-undefined $^ -o $@.$(VERSION)
+	ln -sf libbaton.so.$(VERSION) $@.$(ABI_VERSION)
+	ln -sf libbaton.so.$(ABI_VERSION) $@
+
+$(BUILD)/batond: $(call objects,src/node/batond.c) $(NODE_ARCHIVE)
+	$(LINK) $^ $(NODE_LIBS) -o $@
+
+$(BUILD)/baton: $(call objects,tools/baton.c) $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
+	$(LINK) $^ $(TOOL_LIBS) -o $@
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+unit-tests: $(UNIT_TESTS)
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@
+
+clean:
+	rm -rf build
+
+-include $(wildcard mk/*.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,91 @@
+/* The native protocol: little-endian, every field at a fixed offset. docs/wire-protocol.md has the rules.
+ *
+ *   client:  preamble, HELLO request, requests...      a request is a header, the key, the value
+ *   node:    replies, in any order                     a reply is a header and a body
+ */
+#ifndef BATON_WIRE_H
+#define BATON_WIRE_H
+
+#include <assert.h>
+#include <stdint.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "baton copies little-endian frames straight into structs"
+#endif
+
+#define BATON_WIRE_MAGIC "\272BTN\r\n"
+
+enum {
+    BATON_DEFAULT_PORT = 7186,
+    BATON_WIRE_MAGIC_BYTES = 6,
+    BATON_WIRE_VERSION = 1,
+    BATON_KEY_BYTES_MAX = 64 << 10,
+    BATON_VALUE_BYTES_MAX = 64 << 20,
+    BATON_PARTS_MAX = 1 << 20, /* of a command or a transaction */
+    BATON_PASSWORD_BYTES_MAX = 512,
+    BATON_TABLE_KV = 0
+};
+
+struct baton_wire_preamble {
+    uint8_t magic[BATON_WIRE_MAGIC_BYTES];
+    uint16_t version;
+};
+
+enum baton_wire_opcode {
+    /* On one row, by key. */
+    BATON_WIRE_READ = 1,
+    BATON_WIRE_INSERT = 2,
+    BATON_WIRE_UPDATE = 3,
+    BATON_WIRE_WRITE = 4,
+    BATON_WIRE_DELETE = 5,
+    BATON_WIRE_PROGRAM = 6, /* value: an interpreted program */
+
+    /* On the transaction that the header names. */
+    BATON_WIRE_COMMIT = 16,
+    BATON_WIRE_ROLLBACK = 17,
+
+    BATON_WIRE_SCAN_OPEN = 24,
+    BATON_WIRE_SCAN_NEXT = 25,
+    BATON_WIRE_SCAN_CLOSE = 26,
+
+    /* On the node. */
+    BATON_WIRE_HELLO = 32,      /* value: the password, or nothing */
+    BATON_WIRE_STATS = 33,      /* reply: JSON */
+    BATON_WIRE_RESHAPE = 34,    /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
+    BATON_WIRE_CHECKPOINT = 35, /* reply, at its end: JSON */
+    BATON_WIRE_BACKUP = 36,
+    BATON_WIRE_TABLE_CREATE = 40,
+    BATON_WIRE_TABLE_DROP = 41,
+    BATON_WIRE_TABLE_LIST = 42,
+    BATON_WIRE_INDEX_CREATE = 43
+};
+
+enum baton_wire_flag {
+    BATON_WIRE_BEGIN = 1,         /* the first operation of its transaction */
+    BATON_WIRE_LOCK_SHARED = 2,   /* a read with neither lock flag is a committed read */
+    BATON_WIRE_LOCK_EXCLUSIVE = 4
+};
+
+struct baton_wire_request {
+    uint32_t length; /* of the whole frame */
+    uint32_t id;     /* the client's choice; the reply repeats it */
+    uint8_t opcode;
+    uint8_t flags;
+    uint16_t partition_key_length; /* how many leading bytes of the key pick the partition; 0 for all */
+    uint32_t key_length;
+    uint32_t table;
+    uint32_t transaction; /* 0: the operation is a transaction of its own. Else numbered in the order begun */
+};
+
+struct baton_wire_reply {
+    uint32_t length; /* of the whole frame */
+    uint32_t id;
+    uint16_t status; /* an enum baton_status. With an error, the body is empty or names the cause */
+    uint16_t reserved;
+};
+
+static_assert(sizeof(struct baton_wire_preamble) == 8, "the preamble has no padding");
+static_assert(sizeof(struct baton_wire_request) == 24, "a request header has no padding");
+static_assert(sizeof(struct baton_wire_reply) == 12, "a reply header has no padding");
+
+#endif

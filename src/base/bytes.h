@@ -1,0 +1,45 @@
+/* A view of bytes that someone else owns. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+enum { CACHE_LINE_BYTES = 64 };
+
+struct bytes {
+    const uint8_t *data;
+    size_t length;
+};
+
+static inline struct bytes bytes_of(const void *data, size_t length)
+{
+    return (struct bytes){data, length};
+}
+
+static inline struct bytes bytes_of_string(const char *text)
+{
+    return bytes_of(text, strlen(text));
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
+}
+
+/* Returns the end of the copy. */
+static inline uint8_t *bytes_copy(uint8_t *destination, struct bytes source)
+{
+    if (source.length)
+        memcpy(destination, source.data, source.length);
+    return destination + source.length;
+}

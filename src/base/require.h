@@ -1,0 +1,15 @@
+/* Invariants, checked in every build. A broken one stops the node; bad input must never reach one. Any thread. */
+#pragma once
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define require(condition) (likely(condition) ? (void)0 : require_failed(__FILE__, __LINE__, #condition))
+
+_Noreturn __attribute__((cold)) void require_failed(const char *file, int line, const char *condition);
+
+/* Logs the reason and aborts. */
+_Noreturn __attribute__((cold, format(printf, 1, 2))) void fail_fast(const char *format, ...);
+
+/* What fail_fast() was told, or "". For the crash handler: async-signal-safe. */
+const char *fail_fast_reason(void);
