@@ -30,7 +30,7 @@ TOOL_SOURCES := $(filter-out tools/baton.c,$(call sources,tools))
 NODE_ARCHIVE := $(BUILD)/obj/node.a
 TOOL_ARCHIVE := $(BUILD)/obj/tools.a
 
-.PHONY: all clean unit-tests
+.PHONY: all clean print-compile-flags unit-tests
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -67,6 +67,9 @@ unit-tests: $(UNIT_TESTS)
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@
+
+print-compile-flags:
+	$(info -std=c11 $(PROJECT_CPPFLAGS) $(WARNINGS))
 
 clean:
 	rm -rf build

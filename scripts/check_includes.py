@@ -1,0 +1,47 @@
+#!/usr/bin/env python3
+"""Checks that the includes of the given C files run one way. Run it from the project's root."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# Each folder of src/ may include itself and those before it.
+NODE_LAYERS = ["baton", "base", "machine", "config", "net", "runtime", "store", "disk", "protocol", "blocks", "node"]
+# The tools reach a node only as a client, so they see none of its insides.
+TOOL_LAYERS = ["baton", "base", "machine", "config"]
+INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(baton/[^>]+)>)')
+
+
+def may_include(source: Path, header: Path) -> bool:
+    top, folder = source.parts[:2]
+    layer = header.parts[0]
+    if ".." in header.parts:
+        return False
+    if top == "include":
+        return layer == "baton"
+    if top == "tools":
+        return layer in TOOL_LAYERS or ("tools" / header).exists()
+    if top != "src":
+        return True
+    if folder == "client":
+        is_header_only = not ("src" / header).with_suffix(".c").exists()
+        return layer in ("baton", "client") or (layer == "base" and is_header_only)
+    return layer in NODE_LAYERS[: NODE_LAYERS.index(folder) + 1]
+
+
+def violations(source: Path) -> Iterator[str]:
+    for number, line in enumerate(source.read_text().splitlines(), start=1):
+        if (match := INCLUDE.match(line)) and not may_include(source, header := Path(match[1] or match[2])):
+            yield f"{source}:{number}: may not include {header}; the order is {' < '.join(NODE_LAYERS)}"
+
+
+def main() -> int:
+    found = [violation for name in sys.argv[1:] for violation in violations(Path(name))]
+    for violation in found:
+        print(violation, file=sys.stderr)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

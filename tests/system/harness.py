@@ -1,0 +1,221 @@
+"""Runs real batond and baton processes for the system tests. conftest.py turns these into fixtures.
+
+BATON_BUILD names the build directory under test (default: build).
+"""
+
+import json
+import os
+import re
+import select
+import signal
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("BATON_BUILD", "build")
+BATOND = BUILD / "batond"
+BATON = BUILD / "baton"
+SANITIZED = BUILD.name in ("asan", "tsan")
+
+LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", "unbatched"]
+
+# Only a hang ever waits this long, so it can be generous enough for a loaded machine.
+PATIENCE_SECONDS = 60
+
+READY_LINE = re.compile(r"batond ready on (.+):(\d+)\n")
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
+
+
+def wait_until(condition, what="the condition", seconds=PATIENCE_SECONDS):
+    """Polls `condition` and returns its first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def free_port():
+    """For a server that can't pick its own port, or that must be reached before it prints one."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def run(*command, status=0, **options):
+    """Runs a program to its end and checks its exit status (None accepts any). Options go to subprocess.run."""
+    options = {"text": True, "timeout": PATIENCE_SECONDS, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    words = [word if isinstance(word, bytes) else str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, check=False, **options)
+    errors = result.stderr if options["text"] else result.stderr.decode(errors="replace")
+    assert not SANITIZER_REPORT.search(errors), errors
+    assert status in (None, result.returncode), f"{words} gave {result.returncode}:\n{result.stdout}\n{errors}"
+    return result
+
+
+def baton(*arguments, **options):
+    return run(BATON, *arguments, **options)
+
+
+def batond(*arguments, **options):
+    """For calls that end by themselves: --check, --verify, or a start that must fail."""
+    return run(BATOND, *arguments, **options)
+
+
+class Node:
+    """One batond, with `directory` as its working directory. Keyword arguments are settings.
+
+    `prefix` is a command that execs batond, such as prlimit or taskset.
+    """
+
+    def __init__(self, directory, layout="single", *, arguments=(), prefix=(), env=None, program=BATOND, **settings):
+        self.directory = Path(directory)
+        self.layout = layout
+        self.settings = {"Port": 0, "Durability": "none", "DataDir": self.directory / "data", **settings}
+        self.command = [*prefix, program, *arguments]
+        self.env = {**os.environ, **(env or {})}
+        self.log_path = self.directory / "batond.log"
+        self.process = None
+        self.host = "127.0.0.1"
+        self.port = None
+
+    @property
+    def data_dir(self):
+        return Path(self.settings["DataDir"])
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    def log(self):
+        """Standard error of every run so far."""
+        return self.log_path.read_text(errors="replace")
+
+    def start(self, *, wait=True):
+        assert self.process is None, "the node is already running"
+        command = [*self.command, *(["--thread-config", self.layout] if self.layout else [])]
+        for name, value in self.settings.items():
+            command += [] if value is None else ["--set", f"{name}={value}"]
+        with self.log_path.open("ab") as log:
+            self.process = subprocess.Popen(
+                [str(word) for word in command],
+                cwd=self.directory,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        self.port = self.settings["Port"] or None
+        if wait:
+            self.wait_ready()
+        return self
+
+    def wait_ready(self):
+        readable, _, _ = select.select([self.process.stdout], [], [], PATIENCE_SECONDS)
+        line = self.process.stdout.readline() if readable else ""
+        match = READY_LINE.fullmatch(line)
+        assert match, f"batond printed {line!r} in place of its ready line:\n{self.log()}"
+        self.port = int(match[2])
+
+    def wait(self):
+        """Waits for the node to end by itself, and returns its exit status (minus the signal, if one ended it)."""
+        process, self.process = self.process, None
+        with process:
+            try:
+                process.wait(PATIENCE_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                raise AssertionError(f"batond did not end:\n{self.log()}") from None
+        assert not SANITIZER_REPORT.search(self.log()), self.log()
+        return process.returncode
+
+    def stop(self, signal_number=signal.SIGTERM):
+        status = self._end_with(signal_number)
+        assert status == 0, f"batond ended with status {status}:\n{self.log()}"
+
+    def kill(self):
+        status = self._end_with(signal.SIGKILL)
+        assert status == -signal.SIGKILL, f"batond had already ended with status {status}:\n{self.log()}"
+
+    def restart(self, layout=None, *, wait=True, **settings):
+        """Stops the node if it runs, and starts it on the same DataDir. Pass Port=node.port to keep the port."""
+        if self.process:
+            self.stop()
+        self.layout = layout or self.layout
+        self.settings.update(settings)
+        return self.start(wait=wait)
+
+    def _end_with(self, signal_number):
+        self.process.send_signal(signal_number)
+        self.process.send_signal(signal.SIGCONT)
+        return self.wait()
+
+    def connect(self):
+        connection = socket.create_connection((self.host, self.port), timeout=PATIENCE_SECONDS)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+
+    def redis(self, **options):
+        import redis  # noqa: PLC0415 (slow to import, and most tests don't need it)
+
+        return redis.Redis(self.host, self.port, **{"socket_timeout": PATIENCE_SECONDS, "retry": None, **options})
+
+    def baton(self, *arguments, **options):
+        """Runs `baton ARGUMENTS --port PORT`."""
+        return baton(*arguments, "--port", self.port, **options)
+
+    def stats(self):
+        with NativeClient(self) as client:
+            return json.loads(client.call(NativeClient.STATS).body)
+
+
+class NativeReply:
+    def __init__(self, request_id, status, body):
+        self.id, self.status, self.body = request_id, status, body
+
+
+class NativeClient:
+    """The wire format of include/baton/wire.h by hand, for tests that need exact frames."""
+
+    PREAMBLE = b"\xbaBTN\r\n" + struct.pack("<H", 1)
+    REQUEST = struct.Struct("<IIBBHIII")
+    REPLY = struct.Struct("<IIHH")
+    READ, INSERT, UPDATE, WRITE, DELETE = range(1, 6)
+    COMMIT, ROLLBACK = 16, 17
+    HELLO, STATS, RESHAPE, CHECKPOINT = range(32, 36)
+
+    def __init__(self, node, password=b""):
+        self.socket = node.connect()
+        self.replies = self.socket.makefile("rb")
+        self.socket.sendall(self.PREAMBLE)
+        self.hello = self.call(self.HELLO, value=password)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.replies.close()
+        self.socket.close()
+
+    @classmethod
+    def frame(cls, opcode, key=b"", value=b"", *, request_id=0, flags=0, table=0, transaction=0):
+        length = cls.REQUEST.size + len(key) + len(value)
+        return cls.REQUEST.pack(length, request_id, opcode, flags, 0, len(key), table, transaction) + key + value
+
+    def receive(self):
+        header = self.replies.read(self.REPLY.size)
+        assert len(header) == self.REPLY.size, "the node closed the connection"
+        length, request_id, status, _ = self.REPLY.unpack(header)
+        return NativeReply(request_id, status, self.replies.read(length - self.REPLY.size))
+
+    def call(self, opcode, key=b"", value=b"", **header):
+        self.socket.sendall(self.frame(opcode, key, value, **header))
+        return self.receive()
