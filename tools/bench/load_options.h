@@ -1,0 +1,86 @@
+/* The load flags that `baton bench` and `baton compare` share: flexAsynch's, and baton's own. Any thread. */
+#pragma once
+
+#include "base/failure.h"
+
+#include <jansson.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum load_protocol { LOAD_NATIVE, LOAD_RESP };
+enum load_workload { LOAD_FLEXASYNCH, LOAD_MIXED, LOAD_TRANSFER, LOAD_SCAN };
+enum load_distribution { LOAD_UNIFORM, LOAD_ZIPF };
+enum load_read_lock { LOAD_READ_COMMITTED, LOAD_READ_SHARED, LOAD_READ_EXCLUSIVE, LOAD_READ_SIMPLE };
+enum load_sending { LOAD_SEND_ADAPTIVE, LOAD_SEND_FORCED, LOAD_SEND_TIMED };
+
+/* The steps that a flag can ask for alone. */
+enum load_step {
+    LOAD_STEP_ALL,
+    LOAD_STEP_CREATE_TABLE,
+    LOAD_STEP_INSERT,
+    LOAD_STEP_READ,
+    LOAD_STEP_UPDATE,
+    LOAD_STEP_DELETE,
+    LOAD_STEP_DROP_TABLE
+};
+
+struct load_options {
+    enum load_protocol protocol;
+    enum load_workload workload;
+    enum load_step step;
+
+    /* A lane is one of flexAsynch's threads: it sends `parallel` transactions, and waits for them all. */
+    uint32_t lanes;       /* -t */
+    uint32_t connections; /* -con */
+    uint32_t parallel;    /* -p */
+    uint32_t rounds;      /* -o */
+    uint32_t operations;  /* -c */
+    uint32_t loops;       /* -l; 0 is forever */
+    uint32_t extra_reads; /* -r */
+    cpu_set_t cpus; /* -executor_cpus: the load has these to itself, a thread on each. Empty: unpinned */
+    enum load_sending sending;
+
+    double seconds; /* of each timed phase; 0: flexasynch makes one pass, and the others take their default */
+    double rate;    /* operations a second; 0 is a closed loop */
+    double warm_up_seconds;
+    double cool_down_seconds;
+
+    uint32_t columns;      /* -a */
+    uint32_t column_words; /* -s */
+    uint32_t tables;       /* -num_tables */
+    uint32_t indexes;      /* -num_indexes */
+    uint32_t table_number; /* -table */
+    bool fixed_name;       /* later runs can find the rows, by `table_number` */
+    bool existing_table;   /* -no_table_create */
+    bool on_kv;            /* --kv */
+    bool overwrite;        /* -write */
+    enum load_read_lock read_lock;
+
+    uint32_t keys;
+    uint32_t value_bytes;
+    uint32_t read_percent;
+    enum load_distribution distribution;
+    double zipf_exponent;
+    uint32_t fields; /* of a hash; 0: rows are strings */
+    uint32_t fields_read;
+    uint32_t scan_rows;
+    uint32_t seed;
+};
+
+/* flexAsynch's defaults. A caller may change them before it parses. */
+void load_options_init(struct load_options *options);
+
+/* Takes the load flags and their values out of argv[1...], and leaves every other word, in order, for the
+ * caller's own parser. Then checks that the flags fit together. False is a wrong call. */
+bool load_options_parse(struct load_options *options, int *argc, char **argv, struct failure *failure);
+
+/* The flags' part of --help. */
+void load_options_print_help(FILE *stream);
+
+/* The load in one line, such as "flexasynch over native: 4 x 250 in flight on 4 connections, ...". */
+void load_options_describe(const struct load_options *options, char *text, size_t size);
+json_t *load_options_json(const struct load_options *options);
+
+/* How many threads the load runs on. Each drives several lanes, so this is often less than -t. */
+unsigned load_options_thread_count(const struct load_options *options);
