@@ -44,7 +44,8 @@ enum baton_status_class {
     X(REDO_TOO_LARGE, 7007, PERMANENT, "the transaction's redo exceeds a quarter of RedoLogSize") \
     X(REFUSED, 7008, PERMANENT, "the node refused the request") \
     X(BUSY, 7009, TEMPORARY, "the node can't do that now") \
-    X(CLIENT_OUT_OF_MEMORY, 7010, TEMPORARY, "the client is out of memory")
+    X(CLIENT_OUT_OF_MEMORY, 7010, TEMPORARY, "the client is out of memory") \
+    X(BAD_CALL, 7011, PERMANENT, "libbaton was called with a wrong argument, or from a callback")
 
 enum baton_status {
 #define BATON_STATUS_ENUMERATOR(name, code, kind, text) BATON_##name = (code),

@@ -1,0 +1,28 @@
+/* Users' bytes, JSON and quantities, written so that they stay text. Any thread. */
+#pragma once
+
+#include "base/bytes.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+/* Printable UTF-8 as it is; control characters and all other bytes as \xNN. */
+void print_escaped(FILE *stream, struct bytes bytes);
+
+/* How many characters print_escaped() writes. */
+size_t print_escaped_width(struct bytes bytes);
+
+/* A JSON string if the bytes are UTF-8, else {"base64": "..."}. */
+json_t *print_bytes_to_json(struct bytes bytes);
+
+/* On standard output, with a newline. Takes over the reference. */
+void print_json(json_t *value);
+
+/* Lives to the end of the expression: printf("%s", quantity_count(n).text). */
+struct quantity {
+    char text[24];
+};
+
+struct quantity quantity_count(double count); /* 950, 12.5k, 3.20M */
+struct quantity quantity_bytes(double bytes); /* 950 B, 12.5 KiB */
+struct quantity quantity_duration(double ns); /* 950 ns, 12.5 us, 3.20 s, 5m07s, 2h05m */

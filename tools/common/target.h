@@ -1,0 +1,56 @@
+/* The node that a subcommand talks to: its flags, its password, and what its errors mean for the exit status.
+ * Any thread. */
+#pragma once
+
+#include "base/failure.h"
+#include "common/cli.h"
+
+#include <baton/baton.h>
+#include <jansson.h>
+
+struct target {
+    const char *host;
+    int64_t port;
+    const char *password_file; /* or NULL */
+    double timeout_seconds;    /* for connecting, and for each blocking call */
+    bool json;
+};
+
+#define TARGET_DEFAULT \
+    ((struct target){.host = "127.0.0.1", .port = BATON_DEFAULT_PORT, .timeout_seconds = 30})
+
+/* Rows for a list of flags. */
+/* clang-format off */
+#define TARGET_FLAGS(target) \
+    {"host", "HOST", "the node's address (127.0.0.1)", .text = &(target)->host}, \
+    {"port", "N", "its port (7186)", .integer = &(target)->port, .min = 1, .max = 65535}, \
+    {"password-file", "FILE", "holds its password", .text = &(target)->password_file}, \
+    {"timeout", "SECONDS", "how long to wait for an answer (30)", .number = &(target)->timeout_seconds, \
+     .min = 0.001, .max = 1e6}, \
+    {"json", NULL, "print JSON", .given = &(target)->json}
+/* clang-format on */
+
+struct password {
+    char text[BATON_PASSWORD_BYTES_MAX + 1]; /* "" for none */
+};
+
+bool target_read_password(const struct target *target, struct password *password, struct failure *failure);
+
+/* Returns an exit status. Unless that is EXIT_OK, it has said why on standard error, and `*connection` is
+ * NULL. */
+int target_connect(const struct target *target, baton_connection **connection);
+
+/* The same, but the reason goes to `failure`. */
+int target_try_connect(const struct target *target, baton_connection **connection, struct failure *failure);
+
+enum exit_status target_exit_status(int status);
+
+/* Turns the status of a blocking call into an exit status, and reports an error on standard error. */
+int target_report(const baton_connection *connection, int status);
+
+/* Waits for the operation defined last, and parses its JSON result:
+ *
+ *     int exit_status = target_await_json(connection, baton_stats(connection, NULL, NULL), &stats);
+ *
+ * Reports as target_report() does. After EXIT_OK the caller owns `*answer`; else that is NULL. */
+int target_await_json(baton_connection *connection, int defined, json_t **answer);

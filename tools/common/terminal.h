@@ -1,0 +1,24 @@
+/* Colour and progress bars, which appear only on a terminal. One thread at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum style { STYLE_RESET, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_YELLOW, STYLE_CYAN };
+
+/* The escape sequence, or "" if `stream` is no terminal or NO_COLOR is set. */
+const char *terminal_style(FILE *stream, enum style style);
+
+/* 100 if `stream` is no terminal. */
+int terminal_columns(FILE *stream);
+
+/* One line on standard error. All zeros is a bar that is not shown yet. */
+struct progress {
+    uint64_t drawn_ns;
+};
+
+/* `fraction` is from 0 to 1, and `detail` follows the bar. Call it as often as you like: it draws ten times a
+ * second. */
+void progress_show(struct progress *progress, const char *label, double fraction, const char *detail);
+void progress_clear(struct progress *progress);

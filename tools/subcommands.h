@@ -1,0 +1,19 @@
+/* The subcommands of `baton`. Each has a function `int name_main(int argc, char **argv)`, where `argv[0]` is its
+ * name, that returns an enum exit_status. */
+#pragma once
+
+/* X(name, summary), in the order of the help */
+/* clang-format off */
+#define SUBCOMMAND_TABLE(X) \
+    X(get, "print the value of a key") \
+    X(put, "store a value under a key") \
+    X(del, "delete a key") \
+    X(stats, "print a node's counters") \
+    X(reshape, "change a running node's threads") \
+    X(checkpoint, "run a checkpoint now, and wait for its end") \
+    /* end */
+/* clang-format on */
+
+#define SUBCOMMAND_DECLARATION(name, summary) int name##_main(int argc, char **argv);
+SUBCOMMAND_TABLE(SUBCOMMAND_DECLARATION)
+#undef SUBCOMMAND_DECLARATION
