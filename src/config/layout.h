@@ -1,0 +1,64 @@
+/* Which threads a node has, which blocks each one runs, and on which CPUs: a ThreadConfig, worked out for one
+ * machine. Any thread. */
+#pragma once
+
+#include "config/notices.h"
+#include "config/settings.h"
+#include "machine/machine.h"
+
+enum block_type {
+    BLOCK_RECV,
+    BLOCK_TC,
+    BLOCK_LDM,
+    BLOCK_QUERY,
+    BLOCK_SEND,
+    BLOCK_MAIN,
+    BLOCK_IO,
+    BLOCK_TYPE_COUNT,
+};
+
+enum { LAYOUT_THREADS_OF_A_TYPE_MAX = 1024, SPIN_ADAPTIVE = -1 };
+
+struct thread_plan {
+    char name[16];
+    enum block_type type; /* its ThreadConfig type; the watchdog's is BLOCK_IO, with no blocks */
+    unsigned blocks;      /* 1 << block_type for each */
+    cpu_set_t cpus;       /* empty unless it is pinned */
+    bool is_pinned;
+    bool is_realtime;
+    bool nosend;
+    bool has_nice;
+    bool shares_cpu; /* it may have to share its CPU with another of the layout's threads */
+    int nice;
+    int spin_us; /* a fixed time, or SPIN_ADAPTIVE */
+    unsigned adaptive_spin_us_max;
+};
+
+struct layout {
+    struct thread_plan *threads; /* by type, in the order of enum block_type */
+    size_t thread_count;
+    struct thread_plan io, watchdog;
+    char *name;              /* of a named layout, or else the string */
+    char *thread_config;     /* a string that gives exactly these threads */
+    unsigned max_batch_size; /* 1 for unbatched, else 0 */
+    struct notices notices;
+};
+
+const char *block_type_name(enum block_type type);
+
+static inline bool thread_plan_runs(const struct thread_plan *thread, enum block_type type)
+{
+    return (thread->blocks >> type) & 1U;
+}
+
+/* NULL or blank text takes the layout from the settings. After a failure there is nothing to free. */
+bool layout_plan(struct layout *layout, const char *name_or_string, const struct settings *settings,
+                 const struct machine *machine, struct failure *failure);
+void layout_free(struct layout *layout);
+
+/* Counts blocks, wherever they run. Without send threads, each recv thread is the home of a send block. */
+unsigned layout_count(const struct layout *layout, enum block_type type);
+
+/* For showing: the settings, with ThreadConfig and MaxBatchSize as this layout makes them. It borrows from both
+ * arguments, and is not freed. */
+struct settings layout_settings_in_force(const struct layout *layout, const struct settings *settings);

@@ -1,0 +1,13 @@
+/* Things that a user should know about a configuration that works. All zeros is an empty list. One thread at a
+ * time. */
+#pragma once
+
+#include <stddef.h>
+
+struct notices {
+    char **lines;
+    size_t count;
+};
+
+__attribute__((format(printf, 2, 3))) void notices_add(struct notices *notices, const char *format, ...);
+void notices_free(struct notices *notices);

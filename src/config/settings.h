@@ -1,0 +1,106 @@
+/* Every setting of a node. Each is one row of the table in settings.c, from which follow parsing, defaults,
+ * --help, --check and CONFIG GET. Any thread may read settings that nobody is changing. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/failure.h"
+
+#include <sched.h>
+
+enum durability { DURABILITY_NONE, DURABILITY_EPOCH, DURABILITY_COMMIT };
+
+enum spin_method {
+    SPIN_METHOD_AUTO,
+    SPIN_METHOD_STATIC,
+    SPIN_METHOD_COST_BASED,
+    SPIN_METHOD_LATENCY_OPTIMISED,
+    SPIN_METHOD_DATABASE_MACHINE,
+};
+
+enum { PARTITIONS_MAX = 1024, PASSWORD_BYTES_MAX = 512 };
+#define SPIN_TIMER_ADAPTIVE UINT32_MAX
+
+/* The strings are owned, and NULL when not set. "Resolved" fields are 0 until config_resolve() fills them in. */
+struct settings {
+    char *thread_config;
+    uint32_t responsiveness;
+    uint32_t max_batch_size; /* 0: from responsiveness */
+    uint32_t max_send_delay_us;
+
+    /* Inputs of layout_plan(), which turns them into each thread's plan. */
+    uint32_t spin_timer_us;
+    enum spin_method spin_method;
+    bool realtime_scheduler;
+    bool automatic_thread_config;
+    uint32_t num_cpus;              /* 0: the usable CPUs */
+    uint32_t max_execution_threads; /* 0: not set */
+    cpu_set_t execute_cpus;         /* empty: not set */
+
+    char *bind_address; /* once resolved, a numeric IPv4 or IPv6 address */
+    uint32_t port;
+    char *password_file;
+    uint8_t password[PASSWORD_BYTES_MAX];
+    size_t password_length; /* 0: no password is needed */
+    uint32_t max_clients;
+    size_t client_output_limit;
+    size_t client_buffer_memory; /* resolved */
+
+    size_t data_memory;           /* resolved */
+    uint32_t partitions_per_node; /* resolved */
+
+    enum durability durability;
+    char *data_dir;
+    size_t redo_log_size;          /* resolved */
+    uint32_t background_cpu_share; /* percent; 0: auto */
+    uint32_t epoch_interval_ms;
+
+    uint32_t deadlock_timeout_ms;
+    uint32_t inactive_timeout_ms; /* 0: never */
+    uint32_t watchdog_interval_ms;
+};
+
+enum setting_kind {
+    SETTING_NUMBER,
+    SETTING_PERCENT,
+    SETTING_SIZE,
+    SETTING_BOOLEAN,
+    SETTING_CHOICE,
+    SETTING_TEXT,
+    SETTING_CPU_LIST,
+};
+
+struct setting {
+    const char *name;
+    enum setting_kind kind;
+    size_t offset;
+    uint64_t min, max;
+    const char *unit;
+    const char *const *choices; /* in the order of their enum, then NULL */
+    const char *automatic;      /* a word that may stand in place of a number... */
+    uint32_t automatic_value;   /* ...and what is stored for it */
+    const char *default_text;
+    const char *help;
+};
+
+enum { SETTING_COUNT = 26 };
+extern const struct setting SETTINGS[SETTING_COUNT];
+
+/* The defaults. */
+void settings_init(struct settings *settings);
+void settings_free(struct settings *settings);
+
+/* By name, in any letter case; NULL if there is none. */
+const struct setting *settings_find(const char *name);
+
+/* The name that a misspelt one most likely meant, or NULL. */
+const char *settings_suggest(const char *misspelt);
+
+/* The failure starts with the setting's name, and leaves the old value in place. */
+bool settings_set(struct settings *settings, const struct setting *setting, const char *text,
+                  struct failure *failure);
+
+/* Appends the value as text that settings_set() reads back, with sizes in bytes. No setting shows the password. */
+void settings_show(const struct settings *settings, const struct setting *setting, struct buffer *text);
+
+/* False if the value is a word, a text or a list. A boolean is 0 or 1. */
+bool settings_number(const struct settings *settings, const struct setting *setting, uint64_t *number);
