@@ -45,7 +45,14 @@ enum baton_status_class {
     X(REFUSED, 7008, PERMANENT, "the node refused the request") \
     X(BUSY, 7009, TEMPORARY, "the node can't do that now") \
     X(CLIENT_OUT_OF_MEMORY, 7010, TEMPORARY, "the client is out of memory") \
-    X(BAD_CALL, 7011, PERMANENT, "libbaton was called with a wrong argument, or from a callback")
+    X(BAD_CALL, 7011, PERMANENT, "libbaton was called with a wrong argument, or from a callback") \
+    X(TYPE_MISMATCH, 7100, PERMANENT, "the value is not of the column's type") \
+    X(OUT_OF_RANGE, 7101, PERMANENT, "the value is out of range") \
+    X(NO_SUCH_COLUMN, 7102, PERMANENT, "no such column") \
+    X(NO_SUCH_INDEX, 7103, PERMANENT, "no such index") \
+    X(BAD_SCHEMA, 7104, PERMANENT, "the definition of the table or index is not valid") \
+    X(BAD_PROGRAM, 7105, PERMANENT, "the program is not valid") \
+    X(TOO_MANY_TABLES, 7106, PERMANENT, "past a limit: a node has at most 256 tables, a table 16 indexes")
 
 enum baton_status {
 #define BATON_STATUS_ENUMERATOR(name, code, kind, text) BATON_##name = (code),

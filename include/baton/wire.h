@@ -38,15 +38,17 @@ enum baton_wire_opcode {
     BATON_WIRE_UPDATE = 3,
     BATON_WIRE_WRITE = 4,
     BATON_WIRE_DELETE = 5,
-    BATON_WIRE_PROGRAM = 6, /* value: an interpreted program */
+    BATON_WIRE_PROGRAM = 6, /* value: an interpreted program; reply: its outputs, as tagged values */
+    BATON_WIRE_READ_COLUMNS = 7, /* value: 16-bit column numbers; reply: a tagged value for each */
+    BATON_WIRE_UPDATE_COLUMNS = 8, /* value: a 16-bit column number and a tagged value, for each change */
 
     /* On the transaction that the header names. */
     BATON_WIRE_COMMIT = 16,
     BATON_WIRE_ROLLBACK = 17,
 
-    BATON_WIRE_SCAN_OPEN = 24,
-    BATON_WIRE_SCAN_NEXT = 25,
-    BATON_WIRE_SCAN_CLOSE = 26,
+    BATON_WIRE_SCAN_OPEN = 24, /* key: a partition key, or nothing; value: a scan; reply: a batch */
+    BATON_WIRE_SCAN_NEXT = 25, /* value: the scan's 32-bit number; reply: a batch */
+    BATON_WIRE_SCAN_CLOSE = 26, /* value: the scan's number */
 
     /* On the node. */
     BATON_WIRE_HELLO = 32,      /* value: the password, or nothing */
@@ -54,10 +56,11 @@ enum baton_wire_opcode {
     BATON_WIRE_RESHAPE = 34,    /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
     BATON_WIRE_CHECKPOINT = 35, /* reply, at its end: JSON */
     BATON_WIRE_BACKUP = 36,
-    BATON_WIRE_TABLE_CREATE = 40,
-    BATON_WIRE_TABLE_DROP = 41,
-    BATON_WIRE_TABLE_LIST = 42,
-    BATON_WIRE_INDEX_CREATE = 43
+    BATON_WIRE_TABLE_CREATE = 40, /* value: a schema; reply: the schema, with its ids */
+    BATON_WIRE_TABLE_DROP = 41, /* key: its name */
+    BATON_WIRE_TABLE_LIST = 42, /* key: a name, or nothing for all; reply: schemas */
+    BATON_WIRE_INDEX_CREATE = 43, /* value: an index; reply, once it is built: the table's schema */
+    BATON_WIRE_INDEX_DROP = 44 /* key: its name; reply: the table's schema */
 };
 
 enum baton_wire_flag {
