@@ -1,0 +1,12 @@
+/* Redis's glob patterns: `*`, `?`, `[abc]`, `[^a-c]`, and `\` before a byte that stands for itself.
+ * Binary-safe. A match never backtracks: it makes one pass over the text for each 64 tokens of the pattern.
+ * Any thread. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Room to spell out the longest key, with every byte escaped or in brackets. */
+enum { RESP_GLOB_PATTERN_BYTES_MAX = 256 << 10 };
+
+/* The text is at most as long as a key. */
+bool resp_glob_matches(struct bytes pattern, struct bytes text);

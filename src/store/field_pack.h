@@ -1,0 +1,50 @@
+/* A small field map, packed into a row's value. A pack never changes: a draft is edited and written out anew.
+ *
+ *   | count | slots: 16 bits each, half as many again as fields | name length, value length, name, value |
+ * ...
+ *
+ * The slots are an open-addressed table of the fields' offsets, with 0 for a free one. The fields keep the
+ * order in which they were added. A length takes one byte below 128, and two from there. Packs are logged as
+ * they are, so this layout and its hash are part of the file format. Any thread. */
+#pragma once
+
+#include "base/bytes.h"
+
+enum { FIELD_PACK_FIELDS_MAX = 255, FIELD_PACK_BYTES_MAX = 8 << 10 };
+
+struct field {
+    struct bytes name;
+    struct bytes value;
+};
+
+size_t field_pack_count(struct bytes pack);
+bool field_pack_find(struct bytes pack, struct bytes name, struct bytes *value);
+
+/* To walk a pack, call field_pack_next() on what field_pack_fields() returned. */
+struct bytes field_pack_fields(struct bytes pack);
+bool field_pack_next(struct bytes *fields, struct field *field);
+
+/* For bytes that come from a file. The functions above trust a pack. */
+bool field_pack_is_valid(struct bytes pack);
+
+/* It points to the names and values that it is given, and copies them only when it is written. */
+struct field_draft {
+    size_t count;
+    size_t field_bytes;
+    size_t used; /* of `entries`, the deleted ones included */
+    struct field_draft_entry {
+        struct field field;
+        uint32_t hash;
+        bool deleted;
+    } entries[FIELD_PACK_FIELDS_MAX];
+    uint8_t slots[2 * (FIELD_PACK_FIELDS_MAX + 1)]; /* an entry's index plus one */
+};
+
+/* Starts from `pack`, or from no fields if its length is 0. */
+void field_draft_init(struct field_draft *draft, struct bytes pack);
+/* False, with nothing changed, if the fields would no longer fit a pack. */
+bool field_draft_set(struct field_draft *draft, struct field field);
+void field_draft_delete(struct field_draft *draft, struct bytes name);
+
+size_t field_draft_size(const struct field_draft *draft);
+void field_draft_write(const struct field_draft *draft, uint8_t *pack);
