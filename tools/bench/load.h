@@ -1,14 +1,13 @@
-/* A checked load against one server, run inside the calling process. One thread calls these; the hooks run on
- * it.
+/* A checked load against one server, run inside the calling process. One thread calls these, and the hooks.
  *
- *     load_open, load_run,                                      load_close     the whole workload, as `bench`
- * runs it load_open, load_prepare, load_measure..., load_clean_up,  load_close     one phase, as often as
- * wanted
+ * Between load_open() and load_close(), either load_run() runs the whole workload, or load_prepare(),
+ * load_measure() as often as wanted, and load_clean_up() run it in parts.
  *
  * False means that the load can't go on: no connection, no room for its rows, or it was cancelled. Failed
  * transactions and wrong values don't end it: they are counted in the phase's result. */
 #pragma once
 
+#include "base/failure.h"
 #include "bench/load_options.h"
 #include "bench/phase_result.h"
 

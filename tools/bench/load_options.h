@@ -1,18 +1,23 @@
-/* The load flags that `baton bench` and `baton compare` share: flexAsynch's, and baton's own. Any thread. */
+/* What a load does. Any thread. */
 #pragma once
-
-#include "base/failure.h"
 
 #include <jansson.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
-enum load_protocol { LOAD_NATIVE, LOAD_RESP };
-enum load_workload { LOAD_FLEXASYNCH, LOAD_MIXED, LOAD_TRANSFER, LOAD_SCAN };
-enum load_distribution { LOAD_UNIFORM, LOAD_ZIPF };
-enum load_read_lock { LOAD_READ_COMMITTED, LOAD_READ_SHARED, LOAD_READ_EXCLUSIVE, LOAD_READ_SIMPLE };
-enum load_sending { LOAD_SEND_ADAPTIVE, LOAD_SEND_FORCED, LOAD_SEND_TIMED };
+enum load_protocol { LOAD_NATIVE, LOAD_RESP, LOAD_PROTOCOLS };
+enum load_workload { LOAD_FLEXASYNCH, LOAD_MIXED, LOAD_TRANSFER, LOAD_SCAN, LOAD_WORKLOADS };
+enum load_distribution { LOAD_UNIFORM, LOAD_ZIPF, LOAD_DISTRIBUTIONS };
+enum load_read_lock {
+    LOAD_READ_COMMITTED,
+    LOAD_READ_SHARED,
+    LOAD_READ_EXCLUSIVE,
+    LOAD_READ_SIMPLE,
+    LOAD_READ_LOCKS
+};
+enum load_sending { LOAD_SEND_ADAPTIVE, LOAD_SEND_FORCED, LOAD_SEND_TIMED, LOAD_SENDINGS };
 
 /* The steps that a flag can ask for alone. */
 enum load_step {
@@ -22,7 +27,8 @@ enum load_step {
     LOAD_STEP_READ,
     LOAD_STEP_UPDATE,
     LOAD_STEP_DELETE,
-    LOAD_STEP_DROP_TABLE
+    LOAD_STEP_DROP_TABLE,
+    LOAD_STEPS
 };
 
 struct load_options {
@@ -43,6 +49,7 @@ struct load_options {
 
     double seconds; /* of each timed phase; 0: flexasynch makes one pass, and the others take their default */
     double rate;    /* operations a second; 0 is a closed loop */
+    double timeout_seconds; /* a server that is silent for longer is given up on */
     double warm_up_seconds;
     double cool_down_seconds;
 
@@ -53,11 +60,12 @@ struct load_options {
     uint32_t table_number; /* -table */
     bool fixed_name;       /* later runs can find the rows, by `table_number` */
     bool existing_table;   /* -no_table_create */
-    bool on_kv;            /* --kv */
+    bool on_kv;            /* the rows are in `kv`, not in tables of the run's own */
+    bool existing_rows;    /* --reuse */
     bool overwrite;        /* -write */
     enum load_read_lock read_lock;
 
-    uint32_t keys;
+    uint32_t keys; /* rows in all; for flexasynch, t x p x o x c */
     uint32_t value_bytes;
     uint32_t read_percent;
     enum load_distribution distribution;
@@ -68,15 +76,12 @@ struct load_options {
     uint32_t seed;
 };
 
-/* flexAsynch's defaults. A caller may change them before it parses. */
+extern const char *const LOAD_PROTOCOL_NAMES[LOAD_PROTOCOLS];
+extern const char *const LOAD_WORKLOAD_NAMES[LOAD_WORKLOADS];
+extern const char *const LOAD_DISTRIBUTION_NAMES[LOAD_DISTRIBUTIONS];
+
+/* flexAsynch's defaults. Those that depend on the workload are left to load_flags_resolve(). */
 void load_options_init(struct load_options *options);
-
-/* Takes the load flags and their values out of argv[1...], and leaves every other word, in order, for the
- * caller's own parser. Then checks that the flags fit together. False is a wrong call. */
-bool load_options_parse(struct load_options *options, int *argc, char **argv, struct failure *failure);
-
-/* The flags' part of --help. */
-void load_options_print_help(FILE *stream);
 
 /* The load in one line, such as "flexasynch over native: 4 x 250 in flight on 4 connections, ...". */
 void load_options_describe(const struct load_options *options, char *text, size_t size);

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { PHASE_ERROR_BYTES = 200 };
+
 struct phase_result {
     const char *name; /* a string constant */
     double seconds;
@@ -15,7 +17,7 @@ struct phase_result {
     uint64_t errors;       /* failed transactions, `wrong_values` among them */
     uint64_t wrong_values; /* transactions that read a wrong value, or missed a row */
     uint64_t retries;      /* transactions that met a temporary error and ran again; not errors */
-    char first_error[200];
+    char first_error[PHASE_ERROR_BYTES];
 
     /* Of a transaction. In an open loop, from when it was due. */
     double p50_us;

@@ -1,0 +1,47 @@
+/* One of flexAsynch's threads: it decides what the next transaction is, and owns those in flight.
+ * One thread at a time. */
+#pragma once
+
+#include "bench/phase.h"
+
+struct lane {
+    uint32_t number;
+    const struct load_options *options;
+    struct link *link;
+    struct random random;
+    struct zipf zipf;
+
+    /* Its share of the rows, and how many of those this run has inserted and updated, from the first on. */
+    uint32_t first_row;
+    uint32_t row_count;
+    uint32_t inserted;
+    uint32_t updated;
+
+    /* In the running phase. */
+    const struct phase *phase;
+    uint32_t cursor;
+    uint32_t sweep_length;
+    uint32_t in_flight;
+    struct transaction_queue spares;
+    void *storage;
+};
+
+void lane_init(struct lane *lane, uint32_t number, const struct load_options *options, struct link *link);
+
+/* False if there is no memory for the phase's transactions. */
+bool lane_begin_phase(struct lane *lane, const struct phase *phase);
+void lane_end_phase(struct lane *lane);
+
+/* Only when it has work left, and fewer than the phase's `parallel` in flight. */
+struct transaction *lane_define(struct lane *lane);
+
+static inline bool lane_has_work(const struct lane *lane)
+{
+    return lane->phase->order == PHASE_RANDOM || lane->cursor < lane->sweep_length;
+}
+
+static inline void lane_recycle(struct lane *lane, struct transaction *transaction)
+{
+    STAILQ_INSERT_HEAD(&lane->spares, transaction, queue);
+    lane->in_flight--;
+}

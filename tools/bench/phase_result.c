@@ -1,0 +1,24 @@
+#include "bench/phase_result.h"
+
+json_t *phase_result_json(const struct phase_result *result)
+{
+    json_t *json = json_pack(
+        "{s:s, s:f, s:I, s:I, s:f, s:f, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:f, s:f, s:b}",               //
+        "name", result->name, "seconds", result->seconds,                                                 //
+        "ops", (json_int_t)result->ops, "transactions", (json_int_t)result->transactions,                 //
+        "ops_per_sec", result->ops_per_sec,                                                               //
+        "transactions_per_sec", result->seconds > 0 ? (double)result->transactions / result->seconds : 0, //
+        "errors", (json_int_t)result->errors, "wrong_values", (json_int_t)result->wrong_values,           //
+        "retries", (json_int_t)result->retries,                                                           //
+        "p50_us", result->p50_us, "p99_us", result->p99_us, "p999_us", result->p999_us,                   //
+        "max_us", result->max_us,                                                                         //
+        "client_busy", result->client_busy, "client_ns_per_op", result->client_ns_per_op,                 //
+        "client_bottleneck", result->client_bottleneck);
+    if (result->offered_ops_per_sec > 0) {
+        json_object_set_new(json, "offered_ops_per_sec", json_real(result->offered_ops_per_sec));
+        json_object_set_new(json, "unsent", json_integer((json_int_t)result->unsent));
+    }
+    if (result->errors)
+        json_object_set_new(json, "first_error", json_string(result->first_error));
+    return json;
+}

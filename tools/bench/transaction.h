@@ -1,0 +1,51 @@
+/* One unit of a load, from when a lane defines it until a link has its outcome. Its worker's thread only. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/queue.h>
+
+enum transaction_kind {
+    TRANSACTION_READ,
+    TRANSACTION_INSERT,
+    TRANSACTION_UPDATE,
+    TRANSACTION_WRITE,
+    TRANSACTION_DELETE,
+    TRANSACTION_PURGE,    /* a delete for which a missing row is no error */
+    TRANSACTION_TRANSFER, /* moves `amount` from its first account to its second */
+    TRANSACTION_AUDIT,    /* checks the total of its accounts */
+    TRANSACTION_SCAN      /* reads the options' number of rows, from its one row on */
+};
+
+/* From best to worst. A transaction ends with the worst that its operations met. */
+enum outcome { OUTCOME_DONE, OUTCOME_RETRY, OUTCOME_FAILED, OUTCOME_WRONG, OUTCOME_COUNT };
+
+enum { ACCOUNT_OPENING_BALANCE = 1000 };
+
+struct operation {
+    struct transaction *transaction;
+    uint32_t row;
+};
+
+struct transaction {
+    STAILQ_ENTRY(transaction) queue; /* in turn: its lane's spares, a link's own, the link's finished */
+    struct lane *lane;
+    uint64_t due_ns;
+    enum transaction_kind kind;
+    enum outcome outcome;
+    uint16_t version; /* to write, or to expect */
+    uint16_t retries;
+    int32_t amount;
+
+    /* The link's notes. They are zero at each start. */
+    struct transaction_progress {
+        uint32_t awaited; /* replies still to come */
+        uint32_t read;    /* values or rows so far */
+        int64_t balances[2];
+        void *handle;
+    } progress;
+
+    uint32_t count;
+    struct operation operations[];
+};
+
+STAILQ_HEAD(transaction_queue, transaction);
