@@ -1,5 +1,5 @@
 # make [MODE=release|debug|asan|tsan]   builds batond, baton and libbaton
-# make unit-tests                       builds the cmocka programs
+# mk/ has the rules for tests, fuzzing, installing and packaging.
 VERSION := 1.0.0
 ABI_VERSION := 1
 
@@ -12,8 +12,8 @@ asan_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DBA
 tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
 
 # The sanitizers can't see into jemalloc, so their builds use the system's allocator.
-ALLOCATOR := $(if $(findstring BATON_SANITIZED,$($(MODE)_FLAGS)),,-ljemalloc)
-NODE_LIBS := -lconfig -linih -ljansson -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
+ALLOCATOR = $(if $(findstring BATON_SANITIZED,$($(MODE)_FLAGS)),,-ljemalloc)
+NODE_LIBS = -lconfig -linih -ljansson -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
 TOOL_LIBS := -lconfig -linih -ljansson -lnuma -lncursesw -lm
 
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DBATON_VERSION='"$(VERSION)"' -Iinclude -Isrc -Itools
@@ -29,8 +29,9 @@ NODE_SOURCES := $(filter-out $(CLIENT_SOURCES) src/node/batond.c,$(call sources,
 TOOL_SOURCES := $(filter-out tools/baton.c,$(call sources,tools))
 NODE_ARCHIVE := $(BUILD)/obj/node.a
 TOOL_ARCHIVE := $(BUILD)/obj/tools.a
+ARCHIVES := $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
 
-.PHONY: all clean print-compile-flags unit-tests
+.PHONY: all clean print-build-directory print-compile-flags
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -58,15 +59,11 @@ $(BUILD)/libbaton.so: $(call objects,$(CLIENT_SOURCES))
 $(BUILD)/batond: $(call objects,src/node/batond.c) $(NODE_ARCHIVE)
 	$(LINK) $^ $(NODE_LIBS) -o $@
 
-$(BUILD)/baton: $(call objects,tools/baton.c) $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
+$(BUILD)/baton: $(call objects,tools/baton.c) $(ARCHIVES)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
 
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-unit-tests: $(UNIT_TESTS)
-
-$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
-	@mkdir -p $(@D)
-	$(LINK) $^ $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@
+print-build-directory:
+	@echo $(BUILD)
 
 print-compile-flags:
 	$(info -std=c11 $(PROJECT_CPPFLAGS) $(WARNINGS))

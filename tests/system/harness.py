@@ -20,6 +20,9 @@ BATOND = BUILD / "batond"
 BATON = BUILD / "baton"
 SANITIZED = BUILD.name in ("asan", "tsan")
 
+# scripts/install-deps.sh puts redis-server, nutcracker and promtool here.
+os.environ["PATH"] = f"{ROOT}/build/tools:{os.environ['PATH']}"
+
 LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", "unbatched"]
 
 # Only a hang ever waits this long, so it can be generous enough for a loaded machine.

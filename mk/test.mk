@@ -1,0 +1,19 @@
+# make test-programs   builds the C tests, and the programs that the system tests start
+# make check           runs the C tests; scripts/test.sh runs the system tests as well
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+SYSTEM_TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/programs/*.c))
+SIMULATION := $(if $(wildcard tests/simulation/*.c),$(BUILD)/tests/simulation/simulate)
+CHECKS := $(addsuffix .run,$(SIMULATION) $(UNIT_TESTS))
+
+.PHONY: test-programs check $(CHECKS)
+test-programs: $(UNIT_TESTS) $(SIMULATION) $(SYSTEM_TEST_PROGRAMS)
+check: $(CHECKS)
+
+$(CHECKS): %.run: %
+	$<
+
+$(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVES)
+$(SIMULATION): $(call objects,$(call sources,tests/simulation)) $(ARCHIVES)
+$(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(ARCHIVES) $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@

@@ -1,0 +1,21 @@
+#!/bin/bash
+# Usage: [MODE=release|debug|asan|tsan] scripts/test.sh [ARGUMENT OF pytest]...
+# Installs what is missing, builds, and runs the unit tests, the simulation and the system tests.
+# With arguments, it runs only the system tests that they select.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export MODE=${MODE:-release}
+
+scripts/install-deps.sh build package proxy test
+make -s -j "$(nproc)" all test-programs
+BATON_BUILD=$(make -s print-build-directory)
+export BATON_BUILD UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+
+# The sanitizers of GCC 12 can't start under the wide address randomisation of some newer kernels.
+launch=()
+if [[ $MODE == ?san ]] && setarch -R true 2>/dev/null; then
+    launch=(setarch -R)
+fi
+
+[[ $# -gt 0 ]] || "${launch[@]}" make -s -j "$(nproc)" --output-sync check
+"${launch[@]}" build/venv/bin/pytest "$@"
