@@ -16,9 +16,9 @@
 #include <float.h>
 #include <math.h>
 
-#include "baton/status.h"
-#include "baton/wire_table.h"
-#include "baton/wire_value.h"
+#include <baton/status.h>
+#include <baton/wire_table.h>
+#include <baton/wire_value.h>
 
 enum baton_wire_tuple {
     BATON_WIRE_PARTITION_TUPLE,

@@ -3,8 +3,8 @@
 #ifndef BATON_WIRE_TABLE_H
 #define BATON_WIRE_TABLE_H
 
-#include "baton/value.h"
-#include "baton/wire.h"
+#include <baton/value.h>
+#include <baton/wire.h>
 
 /* A schema is this, then its columns, then its indexes. */
 struct baton_wire_table {
@@ -46,15 +46,15 @@ enum baton_wire_scan_flag {
 
 /* The value of SCAN_OPEN is this, then the four parts whose lengths it gives. Each may be empty. */
 struct baton_wire_scan {
-    uint32_t index; /* 0: every row, in no order */
+    char index[BATON_NAME_BYTES_MAX + 1]; /* empty: every row, in no order */
+    uint64_t limit;                       /* 0: none */
     uint32_t flags;
-    uint64_t limit;          /* 0: none */
     uint32_t batch_rows;     /* the most rows in a reply; 0: the node's choice */
     uint32_t low_length;     /* tagged values for the index's first columns */
     uint32_t high_length;    /* likewise */
     uint32_t columns_length; /* 16-bit column numbers; none: whole rows */
     uint32_t filter_length;  /* a program */
-    uint32_t reserved;
+    uint64_t reserved;
 };
 
 /* The reply to SCAN_OPEN and SCAN_NEXT is this, then the rows. */
@@ -120,7 +120,7 @@ struct baton_wire_instruction {
 static_assert(sizeof(struct baton_wire_table) == 80, "a table has no padding");
 static_assert(sizeof(struct baton_wire_column) == 72, "a column has no padding");
 static_assert(sizeof(struct baton_wire_index) == 104, "an index has no padding");
-static_assert(sizeof(struct baton_wire_scan) == 40, "a scan has no padding");
+static_assert(sizeof(struct baton_wire_scan) == 104, "a scan has no padding");
 static_assert(sizeof(struct baton_wire_instruction) == 8, "an instruction has no padding");
 
 #endif

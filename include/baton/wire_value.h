@@ -3,7 +3,7 @@
 #ifndef BATON_WIRE_VALUE_H
 #define BATON_WIRE_VALUE_H
 
-#include "baton/value.h"
+#include <baton/value.h>
 
 static inline size_t baton_wire_value_length(struct baton_value value)
 {
