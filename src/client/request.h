@@ -29,3 +29,6 @@ int baton_request_issue_in_place(baton_connection *connection, const struct bato
 /* For a caller that turns a request down before it is issued: dooms `transaction`, if any. Returns `status`.
  */
 int baton_request_refuse(baton_transaction *transaction, int status);
+
+/* Issues a COMMIT or ROLLBACK. If it can't, it gives up the socket, so that the node frees the locks. */
+int baton_request_end(baton_transaction *transaction, uint8_t opcode, baton_callback *callback, void *context);

@@ -1,0 +1,181 @@
+#include "client/connection.h"
+
+#include "client/deadline.h"
+#include "client/dial.h"
+#include "client/request.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char *baton_version(void)
+{
+    return BATON_VERSION;
+}
+
+baton_connection *baton_connection_create(int timeout_ms)
+{
+    baton_connection *connection = malloc(sizeof *connection);
+    if (connection)
+        *connection = (baton_connection){.free_slot = BATON_NO_SLOT,
+                                         .newest_slot = BATON_NO_SLOT,
+                                         .timeout_ms = timeout_ms,
+                                         .last_result = {.data = ""}};
+    return connection;
+}
+
+int baton_connection_fail(baton_connection *connection, int status, const char *reason)
+{
+    if (connection->state == BATON_OK) {
+        connection->state = status;
+        snprintf(connection->error, sizeof connection->error, "%s", reason ? reason : baton_status_text(status));
+    }
+    return connection->state;
+}
+
+int baton_connection_adopt(baton_connection *connection, int descriptor)
+{
+    connection->socket = baton_socket_create(descriptor, connection, &connection->mailbox);
+    if (connection->socket)
+        return BATON_OK;
+    close(descriptor);
+    return baton_connection_fail(connection, BATON_CLIENT_OUT_OF_MEMORY, NULL);
+}
+
+static int greet(baton_connection *connection, const char *password, uint64_t deadline_ns)
+{
+    const struct baton_wire_preamble preamble = {BATON_WIRE_MAGIC, BATON_WIRE_VERSION};
+    if (!baton_queue_append(&connection->requests, bytes_of(&preamble, sizeof preamble)))
+        return baton_connection_fail(connection, BATON_CLIENT_OUT_OF_MEMORY, NULL);
+
+    int timeout_ms = connection->timeout_ms;
+    connection->timeout_ms = deadline_left_ms(deadline_ns);
+    const struct baton_request hello = {.opcode = BATON_WIRE_HELLO, .value = bytes_of_string(password)};
+    int status = baton_await(connection, baton_request_issue(connection, &hello, NULL, NULL));
+    connection->timeout_ms = timeout_ms;
+
+    if (status != BATON_OK) {
+        connection->state = status;
+        baton_socket_abandon(connection->socket, "the greeting failed");
+    }
+    return status;
+}
+
+int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
+                  int timeout_ms)
+{
+    if (!connection)
+        return BATON_BAD_CALL;
+    baton_connection *opened = *connection = baton_connection_create(timeout_ms);
+    if (!opened)
+        return BATON_CLIENT_OUT_OF_MEMORY;
+    if (port < 0 || port > UINT16_MAX)
+        return baton_connection_fail(opened, BATON_BAD_CALL, "a port is a number from 1 to 65535");
+    if (password && strlen(password) > BATON_PASSWORD_BYTES_MAX)
+        return baton_connection_fail(opened, BATON_ACCESS_DENIED, "the password is longer than any node's");
+
+    uint64_t deadline_ns = deadline_after(timeout_ms);
+    char reason[BATON_ERROR_BYTES];
+    int descriptor =
+        baton_dial(host ? host : "127.0.0.1", port ? port : BATON_DEFAULT_PORT, deadline_ns, reason, sizeof reason);
+    if (descriptor < 0)
+        return baton_connection_fail(opened, BATON_UNREACHABLE, reason);
+    int status = baton_connection_adopt(opened, descriptor);
+    return status == BATON_OK ? greet(opened, password ? password : "", deadline_ns) : status;
+}
+
+int baton_share(baton_connection **connection, baton_connection *existing)
+{
+    if (!connection)
+        return BATON_BAD_CALL;
+    *connection = NULL;
+    if (baton_state(existing) != BATON_OK)
+        return baton_state(existing);
+
+    baton_connection *opened = baton_connection_create(existing->timeout_ms);
+    if (!opened)
+        return BATON_CLIENT_OUT_OF_MEMORY;
+    opened->socket = existing->socket;
+    opened->mailbox = baton_socket_attach(existing->socket, opened);
+    if (!opened->mailbox) {
+        free(opened);
+        return BATON_CLIENT_OUT_OF_MEMORY;
+    }
+    *connection = opened;
+    return BATON_OK;
+}
+
+static void free_transactions(baton_transaction *next)
+{
+    while (next) {
+        baton_transaction *transaction = next;
+        next = LIST_NEXT(transaction, link);
+        free(transaction);
+    }
+}
+
+/* The socket may live on with other connections, so the node must be told. The handles stay valid, since the
+ * callbacks that the close runs may still end them. */
+static void roll_back_open_transactions(baton_connection *connection)
+{
+    baton_transaction *transaction = NULL;
+    LIST_FOREACH (transaction, &connection->open_transactions, link)
+        baton_request_end(transaction, BATON_WIRE_ROLLBACK, NULL, NULL);
+    baton_send(connection);
+}
+
+int baton_close(baton_connection *connection)
+{
+    if (!connection)
+        return BATON_OK;
+    if (connection->is_calling_back)
+        return BATON_BAD_CALL;
+
+    roll_back_open_transactions(connection);
+    baton_connection_fail(connection, BATON_CONNECTION_LOST, "the connection was closed");
+    baton_connection_fail_pending(connection);
+    if (connection->socket)
+        baton_socket_detach(connection->socket, connection->mailbox);
+
+    free_transactions(LIST_FIRST(&connection->open_transactions));
+    free_transactions(LIST_FIRST(&connection->spare_transactions));
+    baton_queue_free(&connection->requests);
+    baton_queue_free(&connection->replies);
+    baton_queue_free(&connection->last_data);
+    free(connection->slots);
+    free(connection);
+    return BATON_OK;
+}
+
+int baton_state(const baton_connection *connection)
+{
+    return connection ? connection->state : BATON_BAD_CALL;
+}
+
+const char *baton_error(const baton_connection *connection)
+{
+    return connection ? connection->error : baton_status_text(BATON_CLIENT_OUT_OF_MEMORY);
+}
+
+void baton_set_timeout(baton_connection *connection, int timeout_ms)
+{
+    if (connection)
+        connection->timeout_ms = timeout_ms;
+}
+
+size_t baton_pending(const baton_connection *connection)
+{
+    return connection ? connection->pending : 0;
+}
+
+int baton_descriptor(const baton_connection *connection)
+{
+    return connection && connection->socket ? baton_socket_descriptor(connection->socket) : -1;
+}
+
+short baton_events(const baton_connection *connection)
+{
+    if (!connection || !connection->socket)
+        return 0;
+    return baton_socket_events(connection->socket);
+}

@@ -1,0 +1,63 @@
+/* A logical connection: all that one thread needs to define operations and call them back, with no lock.
+ *
+ *   define -> requests -> (socket) -> mailbox -> replies -> callback
+ *       `------------> slot: callback, context <-----'
+ */
+#pragma once
+
+#include "client/socket.h"
+
+#define BATON_NO_SLOT UINT32_MAX
+#define BATON_SLOT_PENDING (UINT32_MAX - 1)
+
+struct baton_slot {
+    baton_callback *callback;
+    void *context;
+    uint32_t id;        /* on the wire */
+    uint32_t next_free; /* or BATON_SLOT_PENDING */
+};
+
+struct baton_transaction {
+    baton_connection *connection;
+    uint32_t number;
+    bool has_begun; /* on the wire */
+    int refusal;    /* of the first operation that could not be defined */
+    LIST_ENTRY(baton_transaction) link;
+};
+
+struct baton_connection {
+    int state;
+    bool is_calling_back;
+    struct baton_socket *socket; /* NULL if it never connected */
+    struct baton_mailbox *mailbox;
+
+    struct baton_queue requests; /* defined and not sent */
+    size_t request_count;
+    struct baton_queue replies; /* being called back */
+
+    struct baton_slot *slots;
+    uint32_t slot_count;
+    uint32_t slot_capacity;
+    uint32_t free_slot;
+    uint32_t newest_slot; /* for baton_await(); none once a callback has run */
+    size_t pending;
+
+    LIST_HEAD(, baton_transaction) open_transactions, spare_transactions;
+
+    int timeout_ms;
+    baton_result last_result;
+    struct baton_queue last_data;
+    char error[BATON_ERROR_BYTES];
+};
+
+/* A connection with no socket, or NULL. */
+baton_connection *baton_connection_create(int timeout_ms);
+
+/* Gives it a connected descriptor, which it closes, on failure too. It sends nothing. */
+int baton_connection_adopt(baton_connection *connection, int descriptor);
+
+/* Puts it out of use, unless it already is, and returns its state. */
+int baton_connection_fail(baton_connection *connection, int status, const char *reason);
+
+/* Calls back every pending operation with BATON_CONNECTION_LOST. The connection has failed. */
+void baton_connection_fail_pending(baton_connection *connection);

@@ -1,0 +1,8 @@
+/* Opens a TCP connection before a deadline. Any thread. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A non-blocking descriptor; or -1, with the reason in `error`. */
+int baton_dial(const char *host, int port, uint64_t deadline_ns, char *error, size_t error_size);

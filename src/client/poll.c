@@ -1,0 +1,124 @@
+/* Sending what is defined, and turning replies into callbacks. */
+#include "client/connection.h"
+#include "client/deadline.h"
+
+static int notice_loss(baton_connection *connection)
+{
+    return baton_connection_fail(connection, BATON_CONNECTION_LOST, baton_socket_loss(connection->socket));
+}
+
+int baton_send(baton_connection *connection)
+{
+    if (baton_state(connection) != BATON_OK)
+        return baton_state(connection);
+    size_t count = connection->request_count;
+    connection->request_count = 0;
+    if (count > 0 && !baton_socket_send(connection->socket, connection->mailbox, &connection->requests, count))
+        return notice_loss(connection);
+    return BATON_OK;
+}
+
+/* The slot is freed first, so that an operation which the callback defines finds it still in the cache. */
+static inline void complete(baton_connection *connection, uint32_t index, const baton_result *result)
+{
+    struct baton_slot *slot = &connection->slots[index];
+    slot->next_free = connection->free_slot;
+    connection->free_slot = index;
+    connection->newest_slot = BATON_NO_SLOT;
+    connection->pending--;
+    if (slot->callback)
+        slot->callback(result, slot->context);
+}
+
+void baton_connection_fail_pending(baton_connection *connection)
+{
+    const baton_result lost = {BATON_CONNECTION_LOST, connection->error, strlen(connection->error)};
+    connection->is_calling_back = true;
+    for (uint32_t i = 0; connection->pending > 0; i++)
+        if (connection->slots[i].next_free == BATON_SLOT_PENDING)
+            complete(connection, i, &lost);
+    connection->is_calling_back = false;
+}
+
+/* Adds to `*completed`. False at a reply to nothing that is pending. */
+static bool call_back(baton_connection *connection, size_t *completed)
+{
+    struct baton_wire_reply header;
+    size_t length = baton_queue_length(&connection->replies);
+    for (size_t offset = 0; offset < length; offset += header.length) {
+        const uint8_t *frame = baton_queue_front(&connection->replies) + offset;
+        memcpy(&header, frame, sizeof header);
+        if (unlikely(connection->slots[header.id].next_free != BATON_SLOT_PENDING))
+            return false;
+        const baton_result result = {header.status, frame + sizeof header, header.length - sizeof header};
+        complete(connection, header.id, &result);
+        ++*completed;
+    }
+    return true;
+}
+
+/* Runs the callbacks that are due, sends what they defined, and returns how many ran. */
+static size_t deliver(baton_connection *connection)
+{
+    size_t completed = 0;
+    bool is_alive = baton_socket_collect(connection->socket, connection->mailbox, &connection->replies);
+    connection->is_calling_back = true;
+    if (!call_back(connection, &completed)) {
+        baton_socket_abandon(connection->socket, "the node answered a request that is not pending");
+        is_alive = false;
+    }
+    connection->is_calling_back = false;
+    baton_queue_clear(&connection->replies);
+
+    if (is_alive) {
+        baton_send(connection);
+    } else {
+        notice_loss(connection);
+        baton_connection_fail_pending(connection);
+    }
+    return completed;
+}
+
+static int check_may_poll(const baton_connection *connection)
+{
+    if (!connection || connection->is_calling_back)
+        return BATON_BAD_CALL;
+    return connection->socket ? BATON_OK : connection->state;
+}
+
+int baton_poll(baton_connection *connection, size_t minimum, int timeout_ms)
+{
+    int status = check_may_poll(connection);
+    if (status != BATON_OK)
+        return status;
+    uint64_t deadline_ns = minimum == 0 ? DEADLINE_PAST : deadline_after(timeout_ms);
+    baton_send(connection);
+
+    size_t completed = 0;
+    for (;;) {
+        baton_socket_wait(connection->socket, connection->mailbox,
+                          connection->pending > 0 ? deadline_ns : DEADLINE_PAST);
+        completed += deliver(connection);
+        /* A loss that a send noticed leaves replies in the mailbox, and one more round delivers them. */
+        if (connection->state != BATON_OK && connection->pending > 0)
+            continue;
+        if (connection->pending == 0 || completed >= minimum)
+            return connection->state;
+        if (deadline_passed(deadline_ns))
+            return BATON_TIMED_OUT;
+    }
+}
+
+int baton_process(baton_connection *connection)
+{
+    int status = check_may_poll(connection);
+    if (status != BATON_OK)
+        return status;
+    struct baton_socket *socket = connection->socket;
+    baton_send(connection);
+    baton_socket_exchange(socket);
+    for (baton_connection *ready = NULL; (ready = baton_socket_next_ready(socket));)
+        if (!ready->is_calling_back)
+            deliver(ready);
+    return baton_socket_loss(socket) ? BATON_CONNECTION_LOST : BATON_OK;
+}

@@ -1,0 +1,285 @@
+#include "client/socket.h"
+
+#include "client/deadline.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { READ_BYTES_MIN = 64 << 10 };
+
+struct baton_socket {
+    int descriptor;
+    _Atomic uint32_t last_transaction;
+
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t watch_ended;
+    bool is_watched; /* while it is, only the watcher reads: it would sleep through replies that another took */
+    int wake_watcher; /* an eventfd, once the socket is shared */
+    size_t connections;
+    struct baton_queue backlog; /* sent by a connection, and not yet taken by the kernel */
+    struct baton_queue input;
+    struct baton_router router;
+    bool is_lost;
+    char loss[160]; /* never changes once it is lost */
+};
+
+static void destroy(struct baton_socket *socket)
+{
+    if (socket->wake_watcher >= 0)
+        close(socket->wake_watcher);
+    baton_router_free(&socket->router);
+    baton_queue_free(&socket->backlog);
+    baton_queue_free(&socket->input);
+    pthread_cond_destroy(&socket->watch_ended);
+    pthread_mutex_destroy(&socket->lock);
+    free(socket);
+}
+
+struct baton_socket *baton_socket_create(int descriptor, baton_connection *first, struct baton_mailbox **mailbox)
+{
+    struct baton_socket *socket = malloc(sizeof *socket);
+    if (!socket)
+        return NULL;
+    *socket = (struct baton_socket){.descriptor = descriptor,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .watch_ended = PTHREAD_COND_INITIALIZER,
+                                    .wake_watcher = -1,
+                                    .connections = 1};
+    baton_router_init(&socket->router);
+    *mailbox = baton_router_open(&socket->router, first);
+    if (*mailbox)
+        return socket;
+    destroy(socket);
+    return NULL;
+}
+
+struct baton_mailbox *baton_socket_attach(struct baton_socket *socket, baton_connection *owner)
+{
+    pthread_mutex_lock(&socket->lock);
+    if (socket->wake_watcher < 0)
+        socket->wake_watcher = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    struct baton_mailbox *mailbox = socket->wake_watcher >= 0 ? baton_router_open(&socket->router, owner) : NULL;
+    socket->connections += mailbox != NULL;
+    pthread_mutex_unlock(&socket->lock);
+    return mailbox;
+}
+
+void baton_socket_detach(struct baton_socket *socket, struct baton_mailbox *mailbox)
+{
+    pthread_mutex_lock(&socket->lock);
+    baton_router_close(&socket->router, mailbox);
+    bool was_last = --socket->connections == 0;
+    pthread_mutex_unlock(&socket->lock);
+    if (was_last) {
+        close(socket->descriptor);
+        destroy(socket);
+    }
+}
+
+bool baton_socket_deal_ids(struct baton_socket *socket, struct baton_mailbox *mailbox, uint32_t first_slot,
+                           uint32_t *first_id)
+{
+    pthread_mutex_lock(&socket->lock);
+    bool dealt = baton_router_deal_ids(&socket->router, mailbox, first_slot, first_id);
+    pthread_mutex_unlock(&socket->lock);
+    return dealt;
+}
+
+uint32_t baton_socket_number_transaction(struct baton_socket *socket)
+{
+    uint32_t number = 0;
+    while (number == 0)
+        number = atomic_fetch_add_explicit(&socket->last_transaction, 1, memory_order_relaxed) + 1;
+    return number;
+}
+
+/* The shutdown wakes whoever polls the descriptor, and has the node roll back what is open. */
+static void lose(struct baton_socket *socket, const char *reason)
+{
+    if (socket->is_lost)
+        return;
+    socket->is_lost = true;
+    snprintf(socket->loss, sizeof socket->loss, "%s: %s", baton_status_text(BATON_CONNECTION_LOST), reason);
+    shutdown(socket->descriptor, SHUT_RDWR);
+    baton_queue_free(&socket->backlog);
+
+    struct baton_mailbox *mailbox = NULL;
+    LIST_FOREACH (mailbox, &socket->router.mailboxes, link)
+        baton_router_set_ready(&socket->router, mailbox, mailbox->owner != NULL);
+}
+
+static void lose_to_errno(struct baton_socket *socket, int cause)
+{
+    char text[64];
+    lose(socket, strerror_r(cause, text, sizeof text));
+}
+
+/* True if bytes came. The buffer grows with them, and never with a length that a header claims. */
+static bool receive(struct baton_socket *socket)
+{
+    if (socket->is_lost)
+        return false;
+    struct baton_queue *input = &socket->input;
+    uint8_t *room = baton_queue_reserve(input, READ_BYTES_MIN);
+    ssize_t received = room ? recv(socket->descriptor, room, input->capacity - input->end, MSG_DONTWAIT) : -1;
+    if (received == 0)
+        lose(socket, "the node closed it");
+    else if (received < 0 && errno != EAGAIN)
+        lose_to_errno(socket, errno);
+    if (received <= 0)
+        return false;
+
+    input->end += (size_t)received;
+    const char *fault = baton_router_route(&socket->router, input);
+    if (fault)
+        lose(socket, fault);
+    return true;
+}
+
+static void transmit(struct baton_socket *socket, struct baton_queue *output)
+{
+    if (socket->is_lost || baton_queue_length(output) == 0)
+        return;
+    ssize_t sent =
+        send(socket->descriptor, baton_queue_front(output), baton_queue_length(output), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent >= 0) {
+        baton_queue_drop(output, (size_t)sent);
+    } else if (errno != EAGAIN) {
+        int cause = errno;
+        /* What the node said before it closed still counts. */
+        while (receive(socket))
+            continue;
+        lose_to_errno(socket, cause);
+    }
+}
+
+bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbox, struct baton_queue *requests,
+                       size_t count)
+{
+    pthread_mutex_lock(&socket->lock);
+    mailbox->unanswered += count;
+    transmit(socket, &socket->backlog);
+    if (baton_queue_length(&socket->backlog) == 0) {
+        transmit(socket, requests);
+        if (baton_queue_length(requests) > 0 && socket->is_watched)
+            eventfd_write(socket->wake_watcher, 1);
+    }
+    if (!socket->is_lost && !baton_queue_move(&socket->backlog, requests, baton_queue_length(requests)))
+        lose_to_errno(socket, ENOMEM);
+    baton_queue_clear(requests);
+    bool is_alive = !socket->is_lost;
+    pthread_mutex_unlock(&socket->lock);
+    return is_alive;
+}
+
+static short events_of(const struct baton_socket *socket)
+{
+    return baton_queue_length(&socket->backlog) > 0 ? POLLIN | POLLOUT : POLLIN;
+}
+
+static void exchange(struct baton_socket *socket)
+{
+    transmit(socket, &socket->backlog);
+    if (!socket->is_watched)
+        receive(socket);
+}
+
+/* Lets go of the lock while it sleeps. */
+static void watch(struct baton_socket *socket, int timeout_ms)
+{
+    struct pollfd watched[] = {{.fd = socket->descriptor, .events = events_of(socket)},
+                               {.fd = socket->wake_watcher, .events = POLLIN}};
+    socket->is_watched = true;
+    pthread_mutex_unlock(&socket->lock);
+    int cause = poll(watched, COUNT_OF(watched), timeout_ms) < 0 ? errno : 0;
+    pthread_mutex_lock(&socket->lock);
+    socket->is_watched = false;
+
+    eventfd_t ignored = 0;
+    if (watched[1].revents)
+        eventfd_read(socket->wake_watcher, &ignored);
+    if (cause != 0 && cause != EINTR)
+        lose_to_errno(socket, cause);
+    exchange(socket);
+    pthread_cond_broadcast(&socket->watch_ended);
+}
+
+void baton_socket_wait(struct baton_socket *socket, const struct baton_mailbox *mailbox, uint64_t deadline_ns)
+{
+    pthread_mutex_lock(&socket->lock);
+    int left_ms = -1;
+    while (left_ms != 0 && !socket->is_lost && baton_queue_length(&mailbox->replies) == 0) {
+        left_ms = deadline_left_ms(deadline_ns);
+        struct timespec deadline = clock_timespec(deadline_ns);
+        if (left_ms == 0)
+            exchange(socket);
+        else if (socket->is_watched)
+            pthread_cond_clockwait(&socket->watch_ended, &socket->lock, CLOCK_MONOTONIC, &deadline);
+        else
+            watch(socket, left_ms);
+    }
+    pthread_mutex_unlock(&socket->lock);
+}
+
+bool baton_socket_collect(struct baton_socket *socket, struct baton_mailbox *mailbox, struct baton_queue *replies)
+{
+    pthread_mutex_lock(&socket->lock);
+    baton_queue_swap(replies, &mailbox->replies);
+    baton_router_set_ready(&socket->router, mailbox, false);
+    bool is_alive = !socket->is_lost;
+    pthread_mutex_unlock(&socket->lock);
+    return is_alive;
+}
+
+void baton_socket_exchange(struct baton_socket *socket)
+{
+    pthread_mutex_lock(&socket->lock);
+    exchange(socket);
+    pthread_mutex_unlock(&socket->lock);
+}
+
+baton_connection *baton_socket_next_ready(struct baton_socket *socket)
+{
+    pthread_mutex_lock(&socket->lock);
+    struct baton_mailbox *mailbox = TAILQ_FIRST(&socket->router.ready);
+    if (mailbox)
+        baton_router_set_ready(&socket->router, mailbox, false);
+    baton_connection *owner = mailbox ? mailbox->owner : NULL;
+    pthread_mutex_unlock(&socket->lock);
+    return owner;
+}
+
+void baton_socket_abandon(struct baton_socket *socket, const char *reason)
+{
+    pthread_mutex_lock(&socket->lock);
+    lose(socket, reason);
+    pthread_mutex_unlock(&socket->lock);
+}
+
+const char *baton_socket_loss(struct baton_socket *socket)
+{
+    pthread_mutex_lock(&socket->lock);
+    const char *loss = socket->is_lost ? socket->loss : NULL;
+    pthread_mutex_unlock(&socket->lock);
+    return loss;
+}
+
+int baton_socket_descriptor(const struct baton_socket *socket)
+{
+    return socket->descriptor;
+}
+
+short baton_socket_events(struct baton_socket *socket)
+{
+    pthread_mutex_lock(&socket->lock);
+    short events = events_of(socket);
+    pthread_mutex_unlock(&socket->lock);
+    return events;
+}
