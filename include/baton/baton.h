@@ -47,12 +47,12 @@ BATON_API const char *baton_version(void);
 BATON_API int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
                             int timeout_ms);
 
-/* Opens another logical connection on the socket of `existing`, with no round trip. Any thread may call it
- * while `existing` is open. On failure `*connection` is NULL. */
+/* Opens another logical connection on the socket of `existing`, with no round trip. The thread that owns
+ * `existing` calls it, and may hand the new one to another. On failure `*connection` is NULL. */
 BATON_API int baton_share(baton_connection **connection, baton_connection *existing);
 
-/* Rolls back the connection's open transactions, and calls back its pending operations with
- * BATON_CONNECTION_LOST. The socket closes with its last connection. NULL is allowed. */
+/* Sends what is defined, without waiting; rolls back the connection's open transactions; and calls back its
+ * pending operations with BATON_CONNECTION_LOST. The socket closes with its last connection. Takes NULL. */
 BATON_API int baton_close(baton_connection *connection);
 
 /* BATON_OK, or why the connection is of no more use. The library never reconnects by itself. */

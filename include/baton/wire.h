@@ -21,6 +21,7 @@ enum {
     BATON_WIRE_VERSION = 1,
     BATON_KEY_BYTES_MAX = 64 << 10,
     BATON_VALUE_BYTES_MAX = 64 << 20,
+    BATON_REPLY_BYTES_MAX = 128 << 20,
     BATON_PARTS_MAX = 1 << 20, /* of a command or a transaction */
     BATON_PASSWORD_BYTES_MAX = 512,
     BATON_TABLE_KV = 0

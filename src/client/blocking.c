@@ -76,7 +76,8 @@ int baton_get(baton_connection *connection, const void *key, size_t key_length, 
 {
     int status = BATON_BAD_CALL;
     if (may_block(connection))
-        status = baton_await(connection, baton_read(connection, NULL, key, key_length, BATON_COMMITTED, NULL, NULL));
+        status = baton_await(connection,
+                             baton_read(connection, NULL, key, key_length, BATON_COMMITTED, NULL, NULL));
     if (value)
         *value = status == BATON_OK ? connection->last_result.data : NULL;
     if (value_length)
@@ -89,7 +90,8 @@ int baton_put(baton_connection *connection, const void *key, size_t key_length, 
 {
     if (!may_block(connection))
         return BATON_BAD_CALL;
-    return baton_await(connection, baton_write(connection, NULL, key, key_length, value, value_length, NULL, NULL));
+    return baton_await(connection,
+                       baton_write(connection, NULL, key, key_length, value, value_length, NULL, NULL));
 }
 
 int baton_del(baton_connection *connection, const void *key, size_t key_length)

@@ -28,7 +28,8 @@ int baton_connection_fail(baton_connection *connection, int status, const char *
 {
     if (connection->state == BATON_OK) {
         connection->state = status;
-        snprintf(connection->error, sizeof connection->error, "%s", reason ? reason : baton_status_text(status));
+        snprintf(connection->error, sizeof connection->error, "%s",
+                 reason ? reason : baton_status_text(status));
     }
     return connection->state;
 }
@@ -76,8 +77,8 @@ int baton_connect(baton_connection **connection, const char *host, int port, con
 
     uint64_t deadline_ns = deadline_after(timeout_ms);
     char reason[BATON_ERROR_BYTES];
-    int descriptor =
-        baton_dial(host ? host : "127.0.0.1", port ? port : BATON_DEFAULT_PORT, deadline_ns, reason, sizeof reason);
+    int descriptor = baton_dial(host ? host : "127.0.0.1", port ? port : BATON_DEFAULT_PORT, deadline_ns,
+                                reason, sizeof reason);
     if (descriptor < 0)
         return baton_connection_fail(opened, BATON_UNREACHABLE, reason);
     int status = baton_connection_adopt(opened, descriptor);

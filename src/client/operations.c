@@ -16,7 +16,8 @@ int baton_read(baton_connection *connection, baton_transaction *transaction, con
 static int change(uint8_t opcode, baton_connection *connection, baton_transaction *transaction,
                   struct bytes key, struct bytes value, baton_callback *callback, void *context)
 {
-    const struct baton_request request = {.opcode = opcode, .transaction = transaction, .key = key, .value = value};
+    const struct baton_request request = {
+        .opcode = opcode, .transaction = transaction, .key = key, .value = value};
     return baton_request_issue(connection, &request, callback, context);
 }
 
@@ -63,9 +64,10 @@ int baton_reshape(baton_connection *connection, const char *layout, int responsi
     if (responsiveness < BATON_KEEP_RESPONSIVENESS || responsiveness > RESPONSIVENESS_MAX)
         return BATON_BAD_CALL;
     const uint8_t level = (uint8_t)responsiveness;
-    const struct baton_request request = {.opcode = BATON_WIRE_RESHAPE,
-                                          .key = {&level, responsiveness == BATON_KEEP_RESPONSIVENESS ? 0 : 1},
-                                          .value = bytes_of_string(layout ? layout : "")};
+    const struct baton_request request = {
+        .opcode = BATON_WIRE_RESHAPE,
+        .key = {&level, responsiveness == BATON_KEEP_RESPONSIVENESS ? 0 : 1},
+        .value = bytes_of_string(layout ? layout : "")};
     return baton_request_issue(connection, &request, callback, context);
 }
 

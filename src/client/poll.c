@@ -13,7 +13,8 @@ int baton_send(baton_connection *connection)
         return baton_state(connection);
     size_t count = connection->request_count;
     connection->request_count = 0;
-    if (count > 0 && !baton_socket_send(connection->socket, connection->mailbox, &connection->requests, count))
+    if (count > 0 &&
+        !baton_socket_send(connection->socket, connection->mailbox, &connection->requests, count))
         return notice_loss(connection);
     return BATON_OK;
 }

@@ -1,4 +1,5 @@
-/* Bytes that are added at the end and taken from the front. All zeros is an empty queue. One thread at a time.
+/* Bytes that are added at the end and taken from the front. All zeros is an empty queue. One thread at a
+ * time.
  *
  *   data         start          end           capacity
  *    |   taken     |   queued    |    room       |

@@ -21,7 +21,8 @@ static __attribute__((cold)) bool add_slots(baton_connection *connection)
     if (!baton_socket_deal_ids(connection->socket, connection->mailbox, first, &first_id))
         return false;
     for (uint32_t i = BATON_BLOCK_IDS; i-- > 0;) {
-        connection->slots[first + i] = (struct baton_slot){.id = first_id + i, .next_free = connection->free_slot};
+        connection->slots[first + i] =
+            (struct baton_slot){.id = first_id + i, .next_free = connection->free_slot};
         connection->free_slot = first + i;
     }
     connection->slot_count += BATON_BLOCK_IDS;
@@ -98,7 +99,8 @@ int baton_request_issue_in_place(baton_connection *connection, const struct bato
 int baton_request_issue(baton_connection *connection, const struct baton_request *request,
                         baton_callback *callback, void *context)
 {
-    if (unlikely((!request->key.data && request->key.length) || (!request->value.data && request->value.length)))
+    if (unlikely((!request->key.data && request->key.length) ||
+                 (!request->value.data && request->value.length)))
         return baton_request_refuse(request->transaction, BATON_BAD_CALL);
     uint8_t *payload = NULL;
     int status = issue(connection, request, callback, context, &payload);

@@ -31,4 +31,5 @@ int baton_request_issue_in_place(baton_connection *connection, const struct bato
 int baton_request_refuse(baton_transaction *transaction, int status);
 
 /* Issues a COMMIT or ROLLBACK. If it can't, it gives up the socket, so that the node frees the locks. */
-int baton_request_end(baton_transaction *transaction, uint8_t opcode, baton_callback *callback, void *context);
+int baton_request_end(baton_transaction *transaction, uint8_t opcode, baton_callback *callback,
+                      void *context);

@@ -20,7 +20,8 @@ struct baton_socket {
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t watch_ended;
-    bool is_watched; /* while it is, only the watcher reads: it would sleep through replies that another took */
+    bool is_watched;  /* while it is, only the watcher reads: it would sleep through replies that another took
+                       */
     int wake_watcher; /* an eventfd, once the socket is shared */
     size_t connections;
     struct baton_queue backlog; /* sent by a connection, and not yet taken by the kernel */
@@ -42,7 +43,8 @@ static void destroy(struct baton_socket *socket)
     free(socket);
 }
 
-struct baton_socket *baton_socket_create(int descriptor, baton_connection *first, struct baton_mailbox **mailbox)
+struct baton_socket *baton_socket_create(int descriptor, baton_connection *first,
+                                         struct baton_mailbox **mailbox)
 {
     struct baton_socket *socket = malloc(sizeof *socket);
     if (!socket)
@@ -65,7 +67,8 @@ struct baton_mailbox *baton_socket_attach(struct baton_socket *socket, baton_con
     pthread_mutex_lock(&socket->lock);
     if (socket->wake_watcher < 0)
         socket->wake_watcher = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    struct baton_mailbox *mailbox = socket->wake_watcher >= 0 ? baton_router_open(&socket->router, owner) : NULL;
+    struct baton_mailbox *mailbox =
+        socket->wake_watcher >= 0 ? baton_router_open(&socket->router, owner) : NULL;
     socket->connections += mailbox != NULL;
     pthread_mutex_unlock(&socket->lock);
     return mailbox;
@@ -147,8 +150,8 @@ static void transmit(struct baton_socket *socket, struct baton_queue *output)
 {
     if (socket->is_lost || baton_queue_length(output) == 0)
         return;
-    ssize_t sent =
-        send(socket->descriptor, baton_queue_front(output), baton_queue_length(output), MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = send(socket->descriptor, baton_queue_front(output), baton_queue_length(output),
+                        MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent >= 0) {
         baton_queue_drop(output, (size_t)sent);
     } else if (errno != EAGAIN) {
@@ -160,8 +163,8 @@ static void transmit(struct baton_socket *socket, struct baton_queue *output)
     }
 }
 
-bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbox, struct baton_queue *requests,
-                       size_t count)
+bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbox,
+                       struct baton_queue *requests, size_t count)
 {
     pthread_mutex_lock(&socket->lock);
     mailbox->unanswered += count;
@@ -228,7 +231,8 @@ void baton_socket_wait(struct baton_socket *socket, const struct baton_mailbox *
     pthread_mutex_unlock(&socket->lock);
 }
 
-bool baton_socket_collect(struct baton_socket *socket, struct baton_mailbox *mailbox, struct baton_queue *replies)
+bool baton_socket_collect(struct baton_socket *socket, struct baton_mailbox *mailbox,
+                          struct baton_queue *replies)
 {
     pthread_mutex_lock(&socket->lock);
     baton_queue_swap(replies, &mailbox->replies);

@@ -1,7 +1,9 @@
-/* The socket under one or more logical connections. Any thread: each call takes its lock once, for a whole batch.
+/* The socket under one or more logical connections. Any thread: each call takes its lock once, for a whole
+ * batch.
  *
- * It has no thread of its own. Of the threads that wait for replies, one watches the descriptor and reads for all,
- * and the rest sleep on a condition. The watcher also writes the backlog, so the two directions can't deadlock. */
+ * It has no thread of its own. Of the threads that wait for replies, one watches the descriptor and reads for
+ * all, and the rest sleep on a condition. The watcher also writes the backlog, so the two directions can't
+ * deadlock. */
 #pragma once
 
 #include "client/router.h"
@@ -11,7 +13,8 @@ enum { BATON_ERROR_BYTES = 1024 };
 struct baton_socket;
 
 /* Takes over the descriptor, unless memory is refused: NULL. */
-struct baton_socket *baton_socket_create(int descriptor, baton_connection *first, struct baton_mailbox **mailbox);
+struct baton_socket *baton_socket_create(int descriptor, baton_connection *first,
+                                         struct baton_mailbox **mailbox);
 
 /* NULL if memory or a descriptor is refused. */
 struct baton_mailbox *baton_socket_attach(struct baton_socket *socket, baton_connection *owner);
@@ -23,15 +26,18 @@ bool baton_socket_deal_ids(struct baton_socket *socket, struct baton_mailbox *ma
 uint32_t baton_socket_number_transaction(struct baton_socket *socket);
 
 /* Empties `requests`, which holds `count` frames, and never blocks. False if the socket is lost. */
-bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbox, struct baton_queue *requests,
-                       size_t count);
+bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbox,
+                       struct baton_queue *requests, size_t count);
 
-/* Waits until the mailbox has replies, or the deadline or the socket ends. It looks at the socket at least once
- * if the mailbox is empty. */
-void baton_socket_wait(struct baton_socket *socket, const struct baton_mailbox *mailbox, uint64_t deadline_ns);
+/* Waits until the mailbox has replies, or the deadline or the socket ends. It looks at the socket at least
+ * once if the mailbox is empty. */
+void baton_socket_wait(struct baton_socket *socket, const struct baton_mailbox *mailbox,
+                       uint64_t deadline_ns);
 
-/* Moves the mailbox's replies to the empty `replies`. False if the socket is lost, so that these are the last. */
-bool baton_socket_collect(struct baton_socket *socket, struct baton_mailbox *mailbox, struct baton_queue *replies);
+/* Moves the mailbox's replies to the empty `replies`. False if the socket is lost, so that these are the
+ * last. */
+bool baton_socket_collect(struct baton_socket *socket, struct baton_mailbox *mailbox,
+                          struct baton_queue *replies);
 
 /* Writes and reads what it can without blocking. */
 void baton_socket_exchange(struct baton_socket *socket);
