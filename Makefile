@@ -18,7 +18,7 @@ TOOL_LIBS := -lconfig -linih -ljansson -lnuma -lncursesw -lm
 
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DBATON_VERSION='"$(VERSION)"' -Iinclude -Isrc -Itools
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-COMPILE = $(CC) -std=c11 -pthread $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $($(MODE)_FLAGS) $(CFLAGS) -MMD -MP
+COMPILE = $(CC) -std=c11 -fno-strict-aliasing -pthread $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $($(MODE)_FLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) -pthread $($(MODE)_FLAGS) $(CFLAGS) $(LDFLAGS)
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))

@@ -1,0 +1,122 @@
+/* A client's socket. Each part belongs to one block, and stands on cache lines of its own.
+ *
+ * Signals name a connection by its address, and that can't go stale: recv asks for the close only when
+ * nothing of the connection is in flight, only send closes the socket, and recv frees it when send says that
+ * it has. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/buffer.h"
+#include "blocks/request.h"
+#include "net/network.h"
+#include "runtime/block.h"
+
+enum reading_state {
+    READING_IDLE,          /* waits for bytes */
+    READING_READY,         /* in recv's queue */
+    READING_AWAITS_ANSWER, /* goes on when some of its requests are answered */
+    READING_HELD,          /* the node takes no such request just now; recv tries again soon */
+    READING_ENDED,         /* takes no more requests, and waits for its last answers */
+    READING_CLOSING,       /* send has been asked to close it */
+};
+
+struct connection_reading {
+    alignas(CACHE_LINE_BYTES) struct watcher watcher;
+    TAILQ_ENTRY(connection) in_all, in_queue;
+    enum reading_state state;
+    bool is_readable;
+    bool has_untaken; /* whole requests stand in its input */
+    bool has_hung_up;
+    bool awaits_writable;
+    bool awaits_idle;    /* no request may follow until all earlier ones are answered */
+    bool has_work_in_tc; /* it has used transactions or scans */
+    enum dialect dialect;
+
+    const struct front_end *front_end; /* NULL until the first byte has come */
+    void *session;                     /* the front end's */
+
+    struct input_buffer *input;  /* NULL when no byte is unread */
+    struct input_buffer *staged; /* see intake_stage() */
+    size_t unread_at;
+    size_t bytes_needed; /* by the unread request, as far as is known; it may be a mere claim */
+    size_t bytes_proven; /* the largest request that it has really sent */
+
+    uint32_t issued, answered;
+    uint32_t credits;
+    uint32_t read_run_length;
+};
+
+struct connection_routing {
+    alignas(
+        CACHE_LINE_BYTES) struct block *reader; /* the query block for the present run of reads, or NULL */
+    LIST_HEAD(, transaction) transactions;
+};
+
+struct connection_querying {
+    alignas(CACHE_LINE_BYTES) bool is_forwarding;
+};
+
+enum writing_state {
+    WRITING_IDLE,
+    WRITING_DUE,     /* has bytes for the socket */
+    WRITING_HELD,    /* its next bytes wait for their epoch to reach the disk */
+    WRITING_BLOCKED, /* its socket is full */
+    WRITING_STATE_COUNT,
+};
+
+struct output {
+    STAILQ_HEAD(, piece) pieces;
+    struct piece *last;
+    size_t bytes;
+};
+
+struct connection_writing {
+    alignas(CACHE_LINE_BYTES) TAILQ_ENTRY(connection) in_state;
+    enum writing_state state;
+    bool must_close;
+    struct output output;
+    uint32_t next_id;    /* of the reply that is next in order */
+    struct reply *early; /* those that came before their turn, by id modulo `early_capacity` */
+    uint32_t early_capacity, early_count;
+    size_t early_bytes;
+};
+
+struct connection {
+    int socket;
+    uint64_t id;
+    struct block *recv, *tc, *send;
+    bool is_ordered; /* replies must leave in the order of the requests; set before the first one */
+    atomic_bool is_authenticated; /* until it is, it gets very little memory */
+    atomic_bool is_dropped;       /* send has given up on it, so nobody will see its replies */
+
+    struct connection_reading reading;   /* recv's */
+    struct connection_routing routing;   /* tc's */
+    struct connection_querying querying; /* that of the query block in `routing.reader` */
+    struct connection_writing writing;   /* send's */
+};
+
+TAILQ_HEAD(connection_queue, connection);
+
+struct connection_signal {
+    uint8_t kind;
+    struct connection *connection;
+};
+
+SIGNAL_LAYOUT(struct connection_signal);
+
+static inline void connection_post(struct block *from, struct block *to, enum signal_kind kind,
+                                   struct connection *connection)
+{
+    *(struct connection_signal *)block_post(from, to) = (struct connection_signal){kind, connection};
+}
+
+static inline bool connection_is_authenticated(const struct connection *connection)
+{
+    return atomic_load_explicit(&connection->is_authenticated, memory_order_relaxed);
+}
+
+static inline bool connection_is_dropped(const struct connection *connection)
+{
+    return atomic_load_explicit(&connection->is_dropped, memory_order_relaxed);
+}

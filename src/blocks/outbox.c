@@ -1,0 +1,135 @@
+#include "blocks/outbox.h"
+
+#include "base/memory.h"
+
+#define CHUNK_BYTES (16 * KIB)
+/* A chunk grows for the reply that is being written, but past this it takes no more, so growing copies
+ * little. */
+#define CHUNK_FULL_BYTES (14 * KIB)
+
+void outbox_init(struct outbox *outbox, struct block *block)
+{
+    *outbox = (struct outbox){.block = block};
+}
+
+void outbox_seal(struct outbox *outbox)
+{
+    outbox_init(outbox, outbox->block);
+}
+
+static void start_chunk(struct outbox *outbox, struct block *send)
+{
+    *outbox =
+        (struct outbox){.block = outbox->block, .send = send, .chunk = memory_need(sizeof *outbox->chunk)};
+    buffer_reserve(&outbox->chunk->bytes, CHUNK_BYTES - 1);
+}
+
+struct buffer *outbox_begin(struct outbox *outbox, const struct request *request)
+{
+    if (unlikely(outbox->send != request->connection->send))
+        start_chunk(outbox, request->connection->send);
+    struct buffer *bytes = &outbox->chunk->bytes;
+    outbox->reply_at = bytes->length;
+    if (request->dialect == DIALECT_NATIVE && buffer_reserve(bytes, sizeof(struct baton_wire_reply)))
+        bytes->length += sizeof(struct baton_wire_reply);
+    return bytes;
+}
+
+void outbox_write_resp_error(struct buffer *reply, int status)
+{
+    if (status == BATON_WRONG_TYPE)
+        buffer_printf(reply, "-WRONGTYPE Operation against a key holding the wrong kind of value\r\n");
+    else if (status == BATON_DATA_MEMORY_FULL)
+        buffer_printf(reply,
+                      "-OOM command not allowed when used memory > 'maxmemory' (DataMemory is full).\r\n");
+    else if (status == BATON_LOADING)
+        buffer_printf(reply, "-LOADING baton is loading the dataset in memory\r\n");
+    else
+        buffer_printf(reply, "-%s %s\r\n", status == BATON_LOCK_TIMEOUT ? "TRYAGAIN" : "ERR",
+                      baton_status_text(status));
+}
+
+static void frame(struct outbox *outbox, const struct request *request, int status)
+{
+    struct buffer *bytes = &outbox->chunk->bytes;
+    if (request->dialect == DIALECT_NATIVE && !bytes->failed) {
+        struct baton_wire_reply header = {.length = (uint32_t)(bytes->length - outbox->reply_at),
+                                          .id = request->id,
+                                          .status = (uint16_t)status};
+        memcpy(bytes->data + outbox->reply_at, &header, sizeof header);
+    } else if (unlikely(status != BATON_OK) && request->dialect != DIALECT_RAW) {
+        bytes->length = outbox->reply_at;
+        outbox_write_resp_error(bytes, status);
+    }
+}
+
+static struct reply *post_reply(struct outbox *outbox, const struct request *request)
+{
+    struct reply *reply = block_post(outbox->block, request->connection->send);
+    *reply = (struct reply){
+        .kind = SIGNAL_REPLY, .id = request->id, .connection = request->connection, .input = request->input};
+    return reply;
+}
+
+static bool continues(const struct reply *run, const struct request *request)
+{
+    return run && run->connection == request->connection && run->input == request->input &&
+           run->answered < UINT16_MAX &&
+           (request->dialect == DIALECT_NATIVE || run->id + run->answered == request->id);
+}
+
+size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch)
+{
+    frame(outbox, request, status);
+    if (unlikely(!continues(outbox->run, request))) {
+        outbox->run = post_reply(outbox, request);
+        outbox->run->chunk = outbox->chunk;
+        outbox->run->offset = outbox->reply_at;
+        outbox->chunk->references++;
+    }
+    const struct buffer *bytes = &outbox->chunk->bytes;
+    size_t length = bytes->length - outbox->reply_at;
+    struct reply *run = outbox->run;
+    run->length += length;
+    run->epoch = MAX(run->epoch, epoch);
+    run->answered++;
+    run->input_references++;
+    run->credits += !(request->flags & REQUEST_HAS_NO_CREDIT);
+
+    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed)) {
+        run->is_lost = bytes->failed;
+        outbox_seal(outbox);
+    }
+    return length;
+}
+
+void outbox_reply(struct outbox *outbox, const struct request *request, int status, struct bytes body,
+                  uint64_t epoch)
+{
+    buffer_append(outbox_begin(outbox, request), body);
+    outbox_end(outbox, request, status, epoch);
+}
+
+static void give_back(struct outbox *outbox, struct request *request, bool with_sections)
+{
+    bool has_credit = !(request->flags & REQUEST_HAS_NO_CREDIT);
+    if (!has_credit && !(with_sections && request->input))
+        return;
+    struct reply *reply = post_reply(outbox, request);
+    reply->credits = has_credit;
+    request->flags |= REQUEST_HAS_NO_CREDIT;
+    if (with_sections) {
+        reply->input_references = 1;
+        request->input = NULL;
+    }
+}
+
+void outbox_return_credit(struct outbox *outbox, struct request *request)
+{
+    give_back(outbox, request, false);
+}
+
+void outbox_detach(struct outbox *outbox, struct request *request)
+{
+    give_back(outbox, request, true);
+}

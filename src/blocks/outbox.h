@@ -1,0 +1,42 @@
+/* How a block answers requests. It writes each reply in the client's own dialect, so send only moves bytes.
+ * Each block that answers has an outbox, and calls outbox_seal() before it flushes. */
+#pragma once
+
+#include <baton/status.h>
+#include <baton/wire.h>
+
+#include "base/quota.h"
+#include "blocks/connection.h"
+#include "blocks/reply.h"
+
+struct outbox {
+    struct block *block;
+    struct block *send; /* whom the chunk is for; NULL if there is none */
+    struct reply_chunk *chunk;
+    struct reply *run; /* the last signal, which a next reply may join */
+    size_t reply_at;
+};
+
+void outbox_init(struct outbox *outbox, struct block *block);
+void outbox_seal(struct outbox *outbox);
+
+/* Append the reply's body to the buffer, and use the outbox for nothing else until outbox_end(). In RESP, a
+ * status other than BATON_OK replaces the body by that error. Returns the reply's length. */
+struct buffer *outbox_begin(struct outbox *outbox, const struct request *request);
+size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch);
+
+void outbox_reply(struct outbox *outbox, const struct request *request, int status, struct bytes body,
+                  uint64_t epoch);
+
+static inline void outbox_refuse(struct outbox *outbox, const struct request *request, int status)
+{
+    outbox_reply(outbox, request, status, bytes_of(NULL, 0), 0);
+}
+
+/* For a copy of a request that will wait, so that it holds up nobody. The first gives back its credit; the
+ * second its sections too, which the caller has copied or no longer needs. Both may be repeated. */
+void outbox_return_credit(struct outbox *outbox, struct request *request);
+void outbox_detach(struct outbox *outbox, struct request *request);
+
+/* Appends the RESP error for a status. */
+void outbox_write_resp_error(struct buffer *reply, int status);

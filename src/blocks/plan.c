@@ -1,0 +1,165 @@
+#include "blocks/plan.h"
+
+#include "base/memory.h"
+#include "blocks/outbox.h"
+
+/* NULL, with the plan marked, if there is no memory. */
+static void *grow(struct plan *plan, void *items, uint32_t *capacity, size_t wanted, size_t item_size)
+{
+    size_t added_bytes = (wanted - *capacity) * item_size;
+    void *grown = NULL;
+    if (!plan->is_out_of_memory && quota_take(&plan->pipeline->input_memory, added_bytes)) {
+        plan->charged_bytes += added_bytes;
+        grown = memory_try_resize(items, wanted * item_size);
+    }
+    if (grown)
+        *capacity = (uint32_t)wanted;
+    plan->is_out_of_memory = !grown;
+    return grown;
+}
+
+static bool reserve_steps(struct plan *plan, size_t wanted)
+{
+    struct plan_step *steps = grow(plan, plan->steps, &plan->step_capacity, wanted, sizeof *steps);
+    if (steps)
+        plan->steps = steps;
+    return steps;
+}
+
+struct plan *plan_create(struct pipeline *pipeline, size_t expected_steps)
+{
+    struct plan *plan = memory_need(sizeof *plan);
+    plan->pipeline = pipeline;
+    reserve_steps(plan, MAX(expected_steps, 1));
+    return plan;
+}
+
+void plan_destroy(struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->step_count; i++)
+        if (plan->steps[i].holds_watch)
+            watch_let_go(plan->steps[i].request.watch);
+    for (uint32_t i = 0; i < plan->command_count; i++)
+        buffer_free(&plan->commands[i].carried);
+    quota_give(&plan->pipeline->input_memory, plan->charged_bytes);
+    free(plan->commands);
+    free(plan->steps);
+    free(plan);
+}
+
+struct plan_command *plan_add_command(struct plan *plan, plan_opening *opening)
+{
+    if (plan->command_count == plan->command_capacity) {
+        struct plan_command *commands = grow(plan, plan->commands, &plan->command_capacity,
+                                             2 * (size_t)plan->command_count + 1, sizeof *commands);
+        if (!commands)
+            return NULL;
+        plan->commands = commands;
+    }
+    struct plan_command *command = &plan->commands[plan->command_count++];
+    *command = (struct plan_command){.opening = opening, .first_step = plan->step_count};
+    return command;
+}
+
+static struct plan_step *append_step(struct plan *plan, const struct request *request)
+{
+    if (unlikely(plan->is_out_of_memory) ||
+        (plan->step_count == plan->step_capacity && !reserve_steps(plan, 2 * (size_t)plan->step_count)))
+        return NULL;
+    struct plan_step *step = &plan->steps[plan->step_count++];
+    *step = (struct plan_step){.request = *request, .command = plan->command_count - 1};
+    plan->commands[step->command].step_count++;
+
+    unsigned traits = OPERATION_TABLE[request->opcode].traits;
+    plan->traits |= traits;
+    if (traits & OPERATION_WRITES) {
+        plan->grows |= !(traits & OPERATION_FREES);
+        plan->written_bytes += (size_t)request->key_length + request->value_length;
+    }
+    return step;
+}
+
+static struct plan_step *append_key_step(struct plan *plan, const struct request *request)
+{
+    struct plan_step *step = append_step(plan, request);
+    if (step)
+        step->request.hash = key_hash(&plan->pipeline->outside.hasher, request_key(request));
+    return step;
+}
+
+void plan_add_step(struct plan *plan, const struct request *step)
+{
+    append_key_step(plan, step);
+}
+
+void plan_add_partition_steps(struct plan *plan, const struct request *step)
+{
+    struct request each = *step;
+    for (each.id = 0; each.id < plan->pipeline->partition_count; each.id++)
+        append_step(plan, &each);
+}
+
+void plan_add_watch_step(struct plan *plan, enum operation opcode, struct watch *watch)
+{
+    struct request request = {.opcode = (uint8_t)opcode,
+                              .key = watch->key,
+                              .key_length = (uint32_t)watch->key_length,
+                              .watch = watch};
+    struct plan_step *step = append_key_step(plan, &request);
+    if (step) {
+        step->holds_watch = true;
+        watch_hold(watch);
+    }
+}
+
+enum keyspace_use plan_keyspace_use(const struct plan *plan)
+{
+    if (plan->traits & OPERATION_ON_PARTITION)
+        return plan_writes(plan) ? KEYSPACE_EXCLUSIVE : KEYSPACE_SURVEY;
+    return plan_writes(plan) ? KEYSPACE_WRITE : KEYSPACE_SHARE;
+}
+
+static void write_command(const struct plan *plan, const struct plan_command *command, struct buffer *reply)
+{
+    if (command->opening)
+        command->opening(command, plan->request.dialect, reply);
+    reply->failed |= command->carried.failed;
+
+    /* Neighbours on one ldm wrote side by side, so they are copied as one. */
+    const struct plan_step *step = &plan->steps[command->first_step], *end = step + command->step_count;
+    while (step < end) {
+        const struct plan_step *first = step;
+        size_t length = 0;
+        for (; step < end && step->output == first->output && step->output_at == first->output_at + length;
+             step++)
+            length += step->output_length;
+        reply->failed |= first->output->failed;
+        if (length)
+            buffer_append(reply, bytes_of(first->output->data + first->output_at, length));
+    }
+}
+
+static void write_reply(const struct plan *plan, struct buffer *reply)
+{
+    if (atomic_load(&plan->is_abandoned)) {
+        buffer_append(reply, bytes_of_string(plan->request.dialect == DIALECT_RESP3 ? "_\r\n" : "*-1\r\n"));
+        return;
+    }
+    if (plan->is_array) {
+        uint32_t count = 0;
+        for (uint32_t i = 0; i < plan->command_count; i++)
+            count += !plan->commands[i].is_silent;
+        buffer_printf(reply, "*%u\r\n", count);
+    }
+    for (uint32_t i = 0; i < plan->command_count; i++)
+        write_command(plan, &plan->commands[i], reply);
+}
+
+void plan_finish(struct plan *plan, struct outbox *outbox, int status, uint64_t epoch)
+{
+    struct buffer *reply = outbox_begin(outbox, &plan->request);
+    if (status == BATON_OK)
+        write_reply(plan, reply);
+    outbox_end(outbox, &plan->request, status, epoch);
+    plan_destroy(plan);
+}

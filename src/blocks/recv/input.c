@@ -1,0 +1,136 @@
+#include "blocks/recv/input.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+#define POOLED_BYTES (64 * KIB - sizeof(struct input_buffer))
+#define READ_BYTES_MIN (2 * KIB)
+/* Each connection may have this much whatever the others hold, so small requests are never refused. */
+#define GUARANTEED_BYTES (8 * KIB)
+
+enum { SPARE_MAX = 64, GROWTH_FACTOR = 4 };
+
+void input_pool_init(struct input_pool *pool, struct quota *quota)
+{
+    *pool = (struct input_pool){.quota = quota};
+}
+
+static void destroy(struct input_buffer *buffer)
+{
+    quota_give(buffer->quota, buffer->capacity);
+    free(buffer);
+}
+
+static struct input_buffer *take_spare(struct input_pool *pool)
+{
+    struct input_buffer *buffer = SLIST_FIRST(&pool->spare);
+    SLIST_REMOVE_HEAD(&pool->spare, in_pool);
+    pool->spare_count--;
+    buffer->references = 1;
+    buffer->length = 0;
+    return buffer;
+}
+
+void input_pool_destroy(struct input_pool *pool)
+{
+    while (pool->spare_count)
+        destroy(take_spare(pool));
+}
+
+static struct input_buffer *create(struct input_pool *pool, size_t capacity)
+{
+    if (capacity == POOLED_BYTES && pool->spare_count)
+        return take_spare(pool);
+    if (capacity <= GUARANTEED_BYTES)
+        quota_force(pool->quota, capacity);
+    else if (!quota_take(pool->quota, capacity))
+        return NULL;
+
+    struct input_buffer *buffer = memory_try(sizeof *buffer + capacity);
+    if (buffer)
+        *buffer = (struct input_buffer){.quota = pool->quota, .references = 1, .capacity = capacity};
+    else
+        quota_give(pool->quota, capacity);
+    return buffer;
+}
+
+void input_release(struct input_pool *pool, struct input_buffer *buffer, size_t references)
+{
+    if (!buffer)
+        return;
+    require(buffer->references >= references);
+    if ((buffer->references -= references) > 0)
+        return;
+    if (pool && buffer->capacity == POOLED_BYTES && pool->spare_count < SPARE_MAX) {
+        SLIST_INSERT_HEAD(&pool->spare, buffer, in_pool);
+        pool->spare_count++;
+    } else {
+        destroy(buffer);
+    }
+}
+
+static struct input_buffer *create_with(struct input_pool *pool, size_t capacity, struct bytes bytes)
+{
+    struct input_buffer *buffer = create(pool, capacity);
+    if (buffer)
+        buffer->length = (size_t)(bytes_copy(buffer->bytes, bytes) - buffer->bytes);
+    return buffer;
+}
+
+struct input_buffer *input_copy(struct input_pool *pool, struct bytes bytes)
+{
+    return create_with(pool, bytes.length, bytes);
+}
+
+static void replace(struct input_pool *pool, struct connection_reading *reading, struct input_buffer *buffer)
+{
+    input_release(pool, reading->input, 1);
+    reading->input = buffer;
+    reading->unread_at = 0;
+}
+
+static bool move_unread(struct input_pool *pool, struct connection_reading *reading, size_t capacity)
+{
+    struct input_buffer *buffer = create_with(pool, capacity, input_unread(reading));
+    if (buffer)
+        replace(pool, reading, buffer);
+    return buffer;
+}
+
+/* A claimed length can only make a buffer smaller than the bytes that have really come would allow. */
+static size_t capacity_for(const struct connection_reading *reading, size_t unread)
+{
+    size_t earned = MAX(unread * GROWTH_FACTOR, reading->bytes_proven + READ_BYTES_MIN);
+    size_t useful = MAX(reading->bytes_needed, unread + unread / 2) + READ_BYTES_MIN;
+    if (reading->bytes_needed > unread + unread / 4)
+        useful = reading->bytes_needed + READ_BYTES_MIN;
+    return MAX(MIN(earned, useful), POOLED_BYTES);
+}
+
+bool input_make_room(struct input_pool *pool, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    size_t unread = input_unread(reading).length;
+    size_t room = reading->input ? reading->input->capacity - reading->input->length : 0;
+    size_t missing = reading->bytes_needed > unread ? reading->bytes_needed - unread : 0;
+    size_t capacity = connection_is_authenticated(connection) ? capacity_for(reading, unread) : 0;
+
+    bool is_worth_moving = missing > room && capacity >= 2 * (unread + room);
+    if (room >= READ_BYTES_MIN && !is_worth_moving)
+        return true;
+    if (missing > 0 && missing <= room && unread >= READ_BYTES_MIN)
+        return true;
+    return (capacity && move_unread(pool, reading, capacity)) || room >= READ_BYTES_MIN ||
+           ((!capacity || unread + READ_BYTES_MIN <= GUARANTEED_BYTES) &&
+            move_unread(pool, reading, unread + READ_BYTES_MIN));
+}
+
+void input_shrink(struct input_pool *pool, struct connection_reading *reading)
+{
+    size_t unread = input_unread(reading).length;
+    if (unread == 0)
+        replace(pool, reading, NULL);
+    else if (unread <= POOLED_BYTES / 2 && reading->input->capacity > 2 * unread)
+        move_unread(pool, reading, unread);
+}

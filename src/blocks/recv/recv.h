@@ -1,0 +1,54 @@
+/* The recv block: reads sockets, and has each connection's front end cut the bytes into requests. */
+#pragma once
+
+#include "blocks/outbox.h"
+#include "blocks/pipeline.h"
+#include "blocks/recv/input.h"
+
+/* What one recv block may have in flight. This bounds every channel of the node. */
+enum { RECV_CREDITS = 4096 };
+
+struct recv {
+    struct block block;
+    struct pipeline *pipeline;
+    struct outbox outbox;
+    struct input_pool buffers;
+    struct connection_queue all, ready, held;
+    size_t waiting_count; /* connections that need a receipt to go on */
+    size_t credits;
+    size_t turn_left;             /* requests that this turn may still issue */
+    enum reading_state pause;     /* why the front end was last told to stop */
+    enum admission admission;     /* as of this turn */
+    bool has_query;               /* the layout has query threads */
+    size_t write_allowance_bytes; /* see intake.c */
+    atomic_uint connection_count; /* main reads it to balance the recv blocks */
+};
+
+enum take_result {
+    TAKE_NEEDS_BYTES, /* all whole requests are taken */
+    TAKE_PAUSED,      /* intake said no, and will call again */
+    TAKE_ENDS,        /* close the connection, once its replies are sent */
+};
+
+/* One protocol. It sees the node only through intake.h. */
+struct front_end {
+    enum take_result (*take)(struct recv *recv, struct connection *connection);
+    /* Frees the session. May be NULL. */
+    void (*close)(struct pipeline *pipeline, struct connection *connection);
+};
+
+struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index);
+/* Its connections must have been taken. */
+void recv_destroy(struct block *block);
+
+/* For a reshape or a stop, while the threads stand still. NULL when there are no more. */
+struct connection *recv_take_connection(struct block *block);
+void recv_adopt(struct block *block, struct connection *connection);
+
+struct connection *recv_create_connection(struct pipeline *pipeline, int socket, uint64_t id);
+void recv_destroy_connection(struct pipeline *pipeline, struct connection *connection);
+
+static inline struct recv *recv_of(struct block *block)
+{
+    return CONTAINER_OF(block, struct recv, block);
+}

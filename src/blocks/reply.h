@@ -1,0 +1,49 @@
+/* The signals that end requests: a reply to send, and send's receipt to recv. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "runtime/signal.h"
+
+/* The replies that one block wrote for one send block in one batch. Once it is published, send owns it. */
+struct reply_chunk {
+    struct buffer bytes;
+    size_t references;
+};
+
+/* Stands for a run of replies to one connection, so that send's work is for each run, not for each request.
+ */
+struct reply {
+    uint8_t kind;
+    bool is_lost;      /* there was no memory to write it, so the connection can't go on */
+    uint16_t answered; /* 0 if a request only gives back what it holds */
+    uint32_t id;       /* of the first */
+    struct connection *connection;
+    struct input_buffer *input;
+    uint16_t input_references;
+    uint16_t credits;
+    struct reply_chunk *chunk;
+    size_t offset, length;
+    uint64_t epoch; /* it reveals what was written in this one */
+};
+
+struct receipt {
+    uint8_t kind;
+    uint32_t answered;
+    uint32_t credits;
+    uint32_t input_references;
+    struct connection *connection;
+    struct input_buffer *input;
+};
+
+SIGNAL_LAYOUT(struct reply);
+SIGNAL_LAYOUT(struct receipt);
+
+static inline void reply_chunk_release(struct reply_chunk *chunk)
+{
+    if (chunk && --chunk->references == 0) {
+        buffer_free(&chunk->bytes);
+        free(chunk);
+    }
+}

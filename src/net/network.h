@@ -1,0 +1,36 @@
+/* What the blocks need from the network. The node uses the kernel's (sockets.h); the simulation brings its
+ * own. Each call stands for one system call. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+enum readiness { READY_TO_READ = 1, READY_TO_WRITE = 2, READY_HUNG_UP = 4 };
+
+/* Embedded in whatever waits for a socket. Events are edges: one comes when the readiness changes. */
+struct watcher {
+    void (*on_ready)(struct watcher *watcher, unsigned readiness);
+};
+
+/* Belongs to one thread; only wake() may be called by others. */
+struct poller {
+    /* Both report a readiness that already holds. Closing a socket ends the watch. */
+    bool (*watch)(struct poller *poller, int socket, struct watcher *watcher);
+    void (*rearm)(struct poller *poller, int socket, struct watcher *watcher);
+    /* Calls the watchers, and returns how many it called. The timeout may be 0 or CLOCK_NEVER. */
+    unsigned (*poll)(struct poller *poller, uint64_t timeout_ns);
+    void (*wake)(struct poller *poller);
+    void (*destroy)(struct poller *poller);
+};
+
+/* No call blocks. A failure returns the negated errno, -EAGAIN included. */
+struct network {
+    struct poller *(*create_poller)(struct network *network); /* NULL and errno on failure */
+    int (*accept)(struct network *network, int listener);
+    int (*incoming_cpu)(struct network *network, int socket); /* where the kernel handles its packets */
+    ssize_t (*receive)(struct network *network, int socket, void *bytes, size_t size);
+    ssize_t (*send)(struct network *network, int socket, const struct iovec *pieces, size_t count);
+    void (*close)(struct network *network, int socket);
+};

@@ -1,0 +1,152 @@
+#include "runtime/block.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "runtime/worker.h"
+
+void block_init(struct block *block, const struct block_class *class, unsigned id, unsigned index)
+{
+    *block = (struct block){.class = class, .id = id, .index = index, .timer_ns = CLOCK_NEVER};
+}
+
+struct edge *block_connect(struct block *block, struct block *to)
+{
+    if (to->id >= block->output_count) {
+        size_t count = to->id + 1;
+        block->outputs = memory_need_resize(block->outputs, count * sizeof(struct edge *));
+        while (block->output_count < count)
+            block->outputs[block->output_count++] = NULL;
+    }
+    struct edge *edge = block->outputs[to->id] = memory_need_aligned(sizeof *edge);
+    channel_init(&edge->channel);
+    edge->from = block;
+    edge->to = to;
+    edge->next_input = atomic_load(&to->inputs);
+    while (!atomic_compare_exchange_weak(&to->inputs, &edge->next_input, edge)) {
+    }
+    return edge;
+}
+
+/* An edge belongs to its receiver. */
+void block_disconnect(struct block *block, const struct block *kept)
+{
+    struct edge *kept_input = NULL;
+    for (struct edge *edge = atomic_load(&block->inputs), *next; edge; edge = next) {
+        next = edge->next_input;
+        if (edge->from == kept) {
+            kept_input = edge;
+            edge->next_input = NULL;
+        } else {
+            channel_destroy(&edge->channel);
+            free(edge);
+        }
+    }
+    atomic_store(&block->inputs, kept_input);
+    block->next_turn = NULL;
+    for (size_t id = 0; id < block->output_count; id++)
+        if (!kept || id != kept->id)
+            block->outputs[id] = NULL;
+}
+
+void block_destroy(struct block *block)
+{
+    block_disconnect(block, NULL);
+    free(block->outputs);
+}
+
+void block_flush(struct block *block)
+{
+    if (block->class->before_flush)
+        block->class->before_flush(block);
+    if (!block->unflushed)
+        return;
+    for (struct edge *edge = block->unflushed; edge; edge = edge->next_unflushed) {
+        channel_publish(&edge->channel);
+        worker_notify(block->worker, edge->to, edge->is_loud);
+        edge->is_unflushed = edge->is_loud = false;
+    }
+    block->unflushed = NULL;
+    counter_add(&block->worker->counters.flushes, 1);
+}
+
+static size_t execute(struct edge *edge, const struct signal *signals, size_t count)
+{
+    struct block *block = edge->to;
+    struct trace_entry *entry = trace_record(
+        &block->worker->trace, (struct trace_entry){.at_ns = block->worker->now_ns,
+                                                    .from_type = (uint8_t)edge->from->class->type,
+                                                    .from_index = (uint16_t)edge->from->index,
+                                                    .to_type = (uint8_t)block->class->type,
+                                                    .to_index = (uint16_t)block->index,
+                                                    .kind = signals->kind,
+                                                    .detail = signals->body[0]});
+    size_t done = block->class->execute(block, signals, count);
+    require(done >= 1 && done <= count);
+    entry->count = (uint32_t)done;
+    channel_consume(&edge->channel, done);
+    return done;
+}
+
+static size_t drain(struct edge *edge, size_t limit, size_t *left)
+{
+    size_t done = 0;
+    const struct signal *signals;
+    for (size_t count; (count = channel_peek(&edge->channel, &signals)) > 0;) {
+        if (done == limit || edge->to->worker->is_overdue) {
+            *left += count;
+            break;
+        }
+        done += execute(edge, signals, MIN(count, limit - done));
+    }
+    return done;
+}
+
+static size_t drain_inputs(struct block *block, size_t limit)
+{
+    /* Pairs with the exchange in block_connect(). */
+    struct edge *first = atomic_load(&block->inputs);
+    if (!first)
+        return 0;
+    struct edge *start = block->next_turn ? block->next_turn : first;
+    block->next_turn = start->next_input;
+
+    size_t done = 0, left = 0;
+    struct edge *edge = start;
+    do {
+        done += drain(edge, limit - done, &left);
+        edge = edge->next_input ? edge->next_input : first;
+    } while (edge != start);
+    counter_set(&block->counters.queue_depth, done + left);
+    return done;
+}
+
+size_t block_take_turn(struct block *block, size_t limit)
+{
+    struct worker *worker = block->worker;
+    worker->is_overdue = false;
+    size_t done = drain_inputs(block, limit);
+    if (unlikely(block->timer_ns <= worker->now_ns)) {
+        block->timer_ns = CLOCK_NEVER;
+        block->class->on_timer(block);
+    }
+    if (block->class->work)
+        done += block->class->work(block, limit);
+    block_flush(block);
+
+    if (done) {
+        counter_add(&block->counters.signals, done);
+        counter_add(&block->counters.batches, 1);
+        counter_add(&worker->counters.signals, done);
+    }
+    return done;
+}
+
+bool block_has_input(struct block *block)
+{
+    const struct signal *signals;
+    for (struct edge *edge = atomic_load(&block->inputs); edge; edge = edge->next_input)
+        if (channel_peek(&edge->channel, &signals))
+            return true;
+    return false;
+}

@@ -1,0 +1,143 @@
+#include "store/arena.h"
+
+#include <stdlib.h>
+
+#include "base/bytes.h"
+#include "base/memory.h"
+#include "base/require.h"
+#include "store/heap.h"
+
+#define GRANT_BYTES_MAX (64 * KIB)
+/* jemalloc rounds a large size up by as much as a quarter. On small pages, that tail is never touched and
+ * costs nothing; on huge pages it would. Index tables are larger, but they fill their blocks. */
+#define LARGE_ROW_BYTES (16 * KIB)
+
+enum { GRANTS_FOR_EACH_SHARER = 64 };
+
+void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers)
+{
+    *arena = (struct arena){
+        .data_memory = data_memory,
+        .grant_bytes = MIN(data_memory->limit / sharers / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX),
+        .cache = heap_create_cache(),
+    };
+    arena->small_flags = heap_create(HEAP_HUGE_PAGES, arena->cache);
+    arena->large_flags = heap_create(HEAP_SMALL_PAGES, HEAP_NO_CACHE);
+    retired_init(&arena->retired);
+}
+
+static bool is_large_row(size_t size)
+{
+    return size > LARGE_ROW_BYTES && !powerof2(size);
+}
+
+static int flags_for(const struct arena *arena, size_t size)
+{
+    return unlikely(is_large_row(size)) ? arena->large_flags : arena->small_flags;
+}
+
+static void release(void *context, void *memory, size_t size)
+{
+    heap_free(memory, size, flags_for(context, size));
+}
+
+void arena_destroy(struct arena *arena)
+{
+    retired_destroy(&arena->retired, release, arena);
+    heap_destroy_cache(arena->cache);
+    quota_give(arena->data_memory, arena->spare_bytes + counter_get(&arena->used_bytes));
+}
+
+size_t arena_block_size(size_t size)
+{
+    return heap_block_size(size);
+}
+
+bool arena_can_resize(size_t old_size, size_t new_size)
+{
+    return arena_block_size(old_size) == arena_block_size(new_size) &&
+           is_large_row(old_size) == is_large_row(new_size);
+}
+
+static bool top_up(struct arena *arena, size_t block_size)
+{
+    size_t missing = block_size - arena->spare_bytes;
+    size_t grant = missing + arena->grant_bytes;
+    if (!quota_take(arena->data_memory, grant)) {
+        grant = missing;
+        if (!quota_take(arena->data_memory, grant))
+            return false;
+    }
+    arena->spare_bytes += grant;
+    return true;
+}
+
+static void *take(struct arena *arena, size_t size, size_t block_size)
+{
+    void *memory = heap_allocate(size, flags_for(arena, size));
+    if (likely(memory)) {
+        arena->spare_bytes -= block_size;
+        counter_add(&arena->used_bytes, block_size);
+    }
+    return memory;
+}
+
+void *arena_allocate(struct arena *arena, size_t size)
+{
+    size_t block_size = arena_block_size(size);
+    if ((block_size > arena->spare_bytes && !top_up(arena, block_size)) || memory_fault_is_due())
+        return NULL;
+    return take(arena, size, block_size);
+}
+
+void *arena_allocate_always(struct arena *arena, size_t size)
+{
+    size_t block_size = arena_block_size(size);
+    if (block_size > arena->spare_bytes && !top_up(arena, block_size)) {
+        quota_force(arena->data_memory, block_size - arena->spare_bytes);
+        arena->spare_bytes = block_size;
+    }
+    void *memory = take(arena, size, block_size);
+    if (!memory)
+        fail_fast("the system refused %zu bytes within DataMemory; lower that setting", size);
+    return memory;
+}
+
+bool arena_has_room(const struct arena *arena, size_t size)
+{
+    return size <= arena->spare_bytes ||
+           quota_used(arena->data_memory) + size - arena->spare_bytes <= arena->data_memory->limit;
+}
+
+static void uncount(struct arena *arena, size_t size)
+{
+    size_t block_size = arena_block_size(size);
+    counter_subtract(&arena->used_bytes, block_size);
+    arena->spare_bytes += block_size;
+    /* Past the limit, nothing is kept back: an overdraft must be paid off, not spent again. */
+    size_t kept = quota_used(arena->data_memory) > arena->data_memory->limit ? 0 : arena->grant_bytes;
+    if (arena->spare_bytes > 2 * kept) {
+        quota_give(arena->data_memory, arena->spare_bytes - kept);
+        arena->spare_bytes = kept;
+    }
+}
+
+void arena_free(struct arena *arena, void *memory, size_t size)
+{
+    uncount(arena, size);
+    release(arena, memory, size);
+}
+
+void arena_retire(struct arena *arena, void *memory, size_t size)
+{
+    uncount(arena, size);
+    if (arena->readers)
+        retired_add(&arena->retired, arena->readers, memory, size);
+    else
+        release(arena, memory, size);
+}
+
+bool arena_reclaim(struct arena *arena)
+{
+    return retired_reclaim(&arena->retired, release, arena);
+}

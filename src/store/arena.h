@@ -1,0 +1,44 @@
+/* The memory of one partition: jemalloc arenas of its own, counted against DataMemory. Only its owner calls
+ * it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/counter.h"
+#include "base/quota.h"
+#include "store/retired.h"
+
+struct arena {
+    struct counter used_bytes;
+    /* Taken from the shared quota and not yet used, so that a row costs no atomic operation. */
+    size_t spare_bytes;
+    size_t grant_bytes;
+    struct quota *data_memory;
+    int small_flags, large_flags; /* for mallocx() */
+    unsigned cache;
+    /* Set while query threads may be reading: then nothing that they can reach is changed in place. */
+    struct grace_periods *readers;
+    struct retired retired;
+};
+
+/* `sharers` is how many arenas draw from the quota. */
+void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers);
+void arena_destroy(struct arena *arena);
+
+/* What an allocation of `size` bytes really takes. All of that may be used. */
+size_t arena_block_size(size_t size);
+
+/* Whether a block that was allocated with one size may be used, and later freed, with the other. */
+bool arena_can_resize(size_t old_size, size_t new_size);
+
+/* NULL if DataMemory is full. A size that is a multiple of a cache line gets whole cache lines. */
+void *arena_allocate(struct arena *arena, size_t size);
+/* Passes DataMemory if it must: for what was promised, or replaces as much. */
+__attribute__((returns_nonnull)) void *arena_allocate_always(struct arena *arena, size_t size);
+bool arena_has_room(const struct arena *arena, size_t size);
+
+void arena_free(struct arena *arena, void *memory, size_t size);
+/* Frees memory that a query thread may still be reading, once none can be. It stops counting at once. */
+void arena_retire(struct arena *arena, void *memory, size_t size);
+/* Frees what has passed its grace period. True while more is waiting. */
+bool arena_reclaim(struct arena *arena);

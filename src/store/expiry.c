@@ -1,0 +1,69 @@
+#include "store/expiry.h"
+
+#include "store/partition.h"
+
+#define REGION_SPAN (HASH_INDEX_END / EXPIRY_REGIONS)
+
+enum { SLICE_BUCKETS = 64 };
+
+struct sweep {
+    struct partition *partition;
+    int64_t now_ms;
+    int64_t *earliest_ms;
+};
+
+void expiry_reset(struct expiry *expiry)
+{
+    counter_set(&expiry->count, 0);
+    expiry->position = 0;
+    for (size_t i = 0; i < EXPIRY_REGIONS; i++)
+        expiry->earliest_ms[i] = INT64_MAX;
+}
+
+void expiry_note(struct expiry *expiry, uint64_t hash, int64_t deadline_ms)
+{
+    int64_t *earliest_ms = &expiry->earliest_ms[key_hash_position(hash) / REGION_SPAN];
+    *earliest_ms = MIN(*earliest_ms, deadline_ms);
+    counter_add(&expiry->count, 1);
+}
+
+static bool remove_if_expired(void *context, struct row *row)
+{
+    struct sweep *sweep = context;
+    if (row_is_expired(row, sweep->now_ms)) {
+        expiry_forget(&sweep->partition->expiry);
+        partition_discard_row(sweep->partition, row);
+        return true;
+    }
+    if (row->has_deadline)
+        *sweep->earliest_ms = MIN(*sweep->earliest_ms, row_deadline(row));
+    return false;
+}
+
+static bool enter_due_region(struct expiry *expiry, int64_t now_ms)
+{
+    for (size_t i = 0; i < EXPIRY_REGIONS; i++) {
+        size_t region = (expiry->position / REGION_SPAN + i) % EXPIRY_REGIONS;
+        if (expiry->earliest_ms[region] < now_ms) {
+            expiry->position = region * REGION_SPAN;
+            expiry->earliest_ms[region] = INT64_MAX;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool expiry_sweep(struct partition *partition, int64_t now_ms)
+{
+    struct expiry *expiry = &partition->expiry;
+    if (counter_get(&expiry->count) == 0)
+        return false;
+    if (expiry->position % REGION_SPAN == 0 && !enter_due_region(expiry, now_ms))
+        return false;
+
+    size_t region = expiry->position / REGION_SPAN;
+    struct sweep sweep = {partition, now_ms, &expiry->earliest_ms[region]};
+    expiry->position = hash_index_walk(&partition->kv.rows, expiry->position, (region + 1) * REGION_SPAN,
+                                       SLICE_BUCKETS, remove_if_expired, &sweep);
+    return true;
+}

@@ -1,0 +1,358 @@
+#include "store/hash_index.h"
+
+#include <stdalign.h>
+
+#include "base/require.h"
+
+enum {
+    SLOTS = 7,
+    LINK_SLOT = SLOTS - 1,
+    /* Rows for each bucket. At five, one row in twenty stands in a linked bucket. */
+    GROW_ABOVE_LOAD = 5,
+    SHRINK_BELOW_ONE_IN = 2,
+    BITS_MAX = 32,
+    STEP_BUCKETS = 32,
+    CHANGES_FOR_A_STEP = 8,
+    PREFETCH_BUCKETS = 4,
+};
+
+#define EACH_BYTE(value) (UINT64_C(0x0001010101010101) * (value))
+
+struct hash_bucket {
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t tags;
+    _Atomic(void *) slots[SLOTS];
+};
+
+struct hash_table {
+    struct hash_bucket *buckets;
+    unsigned bits;
+    /* Positions below this are in `successor`, whose buckets are cleared only as the watermark reaches them.
+     */
+    _Atomic uint64_t moved;
+    struct hash_table *successor;
+};
+
+/* Every load of a tag, slot, table or watermark pairs with the owner's release of it, so that a query thread
+ * sees a row or a bucket only after it was filled. */
+#define ACQUIRE(place) atomic_load_explicit(place, memory_order_acquire)
+#define RELEASE(place, value) atomic_store_explicit(place, value, memory_order_release)
+
+/* A link is told from a row by its lowest bit, so that one load says what a slot holds. */
+static bool is_link(const void *slot)
+{
+    return (uintptr_t)slot & 1;
+}
+
+static struct hash_bucket *next_of(const struct hash_bucket *bucket)
+{
+    char *slot = ACQUIRE(&bucket->slots[LINK_SLOT]);
+    return is_link(slot) ? (struct hash_bucket *)(slot - 1) : NULL;
+}
+
+/* The top bit of each byte of the result says whether that slot has the tag. */
+static uint64_t slots_tagged(const struct hash_bucket *bucket, uint8_t tag)
+{
+    uint64_t difference = ACQUIRE(&bucket->tags) ^ EACH_BYTE(tag);
+    return ~(((difference & EACH_BYTE(0x7f)) + EACH_BYTE(0x7f)) | difference) & EACH_BYTE(0x80);
+}
+
+static uint64_t slots_taken(const struct hash_bucket *bucket)
+{
+    return slots_tagged(bucket, 0) ^ EACH_BYTE(0x80);
+}
+
+static unsigned first_slot(uint64_t slots)
+{
+    return (unsigned)__builtin_ctzll(slots) / 8;
+}
+
+static uint8_t tag_at(const struct hash_bucket *bucket, unsigned slot)
+{
+    return (uint8_t)(ACQUIRE(&bucket->tags) >> slot * 8);
+}
+
+static void set_slot(struct hash_bucket *bucket, unsigned slot, uint8_t tag, void *content)
+{
+    uint64_t others = ACQUIRE(&bucket->tags) & ~(UINT64_C(0xff) << slot * 8);
+    RELEASE(&bucket->slots[slot], content);
+    RELEASE(&bucket->tags, others | (uint64_t)tag << slot * 8);
+}
+
+static uint64_t span_of(const struct hash_table *table)
+{
+    return HASH_INDEX_END >> table->bits;
+}
+
+static struct hash_bucket *bucket_at(const struct hash_table *table, uint64_t position)
+{
+    return &table->buckets[position >> (BITS_MAX - table->bits)];
+}
+
+static struct hash_table *table_at(const struct hash_index *index, uint64_t position)
+{
+    struct hash_table *table = ACQUIRE(&index->table);
+    return unlikely(position < ACQUIRE(&table->moved)) ? table->successor : table;
+}
+
+static struct hash_bucket *home_of(const struct hash_index *index, uint64_t hash)
+{
+    return bucket_at(table_at(index, key_hash_position(hash)), key_hash_position(hash));
+}
+
+void hash_index_prefetch_bucket(const struct hash_index *index, uint64_t hash)
+{
+    __builtin_prefetch(home_of(index, hash));
+}
+
+static void prefetch_row(const char *row)
+{
+    __builtin_prefetch(row);
+    __builtin_prefetch(row + CACHE_LINE_BYTES);
+}
+
+void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash)
+{
+    const struct hash_bucket *bucket = home_of(index, hash);
+    uint64_t matches = slots_tagged(bucket, key_hash_tag(hash));
+    if (likely(matches))
+        prefetch_row(ACQUIRE(&bucket->slots[first_slot(matches)]));
+    else if (next_of(bucket))
+        __builtin_prefetch(next_of(bucket));
+}
+
+struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struct bytes key,
+                            struct hash_place *place)
+{
+    for (struct hash_bucket *bucket = home_of(index, hash); bucket; bucket = next_of(bucket)) {
+        for (uint64_t matches = slots_tagged(bucket, key_hash_tag(hash)); matches; matches &= matches - 1) {
+            unsigned slot = first_slot(matches);
+            struct row *row = ACQUIRE(&bucket->slots[slot]);
+            if (likely(row && !is_link(row) && bytes_equal(row_key(row), key))) {
+                *place = (struct hash_place){bucket, slot};
+                return row;
+            }
+        }
+    }
+    return NULL;
+}
+
+static struct hash_place add_to_chain(struct arena *arena, struct hash_bucket *bucket, uint8_t tag,
+                                      struct row *row)
+{
+    for (;;) {
+        struct hash_bucket *next = next_of(bucket);
+        uint64_t free_slots = slots_tagged(bucket, 0);
+        if (free_slots && !(next && first_slot(free_slots) == LINK_SLOT)) {
+            set_slot(bucket, first_slot(free_slots), tag, row);
+            return (struct hash_place){bucket, first_slot(free_slots)};
+        }
+        if (!next) {
+            next = memset(arena_allocate_always(arena, sizeof *next), 0, sizeof *next);
+            set_slot(next, 0, tag_at(bucket, LINK_SLOT), ACQUIRE(&bucket->slots[LINK_SLOT]));
+            set_slot(bucket, LINK_SLOT, 0, (char *)next + 1);
+        }
+        bucket = next;
+    }
+}
+
+/* Frees the linked buckets that hold no row. */
+static void trim_chain(struct arena *arena, struct hash_bucket *bucket)
+{
+    for (struct hash_bucket *next; (next = next_of(bucket));) {
+        if (slots_taken(next)) {
+            bucket = next;
+            continue;
+        }
+        RELEASE(&bucket->slots[LINK_SLOT], ACQUIRE(&next->slots[LINK_SLOT]));
+        arena_retire(arena, next, sizeof *next);
+    }
+}
+
+static size_t size_of_buckets(unsigned bits)
+{
+    return sizeof(struct hash_bucket) << bits;
+}
+
+static struct hash_table *create_table(struct arena *arena, unsigned bits, struct hash_bucket *buckets)
+{
+    struct hash_table *table = arena_allocate_always(arena, sizeof *table);
+    *table = (struct hash_table){.buckets = buckets, .bits = bits};
+    return table;
+}
+
+static struct hash_table *create_empty_table(struct arena *arena, unsigned bits)
+{
+    size_t size = size_of_buckets(bits);
+    return create_table(arena, bits, memset(arena_allocate_always(arena, size), 0, size));
+}
+
+static void retire_table(struct arena *arena, struct hash_table *table)
+{
+    arena_retire(arena, table->buckets, size_of_buckets(table->bits));
+    arena_retire(arena, table, sizeof *table);
+}
+
+static void prefetch_rows_of(const struct hash_bucket *bucket)
+{
+    for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1)
+        prefetch_row(ACQUIRE(&bucket->slots[first_slot(taken)]));
+    __builtin_prefetch(next_of(bucket));
+}
+
+static void prefetch_ahead(const struct hash_index *index, uint64_t position, unsigned buckets)
+{
+    position += buckets * span_of(table_at(index, position));
+    if (position < HASH_INDEX_END)
+        prefetch_rows_of(bucket_at(table_at(index, position), position));
+}
+
+/* Empties the old chain, so that a reader who still looks there can't find a row that is replaced later. */
+static void move_chain(struct hash_index *index, struct hash_bucket *head, struct hash_table *to)
+{
+    for (struct hash_bucket *bucket = head; bucket; bucket = next_of(bucket)) {
+        for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1) {
+            struct row *row = ACQUIRE(&bucket->slots[first_slot(taken)]);
+            uint64_t hash = key_hash(index->hasher, row_key(row));
+            add_to_chain(index->arena, bucket_at(to, key_hash_position(hash)), key_hash_tag(hash), row);
+            set_slot(bucket, first_slot(taken), 0, NULL);
+        }
+    }
+    trim_chain(index->arena, head);
+}
+
+static void resize_step(struct hash_index *index)
+{
+    struct hash_table *table = ACQUIRE(&index->table), *successor = table->successor;
+    if (!successor)
+        return;
+    /* Whole buckets of both tables, since a resize only doubles or halves. */
+    uint64_t from = ACQUIRE(&table->moved), until = MIN(from + STEP_BUCKETS * span_of(table), HASH_INDEX_END);
+    memset(bucket_at(successor, from), 0, (until - from) / span_of(successor) * sizeof(struct hash_bucket));
+    for (uint64_t position = from; position < until; position += span_of(table)) {
+        prefetch_ahead(index, position, PREFETCH_BUCKETS);
+        move_chain(index, bucket_at(table, position), successor);
+    }
+    RELEASE(&table->moved, until);
+    if (until < HASH_INDEX_END)
+        return;
+    RELEASE(&index->table, successor);
+    retire_table(index->arena, table);
+}
+
+/* With no memory for a larger table, the chains just grow longer. */
+static void keep_in_shape(struct hash_index *index, bool may_shrink)
+{
+    struct hash_table *table = ACQUIRE(&index->table);
+    uint64_t count = counter_get(&index->count), buckets = UINT64_C(1) << table->bits;
+    if (unlikely(table->successor)) {
+        if (count % CHANGES_FOR_A_STEP == 0)
+            resize_step(index);
+        return;
+    }
+    bool grows = count > buckets * GROW_ABOVE_LOAD && table->bits < BITS_MAX;
+    if (likely(!grows && !(may_shrink && count < buckets / SHRINK_BELOW_ONE_IN)))
+        return;
+    unsigned bits = grows ? table->bits + 1 : table->bits - 1;
+    struct hash_bucket *new_buckets = arena_allocate(index->arena, size_of_buckets(bits));
+    if (new_buckets)
+        table->successor = create_table(index->arena, bits, new_buckets);
+}
+
+bool hash_index_tidy(struct hash_index *index)
+{
+    keep_in_shape(index, true);
+    bool is_resizing = ACQUIRE(&index->table)->successor;
+    resize_step(index);
+    return is_resizing;
+}
+
+struct hash_place hash_index_insert(struct hash_index *index, uint64_t hash, struct row *row)
+{
+    counter_add(&index->count, 1);
+    keep_in_shape(index, false);
+    return add_to_chain(index->arena, home_of(index, hash), key_hash_tag(hash), row);
+}
+
+void hash_index_replace(struct hash_place place, struct row *row)
+{
+    RELEASE(&place.bucket->slots[place.slot], row);
+}
+
+void hash_index_remove(struct hash_index *index, uint64_t hash, struct hash_place place)
+{
+    set_slot(place.bucket, place.slot, 0, NULL);
+    trim_chain(index->arena, home_of(index, hash));
+    counter_subtract(&index->count, 1);
+    keep_in_shape(index, true);
+}
+
+static bool is_within(const struct hash_index *index, const struct row *row, uint64_t from, uint64_t until)
+{
+    uint64_t position = key_hash_position(key_hash(index->hasher, row_key(row)));
+    return position >= from && position < until;
+}
+
+uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until, size_t bucket_limit,
+                         hash_visitor *visit, void *context)
+{
+    for (; from < until && bucket_limit > 0; bucket_limit--) {
+        const struct hash_table *table = table_at(index, from);
+        struct hash_bucket *head = bucket_at(table, from);
+        uint64_t start = from & ~(span_of(table) - 1), end = start + span_of(table);
+        bool is_whole = start == from && end <= until;
+        prefetch_ahead(index, from, PREFETCH_BUCKETS);
+
+        for (struct hash_bucket *bucket = head; bucket; bucket = next_of(bucket)) {
+            for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1) {
+                struct row *row = ACQUIRE(&bucket->slots[first_slot(taken)]);
+                if ((is_whole || is_within(index, row, from, until)) && visit(context, row)) {
+                    set_slot(bucket, first_slot(taken), 0, NULL);
+                    counter_subtract(&index->count, 1);
+                }
+            }
+        }
+        trim_chain(index->arena, head);
+        from = MIN(end, until);
+    }
+    return from;
+}
+
+void hash_index_init(struct hash_index *index, struct arena *arena, const struct key_hasher *hasher)
+{
+    *index = (struct hash_index){.table = create_empty_table(arena, 0), .arena = arena, .hasher = hasher};
+}
+
+static bool forget_row(void *context, struct row *row)
+{
+    (void)context, (void)row;
+    return true;
+}
+
+void hash_index_destroy(struct hash_index *index)
+{
+    if (counter_get(&index->count))
+        hash_index_walk(index, 0, HASH_INDEX_END, SIZE_MAX, forget_row, NULL);
+    struct hash_table *table = ACQUIRE(&index->table);
+    if (table->successor)
+        retire_table(index->arena, table->successor);
+    retire_table(index->arena, table);
+}
+
+void hash_index_hand_over(struct hash_index *index, struct hash_index *taker)
+{
+    *taker =
+        (struct hash_index){.table = ACQUIRE(&index->table), .arena = index->arena, .hasher = index->hasher};
+    counter_set(&taker->count, counter_get(&index->count));
+    RELEASE(&index->table, create_empty_table(index->arena, 0));
+    counter_set(&index->count, 0);
+}
+
+void hash_index_reserve(struct hash_index *index, size_t row_count)
+{
+    require(counter_get(&index->count) == 0);
+    unsigned bits = 0;
+    while (bits < BITS_MAX && row_count > (size_t)GROW_ABOVE_LOAD << bits)
+        bits++;
+    hash_index_destroy(index);
+    RELEASE(&index->table, create_empty_table(index->arena, bits));
+}

@@ -1,0 +1,70 @@
+/* Rows by key. A bucket is one cache line: seven one-byte tags and seven rows, so a lookup nearly always
+ * costs one miss for the bucket and one for the row. A full bucket turns its last slot into a link to
+ * another.
+ *
+ * The top bits of a key's position pick the bucket, so buckets are in the order of positions at every size:
+ *
+ *   position   0 ................. moved ................. 2^32
+ *   old table                      [ 2 ][ 3 ]
+ *   new table  [0][1][2][3]
+ *
+ * That gives resizing without a pause (a watermark sweeps across, and a lookup still reads one bucket), and
+ * cursors that survive it (a cursor is a position, and meets each row once).
+ *
+ * Only the partition's owner changes it. Query threads may call the const functions beside it, under RCU: a
+ * row that they find is current, but they may miss one that is being moved. */
+#pragma once
+
+#include "store/arena.h"
+#include "store/key_hash.h"
+#include "store/row.h"
+
+/* One past the last position. */
+#define HASH_INDEX_END (UINT64_C(1) << 32)
+
+struct hash_bucket;
+struct hash_table;
+
+struct hash_index {
+    _Atomic(struct hash_table *) table;
+    struct counter count;
+    struct arena *arena;
+    const struct key_hasher *hasher;
+};
+
+/* Where a row stands. It holds until the next insertion, removal or resize step. */
+struct hash_place {
+    struct hash_bucket *bucket;
+    unsigned slot;
+};
+
+void hash_index_init(struct hash_index *index, struct arena *arena, const struct key_hasher *hasher);
+/* Frees the index, but not its rows. */
+void hash_index_destroy(struct hash_index *index);
+/* Moves every row to `taker`, which needs no init, in one step. */
+void hash_index_hand_over(struct hash_index *index, struct hash_index *taker);
+
+void hash_index_prefetch_bucket(const struct hash_index *index, uint64_t hash);
+void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash);
+struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struct bytes key,
+                            struct hash_place *place);
+
+/* These can't fail. The key must be absent for an insertion. */
+struct hash_place hash_index_insert(struct hash_index *index, uint64_t hash, struct row *row);
+void hash_index_replace(struct hash_place place, struct row *row);
+void hash_index_remove(struct hash_index *index, uint64_t hash, struct hash_place place);
+
+/* Insertions and removals move a resize on by themselves; this step lets idle time finish one, or begin to
+ * shrink. False if there was nothing to do. */
+bool hash_index_tidy(struct hash_index *index);
+/* Sizes an empty index for that many rows. */
+void hash_index_reserve(struct hash_index *index, size_t row_count);
+
+/* The visitor returns true to take the row out of the index; it then owns it. It must not change the index.
+ */
+typedef bool hash_visitor(void *context, struct row *row);
+
+/* Visits the rows whose positions are from `from` up to `until`, with their memory prefetched. It stops after
+ * at most `bucket_limit` buckets, of about four rows each, and returns the position to go on from. */
+uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until, size_t bucket_limit,
+                         hash_visitor *visit, void *context);

@@ -1,0 +1,19 @@
+/* jemalloc's arenas and caches. A sanitizer can't see into those, so its builds use malloc() instead. */
+#pragma once
+
+#include <limits.h>
+#include <stddef.h>
+
+enum heap_pages { HEAP_SMALL_PAGES, HEAP_HUGE_PAGES };
+#define HEAP_NO_CACHE UINT_MAX
+
+/* The thread's own cache would bypass the chosen arena, so each arena gets one for itself. */
+unsigned heap_create_cache(void);
+void heap_destroy_cache(unsigned cache);
+
+/* Returns the flags that name the new arena and the cache. */
+int heap_create(enum heap_pages pages, unsigned cache);
+
+size_t heap_block_size(size_t size);
+void *heap_allocate(size_t size, int flags);
+void heap_free(void *memory, size_t size, int flags);

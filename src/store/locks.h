@@ -1,0 +1,81 @@
+/* Locks on keys, present or absent, with fair queues. One ldm owns a table of them, and it is empty whenever
+ * partitions change owner.
+ *
+ * A claim waits for the holders that it conflicts with, and for the earlier waiters that it conflicts with or
+ * shares a socket with. The second rule makes the queue fair, and keeps one socket's operations on a key in
+ * order. */
+#pragma once
+
+#include <sys/queue.h>
+#include <uthash.h>
+
+#include "base/quota.h"
+#include "store/row.h"
+
+enum lock_mode {
+    LOCK_PEEK, /* a committed read: it holds up nobody */
+    LOCK_SHARED,
+    LOCK_EXCLUSIVE,
+    LOCK_PREPARED, /* exclusive, and its changes may already show on other keys, so a peek waits too */
+};
+
+/* A transaction's share on this ldm. */
+struct lock_owner {
+    LIST_HEAD(, claim) claims;
+};
+
+struct lock_name {
+    uint32_t table;
+    struct bytes key;
+};
+
+struct lock_wish {
+    struct lock_name name;
+    uint64_t hash;
+    enum lock_mode mode;
+    struct lock_owner *owner; /* NULL for one operation, which lets go as soon as it has run */
+    const void *socket;
+};
+
+struct claim {
+    TAILQ_ENTRY(claim) in_lock;
+    LIST_ENTRY(claim) in_owner;
+    struct lock *lock;
+    struct lock_owner *owner;
+    const void *socket;
+    enum lock_mode mode;
+    bool is_granted;
+    void *waiter; /* the caller's, while it is not granted */
+};
+
+TAILQ_HEAD(claim_queue, claim);
+
+struct lock {
+    UT_hash_handle hh;
+    struct lock_name name;
+    uint64_t hash;
+    struct claim_queue holders, waiters;
+    TAILQ_ENTRY(lock) in_changed;
+    bool is_changed;
+    /* The exclusive holder's uncommitted version of the row; NULL if it has deleted it. */
+    bool has_pending;
+    struct row *pending;
+    uint8_t key[];
+};
+
+struct locks {
+    struct lock *table;
+    TAILQ_HEAD(, lock) changed; /* those whose waiters may be able to go on */
+    struct quota *quota;
+};
+
+void locks_init(struct locks *locks, struct quota *quota);
+
+/* Whether the wish would be granted at once. */
+bool locks_allow(const struct locks *locks, const struct lock_wish *wish);
+/* The claim, granted or waiting; NULL if there is no memory. An owner holds one claim for a key. */
+struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish);
+/* Ends a claim, granted or not. */
+void locks_release(struct locks *locks, struct claim *claim);
+/* Grants one claim that was waiting, and returns its waiter; NULL if there is none. */
+void *locks_grant_next(struct locks *locks, struct claim **granted);
