@@ -1,0 +1,106 @@
+#include "disk/backup.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <stdlib.h>
+
+/* "a backup" in ASCII. A checkpoint's stream has a random id, and is no consistent copy without its redo. */
+#define BACKUP_STREAM UINT64_C(0x70756B6361622061)
+
+struct backup *backup_open(struct replay *replay)
+{
+    struct backup *backup = memory_need(sizeof *backup);
+    backup->replay = replay;
+    backup->chain.stream = BACKUP_STREAM;
+    return backup;
+}
+
+bool backup_read(struct backup *backup, struct buffer *out, struct failure *failure)
+{
+    require(!backup->ended);
+    uint8_t *room = buffer_reserve(out, BACKUP_PIECE_BYTES_MAX);
+    if (!room)
+        return failure_set(failure, "out of memory for the backup");
+    if (backup->records_sent == backup->records.length) {
+        buffer_clear(&backup->records);
+        backup->records_sent = 0;
+        if (!replay_read(backup->replay, &backup->records, BACKUP_PIECE_BYTES_MAX / 2, failure))
+            return false;
+    }
+    struct bytes records = buffer_bytes(&backup->records);
+    struct frame_source source = {.parts = &records, .count = 1, .offset = backup->records_sent};
+    backup->ended = backup->replay->ended && !records.length;
+    out->length += frame_build(room, BACKUP_PIECE_BYTES_MAX, backup->ended ? NULL : &source,
+                               (struct frame_header){.epoch = backup->replay->redo.epoch}, &backup->chain);
+    backup->records_sent = source.count ? source.offset : records.length;
+    return true;
+}
+
+void backup_close(struct backup *backup)
+{
+    if (!backup)
+        return;
+    replay_close(backup->replay);
+    buffer_free(&backup->records);
+    free(backup);
+}
+
+static bool open_backup(struct stream_reader *reader, struct disk *disk, const char *name,
+                        struct failure *failure)
+{
+    return stream_open(reader, disk, name, DISK_READ, failure) &&
+           (reader->chain.stream == BACKUP_STREAM ||
+            disk_damaged(&reader->file, 0, "it is not a backup", failure));
+}
+
+static bool copy_records(struct stream_reader *reader, struct stream_writer *writer, struct catalog *catalog,
+                         struct failure *failure)
+{
+    struct buffer records = {0};
+    bool copied = true;
+    while (copied && !reader->ended) {
+        uint64_t position = reader->chain.position;
+        buffer_clear(&records);
+        copied = stream_read(reader, &records, failure) &&
+                 (catalog_absorb(catalog, buffer_bytes(&records)) ||
+                  disk_damaged(&reader->file, position, "a record is malformed", failure)) &&
+                 (!records.length || stream_write(writer, buffer_bytes(&records), failure));
+    }
+    buffer_free(&records);
+    return copied && stream_finish(writer, failure);
+}
+
+bool backup_restore(struct disk *source, const char *name, struct disk *target, uint64_t seed,
+                    struct failure *failure)
+{
+    bool found = false;
+    if (!manifest_find_data(target, &found, failure))
+        return false;
+    if (found)
+        return failure_set(failure,
+                           "DataDir %s already holds data, which a restore never overwrites; choose an empty "
+                           "directory with --data-dir",
+                           target->path);
+
+    struct random random = {seed};
+    struct manifest manifest = {.next_file = 2, .checkpoint_file = 1, .checkpoint_id = random_next(&random)};
+    manifest.start.stream = random_next(&random);
+    struct manifest_name copy = manifest_checkpoint_name(manifest.checkpoint_file);
+    struct stream_reader reader;
+    struct stream_writer writer = {0};
+    struct catalog catalog = {0};
+    bool restored = open_backup(&reader, source, name, failure) &&
+                    stream_create(&writer, target, copy.text, manifest.checkpoint_id, failure) &&
+                    copy_records(&reader, &writer, &catalog, failure) && disk_sync_names(target, failure);
+    manifest.checkpoint_bytes = writer.chain.position;
+    restored = restored && manifest_store(target, &manifest, &catalog, failure);
+    stream_reader_close(&reader);
+    stream_writer_close(&writer);
+    catalog_free(&catalog);
+    if (!restored) {
+        disk_discard(target, MANIFEST_NAME);
+        disk_discard(target, copy.text);
+    }
+    return restored;
+}

@@ -1,0 +1,172 @@
+#include "disk/manifest.h"
+
+#include "disk/stream.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define DRAFT_NAME MANIFEST_NAME ".new"
+#define SEGMENT_PREFIX "redo-"
+#define CHECKPOINT_PREFIX "checkpoint-"
+
+enum { FIXED_BYTES = offsetof(struct manifest, segments) };
+
+static_assert(FIXED_BYTES == 88, "the manifest is stored as it lies in memory");
+
+static struct manifest_name numbered(const char *prefix, uint64_t file)
+{
+    struct manifest_name name;
+    (void)snprintf(name.text, sizeof name.text, "%s%06" PRIu64, prefix, file);
+    return name;
+}
+
+struct manifest_name manifest_segment_name(uint64_t file)
+{
+    return numbered(SEGMENT_PREFIX, file);
+}
+
+struct manifest_name manifest_checkpoint_name(uint64_t file)
+{
+    return numbered(CHECKPOINT_PREFIX, file);
+}
+
+static bool is_numbered(const char *name, const char *prefix)
+{
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return false;
+    const char *number = name + strlen(prefix);
+    return strlen(number) >= 6 && strspn(number, "0123456789") == strlen(number);
+}
+
+static bool holds_data(const char *name)
+{
+    return strcmp(name, MANIFEST_NAME) == 0 || is_numbered(name, SEGMENT_PREFIX) ||
+           is_numbered(name, CHECKPOINT_PREFIX);
+}
+
+bool manifest_owns_name(const char *name)
+{
+    return holds_data(name) || strcmp(name, DRAFT_NAME) == 0;
+}
+
+struct manifest_place manifest_locate(const struct manifest *manifest, uint64_t position)
+{
+    require(position >= manifest->base);
+    struct manifest_place place = {.offset = position - manifest->base};
+    while (place.segment < manifest->segment_count && place.offset >= manifest->segments[place.segment].size)
+        place.offset -= manifest->segments[place.segment++].size;
+    return place;
+}
+
+uint64_t manifest_end(const struct manifest *manifest)
+{
+    uint64_t end = manifest->base;
+    for (size_t i = 0; i < manifest->segment_count; i++)
+        end += manifest->segments[i].size;
+    return end;
+}
+
+static void note_data(void *found, const char *name)
+{
+    *(bool *)found |= holds_data(name);
+}
+
+bool manifest_find_data(struct disk *disk, bool *found, struct failure *failure)
+{
+    *found = false;
+    return disk_list(disk, note_data, found, failure);
+}
+
+static bool is_position(uint64_t value)
+{
+    return value % DISK_BLOCK_BYTES == 0 && value < UINT64_C(1) << 62;
+}
+
+static bool is_sound(const struct manifest *manifest)
+{
+    uint64_t end = manifest->base;
+    for (size_t i = 0; i < manifest->segment_count; i++) {
+        const struct manifest_segment *segment = &manifest->segments[i];
+        end += segment->size;
+        if (!segment->size || !is_position(segment->size) || !is_position(end) ||
+            segment->file >= manifest->next_file)
+            return false;
+    }
+    return is_position(manifest->base) && is_position(manifest->start.position) &&
+           manifest->checkpoint_file < manifest->next_file && manifest->base <= manifest->start.position &&
+           manifest->start.position <= manifest->synced && manifest->synced <= end;
+}
+
+static bool decode(struct bytes bytes, struct manifest *manifest, struct catalog *catalog)
+{
+    if (bytes.length < FIXED_BYTES)
+        return false;
+    memcpy(manifest, bytes.data, FIXED_BYTES);
+    size_t size = FIXED_BYTES + manifest->segment_count * sizeof *manifest->segments;
+    if (manifest->segment_count > MANIFEST_SEGMENTS_MAX || size > bytes.length)
+        return false;
+    memcpy(manifest, bytes.data, size);
+    return is_sound(manifest) && catalog_decode(catalog, bytes_of(bytes.data + size, bytes.length - size));
+}
+
+bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog *catalog,
+                   struct failure *failure)
+{
+    struct stream_reader reader;
+    struct buffer content = {0};
+    bool loaded = stream_open(&reader, disk, MANIFEST_NAME, DISK_READ, failure);
+    while (loaded && !reader.ended)
+        loaded = stream_read(&reader, &content, failure);
+    if (loaded && !decode(buffer_bytes(&content), manifest, catalog))
+        loaded = disk_damaged(&reader.file, 0, "its content is malformed", failure);
+    buffer_free(&content);
+    stream_reader_close(&reader);
+    return loaded;
+}
+
+bool manifest_store(struct disk *disk, const struct manifest *manifest, const struct catalog *catalog,
+                    struct failure *failure)
+{
+    struct buffer content = {0};
+    buffer_append(&content,
+                  bytes_of(manifest, FIXED_BYTES + manifest->segment_count * sizeof *manifest->segments));
+    catalog_encode(catalog, &content);
+    if (content.failed)
+        fail_fast("out of memory for the manifest");
+
+    struct stream_writer writer;
+    bool renamed = stream_create(&writer, disk, DRAFT_NAME, manifest->start.stream, failure) &&
+                   stream_write(&writer, buffer_bytes(&content), failure) &&
+                   stream_finish(&writer, failure) && disk_rename(disk, DRAFT_NAME, MANIFEST_NAME, failure);
+    stream_writer_close(&writer);
+    buffer_free(&content);
+    if (!renamed)
+        disk_discard(disk, DRAFT_NAME);
+    return renamed && disk_sync_names(disk, failure);
+}
+
+struct sweep {
+    struct disk *disk;
+    const struct manifest *manifest;
+};
+
+static bool is_named(const struct manifest *manifest, const char *name)
+{
+    for (size_t i = 0; i < manifest->segment_count; i++)
+        if (strcmp(name, manifest_segment_name(manifest->segments[i].file).text) == 0)
+            return true;
+    return strcmp(name, MANIFEST_NAME) == 0 ||
+           strcmp(name, manifest_checkpoint_name(manifest->checkpoint_file).text) == 0;
+}
+
+static void discard_if_stray(void *context, const char *name)
+{
+    const struct sweep *sweep = context;
+    if (manifest_owns_name(name) && !is_named(sweep->manifest, name))
+        disk_discard(sweep->disk, name);
+}
+
+bool manifest_sweep(struct disk *disk, const struct manifest *manifest, struct failure *failure)
+{
+    return disk_list(disk, discard_if_stray, &(struct sweep){disk, manifest}, failure);
+}

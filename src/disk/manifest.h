@@ -1,0 +1,63 @@
+/* The one file that says which others count: the checkpoint, and the redo segments in order. It is only ever
+ * replaced whole, by a rename, so it is never torn. One thread at a time.
+ *
+ * Redo is one stream whose positions never repeat. The segments lie end to end along it:
+ *
+ *   base     start                     head              end
+ *    | redo-3  :   | redo-4     | redo-1 :    | redo-2    |
+ *              '---- replayed -----------'---- room ------'
+ */
+#pragma once
+
+#include "disk/catalog.h"
+#include "disk/frame.h"
+
+#define MANIFEST_NAME "manifest"
+
+enum { MANIFEST_SEGMENTS_MAX = 1024 };
+
+struct manifest_segment {
+    uint64_t file;
+    uint64_t size;
+};
+
+struct manifest {
+    uint64_t next_file;       /* files are numbered from 1, and no number is used twice */
+    uint64_t checkpoint_file; /* 0 before the first checkpoint */
+    uint64_t checkpoint_id;   /* of its stream */
+    uint64_t checkpoint_bytes;
+    uint64_t epoch;  /* the last one that was on disk when this was written */
+    uint64_t synced; /* and where it ended */
+    struct frame_chain start;
+    uint64_t base;
+    uint64_t segment_count;
+    struct manifest_segment segments[MANIFEST_SEGMENTS_MAX];
+};
+
+struct manifest_name {
+    char text[32];
+};
+
+struct manifest_name manifest_segment_name(uint64_t file);
+struct manifest_name manifest_checkpoint_name(uint64_t file);
+bool manifest_owns_name(const char *name);
+
+/* Where a position of redo lies. Past the last segment, `segment` is their count and `offset` is 0. */
+struct manifest_place {
+    size_t segment;
+    uint64_t offset;
+};
+
+struct manifest_place manifest_locate(const struct manifest *manifest, uint64_t position);
+uint64_t manifest_end(const struct manifest *manifest);
+
+/* Whether a node has left anything here that could hold data. */
+bool manifest_find_data(struct disk *disk, bool *found, struct failure *failure);
+/* `catalog` is the checkpoint's. */
+bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog *catalog,
+                   struct failure *failure);
+/* If the disk runs out, the old manifest stands. */
+bool manifest_store(struct disk *disk, const struct manifest *manifest, const struct catalog *catalog,
+                    struct failure *failure);
+/* Removes the files of ours that the manifest doesn't name. */
+bool manifest_sweep(struct disk *disk, const struct manifest *manifest, struct failure *failure);

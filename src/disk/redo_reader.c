@@ -1,0 +1,113 @@
+#include "disk/redo_reader.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+bool redo_reader_open(struct redo_reader *reader, struct disk *disk, const struct manifest *manifest,
+                      enum disk_access access, struct failure *failure)
+{
+    *reader = (struct redo_reader){.manifest = *manifest, .chain = manifest->start, .epoch = manifest->epoch};
+    reader->segments = memory_need((manifest->segment_count + 1) * sizeof *reader->segments);
+    for (size_t i = 0; i < manifest->segment_count; i++)
+        if (!disk_open(disk, manifest_segment_name(manifest->segments[i].file).text, access,
+                       &reader->segments[i], failure))
+            return false;
+    return true;
+}
+
+bool redo_reader_damaged(const struct redo_reader *reader, uint64_t position, const char *what,
+                         struct failure *failure)
+{
+    struct manifest_place place = manifest_locate(&reader->manifest, position);
+    if (place.segment == reader->manifest.segment_count)
+        place.offset = reader->manifest.segments[--place.segment].size;
+    return disk_damaged(&reader->segments[place.segment], place.offset, what, failure);
+}
+
+static bool read_at(struct redo_reader *reader, uint64_t position, struct frame *frame,
+                    struct failure *failure)
+{
+    struct manifest_place place = manifest_locate(&reader->manifest, position);
+    if (place.segment == reader->manifest.segment_count) {
+        *frame = (struct frame){.flaw = "the redo ends too soon"};
+        return true;
+    }
+    if (!frame_read(&reader->frames, &reader->segments[place.segment], place.offset, frame, failure))
+        return false;
+    if (!frame->flaw &&
+        place.offset + frame_size(frame->header.length) > reader->manifest.segments[place.segment].size)
+        frame->flaw = "the frame overruns its segment";
+    return true;
+}
+
+/* Raises `synced` to the furthest position that a frame from `position` on vouches for. The search covers the
+ * segment that it starts in and the next. A later one is skipped if it doesn't open with a frame, as all used
+ * ones do. */
+static bool find_synced(struct redo_reader *reader, uint64_t position, uint64_t *synced,
+                        struct failure *failure)
+{
+    const struct manifest *manifest = &reader->manifest;
+    size_t first = manifest_locate(manifest, position).segment;
+    for (uint64_t end = manifest_end(manifest); position < end && *synced <= reader->chain.position;) {
+        struct frame frame;
+        if (!read_at(reader, position, &frame, failure))
+            return false;
+        struct manifest_place place = manifest_locate(manifest, position);
+        if (!frame.flaw && frame.header.stream == manifest->start.stream && frame.header.position == position)
+            *synced = MAX(*synced, frame.header.synced);
+        else if ((place.offset == 0 && place.segment > first + 1) ||
+                 (frame.cut_short && !frame.header.format))
+            position += manifest->segments[place.segment].size - place.offset - DISK_BLOCK_BYTES;
+        position += DISK_BLOCK_BYTES;
+    }
+    return true;
+}
+
+/* Segments have their full size before the manifest names them, so no crash cuts one short. */
+static bool end_at(struct redo_reader *reader, uint64_t position, const struct frame *frame,
+                   struct failure *failure)
+{
+    uint64_t synced = reader->manifest.synced;
+    if (!find_synced(reader, position, &synced, failure))
+        return false;
+    if (synced > reader->chain.position || frame->cut_short)
+        return redo_reader_damaged(reader, position, frame->flaw ? frame->flaw : "an epoch is missing",
+                                   failure);
+    reader->ended = true;
+    reader->torn =
+        position > reader->chain.position ||
+        (frame->flaw && frame->header.stream == reader->chain.stream && frame->header.position == position);
+    return true;
+}
+
+bool redo_reader_next(struct redo_reader *reader, struct buffer *out, struct failure *failure)
+{
+    require(!reader->ended);
+    size_t length_before = out->length;
+    struct frame_chain chain = reader->chain;
+    struct frame frame;
+    do {
+        uint64_t position = chain.position;
+        if (!read_at(reader, position, &frame, failure))
+            return false;
+        if (!frame_follow(&chain, &frame) || frame.header.type == FRAME_END) {
+            out->length = length_before;
+            return end_at(reader, position, &frame, failure);
+        }
+        if (!frame_collect(&frame, out, failure))
+            return false;
+    } while (frame.header.type == FRAME_PART);
+    reader->chain = chain;
+    reader->epoch = MAX(reader->epoch, frame.header.epoch);
+    return true;
+}
+
+void redo_reader_close(struct redo_reader *reader)
+{
+    for (size_t i = 0; reader->segments && i < reader->manifest.segment_count; i++)
+        disk_close(&reader->segments[i]);
+    free(reader->segments);
+    reader->segments = NULL;
+    frame_reader_free(&reader->frames);
+}

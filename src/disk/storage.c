@@ -1,0 +1,257 @@
+#include "disk/storage.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+#define SEGMENT_BYTES_MIN (64 * KIB)
+#define SEGMENT_BYTES_FIRST MIB
+
+static enum storage_outcome outcome_of(struct storage *storage, bool done)
+{
+    bool ran_out = storage->disk->ran_out;
+    storage->disk->ran_out = false;
+    if (done)
+        return STORAGE_DONE;
+    return ran_out ? STORAGE_FULL : STORAGE_BROKEN;
+}
+
+/* The manifest comes first, so that data files without one always mean that it was lost. */
+static bool start_if_empty(struct storage *storage, struct failure *failure)
+{
+    bool found = false;
+    if (!manifest_find_data(storage->disk, &found, failure))
+        return false;
+    struct manifest empty = {.next_file = 1, .start.stream = random_next(&storage->random)};
+    return found || manifest_store(storage->disk, &empty, &storage->catalog, failure);
+}
+
+struct storage *storage_open(struct disk *disk, uint64_t redo_bytes_max, uint64_t seed,
+                             struct failure *failure)
+{
+    struct storage *storage = memory_need(sizeof *storage);
+    storage->disk = disk;
+    storage->redo_bytes_max = redo_bytes_max;
+    storage->random.state = seed;
+    if (!start_if_empty(storage, failure) || !survey_take(&storage->found, disk, failure)) {
+        storage_close(storage);
+        return NULL;
+    }
+    storage->manifest = storage->found.manifest;
+    catalog_copy(&storage->catalog, &storage->found.checkpoint_catalog);
+    redo_writer_init(&storage->redo, disk, &storage->manifest, storage->found.head, storage->found.epoch,
+                     random_next(&storage->random));
+    return storage;
+}
+
+struct replay *storage_replay(struct storage *storage, struct failure *failure)
+{
+    return replay_open(storage->disk, &storage->manifest, storage->redo.synced, DISK_READ, failure);
+}
+
+/* Allocating it again syncs it, and gives back any unused end that a copy of the directory left out. */
+static bool secure_segment(struct storage *storage, const struct manifest_segment *segment,
+                           struct failure *failure)
+{
+    struct manifest_name name = manifest_segment_name(segment->file);
+    if (outcome_of(storage, disk_allocate(storage->disk, name.text, segment->size, failure)) ==
+        STORAGE_BROKEN)
+        return false;
+    struct disk_file file = {0};
+    bool synced =
+        disk_open(storage->disk, name.text, DISK_WRITE, &file, failure) && disk_sync(&file, failure);
+    disk_close(&file);
+    return synced;
+}
+
+/* A process that was killed leaves writes and renames that can be read, though a power cut would still undo
+ * them. */
+bool storage_resume(struct storage *storage, struct failure *failure)
+{
+    const struct manifest *manifest = &storage->manifest;
+    if (!disk_sync_names(storage->disk, failure) || !manifest_sweep(storage->disk, manifest, failure))
+        return false;
+    for (size_t i = manifest_locate(manifest, manifest->synced).segment; i < manifest->segment_count; i++)
+        if (!secure_segment(storage, &manifest->segments[i], failure))
+            return false;
+    return true;
+}
+
+static void close_checkpoint(struct storage_checkpoint *checkpoint)
+{
+    stream_writer_close(&checkpoint->writer);
+    catalog_free(&checkpoint->catalog);
+    *checkpoint = (struct storage_checkpoint){0};
+}
+
+void storage_close(struct storage *storage)
+{
+    if (!storage)
+        return;
+    close_checkpoint(&storage->checkpoint);
+    redo_writer_close(&storage->redo);
+    catalog_free(&storage->catalog);
+    survey_free(&storage->found);
+    free(storage);
+}
+
+uint64_t storage_segment_bytes_max(uint64_t redo_bytes_max)
+{
+    uint64_t size = MIN(redo_bytes_max / 16, MAX(16 * MIB, redo_bytes_max / 256));
+    return MAX(size / SEGMENT_BYTES_MIN, 1) * SEGMENT_BYTES_MIN;
+}
+
+/* A first segment from the time of a larger RedoLogSize counts as an ordinary one, or the log could never
+ * move on. */
+static uint64_t growth_left(const struct storage *storage, const struct manifest *manifest)
+{
+    uint64_t spent =
+        MIN(manifest->start.position - manifest->base, storage_segment_bytes_max(storage->redo_bytes_max));
+    uint64_t size = spent + manifest_end(manifest) - manifest->start.position;
+    if (size >= storage->redo_bytes_max || manifest->segment_count == MANIFEST_SEGMENTS_MAX)
+        return 0;
+    return (storage->redo_bytes_max - size) / SEGMENT_BYTES_MIN * SEGMENT_BYTES_MIN;
+}
+
+struct storage_space storage_space(struct storage *storage)
+{
+    return (struct storage_space){.redo_start = storage->manifest.start.position,
+                                  .redo_head = storage->redo.head.position,
+                                  .redo_end = manifest_end(&storage->manifest),
+                                  .redo_growth = growth_left(storage, &storage->manifest),
+                                  .checkpoint = storage->manifest.checkpoint_bytes,
+                                  .unfinished = storage->checkpoint.writer.chain.position,
+                                  .free = storage->disk->calls->free_bytes(storage->disk)};
+}
+
+/* The files that a manifest names must have durable names before it has. */
+static bool publish(struct storage *storage, struct manifest *next, const struct catalog *catalog,
+                    struct failure *failure)
+{
+    require(storage->redo.synced == storage->redo.head.position);
+    next->epoch = storage->redo.epoch;
+    next->synced = storage->redo.synced;
+    if (!disk_sync_names(storage->disk, failure) || !manifest_store(storage->disk, next, catalog, failure))
+        return false;
+    storage->manifest = *next;
+    return true;
+}
+
+/* Segments grow with the log: a small node stays small, and a large one has few files. */
+static uint64_t next_segment_size(const struct storage *storage)
+{
+    uint64_t half = (manifest_end(&storage->manifest) - storage->manifest.base) / 2;
+    uint64_t size = MAX(half / SEGMENT_BYTES_MIN * SEGMENT_BYTES_MIN, SEGMENT_BYTES_FIRST);
+    size = MIN(size, storage_segment_bytes_max(storage->redo_bytes_max));
+    return MIN(size, growth_left(storage, &storage->manifest));
+}
+
+static enum storage_outcome add_segment(struct storage *storage, uint64_t size, struct failure *failure)
+{
+    struct manifest next = storage->manifest;
+    struct manifest_name name = manifest_segment_name(next.next_file);
+    next.segments[next.segment_count++] = (struct manifest_segment){.file = next.next_file++, .size = size};
+    enum storage_outcome outcome =
+        outcome_of(storage, disk_allocate(storage->disk, name.text, size, failure) &&
+                                publish(storage, &next, &storage->catalog, failure));
+    if (outcome == STORAGE_FULL)
+        disk_discard(storage->disk, name.text);
+    return outcome;
+}
+
+enum storage_outcome storage_grow(struct storage *storage, uint64_t room, struct failure *failure)
+{
+    enum storage_outcome outcome = STORAGE_DONE;
+    while (outcome == STORAGE_DONE && next_segment_size(storage) &&
+           manifest_end(&storage->manifest) - storage->redo.head.position < room) {
+        uint64_t size = next_segment_size(storage);
+        outcome = add_segment(storage, size, failure);
+        while (outcome == STORAGE_FULL && size > SEGMENT_BYTES_MIN) {
+            size = roundup(size / 4, SEGMENT_BYTES_MIN);
+            outcome = add_segment(storage, size, failure);
+        }
+    }
+    return outcome;
+}
+
+void storage_checkpoint_abandon(struct storage *storage)
+{
+    uint64_t file = storage->checkpoint.file;
+    close_checkpoint(&storage->checkpoint);
+    if (file)
+        disk_discard(storage->disk, manifest_checkpoint_name(file).text);
+}
+
+static enum storage_outcome checkpoint_outcome(struct storage *storage, bool done)
+{
+    enum storage_outcome outcome = outcome_of(storage, done);
+    if (outcome == STORAGE_FULL)
+        storage_checkpoint_abandon(storage);
+    return outcome;
+}
+
+enum storage_outcome storage_checkpoint_begin(struct storage *storage, struct failure *failure)
+{
+    struct storage_checkpoint *checkpoint = &storage->checkpoint;
+    require(!checkpoint->file && storage->redo.synced == storage->redo.head.position);
+    checkpoint->file = storage->manifest.next_file++;
+    checkpoint->redo_start = storage->redo.head;
+    return checkpoint_outcome(storage, stream_create(&checkpoint->writer, storage->disk,
+                                                     manifest_checkpoint_name(checkpoint->file).text,
+                                                     random_next(&storage->random), failure));
+}
+
+enum storage_outcome storage_checkpoint_write(struct storage *storage, struct bytes records,
+                                              struct failure *failure)
+{
+    require(storage->checkpoint.file);
+    bool sound = catalog_absorb(&storage->checkpoint.catalog, records);
+    require(sound);
+    return checkpoint_outcome(storage, stream_write(&storage->checkpoint.writer, records, failure));
+}
+
+/* The segments before the new start move to the end, to be overwritten: that is cheaper than allocating anew.
+ */
+static void recycle_segments(const struct storage *storage, struct manifest *next)
+{
+    const struct manifest *old = &storage->manifest;
+    struct manifest_place start = manifest_locate(old, next->start.position);
+    next->base = next->start.position - start.offset;
+    next->segment_count = old->segment_count - start.segment;
+    memcpy(next->segments, &old->segments[start.segment], next->segment_count * sizeof *next->segments);
+
+    uint64_t size_max = storage_segment_bytes_max(storage->redo_bytes_max);
+    uint64_t position = old->base;
+    for (size_t i = 0; i < start.segment; position += old->segments[i++].size)
+        if (position >= storage->lent_to &&
+            old->segments[i].size <= MIN(size_max, growth_left(storage, next)))
+            next->segments[next->segment_count++] = old->segments[i];
+}
+
+enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct failure *failure)
+{
+    struct storage_checkpoint *checkpoint = &storage->checkpoint;
+    require(checkpoint->file);
+    if (!stream_finish(&checkpoint->writer, failure))
+        return checkpoint_outcome(storage, false);
+
+    struct manifest next = storage->manifest;
+    next.checkpoint_file = checkpoint->file;
+    next.checkpoint_id = checkpoint->writer.chain.stream;
+    next.checkpoint_bytes = checkpoint->writer.chain.position;
+    next.start = checkpoint->redo_start;
+    recycle_segments(storage, &next);
+    if (!publish(storage, &next, &checkpoint->catalog, failure))
+        return checkpoint_outcome(storage, false);
+
+    catalog_free(&storage->catalog);
+    catalog_copy(&storage->catalog, &checkpoint->catalog);
+    close_checkpoint(checkpoint);
+    return outcome_of(storage, manifest_sweep(storage->disk, &storage->manifest, failure));
+}
+
+struct replay *storage_snapshot(struct storage *storage, struct failure *failure)
+{
+    storage->lent_to = storage->redo.synced;
+    return replay_open(storage->disk, &storage->manifest, storage->redo.synced, DISK_READ_UNCACHED, failure);
+}

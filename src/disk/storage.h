@@ -1,0 +1,74 @@
+/* A node's data directory, from recovery to the stop: redo and its room, and checkpoints. One thread at a
+ * time.
+ *
+ *   storage_open, replay (replay.h), storage_resume, then any of the rest.
+ *
+ * STORAGE_FULL leaves everything as it was. After STORAGE_BROKEN, or false, only storage_close() may be
+ * called. */
+#pragma once
+
+#include "base/random.h"
+#include "disk/redo_writer.h"
+#include "disk/replay.h"
+#include "disk/survey.h"
+
+enum storage_outcome { STORAGE_DONE, STORAGE_FULL, STORAGE_BROKEN };
+
+struct storage_checkpoint {
+    struct stream_writer writer;
+    struct catalog catalog;
+    struct frame_chain redo_start;
+    uint64_t file; /* 0 while none is being written */
+};
+
+struct storage {
+    struct disk *disk;
+    uint64_t redo_bytes_max;
+    struct random random;
+    struct survey found;
+    struct manifest manifest;
+    struct catalog catalog; /* the checkpoint's */
+    struct redo_writer redo;
+    struct storage_checkpoint checkpoint;
+    uint64_t lent_to; /* redo before this position may be open in a backup, so it is never overwritten */
+};
+
+/* What the disk holds and can still take, in bytes. */
+struct storage_space {
+    uint64_t redo_start; /* three positions: see manifest.h */
+    uint64_t redo_head;
+    uint64_t redo_end;
+    uint64_t redo_growth; /* how much further the end may go before the next checkpoint */
+    uint64_t checkpoint;  /* the valid one */
+    uint64_t unfinished;  /* the one being written */
+    uint64_t free;
+};
+
+/* Surveys the directory, or starts an empty one. `seed` must differ from every earlier start's. NULL if it
+ * fails. */
+struct storage *storage_open(struct disk *disk, uint64_t redo_bytes_max, uint64_t seed,
+                             struct failure *failure);
+struct replay *storage_replay(struct storage *storage, struct failure *failure);
+/* Makes what was replayed durable, and clears away what a crash left. It needs no space. */
+bool storage_resume(struct storage *storage, struct failure *failure);
+void storage_close(struct storage *storage);
+
+struct storage_space storage_space(struct storage *storage);
+/* The largest segment of a log of that size. Up to one of these is lost to rounding. */
+uint64_t storage_segment_bytes_max(uint64_t redo_bytes_max);
+/* Adds segments until redo has `room` bytes after its head, or is as large as it may be. */
+enum storage_outcome storage_grow(struct storage *storage, uint64_t room, struct failure *failure);
+
+/* Replay will start at the present head, so every row must be read after this call. */
+enum storage_outcome storage_checkpoint_begin(struct storage *storage, struct failure *failure);
+enum storage_outcome storage_checkpoint_write(struct storage *storage, struct bytes records,
+                                              struct failure *failure);
+/* Every change that the checkpoint saw must be in synced redo by now. The old checkpoint and its redo are
+ * released. */
+enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct failure *failure);
+/* STORAGE_FULL from the three above has done this already. */
+void storage_checkpoint_abandon(struct storage *storage);
+
+/* A replay of all that is synced now, which later writes and checkpoints don't disturb. NULL if it fails,
+ * which does the storage no harm. */
+struct replay *storage_snapshot(struct storage *storage, struct failure *failure);
