@@ -15,6 +15,7 @@ declare -A packages=(
     [lint]="clang-format clang-tidy shellcheck"
     [fuzz]="clang libclang-rt-dev"
     [model]="spin"
+    [debootstrap]="debootstrap git"
 )
 
 as_root() {
