@@ -8,8 +8,8 @@ struct units_text {
     char text[32];
 };
 
-/* A whole number, decimal or 0x, then perhaps K, M, G or T: powers of 1024, in any case, with or without "B" or
- * "iB". False for anything else, and for what 64 bits can't hold. */
+/* A whole number, decimal or 0x, then perhaps K, M, G or T: powers of 1024, in any case, with or without "B"
+ * or "iB". False for anything else, and for what 64 bits can't hold. */
 bool units_parse(const char *text, uint64_t *value);
 
 /* "256M": the largest unit that loses nothing, so that units_parse() reads it back. */

@@ -1,4 +1,4 @@
-/* All that a node is told at its start. One thread builds it: config_init(), then a file and assignments, of
+/* All that a node is told at its start. One thread builds it: config_begin(), then a file and assignments, of
  * which later ones win, then config_resolve(). After that, any thread may read it. */
 #pragma once
 
@@ -8,11 +8,11 @@ struct config {
     struct settings settings;
     struct machine machine;
     struct layout layout;
-    struct notices notices;       /* the layout's too */
-    char *origins[SETTING_COUNT]; /* where each was set, as "node.conf:3" or "--port"; NULL for a default */
+    struct notices notices; /* the layout's too */
+    char **origins; /* where each of SETTINGS was set, as "node.conf:3" or "--port"; NULL for a default */
 };
 
-void config_init(struct config *config, const struct machine *machine);
+void config_begin(struct config *config, const struct machine *machine);
 void config_free(struct config *config);
 
 /* Failures start with the origin. */
@@ -21,7 +21,11 @@ bool config_set(struct config *config, const char *name, const char *value, cons
 bool config_assign(struct config *config, const char *key_equals_value, const char *origin,
                    struct failure *failure);
 
-/* Plans the layout, reads the password, fills in the defaults that depend on the machine, and checks the whole. */
+/* NULL if the setting has its default. */
+const char *config_origin(const struct config *config, const struct setting *setting);
+
+/* Plans the layout, reads the password, fills in the defaults that depend on the machine, and checks the
+ * whole. */
 bool config_resolve(struct config *config, struct failure *failure);
 
 /* All of the above, from "Key=Value" strings that end with NULL. After a failure there is nothing to free. */

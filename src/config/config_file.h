@@ -1,5 +1,5 @@
-/* Configuration files: libconfig's syntax, or NDB's config.ini if the name ends in .ini. One thread at a time in
- * the whole process, because inih's options are global. */
+/* Configuration files: libconfig's syntax, or NDB's config.ini if the name ends in .ini. One thread at a time
+ * in the whole process, because inih's options are global. */
 #pragma once
 
 #include "config/config.h"

@@ -59,6 +59,6 @@ void layout_free(struct layout *layout);
 /* Counts blocks, wherever they run. Without send threads, each recv thread is the home of a send block. */
 unsigned layout_count(const struct layout *layout, enum block_type type);
 
-/* For showing: the settings, with ThreadConfig and MaxBatchSize as this layout makes them. It borrows from both
- * arguments, and is not freed. */
+/* For showing: the settings, with ThreadConfig and MaxBatchSize as this layout makes them. It borrows from
+ * both arguments, and is not freed. */
 struct settings layout_settings_in_force(const struct layout *layout, const struct settings *settings);

@@ -1,5 +1,5 @@
-/* Things that a user should know about a configuration that works. All zeros is an empty list. One thread at a
- * time. */
+/* Things that a user should know about a configuration that works. All zeros is an empty list. One thread at
+ * a time. */
 #pragma once
 
 #include <stddef.h>

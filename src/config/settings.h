@@ -1,10 +1,12 @@
-/* Every setting of a node. Each is one row of the table in settings.c, from which follow parsing, defaults,
+/* Every setting of a node. Each is one row of the table in settings_table.c, from which follow parsing,
+ * defaults,
  * --help, --check and CONFIG GET. Any thread may read settings that nobody is changing. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/failure.h"
 
+#include <baton/wire.h>
 #include <sched.h>
 
 enum durability { DURABILITY_NONE, DURABILITY_EPOCH, DURABILITY_COMMIT };
@@ -17,10 +19,11 @@ enum spin_method {
     SPIN_METHOD_DATABASE_MACHINE,
 };
 
-enum { PARTITIONS_MAX = 1024, PASSWORD_BYTES_MAX = 512 };
+enum { PARTITIONS_MAX = 1024 };
 #define SPIN_TIMER_ADAPTIVE UINT32_MAX
 
-/* The strings are owned, and NULL when not set. "Resolved" fields are 0 until config_resolve() fills them in. */
+/* The strings are owned, and NULL when not set. "Resolved" fields are 0 until config_resolve() fills them in.
+ */
 struct settings {
     char *thread_config;
     uint32_t responsiveness;
@@ -39,7 +42,7 @@ struct settings {
     char *bind_address; /* once resolved, a numeric IPv4 or IPv6 address */
     uint32_t port;
     char *password_file;
-    uint8_t password[PASSWORD_BYTES_MAX];
+    uint8_t password[BATON_PASSWORD_BYTES_MAX];
     size_t password_length; /* 0: no password is needed */
     uint32_t max_clients;
     size_t client_output_limit;
@@ -82,8 +85,8 @@ struct setting {
     const char *help;
 };
 
-enum { SETTING_COUNT = 26 };
-extern const struct setting SETTINGS[SETTING_COUNT];
+extern const struct setting SETTINGS[];
+extern const size_t SETTING_COUNT;
 
 /* The defaults. */
 void settings_init(struct settings *settings);
@@ -99,7 +102,8 @@ const char *settings_suggest(const char *misspelt);
 bool settings_set(struct settings *settings, const struct setting *setting, const char *text,
                   struct failure *failure);
 
-/* Appends the value as text that settings_set() reads back, with sizes in bytes. No setting shows the password. */
+/* Appends the value as text that settings_set() reads back, with sizes in bytes. No setting shows the
+ * password. */
 void settings_show(const struct settings *settings, const struct setting *setting, struct buffer *text);
 
 /* False if the value is a word, a text or a list. A boolean is 0 or 1. */

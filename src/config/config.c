@@ -1,0 +1,219 @@
+#include "config/config.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/text_file.h"
+
+enum { DEFAULT_PARTITIONS_MIN = 4 };
+
+/* Room for the largest value on its way in, and on its way out. */
+#define DEFAULT_CLIENT_BUFFER_MEMORY_MIN (160 * MIB)
+#define DEFAULT_REDO_LOG_SIZE_MIN (64 * MIB)
+
+void config_begin(struct config *config, const struct machine *machine)
+{
+    *config =
+        (struct config){.machine = *machine, .origins = (char **)memory_need(SETTING_COUNT * sizeof(char *))};
+    settings_init(&config->settings);
+}
+
+void config_free(struct config *config)
+{
+    for (size_t i = 0; config->origins && i < SETTING_COUNT; i++)
+        free(config->origins[i]);
+    free((void *)config->origins);
+    config->origins = NULL;
+    settings_free(&config->settings);
+    layout_free(&config->layout);
+    notices_free(&config->notices);
+}
+
+const char *config_origin(const struct config *config, const struct setting *setting)
+{
+    return config->origins[setting - SETTINGS];
+}
+
+bool config_set(struct config *config, const char *name, const char *value, const char *origin,
+                struct failure *failure)
+{
+    const struct setting *setting = settings_find(name);
+    if (!setting) {
+        const char *meant = settings_suggest(name);
+        if (meant)
+            return failure_set(failure, "%s: unknown setting \"%s\"; did you mean %s?", origin, name, meant);
+        return failure_set(failure, "%s: unknown setting \"%.64s\"; batond --help lists them all", origin,
+                           name);
+    }
+    if (!settings_set(&config->settings, setting, value, failure))
+        return failure_set(failure, "%s: %s", origin, failure->message);
+    free(config->origins[setting - SETTINGS]);
+    config->origins[setting - SETTINGS] = text_format("%s", origin);
+    return true;
+}
+
+bool config_assign(struct config *config, const char *key_equals_value, const char *origin,
+                   struct failure *failure)
+{
+    const char *sign = strchr(key_equals_value, '=');
+    if (!sign)
+        return failure_set(failure, "%s: \"%.64s\" has no '='; write Key=Value, as in DataMemory=4G", origin,
+                           key_equals_value);
+    char *name = text_trimmed(key_equals_value, (size_t)(sign - key_equals_value));
+    bool is_set = config_set(config, name, sign + 1, origin, failure);
+    free(name);
+    return is_set;
+}
+
+/* Puts the place where a setting was given before the failure. Always false. */
+static bool locate(const struct config *config, const char *name, struct failure *failure)
+{
+    const char *origin = config_origin(config, settings_find(name));
+    return origin && failure_set(failure, "%s: %s", origin, failure->message);
+}
+
+static bool read_password(struct config *config, struct failure *failure)
+{
+    struct settings *settings = &config->settings;
+    if (!settings->password_file)
+        return true;
+    char *password = text_file_read_password(settings->password_file, failure);
+    if (!password) {
+        failure_set(failure, "PasswordFile: %s", failure->message);
+        return locate(config, "PasswordFile", failure);
+    }
+    settings->password_length = strlen(password);
+    memcpy(settings->password, password, settings->password_length);
+    explicit_bzero(password, settings->password_length);
+    free(password);
+    return true;
+}
+
+/* Host names aren't taken, because whether one is loopback could change between this check and the bind. */
+static bool check_bind_address(struct config *config, struct failure *failure)
+{
+    struct settings *settings = &config->settings;
+    if (strcasecmp(settings->bind_address, "localhost") == 0)
+        return settings_set(settings, settings_find("BindAddress"), "127.0.0.1", failure);
+
+    struct in_addr ipv4;
+    struct in6_addr ipv6;
+    bool is_ipv4 = inet_pton(AF_INET, settings->bind_address, &ipv4) == 1;
+    if (!is_ipv4 && inet_pton(AF_INET6, settings->bind_address, &ipv6) != 1) {
+        failure_set(failure,
+                    "BindAddress: \"%.64s\" is not an IP address; use one such as 127.0.0.1, ::1 or 0.0.0.0",
+                    settings->bind_address);
+        return locate(config, "BindAddress", failure);
+    }
+    bool is_loopback =
+        is_ipv4 ? ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET : IN6_IS_ADDR_LOOPBACK(&ipv6);
+    if (is_loopback || settings->password_length)
+        return true;
+    failure_set(failure,
+                "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too",
+                settings->bind_address);
+    return locate(config, "BindAddress", failure);
+}
+
+static bool check_execute_cpus(const struct config *config, struct failure *failure)
+{
+    cpu_set_t missing = cpu_list_without(&config->settings.execute_cpus, &config->machine.cpus);
+    if (!CPU_COUNT(&missing))
+        return true;
+    failure_set(failure, "LockExecuteThreadToCPU: it lists CPU %d, but this process may use only CPUs %s",
+                cpu_list_next(&missing, 0), cpu_list_format(&config->machine.cpus).text);
+    return locate(config, "LockExecuteThreadToCPU", failure);
+}
+
+static bool plan_layout(struct config *config, struct failure *failure)
+{
+    const struct settings *settings = &config->settings;
+    if (!layout_plan(&config->layout, NULL, settings, &config->machine, failure)) {
+        const char *generator = settings->max_execution_threads ? "MaxNoOfExecutionThreads" : "NumCPUs";
+        return locate(config, settings->thread_config ? "ThreadConfig" : generator, failure);
+    }
+    for (size_t i = 0; i < config->layout.notices.count; i++)
+        notices_add(&config->notices, "%s", config->layout.notices.lines[i]);
+    return true;
+}
+
+static size_t whole_mebibytes(size_t bytes)
+{
+    return MAX(bytes / MIB, 1) * MIB;
+}
+
+static void fill_in_defaults(struct config *config)
+{
+    struct settings *settings = &config->settings;
+    size_t memory = config->machine.memory_bytes;
+    if (!settings->data_memory)
+        settings->data_memory = whole_mebibytes(memory / 2);
+    if (!settings->client_buffer_memory)
+        settings->client_buffer_memory =
+            MAX(MIN(whole_mebibytes(memory / 4), GIB), DEFAULT_CLIENT_BUFFER_MEMORY_MIN);
+    if (!settings->redo_log_size)
+        settings->redo_log_size =
+            MAX(MIN(whole_mebibytes(settings->data_memory), GIB), DEFAULT_REDO_LOG_SIZE_MIN);
+    if (!settings->partitions_per_node) {
+        /* A multiple of the ldms, so that they get equal shares. */
+        unsigned ldms = layout_count(&config->layout, BLOCK_LDM);
+        unsigned least = MAX(howmany(config->machine.usable_cpus, 2), DEFAULT_PARTITIONS_MIN);
+        settings->partitions_per_node = MIN(roundup(least, ldms), PARTITIONS_MAX);
+    }
+}
+
+static void note_overruled(struct config *config, bool is_overruled, const char *loser, const char *winner)
+{
+    if (is_overruled)
+        notices_add(&config->notices, "%s is ignored, because %s wins over it", loser, winner);
+}
+
+static void note_conflicts(struct config *config)
+{
+    const struct settings *settings = &config->settings;
+    bool is_explicit = settings->thread_config, is_automatic = settings->automatic_thread_config;
+    bool has_execution_threads = settings->max_execution_threads;
+    note_overruled(config, is_automatic && is_explicit, "AutomaticThreadConfig", "ThreadConfig");
+    note_overruled(config, has_execution_threads && (is_explicit || is_automatic), "MaxNoOfExecutionThreads",
+                   is_explicit ? "ThreadConfig" : "AutomaticThreadConfig");
+    note_overruled(config, settings->num_cpus && (is_explicit || (has_execution_threads && !is_automatic)),
+                   "NumCPUs", is_explicit ? "ThreadConfig" : "MaxNoOfExecutionThreads");
+    note_overruled(
+        config, settings->spin_timer_us != SPIN_TIMER_ADAPTIVE && settings->spin_method > SPIN_METHOD_STATIC,
+        "SchedulerSpinTimer", "SpinMethod");
+    note_overruled(config, config->layout.max_batch_size && settings->max_batch_size > 1, "MaxBatchSize",
+                   "the unbatched layout");
+    if (settings->data_memory > config->machine.memory_bytes)
+        notices_add(&config->notices,
+                    "DataMemory is %s, but this process may use only %s; the system may stop the node before "
+                    "it is full",
+                    units_describe_bytes(settings->data_memory).text,
+                    units_describe_bytes(config->machine.memory_bytes).text);
+}
+
+bool config_resolve(struct config *config, struct failure *failure)
+{
+    if (!read_password(config, failure) || !check_bind_address(config, failure) ||
+        !check_execute_cpus(config, failure) || !plan_layout(config, failure))
+        return false;
+    fill_in_defaults(config);
+    note_conflicts(config);
+    return true;
+}
+
+bool config_build(struct config *config, const char *const *assignments, const struct machine *machine,
+                  struct failure *failure)
+{
+    config_begin(config, machine);
+    bool is_valid = true;
+    for (; is_valid && *assignments; assignments++)
+        is_valid = config_assign(config, *assignments, "--set", failure);
+    if (is_valid && config_resolve(config, failure))
+        return true;
+    config_free(config);
+    return false;
+}

@@ -1,0 +1,253 @@
+#include "config/layout.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "config/layout_string.h"
+#include "config/named_layouts.h"
+#include "config/pinning.h"
+#include "config/responsiveness.h"
+#include "config/thread_config.h"
+
+enum { SPINTIME_US_MAX = 9000 };
+
+const char *block_type_name(enum block_type type)
+{
+    return thread_config_type_name(type);
+}
+
+unsigned layout_count(const struct layout *layout, enum block_type type)
+{
+    unsigned count = thread_plan_runs(&layout->io, type);
+    for (size_t i = 0; i < layout->thread_count; i++)
+        count += thread_plan_runs(&layout->threads[i], type);
+    return count;
+}
+
+/* A thread whose entry has no attributes. */
+static struct thread_plan plain_thread(const struct settings *settings)
+{
+    static const unsigned adaptive_spin_us_max[] = {
+        [SPIN_METHOD_AUTO] = 100,
+        [SPIN_METHOD_COST_BASED] = 100,
+        [SPIN_METHOD_LATENCY_OPTIMISED] = 200,
+        [SPIN_METHOD_DATABASE_MACHINE] = 500,
+    };
+    struct thread_plan thread = {.is_realtime = settings->realtime_scheduler,
+                                 .spin_us = SPIN_ADAPTIVE,
+                                 .adaptive_spin_us_max = adaptive_spin_us_max[settings->spin_method]};
+    bool has_timer = settings->spin_timer_us != SPIN_TIMER_ADAPTIVE;
+    if (settings->spin_method == SPIN_METHOD_STATIC ||
+        (settings->spin_method == SPIN_METHOD_AUTO && has_timer))
+        thread.spin_us = has_timer ? (int)settings->spin_timer_us : 0;
+    return thread;
+}
+
+static struct thread_plan thread_of_entry(const struct thread_entry *entry, struct thread_plan thread)
+{
+    thread.type = MIN(entry->type, BLOCK_IO);
+    thread.blocks = entry->type == THREAD_WATCHDOG ? 0 : 1U << entry->type;
+    thread.cpus = entry->cpus;
+    thread.is_pinned = CPU_COUNT(&entry->cpus) > 0;
+    thread.nosend = entry->numbers[ATTRIBUTE_NOSEND];
+    thread.has_nice = entry->has[ATTRIBUTE_THREAD_PRIO];
+    if (thread.has_nice)
+        thread.nice = thread_config_nice(entry->numbers[ATTRIBUTE_THREAD_PRIO]);
+    if (entry->has[ATTRIBUTE_REALTIME] || thread.has_nice)
+        thread.is_realtime = entry->numbers[ATTRIBUTE_REALTIME];
+    if (entry->has[ATTRIBUTE_SPINTIME])
+        thread.spin_us = (int)MIN(entry->numbers[ATTRIBUTE_SPINTIME], SPINTIME_US_MAX);
+    return thread;
+}
+
+/* Fills in all the threads of one type, and returns their number. */
+static size_t make_threads(struct thread_plan *threads, unsigned type, const struct thread_config *config,
+                           const struct thread_plan *plain)
+{
+    uint16_t made = 0;
+    for (const struct thread_entry *entry = config->entries; entry < config->entries + config->entry_count;
+         entry++) {
+        int cpu = -1;
+        for (uint32_t i = 0; entry->type == type && i < entry->numbers[ATTRIBUTE_COUNT]; i++, made++) {
+            threads[made] = thread_of_entry(entry, *plain);
+            snprintf(threads[made].name, sizeof threads[made].name, "%s-%u", thread_config_type_name(type),
+                     made);
+            if (thread_entry_binds(entry)) {
+                cpu = cpu_list_next(&entry->cpus, cpu + 1);
+                threads[made].cpus = cpu_list_of(cpu);
+            }
+        }
+    }
+    return made;
+}
+
+/* If no thread has `guest` as its type, each thread that runs `host` takes one in. */
+static void lodge(struct layout *layout, enum block_type guest, enum block_type host)
+{
+    if (layout_count(layout, guest))
+        return;
+    for (size_t i = 0; i < layout->thread_count; i++) {
+        if (thread_plan_runs(&layout->threads[i], host))
+            layout->threads[i].blocks |= 1U << guest;
+    }
+}
+
+static void place_blocks(struct layout *layout, const struct thread_config *config,
+                         const struct thread_plan *plain)
+{
+    size_t thread_count = 0;
+    for (enum block_type type = 0; type < BLOCK_IO; type++)
+        thread_count += config->thread_counts[type];
+    layout->threads = memory_need(thread_count * sizeof *layout->threads);
+    for (enum block_type type = 0; type < BLOCK_IO; type++)
+        layout->thread_count += make_threads(&layout->threads[layout->thread_count], type, config, plain);
+    make_threads(&layout->io, BLOCK_IO, config, plain);
+    make_threads(&layout->watchdog, THREAD_WATCHDOG, config, plain);
+
+    lodge(layout, BLOCK_TC, BLOCK_MAIN);
+    lodge(layout, BLOCK_TC, BLOCK_RECV);
+    lodge(layout, BLOCK_LDM, BLOCK_TC);
+    lodge(layout, BLOCK_SEND, BLOCK_RECV);
+    if (!config->thread_counts[BLOCK_MAIN])
+        layout->threads[0].blocks |= 1U << BLOCK_MAIN;
+}
+
+static void note_what_is_not_obeyed(struct notices *notices, const struct thread_config *config)
+{
+    for (unsigned type = THREAD_REP; type < THREAD_TYPE_COUNT; type++) {
+        if (config->thread_counts[type])
+            notices_add(notices, "ThreadConfig: baton has no work for %s threads, so it starts none",
+                        thread_config_type_name(type));
+    }
+    bool is_exclusive = false, is_spintime_cut = false;
+    for (const struct thread_entry *entry = config->entries; entry < config->entries + config->entry_count;
+         entry++) {
+        is_exclusive |= entry->has[ATTRIBUTE_CPUBIND_EXCLUSIVE] || entry->has[ATTRIBUTE_CPUSET_EXCLUSIVE];
+        is_spintime_cut |= entry->numbers[ATTRIBUTE_SPINTIME] > SPINTIME_US_MAX;
+    }
+    if (is_exclusive)
+        notices_add(notices, "ThreadConfig: Linux can't reserve CPUs for a thread, so cpubind_exclusive and "
+                             "cpuset_exclusive work as cpubind and cpuset");
+    if (is_spintime_cut)
+        notices_add(notices, "ThreadConfig: spintime is cut to %d microseconds", SPINTIME_US_MAX);
+}
+
+static void note_shared_cpus(struct layout *layout, const struct machine *machine)
+{
+    size_t sharing = 0;
+    for (size_t i = 0; i < layout->thread_count; i++)
+        sharing += layout->threads[i].shares_cpu;
+    if (machine->has_cpu_quota)
+        notices_add(&layout->notices, "this process has a CPU quota of %.4g CPUs, so its threads never spin",
+                    machine->cpu_quota);
+    else if (sharing)
+        notices_add(&layout->notices, "%zu of the layout's %zu threads share CPUs, so they never spin",
+                    sharing, layout->thread_count);
+}
+
+static bool check_blocks(const struct layout *layout, const struct settings *settings,
+                         struct failure *failure)
+{
+    unsigned ldms = layout_count(layout, BLOCK_LDM);
+    if (settings->partitions_per_node && ldms > settings->partitions_per_node)
+        return failure_set(
+            failure,
+            "the layout has %u ldms, but PartitionsPerNode is %u, and each ldm needs a partition; "
+            "use fewer ldms, or start the node with PartitionsPerNode=%u",
+            ldms, settings->partitions_per_node, ldms);
+    for (size_t i = 0; i < layout->thread_count; i++) {
+        if (!layout->threads[i].nosend)
+            return true;
+    }
+    return failure_set(failure,
+                       "every thread has nosend=1, so none could send a reply; add a send thread, or "
+                       "remove one nosend");
+}
+
+static bool plan_string(struct layout *layout, const char *text, bool pins_itself,
+                        const struct settings *settings, const struct machine *machine,
+                        struct failure *failure)
+{
+    struct thread_config config;
+    if (!thread_config_parse(&config, text, failure))
+        return false;
+    struct thread_plan plain = plain_thread(settings);
+    place_blocks(layout, &config, &plain);
+    note_what_is_not_obeyed(&layout->notices, &config);
+    thread_config_free(&config);
+
+    if (CPU_COUNT(&settings->execute_cpus)) {
+        if (!pinning_lock(layout, &settings->execute_cpus, failure))
+            return false;
+    } else if (pins_itself) {
+        pinning_spread(layout, machine);
+    }
+    if (!pinning_check(layout, machine, failure) || !check_blocks(layout, settings, failure))
+        return false;
+
+    pinning_find_sharing(layout, machine);
+    note_shared_cpus(layout, machine);
+    layout->thread_config = layout_string_format(layout, &plain);
+    return true;
+}
+
+static struct generated_layout automatic_layout(const struct settings *settings,
+                                                const struct machine *machine)
+{
+    unsigned cpus = machine->usable_cpus, locked = (unsigned)CPU_COUNT(&settings->execute_cpus);
+    if (settings->num_cpus)
+        cpus = settings->num_cpus;
+    else if (locked)
+        cpus = MIN(cpus, locked);
+    return named_layouts_for_cpus(cpus, settings->partitions_per_node ? settings->partitions_per_node
+                                                                      : PARTITIONS_MAX);
+}
+
+bool layout_plan(struct layout *layout, const char *name_or_string, const struct settings *settings,
+                 const struct machine *machine, struct failure *failure)
+{
+    const char *text =
+        name_or_string && *text_skip_blanks(name_or_string) ? name_or_string : settings->thread_config;
+    bool is_generated = !text, pins_itself = text && named_layouts_find(text);
+    struct generated_layout generated;
+    if (is_generated) {
+        bool is_automatic = settings->automatic_thread_config || !settings->max_execution_threads;
+        generated = is_automatic ? automatic_layout(settings, machine)
+                                 : named_layouts_for_execution_threads(settings->max_execution_threads);
+        text = generated.thread_config;
+        pins_itself = is_automatic && !settings->num_cpus;
+    }
+
+    const struct named_layout *named = named_layouts_find(text);
+    *layout = (struct layout){.max_batch_size = named ? named->max_batch_size : 0};
+    if (!plan_string(layout, named ? named->thread_config : text, pins_itself, settings, machine, failure)) {
+        layout_free(layout);
+        return failure_set(failure, "ThreadConfig: %s", failure->message);
+    }
+    if (named || is_generated)
+        text = named ? named->name : layout->thread_config;
+    layout->name = text_trimmed(text, strlen(text));
+    return true;
+}
+
+void layout_free(struct layout *layout)
+{
+    free(layout->threads);
+    free(layout->name);
+    free(layout->thread_config);
+    notices_free(&layout->notices);
+    *layout = (struct layout){0};
+}
+
+struct settings layout_settings_in_force(const struct layout *layout, const struct settings *settings)
+{
+    struct settings in_force = *settings;
+    in_force.thread_config = layout->name;
+    if (layout->max_batch_size)
+        in_force.max_batch_size = layout->max_batch_size;
+    else if (!settings->max_batch_size)
+        in_force.max_batch_size = responsiveness_flush_signals(settings->responsiveness);
+    return in_force;
+}

@@ -1,0 +1,191 @@
+#include "config/libconfig_file.h"
+
+#include <ctype.h>
+#include <libconfig.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum { EXCERPT_BYTES = 60 };
+
+struct source {
+    const char *path;
+    const char *text;
+    struct failure *failure;
+};
+
+static const char *line_start(const char *text, unsigned line)
+{
+    for (; line > 1 && *text; line--)
+        text = strchr(text, '\n') + 1;
+    return text;
+}
+
+/* libconfig would read the file unchecked, and exits the process if it is a directory. */
+static bool refuse_includes(const struct source *source)
+{
+    unsigned number = 1;
+    for (const char *line = source->text; *line; line = line_start(line, 2), number++) {
+        if (strncmp(line + strspn(line, " \t"), "@include", strlen("@include")) == 0)
+            return failure_set(source->failure,
+                               "%s:%u: @include is not supported; copy the settings into this file",
+                               source->path, number);
+    }
+    return true;
+}
+
+/* If the line gives a setting a value that lacks its quotes, says how to write it. */
+static bool explain_missing_quotes(const struct source *source, unsigned number)
+{
+    char name[64], bare[256];
+    if (sscanf(line_start(source->text, number), " %63[A-Za-z] %*1[=:]%255[^;#\n]", name, bare) != 2)
+        return false;
+    char *value = text_trimmed(bare, strlen(bare));
+    const struct setting *setting = settings_find(name);
+    size_t length = strlen(value);
+    bool needs_quotes = setting && !strchr(value, '"') && strspn(value, "0123456789") < length &&
+                        !text_is(value, length, "true") && !text_is(value, length, "false");
+    if (needs_quotes) {
+        int quote = length > 1 && value[0] == '\'' && value[length - 1] == '\'';
+        failure_set(source->failure, "%s:%u: %s: this value needs double quotes; write %s = \"%.*s\";",
+                    source->path, number, setting->name, setting->name, (int)length - 2 * quote,
+                    value + quote);
+    }
+    free(value);
+    return needs_quotes;
+}
+
+/* A bare word reads as the next setting's name, so libconfig may notice it only on the next line with a
+ * token. */
+static unsigned previous_line_with_text(const char *text, unsigned before)
+{
+    unsigned found = before;
+    for (unsigned number = 1; number < before && *text; number++, text = line_start(text, 2)) {
+        if (!strchr("#/\n", text[strspn(text, " \t")]))
+            found = number;
+    }
+    return found;
+}
+
+static bool explain_parse_error(const struct source *source, const config_t *parsed)
+{
+    unsigned number = (unsigned)config_error_line(parsed);
+    const char *line = line_start(source->text, number);
+    line += strspn(line, " \t");
+    int shown = (int)MIN(strcspn(line, "\n"), EXCERPT_BYTES);
+
+    if (strstr(config_error_text(parsed), "duplicate"))
+        return failure_set(source->failure, "%s:%u: %.*s: this setting is given twice; remove one",
+                           source->path, number, shown, line);
+    if (*line == '[')
+        return failure_set(
+            source->failure,
+            "%s:%u: %.*s looks like a section of NDB's config.ini; give such a file a name that ends in .ini",
+            source->path, number, shown, line);
+    if (explain_missing_quotes(source, previous_line_with_text(source->text, number)) ||
+        explain_missing_quotes(source, number))
+        return false;
+    if (!*line)
+        return failure_set(
+            source->failure,
+            "%s:%u: syntax error at the end of the file; is a value or a closing quote missing?",
+            source->path, MAX(number, 2) - 1);
+    return failure_set(source->failure,
+                       "%s:%u: %s in: %.*s (write Name = 123; or Name = \"text\"; and close each quote)",
+                       source->path, number, config_error_text(parsed), shown, line);
+}
+
+/* libconfig cuts an integer to 32 bits without a word, so the digits are taken from the text. NULL if a
+ * comment hides them. */
+static char *integer_as_written(const struct source *source, const config_setting_t *item)
+{
+    const char *name = config_setting_name(item);
+    const char *line = line_start(source->text, config_setting_source_line(item));
+    for (const char *found = strstr(line, name); found; found = strstr(found + 1, name)) {
+        const char *sign = text_skip_blanks(found + strlen(name));
+        if (*sign != '=' && *sign != ':')
+            continue;
+        const char *digits = text_skip_blanks(sign + 1);
+        digits += *digits == '+';
+        char *end = NULL;
+        long long value =
+            strtoll(digits, &end, digits[0] == '0' && tolower((unsigned char)digits[1]) == 'x' ? 16 : 10);
+        if (end > digits && (int)value == config_setting_get_int(item))
+            return text_trimmed(digits, (size_t)(end - digits));
+    }
+    return NULL;
+}
+
+/* NULL if it isn't one plain value. */
+static char *value_as_text(const struct source *source, const config_setting_t *item)
+{
+    switch (config_setting_type(item)) {
+    case CONFIG_TYPE_STRING:
+        return text_format("%s", config_setting_get_string(item));
+    case CONFIG_TYPE_BOOL:
+        return text_format("%s", config_setting_get_bool(item) ? "true" : "false");
+    case CONFIG_TYPE_INT:
+        return integer_as_written(source, item);
+    case CONFIG_TYPE_INT64:
+        return text_format("%lld", config_setting_get_int64(item));
+    case CONFIG_TYPE_FLOAT:
+        return text_format("%g", config_setting_get_float(item));
+    default:
+        return NULL;
+    }
+}
+
+static bool check_item(const config_setting_t *item, const char *value, const char *origin,
+                       struct failure *failure)
+{
+    const char *name = config_setting_name(item);
+    const config_setting_t *root = config_setting_parent(item);
+    for (unsigned i = 0; config_setting_get_elem(root, i) != item; i++) {
+        const config_setting_t *earlier = config_setting_get_elem(root, i);
+        if (text_is(name, strlen(name), config_setting_name(earlier)))
+            return failure_set(failure, "%s: %s is given twice, first on line %u; remove one", origin, name,
+                               config_setting_source_line(earlier));
+    }
+    if (!value)
+        return failure_set(
+            failure, "%s: %s: each setting stands at the top level with one value; write Name = \"value\";",
+            origin, name);
+
+    const struct setting *setting = settings_find(name);
+    if (!setting || setting->kind != SETTING_SIZE || config_setting_type(item) != CONFIG_TYPE_INT)
+        return true;
+    uint64_t bytes = 0;
+    return failure_set(failure,
+                       "%s: %s: a size needs double quotes, because libconfig cuts a bare number to 32 bits; "
+                       "write %s = \"%s\";",
+                       origin, setting->name, setting->name,
+                       units_parse(value, &bytes) ? units_format(bytes).text : "4G");
+}
+
+static bool apply_item(struct config *config, const struct source *source, const config_setting_t *item)
+{
+    char *origin = text_format("%s:%u", source->path, config_setting_source_line(item));
+    char *value = value_as_text(source, item);
+    bool is_set = check_item(item, value, origin, source->failure) &&
+                  config_set(config, config_setting_name(item), value, origin, source->failure);
+    free(value);
+    free(origin);
+    return is_set;
+}
+
+bool libconfig_file_apply(struct config *config, const char *path, const char *text, struct failure *failure)
+{
+    struct source source = {path, text, failure};
+    if (!refuse_includes(&source))
+        return false;
+
+    config_t parsed;
+    config_init(&parsed);
+    bool is_valid = config_read_string(&parsed, text) || explain_parse_error(&source, &parsed);
+    const config_setting_t *root = config_root_setting(&parsed);
+    for (int i = 0; is_valid && i < config_setting_length(root); i++)
+        is_valid = apply_item(config, &source, config_setting_get_elem(root, (unsigned)i));
+    config_destroy(&parsed);
+    return is_valid;
+}

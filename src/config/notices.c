@@ -1,0 +1,24 @@
+#include "config/notices.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+void notices_add(struct notices *notices, const char *format, ...)
+{
+    notices->lines =
+        (char **)memory_need_resize((void *)notices->lines, (notices->count + 1) * sizeof(char *));
+    va_list arguments;
+    va_start(arguments, format);
+    notices->lines[notices->count++] = text_format_list(format, arguments);
+    va_end(arguments);
+}
+
+void notices_free(struct notices *notices)
+{
+    for (size_t i = 0; i < notices->count; i++)
+        free(notices->lines[i]);
+    free((void *)notices->lines);
+    *notices = (struct notices){0};
+}

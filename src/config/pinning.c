@@ -1,0 +1,122 @@
+#include "config/pinning.h"
+
+static void bind_thread(struct thread_plan *thread, int cpu)
+{
+    require(cpu >= 0);
+    thread->cpus = cpu_list_of(cpu);
+    thread->is_pinned = true;
+}
+
+void pinning_spread(struct layout *layout, const struct machine *machine)
+{
+    /* A quota grants time on CPUs that other groups use too; if each pinned its threads, all would pick the
+     * same. */
+    bool owns_its_cpus = machine->usable_cpus == (unsigned)CPU_COUNT(&machine->cpus);
+    if (!owns_its_cpus || layout->thread_count > machine->usable_cpus)
+        return;
+
+    cpu_set_t chosen = cpu_list_without(&machine->cpus, &machine->later_siblings);
+    CPU_LIST_FOREACH (cpu, &machine->later_siblings) {
+        if ((size_t)CPU_COUNT(&chosen) < layout->thread_count)
+            CPU_SET(cpu, &chosen);
+    }
+    int cpu = -1;
+    for (size_t i = 0; i < layout->thread_count; i++) {
+        cpu = cpu_list_next(&chosen, cpu + 1);
+        bind_thread(&layout->threads[i], cpu);
+    }
+}
+
+/* NDB lets threads share these CPUs only in the small layouts that it had first. */
+static bool may_share_locked_cpus(const struct layout *layout)
+{
+    for (size_t i = 0; i < layout->thread_count; i++) {
+        if (layout->threads[i].type == BLOCK_TC || layout->threads[i].type == BLOCK_SEND)
+            return false;
+    }
+    return layout_count(layout, BLOCK_RECV) == 1;
+}
+
+bool pinning_lock(struct layout *layout, const cpu_set_t *cpus, struct failure *failure)
+{
+    static const enum block_type order[] = {BLOCK_MAIN, BLOCK_LDM,  BLOCK_RECV,
+                                            BLOCK_TC,   BLOCK_SEND, BLOCK_QUERY};
+    cpu_set_t free_cpus = *cpus;
+    int unpinned = 0;
+    for (size_t i = 0; i < layout->thread_count; i++) {
+        free_cpus = cpu_list_without(&free_cpus, &layout->threads[i].cpus);
+        unpinned += !layout->threads[i].is_pinned;
+    }
+    if (CPU_COUNT(&free_cpus) < unpinned && !may_share_locked_cpus(layout))
+        return failure_set(
+            failure,
+            "%d threads need a CPU from LockExecuteThreadToCPU, which has only %d free; list more "
+            "CPUs there, or use fewer threads",
+            unpinned, CPU_COUNT(&free_cpus));
+    if (!CPU_COUNT(&free_cpus))
+        free_cpus = *cpus;
+
+    int cpu = -1;
+    for (size_t turn = 0; turn < COUNT_OF(order); turn++) {
+        for (size_t i = 0; i < layout->thread_count; i++) {
+            if (layout->threads[i].type != order[turn] || layout->threads[i].is_pinned)
+                continue;
+            cpu = cpu_list_next(&free_cpus, cpu + 1);
+            cpu = cpu >= 0 ? cpu : cpu_list_next(&free_cpus, 0);
+            bind_thread(&layout->threads[i], cpu);
+        }
+    }
+    return true;
+}
+
+static bool check_thread(const struct thread_plan *thread, const struct machine *machine,
+                         struct failure *failure)
+{
+    cpu_set_t missing = cpu_list_without(&thread->cpus, &machine->cpus);
+    return !CPU_COUNT(&missing) ||
+           failure_set(failure,
+                       "%.*s is bound to CPU %d, but this process may use only CPU%s %s; choose from those",
+                       (int)strcspn(thread->name, "-"), thread->name, cpu_list_next(&missing, 0),
+                       CPU_COUNT(&machine->cpus) > 1 ? "s" : "", cpu_list_format(&machine->cpus).text);
+}
+
+bool pinning_check(const struct layout *layout, const struct machine *machine, struct failure *failure)
+{
+    for (size_t i = 0; i < layout->thread_count; i++) {
+        if (!check_thread(&layout->threads[i], machine, failure))
+            return false;
+    }
+    return check_thread(&layout->io, machine, failure) && check_thread(&layout->watchdog, machine, failure);
+}
+
+/* 0 for a thread that is bound to one CPU, 1 for one with a set, 2 for one that may run anywhere. */
+static int freedom_of(const struct thread_plan *thread)
+{
+    return thread->is_pinned ? CPU_COUNT(&thread->cpus) > 1 : 2;
+}
+
+/* The least free threads choose first, as the kernel would end up placing them. A thread that finds all of
+ * its CPUs taken crowds them, and whoever has only crowded CPUs must share. */
+void pinning_find_sharing(struct layout *layout, const struct machine *machine)
+{
+    cpu_set_t taken = {0}, crowded = {0};
+    for (int freedom = 0; freedom <= 2; freedom++) {
+        for (size_t i = 0; i < layout->thread_count; i++) {
+            const struct thread_plan *thread = &layout->threads[i];
+            if (freedom_of(thread) != freedom)
+                continue;
+            const cpu_set_t *allowed = thread->is_pinned ? &thread->cpus : &machine->cpus;
+            cpu_set_t vacant = cpu_list_without(allowed, &taken);
+            int cpu = cpu_list_next(&vacant, 0);
+            if (cpu >= 0)
+                CPU_SET(cpu, &taken);
+            else
+                CPU_OR(&crowded, &crowded, allowed);
+        }
+    }
+    for (size_t i = 0; i < layout->thread_count; i++) {
+        struct thread_plan *thread = &layout->threads[i];
+        cpu_set_t quiet = cpu_list_without(thread->is_pinned ? &thread->cpus : &machine->cpus, &crowded);
+        thread->shares_cpu = !CPU_COUNT(&quiet);
+    }
+}

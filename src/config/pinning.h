@@ -1,0 +1,16 @@
+/* Which CPUs a layout's threads get. For layout_plan(). */
+#pragma once
+
+#include "config/layout.h"
+
+/* Gives each thread a CPU of its own, if the machine has that many. */
+void pinning_spread(struct layout *layout, const struct machine *machine);
+
+/* LockExecuteThreadToCPU: gives each unpinned thread one of these CPUs. */
+bool pinning_lock(struct layout *layout, const cpu_set_t *cpus, struct failure *failure);
+
+/* Refuses CPUs that the process may not use. */
+bool pinning_check(const struct layout *layout, const struct machine *machine, struct failure *failure);
+
+/* Sets each thread's `shares_cpu`. */
+void pinning_find_sharing(struct layout *layout, const struct machine *machine);

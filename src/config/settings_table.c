@@ -1,0 +1,90 @@
+/* One row for each setting. A new one needs a row here, a field in struct settings, and a row in
+ * docs/configuration.md. */
+#include "config/responsiveness.h"
+#include "config/settings.h"
+#include "machine/cpu_list.h"
+
+#define TIB (1024 * GIB)
+#define NDB_NUMBER_MAX 4294967039U
+
+/* The offset of a field, which compiles only if the field has the type that its kind of setting stores. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a type can't stand in parentheses here
+#define FIELD(name, type) _Generic((struct settings){0}.name, type : offsetof(struct settings, name))
+#define NUMBER(name, least, most) SETTING_NUMBER, FIELD(name, uint32_t), .min = (least), .max = (most)
+#define PERCENT(name) SETTING_PERCENT, FIELD(name, uint32_t), .min = 1, .max = 100, .unit = "percent"
+#define SIZE(name, least, most) SETTING_SIZE, FIELD(name, size_t), .min = (least), .max = (most)
+#define BOOLEAN(name) SETTING_BOOLEAN, FIELD(name, bool)
+#define CHOICE(name, words) SETTING_CHOICE, FIELD(name, uint32_t), .choices = (words)
+#define TEXT(name) SETTING_TEXT, FIELD(name, char *)
+#define CPU_LIST(name) SETTING_CPU_LIST, FIELD(name, cpu_set_t)
+
+static const char *const DURABILITIES[] = {"none", "epoch", "commit", NULL};
+static const char *const SPIN_METHODS[] = {
+    "auto", "StaticSpinning", "CostBasedSpinning", "LatencyOptimisedSpinning", "DatabaseMachineSpinning",
+    NULL};
+
+// clang-format off
+const struct setting SETTINGS[] = {
+    {"ThreadConfig", TEXT(thread_config),
+     .default_text = "", .help = "a layout's name, or a ThreadConfig string"},
+    {"SchedulerResponsiveness", NUMBER(responsiveness, 0, RESPONSIVENESS_MAX),
+     .default_text = "5", .help = "0-10; higher means smaller batches"},
+    {"MaxBatchSize", NUMBER(max_batch_size, 1, 65535), .automatic = "auto",
+     .default_text = "auto", .help = "the most signals that a stage takes at once"},
+    {"MaxSendDelay", NUMBER(max_send_delay_us, 0, 11000), .unit = "microseconds",
+     .default_text = "0", .help = "microseconds that replies may wait under load"},
+    {"SchedulerSpinTimer", NUMBER(spin_timer_us, 0, 500), .unit = "microseconds",
+     .automatic = "adaptive", .automatic_value = SPIN_TIMER_ADAPTIVE,
+     .default_text = "adaptive", .help = "microseconds that an idle thread spins"},
+    {"SpinMethod", CHOICE(spin_method, SPIN_METHODS),
+     .default_text = "auto", .help = "NDB's names for fixed and adaptive spinning"},
+    {"RealtimeScheduler", BOOLEAN(realtime_scheduler),
+     .default_text = "false", .help = "real-time scheduling for every thread"},
+    {"AutomaticThreadConfig", BOOLEAN(automatic_thread_config),
+     .default_text = "false", .help = "ignore MaxNoOfExecutionThreads"},
+    {"NumCPUs", NUMBER(num_cpus, 0, CPU_LIST_CPUS_MAX), .automatic = "auto",
+     .default_text = "auto", .help = "CPUs to plan the automatic layout for"},
+    {"MaxNoOfExecutionThreads", NUMBER(max_execution_threads, 2, 72), .automatic = "auto",
+     .default_text = "auto", .help = "NDB's layout for this many threads"},
+    {"LockExecuteThreadToCPU", CPU_LIST(execute_cpus),
+     .default_text = "", .help = "CPUs for the threads that aren't pinned"},
+
+    {"BindAddress", TEXT(bind_address),
+     .default_text = "127.0.0.1", .help = "the IPv4 or IPv6 address to listen on"},
+    {"Port", NUMBER(port, 0, 65535),
+     .default_text = "7186", .help = "0 picks a free one"},
+    {"PasswordFile", TEXT(password_file),
+     .default_text = "", .help = "needed to listen beyond loopback"},
+    {"MaxClients", NUMBER(max_clients, 1, 1000000),
+     .default_text = "10000", .help = "the most connections"},
+    {"ClientOutputLimit", SIZE(client_output_limit, KIB, 16 * TIB),
+     .default_text = "256M", .help = "unread replies for one connection"},
+    {"ClientBufferMemory", SIZE(client_buffer_memory, MIB, 16 * TIB), .automatic = "auto",
+     .default_text = "auto", .help = "the buffers of all connections together"},
+
+    {"DataMemory", SIZE(data_memory, MIB, 16 * TIB), .automatic = "auto",
+     .default_text = "auto", .help = "rows and indexes"},
+    {"PartitionsPerNode", NUMBER(partitions_per_node, 1, PARTITIONS_MAX), .automatic = "auto",
+     .default_text = "auto", .help = "the most ldms that a reshape can reach"},
+
+    {"Durability", CHOICE(durability, DURABILITIES),
+     .default_text = "commit", .help = "commit, epoch or none"},
+    {"DataDir", TEXT(data_dir),
+     .default_text = "./baton-data", .help = "where redo and checkpoints are kept"},
+    {"RedoLogSize", SIZE(redo_log_size, MIB, TIB), .automatic = "auto",
+     .default_text = "auto", .help = "the most redo on disk; it paces checkpoints"},
+    {"BackgroundCpuShare", PERCENT(background_cpu_share), .automatic = "auto",
+     .default_text = "auto", .help = "percent of a busy thread for checkpoints"},
+    {"TimeBetweenGlobalCheckpoints", NUMBER(epoch_interval_ms, 20, 32000), .unit = "milliseconds",
+     .default_text = "2000", .help = "ms between syncs, with Durability=epoch"},
+
+    {"TransactionDeadlockDetectionTimeout", NUMBER(deadlock_timeout_ms, 50, NDB_NUMBER_MAX), .unit = "milliseconds",
+     .default_text = "1200", .help = "ms that an operation may wait for a lock"},
+    {"TransactionInactiveTimeout", NUMBER(inactive_timeout_ms, 0, NDB_NUMBER_MAX), .unit = "milliseconds",
+     .default_text = "4294967039", .help = "ms that a transaction may be idle; 0: forever"},
+    {"TimeBetweenWatchDogCheck", NUMBER(watchdog_interval_ms, 70, NDB_NUMBER_MAX), .unit = "milliseconds",
+     .default_text = "6000", .help = "ms between checks for a stuck thread"},
+};
+// clang-format on
+
+const size_t SETTING_COUNT = COUNT_OF(SETTINGS);

@@ -1,0 +1,104 @@
+#include "machine/machine.h"
+
+#include <numa.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+#include "base/require.h"
+#include "machine/cgroup.h"
+#include "machine/kernel_file.h"
+
+/* The kernel refuses a mask that is smaller than its own, and can be built for up to this many CPUs. */
+enum { KERNEL_CPUS_MAX = 8192 };
+
+bool machine_affinity(pid_t thread, cpu_set_t *cpus)
+{
+    cpu_set_t whole[KERNEL_CPUS_MAX / CPU_SETSIZE];
+    if (sched_getaffinity(thread, sizeof whole, whole) != 0)
+        return false;
+    *cpus = whole[0];
+    return true;
+}
+
+void machine_siblings(unsigned cpu, cpu_set_t *siblings)
+{
+    struct kernel_file file =
+        kernel_file_read("/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
+    struct failure ignored;
+    if (!cpu_list_parse(siblings, file.text, &ignored))
+        *siblings = cpu_list_of((int)cpu);
+}
+
+static void find_later_siblings(struct machine *machine)
+{
+    CPU_LIST_FOREACH (cpu, &machine->cpus) {
+        cpu_set_t siblings;
+        machine_siblings((unsigned)cpu, &siblings);
+        CPU_AND(&siblings, &siblings, &machine->cpus);
+        if (cpu_list_next(&siblings, 0) != cpu)
+            CPU_SET(cpu, &machine->later_siblings);
+    }
+}
+
+static size_t usable_memory(const struct cgroup_limits *limits)
+{
+    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+    size_t bytes = MIN((size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE), limits->memory_bytes);
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        struct rlimit limit;
+        if (getrlimit(resources[i], &limit) == 0)
+            bytes = MIN(bytes, limit.rlim_cur);
+    }
+    return bytes;
+}
+
+void machine_detect(struct machine *machine)
+{
+    struct cgroup_limits limits;
+    cgroup_read_limits(&limits, "", "self");
+    *machine = (struct machine){.memory_bytes = usable_memory(&limits)};
+
+    require(machine_affinity(0, &machine->cpus));
+    find_later_siblings(machine);
+    unsigned cpus = (unsigned)CPU_COUNT(&machine->cpus);
+
+    machine->has_cpu_quota = limits.cpu_quota > 0 && limits.cpu_quota < (double)sysconf(_SC_NPROCESSORS_ONLN);
+    if (machine->has_cpu_quota) {
+        machine->cpu_quota = limits.cpu_quota;
+        /* Rounded down: one busy thread too many gets all of them throttled. */
+        cpus = MIN(cpus, (unsigned)limits.cpu_quota);
+    }
+    machine->usable_cpus = MAX(cpus, 1);
+}
+
+void machine_pretend(struct machine *machine, unsigned cpus)
+{
+    require(cpus >= 1 && cpus <= CPU_LIST_CPUS_MAX);
+    *machine = (struct machine){.usable_cpus = cpus, .memory_bytes = machine->memory_bytes};
+    for (unsigned cpu = 0; cpu < cpus; cpu++)
+        CPU_SET(cpu, &machine->cpus);
+}
+
+static int common_numa_node(const cpu_set_t *cpus)
+{
+    int common = -1;
+    CPU_LIST_FOREACH (cpu, cpus) {
+        int node = numa_node_of_cpu(cpu);
+        if (node < 0 || (common >= 0 && node != common))
+            return -1;
+        common = node;
+    }
+    return common;
+}
+
+int machine_numa_node(const cpu_set_t *cpus)
+{
+    /* libnuma fills its cache of the topology on first use, without a lock. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    int node = numa_available() < 0 ? -1 : common_numa_node(cpus);
+    pthread_mutex_unlock(&lock);
+    return node;
+}

@@ -1,0 +1,48 @@
+#include "node/help.h"
+
+#include "config/named_layouts.h"
+#include "config/settings.h"
+
+static const char USAGE[] =
+    "Usage: batond [-c FILE] [--thread-config LAYOUT] [--port N] [--data-dir DIR] [--set Key=Value]...\n"
+    "       batond ... --check [--json] [--cpus N]\n"
+    "       batond ... --verify | --restore FILE\n"
+    "\n"
+    "Runs a baton data node, until SIGTERM or SIGINT. It needs no arguments.\n"
+    "\n"
+    "Options, which win over the file:\n"
+    "  -c, --config FILE           settings in libconfig's syntax, or NDB's config.ini if named *.ini\n"
+    "      --node-id N             the [ndbd] section of a config.ini to use (the first)\n"
+    "      --thread-config LAYOUT  the name of a layout, or a ThreadConfig string\n"
+    "      --port N                the port for all protocols; 0 picks a free one\n"
+    "      --data-dir DIR          where redo and checkpoints are kept\n"
+    "      --set Key=Value         any setting; may be repeated\n"
+    "      --check                 start nothing; print the settings and threads that would be in force\n"
+    "      --json                  with --check: print JSON\n"
+    "      --cpus N                with --check: plan for a machine with CPUs 0 to N-1\n"
+    "      --verify                check the files in DataDir, and exit\n"
+    "      --restore FILE          fill an empty DataDir from a backup, and exit\n"
+    "  -h, --help                  print this help\n"
+    "      --version               print the version\n";
+
+static const char EXAMPLES[] =
+    "Examples:\n"
+    "  batond\n"
+    "  batond --thread-config three-stage --set Durability=none\n"
+    "  batond --thread-config 'recv={cpubind=0},tc={cpubind=1},ldm={count=2,cpubind=2-3}' --check --cpus 8\n"
+    "  batond -c node.conf --set DataMemory=4G --port 7187\n"
+    "  batond --data-dir restored --restore nightly.backup\n"
+    "\n"
+    "Exit status: 0 success, 1 a negative answer, 2 a wrong call or configuration, 3 any other failure.\n";
+
+void help_print(FILE *output)
+{
+    fprintf(output, "%s\nLayouts, and their threads:\n", USAGE);
+    for (size_t i = 0; i < NAMED_LAYOUT_COUNT; i++)
+        fprintf(output, "  %-12s %s\n", NAMED_LAYOUTS[i].name, NAMED_LAYOUTS[i].threads);
+
+    fputs("\nSettings, and their defaults (names match in any case; sizes take K, M, G or T):\n", output);
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
+        fprintf(output, "  %-35s %-12s  %s\n", setting->name, setting->default_text, setting->help);
+    fprintf(output, "\n%s", EXAMPLES);
+}

@@ -1,0 +1,6 @@
+/* batond --help. Any thread. */
+#pragma once
+
+#include <stdio.h>
+
+void help_print(FILE *output);
