@@ -52,7 +52,8 @@ enum baton_status_class {
     X(NO_SUCH_INDEX, 7103, PERMANENT, "no such index") \
     X(BAD_SCHEMA, 7104, PERMANENT, "the definition of the table or index is not valid") \
     X(BAD_PROGRAM, 7105, PERMANENT, "the program is not valid") \
-    X(TOO_MANY_TABLES, 7106, PERMANENT, "past a limit: a node has at most 256 tables, a table 16 indexes")
+    X(TOO_MANY_TABLES, 7106, PERMANENT, "past a limit: a node has at most 256 tables, a table 16 indexes") \
+    X(BAD_REPLY, 7107, UNKNOWN, "the reply is not of the form that was asked for")
 
 enum baton_status {
 #define BATON_STATUS_ENUMERATOR(name, code, kind, text) BATON_##name = (code),

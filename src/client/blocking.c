@@ -36,14 +36,9 @@ static void on_result(const baton_result *result, void *context)
     keep(waiter->connection, result->status, bytes_of(result->data, result->length));
 }
 
-static bool may_block(const baton_connection *connection)
-{
-    return connection && !connection->is_calling_back;
-}
-
 int baton_await(baton_connection *connection, int defined)
 {
-    if (!may_block(connection))
+    if (!baton_may_block(connection))
         return BATON_BAD_CALL;
     uint32_t slot = connection->newest_slot;
     connection->newest_slot = BATON_NO_SLOT;
@@ -75,7 +70,7 @@ int baton_get(baton_connection *connection, const void *key, size_t key_length, 
               size_t *value_length)
 {
     int status = BATON_BAD_CALL;
-    if (may_block(connection))
+    if (baton_may_block(connection))
         status = baton_await(connection,
                              baton_read(connection, NULL, key, key_length, BATON_COMMITTED, NULL, NULL));
     if (value)
@@ -88,7 +83,7 @@ int baton_get(baton_connection *connection, const void *key, size_t key_length, 
 int baton_put(baton_connection *connection, const void *key, size_t key_length, const void *value,
               size_t value_length)
 {
-    if (!may_block(connection))
+    if (!baton_may_block(connection))
         return BATON_BAD_CALL;
     return baton_await(connection,
                        baton_write(connection, NULL, key, key_length, value, value_length, NULL, NULL));
@@ -96,7 +91,7 @@ int baton_put(baton_connection *connection, const void *key, size_t key_length, 
 
 int baton_del(baton_connection *connection, const void *key, size_t key_length)
 {
-    if (!may_block(connection))
+    if (!baton_may_block(connection))
         return BATON_BAD_CALL;
     return baton_await(connection, baton_delete(connection, NULL, key, key_length, NULL, NULL));
 }

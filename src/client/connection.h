@@ -61,3 +61,8 @@ int baton_connection_fail(baton_connection *connection, int status, const char *
 
 /* Calls back every pending operation with BATON_CONNECTION_LOST. The connection has failed. */
 void baton_connection_fail_pending(baton_connection *connection);
+
+static inline bool baton_may_block(const baton_connection *connection)
+{
+    return connection && !connection->is_calling_back;
+}

@@ -41,6 +41,20 @@ static inline uint8_t *baton_queue_front(const struct baton_queue *queue)
     return queue->data + queue->start;
 }
 
+/* Adds `size` bytes for the caller to write, or returns NULL. */
+static inline uint8_t *baton_queue_extend(struct baton_queue *queue, size_t size)
+{
+    uint8_t *room = baton_queue_reserve(queue, MAX(size, 1));
+    if (room)
+        queue->end += size;
+    return room;
+}
+
+static inline struct bytes baton_queue_bytes(const struct baton_queue *queue)
+{
+    return bytes_of(queue->data ? baton_queue_front(queue) : NULL, baton_queue_length(queue));
+}
+
 static inline void baton_queue_drop(struct baton_queue *queue, size_t length)
 {
     queue->start += length;

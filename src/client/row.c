@@ -1,0 +1,176 @@
+#include "client/row.h"
+
+/* Of a key whose tuples are whole. One that is too long for the header makes the node refuse it. */
+static uint16_t partition_key_length(size_t length)
+{
+    return (uint16_t)MIN(length, UINT16_MAX);
+}
+
+/* `row` has fitted values in its key columns. */
+static int issue_with_key_of(const baton_value *row, baton_connection *connection,
+                             struct baton_request *request, const baton_table *table,
+                             baton_callback *callback, void *context, uint8_t **value)
+{
+    size_t first = baton_wire_tuple_measure(&table->layout, BATON_WIRE_PARTITION_TUPLE, row);
+    request->table = table->header.id;
+    request->partition_key_length = partition_key_length(first);
+    request->key.length = first + baton_wire_tuple_measure(&table->layout, BATON_WIRE_KEY_TUPLE, row);
+    uint8_t *out = NULL;
+    int status = baton_request_issue_in_place(connection, request, callback, context, &out);
+    if (status == BATON_OK) {
+        out = baton_wire_tuple_pack(&table->layout, BATON_WIRE_PARTITION_TUPLE, row, out);
+        *value = baton_wire_tuple_pack(&table->layout, BATON_WIRE_KEY_TUPLE, row, out);
+    }
+    return status;
+}
+
+int baton_row_issue(baton_connection *connection, struct baton_request *request, const baton_table *table,
+                    const baton_value *key, baton_callback *callback, void *context, uint8_t **value)
+{
+    baton_value row[BATON_COLUMNS_MAX];
+    int status = baton_table_is_open(table) ? BATON_OK : BATON_BAD_CALL;
+    for (size_t i = 0; status == BATON_OK && i < table->key_column_count; i++)
+        status = baton_row_set(table, row, table->key_columns[i], key[i]);
+    if (status != BATON_OK)
+        return baton_request_refuse(request->transaction, status);
+    return issue_with_key_of(row, connection, request, table, callback, context, value);
+}
+
+int baton_row_read(baton_connection *connection, baton_transaction *transaction, const baton_table *table,
+                   const baton_value *key, enum baton_lock lock, baton_callback *callback, void *context)
+{
+    struct baton_request request = {
+        .opcode = BATON_WIRE_READ, .flags = (uint8_t)lock, .transaction = transaction};
+    uint8_t *out = NULL;
+    return baton_row_issue(connection, &request, table, key, callback, context, &out);
+}
+
+int baton_row_delete(baton_connection *connection, baton_transaction *transaction, const baton_table *table,
+                     const baton_value *key, baton_callback *callback, void *context)
+{
+    struct baton_request request = {.opcode = BATON_WIRE_DELETE, .transaction = transaction};
+    uint8_t *out = NULL;
+    return baton_row_issue(connection, &request, table, key, callback, context, &out);
+}
+
+int baton_row_read_columns(baton_connection *connection, baton_transaction *transaction,
+                           const baton_table *table, const baton_value *key, const uint16_t *columns,
+                           size_t count, enum baton_lock lock, baton_callback *callback, void *context)
+{
+    if (count > BATON_COLUMNS_MAX)
+        return baton_request_refuse(transaction, BATON_BAD_CALL);
+    struct baton_request request = {.opcode = BATON_WIRE_READ_COLUMNS,
+                                    .flags = (uint8_t)lock,
+                                    .transaction = transaction,
+                                    .value = bytes_of(columns, count * sizeof(*columns))};
+    uint8_t *out = NULL;
+    int status = baton_row_issue(connection, &request, table, key, callback, context, &out);
+    if (status == BATON_OK)
+        bytes_copy(out, request.value);
+    return status;
+}
+
+int baton_row_update_columns(baton_connection *connection, baton_transaction *transaction,
+                             const baton_table *table, const baton_value *key, const uint16_t *columns,
+                             const baton_value *values, size_t count, baton_callback *callback, void *context)
+{
+    if (count > BATON_COLUMNS_MAX)
+        return baton_request_refuse(transaction, BATON_BAD_CALL);
+    struct baton_request request = {.opcode = BATON_WIRE_UPDATE_COLUMNS, .transaction = transaction};
+    for (size_t i = 0; i < count; i++)
+        request.value.length += sizeof(*columns) + baton_wire_value_length(values[i]);
+    uint8_t *out = NULL;
+    int status = baton_row_issue(connection, &request, table, key, callback, context, &out);
+    for (size_t i = 0; status == BATON_OK && i < count; i++)
+        out = baton_wire_value_write(bytes_copy(out, bytes_of(&columns[i], sizeof(*columns))), values[i]);
+    return status;
+}
+
+static int issue_whole_row(uint8_t opcode, baton_connection *connection, baton_transaction *transaction,
+                           const baton_table *table, const baton_value *row, baton_callback *callback,
+                           void *context)
+{
+    baton_value fitted[BATON_COLUMNS_MAX];
+    int status = baton_table_is_open(table) ? BATON_OK : BATON_BAD_CALL;
+    for (size_t i = 0; status == BATON_OK && i < table->layout.column_count; i++)
+        status = baton_row_set(table, fitted, i, row[i]);
+    if (status != BATON_OK)
+        return baton_request_refuse(transaction, status);
+
+    struct baton_request request = {.opcode = opcode, .transaction = transaction};
+    request.value.length = baton_wire_tuple_measure(&table->layout, BATON_WIRE_VALUE_TUPLE, fitted);
+    uint8_t *out = NULL;
+    status = issue_with_key_of(fitted, connection, &request, table, callback, context, &out);
+    if (status == BATON_OK)
+        baton_wire_tuple_pack(&table->layout, BATON_WIRE_VALUE_TUPLE, fitted, out);
+    return status;
+}
+
+int baton_row_insert(baton_connection *connection, baton_transaction *transaction, const baton_table *table,
+                     const baton_value *row, baton_callback *callback, void *context)
+{
+    return issue_whole_row(BATON_WIRE_INSERT, connection, transaction, table, row, callback, context);
+}
+
+int baton_row_update(baton_connection *connection, baton_transaction *transaction, const baton_table *table,
+                     const baton_value *row, baton_callback *callback, void *context)
+{
+    return issue_whole_row(BATON_WIRE_UPDATE, connection, transaction, table, row, callback, context);
+}
+
+int baton_row_write(baton_connection *connection, baton_transaction *transaction, const baton_table *table,
+                    const baton_value *row, baton_callback *callback, void *context)
+{
+    return issue_whole_row(BATON_WIRE_WRITE, connection, transaction, table, row, callback, context);
+}
+
+int baton_row_packed(baton_connection *connection, baton_transaction *transaction, const baton_table *table,
+                     enum baton_wire_opcode opcode, const baton_packed_row *row, enum baton_lock lock,
+                     baton_callback *callback, void *context)
+{
+    if (!baton_table_is_open(table) || opcode < BATON_WIRE_READ || opcode > BATON_WIRE_DELETE ||
+        !baton_wire_tuple_is_whole(&table->layout, BATON_WIRE_PARTITION_TUPLE, row->key, row->key_length))
+        return baton_request_refuse(transaction, BATON_BAD_CALL);
+    struct baton_request request = {.opcode = (uint8_t)opcode,
+                                    .flags = opcode == BATON_WIRE_READ ? (uint8_t)lock : 0,
+                                    .partition_key_length = partition_key_length(baton_wire_tuple_length(
+                                        &table->layout, BATON_WIRE_PARTITION_TUPLE, row->key)),
+                                    .table = table->header.id,
+                                    .transaction = transaction,
+                                    .key = bytes_of(row->key, row->key_length),
+                                    .value = bytes_of(row->value, row->value_length)};
+    return baton_request_issue(connection, &request, callback, context);
+}
+
+int baton_row_unpack(const baton_table *table, const baton_result *result, baton_value *row)
+{
+    if (result->status != BATON_OK)
+        return result->status;
+    if (!baton_table_is_open(table))
+        return BATON_BAD_CALL;
+    const struct baton_wire_layout *layout = &table->layout;
+    if (!baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, result->data, result->length))
+        return BATON_BAD_REPLY;
+    for (size_t i = 0; i < layout->column_count; i++)
+        if (layout->slots[i].tuple == BATON_WIRE_VALUE_TUPLE)
+            row[i] = baton_wire_row_get(layout, NULL, result->data, i);
+    return BATON_OK;
+}
+
+int baton_values_unpack(const baton_result *result, baton_value *values, size_t *count)
+{
+    size_t room = *count;
+    *count = 0;
+    if (result->status != BATON_OK)
+        return result->status;
+    for (size_t at = 0, size = 0; at < result->length; at += size) {
+        if (*count == room)
+            return BATON_BAD_CALL;
+        size =
+            baton_wire_value_read((const uint8_t *)result->data + at, result->length - at, &values[*count]);
+        if (size == 0)
+            return BATON_BAD_REPLY;
+        ++*count;
+    }
+    return BATON_OK;
+}

@@ -1,0 +1,190 @@
+#include "client/scan.h"
+
+#include "client/connection.h"
+#include "client/request.h"
+
+static size_t chosen_column_count(const baton_scan *scan)
+{
+    return scan->parts[BATON_SCAN_COLUMNS].end / sizeof(uint16_t);
+}
+
+/* Steps over the row at the start of `*rows`. False if there is no whole one. */
+static bool cut_row(struct bytes *rows, baton_packed_row *row)
+{
+    struct baton_wire_batch_row header;
+    if (rows->length < sizeof(header))
+        return false;
+    memcpy(&header, rows->data, sizeof(header));
+    size_t length = sizeof(header) + header.key_length + header.value_length;
+    if (length > rows->length)
+        return false;
+    const uint8_t *key = rows->data + sizeof(header);
+    *row = (baton_packed_row){key, header.key_length, key + header.key_length, header.value_length};
+    *rows = bytes_of(rows->data + length, rows->length - length);
+    return true;
+}
+
+static bool row_is_sound(const baton_scan *scan, const baton_packed_row *row)
+{
+    const struct baton_wire_layout *layout = &scan->table->layout;
+    if (chosen_column_count(scan) == 0)
+        return baton_wire_key_is_exact(layout, row->key, row->key_length) &&
+               baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, row->value, row->value_length);
+    baton_value values[BATON_COLUMNS_MAX];
+    size_t count = chosen_column_count(scan);
+    return baton_values_unpack(&(baton_result){BATON_OK, row->value, row->value_length}, values, &count) ==
+               BATON_OK &&
+           count == chosen_column_count(scan);
+}
+
+/* Checks every row, so that taking one can't fail. */
+static int load_batch(baton_scan *scan, const baton_result *result)
+{
+    struct baton_wire_batch header;
+    scan->number = 0;
+    if (result->status != BATON_OK)
+        return result->status;
+    if (result->length < sizeof(header))
+        return BATON_BAD_REPLY;
+    memcpy(&header, result->data, sizeof(header));
+    scan->number = header.scan;
+    if (scan->closed)
+        return BATON_OK;
+
+    const struct bytes rows =
+        bytes_of((const uint8_t *)result->data + sizeof(header), result->length - sizeof(header));
+    baton_packed_row row;
+    for (struct bytes rest = rows; rest.length;)
+        if (!cut_row(&rest, &row) || !row_is_sound(scan, &row))
+            return BATON_BAD_REPLY;
+    return baton_queue_append(&scan->batch, rows) ? BATON_OK : BATON_CLIENT_OUT_OF_MEMORY;
+}
+
+static int issue_open(baton_scan *scan, baton_callback *callback)
+{
+    struct baton_wire_scan *header = &scan->header;
+    header->low_length = (uint32_t)scan->parts[BATON_SCAN_LOW].end;
+    header->high_length = (uint32_t)scan->parts[BATON_SCAN_HIGH].end;
+    header->columns_length = (uint32_t)scan->parts[BATON_SCAN_COLUMNS].end;
+    header->filter_length = (uint32_t)scan->parts[BATON_SCAN_FILTER].end;
+    struct baton_request request = {.opcode = BATON_WIRE_SCAN_OPEN,
+                                    .table = scan->table->header.id,
+                                    .key = baton_queue_bytes(&scan->parts[BATON_SCAN_PARTITION_KEY]),
+                                    .value.length = sizeof(*header) + header->low_length +
+                                                    header->high_length + header->columns_length +
+                                                    header->filter_length};
+    uint8_t *out = NULL;
+    int status = baton_request_issue_in_place(scan->connection, &request, callback, scan, &out);
+    if (status != BATON_OK)
+        return status;
+    out = bytes_copy(bytes_copy(out, request.key), bytes_of(header, sizeof(*header)));
+    for (int part = BATON_SCAN_LOW; part < BATON_SCAN_PARTS; part++)
+        out = bytes_copy(out, baton_queue_bytes(&scan->parts[part]));
+    return BATON_OK;
+}
+
+static int issue_by_number(baton_scan *scan, uint8_t opcode, baton_callback *callback)
+{
+    struct baton_request request = {.opcode = opcode, .value = bytes_of(&scan->number, sizeof(scan->number))};
+    return baton_request_issue(scan->connection, &request, callback, scan);
+}
+
+static int issue_fetch(baton_scan *scan, baton_callback *callback)
+{
+    if (!scan || scan->status != BATON_OK)
+        return scan ? scan->status : BATON_CLIENT_OUT_OF_MEMORY;
+    if (scan->fetching || baton_scan_has_ended(scan))
+        return BATON_BAD_CALL;
+    int status =
+        scan->started ? issue_by_number(scan, BATON_WIRE_SCAN_NEXT, callback) : issue_open(scan, callback);
+    if (status == BATON_OK) {
+        scan->started = scan->fetching = true;
+        baton_queue_clear(&scan->batch);
+    }
+    return status;
+}
+
+static void on_batch(const baton_result *result, void *context)
+{
+    baton_scan *scan = context;
+    scan->fetching = false;
+    scan->status = load_batch(scan, result);
+    if (scan->closed)
+        baton_scan_close(scan);
+    else if (scan->callback)
+        scan->callback(scan->status == result->status ? result : &(baton_result){scan->status, "", 0},
+                       scan->context);
+}
+
+int baton_scan_fetch(baton_scan *scan, baton_callback *callback, void *context)
+{
+    int status = issue_fetch(scan, on_batch);
+    if (status == BATON_OK) {
+        scan->callback = callback;
+        scan->context = context;
+    }
+    return status;
+}
+
+bool baton_scan_take_packed(baton_scan *scan, baton_packed_row *row)
+{
+    struct bytes rest = scan ? baton_queue_bytes(&scan->batch) : bytes_of(NULL, 0);
+    if (!cut_row(&rest, row))
+        return false;
+    baton_queue_drop(&scan->batch, baton_queue_length(&scan->batch) - rest.length);
+    return true;
+}
+
+bool baton_scan_take(baton_scan *scan, baton_value *values)
+{
+    baton_packed_row row;
+    if (!baton_scan_take_packed(scan, &row))
+        return false;
+    size_t count = chosen_column_count(scan);
+    if (count)
+        return baton_values_unpack(&(baton_result){BATON_OK, row.value, row.value_length}, values, &count) ==
+               BATON_OK;
+    for (size_t i = 0; i < scan->table->layout.column_count; i++)
+        values[i] = baton_wire_row_get(&scan->table->layout, row.key, row.value, i);
+    return true;
+}
+
+int baton_scan_next(baton_scan *scan, baton_value *values)
+{
+    if (!scan)
+        return BATON_CLIENT_OUT_OF_MEMORY;
+    while (!baton_scan_take(scan, values)) {
+        if (scan->status == BATON_OK && baton_scan_has_ended(scan))
+            return BATON_NO_SUCH_ROW;
+        int status = baton_may_block(scan->connection) ? issue_fetch(scan, NULL) : BATON_BAD_CALL;
+        if (status != BATON_OK)
+            return baton_await(scan->connection, status);
+        status = baton_await(scan->connection, status);
+        scan->fetching = false;
+        scan->status = status == BATON_OK ? load_batch(scan, baton_last_result(scan->connection)) : status;
+        if (scan->status != BATON_OK)
+            return scan->status;
+    }
+    return BATON_OK;
+}
+
+bool baton_scan_has_ended(const baton_scan *scan)
+{
+    return !scan || scan->status != BATON_OK || (scan->started && !scan->fetching && scan->number == 0);
+}
+
+void baton_scan_close(baton_scan *scan)
+{
+    if (!scan)
+        return;
+    scan->closed = true;
+    if (scan->fetching)
+        return;
+    if (scan->number)
+        issue_by_number(scan, BATON_WIRE_SCAN_CLOSE,
+                        NULL); /* should this fail, the node's timeout closes it */
+    for (int part = 0; part < BATON_SCAN_PARTS; part++)
+        baton_queue_free(&scan->parts[part]);
+    baton_queue_free(&scan->batch);
+    free(scan);
+}

@@ -1,0 +1,36 @@
+/* A table as the client knows it: its schema, and the layout of its rows. Any thread, while none changes it.
+ */
+#pragma once
+
+#include "base/bytes.h"
+
+#include <baton/table.h>
+#include <baton/wire_row.h>
+
+struct baton_table {
+    int status;                     /* the first error in its definition */
+    struct baton_wire_table header; /* with an id of 0 until the node has it */
+    struct baton_wire_column columns[BATON_COLUMNS_MAX];
+    struct baton_wire_index indexes[BATON_INDEXES_MAX];
+    baton_column public_columns[BATON_COLUMNS_MAX];
+    baton_index public_indexes[BATON_INDEXES_MAX];
+    struct baton_wire_layout layout;
+    uint16_t key_columns[BATON_KEY_COLUMNS_MAX];
+    size_t key_column_count;
+};
+
+/* False if `name` is too long for a name on the wire, which must be all zeros before. */
+bool baton_name_copy(char *wire_name, const char *name);
+
+int baton_index_define(struct baton_wire_index *index, const char *name, const uint16_t *columns,
+                       size_t count);
+
+/* Makes `table` the schema at the start of `*input`, which a node sent, and steps over it. If that is
+ * malformed, it returns false and changes nothing. */
+bool baton_table_parse(baton_table *table, struct bytes *input);
+
+/* Whether operations can be defined on it. */
+static inline bool baton_table_is_open(const baton_table *table)
+{
+    return table && table->header.id != BATON_TABLE_KV;
+}
