@@ -53,7 +53,8 @@ enum baton_status_class {
     X(BAD_SCHEMA, 7104, PERMANENT, "the definition of the table or index is not valid") \
     X(BAD_PROGRAM, 7105, PERMANENT, "the program is not valid") \
     X(TOO_MANY_TABLES, 7106, PERMANENT, "past a limit: a node has at most 256 tables, a table 16 indexes") \
-    X(BAD_REPLY, 7107, UNKNOWN, "the reply is not of the form that was asked for")
+    X(BAD_REPLY, 7107, UNKNOWN, "the reply is not of the form that was asked for") \
+    X(KEY_COLUMN, 7108, PERMANENT, "a column of the primary key can't be changed")
 
 enum baton_status {
 #define BATON_STATUS_ENUMERATOR(name, code, kind, text) BATON_##name = (code),

@@ -2,6 +2,8 @@
 
 #include "client/row.h"
 
+#include <stdlib.h>
+
 #define UNPLACED UINT32_MAX
 
 static size_t instruction_count(const baton_program *program)

@@ -3,6 +3,8 @@
 #include "client/connection.h"
 #include "client/request.h"
 
+#include <stdlib.h>
+
 static size_t chosen_column_count(const baton_scan *scan)
 {
     return scan->parts[BATON_SCAN_COLUMNS].end / sizeof(uint16_t);

@@ -2,6 +2,8 @@
 #include "client/row.h"
 #include "client/scan.h"
 
+#include <stdlib.h>
+
 baton_scan *baton_scan_new(baton_connection *connection, const baton_table *table, const char *index)
 {
     baton_scan *scan = calloc(1, sizeof(*scan));

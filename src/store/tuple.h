@@ -1,0 +1,96 @@
+/* The rows of typed tables: checking what a client sent, reading chosen columns, and changing some.
+ * baton/wire_row.h has the format. Functions that return int return an enum baton_status. Any thread. */
+#pragma once
+
+#include "base/bytes.h"
+
+#include <baton/wire_row.h>
+
+/* A row that passed the checks. */
+struct tuple {
+    const struct baton_wire_layout *layout;
+    const uint8_t *key;
+    const uint8_t *value;
+};
+
+static inline struct baton_value tuple_get(struct tuple row, size_t column)
+{
+    return baton_wire_row_get(row.layout, row.key, row.value, column);
+}
+
+/* Checks the columns of one tuple of a row against their sizes and types. */
+int tuple_check_varying(struct tuple row, enum baton_wire_tuple tuple);
+int tuple_check_varying_key(const struct baton_wire_layout *layout, struct bytes key,
+                            size_t partition_key_length);
+
+/* A key is canonical: two that pass are equal in their columns only if they are in their bytes. */
+static inline int tuple_check_key(const struct baton_wire_layout *layout, struct bytes key,
+                                  size_t partition_key_length)
+{
+    const struct baton_wire_shape *first = &layout->tuples[BATON_WIRE_PARTITION_TUPLE];
+    const struct baton_wire_shape *second = &layout->tuples[BATON_WIRE_KEY_TUPLE];
+    if (first->last_end != BATON_WIRE_NOWHERE || second->last_end != BATON_WIRE_NOWHERE)
+        return tuple_check_varying_key(layout, key, partition_key_length);
+    return key.length == first->fixed_length + second->fixed_length &&
+                   partition_key_length == first->fixed_length
+               ? BATON_OK
+               : BATON_BAD_REQUEST;
+}
+
+static inline int tuple_check_value(const struct baton_wire_layout *layout, struct bytes value)
+{
+    if (!baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, value.data, value.length))
+        return BATON_BAD_REQUEST;
+    if (layout->tuples[BATON_WIRE_VALUE_TUPLE].last_end == BATON_WIRE_NOWHERE)
+        return BATON_OK;
+    return tuple_check_varying((struct tuple){layout, NULL, value.data}, BATON_WIRE_VALUE_TUPLE);
+}
+
+/* Values on their way to a client, as tagged values. They point into the row or the program that they came
+ * from. */
+struct tuple_output {
+    size_t count;
+    size_t length; /* once written */
+    struct baton_value values[BATON_COLUMNS_MAX];
+};
+
+static inline void tuple_output_clear(struct tuple_output *output)
+{
+    output->count = output->length = 0;
+}
+
+int tuple_output_add(struct tuple_output *output, struct baton_value value);
+/* Writes `output->length` bytes. */
+void tuple_output_write(const struct tuple_output *output, uint8_t *out);
+
+/* `columns` is a list of 16-bit column numbers. */
+int tuple_check_columns(const struct baton_wire_layout *layout, struct bytes columns);
+/* Makes `output` those columns, which passed the check. */
+int tuple_project(struct tuple row, struct bytes columns, struct tuple_output *output);
+
+/* Changes to a row, which stays as it is. They end as a new value. */
+struct tuple_edit {
+    struct tuple row;
+    bool changed;                                 /* until then, `values` is not filled in */
+    struct baton_value values[BATON_COLUMNS_MAX]; /* they point into the row, or to what was set */
+};
+
+static inline void tuple_edit_begin(struct tuple_edit *edit, struct tuple row)
+{
+    edit->row = row;
+    edit->changed = false;
+}
+
+static inline struct baton_value tuple_edit_get(const struct tuple_edit *edit, size_t column)
+{
+    return edit->changed ? edit->values[column] : tuple_get(edit->row, column);
+}
+
+int tuple_edit_set(struct tuple_edit *edit, size_t column, struct baton_value value);
+/* `changes` is the value of an UPDATE_COLUMNS request. */
+int tuple_edit_apply(struct tuple_edit *edit, struct bytes changes);
+
+/* For an edit that has changed something: the new value's length, which may be past the limit, and its bytes.
+ */
+size_t tuple_edit_measure(const struct tuple_edit *edit);
+void tuple_edit_write(const struct tuple_edit *edit, uint8_t *out);
