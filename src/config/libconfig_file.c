@@ -2,12 +2,18 @@
 
 #include <ctype.h>
 #include <libconfig.h>
+#include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "base/units.h"
 
 enum { EXCERPT_BYTES = 60 };
+
+/* libconfig takes an unclosed comment or string at the end of a file without a word. This setting is added after
+ * the text, and goes missing if that happens. */
+#define END_MARK "baton-end-of-file"
 
 struct source {
     const char *path;
@@ -35,6 +41,16 @@ static bool refuse_includes(const struct source *source)
     return true;
 }
 
+static bool may_stand_bare(const char *value)
+{
+    char *rest = NULL;
+    double number = strtod(value, &rest);
+    if (rest == value || !isfinite(number))
+        return strncasecmp(value, "true", strlen("true")) == 0 || strncasecmp(value, "false", strlen("false")) == 0;
+    rest += strspn(rest, "L, \t");
+    return !*rest || *rest == '/';
+}
+
 /* If the line gives a setting a value that lacks its quotes, says how to write it. */
 static bool explain_missing_quotes(const struct source *source, unsigned number)
 {
@@ -44,16 +60,33 @@ static bool explain_missing_quotes(const struct source *source, unsigned number)
     char *value = text_trimmed(bare, strlen(bare));
     const struct setting *setting = settings_find(name);
     size_t length = strlen(value);
-    bool needs_quotes = setting && !strchr(value, '"') && strspn(value, "0123456789") < length &&
-                        !text_is(value, length, "true") && !text_is(value, length, "false");
+    bool needs_quotes = setting && length && !strchr(value, '"') && !may_stand_bare(value);
     if (needs_quotes) {
         int quote = length > 1 && value[0] == '\'' && value[length - 1] == '\'';
-        failure_set(source->failure, "%s:%u: %s: this value needs double quotes; write %s = \"%.*s\";",
-                    source->path, number, setting->name, setting->name, (int)length - 2 * quote,
-                    value + quote);
+        failure_set(source->failure, "%s:%u: %s: this value needs double quotes; write %s = \"%.*s\";", source->path,
+                    number, setting->name, setting->name, (int)length - 2 * quote, value + quote);
     }
     free(value);
     return needs_quotes;
+}
+
+/* Strings may span lines, so libconfig notices a missing quote much later, or never. Always false. */
+static bool explain_early_end(const struct source *source)
+{
+    unsigned number = 0;
+    for (const char *line = source->text; *line; line = line_start(line, 2)) {
+        number++;
+        bool is_in_string = false;
+        for (const char *next = line; *next != '\n' && (is_in_string || *next != '#'); next++) {
+            is_in_string ^= *next == '"';
+            if (!is_in_string && strncmp(next, "/*", 2) == 0 && !strstr(next, "*/"))
+                return failure_set(source->failure, "%s:%u: this comment never ends; add */", source->path, number);
+        }
+        if (is_in_string)
+            return failure_set(source->failure, "%s:%u: a closing quote is missing; add \"", source->path, number);
+    }
+    return failure_set(source->failure, "%s:%u: the file ends in the middle of a setting; write Name = \"value\";",
+                       source->path, number);
 }
 
 /* A bare word reads as the next setting's name, so libconfig may notice it only on the next line with a
@@ -87,10 +120,7 @@ static bool explain_parse_error(const struct source *source, const config_t *par
         explain_missing_quotes(source, number))
         return false;
     if (!*line)
-        return failure_set(
-            source->failure,
-            "%s:%u: syntax error at the end of the file; is a value or a closing quote missing?",
-            source->path, MAX(number, 2) - 1);
+        return explain_early_end(source);
     return failure_set(source->failure,
                        "%s:%u: %s in: %.*s (write Name = 123; or Name = \"text\"; and close each quote)",
                        source->path, number, config_error_text(parsed), shown, line);
@@ -174,6 +204,16 @@ static bool apply_item(struct config *config, const struct source *source, const
     return is_set;
 }
 
+static bool parse(const struct source *source, config_t *parsed)
+{
+    char *marked = text_format("%s" END_MARK " = true;\n", source->text);
+    bool is_parsed = config_read_string(parsed, marked);
+    free(marked);
+    if (!is_parsed)
+        return explain_parse_error(source, parsed);
+    return config_setting_remove(config_root_setting(parsed), END_MARK) || explain_early_end(source);
+}
+
 bool libconfig_file_apply(struct config *config, const char *path, const char *text, struct failure *failure)
 {
     struct source source = {path, text, failure};
@@ -182,7 +222,7 @@ bool libconfig_file_apply(struct config *config, const char *path, const char *t
 
     config_t parsed;
     config_init(&parsed);
-    bool is_valid = config_read_string(&parsed, text) || explain_parse_error(&source, &parsed);
+    bool is_valid = parse(&source, &parsed);
     const config_setting_t *root = config_root_setting(&parsed);
     for (int i = 0; is_valid && i < config_setting_length(root); i++)
         is_valid = apply_item(config, &source, config_setting_get_elem(root, (unsigned)i));

@@ -22,20 +22,19 @@ bool machine_affinity(pid_t thread, cpu_set_t *cpus)
     return true;
 }
 
-void machine_siblings(unsigned cpu, cpu_set_t *siblings)
+cpu_set_t machine_siblings(const char *root, int cpu)
 {
     struct kernel_file file =
-        kernel_file_read("/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
+        kernel_file_read("%s/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", root, cpu);
     struct failure ignored;
-    if (!cpu_list_parse(siblings, file.text, &ignored))
-        *siblings = cpu_list_of((int)cpu);
+    cpu_set_t siblings;
+    return cpu_list_parse(&siblings, file.text, &ignored) ? siblings : cpu_list_of(cpu);
 }
 
 static void find_later_siblings(struct machine *machine)
 {
     CPU_LIST_FOREACH (cpu, &machine->cpus) {
-        cpu_set_t siblings;
-        machine_siblings((unsigned)cpu, &siblings);
+        cpu_set_t siblings = machine_siblings("", cpu);
         CPU_AND(&siblings, &siblings, &machine->cpus);
         if (cpu_list_next(&siblings, 0) != cpu)
             CPU_SET(cpu, &machine->later_siblings);

@@ -83,7 +83,7 @@ static bool choose_action(struct options *options, enum action action, struct fa
 
 static bool refuse_flag(const char *word, struct failure *failure)
 {
-    if (word[1] == '-' && optopt)
+    if (optopt >= FLAG_NODE_ID)
         return failure_set(failure, "%.*s takes no value", (int)strcspn(word, "="), word);
 
     const char *undashed = word + strspn(word, "-");
@@ -154,7 +154,7 @@ static bool parse_flags(struct options *options, struct command_line *line, int 
 {
     for (;;) {
         const char *word = argv[optind];
-        int flag = getopt_long(argc, argv, "+:c:h", FLAGS, NULL);
+        int flag = getopt_long_only(argc, argv, "+:c:h", FLAGS, NULL);
         if (flag == -1)
             break;
         if (flag == FLAG_HELP || flag == FLAG_VERSION)
