@@ -11,8 +11,8 @@
 
 enum { EXCERPT_BYTES = 60 };
 
-/* libconfig takes an unclosed comment or string at the end of a file without a word. This setting is added after
- * the text, and goes missing if that happens. */
+/* libconfig takes an unclosed comment or string at the end of a file without a word. This setting is added
+ * after the text, and goes missing if that happens. */
 #define END_MARK "baton-end-of-file"
 
 struct source {
@@ -46,7 +46,8 @@ static bool may_stand_bare(const char *value)
     char *rest = NULL;
     double number = strtod(value, &rest);
     if (rest == value || !isfinite(number))
-        return strncasecmp(value, "true", strlen("true")) == 0 || strncasecmp(value, "false", strlen("false")) == 0;
+        return strncasecmp(value, "true", strlen("true")) == 0 ||
+               strncasecmp(value, "false", strlen("false")) == 0;
     rest += strspn(rest, "L, \t");
     return !*rest || *rest == '/';
 }
@@ -63,8 +64,9 @@ static bool explain_missing_quotes(const struct source *source, unsigned number)
     bool needs_quotes = setting && length && !strchr(value, '"') && !may_stand_bare(value);
     if (needs_quotes) {
         int quote = length > 1 && value[0] == '\'' && value[length - 1] == '\'';
-        failure_set(source->failure, "%s:%u: %s: this value needs double quotes; write %s = \"%.*s\";", source->path,
-                    number, setting->name, setting->name, (int)length - 2 * quote, value + quote);
+        failure_set(source->failure, "%s:%u: %s: this value needs double quotes; write %s = \"%.*s\";",
+                    source->path, number, setting->name, setting->name, (int)length - 2 * quote,
+                    value + quote);
     }
     free(value);
     return needs_quotes;
@@ -80,12 +82,15 @@ static bool explain_early_end(const struct source *source)
         for (const char *next = line; *next != '\n' && (is_in_string || *next != '#'); next++) {
             is_in_string ^= *next == '"';
             if (!is_in_string && strncmp(next, "/*", 2) == 0 && !strstr(next, "*/"))
-                return failure_set(source->failure, "%s:%u: this comment never ends; add */", source->path, number);
+                return failure_set(source->failure, "%s:%u: this comment never ends; add */", source->path,
+                                   number);
         }
         if (is_in_string)
-            return failure_set(source->failure, "%s:%u: a closing quote is missing; add \"", source->path, number);
+            return failure_set(source->failure, "%s:%u: a closing quote is missing; add \"", source->path,
+                               number);
     }
-    return failure_set(source->failure, "%s:%u: the file ends in the middle of a setting; write Name = \"value\";",
+    return failure_set(source->failure,
+                       "%s:%u: the file ends in the middle of a setting; write Name = \"value\";",
                        source->path, number);
 }
 

@@ -23,7 +23,8 @@ void machine_pretend(struct machine *machine, unsigned cpus);
 /* The affinity of any thread (0: the caller). False if there is no such thread. */
 bool machine_affinity(pid_t thread, cpu_set_t *cpus);
 
-/* The hardware threads of the core that `cpu` is on, itself included. `root` stands before /sys: "", but for a copy. */
+/* The hardware threads of the core that `cpu` is on, itself included. `root` stands before /sys: "", but for
+ * a copy. */
 cpu_set_t machine_siblings(const char *root, int cpu);
 
 /* The NUMA node that holds all of these CPUs; -1 if they span several, or the kernel doesn't say. */
