@@ -26,7 +26,8 @@ struct connection_reading {
     TAILQ_ENTRY(connection) in_all, in_queue;
     enum reading_state state;
     bool is_readable;
-    bool has_untaken; /* whole requests stand in its input */
+    bool has_untaken;  /* whole requests stand in its input */
+    bool has_deferred; /* its front end keeps requests back until the node admits all again */
     bool has_hung_up;
     bool awaits_writable;
     bool awaits_idle;    /* no request may follow until all earlier ones are answered */

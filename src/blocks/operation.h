@@ -24,6 +24,7 @@ enum operation_trait {
 
 /* X(name, handler, traits) */
 #define KV_OPERATIONS(X)                     \
+    X(REFUSE, kv_refuse, OPERATION_READS)    \
     X(READ, kv_read, OPERATION_IS_SHAREABLE) \
     X(INSERT, kv_insert, OPERATION_WRITES)   \
     X(UPDATE, kv_update, OPERATION_WRITES)   \

@@ -51,7 +51,8 @@ struct pipeline {
     struct surroundings outside;
     struct partition **partitions;
     unsigned partition_count;
-    unsigned max_clients; /* MaxClients, or less if descriptors are short */
+    unsigned max_clients;   /* MaxClients, or less if descriptors are short */
+    size_t reply_bytes_max; /* what one connection may leave unread */
     uint64_t started_ns;
 
     struct shape *shape;
@@ -79,6 +80,7 @@ struct pipeline {
     /* A reshape waits until no transaction and no scan is open. */
     alignas(CACHE_LINE_BYTES) atomic_uint open_transactions;
     atomic_uint open_scans;
+    atomic_uint running_plans; /* those that take more than one trip; they end by themselves */
     atomic_uint connection_count;
 };
 

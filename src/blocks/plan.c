@@ -73,6 +73,8 @@ static struct plan_step *append_step(struct plan *plan, const struct request *re
     unsigned traits = OPERATION_TABLE[request->opcode].traits;
     plan->traits |= traits;
     if (traits & OPERATION_WRITES) {
+        plan->writing_steps++;
+        plan->whole_row_steps += (traits & (OPERATION_MOVES_A_ROW | OPERATION_REWRITES_ROW)) != 0;
         plan->grows |= !(traits & OPERATION_FREES);
         plan->written_bytes += (size_t)request->key_length + request->value_length;
     }

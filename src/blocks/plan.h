@@ -62,8 +62,11 @@ struct plan {
     unsigned traits;      /* of all steps together */
     bool grows;           /* a step writes, and doesn't only free */
     size_t written_bytes; /* of the keys and values that the writing steps bring */
-    int64_t now_ms;       /* one moment for all steps */
-    struct plan_run *run; /* tc's, if it takes more than one trip */
+    size_t writing_steps;
+    size_t whole_row_steps; /* those that may log more than they bring */
+    bool heads_line;        /* its ldm holds the connection's later commands back until it ends */
+    int64_t now_ms;         /* one moment for all steps */
+    struct plan_run *run;   /* tc's, if it takes more than one trip */
 };
 
 /* Building can't fail on the way: without memory, the plan is refused when it is issued. */

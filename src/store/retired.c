@@ -67,10 +67,7 @@ bool retired_reclaim(struct retired *retired, retired_release *release, void *co
 
 void retired_destroy(struct retired *retired, retired_release *release, void *context)
 {
-    if (retired->bytes == 0)
-        return;
     begin_grace(retired);
-    retired->periods->await_all(retired->periods);
-    while (retired_reclaim(retired, release, context)) {
-    }
+    while (retired_reclaim(retired, release, context))
+        retired->periods->await(retired->periods, &STAILQ_FIRST(&retired->waiting)->has_ended);
 }

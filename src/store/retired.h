@@ -11,8 +11,8 @@
 struct grace_periods {
     /* Sets the flag, from any thread, once every reader has let go of what it could reach at this call. */
     void (*begin)(struct grace_periods *periods, atomic_bool *has_ended);
-    /* Waits until all flags are set. */
-    void (*await_all)(struct grace_periods *periods);
+    /* Blocks until the flag is set. */
+    void (*await)(struct grace_periods *periods, const atomic_bool *has_ended);
 };
 
 struct retired_batch;

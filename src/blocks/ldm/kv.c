@@ -38,3 +38,10 @@ int kv_delete(struct access *access, const struct request *request, struct buffe
     (void)request, (void)reply;
     return access->row ? access_delete(access) : BATON_NO_SUCH_ROW;
 }
+
+/* Stands in for an operation that recv has refused, so that its transaction fails as for any other error. */
+int kv_refuse(struct access *access, const struct request *request, struct buffer *reply)
+{
+    (void)access, (void)reply;
+    return request->options;
+}

@@ -44,6 +44,7 @@ void recv_destroy(struct block *block);
 /* For a reshape or a stop, while the threads stand still. NULL when there are no more. */
 struct connection *recv_take_connection(struct block *block);
 void recv_adopt(struct block *block, struct connection *connection);
+void recv_stop_reading_all(struct block *block);
 
 struct connection *recv_create_connection(struct pipeline *pipeline, int socket, uint64_t id);
 void recv_destroy_connection(struct pipeline *pipeline, struct connection *connection);

@@ -1,0 +1,80 @@
+#include "blocks/ldm/steps.h"
+
+#include "blocks/durable/redo.h"
+
+/* A generous share of a row's header, its rounding and its index. */
+enum { ROW_OVERHEAD_BYTES = 48 };
+
+size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan_step *step)
+{
+    if (!operation_has(&step->request, OPERATION_MOVES_A_ROW | OPERATION_REWRITES_ROW))
+        return 0;
+    struct access access;
+    ldm_open_access(ldm, &access, &step->request);
+    const struct row *row = access.cursor.row;
+    if (!row)
+        return 0;
+    if (row->kind != ROW_LARGE_MAP || !operation_has(&step->request, OPERATION_MOVES_A_ROW))
+        return row->value_length;
+    const struct large_map *map = row_large_map(row);
+    return map->bytes + counter_get(&map->fields.count) * (row->key_length + (size_t)ROW_OVERHEAD_BYTES);
+}
+
+int steps_check_room(struct ldm *ldm, const struct plan *plan, size_t largest_row_bytes)
+{
+    size_t added_bytes = plan->written_bytes + plan->writing_steps * (size_t)ROW_OVERHEAD_BYTES;
+    if (plan->grows && !arena_has_room(&ldm->partitions[0]->arena, added_bytes))
+        return BATON_DATA_MEMORY_FULL;
+    size_t logged_bytes = plan->written_bytes + plan->whole_row_steps * largest_row_bytes;
+    return ldm->redo ? redo_check(ldm->redo, logged_bytes, plan->writing_steps, !plan->grows) : BATON_OK;
+}
+
+static void open_partition_access(struct ldm *ldm, struct access *access, const struct plan_step *step)
+{
+    struct partition *partition = ldm->pipeline->partitions[step->request.id];
+    *access = (struct access){.cursor = {.partition = partition, .fragment = &partition->kv},
+                              .worker = ldm->block.worker,
+                              .ldm = ldm,
+                              .position = step->request.hash};
+}
+
+bool steps_run(struct ldm *ldm, struct plan *plan, struct plan_step *step, struct buffer *output,
+               uint64_t log_epoch, uint64_t *reply_epoch)
+{
+    if (!step->output) {
+        step->output = output;
+        step->output_at = output->length;
+    }
+    if (unlikely(atomic_load_explicit(&plan->is_abandoned, memory_order_relaxed)))
+        return true;
+    /* The connection is lost either way, but the writes must all be made. */
+    if (unlikely(output->length > ldm->pipeline->reply_bytes_max))
+        output->failed = true;
+
+    struct access access;
+    if (unlikely(operation_has(&step->request, OPERATION_ON_PARTITION)))
+        open_partition_access(ldm, &access, step);
+    else
+        ldm_open_access(ldm, &access, &step->request);
+    access.now_ms = plan->now_ms;
+    access.epoch = log_epoch;
+    access.has_room = true;
+    access.plan = plan;
+    access.command = &plan->commands[step->command];
+    access_see(&access, access.cursor.row);
+
+    step->request.dialect = plan->request.dialect;
+    int status = OPERATION_TABLE[step->request.opcode].handler(&access, &step->request, output);
+    if (unlikely(status > BATON_OK)) {
+        output->length = step->output_at;
+        outbox_write_resp_error(output, status);
+    }
+    step->output_length = output->length - step->output_at;
+    *reply_epoch = MAX(*reply_epoch, counter_get(&access.cursor.partition->written_epoch));
+    if (unlikely(status == OPERATION_UNFINISHED)) {
+        step->request.hash = access.position;
+        return false;
+    }
+    counter_add(&ldm->block.counters.operations, 1);
+    return true;
+}

@@ -1,0 +1,113 @@
+#include "blocks/ldm/upkeep.h"
+
+#include "blocks/ldm/ldm.h"
+
+#define PASS_INTERVAL_NS (100 * NS_PER_MS)
+#define PASS_INTERVAL_NS_MAX (2 * NS_PER_SECOND)
+#define RECLAIM_INTERVAL_NS (2 * NS_PER_MS)
+/* Past this, writers wait for the query threads to let go. */
+#define RETIRED_BYTES_MAX (32 * MIB)
+
+/* After a pass, it rests this many times as long, so that a table full of deadlines is not swept without end.
+ */
+enum { REST_FACTOR = 4 };
+
+static void plan_pass(struct ldm *ldm, uint64_t at_ns)
+{
+    ldm->upkeep.next_pass_ns = MIN(ldm->upkeep.next_pass_ns, at_ns);
+    block_set_timer(&ldm->block, ldm->upkeep.next_pass_ns);
+}
+
+void upkeep_start(struct ldm *ldm)
+{
+    ldm->upkeep.next_pass_ns = CLOCK_NEVER;
+    upkeep_hurry(ldm);
+}
+
+void upkeep_hurry(struct ldm *ldm)
+{
+    plan_pass(ldm, 0);
+}
+
+static void hold_writes(struct ldm *ldm, bool holds)
+{
+    if (holds && !ldm->upkeep.holds_writes)
+        atomic_fetch_add(&ldm->pipeline->write_holds, 1);
+    else if (!holds && ldm->upkeep.holds_writes)
+        atomic_fetch_sub(&ldm->pipeline->write_holds, 1);
+    ldm->upkeep.holds_writes = holds;
+}
+
+void upkeep_stop(struct ldm *ldm)
+{
+    hold_writes(ldm, false);
+}
+
+static void reclaim(struct ldm *ldm)
+{
+    size_t retired_bytes = 0;
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        if (arena_reclaim(&ldm->partitions[i]->arena))
+            retired_bytes += ldm->partitions[i]->arena.retired.bytes;
+    if (retired_bytes)
+        block_set_timer(&ldm->block, ldm->block.worker->now_ns + RECLAIM_INTERVAL_NS);
+    hold_writes(ldm, retired_bytes > RETIRED_BYTES_MAX);
+}
+
+void upkeep_after_turn(struct ldm *ldm)
+{
+    if (!ldm->has_written)
+        return;
+    ldm->has_written = false;
+    plan_pass(ldm, ldm->block.worker->now_ns + PASS_INTERVAL_NS);
+    if (ldm->fence)
+        reclaim(ldm);
+}
+
+void upkeep_on_timer(struct ldm *ldm)
+{
+    struct upkeep *upkeep = &ldm->upkeep;
+    reclaim(ldm);
+    if (upkeep->is_in_pass)
+        return;
+    if (upkeep->next_pass_ns > ldm->block.worker->now_ns) {
+        block_set_timer(&ldm->block, upkeep->next_pass_ns);
+        return;
+    }
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        watches_sweep(&ldm->partitions[i]->watches);
+    upkeep->is_in_pass = ldm->block.has_background = true;
+    upkeep->next_pass_ns = CLOCK_NEVER;
+    upkeep->next_partition = 0;
+    upkeep->pass_started_ns = ldm->block.worker->now_ns;
+    /* Replay may still extend a deadline that has passed, so nothing expires during it. */
+    upkeep->pass_unix_ms = pipeline_is_loading(ldm->pipeline) ? 0 : worker_unix_ms(ldm->block.worker);
+}
+
+static void end_pass(struct ldm *ldm)
+{
+    struct upkeep *upkeep = &ldm->upkeep;
+    uint64_t now_ns = ldm->block.worker->now_ns;
+    uint64_t rest_ns =
+        MIN(MAX(REST_FACTOR * (now_ns - upkeep->pass_started_ns), PASS_INTERVAL_NS), PASS_INTERVAL_NS_MAX);
+    bool needs_another = upkeep->next_pass_ns != CLOCK_NEVER || pipeline_is_loading(ldm->pipeline);
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        needs_another |= counter_get(&ldm->partitions[i]->expiry.count) || ldm->partitions[i]->watches.keys;
+    upkeep->is_in_pass = false;
+    if (upkeep->next_pass_ns != 0)
+        upkeep->next_pass_ns = needs_another ? now_ns + rest_ns : CLOCK_NEVER;
+    block_set_timer(&ldm->block, upkeep->next_pass_ns);
+}
+
+bool upkeep_run_slice(struct ldm *ldm)
+{
+    struct upkeep *upkeep = &ldm->upkeep;
+    if (!upkeep->is_in_pass)
+        return false;
+    struct partition *partition = ldm->partitions[upkeep->next_partition];
+    if (partition_tidy(partition) || expiry_sweep(partition, upkeep->pass_unix_ms))
+        reclaim(ldm);
+    else if (++upkeep->next_partition == ldm->partition_count)
+        end_pass(ldm);
+    return upkeep->is_in_pass;
+}

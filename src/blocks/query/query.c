@@ -1,0 +1,98 @@
+#include "blocks/query/query.h"
+
+#include "base/memory.h"
+#include "blocks/ldm/access.h"
+#include "blocks/ldm/prefetch.h"
+#include "blocks/outbox.h"
+
+enum { HEAVY_BYTES = 16 * KIB };
+
+struct query {
+    struct block block;
+    struct pipeline *pipeline;
+    struct outbox outbox;
+};
+
+static struct query *query_of(struct block *block)
+{
+    return CONTAINER_OF(block, struct query, block);
+}
+
+/* A miss proves nothing, since the row may be moving in the index; a large map is changed in place; and
+ * behind a raised fence, the row may be part of a transaction that is not whole yet. */
+static bool find_safely(struct query *query, struct access *access, const struct request *request)
+{
+    const struct pipeline *pipeline = query->pipeline;
+    const struct write_fence *fence =
+        &pipeline->shape->fences[pipeline_owner(pipeline, request->hash)->index];
+    uint64_t fence_before = write_fence_before_read(fence);
+    struct partition *partition = pipeline_partition(pipeline, request->hash);
+    struct fragment *fragment = partition_fragment(partition, request->table);
+    if (!fragment)
+        return false;
+    *access = (struct access){.key = request_key(request), .worker = query->block.worker};
+    row_cursor_seek(&access->cursor, partition, fragment, request->hash, access->key);
+    access_see(access, access->cursor.row);
+    return access->row && access->row->kind != ROW_LARGE_MAP && write_fence_stayed_down(fence, fence_before);
+}
+
+static void serve(struct query *query, const struct request *request)
+{
+    /* Once one read of a run has gone to an ldm, the later ones follow it, so that none overtakes it. */
+    struct connection_querying *querying = &request->connection->querying;
+    if (request->flags & REQUEST_STARTS_READ_RUN)
+        querying->is_forwarding = false;
+    struct access access;
+    if (querying->is_forwarding || connection_is_dropped(request->connection) ||
+        !find_safely(query, &access, request)) {
+        querying->is_forwarding = true;
+        struct request *forwarded = block_post(&query->block, pipeline_owner(query->pipeline, request->hash));
+        *forwarded = *request;
+        return;
+    }
+
+    int status =
+        OPERATION_TABLE[request->opcode].handler(&access, request, outbox_begin(&query->outbox, request));
+    size_t length =
+        outbox_end(&query->outbox, request, status, counter_get(&access.cursor.partition->written_epoch));
+    counter_add(&query->block.counters.operations, 1);
+    counter_add(&query->block.counters.reads, 1);
+    if (length > HEAVY_BYTES)
+        worker_check_quota(query->block.worker);
+}
+
+static size_t query_execute(struct block *block, const struct signal *signals, size_t count)
+{
+    struct query *query = query_of(block);
+    const struct request *requests = (const struct request *)signals;
+    require(signals->kind == SIGNAL_KEY_REQUEST);
+    struct prefetcher prefetcher = prefetcher_start(query->pipeline, requests, sizeof *requests, count);
+    size_t done = 0;
+    while (done < count && !block->worker->is_overdue) {
+        prefetcher_advance(&prefetcher);
+        serve(query, &requests[done++]);
+    }
+    return done;
+}
+
+static void query_before_flush(struct block *block)
+{
+    outbox_seal(&query_of(block)->outbox);
+}
+
+struct block *query_create(struct pipeline *pipeline, unsigned id, unsigned index)
+{
+    static const struct block_class class = {
+        .type = BLOCK_QUERY, .execute = query_execute, .before_flush = query_before_flush};
+    struct query *query = memory_need_aligned(sizeof *query);
+    block_init(&query->block, &class, id, index);
+    query->pipeline = pipeline;
+    outbox_init(&query->outbox, &query->block);
+    return &query->block;
+}
+
+void query_destroy(struct block *block)
+{
+    block_destroy(block);
+    free(query_of(block));
+}

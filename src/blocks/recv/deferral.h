@@ -1,0 +1,29 @@
+/* The frames of one socket that wait for a reshape to end.
+ *
+ * A reshape waits for the open transactions and scans, and lets no new ones begin. But many logical
+ * connections share a socket, so recv can't just stop at a frame that begins one: the commit that the reshape
+ * waits for may be behind it. Such a frame is set aside, with all that must not overtake it. On recv's
+ * thread. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/quota.h"
+#include "protocol/native.h"
+
+struct deferral {
+    STAILQ_HEAD(, deferred_frame) frames;
+    struct deferred_frame *beginnings; /* by transaction number */
+    struct quota *quota;
+};
+
+void deferral_init(struct deferral *deferral, struct quota *quota);
+void deferral_destroy(struct deferral *deferral);
+
+bool deferral_applies(const struct deferral *deferral, const struct baton_wire_request *header);
+/* False if there is no memory. */
+bool deferral_add(struct deferral *deferral, struct bytes frame);
+
+/* Empty if there is none. */
+struct bytes deferral_first(const struct deferral *deferral);
+void deferral_drop_first(struct deferral *deferral);

@@ -1,0 +1,226 @@
+#include "blocks/recv/native_front.h"
+
+#include "base/memory.h"
+#include "blocks/main/main_block.h"
+#include "blocks/recv/deferral.h"
+#include "blocks/recv/intake.h"
+
+enum { HELLO_BYTES_MAX = sizeof(struct baton_wire_request) + BATON_PASSWORD_BYTES_MAX };
+
+enum stage { AWAITS_PREAMBLE, AWAITS_HELLO, TAKES_REQUESTS };
+
+struct native_session {
+    enum stage stage;
+    size_t bytes_to_skip; /* the rest of a frame that was too large */
+    struct deferral deferral;
+};
+
+enum destination { TO_NOWHERE, TO_KEY, TO_TRANSACTION, TO_SCAN, TO_NODE };
+
+/* OP_REFUSE where a kind of table has no such operation. */
+static const struct route {
+    enum destination destination;
+    enum operation on_kv, on_table;
+} ROUTES[UINT8_MAX + 1] = {
+    [BATON_WIRE_READ] = {TO_KEY, OP_READ, OP_READ},
+    [BATON_WIRE_INSERT] = {TO_KEY, OP_INSERT, OP_INSERT},
+    [BATON_WIRE_UPDATE] = {TO_KEY, OP_UPDATE, OP_UPDATE},
+    [BATON_WIRE_WRITE] = {TO_KEY, OP_WRITE, OP_WRITE},
+    [BATON_WIRE_DELETE] = {TO_KEY, OP_DELETE, OP_DELETE},
+    [BATON_WIRE_COMMIT] = {.destination = TO_TRANSACTION},
+    [BATON_WIRE_ROLLBACK] = {.destination = TO_TRANSACTION},
+    [BATON_WIRE_STATS] = {.destination = TO_NODE},
+    [BATON_WIRE_RESHAPE] = {.destination = TO_NODE},
+};
+
+static struct request draft_of(const struct native_frame *frame)
+{
+    const struct baton_wire_request *header = &frame->header;
+    struct request draft = {.opcode = header->opcode,
+                            .id = header->id,
+                            .table = header->table,
+                            .partition_key_length = header->partition_key_length,
+                            .transaction_number = header->transaction};
+    request_set_sections(&draft, frame->key, frame->value);
+    if (unlikely(header->flags || header->transaction))
+        draft.flags = (header->transaction ? REQUEST_IN_TRANSACTION : 0) |
+                      (header->flags & BATON_WIRE_BEGIN ? REQUEST_BEGINS : 0) |
+                      (header->flags & BATON_WIRE_LOCK_SHARED ? REQUEST_LOCKS_SHARED : 0) |
+                      (header->flags & BATON_WIRE_LOCK_EXCLUSIVE ? REQUEST_LOCKS_EXCLUSIVE : 0);
+    return draft;
+}
+
+static bool refuse(struct recv *recv, struct connection *connection, const struct baton_wire_request *header,
+                   int status)
+{
+    if (!header->transaction || status == BATON_LOADING) {
+        intake_reply(recv, connection, header->id, status, bytes_of(NULL, 0));
+        return true;
+    }
+    struct request draft = draft_of(&(struct native_frame){*header, bytes_of_string(""), bytes_of(NULL, 0)});
+    draft.opcode = OP_REFUSE;
+    draft.table = BATON_TABLE_KV;
+    draft.options = (uint16_t)status;
+    return intake_issue_key(recv, connection, &draft);
+}
+
+static bool is_well_formed(const struct baton_wire_request *header, enum destination destination)
+{
+    const unsigned known_flags = BATON_WIRE_BEGIN | BATON_WIRE_LOCK_SHARED | BATON_WIRE_LOCK_EXCLUSIVE;
+    if (destination == TO_NOWHERE || (header->flags & ~known_flags) ||
+        header->partition_key_length > header->key_length)
+        return false;
+    if (header->transaction)
+        return destination == TO_KEY || destination == TO_TRANSACTION;
+    return destination != TO_TRANSACTION && !(header->flags & BATON_WIRE_BEGIN);
+}
+
+static bool issue(struct recv *recv, struct connection *connection, const struct native_frame *frame)
+{
+    const struct baton_wire_request *header = &frame->header;
+    const struct route *route = &ROUTES[header->opcode];
+    if (unlikely(!is_well_formed(header, route->destination)))
+        return refuse(recv, connection, header, BATON_BAD_REQUEST);
+    if (unlikely(pipeline_is_loading(recv->pipeline)) && header->opcode != BATON_WIRE_STATS)
+        return refuse(recv, connection, header, BATON_LOADING);
+
+    struct request draft = draft_of(frame);
+    if (likely(route->destination == TO_KEY)) {
+        draft.opcode = (uint8_t)(header->table == BATON_TABLE_KV ? route->on_kv : route->on_table);
+        return likely(draft.opcode != OP_REFUSE) ? intake_issue_key(recv, connection, &draft)
+                                                 : refuse(recv, connection, header, BATON_BAD_REQUEST);
+    }
+    if (route->destination == TO_NODE)
+        return intake_issue(recv, connection, &recv->pipeline->main_block->block, SIGNAL_NODE_REQUEST,
+                            &draft);
+    enum signal_kind kind = route->destination == TO_SCAN ? SIGNAL_SCAN_REQUEST : SIGNAL_END_REQUEST;
+    return intake_issue(recv, connection, connection->tc, kind, &draft);
+}
+
+static bool take_deferred(struct recv *recv, struct connection *connection, struct deferral *deferral)
+{
+    for (struct bytes bytes; (bytes = deferral_first(deferral)).length; deferral_drop_first(deferral)) {
+        const uint8_t *staged =
+            intake_is_open(recv, connection) ? intake_stage(recv, connection, bytes) : NULL;
+        if (!staged)
+            return intake_pause(recv, recv->turn_left && recv->credits ? READING_HELD : READING_READY);
+        struct native_frame frame;
+        require(native_decode(bytes_of(staged, bytes.length), &frame) == NATIVE_FRAME);
+        if (!issue(recv, connection, &frame))
+            return false;
+    }
+    connection->reading.has_deferred = false;
+    return true;
+}
+
+/* While a reshape waits, new work steps aside for the open work that stands behind it on the socket. */
+static bool issue_or_defer(struct recv *recv, struct connection *connection, const struct native_frame *frame)
+{
+    struct native_session *session = connection->reading.session;
+    if (likely(recv->admission == ADMIT_ALL) || !deferral_applies(&session->deferral, &frame->header))
+        return issue(recv, connection, frame);
+    if (!deferral_add(&session->deferral, bytes_of(intake_unread(connection).data, frame->header.length)))
+        return intake_pause(recv, READING_HELD);
+    return connection->reading.has_deferred = true;
+}
+
+static enum take_result end_with(struct recv *recv, struct connection *connection, uint32_t id, int status)
+{
+    intake_reply(recv, connection, id, status, bytes_of(NULL, 0));
+    return TAKE_ENDS;
+}
+
+static void skip(struct connection *connection, struct native_session *session)
+{
+    size_t length = MIN(session->bytes_to_skip, intake_unread(connection).length);
+    intake_consume(connection, length);
+    session->bytes_to_skip -= length;
+}
+
+static enum take_result take_requests(struct recv *recv, struct connection *connection,
+                                      struct native_session *session)
+{
+    if (unlikely(connection->reading.has_deferred) && recv->admission == ADMIT_ALL &&
+        !take_deferred(recv, connection, &session->deferral))
+        return TAKE_PAUSED;
+
+    for (skip(connection, session);;) {
+        struct native_frame frame;
+        enum native_result result = native_decode(intake_unread(connection), &frame);
+        if (result == NATIVE_NEEDS_BYTES)
+            return intake_need_bytes(connection, frame.header.length);
+        if (!intake_is_open(recv, connection))
+            return TAKE_PAUSED;
+        connection->reading.has_work_in_tc |=
+            frame.header.transaction || frame.header.opcode == BATON_WIRE_SCAN_OPEN;
+
+        if (likely(result == NATIVE_FRAME)) {
+            if (!issue_or_defer(recv, connection, &frame))
+                return TAKE_PAUSED;
+            intake_consume(connection, frame.header.length);
+        } else if (result == NATIVE_MALFORMED) {
+            return end_with(recv, connection, frame.header.id, BATON_BAD_REQUEST);
+        } else if (recv->admission != ADMIT_ALL) {
+            intake_pause(recv, READING_HELD);
+            return TAKE_PAUSED;
+        } else if (refuse(recv, connection, &frame.header, BATON_TOO_LARGE)) {
+            session->bytes_to_skip = frame.header.length;
+            skip(connection, session);
+        } else {
+            return TAKE_PAUSED;
+        }
+    }
+}
+
+static enum take_result take_hello(struct recv *recv, struct connection *connection,
+                                   struct native_session *session)
+{
+    struct native_frame frame;
+    enum native_result result = native_decode(intake_unread(connection), &frame);
+    if (result == NATIVE_NEEDS_BYTES && frame.header.length <= HELLO_BYTES_MAX)
+        return intake_need_bytes(connection, frame.header.length);
+    if (result != NATIVE_FRAME || frame.header.opcode != BATON_WIRE_HELLO)
+        return end_with(recv, connection, frame.header.id, BATON_BAD_REQUEST);
+    if (!intake_authenticate(recv, connection, frame.value))
+        return end_with(recv, connection, frame.header.id, BATON_ACCESS_DENIED);
+    intake_reply(recv, connection, frame.header.id, BATON_OK, bytes_of(NULL, 0));
+    intake_consume(connection, frame.header.length);
+    session->stage = TAKES_REQUESTS;
+    return take_requests(recv, connection, session);
+}
+
+static enum take_result take(struct recv *recv, struct connection *connection)
+{
+    struct native_session *session = connection->reading.session;
+    if (likely(session->stage == TAKES_REQUESTS))
+        return take_requests(recv, connection, session);
+    if (session->stage == AWAITS_PREAMBLE) {
+        enum native_result result = native_decode_preamble(intake_unread(connection));
+        if (result == NATIVE_NEEDS_BYTES)
+            return intake_need_bytes(connection, sizeof(struct baton_wire_preamble));
+        if (result != NATIVE_FRAME)
+            return end_with(recv, connection, 0,
+                            result == NATIVE_WRONG_VERSION ? BATON_WRONG_VERSION : BATON_BAD_REQUEST);
+        intake_consume(connection, sizeof(struct baton_wire_preamble));
+        session->stage = AWAITS_HELLO;
+    }
+    return take_hello(recv, connection, session);
+}
+
+static void close_session(struct pipeline *pipeline, struct connection *connection)
+{
+    (void)pipeline;
+    struct native_session *session = connection->reading.session;
+    deferral_destroy(&session->deferral);
+    free(session);
+}
+
+void native_front_open(struct pipeline *pipeline, struct connection *connection)
+{
+    static const struct front_end front_end = {take, close_session};
+    struct native_session *session = memory_need(sizeof *session);
+    deferral_init(&session->deferral, &pipeline->input_memory);
+    connection->reading.front_end = &front_end;
+    connection->reading.session = session;
+    connection->reading.dialect = DIALECT_NATIVE;
+}

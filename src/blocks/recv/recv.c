@@ -1,0 +1,321 @@
+#include "blocks/recv/recv.h"
+
+#include <errno.h>
+
+#include "base/memory.h"
+#include "blocks/recv/intake.h"
+#include "blocks/recv/native_front.h"
+
+#define RETRY_HELD_NS NS_PER_MS
+/* Receipts don't wake a thread that isn't waiting for them. It looks in after this long, to free their
+ * buffers. */
+#define COLLECT_RECEIPTS_NS (100 * NS_PER_MS)
+
+/* Bounds a turn in which sockets bring bytes but few whole requests. */
+enum { READS_FOR_A_TURN = 128 };
+
+static bool needs_receipt(enum reading_state state)
+{
+    return state == READING_AWAITS_ANSWER || state == READING_ENDED;
+}
+
+static struct connection_queue *queue_for(struct recv *recv, enum reading_state state)
+{
+    if (state == READING_READY)
+        return &recv->ready;
+    return state == READING_HELD ? &recv->held : NULL;
+}
+
+static void enter_state(struct recv *recv, struct connection *connection, enum reading_state state)
+{
+    connection->reading.state = state;
+    recv->waiting_count += needs_receipt(state);
+    if (queue_for(recv, state))
+        TAILQ_INSERT_TAIL(queue_for(recv, state), connection, reading.in_queue);
+    if (state == READING_HELD)
+        block_set_timer(&recv->block, recv->block.worker->now_ns + RETRY_HELD_NS);
+}
+
+static void leave_state(struct recv *recv, struct connection *connection)
+{
+    recv->waiting_count -= needs_receipt(connection->reading.state);
+    if (queue_for(recv, connection->reading.state))
+        TAILQ_REMOVE(queue_for(recv, connection->reading.state), connection, reading.in_queue);
+}
+
+static void set_state(struct recv *recv, struct connection *connection, enum reading_state state)
+{
+    leave_state(recv, connection);
+    enter_state(recv, connection, state);
+}
+
+static void close_if_answered(struct recv *recv, struct connection *connection)
+{
+    if (intake_in_flight(connection) > 0 || connection->reading.credits > 0)
+        return;
+    set_state(recv, connection, READING_CLOSING);
+    connection_post(&recv->block, connection->send, SIGNAL_CLOSE, connection);
+}
+
+static void stop_reading(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    if (reading->state >= READING_ENDED)
+        return;
+    input_release(&recv->buffers, reading->input, 1);
+    reading->input = NULL;
+    if (reading->has_work_in_tc)
+        intake_issue_farewell(recv, connection);
+    set_state(recv, connection, READING_ENDED);
+    close_if_answered(recv, connection);
+}
+
+static void report_writable(struct recv *recv, struct connection *connection)
+{
+    if (connection->reading.awaits_writable)
+        connection_post(&recv->block, connection->send, SIGNAL_SOCKET_WRITABLE, connection);
+    connection->reading.awaits_writable = false;
+}
+
+static void on_socket_ready(struct watcher *watcher, unsigned readiness)
+{
+    struct connection *connection = CONTAINER_OF(watcher, struct connection, reading.watcher);
+    struct recv *recv = recv_of(connection->recv);
+    if (readiness & READY_TO_WRITE)
+        report_writable(recv, connection);
+    connection->reading.has_hung_up |= (readiness & READY_HUNG_UP) != 0;
+    connection->reading.is_readable |= (readiness & READY_TO_READ) != 0;
+    if (connection->reading.is_readable && connection->reading.state == READING_IDLE)
+        set_state(recv, connection, READING_READY);
+}
+
+/* False if nothing more will come. */
+static bool read_socket(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    if (!input_make_room(&recv->buffers, connection)) {
+        if (reading->front_end)
+            intake_reply(recv, connection, 0, BATON_BUFFERS_FULL, bytes_of(NULL, 0));
+        return false;
+    }
+    struct network *network = recv->pipeline->outside.network;
+    struct input_buffer *input = reading->input;
+    size_t room = input->capacity - input->length;
+    ssize_t received = network->receive(network, connection->socket, input->bytes + input->length, room);
+    counter_add(&recv->block.worker->counters.syscalls, 1);
+    if (received > 0)
+        input->length += (size_t)received;
+
+    /* A short read has emptied the socket, and more bytes bring a new event. An end that came with them does
+     * not. */
+    reading->is_readable = received == (ssize_t)room || (received > 0 && reading->has_hung_up);
+    return received > 0 || received == -EAGAIN || (received == 0 && reading->has_deferred);
+}
+
+static enum take_result take_requests(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    if (unlikely(!reading->front_end)) {
+        if (intake_unread(connection).length == 0)
+            return TAKE_NEEDS_BYTES;
+        native_front_open(recv->pipeline, connection);
+    }
+    enum take_result result = reading->front_end->take(recv, connection);
+    if (unlikely(reading->staged)) {
+        input_release(&recv->buffers, reading->staged, 1);
+        reading->staged = NULL;
+    }
+    return result;
+}
+
+/* A connection keeps its place at the head of the queue until the bytes of one read are used up. */
+static void serve(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    if (!reading->has_untaken && reading->is_readable && !read_socket(recv, connection)) {
+        stop_reading(recv, connection);
+        return;
+    }
+    enum take_result result = take_requests(recv, connection);
+    reading->has_untaken = result == TAKE_PAUSED;
+    if (result == TAKE_ENDS) {
+        stop_reading(recv, connection);
+    } else if (result == TAKE_NEEDS_BYTES) {
+        if (!reading->is_readable || intake_unread(connection).length == 0)
+            input_shrink(&recv->buffers, reading);
+        set_state(recv, connection, reading->is_readable ? READING_READY : READING_IDLE);
+    } else if (recv->pause != READING_READY) {
+        set_state(recv, connection, recv->pause);
+    }
+}
+
+static void follow_admission(struct recv *recv)
+{
+    enum admission admission = atomic_load(&recv->pipeline->admission);
+    if (likely(admission == recv->admission))
+        return;
+    recv->admission = admission;
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
+        if (connection->reading.has_deferred && connection->reading.state == READING_IDLE) {
+            connection->reading.is_readable = connection->reading.has_untaken = true;
+            set_state(recv, connection, READING_READY);
+        }
+    }
+}
+
+static size_t recv_work(struct block *block, size_t limit)
+{
+    struct recv *recv = recv_of(block);
+    follow_admission(recv);
+    recv->turn_left = limit;
+    size_t served = 0;
+    while (!TAILQ_EMPTY(&recv->ready) && recv->turn_left && recv->credits &&
+           recv->admission != ADMIT_NOTHING && served < READS_FOR_A_TURN) {
+        serve(recv, TAILQ_FIRST(&recv->ready));
+        served++;
+    }
+    block->awaits_quiet = recv->waiting_count > 0 || recv->credits == 0;
+    if (recv->credits < RECV_CREDITS)
+        block_set_timer(block, block->worker->now_ns + COLLECT_RECEIPTS_NS);
+    return MAX(limit - recv->turn_left, served > 0);
+}
+
+static void on_receipt(struct recv *recv, const struct receipt *receipt)
+{
+    struct connection *connection = receipt->connection;
+    input_release(&recv->buffers, receipt->input, receipt->input_references);
+    recv->credits += receipt->credits;
+    connection->reading.credits -= receipt->credits;
+    connection->reading.answered += receipt->answered;
+    if (connection->reading.state == READING_AWAITS_ANSWER)
+        set_state(recv, connection, READING_READY);
+    else if (connection->reading.state == READING_ENDED)
+        close_if_answered(recv, connection);
+}
+
+static void forget(struct recv *recv, struct connection *connection)
+{
+    leave_state(recv, connection);
+    TAILQ_REMOVE(&recv->all, connection, reading.in_all);
+    atomic_fetch_sub(&recv->connection_count, 1);
+}
+
+static void on_connection_signal(struct recv *recv, enum signal_kind kind, struct connection *connection)
+{
+    struct poller *poller = recv->block.home->doorbell.poller;
+    if (kind == SIGNAL_ADOPT) {
+        recv_adopt(&recv->block, connection);
+    } else if (kind == SIGNAL_SOCKET_FULL) {
+        connection->reading.awaits_writable = true;
+        poller->rearm(poller, connection->socket, &connection->reading.watcher);
+    } else if (kind == SIGNAL_DROPPED) {
+        report_writable(recv, connection);
+        stop_reading(recv, connection);
+    } else {
+        require(kind == SIGNAL_CLOSED);
+        forget(recv, connection);
+        recv_destroy_connection(recv->pipeline, connection);
+    }
+}
+
+static size_t recv_execute(struct block *block, const struct signal *signals, size_t count)
+{
+    if (signals->kind != SIGNAL_RECEIPT) {
+        on_connection_signal(recv_of(block), signals->kind,
+                             ((const struct connection_signal *)signals)->connection);
+        return 1;
+    }
+    count = signal_run_length(signals, count);
+    for (size_t i = 0; i < count; i++)
+        on_receipt(recv_of(block), (const struct receipt *)&signals[i]);
+    return count;
+}
+
+static void recv_on_timer(struct block *block)
+{
+    struct recv *recv = recv_of(block);
+    while (!TAILQ_EMPTY(&recv->held))
+        set_state(recv, TAILQ_FIRST(&recv->held), READING_READY);
+}
+
+static void recv_before_flush(struct block *block)
+{
+    outbox_seal(&recv_of(block)->outbox);
+}
+
+void recv_adopt(struct block *block, struct connection *connection)
+{
+    struct recv *recv = recv_of(block);
+    struct poller *poller = block->home->doorbell.poller;
+    TAILQ_INSERT_TAIL(&recv->all, connection, reading.in_all);
+    enter_state(recv, connection,
+                connection->reading.state == READING_HELD ? READING_READY : connection->reading.state);
+    connection->reading.watcher.on_ready = on_socket_ready;
+    if (!poller->watch(poller, connection->socket, &connection->reading.watcher))
+        stop_reading(recv, connection);
+}
+
+struct connection *recv_take_connection(struct block *block)
+{
+    struct connection *connection = TAILQ_FIRST(&recv_of(block)->all);
+    if (connection)
+        forget(recv_of(block), connection);
+    return connection;
+}
+
+void recv_stop_reading_all(struct block *block)
+{
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &recv_of(block)->all, reading.in_all)
+        stop_reading(recv_of(block), connection);
+}
+
+struct connection *recv_create_connection(struct pipeline *pipeline, int socket, uint64_t id)
+{
+    struct connection *connection = memory_need_aligned(sizeof *connection);
+    connection->socket = socket;
+    connection->id = id;
+    atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
+    STAILQ_INIT(&connection->writing.output.pieces);
+    atomic_fetch_add(&pipeline->connection_count, 1);
+    return connection;
+}
+
+void recv_destroy_connection(struct pipeline *pipeline, struct connection *connection)
+{
+    if (connection->reading.front_end && connection->reading.front_end->close)
+        connection->reading.front_end->close(pipeline, connection);
+    input_release(NULL, connection->reading.input, 1);
+    free(connection);
+    atomic_fetch_sub(&pipeline->connection_count, 1);
+}
+
+struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index)
+{
+    static const struct block_class class = {.type = BLOCK_RECV,
+                                             .execute = recv_execute,
+                                             .work = recv_work,
+                                             .on_timer = recv_on_timer,
+                                             .before_flush = recv_before_flush};
+    struct recv *recv = memory_need_aligned(sizeof *recv);
+    block_init(&recv->block, &class, id, index);
+    recv->pipeline = pipeline;
+    recv->credits = RECV_CREDITS;
+    recv->admission = ADMIT_NOTHING;
+    recv->has_query = pipeline->shape->counts[BLOCK_QUERY] > 0;
+    outbox_init(&recv->outbox, &recv->block);
+    input_pool_init(&recv->buffers, &pipeline->input_memory);
+    TAILQ_INIT(&recv->all);
+    TAILQ_INIT(&recv->ready);
+    TAILQ_INIT(&recv->held);
+    return &recv->block;
+}
+
+void recv_destroy(struct block *block)
+{
+    require(TAILQ_EMPTY(&recv_of(block)->all));
+    input_pool_destroy(&recv_of(block)->buffers);
+    block_destroy(block);
+    free(recv_of(block));
+}

@@ -1,0 +1,340 @@
+#include "blocks/send/send.h"
+
+#include <errno.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "blocks/send/ordering.h"
+#include "blocks/send/output.h"
+
+#define UNAUTHENTICATED_OUTPUT_BYTES (16 * KIB)
+/* When all clients together leave too much unread, one with less than this is not to blame. */
+#define BLAMELESS_BYTES (16 * KIB)
+/* Gathering more than this saves nothing, and lets the bytes go cold. */
+#define GATHERED_BYTES_MAX (256 * KIB)
+
+enum { PIECES_FOR_A_WRITE = 64 };
+
+struct send {
+    struct block block;
+    struct pipeline *pipeline;
+    struct connection_queue queues[WRITING_STATE_COUNT]; /* all but the idle ones */
+    uint64_t durable_epoch;
+    size_t gathered_replies, gathered_bytes; /* since sockets were last written */
+    uint64_t gathering_since_ns, written_ns;
+    size_t unsent_bytes, charged_bytes; /* the second is what the shared quota was last told */
+    struct receipt *receipt;            /* the last one of this turn, which a next may join */
+};
+
+static struct send *send_of(struct block *block)
+{
+    return CONTAINER_OF(block, struct send, block);
+}
+
+static size_t backlog_of(const struct connection *connection)
+{
+    return connection->writing.output.bytes + connection->writing.early_bytes;
+}
+
+static void set_state(struct send *send, struct connection *connection, enum writing_state state)
+{
+    struct connection_writing *writing = &connection->writing;
+    if (writing->state != WRITING_IDLE)
+        TAILQ_REMOVE(&send->queues[writing->state], connection, writing.in_state);
+    if (state == WRITING_DUE && TAILQ_EMPTY(&send->queues[WRITING_DUE]))
+        send->gathering_since_ns = send->block.worker->now_ns;
+    if (state != WRITING_IDLE)
+        TAILQ_INSERT_TAIL(&send->queues[state], connection, writing.in_state);
+    writing->state = state;
+}
+
+void send_close_socket(struct pipeline *pipeline, struct connection *connection)
+{
+    output_consume(&connection->writing.output, connection->writing.output.bytes);
+    ordering_drop_bytes(&connection->writing);
+    free(connection->writing.early);
+    pipeline->outside.network->close(pipeline->outside.network, connection->socket);
+}
+
+/* For a connection that is not blocked. It may be gone afterwards. */
+static void review(struct send *send, struct connection *connection)
+{
+    const struct output *output = &connection->writing.output;
+    if (output->bytes) {
+        set_state(send, connection, output_is_held(output, send->durable_epoch) ? WRITING_HELD : WRITING_DUE);
+        return;
+    }
+    set_state(send, connection, WRITING_IDLE);
+    if (connection->writing.must_close) {
+        send_close_socket(send->pipeline, connection);
+        connection_post(&send->block, connection->recv, SIGNAL_CLOSED, connection);
+    }
+}
+
+/* A blocked connection stays so until recv answers, since that answer must find it alive. */
+static void drop(struct send *send, struct connection *connection, const char *reason)
+{
+    if (reason)
+        log_warning("closing connection %lu, with %zu bytes of replies unread: %s", connection->id,
+                    backlog_of(connection), reason);
+    atomic_store(&connection->is_dropped, true);
+    send->unsent_bytes -= backlog_of(connection);
+    output_consume(&connection->writing.output, connection->writing.output.bytes);
+    ordering_drop_bytes(&connection->writing);
+    connection_post(&send->block, connection->recv, SIGNAL_DROPPED, connection);
+    if (connection->writing.state != WRITING_BLOCKED)
+        review(send, connection);
+}
+
+/* Returns how many requests it answers. */
+static uint32_t deliver(struct send *send, struct connection *connection, const struct reply *reply)
+{
+    struct connection_writing *writing = &connection->writing;
+    writing->next_id += reply->answered;
+    if (reply->length && !connection_is_dropped(connection)) {
+        if (output_append(&writing->output, reply, send->durable_epoch)) {
+            send->unsent_bytes += reply->length;
+            send->gathered_bytes += reply->length;
+            send->gathered_replies += reply->answered;
+            if (writing->state == WRITING_IDLE)
+                review(send, connection);
+        } else {
+            drop(send, connection, "there is no memory for them");
+        }
+    }
+    reply_chunk_release(reply->chunk);
+    return reply->answered;
+}
+
+static uint32_t deliver_in_order(struct send *send, struct connection *connection, const struct reply *reply)
+{
+    struct connection_writing *writing = &connection->writing;
+    if (connection->is_ordered && reply->id != writing->next_id) {
+        ordering_keep(writing, reply);
+        send->unsent_bytes += reply->length;
+        return 0;
+    }
+    uint32_t answered = deliver(send, connection, reply);
+    for (struct reply next; ordering_take_next(writing, &next);) {
+        send->unsent_bytes -= next.length;
+        answered += deliver(send, connection, &next);
+    }
+    return answered;
+}
+
+static void check_backlog(struct send *send, struct connection *connection)
+{
+    size_t backlog = backlog_of(connection);
+    if (likely(backlog <= UNAUTHENTICATED_OUTPUT_BYTES))
+        return;
+    if (!connection_is_authenticated(connection))
+        drop(send, connection, "it has not authenticated");
+    else if (backlog > send->pipeline->settings->client_output_limit)
+        drop(send, connection, "that is past ClientOutputLimit");
+}
+
+static void post_receipt(struct send *send, const struct reply *reply, uint32_t answered)
+{
+    struct receipt *receipt = send->receipt;
+    if (!receipt || receipt->connection != reply->connection || receipt->input != reply->input) {
+        receipt = send->receipt = block_post_quietly(&send->block, reply->connection->recv);
+        *receipt =
+            (struct receipt){.kind = SIGNAL_RECEIPT, .connection = reply->connection, .input = reply->input};
+    }
+    receipt->answered += answered;
+    receipt->credits += reply->credits;
+    receipt->input_references += reply->input_references;
+}
+
+static void on_reply(struct send *send, struct reply reply)
+{
+    struct connection *connection = reply.connection;
+    if (unlikely(reply.is_lost) && !connection_is_dropped(connection))
+        drop(send, connection, "a reply is past ClientOutputLimit, or there is no memory for it");
+    if (unlikely(connection_is_dropped(connection))) {
+        reply_chunk_release(reply.chunk);
+        reply.chunk = NULL;
+        reply.length = 0;
+    }
+    uint32_t answered = reply.answered ? deliver_in_order(send, connection, &reply) : 0;
+    check_backlog(send, connection);
+    post_receipt(send, &reply, answered);
+}
+
+static void on_epoch_durable(struct send *send)
+{
+    /* Pairs with the store in send_announce_durable(). */
+    send->durable_epoch = atomic_load(&send->pipeline->durable_epoch);
+    for (struct connection *connection = TAILQ_FIRST(&send->queues[WRITING_HELD]), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, writing.in_state);
+        if (!output_is_held(&connection->writing.output, send->durable_epoch))
+            set_state(send, connection, WRITING_DUE);
+    }
+    /* These replies have waited long enough. */
+    send->gathered_replies += send->pipeline->shape->send_signals;
+}
+
+static size_t send_execute(struct block *block, const struct signal *signals, size_t count)
+{
+    struct send *send = send_of(block);
+    if (signals->kind == SIGNAL_REPLY) {
+        count = signal_run_length(signals, count);
+        for (size_t i = 0; i < count; i++)
+            on_reply(send, *(const struct reply *)&signals[i]);
+        return count;
+    }
+    if (signals->kind == SIGNAL_EPOCH_DURABLE) {
+        on_epoch_durable(send);
+        return 1;
+    }
+    require(signals->kind == SIGNAL_CLOSE || signals->kind == SIGNAL_SOCKET_WRITABLE);
+    struct connection *connection = ((const struct connection_signal *)signals)->connection;
+    connection->writing.must_close |= signals->kind == SIGNAL_CLOSE;
+    if (signals->kind == SIGNAL_SOCKET_WRITABLE || connection->writing.state == WRITING_IDLE)
+        review(send, connection);
+    return 1;
+}
+
+static void write_socket(struct send *send, struct connection *connection)
+{
+    struct iovec pieces[PIECES_FOR_A_WRITE];
+    size_t count = output_gather(&connection->writing.output, send->durable_epoch, pieces, COUNT_OF(pieces));
+    size_t offered = 0;
+    for (size_t i = 0; i < count; i++)
+        offered += pieces[i].iov_len;
+
+    struct network *network = send->pipeline->outside.network;
+    ssize_t sent = network->send(network, connection->socket, pieces, count);
+    counter_add(&send->block.worker->counters.syscalls, 1);
+    counter_add(&send->block.worker->counters.sends, 1);
+    if (sent < 0 && sent != -EAGAIN) {
+        drop(send, connection, NULL);
+        return;
+    }
+    output_consume(&connection->writing.output, (size_t)MAX(sent, 0));
+    send->unsent_bytes -= (size_t)MAX(sent, 0);
+    if (sent == (ssize_t)offered) {
+        review(send, connection);
+        return;
+    }
+    set_state(send, connection, WRITING_BLOCKED);
+    connection_post(&send->block, connection->recv, SIGNAL_SOCKET_FULL, connection);
+}
+
+/* One that has still more to write goes to the end of the queue, and waits for the next time. */
+static void write_sockets(struct send *send)
+{
+    struct connection_queue *due = &send->queues[WRITING_DUE];
+    const struct connection *last = TAILQ_LAST(due, connection_queue);
+    for (bool is_last = false; !is_last;) {
+        struct connection *connection = TAILQ_FIRST(due);
+        is_last = connection == last;
+        write_socket(send, connection);
+    }
+    send->gathered_replies = send->gathered_bytes = 0;
+    send->written_ns = send->gathering_since_ns = send->block.worker->now_ns;
+}
+
+static uint64_t send_transmit(struct block *block, bool is_idle)
+{
+    struct send *send = send_of(block);
+    if (TAILQ_EMPTY(&send->queues[WRITING_DUE]))
+        return CLOCK_NEVER;
+    uint64_t now_ns = block->worker->now_ns;
+    bool has_plenty = send->gathered_bytes >= GATHERED_BYTES_MAX;
+
+    /* MaxSendDelay spaces the writes, so it holds a reply back only under load. */
+    uint64_t delay_ns = send->pipeline->settings->max_send_delay_us * NS_PER_US;
+    if (delay_ns && now_ns < send->written_ns + delay_ns && !has_plenty && !block->worker->crew->is_settling)
+        return send->written_ns + delay_ns;
+
+    if (is_idle || has_plenty || send->gathered_replies >= send->pipeline->shape->send_signals ||
+        now_ns > send->gathering_since_ns + TIME_QUOTA_NS)
+        write_sockets(send);
+    return TAILQ_EMPTY(&send->queues[WRITING_DUE]) ? CLOCK_NEVER : now_ns;
+}
+
+static void charge_quota(struct send *send)
+{
+    if (send->unsent_bytes == send->charged_bytes)
+        return;
+    quota_force(&send->pipeline->output_memory, send->unsent_bytes - send->charged_bytes);
+    send->charged_bytes = send->unsent_bytes;
+}
+
+static struct connection *largest_backlog(struct send *send)
+{
+    struct connection *largest = NULL, *connection;
+    for (int state = WRITING_DUE; state < WRITING_STATE_COUNT; state++)
+        TAILQ_FOREACH (connection, &send->queues[state], writing.in_state)
+            if (backlog_of(connection) > (largest ? backlog_of(largest) : BLAMELESS_BYTES))
+                largest = connection;
+    return largest;
+}
+
+/* A block that holds less than its even share leaves the choice of a victim to the others. */
+static bool must_make_room(const struct send *send)
+{
+    const struct quota *quota = &send->pipeline->output_memory;
+    return quota_used(quota) > quota->limit &&
+           send->unsent_bytes > quota->limit / send->pipeline->shape->counts[BLOCK_SEND];
+}
+
+static void send_before_flush(struct block *block)
+{
+    struct send *send = send_of(block);
+    send->receipt = NULL;
+    charge_quota(send);
+    for (struct connection *largest; must_make_room(send) && (largest = largest_backlog(send));
+         charge_quota(send))
+        drop(send, largest, "all clients together are past their share of ClientBufferMemory");
+}
+
+void send_announce_durable(struct block *from, struct pipeline *pipeline, uint64_t epoch)
+{
+    atomic_store(&pipeline->durable_epoch, epoch);
+    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_SEND]; i++)
+        *(struct signal *)block_post(from, pipeline->shape->blocks[BLOCK_SEND][i]) =
+            (struct signal){.kind = SIGNAL_EPOCH_DURABLE};
+}
+
+void send_give_up_connection(struct block *block, struct connection *connection)
+{
+    struct send *send = send_of(block);
+    if (connection->writing.state != WRITING_IDLE)
+        TAILQ_REMOVE(&send->queues[connection->writing.state], connection, writing.in_state);
+    send->unsent_bytes -= backlog_of(connection);
+    charge_quota(send);
+}
+
+void send_adopt(struct block *block, struct connection *connection)
+{
+    struct send *send = send_of(block);
+    if (connection->writing.state != WRITING_IDLE)
+        TAILQ_INSERT_TAIL(&send->queues[connection->writing.state], connection, writing.in_state);
+    send->unsent_bytes += backlog_of(connection);
+    charge_quota(send);
+}
+
+struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index)
+{
+    static const struct block_class class = {.type = BLOCK_SEND,
+                                             .execute = send_execute,
+                                             .before_flush = send_before_flush,
+                                             .transmit = send_transmit};
+    struct send *send = memory_need_aligned(sizeof *send);
+    block_init(&send->block, &class, id, index);
+    send->pipeline = pipeline;
+    send->durable_epoch = atomic_load(&pipeline->durable_epoch);
+    for (int state = 0; state < WRITING_STATE_COUNT; state++)
+        TAILQ_INIT(&send->queues[state]);
+    return &send->block;
+}
+
+void send_destroy(struct block *block)
+{
+    require(send_of(block)->unsent_bytes == 0);
+    block_destroy(block);
+    free(send_of(block));
+}

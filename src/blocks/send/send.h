@@ -1,0 +1,19 @@
+/* The send block: gathers the replies of many blocks, and writes each socket with one system call. It always
+ * empties its channels, so a client that doesn't read holds up nobody. It floats between threads:
+ * runtime/send_duty.h. */
+#pragma once
+
+#include "blocks/connection.h"
+#include "blocks/pipeline.h"
+
+struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index);
+void send_destroy(struct block *block);
+
+/* For a reshape or a stop, while the threads stand still. */
+void send_give_up_connection(struct block *block, struct connection *connection);
+void send_adopt(struct block *block, struct connection *connection);
+/* Closes the socket of a connection that no send block has, and frees what waited for it. */
+void send_close_socket(struct pipeline *pipeline, struct connection *connection);
+
+/* For main: replies up to this epoch may now leave. */
+void send_announce_durable(struct block *from, struct pipeline *pipeline, uint64_t epoch);

@@ -1,0 +1,122 @@
+#include "blocks/tc/tc.h"
+
+#include "base/memory.h"
+#include "blocks/tc/plans.h"
+#include "blocks/tc/transactions.h"
+
+/* Reads stay with the ldm, which has the rows in its cache, unless it is this much busier than a query
+ * thread. */
+enum { QUERY_MARGIN_PER_MILLE = 50 };
+
+static struct block *choose_reader(struct tc *tc, const struct block *owner)
+{
+    const struct shape *shape = tc->pipeline->shape;
+    struct block *reader = NULL;
+    unsigned least_load = worker_load_of(tc->block.worker, owner->home);
+    for (unsigned i = 0; i < shape->counts[BLOCK_QUERY]; i++) {
+        struct block *query = shape->blocks[BLOCK_QUERY][i];
+        unsigned load = worker_load_of(tc->block.worker, query->home) + QUERY_MARGIN_PER_MILLE;
+        if (load < least_load) {
+            reader = query;
+            least_load = load;
+        }
+    }
+    return reader;
+}
+
+/* A whole run of reads goes one way, so that none overtakes another. */
+static struct block *route_read(struct tc *tc, const struct request *request, struct block *owner)
+{
+    struct connection_routing *routing = &request->connection->routing;
+    if (request->flags & REQUEST_STARTS_READ_RUN)
+        routing->reader = choose_reader(tc, owner);
+    return routing->reader ? routing->reader : owner;
+}
+
+/* An operation that is a transaction of its own leaves nothing here: the block that serves it answers the
+ * client. */
+static size_t on_key_requests(struct tc *tc, const struct request *requests, size_t count)
+{
+    size_t i = 0;
+    for (; i < count && requests[i].kind == SIGNAL_KEY_REQUEST; i++) {
+        const struct request *request = &requests[i];
+        struct block *server = pipeline_owner(tc->pipeline, request->hash);
+        if (unlikely(request->flags & REQUEST_IN_TRANSACTION)) {
+            transactions_on_operation(tc, request, server);
+            continue;
+        }
+        if (unlikely(request->flags & REQUEST_IN_READ_RUN))
+            server = route_read(tc, request, server);
+        *(struct request *)block_post(&tc->block, server) = *request;
+    }
+    return i;
+}
+
+static void on_client_gone(struct tc *tc, const struct request *request)
+{
+    transactions_on_client_gone(tc, request->connection);
+    outbox_reply(&tc->outbox, request, BATON_OK, bytes_of(NULL, 0), 0);
+}
+
+static size_t tc_execute(struct block *block, const struct signal *signals, size_t count)
+{
+    struct tc *tc = tc_of(block);
+    const void *signal = signals;
+    switch (signals->kind) {
+    case SIGNAL_KEY_REQUEST:
+        return on_key_requests(tc, signal, count);
+    case SIGNAL_END_REQUEST:
+        transactions_on_end_request(tc, signal);
+        break;
+    case SIGNAL_OPERATION_DONE:
+        transactions_on_operation_done(tc, signal);
+        break;
+    case SIGNAL_PHASE_DONE:
+        transactions_on_phase_done(tc, signal);
+        break;
+    case SIGNAL_CLIENT_GONE:
+        on_client_gone(tc, signal);
+        break;
+    case SIGNAL_PLAN_REQUEST:
+        plans_on_request(tc, signal);
+        break;
+    case SIGNAL_PLAN_NEEDS_LOCKS:
+        plans_on_needs_locks(tc, signal);
+        break;
+    case SIGNAL_PLAN_PHASE_DONE:
+        plans_on_phase_done(tc, signal);
+        break;
+    default:
+        fail_fast("tc got the signal %s", signal_name(signals->kind));
+    }
+    return 1;
+}
+
+static void tc_on_timer(struct block *block)
+{
+    transactions_on_timer(tc_of(block));
+}
+
+static void tc_before_flush(struct block *block)
+{
+    outbox_seal(&tc_of(block)->outbox);
+}
+
+struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index)
+{
+    static const struct block_class class = {
+        .type = BLOCK_TC, .execute = tc_execute, .on_timer = tc_on_timer, .before_flush = tc_before_flush};
+    struct tc *tc = memory_need_aligned(sizeof *tc);
+    block_init(&tc->block, &class, id, index);
+    tc->pipeline = pipeline;
+    outbox_init(&tc->outbox, &tc->block);
+    TAILQ_INIT(&tc->idle);
+    return &tc->block;
+}
+
+void tc_destroy(struct block *block)
+{
+    transactions_forget_all(tc_of(block));
+    block_destroy(block);
+    free(tc_of(block));
+}

@@ -1,0 +1,21 @@
+/* tc's side of interactive transactions.
+ *
+ * Operations go on to their ldms, which lock, keep the changes aside, and answer the client themselves. A
+ * commit that has changed rows on several ldms takes two phases; any other takes one. The first error rolls a
+ * transaction back at once, and its record stays to tell the client so. */
+#pragma once
+
+#include "blocks/tc/tc.h"
+#include "blocks/transaction_signal.h"
+
+enum { OPEN_TRANSACTIONS_MAX = 1 << 16 };
+
+void transactions_on_operation(struct tc *tc, const struct request *request, struct block *ldm);
+void transactions_on_end_request(struct tc *tc, const struct request *request);
+void transactions_on_operation_done(struct tc *tc, const struct transaction_signal *signal);
+void transactions_on_phase_done(struct tc *tc, const struct transaction_signal *signal);
+void transactions_on_client_gone(struct tc *tc, struct connection *connection);
+void transactions_on_timer(struct tc *tc);
+
+/* For a reshape: only records of failed ones are left then, and a missing record says the same. */
+void transactions_forget_all(struct tc *tc);

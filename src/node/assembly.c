@@ -1,0 +1,149 @@
+#include "node/assembly.h"
+
+#include "base/memory.h"
+#include "blocks/main/main_block.h"
+#include "blocks/recv/recv.h"
+#include "blocks/send/send.h"
+#include "node/shape.h"
+
+static void init_shared_state(struct pipeline *pipeline)
+{
+    const struct settings *settings = pipeline->settings;
+    pipeline->started_ns = pipeline->outside.time->monotonic_ns(pipeline->outside.time);
+    pipeline->max_clients = settings->max_clients;
+    pipeline->data_memory.limit = settings->data_memory;
+    pipeline->input_memory.limit = pipeline->output_memory.limit = settings->client_buffer_memory / 2;
+    pipeline->reply_bytes_max = MIN(settings->client_output_limit, pipeline->output_memory.limit);
+    pipeline->durable_epoch = UINT64_MAX;
+    pipeline->background_per_mille = settings->background_cpu_share
+                                         ? settings->background_cpu_share * (PER_MILLE / 100)
+                                         : BACKGROUND_PER_MILLE_DEFAULT;
+    pthread_mutex_init(&pipeline->placement_lock, NULL);
+}
+
+static void destroy_lasting_parts(struct pipeline *pipeline)
+{
+    main_block_destroy(pipeline->main_block);
+    for (unsigned i = 0; i < pipeline->partition_count; i++)
+        partition_destroy(pipeline->partitions[i]);
+    free(pipeline->partitions);
+    pthread_mutex_destroy(&pipeline->placement_lock);
+    free(pipeline);
+}
+
+struct pipeline *assembly_create(const struct config *config, const struct surroundings *outside,
+                                 struct failure *failure)
+{
+    struct pipeline *pipeline = memory_need_aligned(sizeof *pipeline);
+    pipeline->config = config;
+    pipeline->settings = &config->settings;
+    pipeline->outside = *outside;
+    init_shared_state(pipeline);
+
+    unsigned count = pipeline->partition_count = config->settings.partitions_per_node;
+    pipeline->partitions = memory_need(count * sizeof(struct partition *));
+    for (unsigned i = 0; i < count; i++)
+        pipeline->partitions[i] =
+            partition_create(i, count, &pipeline->data_memory, &pipeline->outside.hasher);
+    pipeline->main_block = main_block_create(pipeline);
+    /* DURABILITY: open DataDir here; set durable, io, io_worker (with placement_lock), and block_connect()
+     * both ways. */
+
+    pipeline->shape = shape_create(pipeline, NULL, config->settings.responsiveness, failure);
+    if (!pipeline->shape) {
+        destroy_lasting_parts(pipeline);
+        return NULL;
+    }
+    shape_build_blocks(pipeline);
+    return pipeline;
+}
+
+bool assembly_has_open_work(const struct pipeline *pipeline)
+{
+    return atomic_load(&pipeline->open_transactions) || atomic_load(&pipeline->open_scans);
+}
+
+void assembly_set_admission(struct pipeline *pipeline, enum admission admission)
+{
+    atomic_store(&pipeline->admission, admission);
+    for (size_t i = 0; i < pipeline->shape->crew.worker_count; i++)
+        worker_call(pipeline->shape->crew.workers[i]);
+}
+
+/* A round can post signals without counting as work, as a timer does, so rest means that no input is left
+ * either. */
+static void run_until_rest(struct crew *crew)
+{
+    for (bool is_busy = true; is_busy;) {
+        is_busy = false;
+        for (size_t i = 0; i < crew->worker_count; i++)
+            is_busy |= worker_run_round(crew->workers[i]);
+        for (size_t i = 0; i < crew->worker_count; i++)
+            is_busy |= worker_has_input(crew->workers[i]);
+    }
+}
+
+bool assembly_settle(struct pipeline *pipeline)
+{
+    struct crew *crew = &pipeline->shape->crew;
+    atomic_store(&pipeline->admission, ADMIT_NOTHING);
+    crew->is_settling = true;
+    run_until_rest(crew);
+    bool is_clear = !assembly_has_open_work(pipeline) && !atomic_load(&pipeline->running_plans);
+    /* DURABILITY: if is_clear, close the epoch here and run_until_rest() again, so that no ldm holds any
+     * redo. */
+    crew->is_settling = false;
+    return is_clear;
+}
+
+static void take_connections(struct pipeline *pipeline, struct connection_queue *connections)
+{
+    const struct shape *shape = pipeline->shape;
+    TAILQ_INIT(connections);
+    for (unsigned i = 0; i < shape->counts[BLOCK_RECV]; i++) {
+        for (struct connection *connection;
+             (connection = recv_take_connection(shape->blocks[BLOCK_RECV][i]));) {
+            send_give_up_connection(connection->send, connection);
+            TAILQ_INSERT_TAIL(connections, connection, reading.in_all);
+        }
+    }
+}
+
+struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *shape)
+{
+    struct shape *old_shape = pipeline->shape;
+    struct connection_queue connections;
+    take_connections(pipeline, &connections);
+    shape_destroy_blocks(pipeline);
+
+    pipeline->shape = shape;
+    pipeline->past.reshapes++;
+    shape_build_blocks(pipeline);
+    for (struct connection *connection; (connection = TAILQ_FIRST(&connections));) {
+        TAILQ_REMOVE(&connections, connection, reading.in_all);
+        listener_assign(pipeline, connection);
+        send_adopt(connection->send, connection);
+        recv_adopt(connection->recv, connection);
+    }
+    return old_shape;
+}
+
+void assembly_close_connections(struct pipeline *pipeline)
+{
+    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_RECV]; i++)
+        recv_stop_reading_all(pipeline->shape->blocks[BLOCK_RECV][i]);
+}
+
+void assembly_destroy(struct pipeline *pipeline)
+{
+    struct connection_queue connections;
+    take_connections(pipeline, &connections);
+    shape_destroy_blocks(pipeline);
+    for (struct connection *connection = TAILQ_FIRST(&connections), *next; connection; connection = next) {
+        next = TAILQ_NEXT(connection, reading.in_all);
+        send_close_socket(pipeline, connection);
+        recv_destroy_connection(pipeline, connection);
+    }
+    shape_destroy(pipeline->shape);
+    destroy_lasting_parts(pipeline);
+}

@@ -1,0 +1,26 @@
+/* Puts the blocks together into a pipeline, and gives it a new shape. It starts no thread, so a simulation
+ * can use it. Except where noted, every worker but io's must stand still during these calls. */
+#pragma once
+
+#include "blocks/pipeline.h"
+
+struct pipeline *assembly_create(const struct config *config, const struct surroundings *outside,
+                                 struct failure *failure);
+/* After assembly_close_connections() and a settling. io's worker must stand still too. */
+void assembly_destroy(struct pipeline *pipeline);
+
+/* Runs the workers on the calling thread, with nothing admitted, until no signal is left. True if no
+ * transaction, scan or plan is left either, so that the shape can be replaced. The caller sets the admission
+ * again. */
+bool assembly_settle(struct pipeline *pipeline);
+
+/* Any thread, at any time. */
+bool assembly_has_open_work(const struct pipeline *pipeline);
+void assembly_set_admission(struct pipeline *pipeline, enum admission admission);
+
+/* After a settling that returned true: builds the blocks on the shape's workers, and hands them the
+ * partitions and connections. Returns the old shape, for shape_destroy() once its threads have ended. */
+struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *shape);
+
+/* Ends every connection as if its client had gone. The next settling rolls back their transactions. */
+void assembly_close_connections(struct pipeline *pipeline);

@@ -1,0 +1,43 @@
+#include <stdio.h>
+
+#include "base/log.h"
+#include "node/check.h"
+#include "node/node.h"
+#include "node/options.h"
+
+enum { EXIT_DONE = 0, EXIT_WRONG_CALL = 2, EXIT_FAILED = 3 };
+
+/* jemalloc's settings. Its background thread gives freed memory back even when the node is idle. */
+extern const char *malloc_conf;
+__attribute__((used)) const char *malloc_conf =
+    "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
+
+static bool act(const struct options *options, struct failure *failure)
+{
+    const struct config *config = &options->config;
+    switch (options->action) {
+    case ACTION_RUN:
+        for (size_t i = 0; i < config->notices.count; i++)
+            log_notice("%s", config->notices.lines[i]);
+        return node_run(config, failure);
+    case ACTION_CHECK:
+        check_print(config, options->wants_json, stdout);
+        return true;
+    default:
+        return true;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct failure failure;
+    int status = EXIT_WRONG_CALL;
+    if (options_parse(&options, argc, argv, &failure)) {
+        status = act(&options, &failure) ? EXIT_DONE : EXIT_FAILED;
+        options_free(&options);
+    }
+    if (status != EXIT_DONE)
+        fprintf(stderr, "batond: %s\n", failure.message);
+    return status;
+}

@@ -1,0 +1,9 @@
+/* Gives the calling thread its name, CPUs, NUMA node and priority. What the system refuses becomes a notice.
+ */
+#pragma once
+
+#include "base/failure.h"
+#include "config/layout.h"
+
+/* False if it can't have its CPUs. */
+bool placement_apply(const struct thread_plan *plan, struct failure *failure);

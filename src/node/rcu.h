@@ -1,0 +1,14 @@
+/* Grace periods from liburcu's QSBR flavour. A query thread is a reader: it holds no row between two rounds,
+ * says so after each, and is offline while it waits. */
+#pragma once
+
+#include "store/retired.h"
+
+struct grace_periods rcu_grace_periods(void);
+
+/* For a query thread. It starts offline. */
+void rcu_reader_join(void);
+void rcu_reader_leave(void);
+void rcu_reader_online(void);
+void rcu_reader_offline(void);
+void rcu_reader_holds_nothing(void);

@@ -1,0 +1,145 @@
+#include "node/shape.h"
+
+#include <errno.h>
+
+#include "base/memory.h"
+#include "blocks/ldm/ldm.h"
+#include "blocks/main/main_block.h"
+#include "blocks/query/query.h"
+#include "blocks/recv/recv.h"
+#include "blocks/send/send.h"
+#include "blocks/tc/tc.h"
+#include "config/responsiveness.h"
+#include "runtime/send_duty.h"
+
+/* In the order in which a request meets them, which is the order of their turns on a thread. */
+static const struct {
+    struct block *(*create)(struct pipeline *pipeline, unsigned id, unsigned index);
+    void (*destroy)(struct block *block);
+} BLOCK_MAKERS[] = {
+    [BLOCK_RECV] = {recv_create, recv_destroy}, [BLOCK_TC] = {tc_create, tc_destroy},
+    [BLOCK_LDM] = {ldm_create, ldm_destroy},    [BLOCK_QUERY] = {query_create, query_destroy},
+    [BLOCK_SEND] = {send_create, send_destroy},
+};
+
+static size_t batch_size(const struct shape *shape, const struct settings *settings)
+{
+    if (shape->layout.max_batch_size)
+        return shape->layout.max_batch_size;
+    return settings->max_batch_size ? settings->max_batch_size
+                                    : responsiveness_flush_signals(shape->responsiveness);
+}
+
+/* Two spinners on one CPU cost a time slice for each hand-over, and so does a spinner that keeps io from its
+ * CPU. */
+static bool may_spin(const struct config *config, const struct layout *layout, const struct thread_plan *plan)
+{
+    bool io_needs_its_cpu =
+        config->settings.durability != DURABILITY_NONE && layout->thread_count >= config->machine.usable_cpus;
+    return !plan->shares_cpu && !config->machine.has_cpu_quota && !io_needs_its_cpu;
+}
+
+static bool create_workers(struct pipeline *pipeline, struct shape *shape, struct failure *failure)
+{
+    struct crew *crew = &shape->crew;
+    crew->workers = memory_need(shape->layout.thread_count * sizeof(struct worker *));
+    for (size_t i = 0; i < shape->layout.thread_count; i++) {
+        const struct thread_plan *plan = &shape->layout.threads[i];
+        struct poller *poller = pipeline->outside.network->create_poller(pipeline->outside.network);
+        if (!poller)
+            return failure_set(failure, "can't make a poller for the thread %s: %s", plan->name,
+                               strerror(errno));
+        struct worker *worker = crew->workers[crew->worker_count++] = worker_create(crew, plan, poller);
+        worker->may_spin = may_spin(pipeline->config, &shape->layout, plan);
+        if (thread_plan_runs(plan, BLOCK_MAIN) && !listener_watch(&pipeline->main_block->listener, poller))
+            return failure_set(failure, "can't watch the listening socket: %s", strerror(errno));
+    }
+    return true;
+}
+
+struct shape *shape_create(struct pipeline *pipeline, const char *layout_text, unsigned responsiveness,
+                           struct failure *failure)
+{
+    struct shape *shape = memory_need(sizeof *shape);
+    if (!layout_plan(&shape->layout, layout_text, pipeline->settings, &pipeline->config->machine, failure)) {
+        free(shape);
+        return NULL;
+    }
+    for (unsigned type = 0; type < COUNT_OF(BLOCK_MAKERS); type++) {
+        shape->counts[type] = layout_count(&shape->layout, type);
+        shape->blocks[type] = memory_need(shape->counts[type] * sizeof(struct block *));
+    }
+    shape->owners = memory_need(pipeline->partition_count * sizeof(struct block *));
+    shape->fences = memory_need_aligned(shape->counts[BLOCK_LDM] * sizeof *shape->fences);
+    shape->responsiveness = responsiveness;
+    shape->send_signals = responsiveness_send_signals(responsiveness);
+    shape->crew = (struct crew){.time = pipeline->outside.time,
+                                .floating = shape->blocks[BLOCK_SEND],
+                                .floating_count = shape->counts[BLOCK_SEND],
+                                .flush_signals = batch_size(shape, pipeline->settings),
+                                .background_per_mille = &pipeline->background_per_mille};
+    if (create_workers(pipeline, shape, failure))
+        return shape;
+    shape_destroy(shape);
+    return NULL;
+}
+
+void shape_destroy(struct shape *shape)
+{
+    for (size_t i = 0; i < shape->crew.worker_count; i++)
+        worker_destroy(shape->crew.workers[i]);
+    for (unsigned type = 0; type < COUNT_OF(BLOCK_MAKERS); type++)
+        free(shape->blocks[type]);
+    free(shape->crew.workers);
+    free(shape->owners);
+    free(shape->fences);
+    layout_free(&shape->layout);
+    free(shape);
+}
+
+void shape_build_blocks(struct pipeline *pipeline)
+{
+    struct shape *shape = pipeline->shape;
+    unsigned id = FIRST_SHAPE_BLOCK_ID, built[BLOCK_TYPE_COUNT] = {0};
+    for (size_t i = 0; i < shape->crew.worker_count; i++) {
+        struct worker *worker = shape->crew.workers[i];
+        for (unsigned type = 0; type < COUNT_OF(BLOCK_MAKERS); type++) {
+            if (!thread_plan_runs(worker->plan, type))
+                continue;
+            struct block *block = shape->blocks[type][built[type]] =
+                BLOCK_MAKERS[type].create(pipeline, id++, built[type]);
+            built[type]++;
+            worker_place(worker, block);
+            /* It may inherit bytes that are due. */
+            if (type == BLOCK_SEND)
+                send_duty_note(worker, block);
+        }
+        if (thread_plan_runs(worker->plan, BLOCK_MAIN)) {
+            pthread_mutex_lock(&pipeline->placement_lock);
+            worker_place(worker, &pipeline->main_block->block);
+            pthread_mutex_unlock(&pipeline->placement_lock);
+        }
+    }
+}
+
+static void remember_counters(struct past_counters *past, const struct block *block)
+{
+    past->operations += counter_get(&block->counters.operations);
+    *(block->class->type == BLOCK_QUERY ? &past->query_reads : &past->ldm_reads) +=
+        counter_get(&block->counters.reads);
+}
+
+void shape_destroy_blocks(struct pipeline *pipeline)
+{
+    struct shape *shape = pipeline->shape;
+    block_disconnect(&pipeline->main_block->block, pipeline->io);
+    pipeline->main_block->block.counters = (struct block_counters){0};
+    for (unsigned type = 0; type < COUNT_OF(BLOCK_MAKERS); type++) {
+        for (unsigned i = 0; i < shape->counts[type]; i++) {
+            remember_counters(&pipeline->past, shape->blocks[type][i]);
+            BLOCK_MAKERS[type].destroy(shape->blocks[type][i]);
+        }
+    }
+    for (size_t i = 0; i < shape->crew.worker_count; i++)
+        pipeline->past.syscalls += counter_get(&shape->crew.workers[i]->counters.syscalls);
+}

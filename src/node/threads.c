@@ -1,0 +1,173 @@
+#include "node/threads.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "node/placement.h"
+#include "node/rcu.h"
+#include "runtime/waiting.h"
+
+#define STACK_BYTES MIB
+
+enum order { ORDER_PAUSE, ORDER_RUN, ORDER_END };
+
+struct thread {
+    pthread_t handle;
+    struct threads *all;
+    struct worker *worker;
+};
+
+struct threads {
+    _Atomic enum order order;
+    pthread_mutex_t lock;
+    pthread_cond_t order_changed, one_paused;
+    size_t count, paused_count;
+    bool has_failed;
+    struct failure failure;
+    struct thread each[];
+};
+
+/* False if the thread is to end. */
+static bool stand_still(struct thread *thread)
+{
+    struct threads *threads = thread->all;
+    pthread_mutex_lock(&threads->lock);
+    threads->paused_count++;
+    pthread_cond_signal(&threads->one_paused);
+    while (threads->order == ORDER_PAUSE)
+        pthread_cond_wait(&threads->order_changed, &threads->lock);
+    threads->paused_count--;
+    bool is_to_run = threads->order == ORDER_RUN;
+    pthread_mutex_unlock(&threads->lock);
+    return is_to_run;
+}
+
+/* The order is read after the round, which may have used up the call that came with it. */
+static bool is_running(const struct thread *thread)
+{
+    return atomic_load(&thread->all->order) == ORDER_RUN;
+}
+
+static void run(struct thread *thread)
+{
+    while (is_running(thread))
+        if (!worker_run_round(thread->worker) && is_running(thread))
+            waiting_spin_then_sleep(thread->worker);
+}
+
+static void run_as_reader(struct thread *thread)
+{
+    rcu_reader_join();
+    while (is_running(thread)) {
+        rcu_reader_online();
+        while (is_running(thread) && worker_run_round(thread->worker))
+            rcu_reader_holds_nothing();
+        rcu_reader_offline();
+        if (is_running(thread))
+            waiting_spin_then_sleep(thread->worker);
+    }
+    rcu_reader_leave();
+}
+
+static void introduce(struct thread *thread)
+{
+    struct failure failure;
+    if (!placement_apply(thread->worker->plan, &failure)) {
+        pthread_mutex_lock(&thread->all->lock);
+        thread->all->has_failed = true;
+        thread->all->failure = failure;
+        pthread_mutex_unlock(&thread->all->lock);
+    }
+    clockid_t cpu_clock;
+    pthread_getcpuclockid(pthread_self(), &cpu_clock);
+    atomic_store(&thread->worker->cpu_clock, cpu_clock);
+    atomic_store(&thread->worker->tid, gettid());
+}
+
+static void *thread_main(void *argument)
+{
+    struct thread *thread = argument;
+    introduce(thread);
+    while (stand_still(thread)) {
+        if (thread_plan_runs(thread->worker->plan, BLOCK_QUERY))
+            run_as_reader(thread);
+        else
+            run(thread);
+    }
+    return NULL;
+}
+
+static void give_order(struct threads *threads, enum order order)
+{
+    pthread_mutex_lock(&threads->lock);
+    threads->order = order;
+    pthread_cond_broadcast(&threads->order_changed);
+    pthread_mutex_unlock(&threads->lock);
+}
+
+static void await_pause(struct threads *threads)
+{
+    pthread_mutex_lock(&threads->lock);
+    while (threads->paused_count < threads->count)
+        pthread_cond_wait(&threads->one_paused, &threads->lock);
+    pthread_mutex_unlock(&threads->lock);
+}
+
+static int start_thread(struct thread *thread)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int error = pthread_create(&thread->handle, &attributes, thread_main, thread);
+    pthread_attr_destroy(&attributes);
+    return error;
+}
+
+struct threads *threads_start(struct worker *const *workers, size_t count, struct failure *failure)
+{
+    struct threads *threads = memory_need(sizeof *threads + count * sizeof *threads->each);
+    pthread_mutex_init(&threads->lock, NULL);
+    pthread_cond_init(&threads->order_changed, NULL);
+    pthread_cond_init(&threads->one_paused, NULL);
+    int error = 0;
+    while (threads->count < count && !error) {
+        threads->each[threads->count] = (struct thread){.all = threads, .worker = workers[threads->count]};
+        error = start_thread(&threads->each[threads->count]);
+        threads->count += !error;
+    }
+    await_pause(threads);
+    if (!error && !threads->has_failed)
+        return threads;
+
+    *failure = threads->failure;
+    if (error)
+        failure_set(failure, "can't start the thread %s: %s", workers[threads->count]->plan->name,
+                    strerror(error));
+    threads_end(threads);
+    return NULL;
+}
+
+void threads_pause(struct threads *threads)
+{
+    give_order(threads, ORDER_PAUSE);
+    for (size_t i = 0; i < threads->count; i++)
+        worker_call(threads->each[i].worker);
+    await_pause(threads);
+}
+
+void threads_resume(struct threads *threads)
+{
+    give_order(threads, ORDER_RUN);
+}
+
+void threads_end(struct threads *threads)
+{
+    give_order(threads, ORDER_END);
+    for (size_t i = 0; i < threads->count; i++)
+        pthread_join(threads->each[i].handle, NULL);
+    pthread_cond_destroy(&threads->one_paused);
+    pthread_cond_destroy(&threads->order_changed);
+    pthread_mutex_destroy(&threads->lock);
+    free(threads);
+}
