@@ -7,7 +7,7 @@ MODE ?= release
 BUILD := $(if $(filter release,$(MODE)),build,build/$(MODE))
 
 release_FLAGS := -O2 -g -flto=auto
-debug_FLAGS := -Og -g
+debug_FLAGS := -O1 -g
 asan_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DBATON_SANITIZED
 tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
 

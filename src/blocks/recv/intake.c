@@ -159,7 +159,7 @@ const uint8_t *intake_stage(struct recv *recv, struct connection *connection, st
 bool intake_authenticate(struct recv *recv, struct connection *connection, struct bytes password)
 {
     const struct settings *settings = recv->pipeline->settings;
-    uint8_t offered[PASSWORD_BYTES_MAX] = {0};
+    uint8_t offered[BATON_PASSWORD_BYTES_MAX] = {0};
     bytes_copy(offered, bytes_of(password.data, MIN(password.length, sizeof offered)));
 
     volatile size_t difference = password.length ^ settings->password_length;
