@@ -1,0 +1,143 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "store/locks.h"
+
+struct fixture {
+    struct quota quota;
+    struct locks locks;
+    struct lock_owner a, b, c;
+};
+
+static int set_up(void **state)
+{
+    struct fixture *fixture = *state = test_calloc(1, sizeof *fixture);
+    fixture->quota.limit = MIB;
+    locks_init(&fixture->locks, &fixture->quota);
+    return 0;
+}
+
+static void release_all(struct fixture *fixture, struct lock_owner *owner)
+{
+    for (struct claim *claim = LIST_FIRST(&owner->claims), *next; claim; claim = next) {
+        next = LIST_NEXT(claim, in_owner);
+        locks_release(&fixture->locks, claim);
+    }
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    release_all(fixture, &fixture->a);
+    release_all(fixture, &fixture->b);
+    release_all(fixture, &fixture->c);
+    assert_null(fixture->locks.table);
+    assert_int_equal(quota_used(&fixture->quota), 0);
+    test_free(fixture);
+    return 0;
+}
+
+/* Each owner is on a socket of its own. */
+static struct lock_wish wish(struct lock_owner *owner, enum lock_mode mode)
+{
+    return (struct lock_wish){
+        .name.key = bytes_of_string("key"), .mode = mode, .owner = owner, .socket = owner};
+}
+
+static bool claim(struct fixture *fixture, struct lock_owner *owner, enum lock_mode mode)
+{
+    struct lock_wish wanted = wish(owner, mode);
+    struct claim *made = locks_claim(&fixture->locks, &wanted);
+    made->waiter = owner;
+    return made->is_granted;
+}
+
+static void *next_granted(struct fixture *fixture)
+{
+    struct claim *granted;
+    return locks_grant_next(&fixture->locks, &granted);
+}
+
+static bool may_peek(struct fixture *fixture, const void *socket)
+{
+    struct lock_wish peek = wish(NULL, LOCK_PEEK);
+    peek.socket = socket;
+    return locks_allow(&fixture->locks, &peek);
+}
+
+static void a_reader_does_not_pass_a_waiting_writer(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_SHARED));
+    assert_false(claim(fixture, &fixture->b, LOCK_EXCLUSIVE));
+    assert_false(claim(fixture, &fixture->c, LOCK_SHARED));
+
+    release_all(fixture, &fixture->a);
+    assert_ptr_equal(next_granted(fixture), &fixture->b);
+    assert_null(next_granted(fixture));
+    release_all(fixture, &fixture->b);
+    assert_ptr_equal(next_granted(fixture), &fixture->c);
+}
+
+static void a_holder_upgrades_ahead_of_the_queue_but_not_past_other_holders(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_SHARED));
+    assert_true(claim(fixture, &fixture->b, LOCK_SHARED));
+    assert_false(claim(fixture, &fixture->c, LOCK_EXCLUSIVE));
+    assert_false(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
+
+    release_all(fixture, &fixture->b);
+    assert_ptr_equal(next_granted(fixture), &fixture->a);
+    assert_null(next_granted(fixture));
+    assert_int_equal(LIST_FIRST(&fixture->a.claims)->mode, LOCK_EXCLUSIVE);
+    assert_null(LIST_NEXT(LIST_FIRST(&fixture->a.claims), in_owner));
+}
+
+static void a_committed_read_waits_only_for_a_prepare_or_its_own_socket(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
+    assert_false(claim(fixture, &fixture->b, LOCK_EXCLUSIVE));
+    assert_true(may_peek(fixture, &fixture->c));
+    assert_false(may_peek(fixture, &fixture->b));
+
+    LIST_FIRST(&fixture->a.claims)->mode = LOCK_PREPARED;
+    assert_false(may_peek(fixture, &fixture->c));
+}
+
+static void equal_hashes_do_not_make_equal_keys(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
+    struct lock_wish other_key = wish(&fixture->b, LOCK_EXCLUSIVE), other_table = other_key;
+    other_key.name.key = bytes_of_string("kex");
+    other_table.name.table = 1;
+    assert_true(locks_allow(&fixture->locks, &other_key));
+    assert_true(locks_allow(&fixture->locks, &other_table));
+}
+
+static void a_claim_past_the_quota_is_refused(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->quota.limit = 1;
+    struct lock_wish wanted = wish(&fixture->a, LOCK_SHARED);
+    assert_null(locks_claim(&fixture->locks, &wanted));
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(a_reader_does_not_pass_a_waiting_writer),
+        TEST(a_holder_upgrades_ahead_of_the_queue_but_not_past_other_holders),
+        TEST(a_committed_read_waits_only_for_a_prepare_or_its_own_socket),
+        TEST(equal_hashes_do_not_make_equal_keys),
+        TEST(a_claim_past_the_quota_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

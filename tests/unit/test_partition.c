@@ -1,0 +1,239 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "base/random.h"
+#include "store/row_cursor.h"
+
+enum { KEYS = 20000 };
+
+struct fixture {
+    struct key_hasher hasher;
+    struct quota memory;
+    struct partition *partition;
+    struct random random;
+    unsigned visits[KEYS];
+};
+
+static int set_up(void **state)
+{
+    struct fixture *fixture = *state = calloc(1, sizeof *fixture);
+    for (size_t i = 0; i < sizeof fixture->hasher.secret; i++)
+        fixture->hasher.secret[i] = (uint8_t)random_next(&fixture->random);
+    fixture->memory.limit = 64 * MIB;
+    fixture->partition = partition_create(0, 1, &fixture->memory, &fixture->hasher);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    partition_destroy(fixture->partition);
+    assert_int_equal(quota_used(&fixture->memory), 0);
+    free(fixture);
+    return 0;
+}
+
+static struct row_cursor seek(struct fixture *fixture, const uint32_t *key)
+{
+    struct row_cursor cursor;
+    struct bytes bytes = bytes_of(key, sizeof *key);
+    row_cursor_seek(&cursor, fixture->partition, &fixture->partition->kv, key_hash(&fixture->hasher, bytes),
+                    bytes);
+    return cursor;
+}
+
+static const struct row *find(struct fixture *fixture, uint32_t key)
+{
+    return seek(fixture, &key).row;
+}
+
+static bool apply(struct fixture *fixture, uint32_t key, struct change change)
+{
+    struct row_cursor cursor = seek(fixture, &key);
+    change.key = bytes_of(&key, sizeof key);
+    return row_cursor_apply(&cursor, &change, false);
+}
+
+static bool put(struct fixture *fixture, uint32_t key, size_t length, int64_t deadline_ms)
+{
+    static const uint8_t zeros[4096];
+    return apply(fixture, key,
+                 (struct change){CHANGE_PUT, .value = bytes_of(zeros, length), .deadline_ms = deadline_ms});
+}
+
+static void erase(struct fixture *fixture, uint32_t key)
+{
+    assert_true(apply(fixture, key, (struct change){.type = CHANGE_DELETE}));
+}
+
+static size_t row_count(const struct fixture *fixture)
+{
+    return counter_get(&fixture->partition->kv.rows.count);
+}
+
+static size_t tidied_memory(struct fixture *fixture)
+{
+    while (partition_tidy(fixture->partition)) {
+    }
+    return counter_get(&fixture->partition->arena.used_bytes);
+}
+
+static void rows_agree_with_an_array_while_the_index_grows_and_shrinks(void **state)
+{
+    struct fixture *fixture = *state;
+    size_t empty_bytes = tidied_memory(fixture);
+    static size_t lengths[KEYS];
+    for (int step = 0; step < 20 * KEYS; step++) {
+        uint32_t key = (uint32_t)random_below(&fixture->random, KEYS);
+        const struct row *row = find(fixture, key);
+        assert_int_equal(row ? row->value_length : 0, lengths[key]);
+        bool is_filling = step / (5 * KEYS) % 2 == 0;
+        lengths[key] = random_below(&fixture->random, 100) < (is_filling ? 90 : 2)
+                           ? 1 + random_below(&fixture->random, 200)
+                           : 0;
+        if (lengths[key])
+            assert_true(put(fixture, key, lengths[key], NO_DEADLINE));
+        else
+            erase(fixture, key);
+    }
+    for (uint32_t key = 0; key < KEYS; key++)
+        erase(fixture, key);
+    assert_int_equal(row_count(fixture), 0);
+    assert_in_range(tidied_memory(fixture), empty_bytes, empty_bytes + CACHE_LINE_BYTES);
+}
+
+static bool count_visit(void *context, struct row *row)
+{
+    uint32_t key;
+    memcpy(&key, row->bytes, sizeof key);
+    ((struct fixture *)context)->visits[key]++;
+    return false;
+}
+
+static void a_cursor_meets_each_lasting_row_once_while_the_index_changes_size(void **state)
+{
+    enum { LASTING = 500 };
+    struct fixture *fixture = *state;
+    for (uint32_t key = 0; key < LASTING; key++)
+        put(fixture, key, 1, NO_DEADLINE);
+
+    uint64_t position = 0;
+    for (int step = 0; position < HASH_INDEX_END; step++) {
+        uint64_t until = MIN(position + random_below(&fixture->random, HASH_INDEX_END / 20), HASH_INDEX_END);
+        position = hash_index_walk(&fixture->partition->kv.rows, position, until, 100, count_visit, fixture);
+        uint32_t changed = (uint32_t)random_below(&fixture->random, KEYS);
+        for (uint32_t key = LASTING; key < changed; key++)
+            step / 4 % 2 ? erase(fixture, key) : (void)put(fixture, key, 1, NO_DEADLINE);
+    }
+    for (uint32_t key = 0; key < KEYS; key++)
+        assert_in_range(fixture->visits[key], key < LASTING, 1);
+}
+
+static void a_full_partition_refuses_growth_and_takes_everything_else(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->memory.limit = MIB;
+    uint32_t count = 0;
+    while (put(fixture, count, 1000, NO_DEADLINE))
+        count++;
+    assert_in_range(count, 900, 1024);
+    assert_null(find(fixture, count));
+
+    assert_false(put(fixture, 0, 4000, NO_DEADLINE));
+    assert_int_equal(find(fixture, 0)->value_length, 1000);
+    assert_true(put(fixture, 0, 1000, NO_DEADLINE));
+    assert_true(put(fixture, 1, 10, NO_DEADLINE));
+    erase(fixture, 2);
+    assert_true(put(fixture, count, 1000, NO_DEADLINE));
+}
+
+static void an_emptied_partition_has_room_before_its_rows_are_freed(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->memory.limit = MIB;
+    for (uint32_t key = 0; put(fixture, key, 1000, NO_DEADLINE);)
+        key++;
+    partition_empty_kv(fixture->partition);
+    assert_int_equal(row_count(fixture), 0);
+    assert_true(put(fixture, 0, 4000, NO_DEADLINE));
+}
+
+static void the_sweep_takes_just_the_expired_rows(void **state)
+{
+    struct fixture *fixture = *state;
+    for (uint32_t key = 0; key < KEYS; key++)
+        put(fixture, key, 1, key % 100);
+    apply(fixture, 1, (struct change){.type = CHANGE_DEADLINE, .deadline_ms = NO_DEADLINE});
+
+    for (int64_t now_ms = 10; now_ms <= 100; now_ms += 30) {
+        while (expiry_sweep(fixture->partition, now_ms)) {
+        }
+        for (uint32_t key = 0; key < KEYS; key++)
+            assert_int_equal(find(fixture, key) != NULL,
+                             key == 1 || key % 100 == NO_DEADLINE || key % 100 >= now_ms);
+    }
+    assert_int_equal(counter_get(&fixture->partition->expiry.count), 0);
+}
+
+static void a_large_map_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row(void **state)
+{
+    struct fixture *fixture = *state;
+    size_t empty_bytes = tidied_memory(fixture);
+    apply(fixture, 7, (struct change){.type = CHANGE_PUT, .kind = ROW_LARGE_MAP});
+    for (uint32_t field = 0; field < 1000; field++)
+        apply(
+            fixture, 7,
+            (struct change){CHANGE_SET_FIELD, .field = bytes_of(&field, 4), .value = bytes_of_string("ab")});
+    apply(fixture, 7, (struct change){.type = CHANGE_DEADLINE, .deadline_ms = 5});
+    assert_int_equal(row_large_map(find(fixture, 7))->bytes, 6000);
+
+    put(fixture, 7, 1, NO_DEADLINE);
+    erase(fixture, 7);
+    assert_int_equal(tidied_memory(fixture), empty_bytes);
+}
+
+struct manual_grace {
+    struct grace_periods periods;
+    atomic_bool *has_ended;
+};
+
+static void note_grace(struct grace_periods *periods, atomic_bool *has_ended)
+{
+    CONTAINER_OF(periods, struct manual_grace, periods)->has_ended = has_ended;
+}
+
+static void with_readers_an_old_row_stays_whole_until_its_grace_period_ends(void **state)
+{
+    struct fixture *fixture = *state;
+    struct manual_grace grace = {.periods.begin = note_grace};
+    fixture->partition->arena.readers = &grace.periods;
+    apply(fixture, 1, (struct change){CHANGE_PUT, .value = bytes_of_string("old")});
+    const struct row *old_row = find(fixture, 1);
+    apply(fixture, 1, (struct change){CHANGE_PUT, .value = bytes_of_string("new")});
+
+    assert_true(arena_reclaim(&fixture->partition->arena));
+    assert_memory_equal(row_value(old_row).data, "old", 3);
+    assert_memory_equal(row_value(find(fixture, 1)).data, "new", 3);
+    atomic_store(grace.has_ended, true);
+    assert_false(arena_reclaim(&fixture->partition->arena));
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        TEST(rows_agree_with_an_array_while_the_index_grows_and_shrinks),
+        TEST(a_cursor_meets_each_lasting_row_once_while_the_index_changes_size),
+        TEST(a_full_partition_refuses_growth_and_takes_everything_else),
+        TEST(an_emptied_partition_has_room_before_its_rows_are_freed),
+        TEST(the_sweep_takes_just_the_expired_rows),
+        TEST(a_large_map_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row),
+        TEST(with_readers_an_old_row_stays_whole_until_its_grace_period_ends),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
