@@ -50,6 +50,9 @@ struct usage {
  * It exits after --help, and after a wrong call. */
 struct words cli_parse(const struct usage *usage, int argc, char **argv);
 
+/* For a count of arguments that depends on the flags. It exits if they are too few or too many. */
+void cli_expect_arguments(const struct usage *usage, struct words arguments, size_t min, size_t max);
+
 /* These write "baton: ..." on standard error, with control characters escaped. cli_fail() returns `status`.
  */
 __attribute__((format(printf, 2, 3))) int cli_fail(enum exit_status status, const char *format, ...);

@@ -48,6 +48,9 @@ enum exit_status target_exit_status(int status);
 /* Turns the status of a blocking call into an exit status, and reports an error on standard error. */
 int target_report(const baton_connection *connection, int status);
 
+/* Returns an exit status, and reports a result that is not JSON. The caller owns `*answer`. */
+int target_parse_json(const baton_result *result, json_t **answer);
+
 /* Waits for the operation defined last, and parses its JSON result:
  *
  *     int exit_status = target_await_json(connection, baton_stats(connection, NULL, NULL), &stats);

@@ -7,7 +7,10 @@
 
 enum style { STYLE_RESET, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_YELLOW, STYLE_CYAN };
 
-/* The escape sequence, or "" if `stream` is no terminal or NO_COLOR is set. */
+/* False if NO_COLOR is set. */
+bool terminal_wants_colour(void);
+
+/* The escape sequence, or "" if `stream` is no terminal or colour is not wanted. */
 const char *terminal_style(FILE *stream, enum style style);
 
 /* 100 if `stream` is no terminal. */

@@ -1,0 +1,85 @@
+/* baton checkpoint: runs one now, and shows its progress until it ends. */
+#include "base/clock.h"
+#include "common/print.h"
+#include "common/report.h"
+#include "common/target.h"
+#include "common/terminal.h"
+#include "subcommands.h"
+
+enum { PROGRESS_INTERVAL_MS = 200 };
+
+struct checkpoint {
+    struct progress progress;
+    bool is_over;
+    int exit_status;
+    json_t *answer;
+};
+
+static void on_end(const baton_result *result, void *context)
+{
+    struct checkpoint *checkpoint = context;
+    if (checkpoint->is_over)
+        return;
+    checkpoint->is_over = true;
+    progress_clear(&checkpoint->progress);
+    struct bytes cause = result->length ? bytes_of(result->data, result->length)
+                                        : bytes_of_string(baton_status_text(result->status));
+    checkpoint->exit_status = result->status == BATON_OK
+                                  ? target_parse_json(result, &checkpoint->answer)
+                                  : cli_fail(target_exit_status(result->status), "%.*s (error %d)",
+                                             (int)cause.length, cause.data, result->status);
+}
+
+/* A checkpoint may take any time, so the timeout applies to these questions, which show that the node lives. */
+static void show_progress(baton_connection *connection, struct checkpoint *checkpoint)
+{
+    int status = baton_await(connection, baton_stats(connection, NULL, NULL));
+    if (status != BATON_OK)
+        on_end(baton_last_result(connection), checkpoint);
+    if (checkpoint->is_over)
+        return;
+    json_t *stats = json_loads(baton_last_result(connection)->data, 0, NULL);
+    progress_show(&checkpoint->progress, "checkpoint",
+                  report_number(json_object_get(stats, "durability"), "checkpoint_progress"), "");
+    json_decref(stats);
+}
+
+static void run_checkpoint(baton_connection *connection, struct checkpoint *checkpoint)
+{
+    int status = baton_checkpoint(connection, on_end, checkpoint);
+    if (status != BATON_OK)
+        on_end(&(baton_result){status, "", 0}, checkpoint);
+    while (!checkpoint->is_over)
+        if (baton_poll(connection, 1, PROGRESS_INTERVAL_MS) == BATON_TIMED_OUT)
+            show_progress(connection, checkpoint);
+}
+
+int checkpoint_main(int argc, char **argv)
+{
+    struct target target = TARGET_DEFAULT;
+    const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
+    const struct usage usage = {
+        .command = "checkpoint",
+        .description = "Runs a checkpoint without delay, and waits for its end, however long that takes.\n"
+                       "The node goes on serving. After it, a restart has less redo to replay.\n",
+        .examples = "baton checkpoint\n",
+        .flags = flags,
+    };
+    cli_parse(&usage, argc, argv);
+
+    baton_connection *connection = NULL;
+    int exit_status = target_connect(&target, &connection);
+    if (exit_status != EXIT_OK)
+        return exit_status;
+    uint64_t start_ns = clock_monotonic_ns();
+    struct checkpoint checkpoint = {0};
+    run_checkpoint(connection, &checkpoint);
+    baton_close(connection);
+
+    if (checkpoint.answer && target.json)
+        print_json(json_incref(checkpoint.answer));
+    else if (checkpoint.answer)
+        printf("checkpoint done in %s\n", quantity_duration((double)(clock_monotonic_ns() - start_ns)).text);
+    json_decref(checkpoint.answer);
+    return checkpoint.exit_status;
+}

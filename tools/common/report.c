@@ -1,0 +1,139 @@
+#include "common/report.h"
+
+#include "common/print.h"
+
+#include <stdarg.h>
+
+double report_number(const json_t *object, const char *name)
+{
+    return json_number_value(json_object_get(object, name));
+}
+
+/* What does not fit is cut off. */
+__attribute__((format(printf, 2, 3))) static void append(struct report_text *to, const char *format, ...)
+{
+    size_t length = strlen(to->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(to->text + length, sizeof to->text - length, format, arguments);
+    va_end(arguments);
+}
+
+struct report_text report_string(const json_t *object, const char *name)
+{
+    const char *string = json_string_value(json_object_get(object, name));
+    struct report_text shown = {""};
+    append(&shown, "%s", string ? string : "");
+    for (char *next = shown.text; *next; next++)
+        if (*next < ' ' || *next > '~')
+            *next = *next == '\n' || *next == '\t' ? ' ' : '?';
+    return shown;
+}
+
+struct report_text report_cpus(const json_t *thread)
+{
+    const json_t *cpus = json_object_get(thread, "cpus");
+    size_t count = json_array_size(cpus);
+    struct report_text list = {""};
+    for (size_t i = 0; i < count; i++) {
+        double first = json_number_value(json_array_get(cpus, i));
+        double last = first;
+        for (; i + 1 < count && json_number_value(json_array_get(cpus, i + 1)) == last + 1; i++)
+            last++;
+        append(&list, "%s%.0f", *list.text ? "," : "", first);
+        if (last > first)
+            append(&list, "-%.0f", last);
+    }
+    return count ? list : (struct report_text){"any"};
+}
+
+struct report_text report_blocks(const json_t *thread)
+{
+    const json_t *blocks = json_object_get(thread, "blocks");
+    struct report_text list = {""};
+    for (size_t i = 0; i < json_array_size(blocks); i++)
+        append(&list, "%s%s", i ? "+" : "", report_string(json_array_get(blocks, i), "type").text);
+    return list;
+}
+
+const json_t *report_thread(const json_t *stats, size_t index)
+{
+    const json_t *threads = json_object_get(stats, "threads");
+    if (index != json_array_size(threads))
+        return json_array_get(threads, index);
+    const json_t *io = json_object_get(stats, "io_thread");
+    return json_is_object(io) ? io : NULL;
+}
+
+static struct report_text describe_node(const json_t *stats)
+{
+    struct report_text line = report_string(stats, "state");
+    if (strcmp(line.text, "loading") == 0)
+        append(&line, " %.0f%%", 100 * report_number(json_object_get(stats, "durability"), "recovery_progress"));
+    append(&line, ", version %s, pid %.0f, up %s", report_string(stats, "version").text, report_number(stats, "pid"),
+           quantity_duration(report_number(stats, "uptime_ns")).text);
+    return line;
+}
+
+static struct report_text describe_layout(const json_t *stats)
+{
+    struct report_text line = report_string(stats, "layout");
+    append(&line, ", responsiveness %.0f, %.0f partitions", report_number(stats, "responsiveness"),
+           report_number(stats, "partitions"));
+    return line;
+}
+
+static struct report_text describe_data(const json_t *stats)
+{
+    struct report_text line = {""};
+    append(&line, "%.0f rows in %s of %s", report_number(stats, "rows"),
+           quantity_bytes(report_number(stats, "memory_used")).text,
+           quantity_bytes(report_number(stats, "memory_limit")).text);
+    return line;
+}
+
+static struct report_text describe_clients(const json_t *stats)
+{
+    struct report_text line = {""};
+    append(&line, "%.0f connected, %.0f open transactions", report_number(stats, "connections"),
+           report_number(stats, "open_transactions"));
+    return line;
+}
+
+static struct report_text describe_durability(const json_t *durability)
+{
+    struct report_text line = report_string(durability, "mode");
+    append(&line, ", epoch %.0f (%.0f on disk), redo %s of %s", report_number(durability, "epoch"),
+           report_number(durability, "durable_epoch"), quantity_bytes(report_number(durability, "redo_used")).text,
+           quantity_bytes(report_number(durability, "redo_size")).text);
+    return line;
+}
+
+static struct report_text describe_checkpoints(const json_t *durability)
+{
+    struct report_text line = {""};
+    append(&line, "%.0f done", report_number(durability, "checkpoints"));
+    if (json_is_true(json_object_get(durability, "checkpoint_running")) ||
+        report_number(durability, "checkpoint_running") > 0)
+        append(&line, ", one at %.0f%%", 100 * report_number(durability, "checkpoint_progress"));
+    append(&line, ", background share %.0f%%", 100 * report_number(durability, "background_share"));
+    return line;
+}
+
+size_t report_summary(const json_t *stats, struct report_line lines[REPORT_LINES_MAX])
+{
+    size_t count = 0;
+    lines[count++] = (struct report_line){"node", describe_node(stats)};
+    lines[count++] = (struct report_line){"layout", describe_layout(stats)};
+    lines[count++] = (struct report_line){"data", describe_data(stats)};
+    lines[count++] = (struct report_line){"clients", describe_clients(stats)};
+
+    const json_t *durability = json_object_get(stats, "durability");
+    if (strcmp(report_string(durability, "mode").text, "none") == 0) {
+        lines[count++] = (struct report_line){"durability", {"none"}};
+    } else {
+        lines[count++] = (struct report_line){"durability", describe_durability(durability)};
+        lines[count++] = (struct report_line){"checkpoints", describe_checkpoints(durability)};
+    }
+    return count;
+}

@@ -1,0 +1,34 @@
+/* Reads a node's stats, and puts them into words, for `stats`, `top` and the like. Any thread.
+ *
+ * What a node does not report reads as zero or as nothing, so a tool works with older and newer nodes. */
+#pragma once
+
+#include <jansson.h>
+
+double report_number(const json_t *object, const char *name);
+
+/* Lives to the end of the expression. Printable ASCII only, whatever the node sent. */
+struct report_text {
+    char text[512];
+};
+
+struct report_text report_string(const json_t *object, const char *name);
+
+/* Of a thread: "0-3,8", or "any". */
+struct report_text report_cpus(const json_t *thread);
+/* Of a thread: "tc+ldm". */
+struct report_text report_blocks(const json_t *thread);
+
+/* The threads of the layout, and then io's; NULL past the last. */
+const json_t *report_thread(const json_t *stats, size_t index);
+
+/* How the node is, as a few labelled lines. */
+struct report_line {
+    const char *label;
+    struct report_text value;
+};
+
+enum { REPORT_LINES_MAX = 6 };
+
+/* Returns how many it wrote. */
+size_t report_summary(const json_t *stats, struct report_line lines[REPORT_LINES_MAX]);

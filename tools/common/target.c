@@ -1,0 +1,105 @@
+#include "common/target.h"
+
+#include "config/text_file.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool target_read_password(const struct target *target, struct password *password, struct failure *failure)
+{
+    password->text[0] = '\0';
+    if (!target->password_file)
+        return true;
+    struct failure cause;
+    char *text = text_file_read_password(target->password_file, &cause);
+    if (!text)
+        return failure_set(failure, "--password-file: %s", cause.message);
+    snprintf(password->text, sizeof password->text, "%s", text);
+    free(text);
+    return true;
+}
+
+static void explain_refusal(const struct target *target, int status, const char *error, struct failure *failure)
+{
+    if (status == BATON_UNREACHABLE) {
+        failure_set(failure, "%s. Is batond running there? --host and --port name the node", error);
+        return;
+    }
+    const char *advice = "";
+    if (status == BATON_ACCESS_DENIED && !target->password_file)
+        advice = "; give it with --password-file FILE";
+    else if (status == BATON_CONNECTION_LOST || status == BATON_TIMED_OUT)
+        advice = ". Is that a baton node?";
+    failure_set(failure, "%s port %d: %s%s", target->host, (int)target->port, error, advice);
+}
+
+int target_try_connect(const struct target *target, baton_connection **connection, struct failure *failure)
+{
+    *connection = NULL;
+    struct password password;
+    if (!target_read_password(target, &password, failure))
+        return EXIT_WRONG_CALL;
+    int status = baton_connect(connection, target->host, (int)target->port, password.text,
+                               (int)ceil(target->timeout_seconds * 1000));
+    if (status != BATON_OK) {
+        explain_refusal(target, status, baton_error(*connection), failure);
+        baton_close(*connection);
+        *connection = NULL;
+    }
+    return target_exit_status(status);
+}
+
+int target_connect(const struct target *target, baton_connection **connection)
+{
+    struct failure failure;
+    int exit_status = target_try_connect(target, connection, &failure);
+    return exit_status == EXIT_OK ? EXIT_OK : cli_fail(exit_status, "%s", failure.message);
+}
+
+enum exit_status target_exit_status(int status)
+{
+    switch (status) {
+    case BATON_OK:
+        return EXIT_OK;
+    case BATON_NO_SUCH_ROW:
+    case BATON_ROW_EXISTS:
+        return EXIT_NEGATIVE;
+    case BATON_NO_SUCH_TABLE:
+    case BATON_TABLE_EXISTS:
+    case BATON_NULL_NOT_ALLOWED:
+    case BATON_BAD_REQUEST:
+    case BATON_BAD_CALL:
+    case BATON_TOO_LARGE:
+    case BATON_ACCESS_DENIED:
+    case BATON_REFUSED:
+        return EXIT_WRONG_CALL;
+    default:
+        return EXIT_FAILED;
+    }
+}
+
+int target_report(const baton_connection *connection, int status)
+{
+    if (status == BATON_OK)
+        return EXIT_OK;
+    bool is_explained = baton_last_result(connection)->status == status || baton_state(connection) == status;
+    return cli_fail(target_exit_status(status), "%s (error %d)",
+                    is_explained ? baton_error(connection) : baton_status_text(status), status);
+}
+
+int target_parse_json(const baton_result *result, json_t **answer)
+{
+    json_error_t error;
+    *answer = json_loadb(result->data, result->length, 0, &error);
+    return *answer ? EXIT_OK : cli_fail(EXIT_FAILED, "the node's answer is not JSON: %s", error.text);
+}
+
+int target_await_json(baton_connection *connection, int defined, json_t **answer)
+{
+    *answer = NULL;
+    int status = baton_await(connection, defined);
+    if (status != BATON_OK)
+        return target_report(connection, status);
+    return target_parse_json(baton_last_result(connection), answer);
+}

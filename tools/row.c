@@ -1,0 +1,176 @@
+/* baton get, put and del: one row. */
+#include "base/buffer.h"
+#include "common/print.h"
+#include "common/target.h"
+#include "subcommands.h"
+
+#include <unistd.h>
+
+/* Reports how an operation on `key` ended. With --json, a missing key is an answer like any other. */
+static int conclude(const struct target *target, const baton_connection *connection, const char *key,
+                    const char *outcome, json_t *value)
+{
+    int status = baton_last_result(connection)->status;
+    if (status != BATON_OK && status != BATON_NO_SUCH_ROW)
+        return target_report(connection, status);
+    if (target->json)
+        print_json(json_pack("{so sb so*}", "key", print_bytes_to_json(bytes_of_string(key)), outcome,
+                             status == BATON_OK, "value", value));
+    return status == BATON_OK ? EXIT_OK : cli_fail(EXIT_NEGATIVE, "no such key: %.200s (error %d)", key, status);
+}
+
+static void print_value(struct bytes value, bool raw)
+{
+    if (!raw && isatty(STDOUT_FILENO))
+        print_escaped(stdout, value);
+    else
+        fwrite(value.data, 1, value.length, stdout);
+    if (!raw)
+        putchar('\n');
+}
+
+static int get_key(const struct target *target, const char *key, bool raw)
+{
+    baton_connection *connection = NULL;
+    int exit_status = target_connect(target, &connection);
+    if (exit_status != EXIT_OK)
+        return exit_status;
+
+    const char *value = NULL;
+    size_t length = 0;
+    bool found = baton_get(connection, key, strlen(key), &value, &length) == BATON_OK;
+    if (found && !target->json)
+        print_value(bytes_of(value, length), raw);
+    exit_status = conclude(target, connection, key, "found",
+                           found && target->json ? print_bytes_to_json(bytes_of(value, length)) : NULL);
+    baton_close(connection);
+    return exit_status;
+}
+
+int get_main(int argc, char **argv)
+{
+    struct target target = TARGET_DEFAULT;
+    bool raw = false;
+    const struct flag flags[] = {
+        {"raw", NULL, "print the value's bytes and nothing else", .given = &raw},
+        TARGET_FLAGS(&target),
+        {0},
+    };
+    const struct usage usage = {
+        .command = "get",
+        .synopsis = "KEY",
+        .description = "Prints the value of a key, and a newline. The exit status is 1 if there is no such key.\n"
+                       "On a terminal, bytes that are not printable appear as \\xNN.\n",
+        .examples = "baton get greeting\n"
+                    "baton get logo --raw > logo.png\n",
+        .flags = flags,
+        .arguments_max = SIZE_MAX,
+    };
+    struct words arguments = cli_parse(&usage, argc, argv);
+    cli_expect_arguments(&usage, arguments, 1, 1);
+    if (raw && target.json)
+        return cli_fail(EXIT_WRONG_CALL, "choose one of --raw and --json");
+    return get_key(&target, arguments.items[0], raw);
+}
+
+static int put_key(const struct target *target, const char *key, struct bytes value)
+{
+    baton_connection *connection = NULL;
+    int exit_status = target_connect(target, &connection);
+    if (exit_status != EXIT_OK)
+        return exit_status;
+    baton_put(connection, key, strlen(key), value.data, value.length);
+    exit_status = conclude(target, connection, key, "stored", NULL);
+    baton_close(connection);
+    return exit_status;
+}
+
+static int read_value(FILE *file, const char *path, struct buffer *value)
+{
+    const size_t step = 256 * KIB;
+    while (!feof(file) && !ferror(file) && value->length <= BATON_VALUE_BYTES_MAX) {
+        uint8_t *room = buffer_reserve(value, step);
+        if (!room)
+            return cli_fail(EXIT_FAILED, "no memory to read %s", path);
+        value->length += fread(room, 1, step, file);
+    }
+    if (ferror(file))
+        return cli_fail(EXIT_WRONG_CALL, "can't read %s: %m", path);
+    if (value->length > BATON_VALUE_BYTES_MAX)
+        return cli_fail(EXIT_WRONG_CALL, "%s is too large: a value is at most %s", path,
+                        quantity_bytes(BATON_VALUE_BYTES_MAX).text);
+    return EXIT_OK;
+}
+
+static int put_file(const struct target *target, const char *key, const char *path)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    FILE *file = is_stdin ? stdin : fopen(path, "rbe");
+    if (!file)
+        return cli_fail(EXIT_WRONG_CALL, "can't read %s: %m", path);
+    struct buffer value = {0};
+    int exit_status = read_value(file, is_stdin ? "standard input" : path, &value);
+    fclose(file);
+    if (exit_status == EXIT_OK)
+        exit_status = put_key(target, key, buffer_bytes(&value));
+    buffer_free(&value);
+    return exit_status;
+}
+
+int put_main(int argc, char **argv)
+{
+    struct target target = TARGET_DEFAULT;
+    const char *path = NULL;
+    const struct flag flags[] = {
+        {"file", "FILE", "take the value from a file; - is standard input", .text = &path},
+        TARGET_FLAGS(&target),
+        {0},
+    };
+    const struct usage usage = {
+        .command = "put",
+        .synopsis = "KEY VALUE",
+        .description = "Stores a value under a key, in place of any that it had.\n",
+        .examples = "baton put greeting hello\n"
+                    "baton put logo --file logo.png\n"
+                    "baton put -- options --verbose\n",
+        .flags = flags,
+        .arguments_max = SIZE_MAX,
+    };
+    struct words arguments = cli_parse(&usage, argc, argv);
+    size_t expected = path ? 1 : 2;
+    cli_expect_arguments(&usage, arguments, expected, expected);
+    return path ? put_file(&target, arguments.items[0], path)
+                : put_key(&target, arguments.items[0], bytes_of_string(arguments.items[1]));
+}
+
+static int del_key(const struct target *target, const char *key)
+{
+    baton_connection *connection = NULL;
+    int exit_status = target_connect(target, &connection);
+    if (exit_status != EXIT_OK)
+        return exit_status;
+    baton_del(connection, key, strlen(key));
+    exit_status = conclude(target, connection, key, "deleted", NULL);
+    baton_close(connection);
+    return exit_status;
+}
+
+int del_main(int argc, char **argv)
+{
+    struct target target = TARGET_DEFAULT;
+    const struct flag flags[] = {
+        TARGET_FLAGS(&target),
+        {0},
+    };
+    const struct usage usage = {
+        .command = "del",
+        .synopsis = "KEY",
+        .description = "Deletes a key. The exit status is 1 if there was no such key.\n",
+        .examples = "baton del greeting\n",
+        .flags = flags,
+        .arguments_max = SIZE_MAX,
+    };
+    struct words arguments = cli_parse(&usage, argc, argv);
+    cli_expect_arguments(&usage, arguments, 1, 1);
+    return del_key(&target, arguments.items[0]);
+}

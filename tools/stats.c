@@ -1,0 +1,73 @@
+/* baton stats: a node's counters, once. */
+#include "common/print.h"
+#include "common/report.h"
+#include "common/target.h"
+#include "common/terminal.h"
+#include "subcommands.h"
+
+#define THREAD_ROW "%-9s %-21s %-5s %8s %8s %9s %7s %7s %7s %7s"
+
+static struct quantity count_of(const json_t *object, const char *name)
+{
+    return quantity_count(report_number(object, name));
+}
+
+static struct quantity duration_of(const json_t *object, const char *name)
+{
+    return quantity_duration(report_number(object, name));
+}
+
+static void print_summary(const json_t *stats)
+{
+    struct report_line lines[REPORT_LINES_MAX];
+    size_t count = report_summary(stats, lines);
+    for (size_t i = 0; i < count; i++)
+        printf("%-13s%s\n", lines[i].label, lines[i].value.text);
+    printf("%-13s%.0f, with %.0f system calls; %.0f reads by ldm, %.0f by query\n", "operations",
+           report_number(stats, "ops"), report_number(stats, "syscalls"), report_number(stats, "ldm_reads"),
+           report_number(stats, "query_reads"));
+}
+
+static void print_threads(const json_t *stats)
+{
+    printf("\n%s" THREAD_ROW "%s\n", terminal_style(stdout, STYLE_BOLD), "thread", "blocks", "cpus", "work", "spin",
+           "run delay", "signals", "flushes", "sends", "wakeups", terminal_style(stdout, STYLE_RESET));
+    const json_t *thread = NULL;
+    for (size_t i = 0; (thread = report_thread(stats, i)); i++)
+        printf(THREAD_ROW "\n", report_string(thread, "name").text, report_blocks(thread).text,
+               report_cpus(thread).text, duration_of(thread, "busy_ns").text, duration_of(thread, "spin_ns").text,
+               duration_of(thread, "run_delay_ns").text, count_of(thread, "signals").text,
+               count_of(thread, "flushes").text, count_of(thread, "sends").text, count_of(thread, "wakeups").text);
+}
+
+int stats_main(int argc, char **argv)
+{
+    struct target target = TARGET_DEFAULT;
+    const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
+    const struct usage usage = {
+        .command = "stats",
+        .description = "Prints a node's counters. A thread's start anew at a reshape. --json has them all, unrounded.\n",
+        .examples = "baton stats\n"
+                    "baton stats --json | jq .rows\n",
+        .flags = flags,
+    };
+    cli_parse(&usage, argc, argv);
+
+    baton_connection *connection = NULL;
+    json_t *stats = NULL;
+    int exit_status = target_connect(&target, &connection);
+    if (exit_status == EXIT_OK)
+        exit_status = target_await_json(connection, baton_stats(connection, NULL, NULL), &stats);
+    baton_close(connection);
+    if (exit_status != EXIT_OK)
+        return exit_status;
+
+    if (target.json) {
+        print_json(stats);
+    } else {
+        print_summary(stats);
+        print_threads(stats);
+        json_decref(stats);
+    }
+    return EXIT_OK;
+}
