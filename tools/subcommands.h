@@ -9,6 +9,7 @@
     X(put, "store a value under a key") \
     X(del, "delete a key") \
     X(stats, "print a node's counters") \
+    X(top, "watch the pipeline live") \
     X(reshape, "change a running node's threads") \
     X(checkpoint, "run a checkpoint now, and wait for its end") \
     /* end */

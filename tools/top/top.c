@@ -1,0 +1,107 @@
+/* baton top: the pipeline, live. */
+#include "subcommands.h"
+#include "top/screen.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum { NODE, STOP_SIGNALS, KEYBOARD, SOURCE_COUNT };
+
+struct session {
+    struct watch watch;
+    uint64_t readings_max; /* 0: no end */
+    struct pollfd sources[SOURCE_COUNT];
+};
+
+/* As a descriptor, so that the terminal is put back in the ordinary way. */
+static int catch_stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    int descriptor = signalfd(-1, &signals, SFD_CLOEXEC);
+    if (descriptor >= 0)
+        sigprocmask(SIG_BLOCK, &signals, NULL);
+    return descriptor;
+}
+
+/* False when it is time to end. A resize interrupts the wait. */
+static bool wait_for_news(struct session *session, int timeout_ms)
+{
+    if (session->readings_max && session->watch.readings >= session->readings_max)
+        return false;
+    if (poll(session->sources, SOURCE_COUNT, timeout_ms) <= 0)
+        return true;
+    return !session->sources[STOP_SIGNALS].revents && !(session->sources[KEYBOARD].revents & ~POLLIN);
+}
+
+static int show_screen(struct session *session)
+{
+    struct screen screen;
+    if (!screen_open(&screen))
+        return cli_fail(EXIT_WRONG_CALL, "this terminal's type is unknown; try TERM=xterm, or --json");
+    session->sources[KEYBOARD] = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
+    int timeout_ms = 0;
+    while (wait_for_news(session, timeout_ms) && screen_take_keys(&screen)) {
+        timeout_ms = watch_step(&session->watch, &session->sources[NODE]);
+        screen_draw(&screen, &session->watch);
+    }
+    screen_close(&screen);
+    return EXIT_OK;
+}
+
+static int stream_json(struct session *session)
+{
+    const struct watch *watch = &session->watch;
+    int timeout_ms = 0;
+    while (wait_for_news(session, timeout_ms) && !ferror(stdout)) {
+        uint64_t readings = watch->readings;
+        bool was_in_trouble = *watch->trouble.message;
+        timeout_ms = watch_step(&session->watch, &session->sources[NODE]);
+        if (*watch->trouble.message && !was_in_trouble)
+            cli_notice("%s; waiting", watch->trouble.message);
+        if (watch->readings > readings && watch->activity) {
+            json_dumpf(watch->activity, stdout, JSON_COMPACT | JSON_REAL_PRECISION(8));
+            putchar('\n');
+            fflush(stdout);
+        }
+    }
+    return EXIT_OK;
+}
+
+int top_main(int argc, char **argv)
+{
+    struct target target = TARGET_DEFAULT;
+    double interval_seconds = 1;
+    int64_t count = 0;
+    const struct flag flags[] = {
+        {"interval", "SECONDS", "between two readings (1)", .number = &interval_seconds, .min = 0.01, .max = 3600},
+        {"count", "N", "end after this many readings", .integer = &count, .min = 1, .max = 1e15},
+        TARGET_FLAGS(&target),
+        {0},
+    };
+    const struct usage usage = {
+        .command = "top",
+        .description = "Shows the pipeline live: for each thread and block, its load, batch size and queue depth.\n"
+                       "It waits out a node's restart. With --json, it prints a line for each reading instead.\n"
+                       "Keys: q quits, b hides or shows the blocks, and the arrows scroll.\n",
+        .examples = "baton top\n"
+                    "baton top --json --interval 5 --count 12 > minute.jsonl\n",
+        .flags = flags,
+    };
+    cli_parse(&usage, argc, argv);
+    if (!target.json && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
+        return cli_fail(EXIT_WRONG_CALL, "top needs a terminal; use `baton top --json` or `baton stats`");
+
+    struct session session = {.readings_max = (uint64_t)count, .sources = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
+    int exit_status = watch_open(&session.watch, &target, interval_seconds);
+    if (exit_status != EXIT_OK)
+        return exit_status;
+    session.sources[STOP_SIGNALS] = (struct pollfd){.fd = catch_stop_signals(), .events = POLLIN};
+    exit_status = target.json ? stream_json(&session) : show_screen(&session);
+    watch_close(&session.watch);
+    return exit_status;
+}

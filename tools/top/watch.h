@@ -1,0 +1,28 @@
+/* Reads a node's stats again and again, and connects anew whenever it is lost. One thread.
+ *
+ * It blocks only to connect, for at most a second, so that the screen stays alive while a node does not answer. */
+#pragma once
+
+#include "common/target.h"
+
+#include <poll.h>
+
+struct watch {
+    struct target target;
+    uint64_t interval_ns;
+    baton_connection *connection; /* NULL while the node is away */
+    uint64_t due_ns;              /* of the next question, or attempt to connect */
+    uint64_t asked_ns;
+
+    json_t *stats;          /* the latest, or NULL */
+    json_t *activity;       /* since the reading before that, or NULL */
+    uint64_t readings;      /* how many have given an activity */
+    struct failure trouble; /* "" while the node answers */
+};
+
+/* Returns an exit status: a node that is not there at the start is an error. */
+int watch_open(struct watch *watch, const struct target *target, double interval_seconds);
+void watch_close(struct watch *watch);
+
+/* Does what is due, and returns the milliseconds until it must be called again, unless `*wait_for` is ready. */
+int watch_step(struct watch *watch, struct pollfd *wait_for);
