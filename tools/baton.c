@@ -48,7 +48,8 @@ static int run(int argc, char **argv)
     if (strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
         return print_help();
     if (first[0] == '-')
-        return cli_fail(EXIT_WRONG_CALL, "a subcommand must come before %s; `baton --help` lists them", first);
+        return cli_fail(EXIT_WRONG_CALL, "a subcommand must come before %s; `baton --help` lists them",
+                        first);
     return run_subcommand(argc - 1, argv + 1);
 }
 

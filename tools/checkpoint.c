@@ -30,7 +30,8 @@ static void on_end(const baton_result *result, void *context)
                                              (int)cause.length, cause.data, result->status);
 }
 
-/* A checkpoint may take any time, so the timeout applies to these questions, which show that the node lives. */
+/* A checkpoint may take any time, so the timeout applies to these questions, which show that the node lives.
+ */
 static void show_progress(baton_connection *connection, struct checkpoint *checkpoint)
 {
     int status = baton_await(connection, baton_stats(connection, NULL, NULL));

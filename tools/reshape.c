@@ -7,8 +7,9 @@
 
 static void print_outcome(const json_t *answer)
 {
-    printf("now running %s, with responsiveness %.0f; requests paused for %s\n", report_string(answer, "layout").text,
-           report_number(answer, "responsiveness"), quantity_duration(report_number(answer, "pause_ns")).text);
+    printf("now running %s, with responsiveness %.0f; requests paused for %s\n",
+           report_string(answer, "layout").text, report_number(answer, "responsiveness"),
+           quantity_duration(1000 * report_number(answer, "pause_us")).text);
 }
 
 static void print_notices(const json_t *notices)
@@ -24,8 +25,8 @@ static int reshape(const struct target *target, const char *layout, int responsi
     json_t *answer = NULL;
     int exit_status = target_connect(target, &connection);
     if (exit_status == EXIT_OK)
-        exit_status =
-            target_await_json(connection, baton_reshape(connection, layout, responsiveness, NULL, NULL), &answer);
+        exit_status = target_await_json(
+            connection, baton_reshape(connection, layout, responsiveness, NULL, NULL), &answer);
     baton_close(connection);
     if (exit_status != EXIT_OK)
         return exit_status;
@@ -52,9 +53,10 @@ int reshape_main(int argc, char **argv)
     const struct usage usage = {
         .command = "reshape",
         .synopsis = "[LAYOUT]",
-        .description = "Changes a running node's threads, its SchedulerResponsiveness, or both. LAYOUT is a name or a\n"
-                       "ThreadConfig string. Clients see only a pause. If it fails, the old layout keeps running.\n"
-                       "A restart goes back to the configured layout.\n",
+        .description =
+            "Changes a running node's threads, its SchedulerResponsiveness, or both. LAYOUT is a name or a\n"
+            "ThreadConfig string. Clients see only a pause. If it fails, the old layout keeps running.\n"
+            "A restart goes back to the configured layout.\n",
         .examples = "baton reshape three-stage\n"
                     "baton reshape 'main={count=0},tc,ldm={count=2}'\n"
                     "baton reshape --responsiveness 9\n",
@@ -64,6 +66,7 @@ int reshape_main(int argc, char **argv)
     struct words arguments = cli_parse(&usage, argc, argv);
     const char *layout = arguments.count > 0 && *arguments.items[0] ? arguments.items[0] : NULL;
     if (!layout && responsiveness == BATON_KEEP_RESPONSIVENESS)
-        return cli_fail(EXIT_WRONG_CALL, "give a layout, --responsiveness N, or both: baton reshape three-stage");
+        return cli_fail(EXIT_WRONG_CALL,
+                        "give a layout, --responsiveness N, or both: baton reshape three-stage");
     return reshape(&target, layout, (int)responsiveness);
 }

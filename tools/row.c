@@ -16,7 +16,8 @@ static int conclude(const struct target *target, const baton_connection *connect
     if (target->json)
         print_json(json_pack("{so sb so*}", "key", print_bytes_to_json(bytes_of_string(key)), outcome,
                              status == BATON_OK, "value", value));
-    return status == BATON_OK ? EXIT_OK : cli_fail(EXIT_NEGATIVE, "no such key: %.200s (error %d)", key, status);
+    return status == BATON_OK ? EXIT_OK
+                              : cli_fail(EXIT_NEGATIVE, "no such key: %.200s (error %d)", key, status);
 }
 
 static void print_value(struct bytes value, bool raw)
@@ -59,8 +60,9 @@ int get_main(int argc, char **argv)
     const struct usage usage = {
         .command = "get",
         .synopsis = "KEY",
-        .description = "Prints the value of a key, and a newline. The exit status is 1 if there is no such key.\n"
-                       "On a terminal, bytes that are not printable appear as \\xNN.\n",
+        .description =
+            "Prints the value of a key, and a newline. The exit status is 1 if there is no such key.\n"
+            "On a terminal, bytes that are not printable appear as \\xNN.\n",
         .examples = "baton get greeting\n"
                     "baton get logo --raw > logo.png\n",
         .flags = flags,

@@ -30,14 +30,16 @@ static void print_summary(const json_t *stats)
 
 static void print_threads(const json_t *stats)
 {
-    printf("\n%s" THREAD_ROW "%s\n", terminal_style(stdout, STYLE_BOLD), "thread", "blocks", "cpus", "work", "spin",
-           "run delay", "signals", "flushes", "sends", "wakeups", terminal_style(stdout, STYLE_RESET));
+    printf("\n%s" THREAD_ROW "%s\n", terminal_style(stdout, STYLE_BOLD), "thread", "blocks", "cpus", "work",
+           "spin", "run delay", "signals", "flushes", "sends", "wakeups",
+           terminal_style(stdout, STYLE_RESET));
     const json_t *thread = NULL;
     for (size_t i = 0; (thread = report_thread(stats, i)); i++)
         printf(THREAD_ROW "\n", report_string(thread, "name").text, report_blocks(thread).text,
-               report_cpus(thread).text, duration_of(thread, "busy_ns").text, duration_of(thread, "spin_ns").text,
-               duration_of(thread, "run_delay_ns").text, count_of(thread, "signals").text,
-               count_of(thread, "flushes").text, count_of(thread, "sends").text, count_of(thread, "wakeups").text);
+               report_cpus(thread).text, duration_of(thread, "busy_ns").text,
+               duration_of(thread, "spin_ns").text, duration_of(thread, "run_delay_ns").text,
+               count_of(thread, "signals").text, count_of(thread, "flushes").text,
+               count_of(thread, "sends").text, count_of(thread, "wakeups").text);
 }
 
 int stats_main(int argc, char **argv)
@@ -46,7 +48,8 @@ int stats_main(int argc, char **argv)
     const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
     const struct usage usage = {
         .command = "stats",
-        .description = "Prints a node's counters. A thread's start anew at a reshape. --json has them all, unrounded.\n",
+        .description =
+            "Prints a node's counters. A thread's start anew at a reshape. --json has them all, unrounded.\n",
         .examples = "baton stats\n"
                     "baton stats --json | jq .rows\n",
         .flags = flags,

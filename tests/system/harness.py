@@ -9,10 +9,11 @@ import re
 import select
 import signal
 import socket
-import struct
 import subprocess
 import time
 from pathlib import Path
+
+from native import NativeClient
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BATON_BUILD", "build")
@@ -163,6 +164,9 @@ class Node:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
 
+    def native(self, password=b""):
+        return NativeClient(self, password)
+
     def redis(self, **options):
         import redis  # noqa: PLC0415 (slow to import, and most tests don't need it)
 
@@ -173,52 +177,5 @@ class Node:
         return baton(*arguments, "--port", self.port, **options)
 
     def stats(self):
-        with NativeClient(self) as client:
+        with self.native() as client:
             return json.loads(client.call(NativeClient.STATS).body)
-
-
-class NativeReply:
-    def __init__(self, request_id, status, body):
-        self.id, self.status, self.body = request_id, status, body
-
-
-class NativeClient:
-    """The wire format of include/baton/wire.h by hand, for tests that need exact frames."""
-
-    PREAMBLE = b"\xbaBTN\r\n" + struct.pack("<H", 1)
-    REQUEST = struct.Struct("<IIBBHIII")
-    REPLY = struct.Struct("<IIHH")
-    READ, INSERT, UPDATE, WRITE, DELETE = range(1, 6)
-    COMMIT, ROLLBACK = 16, 17
-    HELLO, STATS, RESHAPE, CHECKPOINT = range(32, 36)
-
-    def __init__(self, node, password=b""):
-        self.socket = node.connect()
-        self.replies = self.socket.makefile("rb")
-        self.socket.sendall(self.PREAMBLE)
-        self.hello = self.call(self.HELLO, value=password)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
-
-    def close(self):
-        self.replies.close()
-        self.socket.close()
-
-    @classmethod
-    def frame(cls, opcode, key=b"", value=b"", *, request_id=0, flags=0, table=0, transaction=0):
-        length = cls.REQUEST.size + len(key) + len(value)
-        return cls.REQUEST.pack(length, request_id, opcode, flags, 0, len(key), table, transaction) + key + value
-
-    def receive(self):
-        header = self.replies.read(self.REPLY.size)
-        assert len(header) == self.REPLY.size, "the node closed the connection"
-        length, request_id, status, _ = self.REPLY.unpack(header)
-        return NativeReply(request_id, status, self.replies.read(length - self.REPLY.size))
-
-    def call(self, opcode, key=b"", value=b"", **header):
-        self.socket.sendall(self.frame(opcode, key, value, **header))
-        return self.receive()

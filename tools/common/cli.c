@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/failure.h"
 #include "base/memory.h"
-#include "base/suggest.h"
+#include "base/text.h"
 #include "common/print.h"
 
 #include <ctype.h>
@@ -53,19 +53,28 @@ void cli_notice(const char *format, ...)
     va_end(arguments);
 }
 
+static const char *closest_of(const char *word, const char *const *choices, size_t count)
+{
+    struct suggestion suggestion = {.misspelt = word};
+    for (size_t i = 0; i < count; i++)
+        text_consider(&suggestion, choices[i]);
+    return suggestion.best;
+}
+
 size_t cli_choose(const char *what, const char *word, const char *const *choices, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (strcasecmp(word, choices[i]) == 0)
             return i;
 
-    const char *closest = suggest_closest(word, choices, count);
+    const char *closest = closest_of(word, choices, count);
     if (closest)
         exit(cli_fail(EXIT_WRONG_CALL, "unknown %s \"%.100s\"; did you mean \"%s\"?", what, word, closest));
     struct buffer list = {0};
     for (size_t i = 0; i < count; i++)
         buffer_printf(&list, "%s%s", i ? ", " : "", choices[i]);
-    cli_fail(EXIT_WRONG_CALL, "unknown %s \"%.100s\"; choose from %.*s", what, word, (int)list.length, list.data);
+    cli_fail(EXIT_WRONG_CALL, "unknown %s \"%.100s\"; choose from %.*s", what, word, (int)list.length,
+             list.data);
     buffer_free(&list);
     exit(EXIT_WRONG_CALL);
 }
@@ -88,7 +97,8 @@ static void print_flags(const struct flag *flags)
         } else if (!flag->name) {
             printf("\n%s\n", flag->help);
         } else if (flag->help) {
-            int width = printf("  %s%s %s", dashes_of(flag), flag->name, flag->argument ? flag->argument : "");
+            int width =
+                printf("  %s%s %s", dashes_of(flag), flag->name, flag->argument ? flag->argument : "");
             printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", flag->help);
         }
     }
@@ -132,7 +142,8 @@ static const struct flag *find_flag(const struct parser *parser, const char *nam
     return NULL;
 }
 
-/* The flag that `word` names in full. getopt would take a prefix too, which a later flag could make ambiguous. */
+/* The flag that `word` names in full. getopt would take a prefix too, which a later flag could make
+ * ambiguous. */
 static const struct flag *flag_of_word(const struct parser *parser, const char *word)
 {
     const char *start = word + (word[1] == '-' ? 2 : 1);
@@ -143,11 +154,12 @@ static const struct flag *flag_of_word(const struct parser *parser, const char *
         return flag;
 
     int shown = (int)(start - word) + (int)strlen(name);
-    const char *closest = suggest_closest(name, parser->names, parser->count);
+    const char *closest = closest_of(name, parser->names, parser->count);
     if (closest)
         exit(cli_fail(EXIT_WRONG_CALL, "unknown flag %.*s; did you mean %s%s?", shown, word,
                       dashes_of(find_flag(parser, closest)), closest));
-    exit(cli_fail(EXIT_WRONG_CALL, "unknown flag %.*s; see `baton %s --help`%s", shown, word, parser->usage->command,
+    exit(cli_fail(EXIT_WRONG_CALL, "unknown flag %.*s; see `baton %s --help`%s", shown, word,
+                  parser->usage->command,
                   parser->usage->arguments_max ? ". Put -- before an argument that starts with a dash" : ""));
 }
 
@@ -161,8 +173,9 @@ static void set_number(const struct flag *flag, const char *text)
     else
         number = *flag->number = strtod(text, &end);
     if (errno != 0 || end == text || *end || !(number >= flag->min && number <= flag->max))
-        exit(cli_fail(EXIT_WRONG_CALL, "%s%s takes a %snumber from %.15g to %.15g, not \"%.100s\"", dashes_of(flag),
-                      flag->name, flag->integer ? "whole " : "", flag->min, flag->max, text));
+        exit(cli_fail(EXIT_WRONG_CALL, "%s%s takes a %snumber from %.15g to %.15g, not \"%.100s\"",
+                      dashes_of(flag), flag->name, flag->integer ? "whole " : "", flag->min, flag->max,
+                      text));
 }
 
 static void set_flag(const struct flag *flag, char *value)
@@ -180,7 +193,7 @@ static void set_flag(const struct flag *flag, char *value)
     }
 }
 
-/* Takes the flag at the start of `words`, which has one word of no interest before it. Returns the words used. */
+/* Returns how many words the flag at `words` used. getopt takes the word before it for the program's name. */
 static int take_flag(const struct parser *parser, int count, char **words)
 {
     const struct flag *flag = flag_of_word(parser, words[0]);
@@ -191,7 +204,8 @@ static int take_flag(const struct parser *parser, int count, char **words)
     optind = 0;
     if (getopt_long_only(count + 1, words - 1, "+:", parser->options, NULL) < FIRST_FLAG_CODE)
         exit(cli_fail(EXIT_WRONG_CALL, "%s%s %s%s", dashes_of(flag), flag->name,
-                      flag->argument ? "needs a value: " : "takes no value", flag->argument ? flag->argument : ""));
+                      flag->argument ? "needs a value: " : "takes no value",
+                      flag->argument ? flag->argument : ""));
     set_flag(flag, optarg);
     return optind - 1;
 }
@@ -205,10 +219,11 @@ static bool is_flag(const char *word)
 void cli_expect_arguments(const struct usage *usage, struct words arguments, size_t min, size_t max)
 {
     if (arguments.count > max)
-        exit(cli_fail(EXIT_WRONG_CALL, "unexpected argument \"%.100s\"; see `baton %s --help`", arguments.items[max],
-                      usage->command));
+        exit(cli_fail(EXIT_WRONG_CALL, "unexpected argument \"%.100s\"; see `baton %s --help`",
+                      arguments.items[max], usage->command));
     if (arguments.count < min)
-        exit(cli_fail(EXIT_WRONG_CALL, "an argument is missing: baton %s %s", usage->command, usage->synopsis));
+        exit(cli_fail(EXIT_WRONG_CALL, "an argument is missing: baton %s %s", usage->command,
+                      usage->synopsis));
 }
 
 struct words cli_parse(const struct usage *usage, int argc, char **argv)

@@ -85,7 +85,8 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
-/* Three significant digits, in the largest of the units that leaves a whole part. Each is 1000 of the last. */
+/* Three significant digits, in the largest of the units that leaves a whole part. Each is 1000 of the last.
+ */
 static struct quantity scaled(double value, const char *const *units, size_t unit_count)
 {
     size_t unit = 0;
@@ -93,8 +94,8 @@ static struct quantity scaled(double value, const char *const *units, size_t uni
         value /= 1000;
     int decimals = fabs(value) < 9.995 ? 2 : fabs(value) < 99.95 ? 1 : 0;
     struct quantity quantity;
-    snprintf(quantity.text, sizeof quantity.text, "%.*f%s", unit == 0 && value == round(value) ? 0 : decimals, value,
-             units[unit]);
+    snprintf(quantity.text, sizeof quantity.text, "%.*f%s", unit == 0 && value == round(value) ? 0 : decimals,
+             value, units[unit]);
     return quantity;
 }
 
@@ -107,7 +108,8 @@ struct quantity quantity_count(double count)
 struct quantity quantity_bytes(double bytes)
 {
     struct quantity quantity;
-    snprintf(quantity.text, sizeof quantity.text, "%.23s", units_describe_bytes((uint64_t)fmax(bytes, 0)).text);
+    snprintf(quantity.text, sizeof quantity.text, "%.23s",
+             units_describe_bytes((uint64_t)fmax(bytes, 0)).text);
     return quantity;
 }
 

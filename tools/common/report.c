@@ -69,9 +69,10 @@ static struct report_text describe_node(const json_t *stats)
 {
     struct report_text line = report_string(stats, "state");
     if (strcmp(line.text, "loading") == 0)
-        append(&line, " %.0f%%", 100 * report_number(json_object_get(stats, "durability"), "recovery_progress"));
-    append(&line, ", version %s, pid %.0f, up %s", report_string(stats, "version").text, report_number(stats, "pid"),
-           quantity_duration(report_number(stats, "uptime_ns")).text);
+        append(&line, " %.0f%%",
+               100 * report_number(json_object_get(stats, "durability"), "recovery_progress"));
+    append(&line, ", version %s, pid %.0f, up %s", report_string(stats, "version").text,
+           report_number(stats, "pid"), quantity_duration(report_number(stats, "uptime_ns")).text);
     return line;
 }
 
@@ -104,7 +105,8 @@ static struct report_text describe_durability(const json_t *durability)
 {
     struct report_text line = report_string(durability, "mode");
     append(&line, ", epoch %.0f (%.0f on disk), redo %s of %s", report_number(durability, "epoch"),
-           report_number(durability, "durable_epoch"), quantity_bytes(report_number(durability, "redo_used")).text,
+           report_number(durability, "durable_epoch"),
+           quantity_bytes(report_number(durability, "redo_used")).text,
            quantity_bytes(report_number(durability, "redo_size")).text);
     return line;
 }

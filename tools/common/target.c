@@ -20,7 +20,8 @@ bool target_read_password(const struct target *target, struct password *password
     return true;
 }
 
-static void explain_refusal(const struct target *target, int status, const char *error, struct failure *failure)
+static void explain_refusal(const struct target *target, int status, const char *error,
+                            struct failure *failure)
 {
     if (status == BATON_UNREACHABLE) {
         failure_set(failure, "%s. Is batond running there? --host and --port name the node", error);

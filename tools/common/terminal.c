@@ -28,8 +28,9 @@ bool terminal_wants_colour(void)
 const char *terminal_style(FILE *stream, enum style style)
 {
     static const char *const sequences[] = {
-        [STYLE_RESET] = "\033[0m",  [STYLE_BOLD] = "\033[1m",    [STYLE_DIM] = "\033[2m",   [STYLE_RED] = "\033[31m",
-        [STYLE_GREEN] = "\033[32m", [STYLE_YELLOW] = "\033[33m", [STYLE_CYAN] = "\033[36m",
+        [STYLE_RESET] = "\033[0m", [STYLE_BOLD] = "\033[1m",   [STYLE_DIM] = "\033[2m",
+        [STYLE_RED] = "\033[31m",  [STYLE_GREEN] = "\033[32m", [STYLE_YELLOW] = "\033[33m",
+        [STYLE_CYAN] = "\033[36m",
     };
     return takes_escapes(stream) && terminal_wants_colour() ? sequences[style] : "";
 }
@@ -54,7 +55,8 @@ void progress_show(struct progress *progress, const char *label, double fraction
     memset(bar, '.', BAR_CELLS);
     memset(bar, '#', (size_t)(fraction * BAR_CELLS));
     char line[256];
-    snprintf(line, sizeof line, "%s [%s] %3.0f%% %s", label, bar, floor(fraction * 100), detail ? detail : "");
+    snprintf(line, sizeof line, "%s [%s] %3.0f%% %s", label, bar, floor(fraction * 100),
+             detail ? detail : "");
     /* A line that wraps can't be drawn over. */
     fprintf(stderr, "\r%.*s" ERASE_REST_OF_LINE, terminal_columns(stderr) - 1, line);
 }

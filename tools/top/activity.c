@@ -4,6 +4,7 @@
 #include "common/report.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 /* Two readings of the node, or of one thread or block. */
 struct span {
@@ -76,17 +77,19 @@ static bool is_unchanged(struct span node, const char *name)
 
 json_t *activity_between(const json_t *before, const json_t *after)
 {
-    struct span node = {before, after, report_number(after, "uptime_ns") - report_number(before, "uptime_ns")};
+    struct span node = {before, after,
+                        report_number(after, "uptime_ns") - report_number(before, "uptime_ns")};
     if (!before || node.ns <= 0 || !is_unchanged(node, "pid") || !is_unchanged(node, "reshapes"))
         return NULL;
 
     json_t *threads = json_array();
     for (size_t i = 0; report_thread(after, i); i++)
-        json_array_append_new(
-            threads, thread_activity((struct span){report_thread(before, i), report_thread(after, i), node.ns}));
-    return json_pack("{ss sf sf sf sf so}", "layout", report_string(after, "layout").text, "seconds",
-                     node.ns / NS_PER_SECOND, "ops_per_sec", per_second(node, "ops"), "syscalls_per_op",
-                     ratio(growth(node, "syscalls"), growth(node, "ops")), "query_read_share",
-                     ratio(growth(node, "query_reads"), growth(node, "query_reads") + growth(node, "ldm_reads")),
-                     "threads", threads);
+        json_array_append_new(threads, thread_activity((struct span){report_thread(before, i),
+                                                                     report_thread(after, i), node.ns}));
+    return json_pack(
+        "{ss sf sf sf sf so}", "layout", report_string(after, "layout").text, "seconds",
+        node.ns / NS_PER_SECOND, "ops_per_sec", per_second(node, "ops"), "syscalls_per_op",
+        ratio(growth(node, "syscalls"), growth(node, "ops")), "query_read_share",
+        ratio(growth(node, "query_reads"), growth(node, "query_reads") + growth(node, "ldm_reads")),
+        "threads", threads);
 }

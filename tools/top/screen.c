@@ -108,7 +108,8 @@ static void draw_load(struct pen *pen, const json_t *activity)
     put(pen, A_BOLD, "%s ops/s", quantity_count(round(report_number(activity, "ops_per_sec"))).text);
     put(pen, A_NORMAL, ", %.3f system calls each", report_number(activity, "syscalls_per_op"));
     if (report_number(activity, "query_read_share") > 0)
-        put(pen, A_NORMAL, ", %.0f%% of reads on query threads", 100 * report_number(activity, "query_read_share"));
+        put(pen, A_NORMAL, ", %.0f%% of reads on query threads",
+            100 * report_number(activity, "query_read_share"));
     end_row(pen, A_NORMAL);
     end_row(pen, A_NORMAL);
 }
@@ -140,8 +141,9 @@ static void draw_bar(struct pen *pen, double work, double spin, const char *rest
 
 static void draw_heading(struct pen *pen)
 {
-    put(pen, A_REVERSE, "%-10s%-*.*s%-6s%-*s %5s %5s %9s %6s %6s %9s %6s", "THREAD", blocks_width(), blocks_width(),
-        "BLOCKS", "CPUS", bar_cells(), "LOAD", "WORK", "SPIN", "SIGNALS/S", "BATCH", "QUEUE", "WAKEUPS/S", "DELAY");
+    put(pen, A_REVERSE, "%-10s%-*.*s%-6s%-*s %5s %5s %9s %6s %6s %9s %6s", "THREAD", blocks_width(),
+        blocks_width(), "BLOCKS", "CPUS", bar_cells(), "LOAD", "WORK", "SPIN", "SIGNALS/S", "BATCH", "QUEUE",
+        "WAKEUPS/S", "DELAY");
     end_row(pen, A_REVERSE);
 }
 
@@ -217,6 +219,7 @@ void screen_draw(struct screen *screen, const struct watch *watch)
         draw_table(screen, pen.row, json_object_get(watch->activity, "threads"));
     }
     if (pen.row < LINES)
-        put(&(struct pen){LINES - 1, 0}, A_DIM, "q quit   b blocks   arrows scroll   # work   ~ spin   . idle");
+        put(&(struct pen){LINES - 1, 0}, A_DIM,
+            "q quit   b blocks   arrows scroll   # work   ~ spin   . idle");
     refresh();
 }

@@ -78,16 +78,18 @@ int top_main(int argc, char **argv)
     double interval_seconds = 1;
     int64_t count = 0;
     const struct flag flags[] = {
-        {"interval", "SECONDS", "between two readings (1)", .number = &interval_seconds, .min = 0.01, .max = 3600},
+        {"interval", "SECONDS", "between two readings (1)", .number = &interval_seconds, .min = 0.01,
+         .max = 3600},
         {"count", "N", "end after this many readings", .integer = &count, .min = 1, .max = 1e15},
         TARGET_FLAGS(&target),
         {0},
     };
     const struct usage usage = {
         .command = "top",
-        .description = "Shows the pipeline live: for each thread and block, its load, batch size and queue depth.\n"
-                       "It waits out a node's restart. With --json, it prints a line for each reading instead.\n"
-                       "Keys: q quits, b hides or shows the blocks, and the arrows scroll.\n",
+        .description =
+            "Shows the pipeline live: for each thread and block, its load, batch size and queue depth.\n"
+            "It waits out a node's restart. With --json, it prints a line for each reading instead.\n"
+            "Keys: q quits, b hides or shows the blocks, and the arrows scroll.\n",
         .examples = "baton top\n"
                     "baton top --json --interval 5 --count 12 > minute.jsonl\n",
         .flags = flags,
@@ -96,7 +98,8 @@ int top_main(int argc, char **argv)
     if (!target.json && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
         return cli_fail(EXIT_WRONG_CALL, "top needs a terminal; use `baton top --json` or `baton stats`");
 
-    struct session session = {.readings_max = (uint64_t)count, .sources = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
+    struct session session = {.readings_max = (uint64_t)count,
+                              .sources = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
     int exit_status = watch_open(&session.watch, &target, interval_seconds);
     if (exit_status != EXIT_OK)
         return exit_status;

@@ -40,7 +40,8 @@ static void on_stats(const baton_result *result, void *context)
         watch->trouble.message[0] = '\0';
     else
         failure_set(&watch->trouble, "%s",
-                    result->status == BATON_OK ? "the node's answer is not JSON" : baton_status_text(result->status));
+                    result->status == BATON_OK ? "the node's answer is not JSON"
+                                               : baton_status_text(result->status));
 
     /* A rate takes two readings, and nobody wants to wait long for the first. */
     watch->readings += watch->activity != NULL;
@@ -50,7 +51,8 @@ static void on_stats(const baton_result *result, void *context)
 
 static void ask(struct watch *watch)
 {
-    if (!watch->connection && target_try_connect(&watch->target, &watch->connection, &watch->trouble) != EXIT_OK) {
+    if (!watch->connection &&
+        target_try_connect(&watch->target, &watch->connection, &watch->trouble) != EXIT_OK) {
         watch->due_ns = clock_monotonic_ns() + RECONNECT_NS;
         return;
     }
@@ -82,7 +84,8 @@ int watch_step(struct watch *watch, struct pollfd *wait_for)
     else if (now_ns >= watch->due_ns)
         ask(watch);
 
-    *wait_for = (struct pollfd){.fd = baton_descriptor(watch->connection), .events = baton_events(watch->connection)};
+    *wait_for =
+        (struct pollfd){.fd = baton_descriptor(watch->connection), .events = baton_events(watch->connection)};
     now_ns = clock_monotonic_ns();
     return watch->due_ns > now_ns ? (int)((watch->due_ns - now_ns) / NS_PER_MS) + 1 : 0;
 }

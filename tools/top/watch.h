@@ -1,6 +1,7 @@
 /* Reads a node's stats again and again, and connects anew whenever it is lost. One thread.
  *
- * It blocks only to connect, for at most a second, so that the screen stays alive while a node does not answer. */
+ * It blocks only to connect, for at most a second, so that the screen stays alive while a node does not
+ * answer. */
 #pragma once
 
 #include "common/target.h"
@@ -24,5 +25,6 @@ struct watch {
 int watch_open(struct watch *watch, const struct target *target, double interval_seconds);
 void watch_close(struct watch *watch);
 
-/* Does what is due, and returns the milliseconds until it must be called again, unless `*wait_for` is ready. */
+/* Does what is due, and returns the milliseconds until it must be called again, unless `*wait_for` is ready.
+ */
 int watch_step(struct watch *watch, struct pollfd *wait_for);
