@@ -1,5 +1,6 @@
 #include "base/require.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -16,18 +17,34 @@ void require_failed(const char *file, int line, const char *condition)
     fail_fast("%s:%d: require(%s) failed", file, line, condition);
 }
 
-void fail_fast(const char *format, ...)
+__attribute__((format(printf, 1, 0))) static void give_reason(const char *format, va_list arguments)
 {
     /* The first failure is the cause; a second thread waits for it to end the process. */
     while (atomic_flag_test_and_set(&is_failing))
         pause();
+    vsnprintf(reason, sizeof reason, format, arguments);
+}
 
+void fail_fast(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
+    give_reason(format, arguments);
     va_end(arguments);
     log_error("%s", reason);
     abort();
+}
+
+/* It doesn't log, since a stuck thread may hold the lock of standard error. */
+void fail_fast_in(pthread_t thread, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    give_reason(format, arguments);
+    va_end(arguments);
+    pthread_kill(thread, SIGABRT);
+    for (;;)
+        pause();
 }
 
 const char *fail_fast_reason(void)

@@ -1,5 +1,8 @@
-/* Invariants, checked in every build. A broken one stops the node; bad input must never reach one. Any thread. */
+/* Invariants, checked in every build. A broken one stops the node; bad input must never reach one. Any
+ * thread. */
 #pragma once
+
+#include <pthread.h>
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -10,6 +13,10 @@ _Noreturn __attribute__((cold)) void require_failed(const char *file, int line, 
 
 /* Logs the reason and aborts. */
 _Noreturn __attribute__((cold, format(printf, 1, 2))) void fail_fast(const char *format, ...);
+
+/* Notes the reason and makes another thread abort, so that the backtrace shows where that one is. */
+_Noreturn __attribute__((cold, format(printf, 2, 3))) void fail_fast_in(pthread_t thread, const char *format,
+                                                                        ...);
 
 /* What fail_fast() was told, or "". For the crash handler: async-signal-safe. */
 const char *fail_fast_reason(void);

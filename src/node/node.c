@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "blocks/main/main_block.h"
 #include "node/assembly.h"
+#include "node/crash_handler.h"
 #include "node/rcu.h"
 #include "node/reshape.h"
 #include "node/service_manager.h"
@@ -76,7 +77,7 @@ static bool start(struct node *node, const struct config *config, struct failure
     node->pipeline->max_clients = max_clients;
 
     const struct crew *crew = &node->pipeline->shape->crew;
-    node->threads = threads_start(crew->workers, crew->worker_count, failure);
+    node->threads = threads_start(crew->workers, crew->worker_count, &node->guard.watchdog, failure);
     if (!node->threads) {
         assembly_destroy(node->pipeline);
         return false;
@@ -144,12 +145,18 @@ bool node_run(const struct config *config, struct failure *failure)
                         .grace_periods = rcu_grace_periods(),
                         .reshaper = {begin_reshape},
                         .supervisor = pthread_self()};
-    if (!start(&node, config, failure))
+    crash_handler_install(config->settings.data_dir);
+    crash_handler_note_layout(config->layout.name);
+    if (!watchdog_thread_start(&node.guard, config, failure))
         return false;
-    if (await_loading(&node, &signals)) {
-        announce_ready(&node);
-        supervise(&node, &signals);
+    bool has_started = start(&node, config, failure);
+    if (has_started) {
+        if (await_loading(&node, &signals)) {
+            announce_ready(&node);
+            supervise(&node, &signals);
+        }
+        stop(&node);
     }
-    stop(&node);
-    return true;
+    watchdog_thread_end(&node.guard);
+    return has_started;
 }

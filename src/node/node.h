@@ -5,10 +5,12 @@
 #include "blocks/pipeline.h"
 #include "net/sockets.h"
 #include "node/threads.h"
+#include "node/watchdog_thread.h"
 
 struct node {
     struct pipeline *pipeline;
     struct threads *threads;
+    struct watchdog_thread guard;
     struct network network;
     struct listening_socket listener;
     struct time_source time;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "blocks/main/main_block.h"
 #include "node/assembly.h"
+#include "node/crash_handler.h"
 #include "node/shape.h"
 
 #define OPEN_WORK_WAIT_NS (200 * NS_PER_MS)
@@ -50,7 +51,8 @@ static char *describe(const struct shape *shape, uint64_t pause_ns)
 static int switch_to(struct node *node, struct shape *shape, uint64_t *pause_ns, struct failure *failure)
 {
     struct pipeline *pipeline = node->pipeline;
-    struct threads *threads = threads_start(shape->crew.workers, shape->crew.worker_count, failure);
+    struct threads *threads =
+        threads_start(shape->crew.workers, shape->crew.worker_count, &node->guard.watchdog, failure);
     if (!threads)
         return BATON_REFUSED;
 
@@ -65,6 +67,7 @@ static int switch_to(struct node *node, struct shape *shape, uint64_t *pause_ns,
     struct shape *old_shape = assembly_replace_shape(pipeline, shape);
     assembly_set_admission(pipeline, ADMIT_ALL);
     *pause_ns = clock_monotonic_ns() - held_ns;
+    crash_handler_note_layout(shape->layout.name);
     threads_resume(threads);
 
     threads_end(node->threads);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "node/crash_handler.h"
 #include "node/placement.h"
 #include "node/rcu.h"
 #include "runtime/waiting.h"
@@ -20,6 +21,7 @@ struct thread {
 
 struct threads {
     _Atomic enum order order;
+    struct watchdog *watchdog;
     pthread_mutex_t lock;
     pthread_cond_t order_changed, one_paused;
     size_t count, paused_count;
@@ -88,13 +90,19 @@ static void introduce(struct thread *thread)
 static void *thread_main(void *argument)
 {
     struct thread *thread = argument;
+    struct crash_seat seat;
+    struct watched_thread watched;
     introduce(thread);
+    crash_handler_enter(&seat, thread->worker);
     while (stand_still(thread)) {
+        watchdog_watch(thread->all->watchdog, &watched, thread->worker);
         if (thread_plan_runs(thread->worker->plan, BLOCK_QUERY))
             run_as_reader(thread);
         else
             run(thread);
+        watchdog_forget(thread->all->watchdog, &watched);
     }
+    crash_handler_leave(&seat);
     return NULL;
 }
 
@@ -124,9 +132,11 @@ static int start_thread(struct thread *thread)
     return error;
 }
 
-struct threads *threads_start(struct worker *const *workers, size_t count, struct failure *failure)
+struct threads *threads_start(struct worker *const *workers, size_t count, struct watchdog *watchdog,
+                              struct failure *failure)
 {
     struct threads *threads = memory_need(sizeof *threads + count * sizeof *threads->each);
+    threads->watchdog = watchdog;
     pthread_mutex_init(&threads->lock, NULL);
     pthread_cond_init(&threads->order_changed, NULL);
     pthread_cond_init(&threads->one_paused, NULL);

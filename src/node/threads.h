@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/failure.h"
-#include "runtime/worker.h"
+#include "runtime/watchdog.h"
 
 struct threads;
 
 /* They start paused, already placed. NULL if one can't start. */
-struct threads *threads_start(struct worker *const *workers, size_t count, struct failure *failure);
+struct threads *threads_start(struct worker *const *workers, size_t count, struct watchdog *watchdog,
+                              struct failure *failure);
 /* Returns when every one stands still between two rounds. The caller may then run the workers itself. */
 void threads_pause(struct threads *threads);
 void threads_resume(struct threads *threads);

@@ -28,6 +28,7 @@
     X(PLAN_RELEASE)     /* plan_signal: tc > ldm */                      \
     X(PLAN_PHASE_DONE)  /* plan_signal: ldm > tc */                      \
     X(NODE_REQUEST)     /* request: recv > main */                       \
+    X(HTTP_REQUEST)     /* request: recv > main */                       \
     X(ADOPT)            /* connection_signal: main > recv */             \
     X(SOCKET_FULL)      /* connection_signal: send > recv */             \
     X(SOCKET_WRITABLE)  /* connection_signal: recv > send */             \

@@ -239,6 +239,13 @@ static void resize_step(struct hash_index *index)
     retire_table(index->arena, table);
 }
 
+static void count_rows(struct hash_index *index, int64_t change)
+{
+    counter_add(&index->count, (uint64_t)change);
+    if (index->tally)
+        counter_add(index->tally, (uint64_t)change);
+}
+
 /* With no memory for a larger table, the chains just grow longer. */
 static void keep_in_shape(struct hash_index *index, bool may_shrink)
 {
@@ -268,7 +275,7 @@ bool hash_index_tidy(struct hash_index *index)
 
 struct hash_place hash_index_insert(struct hash_index *index, uint64_t hash, struct row *row)
 {
-    counter_add(&index->count, 1);
+    count_rows(index, 1);
     keep_in_shape(index, false);
     return add_to_chain(index->arena, home_of(index, hash), key_hash_tag(hash), row);
 }
@@ -282,7 +289,7 @@ void hash_index_remove(struct hash_index *index, uint64_t hash, struct hash_plac
 {
     set_slot(place.bucket, place.slot, 0, NULL);
     trim_chain(index->arena, home_of(index, hash));
-    counter_subtract(&index->count, 1);
+    count_rows(index, -1);
     keep_in_shape(index, true);
 }
 
@@ -307,7 +314,7 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
                 struct row *row = ACQUIRE(&bucket->slots[first_slot(taken)]);
                 if ((is_whole || is_within(index, row, from, until)) && visit(context, row)) {
                     set_slot(bucket, first_slot(taken), 0, NULL);
-                    counter_subtract(&index->count, 1);
+                    count_rows(index, -1);
                 }
             }
         }
@@ -344,7 +351,7 @@ void hash_index_hand_over(struct hash_index *index, struct hash_index *taker)
         (struct hash_index){.table = ACQUIRE(&index->table), .arena = index->arena, .hasher = index->hasher};
     counter_set(&taker->count, counter_get(&index->count));
     RELEASE(&index->table, create_empty_table(index->arena, 0));
-    counter_set(&index->count, 0);
+    count_rows(index, -(int64_t)counter_get(&index->count));
 }
 
 void hash_index_reserve(struct hash_index *index, size_t row_count)

@@ -28,6 +28,7 @@ struct hash_table;
 struct hash_index {
     _Atomic(struct hash_table *) table;
     struct counter count;
+    struct counter *tally; /* if set, a sum of counts that includes this one */
     struct arena *arena;
     const struct key_hasher *hasher;
 };

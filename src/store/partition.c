@@ -36,6 +36,7 @@ struct fragment *partition_add_fragment(struct partition *partition, uint32_t ta
     struct fragment *fragment = arena_allocate_always(&partition->arena, sizeof *fragment);
     *fragment = (struct fragment){.table = table};
     hash_index_init(&fragment->rows, &partition->arena, partition->kv.rows.hasher);
+    fragment->rows.tally = &partition->typed_rows;
     atomic_store_explicit(&partition->fragments[slot], fragment, memory_order_release);
     partition->slot_limit = MAX(partition->slot_limit, slot + 1);
     return fragment;

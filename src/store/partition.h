@@ -31,6 +31,7 @@ struct partition {
     struct fragment kv;
     struct counter written_epoch; /* the last that changed it; set before the change shows to query threads */
 
+    struct counter typed_rows; /* in all fragments but `kv` */
     unsigned number;
     uint32_t kv_generation; /* raised each time that `kv` is emptied */
     struct arena arena;
@@ -52,6 +53,12 @@ static inline struct fragment *partition_fragment(const struct partition *partit
     struct fragment *fragment =
         atomic_load_explicit(&partition->fragments[table % TABLE_SLOTS], memory_order_acquire);
     return fragment && fragment->table == table ? fragment : NULL;
+}
+
+/* Any thread. */
+static inline uint64_t partition_row_count(const struct partition *partition)
+{
+    return counter_get(&partition->kv.rows.count) + counter_get(&partition->typed_rows);
 }
 
 /* The table's slot must be free. */

@@ -1,6 +1,7 @@
 #include "blocks/main/main_block.h"
 
 #include "base/memory.h"
+#include "blocks/report/report.h"
 #include "config/responsiveness.h"
 
 #define RESHAPE_POLL_NS (200 * NS_PER_US)
@@ -60,6 +61,9 @@ static void answer_reshape_if_ended(struct main_block *main_block)
 static void on_node_request(struct main_block *main_block, const struct request *request)
 {
     switch (request->opcode) {
+    case BATON_WIRE_STATS:
+        report_on_stats_request(&main_block->snapshot, main_block->pipeline, &main_block->outbox, request);
+        break;
     case BATON_WIRE_RESHAPE:
         on_reshape_request(main_block, request);
         break;
@@ -74,6 +78,9 @@ static size_t main_execute(struct block *block, const struct signal *signals, si
     struct main_block *main_block = main_block_of(block);
     const void *signal = signals;
     switch (signals->kind) {
+    case SIGNAL_HTTP_REQUEST:
+        report_on_http_request(&main_block->snapshot, main_block->pipeline, &main_block->outbox, signal);
+        break;
     case SIGNAL_NODE_REQUEST:
         on_node_request(main_block, signal);
         break;
@@ -118,6 +125,7 @@ void main_block_destroy(struct main_block *main_block)
 {
     free(main_block->reshape.answer);
     free(main_block->reshape.layout);
+    snapshot_destroy(&main_block->snapshot);
     block_destroy(&main_block->block);
     free(main_block);
 }

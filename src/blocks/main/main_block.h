@@ -5,6 +5,7 @@
 #include "blocks/main/listener.h"
 #include "blocks/outbox.h"
 #include "blocks/pipeline.h"
+#include "blocks/report/snapshot.h"
 
 struct reshape_in_progress {
     bool is_active;
@@ -22,6 +23,7 @@ struct main_block {
     struct outbox outbox;
     struct listener listener;
     struct reshape_in_progress reshape;
+    struct snapshot snapshot;
 };
 
 struct main_block *main_block_create(struct pipeline *pipeline);

@@ -3,8 +3,11 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "blocks/recv/http_front.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/native_front.h"
+#include "protocol/http.h"
+#include "protocol/native.h"
 
 #define RETRY_HELD_NS NS_PER_MS
 /* Receipts don't wake a thread that isn't waiting for them. It looks in after this long, to free their
@@ -112,14 +115,27 @@ static bool read_socket(struct recv *recv, struct connection *connection)
     return received > 0 || received == -EAGAIN || (received == 0 && reading->has_deferred);
 }
 
+/* The first bytes tell the protocols apart. False if there are too few of them. */
+static bool choose_front_end(struct recv *recv, struct connection *connection)
+{
+    struct bytes first = intake_unread(connection);
+    if (first.length == 0)
+        return false;
+    enum http_verdict is_http = native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
+    if (is_http == HTTP_VERDICT_NEEDS_MORE)
+        return false;
+    if (is_http == HTTP_VERDICT_YES)
+        http_front_open(connection);
+    else
+        native_front_open(recv->pipeline, connection);
+    return true;
+}
+
 static enum take_result take_requests(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
-    if (unlikely(!reading->front_end)) {
-        if (intake_unread(connection).length == 0)
-            return TAKE_NEEDS_BYTES;
-        native_front_open(recv->pipeline, connection);
-    }
+    if (unlikely(!reading->front_end) && !choose_front_end(recv, connection))
+        return TAKE_NEEDS_BYTES;
     enum take_result result = reading->front_end->take(recv, connection);
     if (unlikely(reading->staged)) {
         input_release(&recv->buffers, reading->staged, 1);

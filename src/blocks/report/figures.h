@@ -1,0 +1,96 @@
+/* Every number that a node reports. Each is one row here and one assignment in snapshot.c; the stats JSON and
+ * /metrics follow from the rows, and docs/monitoring.md is tested against them. */
+#pragma once
+
+#include <stdint.h>
+
+enum figure_unit {
+    UNIT_NUMBER,
+    UNIT_NS,        /* /metrics shows seconds */
+    UNIT_PER_MILLE, /* shown from 0 to 1 */
+    UNIT_FLAG,
+};
+
+/* X(name in JSON, metric, unit, help). A metric that ends in _total never goes back. */
+/* clang-format off */
+#define NODE_FIGURES(X) \
+    X(uptime_ns,         "baton_uptime_seconds",        UNIT_NS,     "Time since the node started") \
+    X(ops,               "baton_operations_total",      UNIT_NUMBER, "Operations on rows") \
+    X(ldm_reads,         "baton_ldm_reads_total",       UNIT_NUMBER, "Reads that an ldm block served") \
+    X(query_reads,       "baton_query_reads_total",     UNIT_NUMBER, "Reads that a query block served") \
+    X(syscalls,          "baton_syscalls_total",        UNIT_NUMBER, "System calls of all threads") \
+    X(reshapes,          "baton_reshapes_total",        UNIT_NUMBER, "Changes of layout or responsiveness") \
+    X(rows,              "baton_rows",                  UNIT_NUMBER, "Rows in all tables") \
+    X(memory_used,       "baton_memory_used_bytes",     UNIT_NUMBER, "Memory of rows and indexes") \
+    X(memory_limit,      "baton_memory_limit_bytes",    UNIT_NUMBER, "DataMemory") \
+    X(input_memory,      "baton_input_memory_bytes",    UNIT_NUMBER, "Memory of requests and all they hold") \
+    X(output_memory,     "baton_output_memory_bytes",   UNIT_NUMBER, "Memory of unsent replies") \
+    X(connections,       "baton_connections",           UNIT_NUMBER, "Open client sockets") \
+    X(max_clients,       "baton_connections_limit",     UNIT_NUMBER, "The most client sockets allowed") \
+    X(open_transactions, "baton_open_transactions",     UNIT_NUMBER, "Transactions that have not ended") \
+    X(open_scans,        "baton_open_scans",            UNIT_NUMBER, "Scans that have not ended") \
+    X(partitions,        "baton_partitions",            UNIT_NUMBER, "PartitionsPerNode") \
+    X(responsiveness,    "baton_responsiveness",        UNIT_NUMBER, "SchedulerResponsiveness in force")
+
+#define DURABILITY_FIGURES(X) \
+    X(epoch,               "baton_epoch",                     UNIT_NUMBER,    "The open epoch") \
+    X(durable_epoch,       "baton_durable_epoch",             UNIT_NUMBER,    "The last epoch on disk") \
+    X(redo_used,           "baton_redo_used_bytes",           UNIT_NUMBER,    "Redo that a restart needs") \
+    X(redo_size,           "baton_redo_size_bytes",           UNIT_NUMBER,    "RedoLogSize") \
+    X(checkpoints,         "baton_checkpoints_total",         UNIT_NUMBER,    "Checkpoints that ended") \
+    X(checkpoint_running,  "baton_checkpoint_running",        UNIT_FLAG,      "Whether a checkpoint runs") \
+    X(checkpoint_progress, "baton_checkpoint_progress_ratio", UNIT_PER_MILLE, "How far the checkpoint is") \
+    X(background_share,    "baton_background_share_ratio",    UNIT_PER_MILLE, "Background share of a busy thread") \
+    X(recovery_progress,   "baton_recovery_progress_ratio",   UNIT_PER_MILLE, "How far recovery is")
+
+#define THREAD_FIGURES(X) \
+    X(cpu_ns,           "baton_thread_cpu_seconds_total",       UNIT_NS,     "CPU time") \
+    X(busy_ns,          "baton_thread_busy_seconds_total",      UNIT_NS,     "CPU time without spinning") \
+    X(spin_ns,          "baton_thread_spin_seconds_total",      UNIT_NS,     "Time spent spinning for work") \
+    X(sleep_ns,         "baton_thread_sleep_seconds_total",     UNIT_NS,     "Time spent asleep") \
+    X(run_delay_ns,     "baton_thread_run_delay_seconds_total", UNIT_NS,     "Time spent waiting for a CPU") \
+    X(signals,          "baton_thread_signals_total",           UNIT_NUMBER, "Signals run") \
+    X(flushes,          "baton_thread_flushes_total",           UNIT_NUMBER, "Batches published to other blocks") \
+    X(sends,            "baton_thread_sends_total",             UNIT_NUMBER, "Writes to sockets") \
+    X(wakeups,          "baton_thread_wakeups_total",           UNIT_NUMBER, "Times it slept and was woken") \
+    X(syscalls,         "baton_thread_syscalls_total",          UNIT_NUMBER, "System calls") \
+    X(context_switches, "baton_thread_context_switches_total",  UNIT_NUMBER, "Times it left its CPU") \
+    X(page_faults,      "baton_thread_page_faults_total",       UNIT_NUMBER, "Minor and major page faults") \
+    X(instructions,     "baton_thread_instructions_total",      UNIT_NUMBER, "Instructions, by the CPU's counter") \
+    X(cycles,           "baton_thread_cycles_total",            UNIT_NUMBER, "Cycles, by the CPU's counter") \
+    X(cache_misses,     "baton_thread_cache_misses_total",      UNIT_NUMBER, "Cache misses, by the CPU's counter")
+
+#define BLOCK_FIGURES(X) \
+    X(signals,     "baton_block_signals_total",      UNIT_NUMBER, "Signals run") \
+    X(batches,     "baton_block_batches_total",      UNIT_NUMBER, "Turns in which it had work") \
+    X(busy_ns,     "baton_block_busy_seconds_total", UNIT_NS,     "Time spent on work, sampled") \
+    X(queue_depth, "baton_block_queue_depth",        UNIT_NUMBER, "Signals that waited at its last turn")
+/* clang-format on */
+
+/* null in JSON, and left out of /metrics. */
+#define FIGURE_UNAVAILABLE UINT64_MAX
+
+struct figure {
+    const char *name, *metric;
+    enum figure_unit unit;
+    const char *help;
+};
+
+/* Each of these holds a table's values, both by name and in the order of its rows. */
+#define FIGURE_MEMBER(name, ...) uint64_t name;
+#define FIGURE_VALUES(FIGURES)                                                       \
+    {                                                                                \
+        struct {                                                                     \
+            FIGURES(FIGURE_MEMBER)                                                   \
+        };                                                                           \
+        uint64_t values[sizeof(struct {FIGURES(FIGURE_MEMBER)}) / sizeof(uint64_t)]; \
+    }
+
+union node_figures FIGURE_VALUES(NODE_FIGURES);
+union durability_figures FIGURE_VALUES(DURABILITY_FIGURES);
+union thread_figures FIGURE_VALUES(THREAD_FIGURES);
+union block_figures FIGURE_VALUES(BLOCK_FIGURES);
+
+/* The rows, each table ending with one that has no name. */
+extern const struct figure NODE_FIGURE_TABLE[], DURABILITY_FIGURE_TABLE[];
+extern const struct figure THREAD_FIGURE_TABLE[], BLOCK_FIGURE_TABLE[];

@@ -1,0 +1,92 @@
+#include "blocks/report/metrics.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void write_heading(struct buffer *text, const char *metric, const char *help)
+{
+    const char *suffix = strrchr(metric, '_');
+    bool is_counter = suffix && strcmp(suffix, "_total") == 0;
+    buffer_printf(text, "# HELP %s %s.\n# TYPE %s %s\n", metric, help, metric,
+                  is_counter ? "counter" : "gauge");
+}
+
+static void write_sample(struct buffer *text, const struct figure *figure, const char *labels, uint64_t value)
+{
+    if (value == FIGURE_UNAVAILABLE)
+        return;
+    buffer_printf(text, "%s%s ", figure->metric, labels);
+    if (figure->unit == UNIT_NS)
+        buffer_printf(text, "%" PRIu64 ".%09" PRIu64 "\n", value / NS_PER_SECOND, value % NS_PER_SECOND);
+    else if (figure->unit == UNIT_PER_MILLE)
+        buffer_printf(text, "%.3f\n", (double)value / PER_MILLE);
+    else
+        buffer_printf(text, "%" PRIu64 "\n", value);
+}
+
+static void write_label_value(struct buffer *text, const char *value)
+{
+    for (; *value; value++) {
+        if (*value == '\n' || *value == '"' || *value == '\\')
+            buffer_printf(text, "\\%c", *value == '\n' ? 'n' : *value);
+        else
+            buffer_append(text, bytes_of(value, 1));
+    }
+}
+
+static void write_identity(struct buffer *text, const struct snapshot *snapshot)
+{
+    write_heading(text, "baton_info", "Always 1; the labels describe the node");
+    buffer_printf(text, "baton_info{version=\"%s\",durability=\"%s\",layout=\"", BATON_VERSION,
+                  snapshot->durability_mode);
+    write_label_value(text, snapshot->layout->name);
+    buffer_printf(text, "\"} 1\n");
+
+    write_heading(text, "baton_ready", "Whether recovery has ended");
+    buffer_printf(text, "baton_ready %d\n", snapshot->is_ready);
+}
+
+static void write_unlabelled(struct buffer *text, const struct figure *table, const uint64_t *values)
+{
+    for (size_t i = 0; table[i].name; i++) {
+        write_heading(text, table[i].metric, table[i].help);
+        write_sample(text, &table[i], "", values[i]);
+    }
+}
+
+static void write_thread_figure(struct buffer *text, const struct snapshot *snapshot, size_t row)
+{
+    const struct figure *figure = &THREAD_FIGURE_TABLE[row];
+    write_heading(text, figure->metric, figure->help);
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        char labels[64];
+        snprintf(labels, sizeof labels, "{thread=\"%s\"}", snapshot->threads[i].plan->name);
+        write_sample(text, figure, labels, snapshot->threads[i].figures.values[row]);
+    }
+}
+
+static void write_block_figure(struct buffer *text, const struct snapshot *snapshot, size_t row)
+{
+    const struct figure *figure = &BLOCK_FIGURE_TABLE[row];
+    write_heading(text, figure->metric, figure->help);
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        const struct thread_snapshot *thread = &snapshot->threads[i];
+        for (size_t j = 0; j < thread->block_count; j++) {
+            char labels[64];
+            snprintf(labels, sizeof labels, "{thread=\"%s\",block=\"%s\"}", thread->plan->name,
+                     block_type_name(thread->blocks[j].type));
+            write_sample(text, figure, labels, thread->blocks[j].figures.values[row]);
+        }
+    }
+}
+
+void metrics_write(struct buffer *text, const struct snapshot *snapshot)
+{
+    write_identity(text, snapshot);
+    write_unlabelled(text, NODE_FIGURE_TABLE, snapshot->node.values);
+    write_unlabelled(text, DURABILITY_FIGURE_TABLE, snapshot->durability.values);
+    for (size_t row = 0; THREAD_FIGURE_TABLE[row].name; row++)
+        write_thread_figure(text, snapshot, row);
+    for (size_t row = 0; BLOCK_FIGURE_TABLE[row].name; row++)
+        write_block_figure(text, snapshot, row);
+}

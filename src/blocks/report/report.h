@@ -1,0 +1,12 @@
+/* How the main block answers STATS and HTTP requests. On its thread. */
+#pragma once
+
+#include "blocks/outbox.h"
+#include "blocks/report/snapshot.h"
+
+void report_on_stats_request(struct snapshot *snapshot, const struct pipeline *pipeline,
+                             struct outbox *outbox, const struct request *request);
+
+/* The request's opcode is its enum http_route, and its argument says whether to omit the body. */
+void report_on_http_request(struct snapshot *snapshot, const struct pipeline *pipeline, struct outbox *outbox,
+                            const struct request *request);

@@ -1,0 +1,179 @@
+#include "blocks/report/snapshot.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+static void forget_thread(struct thread_snapshot *thread)
+{
+    for (size_t event = 0; thread->tid && event < HARDWARE_EVENT_COUNT; event++)
+        if (thread->hardware_counters[event] >= 0)
+            close(thread->hardware_counters[event]);
+    *thread = (struct thread_snapshot){0};
+}
+
+/* Hardware counters make context switches dearer, so a node that nobody asks for figures never opens them. */
+static void follow_thread(struct thread_snapshot *thread, pid_t tid)
+{
+    forget_thread(thread);
+    thread->tid = tid;
+    for (size_t event = 0; tid && event < HARDWARE_EVENT_COUNT; event++)
+        thread->hardware_counters[event] = thread_usage_open_counter(tid, event);
+}
+
+static uint64_t hardware_count(const struct thread_snapshot *thread, enum hardware_event event)
+{
+    uint64_t count;
+    bool is_counted = thread->tid && thread_usage_read_counter(thread->hardware_counters[event], &count);
+    return is_counted ? count : FIGURE_UNAVAILABLE;
+}
+
+static union thread_figures read_thread(const struct thread_snapshot *thread, const struct worker *worker,
+                                        uint64_t now_ns)
+{
+    const struct worker_counters *counters = &worker->counters;
+    struct thread_usage usage = thread->tid ? thread_usage_read(thread->tid) : (struct thread_usage){0};
+    uint64_t cpu_ns = thread->tid ? clock_read_ns(atomic_load(&worker->cpu_clock)) : 0;
+    uint64_t spin_ns = MIN(counter_get(&counters->spin_ns), cpu_ns);
+    uint64_t slept_ns = counter_get(&counters->sleep_ns);
+    uint64_t asleep_since_ns = counter_get(&counters->asleep_since_ns);
+
+    return (union thread_figures){
+        .cpu_ns = cpu_ns,
+        .busy_ns = cpu_ns - spin_ns,
+        .spin_ns = spin_ns,
+        .sleep_ns = slept_ns + (asleep_since_ns ? now_ns - MIN(asleep_since_ns, now_ns) : 0),
+        .run_delay_ns = usage.run_delay_ns,
+        .signals = counter_get(&counters->signals),
+        .flushes = counter_get(&counters->flushes),
+        .sends = counter_get(&counters->sends),
+        .wakeups = counter_get(&counters->wakeups),
+        .syscalls = counter_get(&counters->syscalls),
+        .context_switches = usage.context_switches,
+        .page_faults = usage.page_faults,
+        .instructions = hardware_count(thread, HARDWARE_INSTRUCTIONS),
+        .cycles = hardware_count(thread, HARDWARE_CYCLES),
+        .cache_misses = hardware_count(thread, HARDWARE_CACHE_MISSES),
+    };
+}
+
+static void add_block(struct thread_snapshot *thread, const struct block *block, bool is_asleep)
+{
+    require(thread->block_count < COUNT_OF(thread->blocks));
+    thread->blocks[thread->block_count++] = (struct block_snapshot){
+        .type = block->class->type,
+        .figures = {.signals = counter_get(&block->counters.signals),
+                    .batches = counter_get(&block->counters.batches),
+                    .busy_ns = counter_get(&block->counters.busy_ns),
+                    .queue_depth = is_asleep ? 0 : counter_get(&block->counters.queue_depth)},
+    };
+}
+
+static void take_thread(struct thread_snapshot *thread, const struct worker *worker, uint64_t now_ns)
+{
+    pid_t tid = atomic_load(&worker->tid);
+    if (tid != thread->tid)
+        follow_thread(thread, tid);
+    thread->plan = worker->plan;
+
+    /* A difference of two clocks can wobble, and /proc can't be read while descriptors are short. */
+    union thread_figures figures = read_thread(thread, worker, now_ns);
+    for (size_t i = 0; i < COUNT_OF(figures.values); i++)
+        thread->figures.values[i] =
+            tid ? MAX(thread->figures.values[i], figures.values[i]) : figures.values[i];
+
+    bool is_asleep = counter_get(&worker->counters.asleep_since_ns) != 0;
+    thread->block_count = 0;
+    for (size_t i = 0; i < worker->block_count; i++)
+        add_block(thread, worker->blocks[i], is_asleep);
+    for (size_t i = 0; i < worker->crew->floating_count; i++)
+        if (worker->crew->floating[i]->home == worker)
+            add_block(thread, worker->crew->floating[i], is_asleep);
+}
+
+static void take_threads(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns)
+{
+    const struct crew *crew = &pipeline->shape->crew;
+    size_t count = crew->worker_count + (pipeline->io_worker != NULL);
+    if (count != snapshot->thread_count) {
+        snapshot_destroy(snapshot);
+        snapshot->threads = memory_need(count * sizeof *snapshot->threads);
+        snapshot->thread_count = count;
+    }
+    for (size_t i = 0; i < count; i++)
+        take_thread(&snapshot->threads[i], i < crew->worker_count ? crew->workers[i] : pipeline->io_worker,
+                    now_ns);
+}
+
+static void add_work(union node_figures *node, uint64_t *reads, const struct shape *shape,
+                     enum block_type type)
+{
+    for (size_t i = 0; i < shape->counts[type]; i++) {
+        node->ops += counter_get(&shape->blocks[type][i]->counters.operations);
+        *reads += counter_get(&shape->blocks[type][i]->counters.reads);
+    }
+}
+
+static union node_figures read_node(const struct snapshot *snapshot, const struct pipeline *pipeline,
+                                    uint64_t now_ns)
+{
+    union node_figures node = {
+        .uptime_ns = now_ns - pipeline->started_ns,
+        .ops = pipeline->past.operations,
+        .ldm_reads = pipeline->past.ldm_reads,
+        .query_reads = pipeline->past.query_reads,
+        .syscalls = pipeline->past.syscalls,
+        .reshapes = pipeline->past.reshapes,
+        .memory_limit = pipeline->data_memory.limit,
+        .input_memory = quota_used(&pipeline->input_memory),
+        .output_memory = quota_used(&pipeline->output_memory),
+        .connections = atomic_load(&pipeline->connection_count),
+        .max_clients = pipeline->max_clients,
+        .open_transactions = atomic_load(&pipeline->open_transactions),
+        .open_scans = atomic_load(&pipeline->open_scans),
+        .partitions = pipeline->partition_count,
+        .responsiveness = pipeline->shape->responsiveness,
+    };
+    add_work(&node, &node.ldm_reads, pipeline->shape, BLOCK_LDM);
+    add_work(&node, &node.query_reads, pipeline->shape, BLOCK_QUERY);
+    for (size_t i = 0; i < snapshot->thread_count; i++)
+        node.syscalls += snapshot->threads[i].figures.syscalls;
+    for (size_t i = 0; i < pipeline->partition_count; i++) {
+        node.rows += partition_row_count(pipeline->partitions[i]);
+        node.memory_used += counter_get(&pipeline->partitions[i]->arena.used_bytes);
+    }
+    return node;
+}
+
+static union durability_figures read_durability(const struct pipeline *pipeline)
+{
+    union durability_figures figures = {
+        .background_share = atomic_load(&pipeline->background_per_mille),
+        .recovery_progress = pipeline_is_loading(pipeline) ? 0 : PER_MILLE,
+    };
+    if (pipeline->durable) {
+        figures.durable_epoch = atomic_load(&pipeline->durable_epoch);
+        figures.epoch = atomic_load(&pipeline->epoch);
+        figures.redo_size = pipeline->settings->redo_log_size;
+    }
+    return figures;
+}
+
+void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns)
+{
+    take_threads(snapshot, pipeline, now_ns);
+    snapshot->layout = &pipeline->shape->layout;
+    snapshot->is_ready = !pipeline_is_loading(pipeline);
+    snapshot->durability_mode = settings_find("Durability")->choices[pipeline->settings->durability];
+    snapshot->node = read_node(snapshot, pipeline, now_ns);
+    snapshot->durability = read_durability(pipeline);
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->thread_count; i++)
+        forget_thread(&snapshot->threads[i]);
+    free(snapshot->threads);
+    *snapshot = (struct snapshot){0};
+}

@@ -1,0 +1,37 @@
+/* A node's figures at one moment, read from the counters of threads that go on running. The main block's
+ * thread. */
+#pragma once
+
+#include "blocks/pipeline.h"
+#include "blocks/report/figures.h"
+#include "machine/thread_usage.h"
+
+struct block_snapshot {
+    enum block_type type;
+    union block_figures figures;
+};
+
+struct thread_snapshot {
+    const struct thread_plan *plan;
+    pid_t tid;
+    int hardware_counters[HARDWARE_EVENT_COUNT]; /* open while `tid` is not 0 */
+    union thread_figures figures;
+    struct block_snapshot blocks[BLOCK_TYPE_COUNT];
+    size_t block_count;
+};
+
+/* All zeros before the first take. It is kept from one take to the next, since it holds the hardware
+ * counters, and the earlier figures, which later ones must not fall below. */
+struct snapshot {
+    const struct layout *layout;
+    bool is_ready;
+    const char *durability_mode;
+    union node_figures node;
+    union durability_figures durability;
+    struct thread_snapshot *threads; /* the layout's, and then io if there is one */
+    size_t thread_count;
+};
+
+/* What it points to lasts until the next reshape. */
+void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns);
+void snapshot_destroy(struct snapshot *snapshot);

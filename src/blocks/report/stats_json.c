@@ -1,0 +1,97 @@
+#include "blocks/report/stats_json.h"
+
+#include <jansson.h>
+#include <unistd.h>
+
+/* These take over the references that they are given, and return NULL if any of them is NULL. So a refused
+ * allocation anywhere ends as NULL at the top. */
+static json_t *with_member(json_t *object, const char *name, json_t *value)
+{
+    if (json_object_set_new(object, name, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *with_item(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *figure_json(enum figure_unit unit, uint64_t value)
+{
+    if (value == FIGURE_UNAVAILABLE)
+        return json_null();
+    if (unit == UNIT_PER_MILLE)
+        return json_real((double)value / PER_MILLE);
+    return unit == UNIT_FLAG ? json_boolean(value) : json_integer((json_int_t)value);
+}
+
+static json_t *with_figures(json_t *object, const struct figure *table, const uint64_t *values)
+{
+    for (size_t i = 0; table[i].name; i++)
+        object = with_member(object, table[i].name, figure_json(table[i].unit, values[i]));
+    return object;
+}
+
+static json_t *cpus_json(const cpu_set_t *set)
+{
+    json_t *cpus = json_array();
+    for (int cpu = cpu_list_next(set, 0); cpu >= 0; cpu = cpu_list_next(set, cpu + 1))
+        cpus = with_item(cpus, json_integer(cpu));
+    return cpus;
+}
+
+static json_t *thread_json(const struct thread_snapshot *thread)
+{
+    json_t *blocks = json_array();
+    for (size_t i = 0; i < thread->block_count; i++) {
+        json_t *block = json_pack("{s:s}", "type", block_type_name(thread->blocks[i].type));
+        blocks = with_item(blocks, with_figures(block, BLOCK_FIGURE_TABLE, thread->blocks[i].figures.values));
+    }
+    json_t *object = json_pack("{s:s, s:s, s:i}", "name", thread->plan->name, "type",
+                               block_type_name(thread->plan->type), "tid", thread->tid);
+    object = with_member(object, "cpus", cpus_json(&thread->plan->cpus));
+    object = with_figures(object, THREAD_FIGURE_TABLE, thread->figures.values);
+    return with_member(object, "blocks", blocks);
+}
+
+static json_t *node_json(const struct snapshot *snapshot)
+{
+    const struct layout *layout = snapshot->layout;
+    json_t *node = json_pack("{s:s, s:i, s:s, s:s, s:s}", "version", BATON_VERSION, "pid", getpid(), "state",
+                             snapshot->is_ready ? "ready" : "loading", "layout", layout->name,
+                             "thread_config", layout->thread_config);
+    node = with_figures(node, NODE_FIGURE_TABLE, snapshot->node.values);
+
+    json_t *durability = json_pack("{s:s}", "mode", snapshot->durability_mode);
+    durability = with_figures(durability, DURABILITY_FIGURE_TABLE, snapshot->durability.values);
+    node = with_member(node, "durability", durability);
+
+    json_t *threads = json_array();
+    for (size_t i = 0; i < layout->thread_count; i++)
+        threads = with_item(threads, thread_json(&snapshot->threads[i]));
+    node = with_member(node, "threads", threads);
+
+    bool has_io = snapshot->thread_count > layout->thread_count;
+    return with_member(node, "io_thread",
+                       has_io ? thread_json(&snapshot->threads[layout->thread_count]) : json_null());
+}
+
+static int append(const char *part, size_t length, void *text)
+{
+    buffer_append(text, bytes_of(part, length));
+    return 0;
+}
+
+bool stats_json_write(struct buffer *text, const struct snapshot *snapshot)
+{
+    json_t *node = node_json(snapshot);
+    bool is_written =
+        node && json_dump_callback(node, append, text, JSON_COMPACT | JSON_REAL_PRECISION(4)) == 0;
+    json_decref(node);
+    return is_written && !text->failed;
+}
