@@ -8,6 +8,7 @@
     X(get, "print the value of a key") \
     X(put, "store a value under a key") \
     X(del, "delete a key") \
+    X(bench, "load a node, check every value, and report throughput and latency") \
     X(stats, "print a node's counters") \
     X(top, "watch the pipeline live") \
     X(reshape, "change a running node's threads") \

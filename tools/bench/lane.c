@@ -25,6 +25,11 @@ void lane_init(struct lane *lane, uint32_t number, const struct load_options *op
     zipf_init(&lane->zipf, options->keys, options->zipf_exponent);
 }
 
+void lane_free(struct lane *lane)
+{
+    free(lane->storage);
+}
+
 bool lane_begin_phase(struct lane *lane, const struct phase *phase)
 {
     lane->phase = phase;
@@ -34,22 +39,18 @@ bool lane_begin_phase(struct lane *lane, const struct phase *phase)
 
     size_t operations = lane->options->workload == LOAD_TRANSFER ? BRANCH_ACCOUNTS_MAX : phase->operations;
     size_t stride = sizeof(struct transaction) + operations * sizeof(struct operation);
+    free(lane->storage);
     lane->storage = memory_try(phase->parallel * stride);
     STAILQ_INIT(&lane->spares);
     for (size_t i = 0; lane->storage && i < phase->parallel; i++) {
         struct transaction *transaction = (void *)((char *)lane->storage + i * stride);
         transaction->lane = lane;
+        transaction->link = lane->link;
         for (size_t j = 0; j < operations; j++)
             transaction->operations[j].transaction = transaction;
         STAILQ_INSERT_TAIL(&lane->spares, transaction, queue);
     }
     return lane->storage != NULL;
-}
-
-void lane_end_phase(struct lane *lane)
-{
-    free(lane->storage);
-    lane->storage = NULL;
 }
 
 static void take_rows_from(struct transaction *transaction, uint32_t first, uint32_t count)

@@ -2,10 +2,12 @@
  * One thread at a time. */
 #pragma once
 
+#include "base/bytes.h"
 #include "bench/phase.h"
 
+/* Neighbours in an array belong to different threads, hence the alignment. */
 struct lane {
-    uint32_t number;
+    _Alignas(CACHE_LINE_BYTES) uint32_t number;
     const struct load_options *options;
     struct link *link;
     struct random random;
@@ -27,10 +29,10 @@ struct lane {
 };
 
 void lane_init(struct lane *lane, uint32_t number, const struct load_options *options, struct link *link);
+void lane_free(struct lane *lane);
 
 /* False if there is no memory for the phase's transactions. */
 bool lane_begin_phase(struct lane *lane, const struct phase *phase);
-void lane_end_phase(struct lane *lane);
 
 /* Only when it has work left, and fewer than the phase's `parallel` in flight. */
 struct transaction *lane_define(struct lane *lane);

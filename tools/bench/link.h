@@ -28,6 +28,7 @@ struct link {
     const struct load_options *options;
     const struct rows *rows;
     struct transaction_queue finished;
+    bool queued;                                    /* something was started since the last send */
     char reasons[OUTCOME_COUNT][PHASE_ERROR_BYTES]; /* of the latest transaction with each outcome */
 };
 
@@ -50,3 +51,7 @@ static inline void link_check_value(struct link *link, const struct operation *o
     if (!rows_value_is_right(link->rows, operation->row, operation->transaction->version, value))
         link_blame_wrong(link, operation, "wrong value");
 }
+
+/* Adds an account's balance to `*sum`. */
+void link_add_balance(struct link *link, const struct operation *operation, struct bytes text, int64_t *sum);
+void link_check_total(struct link *link, const struct transaction *audit, int64_t total);

@@ -19,7 +19,8 @@ struct load_target {
     const char *password; /* or NULL */
 };
 
-/* Each may be NULL. The phase hooks enclose exactly the measured part: no warm-up, and nothing in flight. */
+/* Each may be NULL. The phase hooks enclose exactly the measured part: no warm-up, and nothing in flight.
+ * Only a warm-up or cool-down that had errors gets an `after_phase` of its own, under that name. */
 struct load_hooks {
     void (*before_phase)(void *context, const char *name);
     void (*after_phase)(void *context, const struct phase_result *result);

@@ -31,6 +31,8 @@ enum load_step {
     LOAD_STEPS
 };
 
+enum { LOAD_TABLES_MAX = 128 };
+
 struct load_options {
     enum load_protocol protocol;
     enum load_workload workload;
@@ -62,6 +64,7 @@ struct load_options {
     bool existing_table;   /* -no_table_create */
     bool on_kv;            /* the rows are in `kv`, not in tables of the run's own */
     bool existing_rows;    /* --reuse */
+    bool temporary;        /* -temp */
     bool overwrite;        /* -write */
     enum load_read_lock read_lock;
 

@@ -21,6 +21,7 @@ struct phase {
 
     uint32_t parallel;   /* the most transactions in flight on a lane */
     uint32_t operations; /* in a transaction */
+    uint32_t weight;     /* what a transaction counts as, in operations: a scan its rows, a transfer one */
     double seconds;      /* 0: a sweep ends after one pass */
     double rate;         /* operations a second; 0: a closed loop */
 };

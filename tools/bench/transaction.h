@@ -1,6 +1,7 @@
 /* One unit of a load, from when a lane defines it until a link has its outcome. Its worker's thread only. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
@@ -10,7 +11,9 @@ enum transaction_kind {
     TRANSACTION_UPDATE,
     TRANSACTION_WRITE,
     TRANSACTION_DELETE,
-    TRANSACTION_PURGE,    /* a delete for which a missing row is no error */
+    TRANSACTION_PURGE, /* a delete for which a missing row is no error */
+
+    /* These take several round trips. */
     TRANSACTION_TRANSFER, /* moves `amount` from its first account to its second */
     TRANSACTION_AUDIT,    /* checks the total of its accounts */
     TRANSACTION_SCAN      /* reads the options' number of rows, from its one row on */
@@ -19,7 +22,9 @@ enum transaction_kind {
 /* From best to worst. A transaction ends with the worst that its operations met. */
 enum outcome { OUTCOME_DONE, OUTCOME_RETRY, OUTCOME_FAILED, OUTCOME_WRONG, OUTCOME_COUNT };
 
+/* An account holds its balance as decimal text, which is what INCRBY works on. */
 enum { ACCOUNT_OPENING_BALANCE = 1000 };
+#define ACCOUNT_OPENING_TEXT "1000"
 
 struct operation {
     struct transaction *transaction;
@@ -29,6 +34,7 @@ struct operation {
 struct transaction {
     STAILQ_ENTRY(transaction) queue; /* in turn: its lane's spares, a link's own, the link's finished */
     struct lane *lane;
+    struct link *link;
     uint64_t due_ns;
     enum transaction_kind kind;
     enum outcome outcome;
@@ -41,6 +47,7 @@ struct transaction {
         uint32_t awaited; /* replies still to come */
         uint32_t read;    /* values or rows so far */
         int64_t balances[2];
+        uint64_t checksum;
         void *handle;
     } progress;
 
@@ -49,3 +56,9 @@ struct transaction {
 };
 
 STAILQ_HEAD(transaction_queue, transaction);
+
+static inline bool transaction_writes_values(const struct transaction *transaction)
+{
+    return transaction->kind == TRANSACTION_INSERT || transaction->kind == TRANSACTION_UPDATE ||
+           transaction->kind == TRANSACTION_WRITE;
+}

@@ -1,0 +1,117 @@
+/* baton bench: one load, from its flags to its exit status. */
+#include "bench/bench_report.h"
+#include "bench/load.h"
+#include "bench/load_flags.h"
+#include "common/print.h"
+#include "common/target.h"
+#include "common/terminal.h"
+#include "subcommands.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+
+struct bench {
+    struct bench_report report;
+    struct progress progress;
+    sigset_t interrupts;
+    bool interrupted;
+};
+
+static void on_progress(void *context, const char *name, double done, double ops_per_sec)
+{
+    struct bench *bench = context;
+    char detail[48];
+    snprintf(detail, sizeof detail, "%s ops/s", quantity_count(ops_per_sec).text);
+    progress_show(&bench->progress, name, done, detail);
+}
+
+static void on_phase_end(void *context, const struct phase_result *result)
+{
+    struct bench *bench = context;
+    progress_clear(&bench->progress);
+    bench_report_add(&bench->report, result);
+    if (result->errors)
+        cli_notice("%s: %" PRIu64 " errors, %" PRIu64 " of them wrong values; the first at %s", result->name,
+                   result->errors, result->wrong_values, result->first_error);
+}
+
+/* Interrupts are blocked and asked for, so that the load can remove its rows. A second one ends the process.
+ */
+static bool was_interrupted(void *context)
+{
+    struct bench *bench = context;
+    if (!bench->interrupted && sigtimedwait(&bench->interrupts, NULL, &(struct timespec){0}) > 0) {
+        bench->interrupted = true;
+        pthread_sigmask(SIG_UNBLOCK, &bench->interrupts, NULL);
+    }
+    return bench->interrupted;
+}
+
+static void hold_interrupts(struct bench *bench)
+{
+    sigemptyset(&bench->interrupts);
+    sigaddset(&bench->interrupts, SIGINT);
+    sigaddset(&bench->interrupts, SIGTERM);
+    sigaddset(&bench->interrupts, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &bench->interrupts, NULL);
+}
+
+static int run(const struct load_options *options, const struct load_target *target, bool as_json)
+{
+    struct bench bench = {0};
+    const struct load_hooks hooks = {.after_phase = on_phase_end,
+                                     .progress = on_progress,
+                                     .cancelled = was_interrupted,
+                                     .context = &bench};
+    struct failure failure;
+    struct load *load = load_open(options, target, &hooks, &failure);
+    if (!load)
+        return cli_fail(EXIT_FAILED, "%s", failure.message);
+
+    hold_interrupts(&bench);
+    bench_report_begin(&bench.report, options, as_json);
+    bool succeeded = load_run(load, &failure);
+    load_close(load);
+    progress_clear(&bench.progress);
+    bench_report_end(&bench.report, succeeded ? NULL : failure.message);
+    if (!succeeded)
+        cli_fail(EXIT_FAILED, "%s", failure.message);
+    if (bench.report.wrong_values)
+        return EXIT_NEGATIVE;
+    return succeeded && bench.report.errors == 0 ? EXIT_OK : EXIT_FAILED;
+}
+
+int bench_main(int argc, char **argv)
+{
+    struct target target = TARGET_DEFAULT;
+    struct load_options options;
+    load_options_init(&options);
+    struct load_flags *load_flags = load_flags_new(&options);
+    const struct flag flags[] = {TARGET_FLAGS(&target), {.more = load_flags_list(load_flags)}, {0}};
+    const struct usage usage = {
+        .command = "bench",
+        .synopsis = "",
+        .description =
+            "Loads a node, or over resp any Redis server, and reports throughput and latency. It checks\n"
+            "every value that it reads, touches only rows of its own, and removes them at its end.\n"
+            "Exit status 1 means that a value was wrong or missing; 3, any other error.\n",
+        .examples = "baton bench -t 4 -con 4 -p 250 -o 1000 --seconds 3\n"
+                    "baton bench --workload mixed --keys 1000000 --read-share 50 --distribution zipf\n"
+                    "baton bench --workload mixed --rate 20000 --seconds 10 --warmup 1\n"
+                    "baton bench --protocol resp --port 6379 --workload mixed -t 8 -con 8 -p 128\n"
+                    "baton bench --workload transfer --keys 100 --json\n",
+        .flags = flags};
+    cli_parse(&usage, argc, argv);
+
+    struct failure failure;
+    struct password password;
+    bool is_valid = load_flags_resolve(load_flags, &options, &failure) &&
+                    target_read_password(&target, &password, &failure);
+    free(load_flags);
+    if (!is_valid)
+        return cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
+    options.timeout_seconds = target.timeout_seconds;
+    return run(&options, &(struct load_target){target.host, (uint16_t)target.port, password.text},
+               target.json);
+}

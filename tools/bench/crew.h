@@ -1,0 +1,23 @@
+/* A load's links, lanes and threads. It runs one phase at a time, and adds up what the threads measured.
+ * One thread calls these, and the hooks. */
+#pragma once
+
+#include "bench/lane.h"
+#include "bench/link.h"
+
+struct crew {
+    const struct load_options *options;
+    struct link **links; /* one for each connection; lane i uses link i % connections */
+    struct lane *lanes;
+    bool broken; /* a connection was lost, or given up on: no phase can follow */
+};
+
+/* Even after a failure, the crew must be closed. */
+bool crew_open(struct crew *crew, const struct load_options *options, const struct rows *rows,
+               const struct load_target *target, struct failure *failure);
+void crew_close(struct crew *crew);
+
+/* It asks the hooks `progress` and `cancelled`. After a cancel or a lost connection it is false, and `result`
+ * holds what was done until then. */
+bool crew_run(struct crew *crew, const struct phase *phase, const struct load_hooks *hooks,
+              struct phase_result *result, struct failure *failure);

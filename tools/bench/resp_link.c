@@ -1,0 +1,213 @@
+#include "bench/resp_link.h"
+
+#include "base/memory.h"
+#include "bench/resp_commands.h"
+#include "bench/resp_dial.h"
+#include "bench/resp_element.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { READ_BYTES_MIN = 32 << 10 };
+
+struct resp_link {
+    struct link link;
+    int descriptor;
+    struct resp_commands commands;
+    struct transaction_queue started; /* in the order in which their replies come */
+    struct buffer output;
+    size_t output_sent;
+    struct buffer input;
+};
+
+static struct resp_link *resp_link_of(const struct link *link)
+{
+    return CONTAINER_OF(link, struct resp_link, link);
+}
+
+static void drop_front(struct buffer *buffer, size_t count)
+{
+    if (count == 0)
+        return;
+    buffer->length -= count;
+    memmove(buffer->data, buffer->data + count, buffer->length);
+}
+
+static bool fail_with_loss(struct failure *failure, const char *cause)
+{
+    return failure_set(failure, "the connection to the server was lost: %s", cause);
+}
+
+static void start(struct link *link, struct transaction *transaction)
+{
+    struct resp_link *resp = resp_link_of(link);
+    transaction->progress.awaited = resp_commands_write(&resp->commands, transaction, &resp->output);
+    STAILQ_INSERT_TAIL(&resp->started, transaction, queue);
+}
+
+static bool send_output(struct link *link, struct failure *failure)
+{
+    struct resp_link *resp = resp_link_of(link);
+    if (resp->output.failed)
+        return failure_set(failure, "no memory for so many requests in flight; lower -t or -p");
+    if (resp->output_sent == resp->output.length)
+        return true;
+
+    ssize_t count = send(resp->descriptor, resp->output.data + resp->output_sent,
+                         resp->output.length - resp->output_sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0)
+        return errno == EAGAIN || fail_with_loss(failure, strerror(errno));
+    resp->output_sent += (size_t)count;
+    if (resp->output_sent >= resp->output.length - resp->output_sent) {
+        drop_front(&resp->output, resp->output_sent);
+        resp->output_sent = 0;
+    }
+    return true;
+}
+
+static struct pollfd awaited_events(const struct link *link)
+{
+    const struct resp_link *resp = resp_link_of(link);
+    return (struct pollfd){.fd = resp->descriptor, .events = resp->output.length ? POLLIN | POLLOUT : POLLIN};
+}
+
+/* ---- Checking replies ---- */
+
+static uint32_t values_expected(const struct link *link, const struct transaction *transaction)
+{
+    if (transaction->kind != TRANSACTION_READ && transaction->kind != TRANSACTION_AUDIT)
+        return 0;
+    return link->options->fields ? link->options->fields_read : transaction->count;
+}
+
+static void check_value(struct link *link, struct transaction *transaction, enum resp_element_type type,
+                        struct bytes text)
+{
+    uint32_t nth = transaction->progress.read++;
+    const struct operation *operation = &transaction->operations[MIN(nth, transaction->count - 1)];
+    if (unlikely(type != RESP_ELEMENT_BULK))
+        link_blame_wrong(link, operation,
+                         type == RESP_ELEMENT_NULL ? "no such row" : "the reply is not a value");
+    else if (transaction->kind == TRANSACTION_AUDIT)
+        link_add_balance(link, operation, text, &transaction->progress.balances[0]);
+    else if (!link->options->fields)
+        link_check_value(link, operation, text);
+    else if (!rows_value_is_right(link->rows, resp_commands_field_id(link->options, operation->row, nth),
+                                  transaction->version, text))
+        link_blame_wrong(link, operation, "wrong value in a field");
+}
+
+static void check_acknowledgement(struct link *link, struct transaction *transaction,
+                                  enum resp_element_type type, struct bytes text)
+{
+    const struct operation *first = &transaction->operations[0];
+    enum transaction_kind kind = transaction->kind;
+    if (likely(type == RESP_ELEMENT_STATUS) && kind != TRANSACTION_DELETE)
+        return;
+
+    int64_t number = type == RESP_ELEMENT_INTEGER ? resp_element_size(text) : 0;
+    if (type == RESP_ELEMENT_BULK)
+        link_blame_wrong(link, first, "a value came in reply to a write");
+    else if (kind == TRANSACTION_INSERT && number == 0)
+        link_blame(link, first, OUTCOME_FAILED, bytes_of_string("the key exists"));
+    else if (type == RESP_ELEMENT_NULL || (kind == TRANSACTION_DELETE && number != transaction->count))
+        link_blame_wrong(link, first, "no such row");
+}
+
+static bool is_temporary(struct bytes error)
+{
+    static const char *const prefixes[] = {"LOADING ", "BUSY ", "TRYAGAIN "};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (bytes_equal(bytes_of(error.data, MIN(error.length, strlen(prefixes[i]))),
+                        bytes_of_string(prefixes[i])))
+            return true;
+    return false;
+}
+
+static void on_element(struct resp_link *resp, struct transaction *transaction, enum resp_element_type type,
+                       const struct resp_element *element)
+{
+    struct link *link = &resp->link;
+    uint32_t expected = values_expected(link, transaction);
+    if (type == RESP_ELEMENT_ARRAY)
+        transaction->progress.awaited += element->members;
+    else if (unlikely(type == RESP_ELEMENT_ERROR))
+        link_blame(link, &transaction->operations[0],
+                   is_temporary(element->text) ? OUTCOME_RETRY : OUTCOME_FAILED, element->text);
+    else if (expected)
+        check_value(link, transaction, type, element->text);
+    else
+        check_acknowledgement(link, transaction, type, element->text);
+    if (--transaction->progress.awaited > 0)
+        return;
+
+    if (unlikely(transaction->progress.read != expected) && transaction->outcome == OUTCOME_DONE)
+        link_blame_wrong(link, &transaction->operations[0], "the reply has the wrong number of values");
+    if (transaction->kind == TRANSACTION_AUDIT)
+        link_check_total(link, transaction, transaction->progress.balances[0]);
+    STAILQ_REMOVE_HEAD(&resp->started, queue);
+    link_finish(link, transaction);
+}
+
+static bool handle_input(struct resp_link *resp, struct failure *failure)
+{
+    for (struct bytes rest = buffer_bytes(&resp->input);;) {
+        struct resp_element element = {0};
+        enum resp_element_type type = resp_element_parse(rest, &element);
+        if (type == RESP_ELEMENT_INCOMPLETE) {
+            drop_front(&resp->input, resp->input.length - rest.length);
+            return true;
+        }
+        if (unlikely(type == RESP_ELEMENT_MALFORMED))
+            return failure_set(failure, "the server's reply is not RESP");
+        if (unlikely(STAILQ_EMPTY(&resp->started)))
+            return failure_set(failure, "the server sent a reply to no request");
+        on_element(resp, STAILQ_FIRST(&resp->started), type, &element);
+        rest = bytes_of(rest.data + element.length, rest.length - element.length);
+    }
+}
+
+static bool receive(struct link *link, struct failure *failure)
+{
+    struct resp_link *resp = resp_link_of(link);
+    uint8_t *room = buffer_reserve(&resp->input, READ_BYTES_MIN);
+    if (!room)
+        return failure_set(failure, "no memory for the server's replies");
+    ssize_t count = recv(resp->descriptor, room, resp->input.capacity - resp->input.length, MSG_DONTWAIT);
+    if (count == 0 || (count < 0 && errno != EAGAIN))
+        return fail_with_loss(failure, count ? strerror(errno) : "the server closed it");
+    resp->input.length += (size_t)MAX(count, 0);
+    return handle_input(resp, failure) && send_output(link, failure);
+}
+
+static void close_link(struct link *link)
+{
+    struct resp_link *resp = resp_link_of(link);
+    close(resp->descriptor);
+    resp_commands_free(&resp->commands);
+    buffer_free(&resp->output);
+    buffer_free(&resp->input);
+    free(resp);
+}
+
+struct link *resp_link_open(const struct load_options *options, const struct rows *rows,
+                            const struct load_target *target, struct failure *failure)
+{
+    static const struct link_methods methods = {.start = start,
+                                                .send = send_output,
+                                                .receive = receive,
+                                                .awaited_events = awaited_events,
+                                                .close = close_link};
+
+    int descriptor = resp_dial(target, options->timeout_seconds, failure);
+    if (descriptor < 0)
+        return NULL;
+    struct resp_link *resp = memory_need_aligned(sizeof *resp);
+    link_init(&resp->link, &methods, options, rows);
+    resp->descriptor = descriptor;
+    resp_commands_init(&resp->commands, options, rows);
+    STAILQ_INIT(&resp->started);
+    return &resp->link;
+}

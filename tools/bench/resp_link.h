@@ -1,0 +1,8 @@
+/* A link that speaks RESP2, to baton, Valkey or Redis. One thread at a time. */
+#pragma once
+
+#include "bench/link.h"
+
+/* Connects and presents the password, or returns NULL. */
+struct link *resp_link_open(const struct load_options *options, const struct rows *rows,
+                            const struct load_target *target, struct failure *failure);
