@@ -11,8 +11,7 @@
 #include "base/memory.h"
 #include "machine/kernel_file.h"
 
-/* The kernel tells only where a thread ran last, so one that moves is followed with several samples. */
-enum { SAMPLES = 8, KERNEL_THREAD_FLAG = 0x00200000 };
+enum { KERNEL_THREAD_FLAG = 0x00200000 };
 
 /* As numbered in proc(5). */
 enum { FIELD_STATE = 3, FIELD_FLAGS = 9, FIELD_UTIME = 14, FIELD_STIME = 15, FIELD_PROCESSOR = 39 };
@@ -23,10 +22,10 @@ struct thread_time {
     UT_hash_handle hh;
 };
 
-struct watch {
+struct process_watch {
     struct thread_time *threads;
     struct busy_processes busy; /* with ticks in place of shares */
-    bool has_baseline;
+    uint64_t first_sample_ns, last_sample_ns;
 };
 
 /* The thread's name stands in parentheses, and may hold blanks and parentheses itself. */
@@ -40,7 +39,7 @@ static bool parse_stat(const char *text, uint64_t fields[FIELD_PROCESSOR + 1])
     return next;
 }
 
-static uint64_t ticks_since_last_sample(struct watch *watch, pid_t tid, uint64_t ticks)
+static uint64_t ticks_since_last_sample(struct process_watch *watch, pid_t tid, uint64_t ticks)
 {
     struct thread_time *thread = NULL;
     HASH_FIND_INT(watch->threads, &tid, thread);
@@ -51,7 +50,7 @@ static uint64_t ticks_since_last_sample(struct watch *watch, pid_t tid, uint64_t
     }
     uint64_t earlier = MIN(thread->ticks, ticks);
     thread->ticks = ticks;
-    return watch->has_baseline ? ticks - earlier : 0;
+    return watch->first_sample_ns ? ticks - earlier : 0;
 }
 
 static struct busy_process *row_for(struct busy_processes *busy, pid_t pid, int cpu)
@@ -67,7 +66,7 @@ static struct busy_process *row_for(struct busy_processes *busy, pid_t pid, int 
     return row;
 }
 
-static void sample_thread(struct watch *watch, const char *directory)
+static void sample_thread(struct process_watch *watch, const char *directory)
 {
     pid_t pid = (pid_t)strtol(directory + strlen("/proc/"), NULL, 10);
     struct kernel_file stat = kernel_file_read("%s/stat", directory);
@@ -83,18 +82,26 @@ static void sample_thread(struct watch *watch, const char *directory)
     }
 }
 
-static void sample(struct watch *watch)
+void busy_processes_sample(struct process_watch *watch)
 {
+    watch->last_sample_ns = clock_monotonic_ns();
     glob_t threads;
     if (glob("/proc/[0-9]*/task/*", GLOB_NOSORT, NULL, &threads) == 0) {
         for (size_t i = 0; i < threads.gl_pathc; i++)
             sample_thread(watch, threads.gl_pathv[i]);
     }
     globfree(&threads);
-    watch->has_baseline = true;
 }
 
-static void forget_threads(struct watch *watch)
+struct process_watch *busy_processes_start(void)
+{
+    struct process_watch *watch = memory_need(sizeof *watch);
+    busy_processes_sample(watch);
+    watch->first_sample_ns = watch->last_sample_ns;
+    return watch;
+}
+
+static void forget_threads(struct process_watch *watch)
 {
     struct thread_time *thread = watch->threads;
     HASH_CLEAR(hh, watch->threads);
@@ -111,23 +118,16 @@ static int busiest_first(const void *left, const void *right)
     return (a->share < b->share) - (a->share > b->share);
 }
 
-struct busy_processes busy_processes_watch(double seconds)
+struct busy_processes busy_processes_finish(struct process_watch *watch)
 {
-    struct watch watch = {0};
-    uint64_t start_ns = clock_monotonic_ns(), end_ns = start_ns;
-    sample(&watch);
-    for (int i = 1; i <= SAMPLES; i++) {
-        struct timespec due = clock_timespec(start_ns + (uint64_t)(seconds * NS_PER_SECOND * i / SAMPLES));
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
-        end_ns = clock_monotonic_ns();
-        sample(&watch);
-    }
-    forget_threads(&watch);
+    struct busy_processes busy = watch->busy;
+    double seconds = (double)(watch->last_sample_ns - watch->first_sample_ns) / NS_PER_SECOND;
+    forget_threads(watch);
+    free(watch);
 
-    double ticks = (double)(end_ns - start_ns) / NS_PER_SECOND * (double)sysconf(_SC_CLK_TCK);
-    for (size_t i = 0; i < watch.busy.count; i++)
-        watch.busy.items[i].share = MIN(watch.busy.items[i].share / ticks, 1);
-    if (watch.busy.count)
-        qsort(watch.busy.items, watch.busy.count, sizeof *watch.busy.items, busiest_first);
-    return watch.busy;
+    for (size_t i = 0; i < busy.count; i++)
+        busy.items[i].share = MIN(busy.items[i].share / (double)sysconf(_SC_CLK_TCK) / seconds, 1);
+    if (busy.count)
+        qsort(busy.items, busy.count, sizeof *busy.items, busiest_first);
+    return busy;
 }

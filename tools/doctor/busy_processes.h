@@ -19,5 +19,13 @@ struct busy_processes {
     size_t count;
 };
 
-/* Takes `seconds`. The calling process is left out. */
-struct busy_processes busy_processes_watch(double seconds);
+struct process_watch;
+
+/* The calling process is left out. */
+struct process_watch *busy_processes_start(void);
+
+/* The kernel tells only where a thread ran last, so following one that moves takes several samples. */
+void busy_processes_sample(struct process_watch *watch);
+
+/* From the start to the last sample. Frees the watch. */
+struct busy_processes busy_processes_finish(struct process_watch *watch);

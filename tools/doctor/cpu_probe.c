@@ -24,12 +24,13 @@ struct cpu_ticks {
 struct sleeper {
     int cpu;
     pthread_t thread;
-    const atomic_bool *should_stop;
+    const struct cpu_probe *probe;
     struct histogram delays_ns;
 };
 
 struct cpu_probe {
     atomic_bool should_stop;
+    _Atomic uint64_t counts_from_ns, counts_until_ns;
     struct cpu_ticks at_start[CPU_LIST_CPUS_MAX], at_end[CPU_LIST_CPUS_MAX];
     size_t sleeper_count;
     struct sleeper sleepers[];
@@ -62,14 +63,16 @@ static void read_ticks(struct cpu_ticks *by_cpu)
 static void *sleep_again_and_again(void *argument)
 {
     struct sleeper *sleeper = argument;
+    const struct cpu_probe *probe = sleeper->probe;
     /* By default the kernel may add 50 us to a sleep, which would pass for delay. */
     prctl(PR_SET_TIMERSLACK, 1UL);
     do {
         uint64_t due_ns = clock_monotonic_ns() + SLEEP_NS;
         struct timespec due = clock_timespec(due_ns);
-        if (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == 0)
+        if (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == 0 &&
+            due_ns >= probe->counts_from_ns && due_ns < probe->counts_until_ns)
             histogram_add(&sleeper->delays_ns, clock_monotonic_ns() - due_ns, 1);
-    } while (!atomic_load(sleeper->should_stop));
+    } while (!probe->should_stop);
     return NULL;
 }
 
@@ -92,10 +95,18 @@ struct cpu_probe *cpu_probe_start(const cpu_set_t *cpus)
     CPU_LIST_FOREACH (cpu, cpus) {
         struct sleeper *sleeper = &probe->sleepers[probe->sleeper_count];
         sleeper->cpu = cpu;
-        sleeper->should_stop = &probe->should_stop;
+        sleeper->probe = probe;
         probe->sleeper_count += start_sleeper(sleeper);
     }
     return probe;
+}
+
+void cpu_probe_measure(struct cpu_probe *probe, uint64_t duration_ns)
+{
+    probe->counts_from_ns = clock_monotonic_ns();
+    probe->counts_until_ns = probe->counts_from_ns + duration_ns;
+    struct timespec end = clock_timespec(probe->counts_until_ns);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
 }
 
 static struct cpu_reading reading_of(const struct cpu_probe *probe, const struct sleeper *sleeper)
@@ -114,7 +125,7 @@ static struct cpu_reading reading_of(const struct cpu_probe *probe, const struct
 
 struct cpu_readings cpu_probe_finish(struct cpu_probe *probe)
 {
-    atomic_store(&probe->should_stop, true);
+    probe->should_stop = true;
     read_ticks(probe->at_end);
     struct cpu_readings readings = {memory_need(probe->sleeper_count * sizeof(struct cpu_reading)),
                                     probe->sleeper_count};

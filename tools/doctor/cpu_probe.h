@@ -22,5 +22,8 @@ struct cpu_probe;
 /* CPUs that this process may not run on are left out. */
 struct cpu_probe *cpu_probe_start(const cpu_set_t *cpus);
 
+/* Sleeps. Only wake-ups within such a time count, so the caller's own work never passes for delay. */
+void cpu_probe_measure(struct cpu_probe *probe, uint64_t duration_ns);
+
 /* Frees the probe. */
 struct cpu_readings cpu_probe_finish(struct cpu_probe *probe);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "common/target.h"
 #include "doctor/contention.h"
 #include "doctor/doctor_report.h"
@@ -10,6 +11,8 @@
 #include "doctor/memory_tuning.h"
 #include "machine/machine.h"
 #include "subcommands.h"
+
+enum { PROCESS_SAMPLES = 8 };
 
 static const char DESCRIPTION[] =
     "Measures scheduling delay on each CPU, reads a node's run delay, and reports what on this machine\n"
@@ -38,7 +41,12 @@ static void measure(struct examination *examination)
 
     cgroup_read_limits(&examination->limits_before, examination->root, process);
     struct cpu_probe *probe = cpu_probe_start(&examination->all_cpus);
-    examination->busy = busy_processes_watch(examination->seconds);
+    struct process_watch *watch = busy_processes_start();
+    for (int i = 0; i < PROCESS_SAMPLES; i++) {
+        cpu_probe_measure(probe, (uint64_t)(examination->seconds * NS_PER_SECOND / PROCESS_SAMPLES));
+        busy_processes_sample(watch);
+    }
+    examination->busy = busy_processes_finish(watch);
     examination->readings = cpu_probe_finish(probe);
     cgroup_read_limits(&examination->limits, examination->root, process);
 }
