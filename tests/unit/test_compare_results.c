@@ -1,0 +1,226 @@
+#include "compare_fixture.h"
+
+#include "compare/phrase.h"
+#include "compare/rate_search.h"
+#include "compare/render.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define SERIES(...) (&(struct series){{__VA_ARGS__}, COUNT_OF(((double[]){__VA_ARGS__}))})
+#define assert_near(value, expected) assert_true(fabs((value) - (expected)) <= 1e-6 * (expected))
+
+static void statistics_follow_the_repeats(void **state)
+{
+    (void)state;
+    assert_near(series_median(SERIES(9, 1, 4)), 4);
+    assert_near(series_median(SERIES(9, 1, 4, 2)), 3);
+    assert_near(series_spread(SERIES(90, 100, 120)), 0.3);
+    assert_near(series_spread(SERIES(1, 95, 100, 105, 900)), 0.1);
+    assert_true(isnan(series_spread(SERIES(100))));
+    assert_true(isnan(series_median(&(struct series){0})));
+}
+
+static void a_tie_is_a_difference_within_the_noise(void **state)
+{
+    (void)state;
+    assert_true(series_tie(SERIES(90, 100, 110), SERIES(105, 112, 120)));
+    assert_false(series_tie(SERIES(99, 100, 101), SERIES(110, 112, 120)));
+    assert_true(series_tie(SERIES(100), SERIES(102)));
+    assert_false(series_tie(SERIES(99, 100, 101), SERIES(50, 200, 201)));
+}
+
+/* The probe numbered `stall` misses, whatever its rate. */
+static double search_up_to(double capacity, double peak, unsigned stall)
+{
+    struct rate_search search = rate_search_start(peak);
+    while (search.rate > 0)
+        rate_search_report(&search, search.rate <= capacity && search.probes != stall);
+    assert_in_range(search.probes, 1, RATE_SEARCH_PROBES_MAX);
+    return search.highest_met;
+}
+
+static void search_ends_close_below_the_capacity_despite_a_stall(void **state)
+{
+    (void)state;
+    for (unsigned percent = 4; percent < 200; percent++)
+        for (unsigned stall = 0; stall < RATE_SEARCH_PROBES_MAX; stall++)
+            assert_in_range(search_up_to(percent * 1e4, 1e6, stall), percent * 9e3, percent * 1e4);
+    assert_int_equal(search_up_to(0, 1e6, 0), 0);
+    assert_int_equal(search_up_to(3, 3, RATE_SEARCH_PROBES_MAX), 3);
+}
+
+static void costs_are_the_growth_of_the_counters_for_each_operation(void **state)
+{
+    (void)state;
+    struct comparison comparison = comparison_on(8, WORDS("three-stage"));
+    plan(&comparison);
+    struct run *run = &comparison.runs[0];
+    add_trial(run, 1e6, 100);
+
+    assert_near(run_median(run, FIGURE_BUSY_NS), 125 + 250 + 375);
+    assert_near(run_median(run, FIGURE_SYSCALLS), 0.003);
+    assert_near(run_median(run, FIGURE_BATCH), 50);
+    assert_near(run_median(run, FIGURE_PROJECTED), 1e9 / 375);
+    assert_near(series_median(&run->stages[BLOCK_TC].busy_ns), 250);
+    assert_true(isnan(run_median(run, FIGURE_IPC)));
+    assert_int_equal(run_bottleneck(run).stage, BLOCK_LDM);
+    double shares[ACTIVITY_COUNT];
+    run_thread_shares(run, 2, shares);
+    assert_near(shares[ACTIVITY_SLEEP], 0.5);
+    comparison_free(&comparison);
+}
+
+static struct comparison wide_against_single(double single_ops_per_sec)
+{
+    struct comparison comparison = comparison_on(8, WORDS("wide", "single"));
+    plan(&comparison);
+    add_trials(&comparison.runs[0], 2.8e6, 3e6, 3.2e6);
+    add_trials(&comparison.runs[1], single_ops_per_sec - 1e5, single_ops_per_sec, single_ops_per_sec + 1e5);
+    return comparison;
+}
+
+static void assert_verdict(struct comparison comparison, const char *layout, const char *reason)
+{
+    struct verdict verdict = verdict_reach(&comparison);
+    assert_string_equal(verdict.recommended ? verdict.recommended->layout : "none", layout);
+    assert_contains(verdict.reason, reason);
+    verdict_free(&verdict);
+    comparison_free(&comparison);
+}
+
+static void the_fastest_wins_whatever_the_projections_say(void **state)
+{
+    (void)state;
+    struct comparison comparison = wide_against_single(1.5e6);
+    assert_true(run_median(&comparison.runs[1], FIGURE_PROJECTED) >
+                run_median(&comparison.runs[0], FIGURE_PROJECTED));
+    assert_verdict(comparison, "wide", "50% less, which is beyond the noise");
+}
+
+static void within_the_noise_fewer_threads_win(void **state)
+{
+    (void)state;
+    assert_verdict(wide_against_single(2.75e6), "single", "fewer threads win");
+}
+
+static void a_layout_with_errors_is_never_recommended(void **state)
+{
+    (void)state;
+    struct comparison comparison = wide_against_single(1e6);
+    record_errors(&comparison.runs[0], &(struct phase_result){.name = "update", .errors = 1});
+    assert_verdict(comparison, "single", "No other layout qualified");
+}
+
+static void a_latency_target_ranks_by_the_rate_that_meets_it(void **state)
+{
+    (void)state;
+    for (unsigned rate = 0; rate <= 5000; rate += 5000) {
+        struct comparison comparison = wide_against_single(1e6);
+        comparison.request.p99_target_us = 50;
+        series_add(&comparison.runs[0].figures[FIGURE_TARGET_RATE], 0);
+        series_add(&comparison.runs[1].figures[FIGURE_TARGET_RATE], rate);
+        assert_verdict(comparison, rate ? "single" : "none", "p99 within 50");
+    }
+}
+
+static void a_fixed_rate_ranks_by_latency_those_that_keep_up(void **state)
+{
+    (void)state;
+    struct comparison comparison = comparison_on(8, WORDS("single", "two-stage", "wide"));
+    comparison.request.load.rate = 1e6;
+    plan(&comparison);
+    add_trial(&comparison.runs[0], 0.5e6, 10);
+    add_trial(&comparison.runs[1], 1e6, 90);
+    add_trial(&comparison.runs[2], 0.99e6, 40);
+    assert_verdict(comparison, "wide", "a p99 of 40");
+}
+
+/* A large machine, long labels, and text of the user's that must stay text. */
+static struct comparison awkward_comparison(void)
+{
+    struct comparison comparison = comparison_on(1024, (struct words){0});
+    comparison.request.responsiveness[1] = 10;
+    comparison.request.responsiveness_count = 2;
+    comparison.request.wants_curve = true;
+    plan(&comparison);
+    for (size_t i = 0; i < comparison.run_count; i++) {
+        add_trials(&comparison.runs[i], 1e3, 1e3 * (double)(i + 1), 1e8);
+        comparison.runs[i].client_bound_trials = 3;
+    }
+    struct run *first = &comparison.runs[0];
+    free(first->layout);
+    first->layout = strdup("=<script>\"a,b\"\033[31m\xff.conf");
+    first->is_file = first->is_abbreviated = true;
+    return comparison;
+}
+
+static void render_text_in_ascii(FILE *out, const struct comparison *comparison,
+                                 const struct verdict *verdict)
+{
+    render_text(out, comparison, verdict, false);
+}
+
+static char *render(void (*report)(FILE *, const struct comparison *, const struct verdict *))
+{
+    struct comparison comparison = awkward_comparison();
+    struct verdict verdict = verdict_reach(&comparison);
+    struct phrase phrase;
+    report(phrase_open(&phrase), &comparison, &verdict);
+    verdict_free(&verdict);
+    comparison_free(&comparison);
+    return phrase_close(&phrase);
+}
+
+static void terminal_report_fits_its_columns_and_escapes_control_characters(void **state)
+{
+    (void)state;
+    char *text = render(render_text_in_ascii);
+    assert_contains(text, "not available");
+    assert_contains(text, "Projected, not measured");
+    assert_null(strchr(text, '\033'));
+    for (char *rest = text; rest;) {
+        const char *line = strsep(&rest, "\n");
+        if (strlen(line) > REPORT_COLUMNS)
+            assert_contains(line, "ThreadConfig = ");
+    }
+    free(text);
+}
+
+static void csv_quotes_text_and_starts_no_formula(void **state)
+{
+    (void)state;
+    char *csv = render(render_csv);
+    assert_contains(csv, "\n\"'=<script>\"\"a,b\"\"\\x1b[31m\\xff.conf\",0,1,false,1000,");
+    free(csv);
+}
+
+static void html_escapes_text_and_holds_only_finite_coordinates(void **state)
+{
+    (void)state;
+    char *html = render(render_html);
+    assert_contains(html, "=&lt;script&gt;&quot;a,b&quot;");
+    assert_null(strstr(html, "<script"));
+    assert_null(strstr(html, "nan\""));
+    assert_null(strstr(html, "inf\""));
+    free(html);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(statistics_follow_the_repeats),
+        cmocka_unit_test(a_tie_is_a_difference_within_the_noise),
+        cmocka_unit_test(search_ends_close_below_the_capacity_despite_a_stall),
+        cmocka_unit_test(costs_are_the_growth_of_the_counters_for_each_operation),
+        cmocka_unit_test(the_fastest_wins_whatever_the_projections_say),
+        cmocka_unit_test(within_the_noise_fewer_threads_win),
+        cmocka_unit_test(a_layout_with_errors_is_never_recommended),
+        cmocka_unit_test(a_latency_target_ranks_by_the_rate_that_meets_it),
+        cmocka_unit_test(a_fixed_rate_ranks_by_latency_those_that_keep_up),
+        cmocka_unit_test(terminal_report_fits_its_columns_and_escapes_control_characters),
+        cmocka_unit_test(csv_quotes_text_and_starts_no_formula),
+        cmocka_unit_test(html_escapes_text_and_holds_only_finite_coordinates),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,181 @@
+#include "compare/record.h"
+
+#include <math.h>
+
+/* One JSON object of the statistics, at both ends of the phase. */
+struct interval {
+    const json_t *before, *after;
+};
+
+struct stage_totals {
+    double busy_ns, signals, batches;
+    bool is_present;
+};
+
+void record_phase(struct run *run, const struct phase_result *result)
+{
+    struct phase_figures *phase = run->phases;
+    while (phase < run->phases + run->phase_count && strcmp(phase->name, result->name) != 0)
+        phase++;
+    if (phase == run->phases + run->phase_count) {
+        require(run->phase_count++ < PHASES_MAX);
+        phase->name = result->name;
+    }
+    series_add(&phase->ops, (double)result->ops);
+    series_add(&phase->ops_per_sec, result->ops_per_sec);
+    series_add(&phase->p50_us, result->p50_us);
+    series_add(&phase->p99_us, result->p99_us);
+    series_add(&phase->p999_us, result->p999_us);
+    series_add(&phase->max_us, result->max_us);
+    phase->errors += result->errors;
+}
+
+void record_errors(struct run *run, const struct phase_result *result)
+{
+    if (result->errors && !run->errors)
+        failure_set(&run->first_error, "%s: %s", result->name, result->first_error);
+    run->errors += result->errors;
+    run->wrong_values += result->wrong_values;
+}
+
+/* NAN if the node has no such counter. */
+static double growth(struct interval interval, const char *counter)
+{
+    const json_t *before = json_object_get(interval.before, counter);
+    const json_t *after = json_object_get(interval.after, counter);
+    if (!json_is_number(before) || !json_is_number(after))
+        return NAN;
+    return fmax(json_number_value(after) - json_number_value(before), 0);
+}
+
+static const json_t *element_with(const json_t *array, const char *key, const char *wanted)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *value = json_string_value(json_object_get(json_array_get(array, i), key));
+        if (value && strcmp(value, wanted) == 0)
+            return json_array_get(array, i);
+    }
+    return NULL;
+}
+
+static struct interval part_of(struct interval whole, const char *list, const char *key, const char *wanted)
+{
+    return (struct interval){element_with(json_object_get(whole.before, list), key, wanted),
+                             element_with(json_object_get(whole.after, list), key, wanted)};
+}
+
+static struct interval thread_of(struct interval node, const struct run *run, size_t thread)
+{
+    return part_of(node, "threads", "name", run->config.layout.threads[thread].name);
+}
+
+static double growth_of_all_threads(struct interval node, const struct run *run, const char *counter)
+{
+    double total = 0;
+    for (size_t i = 0; i < run_thread_count(run); i++)
+        total += growth(thread_of(node, run, i), counter);
+    return total;
+}
+
+static void record_activities(struct thread_figures *figures, struct interval thread, double elapsed_ns)
+{
+    double work = growth(thread, "busy_ns") / elapsed_ns;
+    double spin = growth(thread, "spin_ns") / elapsed_ns;
+    double run_delay = fmax(growth(thread, "run_delay_ns") / elapsed_ns, 0);
+    series_add(&figures->shares[ACTIVITY_WORK], work);
+    series_add(&figures->shares[ACTIVITY_SPIN], spin);
+    series_add(&figures->shares[ACTIVITY_RUN_DELAY], run_delay);
+    series_add(&figures->shares[ACTIVITY_SLEEP], fmax(1 - work - spin - run_delay, 0));
+}
+
+static void record_blocks(struct thread_figures *figures, struct interval thread, double ops,
+                          struct stage_totals totals[STAGE_COUNT])
+{
+    struct interval blocks[STAGE_COUNT];
+    double sampled_ns = 0;
+    for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++) {
+        blocks[stage] = part_of(thread, "blocks", "type", block_type_name(stage));
+        sampled_ns += fmax(growth(blocks[stage], "busy_ns"), 0);
+    }
+
+    /* A block's time is an estimate from samples, and its thread's is exact: the parts can't exceed it. */
+    double scale = fmin(growth(thread, "busy_ns") / sampled_ns, 1);
+    for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
+        if (!blocks[stage].after)
+            continue;
+        double busy_ns = growth(blocks[stage], "busy_ns") * scale;
+        series_add(&figures->stage_ns[stage], busy_ns / ops);
+        totals[stage].busy_ns += busy_ns;
+        totals[stage].signals += growth(blocks[stage], "signals");
+        totals[stage].batches += growth(blocks[stage], "batches");
+        totals[stage].is_present = true;
+    }
+}
+
+static void record_stages(struct run *run, const struct stage_totals totals[STAGE_COUNT], double ops)
+{
+    double signals = 0;
+    double batches = 0;
+    for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
+        if (!totals[stage].is_present)
+            continue;
+        series_add(&run->stages[stage].busy_ns, totals[stage].busy_ns / ops);
+        series_add(&run->stages[stage].batch, totals[stage].signals / totals[stage].batches);
+        /* A signal to send carries many replies, so its batches are of another kind. */
+        if (stage != BLOCK_SEND) {
+            signals += totals[stage].signals;
+            batches += totals[stage].batches;
+        }
+    }
+    series_add(&run->figures[FIGURE_BATCH], signals / batches);
+}
+
+static void record_threads(struct run *run, struct interval node, double ops, double elapsed_ns)
+{
+    struct stage_totals totals[STAGE_COUNT] = {0};
+    double busiest_ns = 0;
+    for (size_t i = 0; i < run_thread_count(run); i++) {
+        struct interval thread = thread_of(node, run, i);
+        struct thread_figures *figures = &run->threads[i];
+        record_activities(figures, thread, elapsed_ns);
+        record_blocks(figures, thread, ops, totals);
+        series_add(&figures->busy_ns, growth(thread, "busy_ns") / ops);
+        series_add(&figures->signals_per_flush, growth(thread, "signals") / growth(thread, "flushes"));
+        busiest_ns = fmax(busiest_ns, growth(thread, "busy_ns"));
+    }
+    record_stages(run, totals, ops);
+    /* A thread can't work for longer than the phase lasted, so the bound is never below the measurement. */
+    series_add(&run->figures[FIGURE_PROJECTED], ops / fmin(busiest_ns, elapsed_ns) * 1e9);
+}
+
+void record_measured_phase(struct run *run, const struct phase_result *result, const json_t *before,
+                           const json_t *after)
+{
+    static const struct {
+        enum figure figure;
+        const char *counter;
+    } COSTS[] = {
+        {FIGURE_BUSY_NS, "busy_ns"},
+        {FIGURE_CPU_NS, "cpu_ns"},
+        {FIGURE_SYSCALLS, "syscalls"},
+        {FIGURE_WAKEUPS, "wakeups"},
+        {FIGURE_CONTEXT_SWITCHES, "context_switches"},
+        {FIGURE_PAGE_FAULTS, "page_faults"},
+        {FIGURE_CACHE_MISSES, "cache_misses"},
+    };
+    struct interval node = {before, after};
+    double ops = (double)result->ops;
+
+    series_add(&run->figures[FIGURE_OPS_PER_SEC], result->ops_per_sec);
+    series_add(&run->figures[FIGURE_P50_US], result->p50_us);
+    series_add(&run->figures[FIGURE_P99_US], result->p99_us);
+    series_add(&run->figures[FIGURE_P999_US], result->p999_us);
+    series_add(&run->figures[FIGURE_CLIENT_BUSY], result->client_busy);
+    run->client_bound_trials += result->client_bottleneck;
+
+    for (size_t i = 0; i < COUNT_OF(COSTS); i++)
+        series_add(&run->figures[COSTS[i].figure], growth_of_all_threads(node, run, COSTS[i].counter) / ops);
+    series_add(&run->figures[FIGURE_IPC],
+               growth_of_all_threads(node, run, "instructions") / growth_of_all_threads(node, run, "cycles"));
+    record_threads(run, node, ops, result->seconds * 1e9);
+}

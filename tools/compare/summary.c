@@ -1,0 +1,293 @@
+#include "compare/summary.h"
+
+#include "base/text.h"
+#include "bench/load.h"
+#include "compare/phrase.h"
+
+#include <math.h>
+
+/* A layout with more threads than this shows only the busiest of each type. */
+enum { THREADS_LISTED_MAX = 8 };
+
+const char *summary_standing(const struct comparison *comparison, const struct verdict *verdict,
+                             const struct run *run)
+{
+    if (run->errors)
+        return "errors";
+    if (run == verdict->recommended)
+        return "recommended";
+    return run == verdict->best || verdict_is_tie(verdict, comparison, run) ? "tie" : "";
+}
+
+static struct sheet start_sheet(const char *note)
+{
+    struct sheet sheet = {.note = note};
+    sheet_add_column(&sheet, "layout", COLUMN_TEXT);
+    return sheet;
+}
+
+static void add_numbers(struct sheet *sheet, const char *const *headings)
+{
+    for (; *headings; headings++)
+        sheet_add_column(sheet, *headings, COLUMN_NUMBER);
+}
+
+static struct sheet_row *start_row(struct sheet *sheet, const struct verdict *verdict, const struct run *run)
+{
+    struct sheet_row *row = sheet_add_row(sheet);
+    row->is_recommended = run == verdict->recommended;
+    sheet_add_cell(row, "%s", run->label);
+    return row;
+}
+
+static void add(struct sheet_row *row, struct quantity quantity)
+{
+    sheet_add_cell(row, "%s", quantity.text);
+}
+
+/* The cells from "threads" to the bar. */
+static void add_rate(struct sheet_row *row, const struct comparison *comparison, const struct run *run,
+                     enum figure figure)
+{
+    double highest = 0;
+    for (size_t i = 0; i < comparison->run_count; i++)
+        highest = fmax(highest, run_median(&comparison->runs[i], figure));
+    double share = run_median(run, figure) / highest;
+    sheet_add_cell(row, "%zu%s", run_thread_count(run), run->is_oversubscribed ? "*" : " ");
+    add(row, phrase_rate(run_median(run, figure)));
+    add(row, phrase_percent(series_spread(&run->figures[figure])));
+    sheet_add_bar(row, &share, 1);
+}
+
+static void add_rate_columns(struct sheet *sheet)
+{
+    add_numbers(sheet, (const char *[]){"threads", "ops/s", "spread", NULL});
+    sheet_add_column(sheet, "", COLUMN_BAR);
+}
+
+static void add_standing(struct sheet_row *row, const struct comparison *comparison,
+                         const struct verdict *verdict, const struct run *run)
+{
+    sheet_add_cell(row, "%s", row->is_recommended ? "pick" : summary_standing(comparison, verdict, run));
+}
+
+struct sheet summary_measured(const struct comparison *comparison, const struct verdict *verdict)
+{
+    const struct request *request = &comparison->request;
+    struct sheet sheet =
+        start_sheet("* oversubscribed: its threads and the client's outnumber the CPUs. CPU/op is "
+                    "work, without spinning. Spread is the range of the repeats; a tie is within "
+                    "that noise of the best.");
+    sheet_set_title(&sheet, "Measured: the %s phase, median of %u repeat%s",
+                    load_measured_phase(&request->load), request->repeats, phrase_plural(request->repeats));
+    add_rate_columns(&sheet);
+    add_numbers(&sheet, (const char *[]){"p50", "p99", "CPU/op", "batch", NULL});
+    sheet_add_column(&sheet, "", COLUMN_TEXT);
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        struct sheet_row *row = start_row(&sheet, verdict, run);
+        add_rate(row, comparison, run, FIGURE_OPS_PER_SEC);
+        add(row, phrase_microseconds(run_median(run, FIGURE_P50_US)));
+        add(row, phrase_microseconds(run_median(run, FIGURE_P99_US)));
+        add(row, phrase_microseconds(run_median(run, FIGURE_BUSY_NS) / 1000));
+        add(row, phrase_number(run_median(run, FIGURE_BATCH)));
+        if (verdict->goal != GOAL_RATE_AT_TARGET)
+            add_standing(row, comparison, verdict, run);
+    }
+    return sheet;
+}
+
+struct sheet summary_target(const struct comparison *comparison, const struct verdict *verdict)
+{
+    struct sheet sheet =
+        start_sheet("An open loop, timed from when each operation was due. 0: no rate that was "
+                    "tried met the target.");
+    if (verdict->goal != GOAL_RATE_AT_TARGET)
+        return sheet;
+    sheet_set_title(&sheet, "Measured: the highest rate with a p99 within %s",
+                    phrase_microseconds(comparison->request.p99_target_us).text);
+    add_rate_columns(&sheet);
+    add_numbers(&sheet, (const char *[]){"p99 there", "repeats met", NULL});
+    sheet_add_column(&sheet, "", COLUMN_TEXT);
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        struct sheet_row *row = start_row(&sheet, verdict, run);
+        add_rate(row, comparison, run, FIGURE_TARGET_RATE);
+        add(row, phrase_microseconds(run_median(run, FIGURE_TARGET_P99_US)));
+        sheet_add_cell(row, "%zu of %zu", run->figures[FIGURE_TARGET_P99_US].count,
+                       run->figures[FIGURE_TARGET_RATE].count);
+        add_standing(row, comparison, verdict, run);
+    }
+    return sheet;
+}
+
+struct sheet summary_phases(const struct comparison *comparison, const struct verdict *verdict)
+{
+    struct sheet sheet = start_sheet(NULL);
+    const struct run *first = &comparison->runs[0];
+    if (first->phase_count < 2)
+        return sheet;
+    sheet_set_title(&sheet, "Operations a second in each phase");
+    for (size_t i = 0; i < first->phase_count; i++)
+        sheet_add_column(&sheet, first->phases[i].name, COLUMN_NUMBER);
+    sheet_add_column(&sheet, "errors", COLUMN_NUMBER);
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        struct sheet_row *row = start_row(&sheet, verdict, run);
+        for (size_t i = 0; i < first->phase_count; i++)
+            add(row, phrase_rate(series_median(&run->phases[i].ops_per_sec)));
+        add(row, phrase_rate((double)run->errors));
+    }
+    return sheet;
+}
+
+struct sheet summary_curve(const struct comparison *comparison, const struct verdict *verdict)
+{
+    struct sheet sheet = start_sheet(NULL);
+    if (!comparison->request.wants_curve)
+        return sheet;
+    sheet_set_title(&sheet, "p99 at a share of each layout's own peak rate");
+    for (size_t i = 0; i < CURVE_POINTS; i++)
+        sheet_add_column(&sheet, CURVE_STEPS[i].name, COLUMN_NUMBER);
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        struct sheet_row *row = start_row(&sheet, verdict, run);
+        for (size_t i = 0; i < CURVE_POINTS; i++)
+            add(row, phrase_microseconds(series_median(&run->curve[i].p99_us)));
+    }
+    return sheet;
+}
+
+static void add_thread_row(struct sheet *sheet, const struct run *run, size_t thread, bool is_first)
+{
+    const struct thread_plan *plan = &run->config.layout.threads[thread];
+    size_t peers = run_threads_of_type(run, plan->type);
+    double shares[ACTIVITY_COUNT];
+    run_thread_shares(run, thread, shares);
+
+    struct sheet_row *row = sheet_add_row(sheet);
+    sheet_add_cell(row, "%s", is_first ? run->label : "");
+    if (run_thread_count(run) > THREADS_LISTED_MAX && peers > 1)
+        sheet_add_cell(row, "%s of %zu", plan->name, peers);
+    else
+        sheet_add_cell(row, "%s", plan->name);
+    sheet_add_bar(row, shares, BAR_PARTS);
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        add(row, phrase_percent(shares[i]));
+    add(row, phrase_number(series_median(&run->threads[thread].signals_per_flush)));
+}
+
+struct sheet summary_threads(const struct comparison *comparison, const struct verdict *verdict)
+{
+    (void)verdict;
+    struct sheet sheet =
+        start_sheet("queued: ready to run, but waiting for a CPU. flush: signals run between two "
+                    "flushes. Of many threads, the busiest of each type is shown.");
+    sheet_set_title(&sheet, "Where each thread's time goes");
+    sheet_add_column(&sheet, "thread", COLUMN_TEXT);
+    sheet_add_column(&sheet, "", COLUMN_BAR);
+    add_numbers(&sheet, (const char *[]){"work", "spin", "queued", "sleep", "flush", NULL});
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        size_t first_row = sheet.row_count;
+        for (size_t i = 0; i < run_thread_count(run); i++)
+            if (run_thread_count(run) <= THREADS_LISTED_MAX ||
+                i == run_busiest_thread(run, run->config.layout.threads[i].type))
+                add_thread_row(&sheet, run, i, sheet.row_count == first_row);
+    }
+    return sheet;
+}
+
+static void add_stage(struct sheet_row *row, const struct stage_figures *stage)
+{
+    if (stage->batch.count)
+        sheet_add_cell(row, "%s/%.0f", phrase_rate(round(series_median(&stage->busy_ns))).text,
+                       series_median(&stage->batch));
+    else
+        add(row, phrase_rate(round(series_median(&stage->busy_ns))));
+}
+
+struct sheet summary_stages(const struct comparison *comparison, const struct verdict *verdict)
+{
+    struct sheet sheet =
+        start_sheet("The bottleneck is the heaviest stage of the busiest thread, with that thread's "
+                    "load; or the client, if that set the pace.");
+    sheet_set_title(&sheet, "Each stage: nanoseconds for an operation / signals in a batch");
+    for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++)
+        sheet_add_column(&sheet, block_type_name(stage), COLUMN_NUMBER);
+    sheet_add_column(&sheet, "other", COLUMN_NUMBER);
+    sheet_add_column(&sheet, "bottleneck", COLUMN_TEXT);
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        struct sheet_row *row = start_row(&sheet, verdict, run);
+        for (size_t stage = 0; stage < STAGE_COUNT; stage++)
+            add_stage(row, &run->stages[stage]);
+        add(row, phrase_rate(round(run_other_ns(run))));
+        struct bottleneck bottleneck = run_bottleneck(run);
+        if (run_is_client_bound(run))
+            sheet_add_cell(row, "client, then %s", block_type_name(bottleneck.stage));
+        else
+            sheet_add_cell(row, "%s (%s)", block_type_name(bottleneck.stage),
+                           phrase_percent(bottleneck.work_share).text);
+    }
+    return sheet;
+}
+
+static void add_hardware_figure(struct sheet_row *row, double value)
+{
+    sheet_add_cell(row, "%s", isnan(value) ? "not available" : phrase_number(value).text);
+}
+
+struct sheet summary_kernel(const struct comparison *comparison, const struct verdict *verdict)
+{
+    struct sheet sheet =
+        start_sheet("switches: context switches. faults: page faults. IPC (instructions a cycle) "
+                    "and cache misses need hardware counters.");
+    sheet_set_title(&sheet, "Kernel and hardware events for 1,000 operations");
+    add_numbers(&sheet,
+                (const char *[]){"syscalls", "wake-ups", "switches", "faults", "cache misses", "IPC", NULL});
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        struct sheet_row *row = start_row(&sheet, verdict, run);
+        for (enum figure figure = FIGURE_SYSCALLS; figure <= FIGURE_PAGE_FAULTS; figure++)
+            add(row, phrase_number(run_median(run, figure) * 1000));
+        add_hardware_figure(row, run_median(run, FIGURE_CACHE_MISSES) * 1000);
+        add_hardware_figure(row, run_median(run, FIGURE_IPC));
+    }
+    return sheet;
+}
+
+struct sheet summary_projected(const struct comparison *comparison, const struct verdict *verdict)
+{
+    struct sheet sheet =
+        start_sheet("The rate at which the busiest thread would be working all the time. It plays "
+                    "no part in the recommendation.");
+    sheet_set_title(&sheet, "Projected, not measured: an upper bound with a CPU for each thread");
+    add_numbers(&sheet, (const char *[]){"projected ops/s", NULL});
+    sheet_add_column(&sheet, "limited by", COLUMN_TEXT);
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        struct sheet_row *row = start_row(&sheet, verdict, run);
+        row->is_recommended = false;
+        sheet_add_cell(row, "at most %s", phrase_rate(run_median(run, FIGURE_PROJECTED)).text);
+        sheet_add_cell(row, "%s", run->config.layout.threads[run_bottleneck(run).thread].name);
+    }
+    return sheet;
+}
+
+char *summary_machine(const struct comparison *comparison)
+{
+    unsigned cpus = comparison->machine.usable_cpus;
+    return text_format("%u CPU%s of %s, Linux %s", cpus, phrase_plural(cpus), comparison->cpu_model,
+                       comparison->kernel);
+}
+
+char *summary_load(const struct comparison *comparison)
+{
+    char description[512];
+    load_options_describe(&comparison->request.load, description, sizeof description);
+    return text_format("%s", description);
+}
+
+char *summary_placement(const struct run *run)
+{
+    const cpu_set_t *cpus = &run->config.machine.cpus;
+    cpu_set_t node = cpu_list_without(cpus, &run->client_cpus);
+    const char *plural = phrase_plural((uint64_t)CPU_COUNT(&node));
+    if (CPU_COUNT(&run->client_cpus) == 0)
+        return text_format("node and client share CPU%s %s", plural, cpu_list_format(cpus).text);
+    return text_format("node on CPU%s %s, client on %s", plural, cpu_list_format(&node).text,
+                       cpu_list_format(&run->client_cpus).text);
+}
