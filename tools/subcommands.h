@@ -9,6 +9,7 @@
     X(put, "store a value under a key") \
     X(del, "delete a key") \
     X(bench, "load a node, check every value, and report throughput and latency") \
+    X(compare, "load a node in each layout, and recommend one") \
     X(stats, "print a node's counters") \
     X(top, "watch the pipeline live") \
     X(reshape, "change a running node's threads") \

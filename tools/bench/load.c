@@ -47,7 +47,9 @@ void load_close(struct load *load)
 
 const char *load_measured_phase(const struct load_options *options)
 {
-    return options->workload == LOAD_FLEXASYNCH ? "read" : LOAD_WORKLOAD_NAMES[options->workload];
+    if (options->workload != LOAD_FLEXASYNCH)
+        return LOAD_WORKLOAD_NAMES[options->workload];
+    return options->step == LOAD_STEP_UPDATE ? "update" : "read";
 }
 
 /* ---- The phases ---- */
@@ -94,7 +96,8 @@ static struct phase housekeeping_of(const struct load_options *options, const ch
 
 static struct phase measured_phase_of(const struct load_options *options, double rate, double seconds)
 {
-    struct phase phase = phase_of(options, load_measured_phase(options), TRANSACTION_READ, rate, seconds);
+    enum transaction_kind kind = options->step == LOAD_STEP_UPDATE ? TRANSACTION_UPDATE : TRANSACTION_READ;
+    struct phase phase = phase_of(options, load_measured_phase(options), kind, rate, seconds);
     if (options->workload != LOAD_FLEXASYNCH) {
         phase.order = PHASE_RANDOM;
         phase.seconds = seconds > 0 ? seconds : DEFAULT_SECONDS;

@@ -42,8 +42,9 @@ bool load_run(struct load *load, struct failure *failure);
 /* Makes the tables and rows. For flexasynch, that is its `insert` phase, which the hooks see. */
 bool load_prepare(struct load *load, struct failure *failure);
 
-/* The workload's measured phase (flexasynch's `read`), after the options' warm-up. `rate` and `seconds` stand
- * in for those of the options, and 0 means what it does there. */
+/* The workload's measured phase (flexasynch's `read`, or its `update` if that is the step), after the
+ * options' warm-up. `rate` and `seconds` stand in for those of the options, and 0 means what it does there.
+ */
 bool load_measure(struct load *load, double rate, double seconds, struct phase_result *result,
                   struct failure *failure);
 

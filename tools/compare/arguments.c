@@ -119,7 +119,9 @@ static void settle_timing(struct request *request, struct timing_flags given)
     struct load_options *load = &request->load;
     request->probe_seconds = given.seconds ? load->seconds : PROBE_SECONDS;
     if (!given.seconds)
-        load->seconds = !request_has_five_phases(request) ? ONE_PHASE_SECONDS : given.rounds ? 0 : FIVE_PHASE_SECONDS;
+        load->seconds = !request_has_five_phases(request) ? ONE_PHASE_SECONDS
+                        : given.rounds                    ? 0
+                                                          : FIVE_PHASE_SECONDS;
     if (!given.warm_up)
         load->warm_up_seconds = 0;
     if (!given.cool_down)
