@@ -75,7 +75,7 @@ enum setting_kind {
 struct setting {
     const char *name;
     enum setting_kind kind;
-    size_t offset;
+    uint32_t offset;
     uint64_t min, max;
     const char *unit;
     const char *const *choices; /* in the order of their enum, then NULL */

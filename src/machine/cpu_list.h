@@ -29,4 +29,4 @@ cpu_set_t cpu_list_of(int cpu);
 cpu_set_t cpu_list_without(const cpu_set_t *cpus, const cpu_set_t *removed);
 
 #define CPU_LIST_FOREACH(cpu, cpus) \
-    for (int cpu = cpu_list_next(cpus, 0); (cpu) >= 0; (cpu) = cpu_list_next(cpus, (cpu) + 1))
+    for (int(cpu) = cpu_list_next(cpus, 0); (cpu) >= 0; (cpu) = cpu_list_next(cpus, (cpu) + 1))

@@ -144,7 +144,7 @@ static bool answer_at_once(struct options *options, int flag)
     if (flag == FLAG_HELP)
         help_print(stdout);
     else
-        puts("batond " BATON_VERSION);
+        printf("batond %s\n", BATON_VERSION);
     options->action = ACTION_NONE;
     return true;
 }

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness import BATOND, LAYOUTS, ROOT, SANITIZED, batond, run
 
 GIB = 1 << 30

@@ -7,6 +7,7 @@ import socket
 import subprocess
 
 import pytest
+
 from harness import baton
 
 CPUS = sorted(os.sched_getaffinity(0))

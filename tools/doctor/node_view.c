@@ -6,20 +6,16 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "common/report.h"
 #include "machine/kernel_file.h"
 #include "machine/machine.h"
-
-static double number_at(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
 
 /* NULL if a reshape has started the thread since, and then its counters began at 0. */
 static const json_t *same_thread(const json_t *stats, const json_t *thread)
 {
     const json_t *threads = json_object_get(stats, "threads");
     for (size_t i = 0; i < json_array_size(threads); i++) {
-        if (number_at(json_array_get(threads, i), "tid") == number_at(thread, "tid"))
+        if (report_number(json_array_get(threads, i), "tid") == report_number(thread, "tid"))
             return json_array_get(threads, i);
     }
     return NULL;
@@ -27,7 +23,7 @@ static const json_t *same_thread(const json_t *stats, const json_t *thread)
 
 static double share_of_time(const json_t *before, const json_t *after, const char *key, double elapsed_ns)
 {
-    return MIN(MAX(number_at(after, key) - number_at(before, key), 0) / MAX(elapsed_ns, 1), 1);
+    return MIN(MAX(report_number(after, key) - report_number(before, key), 0) / MAX(elapsed_ns, 1), 1);
 }
 
 /* A node on another machine, or in another container, has thread ids that mean something else here. */
@@ -40,21 +36,18 @@ static bool find_locally(struct node_thread *thread, pid_t pid, pid_t tid)
 void node_view_from_stats(struct node_view *node, const json_t *before, const json_t *after)
 {
     const json_t *threads = json_object_get(after, "threads");
-    *node =
-        (struct node_view){.pid = (pid_t)number_at(after, "pid"), .thread_count = json_array_size(threads)};
+    *node = (struct node_view){.pid = (pid_t)report_number(after, "pid"),
+                               .thread_count = json_array_size(threads)};
     node->threads = memory_need(node->thread_count * sizeof *node->threads);
-    double elapsed_ns = number_at(after, "uptime_ns") - number_at(before, "uptime_ns");
+    double elapsed_ns = report_number(after, "uptime_ns") - report_number(before, "uptime_ns");
 
     for (size_t i = 0; i < node->thread_count; i++) {
         const json_t *now = json_array_get(threads, i), *then = same_thread(before, now);
-        const char *name = json_string_value(json_object_get(now, "name"));
         struct node_thread *thread = &node->threads[i];
-        char *printable = text_printable(name ? name : "");
-        snprintf(thread->name, sizeof thread->name, "%s", printable);
-        free(printable);
+        snprintf(thread->name, sizeof thread->name, "%.15s", report_string(now, "name").text);
         thread->busy_share = share_of_time(then, now, "busy_ns", elapsed_ns);
         thread->run_delay_share = share_of_time(then, now, "run_delay_ns", elapsed_ns);
-        node->is_local |= find_locally(thread, node->pid, (pid_t)number_at(now, "tid"));
+        node->is_local |= find_locally(thread, node->pid, (pid_t)report_number(now, "tid"));
         thread->is_pinned =
             json_array_size(json_object_get(now, "cpus")) > 0 || CPU_COUNT(&thread->cpus) == 1;
     }
