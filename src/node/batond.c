@@ -1,6 +1,8 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "node/check.h"
 #include "node/node.h"
 #include "node/options.h"
@@ -37,7 +39,10 @@ int main(int argc, char **argv)
         status = act(&options, &failure) ? EXIT_DONE : EXIT_FAILED;
         options_free(&options);
     }
-    if (status != EXIT_DONE)
-        fprintf(stderr, "batond: %s\n", failure.message);
+    if (status != EXIT_DONE) {
+        char *message = text_printable(failure.message);
+        fprintf(stderr, "batond: %s\n", message);
+        free(message);
+    }
     return status;
 }

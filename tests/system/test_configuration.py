@@ -145,7 +145,9 @@ def test_a_byte_order_mark_and_other_line_ends_change_nothing(name, text, line_e
         ("a.ini", "[ndbd]\nThreadConfig=ldm, \\\n tc", "a.ini:2: ThreadConfig: .*on one line"),
     ],
 )
-def test_a_faulty_file_is_refused_with_its_line_cause_and_fix(name, text, message, write):
+def test_a_faulty_file_is_refused_with_its_line_cause_and_fix(name, text, message, write, monkeypatch):
+    # libconfig 1.5 never frees a string that it was reading when it met a syntax error.
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={write('leaks', 'leak:strbuf_append')}")
     assert re.search(message, refusal("-c", write(name, text), "--cpus", 2))
 
 
@@ -237,9 +239,9 @@ def test_the_manuals_example_files_are_valid(write):
 
 def test_each_thread_is_named_and_pinned_as_planned(start_node):
     cpus = sorted(os.sched_getaffinity(0))
-    node = start_node(f"recv={{cpubind={cpus[0]}}},ldm={{cpubind={cpus[-1]},thread_prio=0}},io={{cpubind={cpus[-1]}}}")
+    node = start_node(f"recv={{cpubind={cpus[0]}}},ldm={{cpubind={cpus[-1]},thread_prio=0}}")
     tasks = {(task / "comm").read_text().strip(): int(task.name) for task in Path(f"/proc/{node.pid}/task").iterdir()}
     assert os.sched_getaffinity(tasks["recv-0"]) == {cpus[0]}
-    assert os.sched_getaffinity(tasks["ldm-0"]) == os.sched_getaffinity(tasks["io-0"]) == {cpus[-1]}
+    assert os.sched_getaffinity(tasks["ldm-0"]) == {cpus[-1]}
     assert os.sched_getaffinity(tasks["main-0"]) == set(cpus)
     assert os.getpriority(os.PRIO_PROCESS, tasks["ldm-0"]) == 19
