@@ -1,0 +1,92 @@
+#!/bin/bash
+# Usage, as root: scripts/check-minimal-debian.sh [STEP]...
+# Proves that the committed tree needs nothing but Debian. It makes a minimal tree with debootstrap in
+# build/minimal-debian, and there, as an ordinary user with sudo, runs these steps (default: all):
+#   quickstart   scripts/quickstart.sh
+#   test         scripts/test.sh
+#   package      make deb; then installs it, and uses it away from the checkout
+#   arm64        cross-builds, and runs the result under qemu
+# It downloads several hundred megabytes, so it is no part of CI.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tree=$PWD/build/minimal-debian
+
+# The mounts and the processes end with the command, since they are in namespaces of their own.
+enter() {
+    # shellcheck disable=SC2016
+    unshare --mount --pid --fork --kill-child sh -ec '
+        mount --bind "$0" "$0"
+        mount -t proc proc "$0/proc"
+        mount -t sysfs -o ro sysfs "$0/sys"
+        mount -t devpts -o newinstance,ptmxmode=666 devpts "$0/dev/pts"
+        exec chroot "$0" "$@"' "$tree" env -i PATH=/usr/sbin:/usr/bin PIP_CERT=/etc/host-certificates.crt "$@"
+}
+
+as_root() {
+    enter DEBIAN_FRONTEND=noninteractive bash -ec "$1"
+}
+
+as_user() {
+    enter runuser -u user -- bash -ec "cd; $1"
+}
+
+make_tree() {
+    rm -rf "$tree"
+    mkdir -p "$tree"
+    debootstrap --variant=minbase --include=sudo bookworm "$tree" >"$tree.log"
+    # The tree reaches the network as this machine does.
+    cp /etc/hosts "$tree/etc/hosts"
+    cp /etc/ssl/certs/ca-certificates.crt "$tree/etc/host-certificates.crt"
+    as_root 'useradd --create-home user; echo "user ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/user'
+    git archive --prefix=baton/ HEAD | as_user 'tar --extract'
+}
+
+step_quickstart() {
+    as_user 'baton/scripts/quickstart.sh'
+}
+
+step_test() {
+    as_user 'baton/scripts/test.sh'
+}
+
+step_package() {
+    as_user 'cd baton; scripts/install-deps.sh build; make -s deb'
+    as_root 'apt-get install -y -qq --no-install-recommends /home/user/baton/build/baton_*.deb pkg-config >/dev/null'
+    # shellcheck disable=SC2016
+    as_user 'cc baton/tests/system/programs/installed_client.c $(pkg-config --cflags --libs baton) -o client
+             ldd client | grep /lib/.*libbaton.so
+             baton compare single two-stage --repeat 1'
+    as_root 'dpkg --purge baton'
+}
+
+step_arm64() {
+    as_user 'baton/scripts/install-deps.sh build arm64'
+    as_root 'dpkg --add-architecture arm64
+             apt-get update -qq
+             apt-get install -y -qq --no-install-recommends qemu-user \
+                 lib{config,inih,jansson,jemalloc,ncurses,numa,urcu,xxhash}-dev:arm64 >/dev/null'
+    # shellcheck disable=SC2016
+    as_user 'cd baton; make -s -j "$(nproc)" MODE=arm64
+             coproc qemu-aarch64 build/arm64/batond --port 0 --set Durability=none --thread-config three-stage
+             read -r ready <&"${COPROC[0]}"
+             qemu-aarch64 build/arm64/baton bench -o 20 --port "${ready##*:}"
+             kill "$COPROC_PID"
+             wait "$COPROC_PID"'
+}
+
+steps=("$@")
+[[ $# -gt 0 ]] || steps=(quickstart test package arm64)
+for step in "${steps[@]}"; do
+    if [[ $EUID -ne 0 || $(type -t "step_$step") != function ]]; then
+        sed -n '2,9s/^# //p' "scripts/${0##*/}" >&2
+        exit 2
+    fi
+done
+
+scripts/install-deps.sh debootstrap
+make_tree
+for step in "${steps[@]}"; do
+    echo "==> $step"
+    "step_$step"
+done
+echo "All steps passed. $tree can be deleted."
