@@ -48,9 +48,14 @@ uninstall:
 	done
 	$(LDCONFIG)
 
+# Made by the builder, so that `sudo make install` leaves no folder in the build that only root can write.
+all: | $(BUILD)/share
+$(BUILD)/share:
+	mkdir -p $@
+
 # These depend on the folders, which can differ from one call to the next.
-$(BUILD)/share/%: packaging/%.in FORCE
-	@mkdir -p $(@D) && rm -f $@
+$(BUILD)/share/%: packaging/%.in FORCE | $(BUILD)/share
+	@rm -f $@
 	sed $(foreach name,VERSION PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR SYSCONFDIR,-e 's|@$(name)@|$($(name))|g') $< >$@
 
 # A cross build can't run its own programs: give it HELP_FROM=FOLDER, with programs for this machine.

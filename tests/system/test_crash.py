@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import BUILD, NativeClient, run, wait_until
+from harness import BUILD, run, wait_until
 
 QUICK_WATCHDOG = {"TimeBetweenWatchDogCheck": 70}
 
@@ -28,14 +28,14 @@ def no_core_dumps():
 
 
 def write(node, key, value=b""):
-    with NativeClient(node) as client:
-        assert client.call(NativeClient.WRITE, key, value).status == 0
+    with node.native() as client:
+        assert client.write(key, value) == 0
 
 
 def crash(node, fault):
     """Returns the signal that ended the node."""
-    with NativeClient(node) as client:
-        client.socket.sendall(client.frame(NativeClient.READ, f"fault:{fault}".encode()))
+    with node.native() as client:
+        client.send(client.READ, f"fault:{fault}".encode())
         return -node.wait()
 
 
@@ -113,8 +113,8 @@ def test_the_watchdog_stops_a_stuck_thread_and_shows_where_it_was(start_faulty):
 def test_a_blocked_and_then_stopped_node_is_warned_of_and_lives(start_faulty):
     node = start_faulty(**QUICK_WATCHDOG)
     (node.directory / "blocked").touch()
-    with NativeClient(node) as client:
-        client.socket.sendall(client.frame(NativeClient.WRITE, b"fault:block"))
+    with node.native() as client:
+        client.send(client.WRITE, b"fault:block")
         wait_until(lambda: "recv-0 has made no progress" in node.log(), "the warning")
         os.kill(node.pid, signal.SIGSTOP)
         time.sleep(2.2)  # longer than a stuck thread is given
@@ -128,8 +128,8 @@ def test_a_blocked_and_then_stopped_node_is_warned_of_and_lives(start_faulty):
 def test_the_watchdog_warns_of_a_slow_disk(start_faulty):
     node = start_faulty(Durability="commit", RedoLogSize="16M", **QUICK_WATCHDOG)
     (node.directory / "slow-disk").touch()
-    with NativeClient(node) as client:
-        client.socket.sendall(client.frame(NativeClient.WRITE, b"key"))
+    with node.native() as client:
+        client.send(client.WRITE, b"key")
         wait_until(lambda: "the disk is slow" in node.log(), "the warning")
         (node.directory / "slow-disk").unlink()
         assert client.receive().status == 0

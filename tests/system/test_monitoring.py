@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, NativeClient, batond, run, wait_until
-
-THREAD_COUNTERS = "busy_ns spin_ns signals flushes sends wakeups context_switches page_faults run_delay_ns".split()  # noqa: SIM905
+from harness import ROOT, batond, run, wait_until
 
 
 def exchange(node, request):
@@ -34,10 +32,10 @@ def metrics(node):
 
 
 def write_and_read(node, count):
-    with NativeClient(node) as client:
-        for opcode, value in [(NativeClient.WRITE, b"secret" * 100), (NativeClient.READ, b"")]:
-            client.socket.sendall(b"".join(client.frame(opcode, b"secret:%d" % n, value) for n in range(count)))
-            assert [client.receive().status for _ in range(count)] == [0] * count
+    with node.native() as client:
+        for opcode, value in [(client.WRITE, b"secret" * 100), (NativeClient.READ, b"")]:
+            replies = client.pipeline((opcode, b"secret:%d" % number, value) for number in range(count))
+            assert [reply.status for reply in replies] == [0] * count
 
 
 def test_stats_count_the_work_and_show_the_threads_that_run(node_in_each_layout):
@@ -56,7 +54,7 @@ def test_stats_count_the_work_and_show_the_threads_that_run(node_in_each_layout)
         assert (new["name"], new["type"], new["cpus"]) == (plan["name"], plan["type"], plan["cpus"])
         assert Path(f"/proc/{node.pid}/task/{new['tid']}/comm").read_text() == new["name"] + "\n"
         assert {block["type"] for block in new["blocks"]} <= set(plan["blocks"])
-        assert all(new[name] >= old[name] for name in THREAD_COUNTERS)
+        assert all(new[name] >= value for name, value in old.items() if isinstance(value, int))
         assert new["busy_ns"] > 0
     blocks = [block for thread in after["threads"] for block in thread["blocks"]]
     assert sum(block["signals"] for block in blocks if block["type"] == "tc") >= 400
