@@ -15,6 +15,9 @@ declare -A packages=(
     [lint]="clang-format clang-tidy shellcheck"
     [fuzz]="clang libclang-rt-dev"
     [model]="spin"
+    [measure]="python3 util-linux"
+    [valkey]="valkey-tools"
+    [redis]="redis-tools"
     [debootstrap]="debootstrap git"
 )
 

@@ -1,0 +1,196 @@
+"""Measures the speed targets that need no other server, and prints Markdown."""
+
+import sys
+import time
+from functools import partial
+from typing import Any
+
+from lab import LONE_READ, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
+from servers import Baton
+from tables import Target, count, duration, print_table, rate
+
+MILLION = 1_000_000
+LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", "unbatched"]
+TARGET_HEADING = ["", "Measured", "Target"]
+
+
+def milliseconds_at_most(bound: float) -> Target:
+    return Target(at_most=bound, form="{:.2f} ms", bound_form="{:g} ms")
+
+
+def pipeline_cpus(lab: Lab) -> list[int]:
+    """For a layout of three threads: it keeps off the load's CPU if the machine has room."""
+    return lab.cpus[:-1] if len(lab.cpus) > 3 else lab.cpus
+
+
+def start_with_table(lab: Lab, node: Baton, flags: str) -> Baton:
+    lab.bench(lab.start(node), f"{flags} -create_table")
+    lab.bench(node, f"{flags} -insert")
+    return node
+
+
+def counters_of(node: Baton) -> Figures:
+    stats = node.ask("stats")
+    threads: list[dict[str, Any]] = stats["threads"]
+    tc = next(thread for thread in threads if any(block["type"] == "tc" for block in thread["blocks"]))
+    busy_ns = sum(thread["busy_ns"] for thread in threads)
+    return {"busy_ns": busy_ns, "syscalls": stats["syscalls"], "signals": tc["signals"], "flushes": tc["flushes"]}
+
+
+def read_with_counters(lab: Lab, node: Baton, flags: str) -> Figures:
+    before = counters_of(node)
+    figures = lab.timed(node, f"{flags} {LONE_READ}")()
+    grown = {name: value - before[name] for name, value in counters_of(node).items()}
+    return {
+        **figures,
+        "busy_ns_per_op": grown["busy_ns"] / figures["ops"],
+        "syscalls_per_op": grown["syscalls"] / figures["ops"],
+        "signals_per_flush": grown["signals"] / max(grown["flushes"], 1),
+    }
+
+
+def measure_layouts(lab: Lab) -> None:
+    """what batches gain, what threads cost, and what responsiveness changes"""
+    flags = lab.flexasynch(lab.rows(MILLION))
+    eager, patient = "three-stage, responsiveness 10", "three-stage, responsiveness 0"
+    nodes = {
+        "single": Baton(lab.server_cpus, "single"),
+        "unbatched": Baton(lab.server_cpus, "unbatched"),
+        "three-stage": Baton(pipeline_cpus(lab), "three-stage"),
+        patient: Baton(pipeline_cpus(lab), "three-stage", SchedulerResponsiveness=0),
+        eager: Baton(pipeline_cpus(lab), "three-stage", SchedulerResponsiveness=10),
+    }
+    for node in nodes.values():
+        start_with_table(lab, node, flags)
+    results = lab.take_turns({name: partial(read_with_counters, lab, node, flags) for name, node in nodes.items()})
+
+    heading = ["Layout", "Reads a second", "Working CPU a read", "System calls a read", "tc's signals a flush"]
+    rows = [
+        [
+            name,
+            rate(each),
+            duration(each["busy_ns_per_op"]),
+            f"{each['syscalls_per_op']:.4f}",
+            f"{each['signals_per_flush']:.0f}" if name.startswith("three-stage") else "",
+        ]
+        for name, each in results.items()
+    ]
+    note = f"three-stage runs on {len(pipeline_cpus(lab))} CPUs" + (", with the load." if len(lab.cpus) <= 3 else ".")
+    print_table(f"Layouts, under `baton bench {flags}`", heading, rows, note)
+
+    def ratio(figure: str, first: str, second: str) -> float:
+        return results[first][figure] / results[second][figure]
+
+    syscalls_target = Target(at_most=0.05, form="{:.4f}", bound_form="{:g}")
+    rows = [
+        ["CPU of unbatched, to single's", *Target(1.8).judge(ratio("busy_ns_per_op", "unbatched", "single"))],
+        [
+            "CPU of three-stage, to single's",
+            *Target(at_most=1.5).judge(ratio("busy_ns_per_op", "three-stage", "single")),
+        ],
+        ["signals a flush at responsiveness 0, to 10", *Target(5).judge(ratio("signals_per_flush", patient, eager))],
+        ["system calls a read in single", *syscalls_target.judge(results["single"]["syscalls_per_op"])],
+        ["system calls a read in three-stage", *syscalls_target.judge(results["three-stage"]["syscalls_per_op"])],
+    ]
+    print_table("Targets for layouts", TARGET_HEADING, rows)
+
+
+def measure_idle(lab: Lab) -> None:
+    """the CPU that each layout takes when idle"""
+    nodes = {layout: lab.start(Baton(lab.cpus, layout, Durability="commit")) for layout in LAYOUTS}
+    for node in nodes.values():
+        lab.bench(node, "--kv -o 50")  # so that its threads have learnt to spin
+    started_ns = time.monotonic_ns()
+    before = {layout: node.cpu_ns() for layout, node in nodes.items()}
+    time.sleep(lab.seconds * lab.repeat)
+    elapsed_ns = time.monotonic_ns() - started_ns
+    target = Target(at_most=0.01, form="{:.3%}", bound_form="{:.0%}")
+    rows = [[name, *target.judge((node.cpu_ns() - before[name]) / elapsed_ns)] for name, node in nodes.items()]
+    note = f"Over the {duration(elapsed_ns)} after a load, with `Durability=commit`."
+    print_table("Share of a CPU when idle", ["Layout", "Measured", "Target"], rows, note)
+
+
+def measure_reshape(lab: Lab) -> None:
+    """the pause of a reshape under load, with few rows and with 5M"""
+    rows = []
+    for keys in (lab.rows(1000), lab.rows(5 * MILLION)):
+        with lab.section_end:
+            node = lab.start(Baton(lab.cpus, Durability="commit"))
+            mixed = f"--workload mixed --keys {keys}"
+            lab.bench(node, f"{mixed} -insert")
+            with lab.meanwhile(node, f"{mixed} --reuse --rate {PACED_RATE}") as load:
+                pauses = sorted(node.ask("reshape", layout)["pause_us"] for layout in LAYOUTS[::-1] * lab.repeat)
+        latencies = [duration(us * 1e3) for us in (load["max_us"], pauses[len(pauses) // 2])]
+        rows.append([count(keys), *latencies, *milliseconds_at_most(20).judge(pauses[-1] / 1e3)])
+    note = (
+        f"{len(LAYOUTS) * lab.repeat} reshapes through all named layouts, with `Durability=commit`, under "
+        f"{count(PACED_RATE)} operations a second. The node reports the pause; the load, its slowest operation."
+    )
+    print_table("Reshape", ["Rows", "Slowest operation", "Median pause", "Longest pause", "Target"], rows, note)
+
+
+def measure_tables(lab: Lab) -> None:
+    """reads of a table against reads of kv, and range scans against key reads"""
+    flags = lab.flexasynch(lab.rows(MILLION))
+    keys = max(lab.rows(MILLION) // 1000, 1) * 1000
+    scan = f"--workload scan --keys {keys}"
+    node = start_with_table(lab, Baton(lab.server_cpus), f"{scan} -t 4 -con 4")
+    lab.bench(node, f"{flags} --kv -insert")
+    results = lab.take_turns(
+        {
+            "kv": lab.timed(node, f"{flags} --kv {LONE_READ}"),
+            "table": lab.timed(node, f"{flags} {LONE_READ}"),
+            "scan": lab.timed(node, f"{scan} --reuse --scan-rows 100 -t 4 -con 4 -p 4"),
+        }
+    )
+
+    def row(label: str, name: str, *verdict: str) -> list[str]:
+        return [label, rate(results[name]), duration(results[name]["server_ns_per_op"]), *verdict]
+
+    table_speed = results["table"]["ops_per_sec"] / results["kv"]["ops_per_sec"]
+    scan_cost = results["scan"]["server_ns_per_op"] / results["table"]["server_ns_per_op"]
+    rows = [
+        row("kv, 96 bytes by key", "kv", "", ""),
+        row("25 columns by key; speed to kv's", "table", *Target(0.85).judge(table_speed)),
+        row("range scans of 100 rows; CPU to key reads'", "scan", *Target(at_most=1).judge(scan_cost)),
+    ]
+    print_table(f"Tables of {count(keys)} rows", ["Read", "Rows a second", "CPU a row", "Ratio", "Target"], rows)
+
+
+def measure_full_scan(lab: Lab) -> None:
+    """the latency of key operations during full scans of 5M rows"""
+    keys = lab.rows(5 * MILLION)
+    scan = f"--workload scan --keys {keys} --scan-rows {keys} -p 1"
+    node = start_with_table(lab, Baton(lab.server_cpus), scan)
+    lab.bench(node, "--workload mixed -insert")
+    paced = lab.timed(node, f"--workload mixed --reuse --rate {PACED_RATE}")
+    quiet = lab.take_turns({"paced": paced})["paced"]
+    # The two loads share a CPU, and the paced one must never wait for it.
+    with lab.meanwhile(node, f"{scan} --reuse", prefix=["chrt", "--idle", "0"]) as scans:
+        busy = lab.take_turns({"paced": paced})["paced"]
+
+    def row(label: str, figures: Figures, target: Target) -> list[str]:
+        return [label, duration(figures["p50_us"] * 1e3), *target.judge(figures["p99_us"] / 1e3)]
+
+    rows = [row("alone", quiet, Target(form="{:.2f} ms")), row("during full scans", busy, milliseconds_at_most(1))]
+    note = f"{count(PACED_RATE)} operations a second. The scans read {count(scans['ops_per_sec'])} rows a second."
+    print_table(f"Key operations beside full scans of {count(keys)} rows", ["", "p50", "p99", "Target"], rows, note)
+
+
+SECTIONS: dict[str, Section] = {
+    "layouts": measure_layouts,
+    "idle": measure_idle,
+    "reshape": measure_reshape,
+    "tables": measure_tables,
+    "full-scan": measure_full_scan,
+}
+
+
+def main() -> int:
+    lab, chosen = parse_arguments("scripts/bench-targets.sh", __doc__, SECTIONS)
+    print_setup(lab, {})
+    return run_sections(lab, SECTIONS, chosen)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
