@@ -15,6 +15,8 @@ enum { EXCERPT_BYTES = 60 };
  * after the text, and goes missing if that happens. */
 #define END_MARK "baton-end-of-file"
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 struct source {
     const char *path;
     const char *text;
@@ -116,6 +118,8 @@ static bool explain_parse_error(const struct source *source, const config_t *par
     if (strstr(config_error_text(parsed), "duplicate"))
         return failure_set(source->failure, "%s:%u: %.*s: this setting is given twice; remove one",
                            source->path, number, shown, line);
+    if (memmem(line, strcspn(line, "#\"\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return failure_set(source->failure, "%s:%u: this line has a no-break space; type a plain one in its place", source->path, number);
     if (*line == '[')
         return failure_set(
             source->failure,

@@ -126,6 +126,7 @@ def test_a_byte_order_mark_and_other_line_ends_change_nothing(name, text, line_e
         ("a.conf", "Port = 4294974482;", "a.conf:1: Port: .* from 0 to 65535"),
         ("a.conf", "Port = 1;\nPort = 2;", "a.conf:2: .*twice"),
         ("a.conf", "Port = 1;\nPORT = 2;", "a.conf:2: PORT is given twice, first on line 1"),
+        ("a.conf", "Port\u00a0= 1;", "a.conf:1: .*no-break space"),
         ("a.conf", "Prot = 1;", "a.conf:1: .*did you mean Port"),
         ("a.conf", '\n @include "/"', "a.conf:2: @include is not supported"),
         ("a.conf", "node = { Port = 1; };", "a.conf:1: node: .*top level"),
