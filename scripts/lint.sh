@@ -19,7 +19,7 @@ check() {
     printf '%s\n' "${files[@]}" | { grep -P "$pattern" || true; } | xargs -r -d '\n' "$@" || status=1
 }
 
-read -ra compile_flags < <(make -s --no-print-directory print-compile-flags)
+read -ra compile_flags < <(make -s --no-print-directory print-compile-flags | tr -d "'")
 check '\.[ch]$' clang-format --dry-run --Werror
 check '\.[ch]$' python3 scripts/check_includes.py
 check '\.c$' -P "${JOBS:-$(nproc)}" -I '{}' clang-tidy --quiet '{}' -- "${compile_flags[@]}" -fno-caret-diagnostics

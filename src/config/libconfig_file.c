@@ -119,7 +119,9 @@ static bool explain_parse_error(const struct source *source, const config_t *par
         return failure_set(source->failure, "%s:%u: %.*s: this setting is given twice; remove one",
                            source->path, number, shown, line);
     if (memmem(line, strcspn(line, "#\"\n"), NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
-        return failure_set(source->failure, "%s:%u: this line has a no-break space; type a plain one in its place", source->path, number);
+        return failure_set(source->failure,
+                           "%s:%u: this line has a no-break space; type a plain one in its place",
+                           source->path, number);
     if (*line == '[')
         return failure_set(
             source->failure,
