@@ -49,10 +49,14 @@ static struct worker *choose_sender(struct worker *worker, const struct block *b
 static size_t take_turn(struct worker *worker, struct block *block, struct send_duty *duty, bool is_idle)
 {
     block->worker = worker;
+    bool is_timed = worker_times_this_round(worker);
+    uint64_t started_ns = is_timed ? worker_read_clock(worker) : 0;
     size_t done = block_take_turn(block, SIGNALS_FOR_A_TURN);
     duty->has_posted |= done == SIGNALS_FOR_A_TURN || worker->is_overdue;
     duty->transmit_by_ns = block->class->transmit(block, is_idle);
     block_flush(block);
+    if (unlikely(is_timed))
+        counter_add(&block->counters.busy_ns, (worker_read_clock(worker) - started_ns) * TIMED_ROUND_PERIOD);
     return done;
 }
 

@@ -11,10 +11,6 @@
 /* Unused share is not saved up beyond this, or a burst of slices would show in the latency. */
 #define BACKGROUND_CREDIT_NS_MAX ((int64_t)(200 * NS_PER_US))
 
-/* Blocks are timed in one round of this many. A prime, so that it does not fall in step with a load's rhythm.
- */
-enum { TIMED_ROUND_PERIOD = 17 };
-
 struct worker *worker_create(struct crew *crew, const struct thread_plan *plan, struct poller *poller)
 {
     struct worker *worker = memory_need_aligned(sizeof *worker);
@@ -109,7 +105,7 @@ unsigned worker_load_of(const struct worker *worker, const struct worker *other)
 
 static size_t run_blocks(struct worker *worker)
 {
-    bool is_timed = counter_get(&worker->counters.rounds) % TIMED_ROUND_PERIOD == 0;
+    bool is_timed = worker_times_this_round(worker);
     uint64_t started_ns = is_timed ? worker_read_clock(worker) : 0;
     size_t total = 0;
     for (size_t i = 0; i < worker->block_count; i++) {

@@ -117,3 +117,12 @@ static inline bool worker_check_quota(struct worker *worker)
 {
     return worker->is_overdue = worker_read_clock(worker) - worker->now_ns > TIME_QUOTA_NS;
 }
+
+/* Blocks are timed in one round of this many. A prime, so that it does not fall in step with a load's rhythm.
+ */
+enum { TIMED_ROUND_PERIOD = 17 };
+
+static inline bool worker_times_this_round(const struct worker *worker)
+{
+    return counter_get(&worker->counters.rounds) % TIMED_ROUND_PERIOD == 0;
+}

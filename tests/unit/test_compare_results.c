@@ -120,6 +120,7 @@ static void a_latency_target_ranks_by_the_rate_that_meets_it(void **state)
         comparison.request.p99_target_us = 50;
         series_add(&comparison.runs[0].figures[FIGURE_TARGET_RATE], 0);
         series_add(&comparison.runs[1].figures[FIGURE_TARGET_RATE], rate);
+        series_add(&comparison.runs[1].figures[FIGURE_TARGET_P99_US], rate ? 40 : NAN);
         assert_verdict(comparison, rate ? "single" : "none", "p99 within 50");
     }
 }

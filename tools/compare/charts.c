@@ -7,14 +7,12 @@
 #include <math.h>
 
 enum {
-    WIDTH = 520,
     TOP = 6,
     ROW_HEIGHT = 34,
     BAR_HEIGHT = 20,
     AXIS_HEIGHT = 44,
     LETTER_WIDTH = 7,
     VALUE_WIDTH = 72,
-    LATENCY_WIDTH = 1080,
     LATENCY_HEIGHT = 330,
     LATENCY_LEFT = 70,
 };
@@ -29,22 +27,22 @@ static void draw_x_axis(FILE *out, const struct axis *axis, double bottom, const
     for (unsigned i = 0; i < axis_tick_count(axis); i++) {
         double x = axis_position(axis, axis_tick(axis, i));
         svg_line(out, x, TOP, x, bottom, i ? "grid" : "baseline");
-        svg_text(out, x, bottom + 13, "muted middle", phrase_rate(axis_tick(axis, i)).text);
+        svg_text(out, x, bottom + 13, "muted middle", phrase_trimmed(phrase_rate(axis_tick(axis, i))).text);
     }
     svg_text(out, (axis->start + axis->end) / 2, bottom + 33, "muted middle", title);
 }
 
 /* Opens a chart with a labelled row for each run. */
-static struct axis open_rows(FILE *out, const struct comparison *comparison, double highest,
+static struct axis open_rows(FILE *out, const struct comparison *comparison, double width, double highest,
                              const char *title)
 {
     size_t letters = 0;
     for (size_t i = 0; i < comparison->run_count; i++)
         letters = MAX(letters, strlen(comparison->runs[i].label));
-    struct axis axis = axis_linear(highest, (double)(letters + 3) * LETTER_WIDTH, WIDTH - VALUE_WIDTH);
+    struct axis axis = axis_linear(highest, (double)(letters + 3) * LETTER_WIDTH, width - VALUE_WIDTH);
     double bottom = TOP + (double)comparison->run_count * ROW_HEIGHT;
 
-    svg_open(out, WIDTH, bottom + AXIS_HEIGHT, title);
+    svg_open(out, width, bottom + AXIS_HEIGHT, title);
     draw_x_axis(out, &axis, bottom, title);
     for (size_t i = 0; i < comparison->run_count; i++) {
         char label[LABEL_BYTES + 2];
@@ -88,7 +86,7 @@ void charts_rates(FILE *out, const struct comparison *comparison, const struct v
     double highest = 0;
     for (size_t i = 0; i < comparison->run_count; i++)
         highest = fmax(highest, highest_value(&comparison->runs[i].figures[figure]));
-    struct axis axis = open_rows(out, comparison, highest, "operations a second");
+    struct axis axis = open_rows(out, comparison, CHART_NARROW, highest, "operations a second");
 
     for (size_t i = 0; i < comparison->run_count; i++) {
         const struct run *run = &comparison->runs[i];
@@ -121,12 +119,12 @@ static double total_ns(const struct run *run)
     return total;
 }
 
-void charts_stages(FILE *out, const struct comparison *comparison)
+void charts_stages(FILE *out, const struct comparison *comparison, double width)
 {
     double highest = 0;
     for (size_t i = 0; i < comparison->run_count; i++)
         highest = fmax(highest, total_ns(&comparison->runs[i]));
-    struct axis axis = open_rows(out, comparison, highest, "nanoseconds of work for an operation");
+    struct axis axis = open_rows(out, comparison, width, highest, "nanoseconds of work for an operation");
 
     for (size_t i = 0; i < comparison->run_count; i++) {
         const struct run *run = &comparison->runs[i];
@@ -165,7 +163,7 @@ static struct plot fit_plot(const struct comparison *comparison)
             latency.high = fmax(latency.high, series_median(&point->p99_us));
         }
     }
-    return (struct plot){axis_linear(highest_rate, LATENCY_LEFT, LATENCY_WIDTH - 24),
+    return (struct plot){axis_linear(highest_rate, LATENCY_LEFT, CHART_WIDE - 24),
                          axis_logarithmic(latency.low, latency.high, LATENCY_HEIGHT - AXIS_HEIGHT, TOP)};
 }
 
@@ -194,13 +192,13 @@ static void draw_curve(FILE *out, const struct plot *plot, const struct run *run
 void charts_latency(FILE *out, const struct comparison *comparison, const struct verdict *verdict)
 {
     struct plot plot = fit_plot(comparison);
-    svg_open(out, LATENCY_WIDTH, LATENCY_HEIGHT, "p99 latency against load");
+    svg_open(out, CHART_WIDE, LATENCY_HEIGHT, "p99 latency against load");
     draw_x_axis(out, &plot.rate, plot.latency.start, "operations a second achieved");
     for (unsigned i = 0; i < axis_tick_count(&plot.latency); i++) {
         double us = axis_tick(&plot.latency, i);
         double y = axis_position(&plot.latency, us);
         svg_line(out, plot.rate.start, y, plot.rate.end, y, i ? "grid" : "baseline");
-        svg_text(out, plot.rate.start - 9, y, "muted end", phrase_microseconds(us).text);
+        svg_text(out, plot.rate.start - 9, y, "muted end", phrase_trimmed(phrase_microseconds(us)).text);
     }
     if (comparison->request.p99_target_us > 0) {
         double y = axis_position(&plot.latency, comparison->request.p99_target_us);

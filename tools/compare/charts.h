@@ -3,6 +3,9 @@
 
 #include "compare/verdict.h"
 
+/* Widths that fill half of the page, and all of it. */
+enum { CHART_NARROW = 520, CHART_WIDE = 1080 };
+
 /* How many colours the style sheet has for runs, as the classes "run0" and up. */
 enum { RUN_COLOURS = 10 };
 
@@ -14,7 +17,7 @@ void charts_rates(FILE *out, const struct comparison *comparison, const struct v
 void charts_latency(FILE *out, const struct comparison *comparison, const struct verdict *verdict);
 
 /* Work for each operation, stacked by stage. */
-void charts_stages(FILE *out, const struct comparison *comparison);
+void charts_stages(FILE *out, const struct comparison *comparison, double width);
 
 /* A run's threads, the blocks on each, and how busy they were. */
 void charts_layout(FILE *out, const struct run *run);

@@ -10,7 +10,6 @@
 #include "compare/svg.h"
 
 enum {
-    WIDTH = 520,
     COLUMNS = 4,
     BOXES_OF_A_TYPE_MAX = 3, /* more are drawn as one box with a count */
     BOXES_MAX = 2 * BOXES_OF_A_TYPE_MAX,
@@ -151,7 +150,7 @@ void charts_layout(FILE *out, const struct run *run)
     for (size_t i = 0; i < COLUMNS; i++)
         width += columns[i].count ? ARROW_LENGTH + columns[i].width : 0;
 
-    svg_open(out, MAX(width, WIDTH), MARGIN + height + RETURN_HEIGHT + 8,
+    svg_open(out, MAX(width, CHART_NARROW), MARGIN + height + RETURN_HEIGHT + 8,
              "the layout's threads and their blocks");
     struct box client = {MARGIN, middle - CLIENT_HEIGHT / 2.0, CLIENT_WIDTH, CLIENT_HEIGHT};
     svg_rect(out, client, "client", NULL);

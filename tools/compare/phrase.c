@@ -51,3 +51,16 @@ struct quantity phrase_number(double number)
     snprintf(quantity.text, sizeof quantity.text, "%.*f", decimals, number);
     return quantity;
 }
+
+struct quantity phrase_trimmed(struct quantity quantity)
+{
+    char *point = strchr(quantity.text, '.');
+    if (!point)
+        return quantity;
+    char *unit = point + 1 + strspn(point + 1, "0123456789");
+    char *end = unit;
+    while (end > point && (end[-1] == '0' || end[-1] == '.'))
+        end--;
+    memmove(end, unit, strlen(unit) + 1);
+    return quantity;
+}

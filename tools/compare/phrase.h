@@ -21,5 +21,7 @@ const char *phrase_plural(uint64_t count);
 struct quantity phrase_microseconds(double us);
 struct quantity phrase_rate(double per_second);
 struct quantity phrase_percent(double share);
+/* "1.00k" becomes "1k", for a number that is round by design. */
+struct quantity phrase_trimmed(struct quantity quantity);
 /* About three significant digits, and never an exponent. */
 struct quantity phrase_number(double number);

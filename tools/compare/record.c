@@ -88,27 +88,56 @@ static void record_activities(struct thread_figures *figures, struct interval th
     series_add(&figures->shares[ACTIVITY_SLEEP], fmax(1 - work - spin - run_delay, 0));
 }
 
-static void record_blocks(struct thread_figures *figures, struct interval thread, double ops,
+static struct interval block_of(struct interval thread, enum block_type stage)
+{
+    return part_of(thread, "blocks", "type", block_type_name(stage));
+}
+
+/* Of the blocks that never leave their thread. */
+static double resident_blocks_ns(struct interval thread)
+{
+    double total = 0;
+    for (enum block_type stage = 0; stage < BLOCK_SEND; stage++)
+        total += fmax(growth(block_of(thread, stage), "busy_ns"), 0);
+    return total;
+}
+
+/* Any thread that may send runs the send blocks. Their time is divided by this weight: the work that a
+ * thread's own blocks leave unexplained. */
+static double sending_weight(const struct run *run, struct interval node, size_t index)
+{
+    struct interval thread = thread_of(node, run, index);
+    if (run->config.layout.threads[index].nosend)
+        return 0;
+    return fmax(growth(thread, "busy_ns") - resident_blocks_ns(thread), 1);
+}
+
+static double send_ns_for_unit_of_weight(const struct run *run, struct interval node)
+{
+    double send_ns = 0;
+    double weight = 0;
+    for (size_t i = 0; i < run_thread_count(run); i++) {
+        send_ns += fmax(growth(block_of(thread_of(node, run, i), BLOCK_SEND), "busy_ns"), 0);
+        weight += sending_weight(run, node, i);
+    }
+    return send_ns / weight;
+}
+
+static void record_blocks(struct thread_figures *figures, struct interval thread, double send_ns, double ops,
                           struct stage_totals totals[STAGE_COUNT])
 {
-    struct interval blocks[STAGE_COUNT];
-    double sampled_ns = 0;
-    for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++) {
-        blocks[stage] = part_of(thread, "blocks", "type", block_type_name(stage));
-        sampled_ns += fmax(growth(blocks[stage], "busy_ns"), 0);
-    }
-
     /* A block's time is an estimate from samples, and its thread's is exact: the parts can't exceed it. */
-    double scale = fmin(growth(thread, "busy_ns") / sampled_ns, 1);
-    for (size_t stage = 0; stage < STAGE_COUNT; stage++) {
-        if (!blocks[stage].after)
-            continue;
-        double busy_ns = growth(blocks[stage], "busy_ns") * scale;
+    double scale = fmin(growth(thread, "busy_ns") / (resident_blocks_ns(thread) + send_ns), 1);
+    for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++) {
+        struct interval block = block_of(thread, stage);
+        double busy_ns = fmax(stage == BLOCK_SEND ? send_ns : growth(block, "busy_ns"), 0) * scale;
         series_add(&figures->stage_ns[stage], busy_ns / ops);
         totals[stage].busy_ns += busy_ns;
-        totals[stage].signals += growth(blocks[stage], "signals");
-        totals[stage].batches += growth(blocks[stage], "batches");
-        totals[stage].is_present = true;
+        if (block.after) {
+            totals[stage].signals += growth(block, "signals");
+            totals[stage].batches += growth(block, "batches");
+            totals[stage].is_present = true;
+        }
     }
 }
 
@@ -121,8 +150,8 @@ static void record_stages(struct run *run, const struct stage_totals totals[STAG
             continue;
         series_add(&run->stages[stage].busy_ns, totals[stage].busy_ns / ops);
         series_add(&run->stages[stage].batch, totals[stage].signals / totals[stage].batches);
-        /* A signal to send carries many replies, so its batches are of another kind. */
-        if (stage != BLOCK_SEND) {
+        /* Only between recv and send does a signal stand for one request. */
+        if (stage != BLOCK_RECV && stage != BLOCK_SEND) {
             signals += totals[stage].signals;
             batches += totals[stage].batches;
         }
@@ -133,12 +162,13 @@ static void record_stages(struct run *run, const struct stage_totals totals[STAG
 static void record_threads(struct run *run, struct interval node, double ops, double elapsed_ns)
 {
     struct stage_totals totals[STAGE_COUNT] = {0};
+    double send_ns = send_ns_for_unit_of_weight(run, node);
     double busiest_ns = 0;
     for (size_t i = 0; i < run_thread_count(run); i++) {
         struct interval thread = thread_of(node, run, i);
         struct thread_figures *figures = &run->threads[i];
         record_activities(figures, thread, elapsed_ns);
-        record_blocks(figures, thread, ops, totals);
+        record_blocks(figures, thread, send_ns * sending_weight(run, node, i), ops, totals);
         series_add(&figures->busy_ns, growth(thread, "busy_ns") / ops);
         series_add(&figures->signals_per_flush, growth(thread, "signals") / growth(thread, "flushes"));
         busiest_ns = fmax(busiest_ns, growth(thread, "busy_ns"));

@@ -76,7 +76,7 @@ static void write_target_chart(const struct page *page)
 {
     char title[96];
     snprintf(title, sizeof title, "Highest rate with a p99 within %s",
-             phrase_microseconds(page->comparison->request.p99_target_us).text);
+             phrase_trimmed(phrase_microseconds(page->comparison->request.p99_target_us)).text);
     open_card(page->out, "", title);
     write_note(page->out, "An open loop, searched anew in each repeat. This decides the recommendation.");
     charts_rates(page->out, page->comparison, page->verdict, FIGURE_TARGET_RATE);
@@ -93,14 +93,14 @@ static void write_throughput_chart(const struct page *page)
     fputs("</section>\n", page->out);
 }
 
-static void write_stage_chart(const struct page *page)
+static void write_stage_chart(const struct page *page, bool is_wide)
 {
-    open_card(page->out, "", "Time by stage");
+    open_card(page->out, is_wide ? "wide" : "", "Time by stage");
     fputs("<div class=\"legend\">", page->out);
     for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++)
         fprintf(page->out, "<span class=\"%s\">%s</span>", block_type_name(stage), block_type_name(stage));
     fputs("<span class=\"other\">other</span></div>\n", page->out);
-    charts_stages(page->out, page->comparison);
+    charts_stages(page->out, page->comparison, is_wide ? CHART_WIDE : CHART_NARROW);
     fputs("</section>\n", page->out);
 }
 
@@ -237,10 +237,10 @@ void render_html(FILE *out, const struct comparison *comparison, const struct ve
         write_target_chart(&page);
     write_throughput_chart(&page);
     if (!has_target)
-        write_stage_chart(&page);
+        write_stage_chart(&page, false);
     write_latency_chart(&page);
     if (has_target)
-        write_stage_chart(&page);
+        write_stage_chart(&page, true);
     fputs("</div>\n", out);
 
     write_layouts(&page);

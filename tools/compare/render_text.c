@@ -185,7 +185,7 @@ void render_text(FILE *out, const struct comparison *comparison, const struct ve
         if (sheet.row_count)
             write_sheet(&page, &sheet);
         if (SHEETS[i] == summary_threads)
-            fprintf(out, "  %s work  %s spin  %s queued\n", bar_glyph(&page, ACTIVITY_WORK),
+            fprintf(out, "  Bars: %s work, %s spin, %s queued.\n", bar_glyph(&page, ACTIVITY_WORK),
                     bar_glyph(&page, ACTIVITY_SPIN), bar_glyph(&page, ACTIVITY_RUN_DELAY));
         sheet_free(&sheet);
     }

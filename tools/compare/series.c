@@ -54,14 +54,18 @@ double series_spread(const struct series *series)
     return series->count > 1 ? (range.high - range.low) / series_median(series) : NAN;
 }
 
+bool series_overlap(const struct series *a, const struct series *b)
+{
+    struct range range_a = series_range(a);
+    struct range range_b = series_range(b);
+    return range_a.low <= range_b.high && range_b.low <= range_a.high;
+}
+
 bool series_tie(const struct series *a, const struct series *b)
 {
     double median_a = series_median(a);
     double median_b = series_median(b);
     double gap = fabs(median_a - median_b);
     double larger = fmax(median_a, median_b);
-    struct range range_a = series_range(a);
-    struct range range_b = series_range(b);
-    bool overlap = range_a.low <= range_b.high && range_b.low <= range_a.high;
-    return gap <= larger * (overlap ? NEVER_A_TIE : ALWAYS_A_TIE);
+    return gap <= larger * (series_overlap(a, b) ? NEVER_A_TIE : ALWAYS_A_TIE);
 }

@@ -28,5 +28,7 @@ struct range series_range(const struct series *series);
 /* The width of the range, as a share of the median. NAN for a single repeat. */
 double series_spread(const struct series *series);
 
+bool series_overlap(const struct series *a, const struct series *b);
+
 /* Whether the medians differ by no more than the noise. */
 bool series_tie(const struct series *a, const struct series *b);

@@ -104,7 +104,7 @@ struct sheet summary_target(const struct comparison *comparison, const struct ve
     if (verdict->goal != GOAL_RATE_AT_TARGET)
         return sheet;
     sheet_set_title(&sheet, "Measured: the highest rate with a p99 within %s",
-                    phrase_microseconds(comparison->request.p99_target_us).text);
+                    phrase_trimmed(phrase_microseconds(comparison->request.p99_target_us)).text);
     add_rate_columns(&sheet);
     add_numbers(&sheet, (const char *[]){"p99 there", "repeats met", NULL});
     sheet_add_column(&sheet, "", COLUMN_TEXT);

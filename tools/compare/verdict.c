@@ -8,6 +8,7 @@
 
 #define KEEPS_UP_SHARE 0.95
 #define NOISY_SPREAD 0.20
+#define DISTURBED_RUN_DELAY 0.05
 
 bool verdict_keeps_up(double ops_per_sec, double offered)
 {
@@ -31,7 +32,9 @@ static bool qualifies(const struct verdict *verdict, const struct comparison *co
         return false;
     if (verdict->goal == GOAL_LATENCY)
         return verdict_keeps_up(run_median(run, FIGURE_OPS_PER_SEC), comparison->request.load.rate);
-    return run_median(run, verdict_figure(verdict)) > 0;
+    if (verdict->goal == GOAL_RATE_AT_TARGET) /* most repeats must have met the target */
+        return 2 * run->figures[FIGURE_TARGET_P99_US].count > run->figures[FIGURE_TARGET_RATE].count;
+    return run_median(run, FIGURE_OPS_PER_SEC) > 0;
 }
 
 static bool beats(const struct verdict *verdict, const struct run *run, const struct run *rival)
@@ -87,11 +90,22 @@ static void write_achievement(FILE *out, const struct verdict *verdict, const st
     fprintf(out, "%s reached ", verdict->recommended->label);
     write_score(out, verdict, verdict->recommended);
     if (verdict->goal == GOAL_RATE_AT_TARGET)
-        fprintf(out, " with a p99 within %s", phrase_microseconds(request->p99_target_us).text);
+        fprintf(out, " with a p99 within %s",
+                phrase_trimmed(phrase_microseconds(request->p99_target_us)).text);
     else if (verdict->goal == GOAL_LATENCY)
         fprintf(out, " at %s ops/s", quantity_count(request->load.rate).text);
     size_t threads = run_thread_count(verdict->recommended);
     fprintf(out, " on %zu thread%s. ", threads, phrase_plural(threads));
+}
+
+static void write_lead(FILE *out, const struct series *ours, const struct series *theirs)
+{
+    double difference = series_median(theirs) / series_median(ours) - 1;
+    fprintf(out, ": %.0f%% %s", fabs(difference) * 100, difference > 0 ? "more" : "less");
+    if (ours->count > 1)
+        fputs(series_overlap(ours, theirs) ? ", though their repeats overlap" : ", which is beyond the noise",
+              out);
+    fputc('.', out);
 }
 
 static void write_rival(FILE *out, const struct verdict *verdict, const struct comparison *comparison)
@@ -107,10 +121,7 @@ static void write_rival(FILE *out, const struct verdict *verdict, const struct c
             rival->label);
     write_score(out, verdict, rival);
     if (chosen == verdict->best && !verdict_is_tie(verdict, comparison, rival)) {
-        double ours = run_median(chosen, verdict_figure(verdict));
-        double theirs = run_median(rival, verdict_figure(verdict));
-        fprintf(out, ": %.0f%% %s%s.", fabs(theirs / ours - 1) * 100, theirs > ours ? "more" : "less",
-                comparison->request.repeats > 1 ? ", which is beyond the noise" : "");
+        write_lead(out, &chosen->figures[verdict_figure(verdict)], &rival->figures[verdict_figure(verdict)]);
     } else if (run_thread_count(rival) > run_thread_count(chosen)) {
         fprintf(out, " on %zu threads. That is within the noise, so fewer threads win.",
                 run_thread_count(rival));
@@ -127,11 +138,11 @@ static char *explain(const struct verdict *verdict, const struct comparison *com
         write_achievement(out, verdict, &comparison->request);
         write_rival(out, verdict, comparison);
     } else if (verdict->goal == GOAL_RATE_AT_TARGET) {
-        fprintf(
-            out,
-            "No layout kept its p99 within %s, free of errors, at any rate tried. Raise the target, or run "
-            "`baton doctor` to see what costs this machine latency.",
-            phrase_microseconds(comparison->request.p99_target_us).text);
+        fprintf(out,
+                "No layout kept its p99 within %s, free of errors and in most repeats, at any rate tried. "
+                "Raise the target, or run "
+                "`baton doctor` to see what costs this machine latency.",
+                phrase_trimmed(phrase_microseconds(comparison->request.p99_target_us)).text);
     } else {
         fputs("No layout ran the load without errors.", out);
     }
@@ -148,6 +159,25 @@ static char *lines_to_paste(const struct run *run)
     if (run->config.layout.max_batch_size || run->config.settings.max_batch_size)
         fprintf(out, "MaxBatchSize = %u;\n", settings.max_batch_size);
     return phrase_close(&phrase);
+}
+
+/* A layout that had CPUs of its own should never wait for one. */
+static void note_disturbance(struct verdict *verdict, const struct comparison *comparison)
+{
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        double shares[ACTIVITY_COUNT];
+        size_t thread = run_bottleneck(run).thread;
+        const struct thread_plan *plan = &run->config.layout.threads[thread];
+        run_thread_shares(run, thread, shares);
+        if (run->is_oversubscribed || plan->shares_cpu || shares[ACTIVITY_RUN_DELAY] < DISTURBED_RUN_DELAY)
+            continue;
+        notices_add(
+            &verdict->caveats,
+            "Something else was using the CPUs: %s of %s waited for one %s of the time. `baton doctor` "
+            "can name it.",
+            plan->name, run->label, phrase_percent(shares[ACTIVITY_RUN_DELAY]).text);
+        return;
+    }
 }
 
 static void note_limits_of_machine(struct verdict *verdict, const struct comparison *comparison)
@@ -207,6 +237,7 @@ struct verdict verdict_reach(const struct comparison *comparison)
         verdict.paste = lines_to_paste(verdict.recommended);
         note_limits_of_result(&verdict, comparison);
     }
+    note_disturbance(&verdict, comparison);
     note_limits_of_machine(&verdict, comparison);
     return verdict;
 }
