@@ -8,7 +8,7 @@
 
 enum { CAPACITY_MIN = 256 };
 
-bool buffer_grow(struct buffer *buffer, size_t room)
+OFF_PATH bool buffer_grow(struct buffer *buffer, size_t room)
 {
     size_t capacity = MAX(MAX(buffer->capacity * 2, buffer->length + room + 1), CAPACITY_MIN);
     uint8_t *data = buffer->failed ? NULL : memory_try_resize(buffer->data, capacity);

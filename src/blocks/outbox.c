@@ -17,7 +17,7 @@ void outbox_seal(struct outbox *outbox)
     outbox_init(outbox, outbox->block);
 }
 
-static void start_chunk(struct outbox *outbox, struct block *send)
+OFF_PATH static void start_chunk(struct outbox *outbox, struct block *send)
 {
     *outbox =
         (struct outbox){.block = outbox->block, .send = send, .chunk = memory_need(sizeof *outbox->chunk)};
@@ -35,7 +35,7 @@ struct buffer *outbox_begin(struct outbox *outbox, const struct request *request
     return bytes;
 }
 
-void outbox_write_resp_error(struct buffer *reply, int status)
+OFF_PATH void outbox_write_resp_error(struct buffer *reply, int status)
 {
     if (status == BATON_WRONG_TYPE)
         buffer_printf(reply, "-WRONGTYPE Operation against a key holding the wrong kind of value\r\n");

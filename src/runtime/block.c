@@ -10,7 +10,7 @@ void block_init(struct block *block, const struct block_class *class, unsigned i
     *block = (struct block){.class = class, .id = id, .index = index, .timer_ns = CLOCK_NEVER};
 }
 
-struct edge *block_connect(struct block *block, struct block *to)
+OFF_PATH struct edge *block_connect(struct block *block, struct block *to)
 {
     if (to->id >= block->output_count) {
         size_t count = to->id + 1;

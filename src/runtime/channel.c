@@ -46,7 +46,7 @@ void channel_destroy(struct channel *channel)
     }
 }
 
-void channel_make_room(struct channel *channel)
+OFF_PATH void channel_make_room(struct channel *channel)
 {
     struct ring *ring = channel->producer.ring;
     uint32_t slots = ring->mask + 1;

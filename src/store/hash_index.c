@@ -220,7 +220,7 @@ static void move_chain(struct hash_index *index, struct hash_bucket *head, struc
     trim_chain(index->arena, head);
 }
 
-static void resize_step(struct hash_index *index)
+OFF_PATH static void resize_step(struct hash_index *index)
 {
     struct hash_table *table = ACQUIRE(&index->table), *successor = table->successor;
     if (!successor)

@@ -83,7 +83,7 @@ static bool discard(void *partition, struct row *row)
     return true;
 }
 
-bool partition_free_dropped(struct partition *partition)
+OFF_PATH bool partition_free_dropped(struct partition *partition)
 {
     struct doomed_index *doomed = STAILQ_FIRST(&partition->doomed);
     if (!doomed)

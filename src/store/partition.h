@@ -49,6 +49,8 @@ void partition_destroy(struct partition *partition);
 /* NULL if there is no such table. For query threads too. */
 static inline struct fragment *partition_fragment(const struct partition *partition, uint32_t table)
 {
+    if (table == 0)
+        return (struct fragment *)&partition->kv;
     /* Pairs with the release in partition_add_fragment(). */
     struct fragment *fragment =
         atomic_load_explicit(&partition->fragments[table % TABLE_SLOTS], memory_order_acquire);

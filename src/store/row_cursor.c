@@ -90,7 +90,7 @@ static void touch_watches(struct row_cursor *cursor, struct bytes key)
         watches_touch(&cursor->partition->watches, key);
 }
 
-void row_cursor_install(struct row_cursor *cursor, struct row *row)
+OFF_PATH void row_cursor_install(struct row_cursor *cursor, struct row *row)
 {
     struct row *old_row = cursor->row;
     if (!old_row && !row)
@@ -123,7 +123,7 @@ static bool rewrite(struct row_cursor *cursor, const struct image *image, bool m
     return true;
 }
 
-static struct row *build_large_map(struct row_cursor *cursor, struct image image, bool must)
+OFF_PATH static struct row *build_large_map(struct row_cursor *cursor, struct image image, bool must)
 {
     struct partition *partition = cursor->partition;
     struct large_map *map = arena_allocate_always(&partition->arena, sizeof *map);
@@ -193,7 +193,7 @@ static bool change_field(struct row_cursor *cursor, const struct change *change,
     return true;
 }
 
-static bool amend(struct row_cursor *cursor, const struct change *change, bool must)
+OFF_PATH static bool amend(struct row_cursor *cursor, const struct change *change, bool must)
 {
     const struct row *row = cursor->row;
     struct image image = {

@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/memory.h"
+#include "base/require.h"
 
 struct watched_key {
     UT_hash_handle hh;
@@ -91,7 +92,7 @@ static void prune_all(struct watches *watches, enum touching touching)
         prune(watches, entry, touching);
 }
 
-void watches_touch(struct watches *watches, struct bytes key)
+OFF_PATH void watches_touch(struct watches *watches, struct bytes key)
 {
     struct watched_key *entry = find(watches, key);
     if (entry)

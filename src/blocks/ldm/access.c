@@ -34,7 +34,7 @@ int access_reserve(struct access *access, size_t added_bytes, size_t logged_byte
     return status;
 }
 
-static int keep_for_commit(struct access *access, const struct change *change)
+OFF_PATH static int keep_for_commit(struct access *access, const struct change *change)
 {
     require(change->type == CHANGE_PUT || change->type == CHANGE_DELETE);
     struct row *row = NULL;
@@ -47,7 +47,7 @@ static int keep_for_commit(struct access *access, const struct change *change)
     return BATON_OK;
 }
 
-int access_change(struct access *access, struct change *change)
+HOT_LOOP int access_change(struct access *access, struct change *change)
 {
     change->table = access->cursor.fragment->table;
     change->key = access->key;

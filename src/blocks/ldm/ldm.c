@@ -64,7 +64,7 @@ static bool can_run_at_once(const struct ldm *ldm, const struct request *request
            !ldm->keyspace.holders[KEYSPACE_EXCLUSIVE];
 }
 
-static size_t on_key_requests(struct ldm *ldm, const struct request *requests, size_t count)
+HOT_LOOP static size_t on_key_requests(struct ldm *ldm, const struct request *requests, size_t count)
 {
     /* Large replies that nobody will get are not worth the copying. */
     if (unlikely(connection_is_dropped(requests->connection)) &&

@@ -189,7 +189,7 @@ static void advance_line(struct ldm *ldm, struct line *line)
     free(line);
 }
 
-void parking_admit(struct ldm *ldm, const struct request *request)
+OFF_PATH void parking_admit(struct ldm *ldm, const struct request *request)
 {
     const struct connection *connection = request->connection;
     /* A transaction that is under way here passes the line: the keyspace may be waiting for its end. */

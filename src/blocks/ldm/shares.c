@@ -46,7 +46,7 @@ static int check_whole_plan(struct ldm *ldm, const struct plan *plan)
     return steps_check_room(ldm, plan, largest_row_bytes);
 }
 
-static uint64_t run_whole_plan(struct ldm *ldm, struct plan *plan)
+HOT_LOOP static uint64_t run_whole_plan(struct ldm *ldm, struct plan *plan)
 {
     uint64_t log_epoch = plan_writes(plan) ? ldm_begin_commit(ldm) : 0, reply_epoch = 0;
     struct prefetcher prefetcher =

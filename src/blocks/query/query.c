@@ -61,7 +61,7 @@ static void serve(struct query *query, const struct request *request)
         worker_check_quota(query->block.worker);
 }
 
-static size_t query_execute(struct block *block, const struct signal *signals, size_t count)
+HOT_LOOP static size_t query_execute(struct block *block, const struct signal *signals, size_t count)
 {
     struct query *query = query_of(block);
     const struct request *requests = (const struct request *)signals;

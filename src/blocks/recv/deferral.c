@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/memory.h"
+#include "base/require.h"
 
 struct deferred_frame {
     STAILQ_ENTRY(deferred_frame) link;
@@ -33,7 +34,7 @@ void deferral_destroy(struct deferral *deferral)
         deferral_drop_first(deferral);
 }
 
-bool deferral_applies(const struct deferral *deferral, const struct baton_wire_request *header)
+OFF_PATH bool deferral_applies(const struct deferral *deferral, const struct baton_wire_request *header)
 {
     if (begins_transaction(header) || header->opcode == BATON_WIRE_SCAN_OPEN)
         return true;
@@ -45,7 +46,7 @@ bool deferral_applies(const struct deferral *deferral, const struct baton_wire_r
     return beginning;
 }
 
-bool deferral_add(struct deferral *deferral, struct bytes frame)
+OFF_PATH bool deferral_add(struct deferral *deferral, struct bytes frame)
 {
     if (!quota_take(deferral->quota, size_for(frame.length)))
         return false;

@@ -134,8 +134,8 @@ struct buffer *intake_begin_reply(struct recv *recv, struct connection *connecti
     return outbox_begin(&recv->outbox, request);
 }
 
-void intake_reply(struct recv *recv, struct connection *connection, uint32_t id, int status,
-                  struct bytes body)
+OFF_PATH void intake_reply(struct recv *recv, struct connection *connection, uint32_t id, int status,
+                           struct bytes body)
 {
     struct request request;
     buffer_append(intake_begin_reply(recv, connection, &request, id), body);

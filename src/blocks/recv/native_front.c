@@ -97,7 +97,8 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
     return intake_issue(recv, connection, connection->tc, kind, &draft);
 }
 
-static bool take_deferred(struct recv *recv, struct connection *connection, struct deferral *deferral)
+OFF_PATH static bool take_deferred(struct recv *recv, struct connection *connection,
+                                   struct deferral *deferral)
 {
     for (struct bytes bytes; (bytes = deferral_first(deferral)).length; deferral_drop_first(deferral)) {
         const uint8_t *staged =
@@ -124,7 +125,8 @@ static bool issue_or_defer(struct recv *recv, struct connection *connection, con
     return connection->reading.has_deferred = true;
 }
 
-static enum take_result end_with(struct recv *recv, struct connection *connection, uint32_t id, int status)
+OFF_PATH static enum take_result end_with(struct recv *recv, struct connection *connection, uint32_t id,
+                                          int status)
 {
     intake_reply(recv, connection, id, status, bytes_of(NULL, 0));
     return TAKE_ENDS;
@@ -137,8 +139,8 @@ static void skip(struct connection *connection, struct native_session *session)
     session->bytes_to_skip -= length;
 }
 
-static enum take_result take_requests(struct recv *recv, struct connection *connection,
-                                      struct native_session *session)
+HOT_LOOP static enum take_result take_requests(struct recv *recv, struct connection *connection,
+                                               struct native_session *session)
 {
     if (unlikely(connection->reading.has_deferred) && recv->admission == ADMIT_ALL &&
         !take_deferred(recv, connection, &session->deferral))
