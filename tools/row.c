@@ -3,6 +3,7 @@
 #include "common/print.h"
 #include "common/target.h"
 #include "subcommands.h"
+#include "table/keyed.h"
 
 #include <unistd.h>
 
@@ -51,8 +52,12 @@ static int get_key(const struct target *target, const char *key, bool raw)
 int get_main(int argc, char **argv)
 {
     struct target target = TARGET_DEFAULT;
+    struct keyed_options keyed = {0};
     bool raw = false;
     const struct flag flags[] = {
+        KEYED_TABLE_FLAG(&keyed),
+        {"columns", "NAMES", "with --table: print only these", .text = &keyed.columns},
+        {"csv", NULL, "with --table: print CSV", .given = &keyed.csv},
         {"raw", NULL, "print the value's bytes and nothing else", .given = &raw},
         TARGET_FLAGS(&target),
         {0},
@@ -62,13 +67,17 @@ int get_main(int argc, char **argv)
         .synopsis = "KEY",
         .description =
             "Prints the value of a key, and a newline. The exit status is 1 if there is no such key.\n"
-            "On a terminal, bytes that are not printable appear as \\xNN.\n",
+            "On a terminal, bytes that are not printable appear as \\xNN.\n" KEYED_HELP,
         .examples = "baton get greeting\n"
-                    "baton get logo --raw > logo.png\n",
+                    "baton get logo --raw > logo.png\n"
+                    "baton get --table users 42 --columns name,age --json\n",
         .flags = flags,
         .arguments_max = SIZE_MAX,
     };
     struct words arguments = cli_parse(&usage, argc, argv);
+    if (keyed_is_meant(&keyed))
+        return raw ? cli_fail(EXIT_WRONG_CALL, "--raw is only for kv")
+                   : keyed_get(&target, &keyed, arguments);
     cli_expect_arguments(&usage, arguments, 1, 1);
     if (raw && target.json)
         return cli_fail(EXIT_WRONG_CALL, "choose one of --raw and --json");
@@ -122,8 +131,12 @@ static int put_file(const struct target *target, const char *key, const char *pa
 int put_main(int argc, char **argv)
 {
     struct target target = TARGET_DEFAULT;
+    struct keyed_options keyed = {0};
     const char *path = NULL;
     const struct flag flags[] = {
+        KEYED_TABLE_FLAG(&keyed),
+        {"update", NULL, "with --table: change only the given columns of a row that exists",
+         .given = &keyed.update},
         {"file", "FILE", "take the value from a file; - is standard input", .text = &path},
         TARGET_FLAGS(&target),
         {0},
@@ -131,14 +144,19 @@ int put_main(int argc, char **argv)
     const struct usage usage = {
         .command = "put",
         .synopsis = "KEY VALUE",
-        .description = "Stores a value under a key, in place of any that it had.\n",
+        .description = "Stores a value under a key, in place of any that it had.\n" KEYED_HELP,
         .examples = "baton put greeting hello\n"
                     "baton put logo --file logo.png\n"
-                    "baton put -- options --verbose\n",
+                    "baton put -- options --verbose\n"
+                    "baton put --table users 42 Ada,36\n"
+                    "baton put --table users --update id=42 age=37\n",
         .flags = flags,
         .arguments_max = SIZE_MAX,
     };
     struct words arguments = cli_parse(&usage, argc, argv);
+    if (keyed_is_meant(&keyed))
+        return path ? cli_fail(EXIT_WRONG_CALL, "--file is only for kv")
+                    : keyed_put(&target, &keyed, arguments);
     size_t expected = path ? 1 : 2;
     cli_expect_arguments(&usage, arguments, expected, expected);
     return path ? put_file(&target, arguments.items[0], path)
@@ -160,19 +178,24 @@ static int del_key(const struct target *target, const char *key)
 int del_main(int argc, char **argv)
 {
     struct target target = TARGET_DEFAULT;
+    struct keyed_options keyed = {0};
     const struct flag flags[] = {
+        KEYED_TABLE_FLAG(&keyed),
         TARGET_FLAGS(&target),
         {0},
     };
     const struct usage usage = {
         .command = "del",
         .synopsis = "KEY",
-        .description = "Deletes a key. The exit status is 1 if there was no such key.\n",
-        .examples = "baton del greeting\n",
+        .description = "Deletes a key. The exit status is 1 if there was no such key.\n" KEYED_HELP,
+        .examples = "baton del greeting\n"
+                    "baton del --table users 42\n",
         .flags = flags,
         .arguments_max = SIZE_MAX,
     };
     struct words arguments = cli_parse(&usage, argc, argv);
+    if (keyed_is_meant(&keyed))
+        return keyed_del(&target, &keyed, arguments);
     cli_expect_arguments(&usage, arguments, 1, 1);
     return del_key(&target, arguments.items[0]);
 }

@@ -1,5 +1,5 @@
-/* The subcommands of `baton`. Each has a function `int name_main(int argc, char **argv)`, where `argv[0]` is its
- * name, that returns an enum exit_status. */
+/* The subcommands of `baton`. Each has a function `int name_main(int argc, char **argv)`, where `argv[0]` is
+ * its name, that returns an enum exit_status. */
 #pragma once
 
 /* X(name, summary), in the order of the help */
@@ -8,6 +8,8 @@
     X(get, "print the value of a key") \
     X(put, "store a value under a key") \
     X(del, "delete a key") \
+    X(table, "create, list and drop tables and indexes") \
+    X(scan, "print the rows of a table, or a range of an index") \
     X(bench, "load a node, check every value, and report throughput and latency") \
     X(compare, "load a node in each layout, and recommend one") \
     X(stats, "print a node's counters") \

@@ -54,7 +54,8 @@ enum baton_status_class {
     X(BAD_PROGRAM, 7105, PERMANENT, "the program is not valid") \
     X(TOO_MANY_TABLES, 7106, PERMANENT, "past a limit: a node has at most 256 tables, a table 16 indexes") \
     X(BAD_REPLY, 7107, UNKNOWN, "the reply is not of the form that was asked for") \
-    X(KEY_COLUMN, 7108, PERMANENT, "a column of the primary key can't be changed")
+    X(KEY_COLUMN, 7108, PERMANENT, "a column of the primary key can't be changed") \
+    X(SCAN_CLOSED, 7109, PERMANENT, "the scan was closed before its batch was ready")
 
 enum baton_status {
 #define BATON_STATUS_ENUMERATOR(name, code, kind, text) BATON_##name = (code),

@@ -47,7 +47,7 @@ struct baton_wire_shape {
 struct baton_wire_layout {
     size_t column_count;
     struct baton_wire_shape tuples[BATON_WIRE_TUPLES];
-    struct baton_wire_slot slots[BATON_COLUMNS_MAX];
+    struct baton_wire_slot *slots; /* one for each column */
 };
 
 enum { BATON_WIRE_BINARY_BYTES_MAX = 64 << 10 };
@@ -81,9 +81,10 @@ static inline bool baton_wire_column_is_sound(const struct baton_wire_column *co
     return baton_type_name(column->type) && column->size == 0;
 }
 
-static inline void baton_wire_layout_init(struct baton_wire_layout *layout,
+static inline void baton_wire_layout_init(struct baton_wire_layout *layout, struct baton_wire_slot *slots,
                                           const struct baton_wire_column *columns, size_t count)
 {
+    layout->slots = slots;
     uint32_t null_bits = 0;
     for (size_t i = 0; i < count; i++)
         layout->slots[i].null_bit =

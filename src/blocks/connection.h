@@ -52,6 +52,8 @@ struct connection_routing {
     alignas(
         CACHE_LINE_BYTES) struct block *reader; /* the query block for the present run of reads, or NULL */
     LIST_HEAD(, transaction) transactions;
+    LIST_HEAD(, scan) scans;
+    uint32_t scan_count, last_scan_number;
 };
 
 struct connection_querying {

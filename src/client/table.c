@@ -108,7 +108,7 @@ static bool indexes_are_sound(const uint8_t *indexes, const struct baton_wire_ta
 
 static void derive_from_schema(baton_table *table)
 {
-    baton_wire_layout_init(&table->layout, table->columns, table->header.column_count);
+    baton_wire_layout_init(&table->layout, table->slots, table->columns, table->header.column_count);
     table->key_column_count = 0;
     for (size_t i = 0; i < table->header.column_count; i++) {
         publish_column(table, i);

@@ -15,6 +15,7 @@ struct baton_table {
     baton_column public_columns[BATON_COLUMNS_MAX];
     baton_index public_indexes[BATON_INDEXES_MAX];
     struct baton_wire_layout layout;
+    struct baton_wire_slot slots[BATON_COLUMNS_MAX];
     uint16_t key_columns[BATON_KEY_COLUMNS_MAX];
     size_t key_column_count;
 };

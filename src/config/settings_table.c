@@ -81,7 +81,7 @@ const struct setting SETTINGS[] = {
     {"TransactionDeadlockDetectionTimeout", NUMBER(deadlock_timeout_ms, 50, NDB_NUMBER_MAX), .unit = "milliseconds",
      .default_text = "1200", .help = "ms that an operation may wait for a lock"},
     {"TransactionInactiveTimeout", NUMBER(inactive_timeout_ms, 0, NDB_NUMBER_MAX), .unit = "milliseconds",
-     .default_text = "4294967039", .help = "ms that a transaction may be idle; 0: forever"},
+     .default_text = "4294967039", .help = "ms that a transaction or scan may idle; 0: forever"},
     {"TimeBetweenWatchDogCheck", NUMBER(watchdog_interval_ms, 70, NDB_NUMBER_MAX), .unit = "milliseconds",
      .default_text = "6000", .help = "ms between checks for a stuck thread"},
 };

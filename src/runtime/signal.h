@@ -36,7 +36,12 @@
     X(CLOSE)            /* connection_signal: recv > send */             \
     X(CLOSED)           /* connection_signal: send > recv */
 
-#define TABLE_SIGNALS(X) X(SCAN_REQUEST) /* request: recv > tc */
+#define TABLE_SIGNALS(X)                              \
+    X(SCAN_REQUEST)   /* request: recv > tc */        \
+    X(SCAN_FILL)      /* scan_signal: tc > ldm */     \
+    X(SCAN_FILLED)    /* scan_signal: ldm > tc */     \
+    X(SCHEMA_CHANGE)  /* schema_change: main > ldm */ \
+    X(SCHEMA_CHANGED) /* schema_changed: ldm > main */
 
 #define DURABILITY_SIGNALS(X) X(EPOCH_DURABLE) /* only the kind: main > send */
 

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "store/table_fragment.h"
 
 enum { FREE_SLICE_BUCKETS = 128 };
 
@@ -53,6 +54,8 @@ void partition_drop_fragment(struct partition *partition, struct fragment *fragm
 {
     require(fragment != &partition->kv);
     atomic_store(&partition->fragments[fragment->table % TABLE_SLOTS], NULL);
+    if (fragment->typed)
+        table_fragment_drop(partition, fragment);
     doom_rows(partition, &fragment->rows);
     hash_index_destroy(&fragment->rows);
     arena_retire(&partition->arena, fragment, sizeof *fragment);
@@ -87,7 +90,7 @@ OFF_PATH bool partition_free_dropped(struct partition *partition)
 {
     struct doomed_index *doomed = STAILQ_FIRST(&partition->doomed);
     if (!doomed)
-        return false;
+        return table_fragment_free_dropped(partition);
     doomed->position = hash_index_walk(&doomed->rows, doomed->position, HASH_INDEX_END, FREE_SLICE_BUCKETS,
                                        discard, partition);
     if (doomed->position == HASH_INDEX_END) {

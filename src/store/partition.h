@@ -27,6 +27,12 @@ struct large_map {
 
 struct doomed_index;
 
+/* An ordered index that does not hold all the fragment's rows yet. */
+struct unbuilt_index {
+    struct fragment *fragment;
+    struct table_index *index; /* NULL if there is none */
+};
+
 struct partition {
     struct fragment kv;
     struct counter written_epoch; /* the last that changed it; set before the change shows to query threads */
@@ -38,6 +44,8 @@ struct partition {
     struct expiry expiry;
     struct watches watches;
     STAILQ_HEAD(, doomed_index) doomed;
+    SLIST_HEAD(, table_index) dropped_indexes;
+    struct unbuilt_index unbuilt;
     unsigned slot_limit; /* no slot from here on is in use */
     _Atomic(struct fragment *) fragments[TABLE_SLOTS];
 };

@@ -55,21 +55,21 @@ static bool check_column(const struct schema *schema, const struct baton_wire_co
                column->name, BATON_WIRE_BINARY_BYTES_MAX, BATON_VALUE_BYTES_MAX);
 }
 
-static bool check_columns(struct schema *schema, struct failure *failure)
+static bool check_columns(const struct schema *schema, struct failure *failure)
 {
-    size_t key_columns = 0;
+    size_t key_columns = 0, key_bytes = 0;
     for (size_t i = 0; i < schema->table.column_count; i++) {
         if (!check_column(schema, &schema->columns[i], failure))
             return false;
-        key_columns += baton_wire_tuple_of(&schema->columns[i]) != BATON_WIRE_VALUE_TUPLE;
+        if (baton_wire_tuple_of(&schema->columns[i]) != BATON_WIRE_VALUE_TUPLE) {
+            key_columns++;
+            key_bytes += baton_wire_slot_width(&schema->columns[i]);
+        }
     }
     if (key_columns < 1 || key_columns > BATON_KEY_COLUMNS_MAX)
         return failure_set(failure, "a table needs a primary key of 1 to %d columns", BATON_KEY_COLUMNS_MAX);
 
-    baton_wire_layout_init(&schema->layout, schema->columns, schema->table.column_count);
-    const struct baton_wire_shape *tuples = schema->layout.tuples;
-    if (tuples[BATON_WIRE_PARTITION_TUPLE].fixed_length + tuples[BATON_WIRE_KEY_TUPLE].fixed_length >=
-        BATON_KEY_BYTES_MAX)
+    if (key_bytes >= BATON_KEY_BYTES_MAX)
         return failure_set(failure, "the columns of the primary key must take under %d bytes",
                            BATON_KEY_BYTES_MAX);
     return true;
@@ -131,13 +131,8 @@ static bool read_schema(struct bytes input, struct schema *schema, struct failur
 static struct schema *allocate(const struct schema *model)
 {
     struct schema *schema = memory_try(sizeof(*schema));
-    if (!schema)
-        return NULL;
-    if (model)
-        memcpy(schema, model, offsetof(struct schema, references));
-    else
-        memset(schema, 0, offsetof(struct schema, references));
-    atomic_init(&schema->references, 1);
+    if (schema)
+        *schema = model ? *model : (struct schema){0};
     return schema;
 }
 
@@ -199,19 +194,6 @@ struct schema *schema_without_index(const struct schema *schema, const struct ba
     if (copy)
         memcpy(&copy->indexes[position], index + 1, (--copy->table.index_count - position) * sizeof(*index));
     return copy;
-}
-
-struct schema *schema_retain(struct schema *schema)
-{
-    atomic_fetch_add_explicit(&schema->references, 1, memory_order_relaxed);
-    return schema;
-}
-
-void schema_release(struct schema *schema)
-{
-    /* The last release acquires all earlier ones, so no reader is left when it frees. */
-    if (schema && atomic_fetch_sub_explicit(&schema->references, 1, memory_order_acq_rel) == 1)
-        free(schema);
 }
 
 void schema_write(const struct schema *schema, struct buffer *out)

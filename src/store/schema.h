@@ -1,23 +1,19 @@
-/* The definition of a table. It never changes: adding or dropping an index makes a new one. So any thread may
- * read a schema that it holds a reference to. */
+/* The definition of a table. It never changes: adding or dropping an index makes a new one. free() releases
+ * it. Any thread. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/failure.h"
 
 #include <baton/wire_row.h>
-#include <stdatomic.h>
 
 struct schema {
-    struct baton_wire_layout layout;
     struct baton_wire_table table;
     struct baton_wire_column columns[BATON_COLUMNS_MAX];
     struct baton_wire_index indexes[BATON_INDEXES_MAX];
-    atomic_size_t references;
 };
 
-/* These return an enum baton_status. After BATON_OK, `*made` has one reference; else `failure` has the cause.
- */
+/* These return an enum baton_status. After BATON_OK they have set `*made`; else `failure` has the cause. */
 
 /* Reads the schema at the start of `*input`, and steps over it. With `next_id`, the table and its indexes get
  * new ids from that counter; with NULL, they keep those that they have. */
@@ -28,10 +24,6 @@ int schema_with_index(const struct schema *schema, struct bytes index, uint32_t 
 
 /* NULL if memory is refused. */
 struct schema *schema_without_index(const struct schema *schema, const struct baton_wire_index *index);
-
-struct schema *schema_retain(struct schema *schema);
-/* Takes NULL. */
-void schema_release(struct schema *schema);
 
 void schema_write(const struct schema *schema, struct buffer *out);
 

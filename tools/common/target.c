@@ -68,6 +68,10 @@ enum exit_status target_exit_status(int status)
         return EXIT_NEGATIVE;
     case BATON_NO_SUCH_TABLE:
     case BATON_TABLE_EXISTS:
+    case BATON_NO_SUCH_INDEX:
+    case BATON_BAD_SCHEMA:
+    case BATON_TYPE_MISMATCH:
+    case BATON_OUT_OF_RANGE:
     case BATON_NULL_NOT_ALLOWED:
     case BATON_BAD_REQUEST:
     case BATON_BAD_CALL:

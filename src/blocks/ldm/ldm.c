@@ -6,6 +6,8 @@
 #include "blocks/ldm/parking.h"
 #include "blocks/ldm/prefetch.h"
 #include "blocks/ldm/shares.h"
+#include "blocks/table/scan_source.h"
+#include "blocks/table/schema_change.h"
 
 /* The clock is read after this many operations, and after any that moves this many bytes. */
 enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64, HEAVY_BYTES = 16 * KIB };
@@ -109,6 +111,12 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
     case SIGNAL_PLAN_RELEASE:
         shares_on_phase(ldm, signal);
         break;
+    case SIGNAL_SCAN_FILL:
+        scan_source_fill(ldm, ((const struct scan_signal *)signal)->source);
+        break;
+    case SIGNAL_SCHEMA_CHANGE:
+        schema_change_begin(ldm, signal);
+        break;
     default:
         fail_fast("ldm got the signal %s", signal_name(signals->kind));
     }
@@ -160,7 +168,8 @@ static void ldm_on_timer(struct block *block)
 
 static bool ldm_background(struct block *block)
 {
-    return upkeep_run_slice(ldm_of(block));
+    bool is_building = schema_change_run_slice(ldm_of(block));
+    return upkeep_run_slice(ldm_of(block)) || is_building;
 }
 
 static void ldm_before_flush(struct block *block)

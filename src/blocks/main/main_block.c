@@ -67,6 +67,13 @@ static void on_node_request(struct main_block *main_block, const struct request 
     case BATON_WIRE_RESHAPE:
         on_reshape_request(main_block, request);
         break;
+    case BATON_WIRE_TABLE_CREATE:
+    case BATON_WIRE_TABLE_DROP:
+    case BATON_WIRE_TABLE_LIST:
+    case BATON_WIRE_INDEX_CREATE:
+    case BATON_WIRE_INDEX_DROP:
+        definitions_on_request(&main_block->definitions, request);
+        break;
     default:
         outbox_refuse(&main_block->outbox, request, BATON_BAD_REQUEST);
     }
@@ -83,6 +90,9 @@ static size_t main_execute(struct block *block, const struct signal *signals, si
         break;
     case SIGNAL_NODE_REQUEST:
         on_node_request(main_block, signal);
+        break;
+    case SIGNAL_SCHEMA_CHANGED:
+        definitions_on_changed(&main_block->definitions, signal);
         break;
     default:
         fail_fast("main got the signal %s", signal_name(signals->kind));
@@ -118,6 +128,7 @@ struct main_block *main_block_create(struct pipeline *pipeline)
     main_block->pipeline = pipeline;
     outbox_init(&main_block->outbox, &main_block->block);
     listener_init(&main_block->listener, pipeline);
+    definitions_init(&main_block->definitions, pipeline, &main_block->outbox);
     return main_block;
 }
 
@@ -126,6 +137,7 @@ void main_block_destroy(struct main_block *main_block)
     free(main_block->reshape.answer);
     free(main_block->reshape.layout);
     snapshot_destroy(&main_block->snapshot);
+    definitions_destroy(&main_block->definitions);
     block_destroy(&main_block->block);
     free(main_block);
 }

@@ -6,6 +6,7 @@
 #include "blocks/outbox.h"
 #include "blocks/pipeline.h"
 #include "blocks/report/snapshot.h"
+#include "blocks/table/definitions.h"
 
 struct reshape_in_progress {
     bool is_active;
@@ -22,6 +23,7 @@ struct main_block {
     struct pipeline *pipeline;
     struct outbox outbox;
     struct listener listener;
+    struct definitions definitions;
     struct reshape_in_progress reshape;
     struct snapshot snapshot;
 };

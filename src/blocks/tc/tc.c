@@ -55,6 +55,7 @@ static size_t on_key_requests(struct tc *tc, const struct request *requests, siz
 static void on_client_gone(struct tc *tc, const struct request *request)
 {
     transactions_on_client_gone(tc, request->connection);
+    scans_on_client_gone(tc, request->connection);
     outbox_reply(&tc->outbox, request, BATON_OK, bytes_of(NULL, 0), 0);
 }
 
@@ -86,6 +87,12 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
     case SIGNAL_PLAN_PHASE_DONE:
         plans_on_phase_done(tc, signal);
         break;
+    case SIGNAL_SCAN_REQUEST:
+        scans_on_request(tc, signal);
+        break;
+    case SIGNAL_SCAN_FILLED:
+        scans_on_filled(tc, signal);
+        break;
     default:
         fail_fast("tc got the signal %s", signal_name(signals->kind));
     }
@@ -95,6 +102,7 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
 static void tc_on_timer(struct block *block)
 {
     transactions_on_timer(tc_of(block));
+    scans_on_timer(tc_of(block));
 }
 
 static void tc_before_flush(struct block *block)
@@ -111,12 +119,14 @@ struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index)
     tc->pipeline = pipeline;
     outbox_init(&tc->outbox, &tc->block);
     TAILQ_INIT(&tc->idle);
+    scans_init(&tc->scans);
     return &tc->block;
 }
 
 void tc_destroy(struct block *block)
 {
     transactions_forget_all(tc_of(block));
+    scans_forget_all(tc_of(block));
     block_destroy(block);
     free(tc_of(block));
 }

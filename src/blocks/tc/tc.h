@@ -3,6 +3,7 @@
 
 #include "blocks/outbox.h"
 #include "blocks/pipeline.h"
+#include "blocks/table/scans.h"
 
 struct tc {
     struct block block;
@@ -10,6 +11,7 @@ struct tc {
     struct outbox outbox;
     struct transaction *transactions; /* by connection and number */
     TAILQ_HEAD(, transaction) idle;   /* those that wait for their client, longest first */
+    struct scans scans;
 };
 
 struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index);

@@ -1,0 +1,245 @@
+#include "blocks/table/definitions.h"
+
+#include "base/memory.h"
+#if __has_include("blocks/durable/durable.h")
+#include "blocks/durable/durable.h"
+#else
+#define durable_log_dictionary(durable, bytes, only_frees, epoch) ((void)(only_frees), BATON_OK)
+#endif
+
+enum { QUEUE_LENGTH_MAX = 256, REQUEST_BYTES_MAX = sizeof(struct schema) };
+
+struct definition_request {
+    STAILQ_ENTRY(definition_request) link;
+    struct request request;
+    bool has_begun;
+    uint32_t table;
+    struct schema *on_trial; /* with an index that is being built */
+    int status;
+    struct failure failure;
+    uint8_t sections[];
+};
+
+void definitions_init(struct definitions *definitions, struct pipeline *pipeline, struct outbox *outbox)
+{
+    *definitions = (struct definitions){.pipeline = pipeline, .outbox = outbox};
+    dictionary_init(&definitions->dictionary);
+    STAILQ_INIT(&definitions->queue);
+}
+
+static void dequeue(struct definitions *definitions)
+{
+    struct definition_request *first = STAILQ_FIRST(&definitions->queue);
+    STAILQ_REMOVE_HEAD(&definitions->queue, link);
+    definitions->queue_length--;
+    free(first->on_trial);
+    free(first);
+}
+
+void definitions_destroy(struct definitions *definitions)
+{
+    while (definitions->queue_length > 0)
+        dequeue(definitions);
+    dictionary_destroy(&definitions->dictionary);
+}
+
+static void tell_ldms(struct definitions *definitions, uint32_t table, const struct schema *schema)
+{
+    const struct shape *shape = definitions->pipeline->shape;
+    for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
+        *(struct schema_change *)block_post(definitions->outbox->block, shape->blocks[BLOCK_LDM][i]) =
+            (struct schema_change){SIGNAL_SCHEMA_CHANGE, table, schema, definitions->epoch};
+    definitions->partitions_awaited += definitions->pipeline->partition_count;
+}
+
+bool definitions_restore(struct definitions *definitions, struct bytes saved, struct failure *failure)
+{
+    struct dictionary *dictionary = &definitions->dictionary;
+    if (!dictionary_load(dictionary, saved, failure))
+        return false;
+    for (size_t i = 0; i < dictionary->count; i++)
+        tell_ldms(definitions, dictionary->schemas[i]->table.id, dictionary->schemas[i]);
+    return true;
+}
+
+static int log_dictionary(struct definitions *definitions, bool only_frees)
+{
+    if (!definitions->pipeline->durable)
+        return BATON_OK;
+    struct buffer saved = {0};
+    dictionary_save(&definitions->dictionary, &saved);
+    int status = saved.failed ? BATON_BUFFERS_FULL
+                              : durable_log_dictionary(definitions->pipeline->durable, buffer_bytes(&saved),
+                                                       only_frees, &definitions->epoch);
+    buffer_free(&saved);
+    return status;
+}
+
+/* Makes the change in the dictionary and in the log, or in neither. It frees the schema that is left over. */
+static int commit(struct definitions *definitions, struct schema *old_schema, struct schema *new_schema)
+{
+    bool only_frees =
+        old_schema && (!new_schema || new_schema->table.index_count < old_schema->table.index_count);
+    dictionary_replace(&definitions->dictionary, old_schema, new_schema);
+    int status = log_dictionary(definitions, only_frees);
+    if (status != BATON_OK)
+        dictionary_replace(&definitions->dictionary, new_schema, old_schema);
+    free(status == BATON_OK ? old_schema : new_schema);
+    return status;
+}
+
+static int commit_and_tell(struct definitions *definitions, struct definition_request *change,
+                           struct schema *old_schema, struct schema *new_schema)
+{
+    change->table = (new_schema ? new_schema : old_schema)->table.id;
+    int status = commit(definitions, old_schema, new_schema);
+    if (status == BATON_OK)
+        tell_ldms(definitions, change->table, new_schema);
+    return status;
+}
+
+static int create_table(struct definitions *definitions, struct definition_request *change)
+{
+    const struct quota *data_memory = &definitions->pipeline->data_memory;
+    if (quota_used(data_memory) >= data_memory->limit)
+        return BATON_DATA_MEMORY_FULL;
+    struct schema *schema = NULL;
+    int status = dictionary_admit(&definitions->dictionary, request_value(&change->request), &schema,
+                                  &change->failure);
+    return status == BATON_OK ? commit_and_tell(definitions, change, NULL, schema) : status;
+}
+
+static int drop_table(struct definitions *definitions, struct definition_request *change)
+{
+    struct schema *schema = dictionary_named(&definitions->dictionary, request_key(&change->request));
+    return schema ? commit_and_tell(definitions, change, schema, NULL) : BATON_NO_SUCH_TABLE;
+}
+
+static int drop_index(struct definitions *definitions, struct definition_request *change,
+                      struct schema *schema)
+{
+    const struct baton_wire_index *index = schema_index_named(schema, request_key(&change->request));
+    if (!index)
+        return BATON_NO_SUCH_INDEX;
+    struct schema *without = schema_without_index(schema, index);
+    return without ? commit_and_tell(definitions, change, schema, without) : BATON_BUFFERS_FULL;
+}
+
+static int try_index(struct definitions *definitions, struct definition_request *change,
+                     const struct schema *schema)
+{
+    change->table = schema->table.id;
+    int status = schema_with_index(schema, request_value(&change->request), &definitions->dictionary.next_id,
+                                   &change->on_trial, &change->failure);
+    if (status == BATON_OK)
+        tell_ldms(definitions, change->table, change->on_trial);
+    return status;
+}
+
+static void end_trial(struct definitions *definitions, struct definition_request *change)
+{
+    struct schema *old_schema = dictionary_with_id(&definitions->dictionary, change->table);
+    if (change->status == BATON_OK)
+        change->status = commit(definitions, old_schema, change->on_trial);
+    else
+        free(change->on_trial);
+    change->on_trial = NULL;
+    if (change->status != BATON_OK)
+        tell_ldms(definitions, change->table, dictionary_with_id(&definitions->dictionary, change->table));
+}
+
+static int begin(struct definitions *definitions, struct definition_request *change)
+{
+    if (change->request.opcode == BATON_WIRE_TABLE_CREATE)
+        return create_table(definitions, change);
+    if (change->request.opcode == BATON_WIRE_TABLE_DROP)
+        return drop_table(definitions, change);
+    struct schema *schema = dictionary_with_id(&definitions->dictionary, change->request.table);
+    if (!schema)
+        return BATON_TABLE_CHANGED;
+    return change->request.opcode == BATON_WIRE_INDEX_CREATE ? try_index(definitions, change, schema)
+                                                             : drop_index(definitions, change, schema);
+}
+
+static void answer(struct definitions *definitions, const struct definition_request *change)
+{
+    const struct schema *schema = dictionary_with_id(&definitions->dictionary, change->table);
+    struct buffer *reply = outbox_begin(definitions->outbox, &change->request);
+    if (change->status != BATON_OK)
+        buffer_append(reply, bytes_of_string(change->failure.message));
+    else if (schema)
+        schema_write(schema, reply);
+    outbox_end(definitions->outbox, &change->request, change->status, definitions->epoch);
+}
+
+/* Takes steps until one must wait for the ldms. */
+static void proceed(struct definitions *definitions)
+{
+    while (definitions->partitions_awaited == 0 && definitions->queue_length > 0) {
+        struct definition_request *change = STAILQ_FIRST(&definitions->queue);
+        if (!change->has_begun) {
+            change->has_begun = true;
+            change->status = begin(definitions, change);
+        } else if (change->on_trial) {
+            end_trial(definitions, change);
+        } else {
+            answer(definitions, change);
+            dequeue(definitions);
+        }
+    }
+}
+
+void definitions_on_changed(struct definitions *definitions, const struct schema_changed *signal)
+{
+    require(signal->partition_count <= definitions->partitions_awaited);
+    definitions->partitions_awaited -= signal->partition_count;
+    if (signal->status != BATON_OK)
+        STAILQ_FIRST(&definitions->queue)->status = signal->status;
+    proceed(definitions);
+}
+
+static void list(struct definitions *definitions, const struct request *request)
+{
+    const struct schema *schema = dictionary_named(&definitions->dictionary, request_key(request));
+    struct buffer *reply = outbox_begin(definitions->outbox, request);
+    if (schema)
+        schema_write(schema, reply);
+    else if (request->key_length == 0)
+        dictionary_write_schemas(&definitions->dictionary, reply);
+    outbox_end(definitions->outbox, request,
+               schema || request->key_length == 0 ? BATON_OK : BATON_NO_SUCH_TABLE, definitions->epoch);
+}
+
+static int enqueue(struct definitions *definitions, const struct request *request)
+{
+    struct bytes key = request_key(request), value = request_value(request);
+    if (key.length + value.length > REQUEST_BYTES_MAX)
+        return BATON_BAD_SCHEMA;
+    if (definitions->queue_length == QUEUE_LENGTH_MAX)
+        return BATON_BUSY;
+    struct definition_request *change = memory_try(sizeof *change + key.length + value.length);
+    if (!change)
+        return BATON_BUFFERS_FULL;
+    *change = (struct definition_request){.request = *request};
+    uint8_t *value_copy = bytes_copy(change->sections, key);
+    bytes_copy(value_copy, value);
+    request_set_sections(&change->request, bytes_of(change->sections, key.length),
+                         bytes_of(value_copy, value.length));
+    outbox_detach(definitions->outbox, &change->request);
+    STAILQ_INSERT_TAIL(&definitions->queue, change, link);
+    definitions->queue_length++;
+    return BATON_OK;
+}
+
+void definitions_on_request(struct definitions *definitions, const struct request *request)
+{
+    if (request->opcode == BATON_WIRE_TABLE_LIST) {
+        list(definitions, request);
+        return;
+    }
+    int status = enqueue(definitions, request);
+    if (status == BATON_OK)
+        proceed(definitions);
+    else
+        outbox_refuse(definitions->outbox, request, status);
+}

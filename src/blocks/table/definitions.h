@@ -1,0 +1,36 @@
+/* main's part in tables: it answers requests on the dictionary, and makes changes to it one at a time.
+ *
+ *   create, drop, drop an index:   log the new dictionary, tell the ldms, answer
+ *   create an index:               tell the ldms, wait for their builds, log it (or tell them to forget it),
+ * answer
+ *
+ * Only main's thread. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "blocks/outbox.h"
+#include "blocks/pipeline.h"
+#include "blocks/table/dictionary.h"
+#include "blocks/table/schema_change.h"
+
+struct definitions {
+    struct pipeline *pipeline;
+    struct outbox *outbox; /* main's */
+    struct dictionary dictionary;
+    uint64_t epoch; /* in which it was last logged */
+
+    STAILQ_HEAD(, definition_request) queue; /* the first is under way */
+    size_t queue_length;
+    unsigned partitions_awaited;
+};
+
+void definitions_init(struct definitions *definitions, struct pipeline *pipeline, struct outbox *outbox);
+void definitions_destroy(struct definitions *definitions);
+
+/* At the start, with what was logged last. An ldm has the tables before whatever main posts to it next. */
+bool definitions_restore(struct definitions *definitions, struct bytes saved, struct failure *failure);
+
+/* For the opcodes from BATON_WIRE_TABLE_CREATE to BATON_WIRE_INDEX_DROP. */
+void definitions_on_request(struct definitions *definitions, const struct request *request);
+void definitions_on_changed(struct definitions *definitions, const struct schema_changed *signal);

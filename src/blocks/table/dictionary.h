@@ -1,0 +1,30 @@
+/* Every table's schema, and the one block of bytes in which they are kept on disk. Only main's thread. */
+#pragma once
+
+#include "store/schema.h"
+
+struct dictionary {
+    uint32_t next_id; /* of tables and indexes */
+    size_t count;
+    struct schema *schemas[BATON_TABLES_MAX]; /* in the order of their names */
+};
+
+void dictionary_init(struct dictionary *dictionary);
+void dictionary_destroy(struct dictionary *dictionary);
+
+/* Both give NULL if there is none. */
+struct schema *dictionary_named(const struct dictionary *dictionary, struct bytes name);
+struct schema *dictionary_with_id(const struct dictionary *dictionary, uint32_t id);
+
+/* Makes the schema that a client sent into one that may be added. Returns an enum baton_status. */
+int dictionary_admit(struct dictionary *dictionary, struct bytes definition, struct schema **made,
+                     struct failure *failure);
+
+/* Either may be NULL. The dictionary owns the new schema, and no longer the old. */
+void dictionary_replace(struct dictionary *dictionary, const struct schema *old_schema,
+                        struct schema *new_schema);
+
+void dictionary_write_schemas(const struct dictionary *dictionary, struct buffer *out);
+void dictionary_save(const struct dictionary *dictionary, struct buffer *out);
+/* Into an empty dictionary. */
+bool dictionary_load(struct dictionary *dictionary, struct bytes saved, struct failure *failure);

@@ -1,0 +1,52 @@
+/* One stream of rows that feeds a scan. It is passed back and forth like a baton: tc posts it to an ldm,
+ * which fills it with one slice and posts it back. Whoever holds it may use it, so an ldm keeps no state for
+ * a scan. */
+#pragma once
+
+#include "base/quota.h"
+#include "runtime/signal.h"
+#include "store/scan_slice.h"
+
+struct ldm;
+
+enum { ALL_OWN_PARTITIONS = -1 };
+
+struct scan_source {
+    struct scan *scan; /* an ldm doesn't look into it */
+    const struct scan_spec *spec;
+    struct block *tc, *ldm;
+    int partition; /* or ALL_OWN_PARTITIONS */
+    bool is_for_merge;
+    size_t rows_wanted;
+
+    struct scan_progress progress;
+    struct buffer rows;
+    size_t taken_length;
+    size_t charged_bytes; /* for the two buffers */
+    int status;
+    uint64_t epoch; /* its rows reveal what was written in this one */
+};
+
+struct scan_signal {
+    uint8_t kind;
+    struct scan_source *source;
+};
+
+SIGNAL_LAYOUT(struct scan_signal);
+
+/* On the ldm's thread. */
+void scan_source_fill(struct ldm *ldm, struct scan_source *source);
+
+/* The next row's sort values, which are empty unless it is for a merge. */
+struct bytes scan_source_sort_values(const struct scan_source *source);
+/* The next row as the client gets it. */
+struct bytes scan_source_take_row(struct scan_source *source);
+
+static inline bool scan_source_has_row(const struct scan_source *source)
+{
+    return source->taken_length < source->rows.length;
+}
+
+/* Frees the rows, which are all taken or not wanted. */
+void scan_source_empty(struct scan_source *source, struct quota *quota);
+void scan_source_destroy(struct scan_source *source, struct quota *quota);

@@ -1,0 +1,42 @@
+#include "blocks/table/schema_change.h"
+
+#include "blocks/ldm/ldm.h"
+#include "blocks/main/main_block.h"
+#include "store/table_fragment.h"
+
+static void report(struct ldm *ldm, int status, unsigned partition_count)
+{
+    if (partition_count > 0)
+        *(struct schema_changed *)block_post(&ldm->block, &ldm->pipeline->main_block->block) =
+            (struct schema_changed){SIGNAL_SCHEMA_CHANGED, status, partition_count};
+}
+
+void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
+{
+    unsigned finished = 0;
+    for (unsigned i = 0; i < ldm->partition_count; i++) {
+        struct partition *partition = ldm->partitions[i];
+        /* A reply that shows the change must wait until it is on disk. */
+        counter_set(&partition->written_epoch, MAX(counter_get(&partition->written_epoch), change->epoch));
+        if (change->schema)
+            table_fragment_define(partition, change->schema);
+        else
+            partition_drop_fragment(partition, partition_fragment(partition, change->table));
+        finished += !partition->unbuilt.index;
+    }
+    report(ldm, BATON_OK, finished);
+    upkeep_hurry(ldm); /* which starts the background slices too */
+}
+
+bool schema_change_run_slice(struct ldm *ldm)
+{
+    for (unsigned i = 0; i < ldm->partition_count; i++) {
+        if (!ldm->partitions[i]->unbuilt.index)
+            continue;
+        int status = table_fragment_build(ldm->partitions[i]);
+        if (status != TABLE_FRAGMENT_BUILDING)
+            report(ldm, status, 1);
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,253 @@
+#include "store/scan_slice.h"
+
+#include "base/memory.h"
+#include "base/merge_heap.h"
+#include "store/program.h"
+#include "store/table_fragment.h"
+
+#include <stdlib.h>
+
+/* Work is counted in steps of a program. A slice may take more for each tree that it had to search. */
+enum { SLICE_STEPS = 8192, STEPS_FOR_A_SEARCH = 64, STEPS_FOR_A_ROW = 16, BYTES_FOR_A_STEP = 16 };
+enum { ROWS_PREFETCHED = 64, BUCKETS_PREFETCHED = 32 };
+
+struct slice {
+    const struct scan_spec *spec;
+    const struct baton_wire_layout *layout;
+    const struct sort_order *order; /* NULL if unordered */
+    int direction;
+    struct scan_output output;
+    int64_t steps_left;
+    int status;
+    struct program filter;
+    struct program_run run;
+};
+
+static bool is_over(const struct slice *slice)
+{
+    return slice->steps_left <= 0 || slice->output.rows_wanted == 0 || slice->status != BATON_OK;
+}
+
+static void write_sort_values(const struct slice *slice, const struct row *row)
+{
+    struct buffer *rows = slice->output.rows;
+    uint32_t length = 0;
+    size_t start = rows->length;
+    buffer_append(rows, bytes_of(&length, sizeof length));
+    sort_order_write(slice->order, row, rows);
+    length = (uint32_t)(rows->length - start - sizeof length);
+    if (!rows->failed)
+        memcpy(rows->data + start, &length, sizeof length);
+}
+
+static int write_row(struct slice *slice, const struct row *row)
+{
+    struct baton_wire_batch_row header = {row->key_length, row->value_length};
+    struct tuple_output *chosen = slice->spec->columns.length ? &slice->run.output : NULL;
+    if (chosen) {
+        int status = tuple_project(tuple_of_row(slice->layout, row), slice->spec->columns, chosen);
+        if (status != BATON_OK)
+            return status;
+        header = (struct baton_wire_batch_row){0, (uint32_t)chosen->length};
+    }
+    if (slice->output.is_for_merge)
+        write_sort_values(slice, row);
+    size_t length = (size_t)header.key_length + header.value_length;
+    uint8_t *out = buffer_reserve(slice->output.rows, sizeof header + length);
+    if (!out)
+        return BATON_BUFFERS_FULL;
+    memcpy(out, &header, sizeof header);
+    if (chosen)
+        tuple_output_write(chosen, out + sizeof header);
+    else
+        memcpy(out + sizeof header, row->bytes, length);
+    slice->output.rows->length += sizeof header + length;
+    return BATON_OK;
+}
+
+/* Other partition keys share the partition. A tuple gives its own length, so none is a prefix of another. */
+static bool has_partition_key(const struct row *row, struct bytes key)
+{
+    return key.length == 0 ||
+           (row->key_length >= key.length && memcmp(row->bytes, key.data, key.length) == 0);
+}
+
+static void look_at(struct slice *slice, const struct row *row)
+{
+    slice->steps_left -= STEPS_FOR_A_ROW;
+    if (slice->status != BATON_OK || !has_partition_key(row, slice->spec->partition_key))
+        return;
+    if (slice->spec->filter.length) {
+        int verdict = program_run(&slice->filter, tuple_of_row(slice->layout, row), &slice->run);
+        slice->steps_left -= (int64_t)slice->run.steps;
+        if (verdict != BATON_OK) {
+            slice->status = verdict == BATON_NO_SUCH_ROW ? BATON_OK : verdict;
+            return;
+        }
+    }
+    size_t length_before = slice->output.rows->length;
+    slice->status = write_row(slice, row);
+    slice->steps_left -= (int64_t)((slice->output.rows->length - length_before) / BYTES_FOR_A_STEP);
+    slice->output.rows_wanted -= slice->output.rows_wanted > 0;
+}
+
+static bool visit(void *slice, struct row *row)
+{
+    look_at(slice, row);
+    return false;
+}
+
+static bool pass_by(void *context, struct row *row)
+{
+    (void)context, (void)row;
+    return false;
+}
+
+/* A walk can stop only between buckets, so it takes them one by one, after a dry run that prefetches many. */
+static void run_unordered(struct slice *slice, struct hash_index *rows, struct scan_progress *progress)
+{
+    while (progress->position < HASH_INDEX_END && !is_over(slice)) {
+        uint64_t until =
+            hash_index_walk(rows, progress->position, HASH_INDEX_END, BUCKETS_PREFETCHED, pass_by, NULL);
+        for (; progress->position < until && !is_over(slice); slice->steps_left -= STEPS_FOR_A_ROW / 2)
+            progress->position = hash_index_walk(rows, progress->position, until, 1, visit, slice);
+    }
+    progress->has_ended = progress->position == HASH_INDEX_END;
+}
+
+static bool comes_first(const void *context, const void *a, const void *b)
+{
+    const struct slice *slice = context;
+    const struct ordered_cursor *first = a, *second = b;
+    return ordered_entry_compare(slice->order, first->entry, second->entry) != slice->direction;
+}
+
+/* Takes the next rows in order, and starts to fetch them. Fewer than `limit` are the last. */
+static size_t gather(const struct slice *slice, struct merge_heap *heap, const struct sort_point *end,
+                     const struct row **rows, size_t limit)
+{
+    size_t count = 0;
+    while (count < limit && heap->count > 0) {
+        struct ordered_cursor *cursor = heap->streams[0];
+        if (sort_point_compare_entry(end, slice->order, cursor->entry) != slice->direction)
+            break;
+        const char *row = (const char *)(rows[count++] = cursor->entry->row);
+        __builtin_prefetch(row);
+        __builtin_prefetch(row + CACHE_LINE_BYTES);
+        ordered_cursor_advance(cursor);
+        merge_heap_update(heap, !cursor->entry, comes_first, slice);
+    }
+    return count;
+}
+
+static void merge(struct slice *slice, struct merge_heap *heap, const struct sort_point *end,
+                  struct scan_progress *progress)
+{
+    const struct row *rows[ROWS_PREFETCHED], *last = NULL;
+    merge_heap_order(heap, comes_first, slice);
+    do {
+        /* One more than is wanted shows whether the scan ends here. */
+        size_t limit = MIN(COUNT_OF(rows), slice->output.rows_wanted + 1);
+        size_t count = gather(slice, heap, end, rows, limit), done = 0;
+        while (done < count && !is_over(slice))
+            look_at(slice, last = rows[done++]);
+        progress->has_ended = count < limit && done == count;
+    } while (!progress->has_ended && !is_over(slice));
+
+    if (last && !progress->has_ended) {
+        buffer_clear(&progress->last_row);
+        sort_order_write(slice->order, last, &progress->last_row);
+        if (progress->last_row.failed)
+            slice->status = BATON_BUFFERS_FULL;
+    }
+}
+
+/* A missing bound is the place before or after all rows. */
+static int parse_range(const struct slice *slice, const struct scan_progress *progress,
+                       struct sort_point *start, struct sort_point *end)
+{
+    const struct scan_spec *spec = slice->spec;
+    bool is_above_low = spec->low.length && (spec->header.flags & BATON_WIRE_SCAN_ABOVE_LOW);
+    bool is_below_high = spec->high.length && (spec->header.flags & BATON_WIRE_SCAN_BELOW_HIGH);
+    bool ascends = slice->direction > 0;
+    int status = sort_point_parse(ascends ? start : end, slice->order, spec->low,
+                                  is_above_low ? SORT_AFTER : SORT_BEFORE);
+    if (status == BATON_OK)
+        status = sort_point_parse(ascends ? end : start, slice->order, spec->high,
+                                  is_below_high ? SORT_BEFORE : SORT_AFTER);
+    if (status == BATON_OK && progress->last_row.length)
+        status = sort_point_parse(start, slice->order, buffer_bytes(&progress->last_row),
+                                  ascends ? SORT_AFTER : SORT_BEFORE);
+    return status;
+}
+
+static const struct table_index *index_in(const struct partition *partition, const struct scan_spec *spec)
+{
+    return table_fragment_index(partition_fragment(partition, spec->table), spec->header.index);
+}
+
+static int run_ordered(struct slice *slice, struct partition *const *partitions, size_t count,
+                       struct scan_progress *progress)
+{
+    const struct table_index *index = index_in(partitions[0], slice->spec);
+    if (!index || (progress->index_id && progress->index_id != index->definition.id))
+        return BATON_NO_SUCH_INDEX;
+    progress->index_id = index->definition.id;
+    slice->order = &index->tree.order;
+    struct sort_point start, end;
+    int status = parse_range(slice, progress, &start, &end);
+    if (status != BATON_OK)
+        return status;
+
+    struct ordered_cursor *cursors = memory_try(count * (sizeof *cursors + sizeof(void *)));
+    if (!cursors)
+        return BATON_BUFFERS_FULL;
+    struct merge_heap heap = {.streams = (void **)(cursors + count)};
+    for (size_t i = 0; i < count && (index = index_in(partitions[i], slice->spec)); i++) {
+        ordered_cursor_seek(&cursors[i], &index->tree, &start, slice->direction);
+        if (cursors[i].entry)
+            heap.streams[heap.count++] = &cursors[i];
+    }
+    if (index)
+        merge(slice, &heap, &end, progress);
+    free(cursors);
+    return index ? slice->status : BATON_NO_SUCH_INDEX;
+}
+
+static int check_spec(struct slice *slice)
+{
+    const struct scan_spec *spec = slice->spec;
+    struct bytes key = spec->partition_key;
+    if (key.length &&
+        !baton_wire_tuple_is_exact(slice->layout, BATON_WIRE_PARTITION_TUPLE, key.data, key.length))
+        return BATON_BAD_REQUEST;
+    int status = tuple_check_columns(slice->layout, spec->columns);
+    if (status == BATON_OK && spec->filter.length)
+        status = program_verify(&slice->filter, spec->filter, slice->layout, PROGRAM_AS_FILTER);
+    return status;
+}
+
+int scan_slice_run(const struct scan_spec *spec, struct partition *const *partitions, size_t partition_count,
+                   struct scan_progress *progress, struct scan_output output)
+{
+    require(!progress->has_ended && output.rows_wanted > 0);
+    struct fragment *fragment = partition_fragment(partitions[0], spec->table);
+    if (!fragment || !fragment->typed)
+        return fragment ? BATON_BAD_REQUEST : BATON_TABLE_CHANGED;
+
+    struct slice slice; /* not cleared: `run` is large */
+    slice.spec = spec;
+    slice.layout = &fragment->typed->layout;
+    slice.order = NULL;
+    slice.direction = scan_spec_direction(spec);
+    slice.output = output;
+    slice.steps_left = (int64_t)(SLICE_STEPS + partition_count * STEPS_FOR_A_SEARCH);
+    slice.status = check_spec(&slice);
+    if (slice.status != BATON_OK)
+        return slice.status;
+    if (scan_spec_is_ordered(spec))
+        return run_ordered(&slice, partitions, partition_count, progress);
+    require(partition_count == 1 && !output.is_for_merge);
+    run_unordered(&slice, &fragment->rows, progress);
+    return slice.status;
+}

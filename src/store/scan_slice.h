@@ -1,0 +1,28 @@
+/* One slice of a scan: tens of microseconds of finding, filtering and copying rows. Between slices a scan
+ * holds no pointer into the table, only a place in its order, so the table is free to change. Only the
+ * partitions' owner. */
+#pragma once
+
+#include "base/buffer.h"
+#include "store/partition.h"
+#include "store/scan_spec.h"
+
+/* All zeros is the start. */
+struct scan_progress {
+    bool has_ended;
+    uint32_t index_id;      /* so that another index of the same name is not taken for it */
+    struct buffer last_row; /* in an index: the sort values of the last row that was looked at */
+    uint64_t position;      /* else: where to go on in the hash index */
+};
+
+/* Each row is a struct baton_wire_batch_row, its key and its value. For a merge, its sort values come before
+ * that, after their 32-bit length. */
+struct scan_output {
+    struct buffer *rows;
+    size_t rows_wanted; /* an unordered scan may add a few more */
+    bool is_for_merge;
+};
+
+/* An ordered scan merges the partitions; an unordered one takes just one. Returns an enum baton_status. */
+int scan_slice_run(const struct scan_spec *spec, struct partition *const *partitions, size_t partition_count,
+                   struct scan_progress *progress, struct scan_output output);

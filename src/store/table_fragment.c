@@ -1,0 +1,142 @@
+#include "store/table_fragment.h"
+
+#include <strings.h>
+
+enum { BUILD_SLICE_BUCKETS = 16, BUILD_SLICE_BYTES = 8 * KIB, FREE_SLICE_LEAVES = 256 };
+
+static size_t size_for(size_t column_count)
+{
+    return sizeof(struct table_fragment) + column_count * sizeof(struct baton_wire_slot);
+}
+
+static void keep_indexes(struct fragment *fragment, const struct row *old_row, const struct row *new_row)
+{
+    struct table_index *index;
+    SLIST_FOREACH (index, &fragment->typed->indexes, link)
+        ordered_index_replace(&index->tree, old_row, new_row);
+}
+
+static struct fragment *add_fragment(struct partition *partition, const struct schema *schema)
+{
+    struct table_fragment *typed =
+        arena_allocate_always(&partition->arena, size_for(schema->table.column_count));
+    baton_wire_layout_init(&typed->layout, typed->slots, schema->columns, schema->table.column_count);
+    SLIST_INIT(&typed->indexes);
+    /* A query thread reads `typed` only once it has found a row, and the first row is published later. */
+    struct fragment *fragment = partition_add_fragment(partition, schema->table.id);
+    fragment->typed = typed;
+    fragment->is_temporary = schema->table.flags & BATON_TABLE_TEMPORARY;
+    return fragment;
+}
+
+static bool has_index(const struct table_fragment *typed, uint32_t id)
+{
+    const struct table_index *index;
+    SLIST_FOREACH (index, &typed->indexes, link)
+        if (index->definition.id == id)
+            return true;
+    return false;
+}
+
+static void add_index(struct partition *partition, struct fragment *fragment,
+                      const struct baton_wire_index *definition)
+{
+    struct table_index *index = arena_allocate_always(&partition->arena, sizeof *index);
+    *index = (struct table_index){
+        .tree.arena = &partition->arena, .definition = *definition, .built_until = HASH_INDEX_END};
+    sort_order_init(&index->tree.order, &fragment->typed->layout, definition);
+    SLIST_INSERT_HEAD(&fragment->typed->indexes, index, link);
+    if (counter_get(&fragment->rows.count) > 0) {
+        require(!partition->unbuilt.index);
+        index->built_until = 0;
+        partition->unbuilt = (struct unbuilt_index){fragment, index};
+    }
+}
+
+/* Drops the indexes that the schema lacks; with NULL, all. */
+static void drop_indexes(struct partition *partition, struct table_fragment *typed,
+                         const struct schema *schema)
+{
+    for (struct table_index *index = SLIST_FIRST(&typed->indexes), *next; index; index = next) {
+        next = SLIST_NEXT(index, link);
+        if (schema && schema_index_with_id(schema, index->definition.id))
+            continue;
+        if (partition->unbuilt.index == index)
+            partition->unbuilt = (struct unbuilt_index){0};
+        SLIST_REMOVE(&typed->indexes, index, table_index, link);
+        SLIST_INSERT_HEAD(&partition->dropped_indexes, index, link);
+    }
+}
+
+void table_fragment_define(struct partition *partition, const struct schema *schema)
+{
+    struct fragment *fragment = partition_fragment(partition, schema->table.id);
+    if (!fragment)
+        fragment = add_fragment(partition, schema);
+    drop_indexes(partition, fragment->typed, schema);
+    for (size_t i = 0; i < schema->table.index_count; i++)
+        if (!has_index(fragment->typed, schema->indexes[i].id))
+            add_index(partition, fragment, &schema->indexes[i]);
+    fragment->on_change = schema->table.index_count ? keep_indexes : NULL;
+}
+
+static bool put_in_tree(void *tree, struct row *row)
+{
+    ordered_index_put(tree, row);
+    return false;
+}
+
+int table_fragment_build(struct partition *partition)
+{
+    struct table_index *index = partition->unbuilt.index;
+    int status = BATON_OK;
+    if (arena_has_room(&partition->arena, BUILD_SLICE_BYTES))
+        index->built_until = hash_index_walk(&partition->unbuilt.fragment->rows, index->built_until,
+                                             HASH_INDEX_END, BUILD_SLICE_BUCKETS, put_in_tree, &index->tree);
+    else if (!partition_free_dropped(partition))
+        status = BATON_DATA_MEMORY_FULL;
+    if (status == BATON_OK && index->built_until < HASH_INDEX_END)
+        return TABLE_FRAGMENT_BUILDING;
+    partition->unbuilt = (struct unbuilt_index){0};
+    return status;
+}
+
+const struct table_index *table_fragment_index(const struct fragment *fragment, const char *name)
+{
+    const struct table_index *index;
+    SLIST_FOREACH (index, &fragment->typed->indexes, link)
+        if (index->built_until == HASH_INDEX_END && strcasecmp(index->definition.name, name) == 0)
+            return index;
+    return NULL;
+}
+
+bool table_fragment_accepts(const struct fragment *fragment, const struct change *change,
+                            size_t *partition_key_length)
+{
+    const struct baton_wire_layout *layout = &fragment->typed->layout;
+    if (!baton_wire_key_is_exact(layout, change->key.data, change->key.length))
+        return false;
+    *partition_key_length = baton_wire_tuple_length(layout, BATON_WIRE_PARTITION_TUPLE, change->key.data);
+    return change->type == CHANGE_DELETE ||
+           (change->type == CHANGE_PUT && change->kind == ROW_TUPLE && change->deadline_ms == NO_DEADLINE &&
+            baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, change->value.data,
+                                      change->value.length));
+}
+
+void table_fragment_drop(struct partition *partition, struct fragment *fragment)
+{
+    drop_indexes(partition, fragment->typed, NULL);
+    arena_retire(&partition->arena, fragment->typed, size_for(fragment->typed->layout.column_count));
+}
+
+bool table_fragment_free_dropped(struct partition *partition)
+{
+    struct table_index *index = SLIST_FIRST(&partition->dropped_indexes);
+    if (!index)
+        return false;
+    if (!ordered_index_dismantle(&index->tree, FREE_SLICE_LEAVES)) {
+        SLIST_REMOVE_HEAD(&partition->dropped_indexes, link);
+        arena_free(&partition->arena, index, sizeof *index);
+    }
+    return true;
+}

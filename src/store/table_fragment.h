@@ -1,0 +1,46 @@
+/* What a fragment of a typed table has beside its rows: their layout, and ordered indexes that follow every
+ * change. Only the partition's owner; query threads may read the layout, which never changes. */
+#pragma once
+
+#include "store/change.h"
+#include "store/ordered_index.h"
+#include "store/partition.h"
+#include "store/schema.h"
+
+struct table_index {
+    struct ordered_index tree;
+    struct baton_wire_index definition;
+    /* The rows at lower positions of the hash index are in the tree, as are all written since the build
+     * began. */
+    uint64_t built_until;
+    SLIST_ENTRY(table_index) link; /* among its fragment's, and once dropped among its partition's */
+};
+
+struct table_fragment {
+    struct baton_wire_layout layout;
+    SLIST_HEAD(, table_index) indexes;
+    struct baton_wire_slot slots[];
+};
+
+/* Makes the table's fragment if the partition lacks it, and gives it just the schema's indexes. It keeps no
+ * pointer into the schema. A new index on a fragment that has rows becomes the partition's `unbuilt`, of
+ * which it has one at most. */
+void table_fragment_define(struct partition *partition, const struct schema *schema);
+
+enum { TABLE_FRAGMENT_BUILDING = -1 };
+
+/* One slice of building the partition's `unbuilt` index. Unless it is still building, it clears that and
+ * returns an enum baton_status; an index that failed must be dropped. */
+int table_fragment_build(struct partition *partition);
+
+/* NULL if there is none, or it is not built yet. */
+const struct table_index *table_fragment_index(const struct fragment *fragment, const char *name);
+
+/* For recovery: whether a change from a file can be applied, and how many bytes of its key pick the
+ * partition. */
+bool table_fragment_accepts(const struct fragment *fragment, const struct change *change,
+                            size_t *partition_key_length);
+
+/* For the partition itself: these two go with dropping a fragment, and with freeing what was dropped. */
+void table_fragment_drop(struct partition *partition, struct fragment *fragment);
+bool table_fragment_free_dropped(struct partition *partition);

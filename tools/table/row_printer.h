@@ -1,0 +1,33 @@
+/* Rows on standard output, as they come: aligned under a heading, as JSON or as CSV. The main thread only. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <baton/table.h>
+
+enum row_format {
+    ROWS_ALIGNED,
+    ROWS_CSV,
+    ROWS_JSON,    /* {"rows": [ROW, ...]} */
+    ROWS_JSON_ONE /* {"found": true, "row": ROW} */
+};
+
+struct row_printer {
+    enum row_format format;
+    size_t column_count;
+    const baton_column *columns[BATON_COLUMNS_MAX];
+
+    uint64_t row_count;
+    struct buffer cell;
+    /* Aligned: the first rows are held, as tagged values, until they have settled the widths. */
+    struct buffer held;
+    bool has_heading;
+    size_t widths[BATON_COLUMNS_MAX];
+};
+
+/* It exits if both are set. */
+enum row_format row_printer_format(bool json, bool csv);
+
+/* Set the first three members, and leave the others zero. */
+void row_printer_add(struct row_printer *printer, const baton_value *values);
+void row_printer_end(struct row_printer *printer);

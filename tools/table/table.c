@@ -1,0 +1,194 @@
+/* `baton table` */
+#include "common/print.h"
+#include "subcommands.h"
+#include "table/schema_text.h"
+
+#include <stdlib.h>
+
+static const char DESCRIPTION[] =
+    "Creates, lists and drops tables and their ordered indexes, while the node serves.\n"
+    "\n"
+    "  create TABLE COLUMN...            with --index and --temporary\n"
+    "  list [TABLE]\n"
+    "  drop TABLE\n"
+    "  create-index TABLE NAME=COLUMNS   waits until it is built\n"
+    "  drop-index TABLE NAME\n"
+    "\n"
+    "A COLUMN is NAME:TYPE, and then any of\n"
+    "  :key        it is part of the primary key\n"
+    "  :partition  the same, and rows that agree in these columns are kept together\n"
+    "  :null       it may be NULL\n"
+    "  :SIZE       the most bytes of text and bytes; the exact length of binary\n"
+    "Types: int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64\n"
+    "       timestamp text bytes binary\n"
+    "\n"
+    "get, put, del and scan take values such as -12, 2.5e3, 2026-01-31T08:30:00Z, 0x00ff (bytes)\n"
+    "and NULL. Text stands as it is, or in double quotes if it has a comma or is the word NULL.\n";
+
+static const char EXAMPLES[] =
+    "baton table create users id:uint64:key name:text age:int32:null --index by_age=age\n"
+    "baton table create events user:uint64:partition at:timestamp:key kind:text:16\n"
+    "baton table create-index events by_time=at\n"
+    "baton table list --json\n";
+
+struct table_call {
+    struct target target;
+    struct words indexes;
+    bool is_temporary;
+    const char *table; /* or NULL */
+    struct words rest;
+};
+
+static int report(const struct table_call *call, const struct opened_table *opened, int status)
+{
+    if (status == BATON_OK && call->target.json)
+        print_json(schema_text_to_json(opened->table));
+    return target_report(opened->connection, status);
+}
+
+static bool define(const struct table_call *call, baton_table *table)
+{
+    for (size_t i = 0; i < call->rest.count; i++)
+        if (!schema_text_add_column(table, call->rest.items[i]))
+            return false;
+    for (size_t i = 0; i < call->indexes.count; i++) {
+        struct column_list columns;
+        if (!schema_text_parse_index(table, call->indexes.items[i], &columns))
+            return false;
+        baton_table_add_index(table, call->indexes.items[i], columns.numbers, columns.count);
+    }
+    return true;
+}
+
+static int create(const struct table_call *call)
+{
+    struct opened_table opened = {
+        .table = baton_table_new(call->table, call->is_temporary ? BATON_TABLE_TEMPORARY : 0)};
+    if (!opened.table)
+        return cli_fail(EXIT_FAILED, "out of memory");
+    int exit_status = schema_text_check_name(call->table) && define(call, opened.table)
+                          ? target_connect(&call->target, &opened.connection)
+                          : EXIT_WRONG_CALL;
+    if (exit_status == EXIT_OK)
+        exit_status = report(call, &opened, baton_table_create(opened.connection, opened.table));
+    opened_table_close(&opened);
+    return exit_status;
+}
+
+static void print_tables(const struct table_call *call, baton_table *const *tables)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; tables[i]; i++) {
+        if (call->target.json) {
+            json_array_append_new(list, schema_text_to_json(tables[i]));
+        } else {
+            fputs(i ? "\n" : "", stdout);
+            schema_text_print(tables[i]);
+        }
+    }
+    if (call->target.json)
+        print_json(json_pack("{sO}", "tables", list));
+    else if (!tables[0])
+        cli_notice("the node has no tables but kv; see `baton table --help`");
+    json_decref(list);
+}
+
+static int list_all(const struct table_call *call)
+{
+    baton_connection *connection = NULL;
+    baton_table **tables = NULL;
+    int exit_status = target_connect(&call->target, &connection);
+    if (exit_status == EXIT_OK)
+        exit_status = target_report(connection, baton_table_list(connection, &tables));
+    if (tables)
+        print_tables(call, tables);
+    baton_table_list_free(tables);
+    baton_close(connection);
+    return exit_status;
+}
+
+static int list(const struct table_call *call, const struct opened_table *opened)
+{
+    print_tables(call, (baton_table *[]){opened->table, NULL});
+    return EXIT_OK;
+}
+
+static int drop(const struct table_call *call, const struct opened_table *opened)
+{
+    return report(call, opened, baton_table_drop(opened->connection, call->table));
+}
+
+static int create_index(const struct table_call *call, const struct opened_table *opened)
+{
+    struct column_list columns;
+    char *name = call->rest.items[0];
+    if (!schema_text_parse_index(opened->table, name, &columns))
+        return EXIT_WRONG_CALL;
+    baton_set_timeout(opened->connection, BATON_FOREVER);
+    return report(
+        call, opened,
+        baton_index_create(opened->connection, opened->table, name, columns.numbers, columns.count));
+}
+
+static int drop_index(const struct table_call *call, const struct opened_table *opened)
+{
+    return report(call, opened, baton_index_drop(opened->connection, opened->table, call->rest.items[0]));
+}
+
+static const struct action {
+    const char *name, *synopsis;
+    size_t arguments_min, arguments_max;
+    int (*on_table)(const struct table_call *call, const struct opened_table *opened); /* that exists */
+} ACTIONS[] = {{"create", "create TABLE COLUMN...", 2, SIZE_MAX, NULL},
+               {"list", "list [TABLE]", 0, 1, list},
+               {"drop", "drop TABLE", 1, 1, drop},
+               {"create-index", "create-index TABLE NAME=COLUMNS", 2, 2, create_index},
+               {"drop-index", "drop-index TABLE NAME", 2, 2, drop_index}};
+
+static const struct action *choose_action(const char *word)
+{
+    const char *names[COUNT_OF(ACTIONS)];
+    for (size_t i = 0; i < COUNT_OF(ACTIONS); i++)
+        names[i] = ACTIONS[i].name;
+    return &ACTIONS[cli_choose("action", word, names, COUNT_OF(names))];
+}
+
+static int run(const struct action *action, const struct table_call *call)
+{
+    if (action->on_table && (call->indexes.count || call->is_temporary))
+        return cli_fail(EXIT_WRONG_CALL, "--index and --temporary go only with `baton table create`");
+    if (!call->table)
+        return list_all(call);
+    if (!action->on_table)
+        return create(call);
+    struct opened_table opened;
+    int exit_status = opened_table_open(&opened, &call->target, call->table);
+    if (exit_status == EXIT_OK)
+        exit_status = action->on_table(call, &opened);
+    opened_table_close(&opened);
+    return exit_status;
+}
+
+int table_main(int argc, char **argv)
+{
+    struct table_call call = {.target = TARGET_DEFAULT};
+    const struct flag flags[] = {
+        {"index", "NAME=COLUMNS", "create: an ordered index; may repeat", .list = &call.indexes},
+        {"temporary", NULL, "create: its rows are not written to disk", .given = &call.is_temporary},
+        TARGET_FLAGS(&call.target),
+        {0}};
+    struct usage usage = {
+        "table", "create|list|drop|create-index|drop-index ...", DESCRIPTION, EXAMPLES, flags, 1, SIZE_MAX};
+    struct words arguments = cli_parse(&usage, argc, argv);
+    const struct action *action = choose_action(arguments.items[0]);
+    arguments = (struct words){arguments.items + 1, arguments.count - 1};
+    usage.synopsis = action->synopsis;
+    cli_expect_arguments(&usage, arguments, action->arguments_min, action->arguments_max);
+    if (arguments.count > 0) {
+        call.table = arguments.items[0];
+        call.rest = (struct words){arguments.items + 1, arguments.count - 1};
+    }
+    int exit_status = run(action, &call);
+    free(call.indexes.items);
+    return exit_status;
+}

@@ -1,0 +1,20 @@
+/* Values as people write and read them:
+ *
+ *   NULL   -12   2.5e3   2026-01-31T08:30:00.25Z   0x00ff (bytes)   plain text   "text, with ""quotes"""
+ *
+ * The main thread only. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <baton/table.h>
+
+/* Cuts the first item off a list with commas between its items, in place. `*list` is NULL after the last. */
+char *value_text_next_item(char **list);
+
+/* Decodes `text` in place, and the value may point into it. If it is none for that column, this says why and
+ * returns false. Whether a number is in the column's range is left to the library. */
+bool value_text_parse(char *text, const baton_column *column, baton_value *value);
+
+/* Text comes as it is, with no quotes and no escapes. */
+void value_text_write(struct buffer *out, enum baton_type type, baton_value value);
