@@ -24,6 +24,7 @@ enum {
     BATON_REPLY_BYTES_MAX = 128 << 20,
     BATON_PARTS_MAX = 1 << 20, /* of a command or a transaction */
     BATON_PASSWORD_BYTES_MAX = 512,
+    BATON_WIRE_FAREWELL_ID = 0, /* of an error that answers no request, but says why the node will close */
     BATON_TABLE_KV = 0
 };
 

@@ -55,11 +55,15 @@ static int greet(baton_connection *connection, const char *password, uint64_t de
     int status = baton_await(connection, baton_request_issue(connection, &hello, NULL, NULL));
     connection->timeout_ms = timeout_ms;
 
-    if (status != BATON_OK) {
-        connection->state = status;
-        baton_socket_abandon(connection->socket, "the greeting failed");
-    }
-    return status;
+    if (status == BATON_OK)
+        return BATON_OK;
+
+    baton_socket_abandon(connection->socket, "the greeting failed");
+    int farewell = baton_socket_farewell(connection->socket);
+    connection->state = farewell != BATON_OK ? farewell : status;
+    if (farewell != BATON_OK)
+        snprintf(connection->error, sizeof connection->error, "%s", baton_status_text(farewell));
+    return connection->state;
 }
 
 int baton_connect(baton_connection **connection, const char *host, int port, const char *password,

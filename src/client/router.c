@@ -4,7 +4,13 @@
 
 #define NO_BLOCK UINT32_MAX
 
-enum { BLOCKS_MAX = UINT32_MAX / BATON_BLOCK_IDS };
+/* A node that is full turns a client away before it knows its protocol, and so does it in RESP. */
+#define NODE_IS_FULL "-ERR max num"
+
+enum {
+    FIRST_ID = BATON_WIRE_FAREWELL_ID + 1,
+    BLOCKS_MAX = UINT32_MAX / BATON_BLOCK_IDS,
+};
 
 struct baton_id_block {
     struct baton_mailbox *mailbox; /* NULL while the block is free */
@@ -96,7 +102,7 @@ bool baton_router_deal_ids(struct baton_router *router, struct baton_mailbox *ma
     router->free_blocks = router->blocks[index].next;
     router->blocks[index] = (struct baton_id_block){mailbox, first_slot, mailbox->blocks};
     mailbox->blocks = index;
-    *first_id = index * BATON_BLOCK_IDS;
+    *first_id = FIRST_ID + index * BATON_BLOCK_IDS;
     return true;
 }
 
@@ -118,17 +124,17 @@ static const char *find_run(const struct baton_router *router, struct baton_queu
         memcpy(&header, frame, sizeof header);
         if (header.length < sizeof header || header.length > BATON_REPLY_BYTES_MAX)
             return "the reply is not in baton's protocol";
-        if (header.length > left)
+        if (header.length > left || header.id == BATON_WIRE_FAREWELL_ID)
             break;
 
-        uint32_t index = header.id / BATON_BLOCK_IDS;
+        uint32_t index = (header.id - FIRST_ID) / BATON_BLOCK_IDS;
         struct baton_mailbox *mailbox = index < router->block_count ? router->blocks[index].mailbox : NULL;
         if (run->mailbox && mailbox != run->mailbox)
             break;
         if (!mailbox || mailbox->unanswered == run->replies)
             return "the node answered a request that was not sent";
 
-        uint32_t slot = router->blocks[index].first_slot + header.id % BATON_BLOCK_IDS;
+        uint32_t slot = router->blocks[index].first_slot + (header.id - FIRST_ID) % BATON_BLOCK_IDS;
         memcpy(frame + offsetof(struct baton_wire_reply, id), &slot, sizeof slot);
         *run = (struct run){mailbox, run->length + header.length, run->replies + 1};
     }
@@ -147,14 +153,33 @@ static bool post_run(struct baton_router *router, struct baton_queue *input, str
     return true;
 }
 
+/* True if it took one from the front of the input. Replies to requests may still follow it. */
+static bool take_farewell(struct baton_router *router, struct baton_queue *input)
+{
+    struct baton_wire_reply header;
+    if (baton_queue_length(input) < sizeof header)
+        return false;
+    memcpy(&header, baton_queue_front(input), sizeof header);
+    if (memcmp(&header, NODE_IS_FULL, sizeof header) == 0)
+        router->farewell = BATON_TOO_MANY_CLIENTS;
+    if (header.id != BATON_WIRE_FAREWELL_ID || header.length < sizeof header ||
+        header.length > baton_queue_length(input))
+        return false;
+    router->farewell = header.status;
+    baton_queue_drop(input, header.length);
+    return true;
+}
+
 const char *baton_router_route(struct baton_router *router, struct baton_queue *input)
 {
     for (;;) {
+        if (take_farewell(router, input))
+            continue;
         struct run run = {0};
         const char *fault = find_run(router, input, &run);
         if (run.mailbox && !post_run(router, input, run))
             return "the client has no memory for the replies";
-        if (fault || !run.mailbox)
+        if (!run.mailbox)
             return fault;
     }
 }

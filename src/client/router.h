@@ -3,7 +3,7 @@
  *
  * Request ids are dealt out in blocks, so a connection picks an id with no lock, and an id names its block:
  *
- *   id / BATON_BLOCK_IDS -> { mailbox, first_slot }      slot = first_slot + id % BATON_BLOCK_IDS
+ *   (id - 1) / BATON_BLOCK_IDS -> { mailbox, first_slot }      slot = first_slot + (id - 1) % BATON_BLOCK_IDS
  */
 #pragma once
 
@@ -29,6 +29,7 @@ struct baton_router {
     uint32_t block_count;
     uint32_t block_capacity;
     uint32_t free_blocks; /* the first of their list */
+    int farewell;         /* the node's reason for closing the socket, or BATON_OK */
     LIST_HEAD(, baton_mailbox) mailboxes;
     TAILQ_HEAD(, baton_mailbox) ready; /* those with news for their owner */
 };

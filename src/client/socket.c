@@ -109,6 +109,8 @@ static void lose(struct baton_socket *socket, const char *reason)
     if (socket->is_lost)
         return;
     socket->is_lost = true;
+    if (socket->router.farewell != BATON_OK)
+        reason = baton_status_text(socket->router.farewell);
     snprintf(socket->loss, sizeof socket->loss, "%s: %s", baton_status_text(BATON_CONNECTION_LOST), reason);
     shutdown(socket->descriptor, SHUT_RDWR);
     baton_queue_free(&socket->backlog);
@@ -273,6 +275,14 @@ const char *baton_socket_loss(struct baton_socket *socket)
     const char *loss = socket->is_lost ? socket->loss : NULL;
     pthread_mutex_unlock(&socket->lock);
     return loss;
+}
+
+int baton_socket_farewell(struct baton_socket *socket)
+{
+    pthread_mutex_lock(&socket->lock);
+    int farewell = socket->router.farewell;
+    pthread_mutex_unlock(&socket->lock);
+    return farewell;
 }
 
 int baton_socket_descriptor(const struct baton_socket *socket)

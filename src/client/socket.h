@@ -48,6 +48,8 @@ baton_connection *baton_socket_next_ready(struct baton_socket *socket);
 void baton_socket_abandon(struct baton_socket *socket, const char *reason);
 /* Why it was lost, or NULL. */
 const char *baton_socket_loss(struct baton_socket *socket);
+/* The status that the node gave for closing it, or BATON_OK. */
+int baton_socket_farewell(struct baton_socket *socket);
 
 int baton_socket_descriptor(const struct baton_socket *socket);
 short baton_socket_events(struct baton_socket *socket);

@@ -1,6 +1,7 @@
 """The wire format of include/baton/wire.h by hand, so that tests control every frame and don't rest on libbaton."""
 
 import itertools
+import json
 import re
 import select
 import socket
@@ -68,7 +69,7 @@ class NativeClient(Operations):
         self.socket = node.connect()
         self.input = bytearray()
         self.early = {}
-        self.ids = itertools.count()
+        self.ids = itertools.count(1)
         self.transaction_numbers = itertools.count(1)
         if password is not None:
             self.socket.sendall(self.PREAMBLE + self.frame(self.HELLO, value=password, request_id=next(self.ids)))
@@ -91,7 +92,7 @@ class NativeClient(Operations):
         header = cls.REQUEST.pack(length, request_id, opcode, flags, partition_key_length, len(key), table, transaction)
         return header + key + value
 
-    def _take(self, count):
+    def take(self, count):
         while len(self.input) < count:
             data = self.socket.recv(256 << 10)
             assert data, "the node closed the connection"
@@ -101,8 +102,8 @@ class NativeClient(Operations):
         return taken
 
     def receive(self):
-        length, request_id, status, _ = self.REPLY.unpack(self._take(self.REPLY.size))
-        return NativeReply(request_id, status, self._take(length - self.REPLY.size))
+        length, request_id, status, _ = self.REPLY.unpack(self.take(self.REPLY.size))
+        return NativeReply(request_id, status, self.take(length - self.REPLY.size))
 
     def send(self, opcode, key=b"", value=b"", **header):
         request_id = header.setdefault("request_id", next(self.ids))
@@ -116,7 +117,7 @@ class NativeClient(Operations):
             self.early[reply.id] = reply
         return self.early.pop(request_id)
 
-    def is_answered(self, request_id, seconds=0.05):
+    def is_answered(self, request_id, seconds=0.02):
         """Whether the reply comes within a moment. A slow machine can only turn True into False."""
         while request_id not in self.early and (self.input or select.select([self.socket], [], [], seconds)[0]):
             reply = self.receive()
@@ -151,6 +152,9 @@ class NativeClient(Operations):
 
     def begin(self):
         return NativeTransaction(self)
+
+    def stats(self):
+        return json.loads(self.call(self.STATS).body)
 
     def reshape(self, layout="", responsiveness=None):
         return self.call(self.RESHAPE, b"" if responsiveness is None else bytes([responsiveness]), layout.encode())

@@ -1,0 +1,115 @@
+"""Query threads serve committed reads beside the ldm, and never a torn, uncommitted or stale row."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from harness import wait_until
+from native import NativeClient, Status
+
+READ, WRITE = NativeClient.READ, NativeClient.WRITE
+KEYS = [b"hot%d" % i for i in range(4)]
+
+
+def row(version):
+    """Every word of it names its version, so that a mix of two rows shows."""
+    return version.to_bytes(8, "big") * 256
+
+
+def version_of(value):
+    version = int.from_bytes(value[:8], "big")
+    assert value == row(version)
+    return version
+
+
+class Writer:
+    """Keeps the ldm busy with ever newer versions of a few rows."""
+
+    def __init__(self, client):
+        self.client, self.acknowledged, self.stop = client, 0, threading.Event()
+        client.pipeline((WRITE, key, row(0)) for key in KEYS)
+
+    def run(self):
+        while not self.stop.is_set():
+            versions = range(self.acknowledged + 1, self.acknowledged + 101)
+            replies = self.client.pipeline((WRITE, key, row(version)) for version in versions for key in KEYS)
+            assert {reply.status for reply in replies} == {Status.OK}
+            self.acknowledged = versions[-1]
+
+
+@contextmanager
+def busy_ldm(node):
+    with node.native() as client, ThreadPoolExecutor() as pool:
+        writer = Writer(client)
+        writing = pool.submit(writer.run)
+        try:
+            yield writer
+        finally:
+            writer.stop.set()
+            writing.result()
+
+
+def read_until_query_threads_have_served(client, count, check):
+    def read_a_batch():
+        check()
+        return client.stats()["query_reads"] >= count
+
+    wait_until(read_a_batch, "reads to move to the query threads")
+
+
+def test_reads_move_to_query_threads_and_are_neither_torn_nor_stale(start_node):
+    node = start_node("query")
+    with busy_ldm(node) as writer, node.native() as reader:
+
+        def check():
+            acknowledged = writer.acknowledged
+            replies = reader.pipeline([(READ, KEYS[0])] * 2000)
+            assert min(version_of(reply.body) for reply in replies) >= acknowledged
+
+        read_until_query_threads_have_served(reader, 10_000, check)
+
+
+def test_query_threads_show_no_uncommitted_row(start_node):
+    node = start_node("query")
+    with busy_ldm(node), node.native() as holder, node.native() as reader:
+        holder.write(b"updated", b"old")
+        holder.write(b"deleted", b"old")
+        transaction = holder.begin()
+        assert transaction.update(b"updated", b"new") == transaction.delete(b"deleted") == Status.OK
+        assert transaction.insert(b"inserted", b"new") == Status.OK
+
+        def check():
+            replies = reader.pipeline([(READ, b"updated"), (READ, b"deleted"), (READ, b"inserted")] * 700)
+            assert [reply[1:] for reply in replies] == [(0, b"old"), (0, b"old"), (Status.NO_SUCH_ROW, b"")] * 700
+
+        read_until_query_threads_have_served(reader, 3000, check)
+
+
+def test_read_never_overtakes_a_write_from_its_own_socket_nor_falls_behind_one(start_node):
+    node = start_node("query")
+    with busy_ldm(node), node.native() as client:
+        for start in range(0, 300, 30):
+            requests, expected = [], []
+            for version in range(start, start + 30):
+                requests += [(WRITE, b"mine", b"%d" % version), *[(READ, b"mine")] * 30]
+                expected += [b"", *[b"%d" % version] * 30]
+            early_reads = client.send_all([(READ, b"mine")] * 1000)
+            assert [reply.body for reply in client.pipeline(requests)] == expected
+            assert {client.wait(i).body for i in early_reads} == {b"%d" % (start - 1) if start else b""}
+
+
+def test_replaced_rows_are_freed_while_query_threads_run(start_node):
+    value = b"v" * 100_000
+    with start_node("query", DataMemory="16M").native() as client:
+        for _ in range(10):
+            assert {reply.status for reply in client.pipeline([(WRITE, b"replaced", value)] * 100)} == {Status.OK}
+        wait_until(lambda: client.stats()["memory_used"] < 4 << 20, "the retired rows to be freed")
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_layout_without_query_threads_reads_in_the_ldm(start_node, layout):
+    with start_node(layout).native() as client:
+        client.pipeline([(READ, b"k")] * 1000)
+        wait_until(lambda: client.stats()["ldm_reads"] == 1000, "the reads to be counted")
+        assert client.stats()["query_reads"] == 0
