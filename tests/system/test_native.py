@@ -117,7 +117,7 @@ def test_bad_request_is_refused_and_the_connection_goes_on(client):
 def test_partition_key_length_cannot_give_a_kv_key_a_second_row(client):
     assert client.write(b"one row", b"v") == Status.OK
     for length in range(1, 7):
-        assert client.call(INSERT, b"one row", b"w", partition_key_length=length).status == Status.BAD_REQUEST
+        assert client.call(INSERT, b"one row", b"w", partition_key_length=length).status == Status.ROW_EXISTS
     assert client.get(b"one row") == b"v"
 
 

@@ -80,8 +80,10 @@ def test_query_threads_show_no_uncommitted_row(start_node):
         assert transaction.insert(b"inserted", b"new") == Status.OK
 
         def check():
-            replies = reader.pipeline([(READ, b"updated"), (READ, b"deleted"), (READ, b"inserted")] * 700)
-            assert [reply[1:] for reply in replies] == [(0, b"old"), (0, b"old"), (Status.NO_SUCH_ROW, b"")] * 700
+            # A miss sends the reads behind it to the ldm, so it comes last.
+            *found, missed = reader.pipeline([*[(READ, b"updated"), (READ, b"deleted")] * 1000, (READ, b"inserted")])
+            assert {reply[1:] for reply in found} == {(Status.OK, b"old")}
+            assert missed.status == Status.NO_SUCH_ROW
 
         read_until_query_threads_have_served(reader, 3000, check)
 

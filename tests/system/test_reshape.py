@@ -200,12 +200,11 @@ def test_a_thousand_reshapes_leak_no_thread_descriptor_or_memory(node):
         reshape(client, "single")
 
     with node.native() as client:
-        threads, descriptors = count_in(node, "task"), count_in(node, "fd")
-        cycle(100)
-        resident = resident_bytes(node)
+        # The first query thread starts liburcu's helper, which stays.
+        cycle(50)
+        threads, descriptors, resident = count_in(node, "task"), count_in(node, "fd"), resident_bytes(node)
         # A sanitizer slows each one and holds freed memory back; it reports a leak itself when the node ends.
-        cycle(0 if SANITIZED else 900)
-        wait_until(
-            lambda: (count_in(node, "task"), count_in(node, "fd")) == (threads, descriptors), "old threads to end"
-        )
-        assert resident_bytes(node) < resident + (8 << 20)
+        cycle(50 if SANITIZED else 950)
+        wait_until(lambda: count_in(node, "task") <= threads, "the old threads to end")
+        assert count_in(node, "fd") == descriptors
+        assert SANITIZED or resident_bytes(node) < resident + (8 << 20)

@@ -1,0 +1,55 @@
+"""libbaton as a user gets it: the guide's examples, built against the library and run against a node."""
+
+import re
+
+import pytest
+from harness import BUILD, ROOT, run
+
+# A program in the guide is followed by what it prints.
+EXAMPLE = re.compile(r"```(c|cpp)\n(/\* (\w+)\.\w+:.*?)```\n\n```text\n(.*?)```", re.DOTALL)
+GUIDE = (ROOT / "docs/libbaton.md").read_text()
+EXAMPLES = {match[3]: (match[1], match[2], match[4]) for match in EXAMPLE.finditer(GUIDE)}
+
+COMPILERS = {"c": ["cc", "-std=c11"], "cpp": ["c++", "-std=c++11"]}
+SANITIZER_FLAGS = {"asan": ["-fsanitize=address,undefined"], "tsan": ["-fsanitize=thread"]}.get(BUILD.name, [])
+
+
+def test_every_program_in_the_guide_is_found():
+    assert len(EXAMPLES) == GUIDE.count("int main(") > 0
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example_prints_what_the_guide_says(name, start_node, tmp_path):
+    language, source, output = EXAMPLES[name]
+    (tmp_path / f"{name}.{language}").write_text(source)
+    flags = ["-Wall", "-Wextra", "-pedantic", "-Werror", "-pthread", f"-I{ROOT}/include", *SANITIZER_FLAGS]
+    library = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lbaton"]
+    run(*COMPILERS[language], *flags, f"{name}.{language}", *library, "-o", name, cwd=tmp_path)
+    assert run(tmp_path / name, start_node("wide").port).stdout == output
+
+
+def symbols(*arguments):
+    return set(re.findall(r"^\w+ [A-Z] (\S+)$", run("nm", "--defined-only", *arguments).stdout, re.MULTILINE))
+
+
+def test_shared_library_exports_exactly_the_api():
+    headers = "".join(header.read_text() for header in (ROOT / "include/baton").glob("*.h"))
+    assert symbols("-D", BUILD / "libbaton.so") == set(re.findall(r"^BATON_API [^;(]*?(\w+)\(", headers, re.MULTILINE))
+
+
+def test_static_library_takes_no_name_from_its_user():
+    assert [name for name in symbols(BUILD / "libbaton.a") if not name.startswith(("baton_", "__"))] == []
+
+
+def test_library_needs_only_libc_and_cannot_end_or_write_to_the_program():
+    dynamic = run("readelf", "--dynamic", BUILD / "libbaton.so").stdout
+    needed = [name for name in re.findall(r"NEEDED.*\[(.*)\]", dynamic) if "san.so" not in name]
+    assert needed == ["libc.so.6"]
+    imported = set(re.findall(r"U (\w+)", run("nm", "-D", BUILD / "libbaton.so").stdout))
+    assert not imported & {"abort", "exit", "__assert_fail", "stderr", "stdout", "printf", "pthread_create"}
+
+
+def test_every_status_is_in_the_protocols_manual():
+    rows = re.findall(r"X\((\w+), (\d+), (\w+),", (ROOT / "include/baton/status.h").read_text())
+    manual = (ROOT / "docs/wire-protocol.md").read_text()
+    assert [name for name, code, kind in rows if f"| {code} | `{name}` | {kind.lower()} |" not in manual] == []

@@ -1,0 +1,102 @@
+"""baton top, in a tmux server of the test's own."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import BATON, baton, free_port, run, wait_until
+
+
+class Terminal:
+    def __init__(self, directory, port):
+        self.command = ["tmux", "-f", os.devnull, "-S", f"{directory}/tmux"]
+        top = shlex.join([str(BATON), "top", "--port", str(port), "--interval", "0.05"])
+        script = f"trap : INT; {top}; echo status $?; read -r line"
+        self.tmux("new-session", "-d", "-x", 120, "-y", 30, "sh", "-c", script)
+
+    def tmux(self, *arguments):
+        return run(*self.command, *arguments).stdout
+
+    def wait_for(self, pattern):
+        """Returns the screen on which it appeared."""
+        expression = re.compile(pattern, re.MULTILINE)
+        return wait_until(lambda: expression.search(self.tmux("capture-pane", "-p")), repr(pattern)).string
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", columns, "-y", rows)
+
+
+@pytest.fixture
+def watched(start_node):
+    node = start_node("three-stage")
+    # The path of a socket must be short.
+    with tempfile.TemporaryDirectory() as directory:
+        terminal = Terminal(directory, node.port)
+        try:
+            terminal.wait_for(r"^ldm-0 ")
+            yield node, terminal
+        finally:
+            terminal.tmux("kill-server")
+
+
+def test_top_shows_each_thread_and_follows_a_reshape(watched):
+    node, terminal = watched
+    screen = terminal.wait_for(r"THREAD +BLOCKS +CPUS +LOAD +WORK +SPIN +SIGNALS/S +BATCH +QUEUE")
+    assert re.findall(r"^(\w+-\d) ", screen, re.MULTILINE)[:3] == [thread["name"] for thread in node.stats()["threads"]]
+    node.baton("reshape", "wide")
+    assert "wide" in terminal.wait_for(r"^ldm-1 ")
+    terminal.tmux("send-keys", "q")
+    terminal.wait_for("^status 0")
+
+
+def test_top_survives_any_size_and_scrolls(watched):
+    node, terminal = watched
+    node.baton("reshape", "wide")
+    terminal.resize(2, 2)
+    terminal.wait_for(r"\Aba$")
+    terminal.resize(80, 12)
+    assert "ldm-1" not in terminal.wait_for(r"^THREAD +CPUS .* DELAY\nrecv-0 ")
+    terminal.tmux("send-keys", "b", *["Down"] * 20)
+    terminal.wait_for(r"^ldm-1 (.*\n)+q quit")
+    terminal.resize(200, 50)
+    terminal.wait_for(r"^THREAD +BLOCKS .*\nrecv-0 ")
+    terminal.tmux("send-keys", "C-c")
+    terminal.wait_for("^status 0")
+
+
+def test_top_waits_out_a_stall_and_a_restart(watched):
+    node, terminal = watched
+    node.process.send_signal(signal.SIGSTOP)
+    terminal.wait_for("has not answered")
+    node.kill()
+    assert "ldm-0" not in terminal.wait_for("Connection refused")
+    node.restart("single", Port=node.port)
+    assert "waiting" not in terminal.wait_for(rf"pid {node.pid}\b(.*\n)+recv-0 ")
+
+
+def test_json_gives_the_rates_of_each_interval(start_node):
+    node = start_node("three-stage")
+
+    def readings_under_load():
+        with ThreadPoolExecutor() as pool, node.native() as client:
+            top = pool.submit(node.baton, "top", "--json", "--interval", 0.05, "--count", 3)
+            while not top.done():
+                client.pipeline([(client.READ, b"k")] * 200)
+        readings = [json.loads(line) for line in top.result().stdout.splitlines()]
+        assert len(readings) == 3
+        return [reading for reading in readings if reading["ops_per_sec"] * reading["seconds"] > 400]
+
+    reading = wait_until(readings_under_load, "a reading that saw the load")[0]
+    ldm = next(thread for thread in reading["threads"] if thread["name"] == "ldm-0")
+    assert 0 <= ldm["work"] <= 1
+    assert ldm["signals_per_sec"] > 0
+    assert ldm["batch"] > 1
+
+
+def test_top_does_not_wait_for_a_node_that_was_never_there():
+    assert "Connection refused" in baton("top", "--json", "--port", free_port(), status=3).stderr
