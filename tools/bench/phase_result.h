@@ -16,7 +16,7 @@ struct phase_result {
 
     uint64_t errors;       /* failed transactions, `wrong_values` among them */
     uint64_t wrong_values; /* transactions that read a wrong value, or missed a row */
-    uint64_t retries;      /* transactions that met a temporary error and ran again; not errors */
+    uint64_t retries;      /* tries that met a temporary error, such as a lock timeout; not errors */
     char first_error[PHASE_ERROR_BYTES];
 
     /* Of a transaction. In an open loop, from when it was due. */

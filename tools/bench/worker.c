@@ -10,7 +10,7 @@
 #include <sys/prctl.h>
 
 enum {
-    RETRIES_MAX = 20,
+    RETRIES_MAX = 200,
     TIMED_SEND_NS = 10 * NS_PER_MS,
     NAP_NS_MAX = 50 * NS_PER_MS, /* so that a stop is noticed */
     SPIN_NS_MAX = NS_PER_MS,
@@ -144,18 +144,33 @@ static void count_error(struct worker *worker, const struct link *link, enum out
         atomic_store_explicit(worker->stop, true, memory_order_relaxed);
 }
 
+static bool has_retries_left(const struct worker *worker, const struct transaction *transaction)
+{
+    double age_seconds = (double)(worker->now_ns - transaction->due_ns) / NS_PER_SECOND;
+    return transaction->retries < RETRIES_MAX && age_seconds < worker->options->timeout_seconds;
+}
+
+/* Later phases count on every write of a sweep, so a sweep's retries go on past the phase's end. */
+static bool wants_retries(const struct worker *worker)
+{
+    return worker->phase->order == PHASE_RANDOM ? may_start(worker) : !is_stopped(worker);
+}
+
 static void on_finished(struct worker *worker, struct link *link, struct transaction *transaction)
 {
     struct tally *tally = &worker->tally;
     if (likely(transaction->outcome == OUTCOME_DONE)) {
         tally->transactions++;
         tally->ops += transaction->kind < TRANSACTION_TRANSFER ? transaction->count : worker->phase->weight;
-    } else if (transaction->outcome != OUTCOME_RETRY || transaction->retries++ == RETRIES_MAX) {
+    } else if (transaction->outcome != OUTCOME_RETRY || !has_retries_left(worker, transaction)) {
         count_error(worker, link, transaction->outcome);
-    } else if (!is_stopped(worker)) {
+    } else {
         tally->retries++;
-        start_on_link(link, transaction);
-        return;
+        transaction->retries++;
+        if (wants_retries(worker)) {
+            start_on_link(link, transaction);
+            return;
+        }
     }
     histogram_add(&tally->latencies_ns, worker->now_ns - transaction->due_ns, 1);
 
