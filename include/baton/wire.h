@@ -40,34 +40,35 @@ enum baton_wire_opcode {
     BATON_WIRE_UPDATE = 3,
     BATON_WIRE_WRITE = 4,
     BATON_WIRE_DELETE = 5,
-    BATON_WIRE_PROGRAM = 6, /* value: an interpreted program; reply: its outputs, as tagged values */
-    BATON_WIRE_READ_COLUMNS = 7, /* value: 16-bit column numbers; reply: a tagged value for each */
+    BATON_WIRE_PROGRAM = 6,        /* value: an interpreted program; reply: its outputs, as tagged values */
+    BATON_WIRE_READ_COLUMNS = 7,   /* value: 16-bit column numbers; reply: a tagged value for each */
     BATON_WIRE_UPDATE_COLUMNS = 8, /* value: a 16-bit column number and a tagged value, for each change */
 
     /* On the transaction that the header names. */
     BATON_WIRE_COMMIT = 16,
     BATON_WIRE_ROLLBACK = 17,
 
-    BATON_WIRE_SCAN_OPEN = 24, /* key: a partition key, or nothing; value: a scan; reply: a batch */
-    BATON_WIRE_SCAN_NEXT = 25, /* value: the scan's 32-bit number; reply: a batch */
+    BATON_WIRE_SCAN_OPEN = 24,  /* key: a partition key, or nothing; value: a scan; reply: a batch */
+    BATON_WIRE_SCAN_NEXT = 25,  /* value: the scan's 32-bit number; reply: a batch */
     BATON_WIRE_SCAN_CLOSE = 26, /* value: the scan's number */
 
     /* On the node. */
-    BATON_WIRE_HELLO = 32,      /* value: the password, or nothing */
-    BATON_WIRE_STATS = 33,      /* reply: JSON */
-    BATON_WIRE_RESHAPE = 34,    /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
-    BATON_WIRE_CHECKPOINT = 35, /* reply, at its end: JSON */
-    BATON_WIRE_BACKUP = 36,
+    BATON_WIRE_HELLO = 32, /* value: the password, or nothing */
+    BATON_WIRE_STATS = 33, /* reply: JSON */
+    BATON_WIRE_RESHAPE =
+        34, /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
+    BATON_WIRE_CHECKPOINT = 35,   /* reply, at its end: JSON */
+    BATON_WIRE_BACKUP = 36,       /* key: nothing to begin, then a backup_place; reply: a backup_piece */
     BATON_WIRE_TABLE_CREATE = 40, /* value: a schema; reply: the schema, with its ids */
-    BATON_WIRE_TABLE_DROP = 41, /* key: its name */
-    BATON_WIRE_TABLE_LIST = 42, /* key: a name, or nothing for all; reply: schemas */
+    BATON_WIRE_TABLE_DROP = 41,   /* key: its name */
+    BATON_WIRE_TABLE_LIST = 42,   /* key: a name, or nothing for all; reply: schemas */
     BATON_WIRE_INDEX_CREATE = 43, /* value: an index; reply, once it is built: the table's schema */
-    BATON_WIRE_INDEX_DROP = 44 /* key: its name; reply: the table's schema */
+    BATON_WIRE_INDEX_DROP = 44    /* key: its name; reply: the table's schema */
 };
 
 enum baton_wire_flag {
-    BATON_WIRE_BEGIN = 1,         /* the first operation of its transaction */
-    BATON_WIRE_LOCK_SHARED = 2,   /* a read with neither lock flag is a committed read */
+    BATON_WIRE_BEGIN = 1,       /* the first operation of its transaction */
+    BATON_WIRE_LOCK_SHARED = 2, /* a read with neither lock flag is a committed read */
     BATON_WIRE_LOCK_EXCLUSIVE = 4
 };
 
@@ -87,6 +88,18 @@ struct baton_wire_reply {
     uint32_t id;
     uint16_t status; /* an enum baton_status. With an error, the body is empty or names the cause */
     uint16_t reserved;
+};
+
+struct baton_wire_backup_place {
+    uint64_t backup; /* the node's name for it */
+    uint64_t offset; /* in the file */
+};
+
+/* The file's next bytes follow it. */
+struct baton_wire_backup_piece {
+    struct baton_wire_backup_place next; /* the key of the next request */
+    uint32_t per_mille;                  /* of the whole, roughly */
+    uint32_t is_last;
 };
 
 static_assert(sizeof(struct baton_wire_preamble) == 8, "the preamble has no padding");

@@ -8,9 +8,14 @@
 
 enum { CAPACITY_MIN = 256 };
 
+static size_t capacity_for(const struct buffer *buffer, size_t room)
+{
+    return MAX(MAX(buffer->capacity * 2, buffer->length + room + 1), CAPACITY_MIN);
+}
+
 OFF_PATH bool buffer_grow(struct buffer *buffer, size_t room)
 {
-    size_t capacity = MAX(MAX(buffer->capacity * 2, buffer->length + room + 1), CAPACITY_MIN);
+    size_t capacity = capacity_for(buffer, room);
     uint8_t *data = buffer->failed ? NULL : memory_try_resize(buffer->data, capacity);
     if (!data) {
         buffer->failed = true;
@@ -19,6 +24,14 @@ OFF_PATH bool buffer_grow(struct buffer *buffer, size_t room)
     buffer->data = data;
     buffer->capacity = capacity;
     return true;
+}
+
+void buffer_need(struct buffer *buffer, size_t size)
+{
+    if (buffer->capacity - buffer->length > size)
+        return;
+    buffer->capacity = capacity_for(buffer, size);
+    buffer->data = memory_need_resize(buffer->data, buffer->capacity);
 }
 
 void buffer_free(struct buffer *buffer)

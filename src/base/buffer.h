@@ -1,6 +1,7 @@
 /* Bytes that grow at the end. All zeros is an empty buffer. One thread at a time.
  *
- * A refused allocation sets `failed` and drops that append and all later ones, so a writer checks once, at its end. */
+ * A refused allocation sets `failed` and drops that append and all later ones, so a writer checks once, at
+ * its end. */
 #pragma once
 
 #include "base/bytes.h"
@@ -14,6 +15,8 @@ struct buffer {
 };
 
 bool buffer_grow(struct buffer *buffer, size_t room);
+/* For bytes that the node can't go on without (see memory.h): makes sure of room for `size` more. */
+void buffer_need(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);
 __attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, const char *format, ...);
 
@@ -32,6 +35,12 @@ static inline void buffer_append(struct buffer *buffer, struct bytes bytes)
         bytes_copy(room, bytes);
         buffer->length += bytes.length;
     }
+}
+
+static inline void buffer_append_needed(struct buffer *buffer, struct bytes bytes)
+{
+    buffer_need(buffer, bytes.length);
+    buffer_append(buffer, bytes);
 }
 
 static inline void buffer_clear(struct buffer *buffer)

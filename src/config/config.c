@@ -13,7 +13,8 @@ enum { DEFAULT_PARTITIONS_MIN = 4 };
 
 /* Room for the largest value on its way in, and on its way out. */
 #define DEFAULT_CLIENT_BUFFER_MEMORY_MIN (160 * MIB)
-#define DEFAULT_REDO_LOG_SIZE_MIN (64 * MIB)
+/* A transaction may take a quarter of it, and the largest value must fit in one. */
+#define DEFAULT_REDO_LOG_SIZE_MIN (320 * MIB)
 
 void config_begin(struct config *config, const struct machine *machine)
 {

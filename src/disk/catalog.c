@@ -41,9 +41,7 @@ static struct catalog_table *find_or_add(struct catalog *catalog, uint32_t id)
 static void set_dictionary(struct catalog *catalog, struct bytes dictionary)
 {
     buffer_clear(&catalog->dictionary);
-    buffer_append(&catalog->dictionary, dictionary);
-    if (catalog->dictionary.failed)
-        fail_fast("out of memory for a dictionary of %zu bytes", dictionary.length);
+    buffer_append_needed(&catalog->dictionary, dictionary);
 }
 
 bool catalog_absorb(struct catalog *catalog, struct bytes records)
@@ -63,7 +61,7 @@ bool catalog_absorb(struct catalog *catalog, struct bytes records)
         } else if (!table) {
             return false;
         } else {
-            table->rows += record.type == RECORD_PUT && generation == table->generation;
+            table->rows += record.type == CHANGE_PUT && generation == table->generation;
         }
     }
     return true;
@@ -72,9 +70,9 @@ bool catalog_absorb(struct catalog *catalog, struct bytes records)
 void catalog_encode(const struct catalog *catalog, struct buffer *out)
 {
     uint64_t count = catalog->table_count;
-    buffer_append(out, bytes_of(&count, sizeof count));
-    buffer_append(out, bytes_of(catalog->tables, count * sizeof *catalog->tables));
-    buffer_append(out, buffer_bytes(&catalog->dictionary));
+    buffer_append_needed(out, bytes_of(&count, sizeof count));
+    buffer_append_needed(out, bytes_of(catalog->tables, count * sizeof *catalog->tables));
+    buffer_append_needed(out, buffer_bytes(&catalog->dictionary));
 }
 
 static void set_tables(struct catalog *catalog, const void *tables, size_t count)

@@ -138,9 +138,3 @@ bool frame_follow(struct frame_chain *chain, struct frame *frame)
     chain->previous = header->checksum;
     return true;
 }
-
-bool frame_collect(const struct frame *frame, struct buffer *group, struct failure *failure)
-{
-    buffer_append(group, frame->payload);
-    return !group->failed || failure_set(failure, "out of memory while reading the node's files");
-}

@@ -87,5 +87,3 @@ bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t of
 void frame_reader_free(struct frame_reader *reader);
 /* Moves the chain past the frame if that is its next one. If not, the frame gets a flaw. */
 bool frame_follow(struct frame_chain *chain, struct frame *frame);
-/* Adds the payload to its group. */
-bool frame_collect(const struct frame *frame, struct buffer *group, struct failure *failure);

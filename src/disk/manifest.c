@@ -128,11 +128,9 @@ bool manifest_store(struct disk *disk, const struct manifest *manifest, const st
                     struct failure *failure)
 {
     struct buffer content = {0};
-    buffer_append(&content,
-                  bytes_of(manifest, FIXED_BYTES + manifest->segment_count * sizeof *manifest->segments));
+    buffer_append_needed(
+        &content, bytes_of(manifest, FIXED_BYTES + manifest->segment_count * sizeof *manifest->segments));
     catalog_encode(catalog, &content);
-    if (content.failed)
-        fail_fast("out of memory for the manifest");
 
     struct stream_writer writer;
     bool renamed = stream_create(&writer, disk, DRAFT_NAME, manifest->start.stream, failure) &&

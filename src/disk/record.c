@@ -1,51 +1,70 @@
 #include "disk/record.h"
 
-#include "baton/wire.h"
+#include <baton/wire.h>
+
+/* A field is a row too, with its name as the key. */
+enum { FIELD_NAME_BYTES_MAX = (1 << 24) - 1 };
 
 void record_append_table(struct buffer *buffer, uint32_t table, uint64_t generation)
 {
-    record_append(
-        buffer,
-        &(struct record){.type = RECORD_TABLE, .number = generation, .key = bytes_of(&table, sizeof table)});
+    struct record record = {
+        .type = RECORD_TABLE, .number = generation, .key = bytes_of(&table, sizeof table)};
+    record_append(buffer, &record, bytes_of(NULL, 0));
 }
 
-void record_append_field(struct buffer *buffer, struct bytes key, struct bytes name, struct bytes value)
+void record_append_dictionary(struct buffer *buffer, struct bytes dictionary)
 {
-    struct record record = {.type = RECORD_SET_FIELD,
-                            .number = name.length,
-                            .key = key,
-                            .value.length = name.length + value.length};
-    uint8_t *room = buffer_reserve(buffer, record_size(&record));
-    if (room) {
-        bytes_copy(bytes_copy(record_write_start(room, &record), name), value);
-        buffer->length += record_size(&record);
-    }
+    record_append(buffer, &(struct record){.type = RECORD_DICTIONARY, .value = dictionary},
+                  bytes_of(NULL, 0));
 }
 
 bool record_is_sound(const struct record *record)
 {
     size_t length = record->value.length;
-    if (record->key.length > BATON_KEY_BYTES_MAX || record->kind >= RECORD_KIND_END)
+    if (record->key.length > BATON_KEY_BYTES_MAX || record->kind > ROW_TUPLE)
         return false;
     switch (record->type) {
     case RECORD_TABLE:
-        return record->key.length == sizeof(uint32_t) && length == 0;
+        return record->key.length == sizeof(uint32_t) && length == 0 && record->number <= UINT32_MAX;
     case RECORD_DICTIONARY:
         return record->key.length == 0;
-    case RECORD_PUT:
-        return record->number <= INT64_MAX &&
-               length <= (record->kind == RECORD_FIELDS ? 0 : BATON_VALUE_BYTES_MAX);
-    case RECORD_DELETE:
-    case RECORD_SET_DEADLINE:
-        return record->number <= INT64_MAX && length == 0;
-    case RECORD_WRITE_AT:
+    case CHANGE_PUT:
+        return length <= (record->kind == ROW_LARGE_MAP ? 0 : BATON_VALUE_BYTES_MAX);
+    case CHANGE_DELETE:
+    case CHANGE_DEADLINE:
+        return length == 0;
+    case CHANGE_WRITE_AT:
         return record->number <= BATON_VALUE_BYTES_MAX && record->number + length <= BATON_VALUE_BYTES_MAX;
-    case RECORD_SET_FIELD:
-        return record->number <= MIN(length, BATON_VALUE_BYTES_MAX) &&
+    case CHANGE_SET_FIELD:
+    case CHANGE_DELETE_FIELD:
+        return record->number <= MIN(length, FIELD_NAME_BYTES_MAX) &&
                length - record->number <= BATON_VALUE_BYTES_MAX;
-    case RECORD_DELETE_FIELD:
-        return length <= BATON_VALUE_BYTES_MAX;
     default:
         return false;
     }
+}
+
+uint32_t record_table_id(const struct record *record)
+{
+    uint32_t table;
+    memcpy(&table, record->key.data, sizeof table);
+    return table;
+}
+
+struct change record_change(const struct record *record, uint32_t table)
+{
+    struct change change = {.type = record->type,
+                            .kind = record->kind,
+                            .table = table,
+                            .key = record->key,
+                            .value = record->value};
+    if (record->type == CHANGE_PUT || record->type == CHANGE_DEADLINE) {
+        change.deadline_ms = (int64_t)record->number;
+    } else if (record->type == CHANGE_WRITE_AT) {
+        change.offset = (uint32_t)record->number;
+    } else if (record->type != CHANGE_DELETE) {
+        change.field = bytes_of(record->value.data, record->number);
+        change.value = bytes_of(record->value.data + record->number, record->value.length - record->number);
+    }
+    return change;
 }

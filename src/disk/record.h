@@ -2,36 +2,22 @@
  *
  *   | type:4 | kind:3 | has number:1 | key length:24 | value length:32 |  [number:64]  key  value
  *
- * Each states an outcome, never a computation, so replaying it over a row that has since changed is harmless:
- * the later records put that row right. A run of records opens with a RECORD_TABLE. */
+ * Most are a change to a row (store/change.h), which makes them safe to replay over a checkpoint. `number` is
+ * then the deadline, the offset, or the length of the field's name, with which the value starts. */
 #pragma once
 
 #include "base/buffer.h"
+#include "store/change.h"
 
-/* These numbers are in users' files. */
-enum record_type {
-    RECORD_TABLE = 1,        /* the rows that follow: key is the table's id, number its generation */
-    RECORD_DICTIONARY = 2,   /* value: every table's definition */
-    RECORD_PUT = 3,          /* the whole row, of `kind`; number: its deadline, or 0 */
-    RECORD_DELETE = 4,       /* the rest do nothing to a row that is absent, or of another kind */
-    RECORD_SET_DEADLINE = 5, /* number: the deadline, or 0 */
-    RECORD_WRITE_AT = 6,     /* the string ends with `value`, from offset `number` */
-    RECORD_SET_FIELD = 7,    /* value: the field's name, which is `number` bytes long, then its value */
-    RECORD_DELETE_FIELD = 8, /* value: the field's name */
-    RECORD_TYPE_END
-};
-
-enum record_kind {
-    RECORD_STRING = 0,
-    RECORD_PACKED_FIELDS = 1,
-    RECORD_FIELDS = 2,
-    RECORD_TUPLE = 3,
-    RECORD_KIND_END
+/* The types besides an enum change_type. These numbers are in users' files. */
+enum {
+    RECORD_TABLE = 14, /* opens each run of changes: `key` is the table's id, and `number` its generation */
+    RECORD_DICTIONARY = 15 /* `value` is every table's definition */
 };
 
 struct record {
-    enum record_type type;
-    enum record_kind kind;
+    unsigned type;
+    enum row_kind kind;
     uint64_t number; /* 0 takes no space */
     struct bytes key;
     struct bytes value;
@@ -44,43 +30,55 @@ enum {
     RECORD_HAS_NUMBER = 0x80
 };
 
-static inline size_t record_size(const struct record *record)
+/* Appends a record whose value is `prefix` and then its own. */
+static inline void record_append(struct buffer *buffer, const struct record *record, struct bytes prefix)
 {
-    return (record->number ? RECORD_OVERHEAD_BYTES_MAX : RECORD_HEADER_BYTES) + record->key.length +
-           record->value.length;
-}
+    uint64_t value_length = prefix.length + record->value.length;
+    uint64_t header = record->type | (unsigned)record->kind << 4 | (record->number ? RECORD_HAS_NUMBER : 0) |
+                      (uint64_t)record->key.length << 8 | value_length << 32;
+    size_t size_max = RECORD_OVERHEAD_BYTES_MAX + record->key.length + value_length;
+    if (unlikely(buffer->capacity - buffer->length <= size_max))
+        buffer_need(buffer, size_max);
 
-/* Writes all but the value's bytes, and returns where they go. */
-static inline uint8_t *record_write_start(uint8_t *out, const struct record *record)
-{
-    uint64_t header = (uint64_t)record->type | (uint64_t)record->kind << 4 |
-                      (record->number ? RECORD_HAS_NUMBER : 0) | (uint64_t)record->key.length << 8 |
-                      (uint64_t)record->value.length << 32;
-    out = bytes_copy(out, bytes_of(&header, sizeof header));
+    uint8_t *next = bytes_copy(buffer->data + buffer->length, bytes_of(&header, sizeof header));
     if (record->number)
-        out = bytes_copy(out, bytes_of(&record->number, sizeof record->number));
-    return bytes_copy(out, record->key);
+        next = bytes_copy(next, bytes_of(&record->number, sizeof record->number));
+    next = bytes_copy(bytes_copy(bytes_copy(next, record->key), prefix), record->value);
+    buffer->length = (size_t)(next - buffer->data);
 }
 
-static inline void record_append(struct buffer *buffer, const struct record *record)
+static inline void record_append_change(struct buffer *buffer, const struct change *change)
 {
-    size_t size = record_size(record);
-    uint8_t *room = buffer_reserve(buffer, size);
-    if (likely(room)) {
-        bytes_copy(record_write_start(room, record), record->value);
-        buffer->length += size;
+    struct record record = {.type = change->type, .key = change->key};
+    struct bytes field = {0};
+    switch (change->type) {
+    case CHANGE_PUT:
+        record.kind = change->kind;
+        record.number = (uint64_t)change->deadline_ms;
+        record.value = change->value;
+        break;
+    case CHANGE_DELETE:
+        break;
+    case CHANGE_DEADLINE:
+        record.number = (uint64_t)change->deadline_ms;
+        break;
+    case CHANGE_WRITE_AT:
+        record.number = change->offset;
+        record.value = change->value;
+        break;
+    case CHANGE_SET_FIELD:
+        record.value = change->value;
+        /* fall through */
+    case CHANGE_DELETE_FIELD:
+        field = change->field;
+        record.number = field.length;
+        break;
     }
+    record_append(buffer, &record, field);
 }
 
 void record_append_table(struct buffer *buffer, uint32_t table, uint64_t generation);
-void record_append_field(struct buffer *buffer, struct bytes key, struct bytes name, struct bytes value);
-
-static inline uint32_t record_table_id(const struct record *record)
-{
-    uint32_t table;
-    memcpy(&table, record->key.data, sizeof table);
-    return table;
-}
+void record_append_dictionary(struct buffer *buffer, struct bytes dictionary);
 
 /* Takes the first record off `records`. False if they don't start with a whole one. */
 static inline bool record_take(struct bytes *records, struct record *record)
@@ -95,8 +93,8 @@ static inline bool record_take(struct bytes *records, struct record *record)
     if (records->length < size)
         return false;
 
-    *record = (struct record){.type = (enum record_type)(header & 0xF),
-                              .kind = (enum record_kind)(header >> 4 & 0x7),
+    *record = (struct record){.type = header & 0xF,
+                              .kind = (enum row_kind)(header >> 4 & 0x7),
                               .key = bytes_of(records->data + key_offset, value_offset - key_offset),
                               .value = bytes_of(records->data + value_offset, size - value_offset)};
     if (header & RECORD_HAS_NUMBER)
@@ -105,5 +103,7 @@ static inline bool record_take(struct bytes *records, struct record *record)
     return true;
 }
 
-/* Whether its type is known and its lengths are possible. */
+/* Whether its type is known and its lengths are possible. The two calls after this one rely on that. */
 bool record_is_sound(const struct record *record);
+uint32_t record_table_id(const struct record *record);
+struct change record_change(const struct record *record, uint32_t table);

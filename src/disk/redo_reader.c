@@ -95,8 +95,7 @@ bool redo_reader_next(struct redo_reader *reader, struct buffer *out, struct fai
             out->length = length_before;
             return end_at(reader, position, &frame, failure);
         }
-        if (!frame_collect(&frame, out, failure))
-            return false;
+        buffer_append_needed(out, frame.payload);
     } while (frame.header.type == FRAME_PART);
     reader->chain = chain;
     reader->epoch = MAX(reader->epoch, frame.header.epoch);

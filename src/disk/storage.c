@@ -95,9 +95,9 @@ void storage_close(struct storage *storage)
     free(storage);
 }
 
-uint64_t storage_segment_bytes_max(uint64_t redo_bytes_max)
+static uint64_t segment_bytes_max(const struct storage *storage)
 {
-    uint64_t size = MIN(redo_bytes_max / 16, MAX(16 * MIB, redo_bytes_max / 256));
+    uint64_t size = MIN(storage->redo_bytes_max / 16, MAX(16 * MIB, storage->redo_bytes_max / 256));
     return MAX(size / SEGMENT_BYTES_MIN, 1) * SEGMENT_BYTES_MIN;
 }
 
@@ -105,23 +105,21 @@ uint64_t storage_segment_bytes_max(uint64_t redo_bytes_max)
  * move on. */
 static uint64_t growth_left(const struct storage *storage, const struct manifest *manifest)
 {
-    uint64_t spent =
-        MIN(manifest->start.position - manifest->base, storage_segment_bytes_max(storage->redo_bytes_max));
+    uint64_t spent = MIN(manifest->start.position - manifest->base, segment_bytes_max(storage));
     uint64_t size = spent + manifest_end(manifest) - manifest->start.position;
     if (size >= storage->redo_bytes_max || manifest->segment_count == MANIFEST_SEGMENTS_MAX)
         return 0;
     return (storage->redo_bytes_max - size) / SEGMENT_BYTES_MIN * SEGMENT_BYTES_MIN;
 }
 
-struct storage_space storage_space(struct storage *storage)
+struct storage_space storage_space(const struct storage *storage)
 {
     return (struct storage_space){.redo_start = storage->manifest.start.position,
                                   .redo_head = storage->redo.head.position,
                                   .redo_end = manifest_end(&storage->manifest),
-                                  .redo_growth = growth_left(storage, &storage->manifest),
+                                  .redo_files = manifest_end(&storage->manifest) - storage->manifest.base,
                                   .checkpoint = storage->manifest.checkpoint_bytes,
-                                  .unfinished = storage->checkpoint.writer.chain.position,
-                                  .free = storage->disk->calls->free_bytes(storage->disk)};
+                                  .unfinished = storage->checkpoint.writer.chain.position};
 }
 
 /* The files that a manifest names must have durable names before it has. */
@@ -138,12 +136,16 @@ static bool publish(struct storage *storage, struct manifest *next, const struct
 }
 
 /* Segments grow with the log: a small node stays small, and a large one has few files. */
-static uint64_t next_segment_size(const struct storage *storage)
+static uint64_t next_segment_size(const struct storage *storage, uint64_t missing, enum storage_bound bound)
 {
-    uint64_t half = (manifest_end(&storage->manifest) - storage->manifest.base) / 2;
-    uint64_t size = MAX(half / SEGMENT_BYTES_MIN * SEGMENT_BYTES_MIN, SEGMENT_BYTES_FIRST);
-    size = MIN(size, storage_segment_bytes_max(storage->redo_bytes_max));
-    return MIN(size, growth_left(storage, &storage->manifest));
+    const struct manifest *manifest = &storage->manifest;
+    uint64_t half = (manifest_end(manifest) - manifest->base) / 2;
+    uint64_t size = MIN(MAX(half, SEGMENT_BYTES_FIRST), segment_bytes_max(storage));
+    size = roundup(MAX(size, missing), SEGMENT_BYTES_MIN);
+    uint64_t size_max = growth_left(storage, manifest);
+    if (bound == STORAGE_UNBOUNDED && manifest->segment_count < MANIFEST_SEGMENTS_MAX)
+        size_max = MAX(size_max, roundup(missing, SEGMENT_BYTES_MIN));
+    return MIN(size, size_max);
 }
 
 static enum storage_outcome add_segment(struct storage *storage, uint64_t size, struct failure *failure)
@@ -159,19 +161,19 @@ static enum storage_outcome add_segment(struct storage *storage, uint64_t size, 
     return outcome;
 }
 
-enum storage_outcome storage_grow(struct storage *storage, uint64_t room, struct failure *failure)
+enum storage_outcome storage_grow(struct storage *storage, uint64_t room, enum storage_bound bound,
+                                  struct failure *failure)
 {
-    enum storage_outcome outcome = STORAGE_DONE;
-    while (outcome == STORAGE_DONE && next_segment_size(storage) &&
-           manifest_end(&storage->manifest) - storage->redo.head.position < room) {
-        uint64_t size = next_segment_size(storage);
-        outcome = add_segment(storage, size, failure);
-        while (outcome == STORAGE_FULL && size > SEGMENT_BYTES_MIN) {
-            size = roundup(size / 4, SEGMENT_BYTES_MIN);
-            outcome = add_segment(storage, size, failure);
-        }
+    uint64_t size_max = bound == STORAGE_BOUNDED ? segment_bytes_max(storage) : UINT64_MAX;
+    for (uint64_t has; (has = manifest_end(&storage->manifest) - storage->redo.head.position) < room;) {
+        uint64_t size = MIN(next_segment_size(storage, room - has, bound), size_max);
+        enum storage_outcome outcome = size ? add_segment(storage, size, failure) : STORAGE_DONE;
+        if (outcome == STORAGE_FULL && size > SEGMENT_BYTES_MIN)
+            size_max = roundup(size / 4, SEGMENT_BYTES_MIN);
+        else if (outcome != STORAGE_DONE || !size)
+            return outcome;
     }
-    return outcome;
+    return STORAGE_DONE;
 }
 
 void storage_checkpoint_abandon(struct storage *storage)
@@ -220,7 +222,7 @@ static void recycle_segments(const struct storage *storage, struct manifest *nex
     next->segment_count = old->segment_count - start.segment;
     memcpy(next->segments, &old->segments[start.segment], next->segment_count * sizeof *next->segments);
 
-    uint64_t size_max = storage_segment_bytes_max(storage->redo_bytes_max);
+    uint64_t size_max = segment_bytes_max(storage);
     uint64_t position = old->base;
     for (size_t i = 0; i < start.segment; position += old->segments[i++].size)
         if (position >= storage->lent_to &&

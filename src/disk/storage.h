@@ -14,6 +14,8 @@
 
 enum storage_outcome { STORAGE_DONE, STORAGE_FULL, STORAGE_BROKEN };
 
+enum storage_bound { STORAGE_BOUNDED, STORAGE_UNBOUNDED };
+
 struct storage_checkpoint {
     struct stream_writer writer;
     struct catalog catalog;
@@ -23,7 +25,7 @@ struct storage_checkpoint {
 
 struct storage {
     struct disk *disk;
-    uint64_t redo_bytes_max;
+    uint64_t redo_bytes_max; /* may be changed at any time */
     struct random random;
     struct survey found;
     struct manifest manifest;
@@ -33,15 +35,14 @@ struct storage {
     uint64_t lent_to; /* redo before this position may be open in a backup, so it is never overwritten */
 };
 
-/* What the disk holds and can still take, in bytes. */
+/* What the disk holds, in bytes. */
 struct storage_space {
     uint64_t redo_start; /* three positions: see manifest.h */
     uint64_t redo_head;
     uint64_t redo_end;
-    uint64_t redo_growth; /* how much further the end may go before the next checkpoint */
-    uint64_t checkpoint;  /* the valid one */
-    uint64_t unfinished;  /* the one being written */
-    uint64_t free;
+    uint64_t redo_files;
+    uint64_t checkpoint; /* the valid one */
+    uint64_t unfinished; /* the one being written */
 };
 
 /* Surveys the directory, or starts an empty one. `seed` must differ from every earlier start's. NULL if it
@@ -53,11 +54,11 @@ struct replay *storage_replay(struct storage *storage, struct failure *failure);
 bool storage_resume(struct storage *storage, struct failure *failure);
 void storage_close(struct storage *storage);
 
-struct storage_space storage_space(struct storage *storage);
-/* The largest segment of a log of that size. Up to one of these is lost to rounding. */
-uint64_t storage_segment_bytes_max(uint64_t redo_bytes_max);
-/* Adds segments until redo has `room` bytes after its head, or is as large as it may be. */
-enum storage_outcome storage_grow(struct storage *storage, uint64_t room, struct failure *failure);
+struct storage_space storage_space(const struct storage *storage);
+/* Adds segments until redo has `room` bytes after its head, or has reached its bound. What passes the bound
+ * is given back at a later checkpoint. */
+enum storage_outcome storage_grow(struct storage *storage, uint64_t room, enum storage_bound bound,
+                                  struct failure *failure);
 
 /* Replay will start at the present head, so every row must be read after this call. */
 enum storage_outcome storage_checkpoint_begin(struct storage *storage, struct failure *failure);

@@ -85,8 +85,7 @@ bool stream_read(struct stream_reader *reader, struct buffer *out, struct failur
             return inside_group ? disk_damaged(&reader->file, offset, "it ends inside a group", failure)
                                 : check_nothing_follows(reader, failure);
         }
-        if (!frame_collect(&frame, out, failure))
-            return false;
+        buffer_append_needed(out, frame.payload);
         if (frame.header.type == FRAME_LAST)
             return true;
     }

@@ -43,7 +43,19 @@
     X(SCHEMA_CHANGE)  /* schema_change: main > ldm */ \
     X(SCHEMA_CHANGED) /* schema_changed: ldm > main */
 
-#define DURABILITY_SIGNALS(X) X(EPOCH_DURABLE) /* only the kind: main > send */
+/* All but the first are a durable_signal. */
+#define DURABILITY_SIGNALS(X)                         \
+    X(EPOCH_DURABLE) /* only the kind: main > send */ \
+    X(REDO_WAITING)  /* ldm > main */                 \
+    X(SEAL)          /* main > ldm */                 \
+    X(SEALED)        /* ldm > main */                 \
+    X(COPY_ROWS)     /* main > ldm */                 \
+    X(ROWS_COPIED)   /* ldm > main */                 \
+    X(LOAD_BEGIN)    /* main > ldm */                 \
+    X(LOAD_ROWS)     /* main > ldm */                 \
+    X(ROWS_LOADED)   /* ldm > main */                 \
+    X(IO_JOB)        /* main > io */                  \
+    X(IO_DONE)       /* io > main */
 
 #define SIGNALS(X) CORE_SIGNALS(X) TABLE_SIGNALS(X) DURABILITY_SIGNALS(X)
 

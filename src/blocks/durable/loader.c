@@ -1,0 +1,112 @@
+#include "blocks/durable/loader.h"
+
+#include "disk/record.h"
+#include "store/field_pack.h"
+#include "store/row_cursor.h"
+
+enum { BATCH_CHANGES = 64 };
+
+struct pending_change {
+    struct change change;
+    uint64_t hash;
+    struct partition *partition;
+    struct fragment *fragment;
+};
+
+struct load {
+    const struct pipeline *pipeline;
+    const struct block *ldm;
+    const struct partition *own;  /* any partition of this ldm */
+    const struct fragment *table; /* its fragment of the present table; NULL if the rows were later dropped */
+    size_t count;
+    struct pending_change batch[BATCH_CHANGES];
+};
+
+/* Redo's rows don't count here: most of them may be overwrites. */
+static void size_indexes(struct partition *partition, unsigned partition_count, const struct catalog *catalog,
+                         const struct catalog *checkpoint_catalog)
+{
+    for (size_t i = 0; i < checkpoint_catalog->table_count; i++) {
+        const struct catalog_table *table = &checkpoint_catalog->tables[i];
+        struct fragment *fragment = partition_fragment(partition, (uint32_t)table->id);
+        if (fragment && table->generation == catalog_table(catalog, fragment->table).generation)
+            hash_index_reserve(&fragment->rows, table->rows / partition_count);
+    }
+}
+
+void loader_begin(const struct pipeline *pipeline, const struct block *ldm, const struct catalog *catalog,
+                  const struct catalog *checkpoint_catalog)
+{
+    for (unsigned i = 0; i < pipeline->partition_count; i++) {
+        struct partition *partition = pipeline->partitions[i];
+        if (pipeline->shape->owners[i] != ldm)
+            continue;
+        partition->kv_generation = (uint32_t)catalog_table(catalog, partition->kv.table).generation;
+        size_indexes(partition, pipeline->partition_count, catalog, checkpoint_catalog);
+    }
+}
+
+/* Three passes, so that the cache misses of a whole batch overlap. The first was made as the batch filled. */
+static void apply_batch(struct load *load)
+{
+    for (size_t i = 0; i < load->count; i++)
+        hash_index_prefetch_row(&load->batch[i].fragment->rows, load->batch[i].hash);
+    for (size_t i = 0; i < load->count; i++) {
+        const struct pending_change *pending = &load->batch[i];
+        struct row_cursor cursor;
+        row_cursor_seek(&cursor, pending->partition, pending->fragment, pending->hash, pending->change.key);
+        row_cursor_apply(&cursor, &pending->change, true);
+    }
+    load->count = 0;
+}
+
+static bool suits_kv(const struct change *change)
+{
+    if (change->type != CHANGE_PUT)
+        return true;
+    return change->kind == ROW_PACKED_MAP ? field_pack_is_valid(change->value) : change->kind != ROW_TUPLE;
+}
+
+static bool add_change(struct load *load, const struct record *record)
+{
+    const struct pipeline *pipeline = load->pipeline;
+    struct pending_change *pending = &load->batch[load->count];
+    size_t partition_key_length = 0;
+    pending->hash = key_hash_partitioned(&pipeline->outside.hasher, record->key, partition_key_length);
+    if (pipeline_owner(pipeline, pending->hash) != load->ldm)
+        return true;
+    pending->change = record_change(record, load->table->table);
+    if (!suits_kv(&pending->change))
+        return false;
+    pending->partition = pipeline_partition(pipeline, pending->hash);
+    pending->fragment = partition_fragment(pending->partition, load->table->table);
+    hash_index_prefetch_bucket(&pending->fragment->rows, pending->hash);
+    if (++load->count == BATCH_CHANGES)
+        apply_batch(load);
+    return true;
+}
+
+static void enter_table(struct load *load, const struct catalog *catalog, const struct record *record)
+{
+    uint32_t table = record_table_id(record);
+    bool is_current = record->number == catalog_table(catalog, table).generation;
+    load->table = is_current ? partition_fragment(load->own, table) : NULL;
+}
+
+bool loader_load(const struct pipeline *pipeline, const struct block *ldm, const struct catalog *catalog,
+                 struct bytes records)
+{
+    struct load load = {.pipeline = pipeline, .ldm = ldm};
+    for (unsigned i = 0; !load.own; i++) {
+        require(i < pipeline->partition_count);
+        load.own = pipeline->shape->owners[i] == ldm ? pipeline->partitions[i] : NULL;
+    }
+    for (struct record record; record_take(&records, &record);) {
+        if (record.type == RECORD_TABLE)
+            enter_table(&load, catalog, &record);
+        else if (record.type != RECORD_DICTIONARY && load.table && !add_change(&load, &record))
+            return false;
+    }
+    apply_batch(&load);
+    return true;
+}

@@ -1,0 +1,24 @@
+/* The integral controller that gives a checkpoint its share of a busy thread: as little as lets it end in
+ * time. Any one thread. */
+#pragma once
+
+#include <stdint.h>
+
+enum { PACER_PER_MILLE_MIN = 20, PACER_PER_MILLE_MAX = 1000 };
+
+/* Both are fractions. The time allowed is spent by redo as well as by the clock: the next checkpoint is due
+ * at 1. */
+struct pacer_reading {
+    double progress;
+    double spent;
+};
+
+struct pacer {
+    double per_mille; /* kept from one checkpoint to the next, which likely meets the same load */
+    struct pacer_reading last;
+};
+
+void pacer_init(struct pacer *pacer);
+void pacer_begin(struct pacer *pacer);
+/* Returns the new share. */
+unsigned pacer_adjust(struct pacer *pacer, struct pacer_reading now);

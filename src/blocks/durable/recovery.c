@@ -1,0 +1,106 @@
+#include "blocks/durable/recovery.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "blocks/durable/durable.h"
+
+enum { READS_AHEAD = 8 };
+
+void recovery_begin(struct durable *durable, struct recovery_listener *listener)
+{
+    uint64_t now_ns = worker_read_clock(durable->main->worker);
+    durable->recovery = (struct recovery){.listener = listener, .began_ns = now_ns, .reported_ns = now_ns};
+    durable_submit(durable, durable_create_job(durable, IO_OPEN));
+}
+
+static void fail(struct recovery *recovery, const struct failure *failure)
+{
+    if (!recovery->has_failed)
+        recovery->listener->on_end(recovery->listener, failure);
+    recovery->has_failed = true;
+}
+
+static void begin_loading(struct durable *durable, const struct survey *survey)
+{
+    struct recovery *recovery = &durable->recovery;
+    recovery->survey = survey;
+    buffer_append_needed(&durable->dictionary, buffer_bytes(&survey->catalog.dictionary));
+    epochs_begin(durable, survey->epoch);
+    durable_broadcast(durable, BLOCK_LDM,
+                      (struct durable_signal){.kind = SIGNAL_LOAD_BEGIN,
+                                              .catalog = &survey->catalog,
+                                              .checkpoint_catalog = &survey->checkpoint_catalog});
+    for (; recovery->jobs_out < READS_AHEAD; recovery->jobs_out++)
+        durable_submit(durable, durable_create_job(durable, IO_REPLAY));
+}
+
+static void hand_out(struct durable *durable, struct io_job *job)
+{
+    struct recovery *recovery = &durable->recovery;
+    recovery->has_read_all |= job->is_last;
+    job->readers = durable_broadcast(
+        durable, BLOCK_LDM,
+        (struct durable_signal){.kind = SIGNAL_LOAD_ROWS, .job = job, .catalog = &recovery->survey->catalog});
+}
+
+static void report_progress(struct durable *durable, double progress)
+{
+    struct recovery *recovery = &durable->recovery;
+    recovery->progress = progress;
+    if (durable_now_ns(durable) < recovery->reported_ns + NS_PER_SECOND)
+        return;
+    recovery->reported_ns = durable_now_ns(durable);
+    log_notice("recovery: %.0f%% loaded", progress * 100);
+}
+
+void recovery_on_loaded(struct durable *durable, const struct durable_signal *signal)
+{
+    struct recovery *recovery = &durable->recovery;
+    struct io_job *job = signal->job;
+    if (signal->is_malformed) {
+        struct failure failure;
+        failure_set(&failure, "DataDir %s holds a row that doesn't fit its table",
+                    durable->pipeline->outside.disk->path);
+        fail(recovery, &failure);
+    }
+    if (--job->readers || recovery->has_failed)
+        return;
+    report_progress(durable, job->progress);
+    if (!recovery->has_read_all) {
+        durable_submit(durable, job);
+        return;
+    }
+    durable_destroy_job(job);
+    if (--recovery->jobs_out == 0)
+        durable_submit(durable, durable_create_job(durable, IO_RESUME));
+}
+
+static void succeed(struct durable *durable)
+{
+    struct recovery *recovery = &durable->recovery;
+    const struct survey *survey = recovery->survey;
+    if (survey->torn)
+        log_notice("recovery: dropped a torn tail of redo, which had never been synced");
+    if (survey->epoch || survey->manifest.checkpoint_file)
+        log_notice("recovery: loaded up to epoch %" PRIu64 " in %.2f s", survey->epoch,
+                   (double)(durable_now_ns(durable) - recovery->began_ns) / NS_PER_SECOND);
+    recovery->has_succeeded = true;
+    atomic_store_explicit(&durable->pipeline->is_loading, false, memory_order_release);
+    recovery->listener->on_end(recovery->listener, NULL);
+}
+
+void recovery_on_job_done(struct durable *durable, struct io_job *job)
+{
+    if (job->has_failed) {
+        fail(&durable->recovery, &job->failure);
+    } else if (job->task == IO_REPLAY) {
+        hand_out(durable, job);
+        return;
+    } else if (job->task == IO_OPEN) {
+        begin_loading(durable, job->survey);
+    } else {
+        succeed(durable);
+    }
+    durable_destroy_job(job);
+}
