@@ -43,3 +43,8 @@ static inline uint8_t *resp_number_write(uint8_t *out, int64_t number)
     *out = '-';
     return resp_number_write_unsigned(out + 1, -(uint64_t)number);
 }
+
+static inline struct bytes resp_number_text(uint8_t room[static RESP_NUMBER_BYTES_MAX], int64_t number)
+{
+    return bytes_of(room, (size_t)(resp_number_write(room, number) - room));
+}

@@ -95,8 +95,10 @@ static inline enum resp_outcome scan_argument(const uint8_t **cursor, struct byt
     if (unlikely(size > limits->request_bytes))
         return malformed(request,
                          limits == &login_limits ? "unauthenticated bulk length" : "too big request");
-    if (unlikely(size > input.length))
+    if (unlikely(size > input.length)) {
+        request->size = size;
         return RESP_INCOMPLETE;
+    }
     if (unlikely(memcmp(header.next + length, "\r\n", 2) != 0))
         return malformed(request, "invalid CRLF in request");
 
@@ -183,6 +185,7 @@ static enum resp_outcome parse_line(struct resp_parser *parser, struct bytes inp
 enum resp_outcome resp_parser_next(struct resp_parser *parser, struct bytes input, bool trusted,
                                    struct resp_request *request)
 {
+    request->size = 0;
     if (input.length == 0)
         return RESP_INCOMPLETE;
     const struct limits *limits = trusted ? &trusted_limits : &login_limits;

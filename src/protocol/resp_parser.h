@@ -26,7 +26,7 @@ enum resp_outcome {
     RESP_REQUEST,
     RESP_INLINE,     /* only `size` is set: give that line to resp_inline_translate() */
     RESP_BLANK,      /* `size` bytes that ask for nothing */
-    RESP_INCOMPLETE, /* call again with the same bytes and more; they may have moved */
+    RESP_INCOMPLETE, /* call again with more bytes, which may have moved; `size` is the least needed, or 0 */
     RESP_MALFORMED,  /* answer "ERR Protocol error: " and `error`, then close */
     RESP_HTTP        /* the line belongs to an HTTP request: nothing from here on may run */
 };
@@ -34,6 +34,12 @@ enum resp_outcome {
 /* `input` starts where a request starts. A client that isn't `trusted` is held to the size of a login. */
 enum resp_outcome resp_parser_next(struct resp_parser *parser, struct bytes input, bool trusted,
                                    struct resp_request *request);
+
+/* For a RESP_REQUEST that must wait: when it is offered again, it isn't checked again. */
+static inline void resp_parser_put_back(struct resp_parser *parser, const struct resp_request *request)
+{
+    *parser = (struct resp_parser){(uint32_t)request->size, request->count};
+}
 
 /* The arguments that follow the leading one at `index`. */
 static inline struct bytes resp_request_after(const struct resp_request *request, size_t index)

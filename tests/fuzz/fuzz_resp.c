@@ -31,7 +31,7 @@ static void walk(const struct resp_request *request)
         int64_t number;
         uint8_t text[RESP_NUMBER_BYTES_MAX];
         if (resp_number_parse(argument, &number))
-            require(bytes_equal(argument, bytes_of(text, (size_t)(resp_number_write(text, number) - text))));
+            require(bytes_equal(argument, resp_number_text(text, number)));
     }
     require(arguments.length == 0);
     if (request->count >= 2 && request->leading[1].length <= BATON_KEY_BYTES_MAX)

@@ -133,7 +133,7 @@ static void numbers_have_one_spelling(void **state)
     for (size_t i = 0; i < COUNT_OF(valid); i++) {
         uint8_t text[RESP_NUMBER_BYTES_MAX];
         assert_true(resp_number_parse(bytes_of_string(valid[i]), &number));
-        assert_text(bytes_of(text, (size_t)(resp_number_write(text, number) - text)),
+        assert_text(resp_number_text(text, number),
                     bytes_of_string(valid[i]));
     }
     for (size_t i = 0; i < COUNT_OF(invalid); i++)

@@ -1,0 +1,25 @@
+/* Changes to a hash. One that fits a pack is written anew, whole. One that has outgrown it is changed and logged a
+ * field at a time, and stays large. On an ldm's thread.
+ *
+ * The key must hold a hash or nothing. Lists are arguments, as in protocol/resp_arguments.h. Each function returns
+ * an enum baton_status, and changes nothing if it fails. */
+#pragma once
+
+#include "blocks/ldm/access.h"
+#include "protocol/resp_arguments.h"
+#include "store/field_map.h"
+
+int hash_edit_set(struct access *access, struct field field);
+/* Each name is followed by its value. */
+int hash_edit_set_all(struct access *access, struct bytes pairs);
+/* The key goes with its last field. */
+int hash_edit_delete(struct access *access, struct bytes names);
+
+/* Replaces whatever the key holds by a large hash of these fields. */
+int hash_edit_put_large(struct access *access, struct bytes pairs, int64_t deadline_ms);
+
+static inline struct field hash_edit_take_field(struct bytes *pairs)
+{
+    struct bytes name = resp_arguments_take(pairs);
+    return (struct field){name, resp_arguments_take(pairs)};
+}

@@ -1,0 +1,157 @@
+/* Redis's commands on hashes. On an ldm's thread, and the reads of a packed hash on a query thread too. */
+#include <baton/wire.h>
+
+#include "blocks/resp/hash_edit.h"
+#include "blocks/resp/reply.h"
+
+struct listing {
+    struct buffer *reply;
+    unsigned options;
+};
+
+static bool holds_another_type(const struct access *access)
+{
+    return access->row && !field_map_is_in(access->row);
+}
+
+static int reply_field(const struct access *access, const struct request *request, struct bytes name,
+                       struct buffer *reply)
+{
+    struct bytes value;
+    return field_map_find(access->row, name, &value) ? reply_bulk(reply, value)
+                                                     : reply_null(reply, request->dialect);
+}
+
+int hashes_hget(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    struct bytes names = request_value(request);
+    return reply_field(access, request, resp_arguments_take(&names), reply);
+}
+
+int hashes_hmget(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    size_t length_max = reply->length + access->reply_bytes_max;
+    reply_array(reply, (size_t)request->argument);
+    for (struct bytes names = request_value(request), name; resp_arguments_next(&names, &name);) {
+        reply_field(access, request, name, reply);
+        if (unlikely(reply->length > length_max))
+            return BATON_BUFFERS_FULL;
+    }
+    return BATON_OK;
+}
+
+static void list_field(void *context, struct field field)
+{
+    const struct listing *listing = context;
+    if (listing->options & RESP_WITH_NAMES)
+        reply_bulk(listing->reply, field.name);
+    if (listing->options & RESP_WITH_VALUES)
+        reply_bulk(listing->reply, field.value);
+}
+
+int hashes_hgetall(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    if (request->options == (RESP_WITH_NAMES | RESP_WITH_VALUES))
+        reply_map(reply, request->dialect, field_map_count(access->row));
+    else
+        reply_array(reply, field_map_count(access->row));
+    field_map_visit(access->row, list_field, &(struct listing){reply, request->options});
+    return BATON_OK;
+}
+
+int hashes_hlen(struct access *access, const struct request *request, struct buffer *reply)
+{
+    (void)request;
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    return reply_integer(reply, (int64_t)field_map_count(access->row));
+}
+
+int hashes_hexists(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    struct bytes names = request_value(request), value;
+    return reply_integer(reply, field_map_find(access->row, resp_arguments_take(&names), &value));
+}
+
+/* A large hash keeps each field as a row, so a name has a key's limit. */
+static bool names_fit(struct bytes pairs, struct buffer *reply)
+{
+    while (pairs.length > BATON_KEY_BYTES_MAX) {
+        if (hash_edit_take_field(&pairs).name.length > BATON_KEY_BYTES_MAX) {
+            reply_error(reply, "ERR field name is longer than %d KiB", BATON_KEY_BYTES_MAX >> 10);
+            return false;
+        }
+    }
+    return true;
+}
+
+int hashes_hset(struct access *access, const struct request *request, struct buffer *reply)
+{
+    bool answers_ok = request->options & RESP_ANSWERS_OK;
+    if (request->argument % 2)
+        return reply_wrong_arity(reply, answers_ok ? "hmset" : "hset");
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    if (!names_fit(request_value(request), reply))
+        return BATON_OK;
+
+    size_t old_count = field_map_count(access->row);
+    int status = hash_edit_set_all(access, request_value(request));
+    if (status != BATON_OK)
+        return status;
+    return answers_ok ? reply_ok(reply) : reply_integer(reply, (int64_t)(field_map_count(access->row) - old_count));
+}
+
+int hashes_hsetnx(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    struct bytes pair = request_value(request), old_value;
+    if (!names_fit(pair, reply))
+        return BATON_OK;
+
+    struct field field = hash_edit_take_field(&pair);
+    bool is_new = !field_map_find(access->row, field.name, &old_value);
+    reply_integer(reply, is_new);
+    return is_new ? hash_edit_set(access, field) : BATON_OK;
+}
+
+int hashes_hincrby(struct access *access, const struct request *request, struct buffer *reply)
+{
+    struct bytes pair = request_value(request), old_value;
+    if (!names_fit(pair, reply))
+        return BATON_OK;
+    struct field field = hash_edit_take_field(&pair);
+    int64_t step, number = 0;
+    if (!resp_number_parse(field.value, &step))
+        return reply_error(reply, REPLY_NOT_AN_INTEGER);
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    if (field_map_find(access->row, field.name, &old_value) && !resp_number_parse(old_value, &number))
+        return reply_error(reply, "ERR hash value is not an integer");
+    if (__builtin_add_overflow(number, step, &number))
+        return reply_error(reply, REPLY_OVERFLOW);
+
+    uint8_t text[RESP_NUMBER_BYTES_MAX];
+    reply_integer(reply, number);
+    return hash_edit_set(access, (struct field){field.name, resp_number_text(text, number)});
+}
+
+int hashes_hdel(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    size_t old_count = field_map_count(access->row);
+    int status = hash_edit_delete(access, request_value(request));
+    if (status != BATON_OK)
+        return status;
+    return reply_integer(reply, (int64_t)(old_count - field_map_count(access->row)));
+}

@@ -1,0 +1,63 @@
+/* One partition's part in DBSIZE, KEYS, SCAN and FLUSHALL, a short slice at a time. On an ldm's thread. */
+#include "blocks/ldm/access.h"
+#include "blocks/resp/reply.h"
+#include "protocol/resp_glob.h"
+#include "store/field_map.h"
+
+/* A slice is the shorter, the more each key costs to match. */
+enum { SLICE_BUCKETS = 64, PATTERN_BYTES_FOR_A_KEY = 64 };
+
+struct listing {
+    struct bytes pattern;
+    bool matches_all;
+    unsigned options;
+    int64_t now_ms;
+    int64_t count;
+    struct buffer *reply;
+};
+
+int keyspace_count(struct access *access, const struct request *request, struct buffer *reply)
+{
+    (void)request, (void)reply;
+    struct partition *partition = access->cursor.partition;
+    if (expiry_sweep(partition, access_now_ms(access)))
+        return OPERATION_UNFINISHED;
+    atomic_fetch_add(&access->command->count, (int64_t)counter_get(&partition->kv.rows.count));
+    return BATON_OK;
+}
+
+static bool list_key(void *context, struct row *row)
+{
+    struct listing *listing = context;
+    if ((listing->options & (field_map_is_in(row) ? RESP_WITH_HASHES : RESP_WITH_STRINGS)) &&
+        !row_is_expired(row, listing->now_ms) &&
+        (listing->matches_all || resp_glob_matches(listing->pattern, row_key(row)))) {
+        reply_bulk(listing->reply, row_key(row));
+        listing->count++;
+    }
+    return false;
+}
+
+/* The value is the pattern, and `argument` the position to stop at. */
+int keyspace_list(struct access *access, const struct request *request, struct buffer *reply)
+{
+    struct bytes pattern = request_value(request);
+    struct listing listing = {.pattern = pattern,
+                              .matches_all = bytes_equal(pattern, bytes_of_string("*")),
+                              .options = request->options,
+                              .now_ms = access_now_ms(access),
+                              .reply = reply};
+    uint64_t until = (uint64_t)request->argument;
+    size_t buckets = 1 + SLICE_BUCKETS / (1 + pattern.length / PATTERN_BYTES_FOR_A_KEY);
+    access->position =
+        hash_index_walk(&access->cursor.partition->kv.rows, access->position, until, buckets, list_key, &listing);
+    atomic_fetch_add(&access->command->count, listing.count);
+    return access->position < until ? OPERATION_UNFINISHED : BATON_OK;
+}
+
+int keyspace_flush(struct access *access, const struct request *request, struct buffer *reply)
+{
+    (void)request, (void)reply;
+    access_empty_kv(access);
+    return BATON_OK;
+}

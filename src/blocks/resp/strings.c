@@ -1,0 +1,208 @@
+/* Redis's commands on strings. A handler may write its reply before its change: if that fails, the error takes the
+ * reply's place. On an ldm's thread, and the reads on a query thread too. */
+#include <baton/wire.h>
+
+#include "blocks/resp/deadlines.h"
+#include "blocks/resp/reply.h"
+#include "protocol/resp_arguments.h"
+
+enum set_flag {
+    IF_ABSENT = 1 << 0,
+    IF_PRESENT = 1 << 1,
+    RETURNS_OLD = 1 << 2,
+    KEEPS_DEADLINE = 1 << 3,
+    REMOVES_DEADLINE = 1 << 4,
+    IN_SECONDS = 1 << 5,
+    IN_MS = 1 << 6,
+    AT_SECONDS = 1 << 7,
+    AT_MS = 1 << 8,
+
+    CONDITIONS = IF_ABSENT | IF_PRESENT,
+    TIMES = IN_SECONDS | IN_MS | AT_SECONDS | AT_MS,
+    DEADLINE_CHOICES = KEEPS_DEADLINE | REMOVES_DEADLINE | TIMES,
+};
+
+/* The options of SET and GETEX. One may be repeated, but not joined by another of its family. */
+static const struct set_keyword {
+    const char *word;
+    unsigned flag, family, time_form;
+} set_keywords[] = {
+    {"ex", IN_SECONDS, DEADLINE_CHOICES, 0},
+    {"px", IN_MS, DEADLINE_CHOICES, RESP_TIME_IN_MS},
+    {"nx", IF_ABSENT, CONDITIONS, 0},
+    {"xx", IF_PRESENT, CONDITIONS, 0},
+    {"get", RETURNS_OLD, RETURNS_OLD, 0},
+    {"exat", AT_SECONDS, DEADLINE_CHOICES, RESP_TIME_IS_ABSOLUTE},
+    {"pxat", AT_MS, DEADLINE_CHOICES, RESP_TIME_IS_ABSOLUTE | RESP_TIME_IN_MS},
+    {"keepttl", KEEPS_DEADLINE, DEADLINE_CHOICES, 0},
+    {"persist", REMOVES_DEADLINE, DEADLINE_CHOICES, 0},
+};
+
+struct set_options {
+    unsigned flags;
+    unsigned time_form;
+    struct bytes time;
+};
+
+static bool parse_set_options(struct bytes arguments, unsigned allowed, struct set_options *options)
+{
+    *options = (struct set_options){0};
+    for (struct bytes word; resp_arguments_next(&arguments, &word);) {
+        const struct set_keyword *keyword = set_keywords, *end = set_keywords + COUNT_OF(set_keywords);
+        while (keyword < end && !resp_argument_is(word, keyword->word))
+            keyword++;
+        if (keyword == end || !(keyword->flag & allowed) || (options->flags & keyword->family & ~keyword->flag))
+            return false;
+        if ((keyword->flag & TIMES) && !resp_arguments_next(&arguments, &options->time))
+            return false;
+        options->flags |= keyword->flag;
+        options->time_form |= keyword->time_form;
+    }
+    return true;
+}
+
+static bool holds_another_type(const struct access *access)
+{
+    return access->row && access->row->kind != ROW_STRING;
+}
+
+static struct bytes first_argument(const struct request *request)
+{
+    struct bytes arguments = request_value(request);
+    return resp_arguments_take(&arguments);
+}
+
+int strings_get(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (unlikely(holds_another_type(access)))
+        return BATON_WRONG_TYPE;
+    return access->row ? reply_bulk(reply, row_value(access->row)) : reply_null(reply, request->dialect);
+}
+
+int strings_mget(struct access *access, const struct request *request, struct buffer *reply)
+{
+    return holds_another_type(access) ? reply_null(reply, request->dialect)
+                                      : strings_get(access, request, reply);
+}
+
+int strings_strlen(struct access *access, const struct request *request, struct buffer *reply)
+{
+    (void)request;
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    return reply_integer(reply, access->row ? access->row->value_length : 0);
+}
+
+static int set_with_options(struct access *access, const struct request *request, struct bytes value,
+                            const struct set_options *options, const char *command_name, struct buffer *reply)
+{
+    int64_t deadline_ms = options->flags & KEEPS_DEADLINE ? deadlines_present(access) : NO_DEADLINE;
+    if ((options->flags & TIMES) &&
+        !deadlines_parse(access, options->time, options->time_form, 1, command_name, &deadline_ms, reply))
+        return BATON_OK;
+
+    bool applies = !(options->flags & (access->row ? IF_ABSENT : IF_PRESENT));
+    int status = options->flags & RETURNS_OLD ? strings_get(access, request, reply)
+                 : applies                    ? reply_ok(reply)
+                                              : reply_null(reply, request->dialect);
+    return status == BATON_OK && applies ? access_put(access, ROW_STRING, value, deadline_ms) : status;
+}
+
+int strings_set(struct access *access, const struct request *request, struct buffer *reply)
+{
+    struct bytes arguments = request_value(request);
+    struct bytes value = resp_arguments_take(&arguments);
+    if (likely(arguments.length == 0)) {
+        reply_ok(reply);
+        return access_put(access, ROW_STRING, value, NO_DEADLINE);
+    }
+    struct set_options options;
+    if (!parse_set_options(arguments, CONDITIONS | RETURNS_OLD | KEEPS_DEADLINE | TIMES, &options))
+        return reply_error(reply, REPLY_SYNTAX_ERROR);
+    return set_with_options(access, request, value, &options, "set", reply);
+}
+
+int strings_setex(struct access *access, const struct request *request, struct buffer *reply)
+{
+    bool in_ms = request->options & RESP_TIME_IN_MS;
+    struct bytes arguments = request_value(request);
+    struct set_options options = {in_ms ? IN_MS : IN_SECONDS, request->options, resp_arguments_take(&arguments)};
+    struct bytes value = resp_arguments_take(&arguments);
+    return set_with_options(access, request, value, &options, in_ms ? "psetex" : "setex", reply);
+}
+
+int strings_getset(struct access *access, const struct request *request, struct buffer *reply)
+{
+    struct set_options options = {.flags = RETURNS_OLD};
+    return set_with_options(access, request, first_argument(request), &options, "getset", reply);
+}
+
+int strings_setnx(struct access *access, const struct request *request, struct buffer *reply)
+{
+    reply_integer(reply, !access->row);
+    return access->row ? BATON_OK : access_put(access, ROW_STRING, first_argument(request), NO_DEADLINE);
+}
+
+int strings_mset(struct access *access, const struct request *request, struct buffer *reply)
+{
+    (void)reply;
+    if ((request->options & RESP_USES_COUNT) && atomic_load(&access->command->count) > 0)
+        return BATON_OK;
+    return access_put(access, ROW_STRING, first_argument(request), NO_DEADLINE);
+}
+
+int strings_getex(struct access *access, const struct request *request, struct buffer *reply)
+{
+    struct set_options options;
+    if (!parse_set_options(request_value(request), REMOVES_DEADLINE | TIMES, &options))
+        return reply_error(reply, REPLY_SYNTAX_ERROR);
+    if (!access->row || holds_another_type(access) || !options.flags)
+        return strings_get(access, request, reply);
+
+    int64_t deadline_ms = NO_DEADLINE;
+    if ((options.flags & TIMES) &&
+        !deadlines_parse(access, options.time, options.time_form, 1, "getex", &deadline_ms, reply))
+        return BATON_OK;
+    reply_bulk(reply, row_value(access->row));
+    return options.flags & TIMES ? deadlines_set(access, deadline_ms) : deadlines_remove(access);
+}
+
+int strings_getdel(struct access *access, const struct request *request, struct buffer *reply)
+{
+    int status = strings_get(access, request, reply);
+    return status == BATON_OK && access->row ? access_delete(access) : status;
+}
+
+int strings_append(struct access *access, const struct request *request, struct buffer *reply)
+{
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    struct bytes tail = first_argument(request);
+    uint32_t offset = access->row ? access->row->value_length : 0;
+    if (offset + tail.length > BATON_VALUE_BYTES_MAX)
+        return reply_error(reply, "ERR string exceeds maximum allowed size (%d MiB)", BATON_VALUE_BYTES_MAX >> 20);
+
+    reply_integer(reply, (int64_t)(offset + tail.length));
+    if (!access->row)
+        return access_put(access, ROW_STRING, tail, NO_DEADLINE);
+    return access_change(access, &(struct change){.type = CHANGE_WRITE_AT, .offset = offset, .value = tail});
+}
+
+int strings_increment(struct access *access, const struct request *request, struct buffer *reply)
+{
+    int64_t step = 1, number = 0;
+    if (request->value_length > 0 && !resp_number_parse(first_argument(request), &step))
+        return reply_error(reply, REPLY_NOT_AN_INTEGER);
+    if ((request->options & RESP_SUBTRACTS) && __builtin_sub_overflow(0, step, &step))
+        return reply_error(reply, "ERR decrement would overflow");
+    if (holds_another_type(access))
+        return BATON_WRONG_TYPE;
+    if (access->row && !resp_number_parse(row_value(access->row), &number))
+        return reply_error(reply, REPLY_NOT_AN_INTEGER);
+    if (__builtin_add_overflow(number, step, &number))
+        return reply_error(reply, REPLY_OVERFLOW);
+
+    uint8_t text[RESP_NUMBER_BYTES_MAX];
+    reply_integer(reply, number);
+    return access_put(access, ROW_STRING, resp_number_text(text, number), deadlines_present(access));
+}

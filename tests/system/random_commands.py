@@ -1,0 +1,128 @@
+"""Seeded Redis commands, right and wrong, on which Redis 7, Redis 8 and Valkey all agree."""
+
+import random
+
+KEYS = [b"a", b"b", b"c", b"", b"n:1", b"n:2", b"\x00\xff\r\n", b"k" * 300]
+FIELDS = [b"f", b"g", b"h", b"", b"\x00\r\n\x80", b"n" * 200, *(b"w%d" % i for i in range(3))]
+INTEGERS = [0, 1, -1, 7, -40, 2**31, 2**63 - 1, -(2**63)]
+NOT_INTEGERS = ["", "x", "1.5", " 1", "01", "+1", "-0", 2**63]
+PATTERNS = ["*", "?", "n:*", "[a-b]", "[^a]", "*[12]", "k*k", "\\a", "[", b"\x00*", ""]
+
+# Two servers never run a command at the same instant, so deadlines that are relative lie at least this far apart.
+DEADLINE_SPACING_SECONDS = 1000
+FAR_FUTURE_SECONDS = 10**10
+
+
+class RandomCommands:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.pick = self.random.choice
+        self.unused_lifetimes = self.random.sample(range(1, 100_000), 20_000)
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def some(self, make, most=4):
+        return [make() for _ in range(self.random.randint(1, most))]
+
+    def key(self):
+        return self.pick(KEYS)
+
+    def field(self):
+        return self.pick(FIELDS)
+
+    def integer(self):
+        return self.pick(NOT_INTEGERS if self.chance(0.1) else INTEGERS)
+
+    def value(self):
+        return self.integer() if self.chance(0.5) else self.random.randbytes(self.pick([0, 3, 20, 130, 130, 9000]))
+
+    def pairs(self, make_name):
+        return [word for name in self.some(make_name) for word in (name, self.value())]
+
+    def time(self, *, in_ms, absolute):
+        if self.chance(0.15):
+            return self.pick([0, -1, "x", "", 2**63 - 1 if not (in_ms and absolute) else -5])
+        if absolute:
+            seconds = self.pick([1, FAR_FUTURE_SECONDS, FAR_FUTURE_SECONDS + 1])
+            return seconds * 1000 + self.pick([0, 499, 500]) if in_ms else seconds
+        return self.unused_lifetimes.pop() * DEADLINE_SPACING_SECONDS * (1000 if in_ms else 1)
+
+    def expiry_option(self):
+        name = self.pick(["EX", "px", "EXAT", "PxAt"])
+        return [name, self.time(in_ms=name[0] in "pP", absolute=len(name) == 4)]
+
+    def options(self, words):
+        groups = [self.expiry_option() if self.chance(0.4) else [self.pick(words)] for _ in range(3)]
+        return [word for group in groups[: self.pick([0, 1, 1, 2, 3])] for word in group]
+
+    def string_command(self):
+        return self.pick(
+            [
+                lambda: ["SET", self.key(), self.value(), *self.options(["NX", "xx", "GET", "KEEPTTL", "PERSIST"])],
+                lambda: ["GETEX", self.key(), *self.pick([[], ["PERSIST"], ["NX"], ["EX"], ["EXAT", 1]])],
+                lambda: ["GETEX", self.key(), "PXAT", FAR_FUTURE_SECONDS * 1000],
+                lambda: ["SETEX", self.key(), self.time(in_ms=False, absolute=False), self.value()],
+                lambda: ["PSETEX", self.key(), self.time(in_ms=True, absolute=False), self.value()],
+                lambda: [self.pick(["SET", "SETNX", "GETSET", "APPEND"]), self.key(), self.value()],
+                lambda: [self.pick(["GET", "get", "GETDEL", "STRLEN", "INCR", "DECR"]), self.key()],
+                lambda: [self.pick(["INCRBY", "DECRBY"]), self.key(), self.integer()],
+                lambda: ["MGET", *self.some(self.key)],
+                lambda: [self.pick(["MSET", "MSETNX"]), *self.pairs(self.key)],
+            ]
+        )()
+
+    def key_command(self):
+        return self.pick(
+            [
+                lambda: [self.pick(["DEL", "UNLINK", "EXISTS"]), *self.some(self.key)],
+                lambda: ["TYPE", self.key()],
+                lambda: ["RENAME", self.key(), self.key()],
+                lambda: ["KEYS", self.pick(PATTERNS)],
+                lambda: ["ECHO", self.value()],
+                lambda: self.pick([["PING"], ["PING", "x"], ["SELECT", 0], ["SELECT", "x"], ["NOSUCH", "a", "b"]]),
+                lambda: [self.pick(["FLUSHALL", "FLUSHDB"]), *self.pick([[], ["async"], ["SYNC"], ["x"], ["y"]])],
+            ]
+        )()
+
+    def deadline_command(self):
+        if self.chance(0.6):
+            return [self.pick(["TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME", "PERSIST"]), self.key()]
+        name = self.pick(["EXPIRE", "PEXPIRE", "EXPIREAT", "PEXPIREAT"])
+        conditions = self.some(lambda: self.pick(["NX", "XX", "GT", "lt", "ZZ"]), 2) if self.chance(0.6) else []
+        return [name, self.key(), self.time(in_ms=name[0] == "P", absolute=name.endswith("AT")), *conditions]
+
+    def hash_command(self):
+        wide = [b"w%d" % i for i in range(self.pick([100, 300]))]
+        if self.chance(0.03):
+            return self.pick(
+                [["HSET", self.key(), *(word for name in wide for word in (name, 1))], ["HDEL", self.key(), *wide]]
+            )
+        return self.pick(
+            [
+                lambda: [self.pick(["HSET", "HMSET"]), self.key(), *self.pairs(self.field)],
+                lambda: ["HSETNX", self.key(), self.field(), self.value()],
+                lambda: [self.pick(["HGET", "HEXISTS"]), self.key(), self.field()],
+                lambda: [self.pick(["HMGET", "HDEL"]), self.key(), *self.some(self.field)],
+                lambda: [self.pick(["HGETALL", "HKEYS", "HVALS", "HLEN"]), self.key()],
+                lambda: ["HINCRBY", self.key(), self.field(), self.integer()],
+            ]
+        )()
+
+    def command(self):
+        groups = [self.string_command, self.key_command, self.deadline_command, self.hash_command]
+        command = self.random.choices(groups, weights=[4, 2, 2, 4])[0]()
+        if self.chance(0.03):
+            return self.pick([command[:1], command[:2], [*command, "extra"]])
+        return command
+
+    def sequence(self):
+        """One command, or a transaction and the commands that may disturb its WATCH."""
+        if self.chance(0.9):
+            return [self.command()] if self.chance(0.99) else [[self.pick(["EXEC", "DISCARD", "UNWATCH"])]]
+        opening = [["WATCH", *self.some(self.key, 2)], self.command()] if self.chance(0.4) else []
+        body = self.some(self.command, 6) if self.chance(0.95) else self.pick([[], [["UNWATCH"]]])
+        return [*opening, ["MULTI"], *body, ["EXEC" if self.chance(0.9) else "DISCARD"]]
+
+    def pipeline(self):
+        return [command for sequence in self.some(self.sequence, 30) for command in sequence]

@@ -1,0 +1,89 @@
+"""RESP by hand, for tests that need exact replies or exact bytes."""
+
+import socket
+from dataclasses import dataclass
+
+from harness import PATIENCE_SECONDS
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A reply whose type Python has no plain value for: `kind` is its first byte."""
+
+    kind: str
+    value: object
+
+
+OK = Typed("+", b"OK")
+PONG = Typed("+", b"PONG")
+QUEUED = Typed("+", b"QUEUED")
+NULL = Typed("$", None)
+NULL_ARRAY = Typed("*", None)
+
+
+def error(text):
+    return Typed("-", text.encode())
+
+
+def is_error(reply, opening=""):
+    return isinstance(reply, Typed) and reply.kind == "-" and reply.value.startswith(opening.encode())
+
+
+def encode(*arguments):
+    words = [word if isinstance(word, bytes) else str(word).encode() for word in arguments]
+    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
+
+
+class RespClient:
+    """Bulk strings come back as bytes, integers as int, arrays as lists, maps as dicts, and the rest as Typed."""
+
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port), timeout=PATIENCE_SECONDS)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.replies = self.socket.makefile("rb")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.replies.close()
+        self.socket.close()
+
+    def __call__(self, *arguments):
+        self.send(encode(*arguments))
+        return self.receive()
+
+    def pipeline(self, commands):
+        encoded = [encode(*command) for command in commands]
+        self.send(b"".join(encoded))
+        return [self.receive() for _ in encoded]
+
+    def send(self, data):
+        self.socket.sendall(data)
+
+    def receive(self):
+        line = self.replies.readline()
+        assert line.endswith(b"\r\n"), f"the connection ended with {line!r}"
+        kind, text = chr(line[0]), line[1:-2]
+        if kind in "+-_":
+            return Typed(kind, text)
+        number = int(text)
+        if kind == ":":
+            return number
+        if number == -1:
+            return Typed(kind, None)
+        if kind == "%":
+            return {self.receive(): self.receive() for _ in range(number)}
+        if kind in "*~":
+            elements = [self.receive() for _ in range(number)]
+            return elements if kind == "*" else Typed(kind, elements)
+        body = self.replies.read(number)
+        assert self.replies.read(2) == b"\r\n"
+        return body if kind == "$" else Typed(kind, body)
+
+    def is_closed(self):
+        """Waits for the next byte, or for the end."""
+        try:
+            return self.replies.read(1) == b""
+        except ConnectionResetError:
+            return True

@@ -1,0 +1,86 @@
+"""The same random commands go to baton and to a real Redis or Valkey server, and the replies must agree.
+
+BATON_REDIS_SERVER names that server's program; without it, PATH is searched. BATON_SEED picks other commands.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from harness import free_port, wait_until
+from random_commands import DEADLINE_SPACING_SECONDS, FAR_FUTURE_SECONDS, RandomCommands
+from resp_client import OK, QUEUED, RespClient
+
+SEED = int(os.environ.get("BATON_SEED", "1"))
+PIPELINES = 250
+
+
+def accepts_connections(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture(scope="module")
+def peer_port(tmp_path_factory):
+    program = os.environ.get("BATON_REDIS_SERVER") or shutil.which("valkey-server") or shutil.which("redis-server")
+    assert program, "no valkey-server or redis-server on PATH: run scripts/test.sh, or set BATON_REDIS_SERVER"
+    port = free_port()
+    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("peer"), stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_until(lambda: accepts_connections(port), program)
+            yield port
+        finally:
+            server.kill()
+
+
+def times_agree(name, ours, theirs):
+    """A deadline that was given as an absolute time must come back exactly."""
+    unit = 1000 if name.startswith("P") else 1
+    if theirs < 0 or (name.endswith("TIME") and theirs >= FAR_FUTURE_SECONDS * unit):
+        return ours == theirs
+    return abs(ours - theirs) < DEADLINE_SPACING_SECONDS * unit / 2
+
+
+def agree(command, ours, theirs):
+    name = command[0].upper()
+    if isinstance(ours, int) and isinstance(theirs, int) and name.endswith(("TTL", "EXPIRETIME")):
+        return times_agree(name, ours, theirs)
+    if isinstance(ours, list) and isinstance(theirs, list):
+        if name in ("KEYS", "HKEYS", "HVALS"):
+            return sorted(ours) == sorted(theirs)
+        if name == "HGETALL":
+            return sorted(zip(ours[::2], ours[1::2], strict=True)) == sorted(
+                zip(theirs[::2], theirs[1::2], strict=True)
+            )
+    return ours == theirs
+
+
+def exchanges(commands, our_replies, their_replies):
+    """Pairs each command with its two replies, and a queued command with its parts of EXEC's."""
+    queued = []
+    for command, ours, theirs in zip(commands, our_replies, their_replies, strict=True):
+        if command == ["EXEC"] and isinstance(ours, list) and isinstance(theirs, list):
+            yield from zip(queued, ours, theirs, strict=True)
+        else:
+            yield command, ours, theirs
+        queued = [*queued, command] if theirs == QUEUED else []
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+@pytest.mark.parametrize("version", [2, 3])
+def test_replies_agree_with_a_real_server(start_node, peer_port, layout, version):
+    generator = RandomCommands(f"{SEED} {layout} {version}")
+    with RespClient(start_node(layout).port) as baton, RespClient(peer_port) as peer:
+        for client in (baton, peer):
+            client("HELLO", version)
+            assert client("FLUSHALL") == OK
+        for _ in range(PIPELINES):
+            commands = generator.pipeline()
+            history = []
+            for command, ours, theirs in exchanges(commands, baton.pipeline(commands), peer.pipeline(commands)):
+                history.append(f"{command!r:.200} -> {ours!r:.200}")
+                assert agree(command, ours, theirs), "\n".join([*history[-20:], f"the peer said {theirs!r:.200}"])
