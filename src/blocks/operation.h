@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "blocks/request.h"
+#include "blocks/resp/operations.h"
 #include "blocks/table/operations.h"
 
 struct access;
@@ -32,7 +33,7 @@ enum operation_trait {
     X(WRITE, kv_write, OPERATION_WRITES)     \
     X(DELETE, kv_delete, OPERATION_WRITES | OPERATION_FREES)
 
-#define OPERATIONS(X) KV_OPERATIONS(X) TABLE_OPERATIONS(X)
+#define OPERATIONS(X) KV_OPERATIONS(X) RESP_OPERATIONS(X) TABLE_OPERATIONS(X)
 
 enum operation {
 #define OPERATION_ENUMERATOR(name, handler, traits) OP_##name,

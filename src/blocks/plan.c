@@ -3,15 +3,21 @@
 #include "base/memory.h"
 #include "blocks/outbox.h"
 
+bool plan_charge(struct plan *plan, size_t bytes)
+{
+    if (!plan->is_out_of_memory && quota_take(&plan->pipeline->input_memory, bytes))
+        plan->charged_bytes += bytes;
+    else
+        plan->is_out_of_memory = true;
+    return !plan->is_out_of_memory;
+}
+
 /* NULL, with the plan marked, if there is no memory. */
 static void *grow(struct plan *plan, void *items, uint32_t *capacity, size_t wanted, size_t item_size)
 {
-    size_t added_bytes = (wanted - *capacity) * item_size;
     void *grown = NULL;
-    if (!plan->is_out_of_memory && quota_take(&plan->pipeline->input_memory, added_bytes)) {
-        plan->charged_bytes += added_bytes;
+    if (plan_charge(plan, (wanted - *capacity) * item_size))
         grown = memory_try_resize(items, wanted * item_size);
-    }
     if (grown)
         *capacity = (uint32_t)wanted;
     plan->is_out_of_memory = !grown;

@@ -1,8 +1,8 @@
 /* A plan is a transaction whose keys are all known at once: a RESP command on many keys or on the whole
  * keyspace, or all of a MULTI. recv builds it, tc and ldm run it, and whichever of them ends it frees it.
  *
- *   plan:  command, command, ...        each gives one reply: its opening, then what its steps wrote, in
- * order command:  step, step, ...           each is an operation on one key, or on one partition
+ *   plan:     command, command, ...   each gives one reply: its opening, then what its steps wrote
+ *   command:  step, step, ...         each is an operation on one key, or on one partition
  *
  * Nobody sees part of a plan. Room is checked before the first step, so a step can't fail for lack of it, and
  * there is nothing to roll back. Steps on one key run in order; others may run at once on several ldms,
@@ -72,6 +72,8 @@ struct plan {
 /* Building can't fail on the way: without memory, the plan is refused when it is issued. */
 struct plan *plan_create(struct pipeline *pipeline, size_t expected_steps);
 void plan_destroy(struct plan *plan);
+/* Counts memory that the plan holds against the node's buffers. False if there is none left. */
+bool plan_charge(struct plan *plan, size_t bytes);
 /* The pointer holds until the next command is added. NULL without memory. */
 struct plan_command *plan_add_command(struct plan *plan, plan_opening *opening);
 /* Adds a step to the last command. Give its opcode, sections, options, argument and flags; the plan hashes

@@ -15,7 +15,8 @@ struct access {
     struct bytes key;
     struct row_cursor cursor; /* its `partition` and `fragment` are for handlers to read */
     struct worker *worker;
-    int64_t now_ms; /* 0 until it is needed */
+    int64_t now_ms;         /* 0 until it is needed */
+    size_t reply_bytes_max; /* for a handler whose reply can be far larger than its row and its request */
 
     struct ldm *ldm;
     uint64_t epoch;

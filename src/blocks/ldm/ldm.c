@@ -19,6 +19,7 @@ bool ldm_open_access(struct ldm *ldm, struct access *access, const struct reques
     *access = (struct access){.key = request_key(request),
                               .cursor.partition = partition,
                               .worker = ldm->block.worker,
+                              .reply_bytes_max = ldm->pipeline->reply_bytes_max,
                               .ldm = ldm,
                               .epoch = ldm->epoch};
     if (likely(fragment))

@@ -30,7 +30,9 @@ static bool find_safely(struct query *query, struct access *access, const struct
     struct fragment *fragment = partition_fragment(partition, request->table);
     if (!fragment)
         return false;
-    *access = (struct access){.key = request_key(request), .worker = query->block.worker};
+    *access = (struct access){.key = request_key(request),
+                              .worker = query->block.worker,
+                              .reply_bytes_max = pipeline->reply_bytes_max};
     row_cursor_seek(&access->cursor, partition, fragment, request->hash, access->key);
     access_see(access, access->cursor.row);
     return access->row && access->row->kind != ROW_LARGE_MAP && write_fence_stayed_down(fence, fence_before);

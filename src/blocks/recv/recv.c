@@ -6,6 +6,7 @@
 #include "blocks/recv/http_front.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/native_front.h"
+#include "blocks/resp/resp_front.h"
 #include "protocol/http.h"
 #include "protocol/native.h"
 
@@ -126,8 +127,10 @@ static bool choose_front_end(struct recv *recv, struct connection *connection)
         return false;
     if (is_http == HTTP_VERDICT_YES)
         http_front_open(connection);
-    else
+    else if (native_starts_with(first.data[0]))
         native_front_open(recv->pipeline, connection);
+    else
+        resp_front_open(connection);
     return true;
 }
 
