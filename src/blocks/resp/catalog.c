@@ -24,7 +24,8 @@ static const struct command *find_by_full_name(struct bytes name)
     const uint8_t *bar = memchr(name.data, '|', name.length);
     size_t length = bar ? (size_t)(bar - name.data) : name.length;
     const struct command *command = command_find(bytes_of(name.data, length));
-    return command && bar ? command_find_subcommand(command, bytes_of(bar + 1, name.length - length - 1)) : command;
+    return command && bar ? command_find_subcommand(command, bytes_of(bar + 1, name.length - length - 1))
+                          : command;
 }
 
 int catalog_count(struct call *call, struct buffer *reply)

@@ -134,7 +134,8 @@ const struct command *command_find(struct bytes name)
     for (const struct command *command = COMMANDS; command->name[0]; command++) {
         uint64_t start;
         memcpy(&start, command->name, sizeof start);
-        if (le64toh(start) == wanted && (name.length < sizeof wanted || resp_argument_is(name, command->name)))
+        if (le64toh(start) == wanted &&
+            (name.length < sizeof wanted || resp_argument_is(name, command->name)))
             return command;
     }
     return NULL;

@@ -29,8 +29,8 @@ enum command_flag {
 
 struct call;
 
-/* Both write Redis's errors as replies. An answer returns an enum baton_status. A planner is given the plan's last
- * command, adds its steps, and sets its `opening`; or it writes a reply to its `carried`. */
+/* Both write Redis's errors as replies. An answer returns an enum baton_status. A planner is given the plan's
+ * last command, adds its steps, and sets its `opening`; or it writes a reply to its `carried`. */
 typedef int command_answer(struct call *call, struct buffer *reply);
 typedef void command_planner(const struct call *call, struct plan *plan, struct plan_command *planned);
 

@@ -86,7 +86,8 @@ int deadlines_expire(struct access *access, const struct request *request, struc
     struct conditions conditions = {0};
     int64_t deadline_ms;
     if (!parse_conditions(arguments, &conditions, reply) ||
-        !deadlines_parse(access, time, request->options, INT64_MIN, names[request->options], &deadline_ms, reply))
+        !deadlines_parse(access, time, request->options, INT64_MIN, names[request->options], &deadline_ms,
+                         reply))
         return BATON_OK;
 
     bool applies = access->row && conditions_hold(conditions, row_deadline(access->row), deadline_ms);

@@ -3,8 +3,8 @@
 
 #include "blocks/ldm/access.h"
 
-/* Turns a time, in the form that enum resp_option gives, into Unix milliseconds. If it is no number, overflows, or
- * is below `least`, this writes the error and returns false. */
+/* Turns a time, in the form that enum resp_option gives, into Unix milliseconds. If it is no number,
+ * overflows, or is below `least`, this writes the error and returns false. */
 bool deadlines_parse(struct access *access, struct bytes time, unsigned form, int64_t least,
                      const char *command_name, int64_t *deadline_ms, struct buffer *reply);
 

@@ -99,9 +99,10 @@ int greeting_hello(struct call *call, struct buffer *reply)
     if (options.logs_in && !log_in(call, options.user, options.password))
         return reply_error(reply, WRONG_PASSWORD);
     if (!connection_is_authenticated(call->connection))
-        return reply_error(reply, "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
-                                  "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client "
-                                  "and select the RESP protocol version at the same time");
+        return reply_error(reply,
+                           "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
+                           "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client "
+                           "and select the RESP protocol version at the same time");
     if (options.sets_name && !set_name(call->session, options.name, reply))
         return BATON_OK;
 
@@ -115,8 +116,9 @@ int greeting_auth(struct call *call, struct buffer *reply)
     if (request->count > 3)
         return reply_error(reply, REPLY_SYNTAX_ERROR);
     if (request->count == 2 && call->recv->pipeline->settings->password_length == 0)
-        return reply_error(reply, "ERR AUTH <password> called without any password configured for the default "
-                                  "user. Are you sure your configuration is correct?");
+        return reply_error(reply,
+                           "ERR AUTH <password> called without any password configured for the default "
+                           "user. Are you sure your configuration is correct?");
     struct bytes user = request->count == 3 ? request->leading[1] : bytes_of_string("default");
     return log_in(call, user, request->leading[request->count - 1]) ? reply_ok(reply)
                                                                     : reply_error(reply, WRONG_PASSWORD);

@@ -62,8 +62,8 @@ static int reserve_with(struct access *access, struct need need, struct fields f
 
 static int set_in_large(struct access *access, struct field field)
 {
-    return access_change(access,
-                         &(struct change){.type = CHANGE_SET_FIELD, .field = field.name, .value = field.value});
+    return access_change(
+        access, &(struct change){.type = CHANGE_SET_FIELD, .field = field.name, .value = field.value});
 }
 
 static void set_reserved(struct access *access, struct fields fields)
@@ -96,7 +96,8 @@ static int put_draft(struct access *access, const struct field_draft *draft)
 {
     uint8_t pack[FIELD_PACK_BYTES_MAX];
     field_draft_write(draft, pack);
-    return access_put(access, ROW_PACKED_MAP, bytes_of(pack, field_draft_size(draft)), deadlines_present(access));
+    return access_put(access, ROW_PACKED_MAP, bytes_of(pack, field_draft_size(draft)),
+                      deadlines_present(access));
 }
 
 static bool draft_takes(struct field_draft *draft, struct fields fields)
@@ -183,7 +184,8 @@ static int delete_from_large(struct access *access, struct bytes names)
 
     while (resp_arguments_next(&names, &name))
         if (field_map_find(access->row, name, &value))
-            require(access_change(access, &(struct change){.type = CHANGE_DELETE_FIELD, .field = name}) == BATON_OK);
+            require(access_change(access, &(struct change){.type = CHANGE_DELETE_FIELD, .field = name}) ==
+                    BATON_OK);
     return field_map_count(access->row) == 0 ? access_delete(access) : BATON_OK;
 }
 

@@ -1,8 +1,8 @@
-/* Changes to a hash. One that fits a pack is written anew, whole. One that has outgrown it is changed and logged a
- * field at a time, and stays large. On an ldm's thread.
+/* Changes to a hash. One that fits a pack is written anew, whole. One that has outgrown it is changed and
+ * logged a field at a time, and stays large. On an ldm's thread.
  *
- * The key must hold a hash or nothing. Lists are arguments, as in protocol/resp_arguments.h. Each function returns
- * an enum baton_status, and changes nothing if it fails. */
+ * The key must hold a hash or nothing. Lists are arguments, as in protocol/resp_arguments.h. Each function
+ * returns an enum baton_status, and changes nothing if it fails. */
 #pragma once
 
 #include "blocks/ldm/access.h"

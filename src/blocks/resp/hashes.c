@@ -107,7 +107,8 @@ int hashes_hset(struct access *access, const struct request *request, struct buf
     int status = hash_edit_set_all(access, request_value(request));
     if (status != BATON_OK)
         return status;
-    return answers_ok ? reply_ok(reply) : reply_integer(reply, (int64_t)(field_map_count(access->row) - old_count));
+    return answers_ok ? reply_ok(reply)
+                      : reply_integer(reply, (int64_t)(field_map_count(access->row) - old_count));
 }
 
 int hashes_hsetnx(struct access *access, const struct request *request, struct buffer *reply)

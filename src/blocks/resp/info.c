@@ -45,8 +45,8 @@ static void write_memory(const struct recv *recv, struct buffer *text)
     uint64_t used_bytes = 0;
     for (unsigned i = 0; i < pipeline->partition_count; i++)
         used_bytes += counter_get(&pipeline->partitions[i]->arena.used_bytes);
-    buffer_printf(text, "used_memory:%" PRIu64 "\r\nmaxmemory:%zu\r\nmaxmemory_policy:noeviction\r\n", used_bytes,
-                  pipeline->settings->data_memory);
+    buffer_printf(text, "used_memory:%" PRIu64 "\r\nmaxmemory:%zu\r\nmaxmemory_policy:noeviction\r\n",
+                  used_bytes, pipeline->settings->data_memory);
 }
 
 static void write_persistence(const struct recv *recv, struct buffer *text)
@@ -101,7 +101,8 @@ int info_report(struct call *call, struct buffer *reply)
     for (const struct section *section = sections; section < sections + COUNT_OF(sections); section++) {
         if (!is_wanted(section, resp_request_after(&call->request, 0)))
             continue;
-        buffer_printf(&text, "%s# %c%s\r\n", text.length ? "\r\n" : "", toupper(section->name[0]), section->name + 1);
+        buffer_printf(&text, "%s# %c%s\r\n", text.length ? "\r\n" : "", toupper(section->name[0]),
+                      section->name + 1);
         section->write(call->recv, &text);
     }
     reply_verbatim(reply, call_dialect(call), buffer_bytes(&text));
@@ -135,7 +136,8 @@ static void offer(struct selection *selection, const char *name, struct bytes va
         struct bytes small_pattern = in_small_letters(pattern, &selection->small_pattern);
         selection->pairs.failed |= selection->small_name.failed || selection->small_pattern.failed;
         if (resp_glob_matches(small_pattern, small_name)) {
-            reply_bulk(&selection->pairs, bytes_equal(small_pattern, small_name) ? pattern : bytes_of_string(name));
+            reply_bulk(&selection->pairs,
+                       bytes_equal(small_pattern, small_name) ? pattern : bytes_of_string(name));
             reply_bulk(&selection->pairs, value);
             selection->count++;
             return;

@@ -2,7 +2,8 @@
 #include "blocks/resp/hash_edit.h"
 #include "blocks/resp/reply.h"
 
-/* What RENAME carries from one key to the other: this, then the value, or a large hash's fields as arguments. */
+/* What RENAME carries from one key to the other: this, then the value, or a large hash's fields as arguments.
+ */
 struct moved_row {
     enum row_kind kind;
     int64_t deadline_ms;

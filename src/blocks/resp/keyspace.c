@@ -49,8 +49,8 @@ int keyspace_list(struct access *access, const struct request *request, struct b
                               .reply = reply};
     uint64_t until = (uint64_t)request->argument;
     size_t buckets = 1 + SLICE_BUCKETS / (1 + pattern.length / PATTERN_BYTES_FOR_A_KEY);
-    access->position =
-        hash_index_walk(&access->cursor.partition->kv.rows, access->position, until, buckets, list_key, &listing);
+    access->position = hash_index_walk(&access->cursor.partition->kv.rows, access->position, until, buckets,
+                                       list_key, &listing);
     atomic_fetch_add(&access->command->count, listing.count);
     return access->position < until ? OPERATION_UNFINISHED : BATON_OK;
 }

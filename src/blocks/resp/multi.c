@@ -110,7 +110,8 @@ static void plan_queue(struct call call, struct bytes queue, struct plan *plan)
         struct queued queued;
         memcpy(&queued, queue.data + at, sizeof queued);
         call.command = queued.command;
-        resp_request_init(&call.request, bytes_of(queue.data + at + sizeof queued, queued.length), queued.count);
+        resp_request_init(&call.request, bytes_of(queue.data + at + sizeof queued, queued.length),
+                          queued.count);
         planner_add(&call, plan);
         at += sizeof queued + queued.length;
     }

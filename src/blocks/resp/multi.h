@@ -1,5 +1,5 @@
-/* MULTI, EXEC and WATCH. The queue stays in the session, so a client holds no lock until its EXEC, which becomes
- * one plan. On recv's thread. */
+/* MULTI, EXEC and WATCH. The queue stays in the session, so a client holds no lock until its EXEC, which
+ * becomes one plan. On recv's thread. */
 #pragma once
 
 #include "blocks/resp/command.h"

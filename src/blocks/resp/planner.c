@@ -32,19 +32,22 @@ static void open_with_count(const struct plan_command *planned, enum dialect dia
     reply_integer(reply, planned->count);
 }
 
-static void open_with_none_counted(const struct plan_command *planned, enum dialect dialect, struct buffer *reply)
+static void open_with_none_counted(const struct plan_command *planned, enum dialect dialect,
+                                   struct buffer *reply)
 {
     (void)dialect;
     reply_integer(reply, planned->count == 0);
 }
 
-static void open_array_of_steps(const struct plan_command *planned, enum dialect dialect, struct buffer *reply)
+static void open_array_of_steps(const struct plan_command *planned, enum dialect dialect,
+                                struct buffer *reply)
 {
     (void)dialect;
     reply_array(reply, planned->step_count);
 }
 
-static void open_array_of_count(const struct plan_command *planned, enum dialect dialect, struct buffer *reply)
+static void open_array_of_count(const struct plan_command *planned, enum dialect dialect,
+                                struct buffer *reply)
 {
     (void)dialect;
     reply_array(reply, (size_t)planned->count);
@@ -61,7 +64,8 @@ static void open_page(const struct plan_command *planned, enum dialect dialect, 
 bool planner_keys_fit(const struct call *call, struct buffer *reply)
 {
     struct bytes arguments = resp_request_after(&call->request, 0), key, values;
-    while (arguments.length > BATON_KEY_BYTES_MAX && command_next_key(call->command, &arguments, &key, &values)) {
+    while (arguments.length > BATON_KEY_BYTES_MAX &&
+           command_next_key(call->command, &arguments, &key, &values)) {
         if (key.length > BATON_KEY_BYTES_MAX) {
             reply_error(reply, "ERR key is longer than %d KiB", BATON_KEY_BYTES_MAX >> 10);
             return false;
@@ -87,10 +91,11 @@ void planner_add(struct call *call, struct plan *plan)
 }
 
 /* `first_flags` are for the first step alone. */
-static void add_key_steps(const struct call *call, struct plan *plan, enum operation operation, unsigned options,
-                          unsigned first_flags)
+static void add_key_steps(const struct call *call, struct plan *plan, enum operation operation,
+                          unsigned options, unsigned first_flags)
 {
-    struct request step = {.opcode = (uint8_t)operation, .options = (uint16_t)options, .flags = (uint8_t)first_flags};
+    struct request step = {
+        .opcode = (uint8_t)operation, .options = (uint16_t)options, .flags = (uint8_t)first_flags};
     struct bytes arguments = resp_request_after(&call->request, 0), key, values;
     for (; command_next_key(call->command, &arguments, &key, &values); step.flags = 0) {
         request_set_sections(&step, key, values);
@@ -150,7 +155,8 @@ static void add_listing(struct plan *plan, struct plan_command *planned, plan_op
                         const struct listing *listing)
 {
     if (listing->pattern.length > RESP_GLOB_PATTERN_BYTES_MAX) {
-        reply_error(&planned->carried, "ERR pattern is longer than %d KiB", RESP_GLOB_PATTERN_BYTES_MAX >> 10);
+        reply_error(&planned->carried, "ERR pattern is longer than %d KiB",
+                    RESP_GLOB_PATTERN_BYTES_MAX >> 10);
         return;
     }
     struct request step = {.opcode = OP_LIST_KEYS,
@@ -200,8 +206,8 @@ static const char *parse_scan_options(struct bytes arguments, struct listing *li
     return *count < 1 ? REPLY_SYNTAX_ERROR : NULL;
 }
 
-/* A cursor is a position in the order of hashes, which all partitions share and no resize changes. So a page is a
- * stretch of positions, as wide as should hold COUNT keys, and a scan meets each key once. */
+/* A cursor is a position in the order of hashes, which all partitions share and no resize changes. So a page
+ * is a stretch of positions, as wide as should hold COUNT keys, and a scan meets each key once. */
 void planner_scan(const struct call *call, struct plan *plan, struct plan_command *planned)
 {
     struct listing page = {.pattern = bytes_of_string("*"), .types = RESP_WITH_STRINGS | RESP_WITH_HASHES};

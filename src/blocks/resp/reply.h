@@ -1,7 +1,7 @@
 /* Appends RESP values to a reply. Any thread.
  *
- * Those that can end a reply return BATON_OK, so that a handler can end with `return reply_...()`. That goes for
- * Redis's errors too: to the node they are replies like any other. */
+ * Those that can end a reply return BATON_OK, so that a handler can end with `return reply_...()`. That goes
+ * for Redis's errors too: to the node they are replies like any other. */
 #pragma once
 
 #include <baton/status.h>
@@ -16,14 +16,15 @@
 
 /* For "%.*s". Like Redis, an error quotes only the start of a long argument. */
 enum { REPLY_QUOTE_BYTES_MAX = 128 };
-#define REPLY_QUOTE(argument) (int)MIN((argument).length, REPLY_QUOTE_BYTES_MAX), (const char *)(argument).data
+#define REPLY_QUOTE(argument) \
+    (int)MIN((argument).length, REPLY_QUOTE_BYTES_MAX), (const char *)(argument).data
 
 /* Calls one of resp_encode.h's functions, for a value with `size` bytes of its own. */
-#define REPLY_ENCODE(reply, size, encode, ...) \
-    do { \
+#define REPLY_ENCODE(reply, size, encode, ...)                                  \
+    do {                                                                        \
         uint8_t *room = buffer_reserve(reply, RESP_FRAMING_BYTES_MAX + (size)); \
-        if (likely(room)) \
-            (reply)->length += (size_t)(encode(room, __VA_ARGS__) - room); \
+        if (likely(room))                                                       \
+            (reply)->length += (size_t)(encode(room, __VA_ARGS__) - room);      \
     } while (0)
 
 static inline enum resp_version reply_version(enum dialect dialect)

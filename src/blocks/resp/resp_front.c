@@ -38,11 +38,20 @@ static int write_unknown_subcommand(const struct call *call, struct buffer *repl
     char name[sizeof call->command->name];
     for (size_t i = 0; i < sizeof name; i++)
         name[i] = (char)toupper(call->command->name[i]);
-    return reply_error(reply, "ERR unknown subcommand '%.*s'. Try %s HELP.", REPLY_QUOTE(call->request.leading[1]),
-                       name);
+    return reply_error(reply, "ERR unknown subcommand '%.*s'. Try %s HELP.",
+                       REPLY_QUOTE(call->request.leading[1]), name);
 }
 
-enum refusal { ACCEPTED, NO_COMMAND, NO_SUBCOMMAND, WRONG_ARITY, NO_PASSWORD, NOT_IN_MULTI, LOADING, TOO_LARGE };
+enum refusal {
+    ACCEPTED,
+    NO_COMMAND,
+    NO_SUBCOMMAND,
+    WRONG_ARITY,
+    NO_PASSWORD,
+    NOT_IN_MULTI,
+    LOADING,
+    TOO_LARGE
+};
 
 /* Sets the call's command. The checks are in Redis's order. */
 static enum refusal look_up(struct call *call)
@@ -58,7 +67,8 @@ static enum refusal look_up(struct call *call)
     }
     if (unlikely(!command_takes(command, request->count)))
         return WRONG_ARITY;
-    if (unlikely(!connection_is_authenticated(call->connection)) && !(command->flags & COMMAND_NEEDS_NO_PASSWORD))
+    if (unlikely(!connection_is_authenticated(call->connection)) &&
+        !(command->flags & COMMAND_NEEDS_NO_PASSWORD))
         return NO_PASSWORD;
     if (unlikely(call->session->is_in_multi) && (command->flags & COMMAND_IS_NEVER_IN_MULTI))
         return NOT_IN_MULTI;
@@ -80,8 +90,9 @@ static int write_refusal(const struct call *call, enum refusal refusal, struct b
         return write_unknown_subcommand(call, reply);
     case WRONG_ARITY:
         if (call->command->flags & COMMAND_IS_EXEC)
-            return reply_error(reply, "EXECABORT Transaction discarded because of: wrong number of arguments for "
-                                      "'exec' command");
+            return reply_error(reply,
+                               "EXECABORT Transaction discarded because of: wrong number of arguments for "
+                               "'exec' command");
         return reply_wrong_arity(reply, call->command->name);
     case NO_PASSWORD:
         return reply_error(reply, "NOAUTH Authentication required.");
@@ -135,7 +146,8 @@ static bool issue_plan(struct call *call)
 /* A key that is too long takes the slow way, which has the error for it. */
 static bool goes_alone(const struct call *call)
 {
-    return (!call->command->plan || ((call->command->flags & COMMAND_MAY_GO_ALONE) && call->request.count == 2)) &&
+    return (!call->command->plan ||
+            ((call->command->flags & COMMAND_MAY_GO_ALONE) && call->request.count == 2)) &&
            call->request.leading[1].length <= BATON_KEY_BYTES_MAX;
 }
 
@@ -179,7 +191,8 @@ static enum take_result take_all(struct call *call, struct buffer *scratch)
     for (struct bytes input; (input = intake_unread(connection)).length > 0;) {
         if (!intake_is_open(call->recv, connection))
             return TAKE_PAUSED;
-        enum resp_outcome outcome = resp_parser_next(parser, input, connection_is_authenticated(connection), request);
+        enum resp_outcome outcome =
+            resp_parser_next(parser, input, connection_is_authenticated(connection), request);
         bool is_inline = outcome == RESP_INLINE;
         if (unlikely(is_inline))
             outcome = resp_inline_translate(bytes_of(input.data, request->size), scratch, request);

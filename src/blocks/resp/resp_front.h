@@ -1,5 +1,5 @@
-/* The front end for Redis clients: it turns their commands into the requests and plans that all blocks know. On
- * recv's thread. */
+/* The front end for Redis clients: it turns their commands into the requests and plans that all blocks know.
+ * On recv's thread. */
 #pragma once
 
 #include "blocks/recv/recv.h"

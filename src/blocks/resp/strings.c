@@ -1,5 +1,5 @@
-/* Redis's commands on strings. A handler may write its reply before its change: if that fails, the error takes the
- * reply's place. On an ldm's thread, and the reads on a query thread too. */
+/* Redis's commands on strings. A handler may write its reply before its change: if that fails, the error
+ * takes the reply's place. On an ldm's thread, and the reads on a query thread too. */
 #include <baton/wire.h>
 
 #include "blocks/resp/deadlines.h"
@@ -51,7 +51,8 @@ static bool parse_set_options(struct bytes arguments, unsigned allowed, struct s
         const struct set_keyword *keyword = set_keywords, *end = set_keywords + COUNT_OF(set_keywords);
         while (keyword < end && !resp_argument_is(word, keyword->word))
             keyword++;
-        if (keyword == end || !(keyword->flag & allowed) || (options->flags & keyword->family & ~keyword->flag))
+        if (keyword == end || !(keyword->flag & allowed) ||
+            (options->flags & keyword->family & ~keyword->flag))
             return false;
         if ((keyword->flag & TIMES) && !resp_arguments_next(&arguments, &options->time))
             return false;
@@ -126,7 +127,8 @@ int strings_setex(struct access *access, const struct request *request, struct b
 {
     bool in_ms = request->options & RESP_TIME_IN_MS;
     struct bytes arguments = request_value(request);
-    struct set_options options = {in_ms ? IN_MS : IN_SECONDS, request->options, resp_arguments_take(&arguments)};
+    struct set_options options = {in_ms ? IN_MS : IN_SECONDS, request->options,
+                                  resp_arguments_take(&arguments)};
     struct bytes value = resp_arguments_take(&arguments);
     return set_with_options(access, request, value, &options, in_ms ? "psetex" : "setex", reply);
 }
@@ -180,7 +182,8 @@ int strings_append(struct access *access, const struct request *request, struct 
     struct bytes tail = first_argument(request);
     uint32_t offset = access->row ? access->row->value_length : 0;
     if (offset + tail.length > BATON_VALUE_BYTES_MAX)
-        return reply_error(reply, "ERR string exceeds maximum allowed size (%d MiB)", BATON_VALUE_BYTES_MAX >> 20);
+        return reply_error(reply, "ERR string exceeds maximum allowed size (%d MiB)",
+                           BATON_VALUE_BYTES_MAX >> 20);
 
     reply_integer(reply, (int64_t)(offset + tail.length));
     if (!access->row)
