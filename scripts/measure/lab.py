@@ -22,6 +22,8 @@ from servers import BUILD, PATIENCE_SECONDS, MeasurementError, Server, on_cpus
 AnyServer = TypeVar("AnyServer", bound=Server)
 Figures = dict[str, float]
 
+MILLION = 1_000_000
+
 # A million rows of 25 columns, or of 96 bytes with --kv.
 FLEXASYNCH = "-t 4 -con 4 -p 250"
 FLEXASYNCH_IN_FLIGHT = 1000
@@ -117,7 +119,7 @@ def parse_arguments(program: str, purpose: str, sections: Mapping[str, Section])
         program, description=purpose, epilog=f"sections:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="what to measure (everything)")
-    parser.add_argument("--seconds", type=float, default=1, metavar="S", help="the length of a run (1)")
+    parser.add_argument("--seconds", type=float, default=2, metavar="S", help="the length of a run (2)")
     parser.add_argument("--repeat", type=int, default=5, metavar="N", help="runs of which the median counts (5)")
     parser.add_argument("--scale", type=float, default=1, metavar="F", help="of the row counts, for a trial (1)")
     arguments = parser.parse_args()

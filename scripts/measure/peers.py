@@ -1,75 +1,19 @@
 """Measures baton beside Valkey and Redis, one core each, and prints Markdown."""
 
 import os
-import shutil
 import statistics
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 
-from lab import LONE_READ, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
-from servers import Baton, Peer, Server
-from tables import Target, count, duration, print_table, rate
+from durable import measure_checkpoint, measure_synced
+from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
+from rivals import HEADING, PEERS, cost_ratio, cost_row, fill, load, memory_row, race, speed_row, start_all, strings
+from servers import Baton
+from tables import Target, count, duration, print_table
 
-MILLION = 1_000_000
 VALUE_SIZES = {"16 B": 16, "64 B": 64, "256 B": 256, "1 KiB": 1 << 10, "4 KiB": 4 << 10, "16 KiB": 16 << 10}
 VALUE_SIZES |= {"128 KiB": 128 << 10, "1 MiB": 1 << 20}
 BYTES_FOR_EACH_SIZE = 256 << 20
 BYTES_ON_A_CONNECTION = 512 << 10
-SLOW_REPEATS_MAX = 3
-
-# taskset runs in the server's own directory, so the paths must be absolute.
-PEERS = {
-    name: os.path.abspath(shutil.which(program) or program)
-    for name in ("Valkey", "Redis")
-    if (program := os.environ.get(f"{name.upper()}_SERVER"))
-}
-HEADING = ["baton", *PEERS, "Ratio", "Target"]
-
-
-def start_all(lab: Lab, *peer_arguments: str, **baton_settings: object) -> list[Server]:
-    peers = [Peer(name, program, lab.server_cpus, *peer_arguments) for name, program in PEERS.items()]
-    return [lab.start(server) for server in [Baton(lab.server_cpus, "single", **baton_settings), *peers]]
-
-
-def strings(keys: int, value_bytes: int = 100) -> str:
-    return f"--protocol resp --workload mixed --keys {keys} --value-size {value_bytes}"
-
-
-def load(rows: str, command: str, connections: int, depth: int) -> str:
-    read_share = 100 if command.endswith("GET") else 0
-    return f"{rows} --reuse --read-share {read_share} -t {connections} -con {connections} -p {depth}"
-
-
-def fill(lab: Lab, servers: Sequence[Server], rows: str) -> Figures:
-    """Returns how much each server's resident memory grew."""
-    grown: Figures = {}
-    for server in servers:
-        before = server.memory_bytes()
-        lab.bench(server, f"{rows} -insert")
-        grown[server.name] = max(server.memory_bytes() - before, 1)
-    return grown
-
-
-def race(lab: Lab, servers: Sequence[Server], flags: str, share: float = 1) -> dict[str, Figures]:
-    return lab.take_turns({server.name: lab.timed(server, flags, share) for server in servers})
-
-
-def speed_row(label: str, results: Mapping[str, Figures], target: Target, ours: str = "baton") -> list[str]:
-    ratio = results[ours]["ops_per_sec"] / max(results[name]["ops_per_sec"] for name in PEERS)
-    return [label, *(rate(results[name]) for name in [ours, *PEERS]), *target.judge(ratio)]
-
-
-def cost_ratio(costs: Figures) -> float:
-    return costs["baton"] / min(costs[name] for name in PEERS)
-
-
-def cost_row(label: str, costs: Figures, show: Callable[[float], str], target: Target) -> list[str]:
-    return [label, *(show(costs[name]) for name in ["baton", *PEERS]), *target.judge(cost_ratio(costs))]
-
-
-def memory_row(label: str, grown: Figures, keys: int, target: Target) -> list[str]:
-    return cost_row(label, grown, lambda total: f"{total / keys:,.0f} B", target)
 
 
 def measure_strings(lab: Lab) -> None:
@@ -146,69 +90,6 @@ def measure_batches(lab: Lab) -> None:
     rows.append(cost_row("HMGET of 94 of 120 fields, 8x16: CPU", costs, duration, Target(at_most=0.333)))
     note = f"MGET and MSET draw from {count(keys)} keys; HMGET from 500 hashes with values of 8 bytes."
     print_table("Many keys or fields in a command", ["Load", *HEADING], rows, note)
-
-
-def measure_synced(lab: Lab) -> None:
-    """SET that is on disk before its reply"""
-    keys = lab.rows(MILLION)
-    servers = start_all(lab, "--appendonly", "yes", "--appendfsync", "always", Durability="commit")
-    fill(lab, servers, strings(keys))
-    rows = []
-    for connections, depth, least in [(8, 128, 3), (50, 1, 1.1)]:
-        results = race(lab, servers, load(strings(keys), "SET", connections, depth))
-        rows.append(speed_row(f"SET {connections}x{depth}", results, Target(least)))
-    note = f"{count(keys)} keys. baton has `Durability=commit`, and the peers `appendfsync always`."
-    print_table("Synced writes", ["Load", *HEADING], rows, note)
-
-
-def checkpoint_and_restart(lab: Lab, server: Server, keys: int) -> Figures:
-    paced = f"{load(strings(keys), 'SET', 1, 1)} --rate {PACED_RATE} -executor_cpus {lab.client_cpu}"
-    resident = server.memory_bytes()
-    with lab.meanwhile(server, paced) as figures:
-        added = server.checkpoint()
-    server.kill()
-    return {**figures, "added_memory": added / resident, "restart_ns": server.start() * 1e9}
-
-
-def measure_checkpoint(lab: Lab) -> None:
-    """latency and memory during a checkpoint, and the restart, on 5M rows"""
-    keys = lab.rows(5 * MILLION)
-    peer, program = next(iter(PEERS.items()))
-    servers: dict[str, Server] = {
-        "baton": Baton(lab.server_cpus, Durability="epoch"),
-        "full share": Baton(lab.server_cpus, Durability="epoch", BackgroundCpuShare=100),
-        peer: Peer(peer, program, lab.server_cpus),
-    }
-    for server in servers.values():
-        fill(lab, [lab.start(server)], strings(keys))
-        if isinstance(server, Baton):
-            server.checkpoint()  # so that none which the fill began runs into another server's turn
-    repeat = min(lab.repeat, SLOW_REPEATS_MAX)
-    runs = {name: partial(checkpoint_and_restart, lab, server, keys) for name, server in servers.items()}
-    results = lab.take_turns(runs, repeat)
-
-    def row(label: str, figure: str, show: Callable[[float], str], verdict: Sequence[str] = ("", "")) -> list[str]:
-        return [label, *(show(each[figure]) for each in results.values()), *verdict]
-
-    def microseconds(us: float) -> str:
-        return duration(us * 1e3)
-
-    ours, theirs = results["baton"], results[peer]
-    memory_target = Target(at_most=0.05, form="{:.1%}", bound_form="{:.0%}")
-    rows = [
-        row("p50", "p50_us", microseconds),
-        row("p99", "p99_us", microseconds, Target(at_most=0.2).judge(ours["p99_us"] / theirs["p99_us"])),
-        row("p99.9", "p999_us", microseconds),
-        row("length", "seconds", lambda seconds: duration(seconds * 1e9)),
-        row("memory added", "added_memory", "{:.1%}".format, memory_target.judge(ours["added_memory"])),
-        row("restart", "restart_ns", duration, Target(2.5).judge(theirs["restart_ns"] / ours["restart_ns"])),
-    ]
-    note = (
-        f"{count(PACED_RATE)} SETs a second, timed from when each was due, for as long as the checkpoint or `BGSAVE` "
-        f"runs; baton has `Durability=epoch`. The restart follows a SIGKILL. Medians of {repeat}."
-    )
-    heading = ["", "baton", "with `BackgroundCpuShare=100`", peer, "Ratio", "Target"]
-    print_table(f"A checkpoint of {count(keys)} keys", heading, rows, note)
 
 
 SECTIONS: dict[str, Section] = {

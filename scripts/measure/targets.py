@@ -5,11 +5,10 @@ import time
 from functools import partial
 from typing import Any
 
-from lab import LONE_READ, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
+from lab import LONE_READ, MILLION, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
 from servers import Baton
 from tables import Target, count, duration, print_table, rate
 
-MILLION = 1_000_000
 LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", "unbatched"]
 TARGET_HEADING = ["", "Measured", "Target"]
 

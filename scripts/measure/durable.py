@@ -1,0 +1,74 @@
+"""The sections of peers.py that write to disk."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from lab import MILLION, PACED_RATE, Figures, Lab
+from rivals import HEADING, PEERS, fill, load, race, speed_row, start_all, strings
+from servers import Baton, Peer, Server
+from tables import Target, count, duration, print_table
+
+SLOW_REPEATS_MAX = 3
+
+
+def measure_synced(lab: Lab) -> None:
+    """SET that is on disk before its reply"""
+    keys = lab.rows(MILLION)
+    servers = start_all(lab, "--appendonly", "yes", "--appendfsync", "always", Durability="commit")
+    fill(lab, servers, strings(keys))
+    rows = []
+    for connections, depth, least in [(8, 128, 3), (50, 1, 1.1)]:
+        results = race(lab, servers, load(strings(keys), "SET", connections, depth))
+        rows.append(speed_row(f"SET {connections}x{depth}", results, Target(least)))
+    note = f"{count(keys)} keys. baton has `Durability=commit`, and the peers `appendfsync always`."
+    print_table("Synced writes", ["Load", *HEADING], rows, note)
+
+
+def checkpoint_and_restart(lab: Lab, server: Server, keys: int) -> Figures:
+    paced = f"{load(strings(keys), 'SET', 1, 1)} --rate {PACED_RATE} -executor_cpus {lab.client_cpu}"
+    resident = server.memory_bytes()
+    with lab.meanwhile(server, paced) as figures:
+        added = server.checkpoint()
+    server.kill()
+    return {**figures, "added_memory": added / resident, "restart_ns": server.start() * 1e9}
+
+
+def measure_checkpoint(lab: Lab) -> None:
+    """latency and memory during a checkpoint, and the restart, on 5M rows"""
+    keys = lab.rows(5 * MILLION)
+    peer, program = next(iter(PEERS.items()))
+    servers: dict[str, Server] = {
+        "baton": Baton(lab.server_cpus, Durability="epoch"),
+        "full share": Baton(lab.server_cpus, Durability="epoch", BackgroundCpuShare=100),
+        peer: Peer(peer, program, lab.server_cpus),
+    }
+    for server in servers.values():
+        fill(lab, [lab.start(server)], strings(keys))
+        if isinstance(server, Baton):
+            server.checkpoint()  # so that none which the fill began runs into another server's turn
+    repeat = min(lab.repeat, SLOW_REPEATS_MAX)
+    runs = {name: partial(checkpoint_and_restart, lab, server, keys) for name, server in servers.items()}
+    results = lab.take_turns(runs, repeat)
+
+    def row(label: str, figure: str, show: Callable[[float], str], verdict: Sequence[str] = ("", "")) -> list[str]:
+        return [label, *(show(each[figure]) for each in results.values()), *verdict]
+
+    def microseconds(us: float) -> str:
+        return duration(us * 1e3)
+
+    ours, theirs = results["baton"], results[peer]
+    memory_target = Target(at_most=0.05, form="{:.1%}", bound_form="{:.0%}")
+    rows = [
+        row("p50", "p50_us", microseconds),
+        row("p99", "p99_us", microseconds, Target(at_most=0.2).judge(ours["p99_us"] / theirs["p99_us"])),
+        row("p99.9", "p999_us", microseconds),
+        row("length", "seconds", lambda seconds: duration(seconds * 1e9)),
+        row("memory added", "added_memory", "{:.1%}".format, memory_target.judge(ours["added_memory"])),
+        row("restart", "restart_ns", duration, Target(2.5).judge(theirs["restart_ns"] / ours["restart_ns"])),
+    ]
+    note = (
+        f"{count(PACED_RATE)} SETs a second, timed from when each was due, for as long as the checkpoint or `BGSAVE` "
+        f"runs; baton has `Durability=epoch`. The restart follows a SIGKILL. Medians of {repeat}."
+    )
+    heading = ["", "baton", "with `BackgroundCpuShare=100`", peer, "Ratio", "Target"]
+    print_table(f"A checkpoint of {count(keys)} keys", heading, rows, note)

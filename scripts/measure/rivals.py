@@ -1,0 +1,62 @@
+"""baton and its peers under the same load, and the rows of a table that sets them side by side."""
+
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+
+from lab import Figures, Lab
+from servers import Baton, Peer, Server
+from tables import Target, rate
+
+# taskset runs in the server's own directory, so the paths must be absolute.
+PEERS = {
+    name: os.path.abspath(shutil.which(program) or program)
+    for name in ("Valkey", "Redis")
+    if (program := os.environ.get(f"{name.upper()}_SERVER"))
+}
+HEADING = ["baton", *PEERS, "Ratio", "Target"]
+
+
+def start_all(lab: Lab, *peer_arguments: str, **baton_settings: object) -> list[Server]:
+    peers = [Peer(name, program, lab.server_cpus, *peer_arguments) for name, program in PEERS.items()]
+    return [lab.start(server) for server in [Baton(lab.server_cpus, "single", **baton_settings), *peers]]
+
+
+def strings(keys: int, value_bytes: int = 100) -> str:
+    return f"--protocol resp --workload mixed --keys {keys} --value-size {value_bytes}"
+
+
+def load(rows: str, command: str, connections: int, depth: int) -> str:
+    read_share = 100 if command.endswith("GET") else 0
+    return f"{rows} --reuse --read-share {read_share} -t {connections} -con {connections} -p {depth}"
+
+
+def fill(lab: Lab, servers: Sequence[Server], rows: str) -> Figures:
+    """Returns how much each server's resident memory grew."""
+    grown: Figures = {}
+    for server in servers:
+        before = server.memory_bytes()
+        lab.bench(server, f"{rows} -insert")
+        grown[server.name] = max(server.memory_bytes() - before, 1)
+    return grown
+
+
+def race(lab: Lab, servers: Sequence[Server], flags: str, share: float = 1) -> dict[str, Figures]:
+    return lab.take_turns({server.name: lab.timed(server, flags, share) for server in servers})
+
+
+def speed_row(label: str, results: Mapping[str, Figures], target: Target, ours: str = "baton") -> list[str]:
+    ratio = results[ours]["ops_per_sec"] / max(results[name]["ops_per_sec"] for name in PEERS)
+    return [label, *(rate(results[name]) for name in [ours, *PEERS]), *target.judge(ratio)]
+
+
+def cost_ratio(costs: Figures) -> float:
+    return costs["baton"] / min(costs[name] for name in PEERS)
+
+
+def cost_row(label: str, costs: Figures, show: Callable[[float], str], target: Target) -> list[str]:
+    return [label, *(show(costs[name]) for name in ["baton", *PEERS]), *target.judge(cost_ratio(costs))]
+
+
+def memory_row(label: str, grown: Figures, keys: int, target: Target) -> list[str]:
+    return cost_row(label, grown, lambda total: f"{total / keys:,.0f} B", target)
