@@ -4,10 +4,9 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/bytes.h"
 #include "base/memory.h"
 
-enum { WORD_BYTES_MAX = 48, ESCAPE_BYTES = 4, TELLING_PART_BYTES_MIN = 4 };
+enum { WORD_BYTES_MAX = 48, TELLING_PART_BYTES_MIN = 4 };
 
 char *text_format_list(const char *format, va_list arguments)
 {
@@ -39,8 +38,15 @@ char *text_trimmed(const char *text, size_t length)
     return text_format("%.*s", (int)(end - text), text);
 }
 
+/* U+2028 to U+202E and U+2066 to U+2069 break the line, or turn the text that follows them around. */
+static bool is_layout_control(const uint8_t sequence[static 3])
+{
+    return sequence[0] == 0xE2 && ((sequence[1] == 0x80 && sequence[2] >= 0xA8 && sequence[2] <= 0xAE) ||
+                                   (sequence[1] == 0x81 && sequence[2] >= 0xA6 && sequence[2] <= 0xA9));
+}
+
 /* The length of the UTF-8 sequence here; 0 if it is malformed, or a control character. */
-static size_t printable_length(const uint8_t *text)
+static size_t printable_length(const uint8_t *text, size_t length)
 {
     static const struct {
         uint8_t first_min, first_max, second_min, second_max, length;
@@ -49,30 +55,38 @@ static size_t printable_length(const uint8_t *text)
         {0xE1, 0xEC, 0x80, 0xBF, 3}, {0xED, 0xED, 0x80, 0x9F, 3}, {0xEE, 0xEF, 0x80, 0xBF, 3},
         {0xF0, 0xF0, 0x90, 0xBF, 4}, {0xF1, 0xF3, 0x80, 0xBF, 4}, {0xF4, 0xF4, 0x80, 0x8F, 4},
     };
+    if (text[0] <= '~')
+        return text[0] >= ' ';
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        if (text[0] < forms[i].first_min || text[0] > forms[i].first_max || text[1] < forms[i].second_min ||
-            text[1] > forms[i].second_max)
+        if (length < forms[i].length || text[0] < forms[i].first_min || text[0] > forms[i].first_max ||
+            text[1] < forms[i].second_min || text[1] > forms[i].second_max)
             continue;
         for (size_t next = 2; next < forms[i].length; next++) {
             if ((text[next] & 0xC0) != 0x80)
                 return 0;
         }
-        return forms[i].length;
+        return forms[i].length == 3 && is_layout_control(text) ? 0 : forms[i].length;
     }
-    return text[0] >= ' ' && text[0] <= '~';
+    return 0;
+}
+
+void text_escape(char *escaped, struct bytes bytes)
+{
+    for (size_t at = 0; at < bytes.length;) {
+        size_t length = printable_length(bytes.data + at, bytes.length - at);
+        if (length)
+            escaped = mempcpy(escaped, bytes.data + at, length);
+        else
+            escaped += snprintf(escaped, TEXT_ESCAPED_SIZE(1), "\\x%02x", bytes.data[at]);
+        at += MAX(length, 1);
+    }
+    *escaped = '\0';
 }
 
 char *text_printable(const char *text)
 {
-    char *printable = memory_need(strlen(text) * ESCAPE_BYTES + 1), *end = printable;
-    for (const uint8_t *next = (const uint8_t *)text; *next;) {
-        size_t length = printable_length(next);
-        if (length)
-            end = mempcpy(end, next, length);
-        else
-            end += snprintf(end, ESCAPE_BYTES + 1, "\\x%02x", *next);
-        next += MAX(length, 1);
-    }
+    char *printable = memory_need(TEXT_ESCAPED_SIZE(strlen(text)));
+    text_escape(printable, bytes_of_string(text));
     return printable;
 }
 

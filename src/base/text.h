@@ -5,13 +5,18 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/bytes.h"
+
 /* These return new strings, which the caller frees. */
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *text_format(const char *format, ...);
 __attribute__((returns_nonnull, format(printf, 1, 0))) char *text_format_list(const char *format,
                                                                               va_list arguments);
 __attribute__((returns_nonnull)) char *text_trimmed(const char *text, size_t length);
-/* Valid UTF-8 with no control characters: any other byte becomes \xNN. */
-__attribute__((returns_nonnull)) char *text_printable(const char *text);
+__attribute__((returns_nonnull)) char *text_printable(const char *text); /* as text_escape() writes it */
+
+/* Writes valid UTF-8 with no control characters, in any locale: each other byte becomes \xNN. */
+#define TEXT_ESCAPED_SIZE(length) ((length)*4 + 1)
+void text_escape(char *escaped, struct bytes bytes);
 
 const char *text_skip_blanks(const char *text);
 

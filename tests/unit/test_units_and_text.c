@@ -60,6 +60,15 @@ static void controls_and_broken_utf8_are_escaped(void **state)
     free(text);
 }
 
+static void characters_that_turn_text_around_and_zero_bytes_are_escaped(void **state)
+{
+    (void)state;
+    static const uint8_t text[] = {0xE2, 0x80, 0xAE, 0, 0xE2, 0x80, 0xA6, 0x7F, 0xC3, 0xA5};
+    char escaped[TEXT_ESCAPED_SIZE(sizeof text)];
+    text_escape(escaped, bytes_of(text, sizeof text - 1));
+    assert_string_equal(escaped, "\\xe2\\x80\\xae\\x00\xE2\x80\xA6\\x7f\\xc3");
+}
+
 static const char *suggest(const char *misspelt)
 {
     static const char *const known[] = {"ldm", "cpuset", "cpubind", "SchedulerResponsiveness"};
@@ -86,6 +95,7 @@ int main(void)
         cmocka_unit_test(malformed_and_overflowing_sizes_are_refused),
         cmocka_unit_test(sizes_are_written_in_the_largest_unit_that_fits),
         cmocka_unit_test(controls_and_broken_utf8_are_escaped),
+        cmocka_unit_test(characters_that_turn_text_around_and_zero_bytes_are_escaped),
         cmocka_unit_test(only_a_close_word_is_suggested),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,57 +1,40 @@
 #include "common/print.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <wchar.h>
 
-enum { ESCAPE_WIDTH = 4 };
-
-/* These are printable to the C library, but turn the text that follows them around. */
-static bool is_direction_control(wchar_t character)
+static char *escaped_copy(struct bytes bytes)
 {
-    return (character >= 0x202A && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
-}
-
-/* The length and width of the first character, or a length of 0 if its first byte must be escaped. */
-static size_t printable_length(const uint8_t *text, size_t length, size_t *width)
-{
-    mbstate_t state = {0};
-    wchar_t character = 0;
-    size_t used = mbrtowc(&character, (const char *)text, length, &state);
-    if (used == 0 || used > length || wcwidth(character) < 0 || is_direction_control(character))
-        return 0;
-    *width = (size_t)wcwidth(character);
-    return used;
-}
-
-/* With a NULL stream it only measures. */
-static size_t escape(FILE *stream, struct bytes bytes)
-{
-    size_t columns = 0;
-    for (size_t at = 0; at < bytes.length;) {
-        size_t width = ESCAPE_WIDTH;
-        size_t length = printable_length(bytes.data + at, bytes.length - at, &width);
-        if (stream && length > 0)
-            fwrite(bytes.data + at, 1, length, stream);
-        else if (stream)
-            fprintf(stream, "\\x%02x", bytes.data[at]);
-        at += MAX(length, 1);
-        columns += width;
-    }
-    return columns;
+    char *escaped = memory_need(TEXT_ESCAPED_SIZE(bytes.length));
+    text_escape(escaped, bytes);
+    return escaped;
 }
 
 void print_escaped(FILE *stream, struct bytes bytes)
 {
-    escape(stream, bytes);
+    char *escaped = escaped_copy(bytes);
+    fputs(escaped, stream);
+    free(escaped);
 }
 
 size_t print_escaped_width(struct bytes bytes)
 {
-    return escape(NULL, bytes);
+    char *escaped = escaped_copy(bytes);
+    size_t columns = 0;
+    for (const char *next = escaped; *next;) {
+        wchar_t character = L'?';
+        int length = (int)mbrtowc(&character, next, strnlen(next, MB_CUR_MAX), &(mbstate_t){0});
+        int width = wcwidth(character);
+        columns += width < 0 ? 1 : (size_t)width;
+        next += MAX(length, 1);
+    }
+    free(escaped);
+    return columns;
 }
 
 static json_t *base64_of(struct bytes bytes)

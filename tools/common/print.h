@@ -6,10 +6,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-/* Printable characters of the locale, which `baton` sets to UTF-8, as they are; all other bytes as \xNN. */
+/* As text_escape() writes them. */
 void print_escaped(FILE *stream, struct bytes bytes);
 
-/* How many columns print_escaped() writes. */
+/* How many columns print_escaped() writes, in the UTF-8 locale that `baton` sets. */
 size_t print_escaped_width(struct bytes bytes);
 
 /* A JSON string if the bytes are UTF-8, else {"base64": "..."}. */
