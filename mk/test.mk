@@ -10,7 +10,7 @@ test-programs: $(UNIT_TESTS) $(SIMULATION) $(SYSTEM_TEST_PROGRAMS)
 check: $(CHECKS)
 
 $(CHECKS): %.run: %
-	$<
+	timeout --foreground --verbose 300 $<
 
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVES)
 $(SIMULATION): $(call objects,$(call sources,tests/simulation)) $(ARCHIVES)

@@ -17,5 +17,9 @@ if [[ $MODE == ?san ]] && setarch -R true 2>/dev/null; then
     launch=(setarch -R)
 fi
 
-[[ $# -gt 0 ]] || "${launch[@]}" make -s -j "$(nproc)" --output-sync check
-"${launch[@]}" build/venv/bin/pytest "$@"
+if [[ $# -gt 0 ]]; then
+    exec "${launch[@]}" build/venv/bin/pytest "$@"
+fi
+"${launch[@]}" make -s -j "$(nproc)" --output-sync check
+# The system tests often wait, so there is one more of them at a time than there are CPUs.
+"${launch[@]}" build/venv/bin/pytest --numprocesses "$(($(nproc) < 8 ? $(nproc) + 1 : 8))"
