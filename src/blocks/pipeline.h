@@ -33,7 +33,7 @@ struct surroundings {
     struct time_source *time;
     struct grace_periods *grace_periods;
     struct reshaper *reshaper;
-    struct disk *disk;
+    struct disk *disk; /* NULL with Durability=none */
     struct key_hasher hasher;
 };
 

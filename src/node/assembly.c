@@ -1,10 +1,16 @@
 #include "node/assembly.h"
 
+#include <errno.h>
+
 #include "base/memory.h"
+#include "blocks/durable/durable.h"
 #include "blocks/main/main_block.h"
 #include "blocks/recv/recv.h"
 #include "blocks/send/send.h"
 #include "node/shape.h"
+
+/* All that can be waiting, so that io finds an epoch behind any other jobs. */
+enum { IO_SIGNALS_FOR_A_TURN = 64 };
 
 static void init_shared_state(struct pipeline *pipeline)
 {
@@ -21,8 +27,32 @@ static void init_shared_state(struct pipeline *pipeline)
     pthread_mutex_init(&pipeline->placement_lock, NULL);
 }
 
+/* The edges between main and io are made now, since io runs on while a reshape takes main's others away. */
+static bool add_durability(struct pipeline *pipeline, struct failure *failure)
+{
+    struct poller *poller = pipeline->outside.network->create_poller(pipeline->outside.network);
+    if (!poller)
+        return failure_set(failure, "can't make a poller for the io thread: %s", strerror(errno));
+    struct main_block *main_block = pipeline->main_block;
+    durable_create(pipeline, &main_block->outbox, &main_block->definitions);
+    pipeline->io_crew = (struct crew){.time = pipeline->outside.time,
+                                      .workers = &pipeline->io_worker,
+                                      .worker_count = 1,
+                                      .flush_signals = IO_SIGNALS_FOR_A_TURN};
+    pipeline->io_worker = worker_create(&pipeline->io_crew, &pipeline->config->layout.io, poller);
+    pipeline->io_worker->placement_lock = &pipeline->placement_lock;
+    worker_place(pipeline->io_worker, pipeline->io);
+    block_connect(&main_block->block, pipeline->io);
+    block_connect(pipeline->io, &main_block->block);
+    return true;
+}
+
 static void destroy_lasting_parts(struct pipeline *pipeline)
 {
+    if (pipeline->durable) {
+        durable_destroy(pipeline->durable);
+        worker_destroy(pipeline->io_worker);
+    }
     main_block_destroy(pipeline->main_block);
     for (unsigned i = 0; i < pipeline->partition_count; i++)
         partition_destroy(pipeline->partitions[i]);
@@ -46,16 +76,21 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
         pipeline->partitions[i] =
             partition_create(i, count, &pipeline->data_memory, &pipeline->outside.hasher);
     pipeline->main_block = main_block_create(pipeline);
-    /* DURABILITY: open DataDir here; set durable, io, io_worker (with placement_lock), and block_connect()
-     * both ways. */
-
-    pipeline->shape = shape_create(pipeline, NULL, config->settings.responsiveness, failure);
+    if (config->settings.durability == DURABILITY_NONE || add_durability(pipeline, failure))
+        pipeline->shape = shape_create(pipeline, NULL, config->settings.responsiveness, failure);
     if (!pipeline->shape) {
         destroy_lasting_parts(pipeline);
         return NULL;
     }
     shape_build_blocks(pipeline);
+    if (pipeline->durable)
+        durable_start(pipeline->durable);
     return pipeline;
+}
+
+const struct failure *assembly_start_failure(const struct pipeline *pipeline)
+{
+    return pipeline->durable ? durable_start_failure(pipeline->durable) : NULL;
 }
 
 bool assembly_has_open_work(const struct pipeline *pipeline)
@@ -90,8 +125,6 @@ bool assembly_settle(struct pipeline *pipeline)
     crew->is_settling = true;
     run_until_rest(crew);
     bool is_clear = !assembly_has_open_work(pipeline) && !atomic_load(&pipeline->running_plans);
-    /* DURABILITY: if is_clear, close the epoch here and run_until_rest() again, so that no ldm holds any
-     * redo. */
     crew->is_settling = false;
     return is_clear;
 }
@@ -119,6 +152,8 @@ struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *sh
     pipeline->shape = shape;
     pipeline->past.reshapes++;
     shape_build_blocks(pipeline);
+    if (pipeline->durable)
+        durable_resume(pipeline->durable);
     for (struct connection *connection; (connection = TAILQ_FIRST(&connections));) {
         TAILQ_REMOVE(&connections, connection, reading.in_all);
         listener_assign(pipeline, connection);
@@ -132,6 +167,17 @@ void assembly_close_connections(struct pipeline *pipeline)
 {
     for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_RECV]; i++)
         recv_stop_reading_all(pipeline->shape->blocks[BLOCK_RECV][i]);
+}
+
+void assembly_finish_files(struct pipeline *pipeline)
+{
+    if (!pipeline->durable)
+        return;
+    durable_begin_stop(pipeline->durable);
+    do
+        assembly_settle(pipeline);
+    while (worker_run_round(pipeline->io_worker));
+    durable_end_stop(pipeline->durable);
 }
 
 void assembly_destroy(struct pipeline *pipeline)

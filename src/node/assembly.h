@@ -4,9 +4,11 @@
 
 #include "blocks/pipeline.h"
 
+/* With a disk, the pipeline is loading at first, and its `io_worker` must be run beside the shape's. */
 struct pipeline *assembly_create(const struct config *config, const struct surroundings *outside,
                                  struct failure *failure);
-/* After assembly_close_connections() and a settling. io's worker must stand still too. */
+/* After assembly_close_connections() and a settling. io's worker must stand still too. Without
+ * assembly_finish_files(), the files are left as by a crash. */
 void assembly_destroy(struct pipeline *pipeline);
 
 /* Runs the workers on the calling thread, with nothing admitted, until no signal is left. True if no
@@ -15,6 +17,8 @@ void assembly_destroy(struct pipeline *pipeline);
 bool assembly_settle(struct pipeline *pipeline);
 
 /* Any thread, at any time. */
+const struct failure *
+assembly_start_failure(const struct pipeline *pipeline); /* NULL unless loading failed */
 bool assembly_has_open_work(const struct pipeline *pipeline);
 void assembly_set_admission(struct pipeline *pipeline, enum admission admission);
 
@@ -24,3 +28,6 @@ struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *sh
 
 /* Ends every connection as if its client had gone. The next settling rolls back their transactions. */
 void assembly_close_connections(struct pipeline *pipeline);
+/* After that settling: puts the last epoch on disk, and sends the replies that waited for it. io's worker
+ * must stand still too. */
+void assembly_finish_files(struct pipeline *pipeline);

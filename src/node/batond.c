@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "node/check.h"
 #include "node/node.h"
+#include "node/offline.h"
 #include "node/options.h"
 
 enum { EXIT_DONE = 0, EXIT_WRONG_CALL = 2, EXIT_FAILED = 3 };
@@ -25,6 +26,10 @@ static bool act(const struct options *options, struct failure *failure)
     case ACTION_CHECK:
         check_print(config, options->wants_json, stdout);
         return true;
+    case ACTION_VERIFY:
+        return offline_verify(config->settings.data_dir, failure);
+    case ACTION_RESTORE:
+        return offline_restore(options->restore_file, config->settings.data_dir, failure);
     default:
         return true;
     }

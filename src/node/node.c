@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "blocks/main/main_block.h"
+#include "disk/directory.h"
 #include "node/assembly.h"
 #include "node/crash_handler.h"
 #include "node/rcu.h"
@@ -59,9 +60,31 @@ static unsigned room_for_clients(const struct config *config)
     return clients;
 }
 
+static bool start_threads(struct node *node, struct failure *failure)
+{
+    struct pipeline *pipeline = node->pipeline;
+    const struct crew *crew = &pipeline->shape->crew;
+    node->threads = threads_start(crew->workers, crew->worker_count, &node->guard.watchdog, failure);
+    if (!node->threads)
+        return false;
+    if (pipeline->io_worker) {
+        node->io_thread = threads_start(&pipeline->io_worker, 1, &node->guard.watchdog, failure);
+        if (!node->io_thread) {
+            threads_end(node->threads);
+            return false;
+        }
+        threads_resume(node->io_thread);
+    }
+    threads_resume(node->threads);
+    return true;
+}
+
 static bool start(struct node *node, const struct config *config, struct failure *failure)
 {
     unsigned max_clients = room_for_clients(config);
+    if (config->settings.durability != DURABILITY_NONE &&
+        !(node->disk = directory_open(config->settings.data_dir, DIRECTORY_OWN, failure)))
+        return false;
     if (!sockets_listen(&node->listener, config->settings.bind_address, config->settings.port, failure))
         return false;
     struct surroundings outside = {.network = &node->network,
@@ -69,30 +92,26 @@ static bool start(struct node *node, const struct config *config, struct failure
                                    .port = node->listener.port,
                                    .time = &node->time,
                                    .grace_periods = &node->grace_periods,
-                                   .reshaper = &node->reshaper};
+                                   .reshaper = &node->reshaper,
+                                   .disk = node->disk};
     require(getrandom(&outside.hasher, sizeof outside.hasher, 0) == sizeof outside.hasher);
     node->pipeline = assembly_create(config, &outside, failure);
     if (!node->pipeline)
         return false;
     node->pipeline->max_clients = max_clients;
-
-    const struct crew *crew = &node->pipeline->shape->crew;
-    node->threads = threads_start(crew->workers, crew->worker_count, &node->guard.watchdog, failure);
-    if (!node->threads) {
-        assembly_destroy(node->pipeline);
-        return false;
-    }
-    threads_resume(node->threads);
-    return true;
+    if (start_threads(node, failure))
+        return true;
+    assembly_destroy(node->pipeline);
+    return false;
 }
 
-/* False if a signal to stop came first. */
+/* False if it failed, or a signal to stop came first. */
 static bool await_loading(struct node *node, const sigset_t *signals)
 {
     struct timespec interval = clock_timespec(LOADING_POLL_NS);
     while (pipeline_is_loading(node->pipeline)) {
         int signal = sigtimedwait(signals, NULL, &interval);
-        if (signal == SIGTERM || signal == SIGINT)
+        if (signal == SIGTERM || signal == SIGINT || assembly_start_failure(node->pipeline))
             return false;
     }
     return true;
@@ -116,17 +135,33 @@ static void stop(struct node *node)
 {
     service_manager_notify_stopping();
     threads_pause(node->threads);
+    if (node->io_thread) {
+        threads_pause(node->io_thread);
+        threads_end(node->io_thread);
+    }
     assembly_settle(node->pipeline);
     assembly_close_connections(node->pipeline);
     require(assembly_settle(node->pipeline));
-    /* DURABILITY: wait here until the last epoch is on disk, settling again so that held replies leave; then
-     * end io. */
+    assembly_finish_files(node->pipeline);
     threads_end(node->threads);
     close(node->listener.socket);
 #ifdef BATON_SANITIZED
     /* Only a leak checker gains from freeing every row just before the exit. */
     assembly_destroy(node->pipeline);
 #endif
+}
+
+static bool serve(struct node *node, const sigset_t *signals, struct failure *failure)
+{
+    if (await_loading(node, signals)) {
+        announce_ready(node);
+        supervise(node, signals);
+    }
+    const struct failure *unloadable = assembly_start_failure(node->pipeline);
+    if (unloadable)
+        *failure = *unloadable;
+    stop(node);
+    return !unloadable;
 }
 
 bool node_run(const struct config *config, struct failure *failure)
@@ -149,14 +184,8 @@ bool node_run(const struct config *config, struct failure *failure)
     crash_handler_note_layout(config->layout.name);
     if (!watchdog_thread_start(&node.guard, config, failure))
         return false;
-    bool has_started = start(&node, config, failure);
-    if (has_started) {
-        if (await_loading(&node, &signals)) {
-            announce_ready(&node);
-            supervise(&node, &signals);
-        }
-        stop(&node);
-    }
+    bool has_started = start(&node, config, failure) && serve(&node, &signals, failure);
+    directory_close(node.disk);
     watchdog_thread_end(&node.guard);
     return has_started;
 }

@@ -10,6 +10,8 @@
 struct node {
     struct pipeline *pipeline;
     struct threads *threads;
+    struct threads *io_thread; /* NULL with Durability=none, as is the disk */
+    struct disk *disk;
     struct watchdog_thread guard;
     struct network network;
     struct listening_socket listener;

@@ -100,10 +100,18 @@ static void begin(struct durable *durable)
     }
     pacer_begin(&checkpointer->pacer);
     set_share(durable, (unsigned)checkpointer->pacer.per_mille);
+    durable_submit(durable, durable_create_job(durable, IO_CHECKPOINT_BEGIN));
+}
 
-    struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_BEGIN);
+/* Like the rows, the dictionary is read only after io has fixed where replay will start. Until then an epoch
+ * with a newer one may still pass. */
+static void begin_copying(struct durable *durable)
+{
+    struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_WRITE);
     record_append_dictionary(&job->bytes, buffer_bytes(&durable->dictionary));
     durable_submit(durable, job);
+    durable->checkpointer.jobs_out++;
+    durable->checkpointer.state = CHECKPOINT_COPYING;
 }
 
 static void answer(struct durable *durable, const struct request *request, uint64_t size,
@@ -200,7 +208,7 @@ void checkpointer_on_job_done(struct durable *durable, struct io_job *job)
         checkpointer->failure = job->failure;
     }
     if (job->task == IO_CHECKPOINT_BEGIN)
-        checkpointer->state = CHECKPOINT_COPYING;
+        begin_copying(durable);
     else if (job->task == IO_CHECKPOINT_WRITE)
         checkpointer->jobs_out--;
     else

@@ -9,15 +9,16 @@
 #define BACKLOG_BYTES_MAX (32 * MIB)
 #define ASSESS_EVERY_NS (100 * NS_PER_MS)
 
-void durable_create(struct pipeline *pipeline, struct block *main, struct outbox *outbox)
+void durable_create(struct pipeline *pipeline, struct outbox *outbox, struct definitions *definitions)
 {
     struct durable *durable = memory_need_aligned(sizeof *durable);
     durable->pipeline = pipeline;
-    durable->main = main;
+    durable->main = outbox->block;
     durable->outbox = outbox;
+    durable->definitions = definitions;
     durable->assess_at_ns = CLOCK_NEVER;
     room_init(&durable->room, pipeline);
-    io_init(&durable->io, main, &durable->room);
+    io_init(&durable->io, durable->main, &durable->room);
     epochs_init(durable);
     checkpointer_init(durable);
     pipeline->durable = durable;
@@ -25,9 +26,14 @@ void durable_create(struct pipeline *pipeline, struct block *main, struct outbox
     atomic_store(&pipeline->is_loading, true);
 }
 
-void durable_start(struct durable *durable, struct recovery_listener *listener)
+void durable_start(struct durable *durable)
 {
-    recovery_begin(durable, listener);
+    recovery_begin(durable);
+}
+
+const struct failure *durable_start_failure(const struct durable *durable)
+{
+    return atomic_load(&durable->recovery.has_failed) ? &durable->recovery.failure : NULL;
 }
 
 void durable_resume(struct durable *durable)
@@ -36,12 +42,18 @@ void durable_resume(struct durable *durable)
     block_set_timer(durable->main, 0);
 }
 
-void durable_finish(struct durable *durable)
+void durable_begin_stop(struct durable *durable)
+{
+    durable->is_stopping = true;
+    epochs_hurry(durable);
+}
+
+void durable_end_stop(struct durable *durable)
 {
     if (!durable->recovery.has_succeeded)
         return;
+    require(counter_get(&durable->epochs.durable) + 1 == durable->epochs.open);
     storage_checkpoint_abandon(durable->room.storage);
-    epochs_finish(durable);
 }
 
 void durable_destroy(struct durable *durable)
@@ -95,10 +107,12 @@ static void advance(struct durable *durable)
 {
     if (!durable->recovery.has_succeeded)
         return;
-    block_set_timer(durable->main, checkpointer_advance(durable));
-    block_set_timer(durable->main, backups_advance(durable));
+    if (!durable->is_stopping) {
+        block_set_timer(durable->main, checkpointer_advance(durable));
+        block_set_timer(durable->main, backups_advance(durable));
+        block_set_timer(durable->main, watch_full_disk(durable));
+    }
     block_set_timer(durable->main, epochs_advance(durable));
-    block_set_timer(durable->main, watch_full_disk(durable));
     throttle_writers(durable);
 }
 
@@ -132,6 +146,7 @@ static void on_job_done(struct durable *durable, struct io_job *job)
 
 void durable_execute(struct durable *durable, const struct signal *any)
 {
+    require(durable);
     const struct durable_signal *signal = durable_signal_of(any);
     switch (signal->kind) {
     case SIGNAL_REDO_WAITING:
@@ -188,17 +203,18 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     return BATON_OK;
 }
 
-struct durable_figures durable_figures(const struct durable *durable)
+union durability_figures durable_figures(const struct durable *durable)
 {
-    return (struct durable_figures){.epoch = durable->epochs.open,
-                                    .durable_epoch = counter_get(&durable->epochs.durable),
-                                    .redo_used = counter_get(&durable->room.used),
-                                    .redo_size = counter_get(&durable->room.size),
-                                    .checkpoints = durable->checkpointer.completed,
-                                    .checkpoint_running = durable->checkpointer.state != CHECKPOINT_IDLE,
-                                    .disk_full = room_is_full(&durable->room),
-                                    .checkpoint_progress = checkpointer_progress(durable),
-                                    .recovery_progress = durable->recovery.progress};
+    return (union durability_figures){
+        .epoch = durable->epochs.open,
+        .durable_epoch = counter_get(&durable->epochs.durable),
+        .redo_used = counter_get(&durable->room.used),
+        .redo_size = counter_get(&durable->room.size),
+        .checkpoints = durable->checkpointer.completed,
+        .checkpoint_running = durable->checkpointer.state != CHECKPOINT_IDLE,
+        .checkpoint_progress = (uint64_t)(checkpointer_progress(durable) * PER_MILLE),
+        .recovery_progress = (uint64_t)(durable->recovery.progress * PER_MILLE),
+    };
 }
 
 struct io_job *durable_create_job(struct durable *durable, enum io_task task)

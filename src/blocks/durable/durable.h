@@ -11,17 +11,22 @@
 #include "blocks/durable/recovery.h"
 #include "blocks/io/io.h"
 #include "blocks/outbox.h"
+#include "blocks/report/figures.h"
+
+struct definitions;
 
 struct durable {
     struct pipeline *pipeline;
     struct block *main;
-    struct outbox *outbox; /* main's */
+    struct outbox *outbox;           /* main's */
+    struct definitions *definitions; /* main's */
     struct room room;
     struct io io;
 
     LIST_HEAD(, io_job) jobs; /* wherever they are */
     struct buffer dictionary; /* the last that was logged */
     bool holds_writers;
+    bool is_stopping;
     uint64_t assess_at_ns;
     bool is_assessing;
     struct epochs epochs;
@@ -30,39 +35,33 @@ struct durable {
     struct backups backups;
 };
 
-struct durable_figures {
-    uint64_t epoch, durable_epoch;
-    uint64_t redo_used, redo_size;
-    uint64_t checkpoints;
-    bool checkpoint_running;
-    bool disk_full;
-    double checkpoint_progress, recovery_progress; /* from 0 to 1 */
-};
-
 /* Sets the pipeline's `durable`, `io` and `is_loading`. Its partitions and its disk must be there. */
-void durable_create(struct pipeline *pipeline, struct block *main, struct outbox *outbox);
+void durable_create(struct pipeline *pipeline, struct outbox *outbox, struct definitions *definitions);
 /* Begins recovery, once main and io are placed and before their threads run. */
-void durable_start(struct durable *durable, struct recovery_listener *listener);
+void durable_start(struct durable *durable);
+/* Any thread. Why the files can't be loaded; NULL unless that has turned out. */
+const struct failure *durable_start_failure(const struct durable *durable);
 /* After a reshape has built the new blocks, and before their threads run. */
 void durable_resume(struct durable *durable);
-/* For a clean stop: writes what is left. The keepers must be destroyed, and io's thread ended. */
-void durable_finish(struct durable *durable);
-/* Without durable_finish(), this is a crash. */
+/* A clean stop, once nothing writes: the first of these, then all blocks run until they rest, then the
+ * second. */
+void durable_begin_stop(struct durable *durable);
+void durable_end_stop(struct durable *durable);
+/* Without a stop, this is a crash. */
 void durable_destroy(struct durable *durable);
 
-/* For a signal for which signal_is_durability() holds. */
+/* For the DURABILITY_SIGNALS that go to main. */
 void durable_execute(struct durable *durable, const struct signal *signal);
 void durable_on_timer(struct durable *durable);
 /* CHECKPOINT or BACKUP, on a node that has loaded. */
 void durable_on_request(struct durable *durable, const struct request *request);
 
 /* Logs the whole dictionary, which the caller puts in force only after BATON_OK. Replies that reveal it must
- * carry
- * `*epoch`. `only_frees` is for a drop, which a full disk still takes. */
+ * carry `*epoch`. `only_frees` is for a drop, which a full disk still takes. */
 int durable_log_dictionary(struct durable *durable, struct bytes dictionary, bool only_frees,
                            uint64_t *epoch);
 
-struct durable_figures durable_figures(const struct durable *durable);
+union durability_figures durable_figures(const struct durable *durable);
 
 /* For the four parts. */
 

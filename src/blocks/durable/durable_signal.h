@@ -18,11 +18,6 @@ struct durable_signal {
 
 SIGNAL_LAYOUT(struct durable_signal);
 
-static inline bool signal_is_durability(unsigned kind)
-{
-    return kind >= SIGNAL_EPOCH_DURABLE && kind <= SIGNAL_IO_DONE;
-}
-
 static inline const struct durable_signal *durable_signal_of(const struct signal *signal)
 {
     return (const void *)signal;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "blocks/durable/durable.h"
+#include "blocks/send/send.h"
 
 #define VOUCH_AFTER_NS NS_PER_SECOND
 
@@ -81,13 +82,10 @@ static size_t free_parts(struct redo_parts *parts)
 
 static void release_replies(struct durable *durable)
 {
-    struct pipeline *pipeline = durable->pipeline;
     uint64_t epoch = durable->epochs.job->epoch;
     counter_set(&durable->epochs.durable, epoch);
-    if (!replies_wait(durable))
-        return;
-    atomic_store(&pipeline->durable_epoch, epoch);
-    durable_broadcast(durable, BLOCK_SEND, (struct durable_signal){.kind = SIGNAL_EPOCH_DURABLE});
+    if (replies_wait(durable))
+        send_announce_durable(durable->main, durable->pipeline, epoch);
 }
 
 void epochs_on_sealed(struct durable *durable, const struct durable_signal *signal)
@@ -131,24 +129,12 @@ uint64_t epochs_advance(struct durable *durable)
         close_epoch(durable);
         return CLOCK_NEVER;
     }
-    if (epochs->vouch_at_ns <= durable_now_ns(durable)) {
+    if (durable->is_stopping ? epochs->vouch_at_ns != CLOCK_NEVER
+                             : epochs->vouch_at_ns <= durable_now_ns(durable)) {
         epochs->vouch_at_ns = CLOCK_NEVER;
         durable_submit(durable, durable_create_job(durable, IO_VOUCH));
     }
     return MIN(epochs->close_at_ns, epochs->vouch_at_ns);
-}
-
-void epochs_finish(struct durable *durable)
-{
-    struct epochs *epochs = &durable->epochs;
-    require(!epochs->awaited_seals);
-    if (!STAILQ_EMPTY(&epochs->job->parts))
-        io_run_now(&durable->io, epochs->job);
-    free_parts(&epochs->job->parts);
-    if (fill_job(epochs, epochs->open))
-        io_run_now(&durable->io, epochs->job);
-    free_parts(&epochs->job->parts);
-    io_run_now(&durable->io, durable_create_job(durable, IO_VOUCH));
 }
 
 void epochs_destroy(struct durable *durable)

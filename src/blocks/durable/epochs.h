@@ -23,8 +23,6 @@ void epochs_init(struct durable *durable);
 void epochs_destroy(struct durable *durable);
 /* Recovery found that epoch to be the last. */
 void epochs_begin(struct durable *durable, uint64_t epoch);
-/* Writes all that is left, on the calling thread. */
-void epochs_finish(struct durable *durable);
 
 /* Takes over the part. The epoch is the open one, or the one being sealed. */
 void epochs_add_part(struct durable *durable, uint64_t epoch, struct redo_part *part);

@@ -36,6 +36,7 @@ static void load(const struct durable *durable, struct block *ldm, const struct 
 
 void keeper_execute(struct keeper *keeper, const struct signal *any)
 {
+    require(keeper);
     const struct durable_signal *signal = durable_signal_of(any);
     const struct durable *durable = keeper->redo.durable;
     switch (signal->kind) {

@@ -21,7 +21,7 @@ static inline struct redo *keeper_redo(struct keeper *keeper)
     return keeper ? &keeper->redo : NULL;
 }
 
-/* For a signal for which signal_is_durability() holds. */
+/* For the DURABILITY_SIGNALS that go to an ldm. */
 void keeper_execute(struct keeper *keeper, const struct signal *signal);
 
 /* One slice. False if there was nothing to do. */

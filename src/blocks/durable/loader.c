@@ -3,6 +3,7 @@
 #include "disk/record.h"
 #include "store/field_pack.h"
 #include "store/row_cursor.h"
+#include "store/table_fragment.h"
 
 enum { BATCH_CHANGES = 64 };
 
@@ -71,12 +72,14 @@ static bool add_change(struct load *load, const struct record *record)
 {
     const struct pipeline *pipeline = load->pipeline;
     struct pending_change *pending = &load->batch[load->count];
+    pending->change = record_change(record, load->table->table);
     size_t partition_key_length = 0;
+    if (load->table->typed && !table_fragment_accepts(load->table, &pending->change, &partition_key_length))
+        return false;
     pending->hash = key_hash_partitioned(&pipeline->outside.hasher, record->key, partition_key_length);
     if (pipeline_owner(pipeline, pending->hash) != load->ldm)
         return true;
-    pending->change = record_change(record, load->table->table);
-    if (!suits_kv(&pending->change))
+    if (!load->table->typed && !suits_kv(&pending->change))
         return false;
     pending->partition = pipeline_partition(pipeline, pending->hash);
     pending->fragment = partition_fragment(pending->partition, load->table->table);

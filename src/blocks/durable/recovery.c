@@ -4,28 +4,42 @@
 
 #include "base/log.h"
 #include "blocks/durable/durable.h"
+#include "blocks/table/definitions.h"
 
 enum { READS_AHEAD = 8 };
 
-void recovery_begin(struct durable *durable, struct recovery_listener *listener)
+void recovery_begin(struct durable *durable)
 {
     uint64_t now_ns = worker_read_clock(durable->main->worker);
-    durable->recovery = (struct recovery){.listener = listener, .began_ns = now_ns, .reported_ns = now_ns};
+    durable->recovery = (struct recovery){.began_ns = now_ns, .reported_ns = now_ns};
     durable_submit(durable, durable_create_job(durable, IO_OPEN));
 }
 
 static void fail(struct recovery *recovery, const struct failure *failure)
 {
-    if (!recovery->has_failed)
-        recovery->listener->on_end(recovery->listener, failure);
-    recovery->has_failed = true;
+    if (!atomic_load(&recovery->has_failed))
+        recovery->failure = *failure;
+    atomic_store(&recovery->has_failed, true);
+}
+
+static void fail_on_content(struct durable *durable, const char *what)
+{
+    struct failure failure;
+    failure_set(&failure, "DataDir %s is damaged: %s", durable->pipeline->outside.disk->path, what);
+    fail(&durable->recovery, &failure);
 }
 
 static void begin_loading(struct durable *durable, const struct survey *survey)
 {
     struct recovery *recovery = &durable->recovery;
+    struct bytes dictionary = buffer_bytes(&survey->catalog.dictionary);
+    struct failure flaw;
+    if (!definitions_restore(durable->definitions, dictionary, &flaw)) {
+        fail_on_content(durable, flaw.message);
+        return;
+    }
     recovery->survey = survey;
-    buffer_append_needed(&durable->dictionary, buffer_bytes(&survey->catalog.dictionary));
+    buffer_append_needed(&durable->dictionary, dictionary);
     epochs_begin(durable, survey->epoch);
     durable_broadcast(durable, BLOCK_LDM,
                       (struct durable_signal){.kind = SIGNAL_LOAD_BEGIN,
@@ -58,13 +72,9 @@ void recovery_on_loaded(struct durable *durable, const struct durable_signal *si
 {
     struct recovery *recovery = &durable->recovery;
     struct io_job *job = signal->job;
-    if (signal->is_malformed) {
-        struct failure failure;
-        failure_set(&failure, "DataDir %s holds a row that doesn't fit its table",
-                    durable->pipeline->outside.disk->path);
-        fail(recovery, &failure);
-    }
-    if (--job->readers || recovery->has_failed)
+    if (signal->is_malformed)
+        fail_on_content(durable, "a row doesn't fit its table");
+    if (--job->readers || atomic_load(&recovery->has_failed) || durable->is_stopping)
         return;
     report_progress(durable, job->progress);
     if (!recovery->has_read_all) {
@@ -85,9 +95,9 @@ static void succeed(struct durable *durable)
     if (survey->epoch || survey->manifest.checkpoint_file)
         log_notice("recovery: loaded up to epoch %" PRIu64 " in %.2f s", survey->epoch,
                    (double)(durable_now_ns(durable) - recovery->began_ns) / NS_PER_SECOND);
+    recovery->progress = 1;
     recovery->has_succeeded = true;
     atomic_store_explicit(&durable->pipeline->is_loading, false, memory_order_release);
-    recovery->listener->on_end(recovery->listener, NULL);
 }
 
 void recovery_on_job_done(struct durable *durable, struct io_job *job)

@@ -7,23 +7,18 @@
 
 struct durable;
 
-/* Told once, on main's thread: that the node is ready, with NULL, or why it can't start. */
-struct recovery_listener {
-    void (*on_end)(struct recovery_listener *listener, const struct failure *failure);
-};
-
 struct recovery {
-    struct recovery_listener *listener;
     const struct survey *survey;
     unsigned jobs_out;
     bool has_read_all;
-    bool has_failed;
     bool has_succeeded;
     double progress;
     uint64_t began_ns;
     uint64_t reported_ns;
+    struct failure failure;
+    atomic_bool has_failed; /* set after `failure` */
 };
 
-void recovery_begin(struct durable *durable, struct recovery_listener *listener);
+void recovery_begin(struct durable *durable);
 void recovery_on_job_done(struct durable *durable, struct io_job *job);
 void recovery_on_loaded(struct durable *durable, const struct durable_signal *signal);

@@ -82,11 +82,8 @@ static bool resume(struct io *io, struct io_job *job)
 
 static enum storage_outcome advance_checkpoint(struct storage *storage, struct io_job *job)
 {
-    if (job->task == IO_CHECKPOINT_BEGIN) {
-        enum storage_outcome outcome = storage_checkpoint_begin(storage, &job->failure);
-        if (outcome != STORAGE_DONE)
-            return outcome;
-    }
+    if (job->task == IO_CHECKPOINT_BEGIN)
+        return storage_checkpoint_begin(storage, &job->failure);
     if (!storage->checkpoint.file)
         return STORAGE_FULL;
     if (job->task == IO_CHECKPOINT_COMMIT)
@@ -123,8 +120,7 @@ static bool run(struct io *io, struct io_job *job)
 {
     switch (job->task) {
     case IO_WRITE_EPOCH:
-        if (job->epoch > io->room->storage->redo.epoch)
-            write_epoch(io, job);
+        write_epoch(io, job);
         return true;
     case IO_VOUCH:
         stop_unless(redo_writer_vouch(&io->room->storage->redo, &job->failure), job);
@@ -148,16 +144,11 @@ static bool run(struct io *io, struct io_job *job)
     fail_fast("io has no task %d", job->task);
 }
 
-void io_run_now(struct io *io, struct io_job *job)
+static void serve(struct io *io, struct io_job *job)
 {
     pthread_mutex_lock(&io->room->lock);
     job->has_failed = !run(io, job);
     pthread_mutex_unlock(&io->room->lock);
-}
-
-static void serve(struct io *io, struct io_job *job)
-{
-    io_run_now(io, job);
     size_t epoch_bytes = job->task == IO_WRITE_EPOCH ? job->size : 0;
     durable_signal_post(&io->block, io->main, (struct durable_signal){.kind = SIGNAL_IO_DONE, .job = job});
     block_flush(&io->block);

@@ -17,7 +17,3 @@ struct io {
 
 void io_init(struct io *io, struct block *main, struct room *room);
 void io_destroy(struct io *io);
-
-/* Runs a job on the calling thread, for a node whose io thread has ended. An epoch that is on disk is passed
- * over. */
-void io_run_now(struct io *io, struct io_job *job);

@@ -14,7 +14,7 @@ enum io_task {
     IO_OPEN,              /* gives `survey` */
     IO_REPLAY,            /* gives `bytes`, `progress`, `is_last` */
     IO_RESUME,            /* */
-    IO_CHECKPOINT_BEGIN,  /* `bytes`: the first records */
+    IO_CHECKPOINT_BEGIN,  /* */
     IO_CHECKPOINT_WRITE,  /* `bytes` */
     IO_CHECKPOINT_COMMIT, /* gives `size` */
     IO_BACKUP_READ,       /* opens `backup` if that is NULL; gives `bytes`, `progress`, `is_last` */

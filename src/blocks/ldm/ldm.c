@@ -1,7 +1,7 @@
 #include "blocks/ldm/ldm.h"
 
 #include "base/memory.h"
-#include "blocks/durable/redo.h"
+#include "blocks/durable/keeper.h"
 #include "blocks/ldm/branches.h"
 #include "blocks/ldm/parking.h"
 #include "blocks/ldm/prefetch.h"
@@ -119,7 +119,7 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
         schema_change_begin(ldm, signal);
         break;
     default:
-        fail_fast("ldm got the signal %s", signal_name(signals->kind));
+        keeper_execute(ldm->keeper, signals);
     }
     return 1;
 }
@@ -170,7 +170,8 @@ static void ldm_on_timer(struct block *block)
 static bool ldm_background(struct block *block)
 {
     bool is_building = schema_change_run_slice(ldm_of(block));
-    return upkeep_run_slice(ldm_of(block)) || is_building;
+    bool is_copying = keeper_background(ldm_of(block)->keeper);
+    return upkeep_run_slice(ldm_of(block)) || is_building || is_copying;
 }
 
 static void ldm_before_flush(struct block *block)
@@ -204,6 +205,8 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
     block_init(&ldm->block, &class, id, index);
     ldm->pipeline = pipeline;
     ldm->fence = pipeline->shape->counts[BLOCK_QUERY] ? &pipeline->shape->fences[index] : NULL;
+    ldm->keeper = keeper_create(pipeline, &ldm->block);
+    ldm->redo = keeper_redo(ldm->keeper);
     outbox_init(&ldm->outbox, &ldm->block);
     locks_init(&ldm->locks, &pipeline->input_memory);
     TAILQ_INIT(&ldm->keyspace.waiting);
@@ -219,6 +222,7 @@ void ldm_destroy(struct block *block)
     struct ldm *ldm = ldm_of(block);
     require(!ldm->locks.table && !ldm->branches && !ldm->lines && ldm->parked_count == 0);
     upkeep_stop(ldm);
+    keeper_destroy(ldm->keeper);
     buffer_free(&ldm->plan_output);
     free(ldm->partitions);
     block_destroy(block);

@@ -13,7 +13,8 @@ struct ldm {
     struct outbox outbox;
     struct partition **partitions;
     unsigned partition_count;
-    struct redo *redo;         /* NULL with Durability=none */
+    struct keeper *keeper;     /* NULL with Durability=none */
+    struct redo *redo;         /* the keeper's */
     uint64_t epoch;            /* as read after the present signals were dequeued */
     struct write_fence *fence; /* NULL without query threads */
     bool has_written;          /* since the last flush */

@@ -1,6 +1,7 @@
 #include "blocks/main/main_block.h"
 
 #include "base/memory.h"
+#include "blocks/durable/durable.h"
 #include "blocks/report/report.h"
 #include "config/responsiveness.h"
 
@@ -67,6 +68,14 @@ static void on_node_request(struct main_block *main_block, const struct request 
     case BATON_WIRE_RESHAPE:
         on_reshape_request(main_block, request);
         break;
+    case BATON_WIRE_CHECKPOINT:
+    case BATON_WIRE_BACKUP:
+        if (main_block->pipeline->durable)
+            durable_on_request(main_block->pipeline->durable, request);
+        else
+            refuse(main_block, request, BATON_REFUSED,
+                   "the node runs with Durability=none, so it has no files");
+        break;
     case BATON_WIRE_TABLE_CREATE:
     case BATON_WIRE_TABLE_DROP:
     case BATON_WIRE_TABLE_LIST:
@@ -95,7 +104,7 @@ static size_t main_execute(struct block *block, const struct signal *signals, si
         definitions_on_changed(&main_block->definitions, signal);
         break;
     default:
-        fail_fast("main got the signal %s", signal_name(signals->kind));
+        durable_execute(main_block->pipeline->durable, signals);
     }
     return 1;
 }
@@ -109,6 +118,8 @@ static size_t main_work(struct block *block, size_t limit)
 static void main_on_timer(struct block *block)
 {
     answer_reshape_if_ended(main_block_of(block));
+    if (main_block_of(block)->pipeline->durable)
+        durable_on_timer(main_block_of(block)->pipeline->durable);
 }
 
 static void main_before_flush(struct block *block)

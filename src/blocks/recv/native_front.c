@@ -42,6 +42,8 @@ static const struct route {
     [BATON_WIRE_INDEX_DROP] = {.destination = TO_NODE},
     [BATON_WIRE_STATS] = {.destination = TO_NODE},
     [BATON_WIRE_RESHAPE] = {.destination = TO_NODE},
+    [BATON_WIRE_CHECKPOINT] = {.destination = TO_NODE},
+    [BATON_WIRE_BACKUP] = {.destination = TO_NODE},
 };
 
 static struct request draft_of(const struct native_frame *frame)

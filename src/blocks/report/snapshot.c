@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "blocks/durable/durable.h"
 
 static void forget_thread(struct thread_snapshot *thread)
 {
@@ -148,15 +149,10 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
 
 static union durability_figures read_durability(const struct pipeline *pipeline)
 {
-    union durability_figures figures = {
-        .background_share = atomic_load(&pipeline->background_per_mille),
-        .recovery_progress = pipeline_is_loading(pipeline) ? 0 : PER_MILLE,
-    };
-    if (pipeline->durable) {
-        figures.durable_epoch = atomic_load(&pipeline->durable_epoch);
-        figures.epoch = atomic_load(&pipeline->epoch);
-        figures.redo_size = pipeline->settings->redo_log_size;
-    }
+    union durability_figures figures = {.recovery_progress = PER_MILLE};
+    if (pipeline->durable)
+        figures = durable_figures(pipeline->durable);
+    figures.background_share = atomic_load(&pipeline->background_per_mille);
     return figures;
 }
 
