@@ -29,10 +29,11 @@ static inline bool resp_number_parse(struct bytes text, int64_t *number)
 static inline uint8_t *resp_number_write_unsigned(uint8_t *out, uint64_t number)
 {
     uint8_t *end = out + 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10)
+    for (uint64_t power = 10; number >= power && end < out + RESP_NUMBER_BYTES_MAX; power *= 10)
         end++;
-    for (uint8_t *digit = end; digit > out; number /= 10)
+    for (uint8_t *digit = end; digit > out + 1; number /= 10)
         *--digit = (uint8_t)('0' + number % 10);
+    *out = (uint8_t)('0' + number);
     return end;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "base/require.h"
 
 #ifdef BATON_SANITIZED
@@ -48,29 +49,70 @@ void heap_free(void *memory, size_t size, int flags)
 #include <pthread.h>
 #include <sys/mman.h>
 
-/* An arena's first extent has this size. It stays on small pages, so that an empty partition costs next to
- * nothing. */
-#define FIRST_EXTENT_BYTES (2 * MIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
+#define REGION_BYTES_MIN (64 * MIB)
 
-/* jemalloc keeps pointers to hooks for the life of the process. They are written once. */
-static extent_hooks_t *default_hooks, huge_page_hooks;
+/* jemalloc asks for extents of odd sizes, whose ends would lie on small pages. So an arena's extents are cut,
+ * one after the other, from regions of whole huge pages. jemalloc keeps the pointer for the life of the
+ * process. */
+struct huge_pages {
+    extent_hooks_t hooks;
+    const extent_hooks_t *system;
+    pthread_mutex_t lock;
+    size_t given_bytes;
+    char *next, *end; /* what is left of the newest region */
+};
 
-static void *allocate_huge_extent(extent_hooks_t *hooks, void *address, size_t size, size_t alignment,
-                                  bool *zero, bool *commit, unsigned arena)
+static void *map(const struct huge_pages *pages, size_t size, size_t alignment, unsigned arena)
 {
-    (void)hooks;
-    void *extent = default_hooks->alloc(default_hooks, address, size, alignment, zero, commit, arena);
-    if (extent && size > FIRST_EXTENT_BYTES)
-        madvise(extent, size, MADV_HUGEPAGE);
+    return pages->system->alloc((extent_hooks_t *)pages->system, NULL, size, alignment, &(bool){true},
+                                &(bool){true}, arena);
+}
+
+static void *cut_extent(struct huge_pages *pages, size_t size, size_t alignment, unsigned arena)
+{
+    size_t padding = -(uintptr_t)pages->next & (alignment - 1);
+    if (padding + size > (size_t)(pages->end - pages->next)) {
+        size_t region_bytes = roundup(MAX(size, REGION_BYTES_MIN), HUGE_PAGE_BYTES);
+        char *region = map(pages, region_bytes, MAX(alignment, HUGE_PAGE_BYTES), arena);
+        if (!region)
+            return map(pages, size, alignment, arena);
+        madvise(region, region_bytes, MADV_HUGEPAGE);
+        pages->next = region;
+        pages->end = region + region_bytes;
+        padding = 0;
+    }
+    pages->next += padding + size;
+    return pages->next - size;
+}
+
+static void *allocate_extent(extent_hooks_t *hooks, void *address, size_t size, size_t alignment, bool *zero,
+                             bool *commit, unsigned arena)
+{
+    if (address)
+        return NULL;
+    struct huge_pages *pages = CONTAINER_OF(hooks, struct huge_pages, hooks);
+    pthread_mutex_lock(&pages->lock);
+    /* jemalloc's own records and the first rows stay on small pages, so an empty partition costs next to
+     * nothing. */
+    pages->given_bytes += size;
+    void *extent = pages->given_bytes <= 2 * HUGE_PAGE_BYTES ? map(pages, size, alignment, arena)
+                                                             : cut_extent(pages, size, alignment, arena);
+    pthread_mutex_unlock(&pages->lock);
+    *zero = *commit = true;
     return extent;
 }
 
-static void make_hooks(void)
+static extent_hooks_t *hooks_for(enum heap_pages kind)
 {
-    require(mallctl("arena.0.extent_hooks", &default_hooks, &(size_t){sizeof(extent_hooks_t *)}, NULL, 0) ==
-            0);
-    huge_page_hooks = *default_hooks;
-    huge_page_hooks.alloc = allocate_huge_extent;
+    extent_hooks_t *system;
+    require(mallctl("arena.0.extent_hooks", &system, &(size_t){sizeof(extent_hooks_t *)}, NULL, 0) == 0);
+    if (kind == HEAP_SMALL_PAGES)
+        return system;
+    struct huge_pages *pages = memory_need(sizeof *pages);
+    *pages = (struct huge_pages){.hooks = *system, .system = system, .lock = PTHREAD_MUTEX_INITIALIZER};
+    pages->hooks.alloc = allocate_extent;
+    return &pages->hooks;
 }
 
 unsigned heap_create_cache(void)
@@ -87,10 +129,7 @@ void heap_destroy_cache(unsigned cache)
 
 int heap_create(enum heap_pages pages, unsigned cache)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_hooks);
-
-    extent_hooks_t *hooks = pages == HEAP_HUGE_PAGES ? &huge_page_hooks : default_hooks;
+    extent_hooks_t *hooks = hooks_for(pages);
     unsigned arena = 0;
     if (mallctl("arenas.create", &arena, &(size_t){sizeof arena}, &hooks, sizeof(extent_hooks_t *)) != 0)
         fail_fast(

@@ -16,12 +16,21 @@ bool ldm_open_access(struct ldm *ldm, struct access *access, const struct reques
 {
     struct partition *partition = pipeline_partition(ldm->pipeline, request->hash);
     struct fragment *fragment = partition_fragment(partition, request->table);
-    *access = (struct access){.key = request_key(request),
-                              .cursor.partition = partition,
-                              .worker = ldm->block.worker,
-                              .reply_bytes_max = ldm->pipeline->reply_bytes_max,
-                              .ldm = ldm,
-                              .epoch = ldm->epoch};
+    /* Field by field: for an initializer GCC clears the struct with a string instruction that is slow to
+     * start. */
+    access->row = NULL;
+    access->key = request_key(request);
+    access->cursor = (struct row_cursor){.partition = partition};
+    access->worker = ldm->block.worker;
+    access->now_ms = 0;
+    access->reply_bytes_max = ldm->pipeline->reply_bytes_max;
+    access->ldm = ldm;
+    access->epoch = ldm->epoch;
+    access->lock = NULL;
+    access->has_room = false;
+    access->plan = NULL;
+    access->command = NULL;
+    access->position = 0;
     if (likely(fragment))
         row_cursor_seek(&access->cursor, partition, fragment, request->hash, access->key);
     return fragment;

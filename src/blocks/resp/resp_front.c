@@ -12,7 +12,7 @@
 /* What recv answers itself runs in one piece, so it must be short. */
 #define ANSWERED_BYTES_MAX (16 * KIB)
 
-static bool answer(struct call *call, command_answer *write_answer)
+OFF_PATH static bool answer(struct call *call, command_answer *write_answer)
 {
     struct request request;
     struct buffer *reply = intake_begin_reply(call->recv, call->connection, &request, 0);
@@ -107,7 +107,7 @@ static int write_refusal(const struct call *call, enum refusal refusal, struct b
 }
 
 /* A refusal dooms an open transaction, and that of EXEC ends it. */
-__attribute__((cold)) static bool refuse(struct call *call, enum refusal refusal)
+OFF_PATH static bool refuse(struct call *call, enum refusal refusal)
 {
     call->session->has_refused_in_multi = call->session->is_in_multi;
     if (call->command && (call->command->flags & COMMAND_IS_EXEC))
@@ -120,7 +120,7 @@ __attribute__((cold)) static bool refuse(struct call *call, enum refusal refusal
 }
 
 /* An inline command's arguments lie in scratch memory, but other blocks will read them. */
-static bool stage(struct call *call)
+OFF_PATH static bool stage(struct call *call)
 {
     struct bytes arguments = call->request.arguments;
     arguments.data = intake_stage(call->recv, call->connection, arguments);
@@ -131,7 +131,7 @@ static bool stage(struct call *call)
     return arguments.data;
 }
 
-static bool issue_plan(struct call *call)
+OFF_PATH static bool issue_plan(struct call *call)
 {
     size_t written_bytes = command_writes(call->command) ? call->request.arguments.length : 0;
     if (!intake_admits_plan(call->recv, call->connection, written_bytes))
@@ -151,7 +151,7 @@ static bool goes_alone(const struct call *call)
            call->request.leading[1].length <= BATON_KEY_BYTES_MAX;
 }
 
-static bool run_in_recv(struct call *call)
+OFF_PATH static bool run_in_recv(struct call *call)
 {
     if ((call->command->flags & COMMAND_IS_EXEC) && multi_can_exec(call->session))
         return multi_exec(call);
@@ -183,7 +183,7 @@ static int write_protocol_error(struct call *call, struct buffer *reply)
     return reply_error(reply, "ERR Protocol error: %s", call->request.error);
 }
 
-static enum take_result take_all(struct call *call, struct buffer *scratch)
+HOT_LOOP static enum take_result take_all(struct call *call, struct buffer *scratch)
 {
     struct connection *connection = call->connection;
     struct resp_parser *parser = &call->session->parser;
