@@ -103,10 +103,15 @@ void epochs_on_sealed(struct durable *durable, const struct durable_signal *sign
     }
 }
 
+void epochs_plan_vouch(struct durable *durable)
+{
+    durable->epochs.vouch_at_ns = durable_now_ns(durable) + VOUCH_AFTER_NS;
+}
+
 void epochs_on_written(struct durable *durable)
 {
     free_parts(&durable->epochs.job->parts);
-    durable->epochs.vouch_at_ns = durable_now_ns(durable) + VOUCH_AFTER_NS;
+    epochs_plan_vouch(durable);
     release_replies(durable);
 }
 

@@ -21,6 +21,8 @@ struct epochs {
 
 void epochs_init(struct durable *durable);
 void epochs_destroy(struct durable *durable);
+/* An epoch has come to be known as durable, so damage to it must not pass for a torn tail. */
+void epochs_plan_vouch(struct durable *durable);
 /* Recovery found that epoch to be the last. */
 void epochs_begin(struct durable *durable, uint64_t epoch);
 

@@ -95,6 +95,8 @@ static void succeed(struct durable *durable)
     if (survey->epoch || survey->manifest.checkpoint_file)
         log_notice("recovery: loaded up to epoch %" PRIu64 " in %.2f s", survey->epoch,
                    (double)(durable_now_ns(durable) - recovery->began_ns) / NS_PER_SECOND);
+    if (survey->head.position > survey->manifest.synced)
+        epochs_plan_vouch(durable);
     recovery->progress = 1;
     recovery->has_succeeded = true;
     atomic_store_explicit(&durable->pipeline->is_loading, false, memory_order_release);

@@ -140,7 +140,7 @@ static void seal_if_unpinned(struct redo *redo)
 
 void redo_seal(struct redo *redo, uint64_t number)
 {
-    require(number < redo_current_epoch(redo));
+    require(number < redo->current);
     redo->to_seal = number;
     seal_if_unpinned(redo);
 }
@@ -156,6 +156,6 @@ void redo_unpin(struct redo *redo, uint64_t number)
     require(redo->epochs[number & 1].pins > 0);
     redo->epochs[number & 1].pins--;
     /* tc may have picked this later epoch, and replies wait for it whether or not anything was logged. */
-    enter(redo, redo_current_epoch(redo));
+    enter(redo, redo->current);
     seal_if_unpinned(redo);
 }

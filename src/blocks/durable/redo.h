@@ -35,7 +35,8 @@ void redo_init(struct redo *redo, struct durable *durable, struct block *ldm);
 /* Hands main what isn't sealed. Every thread but io's must stand still. */
 void redo_destroy(struct redo *redo);
 
-/* The open epoch. The ldm asks each time after it has dequeued signals. */
+/* The open epoch. The ldm asks each time after it has dequeued signals, and nobody else does: a change in
+ * the older of two readings would be replayed before one that it had overwritten. */
 static inline uint64_t redo_current_epoch(struct redo *redo)
 {
     return redo->current = atomic_load(redo->open_epoch);
