@@ -1,5 +1,6 @@
 #include <baton/backup.h>
 
+#include "client/connection.h"
 #include "client/request.h"
 
 int baton_backup_read(baton_connection *connection, baton_backup *backup)
