@@ -26,12 +26,18 @@ static inline void quota_give(struct quota *quota, size_t amount)
     atomic_fetch_sub_explicit(&quota->used, amount, memory_order_relaxed);
 }
 
-static inline bool quota_take(struct quota *quota, size_t amount)
+/* For a taker that must leave something for others, and so has a lower limit. */
+static inline bool quota_take_within(struct quota *quota, size_t amount, size_t limit)
 {
     size_t used = quota_used(quota);
     do {
-        if (used + amount > quota->limit)
+        if (used + amount > limit)
             return false;
     } while (!atomic_compare_exchange_weak(&quota->used, &used, used + amount));
     return true;
+}
+
+static inline bool quota_take(struct quota *quota, size_t amount)
+{
+    return quota_take_within(quota, amount, quota->limit);
 }

@@ -31,6 +31,7 @@ struct connection_reading {
     bool has_hung_up;
     bool awaits_writable;
     bool awaits_idle;    /* no request may follow until all earlier ones are answered */
+    bool must_refuse;    /* there is no memory for the rest of its unfinished request */
     bool has_work_in_tc; /* it has used transactions or scans */
     enum dialect dialect;
 
@@ -42,6 +43,8 @@ struct connection_reading {
     size_t unread_at;
     size_t bytes_needed; /* by the unread request, as far as is known; it may be a mere claim */
     size_t bytes_proven; /* the largest request that it has really sent */
+    uint64_t unfinished_since_ns;
+    uint64_t gives_up_ns; /* 0 unless it waits for memory */
 
     uint32_t issued, answered;
     uint32_t credits;
@@ -78,6 +81,7 @@ struct connection_writing {
     alignas(CACHE_LINE_BYTES) TAILQ_ENTRY(connection) in_state;
     enum writing_state state;
     bool must_close;
+    bool is_given_up;
     struct output output;
     uint32_t next_id;    /* of the reply that is next in order */
     struct reply *early; /* those that came before their turn, by id modulo `early_capacity` */
@@ -89,9 +93,10 @@ struct connection {
     int socket;
     uint64_t id;
     struct block *recv, *tc, *send;
+    struct quota *output_memory;
     bool is_ordered; /* replies must leave in the order of the requests; set before the first one */
     atomic_bool is_authenticated; /* until it is, it gets very little memory */
-    atomic_bool is_dropped;       /* send has given up on it, so nobody will see its replies */
+    atomic_bool is_dropped;       /* nobody will see its replies, and send is closing it */
 
     struct connection_reading reading;   /* recv's */
     struct connection_routing routing;   /* tc's */

@@ -1,6 +1,7 @@
 #include "blocks/outbox.h"
 
 #include "base/memory.h"
+#include "runtime/worker.h"
 
 #define CHUNK_BYTES (16 * KIB)
 /* A chunk grows for the reply that is being written, but past this it takes no more, so growing copies
@@ -78,6 +79,32 @@ static bool continues(const struct reply *run, const struct request *request)
            (request->dialect == DIALECT_NATIVE || run->id + run->answered == request->id);
 }
 
+static void discard_last_reply(struct outbox *outbox)
+{
+    struct buffer *bytes = &outbox->chunk->bytes;
+    outbox->run->length -= bytes->length - outbox->reply_at;
+    bytes->length = outbox->reply_at;
+    uint8_t *shrunk = memory_try_resize(bytes->data, bytes->length);
+    if (shrunk)
+        *bytes = (struct buffer){.data = shrunk, .length = bytes->length, .capacity = bytes->length};
+}
+
+/* Chunks that never fill go uncharged: the credits bound them. */
+OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *connection)
+{
+    struct reply_chunk *chunk = outbox->chunk;
+    bool is_to_blame = outbox->run->length > CHUNK_FULL_BYTES / 2;
+    if (chunk->bytes.failed || (is_to_blame && reply_memory_is_exhausted(connection->output_memory))) {
+        outbox->run->is_lost = true;
+        atomic_store(&connection->is_dropped, true);
+        discard_last_reply(outbox);
+    }
+    chunk->charged_bytes = chunk->bytes.length;
+    quota_force(connection->output_memory, chunk->charged_bytes);
+    worker_check_quota(outbox->block->worker);
+    outbox_seal(outbox);
+}
+
 size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch)
 {
     frame(outbox, request, status);
@@ -96,10 +123,8 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
     run->input_references++;
     run->credits += !(request->flags & REQUEST_HAS_NO_CREDIT);
 
-    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed)) {
-        run->is_lost = bytes->failed;
-        outbox_seal(outbox);
-    }
+    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed))
+        seal_full_chunk(outbox, request->connection);
     return length;
 }
 

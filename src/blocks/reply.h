@@ -4,13 +4,22 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "base/quota.h"
 #include "runtime/signal.h"
 
 /* The replies that one block wrote for one send block in one batch. Once it is published, send owns it. */
 struct reply_chunk {
     struct buffer bytes;
     size_t references;
+    size_t charged_bytes; /* to the output memory, until send takes the charge over */
 };
+
+/* send keeps the output memory within its limit by closing connections, but it can't close what it has not
+ * seen yet. If those who write replies are this far ahead of it, they give up the large ones. */
+static inline bool reply_memory_is_exhausted(const struct quota *output_memory)
+{
+    return quota_used(output_memory) > output_memory->limit + output_memory->limit / 2;
+}
 
 /* Stands for a run of replies to one connection, so that send's work is for each run, not for each request.
  */

@@ -33,6 +33,7 @@
     X(SOCKET_FULL)      /* connection_signal: send > recv */             \
     X(SOCKET_WRITABLE)  /* connection_signal: recv > send */             \
     X(DROPPED)          /* connection_signal: send > recv */             \
+    X(INPUT_IS_SHORT)   /* connection_signal: recv > recv */             \
     X(CLOSE)            /* connection_signal: recv > send */             \
     X(CLOSED)           /* connection_signal: send > recv */
 

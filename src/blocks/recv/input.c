@@ -6,8 +6,6 @@
 
 #define POOLED_BYTES (64 * KIB - sizeof(struct input_buffer))
 #define READ_BYTES_MIN (2 * KIB)
-/* Each connection may have this much whatever the others hold, so small requests are never refused. */
-#define GUARANTEED_BYTES (8 * KIB)
 
 enum { SPARE_MAX = 64, GROWTH_FACTOR = 4 };
 
@@ -42,9 +40,9 @@ static struct input_buffer *create(struct input_pool *pool, size_t capacity)
 {
     if (capacity == POOLED_BYTES && pool->spare_count)
         return take_spare(pool);
-    if (capacity <= GUARANTEED_BYTES)
+    if (capacity <= INPUT_GUARANTEED_BYTES)
         quota_force(pool->quota, capacity);
-    else if (!quota_take(pool->quota, capacity))
+    else if (!quota_take_within(pool->quota, capacity, input_bytes_max(pool)))
         return NULL;
 
     struct input_buffer *buffer = memory_try(sizeof *buffer + capacity);
@@ -55,6 +53,11 @@ static struct input_buffer *create(struct input_pool *pool, size_t capacity)
     return buffer;
 }
 
+static bool has_room_for_a_spare(const struct input_pool *pool)
+{
+    return pool->spare_count < SPARE_MAX && quota_used(pool->quota) < pool->quota->limit / 4;
+}
+
 void input_release(struct input_pool *pool, struct input_buffer *buffer, size_t references)
 {
     if (!buffer)
@@ -62,7 +65,7 @@ void input_release(struct input_pool *pool, struct input_buffer *buffer, size_t 
     require(buffer->references >= references);
     if ((buffer->references -= references) > 0)
         return;
-    if (pool && buffer->capacity == POOLED_BYTES && pool->spare_count < SPARE_MAX) {
+    if (pool && buffer->capacity == POOLED_BYTES && has_room_for_a_spare(pool)) {
         SLIST_INSERT_HEAD(&pool->spare, buffer, in_pool);
         pool->spare_count++;
     } else {
@@ -105,7 +108,8 @@ static size_t capacity_for(const struct connection_reading *reading, size_t unre
     size_t useful = MAX(reading->bytes_needed, unread + unread / 2) + READ_BYTES_MIN;
     if (reading->bytes_needed > unread + unread / 4)
         useful = reading->bytes_needed + READ_BYTES_MIN;
-    return MAX(MIN(earned, useful), POOLED_BYTES);
+    /* A step that ends just short would soon need the memory twice over. */
+    return MAX(earned < useful / 2 ? earned : useful, POOLED_BYTES);
 }
 
 bool input_make_room(struct input_pool *pool, struct connection *connection)
@@ -122,7 +126,7 @@ bool input_make_room(struct input_pool *pool, struct connection *connection)
     if (missing > 0 && missing <= room && unread >= READ_BYTES_MIN)
         return true;
     return (capacity && move_unread(pool, reading, capacity)) || room >= READ_BYTES_MIN ||
-           ((!capacity || unread + READ_BYTES_MIN <= GUARANTEED_BYTES) &&
+           ((!capacity || unread + READ_BYTES_MIN <= INPUT_GUARANTEED_BYTES) &&
             move_unread(pool, reading, unread + READ_BYTES_MIN));
 }
 

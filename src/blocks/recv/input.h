@@ -6,6 +6,9 @@
 #include "base/quota.h"
 #include "blocks/connection.h"
 
+/* Each connection may have this much whatever the others hold, so small requests are never refused. */
+#define INPUT_GUARANTEED_BYTES (8 * KIB)
+
 struct input_buffer {
     SLIST_ENTRY(input_buffer) in_pool;
     struct quota *quota;
@@ -23,6 +26,12 @@ struct input_pool {
 
 void input_pool_init(struct input_pool *pool, struct quota *quota);
 void input_pool_destroy(struct input_pool *pool);
+
+/* The most that all buffers together may take. The rest is for the locks and plans of small requests. */
+static inline size_t input_bytes_max(const struct input_pool *pool)
+{
+    return pool->quota->limit - pool->quota->limit / 8;
+}
 
 /* A buffer with one reference that holds just these bytes. NULL if there is no memory. */
 struct input_buffer *input_copy(struct input_pool *pool, struct bytes bytes);

@@ -152,6 +152,21 @@ static void skip(struct connection *connection, struct native_session *session)
     session->bytes_to_skip -= length;
 }
 
+/* The rest of the frame is thrown away as it comes. False means TAKE_PAUSED. */
+OFF_PATH static bool refuse_at_header(struct recv *recv, struct connection *connection,
+                                      const struct baton_wire_request *header, int status)
+{
+    if (recv->admission != ADMIT_ALL)
+        return intake_pause(recv, READING_HELD);
+    connection->reading.has_work_in_tc |= header->transaction != 0;
+    if (!refuse(recv, connection, header, status))
+        return false;
+    struct native_session *session = connection->reading.session;
+    session->bytes_to_skip = header->length;
+    skip(connection, session);
+    return true;
+}
+
 HOT_LOOP static enum take_result take_requests(struct recv *recv, struct connection *connection,
                                                struct native_session *session)
 {
@@ -175,13 +190,7 @@ HOT_LOOP static enum take_result take_requests(struct recv *recv, struct connect
             intake_consume(connection, frame.header.length);
         } else if (result == NATIVE_MALFORMED) {
             return end_with(recv, connection, frame.header.id, BATON_BAD_REQUEST);
-        } else if (recv->admission != ADMIT_ALL) {
-            intake_pause(recv, READING_HELD);
-            return TAKE_PAUSED;
-        } else if (refuse(recv, connection, &frame.header, BATON_TOO_LARGE)) {
-            session->bytes_to_skip = frame.header.length;
-            skip(connection, session);
-        } else {
+        } else if (!refuse_at_header(recv, connection, &frame.header, BATON_TOO_LARGE)) {
             return TAKE_PAUSED;
         }
     }
@@ -222,6 +231,19 @@ static enum take_result take(struct recv *recv, struct connection *connection)
     return take_hello(recv, connection, session);
 }
 
+static enum take_result refuse_unfinished(struct recv *recv, struct connection *connection)
+{
+    const struct native_session *session = connection->reading.session;
+    struct native_frame frame;
+    if (session->stage != TAKES_REQUESTS || intake_unread(connection).length < sizeof frame.header)
+        return end_with(recv, connection, 0, BATON_BUFFERS_FULL);
+    require(native_decode(intake_unread(connection), &frame) == NATIVE_NEEDS_BYTES);
+    if (!intake_is_open(recv, connection) ||
+        !refuse_at_header(recv, connection, &frame.header, BATON_BUFFERS_FULL))
+        return TAKE_PAUSED;
+    return intake_need_bytes(connection, 0);
+}
+
 static void close_session(struct pipeline *pipeline, struct connection *connection)
 {
     (void)pipeline;
@@ -232,7 +254,8 @@ static void close_session(struct pipeline *pipeline, struct connection *connecti
 
 void native_front_open(struct pipeline *pipeline, struct connection *connection)
 {
-    static const struct front_end front_end = {take, close_session};
+    static const struct front_end front_end = {
+        .take = take, .refuse = refuse_unfinished, .close = close_session};
     struct native_session *session = memory_need(sizeof *session);
     deferral_init(&session->deferral, &pipeline->input_memory);
     connection->reading.front_end = &front_end;

@@ -3,9 +3,11 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "blocks/recv/foreign_front.h"
 #include "blocks/recv/http_front.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/native_front.h"
+#include "blocks/recv/shortage.h"
 #include "blocks/resp/resp_front.h"
 #include "protocol/http.h"
 #include "protocol/native.h"
@@ -16,7 +18,7 @@
 #define COLLECT_RECEIPTS_NS (100 * NS_PER_MS)
 
 /* Bounds a turn in which sockets bring bytes but few whole requests. */
-enum { READS_FOR_A_TURN = 128 };
+enum { READS_FOR_A_TURN = 128, READS_FOR_A_QUOTA_CHECK = 8 };
 
 static bool needs_receipt(enum reading_state state)
 {
@@ -97,16 +99,13 @@ static void on_socket_ready(struct watcher *watcher, unsigned readiness)
 static bool read_socket(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
-    if (!input_make_room(&recv->buffers, connection)) {
-        if (reading->front_end)
-            intake_reply(recv, connection, 0, BATON_BUFFERS_FULL, bytes_of(NULL, 0));
-        return false;
-    }
     struct network *network = recv->pipeline->outside.network;
     struct input_buffer *input = reading->input;
     size_t room = input->capacity - input->length;
     ssize_t received = network->receive(network, connection->socket, input->bytes + input->length, room);
     counter_add(&recv->block.worker->counters.syscalls, 1);
+    if (input->length == reading->unread_at)
+        reading->unfinished_since_ns = recv->block.worker->now_ns;
     if (received > 0)
         input->length += (size_t)received;
 
@@ -122,6 +121,10 @@ static bool choose_front_end(struct recv *recv, struct connection *connection)
     struct bytes first = intake_unread(connection);
     if (first.length == 0)
         return false;
+    if (foreign_starts_with(first.data[0])) {
+        foreign_front_open(connection);
+        return true;
+    }
     enum http_verdict is_http = native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
     if (is_http == HTTP_VERDICT_NEEDS_MORE)
         return false;
@@ -134,12 +137,28 @@ static bool choose_front_end(struct recv *recv, struct connection *connection)
     return true;
 }
 
+OFF_PATH static enum take_result refuse_unfinished(struct recv *recv, struct connection *connection)
+{
+    const struct front_end *front_end = connection->reading.front_end;
+    enum take_result result = TAKE_ENDS;
+    if (front_end && front_end->refuse)
+        result = front_end->refuse(recv, connection);
+    else if (front_end)
+        intake_reply(recv, connection, 0, BATON_BUFFERS_FULL, bytes_of(NULL, 0));
+    connection->reading.must_refuse = result == TAKE_PAUSED;
+    connection->reading.gives_up_ns = 0;
+    return result;
+}
+
 static enum take_result take_requests(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
     if (unlikely(!reading->front_end) && !choose_front_end(recv, connection))
         return TAKE_NEEDS_BYTES;
+    uint32_t issued = reading->issued;
     enum take_result result = reading->front_end->take(recv, connection);
+    if (reading->issued != issued)
+        reading->unfinished_since_ns = recv->block.worker->now_ns;
     if (unlikely(reading->staged)) {
         input_release(&recv->buffers, reading->staged, 1);
         reading->staged = NULL;
@@ -147,15 +166,31 @@ static enum take_result take_requests(struct recv *recv, struct connection *conn
     return result;
 }
 
+/* False if the connection has ended, or waits for memory. */
+static bool refill(struct recv *recv, struct connection *connection)
+{
+    if (unlikely(!input_make_room(&recv->buffers, connection))) {
+        connection->reading.must_refuse = !shortage_is_worth_waiting(recv, connection);
+        if (!connection->reading.must_refuse)
+            set_state(recv, connection, READING_HELD);
+        return connection->reading.must_refuse;
+    }
+    connection->reading.gives_up_ns = 0;
+    if (read_socket(recv, connection))
+        return true;
+    stop_reading(recv, connection);
+    return false;
+}
+
 /* A connection keeps its place at the head of the queue until the bytes of one read are used up. */
 static void serve(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
-    if (!reading->has_untaken && reading->is_readable && !read_socket(recv, connection)) {
-        stop_reading(recv, connection);
+    if (!reading->has_untaken && reading->is_readable && !reading->must_refuse && !refill(recv, connection))
         return;
-    }
     enum take_result result = take_requests(recv, connection);
+    if (unlikely(reading->must_refuse) && result == TAKE_NEEDS_BYTES)
+        result = refuse_unfinished(recv, connection);
     reading->has_untaken = result == TAKE_PAUSED;
     if (result == TAKE_ENDS) {
         stop_reading(recv, connection);
@@ -192,7 +227,8 @@ static size_t recv_work(struct block *block, size_t limit)
     while (!TAILQ_EMPTY(&recv->ready) && recv->turn_left && recv->credits &&
            recv->admission != ADMIT_NOTHING && served < READS_FOR_A_TURN) {
         serve(recv, TAILQ_FIRST(&recv->ready));
-        served++;
+        if (++served % READS_FOR_A_QUOTA_CHECK == 0 && worker_check_quota(block->worker))
+            break;
     }
     block->awaits_quiet = recv->waiting_count > 0 || recv->credits == 0;
     if (recv->credits < RECV_CREDITS)
@@ -220,6 +256,17 @@ static void forget(struct recv *recv, struct connection *connection)
     atomic_fetch_sub(&recv->connection_count, 1);
 }
 
+static void refuse_stalled_requests(struct recv *recv)
+{
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
+        if (shortage_is_to_blame(recv, connection)) {
+            connection->reading.must_refuse = true;
+            set_state(recv, connection, READING_READY);
+        }
+    }
+}
+
 static void on_connection_signal(struct recv *recv, enum signal_kind kind, struct connection *connection)
 {
     struct poller *poller = recv->block.home->doorbell.poller;
@@ -228,6 +275,8 @@ static void on_connection_signal(struct recv *recv, enum signal_kind kind, struc
     } else if (kind == SIGNAL_SOCKET_FULL) {
         connection->reading.awaits_writable = true;
         poller->rearm(poller, connection->socket, &connection->reading.watcher);
+    } else if (kind == SIGNAL_INPUT_IS_SHORT) {
+        refuse_stalled_requests(recv);
     } else if (kind == SIGNAL_DROPPED) {
         report_writable(recv, connection);
         stop_reading(recv, connection);
@@ -295,6 +344,7 @@ struct connection *recv_create_connection(struct pipeline *pipeline, int socket,
     struct connection *connection = memory_need_aligned(sizeof *connection);
     connection->socket = socket;
     connection->id = id;
+    connection->output_memory = &pipeline->output_memory;
     atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
     STAILQ_INIT(&connection->writing.output.pieces);
     atomic_fetch_add(&pipeline->connection_count, 1);

@@ -21,6 +21,7 @@ struct recv {
     enum admission admission;     /* as of this turn */
     bool has_query;               /* the layout has query threads */
     size_t write_allowance_bytes; /* see intake.c */
+    uint64_t next_complaint_ns;   /* see shortage.c */
     atomic_uint connection_count; /* main reads it to balance the recv blocks */
 };
 
@@ -33,6 +34,8 @@ enum take_result {
 /* One protocol. It sees the node only through intake.h. */
 struct front_end {
     enum take_result (*take)(struct recv *recv, struct connection *connection);
+    /* Refuses the unfinished request for lack of memory. If NULL, the connection ends with that error. */
+    enum take_result (*refuse)(struct recv *recv, struct connection *connection);
     /* Frees the session. May be NULL. */
     void (*close)(struct pipeline *pipeline, struct connection *connection);
 };

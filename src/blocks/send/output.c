@@ -4,10 +4,7 @@
 
 #define COPY_BYTES_MIN ((size_t)256)
 #define COPY_BYTES_MAX (32 * KIB)
-
-/* A reply that is a good part of its chunk stays there. A smaller one is copied, so that a client who doesn't
- * read can't keep much more memory alive than its own bytes. */
-enum { KEPT_CHUNK_SHARE = 4 };
+#define BACKLOG_BYTES (256 * KIB)
 
 struct piece {
     STAILQ_ENTRY(piece) link;
@@ -41,24 +38,43 @@ static bool keep(struct output *output, const struct reply *reply)
     return true;
 }
 
+static void fill(struct piece *piece, struct bytes *rest)
+{
+    size_t length = MIN(piece->room, rest->length);
+    memcpy(piece->bytes + piece->length, rest->data, length);
+    piece->length += length;
+    piece->room -= length;
+    *rest = bytes_of(rest->data + length, rest->length - length);
+}
+
+/* The new piece is made first, so that a refusal changes nothing. */
 static bool copy(struct output *output, const struct reply *reply, uint64_t durable_epoch)
 {
-    struct piece *piece = output->last;
-    if (!piece || piece->room < reply->length || reply->epoch > MAX(piece->epoch, durable_epoch))
-        piece = add_piece(output, MAX(reply->length, MIN(MAX(output->bytes, COPY_BYTES_MIN), COPY_BYTES_MAX)),
-                          reply->epoch);
-    if (!piece)
+    struct bytes rest = bytes_of(reply->chunk->bytes.data + reply->offset, reply->length);
+    struct piece *last = output->last;
+    size_t room = last && reply->epoch <= MAX(last->epoch, durable_epoch) ? last->room : 0;
+    size_t usual_room = MIN(MAX(output->bytes, COPY_BYTES_MIN), COPY_BYTES_MAX);
+    if (room < rest.length && !add_piece(output, MAX(rest.length - room, usual_room), reply->epoch))
         return false;
-    memcpy(piece->bytes + piece->length, reply->chunk->bytes.data + reply->offset, reply->length);
-    piece->length += reply->length;
-    piece->room -= reply->length;
+    if (room)
+        fill(last, &rest);
+    if (rest.length)
+        fill(output->last, &rest);
     return true;
+}
+
+/* A reply that is a good part of its chunk stays there. The rest of the chunk is charged to nobody, so for a
+ * client who doesn't read, it must be next to nothing. */
+static bool is_worth_keeping(const struct output *output, const struct reply *reply)
+{
+    size_t capacity = reply->chunk->bytes.capacity;
+    return reply->length >= (output->bytes < BACKLOG_BYTES ? capacity / 4 : capacity - capacity / 8);
 }
 
 bool output_append(struct output *output, const struct reply *reply, uint64_t durable_epoch)
 {
-    bool is_worth_keeping = reply->length >= reply->chunk->bytes.capacity / KEPT_CHUNK_SHARE;
-    bool is_appended = is_worth_keeping ? keep(output, reply) : copy(output, reply, durable_epoch);
+    bool is_appended =
+        is_worth_keeping(output, reply) ? keep(output, reply) : copy(output, reply, durable_epoch);
     if (is_appended)
         output->bytes += reply->length;
     return is_appended;

@@ -77,6 +77,7 @@ static void drop(struct send *send, struct connection *connection, const char *r
     if (reason)
         log_warning("closing connection %lu, with %zu bytes of replies unread: %s", connection->id,
                     backlog_of(connection), reason);
+    connection->writing.is_given_up = true;
     atomic_store(&connection->is_dropped, true);
     send->unsent_bytes -= backlog_of(connection);
     output_consume(&connection->writing.output, connection->writing.output.bytes);
@@ -149,8 +150,12 @@ static void post_receipt(struct send *send, const struct reply *reply, uint32_t 
 static void on_reply(struct send *send, struct reply reply)
 {
     struct connection *connection = reply.connection;
-    if (unlikely(reply.is_lost) && !connection_is_dropped(connection))
-        drop(send, connection, "a reply is past ClientOutputLimit, or there is no memory for it");
+    if (reply.chunk) {
+        send->charged_bytes += reply.chunk->charged_bytes;
+        reply.chunk->charged_bytes = 0;
+    }
+    if (unlikely(reply.is_lost) && !connection->writing.is_given_up)
+        drop(send, connection, "a reply is past ClientOutputLimit, or has no room in ClientBufferMemory");
     if (unlikely(connection_is_dropped(connection))) {
         reply_chunk_release(reply.chunk);
         reply.chunk = NULL;
