@@ -28,6 +28,16 @@ static inline bool resp_number_parse(struct bytes text, int64_t *number)
 /* Both return the end of what they wrote. */
 static inline uint8_t *resp_number_write_unsigned(uint8_t *out, uint64_t number)
 {
+    if (number < 1000) {
+        /* Most lengths. Each store is overwritten unless its digit counts. */
+        unsigned small = (unsigned)number, tens = small / 10, hundreds = small / 100;
+        *out = (uint8_t)('0' + hundreds);
+        out += hundreds > 0;
+        *out = (uint8_t)('0' + tens - hundreds * 10);
+        out += tens > 0;
+        *out = (uint8_t)('0' + small - tens * 10);
+        return out + 1;
+    }
     uint8_t *end = out + 1;
     for (uint64_t power = 10; number >= power && end < out + RESP_NUMBER_BYTES_MAX; power *= 10)
         end++;

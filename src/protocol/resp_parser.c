@@ -25,7 +25,7 @@ struct header {
     const uint8_t *next;
 };
 
-static struct header scan_any_header(const uint8_t *digits, const uint8_t *end)
+static struct header scan_header(const uint8_t *digits, const uint8_t *end)
 {
     const uint8_t *line_end = memchr(digits, '\r', MIN((size_t)(end - digits), RESP_NUMBER_BYTES_MAX + 1));
     if (!line_end)
@@ -38,25 +38,6 @@ static struct header scan_any_header(const uint8_t *digits, const uint8_t *end)
                  resp_number_parse(bytes_of(digits, (size_t)(line_end - digits)), &header.number);
     header.scan = valid ? SCAN_DONE : SCAN_BAD;
     return header;
-}
-
-/* Reads the number and the line end after a type byte. Nearly all have three digits or fewer. */
-static inline struct header scan_header(const uint8_t *digits, const uint8_t *end)
-{
-    if (likely(end - digits >= 5)) {
-        unsigned first = digits[0] - (unsigned)'0';
-        unsigned second = digits[1] - (unsigned)'0';
-        unsigned third = digits[2] - (unsigned)'0';
-        if (first <= 9 && memcmp(digits + 1, "\r\n", 2) == 0)
-            return (struct header){SCAN_DONE, first, digits + 3};
-        if (first - 1 <= 8 && second <= 9) {
-            if (memcmp(digits + 2, "\r\n", 2) == 0)
-                return (struct header){SCAN_DONE, first * 10 + second, digits + 4};
-            if (third <= 9 && memcmp(digits + 3, "\r\n", 2) == 0)
-                return (struct header){SCAN_DONE, first * 100 + second * 10 + third, digits + 5};
-        }
-    }
-    return scan_any_header(digits, end);
 }
 
 __attribute__((cold)) static enum resp_outcome malformed(struct resp_request *request, const char *error)
@@ -72,9 +53,8 @@ __attribute__((cold)) static enum resp_outcome not_a_bulk(struct resp_request *r
 }
 
 /* Moves `*cursor` past one whole argument, and returns RESP_REQUEST, or leaves it alone. */
-static inline enum resp_outcome scan_argument(const uint8_t **cursor, struct bytes input,
-                                              const struct limits *limits, struct resp_request *request,
-                                              struct bytes *argument)
+static enum resp_outcome scan_argument(const uint8_t **cursor, struct bytes input,
+                                       const struct limits *limits, struct resp_request *request)
 {
     const uint8_t *end = input.data + input.length;
     if (unlikely(*cursor == end))
@@ -102,46 +82,89 @@ static inline enum resp_outcome scan_argument(const uint8_t **cursor, struct byt
     if (unlikely(memcmp(header.next + length, "\r\n", 2) != 0))
         return malformed(request, "invalid CRLF in request");
 
-    *argument = bytes_of(header.next, length);
     *cursor = input.data + size;
     return RESP_REQUEST;
 }
 
-static enum resp_outcome parse_array(struct resp_parser *parser, struct bytes input,
-                                     const struct limits *limits, struct resp_request *request)
+/* The quick way through a header of up to three digits. NULL for anything else, right or wrong. */
+static inline const uint8_t *scan_short_header(const uint8_t *at, const uint8_t *end, uint8_t type,
+                                               size_t *number)
+{
+    if (unlikely(end - at < (ptrdiff_t)strlen("$999\r\n") || at[0] != type))
+        return NULL;
+    size_t first = at[1] - (size_t)'0', second = at[2] - (size_t)'0', third = at[3] - (size_t)'0';
+    *number = first;
+    if (memcmp(at + 2, "\r\n", 2) == 0)
+        return first <= 9 ? at + 4 : NULL;
+    if (unlikely(first - 1 > 8 || second > 9))
+        return NULL;
+    *number = first * 10 + second;
+    if (memcmp(at + 3, "\r\n", 2) == 0)
+        return at + 5;
+    *number = *number * 10 + third;
+    return third <= 9 && memcmp(at + 4, "\r\n", 2) == 0 ? at + 6 : NULL;
+}
+
+static inline const uint8_t *scan_short_argument(const uint8_t *at, const uint8_t *end,
+                                                 struct bytes *argument)
+{
+    size_t length;
+    const uint8_t *data = scan_short_header(at, end, '$', &length);
+    if (unlikely(!data || length + 2 > (size_t)(end - data) || memcmp(data + length, "\r\n", 2) != 0))
+        return NULL;
+    *argument = bytes_of(data, length);
+    return data + length + 2;
+}
+
+/* Nearly every request is short and has come whole, and then no limit is near. False for any other. */
+static inline bool parse_short_array(struct bytes input, struct resp_request *request)
+{
+    const uint8_t *end = input.data + input.length;
+    size_t count;
+    const uint8_t *first = scan_short_header(input.data, end, '*', &count), *next = first;
+    if (unlikely(!first || count == 0))
+        return false;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < RESP_LEADING_ARGUMENTS; i++)
+        if (i < count && unlikely(!(next = scan_short_argument(next, end, &request->leading[i]))))
+            return false;
+    for (size_t i = RESP_LEADING_ARGUMENTS; i < count; i++)
+        if (unlikely(!(next = scan_short_argument(next, end, &(struct bytes){0}))))
+            return false;
+    request->size = (size_t)(next - input.data);
+    request->count = (uint32_t)count;
+    request->arguments = bytes_of(first, (size_t)(next - first));
+    return true;
+}
+
+OFF_PATH static enum resp_outcome parse_array(struct resp_parser *parser, struct bytes input,
+                                              const struct limits *limits, struct resp_request *request)
 {
     struct header header = scan_header(input.data + 1, input.data + input.length);
-    if (unlikely(header.scan == SCAN_SHORT))
+    if (header.scan == SCAN_SHORT)
         return RESP_INCOMPLETE;
-    if (unlikely(header.scan == SCAN_BAD || header.number > trusted_limits.count))
+    if (header.scan == SCAN_BAD || header.number > trusted_limits.count)
         return malformed(request, "invalid multibulk length");
-    if (unlikely(header.number > limits->count))
+    if (header.number > limits->count)
         return malformed(request, "unauthenticated multibulk length");
-    if (unlikely(header.number <= 0)) {
+    if (header.number <= 0) {
         request->size = (size_t)(header.next - input.data);
         return RESP_BLANK;
     }
 
     uint32_t count = (uint32_t)header.number;
-    bool resumed = parser->checked_count > 0;
-    const uint8_t *cursor = resumed ? input.data + parser->checked_bytes : header.next;
+    const uint8_t *cursor = parser->checked_count > 0 ? input.data + parser->checked_bytes : header.next;
     for (uint32_t i = parser->checked_count; i < count; i++) {
-        struct bytes argument;
-        enum resp_outcome outcome = scan_argument(&cursor, input, limits, request, &argument);
-        if (unlikely(outcome != RESP_REQUEST)) {
+        enum resp_outcome outcome = scan_argument(&cursor, input, limits, request);
+        if (outcome != RESP_REQUEST) {
             *parser = (struct resp_parser){(uint32_t)(cursor - input.data), i};
             return outcome;
         }
-        if (i < RESP_LEADING_ARGUMENTS)
-            request->leading[i] = argument;
     }
 
     *parser = (struct resp_parser){0};
     request->size = (size_t)(cursor - input.data);
-    request->count = count;
-    request->arguments = bytes_of(header.next, (size_t)(cursor - header.next));
-    if (unlikely(resumed))
-        resp_request_init(request, request->arguments, count);
+    resp_request_init(request, bytes_of(header.next, (size_t)(cursor - header.next)), count);
     return RESP_REQUEST;
 }
 
@@ -168,8 +191,8 @@ static bool is_http(struct bytes line)
            version[7] == '.' && isdigit(version[8]);
 }
 
-static enum resp_outcome parse_line(struct resp_parser *parser, struct bytes input,
-                                    const struct limits *limits, struct resp_request *request)
+OFF_PATH static enum resp_outcome parse_line(struct resp_parser *parser, struct bytes input,
+                                             const struct limits *limits, struct resp_request *request)
 {
     size_t reach = MIN(input.length, limits->inline_bytes + 1);
     const uint8_t *end = memchr(input.data + parser->checked_bytes, '\n', reach - parser->checked_bytes);
@@ -185,10 +208,12 @@ static enum resp_outcome parse_line(struct resp_parser *parser, struct bytes inp
 enum resp_outcome resp_parser_next(struct resp_parser *parser, struct bytes input, bool trusted,
                                    struct resp_request *request)
 {
+    if (likely(trusted && parser->checked_bytes == 0 && parse_short_array(input, request)))
+        return RESP_REQUEST;
     request->size = 0;
     if (input.length == 0)
         return RESP_INCOMPLETE;
     const struct limits *limits = trusted ? &trusted_limits : &login_limits;
-    return likely(input.data[0] == '*') ? parse_array(parser, input, limits, request)
-                                        : parse_line(parser, input, limits, request);
+    return input.data[0] == '*' ? parse_array(parser, input, limits, request)
+                                : parse_line(parser, input, limits, request);
 }

@@ -124,12 +124,23 @@ const struct command COMMANDS[] = {
 };
 /* clang-format on */
 
-/* Compares the first eight bytes as one number. Setting bit 5 turns only letters into small letters. */
+enum { NAME_BYTES_MIN = 3 };
+
+/* The first eight bytes of a name of three or more, as one number. Setting bit 5 turns only letters into
+ * small letters. */
+static uint64_t start_in_lower_case(struct bytes name)
+{
+    uint64_t start = (name.data[0] | name.data[1] << 8 | name.data[2] << 16) | 0x202020;
+    for (size_t i = NAME_BYTES_MIN; i < MIN(name.length, sizeof start); i++)
+        start |= (uint64_t)(name.data[i] | 0x20) << 8 * i;
+    return start;
+}
+
 const struct command *command_find(struct bytes name)
 {
-    uint64_t wanted = 0;
-    for (size_t i = 0; i < MIN(name.length, sizeof wanted); i++)
-        wanted |= (uint64_t)(name.data[i] | 0x20) << 8 * i;
+    if (name.length < NAME_BYTES_MIN)
+        return NULL;
+    uint64_t wanted = start_in_lower_case(name);
 
     for (const struct command *command = COMMANDS; command->name[0]; command++) {
         uint64_t start;
