@@ -16,12 +16,12 @@ enum operation_trait {
     OPERATION_WRITES = 1 << 1,
     /* A write that can only make room. It goes on when DataMemory or the disk is full. */
     OPERATION_FREES = 1 << 2,
-    /* A write that puts another key's row here (RENAME), so its size isn't known from the request. */
+    /* Its row is written again under another key (RENAME), so the size isn't known from the request. */
     OPERATION_MOVES_A_ROW = 1 << 3,
     /* A step on a whole partition, with no key. */
     OPERATION_ON_PARTITION = 1 << 4,
-    /* A write that may copy or log the whole row that it changes, not only what the request brings. */
-    OPERATION_REWRITES_ROW = 1 << 5,
+    /* A write that may log a change, with the key in it, for each of the `argument` parts of its value. */
+    OPERATION_CHANGES_FIELDS = 1 << 5,
 };
 
 /* X(name, handler, traits) */

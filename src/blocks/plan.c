@@ -67,6 +67,19 @@ struct plan_command *plan_add_command(struct plan *plan, plan_opening *opening)
     return command;
 }
 
+static void count_write(struct plan *plan, const struct request *request, unsigned traits)
+{
+    size_t changes = traits & OPERATION_CHANGES_FIELDS ? 1 + (size_t)request->argument : 1;
+    plan->grows |= !(traits & OPERATION_FREES);
+    plan->writing_steps++;
+    plan->moving_steps += (traits & OPERATION_MOVES_A_ROW) != 0;
+    plan->written_bytes += (size_t)request->key_length + request->value_length;
+    plan->change_count += changes;
+    plan->logged_bytes += changes * request->key_length + request->value_length;
+    plan->key_bytes_max = MAX(plan->key_bytes_max, request->key_length);
+    plan->value_bytes_max = MAX(plan->value_bytes_max, request->value_length);
+}
+
 static struct plan_step *append_step(struct plan *plan, const struct request *request)
 {
     if (unlikely(plan->is_out_of_memory) ||
@@ -78,12 +91,8 @@ static struct plan_step *append_step(struct plan *plan, const struct request *re
 
     unsigned traits = OPERATION_TABLE[request->opcode].traits;
     plan->traits |= traits;
-    if (traits & OPERATION_WRITES) {
-        plan->writing_steps++;
-        plan->whole_row_steps += (traits & (OPERATION_MOVES_A_ROW | OPERATION_REWRITES_ROW)) != 0;
-        plan->grows |= !(traits & OPERATION_FREES);
-        plan->written_bytes += (size_t)request->key_length + request->value_length;
-    }
+    if (traits & OPERATION_WRITES)
+        count_write(plan, request, traits);
     return step;
 }
 

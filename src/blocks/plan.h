@@ -59,14 +59,18 @@ struct plan {
     bool is_array;
     atomic_bool is_abandoned;
 
-    unsigned traits;      /* of all steps together */
-    bool grows;           /* a step writes, and doesn't only free */
-    size_t written_bytes; /* of the keys and values that the writing steps bring */
-    size_t writing_steps;
-    size_t whole_row_steps; /* those that may log more than they bring */
-    bool heads_line;        /* its ldm holds the connection's later commands back until it ends */
-    int64_t now_ms;         /* one moment for all steps */
-    struct plan_run *run;   /* tc's, if it takes more than one trip */
+    unsigned traits; /* of all steps together */
+
+    /* What the writing steps bring, for the check of the room. */
+    bool grows; /* one of them doesn't only free */
+    size_t writing_steps, moving_steps;
+    size_t written_bytes;
+    size_t change_count, logged_bytes; /* at most, and without the rows that move */
+    uint32_t key_bytes_max, value_bytes_max;
+
+    bool heads_line;      /* its ldm holds the connection's later commands back until it ends */
+    int64_t now_ms;       /* one moment for all steps */
+    struct plan_run *run; /* tc's, if it takes more than one trip */
 };
 
 /* Building can't fail on the way: without memory, the plan is refused when it is issued. */

@@ -13,8 +13,8 @@ enum change_type {
     CHANGE_DELETE = 2,   /* */
     CHANGE_DEADLINE = 3, /* deadline_ms */
     CHANGE_WRITE_AT = 4, /* a string keeps its first `offset` bytes, and `value` follows them */
-    CHANGE_SET_FIELD = 5,    /* field, value: of a large map */
-    CHANGE_DELETE_FIELD = 6, /* field: of a large map, which stays even if it is then empty */
+    CHANGE_SET_FIELD = 5,    /* field, value: of a map. A pack that can't hold it becomes large */
+    CHANGE_DELETE_FIELD = 6, /* field: of a map, which stays, as a large one, if it is then empty */
 };
 
 struct change {

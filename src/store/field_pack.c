@@ -79,6 +79,12 @@ static struct field field_read(const uint8_t *cursor)
     return (struct field){bytes_of(cursor, name_length), bytes_of(cursor + name_length, value_length)};
 }
 
+static uint8_t *field_write(uint8_t *out, struct field field)
+{
+    out = length_write(length_write(out, field.name.length), field.value.length);
+    return bytes_copy(bytes_copy(out, field.name), field.value);
+}
+
 size_t field_pack_count(struct bytes pack)
 {
     return pack.data[0];
@@ -221,7 +227,48 @@ void field_draft_write(const struct field_draft *draft, uint8_t *pack)
             slot = next_slot(slot, slots);
         slot_write(pack, slot, (size_t)(out - pack));
 
-        out = length_write(length_write(out, entry->field.name.length), entry->field.value.length);
-        out = bytes_copy(bytes_copy(out, entry->field.name), entry->field.value);
+        out = field_write(out, entry->field);
     }
+}
+
+/* The field keeps its slot, so no name is hashed again: only those behind it move. */
+static size_t replace_value(struct bytes pack, struct field field, struct bytes old_value, uint8_t *out)
+{
+    size_t old_size = field_size((struct field){field.name, old_value});
+    size_t old_end = (size_t)(old_value.data - pack.data) + old_value.length;
+    size_t size = pack.length - old_size + field_size(field);
+    if (size > FIELD_PACK_BYTES_MAX)
+        return 0;
+    uint8_t *next = bytes_copy(out, bytes_of(pack.data, old_end - old_size));
+    bytes_copy(field_write(next, field), bytes_of(pack.data + old_end, pack.length - old_end));
+
+    for (size_t slot = 0; size != pack.length && slot < slot_count(field_pack_count(pack)); slot++) {
+        size_t offset = slot_read(pack.data, slot);
+        slot_write(out, slot, offset < old_end ? offset : offset + size - pack.length);
+    }
+    return size;
+}
+
+size_t field_pack_with(struct bytes pack, struct field field, uint8_t out[static FIELD_PACK_BYTES_MAX])
+{
+    struct bytes old_value;
+    if (field_pack_find(pack, field.name, &old_value))
+        return replace_value(pack, field, old_value, out);
+    struct field_draft draft;
+    field_draft_init(&draft, pack);
+    if (!field_draft_set(&draft, field))
+        return 0;
+    field_draft_write(&draft, out);
+    return field_draft_size(&draft);
+}
+
+size_t field_pack_without(struct bytes pack, struct bytes name, uint8_t out[static FIELD_PACK_BYTES_MAX])
+{
+    struct field_draft draft;
+    field_draft_init(&draft, pack);
+    field_draft_delete(&draft, name);
+    if (draft.count == 0)
+        return 0;
+    field_draft_write(&draft, out);
+    return field_draft_size(&draft);
 }

@@ -1,11 +1,11 @@
-/* A small field map, packed into a row's value. A pack never changes: a draft is edited and written out anew.
+/* A small field map, packed into a row's value. A pack never changes: each edit writes a new one.
  *
- *   | count | slots: 16 bits each, half as many again as fields | name length, value length, name, value |
- * ...
+ *   | count | slots | name length, value length, name, value | ...
  *
- * The slots are an open-addressed table of the fields' offsets, with 0 for a free one. The fields keep the
- * order in which they were added. A length takes one byte below 128, and two from there. Packs are logged as
- * they are, so this layout and its hash are part of the file format. Any thread. */
+ * The slots are an open-addressed table of the fields' offsets: 16 bits each, half as many again as there are
+ * fields, with 0 for a free one. The fields keep the order in which they were added. A length takes one byte
+ * below 128, and two from there. Packs are logged as they are, so this layout and its hash are part of the
+ * file format. Any thread. */
 #pragma once
 
 #include "base/bytes.h"
@@ -24,10 +24,15 @@ bool field_pack_find(struct bytes pack, struct bytes name, struct bytes *value);
 struct bytes field_pack_fields(struct bytes pack);
 bool field_pack_next(struct bytes *fields, struct field *field);
 
+/* Each writes the edited pack to `out`, and returns its size; or 0 if it would be too large, or empty. */
+size_t field_pack_with(struct bytes pack, struct field field, uint8_t out[static FIELD_PACK_BYTES_MAX]);
+size_t field_pack_without(struct bytes pack, struct bytes name, uint8_t out[static FIELD_PACK_BYTES_MAX]);
+
 /* For bytes that come from a file. The functions above trust a pack. */
 bool field_pack_is_valid(struct bytes pack);
 
-/* It points to the names and values that it is given, and copies them only when it is written. */
+/* For many edits at once. It points to the names and values that it is given, and copies them only when it is
+ * written. */
 struct field_draft {
     size_t count;
     size_t field_bytes;

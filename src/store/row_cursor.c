@@ -1,6 +1,7 @@
 #include "store/row_cursor.h"
 
 #include "base/require.h"
+#include "store/field_pack.h"
 
 /* After FLUSHALL, a full node has room again before the background has freed it. */
 enum { TIDY_SLICES_FOR_ROOM = 64 };
@@ -193,6 +194,40 @@ static bool change_field(struct row_cursor *cursor, const struct change *change,
     return true;
 }
 
+static void unpack(struct row_cursor *cursor, struct bytes key)
+{
+    uint8_t copy[FIELD_PACK_BYTES_MAX];
+    struct bytes pack = bytes_of(copy, cursor->row->value_length);
+    bytes_copy(copy, row_value(cursor->row));
+    struct image image = {.kind = ROW_LARGE_MAP, .deadline_ms = row_deadline(cursor->row), .key = key};
+    row_cursor_install(cursor, build_large_map(cursor, image, true));
+
+    struct field field;
+    for (struct bytes fields = field_pack_fields(pack); field_pack_next(&fields, &field);) {
+        struct change change = {
+            .type = CHANGE_SET_FIELD, .key = key, .field = field.name, .value = field.value};
+        change_field(cursor, &change, true);
+    }
+}
+
+static bool change_packed_field(struct row_cursor *cursor, struct image image, const struct change *change,
+                                bool must)
+{
+    uint8_t pack[FIELD_PACK_BYTES_MAX];
+    size_t size = change->type == CHANGE_SET_FIELD
+                      ? field_pack_with(image.head, (struct field){change->field, change->value}, pack)
+                      : field_pack_without(image.head, change->field, pack);
+    if (size > 0) {
+        image.head = bytes_of(pack, size);
+        return rewrite(cursor, &image, must);
+    }
+    /* As rows of their own, the fields take up to about this much more. */
+    if (!must && !arena_has_room(&cursor->partition->arena, FIELD_PACK_BYTES_MAX + change->value.length))
+        return false;
+    unpack(cursor, change->key);
+    return change_field(cursor, change, true);
+}
+
 OFF_PATH static bool amend(struct row_cursor *cursor, const struct change *change, bool must)
 {
     const struct row *row = cursor->row;
@@ -203,6 +238,8 @@ OFF_PATH static bool amend(struct row_cursor *cursor, const struct change *chang
         /* A deadline is a way to make room, so a full node takes it. */
         return rewrite(cursor, &image, true);
     }
+    if (change->type != CHANGE_WRITE_AT && row->kind == ROW_PACKED_MAP)
+        return change_packed_field(cursor, image, change, must);
     if (change->type != CHANGE_WRITE_AT)
         return row->kind != ROW_LARGE_MAP || change_field(cursor, change, must);
     if (row->kind != ROW_STRING || change->offset > row->value_length)

@@ -10,12 +10,12 @@ import subprocess
 
 import pytest
 
-from harness import free_port, wait_until
-from random_commands import DEADLINE_SPACING_SECONDS, FAR_FUTURE_SECONDS, RandomCommands
+from harness import SANITIZED, free_port, wait_until
+from random_commands import DEADLINE_SPACING_SECONDS, FAR_FUTURE_SECONDS, KEYS, RandomCommands
 from resp_client import OK, QUEUED, RespClient
 
 SEED = int(os.environ.get("BATON_SEED", "1"))
-PIPELINES = 250
+PIPELINES = 80 if SANITIZED else 200
 
 
 def accepts_connections(port):
@@ -70,7 +70,14 @@ def exchanges(commands, our_replies, their_replies):
         queued = [*queued, command] if theirs == QUEUED else []
 
 
-@pytest.mark.parametrize("layout", ["single", "wide"])
+def check_agreement(baton, peer, commands):
+    history = []
+    for command, ours, theirs in exchanges(commands, baton.pipeline(commands), peer.pipeline(commands)):
+        history.append(f"{command!r:.200} -> {ours!r:.200}")
+        assert agree(command, ours, theirs), "\n".join([*history[-20:], f"the peer said {theirs!r:.200}"])
+
+
+@pytest.mark.parametrize("layout", ["single", "wide", "query"])
 @pytest.mark.parametrize("version", [2, 3])
 def test_replies_agree_with_a_real_server(start_node, peer_port, layout, version):
     generator = RandomCommands(f"{SEED} {layout} {version}")
@@ -79,8 +86,22 @@ def test_replies_agree_with_a_real_server(start_node, peer_port, layout, version
             client("HELLO", version)
             assert client("FLUSHALL") == OK
         for _ in range(PIPELINES):
-            commands = generator.pipeline()
-            history = []
-            for command, ours, theirs in exchanges(commands, baton.pipeline(commands), peer.pipeline(commands)):
-                history.append(f"{command!r:.200} -> {ours!r:.200}")
-                assert agree(command, ours, theirs), "\n".join([*history[-20:], f"the peer said {theirs!r:.200}"])
+            check_agreement(baton, peer, generator.pipeline())
+
+
+def test_each_crash_leaves_what_a_real_server_holds(start_node, peer_port):
+    generator = RandomCommands(f"{SEED} crashes")
+    node = start_node(Durability="commit")
+    survey = [[name, key] for key in KEYS for name in ("TYPE", "GET", "HGETALL", "PEXPIRETIME")]
+    with RespClient(peer_port) as peer:
+        assert peer("FLUSHALL") == OK
+        for layout in ["wide", "single"] * 3:
+            with RespClient(node.port) as baton:
+                for checkpoint_follows in (True, False):
+                    check_agreement(baton, peer, generator.pipeline())
+                    check_agreement(baton, peer, [generator.hash_command() for _ in range(200)])
+                    if checkpoint_follows:
+                        node.baton("checkpoint")
+            node.kill()
+            with RespClient(node.restart(layout).port) as baton:
+                check_agreement(baton, peer, survey)

@@ -1,11 +1,11 @@
-"""What the differential test can't show: time, size, order in every layout, and restarts."""
+"""What the differential test can't show: time, size, and order in every layout."""
 
-from concurrent.futures import ThreadPoolExecutor
+import socket
 
 import pytest
 
 from harness import SANITIZED, wait_until
-from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, error, is_error
+from resp_client import NULL, OK, RespClient, encode, error, is_error
 
 
 def fill(client, names, *options):
@@ -20,11 +20,6 @@ def scan(client, *options, between_calls=lambda: None):
         if cursor == b"0":
             return keys
         between_calls()
-
-
-def fields_of(client, key):
-    words = client("HGETALL", key)
-    return dict(zip(words[::2], words[1::2], strict=True))
 
 
 @pytest.fixture
@@ -138,112 +133,26 @@ def test_full_memory_refuses_growth_whole_and_lets_reads_and_deletes_go_on(start
         assert client("SET", "large", "x" * 1_000_000) == OK
 
 
-def test_one_field_of_a_large_hash_is_logged_alone(start_node):
-    node = start_node(Durability="commit")
-    with RespClient(node.port) as client:
-        assert client("HSET", "hash", *range(200_000)) == 100_000
-        before = node.stats()["durability"]["redo_used"]
-        assert client.pipeline([["HINCRBY", "hash", 10, 1], ["HDEL", "hash", 12]]) == [12, 1]
-        assert node.stats()["durability"]["redo_used"] - before < 20_000
+def test_other_clients_are_served_while_keys_runs(node, client):
+    fill(client, (f"{i:0200}" for i in range(20_000)))
+
+    def round_trips_during_keys():
+        client.send(encode("INCR", "n") + encode("KEYS", "*" + "[0-9]" * 30 + "x*") + encode("INCR", "n"))
+        while not is_finished():
+            other("INCR", "n")
+        before, _, after = client.receive(), client.receive(), client.receive()
+        return after - before
+
+    def is_finished():
+        return client.socket.recv(100, socket.MSG_PEEK).count(b"\n") == 3
+
+    with RespClient(node.port) as other:
+        wait_until(lambda: round_trips_during_keys() > 10)
 
 
-@pytest.mark.parametrize("checkpoint", [False, True])
-def test_hashes_and_deadlines_survive_a_crash(start_node, checkpoint):
-    node = start_node(Durability="commit")
-    keys = ["small", "large", "grown", "moved", "shrunk"]
-    with RespClient(node.port) as client:
-        client.pipeline(["HSET", key, *range(4)] for key in ("small", "grown"))
-        client.pipeline(["HSET", key, *range(4000)] for key in ("large", "moving", "shrunk", "emptied"))
-        if checkpoint:
-            node.baton("checkpoint")
-        changes = [
-            ["HSET", "small", "f", "v"],
-            ["PEXPIREAT", "large", 10**13],
-            ["HSET", "large", 0, "changed", "new", "field"],
-            ["HSET", "grown", *range(1000)],
-            ["RENAME", "moving", "moved"],
-            ["HINCRBY", "moved", 2, 5],
-            ["HDEL", "shrunk", *range(2, 4000)],
-            ["HDEL", "emptied", *range(4000)],
-            ["APPEND", "text", "ab"],
-            ["APPEND", "text", "cd"],
-        ]
-        assert not any(map(is_error, client.pipeline(changes)))
-        expected = [fields_of(client, key) for key in keys]
-    node.kill()
-    with RespClient(node.restart("wide").port) as client:
-        assert [fields_of(client, key) for key in keys] == expected
-        assert client.pipeline([["PEXPIRETIME", "large"], ["GET", "text"], ["DBSIZE"]]) == [10**13, b"abcd", 6]
-
-
-def run_together(port, *jobs):
-    """Runs each job on its own connection and thread, and raises what any of them raised."""
-    with ThreadPoolExecutor(len(jobs)) as pool:
-
-        def run_job(job):
-            with RespClient(port) as client:
-                job(client)
-
-        list(pool.map(run_job, jobs))
-
-
-@pytest.mark.parametrize("layout", ["single", "wide", "query"])
-def test_no_client_sees_half_of_an_atomic_command(start_node, layout):
-    keys = [f"k{i}" for i in range(8)]
-    node = start_node(layout)
-    with RespClient(node.port) as client:
-        assert client("SET", "here", 1) == OK
-
-    def write(client, order):
-        for i in range(40):
-            client.pipeline(
-                [
-                    ["MSET", *(word for key in order for word in (key, i))],
-                    ["MULTI"],
-                    *(["INCR", key] for key in order),
-                    ["EXEC"],
-                    ["RENAME", "here", "there"],
-                    ["DEL", *order],
-                    ["RENAME", "there", "here"],
-                ]
-            )
-
-    def read(client):
-        for _ in range(120):
-            values, present, places = client.pipeline([["MGET", *keys], ["EXISTS", *keys], ["EXISTS", "here", "there"]])
-            assert len(set(values)) == 1
-            assert (present in (0, len(keys)), places) == (True, 1)
-
-    run_together(node.port, lambda client: write(client, keys), lambda client: write(client, keys[::-1]), read, read)
-
-
-@pytest.mark.parametrize("layout", ["single", "wide"])
-def test_watch_loses_no_update(start_node, layout):
-    node = start_node(layout)
-
-    def add_fifty(client):
-        added = 0
-        while added < 50:
-            _, count = client.pipeline([["WATCH", "count"], ["GET", "count"]])
-            update = ["SET", "count", 1 if count == NULL else int(count) + 1]
-            added += client.pipeline([["MULTI"], update, ["EXEC"]])[-1] == [OK]
-
-    run_together(node.port, *[add_fifty] * 4)
-    with RespClient(node.port) as client:
-        assert client("GET", "count") == b"200"
-
-
-def test_a_watched_key_that_expires_aborts_the_transaction(client):
-    assert client.pipeline([["SET", "key", 1, "EX", 100], ["WATCH", "key"], ["MULTI"], ["EXEC"]])[-1] == []
-    *_, lifetime = client.pipeline([["PEXPIRE", "key", 100], ["WATCH", "key"], ["PTTL", "key"]])
-    wait_until(lambda: client("PTTL", "key") == -2)
-    assert client.pipeline([["MULTI"], ["EXEC"]])[-1] == NULL_ARRAY or lifetime == -2
-
-
-def test_a_transaction_that_is_never_executed_changes_nothing(node, client):
-    with RespClient(node.port) as leaver:
-        assert leaver.pipeline([["WATCH", "key"], ["MULTI"], ["SET", "key", 1], ["MULTI"], ["WATCH", "key"]])[3:] == [
-            error("ERR MULTI calls can not be nested"),
-            error("ERR WATCH inside MULTI is not allowed"),
-        ]
-    assert client("INCR", "key") == 1
+def test_flushall_hides_the_keys_at_once_and_frees_them_later(node, client):
+    fill(client, range(20_000))
+    full = node.stats()["memory_used"]
+    assert client.pipeline([["FLUSHALL"], ["GET", 0], ["SET", 1, "new"], ["DBSIZE"]]) == [OK, NULL, OK, 1]
+    wait_until(lambda: node.stats()["memory_used"] < full - 2_000_000)
+    assert client("GET", 1) == b"new"

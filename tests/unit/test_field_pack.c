@@ -66,6 +66,35 @@ static void random_edits_agree_with_an_array(void **state)
     free((void *)pack.data);
 }
 
+static void single_edits_give_what_a_draft_gives(void **state)
+{
+    (void)state;
+    struct random random = {2};
+    struct field_draft draft;
+    field_draft_init(&draft, bytes_of(NULL, 0));
+    struct bytes pack = repack(bytes_of(NULL, 0), &draft);
+    size_t refusals = 0;
+    for (int round = 0; round < 5000; round++) {
+        int name = (int)random_below(&random, 60);
+        struct field field = {bytes_of(&name, sizeof name), bytes_of(filler, random_below(&random, 400))};
+        bool deletes = random_below(&random, 4) == 0;
+        uint8_t edited[FIELD_PACK_BYTES_MAX];
+        size_t size =
+            deletes ? field_pack_without(pack, field.name, edited) : field_pack_with(pack, field, edited);
+
+        field_draft_init(&draft, pack);
+        if (deletes)
+            field_draft_delete(&draft, field.name);
+        bool fits = deletes ? draft.count > 0 : field_draft_set(&draft, field);
+        pack = repack(pack, &draft);
+        assert_int_equal(size, fits ? pack.length : 0);
+        assert_true(!fits || bytes_equal(pack, bytes_of(edited, size)));
+        refusals += !fits;
+    }
+    assert_true(refusals > 0);
+    free((void *)pack.data);
+}
+
 static struct bytes sample_pack(void)
 {
     struct field_draft draft;
@@ -103,6 +132,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_edits_agree_with_an_array),
+        cmocka_unit_test(single_edits_give_what_a_draft_gives),
         cmocka_unit_test(fields_keep_their_order_and_cost_five_bytes_each),
         cmocka_unit_test(a_cut_or_misindexed_pack_is_invalid),
     };

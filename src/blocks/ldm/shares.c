@@ -4,7 +4,8 @@
 #include "blocks/ldm/prefetch.h"
 #include "blocks/ldm/steps.h"
 
-enum { SLICE_STEPS = 512, KEPT_OUTPUT_BYTES_MAX = 256 * KIB };
+/* A plan of up to ONE_TRIP_STEPS_MAX runs in one piece, which takes about as long as a batch may. */
+enum { ONE_TRIP_STEPS_MAX = 2048, SLICE_STEPS = 512, KEPT_OUTPUT_BYTES_MAX = 256 * KIB };
 
 static bool has_key(const struct plan_step *step)
 {
@@ -25,7 +26,7 @@ static struct lock_wish wish_for(const struct plan *plan, const struct plan_step
 
 static bool fits_one_trip(struct ldm *ldm, const struct plan *plan)
 {
-    if (plan->step_count > SLICE_STEPS || (plan->traits & OPERATION_ON_PARTITION) ||
+    if (plan->step_count > ONE_TRIP_STEPS_MAX || (plan->traits & OPERATION_ON_PARTITION) ||
         !keyspace_allows(&ldm->keyspace, plan_keyspace_use(plan)))
         return false;
     for (uint32_t i = 0; ldm->locks.table && i < plan->step_count; i++) {
@@ -39,8 +40,8 @@ static bool fits_one_trip(struct ldm *ldm, const struct plan *plan)
 static int check_whole_plan(struct ldm *ldm, const struct plan *plan)
 {
     size_t largest_row_bytes = 0;
-    for (uint32_t i = 0; plan->whole_row_steps && i < plan->step_count; i++) {
-        size_t row_bytes = steps_row_bytes_at_stake(ldm, &plan->steps[i]);
+    for (uint32_t i = 0; plan->moving_steps && i < plan->step_count; i++) {
+        size_t row_bytes = steps_row_bytes_at_stake(ldm, plan, &plan->steps[i]);
         largest_row_bytes = MAX(largest_row_bytes, row_bytes);
     }
     return steps_check_room(ldm, plan, largest_row_bytes);
@@ -114,7 +115,7 @@ static void lock_slice(struct ldm *ldm, struct plan_share *share)
             waiter_start(ldm, &share->waiter, claim);
             return;
         }
-        size_t row_bytes = steps_row_bytes_at_stake(ldm, step);
+        size_t row_bytes = steps_row_bytes_at_stake(ldm, share->plan, step);
         share->largest_row_bytes = MAX(share->largest_row_bytes, row_bytes);
     }
     end_phase(ldm, share, BATON_OK);

@@ -5,19 +5,19 @@
 /* A generous share of a row's header, its rounding and its index. */
 enum { ROW_OVERHEAD_BYTES = 48 };
 
-size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan_step *step)
+size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan *plan, const struct plan_step *step)
 {
-    if (!operation_has(&step->request, OPERATION_MOVES_A_ROW | OPERATION_REWRITES_ROW))
+    if (!operation_has(&step->request, OPERATION_MOVES_A_ROW))
         return 0;
     struct access access;
     ldm_open_access(ldm, &access, &step->request);
     const struct row *row = access.cursor.row;
     if (!row)
         return 0;
-    if (row->kind != ROW_LARGE_MAP || !operation_has(&step->request, OPERATION_MOVES_A_ROW))
+    if (row->kind != ROW_LARGE_MAP)
         return row->value_length;
     const struct large_map *map = row_large_map(row);
-    return map->bytes + counter_get(&map->fields.count) * (row->key_length + (size_t)ROW_OVERHEAD_BYTES);
+    return map->bytes + counter_get(&map->fields.count) * (plan->key_bytes_max + (size_t)ROW_OVERHEAD_BYTES);
 }
 
 int steps_check_room(struct ldm *ldm, const struct plan *plan, size_t largest_row_bytes)
@@ -25,8 +25,10 @@ int steps_check_room(struct ldm *ldm, const struct plan *plan, size_t largest_ro
     size_t added_bytes = plan->written_bytes + plan->writing_steps * (size_t)ROW_OVERHEAD_BYTES;
     if (plan->grows && !arena_has_room(&ldm->partitions[0]->arena, added_bytes))
         return BATON_DATA_MEMORY_FULL;
-    size_t logged_bytes = plan->written_bytes + plan->whole_row_steps * largest_row_bytes;
-    return ldm->redo ? redo_check(ldm->redo, logged_bytes, plan->writing_steps, !plan->grows) : BATON_OK;
+    /* A row that moves may have been written by an earlier step. */
+    size_t logged_bytes =
+        plan->logged_bytes + plan->moving_steps * MAX(largest_row_bytes, plan->value_bytes_max);
+    return ldm->redo ? redo_check(ldm->redo, logged_bytes, plan->change_count, !plan->grows) : BATON_OK;
 }
 
 static void open_partition_access(struct ldm *ldm, struct access *access, const struct plan_step *step)

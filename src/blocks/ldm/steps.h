@@ -3,8 +3,8 @@
 
 #include "blocks/ldm/ldm.h"
 
-/* The size of the row that a step may have to copy or log whole; 0 if it won't. */
-size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan_step *step);
+/* The size of the row that a step will log whole; 0 if it won't. */
+size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan *plan, const struct plan_step *step);
 
 /* Whether there is memory and redo for all that the plan can write. */
 int steps_check_room(struct ldm *ldm, const struct plan *plan, size_t largest_row_bytes);

@@ -1,5 +1,5 @@
-/* Changes to a hash. One that fits a pack is written anew, whole. One that has outgrown it is changed and
- * logged a field at a time, and stays large. On an ldm's thread.
+/* Changes to a hash. Only the fields that change are logged, unless the whole hash is a pack that takes less
+ * room in the log than they would. On an ldm's thread.
  *
  * The key must hold a hash or nothing. Lists are arguments, as in protocol/resp_arguments.h. Each function
  * returns an enum baton_status, and changes nothing if it fails. */
@@ -9,6 +9,7 @@
 #include "protocol/resp_arguments.h"
 #include "store/field_map.h"
 
+/* For a hash that is there. */
 int hash_edit_set(struct access *access, struct field field);
 /* Each name is followed by its value. */
 int hash_edit_set_all(struct access *access, struct bytes pairs);

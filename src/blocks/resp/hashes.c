@@ -30,7 +30,7 @@ int hashes_hget(struct access *access, const struct request *request, struct buf
     return reply_field(access, request, resp_arguments_take(&names), reply);
 }
 
-int hashes_hmget(struct access *access, const struct request *request, struct buffer *reply)
+HOT_LOOP int hashes_hmget(struct access *access, const struct request *request, struct buffer *reply)
 {
     if (holds_another_type(access))
         return BATON_WRONG_TYPE;
@@ -119,10 +119,9 @@ int hashes_hsetnx(struct access *access, const struct request *request, struct b
     if (!names_fit(pair, reply))
         return BATON_OK;
 
-    struct field field = hash_edit_take_field(&pair);
-    bool is_new = !field_map_find(access->row, field.name, &old_value);
+    bool is_new = !field_map_find(access->row, resp_arguments_take(&pair), &old_value);
     reply_integer(reply, is_new);
-    return is_new ? hash_edit_set(access, field) : BATON_OK;
+    return is_new ? hash_edit_set_all(access, request_value(request)) : BATON_OK;
 }
 
 int hashes_hincrby(struct access *access, const struct request *request, struct buffer *reply)
@@ -143,6 +142,8 @@ int hashes_hincrby(struct access *access, const struct request *request, struct 
 
     uint8_t text[RESP_NUMBER_BYTES_MAX];
     reply_integer(reply, number);
+    if (!access->row)
+        return hash_edit_set_all(access, request_value(request));
     return hash_edit_set(access, (struct field){field.name, resp_number_text(text, number)});
 }
 

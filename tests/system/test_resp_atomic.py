@@ -1,0 +1,132 @@
+"""MSET, RENAME, MULTI and WATCH beside other clients."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import wait_until
+from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, error
+
+
+@pytest.fixture
+def client(node):
+    with RespClient(node.port) as client:
+        yield client
+
+
+def run_together(port, *jobs):
+    """Runs each job on its own connection and thread, and raises what any of them raised."""
+    with ThreadPoolExecutor(len(jobs)) as pool:
+
+        def run_job(job):
+            with RespClient(port) as client:
+                job(client)
+
+        list(pool.map(run_job, jobs))
+
+
+def test_no_client_sees_half_of_an_atomic_command(start_node, layout):
+    keys = [f"k{i}" for i in range(8)]
+    node = start_node(layout)
+    with RespClient(node.port) as client:
+        assert client("SET", "here", 1) == OK
+
+    def write(client, order):
+        for i in range(40):
+            client.pipeline(
+                [
+                    ["MSET", *(word for key in order for word in (key, i))],
+                    ["MULTI"],
+                    *(["INCR", key] for key in order),
+                    ["EXEC"],
+                    ["RENAME", "here", "there"],
+                    ["DEL", *order],
+                    ["RENAME", "there", "here"],
+                ]
+            )
+
+    def read(client):
+        for _ in range(120):
+            values, present, places = client.pipeline([["MGET", *keys], ["EXISTS", *keys], ["EXISTS", "here", "there"]])
+            assert len(set(values)) == 1
+            assert (present in (0, len(keys)), places) == (True, 1)
+
+    run_together(node.port, lambda client: write(client, keys), lambda client: write(client, keys[::-1]), read, read)
+
+
+@pytest.mark.parametrize("layout", ["single", "wide", "query"])
+def test_commands_too_long_for_one_slice_are_atomic_too(start_node, layout):
+    keys = range(3000)
+
+    def write(client):
+        for i in range(6):
+            assert client("MSET", *(word for key in keys for word in (key, i))) == OK
+            assert client(*(["DEL", *keys] if i % 2 else ["FLUSHALL"])) in (len(keys), OK)
+
+    def read_all(client):
+        for _ in range(8):
+            values, count, listed = client.pipeline([["MGET", *keys], ["DBSIZE"], ["KEYS", "1?"]])
+            assert len(set(values)) == 1
+            assert count in (0, len(keys))
+            assert len(listed) in (0, 10)
+
+    run_together(start_node(layout).port, write, read_all, read_all)
+
+
+def test_query_threads_see_all_or_none_of_the_fields_of_one_hset(start_node):
+    node = start_node("query")
+    changed = range(8)
+    with RespClient(node.port) as client:
+        assert client("HSET", "hash", *(word for name in range(200) for word in (name, 0))) == 200
+
+    def write(client):
+        for _ in range(10):
+            client.pipeline(["HSET", "hash", *(word for name in changed for word in (name, i))] for i in range(500))
+
+    def read(client):
+        for _ in range(50):
+            assert all(len(set(values)) == 1 for values in client.pipeline([["HMGET", "hash", *changed]] * 50))
+
+    run_together(node.port, write, read, read)
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_a_client_that_never_reads_its_replies_holds_no_lock(start_node, layout):
+    node = start_node(layout)
+    with RespClient(node.port) as deaf, RespClient(node.port) as client:
+        assert client("MSET", "large", "x" * 1_000_000, "n", 0) == OK
+        deaf.send((encode("MULTI") + encode("GET", "large") + encode("INCR", "n") + encode("EXEC")) * 30)
+        wait_until(lambda: client("GET", "n") == b"30")
+        assert client("DEL", "large", "n") == 2
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_watch_loses_no_update(start_node, layout):
+    node = start_node(layout)
+
+    def add_fifty(client):
+        added = 0
+        while added < 50:
+            _, count = client.pipeline([["WATCH", "count"], ["GET", "count"]])
+            update = ["SET", "count", 1 if count == NULL else int(count) + 1]
+            added += client.pipeline([["MULTI"], update, ["EXEC"]])[-1] == [OK]
+
+    run_together(node.port, *[add_fifty] * 4)
+    with RespClient(node.port) as client:
+        assert client("GET", "count") == b"200"
+
+
+def test_a_watched_key_that_expires_aborts_the_transaction(client):
+    assert client.pipeline([["SET", "key", 1, "EX", 100], ["WATCH", "key"], ["MULTI"], ["EXEC"]])[-1] == []
+    *_, lifetime = client.pipeline([["PEXPIRE", "key", 100], ["WATCH", "key"], ["PTTL", "key"]])
+    wait_until(lambda: client("PTTL", "key") == -2)
+    assert client.pipeline([["MULTI"], ["EXEC"]])[-1] == NULL_ARRAY or lifetime == -2
+
+
+def test_a_transaction_that_is_never_executed_changes_nothing(node, client):
+    with RespClient(node.port) as leaver:
+        assert leaver.pipeline([["WATCH", "key"], ["MULTI"], ["SET", "key", 1], ["MULTI"], ["WATCH", "key"]])[3:] == [
+            error("ERR MULTI calls can not be nested"),
+            error("ERR WATCH inside MULTI is not allowed"),
+        ]
+    assert client("INCR", "key") == 1
