@@ -80,6 +80,7 @@ struct pipeline {
     /* A reshape waits until no transaction and no scan is open. */
     alignas(CACHE_LINE_BYTES) atomic_uint open_transactions;
     atomic_uint open_scans;
+    atomic_size_t scan_bytes;  /* their part of input_memory */
     atomic_uint running_plans; /* those that take more than one trip; they end by themselves */
     atomic_uint connection_count;
 };

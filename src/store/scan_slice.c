@@ -16,7 +16,7 @@ struct slice {
     const struct baton_wire_layout *layout;
     const struct sort_order *order; /* NULL if unordered */
     int direction;
-    struct scan_output output;
+    struct scan_output *output;
     int64_t steps_left;
     int status;
     struct program filter;
@@ -25,12 +25,13 @@ struct slice {
 
 static bool is_over(const struct slice *slice)
 {
-    return slice->steps_left <= 0 || slice->output.rows_wanted == 0 || slice->status != BATON_OK;
+    return slice->steps_left <= 0 || slice->output->row_count >= slice->output->rows_wanted ||
+           slice->status != BATON_OK;
 }
 
 static void write_sort_values(const struct slice *slice, const struct row *row)
 {
-    struct buffer *rows = slice->output.rows;
+    struct buffer *rows = slice->output->rows;
     uint32_t length = 0;
     size_t start = rows->length;
     buffer_append(rows, bytes_of(&length, sizeof length));
@@ -50,10 +51,10 @@ static int write_row(struct slice *slice, const struct row *row)
             return status;
         header = (struct baton_wire_batch_row){0, (uint32_t)chosen->length};
     }
-    if (slice->output.is_for_merge)
+    if (slice->output->is_for_merge)
         write_sort_values(slice, row);
     size_t length = (size_t)header.key_length + header.value_length;
-    uint8_t *out = buffer_reserve(slice->output.rows, sizeof header + length);
+    uint8_t *out = buffer_reserve(slice->output->rows, sizeof header + length);
     if (!out)
         return BATON_BUFFERS_FULL;
     memcpy(out, &header, sizeof header);
@@ -61,7 +62,7 @@ static int write_row(struct slice *slice, const struct row *row)
         tuple_output_write(chosen, out + sizeof header);
     else
         memcpy(out + sizeof header, row->bytes, length);
-    slice->output.rows->length += sizeof header + length;
+    slice->output->rows->length += sizeof header + length;
     return BATON_OK;
 }
 
@@ -85,10 +86,10 @@ static void look_at(struct slice *slice, const struct row *row)
             return;
         }
     }
-    size_t length_before = slice->output.rows->length;
+    size_t length_before = slice->output->rows->length;
     slice->status = write_row(slice, row);
-    slice->steps_left -= (int64_t)((slice->output.rows->length - length_before) / BYTES_FOR_A_STEP);
-    slice->output.rows_wanted -= slice->output.rows_wanted > 0;
+    slice->steps_left -= (int64_t)((slice->output->rows->length - length_before) / BYTES_FOR_A_STEP);
+    slice->output->row_count++;
 }
 
 static bool visit(void *slice, struct row *row)
@@ -147,7 +148,7 @@ static void merge(struct slice *slice, struct merge_heap *heap, const struct sor
     merge_heap_order(heap, comes_first, slice);
     do {
         /* One more than is wanted shows whether the scan ends here. */
-        size_t limit = MIN(COUNT_OF(rows), slice->output.rows_wanted + 1);
+        size_t limit = MIN(COUNT_OF(rows), slice->output->rows_wanted - slice->output->row_count + 1);
         size_t count = gather(slice, heap, end, rows, limit), done = 0;
         while (done < count && !is_over(slice))
             look_at(slice, last = rows[done++]);
@@ -228,9 +229,9 @@ static int check_spec(struct slice *slice)
 }
 
 int scan_slice_run(const struct scan_spec *spec, struct partition *const *partitions, size_t partition_count,
-                   struct scan_progress *progress, struct scan_output output)
+                   struct scan_progress *progress, struct scan_output *output)
 {
-    require(!progress->has_ended && output.rows_wanted > 0);
+    require(!progress->has_ended && output->rows_wanted > 0);
     struct fragment *fragment = partition_fragment(partitions[0], spec->table);
     if (!fragment || !fragment->typed)
         return fragment ? BATON_BAD_REQUEST : BATON_TABLE_CHANGED;
@@ -247,7 +248,7 @@ int scan_slice_run(const struct scan_spec *spec, struct partition *const *partit
         return slice.status;
     if (scan_spec_is_ordered(spec))
         return run_ordered(&slice, partitions, partition_count, progress);
-    require(partition_count == 1 && !output.is_for_merge);
+    require(partition_count == 1 && !output->is_for_merge);
     run_unordered(&slice, &fragment->rows, progress);
     return slice.status;
 }

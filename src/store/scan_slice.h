@@ -21,8 +21,9 @@ struct scan_output {
     struct buffer *rows;
     size_t rows_wanted; /* an unordered scan may add a few more */
     bool is_for_merge;
+    size_t row_count; /* so far */
 };
 
 /* An ordered scan merges the partitions; an unordered one takes just one. Returns an enum baton_status. */
 int scan_slice_run(const struct scan_spec *spec, struct partition *const *partitions, size_t partition_count,
-                   struct scan_progress *progress, struct scan_output output);
+                   struct scan_progress *progress, struct scan_output *output);

@@ -167,9 +167,12 @@ int schema_with_index(const struct schema *schema, struct bytes index, uint32_t 
 {
     if (index.length != sizeof(struct baton_wire_index))
         return refuse(BATON_BAD_REQUEST, failure);
-    if (schema_index_named(schema,
-                           bytes_of(index.data, strnlen((const char *)index.data, BATON_NAME_BYTES_MAX))))
-        return refuse(BATON_TABLE_EXISTS, failure);
+    const struct baton_wire_index *namesake = schema_index_named(
+        schema, bytes_of(index.data, strnlen((const char *)index.data, BATON_NAME_BYTES_MAX)));
+    if (namesake) {
+        failure_set(failure, "an index named %s exists", namesake->name);
+        return BATON_TABLE_EXISTS;
+    }
     if (schema->table.index_count == BATON_INDEXES_MAX)
         return refuse(BATON_TOO_MANY_TABLES, failure);
     struct schema *copy = allocate(schema);

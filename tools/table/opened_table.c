@@ -4,10 +4,14 @@
 #include "table/value_text.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 int opened_table_open(struct opened_table *opened, const struct target *target, const char *name)
 {
     *opened = (struct opened_table){0};
+    if (strcasecmp(name, "kv") == 0)
+        return cli_fail(EXIT_WRONG_CALL,
+                        "kv has no columns and is always there; Redis's SCAN lists its keys");
     int exit_status = target_connect(target, &opened->connection);
     if (exit_status != EXIT_OK)
         return exit_status;

@@ -105,7 +105,8 @@ static bool parse(char *text, enum baton_type type, baton_value *value)
         *value = baton_text(text);
         return type == BATON_TYPE_TEXT || is_quoted || strncmp(text, "0x", 2) != 0 || parse_hex(text, value);
     }
-    text += strspn(text, " \t");
+    while (isspace((unsigned char)*text))
+        text++;
     if (baton_type_kind(type) == BATON_KIND_REAL)
         return parse_real(text, type, value);
     return parse_integer(text, value) || (type == BATON_TYPE_TIMESTAMP && parse_timestamp(text, value));

@@ -1,11 +1,7 @@
 #include "blocks/table/definitions.h"
 
 #include "base/memory.h"
-#if __has_include("blocks/durable/durable.h")
 #include "blocks/durable/durable.h"
-#else
-#define durable_log_dictionary(durable, bytes, only_frees, epoch) ((void)(only_frees), BATON_OK)
-#endif
 
 enum { QUEUE_LENGTH_MAX = 256, REQUEST_BYTES_MAX = sizeof(struct schema) };
 
@@ -23,7 +19,7 @@ struct definition_request {
 void definitions_init(struct definitions *definitions, struct pipeline *pipeline, struct outbox *outbox)
 {
     *definitions = (struct definitions){.pipeline = pipeline, .outbox = outbox};
-    dictionary_init(&definitions->dictionary);
+    dictionary_init(&definitions->dictionary, key_hash(&pipeline->outside.hasher, bytes_of_string("tables")));
     STAILQ_INIT(&definitions->queue);
 }
 
@@ -198,16 +194,27 @@ void definitions_on_changed(struct definitions *definitions, const struct schema
     proceed(definitions);
 }
 
+/* An ldm that has not heard of a new table yet would answer that it was dropped. */
+static bool is_being_created(const struct definitions *definitions, const struct schema *schema)
+{
+    const struct definition_request *change = STAILQ_FIRST(&definitions->queue);
+    return change && change->request.opcode == BATON_WIRE_TABLE_CREATE && change->table == schema->table.id;
+}
+
 static void list(struct definitions *definitions, const struct request *request)
 {
-    const struct schema *schema = dictionary_named(&definitions->dictionary, request_key(request));
+    struct bytes name = request_key(request);
     struct buffer *reply = outbox_begin(definitions->outbox, request);
-    if (schema)
-        schema_write(schema, reply);
-    else if (request->key_length == 0)
-        dictionary_write_schemas(&definitions->dictionary, reply);
-    outbox_end(definitions->outbox, request,
-               schema || request->key_length == 0 ? BATON_OK : BATON_NO_SUCH_TABLE, definitions->epoch);
+    int status = name.length ? BATON_NO_SUCH_TABLE : BATON_OK;
+    for (size_t i = 0; i < definitions->dictionary.count; i++) {
+        const struct schema *schema = definitions->dictionary.schemas[i];
+        if ((name.length == 0 || schema_name_is(schema->table.name, name)) &&
+            !is_being_created(definitions, schema)) {
+            schema_write(schema, reply);
+            status = BATON_OK;
+        }
+    }
+    outbox_end(definitions->outbox, request, status, definitions->epoch);
 }
 
 static int enqueue(struct definitions *definitions, const struct request *request)

@@ -1,8 +1,7 @@
 /* main's part in tables: it answers requests on the dictionary, and makes changes to it one at a time.
  *
  *   create, drop, drop an index:   log the new dictionary, tell the ldms, answer
- *   create an index:               tell the ldms, wait for their builds, log it (or tell them to forget it),
- * answer
+ *   create an index:               tell the ldms, wait for their builds, log it or take it back, answer
  *
  * Only main's thread. */
 #pragma once

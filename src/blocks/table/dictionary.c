@@ -7,9 +7,11 @@
 
 _Static_assert((int)BATON_TABLES_MAX < (int)TABLE_SLOTS, "a new table always finds a free slot");
 
-void dictionary_init(struct dictionary *dictionary)
+void dictionary_init(struct dictionary *dictionary, uint64_t chance)
 {
-    *dictionary = (struct dictionary){.next_id = BATON_TABLE_KV + 1};
+    /* The first table takes the first slot, and half of the ids are left in any case. */
+    *dictionary =
+        (struct dictionary){.next_id = (uint32_t)(chance % (INT32_MAX / TABLE_SLOTS) * TABLE_SLOTS)};
 }
 
 void dictionary_destroy(struct dictionary *dictionary)
@@ -98,16 +100,11 @@ void dictionary_replace(struct dictionary *dictionary, const struct schema *old_
     qsort(dictionary->schemas, dictionary->count, sizeof *dictionary->schemas, by_name);
 }
 
-void dictionary_write_schemas(const struct dictionary *dictionary, struct buffer *out)
-{
-    for (size_t i = 0; i < dictionary->count; i++)
-        schema_write(dictionary->schemas[i], out);
-}
-
 void dictionary_save(const struct dictionary *dictionary, struct buffer *out)
 {
     buffer_append(out, bytes_of(&dictionary->next_id, sizeof dictionary->next_id));
-    dictionary_write_schemas(dictionary, out);
+    for (size_t i = 0; i < dictionary->count; i++)
+        schema_write(dictionary->schemas[i], out);
 }
 
 static bool load_schema(struct dictionary *dictionary, struct bytes *saved, struct failure *failure)

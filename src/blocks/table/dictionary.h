@@ -9,7 +9,8 @@ struct dictionary {
     struct schema *schemas[BATON_TABLES_MAX]; /* in the order of their names */
 };
 
-void dictionary_init(struct dictionary *dictionary);
+/* `chance` picks the first id, so that a client's table from an earlier, lost dictionary matches none. */
+void dictionary_init(struct dictionary *dictionary, uint64_t chance);
 void dictionary_destroy(struct dictionary *dictionary);
 
 /* Both give NULL if there is none. */
@@ -24,7 +25,6 @@ int dictionary_admit(struct dictionary *dictionary, struct bytes definition, str
 void dictionary_replace(struct dictionary *dictionary, const struct schema *old_schema,
                         struct schema *new_schema);
 
-void dictionary_write_schemas(const struct dictionary *dictionary, struct buffer *out);
 void dictionary_save(const struct dictionary *dictionary, struct buffer *out);
 /* Into an empty dictionary. */
 bool dictionary_load(struct dictionary *dictionary, struct bytes saved, struct failure *failure);

@@ -2,12 +2,12 @@
 
 #include "base/memory.h"
 #include "base/merge_heap.h"
+#include "blocks/table/scan_memory.h"
 #include "blocks/tc/tc.h"
 #include "store/sort_order.h"
 
 enum { BATCH_ROWS_DEFAULT = 4096, BATCH_BYTES = 128 * KIB };
-/* A source of a merge is asked for this many rows beyond its even share, so that one round is mostly enough.
- */
+/* A source is asked for this many rows beyond its even share, so that one round is mostly enough. */
 enum { SPARE_ROWS = 16 };
 
 static void aim_sources(struct tc *tc, struct scan *scan)
@@ -38,11 +38,11 @@ int scan_create(struct tc *tc, const struct request *request, struct scan **made
         scan_spec_is_ordered(&spec) && key.length == 0 ? tc->pipeline->shape->counts[BLOCK_LDM] : 1;
     size_t size = sizeof(struct scan) + count * (sizeof(struct scan_source) + sizeof(void *)) + key.length +
                   value.length;
-    if (!quota_take(&tc->pipeline->input_memory, size))
+    if (!scan_memory_take(tc->pipeline, size))
         return BATON_BUFFERS_FULL;
     struct scan *scan = memory_try(size);
     if (!scan) {
-        quota_give(&tc->pipeline->input_memory, size);
+        scan_memory_give(tc->pipeline, size);
         return BATON_BUFFERS_FULL;
     }
 
@@ -61,7 +61,7 @@ int scan_create(struct tc *tc, const struct request *request, struct scan **made
 
 static void empty_batch(struct tc *tc, struct scan *scan)
 {
-    quota_give(&tc->pipeline->input_memory, scan->batch.length);
+    scan_memory_give(tc->pipeline, scan->batch.length);
     buffer_free(&scan->batch);
     scan->batch_rows = 0;
 }
@@ -69,9 +69,9 @@ static void empty_batch(struct tc *tc, struct scan *scan)
 void scan_destroy(struct tc *tc, struct scan *scan)
 {
     for (size_t i = 0; i < scan->source_count; i++)
-        scan_source_destroy(&scan->sources[i], &tc->pipeline->input_memory);
+        scan_source_destroy(&scan->sources[i], tc->pipeline);
     empty_batch(tc, scan);
-    quota_give(&tc->pipeline->input_memory, scan->charged_bytes);
+    scan_memory_give(tc->pipeline, scan->charged_bytes);
     free(scan);
 }
 
@@ -118,6 +118,13 @@ static bool comes_first(const void *spec, const void *a, const void *b)
            scan_spec_direction(spec);
 }
 
+static void add_rows(struct scan *scan, struct bytes rows, size_t count)
+{
+    buffer_append(&scan->batch, rows);
+    scan->batch_rows += (uint32_t)count;
+    scan->rows_left -= count;
+}
+
 static void merge(struct scan *scan)
 {
     struct merge_heap heap = {.streams = scan->heap};
@@ -129,13 +136,21 @@ static void merge(struct scan *scan)
         buffer_reserve(&scan->batch, ((struct scan_source *)heap.streams[0])->rows.length);
     while (heap.count > 0 && rows_wanted(scan) > 0) {
         struct scan_source *source = heap.streams[0];
-        buffer_append(&scan->batch, scan_source_take_row(source));
-        scan->batch_rows++;
-        scan->rows_left--;
+        add_rows(scan, scan_source_take_row(source), 1);
         if (needs_slice(source))
             break;
         merge_heap_update(&heap, !scan_source_has_row(source), comes_first, &scan->spec);
     }
+}
+
+/* A lone source's slice goes in as one piece, which also leaves an idle scan nothing to hold. */
+static void take_rows(struct scan *scan)
+{
+    size_t count = scan->sources[0].row_count;
+    if (scan->source_count == 1 && count > 0 && count <= rows_wanted(scan))
+        add_rows(scan, scan_source_take_all(&scan->sources[0]), count);
+    else
+        merge(scan);
 }
 
 bool scan_fill_batch(struct tc *tc, struct scan *scan)
@@ -143,15 +158,14 @@ bool scan_fill_batch(struct tc *tc, struct scan *scan)
     require(scan->sources_away == 0);
     if (review_sources(tc, scan)) {
         size_t length_before = scan->batch.length;
-        merge(scan);
-        /* The charge only moves here from the sources. */
-        quota_force(&tc->pipeline->input_memory, scan->batch.length - length_before);
+        take_rows(scan);
+        scan_memory_force(tc->pipeline, scan->batch.length - length_before);
         if (scan->batch.failed)
             scan->status = BATON_BUFFERS_FULL;
     }
     for (size_t i = 0; scan->status == BATON_OK && i < scan->source_count; i++)
         if (!scan_source_has_row(&scan->sources[i]))
-            scan_source_empty(&scan->sources[i], &tc->pipeline->input_memory);
+            scan_source_empty(&scan->sources[i], tc->pipeline);
     return scan_has_ended(scan) || rows_wanted(scan) == 0;
 }
 

@@ -25,8 +25,8 @@ struct scan {
     UT_hash_handle hh;
     struct scan_name name;
     LIST_ENTRY(scan) in_connection;
-    TAILQ_ENTRY(scan) in_idle;
-    uint64_t since_ns; /* when it was last asked for a batch, or gave one */
+    TAILQ_ENTRY(scan) in_line; /* of the idle or the waiting ones */
+    uint64_t since_ns;         /* when it was last asked for a batch, or gave one */
     bool is_asked;
     struct request request; /* while it is asked */
 

@@ -3,11 +3,11 @@
  * a scan. */
 #pragma once
 
-#include "base/quota.h"
 #include "runtime/signal.h"
 #include "store/scan_slice.h"
 
 struct ldm;
+struct pipeline;
 
 enum { ALL_OWN_PARTITIONS = -1 };
 
@@ -22,6 +22,7 @@ struct scan_source {
     struct scan_progress progress;
     struct buffer rows;
     size_t taken_length;
+    size_t row_count;     /* of those not taken */
     size_t charged_bytes; /* for the two buffers */
     int status;
     uint64_t epoch; /* its rows reveal what was written in this one */
@@ -41,12 +42,14 @@ void scan_source_fill(struct ldm *ldm, struct scan_source *source);
 struct bytes scan_source_sort_values(const struct scan_source *source);
 /* The next row as the client gets it. */
 struct bytes scan_source_take_row(struct scan_source *source);
+/* Not for a merge. */
+struct bytes scan_source_take_all(struct scan_source *source);
 
 static inline bool scan_source_has_row(const struct scan_source *source)
 {
-    return source->taken_length < source->rows.length;
+    return source->row_count > 0;
 }
 
 /* Frees the rows, which are all taken or not wanted. */
-void scan_source_empty(struct scan_source *source, struct quota *quota);
-void scan_source_destroy(struct scan_source *source, struct quota *quota);
+void scan_source_empty(struct scan_source *source, struct pipeline *pipeline);
+void scan_source_destroy(struct scan_source *source, struct pipeline *pipeline);

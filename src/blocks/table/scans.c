@@ -7,10 +7,14 @@
  * is. */
 #define BATCH_WAIT_NS (20 * NS_PER_MS)
 
+/* A key operation queues in its ldm behind the slices there, so only this many scans run at a time. */
+enum { RUNNING_MAX = 16 };
+
 void scans_init(struct scans *scans)
 {
     *scans = (struct scans){0};
     TAILQ_INIT(&scans->idle);
+    TAILQ_INIT(&scans->waiting);
 }
 
 static struct scan *find(const struct tc *tc, struct connection *connection, uint32_t number)
@@ -45,13 +49,13 @@ static void destroy(struct tc *tc, struct scan *scan)
     scan_destroy(tc, scan);
 }
 
-/* One that is asked has sources away, and ends when they are back. */
+/* One that is asked ends when its turn comes, or its sources are back. */
 static void close_scan(struct tc *tc, struct scan *scan)
 {
     if (scan->is_asked) {
         scan->status = BATON_SCAN_CLOSED;
     } else {
-        TAILQ_REMOVE(&tc->scans.idle, scan, in_idle);
+        TAILQ_REMOVE(&tc->scans.idle, scan, in_line);
         destroy(tc, scan);
     }
 }
@@ -71,8 +75,27 @@ static void answer(struct tc *tc, struct scan *scan)
     }
     scan->is_asked = false;
     scan->since_ns = tc->block.worker->now_ns;
-    TAILQ_INSERT_TAIL(&tc->scans.idle, scan, in_idle);
+    TAILQ_INSERT_TAIL(&tc->scans.idle, scan, in_line);
     block_set_timer(&tc->block, idle_limit_ns(tc, scan));
+}
+
+static void run(struct tc *tc, struct scan *scan)
+{
+    if (scan_fill_batch(tc, scan)) {
+        answer(tc, scan);
+    } else {
+        tc->scans.running_count++;
+        scan_ask_for_slices(tc, scan);
+    }
+}
+
+static void run_waiting(struct tc *tc)
+{
+    for (struct scan *scan;
+         tc->scans.running_count < RUNNING_MAX && (scan = TAILQ_FIRST(&tc->scans.waiting));) {
+        TAILQ_REMOVE(&tc->scans.waiting, scan, in_line);
+        run(tc, scan);
+    }
 }
 
 static void ask(struct tc *tc, struct scan *scan, const struct request *request)
@@ -80,10 +103,12 @@ static void ask(struct tc *tc, struct scan *scan, const struct request *request)
     scan->request = *request;
     scan->is_asked = true;
     scan->since_ns = tc->block.worker->now_ns;
-    if (scan_fill_batch(tc, scan))
-        answer(tc, scan);
-    else
-        scan_ask_for_slices(tc, scan);
+    if (tc->scans.running_count < RUNNING_MAX) {
+        run(tc, scan);
+    } else {
+        outbox_detach(&tc->outbox, &scan->request);
+        TAILQ_INSERT_TAIL(&tc->scans.waiting, scan, in_line);
+    }
 }
 
 void scans_on_filled(struct tc *tc, const struct scan_signal *signal)
@@ -92,7 +117,9 @@ void scans_on_filled(struct tc *tc, const struct scan_signal *signal)
     if (--scan->sources_away > 0)
         return;
     if (scan_fill_batch(tc, scan) || tc->block.worker->now_ns - scan->since_ns > BATCH_WAIT_NS) {
+        tc->scans.running_count--;
         answer(tc, scan);
+        run_waiting(tc);
     } else {
         outbox_detach(&tc->outbox, &scan->request);
         scan_ask_for_slices(tc, scan);
@@ -134,7 +161,7 @@ void scans_on_request(struct tc *tc, const struct request *request)
     } else if (!scan || scan->is_asked) {
         outbox_refuse(&tc->outbox, request, scan ? BATON_BAD_REQUEST : BATON_SCAN_TIMEOUT);
     } else {
-        TAILQ_REMOVE(&tc->scans.idle, scan, in_idle);
+        TAILQ_REMOVE(&tc->scans.idle, scan, in_line);
         ask(tc, scan, request);
     }
 }
@@ -150,7 +177,7 @@ void scans_on_client_gone(struct tc *tc, struct connection *connection)
 void scans_on_timer(struct tc *tc)
 {
     for (struct scan *scan = TAILQ_FIRST(&tc->scans.idle), *next; scan; scan = next) {
-        next = TAILQ_NEXT(scan, in_idle);
+        next = TAILQ_NEXT(scan, in_line);
         if (idle_limit_ns(tc, scan) > tc->block.worker->now_ns) {
             block_set_timer(&tc->block, idle_limit_ns(tc, scan));
             return;

@@ -13,7 +13,9 @@ enum { SCANS_FOR_A_CONNECTION_MAX = 4096, SCANS_MAX = 16384 };
 
 struct scans {
     struct scan *by_name;
-    TAILQ_HEAD(, scan) idle; /* those that wait for their client, longest first */
+    TAILQ_HEAD(, scan) idle;    /* those that wait for their client, longest first */
+    TAILQ_HEAD(, scan) waiting; /* those that were asked for a batch, and wait for their turn */
+    unsigned running_count;     /* those that have sources away */
 };
 
 void scans_init(struct scans *scans);
