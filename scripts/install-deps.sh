@@ -16,6 +16,7 @@ declare -A packages=(
     [fuzz]="clang libclang-rt-dev"
     [model]="spin"
     [measure]="python3 util-linux"
+    [picture]="chromium fonts-inter pngquant"
     [valkey]="valkey-tools"
     [redis]="redis-tools"
     [debootstrap]="debootstrap git"

@@ -1,12 +1,16 @@
 """Fixtures that start nodes. A test fails if a node of its own crashed, tripped a sanitizer or didn't stop cleanly."""
 
+import os
+import shutil
+import socket
+import subprocess
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import LAYOUTS, Node  # noqa: E402
+from harness import LAYOUTS, Node, free_port, wait_until  # noqa: E402
 
 
 @contextmanager
@@ -52,3 +56,23 @@ def layout(request):
 @pytest.fixture
 def node_in_each_layout(start_node, layout):
     return start_node(layout)
+
+
+def accepts_connections(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture(scope="module")
+def peer_port(tmp_path_factory):
+    """Of a real Valkey or Redis server. BATON_REDIS_SERVER names its program; without it, PATH is searched."""
+    program = os.environ.get("BATON_REDIS_SERVER") or shutil.which("valkey-server") or shutil.which("redis-server")
+    assert program, "no valkey-server or redis-server on PATH: run scripts/test.sh, or set BATON_REDIS_SERVER"
+    port = free_port()
+    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("peer"), stdout=subprocess.DEVNULL) as server:
+        try:
+            wait_until(lambda: accepts_connections(port), program)
+            yield port
+        finally:
+            server.kill()
