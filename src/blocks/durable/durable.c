@@ -210,6 +210,7 @@ union durability_figures durable_figures(const struct durable *durable)
         .durable_epoch = counter_get(&durable->epochs.durable),
         .redo_used = counter_get(&durable->room.used),
         .redo_size = counter_get(&durable->room.size),
+        .disk_full = room_is_full(&durable->room),
         .checkpoints = durable->checkpointer.completed,
         .checkpoint_running = durable->checkpointer.state != CHECKPOINT_IDLE,
         .checkpoint_progress = (uint64_t)(checkpointer_progress(durable) * PER_MILLE),
