@@ -139,11 +139,20 @@ static void read_epoch(struct ldm *ldm)
         ldm->epoch = redo_current_epoch(ldm->redo);
 }
 
-/* Runs what was waiting for the locks that have just been released. */
+/* Runs what was waiting for the locks that have been released, until the turn is overdue. */
 static void resume_waiters(struct ldm *ldm)
 {
-    while (waiters_resume_next(ldm) || keyspace_resume_next(ldm)) {
+    for (unsigned count = 1; waiters_resume_next(ldm) || keyspace_resume_next(ldm); count++) {
+        if (count % OPERATIONS_FOR_A_QUOTA_CHECK == 0)
+            worker_check_quota(ldm->block.worker);
+        if (ldm->block.worker->is_overdue)
+            return;
     }
+}
+
+static bool has_waiters_to_resume(const struct ldm *ldm)
+{
+    return !TAILQ_EMPTY(&ldm->locks.changed) || ldm->keyspace.has_changed;
 }
 
 static size_t ldm_execute(struct block *block, const struct signal *signals, size_t count)
@@ -159,10 +168,11 @@ static size_t ldm_work(struct block *block, size_t limit)
 {
     (void)limit;
     struct ldm *ldm = ldm_of(block);
-    if (likely(TAILQ_EMPTY(&ldm->busy_shares)))
+    if (likely(TAILQ_EMPTY(&ldm->busy_shares) && !has_waiters_to_resume(ldm)))
         return 0;
     read_epoch(ldm);
-    shares_run_slice(ldm);
+    if (!TAILQ_EMPTY(&ldm->busy_shares))
+        shares_run_slice(ldm);
     resume_waiters(ldm);
     return 1;
 }

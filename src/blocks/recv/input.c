@@ -36,13 +36,14 @@ void input_pool_destroy(struct input_pool *pool)
         destroy(take_spare(pool));
 }
 
-static struct input_buffer *create(struct input_pool *pool, size_t capacity)
+/* `freed_bytes` are about to come back, from the buffer that this one replaces. */
+static struct input_buffer *create(struct input_pool *pool, size_t capacity, size_t freed_bytes)
 {
     if (capacity == POOLED_BYTES && pool->spare_count)
         return take_spare(pool);
     if (capacity <= INPUT_GUARANTEED_BYTES)
         quota_force(pool->quota, capacity);
-    else if (!quota_take_within(pool->quota, capacity, input_bytes_max(pool)))
+    else if (!quota_take_within(pool->quota, capacity, input_bytes_max(pool) + freed_bytes))
         return NULL;
 
     struct input_buffer *buffer = memory_try(sizeof *buffer + capacity);
@@ -73,9 +74,8 @@ void input_release(struct input_pool *pool, struct input_buffer *buffer, size_t 
     }
 }
 
-static struct input_buffer *create_with(struct input_pool *pool, size_t capacity, struct bytes bytes)
+static struct input_buffer *filled(struct input_buffer *buffer, struct bytes bytes)
 {
-    struct input_buffer *buffer = create(pool, capacity);
     if (buffer)
         buffer->length = (size_t)(bytes_copy(buffer->bytes, bytes) - buffer->bytes);
     return buffer;
@@ -83,7 +83,7 @@ static struct input_buffer *create_with(struct input_pool *pool, size_t capacity
 
 struct input_buffer *input_copy(struct input_pool *pool, struct bytes bytes)
 {
-    return create_with(pool, bytes.length, bytes);
+    return filled(create(pool, bytes.length, 0), bytes);
 }
 
 static void replace(struct input_pool *pool, struct connection_reading *reading, struct input_buffer *buffer)
@@ -95,7 +95,8 @@ static void replace(struct input_pool *pool, struct connection_reading *reading,
 
 static bool move_unread(struct input_pool *pool, struct connection_reading *reading, size_t capacity)
 {
-    struct input_buffer *buffer = create_with(pool, capacity, input_unread(reading));
+    size_t freed_bytes = reading->input && reading->input->references == 1 ? reading->input->capacity : 0;
+    struct input_buffer *buffer = filled(create(pool, capacity, freed_bytes), input_unread(reading));
     if (buffer)
         replace(pool, reading, buffer);
     return buffer;
@@ -108,7 +109,7 @@ static size_t capacity_for(const struct connection_reading *reading, size_t unre
     size_t useful = MAX(reading->bytes_needed, unread + unread / 2) + READ_BYTES_MIN;
     if (reading->bytes_needed > unread + unread / 4)
         useful = reading->bytes_needed + READ_BYTES_MIN;
-    /* A step that ends just short would soon need the memory twice over. */
+    /* A step that ended just short would have nearly all of the request copied once more. */
     return MAX(earned < useful / 2 ? earned : useful, POOLED_BYTES);
 }
 
