@@ -67,7 +67,7 @@ start_proxy() {
         echo "$address is in use; change \"listen\" in $proxy_config" >&2
         exit 3
     fi
-    start proxy "$root/build/tools/nutcracker" --conf-file "$proxy_config" \
+    start proxy "$root/build/tools/nutcracker" --conf-file "$proxy_config" --output "$folder/proxy.log" \
         --stats-addr 127.0.0.1 --stats-port "${PROXY_STATS_PORT:-22222}"
     await proxy accepts_connections "$address"
     echo "proxy ready on $address"

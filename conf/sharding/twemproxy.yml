@@ -2,7 +2,8 @@
 baton:
   listen: 127.0.0.1:7190
   redis: true
-  hash: fnv1a_64
+  # The default, fnv1a_64, puts keys that differ only at their end, such as user:1 and user:2, on the same node.
+  hash: murmur
   # Keys with the same {tag} go to the same node.
   hash_tag: "{}"
   distribution: ketama

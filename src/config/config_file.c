@@ -7,6 +7,15 @@
 #include "config/libconfig_file.h"
 #include "config/text_file.h"
 
+static bool has_any_setting(const struct config *config)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        if (config_origin(config, &SETTINGS[i]))
+            return true;
+    }
+    return false;
+}
+
 bool config_file_read(struct config *config, const char *path, unsigned node_id, struct failure *failure)
 {
     const char *extension = strrchr(path, '.');
@@ -20,5 +29,7 @@ bool config_file_read(struct config *config, const char *path, unsigned node_id,
     bool is_read = is_ini ? ini_file_apply(config, path, text, node_id, failure)
                           : libconfig_file_apply(config, path, text, failure);
     free(text);
+    if (is_read && !has_any_setting(config))
+        notices_add(&config->notices, "%s has no settings for this node; is it the right file?", path);
     return is_read;
 }

@@ -54,24 +54,30 @@ static bool may_stand_bare(const char *value)
     return !*rest || *rest == '/';
 }
 
-/* If the line gives a setting a value that lacks its quotes, says how to write it. */
-static bool explain_missing_quotes(const struct source *source, unsigned number)
+/* If the line gives a setting no value, or one that lacks its quotes, says how to write it. */
+static bool explain_value(const struct source *source, unsigned number)
 {
-    char name[64], bare[256];
-    if (sscanf(line_start(source->text, number), " %63[A-Za-z] %*1[=:]%255[^;#\n]", name, bare) != 2)
+    char name[64], bare[256] = "", sign[2];
+    if (sscanf(line_start(source->text, number), " %63[A-Za-z] %1[=:]%255[^;#\n]", name, sign, bare) < 2)
         return false;
-    char *value = text_trimmed(bare, strlen(bare));
     const struct setting *setting = settings_find(name);
+    if (!setting)
+        return false;
+
+    char *value = text_trimmed(bare, strlen(bare));
     size_t length = strlen(value);
-    bool needs_quotes = setting && length && !strchr(value, '"') && !may_stand_bare(value);
+    bool needs_quotes = length && !strchr(value, '"') && !may_stand_bare(value);
     if (needs_quotes) {
         int quote = length > 1 && value[0] == '\'' && value[length - 1] == '\'';
         failure_set(source->failure, "%s:%u: %s: this value needs double quotes; write %s = \"%.*s\";",
                     source->path, number, setting->name, setting->name, (int)length - 2 * quote,
                     value + quote);
+    } else if (!length) {
+        failure_set(source->failure, "%s:%u: %s: the value is missing; give one, or leave the setting out",
+                    source->path, number, setting->name);
     }
     free(value);
-    return needs_quotes;
+    return needs_quotes || !length;
 }
 
 /* Strings may span lines, so libconfig notices a missing quote much later, or never. Always false. */
@@ -127,8 +133,7 @@ static bool explain_parse_error(const struct source *source, const config_t *par
             source->failure,
             "%s:%u: %.*s looks like a section of NDB's config.ini; give such a file a name that ends in .ini",
             source->path, number, shown, line);
-    if (explain_missing_quotes(source, previous_line_with_text(source->text, number)) ||
-        explain_missing_quotes(source, number))
+    if (explain_value(source, previous_line_with_text(source->text, number)) || explain_value(source, number))
         return false;
     if (!*line)
         return explain_early_end(source);

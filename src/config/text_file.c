@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/units.h"
 
 static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
@@ -63,12 +64,16 @@ char *text_file_read(const char *path, size_t bytes_max, struct failure *failure
 
 char *text_file_read_password(const char *path, struct failure *failure)
 {
-    char *text = text_file_read(path, 8 * (size_t)BATON_PASSWORD_BYTES_MAX, failure);
-    if (!text)
+    char *whole = text_file_read(path, 8 * (size_t)BATON_PASSWORD_BYTES_MAX, failure);
+    if (!whole)
         return NULL;
-    size_t length = strcspn(text, "\n");
-    bool has_more_lines = text[length + strspn(text + length, "\n")];
-    text[length] = '\0';
+    /* Blanks around it can't be seen in an editor, so nobody would know to give them to a client. */
+    char *text = text_trimmed(whole, strlen(whole));
+    explicit_bzero(whole, strlen(whole));
+    free(whole);
+
+    size_t length = strlen(text);
+    bool has_more_lines = strchr(text, '\n');
     if (length && length <= BATON_PASSWORD_BYTES_MAX && !has_more_lines)
         return text;
 

@@ -9,5 +9,5 @@
  * NULL on failure. */
 char *text_file_read(const char *path, size_t bytes_max, struct failure *failure);
 
-/* The one line of a password file, without its line end. The caller frees it. NULL on failure. */
+/* The one line of a password file, without the blanks around it. The caller frees it. NULL on failure. */
 char *text_file_read_password(const char *path, struct failure *failure);

@@ -132,7 +132,10 @@ def test_a_byte_order_mark_and_other_line_ends_change_nothing(name, text, line_e
         ("a.conf", "node = { Port = 1; };", "a.conf:1: node: .*top level"),
         ("a.conf", 'DataDir = "a;\nDurability = "none";', "a.conf:1: a closing quote is missing"),
         ("a.conf", "Port = 1;\n/* off\nMaxClients = 1;", "a.conf:2: this comment never ends"),
-        ("a.conf", "Port =", "a.conf:1: the file ends in the middle of a setting"),
+        ("a.conf", "Port", "a.conf:1: the file ends in the middle of a setting"),
+        ("a.conf", "Port =", "a.conf:1: Port: the value is missing"),
+        ("a.conf", "Port = ;", "a.conf:1: Port: the value is missing"),
+        ("a.conf", "Port =\n# note\nMaxClients = 1;", "a.conf:1: Port: the value is missing"),
         ("a.conf", "[ndbd default]\nPort=1", r"a.conf:1: .*ends in \.ini"),
         ("a.conf", '\n\nThreadConfig = "ldm={cpubind=8}";', "a.conf:3: ThreadConfig: ldm is bound to CPU 8.* 0-1"),
         ("a.conf", "Port = 1;".encode("utf-16"), "save it as UTF-8"),
@@ -211,6 +214,16 @@ def test_a_password_opens_other_addresses_and_is_never_shown(write):
 @pytest.mark.parametrize(("content", "message"), [("\n", "empty"), ("a\nb\n", "several lines"), ("x" * 513, "512")])
 def test_a_doubtful_password_file_is_refused(content, message, write):
     assert message in refusal("--set", f"PasswordFile={write('secret', content)}")
+
+
+def test_blanks_around_a_password_are_no_part_of_it(start_node, write):
+    node = start_node(PasswordFile=write("secret", "\ufeff\r\n two words \t\r\n  \r\n"))
+    assert node.redis(password="two words").ping()
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.conf", ""), ("a.conf", "# Port = 1;"), ("a.ini", "[mysqld]\nPort=1")])
+def test_a_file_that_sets_nothing_gets_a_notice(name, text, write):
+    assert f"{name} has no settings" in check("--port", 1, "-c", write(name, text))["notices"][0]
 
 
 def test_a_users_text_stays_text():

@@ -33,7 +33,7 @@ def metrics(node):
 
 def write_and_read(node, count):
     with node.native() as client:
-        for opcode, value in [(client.WRITE, b"secret" * 100), (NativeClient.READ, b"")]:
+        for opcode, value in [(client.WRITE, b"secret" * 100), (client.READ, b"")]:
             replies = client.pipeline((opcode, b"secret:%d" % number, value) for number in range(count))
             assert [reply.status for reply in replies] == [0] * count
 

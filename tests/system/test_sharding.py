@@ -14,6 +14,10 @@ from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZER_REPORT, wait_until
 
 SHARDS = ["shard-0", "shard-1", "shard-2"]
 ROWS = {f"key:{number}".encode(): f"value:{number}".encode() for number in range(600)}
+UNPROXIED = (
+    "HELLO 3, CLIENT ID, INFO, MULTI, EXEC, WATCH a, SCAN 0, KEYS *, DBSIZE, FLUSHALL, RENAME a b, MSETNX a 1, "
+    "EXPIRETIME a, PEXPIRETIME a"
+)
 
 
 def client(port):
@@ -63,7 +67,7 @@ def cluster(tmp_path_factory):
 def test_each_key_is_on_one_node_and_each_node_has_a_share(cluster):
     held = [client(port).keys("key:*") for port in cluster.node_ports]
     assert sorted(key for keys in held for key in keys) == sorted(ROWS)
-    assert all(len(keys) > len(ROWS) / 6 for keys in held)
+    assert all(len(keys) > len(ROWS) / 4 for keys in held)
 
 
 def test_mget_gathers_from_all_nodes_in_order(cluster):
@@ -75,8 +79,16 @@ def test_keys_with_one_tag_share_a_node(cluster):
     assert sorted(len(client(port).keys("{user}:*")) for port in cluster.node_ports) == [0, 0, 20]
 
 
-@pytest.mark.parametrize("command", ["HELLO 3", "CLIENT ID", "MULTI", "SCAN 0"])
+def test_commands_on_one_key_pass_in_a_pipeline(cluster):
+    pipeline = client(cluster.proxy_port).pipeline(transaction=False)
+    pipeline.set("n", 1, ex=1000).incrby("n", 2).persist("n").getdel("n").exists("n")
+    pipeline.hset("h", "f", "v").hgetall("h").type("h").unlink("h", "absent")
+    assert pipeline.execute() == [True, 3, True, b"3", 0, 1, {b"f": b"v"}, b"hash", 1]
+
+
+@pytest.mark.parametrize("command", UNPROXIED.split(", "))
 def test_the_proxy_closes_on_the_commands_that_the_docs_list(cluster, command):
+    assert f"`{command.split()[0]}`" in (ROOT / "docs/sharding.md").read_text()
     with pytest.raises(redis.ConnectionError):
         client(cluster.proxy_port).execute_command(*command.split())
 

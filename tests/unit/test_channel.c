@@ -34,6 +34,7 @@ static void take(struct channel *channel, uint64_t *next, size_t limit)
 
 static void nothing_shows_until_it_is_published_even_across_growth(void **state)
 {
+    (void)state;
     struct channel channel;
     channel_init(&channel);
     uint64_t next = 0;
@@ -50,6 +51,7 @@ static void nothing_shows_until_it_is_published_even_across_growth(void **state)
 
 static void a_ring_that_is_emptied_in_time_stops_growing(void **state)
 {
+    (void)state;
     struct channel channel;
     channel_init(&channel);
     uint64_t pushed = 0, next = 0;
@@ -77,6 +79,7 @@ static void *produce(void *channel)
 
 static void two_threads_lose_and_reorder_nothing(void **state)
 {
+    (void)state;
     struct channel channel;
     channel_init(&channel);
     pthread_t producer;
