@@ -80,7 +80,7 @@ struct baton_wire_request {
     uint16_t partition_key_length; /* how many leading bytes of the key pick the partition; 0 for all */
     uint32_t key_length;
     uint32_t table;
-    uint32_t transaction; /* 0: the operation is a transaction of its own. Else numbered in the order begun */
+    uint32_t transaction; /* 0: the operation is a transaction of its own. Else the client's choice */
 };
 
 struct baton_wire_reply {

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "blocks/durable/durable.h"
+#include "blocks/ldm/ldm.h"
 #include "blocks/main/main_block.h"
 #include "blocks/recv/recv.h"
 #include "blocks/send/send.h"
@@ -163,10 +164,21 @@ struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *sh
     return old_shape;
 }
 
+static bool end_lock_waits(const struct shape *shape)
+{
+    bool has_waiters = false;
+    for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
+        has_waiters |= waiters_make_all_due(ldm_of(shape->blocks[BLOCK_LDM][i]));
+    return has_waiters;
+}
+
 void assembly_close_connections(struct pipeline *pipeline)
 {
     for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_RECV]; i++)
         recv_stop_reading_all(pipeline->shape->blocks[BLOCK_RECV][i]);
+    /* A transaction whose commit was asked for outlives its client, and may be in a deadlock. */
+    while (!assembly_settle(pipeline))
+        require(end_lock_waits(pipeline->shape));
 }
 
 void assembly_finish_files(struct pipeline *pipeline)

@@ -7,7 +7,7 @@
 /* With a disk, the pipeline is loading at first, and its `io_worker` must be run beside the shape's. */
 struct pipeline *assembly_create(const struct config *config, const struct surroundings *outside,
                                  struct failure *failure);
-/* After assembly_close_connections() and a settling. io's worker must stand still too. Without
+/* After assembly_close_connections(). io's worker must stand still too. Without
  * assembly_finish_files(), the files are left as by a crash. */
 void assembly_destroy(struct pipeline *pipeline);
 
@@ -26,7 +26,7 @@ void assembly_set_admission(struct pipeline *pipeline, enum admission admission)
  * partitions and connections. Returns the old shape, for shape_destroy() once its threads have ended. */
 struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *shape);
 
-/* Ends every connection as if its client had gone. The next settling rolls back their transactions. */
+/* Ends every connection as if its client had gone, and settles until no transaction is left. */
 void assembly_close_connections(struct pipeline *pipeline);
 /* After that settling: puts the last epoch on disk, and sends the replies that waited for it. io's worker
  * must stand still too. */

@@ -141,7 +141,6 @@ static void stop(struct node *node)
     }
     assembly_settle(node->pipeline);
     assembly_close_connections(node->pipeline);
-    require(assembly_settle(node->pipeline));
     assembly_finish_files(node->pipeline);
     threads_end(node->threads);
     close(node->listener.socket);

@@ -1,5 +1,6 @@
 #include "node/rcu.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <urcu/urcu-qsbr.h>
@@ -55,6 +56,11 @@ static void await(struct grace_periods *periods, const atomic_bool *has_ended)
 struct grace_periods rcu_grace_periods(void)
 {
     return (struct grace_periods){begin, await};
+}
+
+void rcu_start_helper(void)
+{
+    pthread_setname_np(urcu_qsbr_get_call_rcu_thread(urcu_qsbr_get_default_call_rcu_data()), "rcu");
 }
 
 void rcu_reader_join(void)

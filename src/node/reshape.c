@@ -13,23 +13,30 @@
 
 enum { OPEN_WORK_POLL_US = 100 };
 
+static bool try_to_rest(struct node *node)
+{
+    if (assembly_has_open_work(node->pipeline))
+        return false;
+    threads_pause(node->threads);
+    if (assembly_settle(node->pipeline))
+        return true;
+    /* One was already on its way to tc. */
+    assembly_set_admission(node->pipeline, ADMIT_OPEN_WORK);
+    threads_resume(node->threads);
+    return false;
+}
+
 /* If true, the threads are paused and the pipeline is at rest. */
 static bool bring_to_rest(struct node *node)
 {
-    struct pipeline *pipeline = node->pipeline;
     uint64_t deadline_ns = clock_monotonic_ns() + OPEN_WORK_WAIT_NS;
-    assembly_set_admission(pipeline, ADMIT_OPEN_WORK);
-    for (; clock_monotonic_ns() < deadline_ns; usleep(OPEN_WORK_POLL_US)) {
-        if (assembly_has_open_work(pipeline))
-            continue;
-        threads_pause(node->threads);
-        if (assembly_settle(pipeline))
-            return true;
-        /* One was already on its way to tc. */
-        assembly_set_admission(pipeline, ADMIT_OPEN_WORK);
-        threads_resume(node->threads);
+    assembly_set_admission(node->pipeline, ADMIT_OPEN_WORK);
+    while (!try_to_rest(node)) {
+        if (clock_monotonic_ns() > deadline_ns)
+            return false;
+        usleep(OPEN_WORK_POLL_US);
     }
-    return false;
+    return true;
 }
 
 static char *describe(const struct shape *shape, uint64_t pause_ns)

@@ -124,6 +124,8 @@ static void await_pause(struct threads *threads)
 
 static int start_thread(struct thread *thread)
 {
+    if (thread_plan_runs(thread->worker->plan, BLOCK_QUERY))
+        rcu_start_helper();
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);

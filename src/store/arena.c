@@ -14,18 +14,6 @@
 
 enum { GRANTS_FOR_EACH_SHARER = 64 };
 
-void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers)
-{
-    *arena = (struct arena){
-        .data_memory = data_memory,
-        .grant_bytes = MIN(data_memory->limit / sharers / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX),
-        .cache = heap_create_cache(),
-    };
-    arena->small_flags = heap_create(HEAP_HUGE_PAGES, arena->cache);
-    arena->large_flags = heap_create(HEAP_SMALL_PAGES, HEAP_NO_CACHE);
-    retired_init(&arena->retired);
-}
-
 static bool is_large_row(size_t size)
 {
     return size > LARGE_ROW_BYTES && !powerof2(size);
@@ -41,9 +29,21 @@ static void release(void *context, void *memory, size_t size)
     heap_free(memory, size, flags_for(context, size));
 }
 
+void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers)
+{
+    *arena = (struct arena){
+        .data_memory = data_memory,
+        .grant_bytes = MIN(data_memory->limit / sharers / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX),
+        .cache = heap_create_cache(),
+    };
+    arena->small_flags = heap_create(HEAP_HUGE_PAGES, arena->cache);
+    arena->large_flags = heap_create(HEAP_SMALL_PAGES, HEAP_NO_CACHE);
+    retired_init(&arena->retired, release, arena);
+}
+
 void arena_destroy(struct arena *arena)
 {
-    retired_destroy(&arena->retired, release, arena);
+    retired_destroy(&arena->retired);
     heap_destroy_cache(arena->cache);
     quota_give(arena->data_memory, arena->spare_bytes + counter_get(&arena->used_bytes));
 }
@@ -139,5 +139,5 @@ void arena_retire(struct arena *arena, void *memory, size_t size)
 
 bool arena_reclaim(struct arena *arena)
 {
-    return retired_reclaim(&arena->retired, release, arena);
+    return retired_reclaim(&arena->retired);
 }

@@ -10,10 +10,11 @@ static int names_differ(const struct lock_name *a, const struct lock_name *b)
     return a->table != b->table || !bytes_equal(a->key, b->key);
 }
 
-/* The low bits of a hash pick the partition, and may be the same for many keys. */
+/* The low half counts too. A key that came with a wrong partition key differs only there, and must not lend
+ * its partition to those who wait behind it. */
 static unsigned table_hash(uint64_t hash)
 {
-    return (unsigned)(hash >> 32);
+    return (unsigned)(hash >> 32) ^ (unsigned)hash;
 }
 
 void locks_init(struct locks *locks, struct quota *quota)
@@ -29,51 +30,86 @@ static struct lock *find(const struct locks *locks, const struct lock_wish *wish
     return lock;
 }
 
-static bool conflict(enum lock_mode earlier, enum lock_mode later)
+static bool conflict(enum lock_mode held, enum lock_mode wanted)
 {
-    if (earlier == LOCK_PEEK || later == LOCK_PEEK)
-        return earlier == LOCK_PREPARED;
-    return earlier != LOCK_SHARED || later != LOCK_SHARED;
+    if (wanted == LOCK_PEEK)
+        return held == LOCK_PREPARED;
+    return held != LOCK_SHARED || wanted != LOCK_SHARED;
+}
+
+static bool is_own(const struct claim *claim, const struct lock *lock, const struct lock_owner *owner,
+                   bool is_granted, enum lock_mode least)
+{
+    return claim->lock == lock && claim->owner == owner && claim->is_granted == is_granted &&
+           claim->mode >= least;
+}
+
+/* The owner's newest holder or waiter of at least that mode. It is in two lists, and either may be long, so
+ * both are searched at once. */
+static struct claim *find_own(const struct lock *lock, const struct lock_owner *owner, bool is_granted,
+                              enum lock_mode least)
+{
+    struct claim *of_lock = TAILQ_LAST(is_granted ? &lock->holders : &lock->waiters, claim_queue);
+    struct claim *of_owner = owner ? LIST_FIRST(&owner->claims) : NULL;
+    while (of_lock && of_owner) {
+        if (is_own(of_lock, lock, owner, is_granted, least))
+            return of_lock;
+        if (is_own(of_owner, lock, owner, is_granted, least))
+            return of_owner;
+        of_lock = TAILQ_PREV(of_lock, claim_queue, in_lock);
+        of_owner = LIST_NEXT(of_owner, in_owner);
+    }
+    return NULL;
 }
 
 static struct claim *claim_held_by(const struct lock *lock, const struct lock_owner *owner)
 {
-    struct claim *holder = owner ? TAILQ_FIRST(&lock->holders) : NULL;
-    while (holder && holder->owner != owner)
-        holder = TAILQ_NEXT(holder, in_lock);
-    return holder;
+    return find_own(lock, owner, true, LOCK_PEEK);
 }
 
-/* `claim` is one of the waiters, or new. One that holds the lock already passes the queue, which waits for
- * it. */
-static bool may_go(const struct lock *lock, const struct claim *claim)
+/* Several holders are all shared, so the first stranger speaks for the rest. */
+static bool holders_allow(const struct lock *lock, const struct lock_owner *owner, enum lock_mode mode)
 {
-    bool is_holder = false;
-    const struct claim *other;
-    TAILQ_FOREACH (other, &lock->holders, in_lock) {
-        if (claim->owner && other->owner == claim->owner)
-            is_holder = true;
-        else if (conflict(other->mode, claim->mode))
-            return false;
-    }
-    for (other = TAILQ_FIRST(&lock->waiters); other && other != claim; other = TAILQ_NEXT(other, in_lock)) {
-        if (is_holder ? other->owner == claim->owner
-                      : other->socket == claim->socket || conflict(other->mode, claim->mode))
-            return false;
-    }
+    const struct claim *holder;
+    TAILQ_FOREACH (holder, &lock->holders, in_lock)
+        if (holder->mode != LOCK_PEEK && !(owner && holder->owner == owner))
+            return !conflict(holder->mode, mode);
     return true;
 }
 
-static struct claim claim_for(const struct lock_wish *wish, struct lock *lock)
+static struct claim *last_of_socket(const struct lock *lock, const void *socket)
 {
-    return (struct claim){.lock = lock, .owner = wish->owner, .socket = wish->socket, .mode = wish->mode};
+    struct claim *waiter;
+    TAILQ_FOREACH_REVERSE(waiter, &lock->waiters, claim_queue, in_lock)
+    if (waiter->socket == socket)
+        break;
+    return waiter;
+}
+
+static struct claim *with_its_peeks(struct claim *waiter)
+{
+    for (struct claim *next; (next = TAILQ_NEXT(waiter, in_lock)) && next->mode == LOCK_PEEK;)
+        waiter = next;
+    return waiter;
+}
+
+/* The waiter that the wish must stand behind, or NULL if it comes first. */
+static struct claim *predecessor_of(const struct lock *lock, const struct lock_wish *wish)
+{
+    if (TAILQ_EMPTY(&lock->waiters))
+        return NULL;
+    bool is_holder = claim_held_by(lock, wish->owner);
+    struct claim *own = find_own(lock, wish->owner, false, is_holder ? LOCK_PEEK : LOCK_SHARED);
+    if (own || is_holder)
+        return own ? with_its_peeks(own) : NULL;
+    return wish->mode == LOCK_PEEK ? last_of_socket(lock, wish->socket)
+                                   : TAILQ_LAST(&lock->waiters, claim_queue);
 }
 
 bool locks_allow(const struct locks *locks, const struct lock_wish *wish)
 {
-    struct lock *lock = find(locks, wish);
-    struct claim claim = claim_for(wish, lock);
-    return !lock || may_go(lock, &claim);
+    const struct lock *lock = find(locks, wish);
+    return !lock || (holders_allow(lock, wish->owner, wish->mode) && !predecessor_of(lock, wish));
 }
 
 /* Each claim pays for a lock, so that the sum is right whichever claim is the last to leave. */
@@ -94,12 +130,25 @@ static struct lock *create_lock(struct locks *locks, const struct lock_wish *wis
     return lock;
 }
 
+static void enqueue(struct claim *claim, struct claim *predecessor)
+{
+    struct lock *lock = claim->lock;
+    if (claim->is_granted)
+        TAILQ_INSERT_TAIL(&lock->holders, claim, in_lock);
+    else if (predecessor)
+        TAILQ_INSERT_AFTER(&lock->waiters, predecessor, claim, in_lock);
+    else
+        TAILQ_INSERT_HEAD(&lock->waiters, claim, in_lock);
+    if (claim->owner)
+        LIST_INSERT_HEAD(&claim->owner->claims, claim, in_owner);
+}
+
 struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish)
 {
     struct lock *lock = find(locks, wish);
-    struct claim wanted = claim_for(wish, lock);
-    wanted.is_granted = !lock || may_go(lock, &wanted);
-    struct claim *claim = lock && wanted.is_granted ? claim_held_by(lock, wish->owner) : NULL;
+    struct claim *predecessor = lock ? predecessor_of(lock, wish) : NULL;
+    bool is_granted = !lock || (!predecessor && holders_allow(lock, wish->owner, wish->mode));
+    struct claim *claim = lock && is_granted ? claim_held_by(lock, wish->owner) : NULL;
     if (claim) {
         claim->mode = MAX(claim->mode, wish->mode);
         return claim;
@@ -108,11 +157,12 @@ struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish)
     if (memory_fault_is_due() || !quota_take(locks->quota, cost_of(wish->name.key)))
         return NULL;
     claim = memory_need(sizeof *claim);
-    *claim = wanted;
-    claim->lock = lock = lock ? lock : create_lock(locks, wish);
-    TAILQ_INSERT_TAIL(claim->is_granted ? &lock->holders : &lock->waiters, claim, in_lock);
-    if (claim->owner)
-        LIST_INSERT_HEAD(&claim->owner->claims, claim, in_owner);
+    *claim = (struct claim){.lock = lock ? lock : create_lock(locks, wish),
+                            .owner = wish->owner,
+                            .socket = wish->socket,
+                            .mode = wish->mode,
+                            .is_granted = is_granted};
+    enqueue(claim, predecessor);
     return claim;
 }
 
@@ -158,13 +208,11 @@ static struct claim *grant(struct locks *locks, struct claim *claim)
 void *locks_grant_next(struct locks *locks, struct claim **granted)
 {
     for (struct lock *lock; (lock = TAILQ_FIRST(&locks->changed)); set_changed(locks, lock, false)) {
-        struct claim *claim;
-        TAILQ_FOREACH (claim, &lock->waiters, in_lock) {
-            if (may_go(lock, claim)) {
-                void *waiter = claim->waiter;
-                *granted = grant(locks, claim);
-                return waiter;
-            }
+        struct claim *first = TAILQ_FIRST(&lock->waiters);
+        if (first && holders_allow(lock, first->owner, first->mode)) {
+            void *waiter = first->waiter;
+            *granted = grant(locks, first);
+            return waiter;
         }
     }
     return NULL;

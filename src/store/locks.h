@@ -1,9 +1,12 @@
 /* Locks on keys, present or absent, with fair queues. One ldm owns a table of them, and it is empty whenever
  * partitions change owner.
  *
- * A claim waits for the holders that it conflicts with, and for the earlier waiters that it conflicts with or
- * shares a socket with. The second rule makes the queue fair, and keeps one socket's operations on a key in
- * order. */
+ * Only the first waiter of a queue can be granted, so a release costs the same however many wait. A claim
+ * joins at the end, which is fair and keeps one socket's operations on a key in order, with two exceptions:
+ *
+ *   - An owner's later claims stand right behind its first, or at the front once that is granted. The queue
+ * waits for that owner anyway.
+ *   - A peek stands behind only the last waiter of its own socket. */
 #pragma once
 
 #include <sys/queue.h>

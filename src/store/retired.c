@@ -10,7 +10,6 @@ enum { BATCH_BLOCKS = 510, BATCHES_FOR_A_CALL = 4 };
 
 struct retired_batch {
     STAILQ_ENTRY(retired_batch) link;
-    atomic_bool has_ended;
     size_t count;
     struct {
         void *memory;
@@ -18,56 +17,65 @@ struct retired_batch {
     } blocks[BATCH_BLOCKS];
 };
 
-void retired_init(struct retired *retired)
+void retired_init(struct retired *retired, retired_release *release, void *context)
 {
-    *retired = (struct retired){0};
+    *retired = (struct retired){.release = release, .context = context};
+    STAILQ_INIT(&retired->fresh);
     STAILQ_INIT(&retired->waiting);
+    STAILQ_INIT(&retired->expired);
 }
 
-static void begin_grace(struct retired *retired)
+/* There is one grace period at a time, for all that was retired before it. */
+static void advance_grace(struct retired *retired)
 {
-    if (!retired->filling)
-        return;
-    STAILQ_INSERT_TAIL(&retired->waiting, retired->filling, link);
-    retired->periods->begin(retired->periods, &retired->filling->has_ended);
-    retired->filling = NULL;
+    /* Pairs with the store that ends the grace period. */
+    if (!STAILQ_EMPTY(&retired->waiting) && atomic_load_explicit(&retired->has_ended, memory_order_acquire))
+        STAILQ_CONCAT(&retired->expired, &retired->waiting);
+    if (STAILQ_EMPTY(&retired->waiting) && !STAILQ_EMPTY(&retired->fresh)) {
+        STAILQ_CONCAT(&retired->waiting, &retired->fresh);
+        atomic_store(&retired->has_ended, false);
+        retired->periods->begin(retired->periods, &retired->has_ended);
+    }
 }
 
-void retired_add(struct retired *retired, struct grace_periods *periods, void *memory, size_t size)
+bool retired_reclaim(struct retired *retired)
 {
-    if (!retired->filling)
-        retired->filling = memory_need(sizeof *retired->filling);
-    struct retired_batch *batch = retired->filling;
-    batch->blocks[batch->count].memory = memory;
-    batch->blocks[batch->count].size = size;
-    retired->periods = periods;
-    retired->bytes += size;
-    if (++batch->count == BATCH_BLOCKS)
-        begin_grace(retired);
-}
-
-bool retired_reclaim(struct retired *retired, retired_release *release, void *context)
-{
-    if (STAILQ_EMPTY(&retired->waiting))
-        begin_grace(retired);
-    for (int i = 0; i < BATCHES_FOR_A_CALL; i++) {
-        struct retired_batch *batch = STAILQ_FIRST(&retired->waiting);
-        /* Pairs with the store that ends the grace period. */
-        if (!batch || !atomic_load_explicit(&batch->has_ended, memory_order_acquire))
-            break;
-        STAILQ_REMOVE_HEAD(&retired->waiting, link);
+    advance_grace(retired);
+    for (int i = 0; i < BATCHES_FOR_A_CALL && !STAILQ_EMPTY(&retired->expired); i++) {
+        struct retired_batch *batch = STAILQ_FIRST(&retired->expired);
+        STAILQ_REMOVE_HEAD(&retired->expired, link);
         for (size_t j = 0; j < batch->count; j++) {
             retired->bytes -= batch->blocks[j].size;
-            release(context, batch->blocks[j].memory, batch->blocks[j].size);
+            retired->release(retired->context, batch->blocks[j].memory, batch->blocks[j].size);
         }
         free(batch);
     }
     return retired->bytes > 0;
 }
 
-void retired_destroy(struct retired *retired, retired_release *release, void *context)
+static void wait_until_at_most(struct retired *retired, size_t bytes)
 {
-    begin_grace(retired);
-    while (retired_reclaim(retired, release, context))
-        retired->periods->await(retired->periods, &STAILQ_FIRST(&retired->waiting)->has_ended);
+    while (retired_reclaim(retired) && retired->bytes > bytes)
+        if (STAILQ_EMPTY(&retired->expired))
+            retired->periods->await(retired->periods, &retired->has_ended);
+}
+
+void retired_add(struct retired *retired, struct grace_periods *periods, void *memory, size_t size)
+{
+    if (unlikely(retired->bytes > RETIRED_BYTES_MAX))
+        wait_until_at_most(retired, RETIRED_BYTES_MAX);
+    struct retired_batch *batch = STAILQ_FIRST(&retired->fresh);
+    if (!batch || batch->count == BATCH_BLOCKS) {
+        batch = memory_need(sizeof *batch);
+        STAILQ_INSERT_HEAD(&retired->fresh, batch, link);
+    }
+    batch->blocks[batch->count].memory = memory;
+    batch->blocks[batch->count++].size = size;
+    retired->periods = periods;
+    retired->bytes += size;
+}
+
+void retired_destroy(struct retired *retired)
+{
+    wait_until_at_most(retired, 0);
 }

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <sys/queue.h>
 
+#include "base/bytes.h"
+
 /* The node's are liburcu's; the simulation brings its own. */
 struct grace_periods {
     /* Sets the flag, from any thread, once every reader has let go of what it could reach at this call. */
@@ -15,19 +17,26 @@ struct grace_periods {
     void (*await)(struct grace_periods *periods, const atomic_bool *has_ended);
 };
 
-struct retired_batch;
-
-struct retired {
-    struct retired_batch *filling;
-    STAILQ_HEAD(, retired_batch) waiting;
-    struct grace_periods *periods;
-    size_t bytes;
-};
+/* Writers are slowed well before this, but a small request can replace a large row, and thousands may be on
+ * their way already. */
+#define RETIRED_BYTES_MAX (64 * MIB)
 
 typedef void retired_release(void *context, void *memory, size_t size);
 
-void retired_init(struct retired *retired);
-void retired_destroy(struct retired *retired, retired_release *release, void *context);
+struct retired {
+    /* Before, in and after the grace period. */
+    STAILQ_HEAD(, retired_batch) fresh, waiting, expired;
+    atomic_bool has_ended;
+    struct grace_periods *periods;
+    retired_release *release;
+    void *context;
+    size_t bytes;
+};
+
+void retired_init(struct retired *retired, retired_release *release, void *context);
+void retired_destroy(struct retired *retired);
+/* The memory may still be linked, until the next call of any of these. Past RETIRED_BYTES_MAX, it first waits
+ * for the readers. */
 void retired_add(struct retired *retired, struct grace_periods *periods, void *memory, size_t size);
 /* True while more is waiting. */
-bool retired_reclaim(struct retired *retired, retired_release *release, void *context);
+bool retired_reclaim(struct retired *retired);

@@ -1,11 +1,13 @@
 """Query threads serve committed reads beside the ldm, and never a torn, uncommitted or stale row."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import SANITIZED, wait_until
 from native import NativeClient, Status
 
 READ, WRITE = NativeClient.READ, NativeClient.WRITE
@@ -101,12 +103,18 @@ def test_read_never_overtakes_a_write_from_its_own_socket_nor_falls_behind_one(s
             assert {client.wait(i).body for i in early_reads} == {b"%d" % (start - 1) if start else b""}
 
 
-def test_replaced_rows_are_freed_while_query_threads_run(start_node):
-    value = b"v" * 100_000
-    with start_node("query", DataMemory="16M").native() as client:
-        for _ in range(10):
-            assert {reply.status for reply in client.pipeline([(WRITE, b"replaced", value)] * 100)} == {Status.OK}
-        wait_until(lambda: client.stats()["memory_used"] < 4 << 20, "the retired rows to be freed")
+def peak_resident_bytes(node):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{node.pid}/status").read_text())[1]) << 10
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer holds freed memory back")
+def test_small_requests_that_replace_a_large_row_leave_few_old_ones_in_memory(start_node):
+    node, count = start_node("query"), 200
+    pipeline = node.redis().pipeline(transaction=False).set("large", b"v" * (4 << 20))
+    for i in range(count):
+        pipeline.expire("large", 1000 + i)
+    assert pipeline.execute() == [True] * (1 + count)
+    assert peak_resident_bytes(node) < 200 << 20
 
 
 @pytest.mark.parametrize("layout", ["single", "wide"])

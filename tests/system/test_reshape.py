@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import LAYOUTS, SANITIZED, wait_until
+from harness import LAYOUTS, PATIENCE_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
 
 READ, WRITE, COMMIT = NativeClient.READ, NativeClient.WRITE, NativeClient.COMMIT
@@ -168,6 +168,32 @@ def test_transaction_that_was_rolled_back_stays_so_across_a_reshape(node):
         assert transaction.write(b"other half", b"v") == Status.TRANSACTION_ABORTED
         assert transaction.commit() != Status.OK
         assert client.get(b"half") is client.get(b"other half") is None
+
+
+def test_commit_never_overtakes_operations_that_an_earlier_reshape_held_back(start_node):
+    # The second reshape comes through another recv while the operations are let go, one at a time.
+    node = start_node("wide", MaxBatchSize=1)
+    with node.native() as holder, node.native() as client, node.native() as admin:
+        assert holder.begin().write(b"stays open", b"v") == Status.OK
+        transaction = client.begin()
+        requests = [transaction.request(WRITE, b"%d" % i, b"v") for i in range(10_000)]
+        first = admin.send(admin.RESHAPE, value=b"single")
+        admin.is_answered(first)
+        writes = client.send_all(requests)
+        assert admin.wait(first).status == Status.BUSY
+        admin.send(admin.RESHAPE, value=b"single")
+        assert transaction.commit() == Status.OK
+        assert {client.wait(i).status for i in writes} == {Status.OK}
+
+
+def test_run_of_reads_does_not_outlive_its_query_thread(start_node):
+    node = start_node("query", TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000)
+    with node.native() as client, node.native() as admin:
+        client.read(b"k")
+        reshape(admin, "single")
+        holder = client.begin()
+        requests = [holder.request(WRITE, b"k", b"first"), (WRITE, b"k", b"second"), holder.request(COMMIT)]
+        assert {reply.status for reply in client.pipeline(requests)} == {Status.OK}
 
 
 def test_half_a_request_and_unread_replies_survive_a_reshape(start_node):

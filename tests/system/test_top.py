@@ -16,7 +16,8 @@ class Terminal:
     def __init__(self, directory, port):
         self.command = ["tmux", "-f", os.devnull, "-S", f"{directory}/tmux"]
         top = shlex.join([str(BATON), "top", "--port", str(port), "--interval", "0.05"])
-        script = f"trap : INT; {top}; echo status $?; read -r line"
+        # Python's readline exports a size, which curses would believe over the terminal's.
+        script = f"unset COLUMNS LINES; trap : INT; {top}; echo status $?; read -r line"
         self.tmux("new-session", "-d", "-x", 120, "-y", 30, "sh", "-c", script)
 
     def tmux(self, *arguments):

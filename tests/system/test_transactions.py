@@ -1,10 +1,11 @@
 """Native transactions through real sockets: atomicity, locks, fairness and timeouts."""
 
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import LAYOUTS, PATIENCE_SECONDS, wait_until
+from harness import LAYOUTS, PATIENCE_SECONDS, SANITIZED, wait_until
 from native import KEY_BYTES_MAX, NativeClient, Status
 
 READ, INSERT, UPDATE, WRITE, DELETE = range(1, 6)
@@ -246,3 +247,40 @@ def test_transaction_that_does_not_fit_in_data_memory_leaves_nothing(start_node,
         assert client.pipeline([*requests, transaction.request(COMMIT)])[-1].status == Status.DATA_MEMORY_FULL
         assert values(client, keys) == [None] * len(keys)
         assert client.write(b"room again", b"v" * (2 << 20)) == Status.OK
+
+
+def test_thousands_of_readers_and_writers_of_one_key_all_get_their_turn(start_node):
+    count = 500 if SANITIZED else 4000
+    with start_node(TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000).native() as client:
+        early, late = ([client.begin() for _ in range(count)] for _ in range(2))
+        requests = [reader.request(READ, b"hot", flags=SHARED) for reader in early]
+        requests += [(WRITE, b"hot", b"v")]
+        requests += [reader.request(READ, b"hot", flags=SHARED) for reader in late]
+        requests += [reader.request(COMMIT) for reader in early + late]
+        statuses = [reply.status for reply in client.pipeline(requests)]
+        assert statuses == [Status.NO_SUCH_ROW] * count + [Status.OK] * (1 + 3 * count)
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_node_stops_cleanly_during_a_deadlock_of_transactions_that_asked_to_commit(start_node, layout):
+    node = start_node(layout, Durability="commit", TransactionDeadlockDetectionTimeout=4_000_000)
+    with node.native() as client:
+        first, second = client.begin(), client.begin()
+        assert first.write(b"a", b"first") == second.write(b"b", b"second") == Status.OK
+        crossing = [first.request(WRITE, b"b", b"first"), second.request(WRITE, b"a", b"second")]
+        client.send_all([*crossing, first.request(COMMIT), second.request(COMMIT)])
+        assert client.begin().rollback() == Status.OK
+        node.restart()
+    with node.native() as client:
+        assert client.get(b"a") == client.get(b"b")
+
+
+@pytest.mark.parametrize("layout", DISTINCT_LAYOUTS)
+def test_bench_transfers_keep_the_total_and_every_lock_mode_reads_what_was_written(start_node, layout):
+    node = start_node(layout)
+    loads = [["--workload", "transfer", "--keys", 20, "--seconds", 0.2, "-t", 2, "-con", 2]]
+    loads += [["-c", 4, "-o", 5, mode] for mode in ("-dirty", "-locked_read", "-simple")]
+    for load in loads:
+        phases = json.loads(node.baton("bench", *load, "--json").stdout)["phases"]
+        assert all(phase["ops"] > 0 and phase["errors"] == 0 for phase in phases)
+    assert node.stats()["open_transactions"] == 0

@@ -110,6 +110,50 @@ static void a_committed_read_waits_only_for_a_prepare_or_its_own_socket(void **s
     assert_false(may_peek(fixture, &fixture->c));
 }
 
+static void an_owners_later_claims_follow_its_first_past_those_who_wait_for_it(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
+    assert_false(claim(fixture, &fixture->b, LOCK_SHARED));
+    assert_false(claim(fixture, &fixture->c, LOCK_EXCLUSIVE));
+    assert_false(claim(fixture, &fixture->b, LOCK_PEEK));
+    assert_false(claim(fixture, &fixture->b, LOCK_EXCLUSIVE));
+
+    release_all(fixture, &fixture->a);
+    assert_ptr_equal(next_granted(fixture), &fixture->b);
+    assert_false(claim(fixture, &fixture->b, LOCK_SHARED));
+    for (int i = 0; i < 3; i++)
+        assert_ptr_equal(next_granted(fixture), &fixture->b);
+    assert_null(next_granted(fixture));
+}
+
+static void a_committed_read_does_not_wait_for_strangers_behind_its_own_socket(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
+    assert_false(claim(fixture, &fixture->b, LOCK_EXCLUSIVE));
+    assert_false(claim(fixture, &fixture->c, LOCK_EXCLUSIVE));
+    struct lock_wish peek = wish(NULL, LOCK_PEEK);
+    peek.socket = &fixture->b;
+    struct claim *read = locks_claim(&fixture->locks, &peek);
+    read->waiter = read;
+
+    release_all(fixture, &fixture->a);
+    assert_ptr_equal(next_granted(fixture), &fixture->b);
+    assert_ptr_equal(next_granted(fixture), read);
+    locks_release(&fixture->locks, read);
+    assert_null(next_granted(fixture));
+}
+
+static void a_key_in_the_wrong_partition_has_a_lock_of_its_own(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
+    struct lock_wish astray = wish(&fixture->b, LOCK_EXCLUSIVE);
+    astray.hash = 1;
+    assert_true(locks_allow(&fixture->locks, &astray));
+}
+
 static void equal_hashes_do_not_make_equal_keys(void **state)
 {
     struct fixture *fixture = *state;
@@ -136,6 +180,9 @@ int main(void)
         TEST(a_reader_does_not_pass_a_waiting_writer),
         TEST(a_holder_upgrades_ahead_of_the_queue_but_not_past_other_holders),
         TEST(a_committed_read_waits_only_for_a_prepare_or_its_own_socket),
+        TEST(an_owners_later_claims_follow_its_first_past_those_who_wait_for_it),
+        TEST(a_committed_read_does_not_wait_for_strangers_behind_its_own_socket),
+        TEST(a_key_in_the_wrong_partition_has_a_lock_of_its_own),
         TEST(equal_hashes_do_not_make_equal_keys),
         TEST(a_claim_past_the_quota_is_refused),
     };

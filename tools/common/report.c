@@ -87,7 +87,8 @@ static struct report_text describe_layout(const json_t *stats)
 static struct report_text describe_data(const json_t *stats)
 {
     struct report_text line = {""};
-    append(&line, "%.0f rows in %s of %s", report_number(stats, "rows"),
+    double rows = report_number(stats, "rows");
+    append(&line, "%.0f %s in %s of %s", rows, rows == 1 ? "row" : "rows",
            quantity_bytes(report_number(stats, "memory_used")).text,
            quantity_bytes(report_number(stats, "memory_limit")).text);
     return line;

@@ -113,6 +113,7 @@ static uint64_t close_branch(struct ldm *ldm, struct branch *branch)
                 partition_discard_row(partition, lock->pending);
             lock->pending = NULL;
             lock->has_pending = false;
+            ldm->has_written = true;
         }
         if (claim->is_granted)
             locks_release(&ldm->locks, claim);

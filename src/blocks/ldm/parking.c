@@ -99,15 +99,27 @@ static enum lock_mode mode_for(const struct request *request)
     return request->flags & REQUEST_LOCKS_SHARED ? LOCK_SHARED : LOCK_PEEK;
 }
 
+static void serve(struct ldm *ldm, const struct request *request, const struct claim *claim)
+{
+    bool writes = operation_has(request, OPERATION_WRITES);
+    /* Large replies that nobody will get are not worth the copying. */
+    if (!writes && connection_is_dropped(request->connection)) {
+        refuse(ldm, request, BATON_BUFFERS_FULL);
+        return;
+    }
+    bool is_exclusive_holder = claim && claim->owner && claim->mode >= LOCK_EXCLUSIVE;
+    int status = ldm_run(ldm, request, is_exclusive_holder ? claim->lock : NULL);
+    if (!is_in_transaction(request))
+        return;
+    /* An uncommitted row that it has replaced is retired like any other. */
+    ldm->has_written |= writes;
+    branches_report_operation(ldm, request, status == BATON_NO_SUCH_ROW && !writes ? BATON_OK : status);
+}
+
 /* A claim that has no owner, or only peeked, ends with the operation. */
 static void run(struct ldm *ldm, const struct request *request, struct claim *claim)
 {
-    bool is_exclusive_holder = claim && claim->owner && claim->mode >= LOCK_EXCLUSIVE;
-    int status = ldm_run(ldm, request, is_exclusive_holder ? claim->lock : NULL);
-    if (is_in_transaction(request)) {
-        bool is_harmless = status == BATON_NO_SUCH_ROW && !operation_has(request, OPERATION_WRITES);
-        branches_report_operation(ldm, request, is_harmless ? BATON_OK : status);
-    }
+    serve(ldm, request, claim);
     if (claim && (!claim->owner || claim->mode == LOCK_PEEK))
         locks_release(&ldm->locks, claim);
 }
@@ -184,6 +196,11 @@ static void advance_line(struct ldm *ldm, struct line *line)
         line->is_behind_waiter = start(ldm, &parked->request, parked);
         if (line->is_behind_waiter)
             return;
+        if (next && ldm->block.worker->is_overdue) {
+            /* The next slice takes up the lines again. */
+            ldm->keyspace.has_changed = true;
+            return;
+        }
     }
     HASH_DEL(ldm->lines, line);
     free(line);

@@ -6,7 +6,7 @@
 #define PASS_INTERVAL_NS_MAX (2 * NS_PER_SECOND)
 #define RECLAIM_INTERVAL_NS (2 * NS_PER_MS)
 /* Past this, writers wait for the query threads to let go. */
-#define RETIRED_BYTES_MAX (32 * MIB)
+#define RETIRED_BYTES_TO_HOLD_WRITES (RETIRED_BYTES_MAX / 2)
 
 /* After a pass, it rests this many times as long, so that a table full of deadlines is not swept without end.
  */
@@ -51,7 +51,7 @@ static void reclaim(struct ldm *ldm)
             retired_bytes += ldm->partitions[i]->arena.retired.bytes;
     if (retired_bytes)
         block_set_timer(&ldm->block, ldm->block.worker->now_ns + RECLAIM_INTERVAL_NS);
-    hold_writes(ldm, retired_bytes > RETIRED_BYTES_MAX);
+    hold_writes(ldm, retired_bytes > RETIRED_BYTES_TO_HOLD_WRITES);
 }
 
 void upkeep_after_turn(struct ldm *ldm)

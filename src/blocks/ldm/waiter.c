@@ -2,6 +2,8 @@
 
 #include "blocks/ldm/ldm.h"
 
+enum { LONG_AGO_NS = 1 };
+
 /* All wait equally long, so the queue is in the order of their deadlines. */
 void waiter_start(struct ldm *ldm, struct waiter *waiter, struct claim *claim)
 {
@@ -47,4 +49,13 @@ void waiters_time_out(struct ldm *ldm)
     }
     if (waiter)
         block_set_timer(&ldm->block, waiter->due_ns);
+}
+
+bool waiters_make_all_due(struct ldm *ldm)
+{
+    struct waiter *waiter;
+    TAILQ_FOREACH (waiter, &ldm->waiters, link)
+        waiter->due_ns = LONG_AGO_NS;
+    block_set_timer(&ldm->block, LONG_AGO_NS);
+    return !TAILQ_EMPTY(&ldm->waiters);
 }

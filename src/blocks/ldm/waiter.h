@@ -26,3 +26,5 @@ void waiter_cancel(struct ldm *ldm, struct waiter *waiter);
 /* Resumes one whose lock is now free. False if there is none. */
 bool waiters_resume_next(struct ldm *ldm);
 void waiters_time_out(struct ldm *ldm);
+/* For a stop, which can't wait for a deadlock to time out. False if none waits. */
+bool waiters_make_all_due(struct ldm *ldm);

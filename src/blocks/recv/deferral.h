@@ -15,6 +15,9 @@ struct deferral {
     STAILQ_HEAD(, deferred_frame) frames;
     struct deferred_frame *beginnings; /* by transaction number */
     struct quota *quota;
+    /* Some frames have gone on. The rest must follow, even if the next reshape has begun: they may belong to
+     * a transaction that is open by now, and its commit must not overtake them. */
+    bool is_releasing;
 };
 
 void deferral_init(struct deferral *deferral, struct quota *quota);

@@ -170,7 +170,8 @@ OFF_PATH static bool refuse_at_header(struct recv *recv, struct connection *conn
 HOT_LOOP static enum take_result take_requests(struct recv *recv, struct connection *connection,
                                                struct native_session *session)
 {
-    if (unlikely(connection->reading.has_deferred) && recv->admission == ADMIT_ALL &&
+    if (unlikely(connection->reading.has_deferred) &&
+        (recv->admission == ADMIT_ALL || session->deferral.is_releasing) &&
         !take_deferred(recv, connection, &session->deferral))
         return TAKE_PAUSED;
 
