@@ -11,15 +11,15 @@ _baton_flags() {
 
 _baton_words() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-    local command=("${COMP_WORDS[0]}") node=${COMP_WORDS[0]%d}d subcommands
+    local command=("${COMP_WORDS[0]}") node=${COMP_WORDS[0]%d}d
 
-    while subcommands=$(_baton_section Subcommands "${command[@]}") && [[ $subcommands ]]; do
-        if ((${#command[@]} == COMP_CWORD)); then
-            [[ $current == -* ]] && echo --help --version || echo "$subcommands"
+    if [[ ${command[0]} != "$node" ]]; then
+        if ((COMP_CWORD == 1)); then
+            [[ $current == -* ]] && echo --help --version || _baton_section Subcommands "${command[@]}"
             return
         fi
-        command+=("${COMP_WORDS[${#command[@]}]}")
-    done
+        command+=("${COMP_WORDS[1]}")
+    fi
 
     if [[ $current == -* ]]; then
         _baton_flags "${command[@]}"
@@ -27,6 +27,8 @@ _baton_words() {
         _baton_section Settings "$node" | sed 's/$/=/'
     elif [[ $previous == --thread-config || ($previous != -* && ${command[1]-} =~ ^(compare|reshape)$) ]]; then
         _baton_section Layouts "$node"
+    elif ((COMP_CWORD == 2)); then
+        _baton_section Actions "${command[@]}"
     fi
 }
 

@@ -20,19 +20,18 @@ help_as_roff() {
         END                      { end_example() }'
 }
 
-# with_subcommands [WORD]...
-with_subcommands() {
+all_help_as_roff() {
     local name
-    help_as_roff "$@"
-    for name in $("$program" "$@" --help | awk '/^$/ { on = 0 } on { print $1 } /^Subcommands:/ { on = 1 }'); do
-        echo ".SS \"${program##*/} ${*:+$* }$name\""
-        with_subcommands "$@" "$name"
+    help_as_roff
+    for name in $("$program" --help | awk '/^$/ { on = 0 } on { print $1 } /^Subcommands:/ { on = 1 }'); do
+        echo ".SS \"${program##*/} $name\""
+        help_as_roff "$name"
     done
 }
 
 while IFS= read -r line; do
     if [[ $line == @HELP@ ]]; then
-        with_subcommands
+        all_help_as_roff
     else
         printf '%s\n' "$line"
     fi

@@ -39,7 +39,7 @@ static inline uint8_t *resp_number_write_unsigned(uint8_t *out, uint64_t number)
         return out + 1;
     }
     uint8_t *end = out + 1;
-    for (uint64_t power = 10; number >= power && end < out + RESP_NUMBER_BYTES_MAX; power *= 10)
+    for (uint64_t power = 10; number >= power && end - out < RESP_NUMBER_BYTES_MAX; power *= 10)
         end++;
     for (uint8_t *digit = end; digit > out + 1; number /= 10)
         *--digit = (uint8_t)('0' + number % 10);

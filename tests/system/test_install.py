@@ -5,14 +5,13 @@ import os
 import re
 import shlex
 import shutil
-import socket
 import tarfile
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, PATIENCE_SECONDS, ROOT, baton, run
+from harness import BUILD, ROOT, baton, run
 
 pytestmark = pytest.mark.skipif(BUILD != ROOT / "build", reason="only the release build is installed")
 
@@ -37,6 +36,12 @@ def subcommands():
 
 def long_flags(help_text):
     return set(re.findall(r"^ +(?:-\w, )?(--[a-z][\w-]*)", help_text, re.MULTILINE))
+
+
+def completions(prefix, *words):
+    script = """source "$0/share/bash-completion/completions/$1"; PATH=$0/bin:$PATH
+                COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _baton; printf '%s\\n' "${COMPREPLY[@]}" """
+    return sorted(run("bash", "-c", script, prefix, *words).stdout.split())
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +101,7 @@ def test_the_man_page_renders_cleanly_and_has_every_flag(prefix, program):
     [
         ("baton che", ["checkpoint"]),
         ("baton stats --js", ["--json"]),
-        ("baton table cr", ["create"]),
+        ("baton table cr", ["create", "create-index"]),
         ("baton reshape t", ["three-stage", "two-stage"]),
         ("batond --thread-config wi", ["wide"]),
         ("batond --set DataM", ["DataMemory="]),
@@ -104,23 +109,20 @@ def test_the_man_page_renders_cleanly_and_has_every_flag(prefix, program):
     ],
 )
 def test_bash_completes(prefix, line, expected):
-    script = """source "$0/share/bash-completion/completions/$1"; PATH=$0/bin:$PATH
-                COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _baton; printf '%s\\n' "${COMPREPLY[@]}" """
-    assert sorted(run("bash", "-c", script, prefix, *line.split()).stdout.split()) == expected
+    assert completions(prefix, *line.split()) == expected
 
 
-def test_the_service_runs_its_configuration_and_reports_ready_once_it_serves(prefix, start_node, tmp_path):
+def test_bash_completes_every_subcommand_and_its_flags(prefix):
+    assert completions(prefix, "baton", "") == sorted(subcommands())
+    for name in subcommands():
+        assert set(completions(prefix, "baton", name, "--")) == long_flags(baton(name, "--help").stdout)
+
+
+def test_the_service_runs_its_configuration(prefix, start_node):
     unit = (prefix / "lib/systemd/system/baton.service").read_text()
     program, *arguments = shlex.split(re.search(r"^ExecStart=(.*)", unit, re.MULTILINE)[1])
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.settimeout(PATIENCE_SECONDS)
-        manager.bind(f"\0{tmp_path}"[:100])
-        env = {"NOTIFY_SOCKET": f"@{tmp_path}"[:100]}
-        node = start_node(None, program=program, arguments=arguments, env=env, Durability=None, RedoLogSize="16M")
-        assert manager.recv(100) == b"READY=1"
-        assert node.stats()["durability"]["mode"] == "commit"
-        node.stop()
-        assert manager.recv(100) == b"STOPPING=1"
+    node = start_node(None, program=program, arguments=arguments, Durability=None, RedoLogSize="16M")
+    assert node.stats()["durability"]["mode"] == "commit"
 
 
 def test_uninstall_removes_all_but_an_edited_configuration(tmp_path):

@@ -3,11 +3,12 @@
 import contextlib
 import json
 import re
+import socket
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, batond, run, wait_until
+from harness import PATIENCE_SECONDS, ROOT, batond, run, wait_until
 
 
 def exchange(node, request):
@@ -111,6 +112,22 @@ def test_probes_and_metrics_need_no_password(start_node, tmp_path):
     status, text = http(node, "/metrics")
     assert status == 200
     assert "hunter2" not in text
+
+
+def test_systemd_hears_ready_only_when_recovery_has_ended(start_node, tmp_path):
+    node = start_node(Durability="commit", RedoLogSize="64M")
+    write_and_read(node, 10000)
+    node.stop()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.settimeout(PATIENCE_SECONDS)
+        manager.bind("")  # the kernel picks an abstract name
+        node.env["NOTIFY_SOCKET"] = "@" + manager.getsockname()[1:].decode()
+        node.restart(wait=False, Port=node.port)
+        assert manager.recv(100) == b"READY=1"
+        values = metrics(node)
+        assert (values["baton_ready"], values["baton_rows"]) == (1, 10000)
+        node.stop()
+        assert manager.recv(100) == b"STOPPING=1"
 
 
 @pytest.mark.parametrize(
