@@ -14,6 +14,9 @@
 
 #include <stddef.h>
 
+/* Goes up with each release that adds to these headers. Nothing in them is ever changed or removed. */
+#define BATON_API_LEVEL 1
+
 #define BATON_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus

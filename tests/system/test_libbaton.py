@@ -1,6 +1,7 @@
 """libbaton as a user gets it: the guide's examples, built against the library and run against a node."""
 
 import re
+import sys
 
 import pytest
 from harness import BUILD, ROOT, run
@@ -9,6 +10,8 @@ from harness import BUILD, ROOT, run
 EXAMPLE = re.compile(r"```(c|cpp)\n(/\* (\w+)\.\w+:.*?)```\n\n```text\n(.*?)```", re.DOTALL)
 GUIDE = (ROOT / "docs/libbaton.md").read_text()
 EXAMPLES = {match[3]: (match[1], match[2], match[4]) for match in EXAMPLE.finditer(GUIDE)}
+PROTOCOL = (ROOT / "docs/wire-protocol.md").read_text()
+HEADERS = list((ROOT / "include/baton").glob("*.h"))
 
 COMPILERS = {"c": ["cc", "-std=c11"], "cpp": ["c++", "-std=c++11"]}
 SANITIZER_FLAGS = {"asan": ["-fsanitize=address,undefined"], "tsan": ["-fsanitize=thread"]}.get(BUILD.name, [])
@@ -28,12 +31,29 @@ def test_example_prints_what_the_guide_says(name, start_node, tmp_path):
     assert run(tmp_path / name, start_node("wide").port).stdout == output
 
 
+def test_client_in_the_protocols_manual_prints_what_it_says(node):
+    source, output = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", PROTOCOL, re.DOTALL).groups()
+    assert run(sys.executable, "-c", source, node.port).stdout == output
+
+
+@pytest.mark.parametrize("compiler", [["cc", "-std=c11", "-xc"], ["c++", "-std=c++11", "-xc++"]], ids=["c", "c++"])
+def test_each_header_compiles_alone(compiler):
+    flags = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT}/include"]
+    for header in HEADERS:
+        run(*compiler, *flags, "-", input=f"#include <baton/{header.name}>\n")
+
+
+def test_headers_define_no_macro_outside_their_prefix():
+    names = [name for header in HEADERS for name in re.findall(r"#define (\w+)", header.read_text())]
+    assert [name for name in names if not name.startswith("BATON_")] == []
+
+
 def symbols(*arguments):
     return set(re.findall(r"^\w+ [A-Z] (\S+)$", run("nm", "--defined-only", *arguments).stdout, re.MULTILINE))
 
 
 def test_shared_library_exports_exactly_the_api():
-    headers = "".join(header.read_text() for header in (ROOT / "include/baton").glob("*.h"))
+    headers = "".join(header.read_text() for header in HEADERS)
     assert symbols("-D", BUILD / "libbaton.so") == set(re.findall(r"^BATON_API [^;(]*?(\w+)\(", headers, re.MULTILINE))
 
 
@@ -51,5 +71,4 @@ def test_library_needs_only_libc_and_cannot_end_or_write_to_the_program():
 
 def test_every_status_is_in_the_protocols_manual():
     rows = re.findall(r"X\((\w+), (\d+), (\w+),", (ROOT / "include/baton/status.h").read_text())
-    manual = (ROOT / "docs/wire-protocol.md").read_text()
-    assert [name for name, code, kind in rows if f"| {code} | `{name}` | {kind.lower()} |" not in manual] == []
+    assert [name for name, code, kind in rows if f"| {code} | `{name}` | {kind.lower()} |" not in PROTOCOL] == []
