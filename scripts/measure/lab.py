@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from servers import BUILD, PATIENCE_SECONDS, MeasurementError, Server, on_cpus
+from tables import duration
 
 AnyServer = TypeVar("AnyServer", bound=Server)
 Figures = dict[str, float]
@@ -154,6 +155,7 @@ def run_sections(lab: Lab, sections: Mapping[str, Section], chosen: Sequence[str
     status = 0
     for name in chosen:
         print(f"Measuring {name}", file=sys.stderr)
+        started_ns = time.monotonic_ns()
         try:
             with lab.section_end:
                 sections[name](lab)
@@ -163,4 +165,5 @@ def run_sections(lab: Lab, sections: Mapping[str, Section], chosen: Sequence[str
         except KeyboardInterrupt:
             print("Interrupted", file=sys.stderr)
             return 3
+        print(f"{name} took {duration(time.monotonic_ns() - started_ns)}", file=sys.stderr)
     return status

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from lab import Figures, Lab
 from servers import Baton, Peer, Server
@@ -17,7 +18,7 @@ PEERS = {
 HEADING = ["baton", *PEERS, "Ratio", "Target"]
 
 
-def start_all(lab: Lab, *peer_arguments: str, **baton_settings: object) -> list[Server]:
+def start_all(lab: Lab, *peer_arguments: str, **baton_settings: Any) -> list[Server]:
     peers = [Peer(name, program, lab.server_cpus, *peer_arguments) for name, program in PEERS.items()]
     return [lab.start(server) for server in [Baton(lab.server_cpus, "single", **baton_settings), *peers]]
 

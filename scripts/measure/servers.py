@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-BUILD = Path(__file__).resolve().parents[2] / os.environ.get("BATON_BUILD", "build")
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("BATON_BUILD", "build")
 PATIENCE_SECONDS = 600
 
 
@@ -22,6 +23,14 @@ class MeasurementError(Exception):
 
 def on_cpus(cpus: Iterable[int], *command: object) -> list[str]:
     return ["taskset", "--cpu-list", ",".join(map(str, cpus)), *map(str, command)]
+
+
+def ask_baton(*arguments: str) -> dict[str, Any]:
+    """The JSON answer of a `baton` subcommand."""
+    result = subprocess.run([BUILD / "baton", *arguments, "--json"], capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise MeasurementError(result.stderr.strip())
+    return dict(json.loads(result.stdout))
 
 
 class Server(ABC):
@@ -92,21 +101,19 @@ class Server(ABC):
 
 
 class Baton(Server):
-    def __init__(self, cpus: list[int], layout: str = "single", **settings: object) -> None:
+    def __init__(
+        self, cpus: list[int], layout: str = "single", *, program: Path = BUILD / "batond", **settings: object
+    ) -> None:
         super().__init__("baton", cpus)
+        self.program = program
         self.settings = {"ThreadConfig": layout, "Durability": "none", **settings}
 
     def command(self) -> list[object]:
         settings = [word for name, value in self.settings.items() for word in ("--set", f"{name}={value}")]
-        return [BUILD / "batond", "--port", self.port, *settings]
+        return [self.program, "--port", self.port, *settings]
 
     def ask(self, *arguments: str) -> dict[str, Any]:
-        """The JSON answer of a `baton` subcommand."""
-        command = [str(BUILD / "baton"), *arguments, "--json", "--port", str(self.port)]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise MeasurementError(result.stderr.strip())
-        return dict(json.loads(result.stdout))
+        return ask_baton(*arguments, "--port", str(self.port))
 
     def checkpoint(self) -> int:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")  # resets the peak

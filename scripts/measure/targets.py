@@ -5,11 +5,15 @@ import time
 from functools import partial
 from typing import Any
 
+from builds import measure_baseline, measure_counting
 from lab import LONE_READ, MILLION, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
-from servers import Baton
+from servers import Baton, ask_baton
 from tables import Target, count, duration, print_table, rate
 
-LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", "unbatched"]
+THREADS = {"single": 1, "two-stage": 2, "three-stage": 3, "four-stage": 4, "wide": 6, "query": 5, "unbatched": 1}
+LAYOUTS = list(THREADS)
+RONDB_STEPS = {"single": "750k", "two-stage": "835k", "three-stage": "1.5M", "four-stage": "little more", "wide": "3M"}
+OVERSUBSCRIBED_MARK = "‡"
 TARGET_HEADING = ["", "Measured", "Target"]
 
 
@@ -17,9 +21,11 @@ def milliseconds_at_most(bound: float) -> Target:
     return Target(at_most=bound, form="{:.2f} ms", bound_form="{:g} ms")
 
 
-def pipeline_cpus(lab: Lab) -> list[int]:
-    """For a layout of three threads: it keeps off the load's CPU if the machine has room."""
-    return lab.cpus[:-1] if len(lab.cpus) > 3 else lab.cpus
+def cpus_for(lab: Lab, layout: str) -> list[int]:
+    """A layout keeps off the load's CPU if the machine has room."""
+    if THREADS[layout] == 1:
+        return lab.server_cpus
+    return lab.cpus[:-1] if len(lab.cpus) > THREADS[layout] else lab.cpus
 
 
 def start_with_table(lab: Lab, node: Baton, flags: str) -> Baton:
@@ -52,13 +58,9 @@ def measure_layouts(lab: Lab) -> None:
     """what batches gain, what threads cost, and what responsiveness changes"""
     flags = lab.flexasynch(lab.rows(MILLION))
     eager, patient = "three-stage, responsiveness 10", "three-stage, responsiveness 0"
-    nodes = {
-        "single": Baton(lab.server_cpus, "single"),
-        "unbatched": Baton(lab.server_cpus, "unbatched"),
-        "three-stage": Baton(pipeline_cpus(lab), "three-stage"),
-        patient: Baton(pipeline_cpus(lab), "three-stage", SchedulerResponsiveness=0),
-        eager: Baton(pipeline_cpus(lab), "three-stage", SchedulerResponsiveness=10),
-    }
+    nodes = {layout: Baton(cpus_for(lab, layout), layout) for layout in LAYOUTS}
+    for name, level in ((patient, 0), (eager, 10)):
+        nodes[name] = Baton(cpus_for(lab, "three-stage"), "three-stage", SchedulerResponsiveness=level)
     for node in nodes.values():
         start_with_table(lab, node, flags)
     results = lab.take_turns({name: partial(read_with_counters, lab, node, flags) for name, node in nodes.items()})
@@ -74,12 +76,14 @@ def measure_layouts(lab: Lab) -> None:
         ]
         for name, each in results.items()
     ]
-    note = f"three-stage runs on {len(pipeline_cpus(lab))} CPUs" + (", with the load." if len(lab.cpus) <= 3 else ".")
+    crowded = [layout for layout in LAYOUTS if THREADS[layout] >= len(lab.cpus)]
+    note = f"These share the {len(lab.cpus)} CPUs with the load: {', '.join(crowded)}." if crowded else ""
     print_table(f"Layouts, under `baton bench {flags}`", heading, rows, note)
 
     def ratio(figure: str, first: str, second: str) -> float:
         return results[first][figure] / results[second][figure]
 
+    most_syscalls = max(results[layout]["syscalls_per_op"] for layout in LAYOUTS)
     syscalls_target = Target(at_most=0.05, form="{:.4f}", bound_form="{:g}")
     rows = [
         ["CPU of unbatched, to single's", *Target(1.8).judge(ratio("busy_ns_per_op", "unbatched", "single"))],
@@ -89,9 +93,35 @@ def measure_layouts(lab: Lab) -> None:
         ],
         ["signals a flush at responsiveness 0, to 10", *Target(5).judge(ratio("signals_per_flush", patient, eager))],
         ["system calls a read in single", *syscalls_target.judge(results["single"]["syscalls_per_op"])],
-        ["system calls a read in three-stage", *syscalls_target.judge(results["three-stage"]["syscalls_per_op"])],
+        ["system calls a read, the most of any layout", *syscalls_target.judge(most_syscalls)],
     ]
     print_table("Targets for layouts", TARGET_HEADING, rows)
+
+
+def measure_rondb(lab: Lab) -> None:
+    """the five steps of RonDB's experiment, by baton compare"""
+    flags = f"{lab.flexasynch(lab.rows(MILLION))} -read --seconds {lab.seconds:g} --repeat {lab.repeat}"
+    report = ask_baton("compare", *RONDB_STEPS, *flags.split())
+    rows = [
+        [
+            run["layout"],
+            f"{run['threads']}{OVERSUBSCRIBED_MARK if run['oversubscribed'] else ''}",
+            RONDB_STEPS[run["layout"]],
+            rate(run),
+            duration(run["busy_ns_per_op"]),
+            run["bottleneck"]["thread"],
+            f"at most {count(run['projected_ops_per_sec'])}",
+        ]
+        for run in report["runs"]
+    ]
+    heading = ["Step", "Threads", "RonDB, published", "Measured", "Working CPU a read", "Busiest thread", "Projected"]
+    note = (
+        f"Reads a second, from `baton compare {' '.join(RONDB_STEPS)} {flags}`. RonDB's figures are from other "
+        "hardware. Projected is not measured: it is an upper bound for a machine with a CPU for each thread."
+    )
+    if any(run["oversubscribed"] for run in report["runs"]):
+        note += f" {OVERSUBSCRIBED_MARK} Its threads and the load's outnumber the CPUs."
+    print_table("RonDB's five steps", heading, rows, note)
 
 
 def measure_idle(lab: Lab) -> None:
@@ -178,10 +208,13 @@ def measure_full_scan(lab: Lab) -> None:
 
 SECTIONS: dict[str, Section] = {
     "layouts": measure_layouts,
+    "rondb": measure_rondb,
     "idle": measure_idle,
     "reshape": measure_reshape,
     "tables": measure_tables,
     "full-scan": measure_full_scan,
+    "counting": measure_counting,
+    "baseline": measure_baseline,
 }
 
 
