@@ -174,16 +174,17 @@ static void draw_curve(FILE *out, const struct plot *plot, const struct run *run
     for (size_t step = 0; step < CURVE_POINTS; step++) {
         const struct curve_point *point = &run->curve[step];
         double rate = series_median(&point->ops_per_sec);
+        double offered = series_median(&point->offered);
         double x = axis_position(&plot->rate, rate);
         double y = axis_position(&plot->latency, series_median(&point->p99_us));
         char tooltip[192];
         snprintf(tooltip, sizeof tooltip, "%s: %s of %s ops/s offered, p50 %s, p99 %s", run->label,
-                 phrase_rate(rate).text, phrase_rate(point->offered).text,
+                 phrase_rate(rate).text, phrase_rate(offered).text,
                  phrase_microseconds(series_median(&point->p50_us)).text,
                  phrase_microseconds(series_median(&point->p99_us)).text);
         if (step)
             svg_line(out, previous_x, previous_y, x, y, "curve");
-        svg_dot(out, x, y, 4, verdict_keeps_up(rate, point->offered) ? "point" : "point behind", tooltip);
+        svg_dot(out, x, y, 4, verdict_keeps_up(rate, offered) ? "point" : "point behind", tooltip);
         previous_x = x;
         previous_y = y;
     }

@@ -46,10 +46,17 @@ static size_t column_of(enum block_type type)
     return COLUMN_OF_TYPE[type];
 }
 
-/* main is no stage, so it is shown only on a thread that has nothing else to do. */
-static unsigned blocks_shown(const struct thread_plan *plan)
+static const double SENDING_SHARE_SHOWN = 0.2;
+
+/* Sending moves between threads, so it is shown where it happened. main is no stage, so it is shown only on a
+ * thread that has nothing else to do. */
+static unsigned blocks_shown(const struct run *run, size_t thread)
 {
-    unsigned stages = plan->blocks & ((1U << STAGE_COUNT) - 1);
+    const struct thread_plan *plan = &run->config.layout.threads[thread];
+    double fair_ns =
+        series_median(&run->stages[BLOCK_SEND].busy_ns) / (double)run_threads_of_type(run, plan->type);
+    bool sent = series_median(&run->threads[thread].stage_ns[BLOCK_SEND]) > fair_ns * SENDING_SHARE_SHOWN;
+    unsigned stages = (plan->blocks & ((1U << BLOCK_SEND) - 1)) | (unsigned)sent << BLOCK_SEND;
     return stages ? stages : plan->blocks;
 }
 
@@ -64,7 +71,7 @@ static size_t arrange(struct diagram_column columns[COLUMNS], const struct run *
             continue;
         struct diagram_column *column = &columns[column_of(plan->type)];
         column->boxes[column->count++] = (struct thread_box){i, peers > BOXES_OF_A_TYPE_MAX ? peers : 1};
-        int chips_width = __builtin_popcount(blocks_shown(plan)) * (CHIP_WIDTH + CHIP_GAP) - CHIP_GAP;
+        int chips_width = __builtin_popcount(blocks_shown(run, i)) * (CHIP_WIDTH + CHIP_GAP) - CHIP_GAP;
         column->width = MAX(column->width, MAX(chips_width + 2 * PADDING, BOX_WIDTH_MIN));
         tallest = MAX(tallest, column->count);
     }
@@ -76,10 +83,10 @@ static double stack_height(size_t boxes)
     return (double)boxes * (BOX_HEIGHT + BOX_GAP) - BOX_GAP;
 }
 
-static void draw_chips(FILE *out, const struct thread_plan *plan, double x, double y)
+static void draw_chips(FILE *out, unsigned blocks, double x, double y)
 {
     for (enum block_type type = 0; type < BLOCK_TYPE_COUNT; type++) {
-        if (!(blocks_shown(plan) >> type & 1U))
+        if (!(blocks >> type & 1U))
             continue;
         svg_rect(out, (struct box){x, y, CHIP_WIDTH, CHIP_HEIGHT}, block_type_name(type), NULL);
         svg_text(out, x + CHIP_WIDTH / 2.0, y + CHIP_HEIGHT / 2.0, "chip middle", block_type_name(type));
@@ -122,7 +129,7 @@ static void draw_thread(FILE *out, const struct run *run, struct thread_box thre
     svg_text(out, left, box.y + 14, "small strong", name);
     svg_text(out, left + inner_width, box.y + 14, "small muted end",
              phrase_percent(shares[ACTIVITY_WORK]).text);
-    draw_chips(out, plan, left, box.y + 25);
+    draw_chips(out, blocks_shown(run, thread.thread), left, box.y + 25);
     draw_activities(out, shares, (struct box){left, box.y + 49, inner_width, 6});
 }
 

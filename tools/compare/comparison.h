@@ -70,8 +70,7 @@ extern const struct curve_step {
 } CURVE_STEPS[CURVE_POINTS];
 
 struct curve_point {
-    double offered;
-    struct series ops_per_sec, p50_us, p99_us;
+    struct series offered, ops_per_sec, p50_us, p99_us;
 };
 
 /* One step of the search for the highest rate that meets the latency target. */

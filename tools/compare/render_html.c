@@ -21,7 +21,33 @@ static void write_element(FILE *out, const char *opening, const char *text)
 {
     fprintf(out, "<%s>", opening);
     svg_escape(out, text);
-    fprintf(out, "</%.*s>\n", (int)strcspn(opening, " "), opening);
+    fprintf(out, "</%.*s>", (int)strcspn(opening, " "), opening);
+}
+
+/* What stands between backticks is shown as code. */
+static void write_prose(FILE *out, const char *element, const char *prose)
+{
+    char *copy = text_format("%s", prose);
+    fprintf(out, "<%s>", element);
+    for (char *rest = copy; rest;) {
+        svg_escape(out, strsep(&rest, "`"));
+        if (rest)
+            write_element(out, "code", strsep(&rest, "`"));
+    }
+    fprintf(out, "</%s>\n", element);
+    free(copy);
+}
+
+/* A browser would break the line inside an entry, after a "=". */
+static void write_thread_config(FILE *out, const char *line)
+{
+    while (*line) {
+        const char *end = strstr(line, "},");
+        char *entry = text_format("%.*s", (int)(end ? (size_t)(end - line) + 2 : strlen(line)), line);
+        write_element(out, "span class=\"entry\"", entry);
+        line += strlen(entry);
+        free(entry);
+    }
 }
 
 static void write_note(FILE *out, const char *text)
@@ -47,7 +73,7 @@ static void write_lines_to_paste(FILE *out, const char *paste)
     write_note(out, "For the node's configuration file:");
     fputs("<pre>", out);
     for (char *rest = lines; *rest;) {
-        svg_escape(out, strsep(&rest, "\n"));
+        write_thread_config(out, strsep(&rest, "\n"));
         fputc('\n', out);
     }
     fputs("</pre>\n", out);
@@ -62,11 +88,11 @@ static void write_verdict(const struct page *page)
             verdict->recommended ? "" : " none");
     svg_escape(out, verdict->recommended ? verdict->recommended->label : "none");
     fputs("</h2>\n", out);
-    write_element(out, "p", verdict->reason);
-    fputs("<ul class=\"note\">\n", out);
+    write_prose(out, "p", verdict->reason);
+    fputs("</div>\n<ul class=\"note\">\n", out);
     for (size_t i = 0; i < verdict->caveats.count; i++)
-        write_element(out, "li", verdict->caveats.lines[i]);
-    fputs("</ul></div>\n<div>", out);
+        write_prose(out, "li", verdict->caveats.lines[i]);
+    fputs("</ul>\n<div class=\"wide\">", out);
     if (verdict->paste)
         write_lines_to_paste(out, verdict->paste);
     fputs("</div></section>\n", out);
@@ -146,20 +172,20 @@ static void write_layout(const struct page *page, const struct run *run)
     charts_layout(out, run);
     if (run->is_file)
         write_note(out, run->layout);
-    fputs("<p class=\"note\">", out);
-    write_element(out, "code", run->config.layout.thread_config);
-    fputs("</p></section>\n", out);
+    fputs("<p class=\"note\"><code>", out);
+    write_thread_config(out, run->config.layout.thread_config);
+    fputs("</code></p></section>\n", out);
 }
 
 static void write_layouts(const struct page *page)
 {
     fputs(
         "<h2>The layouts</h2>\n"
-        "<p class=\"note\">A box is a thread, with the blocks that it runs and the share of its time that it "
+        "<p class=\"note\">A box is a thread, with the blocks that it ran and the share of its time that it "
         "worked. The busiest has a dark outline.</p>\n"
         "<div class=\"legend\"><span class=\"work\">work</span><span class=\"spin\">spin</span>"
         "<span class=\"run_delay\">queued for a CPU</span><span class=\"sleep\">sleep</span></div>\n"
-        "<div class=\"cards\">\n",
+        "<div class=\"cards\" id=\"layouts\">\n",
         page->out);
     for (size_t i = 0; i < page->comparison->run_count; i++)
         write_layout(page, &page->comparison->runs[i]);

@@ -104,11 +104,11 @@ static void add_paced_results(json_t *json, const struct run *run)
 {
     json_t *curve = json_array();
     for (const struct curve_point *point = run->curve; point < run->curve + CURVE_POINTS; point++)
-        if (point->offered > 0)
-            json_array_append_new(curve,
-                                  json_pack("{s:f, s:o, s:o, s:o}", "offered_ops_per_sec", point->offered,
-                                            "ops_per_sec", median(&point->ops_per_sec), "p50_us",
-                                            median(&point->p50_us), "p99_us", median(&point->p99_us)));
+        if (point->offered.count)
+            json_array_append_new(curve, json_pack("{s:o, s:o, s:o, s:o}", "offered_ops_per_sec",
+                                                   median(&point->offered), "ops_per_sec",
+                                                   median(&point->ops_per_sec), "p50_us",
+                                                   median(&point->p50_us), "p99_us", median(&point->p99_us)));
     set(json, "curve", curve);
 
     json_t *probes = json_array();

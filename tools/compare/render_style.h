@@ -18,7 +18,8 @@ static const char REPORT_STYLE[] =
     "pre, code { font: 13px/1.6 ui-monospace, 'DejaVu Sans Mono', monospace; }\n"
     "pre { margin: 6px 0 0; padding: 12px 14px; border-radius: 8px; background: #18212f; color: #e7ebf1;\n"
     "  white-space: pre-wrap; overflow-wrap: anywhere; user-select: all; }\n"
-    "ul { margin: 8px 0 0; padding-left: 18px; }\n"
+    ".entry { display: inline-block; } .note code { font-size: 12px; }\n"
+    "ul { margin: 4px 0 0; padding-left: 18px; }\n"
     ".note { color: var(--muted); font-size: 13px; }\n"
 
     ".cards { display: grid; grid-template-columns: 1fr 1fr; gap: 16px; margin-top: 16px; }\n"
@@ -26,7 +27,7 @@ static const char REPORT_STYLE[] =
     "  background: var(--card); overflow-x: auto; break-inside: avoid; }\n"
     ".card > svg { display: block; width: 100%; margin-top: 10px; overflow: visible; }\n"
     ".wide { grid-column: 1 / -1; }\n"
-    ".verdict { display: grid; grid-template-columns: 1fr 1fr; gap: 8px 56px; border-color: var(--good);\n"
+    ".verdict { display: grid; grid-template-columns: 1fr 1fr; gap: 4px 40px; border-color: var(--good);\n"
     "  background: var(--wash); }\n"
     ".verdict h2 { margin: 0; color: var(--good); font-size: 24px; }\n"
     ".verdict.none { border-color: var(--bad); background: var(--card); }\n"

@@ -103,11 +103,11 @@ static bool trace_curve(struct trial *trial, struct load *load, double peak)
 {
     for (size_t i = 0; i < CURVE_POINTS; i++) {
         struct curve_point *point = &trial->run->curve[i];
-        if (point->offered == 0) /* every repeat offers the rates of the first, so that medians make sense */
-            point->offered = ceil(fmax(peak * CURVE_STEPS[i].share_of_peak, 1));
+        double offered = ceil(fmax(peak * CURVE_STEPS[i].share_of_peak, 1));
         struct phase_result result;
-        if (!probe(trial, load, point->offered, &result))
+        if (!probe(trial, load, offered, &result))
             return false;
+        series_add(&point->offered, offered);
         series_add(&point->ops_per_sec, result.ops_per_sec);
         series_add(&point->p50_us, result.p50_us);
         series_add(&point->p99_us, result.p99_us);
