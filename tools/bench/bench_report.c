@@ -38,8 +38,8 @@ static void print_row(const struct load_options *options, const struct phase_res
     const char *reset = terminal_style(stdout, STYLE_RESET);
     printf(" %s%7" PRIu64 "%s %7" PRIu64 " %s%5.0f%%%s\n",
            result->errors ? terminal_style(stdout, STYLE_RED) : "", result->errors, reset, result->retries,
-           result->client_bottleneck ? terminal_style(stdout, STYLE_YELLOW) : "", result->client_busy * 100,
-           reset);
+           phase_result_is_client_bound(result) ? terminal_style(stdout, STYLE_YELLOW) : "",
+           result->client_busy * 100, reset);
     fflush(stdout);
 }
 
@@ -109,8 +109,8 @@ static void print_summary(const struct bench_report *report)
             printf("  the rate was not kept: %s operations were due but never sent\n",
                    quantity_count(series.unsent).text);
         if (series.client_bottleneck)
-            printf(
-                "  the client was the bottleneck, so the server may do more; see -con and -executor_cpus\n");
+            puts("  the client was the bottleneck: give it more CPUs with -executor_cpus, and a -con for "
+                 "each");
     }
 }
 

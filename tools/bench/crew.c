@@ -13,9 +13,6 @@
 
 enum { WATCH_INTERVAL_NS = 100 * NS_PER_MS, THREAD_START_NS = 2 * NS_PER_MS };
 
-static const double BOTTLENECK_BUSY_SHARE = 0.9;
-static const double RATE_KEPT_SHARE = 0.97;
-
 struct member {
     struct worker worker;
     pthread_t thread;
@@ -200,10 +197,6 @@ static void summarize(struct shift *shift, struct phase_result *result)
                                     .client_busy = MIN((double)busiest_ns / NS_PER_SECOND / seconds, 1),
                                     .client_ns_per_op = (double)sum->busy_ns / (double)MAX(sum->ops, 1)};
     memcpy(result->first_error, sum->first_error, PHASE_ERROR_BYTES);
-
-    /* An open loop that keeps its rate may be busy all the time, with small batches, and still have room. */
-    bool kept_rate = rate > 0 && result->ops_per_sec >= RATE_KEPT_SHARE * rate;
-    result->client_bottleneck = result->client_busy >= BOTTLENECK_BUSY_SHARE && !kept_rate;
 }
 
 bool crew_run(struct crew *crew, const struct phase *phase, const struct load_hooks *hooks,
@@ -236,7 +229,7 @@ bool crew_run(struct crew *crew, const struct phase *phase, const struct load_ho
     }
     sem_destroy(&shift.ended);
     free(shift.members);
-    if (is_cancelled(phase, hooks))
-        return failure_set(failure, "interrupted");
-    return succeeded && !crew->broken;
+    if (!succeeded || crew->broken)
+        return false;
+    return !is_cancelled(phase, hooks) || failure_set(failure, "interrupted");
 }

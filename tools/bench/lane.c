@@ -28,6 +28,22 @@ void lane_init(struct lane *lane, uint32_t number, const struct load_options *op
 void lane_free(struct lane *lane)
 {
     free(lane->storage);
+    free(lane->refused);
+}
+
+void lane_disown(struct lane *lane, const struct transaction *insert)
+{
+    if (!lane->refused)
+        lane->refused = memory_need(howmany((size_t)lane->row_count, NBBY));
+    for (uint32_t i = 0; i < insert->count; i++)
+        setbit(lane->refused, insert->operations[i].row - lane->first_row);
+}
+
+static void skip_refused(struct lane *lane)
+{
+    while (lane->refused && lane->phase->order == PHASE_SWEEP_INSERTED && lane->cursor < lane->sweep_length &&
+           isset(lane->refused, lane->cursor))
+        lane->cursor++;
 }
 
 bool lane_begin_phase(struct lane *lane, const struct phase *phase)
@@ -36,6 +52,7 @@ bool lane_begin_phase(struct lane *lane, const struct phase *phase)
     lane->cursor = 0;
     lane->sweep_length = phase->order == PHASE_SWEEP_INSERTED ? lane->inserted : lane->row_count;
     lane->in_flight = 0;
+    skip_refused(lane);
 
     size_t operations = lane->options->workload == LOAD_TRANSFER ? BRANCH_ACCOUNTS_MAX : phase->operations;
     size_t stride = sizeof(struct transaction) + operations * sizeof(struct operation);
@@ -66,6 +83,7 @@ static void define_next_in_sweep(struct lane *lane, struct transaction *transact
     uint32_t end = lane->cursor + MIN(phase->operations, lane->sweep_length - lane->cursor);
     take_rows_from(transaction, lane->first_row + lane->cursor, end - lane->cursor);
     lane->cursor = end == lane->sweep_length && phase->seconds > 0 ? 0 : end;
+    skip_refused(lane);
 
     if (phase->kind == TRANSACTION_INSERT) {
         lane->inserted = end;

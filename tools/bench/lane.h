@@ -18,6 +18,7 @@ struct lane {
     uint32_t row_count;
     uint32_t inserted;
     uint32_t updated;
+    uint8_t *refused; /* a bit for each row whose insert failed, and which may be someone else's; or NULL */
 
     /* In the running phase. */
     const struct phase *phase;
@@ -36,6 +37,9 @@ bool lane_begin_phase(struct lane *lane, const struct phase *phase);
 
 /* Only when it has work left, and fewer than the phase's `parallel` in flight. */
 struct transaction *lane_define(struct lane *lane);
+
+/* Clean-up will leave the rows of this failed insert alone. */
+void lane_disown(struct lane *lane, const struct transaction *insert);
 
 static inline bool lane_has_work(const struct lane *lane)
 {

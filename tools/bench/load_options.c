@@ -51,6 +51,8 @@ void load_options_describe(const struct load_options *options, char *text, size_
     buffer_printf(&line, "; -t %u -con %u -p %u", options->lanes, options->connections, options->parallel);
     if (options->operations > 1)
         buffer_printf(&line, " -c %u", options->operations);
+    if (options->rate > 0)
+        buffer_printf(&line, " --rate %.10g", options->rate);
     snprintf(text, size, "%.*s", (int)line.length, line.data ? (const char *)line.data : "");
     buffer_free(&line);
 }

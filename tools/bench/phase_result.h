@@ -30,8 +30,10 @@ struct phase_result {
 
     double client_busy; /* the share of a CPU that the load's busiest thread worked, 0-1 */
     double client_ns_per_op;
-    bool client_bottleneck;
 };
+
+/* The client, and not the server, set the pace. */
+bool phase_result_is_client_bound(const struct phase_result *result);
 
 /* One element of "phases". */
 json_t *phase_result_json(const struct phase_result *result);

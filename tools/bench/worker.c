@@ -164,6 +164,8 @@ static void on_finished(struct worker *worker, struct link *link, struct transac
         tally->ops += transaction->kind < TRANSACTION_TRANSFER ? transaction->count : worker->phase->weight;
     } else if (transaction->outcome != OUTCOME_RETRY || !has_retries_left(worker, transaction)) {
         count_error(worker, link, transaction->outcome);
+        if (transaction->kind == TRANSACTION_INSERT)
+            lane_disown(transaction->lane, transaction);
     } else {
         tally->retries++;
         transaction->retries++;

@@ -201,7 +201,7 @@ void record_measured_phase(struct run *run, const struct phase_result *result, c
     series_add(&run->figures[FIGURE_P99_US], result->p99_us);
     series_add(&run->figures[FIGURE_P999_US], result->p999_us);
     series_add(&run->figures[FIGURE_CLIENT_BUSY], result->client_busy);
-    run->client_bound_trials += result->client_bottleneck;
+    run->client_bound_trials += phase_result_is_client_bound(result);
 
     for (size_t i = 0; i < COUNT_OF(COSTS); i++)
         series_add(&run->figures[COSTS[i].figure], growth_of_all_threads(node, run, COSTS[i].counter) / ops);
