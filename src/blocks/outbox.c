@@ -50,16 +50,36 @@ OFF_PATH void outbox_write_resp_error(struct buffer *reply, int status)
                       baton_status_text(status));
 }
 
+void outbox_append_loan(struct outbox *outbox, struct loan *loan, struct bytes lent)
+{
+    outbox->chunk->loan = loan;
+    outbox->chunk->lent = lent;
+    outbox->chunk->lent_at = outbox->chunk->bytes.length;
+}
+
+static size_t last_reply_length(const struct outbox *outbox)
+{
+    return outbox->chunk->bytes.length - outbox->reply_at + outbox->chunk->lent.length;
+}
+
+OFF_PATH static void erase_last_reply(struct outbox *outbox)
+{
+    struct reply_chunk *chunk = outbox->chunk;
+    loan_return(chunk->loan);
+    chunk->loan = NULL;
+    chunk->lent.length = 0;
+    chunk->bytes.length = outbox->reply_at;
+}
+
 static void frame(struct outbox *outbox, const struct request *request, int status)
 {
     struct buffer *bytes = &outbox->chunk->bytes;
     if (request->dialect == DIALECT_NATIVE && !bytes->failed) {
-        struct baton_wire_reply header = {.length = (uint32_t)(bytes->length - outbox->reply_at),
-                                          .id = request->id,
-                                          .status = (uint16_t)status};
+        struct baton_wire_reply header = {
+            .length = (uint32_t)last_reply_length(outbox), .id = request->id, .status = (uint16_t)status};
         memcpy(bytes->data + outbox->reply_at, &header, sizeof header);
     } else if (unlikely(status != BATON_OK) && request->dialect != DIALECT_RAW) {
-        bytes->length = outbox->reply_at;
+        erase_last_reply(outbox);
         outbox_write_resp_error(bytes, status);
     }
 }
@@ -82,8 +102,8 @@ static bool continues(const struct reply *run, const struct request *request)
 static void discard_last_reply(struct outbox *outbox)
 {
     struct buffer *bytes = &outbox->chunk->bytes;
-    outbox->run->length -= bytes->length - outbox->reply_at;
-    bytes->length = outbox->reply_at;
+    outbox->run->length -= last_reply_length(outbox);
+    erase_last_reply(outbox);
     uint8_t *shrunk = memory_try_resize(bytes->data, bytes->length);
     if (shrunk)
         *bytes = (struct buffer){.data = shrunk, .length = bytes->length, .capacity = bytes->length};
@@ -99,7 +119,8 @@ OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *c
         atomic_store(&connection->is_dropped, true);
         discard_last_reply(outbox);
     }
-    chunk->charged_bytes = chunk->bytes.length;
+    outbox->run->has_loan = chunk->loan;
+    chunk->charged_bytes = chunk->bytes.length + chunk->lent.length;
     quota_force(connection->output_memory, chunk->charged_bytes);
     worker_check_quota(outbox->block->worker);
     outbox_seal(outbox);
@@ -115,7 +136,7 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
         outbox->chunk->references++;
     }
     const struct buffer *bytes = &outbox->chunk->bytes;
-    size_t length = bytes->length - outbox->reply_at;
+    size_t length = last_reply_length(outbox);
     struct reply *run = outbox->run;
     run->length += length;
     run->epoch = MAX(run->epoch, epoch);
@@ -123,7 +144,7 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
     run->input_references++;
     run->credits += !(request->flags & REQUEST_HAS_NO_CREDIT);
 
-    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed))
+    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed || outbox->chunk->loan))
         seal_full_chunk(outbox, request->connection);
     return length;
 }

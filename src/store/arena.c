@@ -5,28 +5,30 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/require.h"
-#include "store/heap.h"
+#include "store/loan.h"
 
 #define GRANT_BYTES_MAX (64 * KIB)
-/* jemalloc rounds a large size up by as much as a quarter. On small pages, that tail is never touched and
- * costs nothing; on huge pages it would. Index tables are larger, but they fill their blocks. */
-#define LARGE_ROW_BYTES (16 * KIB)
 
 enum { GRANTS_FOR_EACH_SHARER = 64 };
 
-static bool is_large_row(size_t size)
+static void *acquire(const struct arena *arena, size_t size)
 {
-    return size > LARGE_ROW_BYTES && !powerof2(size);
-}
-
-static int flags_for(const struct arena *arena, size_t size)
-{
-    return unlikely(is_large_row(size)) ? arena->large_flags : arena->small_flags;
+    if (likely(!loan_is_possible(size)))
+        return heap_allocate(size, arena->small_flags);
+    struct loan *loan = heap_allocate(LOAN_HEADER_BYTES + size, arena->large_flags);
+    if (!loan)
+        return NULL;
+    *loan = (struct loan){.holders = 1, .size = LOAN_HEADER_BYTES + size, .flags = arena->large_flags};
+    return (char *)loan + LOAN_HEADER_BYTES;
 }
 
 static void release(void *context, void *memory, size_t size)
 {
-    heap_free(memory, size, flags_for(context, size));
+    const struct arena *arena = context;
+    if (likely(!loan_is_possible(size)))
+        heap_free(memory, size, arena->small_flags);
+    else
+        loan_return(loan_of(memory));
 }
 
 void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers)
@@ -50,13 +52,13 @@ void arena_destroy(struct arena *arena)
 
 size_t arena_block_size(size_t size)
 {
-    return heap_block_size(size);
+    return heap_block_size(loan_is_possible(size) ? LOAN_HEADER_BYTES + size : size);
 }
 
 bool arena_can_resize(size_t old_size, size_t new_size)
 {
     return arena_block_size(old_size) == arena_block_size(new_size) &&
-           is_large_row(old_size) == is_large_row(new_size);
+           loan_is_possible(old_size) == loan_is_possible(new_size);
 }
 
 static bool top_up(struct arena *arena, size_t block_size)
@@ -74,7 +76,7 @@ static bool top_up(struct arena *arena, size_t block_size)
 
 static void *take(struct arena *arena, size_t size, size_t block_size)
 {
-    void *memory = heap_allocate(size, flags_for(arena, size));
+    void *memory = acquire(arena, size);
     if (likely(memory)) {
         arena->spare_bytes -= block_size;
         counter_add(&arena->used_bytes, block_size);

@@ -25,7 +25,7 @@ struct arena {
 void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers);
 void arena_destroy(struct arena *arena);
 
-/* What an allocation of `size` bytes really takes. All of that may be used. */
+/* What an allocation of `size` bytes really takes. */
 size_t arena_block_size(size_t size);
 
 /* Whether a block that was allocated with one size may be used, and later freed, with the other. */

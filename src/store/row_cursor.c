@@ -2,6 +2,7 @@
 
 #include "base/require.h"
 #include "store/field_pack.h"
+#include "store/loan.h"
 
 /* After FLUSHALL, a full node has room again before the background has freed it. */
 enum { TIDY_SLICES_FOR_ROOM = 64 };
@@ -57,7 +58,7 @@ static struct row *build(struct partition *partition, const struct image *image,
 static bool fits_in_place(const struct row *row, const struct image *image)
 {
     size_t old_size = row_size(row), new_size = size_of(image);
-    return old_size == new_size || arena_can_resize(old_size, new_size);
+    return (old_size == new_size || arena_can_resize(old_size, new_size)) && !loan_is_out(row, old_size);
 }
 
 static void note_deadline(struct row_cursor *cursor, bool had_deadline, const struct row *row)

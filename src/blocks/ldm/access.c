@@ -5,6 +5,14 @@
 #include "blocks/durable/redo.h"
 #include "blocks/ldm/ldm.h"
 
+OFF_PATH bool access_lend_value(struct access *access, struct buffer *reply)
+{
+    if (!access->ldm || !outbox_takes_loan(&access->ldm->outbox, reply) || access->row->value_length == 0)
+        return false;
+    outbox_append_loan(&access->ldm->outbox, loan_take(access->row), row_value(access->row));
+    return true;
+}
+
 static bool is_logged(const struct access *access)
 {
     return access->ldm->redo && !access->cursor.fragment->is_temporary;

@@ -8,7 +8,7 @@ int kv_read(struct access *access, const struct request *request, struct buffer 
         return BATON_NO_SUCH_ROW;
     if (access->row->kind == ROW_PACKED_MAP || access->row->kind == ROW_LARGE_MAP)
         return BATON_WRONG_TYPE;
-    buffer_append(reply, row_value(access->row));
+    access_append_value(access, reply);
     return BATON_OK;
 }
 

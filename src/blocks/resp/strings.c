@@ -73,11 +73,23 @@ static struct bytes first_argument(const struct request *request)
     return resp_arguments_take(&arguments);
 }
 
+OFF_PATH static int reply_large_value(struct access *access, struct buffer *reply)
+{
+    REPLY_ENCODE(reply, 0, resp_encode_header, '$', access->row->value_length);
+    access_append_value(access, reply);
+    buffer_append(reply, bytes_of_string("\r\n"));
+    return BATON_OK;
+}
+
 int strings_get(struct access *access, const struct request *request, struct buffer *reply)
 {
     if (unlikely(holds_another_type(access)))
         return BATON_WRONG_TYPE;
-    return access->row ? reply_bulk(reply, row_value(access->row)) : reply_null(reply, request->dialect);
+    if (!access->row)
+        return reply_null(reply, request->dialect);
+    if (unlikely(loan_is_possible(row_size(access->row))))
+        return reply_large_value(access, reply);
+    return reply_bulk(reply, row_value(access->row));
 }
 
 int strings_mget(struct access *access, const struct request *request, struct buffer *reply)

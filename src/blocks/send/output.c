@@ -8,7 +8,9 @@
 
 struct piece {
     STAILQ_ENTRY(piece) link;
-    struct reply_chunk *chunk; /* NULL if the bytes are in `copy` */
+    /* With neither of these, the bytes are in `copy`. */
+    struct reply_chunk *chunk;
+    struct loan *loan;
     uint8_t *bytes;
     size_t length;
     size_t room; /* after a copy */
@@ -26,16 +28,16 @@ static struct piece *add_piece(struct output *output, size_t room, uint64_t epoc
     return output->last = piece;
 }
 
-static bool keep(struct output *output, const struct reply *reply)
+/* For bytes that stay where they are. The caller gives the piece a hold on them. */
+static struct piece *refer_to(struct output *output, struct bytes bytes, uint64_t epoch)
 {
-    struct piece *piece = add_piece(output, 0, reply->epoch);
-    if (!piece)
-        return false;
-    piece->chunk = reply->chunk;
-    piece->chunk->references++;
-    piece->bytes = reply->chunk->bytes.data + reply->offset;
-    piece->length = reply->length;
-    return true;
+    struct piece *piece = add_piece(output, 0, epoch);
+    if (piece) {
+        piece->bytes = (uint8_t *)bytes.data;
+        piece->length = bytes.length;
+        output->bytes += bytes.length;
+    }
+    return piece;
 }
 
 static void fill(struct piece *piece, struct bytes *rest)
@@ -47,20 +49,33 @@ static void fill(struct piece *piece, struct bytes *rest)
     *rest = bytes_of(rest->data + length, rest->length - length);
 }
 
-/* The new piece is made first, so that a refusal changes nothing. */
-static bool copy(struct output *output, const struct reply *reply, uint64_t durable_epoch)
+static bool copy(struct output *output, struct bytes rest, uint64_t epoch, uint64_t durable_epoch)
 {
-    struct bytes rest = bytes_of(reply->chunk->bytes.data + reply->offset, reply->length);
     struct piece *last = output->last;
-    size_t room = last && reply->epoch <= MAX(last->epoch, durable_epoch) ? last->room : 0;
-    size_t usual_room = MIN(MAX(output->bytes, COPY_BYTES_MIN), COPY_BYTES_MAX);
-    if (room < rest.length && !add_piece(output, MAX(rest.length - room, usual_room), reply->epoch))
+    size_t room = last && epoch <= MAX(last->epoch, durable_epoch) ? last->room : 0;
+    /* What follows a loan is often just the few bytes before the next. */
+    size_t usual_room =
+        last && last->loan ? COPY_BYTES_MIN : MIN(MAX(output->bytes, COPY_BYTES_MIN), COPY_BYTES_MAX);
+    if (room < rest.length && !add_piece(output, MAX(rest.length - room, usual_room), epoch))
         return false;
+    output->bytes += rest.length;
     if (room)
         fill(last, &rest);
     if (rest.length)
         fill(output->last, &rest);
     return true;
+}
+
+static bool append_with_loan(struct output *output, const struct reply *reply, uint64_t durable_epoch)
+{
+    struct reply_chunk *chunk = reply->chunk;
+    struct bytes before = bytes_of(chunk->bytes.data + reply->offset, chunk->lent_at - reply->offset);
+    struct bytes after = bytes_of(chunk->bytes.data + chunk->lent_at, chunk->bytes.length - chunk->lent_at);
+    if (!copy(output, before, reply->epoch, durable_epoch) || !refer_to(output, chunk->lent, reply->epoch))
+        return false;
+    output->last->loan = chunk->loan;
+    chunk->loan = NULL;
+    return copy(output, after, reply->epoch, durable_epoch);
 }
 
 /* A reply that is a good part of its chunk stays there. The rest of the chunk is charged to nobody, so for a
@@ -73,11 +88,16 @@ static bool is_worth_keeping(const struct output *output, const struct reply *re
 
 bool output_append(struct output *output, const struct reply *reply, uint64_t durable_epoch)
 {
-    bool is_appended =
-        is_worth_keeping(output, reply) ? keep(output, reply) : copy(output, reply, durable_epoch);
-    if (is_appended)
-        output->bytes += reply->length;
-    return is_appended;
+    if (unlikely(reply->has_loan))
+        return append_with_loan(output, reply, durable_epoch);
+    struct bytes bytes = bytes_of(reply->chunk->bytes.data + reply->offset, reply->length);
+    if (!is_worth_keeping(output, reply))
+        return copy(output, bytes, reply->epoch, durable_epoch);
+    if (!refer_to(output, bytes, reply->epoch))
+        return false;
+    output->last->chunk = reply->chunk;
+    reply->chunk->references++;
+    return true;
 }
 
 size_t output_gather(const struct output *output, uint64_t durable_epoch, struct iovec *vector,
@@ -108,6 +128,7 @@ void output_consume(struct output *output, size_t length)
             break;
         STAILQ_REMOVE_HEAD(&output->pieces, link);
         reply_chunk_release(piece->chunk);
+        loan_return(piece->loan);
         free(piece);
     }
     if (output->bytes == 0)

@@ -5,7 +5,7 @@
 #include "blocks/connection.h"
 #include "blocks/reply.h"
 
-/* The reply must not be empty. False if there is no memory. */
+/* The reply must not be empty. False if there is no memory; a part of it may have been appended then. */
 bool output_append(struct output *output, const struct reply *reply, uint64_t durable_epoch);
 
 /* Lists the leading bytes that may leave, and returns how many entries that took. */

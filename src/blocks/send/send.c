@@ -93,8 +93,10 @@ static uint32_t deliver(struct send *send, struct connection *connection, const 
     struct connection_writing *writing = &connection->writing;
     writing->next_id += reply->answered;
     if (reply->length && !connection_is_dropped(connection)) {
-        if (output_append(&writing->output, reply, send->durable_epoch)) {
-            send->unsent_bytes += reply->length;
+        size_t bytes_before = writing->output.bytes;
+        bool is_appended = output_append(&writing->output, reply, send->durable_epoch);
+        send->unsent_bytes += writing->output.bytes - bytes_before;
+        if (is_appended) {
             send->gathered_bytes += reply->length;
             send->gathered_replies += reply->answered;
             if (writing->state == WRITING_IDLE)
@@ -227,11 +229,15 @@ static void write_socket(struct send *send, struct connection *connection)
     connection_post(&send->block, connection->recv, SIGNAL_SOCKET_FULL, connection);
 }
 
-/* One that has still more to write goes to the end of the queue, and waits for the next time. */
-static void write_sockets(struct send *send)
+/* One that has still more to write goes to the end of the queue, and waits for the next time. So may the
+ * newest: a batch seldom ends where a connection's requests do, and the rest of its replies would cost a
+ * second write. */
+static void write_sockets(struct send *send, bool may_leave_newest)
 {
     struct connection_queue *due = &send->queues[WRITING_DUE];
     const struct connection *last = TAILQ_LAST(due, connection_queue);
+    if (may_leave_newest && last != TAILQ_FIRST(due))
+        last = TAILQ_PREV(last, connection_queue, writing.in_state);
     for (bool is_last = false; !is_last;) {
         struct connection *connection = TAILQ_FIRST(due);
         is_last = connection == last;
@@ -254,9 +260,9 @@ static uint64_t send_transmit(struct block *block, bool is_idle)
     if (delay_ns && now_ns < send->written_ns + delay_ns && !has_plenty && !block->worker->crew->is_settling)
         return send->written_ns + delay_ns;
 
-    if (is_idle || has_plenty || send->gathered_replies >= send->pipeline->shape->send_signals ||
-        now_ns > send->gathering_since_ns + TIME_QUOTA_NS)
-        write_sockets(send);
+    bool is_urgent = is_idle || has_plenty || now_ns > send->gathering_since_ns + TIME_QUOTA_NS;
+    if (is_urgent || send->gathered_replies >= send->pipeline->shape->send_signals)
+        write_sockets(send, !is_urgent);
     return TAILQ_EMPTY(&send->queues[WRITING_DUE]) ? CLOCK_NEVER : now_ns;
 }
 
