@@ -7,6 +7,7 @@
 #include "subcommands.h"
 
 #include <baton/backup.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
@@ -42,9 +43,9 @@ static bool is_interrupted(void)
     return sigpending(&pending) == 0 && !sigisemptyset(&pending);
 }
 
-static int cannot_write(const struct destination *destination)
+static int cannot_write(const struct destination *destination, int error)
 {
-    return cli_fail(EXIT_FAILED, "can't write %s: %m", destination->path);
+    return cli_fail(EXIT_FAILED, "can't write %s: %s", destination->path, strerror(error));
 }
 
 static int open_destination(struct destination *destination)
@@ -62,7 +63,7 @@ static int open_destination(struct destination *destination)
         int draft = mkostemp(destination->draft_path, O_CLOEXEC);
         destination->file = draft >= 0 ? fdopen(draft, "w") : NULL;
     }
-    return destination->file ? EXIT_OK : cannot_write(destination);
+    return destination->file ? EXIT_OK : cannot_write(destination, errno);
 }
 
 static bool publish_draft(struct destination *destination)
@@ -87,20 +88,23 @@ static void close_destination(struct destination *destination)
 static int pull(baton_connection *connection, baton_backup *backup, struct destination *destination)
 {
     struct progress progress = {0};
-    int status = BATON_OK;
-    while (!backup->is_complete && !is_interrupted() && !ferror(destination->file) &&
+    int status = BATON_OK, write_error = 0;
+    while (!backup->is_complete && !is_interrupted() && !write_error &&
            (status = baton_backup_read(connection, backup)) == BATON_OK) {
-        fwrite(backup->data, 1, backup->length, destination->file);
+        if (fwrite(backup->data, 1, backup->length, destination->file) < backup->length ||
+            fflush(destination->file) != 0)
+            write_error = errno;
         progress_show(&progress, "backup", backup->progress, quantity_bytes((double)backup->offset).text);
     }
     progress_clear(&progress);
     if (status != BATON_OK)
         return target_report(connection, status);
-    if (ferror(destination->file) || fflush(destination->file) != 0)
-        return cannot_write(destination);
-    if (!backup->is_complete)
+    if (write_error)
+        return cannot_write(destination, write_error);
+    if (is_interrupted())
         return cli_fail(EXIT_FAILED, "interrupted; %s is as it was", destination->path);
-    return !destination->draft_path || publish_draft(destination) ? EXIT_OK : cannot_write(destination);
+    return !destination->draft_path || publish_draft(destination) ? EXIT_OK
+                                                                  : cannot_write(destination, errno);
 }
 
 static void print_outcome(const struct target *target, const char *path, uint64_t size, uint64_t duration_ns)

@@ -5,9 +5,6 @@
 
 #include <stdlib.h>
 
-/* "a backup" in ASCII. A checkpoint's stream has a random id, and is no consistent copy without its redo. */
-#define BACKUP_STREAM UINT64_C(0x70756B6361622061)
-
 struct backup *backup_open(struct replay *replay)
 {
     struct backup *backup = memory_need(sizeof *backup);

@@ -4,6 +4,9 @@
 
 #include "disk/replay.h"
 
+/* "a backup" in ASCII. A checkpoint's stream has a random id, and is no consistent copy without its redo. */
+#define BACKUP_STREAM UINT64_C(0x70756B6361622061)
+
 enum { BACKUP_PIECE_BYTES_MAX = 256 << 10 };
 
 struct backup {

@@ -5,7 +5,7 @@
 #include "store/row_cursor.h"
 #include "store/table_fragment.h"
 
-enum { BATCH_CHANGES = 64 };
+enum { BATCH_CHANGES = 64, ROW_BYTES_MIN = 16 };
 
 struct pending_change {
     struct change change;
@@ -24,14 +24,15 @@ struct load {
 };
 
 /* Redo's rows don't count here: most of them may be overwrites. */
-static void size_indexes(struct partition *partition, unsigned partition_count, const struct catalog *catalog,
-                         const struct catalog *checkpoint_catalog)
+static void size_indexes(const struct pipeline *pipeline, struct partition *partition,
+                         const struct catalog *catalog, const struct catalog *checkpoint_catalog)
 {
+    uint64_t rows_max = pipeline->data_memory.limit / ROW_BYTES_MIN;
     for (size_t i = 0; i < checkpoint_catalog->table_count; i++) {
         const struct catalog_table *table = &checkpoint_catalog->tables[i];
         struct fragment *fragment = partition_fragment(partition, (uint32_t)table->id);
         if (fragment && table->generation == catalog_table(catalog, fragment->table).generation)
-            hash_index_reserve(&fragment->rows, table->rows / partition_count);
+            hash_index_reserve(&fragment->rows, MIN(table->rows, rows_max) / pipeline->partition_count);
     }
 }
 
@@ -43,7 +44,7 @@ void loader_begin(const struct pipeline *pipeline, const struct block *ldm, cons
         if (pipeline->shape->owners[i] != ldm)
             continue;
         partition->kv_generation = (uint32_t)catalog_table(catalog, partition->kv.table).generation;
-        size_indexes(partition, pipeline->partition_count, catalog, checkpoint_catalog);
+        size_indexes(pipeline, partition, catalog, checkpoint_catalog);
     }
 }
 

@@ -1,0 +1,159 @@
+"""DataDir: its lock and its mode, torn tails and damage, --verify, and the files of earlier versions."""
+
+import shutil
+import struct
+
+import pytest
+from harness import batond, wait_until
+from resp_client import RespClient
+
+BLOCK = 4096
+FRAME = struct.Struct("<6sHQII5Q")
+END = 3
+KEYS = [b"key%d" % number for number in range(6)]
+
+
+def frames_of(path):
+    """The offset and type of each frame up to the first gap."""
+    data, offset, frames = path.read_bytes(), 0, []
+    while data[offset : offset + 6] == b"\xbaBATON":
+        _, _, _, kind, length, *_ = FRAME.unpack_from(data, offset)
+        frames.append((offset, kind))
+        offset += -(-(FRAME.size + length) // BLOCK) * BLOCK
+    return frames
+
+
+def overwrite(path, offset, data):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def contents(directory):
+    return {path.name: path.read_bytes() for path in directory.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def original(start_module_node):
+    """After a clean stop: three keys in a checkpoint, and three in an epoch each, the last of them two blocks long."""
+    node = start_module_node(Durability="commit", RedoLogSize="4M")
+    with node.native() as client:
+        for key in KEYS:
+            client.write(key, key * (1500 if key == KEYS[-1] else 1))
+            if key == KEYS[2]:
+                client.call(client.CHECKPOINT)
+    node.stop()
+    return node.data_dir
+
+
+@pytest.fixture
+def data_dir(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "data")
+
+
+def only(data_dir, pattern):
+    return min(data_dir.glob(pattern))
+
+
+def assert_refused(data_dir, *phrases):
+    """By a start and by --verify alike, and with no change to the files."""
+    before = contents(data_dir)
+    for action in ["--port", 0], ["--verify"]:
+        result = batond("--data-dir", data_dir, *action, status=3)
+        assert "ready" not in result.stdout
+        assert all(str(phrase) in result.stderr for phrase in phrases), result.stderr
+    assert contents(data_dir) == before
+
+
+def test_verify_passes_sound_files_and_changes_nothing(data_dir):
+    before = contents(data_dir)
+    assert batond("--data-dir", data_dir, "--verify").stdout.count("\n") == 1
+    assert contents(data_dir) == before
+
+
+def test_verify_fails_where_there_is_no_data(tmp_path):
+    assert "none of baton's files" in batond("--data-dir", tmp_path, "--verify", status=3).stderr
+    assert "absent" in batond("--data-dir", tmp_path / "absent", "--verify", status=3).stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_torn_tail_is_dropped_and_the_log_goes_on_from_there(start_node, data_dir):
+    redo = only(data_dir, "redo-*")
+    (last_epoch, _), (vouching, kind) = frames_of(redo)[-2:]
+    assert kind == END
+    overwrite(redo, last_epoch + BLOCK, bytes(vouching - last_epoch))
+    assert "torn tail" in batond("--data-dir", data_dir, "--verify").stdout
+
+    node = start_node(Durability="commit", DataDir=data_dir)
+    assert "torn tail" in node.log()
+    node.baton("put", "later", "value")
+    node.kill()
+    with RespClient(node.restart().port) as redis:
+        assert sorted(redis("KEYS", "*")) == [*KEYS[:-1], b"later"]
+
+
+@pytest.mark.parametrize("spoilt_bytes", [b"\xff", bytes(BLOCK)], ids=["a byte", "a block"])
+@pytest.mark.parametrize(
+    ("pattern", "frame"), [("manifest", 0), ("checkpoint-*", 1), ("checkpoint-*", -1), ("redo-*", 3), ("redo-*", -2)]
+)
+def test_damage_stops_the_start_and_names_the_file_and_offset(data_dir, pattern, frame, spoilt_bytes):
+    path = only(data_dir, pattern)
+    offset, _ = frames_of(path)[frame]
+    overwrite(path, offset + (80 if len(spoilt_bytes) == 1 else 0), spoilt_bytes)
+    assert_refused(data_dir, f"{path}: damaged at offset {offset}:")
+
+
+def test_the_last_epoch_before_a_crash_is_vouched_for_after_the_restart(start_node, data_dir):
+    redo = only(data_dir, "redo-*")
+    (last_epoch, _), (vouching, _) = frames_of(redo)[-2:]
+    overwrite(redo, vouching, bytes(BLOCK))
+    node = start_node(Durability="commit", DataDir=data_dir)
+    wait_until(lambda: frames_of(redo)[-1] == (vouching, END), "the vouching frame")
+    node.kill()
+    overwrite(redo, last_epoch + 80, b"\xff")
+    assert_refused(data_dir, f"damaged at offset {last_epoch}")
+
+
+@pytest.mark.parametrize("pattern", ["manifest", "checkpoint-*", "redo-*"])
+def test_a_file_that_is_cut_short_or_missing_stops_the_start(data_dir, pattern):
+    path = only(data_dir, pattern)
+    path.write_bytes(path.read_bytes()[: frames_of(path)[-1][0] - BLOCK])
+    assert_refused(data_dir, path, "cut short")
+    path.unlink()
+    assert_refused(data_dir, path, "No such file")
+
+
+def test_a_newer_format_is_refused(data_dir):
+    overwrite(data_dir / "manifest", 6, struct.pack("<H", 2))
+    assert_refused(data_dir, "format version at offset 6 is 2, which is newer")
+
+
+def test_a_second_node_is_locked_out_until_the_first_is_gone(start_node):
+    node = start_node(Durability="commit")
+    for action in ["--port", 0], ["--verify"]:
+        assert f"{node.data_dir} is locked" in batond("--data-dir", node.data_dir, *action, status=3).stderr
+    node.kill()
+    node.restart()
+
+
+def test_data_dir_and_its_files_are_private_whatever_the_umask(start_node, tmp_path):
+    (tmp_path / "open").mkdir(0o755)
+    for data_dir in tmp_path / "made/with/parents", tmp_path / "open":
+        node = start_node(Durability="commit", DataDir=data_dir, prefix=["sh", "-c", 'umask 0 && exec "$@"', "sh"])
+        node.baton("checkpoint")
+        assert {path.stat().st_mode & 0o077 for path in [data_dir, *data_dir.iterdir()]} == {0}
+
+
+def test_a_directory_with_other_files_keeps_them_and_its_mode(start_node, tmp_path):
+    tmp_path.chmod(0o755)
+    (tmp_path / "redo-notes").write_text("mine")
+    node = start_node(Durability="commit", DataDir=tmp_path)
+    node.baton("checkpoint")
+    assert "open to other users" in node.log()
+    assert (tmp_path.stat().st_mode & 0o777, (tmp_path / "redo-notes").read_text()) == (0o755, "mine")
+
+
+def test_durability_none_makes_no_files(node):
+    node.baton("put", "key", "value")
+    node.stop()
+    assert not node.data_dir.exists()

@@ -1,0 +1,140 @@
+"""A small RedoLogSize, a full DataMemory, and a full disk."""
+
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import SANITIZED, run, wait_until
+from native import Status
+from resp_client import RespClient, is_error
+
+MIB = 1 << 20
+PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """12 MiB of tmpfs. It is mounted only for a process of its own, and reached through that one's root."""
+    if run(*PRIVATE_MOUNTS, "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
+        pytest.skip("this user can't mount a tmpfs in a namespace")
+    script = 'mount -t tmpfs -o size=12m none "$0" && echo && exec cat'
+    command = [*PRIVATE_MOUNTS, "sh", "-c", script, tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        yield Path(f"/proc/{holder.pid}/root{tmp_path}")
+
+
+def value_of(key):
+    return key.ljust(2000, b".")
+
+
+def fill_until(client, refusal, prefix=b"key"):
+    """Returns the keys that were taken."""
+    taken = []
+    for start in itertools.count(step=50):
+        keys = [b"%s%d" % (prefix, number) for number in range(start, start + 50)]
+        statuses = [reply.status for reply in client.pipeline((client.WRITE, key, value_of(key)) for key in keys)]
+        assert set(statuses) <= {Status.OK, refusal}
+        taken += [key for key, status in zip(keys, statuses, strict=True) if status == Status.OK]
+        if Status.OK not in statuses:
+            return taken
+        assert start < 50_000, "nothing was refused"
+
+
+def assert_holds_exactly(node, keys):
+    with node.native() as client:
+        assert [reply.body for reply in client.pipeline((client.READ, key) for key in keys)] == [*map(value_of, keys)]
+        assert client.stats()["rows"] == len(keys)
+
+
+def redo_bytes(node):
+    return sum(path.stat().st_size for path in node.data_dir.glob("redo-*"))
+
+
+@pytest.mark.parametrize(("layout", "mode", "share"), [("single", "commit", "auto"), ("wide", "epoch", 1)])
+def test_inserts_at_full_speed_with_a_small_redo_log_never_fail(start_node, layout, mode, share):
+    node = start_node(layout, Durability=mode, RedoLogSize="1M", BackgroundCpuShare=share)
+    keys = [b"%d" % number for number in range(3000 if SANITIZED else 8000)]
+    with node.native() as client:
+        replies = client.pipeline((client.INSERT, key, value_of(key)) for key in keys)
+    assert {reply.status for reply in replies} == {Status.OK}
+    assert node.stats()["durability"]["checkpoints"] >= 2
+    node.baton("checkpoint")
+    assert redo_bytes(node) <= MIB
+    node.kill()
+    assert_holds_exactly(node.restart(), keys)
+
+
+def test_a_change_past_a_quarter_of_the_redo_log_is_refused_whole_by_the_settings_name(start_node):
+    node = start_node("wide", Durability="commit", RedoLogSize="1M")
+    value = bytes(40_000)
+    with node.native() as client, RespClient(node.port) as redis:
+        assert client.write(b"large", bytes(300_000)) == Status.REDO_TOO_LARGE
+        transaction = client.begin()
+        assert {transaction.write(b"%d" % number, value) for number in range(8)} == {Status.OK}
+        assert transaction.commit() == Status.REDO_TOO_LARGE
+        refusal = redis("MSET", *(word for number in range(8) for word in (number, value)))
+        assert is_error(refusal)
+        assert b"RedoLogSize" in refusal.value
+        assert redis("DBSIZE") == 0
+
+
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+def test_a_node_filled_to_data_memory_loads_its_own_files(start_node, has_checkpoint):
+    node = start_node(Durability="commit", DataMemory="8M")
+    with node.native() as client:
+        keys = fill_until(client, Status.DATA_MEMORY_FULL)
+    if has_checkpoint:
+        node.baton("checkpoint")
+    node.kill()
+    assert_holds_exactly(node.restart("wide", PartitionsPerNode=32), keys)
+
+
+def test_a_full_disk_refuses_writes_but_not_reads_deletes_or_a_restart(small_disk, start_node):
+    node = start_node(Durability="commit", DataDir=small_disk / "data")
+    with node.native() as client, RespClient(node.port) as redis:
+        keys = fill_until(client, Status.REDO_FULL)
+        assert b"disk under DataDir is full" in redis("SET", "one more", bytes(100_000)).value
+        assert client.stats()["durability"]["disk_full"]
+    assert len(keys) * len(value_of(b"")) > 3 * MIB
+    assert "is full" in node.log()
+    assert_holds_exactly(node, keys)
+    node.kill()
+    assert_holds_exactly(node.restart(), keys)
+
+    with node.native() as client:
+        assert {client.delete(key) for key in keys[:400]} == {Status.OK}
+        assert {reply.status for reply in client.pipeline((client.DELETE, key) for key in keys[400:])} == {Status.OK}
+        wait_until(lambda: client.write(b"key", value_of(b"key")) == Status.OK, "the space to come back")
+    node.kill()
+    assert_holds_exactly(node.restart(), [b"key"])
+
+
+def test_a_disk_that_somebody_else_fills_loses_nothing_and_needs_no_space_to_restart(small_disk, start_node):
+    node = start_node(Durability="commit", DataDir=small_disk / "data")
+    hog = small_disk / "hog"
+    hog.write_bytes(bytes(shutil.disk_usage(small_disk).free))
+    with node.native() as client:
+        keys = fill_until(client, Status.REDO_FULL)
+    assert "No space left" in node.baton("checkpoint", status=3).stderr
+    node.kill()
+    assert shutil.disk_usage(small_disk).free == 0
+    assert_holds_exactly(node.restart(), keys)
+    node.baton("backup", node.directory / "backup")
+
+    hog.unlink()
+    with node.native() as client:
+        wait_until(lambda: client.write(b"key", value_of(b"key")) == Status.OK, "the space to be noticed")
+    node.baton("checkpoint")
+    assert_holds_exactly(node.restart(), [*keys, b"key"])
+
+
+def test_a_limit_on_file_sizes_acts_as_a_full_disk(start_node):
+    node = start_node(Durability="commit", RedoLogSize="2M", prefix=["prlimit", f"--fsize={2 * MIB}"])
+    with node.native() as client:
+        keys = fill_until(client, Status.REDO_FULL)
+    assert "File too large" in node.log()
+    node.kill()
+    assert_holds_exactly(node.restart(), keys)
