@@ -8,7 +8,7 @@
 #include <sys/queue.h>
 
 #include "base/buffer.h"
-#include "blocks/request.h"
+#include "blocks/stretch.h"
 #include "net/network.h"
 #include "runtime/block.h"
 
@@ -48,19 +48,20 @@ struct connection_reading {
 
     uint32_t issued, answered;
     uint32_t credits;
-    uint32_t read_run_length;
+    uint32_t stretch_length; /* 0 outside of one */
 };
 
 struct connection_routing {
-    alignas(
-        CACHE_LINE_BYTES) struct block *reader; /* the query block for the present run of reads, or NULL */
+    alignas(CACHE_LINE_BYTES) struct block *reader; /* the present stretch's query block, or NULL */
+    bool has_used_reader;
+    struct lane_set direct_lanes, reader_lanes;
     LIST_HEAD(, transaction) transactions;
     LIST_HEAD(, scan) scans;
     uint32_t scan_count, last_scan_number;
 };
 
 struct connection_querying {
-    alignas(CACHE_LINE_BYTES) bool is_forwarding;
+    alignas(CACHE_LINE_BYTES) struct lane_set forwarded_lanes;
 };
 
 enum writing_state {

@@ -1,5 +1,7 @@
 """Query threads serve committed reads beside the ldm, and never a torn, uncommitted or stale row."""
 
+import itertools
+import random
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import SANITIZED, wait_until
+from harness import PATIENCE_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
 
 READ, WRITE = NativeClient.READ, NativeClient.WRITE
@@ -82,7 +84,6 @@ def test_query_threads_show_no_uncommitted_row(start_node):
         assert transaction.insert(b"inserted", b"new") == Status.OK
 
         def check():
-            # A miss sends the reads behind it to the ldm, so it comes last.
             *found, missed = reader.pipeline([*[(READ, b"updated"), (READ, b"deleted")] * 1000, (READ, b"inserted")])
             assert {reply[1:] for reply in found} == {(Status.OK, b"old")}
             assert missed.status == Status.NO_SUCH_ROW
@@ -101,6 +102,35 @@ def test_read_never_overtakes_a_write_from_its_own_socket_nor_falls_behind_one(s
             early_reads = client.send_all([(READ, b"mine")] * 1000)
             assert [reply.body for reply in client.pipeline(requests)] == expected
             assert {client.wait(i).body for i in early_reads} == {b"%d" % (start - 1) if start else b""}
+
+
+def test_reads_among_writes_move_too_and_each_key_keeps_its_order(start_node):
+    node, generator = start_node("query"), random.Random(1)
+    model, versions = {b"mixed%d" % i: b"" for i in range(60)}, itertools.count()
+    with busy_ldm(node), node.native() as client:
+        client.pipeline((WRITE, key, b"") for key in model)
+
+        def check():
+            requests, expected = [], []
+            for step, key in enumerate(generator.choices(list(model), k=300)):
+                if step % 10 == 0:
+                    model[key] = b"%d" % next(versions)
+                requests.append((READ, key) if step % 10 else (WRITE, key, model[key]))
+                expected.append(model[key] if step % 10 else b"")
+            assert [reply.body for reply in client.pipeline(requests)] == expected
+
+        read_until_query_threads_have_served(client, 3000, check)
+
+
+def test_write_that_waits_for_a_lock_holds_up_no_transaction_of_its_socket(start_node):
+    node = start_node("query", TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000)
+    with busy_ldm(node), node.native() as holder, node.native() as client:
+        for _ in range(20):
+            holding, other = holder.begin(), client.begin()
+            assert holding.write(b"held", b"first") == Status.OK
+            _, waiting, read = client.send_all([(READ, b"held"), (WRITE, b"held", b"second"), (READ, b"held")])
+            assert other.write(b"free", b"v") == other.commit() == holding.commit() == Status.OK
+            assert (client.wait(waiting).status, client.wait(read).body) == (Status.OK, b"second")
 
 
 def peak_resident_bytes(node):

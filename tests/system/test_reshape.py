@@ -186,7 +186,7 @@ def test_commit_never_overtakes_operations_that_an_earlier_reshape_held_back(sta
         assert {client.wait(i).status for i in writes} == {Status.OK}
 
 
-def test_run_of_reads_does_not_outlive_its_query_thread(start_node):
+def test_commit_does_not_wait_for_reads_that_went_to_a_query_thread_before_the_reshape(start_node):
     node = start_node("query", TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000)
     with node.native() as client, node.native() as admin:
         client.read(b"k")

@@ -40,14 +40,14 @@ static bool find_safely(struct query *query, struct access *access, const struct
 
 static void serve(struct query *query, const struct request *request)
 {
-    /* Once one read of a run has gone to an ldm, the later ones follow it, so that none overtakes it. */
-    struct connection_querying *querying = &request->connection->querying;
-    if (request->flags & REQUEST_STARTS_READ_RUN)
-        querying->is_forwarding = false;
+    struct lane_set *forwarded_lanes = &request->connection->querying.forwarded_lanes;
+    if (request->flags & REQUEST_STARTS_STRETCH)
+        *forwarded_lanes = (struct lane_set){0};
+    unsigned lane = stretch_lane_of(request);
     struct access access;
-    if (querying->is_forwarding || connection_is_dropped(request->connection) ||
-        !find_safely(query, &access, request)) {
-        querying->is_forwarding = true;
+    if (lane_set_has(forwarded_lanes, lane) || !query_may_serve(request) ||
+        connection_is_dropped(request->connection) || !find_safely(query, &access, request)) {
+        lane_set_add(forwarded_lanes, lane);
         struct request *forwarded = block_post(&query->block, pipeline_owner(query->pipeline, request->hash));
         *forwarded = *request;
         return;

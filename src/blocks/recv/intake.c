@@ -1,7 +1,7 @@
 #include "blocks/recv/intake.h"
 
-/* A run of reads ends now and then, so that tc can move a connection that never pauses. */
-enum { READ_RUN_LENGTH_MAX = 4096 };
+/* A stretch ends now and then, so that tc can move a connection that never pauses. */
+enum { STRETCH_LENGTH_MAX = 4096 };
 
 static struct input_buffer *reference_sections(struct connection_reading *reading)
 {
@@ -41,32 +41,31 @@ static struct request *post(struct recv *recv, struct connection *connection, st
     return request;
 }
 
-/* Reads that a query thread may be serving must not be overtaken. */
-static bool end_read_run(struct recv *recv, struct connection *connection)
+/* What is on its way through a query block must not be overtaken. A request that has given its credit back is
+ * answered, or has its place in a queue of the ldm. */
+static bool end_stretch(struct recv *recv, struct connection *connection)
 {
-    if (connection->reading.read_run_length && intake_in_flight(connection) > 0)
+    if (connection->reading.stretch_length && connection->reading.credits > 0)
         return intake_pause(recv, READING_AWAITS_ANSWER);
-    connection->reading.read_run_length = 0;
+    connection->reading.stretch_length = 0;
     return true;
 }
 
-static bool join_read_run(struct recv *recv, struct connection *connection, const struct request *draft,
-                          uint8_t *flags)
+static bool join_stretch(struct recv *recv, struct connection *connection, const struct request *draft,
+                         uint8_t *flags)
 {
     struct connection_reading *reading = &connection->reading;
-    bool is_shareable = operation_has(draft, OPERATION_IS_SHAREABLE) && draft->flags == 0;
-    if (!is_shareable || reading->read_run_length == READ_RUN_LENGTH_MAX ||
-        intake_in_flight(connection) == 0) {
-        if (!end_read_run(recv, connection))
-            return false;
-        if (!is_shareable)
-            return true;
-        *flags = REQUEST_STARTS_READ_RUN;
-    } else if (reading->read_run_length == 0) {
-        return true;
+    if (draft->flags & REQUEST_IN_TRANSACTION)
+        return end_stretch(recv, connection);
+    if (reading->stretch_length == STRETCH_LENGTH_MAX && !end_stretch(recv, connection))
+        return false;
+    if (intake_in_flight(connection) == 0) {
+        *flags = REQUEST_IN_STRETCH | REQUEST_STARTS_STRETCH;
+        reading->stretch_length = 1;
+    } else if (reading->stretch_length) {
+        *flags = REQUEST_IN_STRETCH;
+        reading->stretch_length++;
     }
-    *flags |= REQUEST_IN_READ_RUN;
-    reading->read_run_length++;
     return true;
 }
 
@@ -81,24 +80,24 @@ static bool admit_write(struct recv *recv, size_t bytes)
 
 bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft)
 {
-    uint8_t run_flags = 0;
-    if (unlikely(recv->has_query) && !join_read_run(recv, connection, draft, &run_flags))
-        return false;
     if (operation_has(draft, OPERATION_WRITES) &&
         !admit_write(recv, (size_t)draft->key_length + draft->value_length))
+        return false;
+    uint8_t stretch_flags = 0;
+    if (unlikely(recv->has_query) && !join_stretch(recv, connection, draft, &stretch_flags))
         return false;
 
     struct request *request = post(recv, connection, connection->tc, SIGNAL_KEY_REQUEST, draft);
     size_t prefix_length = draft->table == BATON_TABLE_KV ? 0 : draft->partition_key_length;
     request->hash = key_hash_partitioned(&recv->pipeline->outside.hasher, request_key(draft), prefix_length);
-    request->flags |= run_flags;
+    request->flags |= stretch_flags;
     return true;
 }
 
 bool intake_issue(struct recv *recv, struct connection *connection, struct block *to, enum signal_kind kind,
                   const struct request *draft)
 {
-    if (!end_read_run(recv, connection))
+    if (!end_stretch(recv, connection))
         return false;
     post(recv, connection, to, kind, draft);
     return true;
@@ -114,7 +113,7 @@ bool intake_admits_plan(struct recv *recv, struct connection *connection, size_t
 {
     if (plans_are_barriers(recv) && intake_in_flight(connection) > 0)
         return intake_pause(recv, READING_AWAITS_ANSWER);
-    return end_read_run(recv, connection) && (written_bytes == 0 || admit_write(recv, written_bytes));
+    return end_stretch(recv, connection) && (written_bytes == 0 || admit_write(recv, written_bytes));
 }
 
 void intake_issue_plan(struct recv *recv, struct connection *connection, struct plan *plan)

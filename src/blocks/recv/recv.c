@@ -320,8 +320,6 @@ void recv_adopt(struct block *block, struct connection *connection)
     enter_state(recv, connection,
                 connection->reading.state == READING_HELD ? READING_READY : connection->reading.state);
     connection->reading.watcher.on_ready = on_socket_ready;
-    /* The query block that had its last run of reads is gone. */
-    connection->reading.read_run_length = 0;
     if (!poller->watch(poller, connection->socket, &connection->reading.watcher))
         stop_reading(recv, connection);
 }

@@ -1,6 +1,7 @@
 #include "blocks/tc/tc.h"
 
 #include "base/memory.h"
+#include "blocks/query/query.h"
 #include "blocks/tc/plans.h"
 #include "blocks/tc/transactions.h"
 
@@ -24,13 +25,35 @@ static struct block *choose_reader(struct tc *tc, const struct block *owner)
     return reader;
 }
 
-/* A whole run of reads goes one way, so that none overtakes another. */
-static struct block *route_read(struct tc *tc, const struct request *request, struct block *owner)
+static void start_stretch(struct tc *tc, struct connection_routing *routing, const struct block *owner)
+{
+    routing->reader = choose_reader(tc, owner);
+    routing->has_used_reader = false;
+    routing->direct_lanes = routing->reader_lanes = (struct lane_set){0};
+}
+
+static bool goes_to_reader(struct connection_routing *routing, const struct request *request)
+{
+    unsigned lane = stretch_lane_of(request);
+    if (!routing->reader || lane_set_has(&routing->direct_lanes, lane))
+        return false;
+    bool is_for_reader = lane_set_has(&routing->reader_lanes, lane) || query_may_serve(request);
+    lane_set_add(is_for_reader ? &routing->reader_lanes : &routing->direct_lanes, lane);
+    return is_for_reader;
+}
+
+static void route_in_stretch(struct tc *tc, const struct request *request, struct block *owner)
 {
     struct connection_routing *routing = &request->connection->routing;
-    if (request->flags & REQUEST_STARTS_READ_RUN)
-        routing->reader = choose_reader(tc, owner);
-    return routing->reader ? routing->reader : owner;
+    if (request->flags & REQUEST_STARTS_STRETCH)
+        start_stretch(tc, routing, owner);
+    bool is_for_reader = goes_to_reader(routing, request);
+    struct request *routed = block_post(&tc->block, is_for_reader ? routing->reader : owner);
+    *routed = *request;
+    if (is_for_reader && !routing->has_used_reader) {
+        routed->flags |= REQUEST_STARTS_STRETCH;
+        routing->has_used_reader = true;
+    }
 }
 
 /* An operation that is a transaction of its own leaves nothing here: the block that serves it answers the
@@ -40,14 +63,13 @@ static size_t on_key_requests(struct tc *tc, const struct request *requests, siz
     size_t i = 0;
     for (; i < count && requests[i].kind == SIGNAL_KEY_REQUEST; i++) {
         const struct request *request = &requests[i];
-        struct block *server = pipeline_owner(tc->pipeline, request->hash);
-        if (unlikely(request->flags & REQUEST_IN_TRANSACTION)) {
-            transactions_on_operation(tc, request, server);
-            continue;
-        }
-        if (unlikely(request->flags & REQUEST_IN_READ_RUN))
-            server = route_read(tc, request, server);
-        *(struct request *)block_post(&tc->block, server) = *request;
+        struct block *owner = pipeline_owner(tc->pipeline, request->hash);
+        if (likely(!(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_STRETCH))))
+            *(struct request *)block_post(&tc->block, owner) = *request;
+        else if (request->flags & REQUEST_IN_STRETCH)
+            route_in_stretch(tc, request, owner);
+        else
+            transactions_on_operation(tc, request, owner);
     }
     return i;
 }
