@@ -48,6 +48,7 @@ void plan_destroy(struct plan *plan)
     for (uint32_t i = 0; i < plan->command_count; i++)
         buffer_free(&plan->commands[i].carried);
     quota_give(&plan->pipeline->input_memory, plan->charged_bytes);
+    free(plan->notes);
     free(plan->commands);
     free(plan->steps);
     free(plan);
@@ -114,6 +115,16 @@ void plan_add_partition_steps(struct plan *plan, const struct request *step)
     struct request each = *step;
     for (each.id = 0; each.id < plan->pipeline->partition_count; each.id++)
         append_step(plan, &each);
+}
+
+void plan_add_listing_steps(struct plan *plan, const struct request *step)
+{
+    plan_add_partition_steps(plan, step);
+    if (plan->is_array)
+        return;
+    plan->notes = memory_need(plan->pipeline->partition_count * sizeof *plan->notes);
+    for (unsigned i = 0; i < plan->pipeline->partition_count; i++)
+        plan->notes[i].memory = &plan->pipeline->input_memory;
 }
 
 void plan_add_watch_step(struct plan *plan, enum operation opcode, struct watch *watch)

@@ -11,6 +11,7 @@
 
 #include "blocks/operation.h"
 #include "blocks/pipeline.h"
+#include "store/key_notes.h"
 
 struct plan_command;
 
@@ -68,6 +69,9 @@ struct plan {
     size_t change_count, logged_bytes; /* at most, and without the rows that move */
     uint32_t key_bytes_max, value_bytes_max;
 
+    /* For a plan that is one listing: a set for each partition. It then lets writers go on once it runs, and
+     * they note there what it must still see. */
+    struct key_notes *notes;
     bool heads_line;      /* its ldm holds the connection's later commands back until it ends */
     int64_t now_ms;       /* one moment for all steps */
     struct plan_run *run; /* tc's, if it takes more than one trip */
@@ -85,6 +89,8 @@ struct plan_command *plan_add_command(struct plan *plan, plan_opening *opening);
 void plan_add_step(struct plan *plan, const struct request *step);
 /* Adds that step once for each partition. Its `hash` is the position to start from. */
 void plan_add_partition_steps(struct plan *plan, const struct request *step);
+/* The same, for steps that list keys with the help of `notes`, if the plan has them. */
+void plan_add_listing_steps(struct plan *plan, const struct request *step);
 /* Adds a step whose `watch` the plan holds until it ends. The key is the watch's. */
 void plan_add_watch_step(struct plan *plan, enum operation opcode, struct watch *watch);
 

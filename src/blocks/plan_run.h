@@ -28,6 +28,7 @@ struct plan_share {
     struct waiter waiter;
     TAILQ_ENTRY(plan_share) link;
     bool has_keyspace, is_prepared;
+    enum keyspace_use held_use;
     uint64_t pinned_epoch;
     struct buffer output;
 

@@ -1,5 +1,6 @@
 """MSET, RENAME, MULTI and WATCH beside other clients."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -71,6 +72,30 @@ def test_commands_too_long_for_one_slice_are_atomic_too(start_node, layout):
             assert len(listed) in (0, 10)
 
     run_together(start_node(layout).port, write, read_all, read_all)
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_keys_lists_each_key_once_while_others_rename_them(start_node, layout):
+    node = start_node(layout)
+    moving = range(200)
+    with RespClient(node.port) as client:
+        assert client("MSET", *(word for i in range(30_000) for word in (i, 1))) == OK
+        assert client("MSET", *(word for i in moving for word in (f"a:{i}", 1))) == OK
+    has_listed = threading.Event()
+
+    def rename(client):
+        while not has_listed.is_set():
+            for old, new in ("ab", "bc", "ca"):
+                assert set(client.pipeline(["RENAME", f"{old}:{i}", f"{new}:{i}"] for i in moving)) == {OK}
+
+    def list_keys(client):
+        try:
+            for _ in range(20):
+                assert sorted(int(key[2:]) for key in client("KEYS", "*:*")) == list(moving)
+        finally:
+            has_listed.set()
+
+    run_together(node.port, rename, list_keys)
 
 
 def test_query_threads_see_all_or_none_of_the_fields_of_one_hset(start_node):

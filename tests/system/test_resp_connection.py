@@ -1,11 +1,12 @@
 """The connection commands, the protocol's edges, and passwords."""
 
+import re
 import time
 
 import pytest
 import redis
 
-from harness import run, wait_until
+from harness import ROOT, run, wait_until
 from resp_client import NULL, OK, PONG, QUEUED, RespClient, Typed, encode, error, is_error
 
 WRONG_PASSWORD = error("WRONGPASS invalid username-password pair or user is disabled.")
@@ -93,6 +94,13 @@ def test_command_follows_the_table(client):
     get, absent = client("COMMAND", "INFO", "GET", "lpush")
     assert (get[0], get[1], get[3:6], absent) == (b"get", 2, [1, 1, 1], NULL)
     assert client("COMMAND", "GETKEYS", "MSET", "a", 1, "b", 2) == [b"a", b"b"]
+
+
+def test_the_manual_names_exactly_the_commands_that_are_there(client):
+    section = (ROOT / "docs/redis.md").read_text().split("## Commands")[1].split("##")[0]
+    cells = [line.split("|")[2] for line in section.splitlines() if line.startswith("| ")]
+    named = {name.lower().encode() for cell in cells for name in re.findall(r"`([A-Z]+)", cell)}
+    assert named == set(client("COMMAND", "LIST"))
 
 
 def test_quit_answers_all_before_it_and_runs_nothing_after(node, client):

@@ -4,37 +4,15 @@ BATON_REDIS_SERVER names that server's program; without it, PATH is searched. BA
 """
 
 import os
-import shutil
-import socket
-import subprocess
 
 import pytest
 
-from harness import SANITIZED, free_port, wait_until
+from harness import SANITIZED
 from random_commands import DEADLINE_SPACING_SECONDS, FAR_FUTURE_SECONDS, KEYS, RandomCommands
 from resp_client import OK, QUEUED, RespClient
 
 SEED = int(os.environ.get("BATON_SEED", "1"))
 PIPELINES = 80 if SANITIZED else 200
-
-
-def accepts_connections(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@pytest.fixture(scope="module")
-def peer_port(tmp_path_factory):
-    program = os.environ.get("BATON_REDIS_SERVER") or shutil.which("valkey-server") or shutil.which("redis-server")
-    assert program, "no valkey-server or redis-server on PATH: run scripts/test.sh, or set BATON_REDIS_SERVER"
-    port = free_port()
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("peer"), stdout=subprocess.DEVNULL) as server:
-        try:
-            wait_until(lambda: accepts_connections(port), program)
-            yield port
-        finally:
-            server.kill()
 
 
 def times_agree(name, ours, theirs):

@@ -133,13 +133,14 @@ def test_full_memory_refuses_growth_whole_and_lets_reads_and_deletes_go_on(start
         assert client("SET", "large", "x" * 1_000_000) == OK
 
 
-def test_other_clients_are_served_while_keys_runs(node, client):
+@pytest.mark.parametrize("commands", [[["INCR", "n"]], [["MULTI"], ["INCR", "n"], ["MSET", "a", 1, "b", 2], ["EXEC"]]])
+def test_other_clients_are_served_while_keys_runs(node, client, commands):
     fill(client, (f"{i:0200}" for i in range(20_000)))
 
     def round_trips_during_keys():
         client.send(encode("INCR", "n") + encode("KEYS", "*" + "[0-9]" * 30 + "x*") + encode("INCR", "n"))
         while not is_finished():
-            other("INCR", "n")
+            other.pipeline(commands)
         before, _, after = client.receive(), client.receive(), client.receive()
         return after - before
 

@@ -124,7 +124,8 @@ static void lock_slice(struct ldm *ldm, struct plan_share *share)
 void shares_on_keyspace_free(struct ldm *ldm, struct plan_share *share)
 {
     waiter_cancel(ldm, &share->waiter);
-    keyspace_take(&ldm->keyspace, plan_keyspace_use(share->plan));
+    share->held_use = plan_keyspace_use(share->plan);
+    keyspace_take(&ldm->keyspace, share->held_use);
     share->has_keyspace = true;
     lock_slice(ldm, share);
 }
@@ -179,7 +180,7 @@ static void release(struct ldm *ldm, struct plan_share *share)
     if (share->is_prepared)
         ldm_end_commit(ldm, share->pinned_epoch);
     if (share->has_keyspace)
-        keyspace_release(&ldm->keyspace, plan_keyspace_use(share->plan));
+        keyspace_release(&ldm->keyspace, share->held_use);
     end_phase(ldm, share, BATON_OK);
     if (share->plan->heads_line)
         parking_on_plan_done(ldm, share->plan->request.connection);
@@ -203,6 +204,17 @@ static void run_slice(struct ldm *ldm, struct plan_share *share)
         end_phase(ldm, share, BATON_OK);
 }
 
+/* Every ldm is locked by now, so no writer is half done: a listing with notes has its moment. */
+static void start_stage(struct ldm *ldm, struct plan_share *share)
+{
+    if (share->plan->notes) {
+        keyspace_release(&ldm->keyspace, share->held_use);
+        share->held_use = KEYSPACE_SHARE;
+        keyspace_take(&ldm->keyspace, share->held_use);
+    }
+    run_slice(ldm, share);
+}
+
 void shares_on_phase(struct ldm *ldm, const struct plan_signal *signal)
 {
     struct plan_share *share = signal->share;
@@ -212,7 +224,7 @@ void shares_on_phase(struct ldm *ldm, const struct plan_signal *signal)
     else if (signal->kind == SIGNAL_PLAN_PREPARE)
         prepare(ldm, share);
     else if (signal->kind == SIGNAL_PLAN_RUN)
-        run_slice(ldm, share);
+        start_stage(ldm, share);
     else
         release(ldm, share);
 }

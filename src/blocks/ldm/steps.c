@@ -1,6 +1,7 @@
 #include "blocks/ldm/steps.h"
 
 #include "blocks/durable/redo.h"
+#include "blocks/plan_run.h"
 
 /* A generous share of a row's header, its rounding and its index. */
 enum { ROW_OVERHEAD_BYTES = 48 };
@@ -40,6 +41,21 @@ static void open_partition_access(struct ldm *ldm, struct access *access, const 
                               .position = step->request.hash};
 }
 
+/* A listing that is under way is among the busy shares, and its steps are in the order of partitions. */
+OFF_PATH static void tell_listings(struct ldm *ldm, const struct request *request, enum key_content before)
+{
+    unsigned partition = key_hash_partition(request->hash, ldm->pipeline->partition_count);
+    uint64_t position = key_hash_position(request->hash);
+    const struct plan_share *share;
+    TAILQ_FOREACH (share, &ldm->busy_shares, link) {
+        if (!share->plan->notes)
+            continue;
+        const struct request *listing = &share->plan->steps[partition].request;
+        if (position >= listing->hash && position < (uint64_t)listing->argument)
+            key_notes_add(&share->plan->notes[partition], request_key(request), before);
+    }
+}
+
 bool steps_run(struct ldm *ldm, struct plan *plan, struct plan_step *step, struct buffer *output,
                uint64_t log_epoch, uint64_t *reply_epoch)
 {
@@ -54,7 +70,8 @@ bool steps_run(struct ldm *ldm, struct plan *plan, struct plan_step *step, struc
         output->failed = true;
 
     struct access access;
-    if (unlikely(operation_has(&step->request, OPERATION_ON_PARTITION)))
+    bool is_on_partition = operation_has(&step->request, OPERATION_ON_PARTITION);
+    if (unlikely(is_on_partition))
         open_partition_access(ldm, &access, step);
     else
         ldm_open_access(ldm, &access, &step->request);
@@ -66,17 +83,20 @@ bool steps_run(struct ldm *ldm, struct plan *plan, struct plan_step *step, struc
     access_see(&access, access.cursor.row);
 
     step->request.dialect = plan->request.dialect;
+    enum key_content before = key_content_of(access.row);
     int status = OPERATION_TABLE[step->request.opcode].handler(&access, &step->request, output);
+    if (unlikely(!TAILQ_EMPTY(&ldm->busy_shares)) && key_content_of(access.row) != before)
+        tell_listings(ldm, &step->request, before);
     if (unlikely(status > BATON_OK)) {
         output->length = step->output_at;
         outbox_write_resp_error(output, status);
     }
     step->output_length = output->length - step->output_at;
     *reply_epoch = MAX(*reply_epoch, counter_get(&access.cursor.partition->written_epoch));
-    if (unlikely(status == OPERATION_UNFINISHED)) {
+    if (unlikely(is_on_partition))
         step->request.hash = access.position;
+    if (unlikely(status == OPERATION_UNFINISHED))
         return false;
-    }
     counter_add(&ldm->block.counters.operations, 1);
     return true;
 }

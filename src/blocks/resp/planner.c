@@ -166,7 +166,7 @@ static void add_listing(struct plan *plan, struct plan_command *planned, plan_op
     request_set_sections(&step, bytes_of(listing->pattern.data, 0), listing->pattern);
     planned->opening = opening;
     planned->argument = (int64_t)(listing->until % HASH_INDEX_END);
-    plan_add_partition_steps(plan, &step);
+    plan_add_listing_steps(plan, &step);
 }
 
 void planner_keys(const struct call *call, struct plan *plan, struct plan_command *planned)
