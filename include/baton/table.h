@@ -1,4 +1,5 @@
-/* libbaton's calls on tables and their rows. docs/libbaton.md is the guide, and baton.h has the conventions.
+/* libbaton's calls on tables and their rows. docs/libbaton-tables.md is the guide; baton.h has the
+ * conventions.
  *
  * Columns are numbered from 0, in the order defined. A *row* is an array with a value for each column; a
  * *key* has one for each column of the primary key, in the same order. A table may be used with any

@@ -79,7 +79,6 @@ static void node_share(struct ordered_node *left, struct ordered_node *right, in
 static int node_search(const struct ordered_node *node, const struct sort_order *order,
                        const struct sort_point *point)
 {
-    node_prefetch(node);
     int low = 0, high = node->count;
     while (low < high) {
         int middle = (low + high) / 2;
@@ -120,6 +119,7 @@ static struct ordered_node *insert_or_split(struct ordered_index *index, struct 
 static struct ordered_node *put_under(struct ordered_index *index, struct ordered_node *node,
                                       const struct sort_point *point, const struct row *row, bool is_last)
 {
+    node_prefetch(node);
     int slot = node_search(node, &index->order, point);
     if (node->is_leaf) {
         if (!node_holds(node, slot, &index->order, point))
@@ -168,6 +168,7 @@ static void rebalance(struct ordered_index *index, struct ordered_node *parent, 
 static void remove_under(struct ordered_index *index, struct ordered_node *node,
                          const struct sort_point *point)
 {
+    node_prefetch(node);
     int slot = node_search(node, &index->order, point);
     if (node->is_leaf) {
         if (node_holds(node, slot, &index->order, point))
@@ -246,27 +247,41 @@ static void settle(struct ordered_cursor *cursor)
     cursor->entry = &cursor->nodes[depth]->entries[cursor->slots[depth]];
 }
 
-void ordered_cursor_seek(struct ordered_cursor *cursor, const struct ordered_index *index,
-                         const struct sort_point *point, int direction)
+/* Takes the cursor one level down, and starts to fetch the node there. False once it has found its entry. */
+static bool descend(struct ordered_cursor *cursor, const struct sort_point *point)
+{
+    int depth = cursor->leaf_depth;
+    const struct ordered_node *node = cursor->nodes[depth];
+    int slot = node_search(node, &cursor->index->order, point);
+    if (node->is_leaf) {
+        cursor->slots[depth] = slot + (cursor->direction > 0);
+        settle(cursor);
+        return false;
+    }
+    require(++cursor->leaf_depth < ORDERED_INDEX_DEPTH_MAX);
+    cursor->slots[depth] = MAX(slot, 0);
+    cursor->nodes[depth + 1] = node->children[cursor->slots[depth]];
+    node_prefetch(cursor->nodes[depth + 1]);
+    return true;
+}
+
+void ordered_cursors_seek(struct ordered_cursor *cursors, size_t count, const struct sort_point *point,
+                          int direction)
 {
     require(point->side != SORT_AT);
-    cursor->entry = NULL;
-    cursor->direction = direction;
-    const struct ordered_node *node = index->root;
-    if (!node)
-        return;
-    for (int depth = 0;; depth++) {
-        require(depth < ORDERED_INDEX_DEPTH_MAX);
-        int slot = node_search(node, &index->order, point);
-        cursor->nodes[depth] = node;
-        if (node->is_leaf) {
-            cursor->slots[depth] = slot + (direction > 0);
-            cursor->leaf_depth = depth;
-            settle(cursor);
-            return;
+    for (struct ordered_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+        cursor->entry = NULL;
+        cursor->direction = direction;
+        cursor->leaf_depth = 0;
+        cursor->nodes[0] = cursor->index->root;
+        cursor->is_seeking = cursor->index->root;
+    }
+    for (bool is_any_left = true; is_any_left;) {
+        is_any_left = false;
+        for (struct ordered_cursor *cursor = cursors; cursor < cursors + count; cursor++) {
+            cursor->is_seeking = cursor->is_seeking && descend(cursor, point);
+            is_any_left |= cursor->is_seeking;
         }
-        cursor->slots[depth] = MAX(slot, 0);
-        node = node->children[cursor->slots[depth]];
     }
 }
 

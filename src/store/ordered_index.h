@@ -33,8 +33,7 @@ void ordered_index_remove(struct ordered_index *index, const struct row *row);
 /* Either may be NULL. */
 void ordered_index_replace(struct ordered_index *index, const struct row *old_row, const struct row *new_row);
 
-/* Frees up to that many leaves, and reads no row. False once nothing is left. It is of no other use
- * meanwhile. */
+/* Frees up to that many leaves, and reads no row. False once nothing is left. It has no other use. */
 bool ordered_index_dismantle(struct ordered_index *index, size_t leaf_limit);
 
 static inline int ordered_entry_compare(const struct sort_order *order, const struct ordered_entry *a,
@@ -53,14 +52,17 @@ static inline int sort_point_compare_entry(const struct sort_point *point, const
 
 /* It holds until the index changes. */
 struct ordered_cursor {
+    const struct ordered_index *index;
     const struct ordered_entry *entry; /* NULL past the end */
     int direction;                     /* 1 or -1 */
+    bool is_seeking;
     int leaf_depth;
     const struct ordered_node *nodes[ORDERED_INDEX_DEPTH_MAX];
     int slots[ORDERED_INDEX_DEPTH_MAX];
 };
 
-/* To the first entry beyond the point, which is not SORT_AT, in that direction. */
-void ordered_cursor_seek(struct ordered_cursor *cursor, const struct ordered_index *index,
-                         const struct sort_point *point, int direction);
+/* Takes each cursor, of which only `index` is set, to the first entry beyond the point in that direction. The
+ * point is not SORT_AT. They go down their trees side by side, so that their cache misses overlap. */
+void ordered_cursors_seek(struct ordered_cursor *cursors, size_t count, const struct sort_point *point,
+                          int direction);
 void ordered_cursor_advance(struct ordered_cursor *cursor);

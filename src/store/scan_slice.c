@@ -9,7 +9,7 @@
 
 /* Work is counted in steps of a program. A slice may take more for each tree that it had to search. */
 enum { SLICE_STEPS = 8192, STEPS_FOR_A_SEARCH = 64, STEPS_FOR_A_ROW = 16, BYTES_FOR_A_STEP = 16 };
-enum { ROWS_PREFETCHED = 64, BUCKETS_PREFETCHED = 32 };
+enum { ROWS_PREFETCHED = 64, LINES_PREFETCHED = 3, BUCKETS_PREFETCHED = 32 };
 
 struct slice {
     const struct scan_spec *spec;
@@ -133,8 +133,8 @@ static size_t gather(const struct slice *slice, struct merge_heap *heap, const s
         if (sort_point_compare_entry(end, slice->order, cursor->entry) != slice->direction)
             break;
         const char *row = (const char *)(rows[count++] = cursor->entry->row);
-        __builtin_prefetch(row);
-        __builtin_prefetch(row + CACHE_LINE_BYTES);
+        for (size_t line = 0; line < LINES_PREFETCHED; line++)
+            __builtin_prefetch(row + line * CACHE_LINE_BYTES);
         ordered_cursor_advance(cursor);
         merge_heap_update(heap, !cursor->entry, comes_first, slice);
     }
@@ -203,14 +203,16 @@ static int run_ordered(struct slice *slice, struct partition *const *partitions,
     struct ordered_cursor *cursors = memory_try(count * (sizeof *cursors + sizeof(void *)));
     if (!cursors)
         return BATON_BUFFERS_FULL;
-    struct merge_heap heap = {.streams = (void **)(cursors + count)};
-    for (size_t i = 0; i < count && (index = index_in(partitions[i], slice->spec)); i++) {
-        ordered_cursor_seek(&cursors[i], &index->tree, &start, slice->direction);
-        if (cursors[i].entry)
-            heap.streams[heap.count++] = &cursors[i];
-    }
-    if (index)
+    for (size_t i = 0; i < count && (index = index_in(partitions[i], slice->spec)); i++)
+        cursors[i].index = &index->tree;
+    if (index) {
+        struct merge_heap heap = {.streams = (void **)(cursors + count)};
+        ordered_cursors_seek(cursors, count, &start, slice->direction);
+        for (size_t i = 0; i < count; i++)
+            if (cursors[i].entry)
+                heap.streams[heap.count++] = &cursors[i];
         merge(slice, &heap, &end, progress);
+    }
     free(cursors);
     return index ? slice->status : BATON_NO_SUCH_INDEX;
 }

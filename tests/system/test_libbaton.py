@@ -8,7 +8,7 @@ from harness import BUILD, ROOT, run
 
 # A program in the guide is followed by what it prints.
 EXAMPLE = re.compile(r"```(c|cpp)\n(/\* (\w+)\.\w+:.*?)```\n\n```text\n(.*?)```", re.DOTALL)
-GUIDE = (ROOT / "docs/libbaton.md").read_text()
+GUIDE = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("libbaton*.md")))
 EXAMPLES = {match[3]: (match[1], match[2], match[4]) for match in EXAMPLE.finditer(GUIDE)}
 PROTOCOL = (ROOT / "docs/wire-protocol.md").read_text()
 HEADERS = list((ROOT / "include/baton").glob("*.h"))

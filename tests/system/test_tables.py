@@ -1,11 +1,12 @@
 """The dictionary, operations on rows, and programs, through the native protocol."""
 
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import SANITIZED, wait_until
+from harness import BUILD, ROOT, SANITIZED, run, wait_until
 from native import NativeClient, Status
 from tables import (
     PROGRAM,
@@ -64,6 +65,18 @@ def test_every_type_keeps_its_extremes_and_null(client):
     table.fill(rows)
     assert [table.read(*row[:3]) for row in rows] == rows
     assert [table.read_columns(row[:3], range(17)) for row in rows] == rows
+
+
+def test_the_row_in_the_protocols_manual_is_what_the_node_takes(client):
+    manual = (ROOT / "docs/wire-tables.md").read_text()
+    columns, _, key, value = re.findall("`(.*?)`", manual.split("So with ")[1])[:4]
+    table = Table(client, "t", columns).create()
+    assert client.call(client.INSERT, bytes.fromhex(key), bytes.fromhex(value), table=table.id).status == Status.OK
+    assert table.read_columns([7], range(3)) == (7, None, b"Ada")
+
+
+def test_libbaton_copes_with_wrong_calls_and_early_closes(node):
+    run(BUILD / "tests/system/programs/table_client", node.port)
 
 
 def test_insert_update_and_delete_heed_whether_the_row_exists(users):

@@ -1,0 +1,160 @@
+/* Requests on a table, as frames of any bytes: its schema, indexes, rows, programs and scans. A request that
+ * fails changes nothing, a stored row is well-formed, a scan ends, and every index holds all rows in order.
+ */
+#include "base/memory.h"
+#include "blocks/ldm/ldm.h"
+#include "blocks/table/dictionary.h"
+#include "protocol/native.h"
+#include "store/scan_slice.h"
+#include "store/table_fragment.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct world {
+    struct dictionary dictionary;
+    struct schema *schema; /* NULL until the table is created */
+    struct partition *partition;
+    struct failure failure;
+};
+
+static const struct key_hasher HASHER = {"any secret does, since every key goes to the one partition"};
+
+static const enum operation OPERATION_FOR[] = {[BATON_WIRE_READ] = OP_TABLE_READ,
+                                               [BATON_WIRE_INSERT] = OP_TABLE_INSERT,
+                                               [BATON_WIRE_UPDATE] = OP_TABLE_UPDATE,
+                                               [BATON_WIRE_WRITE] = OP_TABLE_WRITE,
+                                               [BATON_WIRE_DELETE] = OP_TABLE_DELETE,
+                                               [BATON_WIRE_PROGRAM] = OP_TABLE_PROGRAM,
+                                               [BATON_WIRE_READ_COLUMNS] = OP_TABLE_READ_COLUMNS,
+                                               [BATON_WIRE_UPDATE_COLUMNS] = OP_TABLE_UPDATE_COLUMNS};
+
+static uint64_t stopped_clock(struct time_source *source)
+{
+    (void)source;
+    return 0;
+}
+
+static struct fragment *fragment_of(const struct world *world)
+{
+    return partition_fragment(world->partition, world->schema->table.id);
+}
+
+static void redefine(struct world *world, struct schema *schema)
+{
+    dictionary_replace(&world->dictionary, world->schema, schema);
+    free(world->schema);
+    world->schema = schema;
+    table_fragment_define(world->partition, schema);
+    while (world->partition->unbuilt.index)
+        table_fragment_build(world->partition);
+}
+
+static uint64_t digest(const struct row *row)
+{
+    return row ? key_hash(&HASHER, row_value(row)) : 0;
+}
+
+static void operate(struct world *world, const struct native_frame *frame)
+{
+    static struct time_source time = {.monotonic_ns = stopped_clock};
+    static struct crew crew = {.time = &time};
+    static struct worker worker = {.crew = &crew};
+    static struct ldm ldm;
+    struct request request = {.partition_key_length = frame->header.partition_key_length};
+    request_set_sections(&request, frame->key, frame->value);
+    struct access access = {.key = frame->key, .worker = &worker, .ldm = &ldm};
+    row_cursor_seek(&access.cursor, world->partition, fragment_of(world), key_hash(&HASHER, frame->key),
+                    frame->key);
+    access.row = access.cursor.row;
+
+    uint64_t before = digest(access.row);
+    struct buffer reply = {0};
+    int status = OPERATION_TABLE[OPERATION_FOR[frame->header.opcode]].handler(&access, &request, &reply);
+    require(status == BATON_OK || (digest(access.cursor.row) == before && reply.length == 0));
+    const struct baton_wire_layout *layout = &fragment_of(world)->typed->layout;
+    require(!access.row || (baton_wire_key_is_exact(layout, frame->key.data, frame->key.length) &&
+                            tuple_check_value(layout, row_value(access.row)) == BATON_OK));
+    buffer_free(&reply);
+}
+
+static void scan(struct world *world, const struct native_frame *frame)
+{
+    struct scan_spec spec;
+    if (!scan_spec_parse(&spec, world->schema->table.id, frame->key, frame->value))
+        return;
+    struct scan_progress progress = {0};
+    struct buffer rows = {0};
+    size_t row_count = 0;
+    for (int status = BATON_OK; status == BATON_OK && !progress.has_ended;) {
+        struct scan_output output = {
+            .rows = &rows, .rows_wanted = 2, .is_for_merge = scan_spec_is_ordered(&spec)};
+        status = scan_slice_run(&spec, &world->partition, 1, &progress, &output);
+        row_count += output.row_count;
+        require(row_count <= partition_row_count(world->partition));
+    }
+    buffer_free(&rows);
+    buffer_free(&progress.last_row);
+}
+
+static void serve(struct world *world, const struct native_frame *frame)
+{
+    struct schema *schema = NULL;
+    const struct baton_wire_index *index = NULL;
+    uint8_t opcode = frame->header.opcode;
+    if (!world->schema)
+        dictionary_admit(&world->dictionary, frame->value, &schema, &world->failure);
+    else if (opcode >= BATON_WIRE_READ && opcode < COUNT_OF(OPERATION_FOR))
+        operate(world, frame);
+    else if (opcode == BATON_WIRE_SCAN_OPEN)
+        scan(world, frame);
+    else if (opcode == BATON_WIRE_INDEX_CREATE)
+        schema_with_index(world->schema, frame->value, &world->dictionary.next_id, &schema, &world->failure);
+    else if (opcode == BATON_WIRE_INDEX_DROP && (index = schema_index_named(world->schema, frame->key)))
+        schema = schema_without_index(world->schema, index);
+    if (schema)
+        redefine(world, schema);
+}
+
+static void check_index(const struct ordered_index *index, size_t row_count)
+{
+    struct ordered_cursor cursor = {.index = index};
+    ordered_cursors_seek(&cursor, 1, &(struct sort_point){.side = SORT_BEFORE}, 1);
+    for (const struct row *previous = NULL; cursor.entry; ordered_cursor_advance(&cursor), row_count--) {
+        require(!previous || sort_order_compare_rows(&index->order, previous, cursor.entry->row) < 0);
+        previous = cursor.entry->row;
+    }
+    require(row_count == 0);
+}
+
+/* What the node has taken, it must take again at its next start. */
+static void check_reload(struct world *world)
+{
+    struct buffer saved = {0};
+    dictionary_save(&world->dictionary, &saved);
+    struct dictionary loaded;
+    dictionary_init(&loaded, 0);
+    require(dictionary_load(&loaded, buffer_bytes(&saved), &world->failure));
+    require(loaded.count == world->dictionary.count);
+    dictionary_destroy(&loaded);
+    buffer_free(&saved);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct quota memory = {.limit = 64 * MIB};
+    struct world world = {.partition = partition_create(0, 1, &memory, &HASHER)};
+    dictionary_init(&world.dictionary, 0);
+    struct native_frame frame;
+    for (size_t at = 0; native_decode(bytes_of(data + at, size - at), &frame) == NATIVE_FRAME;
+         at += frame.header.length)
+        serve(&world, &frame);
+
+    for (size_t i = 0; world.schema && i < world.schema->table.index_count; i++)
+        check_index(&table_fragment_index(fragment_of(&world), world.schema->indexes[i].name)->tree,
+                    partition_row_count(world.partition));
+    check_reload(&world);
+    dictionary_destroy(&world.dictionary);
+    partition_destroy(world.partition);
+    require(quota_used(&memory) == 0);
+    return 0;
+}

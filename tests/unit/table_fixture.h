@@ -1,0 +1,102 @@
+/* Rows of typed tables, made from values, for the tests of what works on them. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "base/random.h"
+#include "store/sort_order.h"
+
+enum { FIXTURE_COLUMNS_MAX = 24 };
+
+struct test_table {
+    struct baton_wire_layout layout;
+    struct baton_wire_slot slots[FIXTURE_COLUMNS_MAX];
+};
+
+static inline void test_table_init(struct test_table *table, const struct baton_wire_column *columns,
+                                   size_t count)
+{
+    baton_wire_layout_init(&table->layout, table->slots, columns, count);
+}
+
+/* The values fit their columns. free() releases the row. */
+static inline struct row *test_table_row(const struct test_table *table, const struct baton_value *values)
+{
+    size_t lengths[BATON_WIRE_TUPLES];
+    for (int tuple = 0; tuple < BATON_WIRE_TUPLES; tuple++)
+        lengths[tuple] = baton_wire_tuple_measure(&table->layout, tuple, values);
+    size_t key_length = lengths[BATON_WIRE_PARTITION_TUPLE] + lengths[BATON_WIRE_KEY_TUPLE];
+    struct row *row = malloc(row_size_for(key_length, lengths[BATON_WIRE_VALUE_TUPLE], false));
+    *row = (struct row){(uint32_t)lengths[BATON_WIRE_VALUE_TUPLE], (uint32_t)key_length, ROW_TUPLE, false};
+    uint8_t *out = row->bytes;
+    for (int tuple = 0; tuple < BATON_WIRE_TUPLES; tuple++)
+        out = baton_wire_tuple_pack(&table->layout, tuple, values, out);
+    return row;
+}
+
+static inline struct baton_value random_bytes(struct random *random, const struct baton_wire_slot *slot)
+{
+    /* Zeros, a byte with its top bit set, and long common beginnings are what an abbreviation can get wrong.
+     */
+    static const char TEXTS[][24] = {"", "a\0\0b", "aaaaaaaaaaaaaaaaaaaab", "aaaaaaaaaaaaaaaaaaaac", "b"};
+    static const char NO_TEXT[24] = "\xff\xff\x80";
+    size_t choice = random_below(random, COUNT_OF(TEXTS) + (slot->type != BATON_TYPE_TEXT));
+    size_t length = random_below(random, 2) ? random_below(random, 5) : 14 + random_below(random, 9);
+    return baton_bytes(choice < COUNT_OF(TEXTS) ? TEXTS[choice] : NO_TEXT,
+                       slot->varies ? length : slot->width);
+}
+
+static inline struct baton_value random_number(struct random *random, const struct baton_wire_slot *slot)
+{
+    static const double REALS[] = {-INFINITY, -1e30, -2.5, -0.0, 0.0, 1e-40, 2.5, 1e30, INFINITY, NAN, -NAN};
+    if (slot->kind == BATON_KIND_REAL)
+        return baton_real((float)REALS[random_below(random, COUNT_OF(REALS))]);
+    uint64_t bits = random_next(random);
+    if (random_below(random, 2)) /* around zero, or around the sign bit */
+        bits = (random_below(random, 2) << (8 * slot->width - 1)) + random_below(random, 5) - 2;
+    unsigned unused = 64 - 8 * slot->width;
+    return slot->kind == BATON_KIND_INT ? baton_int((int64_t)(bits << unused) >> unused)
+                                        : baton_uint(bits << unused >> unused);
+}
+
+/* One that fits, and that often ties with others. */
+static inline struct baton_value random_value(struct random *random, const struct baton_wire_slot *slot)
+{
+    if (slot->null_bit != BATON_WIRE_NOWHERE && random_below(random, 4) == 0)
+        return baton_null();
+    return slot->kind == BATON_KIND_BYTES ? random_bytes(random, slot) : random_number(random, slot);
+}
+
+/* The first `key_count` are the primary key, of which some may be the partition key. */
+static inline void test_table_init_random(struct test_table *table, struct random *random, size_t key_count,
+                                          size_t count)
+{
+    struct baton_wire_column columns[FIXTURE_COLUMNS_MAX] = {0};
+    for (size_t i = 0; i < count; i++) {
+        do
+            columns[i].type = (uint8_t)(1 + random_below(random, BATON_TYPE_BINARY));
+        while (i < key_count && baton_type_kind(columns[i].type) == BATON_KIND_REAL);
+        columns[i].size = columns[i].type == BATON_TYPE_BINARY ? 1 + (uint32_t)random_below(random, 22) : 0;
+        bool coin = random_below(random, 2);
+        columns[i].flags = i >= key_count ? coin * BATON_COLUMN_NULLABLE
+                           : coin         ? BATON_COLUMN_KEY
+                                          : BATON_COLUMN_PARTITION;
+    }
+    test_table_init(table, columns, count);
+}
+
+static inline void assert_same_value(struct baton_value actual, struct baton_value expected)
+{
+    assert_int_equal(actual.kind, expected.kind);
+    assert_int_equal(actual.length, expected.length);
+    if (expected.kind == BATON_KIND_BYTES)
+        assert_memory_equal(actual.bytes, expected.bytes, expected.length);
+    else
+        assert_int_equal(actual.natural, expected.natural);
+}
