@@ -16,9 +16,15 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+/* A file that can't be opened for writing stops the node. So descriptors are kept back for that, out of the
+ * reach of clients and backups. */
+enum { SPARE_DESCRIPTORS = 4 };
+
 struct directory {
     struct disk disk;
     int descriptor;
+    int spares[SPARE_DESCRIPTORS];
+    size_t spare_count;
     char path[PATH_MAX];
 };
 
@@ -32,35 +38,61 @@ static int or_errno(int result)
     return result < 0 ? -errno : result;
 }
 
+static void take_spares(struct disk *disk)
+{
+    struct directory *directory = CONTAINER_OF(disk, struct directory, disk);
+    for (int spare; directory->spare_count < SPARE_DESCRIPTORS &&
+                    (spare = fcntl(directory->descriptor, F_DUPFD_CLOEXEC, 0)) >= 0;)
+        directory->spares[directory->spare_count++] = spare;
+}
+
+static bool give_up_spare(struct disk *disk)
+{
+    struct directory *directory = CONTAINER_OF(disk, struct directory, disk);
+    return directory->spare_count && close(directory->spares[--directory->spare_count]) == 0;
+}
+
+static int open_name(struct disk *disk, const char *name, int flags)
+{
+    int file;
+    do
+        file = or_errno(openat(descriptor_of(disk), name, flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    while (file == -EMFILE && flags != O_RDONLY && give_up_spare(disk));
+    return file;
+}
+
+/* A backup's files are closed by another thread, so closing one that is only read touches nothing else. */
+static void close_file(struct disk *disk, int file)
+{
+    bool is_written = (fcntl(file, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    close(file);
+    if (is_written)
+        take_spares(disk);
+}
+
 static int allocate_file(struct disk *disk, const char *name, uint64_t size)
 {
-    int file = openat(descriptor_of(disk), name, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int file = open_name(disk, name, O_RDWR | O_CREAT);
     if (file < 0)
-        return -errno;
+        return file;
     int result = size ? -posix_fallocate(file, 0, (off_t)size) : 0;
     if (result == 0 && size)
         result = or_errno(fsync(file));
-    close(file);
+    close_file(disk, file);
     return result;
 }
 
 static int open_file(struct disk *disk, const char *name, enum disk_access access)
 {
-    int file = openat(descriptor_of(disk), name, (access == DISK_WRITE ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+    int file = open_name(disk, name, access == DISK_WRITE ? O_WRONLY : O_RDONLY);
     if (file < 0)
-        return -errno;
+        return file;
     /* Pages that recovery left in the cache would have to be evicted by each direct write. */
     (void)posix_fadvise(file, 0, 0, access == DISK_WRITE ? POSIX_FADV_DONTNEED : POSIX_FADV_SEQUENTIAL);
     /* A file system without O_DIRECT refuses this, and syncs make its cached writes just as durable. */
     if (access != DISK_READ)
         (void)fcntl(file, F_SETFL, O_DIRECT);
     return file;
-}
-
-static void close_file(struct disk *disk, int file)
-{
-    (void)disk;
-    close(file);
 }
 
 static int64_t read_file(struct disk *disk, int file, uint64_t offset, void *data, size_t length)
@@ -118,7 +150,11 @@ static int sync_names(struct disk *disk)
 static int list_names(struct disk *disk, disk_name_visitor *visit, void *context)
 {
     struct dirent **entries = NULL;
-    int count = or_errno(scandirat(descriptor_of(disk), ".", &entries, NULL, NULL));
+    int count;
+    do
+        count = or_errno(scandirat(descriptor_of(disk), ".", &entries, NULL, NULL));
+    while (count == -EMFILE && give_up_spare(disk));
+    take_spares(disk);
     for (int i = 0; i < count; i++) {
         if (strcmp(entries[i]->d_name, ".") != 0 && strcmp(entries[i]->d_name, "..") != 0)
             visit(context, entries[i]->d_name);
@@ -231,6 +267,7 @@ struct disk *directory_open(const char *path, enum directory_use use, struct fai
     }
     if (use == DIRECTORY_OWN) {
         keep_private(directory);
+        take_spares(&directory->disk);
         /* A limit on the size of files then fails a write, as a full disk does, and doesn't end the process.
          */
         (void)signal(SIGXFSZ, SIG_IGN);
@@ -242,6 +279,8 @@ void directory_close(struct disk *disk)
 {
     if (!disk)
         return;
+    while (give_up_spare(disk)) {
+    }
     if (descriptor_of(disk) >= 0)
         close(descriptor_of(disk));
     free(CONTAINER_OF(disk, struct directory, disk));

@@ -12,7 +12,7 @@ enum { DISK_BLOCK_BYTES = 4096, DISK_NAME_BYTES = 256 };
 
 enum disk_access {
     DISK_READ,          /* through the page cache, so only while nobody writes */
-    DISK_READ_UNCACHED, /* beside a writer */
+    DISK_READ_UNCACHED, /* also beside a writer */
     DISK_WRITE
 };
 

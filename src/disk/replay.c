@@ -4,15 +4,16 @@
 
 #include <stdlib.h>
 
+/* It is read once, so the page cache would only cost a copy, and memory that the rows need. */
 static bool open_checkpoint(struct replay *replay, struct disk *disk, const struct manifest *manifest,
-                            enum disk_access access, struct failure *failure)
+                            struct failure *failure)
 {
     if (!manifest->checkpoint_file) {
         replay->checkpoint.ended = true;
         return true;
     }
     if (!stream_open(&replay->checkpoint, disk, manifest_checkpoint_name(manifest->checkpoint_file).text,
-                     access, failure))
+                     DISK_READ_UNCACHED, failure))
         return false;
     replay->checkpoint.chain.stream = manifest->checkpoint_id;
     return true;
@@ -24,7 +25,7 @@ struct replay *replay_open(struct disk *disk, const struct manifest *manifest, u
     struct replay *replay = memory_need(sizeof *replay);
     replay->redo_end = redo_end;
     replay->bytes_total = manifest->checkpoint_bytes + (redo_end - manifest->start.position);
-    if (open_checkpoint(replay, disk, manifest, access, failure) &&
+    if (open_checkpoint(replay, disk, manifest, failure) &&
         redo_reader_open(&replay->redo, disk, manifest, access, failure)) {
         /* Whatever stops the reader before this position is damage. */
         replay->redo.manifest.synced = redo_end;

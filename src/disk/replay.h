@@ -16,7 +16,7 @@ struct replay {
     bool ended;
 };
 
-/* `redo_end` is the end of an epoch that is known to be whole. NULL if it fails. */
+/* `redo_end` is the end of an epoch that is known to be whole, and `access` is for redo. NULL if it fails. */
 struct replay *replay_open(struct disk *disk, const struct manifest *manifest, uint64_t redo_end,
                            enum disk_access access, struct failure *failure);
 /* Appends whole, sound records to `out`, until it has about `wanted` bytes or the replay has `ended`. */

@@ -113,7 +113,7 @@ static inline void load_rows(const struct survey *survey, struct bytes records)
 {
     struct failure failure;
     struct dictionary dictionary;
-    dictionary_init(&dictionary);
+    dictionary_init(&dictionary, 0);
     if (dictionary_load(&dictionary, buffer_bytes(&survey->catalog.dictionary), &failure)) {
         struct block ldm, *owner = &ldm;
         struct shape shape = {.owners = &owner};

@@ -30,7 +30,7 @@ class Operations:
 
     READ, INSERT, UPDATE, WRITE, DELETE = range(1, 6)
     COMMIT, ROLLBACK = 16, 17
-    HELLO, STATS, RESHAPE, CHECKPOINT = range(32, 36)
+    HELLO, STATS, RESHAPE, CHECKPOINT, BACKUP = range(32, 37)
     BEGIN, SHARED, EXCLUSIVE = 1, 2, 4
 
     def read(self, key, lock=0):

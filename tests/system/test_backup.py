@@ -10,7 +10,6 @@ from harness import BATON, batond, run, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from native import Status
 
-BACKUP = 36
 PIECE = struct.Struct("<16sII")
 
 
@@ -56,13 +55,13 @@ def test_a_slow_backup_is_not_disturbed_when_checkpoints_release_its_files(start
         client.pipeline((client.WRITE, key, b"old" * 300) for key in keys)
         place, is_last, pieces = b"", False, []
         while not is_last:
-            reply = client.call(BACKUP, place)
+            reply = client.call(client.BACKUP, place)
             assert reply.status == Status.OK, reply
             place, _, is_last = PIECE.unpack_from(reply.body)
             pieces.append(reply.body[PIECE.size :])
             client.pipeline([*((client.WRITE, key, b"new" * 300) for key in keys), (client.CHECKPOINT,)])
         assert len(pieces) > 3
-        assert client.call(BACKUP, place).status == Status.REFUSED
+        assert client.call(client.BACKUP, place).status == Status.REFUSED
     (tmp_path / "backup").write_bytes(b"".join(pieces))
     restore(tmp_path / "backup", tmp_path / "data")
     with start_node(Durability="commit", DataDir=tmp_path / "data").native() as client:

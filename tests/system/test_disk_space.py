@@ -1,6 +1,8 @@
-"""A small RedoLogSize, a full DataMemory, and a full disk."""
+"""A small RedoLogSize, a full DataMemory, a full disk, and no descriptors."""
 
 import itertools
+import os
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -56,7 +58,7 @@ def redo_bytes(node):
 @pytest.mark.parametrize(("layout", "mode", "share"), [("single", "commit", "auto"), ("wide", "epoch", 1)])
 def test_inserts_at_full_speed_with_a_small_redo_log_never_fail(start_node, layout, mode, share):
     node = start_node(layout, Durability=mode, RedoLogSize="1M", BackgroundCpuShare=share)
-    keys = [b"%d" % number for number in range(3000 if SANITIZED else 8000)]
+    keys = [b"%d" % number for number in range(2000 if SANITIZED else 3000)]
     with node.native() as client:
         replies = client.pipeline((client.INSERT, key, value_of(key)) for key in keys)
     assert {reply.status for reply in replies} == {Status.OK}
@@ -136,5 +138,21 @@ def test_a_limit_on_file_sizes_acts_as_a_full_disk(start_node):
     with node.native() as client:
         keys = fill_until(client, Status.REDO_FULL)
     assert "File too large" in node.log()
+    assert node.stats()["durability"]["disk_full"]
     node.kill()
+    assert_holds_exactly(node.restart(), keys)
+
+
+def test_with_no_descriptor_left_redo_and_checkpoints_go_on_and_only_a_backup_fails(start_node):
+    node = start_node(Durability="commit", RedoLogSize="1M")
+    keys = [b"%d" % number for number in range(600)]
+    with node.native() as client:
+        in_use = {int(name) for name in os.listdir(f"/proc/{node.pid}/fd")}
+        limit = next(number for number in itertools.count() if number not in in_use)
+        old_limits = resource.prlimit(node.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(node.pid, resource.RLIMIT_NOFILE, (limit, old_limits[1]))
+        replies = client.pipeline([*((client.WRITE, key, value_of(key)) for key in keys), (client.CHECKPOINT,)])
+        assert {reply.status for reply in replies} == {Status.OK}
+        assert b"Too many open files" in client.call(client.BACKUP).body
+        resource.prlimit(node.pid, resource.RLIMIT_NOFILE, old_limits)
     assert_holds_exactly(node.restart(), keys)

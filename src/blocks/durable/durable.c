@@ -88,6 +88,11 @@ static void throttle_writers(struct durable *durable)
         atomic_fetch_sub(&durable->pipeline->write_holds, 1);
 }
 
+static bool lacks_space(const struct room *room)
+{
+    return room_is_full(room) || atomic_load(&room->has_no_checkpoints);
+}
+
 /* Nothing tells a node that somebody has made space on its disk. */
 static uint64_t watch_full_disk(struct durable *durable)
 {
@@ -96,8 +101,7 @@ static uint64_t watch_full_disk(struct durable *durable)
         durable->assess_at_ns = CLOCK_NEVER;
         durable->is_assessing = true;
     }
-    bool is_troubled = room_is_full(&durable->room) || atomic_load(&durable->room.has_no_checkpoints);
-    if (is_troubled && !durable->is_assessing)
+    if (lacks_space(&durable->room) && !durable->is_assessing)
         durable->assess_at_ns = MIN(durable->assess_at_ns, durable_now_ns(durable) + ASSESS_EVERY_NS);
     return durable->assess_at_ns;
 }
@@ -210,7 +214,7 @@ union durability_figures durable_figures(const struct durable *durable)
         .durable_epoch = counter_get(&durable->epochs.durable),
         .redo_used = counter_get(&durable->room.used),
         .redo_size = counter_get(&durable->room.size),
-        .disk_full = room_is_full(&durable->room),
+        .disk_full = lacks_space(&durable->room),
         .checkpoints = durable->checkpointer.completed,
         .checkpoint_running = durable->checkpointer.state != CHECKPOINT_IDLE,
         .checkpoint_progress = (uint64_t)(checkpointer_progress(durable) * PER_MILLE),

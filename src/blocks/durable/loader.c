@@ -5,7 +5,7 @@
 #include "store/row_cursor.h"
 #include "store/table_fragment.h"
 
-enum { BATCH_CHANGES = 64, ROW_BYTES_MIN = 16 };
+enum { BATCH_CHANGES = 64, PREFETCH_BYTES = 2048, ROW_BYTES_MIN = 16 };
 
 struct pending_change {
     struct change change;
@@ -97,8 +97,8 @@ static void enter_table(struct load *load, const struct catalog *catalog, const 
     load->table = is_current ? partition_fragment(load->own, table) : NULL;
 }
 
-bool loader_load(const struct pipeline *pipeline, const struct block *ldm, const struct catalog *catalog,
-                 struct bytes records)
+HOT_LOOP bool loader_load(const struct pipeline *pipeline, const struct block *ldm,
+                          const struct catalog *catalog, struct bytes records)
 {
     struct load load = {.pipeline = pipeline, .ldm = ldm};
     for (unsigned i = 0; !load.own; i++) {
@@ -106,6 +106,8 @@ bool loader_load(const struct pipeline *pipeline, const struct block *ldm, const
         load.own = pipeline->shape->owners[i] == ldm ? pipeline->partitions[i] : NULL;
     }
     for (struct record record; record_take(&records, &record);) {
+        /* A record's place is known only from the one before, so the CPU doesn't look ahead by itself. */
+        __builtin_prefetch(records.data + MIN(records.length, PREFETCH_BYTES));
         if (record.type == RECORD_TABLE)
             enter_table(&load, catalog, &record);
         else if (record.type != RECORD_DICTIONARY && load.table && !add_change(&load, &record))

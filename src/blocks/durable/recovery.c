@@ -6,7 +6,7 @@
 #include "blocks/durable/durable.h"
 #include "blocks/table/definitions.h"
 
-enum { READS_AHEAD = 8 };
+enum { READS_AHEAD = 12 };
 
 void recovery_begin(struct durable *durable)
 {

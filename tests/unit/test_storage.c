@@ -1,0 +1,271 @@
+/* src/disk on a real directory. The simulation has the disk that tears and drops writes. */
+#include <fcntl.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#include "disk/directory.h"
+#include "disk/record.h"
+#include "disk/storage.h"
+#include "scratch_tree.h"
+
+#define REDO_BYTES MIB
+
+static struct failure failure;
+
+struct rig {
+    struct disk *disk;
+    struct storage *storage;
+    struct random random;
+    struct buffer expected; /* what a replay must give */
+};
+
+static struct rig rig_open(const char *path)
+{
+    struct rig rig = {.disk = directory_open(path, DIRECTORY_OWN, &failure), .random = {1}};
+    rig.storage = storage_open(rig.disk, REDO_BYTES, random_next(&rig.random), &failure);
+    assert_true(rig.storage && storage_resume(rig.storage, &failure));
+    return rig;
+}
+
+static void rig_close(struct rig *rig)
+{
+    storage_close(rig->storage);
+    directory_close(rig->disk);
+    buffer_free(&rig->expected);
+}
+
+static bool reopen(struct rig *rig)
+{
+    storage_close(rig->storage);
+    rig->storage = storage_open(rig->disk, REDO_BYTES, random_next(&rig->random), &failure);
+    return rig->storage && storage_resume(rig->storage, &failure);
+}
+
+static void assert_replays(struct replay *replay, struct bytes expected)
+{
+    struct buffer records = {0};
+    assert_non_null(replay);
+    while (!replay->ended)
+        assert_true(replay_read(replay, &records, records.length + 1, &failure));
+    assert_int_equal(records.length, expected.length);
+    assert_memory_equal(records.data, expected.data, expected.length);
+    buffer_free(&records);
+    replay_close(replay);
+}
+
+static void assert_survives(struct rig *rig)
+{
+    assert_true(reopen(rig));
+    assert_replays(storage_replay(rig->storage, &failure), buffer_bytes(&rig->expected));
+}
+
+/* Adds a row to what is expected, and returns its records. */
+static struct bytes expect_row(struct rig *rig, size_t value_length)
+{
+    size_t start = rig->expected.length;
+    uint64_t key = random_next(&rig->random);
+    uint8_t *value = memset(malloc(value_length + 1), (int)key, value_length);
+    record_append_table(&rig->expected, 0, 0);
+    record_append_change(&rig->expected, &(struct change){.type = CHANGE_PUT,
+                                                          .key = bytes_of(&key, sizeof key),
+                                                          .value = bytes_of(value, value_length)});
+    free(value);
+    return bytes_of(rig->expected.data + start, rig->expected.length - start);
+}
+
+/* Returns the position at which it starts. */
+static uint64_t write_epoch(struct rig *rig, size_t value_length)
+{
+    struct redo_writer *redo = &rig->storage->redo;
+    uint64_t position = redo->head.position;
+    struct bytes records = expect_row(rig, value_length);
+    uint64_t room = records.length + records.length / 256 + 2 * (size_t)DISK_BLOCK_BYTES;
+    assert_int_equal(storage_grow(rig->storage, room, STORAGE_UNBOUNDED, &failure), STORAGE_DONE);
+    assert_true(redo_writer_append(redo, redo->epoch + 1, &records, 1, &failure));
+    assert_true(redo_writer_sync(redo, &failure));
+    return position;
+}
+
+static void write_checkpoint(struct rig *rig)
+{
+    buffer_clear(&rig->expected);
+    assert_int_equal(storage_checkpoint_begin(rig->storage, &failure), STORAGE_DONE);
+    assert_int_equal(storage_checkpoint_write(rig->storage, expect_row(rig, 300 * KIB), &failure),
+                     STORAGE_DONE);
+    write_epoch(rig, 10);
+    assert_int_equal(storage_checkpoint_commit(rig->storage, &failure), STORAGE_DONE);
+}
+
+static void flip_redo_byte(const struct rig *rig, const struct manifest *manifest, uint64_t position)
+{
+    struct manifest_place place = manifest_locate(manifest, position);
+    char *path = text_format("%s/%s", rig->disk->path,
+                             manifest_segment_name(manifest->segments[place.segment].file).text);
+    int file = open(path, O_RDWR);
+    uint8_t byte = 0;
+    assert_int_equal(pread(file, &byte, 1, (off_t)place.offset), 1);
+    byte ^= 0x10;
+    assert_int_equal(pwrite(file, &byte, 1, (off_t)place.offset), 1);
+    close(file);
+    free(path);
+}
+
+static void every_change_comes_back_from_its_record_and_no_part_of_one_is_taken(void **state)
+{
+    (void)state;
+    const struct bytes key = bytes_of_string("key"), field = bytes_of_string("f"),
+                       value = bytes_of_string("val");
+    const struct change changes[] = {
+        {.type = CHANGE_PUT, .kind = ROW_TUPLE, .key = key, .value = value},
+        {.type = CHANGE_PUT, .kind = ROW_LARGE_MAP, .deadline_ms = INT64_MAX},
+        {.type = CHANGE_DELETE, .key = key},
+        {.type = CHANGE_DEADLINE, .key = key, .deadline_ms = -1},
+        {.type = CHANGE_WRITE_AT, .key = key, .offset = 7, .value = value},
+        {.type = CHANGE_SET_FIELD, .key = key, .field = field, .value = value},
+        {.type = CHANGE_SET_FIELD, .key = key, .value = value},
+        {.type = CHANGE_DELETE_FIELD, .key = key, .field = field},
+    };
+    for (const struct change *change = changes; change < changes + COUNT_OF(changes); change++) {
+        struct buffer buffer = {0};
+        struct record record;
+        record_append_change(&buffer, change);
+        for (size_t length = 0; length < buffer.length; length++)
+            assert_false(record_take(&(struct bytes){buffer.data, length}, &record));
+
+        struct bytes rest = buffer_bytes(&buffer);
+        assert_true(record_take(&rest, &record) && rest.length == 0 && record_is_sound(&record));
+        struct change back = record_change(&record, 0);
+        assert_true(back.type == change->type && back.kind == change->kind);
+        assert_true(back.offset == change->offset && back.deadline_ms == change->deadline_ms);
+        assert_true(bytes_equal(back.key, change->key) && bytes_equal(back.field, change->field));
+        assert_true(bytes_equal(back.value, change->value));
+        buffer_free(&buffer);
+    }
+}
+
+static void the_catalog_counts_only_the_rows_of_a_tables_last_generation(void **state)
+{
+    (void)state;
+    const uint64_t generations[] = {1, 2, 1, 2};
+    struct buffer records = {0};
+    for (size_t i = 0; i < COUNT_OF(generations); i++) {
+        record_append_table(&records, 5, generations[i]);
+        record_append_change(&records, &(struct change){.type = CHANGE_PUT});
+    }
+    struct catalog catalog = {0};
+    assert_true(catalog_absorb(&catalog, buffer_bytes(&records)));
+    assert_int_equal(catalog_table(&catalog, 5).generation, 2);
+    assert_int_equal(catalog_table(&catalog, 5).rows, 2);
+    catalog_free(&catalog);
+    buffer_free(&records);
+}
+
+static void epochs_of_any_size_come_back_across_segments_checkpoints_and_restarts(void **state)
+{
+    const size_t lengths[] = {0, 3996, 3997, 64 * KIB, 200 * KIB, 1100 * KIB};
+    struct rig rig = rig_open(*state);
+    for (int step = 1; step <= 40; step++) {
+        write_epoch(&rig, lengths[random_below(&rig.random, COUNT_OF(lengths))]);
+        if (step % 7 == 0)
+            write_checkpoint(&rig);
+        if (step % 5 == 0)
+            assert_survives(&rig);
+    }
+    rig_close(&rig);
+}
+
+static void redo_files_are_reused_and_their_old_frames_never_come_back(void **state)
+{
+    struct rig rig = rig_open(*state);
+    for (int round = 0; round < 8; round++) {
+        for (int epoch = 0; epoch < 8; epoch++)
+            write_epoch(&rig, 30 * KIB);
+        write_checkpoint(&rig);
+        assert_survives(&rig);
+    }
+    struct storage_space space = storage_space(rig.storage);
+    assert_true(space.redo_head > 2 * REDO_BYTES && space.redo_files <= REDO_BYTES / 2);
+    rig_close(&rig);
+}
+
+static void a_checkpoint_that_never_ended_leaves_the_old_one_and_no_file(void **state)
+{
+    struct rig rig = rig_open(*state);
+    write_checkpoint(&rig);
+    assert_int_equal(storage_checkpoint_begin(rig.storage, &failure), STORAGE_DONE);
+    struct manifest_name unfinished = manifest_checkpoint_name(rig.storage->checkpoint.file);
+    write_epoch(&rig, 100);
+    assert_survives(&rig);
+    assert_false(disk_open(rig.disk, unfinished.text, DISK_READ, &(struct disk_file){0}, &failure));
+    rig_close(&rig);
+}
+
+static void a_flaw_in_any_block_of_the_last_epoch_drops_all_of_it_for_good(void **state)
+{
+    struct rig rig = rig_open(*state);
+    write_epoch(&rig, 10);
+    for (uint64_t offset = 0; offset < 100 * KIB; offset += DISK_BLOCK_BYTES + 9) {
+        size_t kept = rig.expected.length;
+        flip_redo_byte(&rig, &rig.storage->manifest, write_epoch(&rig, 100 * KIB) + offset);
+        rig.expected.length = kept;
+        assert_survives(&rig);
+    }
+    write_epoch(&rig, 10);
+    assert_survives(&rig);
+    rig_close(&rig);
+}
+
+static void a_flaw_in_any_block_that_a_later_frame_vouches_for_is_damage(void **state)
+{
+    struct rig rig = rig_open(*state);
+    assert_int_equal(storage_grow(rig.storage, REDO_BYTES, STORAGE_BOUNDED, &failure), STORAGE_DONE);
+    write_epoch(&rig, 10);
+    write_epoch(&rig, 200 * KIB);
+    assert_true(redo_writer_vouch(&rig.storage->redo, &failure));
+    const struct manifest manifest = rig.storage->manifest;
+    for (uint64_t position = 0, head = rig.storage->redo.head.position; position < head; position += 4099) {
+        flip_redo_byte(&rig, &manifest, position);
+        assert_false(reopen(&rig));
+        assert_non_null(strstr(failure.message, "damaged at offset"));
+        flip_redo_byte(&rig, &manifest, position);
+    }
+    assert_survives(&rig);
+    rig_close(&rig);
+}
+
+static void a_snapshot_outlives_the_checkpoints_and_redo_that_follow_it(void **state)
+{
+    struct rig rig = rig_open(*state);
+    write_checkpoint(&rig);
+    write_epoch(&rig, 200 * KIB);
+    struct replay *snapshot = storage_snapshot(rig.storage, &failure);
+    struct buffer then = rig.expected;
+    rig.expected = (struct buffer){0};
+    for (int round = 0; round < 4; round++) {
+        write_checkpoint(&rig);
+        write_epoch(&rig, 400 * KIB);
+    }
+    assert_replays(snapshot, buffer_bytes(&then));
+    buffer_free(&then);
+    rig_close(&rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_change_comes_back_from_its_record_and_no_part_of_one_is_taken),
+        cmocka_unit_test(the_catalog_counts_only_the_rows_of_a_tables_last_generation),
+        SCRATCH_TREE_TEST(epochs_of_any_size_come_back_across_segments_checkpoints_and_restarts),
+        SCRATCH_TREE_TEST(redo_files_are_reused_and_their_old_frames_never_come_back),
+        SCRATCH_TREE_TEST(a_checkpoint_that_never_ended_leaves_the_old_one_and_no_file),
+        SCRATCH_TREE_TEST(a_flaw_in_any_block_of_the_last_epoch_drops_all_of_it_for_good),
+        SCRATCH_TREE_TEST(a_flaw_in_any_block_that_a_later_frame_vouches_for_is_damage),
+        SCRATCH_TREE_TEST(a_snapshot_outlives_the_checkpoints_and_redo_that_follow_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
