@@ -13,6 +13,8 @@ $(CHECKS): %.run: %
 	timeout --foreground --verbose 300 $<
 
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVES)
+# These are batond with some of the C library's functions replaced.
+$(filter %_node,$(SYSTEM_TEST_PROGRAMS)): $(call objects,src/node/batond.c)
 $(SIMULATION): $(call objects,$(call sources,tests/simulation)) $(ARCHIVES)
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
 	@mkdir -p $(@D)

@@ -15,7 +15,8 @@ _baton_words() {
 
     if [[ ${command[0]} != "$node" ]]; then
         if ((COMP_CWORD == 1)); then
-            [[ $current == -* ]] && echo --help --version || _baton_section Subcommands "${command[@]}"
+            [[ $current != -* ]] || echo --help --version
+            _baton_section Subcommands "${command[@]}"
             return
         fi
         command+=("${COMP_WORDS[1]}")

@@ -4,7 +4,7 @@
 # build/minimal-debian, and there, as an ordinary user with sudo, runs these steps (default: all):
 #   quickstart   scripts/quickstart.sh
 #   test         scripts/test.sh
-#   package      make deb; then installs it, and uses it away from the checkout
+#   install      from a git URL makes the tarball; from that, installs and makes the package; then uses both
 #   arm64        cross-builds, and runs the result under qemu
 # It downloads several hundred megabytes, so it is no part of CI.
 set -euo pipefail
@@ -49,13 +49,34 @@ step_test() {
     as_user 'baton/scripts/test.sh'
 }
 
-step_package() {
-    as_user 'cd baton; scripts/install-deps.sh build; make -s deb'
-    as_root 'apt-get install -y -qq --no-install-recommends /home/user/baton/build/baton_*.deb pkg-config >/dev/null'
+# use_installed COMMAND: after the command, which sets the environment, uses the programs and the library.
+use_installed() {
     # shellcheck disable=SC2016
-    as_user 'cc baton/tests/system/programs/installed_client.c $(pkg-config --cflags --libs baton) -o client
-             ldd client | grep /lib/.*libbaton.so
-             baton compare single two-stage --repeat 1'
+    as_user "$1"'
+             baton compare single two-stage --repeat 1
+             coproc batond --port 0 --set Durability=none
+             read -r ready <&"${COPROC[0]}"
+             for compiler in cc "c++ -x c++"; do
+                 $compiler baton/tests/system/programs/installed_client.c $(pkg-config --cflags --libs baton) -o client
+                 ./client "${ready##*:}"
+             done
+             kill "$COPROC_PID"
+             wait "$COPROC_PID"'
+}
+
+# shellcheck disable=SC2016
+step_install() {
+    as_root 'apt-get install -y -qq --no-install-recommends git g++ pkg-config >/dev/null'
+    git bundle create --quiet - HEAD | as_user 'cat >baton.bundle'
+    as_user 'git clone --quiet --bare baton.bundle baton.git
+             git clone --quiet "file://$PWD/baton.git" sources/clone
+             cd sources; make -s -C clone dist; tar --extract --file clone/build/baton-*.tar.gz
+             cd baton-*; scripts/install-deps.sh build
+             make -s -j "$(nproc)" install PREFIX="$HOME/.local"
+             make -s deb; cp build/*.deb ~; rm -rf ~/sources'
+    use_installed 'export PATH=~/.local/bin:$PATH PKG_CONFIG_PATH=~/.local/lib/pkgconfig LD_LIBRARY_PATH=~/.local/lib'
+    as_root 'apt-get install -y -qq --no-install-recommends /home/user/baton_*.deb >/dev/null'
+    use_installed ''
     as_root 'dpkg --purge baton'
 }
 
@@ -75,7 +96,7 @@ step_arm64() {
 }
 
 steps=("$@")
-[[ $# -gt 0 ]] || steps=(quickstart test package arm64)
+[[ $# -gt 0 ]] || steps=(quickstart test install arm64)
 for step in "${steps[@]}"; do
     if [[ $EUID -ne 0 || $(type -t "step_$step") != function ]]; then
         sed -n '2,9s/^# //p' "scripts/${0##*/}" >&2

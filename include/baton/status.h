@@ -11,6 +11,7 @@ enum baton_status_class {
 };
 
 /* X(name, code, class, text) */
+/* clang-format off */
 #define BATON_STATUS_TABLE(X) \
     X(OK, 0, SUCCESS, "success") \
     X(TOO_MANY_OPERATIONS, 233, TEMPORARY, "too many operations are waiting or held in transactions") \
@@ -56,12 +57,13 @@ enum baton_status_class {
     X(BAD_REPLY, 7107, UNKNOWN, "the reply is not of the form that was asked for") \
     X(KEY_COLUMN, 7108, PERMANENT, "a column of the primary key can't be changed") \
     X(SCAN_CLOSED, 7109, PERMANENT, "the scan was closed before its batch was ready")
+/* clang-format on */
 
 enum baton_status {
 #define BATON_STATUS_ENUMERATOR(name, code, kind, text) BATON_##name = (code),
     BATON_STATUS_TABLE(BATON_STATUS_ENUMERATOR)
 #undef BATON_STATUS_ENUMERATOR
-    BATON_PROGRAM_ERROR_FIRST = 6000,
+        BATON_PROGRAM_ERROR_FIRST = 6000,
     BATON_PROGRAM_ERROR_LAST = 6999
 };
 
@@ -69,7 +71,7 @@ static inline const char *baton_status_text(int status)
 {
     switch (status) {
 #define BATON_STATUS_CASE(name, code, kind, text) \
-    case code: \
+    case code:                                    \
         return text;
         BATON_STATUS_TABLE(BATON_STATUS_CASE)
 #undef BATON_STATUS_CASE
@@ -83,7 +85,7 @@ static inline const char *baton_status_text(int status)
 static inline enum baton_status_class baton_status_class_of(int status)
 {
 #define BATON_STATUS_TEST(name, code, kind, text) \
-    if (status == (code)) \
+    if (status == (code))                         \
         return BATON_CLASS_##kind;
     BATON_STATUS_TABLE(BATON_STATUS_TEST)
 #undef BATON_STATUS_TEST

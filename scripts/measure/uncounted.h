@@ -1,6 +1,6 @@
-/* Put before every source of a node that is built only to show what counting costs. It takes out the statistics,
- * which are the members of the structs named `counters`; a counter that the node works by, such as that of the
- * memory in use, stays. The compiler decides each case, so none leaves a branch. */
+/* Put before every source of a node that is built only to show what counting costs. It takes out the
+ * statistics, which are the members of the structs named `counters`; a counter that the node works by, such
+ * as that of the memory in use, stays. The compiler decides each case, so none leaves a branch. */
 #pragma once
 
 #include "base/counter.h"

@@ -1,7 +1,7 @@
 /* The heap, for all but rows and indexes. free() releases what these return. Any thread.
  *
- * Memory whose size or number a client chooses is *tried*, and a refusal becomes that client's error. The node's
- * own bounded bookkeeping is *needed*: it can't go on without it. */
+ * Memory whose size or number a client chooses is *tried*, and a refusal becomes that client's error. The
+ * node's own bounded bookkeeping is *needed*: it can't go on without it. */
 #pragma once
 
 #include <stdbool.h>

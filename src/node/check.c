@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/text_json.h"
 #include "base/units.h"
 #include "config/thread_config.h"
 
@@ -23,25 +24,13 @@ static char *setting_text(const struct settings *settings, const struct setting 
     return text;
 }
 
-/* A path need not be UTF-8, but JSON must be. */
-static json_t *string_to_json(const char *text)
-{
-    json_t *string = json_string(text);
-    if (!string) {
-        char *printable = text_printable(text);
-        string = json_string(printable);
-        free(printable);
-    }
-    return string;
-}
-
 static json_t *setting_to_json(const struct settings *settings, const struct setting *setting)
 {
     uint64_t number = 0;
     if (settings_number(settings, setting, &number))
         return setting->kind == SETTING_BOOLEAN ? json_boolean(number) : json_integer((json_int_t)number);
     char *text = setting_text(settings, setting);
-    json_t *value = string_to_json(text);
+    json_t *value = text_json(text);
     free(text);
     return value;
 }
@@ -92,7 +81,7 @@ static void print_json(const struct config *config, const struct settings *in_fo
     for (size_t i = 0; i < layout->thread_count; i++)
         json_array_append_new(threads, thread_to_json(&layout->threads[i], layout->threads[i].type));
     for (size_t i = 0; i < config->notices.count; i++)
-        json_array_append_new(notices, string_to_json(config->notices.lines[i]));
+        json_array_append_new(notices, text_json(config->notices.lines[i]));
 
     json_t *report =
         json_pack("{so so so so ss so so}", "settings", settings, "threads", threads, "io_thread",

@@ -24,7 +24,7 @@ static uint8_t read_escape(struct reader *reader)
     }
     static const char letters[] = "nrtba";
     static const char controls[] = "\n\r\t\b\a";
-    const char *letter = memchr(letters, *escape, strlen(letters));
+    const char *letter = *escape ? strchr(letters, *escape) : NULL;
     return letter ? (uint8_t)controls[letter - letters] : *escape;
 }
 

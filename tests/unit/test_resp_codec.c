@@ -133,8 +133,7 @@ static void numbers_have_one_spelling(void **state)
     for (size_t i = 0; i < COUNT_OF(valid); i++) {
         uint8_t text[RESP_NUMBER_BYTES_MAX];
         assert_true(resp_number_parse(bytes_of_string(valid[i]), &number));
-        assert_text(resp_number_text(text, number),
-                    bytes_of_string(valid[i]));
+        assert_text(resp_number_text(text, number), bytes_of_string(valid[i]));
     }
     for (size_t i = 0; i < COUNT_OF(invalid); i++)
         assert_false(resp_number_parse(bytes_of_string(invalid[i]), &number));

@@ -1,6 +1,6 @@
 #include "compare/render.h"
 
-#include "base/text.h"
+#include "base/text_json.h"
 #include "bench/load.h"
 
 #include <math.h>
@@ -20,18 +20,6 @@ static json_t *number(double value)
 static json_t *median(const struct series *series)
 {
     return number(series_median(series));
-}
-
-/* A path need not be UTF-8. */
-static json_t *string(const char *bytes)
-{
-    json_t *json = json_string(bytes);
-    if (!json) {
-        char *printable = text_printable(bytes);
-        json = json_string(printable);
-        free(printable);
-    }
-    return json;
 }
 
 static json_t *cpus_json(const cpu_set_t *cpus)
@@ -135,9 +123,9 @@ static json_t *spread_json(const struct series *series)
 static json_t *planned_run_json(const struct run *run)
 {
     json_t *json = json_object();
-    set(json, "layout", string(run->layout));
+    set(json, "layout", text_json(run->layout));
     set(json, "label", json_string(run->label));
-    set(json, "thread_config", string(run->config.layout.thread_config));
+    set(json, "thread_config", text_json(run->config.layout.thread_config));
     set(json, "generated", json_boolean(run->is_generated));
     set(json, "responsiveness", json_integer(run->config.settings.responsiveness));
     set(json, "threads", json_integer((json_int_t)run_thread_count(run)));
@@ -172,10 +160,10 @@ static json_t *setting_json(const struct comparison *comparison)
         json_pack("{s:i, s:o, s:o, s:o, s:I, s:o}", "cpus", machine->usable_cpus, "cpu_list",
                   cpus_json(&machine->cpus), "cpu_quota",
                   number(machine->has_cpu_quota ? machine->cpu_quota : NAN), "cpu_model",
-                  string(comparison->cpu_model), "memory", (json_int_t)machine->memory_bytes, "kernel",
-                  string(comparison->kernel)));
+                  text_json(comparison->cpu_model), "memory", (json_int_t)machine->memory_bytes, "kernel",
+                  text_json(comparison->kernel)));
     set(json, "version", json_string(BATON_VERSION));
-    set(json, "command", string(comparison->command_line));
+    set(json, "command", text_json(comparison->command_line));
     set(json, "load", load_options_json(&request->load));
     set(json, "measured_phase", json_string(load_measured_phase(&request->load)));
     set(json, "repeats", json_integer(request->repeats));
@@ -198,12 +186,12 @@ static json_t *recommendation_json(const struct comparison *comparison, const st
     const struct run *chosen = verdict->recommended;
     json_t *caveats = json_array();
     for (size_t i = 0; i < verdict->caveats.count; i++)
-        json_array_append_new(caveats, string(verdict->caveats.lines[i]));
+        json_array_append_new(caveats, text_json(verdict->caveats.lines[i]));
     json_t *json = json_object();
     set(json, "run", chosen ? json_integer(chosen - comparison->runs) : json_null());
     set(json, "ranked_by", json_string(figure_key(verdict_figure(verdict))));
-    set(json, "reason", string(verdict->reason));
-    set(json, "paste", chosen ? string(verdict->paste) : json_null());
+    set(json, "reason", text_json(verdict->reason));
+    set(json, "paste", chosen ? text_json(verdict->paste) : json_null());
     set(json, "caveats", caveats);
     return json;
 }
@@ -215,7 +203,7 @@ json_t *render_json(const struct comparison *comparison, const struct verdict *v
     for (size_t i = 0; i < comparison->run_count; i++)
         json_array_append_new(runs, run_json(comparison, verdict, &comparison->runs[i]));
     set(json, "runs", runs);
-    set(json, "recommended", verdict->recommended ? string(verdict->recommended->layout) : json_null());
+    set(json, "recommended", verdict->recommended ? text_json(verdict->recommended->layout) : json_null());
     set(json, "recommendation", recommendation_json(comparison, verdict));
     return json;
 }

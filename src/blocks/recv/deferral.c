@@ -73,8 +73,10 @@ void deferral_drop_first(struct deferral *deferral)
     struct deferred_frame *first = STAILQ_FIRST(&deferral->frames);
     STAILQ_REMOVE_HEAD(&deferral->frames, link);
     deferral->is_releasing = !STAILQ_EMPTY(&deferral->frames);
-    if (begins_transaction(&first->header))
+    if (begins_transaction(&first->header)) {
+        require(deferral->beginnings);
         HASH_DEL(deferral->beginnings, first);
+    }
     quota_give(deferral->quota, size_for(first->header.length));
     free(first);
 }

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "node/node.h"
-#include "node/options.h"
+#include "base/bytes.h"
+#include "base/require.h"
 
 enum { POLL_US = 10000 };
 
@@ -54,14 +54,4 @@ int fdatasync(int fd)
 {
     wait_while_exists("slow-disk");
     return (int)syscall(SYS_fdatasync, fd);
-}
-
-int main(int argc, char **argv)
-{
-    struct options options;
-    struct failure failure;
-    if (!options_parse(&options, argc, argv, &failure) || !node_run(&options.config, &failure))
-        fail_fast("%s", failure.message);
-    options_free(&options);
-    return 0;
 }

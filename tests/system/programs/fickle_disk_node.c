@@ -6,12 +6,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "node/node.h"
-#include "node/options.h"
+#include "base/bytes.h"
+#include "base/memory.h"
+#include "base/require.h"
 
 enum { POLL_US = 2000, ALIGNMENT = 4096 };
 
@@ -79,13 +81,3 @@ int fdatasync(int fd)
     return 0;
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
-
-int main(int argc, char **argv)
-{
-    struct options options;
-    struct failure failure;
-    if (!options_parse(&options, argc, argv, &failure) || !node_run(&options.config, &failure))
-        fail_fast("%s", failure.message);
-    options_free(&options);
-    return 0;
-}
