@@ -98,5 +98,5 @@ uint8_t *disk_need_blocks(size_t size)
     uint8_t *blocks = aligned_alloc(DISK_BLOCK_BYTES, size);
     if (!blocks)
         fail_fast("out of memory for a disk buffer of %zu bytes", size);
-    return memset(blocks, 0, size);
+    return blocks;
 }

@@ -68,5 +68,6 @@ void disk_discard(struct disk *disk, const char *name);
 /* Always false. */
 bool disk_damaged(const struct disk_file *file, uint64_t offset, const char *what, struct failure *failure);
 
-/* Zeroed memory that reads and writes can use. free() releases it. */
+/* Memory that reads and writes can use. Not zeroed, so what is never used costs nothing. free() releases it.
+ */
 __attribute__((returns_nonnull)) uint8_t *disk_need_blocks(size_t size);

@@ -127,13 +127,9 @@ static bool read_schema(struct bytes input, struct schema *schema, struct failur
     return valid;
 }
 
-/* A copy of `model`, or an empty schema. */
-static struct schema *allocate(const struct schema *model)
+static struct schema *copy_of(const struct schema *schema)
 {
-    struct schema *schema = memory_try(sizeof(*schema));
-    if (schema)
-        *schema = model ? *model : (struct schema){0};
-    return schema;
+    return memcpy(memory_need(sizeof(*schema)), schema, sizeof(*schema));
 }
 
 static int refuse(int status, struct failure *failure)
@@ -144,9 +140,7 @@ static int refuse(int status, struct failure *failure)
 
 int schema_parse(struct bytes *input, uint32_t *next_id, struct schema **made, struct failure *failure)
 {
-    struct schema *schema = allocate(NULL);
-    if (!schema)
-        return refuse(BATON_BUFFERS_FULL, failure);
+    struct schema *schema = memory_need(sizeof(*schema));
     if (!read_schema(*input, schema, failure)) {
         free(schema);
         return BATON_BAD_SCHEMA;
@@ -175,9 +169,7 @@ int schema_with_index(const struct schema *schema, struct bytes index, uint32_t 
     }
     if (schema->table.index_count == BATON_INDEXES_MAX)
         return refuse(BATON_TOO_MANY_TABLES, failure);
-    struct schema *copy = allocate(schema);
-    if (!copy)
-        return refuse(BATON_BUFFERS_FULL, failure);
+    struct schema *copy = copy_of(schema);
     struct baton_wire_index *added = &copy->indexes[copy->table.index_count++];
     memcpy(added, index.data, sizeof(*added));
     if (!check_index(copy, added, failure)) {
@@ -193,9 +185,8 @@ struct schema *schema_without_index(const struct schema *schema, const struct ba
 {
     size_t position = (size_t)(index - schema->indexes);
     require(position < schema->table.index_count);
-    struct schema *copy = allocate(schema);
-    if (copy)
-        memcpy(&copy->indexes[position], index + 1, (--copy->table.index_count - position) * sizeof(*index));
+    struct schema *copy = copy_of(schema);
+    memcpy(&copy->indexes[position], index + 1, (--copy->table.index_count - position) * sizeof(*index));
     return copy;
 }
 

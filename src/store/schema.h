@@ -22,7 +22,6 @@ int schema_parse(struct bytes *input, uint32_t *next_id, struct schema **made, s
 int schema_with_index(const struct schema *schema, struct bytes index, uint32_t *next_id,
                       struct schema **made, struct failure *failure);
 
-/* NULL if memory is refused. */
 struct schema *schema_without_index(const struct schema *schema, const struct baton_wire_index *index);
 
 void schema_write(const struct schema *schema, struct buffer *out);

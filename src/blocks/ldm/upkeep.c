@@ -56,10 +56,10 @@ static void reclaim(struct ldm *ldm)
 
 void upkeep_after_turn(struct ldm *ldm)
 {
-    if (!ldm->has_written)
-        return;
+    if (ldm->has_written)
+        plan_pass(ldm, ldm->block.worker->now_ns + PASS_INTERVAL_NS);
     ldm->has_written = false;
-    plan_pass(ldm, ldm->block.worker->now_ns + PASS_INTERVAL_NS);
+    /* Recovery and failed writes retire memory too. */
     if (ldm->fence)
         reclaim(ldm);
 }

@@ -117,8 +117,7 @@ static int drop_index(struct definitions *definitions, struct definition_request
     const struct baton_wire_index *index = schema_index_named(schema, request_key(&change->request));
     if (!index)
         return BATON_NO_SUCH_INDEX;
-    struct schema *without = schema_without_index(schema, index);
-    return without ? commit_and_tell(definitions, change, schema, without) : BATON_BUFFERS_FULL;
+    return commit_and_tell(definitions, change, schema, schema_without_index(schema, index));
 }
 
 static int try_index(struct definitions *definitions, struct definition_request *change,
