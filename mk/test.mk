@@ -2,7 +2,8 @@
 # make check           runs the C tests; scripts/test.sh runs the system tests as well
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SYSTEM_TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/programs/*.c))
-SIMULATION := $(if $(wildcard tests/simulation/*.c),$(BUILD)/tests/simulation/simulate)
+SIMULATION := $(BUILD)/tests/simulation/simulate
+SIMULATION_OBJECTS := $(call objects,$(call sources,tests/simulation))
 CHECKS := $(addsuffix .run,$(SIMULATION) $(UNIT_TESTS))
 
 .PHONY: test-programs check $(CHECKS)
@@ -15,7 +16,8 @@ $(CHECKS): %.run: %
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVES)
 # These are batond with some of the C library's functions replaced.
 $(filter %_node,$(SYSTEM_TEST_PROGRAMS)): $(call objects,src/node/batond.c)
-$(SIMULATION): $(call objects,$(call sources,tests/simulation)) $(ARCHIVES)
+$(SIMULATION_OBJECTS) print-compile-flags: PROJECT_CPPFLAGS += -Itests/simulation
+$(SIMULATION): $(SIMULATION_OBJECTS) $(NODE_ARCHIVE)
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
 	@mkdir -p $(@D)
-	$(LINK) $(filter %.o,$^) $(ARCHIVES) $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@
+	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@

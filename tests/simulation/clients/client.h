@@ -1,0 +1,54 @@
+/* One connection: the calls that it has made, and the matching of replies to them. */
+#pragma once
+
+#include "model/history.h"
+#include "world/sockets.h"
+
+struct call;
+/* A RESP reply comes whole, with BATON_OK. The handler must end the call's entry. */
+typedef void reply_handler(struct call *call, int status, struct bytes body);
+
+struct call {
+    TAILQ_ENTRY(call) link;
+    struct client *client;
+    uint32_t id;
+    uint64_t moment, called_ns;
+    int64_t called_ms;
+    reply_handler *on_reply;
+    struct entry *entry; /* may be NULL */
+    struct step *step;
+    void *context;
+};
+
+struct client {
+    struct peer peer;
+    struct socket *socket;
+    unsigned number;
+    bool speaks_resp;
+    bool has_left;     /* it sends nothing more */
+    bool has_vanished; /* and expects nothing more */
+    uint32_t last_id, last_transaction;
+    TAILQ_HEAD(, call) calls;
+    unsigned call_count;
+};
+
+struct client *client_connect(bool speaks_resp);
+/* The caller sends the request. */
+struct call *client_add_call(struct client *client, reply_handler *on_reply);
+/* What it sends next is held up for a while. */
+void client_hesitate(struct client *client);
+void client_leave(struct client *client);
+void client_vanish(struct client *client);
+
+/* Over all clients. */
+bool clients_are_answered(void);
+bool clients_are_closed(void);
+void clients_leave(void);
+/* Runs the world until the condition holds, or else fails the run with the calls that hang. */
+void clients_await(bool (*is_done)(void));
+
+/* Whether the status says that the call did nothing, for a reason outside the model. Fails the run if the
+ * node has no such reason. */
+bool client_is_refusal(const struct call *call, int status);
+/* Notes the outcome of the call's step, and ends its entry. */
+void client_end_step(struct call *call, struct outcome outcome);

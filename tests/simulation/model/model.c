@@ -1,0 +1,297 @@
+#include "model.h"
+
+enum { NO_KEY = -2, NO_DEADLINE = -1 };
+
+/* `cell` is that of the step's first key. */
+struct scene {
+    struct state *state;
+    struct cell *cell;
+    const struct step *step;
+};
+
+static struct outcome with_status(int status)
+{
+    return (struct outcome){.status = status};
+}
+
+static struct outcome with_number(int64_t number)
+{
+    return (struct outcome){.number = number};
+}
+
+static struct cell *cell_at(struct scene at, unsigned index)
+{
+    return &at.state->cells[at.step->keys[index]];
+}
+
+static struct cell plain(struct value value)
+{
+    return (struct cell){.kind = CELL_PLAIN, .values = {value}};
+}
+
+static struct outcome read_plain(struct scene at)
+{
+    if (at.cell->kind != CELL_PLAIN)
+        return with_status(at.cell->kind ? BATON_WRONG_TYPE : BATON_NO_SUCH_ROW);
+    return (struct outcome){.number = at.cell->counter, .values = {at.cell->values[0]}};
+}
+
+static struct outcome write_plain(struct scene at)
+{
+    *at.cell = plain(at.step->values[0]);
+    at.cell->counter = at.step->number;
+    return with_status(BATON_OK);
+}
+
+static struct outcome insert_plain(struct scene at)
+{
+    return at.cell->kind ? with_status(BATON_ROW_EXISTS) : write_plain(at);
+}
+
+static struct outcome set_text(struct scene at)
+{
+    if (at.cell->kind != CELL_PLAIN)
+        return read_plain(at);
+    at.cell->values[0] = at.step->values[0];
+    return with_status(BATON_OK);
+}
+
+static struct outcome update_plain(struct scene at)
+{
+    if (at.cell->kind == CELL_PLAIN)
+        at.cell->counter = at.step->number;
+    return set_text(at);
+}
+
+static struct outcome delete_one(struct scene at)
+{
+    int status = at.cell->kind ? BATON_OK : BATON_NO_SUCH_ROW;
+    *at.cell = (struct cell){0};
+    return with_status(status);
+}
+
+static struct outcome add_to_counter(struct scene at)
+{
+    if (!at.cell->kind)
+        return with_status(BATON_NO_SUCH_ROW);
+    return at.cell->counter % ADD_ABORTS_EVERY ? with_number(++at.cell->counter) : with_status(ADD_ABORTED);
+}
+
+static struct outcome set_until(struct scene at)
+{
+    *at.cell = plain(at.step->values[0]);
+    at.cell->deadline_ms = at.step->number;
+    return with_status(BATON_OK);
+}
+
+static struct outcome swap(struct scene at)
+{
+    struct outcome outcome = read_plain(at);
+    if (at.cell->kind != CELL_HASH)
+        *at.cell = plain(at.step->values[0]);
+    return outcome;
+}
+
+static struct outcome take(struct scene at)
+{
+    struct outcome outcome = read_plain(at);
+    if (at.cell->kind == CELL_PLAIN)
+        *at.cell = (struct cell){0};
+    return outcome;
+}
+
+static struct outcome increment_value(struct value *value)
+{
+    return value->padding || value->appended ? with_status(BATON_TYPE_MISMATCH)
+                                             : with_number(++value->number);
+}
+
+static struct outcome increment(struct scene at)
+{
+    if (at.cell->kind == CELL_HASH)
+        return with_status(BATON_WRONG_TYPE);
+    at.cell->kind = CELL_PLAIN;
+    return increment_value(&at.cell->values[0]);
+}
+
+static struct outcome append(struct scene at)
+{
+    if (at.cell->kind == CELL_HASH)
+        return with_status(BATON_WRONG_TYPE);
+    at.cell->kind = CELL_PLAIN;
+    at.cell->values[0].appended++;
+    return with_number((int64_t)value_length(at.cell->values[0]));
+}
+
+static struct outcome expire(struct scene at)
+{
+    if (at.cell->kind)
+        at.cell->deadline_ms = at.step->number;
+    return with_number(at.cell->kind != CELL_ABSENT);
+}
+
+static struct outcome persist(struct scene at)
+{
+    bool had_deadline = at.cell->deadline_ms;
+    at.cell->deadline_ms = 0;
+    return with_number(had_deadline);
+}
+
+static struct outcome read_deadline(struct scene at)
+{
+    return with_number(at.cell->deadline_ms ? at.cell->deadline_ms : at.cell->kind ? NO_DEADLINE : NO_KEY);
+}
+
+static struct outcome set_field_range(struct scene at, unsigned first, unsigned count)
+{
+    if (at.cell->kind == CELL_PLAIN)
+        return with_status(BATON_WRONG_TYPE);
+    at.cell->kind = CELL_HASH;
+    int64_t added = 0;
+    for (unsigned i = 0; i < count; i++) {
+        added += !value_exists(at.cell->values[first + i]);
+        at.cell->values[first + i] = at.step->values[i];
+    }
+    return with_number(added);
+}
+
+static struct outcome set_field(struct scene at)
+{
+    return set_field_range(at, at.step->field, 1);
+}
+
+static struct outcome set_fields(struct scene at)
+{
+    return set_field_range(at, 0, HASH_FIELDS);
+}
+
+static struct outcome delete_field(struct scene at)
+{
+    if (at.cell->kind == CELL_PLAIN)
+        return with_status(BATON_WRONG_TYPE);
+    bool existed = value_exists(at.cell->values[at.step->field]), has_others = false;
+    at.cell->values[at.step->field] = (struct value){0};
+    for (unsigned i = 0; i < HASH_FIELDS; i++)
+        has_others |= value_exists(at.cell->values[i]);
+    if (!has_others)
+        *at.cell = (struct cell){0};
+    return with_number(existed);
+}
+
+static struct outcome increment_field(struct scene at)
+{
+    if (at.cell->kind == CELL_PLAIN)
+        return with_status(BATON_WRONG_TYPE);
+    at.cell->kind = CELL_HASH;
+    return increment_value(&at.cell->values[at.step->field]);
+}
+
+static struct outcome read_fields(struct scene at)
+{
+    struct outcome outcome = with_status(at.cell->kind == CELL_PLAIN ? BATON_WRONG_TYPE : BATON_OK);
+    if (at.cell->kind == CELL_HASH)
+        memcpy(outcome.values, at.cell->values, sizeof at.cell->values);
+    return outcome;
+}
+
+static struct outcome read_many(struct scene at)
+{
+    struct outcome outcome = {0};
+    for (unsigned i = 0; i < at.step->key_count; i++)
+        if (cell_at(at, i)->kind == CELL_PLAIN)
+            outcome.values[i] = cell_at(at, i)->values[0];
+    return outcome;
+}
+
+static struct outcome count_many(struct scene at)
+{
+    int64_t count = 0;
+    for (unsigned i = 0; i < at.step->key_count; i++)
+        count += cell_at(at, i)->kind != CELL_ABSENT;
+    return with_number(count);
+}
+
+static struct outcome write_many(struct scene at)
+{
+    for (unsigned i = 0; i < at.step->key_count; i++)
+        *cell_at(at, i) = plain(at.step->values[i]);
+    return with_status(BATON_OK);
+}
+
+static struct outcome insert_many(struct scene at)
+{
+    if (count_many(at).number > 0)
+        return with_number(0);
+    write_many(at);
+    return with_number(1);
+}
+
+static struct outcome delete_many(struct scene at)
+{
+    int64_t count = 0;
+    for (unsigned i = 0; i < at.step->key_count; i++) {
+        count += cell_at(at, i)->kind != CELL_ABSENT;
+        *cell_at(at, i) = (struct cell){0};
+    }
+    return with_number(count);
+}
+
+static struct outcome move(struct scene at)
+{
+    struct cell moved = *at.cell;
+    if (!moved.kind)
+        return with_status(BATON_NO_SUCH_ROW);
+    *at.cell = (struct cell){0};
+    *cell_at(at, 1) = moved;
+    return with_status(BATON_OK);
+}
+
+static struct outcome delete_all(struct scene at)
+{
+    *at.state = (struct state){0};
+    return with_status(BATON_OK);
+}
+
+static struct outcome watch(struct scene at)
+{
+    at.cell->watchers |= (uint32_t)at.step->number;
+    return with_status(BATON_OK);
+}
+
+static struct outcome check_watch(struct scene at)
+{
+    return with_status(at.cell->watchers & at.step->number ? BATON_OK : BATON_TRANSACTION_ABORTED);
+}
+
+static const struct {
+    const char *name;
+    struct outcome (*apply)(struct scene at);
+    unsigned traits;
+} VERB_TABLE[] = {
+#define VERB_ROW(name, function, traits) {#name, function, traits},
+    VERBS(VERB_ROW)
+#undef VERB_ROW
+};
+
+struct outcome model_apply(struct state *state, const struct step *step)
+{
+    return VERB_TABLE[step->verb].apply((struct scene){state, &state->cells[step->keys[0]], step});
+}
+
+const char *model_verb_name(enum verb verb)
+{
+    return VERB_TABLE[verb].name;
+}
+
+bool model_verb_has(enum verb verb, enum verb_trait trait)
+{
+    return VERB_TABLE[verb].traits & trait;
+}
+
+unsigned model_keys_of(const struct step *step)
+{
+    unsigned keys = step->verb == VERB_FLUSHALL ? (1U << GROUP_KEYS) - 1 : 0;
+    for (unsigned i = 0; i < step->key_count; i++)
+        keys |= 1U << step->keys[i];
+    return keys;
+}

@@ -1,0 +1,98 @@
+#include "run.h"
+
+#include "clients/admin.h"
+#include "clients/audit.h"
+#include "clients/dataset.h"
+#include "clients/traffic.h"
+#include "world/host.h"
+#include "world/leaks.h"
+#include "world/scenario.h"
+
+/* Long enough for every timer of an idle node to have run. */
+#define LULL_NS (3 * NS_PER_SECOND)
+#define LAST_MOMENTS_NS_MAX (2 * NS_PER_MS)
+
+enum { RECOVERY_CRASH_ODDS = 6, WORK_CRASH_ODDS = 40 };
+
+static bool may_have_lost_writes;
+
+static void recover_and_audit(void)
+{
+    host_await_recovery();
+    host_end_faults();
+    audit_run(may_have_lost_writes);
+    may_have_lost_writes = scenario.durability == DURABILITY_EPOCH;
+}
+
+static void start_work(void)
+{
+    if (scenario.has_tables && !dataset_pick_table()) {
+        admin_create_table(client_connect(false));
+        clients_await(clients_are_answered);
+    }
+    host_begin_faults(world_one_in(3) ? WORK_CRASH_ODDS : 0);
+    traffic_begin(scenario.actions);
+    clients_await(traffic_is_used_up);
+}
+
+static void come_to_rest(void)
+{
+    clients_await(clients_are_answered);
+    clients_leave();
+    clients_await(clients_are_closed);
+    scheduler_run_for(LULL_NS);
+    leaks_check_at_rest(host_pipeline());
+    may_have_lost_writes = false;
+}
+
+static void stop(void)
+{
+    host_stop();
+    may_have_lost_writes = false;
+}
+
+static void live_and_end(void)
+{
+    if (world_one_in(3))
+        host_begin_faults(RECOVERY_CRASH_ODDS);
+    recover_and_audit();
+    start_work();
+    if (world_one_in(4))
+        come_to_rest();
+    else
+        scheduler_run_for(world_scale(LAST_MOMENTS_NS_MAX));
+    if (world_one_in(4))
+        stop();
+    else
+        host_crash();
+}
+
+static void live_in_memory(void)
+{
+    start_work();
+    come_to_rest();
+    host_end_faults();
+    audit_run(false);
+    stop();
+}
+
+static void look_for_the_last_time(void)
+{
+    recover_and_audit();
+    come_to_rest();
+    stop();
+}
+
+void run_seed(uint64_t seed, bool is_narrated, struct run_report *report)
+{
+    world_begin(seed, is_narrated, report);
+    scenario_draw();
+    dataset_init();
+    if (scenario.durability == DURABILITY_NONE) {
+        host_run(live_in_memory);
+        return;
+    }
+    for (unsigned i = 0; i < scenario.starts; i++)
+        host_run(live_and_end);
+    host_run(look_for_the_last_time);
+}

@@ -1,0 +1,198 @@
+#include "host.h"
+
+#include <errno.h>
+#include <setjmp.h>
+
+#include "base/memory.h"
+#include "blocks/durable/durable.h"
+#include "drive.h"
+#include "leaks.h"
+#include "node/assembly.h"
+#include "scenario.h"
+#include "sockets.h"
+#include "supervisor.h"
+
+#define CLOCK_STEP_NS_MAX (4 * NS_PER_US)
+#define HICCUP_NS_MAX (2 * NS_PER_MS)
+
+enum { HICCUP_ODDS = 300 };
+
+static struct {
+    struct pipeline *pipeline;
+    struct supervisor *supervisor;
+    size_t heap_bytes_before;
+    bool has_faults, has_disk_error, is_ending;
+    unsigned crash_odds;
+    jmp_buf death;
+} host;
+
+/* A thread holds the room's mutex while it is at the disk, and another on the same stack can't wait for it.
+ */
+static bool holds_no_mutex(void)
+{
+    struct durable *durable = host.pipeline->durable;
+    return !durable || (pthread_mutex_trylock(&durable->room.lock) == 0 &&
+                        pthread_mutex_unlock(&durable->room.lock) == 0);
+}
+
+/* Wherever the node reads the clock or tries an allocation, the other threads may get ahead of it. */
+static void maybe_preempt(void)
+{
+    if (host.has_faults && !supervisor_is_acting(host.supervisor) && world_one_in(scenario.preemption_odds) &&
+        holds_no_mutex())
+        scheduler_preempt();
+}
+
+static uint64_t read_monotonic_ns(struct time_source *source)
+{
+    (void)source;
+    maybe_preempt();
+    world_pass_time(1 + world_below(world_one_in(HICCUP_ODDS) ? HICCUP_NS_MAX : CLOCK_STEP_NS_MAX));
+    return world_now_ns();
+}
+
+static int64_t read_unix_ms(struct time_source *source)
+{
+    (void)source;
+    return world_unix_ms();
+}
+
+static bool refuses_allocation(void *context)
+{
+    (void)context;
+    maybe_preempt();
+    bool refuses = host.has_faults && world_one_in(scenario.allocation_failure_odds);
+    world_count(TALLY_FAILED_ALLOCATIONS, refuses);
+    return refuses;
+}
+
+static int before_disk_change(void)
+{
+    if (!host.has_faults)
+        return 0;
+    if (world_one_in(host.crash_odds))
+        host_crash();
+    if (!world_one_in(scenario.disk_error_odds))
+        return 0;
+    world_narrate("the disk fails");
+    world_count(TALLY_DISK_ERRORS, 1);
+    host.has_disk_error = true;
+    return EIO;
+}
+
+static void check_sleepers(void)
+{
+    supervisor_check_asleep(host.supervisor);
+}
+
+static void start(struct config *config)
+{
+    static struct time_source time = {read_monotonic_ns, read_unix_ms};
+    world_narrate("the node starts");
+    scheduler_reset(check_sleepers);
+    host.has_faults = host.has_disk_error = host.is_ending = false;
+    scenario_configure(config);
+    struct surroundings outside = {.network = sockets_begin(), .listener = LISTENING_SOCKET, .time = &time};
+    if (scenario.durability != DURABILITY_NONE)
+        outside.disk = drive_begin(before_disk_change);
+    for (size_t i = 0; i < sizeof outside.hasher.secret; i++)
+        outside.hasher.secret[i] = (uint8_t)world_below(UINT8_MAX + 1);
+    host.supervisor = supervisor_create(&outside);
+
+    struct failure failure;
+    host.heap_bytes_before = leaks_heap_bytes();
+    if (!(host.pipeline = assembly_create(config, &outside, &failure)))
+        world_fail("the node can't start: %s", failure.message);
+    supervisor_start(host.supervisor, host.pipeline);
+    memory_inject_faults(refuses_allocation, NULL);
+}
+
+void host_run(void (*life)(void))
+{
+    if (setjmp(host.death))
+        return;
+    start(world_allocate(sizeof(struct config)));
+    life();
+}
+
+struct pipeline *host_pipeline(void)
+{
+    return host.pipeline;
+}
+
+static bool has_loading_ended(void)
+{
+    return !pipeline_is_loading(host.pipeline) || assembly_start_failure(host.pipeline);
+}
+
+void host_await_recovery(void)
+{
+    if (!scheduler_run_until(has_loading_ended))
+        world_fail("recovery hangs");
+    if (pipeline_is_loading(host.pipeline))
+        host_on_fail_fast(assembly_start_failure(host.pipeline)->message);
+}
+
+void host_begin_faults(unsigned crash_odds)
+{
+    host.has_faults = true;
+    host.crash_odds = crash_odds;
+}
+
+void host_end_faults(void)
+{
+    host.has_faults = false;
+}
+
+bool host_is_ending(void)
+{
+    return host.is_ending;
+}
+
+static void tally_life(void)
+{
+    const struct shape *shape = host.pipeline->shape;
+    world_count(TALLY_QUERY_READS, host.pipeline->past.query_reads);
+    for (unsigned i = 0; i < shape->counts[BLOCK_QUERY]; i++)
+        world_count(TALLY_QUERY_READS, counter_get(&shape->blocks[BLOCK_QUERY][i]->counters.reads));
+    if (host.pipeline->durable)
+        world_count(TALLY_CHECKPOINTS, host.pipeline->durable->checkpointer.completed);
+}
+
+/* After a disk error the power always goes: the node can't know that what it reads will never be written. */
+void host_crash(void)
+{
+    bool loses_power = host.has_disk_error || world_one_in(2);
+    world_narrate(loses_power ? "the power is cut" : "the node is killed");
+    world_count(pipeline_is_loading(host.pipeline) ? TALLY_RECOVERY_CRASHES : TALLY_CRASHES, 1);
+    if (!host.is_ending)
+        tally_life();
+    host.is_ending = true;
+    sockets_close_all();
+    if (loses_power)
+        drive_cut_power();
+    longjmp(host.death, 1);
+}
+
+void host_on_fail_fast(const char *reason)
+{
+    if (!host.has_disk_error || !strstr(reason, strerror(EIO)))
+        world_fail("the node stopped: %s", reason);
+    world_narrate("the node stops: %s", reason);
+    host_crash();
+}
+
+void host_stop(void)
+{
+    world_narrate("the node is told to stop");
+    tally_life();
+    host.is_ending = true;
+    supervisor_stop(host.supervisor);
+    host.has_faults = false;
+    unsigned partition_count = host.pipeline->partition_count;
+    assembly_destroy(host.pipeline);
+    sockets_close_all();
+    leaks_check_heap(host.heap_bytes_before, partition_count);
+    world_count(TALLY_CLEAN_STOPS, 1);
+    drive_cut_power();
+}

@@ -1,0 +1,23 @@
+/* The machine under the node. It does for the real pipeline what src/node does with real threads: it starts,
+ * reshapes and stops it. It also fails its allocations and its disk, and kills it. */
+#pragma once
+
+#include "blocks/pipeline.h"
+
+/* Starts a node on the disk as it is, and calls `life`. It returns when that does, or when the node dies. */
+void host_run(void (*life)(void));
+
+/* The rest are for `life`. */
+struct pipeline *host_pipeline(void);
+void host_await_recovery(void);
+/* Allocations and the disk fail as the scenario says, and the node may die within any call to the disk. */
+void host_begin_faults(unsigned crash_odds);
+void host_end_faults(void);
+bool host_is_ending(void);
+
+/* Its memory is abandoned, and half of the time the power goes too. */
+_Noreturn void host_crash(void);
+/* As on SIGTERM. It must leave nothing on the heap. */
+void host_stop(void);
+/* The node stops itself, which it may do only for a failing disk. */
+_Noreturn void host_on_fail_fast(const char *reason);

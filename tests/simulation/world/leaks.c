@@ -1,0 +1,90 @@
+#include "leaks.h"
+
+#include "blocks/durable/durable.h"
+#include "blocks/ldm/ldm.h"
+#include "blocks/recv/recv.h"
+#include "store/heap.h"
+#include "world.h"
+
+#ifdef BATON_SANITIZED
+size_t __sanitizer_get_current_allocated_bytes(void);
+
+size_t leaks_heap_bytes(void)
+{
+    return __sanitizer_get_current_allocated_bytes();
+}
+#else
+#include <jemalloc/jemalloc.h>
+
+static uint64_t thread_figure(const char *name)
+{
+    uint64_t figure = 0;
+    require(mallctl(name, &figure, &(size_t){sizeof figure}, NULL, 0) == 0);
+    return figure;
+}
+
+size_t leaks_heap_bytes(void)
+{
+    return thread_figure("thread.allocated") - thread_figure("thread.deallocated");
+}
+#endif
+
+/* jemalloc's arenas last as long as the process, and so do their hooks. */
+static size_t bytes_kept_for_a_partition;
+
+void leaks_calibrate(void)
+{
+    size_t bytes_before = leaks_heap_bytes();
+    heap_create(HEAP_HUGE_PAGES, HEAP_NO_CACHE);
+    bytes_kept_for_a_partition = leaks_heap_bytes() - bytes_before;
+}
+
+void leaks_check_heap(size_t bytes_before, unsigned partition_count)
+{
+    size_t left = leaks_heap_bytes() - bytes_before - partition_count * bytes_kept_for_a_partition;
+    if (left)
+        world_fail("the node has stopped, and left %zd bytes on the heap", left);
+}
+
+static void expect_none(size_t amount, const char *what)
+{
+    if (amount)
+        world_fail("the node is at rest, but has %s: %zd", what, amount);
+}
+
+/* Returns the size of its spare buffers. */
+static size_t check_recv(const struct recv *recv)
+{
+    expect_none(RECV_CREDITS - recv->credits, "credits in flight");
+    return recv->buffers.spare_count ? recv->buffers.spare_count * SLIST_FIRST(&recv->buffers.spare)->capacity
+                                     : 0;
+}
+
+static void check_ldm(const struct ldm *ldm)
+{
+    expect_none(HASH_COUNT(ldm->locks.table), "locks");
+    expect_none(ldm->parked_count, "parked operations");
+    for (int use = 0; use < KEYSPACE_USE_COUNT; use++)
+        expect_none(ldm->keyspace.holders[use] + ldm->keyspace.waiters[use], "claims on a keyspace");
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        expect_none(ldm->partitions[i]->arena.retired.bytes, "retired bytes");
+}
+
+void leaks_check_at_rest(const struct pipeline *pipeline)
+{
+    const struct shape *shape = pipeline->shape;
+    size_t pooled_bytes = 0;
+    for (unsigned i = 0; i < shape->counts[BLOCK_RECV]; i++)
+        pooled_bytes += check_recv(recv_of(shape->blocks[BLOCK_RECV][i]));
+    for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
+        check_ldm(ldm_of(shape->blocks[BLOCK_LDM][i]));
+    expect_none(pipeline->connection_count, "connections");
+    expect_none(pipeline->open_transactions, "open transactions");
+    expect_none(pipeline->open_scans, "open scans");
+    expect_none(pipeline->running_plans, "running plans");
+    expect_none(pipeline->write_holds, "holds on writers");
+    expect_none(quota_used(&pipeline->input_memory) - pooled_bytes, "bytes charged for requests");
+    expect_none(quota_used(&pipeline->output_memory), "bytes charged for replies");
+    if (pipeline->durable)
+        expect_none(pipeline->durable->room.claimed, "bytes claimed for redo");
+}

@@ -1,0 +1,146 @@
+#include "scenario.h"
+
+#include <stdio.h>
+
+#include "world.h"
+
+#define PLENTY_BYTES GIB
+
+enum { CPUS = 16 };
+
+struct scenario scenario;
+
+static const struct layout_choice {
+    const char *text;
+    unsigned ldms;
+} LAYOUTS[] = {
+    {"single", 1},
+    {"two-stage", 1},
+    {"three-stage", 1},
+    {"four-stage", 1},
+    {"unbatched", 1},
+    {"query", 1},
+    {"wide", 2},
+    {"recv={count=1},ldm={count=2},query={count=1}", 2},
+    {"recv={count=2},tc={count=2},ldm={count=2},query={count=2},send={count=2},main={count=1}", 2},
+    {"recv={count=1},tc={count=2},ldm={count=3}", 3},
+    {"recv={count=2},tc={count=1},ldm={count=3},query={count=1},send={count=1}", 3},
+};
+
+const char *scenario_layout(unsigned partition_count)
+{
+    for (;;) {
+        struct layout_choice layout = WORLD_PICK(LAYOUTS);
+        if (layout.ldms <= partition_count)
+            return layout.text;
+    }
+}
+
+/* In one seed of `rarity`, odds of up to `most`. */
+static unsigned sometimes(unsigned rarity, unsigned least, unsigned most)
+{
+    return world_one_in(rarity) ? least + (unsigned)world_scale(most - least) : 0;
+}
+
+static void draw_settings(void)
+{
+    static const enum durability durabilities[] = {DURABILITY_NONE, DURABILITY_EPOCH, DURABILITY_COMMIT,
+                                                   DURABILITY_COMMIT};
+    scenario.durability = WORLD_PICK(durabilities);
+    scenario.deadlock_timeout_ms = scenario.role_weights[ROLE_TRANSACTION] && !world_one_in(4) ? 50 : 1200;
+    scenario.inactive_timeout_ms = sometimes(3, 10, 200);
+    scenario.epoch_interval_ms = 20 + (unsigned)world_scale(200);
+    scenario.data_memory = world_one_in(8) ? MIB : PLENTY_BYTES;
+    scenario.client_buffer_memory = world_one_in(12) ? MIB + 8 * scenario.padding_max : PLENTY_BYTES;
+    scenario.client_output_limit = world_one_in(12) ? 16 * KIB + 10 * scenario.padding_max : PLENTY_BYTES;
+    scenario.redo_log_size = world_one_in(8) ? 16 * MIB : MIB;
+}
+
+static void draw_load(void)
+{
+    static const unsigned usual_weights[ROLE_COUNT] = {
+        [ROLE_SINGLE] = 30,  [ROLE_TRANSACTION] = 20, [ROLE_SCAN] = 4,
+        [ROLE_COMMAND] = 40, [ROLE_MULTI] = 12,       [ROLE_BULK] = 1,
+        [ROLE_SCHEMA] = 2,   [ROLE_RESHAPE] = 1,      [ROLE_CHECKPOINT] = 1};
+    static const unsigned paddings[] = {0, 40, 40, 300, 300, 300, 5000, 5000, 20000, 60000};
+    for (int role = 0; role < ROLE_COUNT; role++)
+        scenario.role_weights[role] = world_one_in(3) ? 0 : usual_weights[role];
+    scenario.role_weights[world_one_in(2) ? ROLE_SINGLE : ROLE_COMMAND] += 2;
+    scenario.clients = (unsigned)world_between(2, 7);
+    scenario.actions = (unsigned)world_between(20, 250);
+    scenario.hot_groups = (unsigned)world_between(1, 3);
+    scenario.cold_groups = sometimes(2, 2, 120);
+    scenario.padding_max = WORLD_PICK(paddings);
+    scenario.pause_ns_max = world_one_in(2) ? 20 * NS_PER_US : 100 * NS_PER_MS;
+    scenario.has_tables = world_one_in(2);
+    scenario.has_deadlines = world_one_in(2);
+    scenario.has_flushes = world_one_in(4);
+}
+
+static void draw_faults(void)
+{
+    scenario.starts = (unsigned)world_between(1, 3);
+    scenario.allocation_failure_odds = sometimes(4, 10, 500);
+    scenario.preemption_odds = sometimes(2, 2, 50);
+    scenario.vanishing_odds = sometimes(2, 10, 200);
+    scenario.split_odds = sometimes(2, 1, 10);
+    scenario.socket_bytes = world_one_in(2) ? 16 + scenario.padding_max / 8 + world_scale(4 * KIB) : MIB;
+    scenario.disk_error_odds = sometimes(8, 10, 300);
+    scenario.fills_disk = scenario.durability != DURABILITY_NONE && world_one_in(6);
+}
+
+void scenario_draw(void)
+{
+    draw_load();
+    draw_settings();
+    draw_faults();
+}
+
+bool scenario_is_short_of_memory(void)
+{
+    return scenario.allocation_failure_odds || scenario.data_memory < PLENTY_BYTES ||
+           scenario.client_buffer_memory < PLENTY_BYTES || scenario.client_output_limit < PLENTY_BYTES;
+}
+
+static void set_text(struct config *config, const char *name, const char *text)
+{
+    struct failure failure;
+    world_narrate("%s=%s", name, text);
+    if (!config_set(config, name, text, "the scenario", &failure))
+        world_fail("%s", failure.message);
+}
+
+static void set_number(struct config *config, const char *name, size_t number)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%zu", number);
+    set_text(config, name, text);
+}
+
+void scenario_configure(struct config *config)
+{
+    struct machine machine = {.memory_bytes = 16 * GIB};
+    machine_pretend(&machine, CPUS);
+    config_begin(config, &machine);
+
+    unsigned partition_count = (unsigned)world_between(1, 5);
+    set_number(config, "PartitionsPerNode", partition_count);
+    set_text(config, "ThreadConfig", scenario_layout(partition_count));
+    set_number(config, "SchedulerResponsiveness", world_between(0, 10));
+    if (world_one_in(3))
+        set_number(config, "MaxBatchSize", world_between(1, 4));
+    if (world_one_in(8))
+        set_number(config, "MaxSendDelay", world_scale(2000));
+    set_text(config, "Durability", settings_find("Durability")->choices[scenario.durability]);
+    set_number(config, "TimeBetweenGlobalCheckpoints", scenario.epoch_interval_ms);
+    set_number(config, "TransactionDeadlockDetectionTimeout", scenario.deadlock_timeout_ms);
+    set_number(config, "TransactionInactiveTimeout", scenario.inactive_timeout_ms);
+    set_number(config, "DataMemory", scenario.data_memory);
+    set_number(config, "ClientBufferMemory", scenario.client_buffer_memory);
+    set_number(config, "ClientOutputLimit", scenario.client_output_limit);
+    set_number(config, "RedoLogSize", scenario.redo_log_size);
+
+    struct failure failure;
+    if (!config_resolve(config, &failure))
+        world_fail("%s", failure.message);
+}

@@ -1,0 +1,29 @@
+/* Decides who acts next: one of the node's threads, a client, or a socket. Each has a weight that changes now
+ * and then, and any may be stalled, so the same actor is sometimes far ahead and sometimes far behind. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "world.h"
+
+struct actor {
+    uint64_t (*due_ns)(struct actor *actor); /* 0 for now; CLOCK_NEVER while it waits for others */
+    void (*act)(struct actor *actor);
+    bool is_thread; /* of the node: it runs while another is preempted */
+
+    TAILQ_ENTRY(actor) link;
+    unsigned weight;
+    bool is_acting;
+    uint64_t stalled_until_ns;
+};
+
+/* Forgets all actors. `on_idle` is called whenever time passes because nobody can act. */
+void scheduler_reset(void (*on_idle)(void));
+void scheduler_add(struct actor *actor);
+void scheduler_remove(struct actor *actor);
+
+/* False if the condition won't come true, or takes absurdly long to. */
+bool scheduler_run_until(bool (*is_done)(void));
+void scheduler_run_for(uint64_t ns);
+/* Lets other threads take a few steps in the middle of the present one's. */
+void scheduler_preempt(void);

@@ -1,0 +1,16 @@
+/* The node's helpers that aren't workers: the thread that reshapes and stops it, and the one that ends grace
+ * periods. They take the steps of src/node/reshape.c, node.c and rcu.c, without blocking. */
+#pragma once
+
+#include "blocks/pipeline.h"
+
+struct supervisor;
+
+/* Fills in the reshaper and the grace periods. */
+struct supervisor *supervisor_create(struct surroundings *outside);
+void supervisor_start(struct supervisor *supervisor, struct pipeline *pipeline);
+/* Leaves the pipeline ready to be destroyed. */
+void supervisor_stop(struct supervisor *supervisor);
+/* If so, the threads stand still. */
+bool supervisor_is_acting(const struct supervisor *supervisor);
+void supervisor_check_asleep(const struct supervisor *supervisor);

@@ -1,0 +1,97 @@
+#include "threads.h"
+
+#include "runtime/waiting.h"
+#include "sockets.h"
+
+enum { NEW_LOAD_ODDS = 20 };
+
+struct thread {
+    struct actor actor;
+    struct worker *worker;
+    enum { THREAD_BUSY, THREAD_OUT_OF_WORK, THREAD_ASLEEP } state;
+    uint64_t timer_ns;
+};
+
+struct thread_set {
+    const struct crew *crew;
+    struct thread each[];
+};
+
+static uint64_t thread_due_ns(struct actor *actor)
+{
+    const struct thread *thread = CONTAINER_OF(actor, struct thread, actor);
+    bool sleeps_on =
+        thread->state == THREAD_ASLEEP && !sockets_poller_is_ready(thread->worker->doorbell.poller);
+    return sleeps_on ? thread->timer_ns : 0;
+}
+
+static void wake_up(struct thread *thread)
+{
+    if (thread->state == THREAD_ASLEEP) {
+        worker_poll(thread->worker, 0);
+        waiting_end_sleep(thread->worker);
+    }
+    thread->state = THREAD_BUSY;
+}
+
+static void thread_act(struct actor *actor)
+{
+    struct thread *thread = CONTAINER_OF(actor, struct thread, actor);
+    struct worker *worker = thread->worker;
+    if (thread->state == THREAD_OUT_OF_WORK) {
+        thread->timer_ns = worker_next_timer_ns(worker);
+        bool sleeps = thread->timer_ns > world_now_ns() && waiting_begin_sleep(worker);
+        thread->state = sleeps ? THREAD_ASLEEP : THREAD_BUSY;
+        return;
+    }
+    wake_up(thread);
+    if (!worker_run_round(worker))
+        thread->state = THREAD_OUT_OF_WORK;
+    /* Loads decide who sends and who reads, and every choice must be safe. */
+    if (world_one_in(NEW_LOAD_ODDS))
+        atomic_store(&worker->load_per_mille, (unsigned)world_below(PER_MILLE));
+}
+
+struct thread_set *threads_add(const struct crew *crew)
+{
+    struct thread_set *threads = world_allocate(sizeof *threads + crew->worker_count * sizeof *threads->each);
+    threads->crew = crew;
+    for (size_t i = 0; i < crew->worker_count; i++) {
+        threads->each[i] = (struct thread){.actor = {thread_due_ns, thread_act, .is_thread = true},
+                                           .worker = crew->workers[i]};
+        scheduler_add(&threads->each[i].actor);
+    }
+    return threads;
+}
+
+void threads_remove(struct thread_set *threads)
+{
+    for (size_t i = 0; i < threads->crew->worker_count; i++)
+        scheduler_remove(&threads->each[i].actor);
+}
+
+void threads_pause(struct thread_set *threads)
+{
+    for (size_t i = 0; i < threads->crew->worker_count; i++) {
+        worker_call(threads->each[i].worker);
+        wake_up(&threads->each[i]);
+    }
+}
+
+/* Receipts, which only recv gets, may wait unless it waits for them. */
+static void check_not_stranded(struct block *block)
+{
+    if (block_has_input(block) && (block->class->type != BLOCK_RECV || block->awaits_quiet))
+        world_fail("every thread sleeps while signals wait for %s-%u", block_type_name(block->class->type),
+                   block->index);
+}
+
+void threads_check_asleep(const struct thread_set *threads)
+{
+    const struct crew *crew = threads->crew;
+    for (size_t i = 0; i < crew->worker_count; i++)
+        for (size_t j = 0; j < crew->workers[i]->block_count; j++)
+            check_not_stranded(crew->workers[i]->blocks[j]);
+    for (size_t i = 0; i < crew->floating_count; i++)
+        check_not_stranded(crew->floating[i]);
+}

@@ -1,0 +1,71 @@
+/* What all parts of a simulated run share: chance, time, memory and the verdict. Each run has a process of
+ * its own, so there is one world, and nothing needs to be freed. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/clock.h"
+
+/* X(name, text): what a run counts, to show that it reached the cases that it is meant to reach. */
+#define TALLIES(X)                                 \
+    X(CHECKED, "operations checked")               \
+    X(COMMITS, "transactions committed")           \
+    X(EXECS, "EXECs run")                          \
+    X(WATCHES_BROKEN, "EXECs stopped by WATCH")    \
+    X(LOCK_TIMEOUTS, "lock timeouts")              \
+    X(QUERY_READS, "reads by query threads")       \
+    X(SCANNED_ROWS, "rows scanned")                \
+    X(SCHEMA_CHANGES, "schema changes")            \
+    X(RESHAPES, "reshapes")                        \
+    X(CHECKPOINTS, "checkpoints")                  \
+    X(PREEMPTIONS, "threads stopped in mid-round") \
+    X(VANISHED, "clients that vanished")           \
+    X(FULL_SOCKETS, "full sockets")                \
+    X(FAILED_ALLOCATIONS, "failed allocations")    \
+    X(MEMORY_REFUSALS, "refusals for memory")      \
+    X(DISK_REFUSALS, "refusals for a full disk")   \
+    X(DISK_ERRORS, "disk errors")                  \
+    X(CRASHES, "crashes")                          \
+    X(RECOVERY_CRASHES, "crashes during recovery") \
+    X(TORN_WRITES, "torn writes")                  \
+    X(CLEAN_STOPS, "clean stops checked for leaks")
+
+enum tally {
+#define TALLY_ENUMERATOR(name, text) TALLY_##name,
+    TALLIES(TALLY_ENUMERATOR)
+#undef TALLY_ENUMERATOR
+        TALLY_COUNT
+};
+
+/* In memory that the parent process reads. */
+struct run_report {
+    uint64_t fingerprint; /* of all that the node sent and wrote, and when */
+    uint64_t tallies[TALLY_COUNT];
+};
+
+void world_begin(uint64_t seed, bool is_narrated, struct run_report *report);
+
+uint64_t world_below(uint64_t limit);
+uint64_t world_between(uint64_t least, uint64_t most);
+/* Up to `most`, with each order of magnitude as likely as the next. */
+uint64_t world_scale(uint64_t most);
+/* Never, if `odds` is 0. */
+bool world_one_in(uint64_t odds);
+#define WORLD_PICK(array) ((array)[world_below(COUNT_OF(array))])
+
+uint64_t world_now_ns(void);
+int64_t world_unix_ms(void);
+void world_pass_time(uint64_t ns);
+/* Each call gives a higher number than the last, so these put events in order. */
+uint64_t world_moment(void);
+
+/* Zeroed. It is not from the heap, so all of that is the node's, and what is left there is a leak. */
+void *world_allocate(size_t size);
+
+void world_count(enum tally tally, uint64_t amount);
+void world_fingerprint(struct bytes bytes);
+
+/* Printed only when a single seed is replayed. */
+__attribute__((format(printf, 1, 2))) void world_narrate(const char *format, ...);
+bool world_is_narrated(void);
+/* The node has broken a promise. Ends the process. */
+_Noreturn __attribute__((format(printf, 1, 2))) void world_fail(const char *format, ...);
