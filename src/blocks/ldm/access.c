@@ -99,6 +99,13 @@ void access_install(struct access *access, struct row *row)
     access->ldm->has_written = true;
 }
 
+void access_watch(struct access *access, struct watch *watch)
+{
+    watches_add(&access->cursor.partition->watches, watch, access->row != NULL);
+    /* Only upkeep frees a watch whose key never changes. */
+    access->ldm->has_written = true;
+}
+
 void access_empty_kv(struct access *access)
 {
     note_epoch(access);

@@ -77,6 +77,8 @@ static inline int access_delete(struct access *access)
  * values. */
 int access_reserve(struct access *access, size_t added_bytes, size_t logged_bytes, size_t change_count);
 
+void access_watch(struct access *access, struct watch *watch);
+
 /* For a step on a partition, in a plan that has one for each. */
 void access_empty_kv(struct access *access);
 

@@ -80,7 +80,7 @@ int keys_rename_to(struct access *access, const struct request *request, struct 
 int keys_watch(struct access *access, const struct request *request, struct buffer *reply)
 {
     (void)reply;
-    watches_add(&access->cursor.partition->watches, request->watch, access->row != NULL);
+    access_watch(access, request->watch);
     return BATON_OK;
 }
 
