@@ -60,7 +60,7 @@ class RandomCommands:
         return self.pick(
             [
                 lambda: ["SET", self.key(), self.value(), *self.options(["NX", "xx", "GET", "KEEPTTL", "PERSIST"])],
-                lambda: ["GETEX", self.key(), *self.pick([[], ["PERSIST"], ["NX"], ["EX"], ["EXAT", 1]])],
+                lambda: ["GETEX", self.key(), *self.pick([[], ["PERSIST"], ["NX"], ["EX", 9, "PX"], ["EXAT", 1]])],
                 lambda: ["GETEX", self.key(), "PXAT", FAR_FUTURE_SECONDS * 1000],
                 lambda: ["SETEX", self.key(), self.time(in_ms=False, absolute=False), self.value()],
                 lambda: ["PSETEX", self.key(), self.time(in_ms=True, absolute=False), self.value()],
@@ -80,7 +80,9 @@ class RandomCommands:
                 lambda: ["RENAME", self.key(), self.key()],
                 lambda: ["KEYS", self.pick(PATTERNS)],
                 lambda: ["ECHO", self.value()],
-                lambda: self.pick([["PING"], ["PING", "x"], ["SELECT", 0], ["SELECT", "x"], ["NOSUCH", "a", "b"]]),
+                lambda: self.pick(
+                    [["PING"], ["PING", "x"], ["SELECT", 0], ["SELECT", "x"], ["SELECT", 2**31], ["NOSUCH", "a", "b"]]
+                ),
                 lambda: [self.pick(["FLUSHALL", "FLUSHDB"]), *self.pick([[], ["async"], ["SYNC"], ["x"], ["y"]])],
             ]
         )()

@@ -106,7 +106,7 @@ def test_scan_filters_by_type_and_checks_its_arguments(client):
     assert scan(client, "TYPE", "list") == []
     assert scan(client, "MATCH", "a*" * 2000 + "b") == []
     assert client("SCAN", "x") == error("ERR invalid cursor")
-    assert client("SCAN", 0, "COUNT", 0) == client("SCAN", 0, "MATCH") == error("ERR syntax error")
+    assert client("SCAN", 0, "COUNT", 0, "COUNT", 5) == client("SCAN", 0, "MATCH") == error("ERR syntax error")
     assert len(client("SCAN", 2**64 - 1)) == 2
 
 

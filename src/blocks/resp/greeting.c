@@ -147,6 +147,9 @@ int greeting_select(struct call *call, struct buffer *reply)
     int64_t database;
     if (!resp_number_parse(call->request.leading[1], &database))
         return reply_error(reply, REPLY_NOT_AN_INTEGER);
+    if (database < INT32_MIN || database > INT32_MAX)
+        return reply_error(reply, "ERR value is out of range, value must between %d and %d", INT32_MIN,
+                           INT32_MAX);
     return database == 0 ? reply_ok(reply) : reply_error(reply, "ERR DB index is out of range");
 }
 

@@ -202,8 +202,10 @@ static const char *parse_scan_options(struct bytes arguments, struct listing *li
             return REPLY_SYNTAX_ERROR;
         else if (!resp_number_parse(value, count))
             return REPLY_NOT_AN_INTEGER;
+        if (*count < 1)
+            return REPLY_SYNTAX_ERROR;
     }
-    return *count < 1 ? REPLY_SYNTAX_ERROR : NULL;
+    return NULL;
 }
 
 /* A cursor is a position in the order of hashes, which all partitions share and no resize changes. So a page
