@@ -118,11 +118,16 @@ class RandomCommands:
             return self.pick([command[:1], command[:2], [*command, "extra"]])
         return command
 
+    def disturbance(self):
+        """The servers differ on whether a SET with a deadline in the past touches a watched key that is absent."""
+        command = self.command()
+        return command[:3] if command[0] == "SET" and {"EXAT", "PxAt"} & set(command[3:]) else command
+
     def sequence(self):
         """One command, or a transaction and the commands that may disturb its WATCH."""
         if self.chance(0.9):
             return [self.command()] if self.chance(0.99) else [[self.pick(["EXEC", "DISCARD", "UNWATCH"])]]
-        opening = [["WATCH", *self.some(self.key, 2)], self.command()] if self.chance(0.4) else []
+        opening = [["WATCH", *self.some(self.key, 2)], self.disturbance()] if self.chance(0.4) else []
         body = self.some(self.command, 6) if self.chance(0.95) else self.pick([[], [["UNWATCH"]]])
         return [*opening, ["MULTI"], *body, ["EXEC" if self.chance(0.9) else "DISCARD"]]
 

@@ -148,6 +148,13 @@ def test_a_watched_key_that_expires_aborts_the_transaction(client):
     assert client.pipeline([["MULTI"], ["EXEC"]])[-1] == NULL_ARRAY or lifetime == -2
 
 
+def test_a_set_with_a_deadline_in_the_past_only_deletes(client):
+    transaction = [["WATCH", "key"], ["SET", "key", 1, "PXAT", 1], ["MULTI"], ["EXISTS", "key"], ["EXEC"]]
+    assert client.pipeline(transaction)[-1] == [0]
+    assert client.pipeline([["SET", "key", 1], *transaction])[-1] == NULL_ARRAY
+    assert client("EXISTS", "key") == 0
+
+
 def test_a_transaction_that_is_never_executed_changes_nothing(node, client):
     with RespClient(node.port) as leaver:
         assert leaver.pipeline([["WATCH", "key"], ["MULTI"], ["SET", "key", 1], ["MULTI"], ["WATCH", "key"]])[3:] == [

@@ -118,7 +118,11 @@ static int set_with_options(struct access *access, const struct request *request
     int status = options->flags & RETURNS_OLD ? strings_get(access, request, reply)
                  : applies                    ? reply_ok(reply)
                                               : reply_null(reply, request->dialect);
-    return status == BATON_OK && applies ? access_put(access, ROW_STRING, value, deadline_ms) : status;
+    if (status != BATON_OK || !applies)
+        return status;
+    if ((options->flags & TIMES) && deadline_ms < access_now_ms(access))
+        return access->row ? access_delete(access) : BATON_OK;
+    return access_put(access, ROW_STRING, value, deadline_ms);
 }
 
 int strings_set(struct access *access, const struct request *request, struct buffer *reply)
