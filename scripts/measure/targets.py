@@ -83,7 +83,7 @@ def measure_layouts(lab: Lab) -> None:
     def ratio(figure: str, first: str, second: str) -> float:
         return results[first][figure] / results[second][figure]
 
-    most_syscalls = max(results[layout]["syscalls_per_op"] for layout in LAYOUTS)
+    chattiest = max(LAYOUTS, key=lambda layout: results[layout]["syscalls_per_op"])
     syscalls_target = Target(at_most=0.05, form="{:.4f}", bound_form="{:g}")
     rows = [
         ["CPU of unbatched, to single's", *Target(1.8).judge(ratio("busy_ns_per_op", "unbatched", "single"))],
@@ -93,7 +93,7 @@ def measure_layouts(lab: Lab) -> None:
         ],
         ["signals a flush at responsiveness 0, to 10", *Target(5).judge(ratio("signals_per_flush", patient, eager))],
         ["system calls a read in single", *syscalls_target.judge(results["single"]["syscalls_per_op"])],
-        ["system calls a read, the most of any layout", *syscalls_target.judge(most_syscalls)],
+        [f"and in {chattiest}, which makes most", *syscalls_target.judge(results[chattiest]["syscalls_per_op"])],
     ]
     print_table("Targets for layouts", TARGET_HEADING, rows)
 

@@ -97,6 +97,8 @@ def test_json_gives_the_rates_of_each_interval(start_node):
     assert 0 <= ldm["work"] <= 1
     assert ldm["signals_per_sec"] > 0
     assert ldm["batch"] > 1
+    blocks = [block for thread in reading["threads"] for block in thread["blocks"]]
+    assert sum(block["work"] for block in blocks) <= sum(thread["work"] for thread in reading["threads"]) + 0.01
 
 
 def test_top_does_not_wait_for_a_node_that_was_never_there():

@@ -71,6 +71,30 @@ static void costs_are_the_growth_of_the_counters_for_each_operation(void **state
     comparison_free(&comparison);
 }
 
+static enum limit limit_with(double work, double run_delay, unsigned client_bound_trials)
+{
+    struct comparison comparison = comparison_on(8, WORDS("single"));
+    plan(&comparison);
+    struct run *run = &comparison.runs[0];
+    add_trial(run, 1e6, 100);
+    const double shares[ACTIVITY_COUNT] = {work, 0, run_delay, 1 - work - run_delay};
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        run->threads[0].shares[i] = *SERIES(shares[i]);
+    run->client_bound_trials = client_bound_trials;
+    enum limit limit = run_bottleneck(run).limit;
+    comparison_free(&comparison);
+    return limit;
+}
+
+static void a_thread_with_time_to_spare_is_not_called_the_limit(void **state)
+{
+    (void)state;
+    assert_int_equal(limit_with(0.95, 0, 0), LIMIT_THREAD);
+    assert_int_equal(limit_with(0.6, 0, 1), LIMIT_CLIENT);
+    assert_int_equal(limit_with(0.6, 0.3, 0), LIMIT_CPUS);
+    assert_int_equal(limit_with(0.1, 0.01, 0), LIMIT_WAITS);
+}
+
 static struct comparison wide_against_single(double single_ops_per_sec)
 {
     struct comparison comparison = comparison_on(8, WORDS("wide", "single"));
@@ -95,7 +119,7 @@ static void the_fastest_wins_whatever_the_projections_say(void **state)
     struct comparison comparison = wide_against_single(1.5e6);
     assert_true(run_median(&comparison.runs[1], FIGURE_PROJECTED) >
                 run_median(&comparison.runs[0], FIGURE_PROJECTED));
-    assert_verdict(comparison, "wide", "50% less, which is beyond the noise");
+    assert_verdict(comparison, "wide", "50% less, and their repeats don't overlap");
 }
 
 static void within_the_noise_fewer_threads_win(void **state)
@@ -214,6 +238,7 @@ int main(void)
         cmocka_unit_test(a_tie_is_a_difference_within_the_noise),
         cmocka_unit_test(search_ends_close_below_the_capacity_despite_a_stall),
         cmocka_unit_test(costs_are_the_growth_of_the_counters_for_each_operation),
+        cmocka_unit_test(a_thread_with_time_to_spare_is_not_called_the_limit),
         cmocka_unit_test(the_fastest_wins_whatever_the_projections_say),
         cmocka_unit_test(within_the_noise_fewer_threads_win),
         cmocka_unit_test(a_layout_with_errors_is_never_recommended),

@@ -68,10 +68,31 @@ size_t run_threads_of_type(const struct run *run, enum block_type type)
     return count;
 }
 
+const char *limit_name(enum limit limit)
+{
+    static const char *const NAMES[] = {
+        [LIMIT_THREAD] = "thread", [LIMIT_CLIENT] = "client", [LIMIT_CPUS] = "CPUs", [LIMIT_WAITS] = "waits"};
+    return NAMES[limit];
+}
+
+static enum limit limit_of(const struct run *run, size_t busiest)
+{
+    static const double SATURATED_WORK = 0.8;
+    static const double CROWDED_RUN_DELAY = 0.1;
+    double shares[ACTIVITY_COUNT];
+    run_thread_shares(run, busiest, shares);
+    if (run_is_client_bound(run))
+        return LIMIT_CLIENT;
+    if (shares[ACTIVITY_WORK] >= SATURATED_WORK)
+        return LIMIT_THREAD;
+    return shares[ACTIVITY_RUN_DELAY] >= CROWDED_RUN_DELAY ? LIMIT_CPUS : LIMIT_WAITS;
+}
+
 struct bottleneck run_bottleneck(const struct run *run)
 {
     size_t thread = run_busiest_thread(run, BLOCK_TYPE_COUNT);
-    struct bottleneck bottleneck = {thread, run->config.layout.threads[thread].type, work_share(run, thread)};
+    struct bottleneck bottleneck = {limit_of(run, thread), thread, run->config.layout.threads[thread].type,
+                                    work_share(run, thread)};
     double heaviest_ns = 0;
     for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++) {
         double ns = series_median(&run->threads[thread].stage_ns[stage]);

@@ -130,7 +130,11 @@ struct comparison {
     size_t run_count;
 };
 
+/* What set a run's pace: its busiest thread, or what kept that thread from working all the time. */
+enum limit { LIMIT_THREAD, LIMIT_CLIENT, LIMIT_CPUS, LIMIT_WAITS };
+
 struct bottleneck {
+    enum limit limit;
     size_t thread;         /* the busiest */
     enum block_type stage; /* its heaviest */
     double work_share;
@@ -140,6 +144,7 @@ void comparison_free(struct comparison *comparison);
 
 const char *figure_key(enum figure figure);
 const char *activity_name(enum activity activity);
+const char *limit_name(enum limit limit);
 
 static inline bool request_has_five_phases(const struct request *request)
 {

@@ -163,10 +163,9 @@ static void write_layout(const struct page *page, const struct run *run)
 
     char *placement = summary_placement(run);
     struct bottleneck bottleneck = run_bottleneck(run);
-    write_note_and_free(out, text_format("%s ops/s; %s; bottleneck: %s%s on %s",
+    write_note_and_free(out, text_format("%s ops/s; %s; bottleneck: %s on %s",
                                          phrase_rate(run_median(run, FIGURE_OPS_PER_SEC)).text, placement,
-                                         run_is_client_bound(run) ? "the client, then " : "",
-                                         block_type_name(bottleneck.stage),
+                                         summary_bottleneck(&bottleneck).text,
                                          run->config.layout.threads[bottleneck.thread].name));
     free(placement);
     charts_layout(out, run);

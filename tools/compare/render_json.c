@@ -83,7 +83,8 @@ static void add_breakdown(json_t *json, const struct run *run)
 
     struct bottleneck bottleneck = run_bottleneck(run);
     set(json, "bottleneck",
-        json_pack("{s:s, s:s, s:o}", "stage", block_type_name(bottleneck.stage), "thread",
+        json_pack("{s:s, s:s, s:s, s:o}", "limit", limit_name(bottleneck.limit), "stage",
+                  block_type_name(bottleneck.stage), "thread",
                   run->config.layout.threads[bottleneck.thread].name, "work", number(bottleneck.work_share)));
     set(json, "client_bottleneck", json_boolean(run_is_client_bound(run)));
 }

@@ -202,11 +202,23 @@ static void add_stage(struct sheet_row *row, const struct stage_figures *stage)
         add(row, phrase_rate(round(series_median(&stage->busy_ns))));
 }
 
+struct cell summary_bottleneck(const struct bottleneck *bottleneck)
+{
+    struct cell cell;
+    const char *stage = block_type_name(bottleneck->stage);
+    if (bottleneck->limit == LIMIT_THREAD)
+        snprintf(cell.text, sizeof cell.text, "%s", stage);
+    else
+        snprintf(cell.text, sizeof cell.text, "%s, then %s", limit_name(bottleneck->limit), stage);
+    return cell;
+}
+
 struct sheet summary_stages(const struct comparison *comparison, const struct verdict *verdict)
 {
     struct sheet sheet =
-        start_sheet("The bottleneck is the heaviest stage of the busiest thread, with that thread's "
-                    "load; or the client, if that set the pace.");
+        start_sheet("The bottleneck is the heaviest stage of the busiest thread. If that thread had time to "
+                    "spare, what held it back comes first: the client, too few CPUs, or waits for requests, "
+                    "locks or the disk.");
     sheet_set_title(&sheet, "Each stage: nanoseconds for an operation / signals in a batch");
     for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++)
         sheet_add_column(&sheet, block_type_name(stage), COLUMN_NUMBER);
@@ -218,11 +230,7 @@ struct sheet summary_stages(const struct comparison *comparison, const struct ve
             add_stage(row, &run->stages[stage]);
         add(row, phrase_rate(round(run_other_ns(run))));
         struct bottleneck bottleneck = run_bottleneck(run);
-        if (run_is_client_bound(run))
-            sheet_add_cell(row, "client, then %s", block_type_name(bottleneck.stage));
-        else
-            sheet_add_cell(row, "%s (%s)", block_type_name(bottleneck.stage),
-                           phrase_percent(bottleneck.work_share).text);
+        sheet_add_cell(row, "%s", summary_bottleneck(&bottleneck).text);
     }
     return sheet;
 }

@@ -25,3 +25,6 @@ char *summary_placement(const struct run *run);
 /* "recommended", "tie", "errors" or "". */
 const char *summary_standing(const struct comparison *comparison, const struct verdict *verdict,
                              const struct run *run);
+
+/* Such as "ldm", or "client, then ldm". */
+struct cell summary_bottleneck(const struct bottleneck *bottleneck);

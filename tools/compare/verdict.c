@@ -103,7 +103,8 @@ static void write_lead(FILE *out, const struct series *ours, const struct series
     double difference = series_median(theirs) / series_median(ours) - 1;
     fprintf(out, ": %.0f%% %s", fabs(difference) * 100, difference > 0 ? "more" : "less");
     if (ours->count > 1)
-        fputs(series_overlap(ours, theirs) ? ", though their repeats overlap" : ", which is beyond the noise",
+        fputs(series_overlap(ours, theirs) ? ", though their repeats overlap"
+                                           : ", and their repeats don't overlap",
               out);
     fputc('.', out);
 }

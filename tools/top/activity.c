@@ -32,25 +32,47 @@ static double share(struct span span, const char *name)
     return fmin(ratio(growth(span, name), span.ns), 1);
 }
 
-static json_t *block_activity(struct span block)
+static bool find_part(struct span whole, const char *list, size_t index, struct span *part)
+{
+    *part = (struct span){json_array_get(json_object_get(whole.before, list), index),
+                          json_array_get(json_object_get(whole.after, list), index), whole.ns};
+    return part->after != NULL;
+}
+
+/* Blocks are timed in samples and by the clock, which goes on while their thread waits for a CPU. The
+ * threads' time is exact, and the blocks' together can't exceed it. */
+static double block_scale_of(struct span node)
+{
+    double threads_ns = 0;
+    double blocks_ns = 0;
+    struct span thread;
+    struct span block;
+    for (size_t i = 0; find_part(node, "threads", i, &thread); i++) {
+        threads_ns += growth(thread, "busy_ns");
+        for (size_t j = 0; find_part(thread, "blocks", j, &block); j++)
+            blocks_ns += growth(block, "busy_ns");
+    }
+    return fmin(ratio(threads_ns, blocks_ns), 1);
+}
+
+static json_t *block_activity(struct span block, double scale)
 {
     return json_pack("{ss sf sf sf sI}", "type", report_string(block.after, "type").text, "work",
-                     share(block, "busy_ns"), "signals_per_sec", per_second(block, "signals"), "batch",
+                     fmin(ratio(growth(block, "busy_ns") * scale, block.ns), 1), "signals_per_sec",
+                     per_second(block, "signals"), "batch",
                      ratio(growth(block, "signals"), growth(block, "batches")), "queue_depth",
                      json_integer_value(json_object_get(block.after, "queue_depth")));
 }
 
-static json_t *thread_activity(struct span thread)
+static json_t *thread_activity(struct span thread, double block_scale)
 {
-    const json_t *blocks_before = json_object_get(thread.before, "blocks");
-    const json_t *blocks_after = json_object_get(thread.after, "blocks");
     json_t *blocks = json_array();
     double signals = 0;
     double batches = 0;
     double queue_depth = 0;
-    for (size_t i = 0; i < json_array_size(blocks_after); i++) {
-        struct span block = {json_array_get(blocks_before, i), json_array_get(blocks_after, i), thread.ns};
-        json_array_append_new(blocks, block_activity(block));
+    struct span block;
+    for (size_t i = 0; find_part(thread, "blocks", i, &block); i++) {
+        json_array_append_new(blocks, block_activity(block, block_scale));
         signals += growth(block, "signals");
         batches += growth(block, "batches");
         queue_depth += report_number(block.after, "queue_depth");
@@ -83,9 +105,10 @@ json_t *activity_between(const json_t *before, const json_t *after)
         return NULL;
 
     json_t *threads = json_array();
-    for (size_t i = 0; report_thread(after, i); i++)
-        json_array_append_new(threads, thread_activity((struct span){report_thread(before, i),
-                                                                     report_thread(after, i), node.ns}));
+    double block_scale = block_scale_of(node);
+    struct span thread;
+    for (size_t i = 0; find_part(node, "threads", i, &thread); i++)
+        json_array_append_new(threads, thread_activity(thread, block_scale));
     return json_pack(
         "{ss sf sf sf sf so}", "layout", report_string(after, "layout").text, "seconds",
         node.ns / NS_PER_SECOND, "ops_per_sec", per_second(node, "ops"), "syscalls_per_op",

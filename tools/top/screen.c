@@ -167,10 +167,13 @@ static void draw_thread(struct pen *pen, const json_t *thread)
         100 * report_number(thread, "run_delay"));
 }
 
-static void draw_block(struct pen *pen, const json_t *block)
+/* A send block is listed under one thread, but any of them may run it. */
+static void draw_block(struct pen *pen, const json_t *block, size_t thread_count)
 {
     double work = report_number(block, "work");
-    put(pen, A_NORMAL, "  %-*s", 14 + blocks_width(), report_string(block, "type").text);
+    bool is_shared = thread_count > 1 && strcmp(report_string(block, "type").text, "send") == 0;
+    put(pen, A_NORMAL, "  %-*s", 14 + blocks_width(),
+        is_shared ? "send (shared)" : report_string(block, "type").text);
     draw_bar(pen, work, 0, " ");
     put(pen, A_NORMAL, " %4.0f%% %5s", 100 * work, "");
     draw_flow(pen, block);
@@ -203,7 +206,7 @@ static void draw_table(struct screen *screen, int top, const json_t *threads)
         draw_thread(&pen, thread);
         for (size_t j = 0; j < block_rows(screen, thread); j++) {
             pen = next_row(&row, top);
-            draw_block(&pen, json_array_get(json_object_get(thread, "blocks"), j));
+            draw_block(&pen, json_array_get(json_object_get(thread, "blocks"), j), json_array_size(threads));
         }
     }
 }
