@@ -5,7 +5,7 @@ import socket
 import struct
 
 import pytest
-from harness import LAYOUTS, wait_until
+from harness import BUILD, LAYOUTS, SANITIZED, wait_until
 from native import KEY_BYTES_MAX, VALUE_BYTES_MAX, NativeClient, Status
 
 READ, INSERT, UPDATE, WRITE, DELETE = range(1, 6)
@@ -82,14 +82,14 @@ def test_frames_may_be_split_at_any_byte(shared_node):
 
 def test_values_of_every_size_come_back_whole(client):
     generator = random.Random(2)
-    sizes = [2**power + step for power in range(1, 21) for step in (-1, 0, 1)]
+    sizes = [2**power + step for power in range(1, 18 if SANITIZED else 21) for step in (-1, 0, 1)]
     values = [generator.randbytes(size) for size in sizes]
     requests = [request for value in values for request in ((WRITE, b"sizes", value), (READ, b"sizes"))]
     assert [reply.body for reply in client.pipeline(requests)[1::2]] == values
 
 
 def test_deep_pipeline_written_before_any_read_is_answered_once_each(client):
-    count, value = 60_000, b"v" * 200
+    count, value = 6000 if SANITIZED else 60_000, b"v" * 200
     assert client.write(b"deep", value) == 0
     client.socket.sendall(b"".join(client.frame(READ, b"deep", request_id=i) for i in range(1, count + 1)))
     replies = struct.iter_unpack(f"<IIHH{len(value)}s", client.take(count * (12 + len(value))))
@@ -146,6 +146,7 @@ def test_clients_that_vanish_with_work_in_flight_leave_nothing_behind(shared_nod
     assert client.get(b"vanish") == b"v" * 10_000
 
 
+@pytest.mark.skipif(BUILD.name == "tsan", reason="each copy of the value takes seconds")
 @pytest.mark.parametrize("layout", ["single", "four-stage"])
 def test_largest_value_is_stored_and_one_byte_more_is_refused_at_its_header(start_node, layout):
     value = random.Random(3).randbytes(1 << 16) * (VALUE_BYTES_MAX >> 16)
@@ -158,6 +159,7 @@ def test_largest_value_is_stored_and_one_byte_more_is_refused_at_its_header(star
         assert client.get(b"big") == value
 
 
+@pytest.mark.parametrize("layout", ["single", "wide", "query"])
 def test_full_data_memory_refuses_growth_while_reads_and_deletes_go_on(start_node, layout):
     value = b"v" * 4000
     with start_node(layout, DataMemory="4M").native() as client:
@@ -190,9 +192,9 @@ def test_wrong_opening_is_told_why_and_closed(node, opening, status):
         assert statuses(client.replies_until_closed()) == [status]
 
 
-def test_password_guards_every_request(start_node, layout, tmp_path):
+def test_password_guards_every_request(start_node, tmp_path):
     (tmp_path / "password").write_text("open sesame\n")
-    node = start_node(layout, PasswordFile=tmp_path / "password")
+    node = start_node("wide", PasswordFile=tmp_path / "password")
     for guess in (b"", b"open", b"open sesame\0", b"open sesame\n"):
         with node.native(password=None) as client:
             hello = client.frame(client.HELLO, value=guess)

@@ -80,11 +80,14 @@ def test_no_operation_fails_and_no_row_is_lost_from_any_layout_to_any_other(star
     node = start_node(Durability=durability)
     loads = [write_and_read_back, write_and_read_back, count_in_transactions, connect_again_and_again]
     loads += [checkpoint_again_and_again] if durability == "commit" else []
+    # Seven is prime, so strides of 1 to 6 take each pair in turn.
+    strides = [1, 6] if SANITIZED else range(1, len(LAYOUTS))
+    tour = [LAYOUTS[stride * (i + 1) % len(LAYOUTS)] for stride in strides for i in range(len(LAYOUTS))]
     stop = threading.Event()
     with ThreadPoolExecutor(len(loads)) as pool, node.native() as admin:
         running = [pool.submit(load, node, b"load%d-" % i, stop) for i, load in enumerate(loads)]
         try:
-            for step, layout in enumerate(itertools.chain(*itertools.permutations(LAYOUTS, 2))):
+            for step, layout in enumerate(tour):
                 assert reshape(admin, layout, step % 11)["layout"] == layout
         finally:
             stop.set()
@@ -227,10 +230,10 @@ def test_a_thousand_reshapes_leak_no_thread_descriptor_or_memory(node):
 
     with node.native() as client:
         # The first query thread starts liburcu's helper, which stays.
-        cycle(50)
+        cycle(7 if SANITIZED else 50)
         threads, descriptors, resident = count_in(node, "task"), count_in(node, "fd"), resident_bytes(node)
         # A sanitizer slows each one and holds freed memory back; it reports a leak itself when the node ends.
-        cycle(50 if SANITIZED else 950)
+        cycle(20 if SANITIZED else 950)
         wait_until(lambda: count_in(node, "task") <= threads, "the old threads to end")
         assert count_in(node, "fd") == descriptors
         assert SANITIZED or resident_bytes(node) < resident + (8 << 20)

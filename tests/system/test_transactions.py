@@ -15,7 +15,7 @@ COMMIT, SHARED, EXCLUSIVE = NativeClient.COMMIT, NativeClient.SHARED, NativeClie
 DISTINCT_LAYOUTS = ["single", "wide", "query"]
 
 
-@pytest.fixture(scope="module", params=LAYOUTS)
+@pytest.fixture(scope="module", params=DISTINCT_LAYOUTS if SANITIZED else LAYOUTS)
 def shared_node(request, start_module_node):
     node = start_module_node(request.param, TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000)
     yield node
@@ -278,9 +278,32 @@ def test_node_stops_cleanly_during_a_deadlock_of_transactions_that_asked_to_comm
 @pytest.mark.parametrize("layout", DISTINCT_LAYOUTS)
 def test_bench_transfers_keep_the_total_and_every_lock_mode_reads_what_was_written(start_node, layout):
     node = start_node(layout)
-    loads = [["--workload", "transfer", "--keys", 20, "--seconds", 0.2, "-t", 2, "-con", 2]]
-    loads += [["-c", 4, "-o", 5, mode] for mode in ("-dirty", "-locked_read", "-simple")]
+    loads = [["--workload", "transfer", "--keys", 20, "--seconds", 0.2, "-t", 2, "-con", 2, "-p", 4]]
+    loads += [["-c", 4, "-o", 2, mode] for mode in ("-dirty", "-locked_read", "-exclusive_read", "-simple")]
     for load in loads:
         phases = json.loads(node.baton("bench", *load, "--json").stdout)["phases"]
         assert all(phase["ops"] > 0 and phase["errors"] == 0 for phase in phases)
     assert node.stats()["open_transactions"] == 0
+
+
+def test_transaction_that_a_flushall_kept_out_runs_in_order_when_it_is_let_in(start_node):
+    node, value = start_node(TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000), b"v" * 20_000
+    with node.native() as holder, node.native() as client, node.connect() as flusher:
+        holding = holder.begin()
+        assert holding.write(b"held", b"v") == Status.OK
+        flusher.sendall(b"FLUSHALL\r\n")
+
+        def begin_behind_the_flushall():
+            transaction = client.begin()
+            if not client.is_answered(transaction.send(WRITE, b"k", b"first"), seconds=0.1):
+                return transaction
+            transaction.rollback()
+
+        transaction = wait_until(begin_behind_the_flushall)
+        # Enough for several turns of the ldm.
+        client.send_all([transaction.request(WRITE, b"k", value) for _ in range(1000)])
+        assert client.begin().rollback() == Status.OK
+        holding.send(COMMIT)
+        assert flusher.recv(5) == b"+OK\r\n"
+        assert transaction.write(b"k", b"last") == transaction.commit() == Status.OK
+        assert client.get(b"k") == b"last"

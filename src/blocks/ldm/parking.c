@@ -185,6 +185,12 @@ static bool is_kept_out(const struct ldm *ldm, const struct request *request)
     return !is_plan(request) && ldm->keyspace.holders[KEYSPACE_EXCLUSIVE] > 0;
 }
 
+/* A transaction that is under way passes its line, so none of its operations may be left there. */
+static bool may_interrupt(const struct ldm *ldm, const struct request *next)
+{
+    return next->dialect != DIALECT_NATIVE || !ldm->branches;
+}
+
 static void advance_line(struct ldm *ldm, struct line *line)
 {
     line->is_behind_waiter = false;
@@ -196,7 +202,7 @@ static void advance_line(struct ldm *ldm, struct line *line)
         line->is_behind_waiter = start(ldm, &parked->request, parked);
         if (line->is_behind_waiter)
             return;
-        if (next && ldm->block.worker->is_overdue) {
+        if (next && ldm->block.worker->is_overdue && may_interrupt(ldm, &next->request)) {
             /* The next slice takes up the lines again. */
             ldm->keyspace.has_changed = true;
             return;
