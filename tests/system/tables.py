@@ -147,6 +147,10 @@ class Table:
         self.id = HEADER.unpack_from(body_of(self.client.call(TABLE_CREATE, value=self.schema(**indexes))))[1]
         return self
 
+    def open(self):
+        self.id = HEADER.unpack_from(body_of(self.client.call(TABLE_LIST, self.name.encode())))[1]
+        return self
+
     def drop(self):
         body_of(self.client.call(TABLE_DROP, self.name.encode()))
 
