@@ -114,7 +114,7 @@ class RandomCommands:
     def command(self):
         groups = [self.string_command, self.key_command, self.deadline_command, self.hash_command]
         command = self.random.choices(groups, weights=[4, 2, 2, 4])[0]()
-        if self.chance(0.03):
+        if self.chance(0.03) and command[0] != "NOSUCH":
             return self.pick([command[:1], command[:2], [*command, "extra"]])
         return command
 
