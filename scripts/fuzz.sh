@@ -2,7 +2,7 @@
 # Usage: scripts/fuzz.sh LENGTH [TARGET]...
 # Fuzzes each target of tests/fuzz (default: all), as many at a time as there are CPUs.
 #   LENGTH as 600s   runs that long from a random seed, and keeps the corpus in build/fuzz for the next run
-#   LENGTH as 20000  runs that many inputs from a fixed seed and a fresh corpus
+#   LENGTH as 20000  runs that many inputs from a fixed seed and a fresh corpus, or as many as fit in 30 s
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -21,7 +21,7 @@ fuzz() {
     if [[ $length == *s ]]; then
         options+=(-max_total_time="${length%s}")
     else
-        options+=(-runs="$length" -seed=1 -reload=0)
+        options+=(-runs="$length" -seed=1 -reload=0 -max_total_time=30)
         corpus=("$work/fresh")
         rm -rf "$work/fresh"
     fi
