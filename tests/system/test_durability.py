@@ -144,6 +144,25 @@ def test_tables_and_indexes_come_back_as_they_were_last_defined(start_fickle, ha
         assert Table(client, "new", "id:uint32:key").create().id > replaced.id
 
 
+@pytest.mark.parametrize("share", ["auto", 7])
+def test_a_running_checkpoint_shows_in_stats_and_does_not_hold_up_a_stop(start_fickle, share):
+    node = start_fickle(BackgroundCpuShare=share)
+    node.baton("put", "key", "value")
+    node.baton("checkpoint")
+    node.restart()  # with no redo, so that the next sync is a checkpoint's
+    with node.native() as client:
+        (node.directory / "hold-syncs").touch()
+        client.send(client.CHECKPOINT)
+        wait_until(lambda: client.stats()["durability"]["checkpoint_progress"] == 1)
+        figures = client.stats()["durability"]
+        assert (figures["checkpoint_running"], figures["checkpoints"]) == (True, 0)
+        assert figures["background_share"] == 0.07 if share == 7 else 0.02 <= figures["background_share"] <= 1
+        node.process.terminate()
+        (node.directory / "hold-syncs").unlink()
+        assert node.wait() == 0
+    assert node.restart().baton("get", "key").stdout == "value\n"
+
+
 def test_a_table_made_while_a_checkpoint_begins_is_kept(start_fickle):
     node = start_fickle()
     with node.native() as client:

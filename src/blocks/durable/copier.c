@@ -60,6 +60,16 @@ static bool copy_field(void *context, struct row *field)
     return false;
 }
 
+/* Walks a few buckets of an index whose rows take at most `bytes`. If they may be large, it walks only as
+ * much of a bucket as holds about one, so that neither the slice nor the job grows far past its size. */
+static uint64_t walk_a_step(struct hash_index *index, uint64_t position, uint64_t bytes, hash_visitor *visit,
+                            struct copy *copy)
+{
+    uint64_t steps = MAX(MIN(bytes / SLICE_BYTES, counter_get(&index->count)), 1);
+    uint64_t until = MIN(position + MAX(HASH_INDEX_END / steps, 1), HASH_INDEX_END);
+    return hash_index_walk(index, position, until, STEP_BUCKETS, visit, copy);
+}
+
 /* The map is looked up anew each time. If it has gone or been replaced since, redo holds that. */
 static void copy_fields(struct copy *copy, struct fragment *fragment)
 {
@@ -75,8 +85,9 @@ static void copy_fields(struct copy *copy, struct fragment *fragment)
         hash_index_find(&fragment->rows, key_hash(fragment->rows.hasher, map.key), map.key, &place);
     copy->map_key = map.key;
     if (row && row->kind == ROW_LARGE_MAP) {
-        cursor->field_position = hash_index_walk(&row_large_map(row)->fields, cursor->field_position,
-                                                 HASH_INDEX_END, STEP_BUCKETS, copy_field, copy);
+        struct large_map *large = row_large_map(row);
+        cursor->field_position =
+            walk_a_step(&large->fields, cursor->field_position, large->bytes, copy_field, copy);
         if (cursor->field_position < HASH_INDEX_END)
             return;
     }
@@ -133,8 +144,8 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
         if (cursor->maps.length)
             copy_fields(&copy, fragment);
         else
-            cursor->position = hash_index_walk(&fragment->rows, cursor->position, HASH_INDEX_END,
-                                               STEP_BUCKETS, copy_row, &copy);
+            cursor->position = walk_a_step(&fragment->rows, cursor->position,
+                                           counter_get(&partition->arena.used_bytes), copy_row, &copy);
     }
     note_progress(partition, cursor);
     return fragment != NULL;
