@@ -4,6 +4,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 # Each folder of src/ may include itself and those before it.
@@ -30,14 +31,30 @@ def may_include(source: Path, header: Path) -> bool:
     return layer in NODE_LAYERS[: NODE_LAYERS.index(folder) + 1]
 
 
-def violations(source: Path) -> Iterator[str]:
+def includes(source: Path) -> Iterator[tuple[int, Path]]:
     for number, line in enumerate(source.read_text().splitlines(), start=1):
-        if (match := INCLUDE.match(line)) and not may_include(source, header := Path(match[1] or match[2])):
+        if match := INCLUDE.match(line):
+            yield number, Path(match[1] or match[2])
+
+
+def upward_includes(source: Path) -> Iterator[str]:
+    for number, header in includes(source):
+        if not may_include(source, header):
             yield f"{source}:{number}: may not include {header}; the order is {' < '.join(NODE_LAYERS)}"
 
 
+def circles(sources: list[Path]) -> Iterator[str]:
+    """`#pragma once` would hide a circle of headers from the compiler."""
+    graph = {Path(*source.parts[1:]): [header for _, header in includes(source)] for source in sources}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        yield f"these headers include each other: {' < '.join(map(str, error.args[1]))}"
+
+
 def main() -> int:
-    found = [violation for name in sys.argv[1:] for violation in violations(Path(name))]
+    sources = [Path(name) for name in sys.argv[1:]]
+    found = [*(violation for source in sources for violation in upward_includes(source)), *circles(sources)]
     for violation in found:
         print(violation, file=sys.stderr)
     return 1 if found else 0

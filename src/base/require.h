@@ -4,13 +4,7 @@
 
 #include <pthread.h>
 
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-
-/* A loop that every request passes is compiled as one piece, with all that it calls but what is off its path.
- */
-#define HOT_LOOP __attribute__((flatten))
-#define OFF_PATH __attribute__((noinline))
+#include "base/hints.h"
 
 #define require(condition) (likely(condition) ? (void)0 : require_failed(__FILE__, __LINE__, #condition))
 

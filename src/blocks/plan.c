@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "blocks/outbox.h"
+#include "protocol/resp_encode.h"
 
 bool plan_charge(struct plan *plan, size_t bytes)
 {
@@ -40,7 +41,7 @@ struct plan *plan_create(struct pipeline *pipeline, size_t expected_steps)
     return plan;
 }
 
-void plan_destroy(struct plan *plan)
+static void destroy(struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->step_count; i++)
         if (plan->steps[i].holds_watch)
@@ -170,7 +171,9 @@ static void write_command(const struct plan *plan, const struct plan_command *co
 static void write_reply(const struct plan *plan, struct buffer *reply)
 {
     if (atomic_load(&plan->is_abandoned)) {
-        buffer_append(reply, bytes_of_string(plan->request.dialect == DIALECT_RESP3 ? "_\r\n" : "*-1\r\n"));
+        uint8_t null[RESP_FRAMING_BYTES_MAX];
+        uint8_t *end = resp_encode_null_array(null, plan->request.dialect == DIALECT_RESP3 ? RESP3 : RESP2);
+        buffer_append(reply, bytes_of(null, (size_t)(end - null)));
         return;
     }
     if (plan->is_array) {
@@ -189,5 +192,5 @@ void plan_finish(struct plan *plan, struct outbox *outbox, int status, uint64_t 
     if (status == BATON_OK)
         write_reply(plan, reply);
     outbox_end(outbox, &plan->request, status, epoch);
-    plan_destroy(plan);
+    destroy(plan);
 }

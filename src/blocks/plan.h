@@ -79,7 +79,6 @@ struct plan {
 
 /* Building can't fail on the way: without memory, the plan is refused when it is issued. */
 struct plan *plan_create(struct pipeline *pipeline, size_t expected_steps);
-void plan_destroy(struct plan *plan);
 /* Counts memory that the plan holds against the node's buffers. False if there is none left. */
 bool plan_charge(struct plan *plan, size_t bytes);
 /* The pointer holds until the next command is added. NULL without memory. */

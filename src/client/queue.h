@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/require.h"
+#include "base/hints.h"
 
 struct baton_queue {
     uint8_t *data;

@@ -20,7 +20,6 @@ struct recv {
     enum reading_state pause;     /* why the front end was last told to stop */
     enum admission admission;     /* as of this turn */
     bool has_query;               /* the layout has query threads */
-    size_t write_allowance_bytes; /* see intake.c */
     uint64_t next_complaint_ns;   /* see shortage.c */
     atomic_uint connection_count; /* main reads it to balance the recv blocks */
 };

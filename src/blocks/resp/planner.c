@@ -61,7 +61,8 @@ static void open_page(const struct plan_command *planned, enum dialect dialect, 
     open_array_of_count(planned, dialect, reply);
 }
 
-bool planner_keys_fit(const struct call *call, struct buffer *reply)
+/* False, with the error written, if one of the call's keys is past the limit. */
+static bool keys_fit(const struct call *call, struct buffer *reply)
 {
     struct bytes arguments = resp_request_after(&call->request, 0), key, values;
     while (arguments.length > BATON_KEY_BYTES_MAX &&
@@ -77,7 +78,7 @@ bool planner_keys_fit(const struct call *call, struct buffer *reply)
 void planner_add(struct call *call, struct plan *plan)
 {
     struct plan_command *planned = plan_add_command(plan, open_with_carried);
-    if (!planned || !planner_keys_fit(call, &planned->carried))
+    if (!planned || !keys_fit(call, &planned->carried))
         return;
     if (call->command->answer) {
         call->command->answer(call, &planned->carried);

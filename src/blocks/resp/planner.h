@@ -6,9 +6,6 @@
 /* Adds the call, of any kind, to the plan as one command. Its arguments must last as long as the plan. */
 void planner_add(struct call *call, struct plan *plan);
 
-/* False, with the error written, if one of the call's keys is past the limit. */
-bool planner_keys_fit(const struct call *call, struct buffer *reply);
-
 plan_opening planner_open_with_ok;
 
 command_planner planner_mget, planner_mset, planner_msetnx, planner_count, planner_rename;
