@@ -31,6 +31,7 @@ struct plan_share {
     enum keyspace_use held_use;
     uint64_t pinned_epoch;
     struct buffer output;
+    size_t charged_bytes; /* of it, to the output memory */
 
     /* Its answers. */
     int status;

@@ -9,7 +9,7 @@
 
 #define GRANT_BYTES_MAX (64 * KIB)
 
-enum { GRANTS_FOR_EACH_SHARER = 64 };
+enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 16 };
 
 static void *acquire(const struct arena *arena, size_t size)
 {
@@ -36,6 +36,7 @@ void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers
     *arena = (struct arena){
         .data_memory = data_memory,
         .grant_bytes = MIN(data_memory->limit / sharers / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX),
+        .tolerated_waste_bytes = MAX(data_memory->limit / sharers / TOLERATED_WASTE_SHARE, MIB),
         .cache = heap_create_cache(),
     };
     arena->small_flags = heap_create(HEAP_HUGE_PAGES, arena->cache);
@@ -103,6 +104,23 @@ void *arena_allocate_always(struct arena *arena, size_t size)
     if (!memory)
         fail_fast("the system refused %zu bytes within DataMemory; lower that setting", size);
     return memory;
+}
+
+void *arena_copy(struct arena *arena, const void *memory, size_t size)
+{
+    require(!loan_is_possible(size));
+    void *copy = heap_allocate(size, heap_without_cache(arena->small_flags));
+    if (!copy)
+        return NULL;
+    quota_force(arena->data_memory, arena_block_size(size));
+    counter_add(&arena->used_bytes, arena_block_size(size));
+    return memcpy(copy, memory, size);
+}
+
+size_t arena_waste_bytes(const struct arena *arena)
+{
+    size_t active_bytes = heap_active_bytes(arena->small_flags) + heap_active_bytes(arena->large_flags);
+    return active_bytes - MIN(active_bytes, counter_get(&arena->used_bytes) + arena->retired.bytes);
 }
 
 bool arena_has_room(const struct arena *arena, size_t size)

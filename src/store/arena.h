@@ -13,6 +13,7 @@ struct arena {
     /* Taken from the shared quota and not yet used, so that a row costs no atomic operation. */
     size_t spare_bytes;
     size_t grant_bytes;
+    size_t tolerated_waste_bytes;
     struct quota *data_memory;
     int small_flags, large_flags; /* for mallocx() */
     unsigned cache;
@@ -36,6 +37,11 @@ void *arena_allocate(struct arena *arena, size_t size);
 /* Passes DataMemory if it must: for what was promised, or replaces as much. */
 __attribute__((returns_nonnull)) void *arena_allocate_always(struct arena *arena, size_t size);
 bool arena_has_room(const struct arena *arena, size_t size);
+
+/* For a block that is stranded (heap.h). The caller retires the old one. NULL if the system has no memory. */
+void *arena_copy(struct arena *arena, const void *memory, size_t size);
+/* What its pages take beyond its blocks. */
+size_t arena_waste_bytes(const struct arena *arena);
 
 void arena_free(struct arena *arena, void *memory, size_t size);
 /* Frees memory that a query thread may still be reading, once none can be. It stops counting at once. */

@@ -43,11 +43,31 @@ void heap_free(void *memory, size_t size, int flags)
     free(memory);
 }
 
+size_t heap_active_bytes(int flags)
+{
+    (void)flags;
+    return 0;
+}
+
+bool heap_is_stranded(const void *memory)
+{
+    (void)memory;
+    return false;
+}
+
+int heap_without_cache(int flags)
+{
+    return flags;
+}
+
 #else
 
 #include <jemalloc/jemalloc.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define REGION_BYTES_MIN (64 * MIB)
@@ -150,6 +170,49 @@ void *heap_allocate(size_t size, int flags)
 void heap_free(void *memory, size_t size, int flags)
 {
     sdallocx(memory, size, flags);
+}
+
+static unsigned arena_in(int flags)
+{
+    return (unsigned)(flags / MALLOCX_ARENA(0)) - 1;
+}
+
+/* jemalloc's ordinary statistics would have to be refreshed first, for all arenas at once. A jemalloc that
+ * lacks these experimental ones just gets no compaction. */
+size_t heap_active_bytes(int flags)
+{
+    char name[64];
+    snprintf(name, sizeof name, "experimental.arenas.%u.pactivep", arena_in(flags));
+    const _Atomic size_t *pages;
+    size_t size = sizeof pages;
+    /* A new arena has no name until the first refresh. */
+    if (mallctl(name, &pages, &size, NULL, 0) != 0 &&
+        (mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t)) != 0 ||
+         mallctl(name, &pages, &size, NULL, 0) != 0))
+        return 0;
+    return atomic_load(pages) * (size_t)getpagesize();
+}
+
+bool heap_is_stranded(const void *memory)
+{
+    static _Thread_local size_t query[3], depth;
+    if (!depth) {
+        depth = COUNT_OF(query);
+        mallctlnametomib("experimental.utilization.query", query, &depth);
+    }
+    struct {
+        const char *current_slab;
+        size_t free_blocks, blocks, slab_bytes, bin_free_blocks, bin_blocks;
+    } use;
+    if (mallctlbymib(query, depth, &use, &(size_t){sizeof use}, &memory, sizeof memory) != 0)
+        return false;
+    bool is_being_filled = (size_t)((const char *)memory - use.current_slab) < use.slab_bytes;
+    return !is_being_filled && use.free_blocks * 8 > use.blocks;
+}
+
+int heap_without_cache(int flags)
+{
+    return MALLOCX_ARENA(arena_in(flags)) | MALLOCX_TCACHE_NONE;
 }
 
 #endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 enum heap_pages { HEAP_SMALL_PAGES, HEAP_HUGE_PAGES };
@@ -17,3 +18,10 @@ int heap_create(enum heap_pages pages, unsigned cache);
 size_t heap_block_size(size_t size);
 void *heap_allocate(size_t size, int flags);
 void heap_free(void *memory, size_t size, int flags);
+
+/* The bytes of all the arena's pages that hold a block. */
+size_t heap_active_bytes(int flags);
+/* Whether the block shares its pages with many free ones, and new blocks are put elsewhere. */
+bool heap_is_stranded(const void *memory);
+/* The flags for a block that goes to the pages being filled, not to whichever place was freed last. */
+int heap_without_cache(int flags);

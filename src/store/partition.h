@@ -2,6 +2,7 @@
  * It knows no thread and no socket. One ldm at a time owns it; query threads read only what is marked. */
 #pragma once
 
+#include "store/compaction.h"
 #include "store/expiry.h"
 #include "store/hash_index.h"
 #include "store/watches.h"
@@ -42,6 +43,7 @@ struct partition {
     uint32_t kv_generation; /* raised each time that `kv` is emptied */
     struct arena arena;
     struct expiry expiry;
+    struct compaction compaction;
     struct watches watches;
     STAILQ_HEAD(, doomed_index) doomed;
     SLIST_HEAD(, table_index) dropped_indexes;

@@ -103,6 +103,16 @@ OFF_PATH void row_cursor_install(struct row_cursor *cursor, struct row *row)
         partition_discard_row(cursor->partition, old_row);
 }
 
+void row_cursor_move(struct row_cursor *cursor)
+{
+    struct row *old_row = cursor->row;
+    struct row *row = arena_copy(&cursor->partition->arena, old_row, row_size(old_row));
+    if (!row)
+        return;
+    relink(cursor, row);
+    arena_retire(&cursor->partition->arena, old_row, row_size(old_row));
+}
+
 /* A large map moves on to the new row. */
 static bool rewrite(struct row_cursor *cursor, const struct image *image, bool must)
 {

@@ -26,6 +26,9 @@ static inline void row_cursor_seek(struct row_cursor *cursor, struct partition *
 /* False, with nothing changed, if the row would grow and DataMemory is full; never false if `must`. */
 bool row_cursor_apply(struct row_cursor *cursor, const struct change *change, bool must);
 
+/* Puts the same row in a place of less waste. Nobody can tell, so there is nothing to log. */
+void row_cursor_move(struct row_cursor *cursor);
+
 /* The two halves of a PUT, for a transaction: build a row that no index holds, and later put it in the key's
  * place. Installing NULL deletes. */
 struct row *row_cursor_build(struct row_cursor *cursor, const struct change *put, bool must);

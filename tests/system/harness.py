@@ -95,6 +95,14 @@ class Node:
     def pid(self):
         return self.process.pid
 
+    def resident_bytes(self, *, peak=False):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[1]) << 10
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def log(self):
         """Standard error of every run so far."""
         return self.log_path.read_text(errors="replace")

@@ -10,6 +10,7 @@ import time
 import pytest
 
 from harness import BUILD, run, wait_until
+from resp_client import RespClient
 
 QUICK_WATCHDOG = {"TimeBetweenWatchDogCheck": 70}
 
@@ -123,6 +124,18 @@ def test_a_blocked_and_then_stopped_node_is_warned_of_and_lives(start_faulty):
         wait_until(lambda: node.log().count("no progress") > warnings, "the watchdog to look again")
         (node.directory / "blocked").unlink()
         assert client.receive().status == 0
+
+
+def test_a_jump_of_the_date_ends_neither_the_node_nor_a_transaction(start_faulty):
+    node = start_faulty(TransactionInactiveTimeout=600_000, **QUICK_WATCHDOG)
+    with node.native() as client, RespClient(node.port) as watch:
+        transaction = client.begin()
+        assert transaction.write(b"key", b"kept") == 0
+        for fault, years in ((b"fault:next-year", 1), (b"fault:last-year", -1)):
+            client.read(fault)
+            assert round((int(watch("TIME")[0]) - time.time()) / (365 * 24 * 3600)) == years
+            time.sleep(0.3)  # for a few of the watchdog's checks
+        assert transaction.commit() == 0
 
 
 def test_the_watchdog_warns_of_a_slow_disk(start_faulty):

@@ -32,10 +32,6 @@ def count_in(node, folder):
     return len(list(Path(f"/proc/{node.pid}/{folder}").iterdir()))
 
 
-def resident_bytes(node):
-    return int(Path(f"/proc/{node.pid}/statm").read_text().split()[1]) * 4096
-
-
 def write_and_read_back(node, name, stop):
     keys = [b"%s%d" % (name, i) for i in range(200)]
     with node.native() as client:
@@ -231,9 +227,9 @@ def test_a_thousand_reshapes_leak_no_thread_descriptor_or_memory(node):
     with node.native() as client:
         # The first query thread starts liburcu's helper, which stays.
         cycle(7 if SANITIZED else 50)
-        threads, descriptors, resident = count_in(node, "task"), count_in(node, "fd"), resident_bytes(node)
+        threads, descriptors, resident = count_in(node, "task"), count_in(node, "fd"), node.resident_bytes()
         # A sanitizer slows each one and holds freed memory back; it reports a leak itself when the node ends.
         cycle(20 if SANITIZED else 950)
         wait_until(lambda: count_in(node, "task") <= threads, "the old threads to end")
         assert count_in(node, "fd") == descriptors
-        assert SANITIZED or resident_bytes(node) < resident + (8 << 20)
+        assert SANITIZED or node.resident_bytes() < resident + (8 << 20)

@@ -223,6 +223,33 @@ static void with_readers_an_old_row_stays_whole_until_its_grace_period_ends(void
     assert_false(arena_reclaim(&fixture->partition->arena));
 }
 
+static void compaction_gives_back_the_pages_of_sparse_rows_and_changes_none(void **state)
+{
+#ifdef BATON_SANITIZED
+    skip(); /* the system's allocator doesn't tell which pages are sparse */
+#endif
+    struct fixture *fixture = *state;
+    struct partition *partition = fixture->partition;
+    uint32_t value[250] = {0};
+    struct change put = {.type = CHANGE_PUT, .value = bytes_of(value, sizeof value), .deadline_ms = 7};
+    for (value[0] = 0; value[0] < KEYS; value[0]++)
+        assert_true(apply(fixture, value[0], put));
+    for (uint32_t key = 0; key < KEYS; key++)
+        assert_true(key % 4 == 0 || apply(fixture, key, (struct change){.type = CHANGE_DELETE}));
+    size_t used_bytes = counter_get(&partition->arena.used_bytes);
+    assert_true(arena_waste_bytes(&partition->arena) > 2 * used_bytes);
+
+    while (compaction_run_slice(partition)) {
+    }
+    assert_true(arena_waste_bytes(&partition->arena) < used_bytes / 4);
+    assert_false(compaction_run_slice(partition));
+    assert_int_equal(counter_get(&partition->expiry.count), KEYS / 4);
+    for (value[0] = 0; value[0] < KEYS; value[0] += 4) {
+        assert_true(bytes_equal(row_value(find(fixture, value[0])), put.value));
+        assert_int_equal(row_deadline(find(fixture, value[0])), 7);
+    }
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -232,6 +259,7 @@ int main(void)
         TEST(a_full_partition_refuses_growth_and_takes_everything_else),
         TEST(an_emptied_partition_has_room_before_its_rows_are_freed),
         TEST(the_sweep_takes_just_the_expired_rows),
+        TEST(compaction_gives_back_the_pages_of_sparse_rows_and_changes_none),
         TEST(a_large_map_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row),
         TEST(with_readers_an_old_row_stays_whole_until_its_grace_period_ends),
     };

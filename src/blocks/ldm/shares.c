@@ -5,7 +5,12 @@
 #include "blocks/ldm/steps.h"
 
 /* A plan of up to ONE_TRIP_STEPS_MAX runs in one piece, which takes about as long as a batch may. */
-enum { ONE_TRIP_STEPS_MAX = 2048, SLICE_STEPS = 512, KEPT_OUTPUT_BYTES_MAX = 256 * KIB };
+enum {
+    ONE_TRIP_STEPS_MAX = 2048,
+    SLICE_STEPS = 512,
+    KEPT_OUTPUT_BYTES_MAX = 256 * KIB,
+    UNCHARGED_OUTPUT_BYTES = 16 * KIB
+};
 
 static bool has_key(const struct plan_step *step)
 {
@@ -186,11 +191,23 @@ static void release(struct ldm *ldm, struct plan_share *share)
         parking_on_plan_done(ldm, share->plan->request.connection);
 }
 
+/* Many plans may be half done at once, long before send sees any of their replies. */
+static void charge_output(struct ldm *ldm, struct plan_share *share)
+{
+    struct quota *memory = &ldm->pipeline->output_memory;
+    if (share->output.length < share->charged_bytes + UNCHARGED_OUTPUT_BYTES)
+        return;
+    quota_force(memory, share->output.length - share->charged_bytes);
+    share->charged_bytes = share->output.length;
+    share->output.failed |= reply_memory_is_exhausted(memory);
+}
+
 static void run_slice(struct ldm *ldm, struct plan_share *share)
 {
     struct plan *plan = share->plan;
     const struct plan_step *stage_end = &plan->steps[plan->run->stage_end];
     for (int i = 0; share->run_count < share->step_count && share->steps[share->run_count] < stage_end; i++) {
+        charge_output(ldm, share);
         if (i == SLICE_STEPS || !steps_run(ldm, plan, share->steps[share->run_count], &share->output,
                                            plan->run->epoch, &share->epoch)) {
             TAILQ_INSERT_TAIL(&ldm->busy_shares, share, link);
@@ -198,6 +215,7 @@ static void run_slice(struct ldm *ldm, struct plan_share *share)
         }
         share->run_count++;
     }
+    charge_output(ldm, share);
     if (plan->run->stage_end == plan->step_count)
         release(ldm, share);
     else

@@ -105,7 +105,8 @@ bool upkeep_run_slice(struct ldm *ldm)
     if (!upkeep->is_in_pass)
         return false;
     struct partition *partition = ldm->partitions[upkeep->next_partition];
-    if (partition_tidy(partition) || expiry_sweep(partition, upkeep->pass_unix_ms))
+    if (partition_tidy(partition) || expiry_sweep(partition, upkeep->pass_unix_ms) ||
+        compaction_run_slice(partition))
         reclaim(ldm);
     else if (++upkeep->next_partition == ldm->partition_count)
         end_pass(ldm);

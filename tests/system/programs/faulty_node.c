@@ -1,5 +1,8 @@
-/* batond with bugs, for test_crash.py. It is the real node, but its recv() goes wrong in the way that the
- * received bytes ask for, and its fdatasync() waits while a file named "slow-disk" exists. */
+/* batond with bugs and bad luck. It is the real node, but its recv() goes wrong in the way that the received
+ * bytes ask for, its fdatasync() waits while a file named "slow-disk" exists, and its send() while one named
+ * "slow-send" does, which it tells with one named "send-waits". */
+#include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -8,9 +11,10 @@
 #include "base/bytes.h"
 #include "base/require.h"
 
-enum { POLL_US = 10000 };
+enum { POLL_US = 10000, SECONDS_OF_A_YEAR = 365 * 24 * 3600 };
 
 static volatile bool is_endless = true;
+static atomic_long date_error_seconds;
 
 static void wait_while_exists(const char *path)
 {
@@ -46,7 +50,29 @@ ssize_t recv(int socket, void *bytes, size_t size, int flags)
         overflow_the_stack(bytes);
     if (asks_for("fault:block", bytes, length))
         wait_while_exists("blocked");
+    if (asks_for("fault:next-year", bytes, length))
+        date_error_seconds = SECONDS_OF_A_YEAR;
+    if (asks_for("fault:last-year", bytes, length))
+        date_error_seconds = -SECONDS_OF_A_YEAR;
     return length;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+ssize_t send(int socket, const void *bytes, size_t size, int flags)
+{
+    if (access("slow-send", F_OK) == 0)
+        close(creat("send-waits", 0));
+    wait_while_exists("slow-send");
+    return syscall(SYS_sendto, socket, bytes, size, flags, NULL, 0);
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_REALTIME)
+        time->tv_sec += date_error_seconds;
+    return result;
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */

@@ -1,0 +1,10 @@
+#!/bin/bash
+# Usage: scripts/soak.sh SECONDS [--seed N]
+# Runs a nearly full node for that long under changing value sizes, expiry, checkpoints and reshapes. It checks every
+# value that it reads, and that the node's memory stays within 1.3 times DataMemory plus ClientBufferMemory.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+scripts/install-deps.sh build test
+make -s -j "$(nproc)" >&2
+exec build/venv/bin/python -B tests/system/soak.py "$@"

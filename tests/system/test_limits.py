@@ -1,0 +1,197 @@
+"""Each limit of docs/limits.md refuses clearly, within a cap on memory, and lets the client go on.
+
+Keys and values are in test_native.py and test_resp_keys.py, tables in test_tables.py, and scans in test_scans.py.
+"""
+
+import os
+import re
+import resource
+import time
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+
+from capped import MEMORY_CAP, MIB, assert_peak_below
+from harness import SANITIZED, wait_until
+from native import NativeClient, Status
+from resp_client import OK, PONG, RespClient, encode, error, is_error
+
+READ, WRITE, BEGIN, SHARED = NativeClient.READ, NativeClient.WRITE, NativeClient.BEGIN, NativeClient.SHARED
+PARTS_MAX, TRANSACTIONS_MAX, PARKED_MAX = 1 << 20, 1 << 16, 1 << 17
+
+millions = pytest.mark.skipif(SANITIZED, reason="a million parts take too long under a sanitizer")
+
+
+@pytest.fixture
+def start(start_node):
+    return partial(start_node, prefix=MEMORY_CAP, ClientBufferMemory="256M")
+
+
+def statuses_of(client, frames, count):
+    """Of the first `count` replies, which must have no bodies."""
+    client.socket.sendall(frames)
+    return [reply[2] for reply in client.REPLY.iter_unpack(client.take(count * client.REPLY.size))]
+
+
+def wait_until_all_is_given_back(node):
+    """recv keeps a few buffers for reuse."""
+    wait_until(lambda: (stats := node.stats())["input_memory"] < 5 * MIB and stats["open_transactions"] == 0)
+
+
+@millions
+def test_a_transaction_takes_a_million_operations_and_is_rolled_back_at_one_more(start):
+    node = start()
+    with node.native() as client:
+        transaction = client.begin()
+        assert transaction.write(b"key", b"") == Status.OK
+        read = client.frame(READ, b"key", transaction=transaction.number)
+        assert set(statuses_of(client, read * (PARTS_MAX - 1), PARTS_MAX - 1)) == {Status.OK}
+        assert transaction.read(b"key").status == transaction.commit() == Status.TOO_LARGE
+        assert client.get(b"key") is None
+    assert_peak_below(node, 64)
+
+
+@millions
+def test_a_command_or_a_multi_takes_a_million_parts_and_no_more(start):
+    node = start(ClientBufferMemory="1G")
+    with RespClient(node.port) as client:
+        command = b"*%d\r\n$6\r\nEXISTS\r\n" % PARTS_MAX + b"$1\r\nk\r\n" * (PARTS_MAX - 1)
+        assert client("SET", "k", 1) == OK
+        client.send(command)
+        assert client.receive() == PARTS_MAX - 1
+
+        assert client("MULTI") == OK
+        client.send(command)
+        client.receive()
+        assert is_error(client("DEL", "k"), "ERR past a limit")
+        assert is_error(client("EXEC"), "EXECABORT")
+
+        client.send(b"*%d\r\n" % (PARTS_MAX + 1))
+        assert client.receive() == error("ERR Protocol error: invalid multibulk length")
+    assert_peak_below(node, 300)
+
+
+def test_open_transactions_are_refused_past_their_limit_until_some_end(start):
+    node = start()
+    with node.native() as other:
+        with node.native() as hoarder:
+            numbers = range(1, TRANSACTIONS_MAX + 1)
+            frames = b"".join(hoarder.frame(READ, b"key", flags=BEGIN | SHARED, transaction=n) for n in numbers)
+            assert set(statuses_of(hoarder, frames, TRANSACTIONS_MAX)) == {Status.NO_SUCH_ROW}
+            assert other.begin().write(b"other", b"v") == Status.TOO_MANY_TRANSACTIONS
+            assert other.write(b"other", b"v") == Status.OK
+        wait_until_all_is_given_back(node)
+        assert other.begin().write(b"key", b"v") == Status.OK
+    assert_peak_below(node, 64)
+
+
+def test_operations_that_wait_for_locks_are_refused_past_their_limit_and_the_rest_run(start):
+    node = start(TransactionDeadlockDetectionTimeout=600_000)
+    with node.native() as holder, node.native() as crowd:
+        transaction = holder.begin()
+        assert transaction.write(b"key", b"held") == Status.OK
+        frames = crowd.frame(WRITE, b"key", b"waited") * (PARKED_MAX + 1)
+        assert statuses_of(crowd, frames, 1) == [Status.TOO_MANY_OPERATIONS]
+        assert transaction.commit() == Status.OK
+        assert set(statuses_of(crowd, b"", PARKED_MAX)) == {Status.OK}
+    wait_until_all_is_given_back(node)
+    assert_peak_below(node, 128)
+
+
+def test_a_full_queue_for_one_key_times_out_as_a_whole(start):
+    node = start(TransactionDeadlockDetectionTimeout=50)
+    count = PARKED_MAX // (8 if SANITIZED else 1)
+    with node.native() as holder, node.native() as crowd:
+        assert holder.begin().write(b"key", b"held") == Status.OK
+        assert set(statuses_of(crowd, crowd.frame(WRITE, b"key") * count, count)) == {Status.LOCK_TIMEOUT}
+
+
+def test_locks_count_against_client_buffer_memory(start):
+    node = start(ClientBufferMemory="16M")
+    with node.native() as client:
+        transaction = client.begin()
+        replies = client.pipeline(transaction.request(READ, b"%4000d" % i, flags=SHARED) for i in range(3000))
+        assert Status.TOO_MANY_OPERATIONS in {reply.status for reply in replies}
+        assert transaction.commit() == Status.TOO_MANY_OPERATIONS
+    wait_until_all_is_given_back(node)
+    assert_peak_below(node, 40)
+
+
+@pytest.mark.parametrize("opening", [["MULTI"], ["PING"]], ids=["multi", "watch"])
+def test_queued_commands_and_watches_count_against_client_buffer_memory(start, opening):
+    node = start(ClientBufferMemory="16M")
+    name = "GET" if opening == ["MULTI"] else "WATCH"
+    with RespClient(node.port) as client:
+        client(*opening)
+        replies = [client(name, b"%4000d" % i) for i in range(3000)]
+        assert error("ERR the node has no buffer memory for this request") in replies
+    wait_until_all_is_given_back(node)
+    assert_peak_below(node, 40)
+
+
+def test_a_request_that_can_never_fit_is_refused_before_it_has_all_come(start):
+    node = start(ClientBufferMemory="16M")
+    value = bytes(32 * MIB)
+    with node.native() as client:
+        frame = client.frame(WRITE, b"key", value, request_id=77)
+        client.socket.sendall(frame[:-1])
+        assert client.wait(77).status == Status.BUFFERS_FULL
+        client.socket.sendall(frame[-1:])
+        assert client.get(b"key") is None
+    with RespClient(node.port) as client:
+        with pytest.raises(ConnectionError):
+            client.send(encode("SET", "key", value))
+        assert client.receive() == error("ERR the node has no buffer memory for this request")
+    assert_peak_below(node, 40)
+
+
+def test_the_largest_value_fits_in_the_least_automatic_client_buffer_memory(start):
+    value = bytes(64 * MIB)
+    with RespClient(start(ClientBufferMemory="160M").port) as client:
+        assert client("SET", "key", value) == OK
+        assert client("GET", "key") == value
+
+
+def test_connections_past_max_clients_are_told_why_until_one_leaves(start):
+    node = start(MaxClients=3)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(RespClient(node.port)) for _ in range(4)]
+        assert clients.pop().receive() == error("ERR max number of clients reached")
+        assert "MaxClients" in node.baton("get", "key", status=3).stderr
+        assert [client("PING") for client in clients] == [PONG] * 3
+    wait_until(lambda: node.baton("put", "key", "value", status=None).returncode == 0)
+    assert node.log().count("refusing connections") <= 2
+
+
+def test_a_low_limit_on_descriptors_lowers_max_clients_and_leaves_some_for_the_files(start_node):
+    node = start_node(prefix=["prlimit", "--nofile=100"], Durability="commit", RedoLogSize="4M")
+    allowed = int(re.search(r"may open only 100 files, so it takes (\d+) clients", node.log())[1])
+    with ExitStack() as stack:
+        admin = stack.enter_context(node.native())
+        clients = [stack.enter_context(RespClient(node.port)) for _ in range(allowed)]
+        assert clients.pop().receive() == error("ERR max number of clients reached")
+        assert clients[-1]("SET", "key", "value") == OK
+        assert admin.call(admin.CHECKPOINT).status == admin.reshape("wide").status == Status.OK
+
+
+def test_with_no_descriptor_left_the_node_neither_spins_nor_ends_and_accepts_again_later(start_node):
+    node = start_node(Durability="commit", RedoLogSize="4M")
+    with node.native() as admin:
+        highest = max(int(name) for name in os.listdir(f"/proc/{node.pid}/fd"))
+        usual = resource.prlimit(node.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(node.pid, resource.RLIMIT_NOFILE, (highest + 1, usual[1]))
+        with ExitStack() as stack:
+            waiting = [stack.enter_context(RespClient(node.port)) for _ in range(highest)][-1]
+            waiting.send(encode("PING"))
+            wait_until(lambda: "can't accept connections: Too many open files" in node.log(), "the warning")
+            before = node.cpu_seconds()
+            time.sleep(0.5)
+            assert node.cpu_seconds() - before < 0.1
+
+            assert admin.write(b"key", b"value") == Status.OK
+            assert b"Too many open files" in admin.reshape("wide").body
+            assert admin.call(admin.CHECKPOINT).status == Status.OK
+
+            resource.prlimit(node.pid, resource.RLIMIT_NOFILE, usual)
+            assert waiting.receive() == PONG
