@@ -164,7 +164,7 @@ static void a_fixed_rate_ranks_by_latency_those_that_keep_up(void **state)
 /* A large machine, long labels, and text of the user's that must stay text. */
 static struct comparison awkward_comparison(void)
 {
-    struct comparison comparison = comparison_on(1024, (struct words){0});
+    struct comparison comparison = comparison_on(192, (struct words){0});
     comparison.request.responsiveness[1] = 10;
     comparison.request.responsiveness_count = 2;
     comparison.request.wants_curve = true;

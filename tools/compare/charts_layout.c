@@ -64,14 +64,17 @@ static unsigned blocks_shown(const struct run *run, size_t thread)
 static size_t arrange(struct diagram_column columns[COLUMNS], const struct run *run)
 {
     size_t tallest = 0;
-    for (size_t i = 0; i < run_thread_count(run); i++) {
-        const struct thread_plan *plan = &run->config.layout.threads[i];
-        size_t peers = run_threads_of_type(run, plan->type);
-        if (peers > BOXES_OF_A_TYPE_MAX && i != run_busiest_thread(run, plan->type))
-            continue;
-        struct diagram_column *column = &columns[column_of(plan->type)];
-        column->boxes[column->count++] = (struct thread_box){i, peers > BOXES_OF_A_TYPE_MAX ? peers : 1};
-        int chips_width = __builtin_popcount(blocks_shown(run, i)) * (CHIP_WIDTH + CHIP_GAP) - CHIP_GAP;
+    for (size_t i = 0; i < run_thread_count(run);) {
+        enum block_type type = run->config.layout.threads[i].type;
+        size_t peers = run_threads_of_type(run, type);
+        struct thread_box box = {i, 1};
+        if (peers > BOXES_OF_A_TYPE_MAX)
+            box = (struct thread_box){run_busiest_thread(run, type), peers};
+        i += box.stands_for;
+        struct diagram_column *column = &columns[column_of(type)];
+        column->boxes[column->count++] = box;
+        int chips_width =
+            __builtin_popcount(blocks_shown(run, box.thread)) * (CHIP_WIDTH + CHIP_GAP) - CHIP_GAP;
         column->width = MAX(column->width, MAX(chips_width + 2 * PADDING, BOX_WIDTH_MIN));
         tallest = MAX(tallest, column->count);
     }

@@ -48,32 +48,23 @@ static double growth(struct interval interval, const char *counter)
     return fmax(json_number_value(after) - json_number_value(before), 0);
 }
 
-static const json_t *element_with(const json_t *array, const char *key, const char *wanted)
+static struct interval part_of(struct interval whole, const char *list, size_t index)
 {
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *value = json_string_value(json_object_get(json_array_get(array, i), key));
-        if (value && strcmp(value, wanted) == 0)
-            return json_array_get(array, i);
-    }
-    return NULL;
+    return (struct interval){json_array_get(json_object_get(whole.before, list), index),
+                             json_array_get(json_object_get(whole.after, list), index)};
 }
 
-static struct interval part_of(struct interval whole, const char *list, const char *key, const char *wanted)
+/* The node lists its threads in the order of its layout. */
+static struct interval thread_of(struct interval node, size_t thread)
 {
-    return (struct interval){element_with(json_object_get(whole.before, list), key, wanted),
-                             element_with(json_object_get(whole.after, list), key, wanted)};
-}
-
-static struct interval thread_of(struct interval node, const struct run *run, size_t thread)
-{
-    return part_of(node, "threads", "name", run->config.layout.threads[thread].name);
+    return part_of(node, "threads", thread);
 }
 
 static double growth_of_all_threads(struct interval node, const struct run *run, const char *counter)
 {
     double total = 0;
     for (size_t i = 0; i < run_thread_count(run); i++)
-        total += growth(thread_of(node, run, i), counter);
+        total += growth(thread_of(node, i), counter);
     return total;
 }
 
@@ -90,7 +81,12 @@ static void record_activities(struct thread_figures *figures, struct interval th
 
 static struct interval block_of(struct interval thread, enum block_type stage)
 {
-    return part_of(thread, "blocks", "type", block_type_name(stage));
+    for (size_t i = 0;; i++) {
+        struct interval block = part_of(thread, "blocks", i);
+        const char *type = json_string_value(json_object_get(block.after, "type"));
+        if (!type || strcmp(type, block_type_name(stage)) == 0)
+            return block;
+    }
 }
 
 /* Of the blocks that never leave their thread. */
@@ -106,7 +102,7 @@ static double resident_blocks_ns(struct interval thread)
  * thread's own blocks leave unexplained. */
 static double sending_weight(const struct run *run, struct interval node, size_t index)
 {
-    struct interval thread = thread_of(node, run, index);
+    struct interval thread = thread_of(node, index);
     if (run->config.layout.threads[index].nosend)
         return 0;
     return fmax(growth(thread, "busy_ns") - resident_blocks_ns(thread), 1);
@@ -117,7 +113,7 @@ static double send_ns_for_unit_of_weight(const struct run *run, struct interval 
     double send_ns = 0;
     double weight = 0;
     for (size_t i = 0; i < run_thread_count(run); i++) {
-        send_ns += fmax(growth(block_of(thread_of(node, run, i), BLOCK_SEND), "busy_ns"), 0);
+        send_ns += fmax(growth(block_of(thread_of(node, i), BLOCK_SEND), "busy_ns"), 0);
         weight += sending_weight(run, node, i);
     }
     return send_ns / weight;
@@ -165,7 +161,7 @@ static void record_threads(struct run *run, struct interval node, double ops, do
     double send_ns = send_ns_for_unit_of_weight(run, node);
     double busiest_ns = 0;
     for (size_t i = 0; i < run_thread_count(run); i++) {
-        struct interval thread = thread_of(node, run, i);
+        struct interval thread = thread_of(node, i);
         struct thread_figures *figures = &run->threads[i];
         record_activities(figures, thread, elapsed_ns);
         record_blocks(figures, thread, send_ns * sending_weight(run, node, i), ops, totals);

@@ -184,11 +184,12 @@ struct sheet summary_threads(const struct comparison *comparison, const struct v
     sheet_add_column(&sheet, "", COLUMN_BAR);
     add_numbers(&sheet, (const char *[]){"work", "spin", "queued", "sleep", "flush", NULL});
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
-        size_t first_row = sheet.row_count;
-        for (size_t i = 0; i < run_thread_count(run); i++)
-            if (run_thread_count(run) <= THREADS_LISTED_MAX ||
-                i == run_busiest_thread(run, run->config.layout.threads[i].type))
-                add_thread_row(&sheet, run, i, sheet.row_count == first_row);
+        bool lists_all = run_thread_count(run) <= THREADS_LISTED_MAX;
+        for (size_t i = 0; i < run_thread_count(run);) {
+            enum block_type type = run->config.layout.threads[i].type;
+            add_thread_row(&sheet, run, lists_all ? i : run_busiest_thread(run, type), i == 0);
+            i += lists_all ? 1 : run_threads_of_type(run, type);
+        }
     }
     return sheet;
 }
