@@ -93,7 +93,9 @@ class Lab:
         command = self._command(server, f"{flags} --seconds {PATIENCE_SECONDS}", prefix)
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as load:
             try:
-                time.sleep(0.1)
+                while load.poll() is None and len(os.listdir(f"/proc/{load.pid}/task")) < 2:  # its phase has a thread
+                    time.sleep(0.01)
+                time.sleep(0.05)
                 yield figures
             finally:
                 load.send_signal(signal.SIGINT)

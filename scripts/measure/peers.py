@@ -63,13 +63,13 @@ def measure_sizes(lab: Lab) -> None:
             servers = start_all(lab)
             grown = fill(lab, servers, strings(keys, size))
             for command in ("GET", "SET"):
-                results = race(lab, servers, load(strings(keys, size), command, 8, depth), share=0.5)
+                results = race(lab, servers, load(strings(keys, size), command, 8, depth), share=0.25)
                 speeds.append(speed_row(f"{label}, {command} 8x{depth}", results, Target(0.9)))
         memories.append(memory_row(f"{label}, {count(keys)} keys", grown, keys, Target(at_most=1.25)))
         ratios.append(cost_ratio(grown))
     mean = Target(at_most=1).judge(statistics.geometric_mean(ratios))
     memories.append(["geometric mean", "", *("" for _ in PEERS), *mean])
-    print_table("Speed by value size", ["Value, load", *HEADING], speeds, "These runs are half as long.")
+    print_table("Speed by value size", ["Value, load", *HEADING], speeds, "These runs are a quarter as long.")
     print_table("Memory for each key, by value size", ["Value", *HEADING], memories)
 
 

@@ -42,9 +42,10 @@ def counters_of(node: Baton) -> Figures:
     return {"busy_ns": busy_ns, "syscalls": stats["syscalls"], "signals": tc["signals"], "flushes": tc["flushes"]}
 
 
-def read_with_counters(lab: Lab, node: Baton, flags: str) -> Figures:
+def run_with_counters(lab: Lab, node: Baton, flags: str) -> Figures:
+    """`busy_ns_per_op` leaves out spinning, which a load that is slower than the node would add."""
     before = counters_of(node)
-    figures = lab.timed(node, f"{flags} {LONE_READ}")()
+    figures = lab.timed(node, flags)()
     grown = {name: value - before[name] for name, value in counters_of(node).items()}
     return {
         **figures,
@@ -58,12 +59,12 @@ def measure_layouts(lab: Lab) -> None:
     """what batches gain, what threads cost, and what responsiveness changes"""
     flags = lab.flexasynch(lab.rows(MILLION))
     eager, patient = "three-stage, responsiveness 10", "three-stage, responsiveness 0"
-    nodes = {layout: Baton(cpus_for(lab, layout), layout) for layout in LAYOUTS}
+    nodes = {layout: start_with_table(lab, Baton(cpus_for(lab, layout), layout), flags) for layout in LAYOUTS}
     for name, level in ((patient, 0), (eager, 10)):
-        nodes[name] = Baton(cpus_for(lab, "three-stage"), "three-stage", SchedulerResponsiveness=level)
-    for node in nodes.values():
-        start_with_table(lab, node, flags)
-    results = lab.take_turns({name: partial(read_with_counters, lab, node, flags) for name, node in nodes.items()})
+        node = Baton(cpus_for(lab, "three-stage"), "three-stage", SchedulerResponsiveness=level)
+        nodes[name] = start_with_table(lab, node, flags)
+    reads = f"{flags} {LONE_READ}"
+    results = lab.take_turns({name: partial(run_with_counters, lab, node, reads) for name, node in nodes.items()})
 
     heading = ["Layout", "Reads a second", "Working CPU a read", "System calls a read", "tc's signals a flush"]
     rows = [
@@ -165,25 +166,26 @@ def measure_tables(lab: Lab) -> None:
     scan = f"--workload scan --keys {keys}"
     node = start_with_table(lab, Baton(lab.server_cpus), f"{scan} -t 4 -con 4")
     lab.bench(node, f"{flags} --kv -insert")
-    results = lab.take_turns(
-        {
-            "kv": lab.timed(node, f"{flags} --kv {LONE_READ}"),
-            "table": lab.timed(node, f"{flags} {LONE_READ}"),
-            "scan": lab.timed(node, f"{scan} --reuse --scan-rows 100 -t 4 -con 4 -p 4"),
-        }
-    )
+    loads = {
+        "kv": f"{flags} --kv {LONE_READ}",
+        "table": f"{flags} {LONE_READ}",
+        "scan": f"{scan} --reuse --scan-rows 100 -t 4 -con 4 -p 4",
+    }
+    results = lab.take_turns({name: partial(run_with_counters, lab, node, load) for name, load in loads.items()})
 
     def row(label: str, name: str, *verdict: str) -> list[str]:
-        return [label, rate(results[name]), duration(results[name]["server_ns_per_op"]), *verdict]
+        return [label, rate(results[name]), duration(results[name]["busy_ns_per_op"]), *verdict]
 
     table_speed = results["table"]["ops_per_sec"] / results["kv"]["ops_per_sec"]
-    scan_cost = results["scan"]["server_ns_per_op"] / results["table"]["server_ns_per_op"]
+    scan_cost = results["scan"]["busy_ns_per_op"] / results["table"]["busy_ns_per_op"]
     rows = [
         row("kv, 96 bytes by key", "kv", "", ""),
         row("25 columns by key; speed to kv's", "table", *Target(0.85).judge(table_speed)),
         row("range scans of 100 rows; CPU to key reads'", "scan", *Target(at_most=1).judge(scan_cost)),
     ]
-    print_table(f"Tables of {count(keys)} rows", ["Read", "Rows a second", "CPU a row", "Ratio", "Target"], rows)
+    print_table(
+        f"Tables of {count(keys)} rows", ["Read", "Rows a second", "Working CPU a row", "Ratio", "Target"], rows
+    )
 
 
 def measure_full_scan(lab: Lab) -> None:

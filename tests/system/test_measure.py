@@ -1,0 +1,40 @@
+"""The measuring scripts, at a size that says nothing about speed."""
+
+import os
+import re
+import shutil
+import sys
+
+import pytest
+
+from harness import ROOT, SANITIZED, run
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="they measure release builds")
+
+
+def measure(script, *sections, status=0, **env):
+    trial = ["--scale", 0.002, "--seconds", 0.02, "--repeat", 1]
+    command = [sys.executable, "-B", ROOT / "scripts/measure" / script, *trial, *sections]
+    return run(*command, env={**os.environ, **env}, status=status)
+
+
+def targets_in(markdown):
+    return re.findall(r"\| +([≤≥] \S+)(?: \*\*missed\*\*)? \|$", markdown, re.MULTILINE)
+
+
+def test_baton_and_a_peer_are_set_beside_each_target():
+    markdown = measure("peers.py", "batches", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    assert re.search(r"\| +baton \| +Redis \| +Ratio \|", markdown)
+    assert targets_in(markdown) == ["≥ 2x", "≥ 2x", "≤ 0.333x"]
+
+
+def test_only_the_sections_that_are_named_run():
+    markdown = measure("targets.py", "tables", "rondb").stdout
+    assert re.findall(r"^### (\S+)", markdown, re.MULTILINE) == ["Tables", "RonDB's"]
+    assert targets_in(markdown) == ["≥ 0.85x", "≤ 1x"]
+
+
+def test_a_section_that_cannot_be_measured_fails_and_the_next_still_runs():
+    result = measure("targets.py", "baseline", "tables", status=3, BASELINE_BATOND=shutil.which("false"))
+    assert "baseline could not be measured" in result.stderr
+    assert "### Tables" in result.stdout
