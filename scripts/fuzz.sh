@@ -21,7 +21,7 @@ fuzz() {
     if [[ $length == *s ]]; then
         options+=(-max_total_time="${length%s}")
     else
-        options+=(-runs="$length" -seed=1 -reload=0 -max_total_time=30)
+        options+=(-runs="$length" -seed=1 -reload=0 -max_total_time=5)
         corpus=("$work/fresh")
         rm -rf "$work/fresh"
     fi

@@ -6,6 +6,7 @@ Keys and values are in test_native.py and test_resp_keys.py, tables in test_tabl
 import os
 import re
 import resource
+import sys
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -13,7 +14,7 @@ from functools import partial
 import pytest
 
 from capped import MEMORY_CAP, MIB, assert_peak_below
-from harness import SANITIZED, wait_until
+from harness import ROOT, SANITIZED, run, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
@@ -195,3 +196,8 @@ def test_with_no_descriptor_left_the_node_neither_spins_nor_ends_and_accepts_aga
 
             resource.prlimit(node.pid, resource.RLIMIT_NOFILE, usual)
             assert waiting.receive() == PONG
+
+
+@pytest.mark.skipif(SANITIZED, reason="it checks the node's memory")
+def test_a_moment_of_the_soak_finds_nothing_wrong():
+    assert "all right" in run(sys.executable, "-B", ROOT / "tests/system/soak.py", 1).stdout
