@@ -163,8 +163,10 @@ class Node:
         return self.start(wait=wait)
 
     def _end_with(self, signal_number):
+        # In this order: a SIGCONT during the exit would hang the leak checker, which stops the threads.
+        if signal_number != signal.SIGKILL:
+            self.process.send_signal(signal.SIGCONT)
         self.process.send_signal(signal_number)
-        self.process.send_signal(signal.SIGCONT)
         return self.wait()
 
     def connect(self):
