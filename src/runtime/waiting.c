@@ -2,6 +2,8 @@
 
 /* A longer step of the spin loop means that the thread lost its CPU, and was not spinning. */
 #define SPIN_STEP_NS_MAX (20 * NS_PER_US)
+/* Looking at the sockets is a system call, which a spinning thread makes only this often. */
+#define SPIN_POLL_INTERVAL_NS (2 * NS_PER_US)
 #define SPIN_BUDGET_NS_MIN (4 * NS_PER_US)
 
 static void relax_cpu(void)
@@ -26,7 +28,8 @@ static bool spin(struct worker *worker, uint64_t until_ns)
     bool has_work = false;
     while (!has_work && worker->now_ns < until_ns) {
         relax_cpu();
-        has_work = worker_has_input(worker) || (worker->has_sockets && worker_poll(worker, 0));
+        bool may_poll = worker->has_sockets && worker->now_ns - worker->polled_ns >= SPIN_POLL_INTERVAL_NS;
+        has_work = worker_has_input(worker) || (may_poll && worker_poll(worker, 0));
         uint64_t now_ns = worker_read_clock(worker);
         counter_add(&worker->counters.spin_ns, MIN(now_ns - worker->now_ns, SPIN_STEP_NS_MAX));
         worker->now_ns = now_ns;

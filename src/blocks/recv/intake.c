@@ -70,9 +70,8 @@ static bool join_stretch(struct recv *recv, struct connection *connection, const
 }
 
 /* Writers are slowed here, before they hold anything, when the node can't keep up with them. */
-static bool admit_write(struct recv *recv, size_t bytes)
+static bool admit_write(struct recv *recv)
 {
-    (void)bytes;
     if (unlikely(atomic_load_explicit(&recv->pipeline->write_holds, memory_order_relaxed)))
         return intake_pause(recv, READING_HELD);
     return true;
@@ -80,8 +79,7 @@ static bool admit_write(struct recv *recv, size_t bytes)
 
 bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft)
 {
-    if (operation_has(draft, OPERATION_WRITES) &&
-        !admit_write(recv, (size_t)draft->key_length + draft->value_length))
+    if (operation_has(draft, OPERATION_WRITES) && !admit_write(recv))
         return false;
     uint8_t stretch_flags = 0;
     if (unlikely(recv->has_query) && !join_stretch(recv, connection, draft, &stretch_flags))
@@ -109,11 +107,11 @@ static bool plans_are_barriers(const struct recv *recv)
     return recv->pipeline->shape->counts[BLOCK_LDM] > 1;
 }
 
-bool intake_admits_plan(struct recv *recv, struct connection *connection, size_t written_bytes)
+bool intake_admits_plan(struct recv *recv, struct connection *connection, bool writes)
 {
     if (plans_are_barriers(recv) && intake_in_flight(connection) > 0)
         return intake_pause(recv, READING_AWAITS_ANSWER);
-    return end_stretch(recv, connection) && (written_bytes == 0 || admit_write(recv, written_bytes));
+    return end_stretch(recv, connection) && (!writes || admit_write(recv));
 }
 
 void intake_issue_plan(struct recv *recv, struct connection *connection, struct plan *plan)

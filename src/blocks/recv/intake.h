@@ -66,9 +66,8 @@ bool intake_issue_key(struct recv *recv, struct connection *connection, const st
 bool intake_issue(struct recv *recv, struct connection *connection, struct block *to, enum signal_kind kind,
                   const struct request *draft);
 
-/* Ask first, then build the plan, then issue it, which can't be refused. `written_bytes` is 0 if it only
- * reads. */
-bool intake_admits_plan(struct recv *recv, struct connection *connection, size_t written_bytes);
+/* Ask first, then build the plan, then issue it, which can't be refused. */
+bool intake_admits_plan(struct recv *recv, struct connection *connection, bool writes);
 void intake_issue_plan(struct recv *recv, struct connection *connection, struct plan *plan);
 
 /* Answers at once, in its turn. The id counts only for the native protocol. */

@@ -92,7 +92,7 @@ struct session {
     bool has_refused_in_multi;
     struct buffer queue; /* see multi.c */
     size_t queued_parts;
-    size_t queued_write_bytes;
+    bool has_queued_write;
     struct buffer watches; /* pointers to struct watch */
 };
 

@@ -31,7 +31,8 @@ static void drop_queue(struct session *session, struct pipeline *pipeline)
 {
     quota_give(&pipeline->input_memory, session->queue.length);
     buffer_free(&session->queue);
-    session->queued_parts = session->queued_write_bytes = 0;
+    session->queued_parts = 0;
+    session->has_queued_write = false;
 }
 
 void multi_reset(struct session *session, struct pipeline *pipeline)
@@ -63,7 +64,7 @@ static int append_to_queue(struct call *call)
     buffer_append(&session->queue, bytes_of(&queued, sizeof queued));
     buffer_append(&session->queue, arguments);
     session->queued_parts += queued.count;
-    session->queued_write_bytes += command_writes(call->command) ? arguments.length : 0;
+    session->has_queued_write |= command_writes(call->command);
     return BATON_OK;
 }
 
@@ -121,7 +122,7 @@ bool multi_exec(struct call *call)
 {
     struct session *session = call->session;
     struct pipeline *pipeline = call->recv->pipeline;
-    if (!intake_admits_plan(call->recv, call->connection, session->queued_write_bytes))
+    if (!intake_admits_plan(call->recv, call->connection, session->has_queued_write))
         return false;
 
     size_t length = session->queue.length;

@@ -133,8 +133,7 @@ OFF_PATH static bool stage(struct call *call)
 
 OFF_PATH static bool issue_plan(struct call *call)
 {
-    size_t written_bytes = command_writes(call->command) ? call->request.arguments.length : 0;
-    if (!intake_admits_plan(call->recv, call->connection, written_bytes))
+    if (!intake_admits_plan(call->recv, call->connection, command_writes(call->command)))
         return false;
     size_t key_count = (call->request.count - 1) / (unsigned)MAX(call->command->keys.step, 1);
     struct plan *plan = plan_create(call->recv->pipeline, key_count);
