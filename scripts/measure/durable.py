@@ -57,10 +57,11 @@ def measure_checkpoint(lab: Lab) -> None:
         return duration(us * 1e3)
 
     ours, theirs = results["baton"], results[peer]
+    worse_p99_us = max(ours["p99_us"], results["full share"]["p99_us"])
     memory_target = Target(at_most=0.05, form="{:.1%}", bound_form="{:.0%}")
     rows = [
         row("p50", "p50_us", microseconds),
-        row("p99", "p99_us", microseconds, Target(at_most=0.2).judge(ours["p99_us"] / theirs["p99_us"])),
+        row("p99", "p99_us", microseconds, Target(at_most=0.2).judge(worse_p99_us / theirs["p99_us"])),
         row("p99.9", "p999_us", microseconds),
         row("length", "seconds", lambda seconds: duration(seconds * 1e9)),
         row("memory added", "added_memory", "{:.1%}".format, memory_target.judge(ours["added_memory"])),
@@ -68,7 +69,8 @@ def measure_checkpoint(lab: Lab) -> None:
     ]
     note = (
         f"{count(PACED_RATE)} SETs a second, timed from when each was due, for as long as the checkpoint or `BGSAVE` "
-        f"runs; baton has `Durability=epoch`. The restart follows a SIGKILL. Medians of {repeat}."
+        f"runs; baton has `Durability=epoch`, and the worse of its two p99s is judged. "
+        f"The restart follows a SIGKILL. Medians of {repeat}."
     )
     heading = ["", "baton", "with `BackgroundCpuShare=100`", peer, "Ratio", "Target"]
     print_table(f"A checkpoint of {count(keys)} keys", heading, rows, note)

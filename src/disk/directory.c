@@ -268,8 +268,7 @@ struct disk *directory_open(const char *path, enum directory_use use, struct fai
     if (use == DIRECTORY_OWN) {
         keep_private(directory);
         take_spares(&directory->disk);
-        /* A limit on the size of files then fails a write, as a full disk does, and doesn't end the process.
-         */
+        /* A limit on file sizes then fails a write, as a full disk does, and doesn't end the process. */
         (void)signal(SIGXFSZ, SIG_IGN);
     }
     return &directory->disk;

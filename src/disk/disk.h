@@ -21,8 +21,7 @@ typedef void disk_name_visitor(void *context, const char *name);
 
 /* Each returns -errno when it fails. An open file stays readable after its name is removed. */
 struct disk_calls {
-    /* Makes sure that the file exists and owns `size` bytes, durably but for its name. New bytes are zeros.
-     */
+    /* Makes sure that the file exists and owns `size` bytes, durably but for its name. New bytes are 0. */
     int (*allocate)(struct disk *disk, const char *name, uint64_t size);
     int (*open)(struct disk *disk, const char *name, enum disk_access access); /* returns a handle */
     void (*close)(struct disk *disk, int handle);
@@ -68,6 +67,5 @@ void disk_discard(struct disk *disk, const char *name);
 /* Always false. */
 bool disk_damaged(const struct disk_file *file, uint64_t offset, const char *what, struct failure *failure);
 
-/* Memory that reads and writes can use. Not zeroed, so what is never used costs nothing. free() releases it.
- */
+/* Memory that reads and writes can use. Not zeroed, so what is never used costs nothing. For free(). */
 __attribute__((returns_nonnull)) uint8_t *disk_need_blocks(size_t size);

@@ -212,8 +212,7 @@ enum storage_outcome storage_checkpoint_write(struct storage *storage, struct by
     return checkpoint_outcome(storage, stream_write(&storage->checkpoint.writer, records, failure));
 }
 
-/* The segments before the new start move to the end, to be overwritten: that is cheaper than allocating anew.
- */
+/* The segments before the new start move to the end, to be overwritten: cheaper than allocating anew. */
 static void recycle_segments(const struct storage *storage, struct manifest *next)
 {
     const struct manifest *old = &storage->manifest;

@@ -11,8 +11,7 @@
 /* Redo is kept from the begin of one checkpoint to the end of the next, which is two spans. */
 #define SPAN_OF_SIZE 0.4
 #define LIMIT_OF_SIZE 0.9
-/* Little data is cheap to copy, and needs no long log: that keeps its directory small and its restart quick.
- */
+/* Little data is cheap to copy, and a short log keeps its directory small and its restart quick. */
 #define SPAN_BYTES_MIN (32 * MIB)
 #define SPAN_OF_DATA 4
 

@@ -1,6 +1,6 @@
 /* An ldm's part in recovery. Files know nothing of partitions, so every ldm sees every record, and applies
- * those whose keys it owns. DataMemory is not enforced: what once fitted must load. Only that ldm's thread.
- */
+ * those whose keys it owns. DataMemory is not enforced: what once fitted must load.
+ * Only that ldm's thread. */
 #pragma once
 
 #include "blocks/pipeline.h"

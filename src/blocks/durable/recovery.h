@@ -1,5 +1,5 @@
-/* Loads the node's files at its start: io reads ahead, and all ldms apply what it read. Only main's thread.
- */
+/* Loads the node's files at its start: io reads ahead, and all ldms apply what it read.
+ * Only main's thread. */
 #pragma once
 
 #include "blocks/durable/durable_signal.h"

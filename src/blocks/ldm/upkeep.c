@@ -80,8 +80,7 @@ void upkeep_on_timer(struct ldm *ldm)
     upkeep->next_pass_ns = CLOCK_NEVER;
     upkeep->next_partition = 0;
     upkeep->pass_started_ns = ldm->block.worker->now_ns;
-    /* Replay may still extend a deadline that has passed, so nothing expires during it. */
-    upkeep->pass_unix_ms = pipeline_is_loading(ldm->pipeline) ? 0 : worker_unix_ms(ldm->block.worker);
+    upkeep->pass_unix_ms = worker_unix_ms(ldm->block.worker);
 }
 
 static void end_pass(struct ldm *ldm)
@@ -99,14 +98,23 @@ static void end_pass(struct ldm *ldm)
     block_set_timer(&ldm->block, upkeep->next_pass_ns);
 }
 
+/* During recovery, replay may still extend a deadline that has passed, and the indexes are sized for rows
+ * that are still to come. */
+static bool tidy(const struct ldm *ldm, struct partition *partition)
+{
+    if (pipeline_is_loading(ldm->pipeline))
+        return partition_free_dropped(partition);
+    return partition_tidy(partition) || expiry_sweep(partition, ldm->upkeep.pass_unix_ms) ||
+           compaction_run_slice(partition);
+}
+
 bool upkeep_run_slice(struct ldm *ldm)
 {
     struct upkeep *upkeep = &ldm->upkeep;
     if (!upkeep->is_in_pass)
         return false;
     struct partition *partition = ldm->partitions[upkeep->next_partition];
-    if (partition_tidy(partition) || expiry_sweep(partition, upkeep->pass_unix_ms) ||
-        compaction_run_slice(partition))
+    if (tidy(ldm, partition))
         reclaim(ldm);
     else if (++upkeep->next_partition == ldm->partition_count)
         end_pass(ldm);
