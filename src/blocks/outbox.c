@@ -167,6 +167,9 @@ static void give_back(struct outbox *outbox, struct request *request, bool with_
     if (with_sections) {
         reply->input_references = 1;
         request->input = NULL;
+    } else {
+        /* Another block's answer may get there first, and free the buffer. */
+        reply->input = NULL;
     }
 }
 

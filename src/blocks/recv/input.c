@@ -63,7 +63,7 @@ void input_release(struct input_pool *pool, struct input_buffer *buffer, size_t 
 {
     if (!buffer)
         return;
-    require(buffer->references >= references);
+    require(references > 0 && buffer->references >= references);
     if ((buffer->references -= references) > 0)
         return;
     if (pool && buffer->capacity == POOLED_BYTES && has_room_for_a_spare(pool)) {
