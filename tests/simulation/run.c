@@ -10,7 +10,7 @@
 
 /* Long enough for every timer of an idle node to have run. */
 #define LULL_NS (3 * NS_PER_SECOND)
-#define LAST_MOMENTS_NS_MAX (2 * NS_PER_MS)
+#define LAST_MOMENTS_NS_MAX (500 * NS_PER_US)
 
 enum { RECOVERY_CRASH_ODDS = 6, WORK_CRASH_ODDS = 40 };
 
@@ -32,17 +32,27 @@ static void start_work(void)
     }
     host_begin_faults(world_one_in(3) ? WORK_CRASH_ODDS : 0);
     traffic_begin(scenario.actions);
-    clients_await(traffic_is_used_up);
+    clients_await(traffic_is_near_its_end);
 }
 
 static void come_to_rest(void)
 {
+    traffic_end();
     clients_await(clients_are_answered);
     clients_leave();
     clients_await(clients_are_closed);
     scheduler_run_for(LULL_NS);
     leaks_check_at_rest(host_pipeline());
     may_have_lost_writes = false;
+}
+
+/* A reply that leaves too early shows only if its epoch never reaches the disk. */
+static void work_a_little_more(void)
+{
+    uint64_t ns = world_below(LAST_MOMENTS_NS_MAX);
+    if (world_one_in(2))
+        host_stall_disk(ns);
+    scheduler_run_for(ns);
 }
 
 static void stop(void)
@@ -60,7 +70,7 @@ static void live_and_end(void)
     if (world_one_in(4))
         come_to_rest();
     else
-        scheduler_run_for(world_scale(LAST_MOMENTS_NS_MAX));
+        work_a_little_more();
     if (world_one_in(4))
         stop();
     else

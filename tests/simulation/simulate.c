@@ -11,7 +11,7 @@
 #include "world/leaks.h"
 
 #ifdef BATON_SANITIZED
-enum { DEFAULT_SEEDS = 150 };
+enum { DEFAULT_SEEDS = 300 };
 #else
 enum { DEFAULT_SEEDS = 1500 };
 #endif

@@ -53,6 +53,20 @@ static void flush_all(struct client *client)
         *next = add_entry(client, &dataset.groups[i], step);
 }
 
+void commands_write_all(struct client *client)
+{
+    struct entry *first = NULL, **next = &first;
+    for (unsigned i = 0; i < dataset.group_count; i++, next = &(*next)->sibling) {
+        struct step *step = dataset_read_step(VERB_MSET, 0);
+        for (step->key_count = 0; step->key_count < GROUP_KEYS; step->key_count++) {
+            step->keys[step->key_count] = step->key_count;
+            step->values[step->key_count].number = value_invent().number;
+        }
+        *next = add_entry(client, &dataset.groups[i], step);
+    }
+    resp_call_mset(client, first, on_step);
+}
+
 static bool is_refusal(const struct call *call, struct bytes reply)
 {
     return reply.data[0] == '-' && client_is_refusal(call, (int)resp_take_outcome(&reply, VERB_READ).status);

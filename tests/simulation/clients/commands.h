@@ -11,6 +11,8 @@ struct pending_watch {
 
 void commands_run_any(struct client *client, struct group *group);
 void commands_run_step(struct client *client, struct group *group, struct step *step);
+/* One MSET of short values, which is long enough to be run in slices if there are many groups. */
+void commands_write_all(struct client *client);
 /* Either watches a key, or sends a MULTI. `watcher` is the client's bit among those that run at one time. */
 void commands_run_multi(struct client *client, struct group *group, struct pending_watch *watch,
                         uint32_t watcher);

@@ -122,22 +122,48 @@ static void add_words(struct command *command, struct bytes word, const struct g
     end_word(command);
 }
 
+static void add_pattern(struct command *command, const char *pattern, const struct group *group,
+                        const struct step *step)
+{
+    command->next_value = 0;
+    for (const char *word = pattern; *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " ");
+        add_words(command, bytes_of(word, length), group, step);
+        word += length;
+    }
+}
+
+static struct call *send_command(struct client *client, struct command *command, struct step *step,
+                                 reply_handler *on_reply)
+{
+    write_header(&client->socket->sent, "*", command->count);
+    tape_append(&client->socket->sent, tape_take_all(&command->arguments));
+    command->count = 0;
+    struct call *call = client_add_call(client, on_reply);
+    call->step = step;
+    return call;
+}
+
 struct call *resp_call(struct client *client, const char *pattern, const struct group *group,
                        struct step *step, reply_handler *on_reply)
 {
     static struct command command;
-    command.count = command.next_value = 0;
-    for (const char *word = pattern; *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-        add_words(&command, bytes_of(word, length), group, step);
-        word += length;
-    }
-    write_header(&client->socket->sent, "*", command.count);
-    tape_append(&client->socket->sent, tape_take_all(&command.arguments));
-    struct call *call = client_add_call(client, on_reply);
-    call->step = step;
+    add_pattern(&command, pattern, group, step);
+    struct call *call = send_command(client, &command, step, on_reply);
     world_narrate("client %u makes call %u: %s, from g%u:%u", client->number, call->id, pattern,
                   group->number, step ? step->keys[0] : 0);
+    return call;
+}
+
+struct call *resp_call_mset(struct client *client, struct entry *entry, reply_handler *on_reply)
+{
+    static struct command command;
+    add_pattern(&command, "MSET", NULL, NULL);
+    for (const struct entry *part = entry; part; part = part->sibling)
+        add_pattern(&command, "p", part->group, part->steps[0]);
+    struct call *call = send_command(client, &command, entry->steps[0], on_reply);
+    world_narrate("client %u makes call %u: MSET of all keys", client->number, call->id);
+    call->entry = entry;
     return call;
 }
 

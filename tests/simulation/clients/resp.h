@@ -12,6 +12,9 @@ struct call *resp_call(struct client *client, const char *pattern, const struct 
 struct call *resp_call_step(struct client *client, const struct group *group, struct step *step,
                             reply_handler *on_reply);
 
+/* One MSET of the steps of the entry and its siblings. */
+struct call *resp_call_mset(struct client *client, struct entry *entry, reply_handler *on_reply);
+
 /* 0 unless the bytes start with a whole reply. */
 size_t resp_reply_length(struct bytes bytes);
 /* These take what they read off the front of a whole reply. The first gives -1 for nil, and fails the run if

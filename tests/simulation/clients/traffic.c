@@ -13,7 +13,7 @@
 #define BACKOFF_NS_MAX (50 * NS_PER_MS)
 #define BULK_BYTES_MAX MIB
 
-enum { DEPTH_MAX = 16, PAUSE_ODDS = 10, DISK_CHANGE_ODDS = 40, READ_RUN_MAX = 4 };
+enum { DEPTH_MAX = 16, PAUSE_ODDS = 10, DISK_CHANGE_ODDS = 40, READ_RUN_MAX = 4, LAST_ACTIONS = 15 };
 
 /* It connects anew whenever it has lost its connection. */
 struct player {
@@ -99,7 +99,10 @@ static void play(struct player *player, struct group *group)
         commands_run_multi(client, group, &player->watch, player->bit);
         break;
     case ROLE_BULK:
-        write_in_bulk(client);
+        if (client->speaks_resp && world_one_in(2))
+            commands_write_all(client);
+        else
+            write_in_bulk(client);
         break;
     case ROLE_SCHEMA:
         admin_change_schema(client);
@@ -173,7 +176,12 @@ void traffic_begin(unsigned actions)
     }
 }
 
-bool traffic_is_used_up(void)
+bool traffic_is_near_its_end(void)
 {
-    return actions_left == 0;
+    return actions_left <= LAST_ACTIONS;
+}
+
+void traffic_end(void)
+{
+    actions_left = 0;
 }

@@ -4,5 +4,6 @@
 #include <stdbool.h>
 
 void traffic_begin(unsigned actions);
-/* All actions have been started; their calls may still be open. */
-bool traffic_is_used_up(void);
+bool traffic_is_near_its_end(void);
+/* Nobody starts another action. Their calls may still be open. */
+void traffic_end(void);

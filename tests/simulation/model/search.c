@@ -1,8 +1,9 @@
 #include "search.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 #include <xxhash.h>
+
+#include "world/scenario.h"
 
 enum { POSITIONS_MAX = 20000000, FIRST_CAPACITY = 256 };
 
@@ -56,12 +57,17 @@ static bool is_new_position(const struct search *search, const struct state *sta
     return is_new;
 }
 
-static bool replies_match(const struct entry *entry, struct state *state)
+/* What nobody knows about an entry, as a bit for each key or step. */
+struct guess {
+    unsigned expired_keys, refused_steps;
+};
+
+static bool replies_match(const struct entry *entry, unsigned refused_steps, struct state *state)
 {
     for (unsigned i = 0; i < entry->step_count; i++) {
         const struct step *step = entry->steps[i];
         bool is_vital = entry->traits & ENTRY_IS_TRANSACTION || step->verb == VERB_STILL_WATCHED;
-        if (step->fate == STEP_REFUSED) {
+        if (step->fate == STEP_REFUSED || refused_steps >> i & 1) {
             if (is_vital)
                 return false;
             continue;
@@ -96,15 +102,14 @@ static unsigned keys_due(const struct state *state, unsigned keys, int64_t ms)
     return due & keys;
 }
 
-/* Lets the `expired` keys go, and then runs the entry. */
-static bool run(struct search *search, const struct entry *entry, unsigned expired, struct state *state)
+static bool run(struct search *search, const struct entry *entry, struct guess guess, struct state *state)
 {
     struct state untouched = *state;
     for (unsigned key = 0; key < GROUP_KEYS; key++)
-        if (expired >> key & 1)
+        if (guess.expired_keys >> key & 1)
             state->cells[key] = (struct cell){.watchers = state->cells[key].watchers};
     struct state before = *state;
-    if (!replies_match(entry, state))
+    if (!replies_match(entry, guess.refused_steps, state))
         return false;
     if (entry->traits & ENTRY_IS_AUDIT)
         *search->audited = *state;
@@ -146,6 +151,22 @@ static bool finish_after(struct search *search, struct pending *pending, const s
     return is_found;
 }
 
+/* A RENAME in an EXEC can run out of memory by itself. */
+static unsigned steps_in_doubt(const struct entry *entry)
+{
+    unsigned steps = 0;
+    for (unsigned i = 0;
+         entry->fate == ENTRY_UNKNOWN && scenario.allocation_failure_odds && i < entry->step_count; i++)
+        steps |= (unsigned)(entry->steps[i]->verb == VERB_RENAME) << i;
+    return steps;
+}
+
+/* Counts through the subsets of `all`, and gives 0 after the last. */
+static unsigned next_subset(unsigned subset, unsigned all)
+{
+    return (subset - all) & all;
+}
+
 static bool try_next(struct search *search, struct pending *pending, const struct state *state)
 {
     const struct entry *entry = pending->entry;
@@ -154,13 +175,15 @@ static bool try_next(struct search *search, struct pending *pending, const struc
     if (entry->fate == ENTRY_UNKNOWN && finish_after(search, pending, state))
         return true;
     unsigned surely = keys_due(state, pending->keys, entry->called_ms);
-    unsigned maybe = keys_due(state, pending->keys, entry->ended_ms + 1);
-    for (unsigned expired = surely; expired <= maybe; expired++) {
+    unsigned maybe = keys_due(state, pending->keys, entry->ended_ms + 1) & ~surely;
+    unsigned expired = 0, refused = 0;
+    do {
         struct state after = *state;
-        if ((expired & surely) == surely && (expired | maybe) == maybe &&
-            run(search, entry, expired, &after) && finish_after(search, pending, &after))
+        if (run(search, entry, (struct guess){surely | expired, refused}, &after) &&
+            finish_after(search, pending, &after))
             return true;
-    }
+    } while ((expired = next_subset(expired, maybe)) ||
+             (refused = next_subset(refused, steps_in_doubt(entry))));
     return false;
 }
 
@@ -169,7 +192,7 @@ static bool is_fitting_read(struct search *search, const struct pending *pending
 {
     struct state after = *state;
     return !pending->writes && !keys_due(state, pending->keys, pending->entry->called_ms) &&
-           may_be_next(search, pending) && run(search, pending->entry, 0, &after);
+           may_be_next(search, pending) && run(search, pending->entry, (struct guess){0}, &after);
 }
 
 static bool finish_order(struct search *search, const struct state *state)

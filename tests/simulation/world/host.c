@@ -144,6 +144,11 @@ void host_end_faults(void)
     host.has_faults = false;
 }
 
+void host_stall_disk(uint64_t ns)
+{
+    supervisor_stall_io(host.supervisor, ns);
+}
+
 bool host_is_ending(void)
 {
     return host.is_ending;

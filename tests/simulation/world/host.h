@@ -13,6 +13,7 @@ void host_await_recovery(void);
 /* Allocations and the disk fail as the scenario says, and the node may die within any call to the disk. */
 void host_begin_faults(unsigned crash_odds);
 void host_end_faults(void);
+void host_stall_disk(uint64_t ns);
 bool host_is_ending(void);
 
 /* Its memory is abandoned, and half of the time the power goes too. */

@@ -67,9 +67,9 @@ static void draw_load(void)
         scenario.role_weights[role] = world_one_in(3) ? 0 : usual_weights[role];
     scenario.role_weights[world_one_in(2) ? ROLE_SINGLE : ROLE_COMMAND] += 2;
     scenario.clients = (unsigned)world_between(2, 7);
-    scenario.actions = (unsigned)world_between(20, 250);
+    scenario.actions = (unsigned)world_between(30, 250);
     scenario.hot_groups = (unsigned)world_between(1, 3);
-    scenario.cold_groups = sometimes(2, 2, 120);
+    scenario.cold_groups = world_one_in(30) ? 200 : sometimes(2, 2, 100);
     scenario.padding_max = WORLD_PICK(paddings);
     scenario.pause_ns_max = world_one_in(2) ? 20 * NS_PER_US : 100 * NS_PER_MS;
     scenario.has_tables = world_one_in(2);

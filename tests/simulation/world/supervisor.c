@@ -154,6 +154,11 @@ void supervisor_stop(struct supervisor *supervisor)
     assembly_finish_files(pipeline);
 }
 
+void supervisor_stall_io(struct supervisor *supervisor, uint64_t ns)
+{
+    threads_stall(supervisor->io_thread, ns);
+}
+
 bool supervisor_is_acting(const struct supervisor *supervisor)
 {
     return supervisor->reshaping.is_acting;

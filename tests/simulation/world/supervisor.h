@@ -11,6 +11,7 @@ struct supervisor *supervisor_create(struct surroundings *outside);
 void supervisor_start(struct supervisor *supervisor, struct pipeline *pipeline);
 /* Leaves the pipeline ready to be destroyed. */
 void supervisor_stop(struct supervisor *supervisor);
+void supervisor_stall_io(struct supervisor *supervisor, uint64_t ns);
 /* If so, the threads stand still. */
 bool supervisor_is_acting(const struct supervisor *supervisor);
 void supervisor_check_asleep(const struct supervisor *supervisor);

@@ -3,7 +3,7 @@
 #include "runtime/waiting.h"
 #include "sockets.h"
 
-enum { NEW_LOAD_ODDS = 20 };
+enum { NEW_LOAD_ODDS = 6 };
 
 struct thread {
     struct actor actor;
@@ -49,7 +49,9 @@ static void thread_act(struct actor *actor)
         thread->state = THREAD_OUT_OF_WORK;
     /* Loads decide who sends and who reads, and every choice must be safe. */
     if (world_one_in(NEW_LOAD_ODDS))
-        atomic_store(&worker->load_per_mille, (unsigned)world_below(PER_MILLE));
+        atomic_store(&worker->load_per_mille,
+                     (unsigned)(thread_plan_runs(worker->plan, BLOCK_QUERY) ? world_scale(PER_MILLE)
+                                                                            : world_below(PER_MILLE)));
 }
 
 struct thread_set *threads_add(const struct crew *crew)
@@ -68,6 +70,12 @@ void threads_remove(struct thread_set *threads)
 {
     for (size_t i = 0; i < threads->crew->worker_count; i++)
         scheduler_remove(&threads->each[i].actor);
+}
+
+void threads_stall(struct thread_set *threads, uint64_t ns)
+{
+    for (size_t i = 0; i < threads->crew->worker_count; i++)
+        threads->each[i].actor.stalled_until_ns = world_now_ns() + ns;
 }
 
 void threads_pause(struct thread_set *threads)
