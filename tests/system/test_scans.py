@@ -133,12 +133,12 @@ def test_an_open_scan_fails_when_its_index_or_table_is_replaced(start_node):
     assert refusal(unordered.finish) == Status.TABLE_CHANGED
 
 
-def test_large_rows_come_a_few_at_a_time(start_node):
+def test_large_rows_come_one_at_a_time(start_node):
     table = numbered(start_node("wide").native(), 24, padding=300_000)
     for index in ("", "by_id"):
         scan = table.open_scan(index)
         assert sorted(scan.finish()) == [(i, bytes(300_000)) for i in range(24)]
-        assert len(scan.batch_sizes) > 2
+        assert max(scan.batch_sizes) == 1
 
 
 def test_a_scan_ends_with_its_close_or_its_connection_and_gives_back_its_memory(start_node):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import BUILD, ROOT, SANITIZED, run, wait_until
-from native import NativeClient, Status
+from native import KEY_BYTES_MAX, VALUE_BYTES_MAX, NativeClient, Status
 from tables import (
     PROGRAM,
     TABLE_CREATE,
@@ -26,7 +26,7 @@ USERS = "id:int64:key name:text:8 age:int16:null"
 ADA = (1, b"Ada", 36)
 
 
-@pytest.fixture(scope="module", params=["single", "wide", "query"])
+@pytest.fixture(scope="module", params=["wide", "query"] if SANITIZED else ["single", "wide", "query"])
 def shared_node(request, start_module_node):
     return start_module_node(request.param)
 
@@ -285,6 +285,15 @@ def test_tables_and_indexes_are_refused_past_their_limits_until_one_is_dropped(n
     for _ in range(300):  # so that the ids go round the partitions' slots
         table.drop()
         assert table.create().fill([ADA]).read(1) == ADA
+
+
+def test_the_largest_row_can_be_scanned_and_cannot_grow(node):
+    table = Table(node.native(), "t", "id:bytes:key a:bytes b:bytes").create(by_id=["id"])
+    key, size = bytes(KEY_BYTES_MAX - 4), VALUE_BYTES_MAX - 8
+    table.write((key, bytes(size), b""))
+    assert refusal(table.update, key, b=b"x") == refusal(table.write, (key + b"x", b"", b"")) == Status.TOO_LARGE
+    assert refusal(table.read_columns, [key], ["a", "a"]) == Status.TOO_LARGE
+    assert [tuple(map(len, row)) for row in table.scan("by_id")] == [(len(key), size, 0)]
 
 
 def test_rows_and_indexes_count_against_data_memory_and_a_drop_gives_it_back(start_node):
