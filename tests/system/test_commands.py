@@ -10,6 +10,7 @@ import socket
 import subprocess
 
 import pytest
+
 from harness import BATON, ROOT, baton, free_port, wait_until
 from native import VALUE_BYTES_MAX
 

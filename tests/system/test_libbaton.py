@@ -4,6 +4,7 @@ import re
 import sys
 
 import pytest
+
 from harness import BUILD, ROOT, run
 
 # A program in the guide is followed by what it prints.

@@ -5,6 +5,7 @@ import socket
 import struct
 
 import pytest
+
 from harness import BUILD, LAYOUTS, SANITIZED, wait_until
 from native import KEY_BYTES_MAX, VALUE_BYTES_MAX, NativeClient, Status
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
 from harness import PATIENCE_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+
 from harness import LAYOUTS, PATIENCE_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
 
@@ -40,7 +41,8 @@ def write_and_read_back(node, name, stop):
             replies = client.pipeline(request for key in keys for request in ((WRITE, key, value), (READ, key)))
             assert [reply[1:] for reply in replies] == [(0, b""), (0, value)] * len(keys)
             if stop.is_set():
-                return dict.fromkeys(keys, value)
+                break
+    return dict.fromkeys(keys, value)
 
 
 def count_in_transactions(node, name, stop):
@@ -54,7 +56,8 @@ def count_in_transactions(node, name, stop):
             writes = [transaction.request(WRITE, key, b"%d" % (count + 1)) for key in keys]
             assert {reply.status for reply in client.pipeline([*writes, transaction.request(COMMIT)])} == {0}
             if stop.is_set():
-                return dict.fromkeys(keys, b"%d" % (count + 1))
+                break
+    return dict.fromkeys(keys, b"%d" % (count + 1))
 
 
 def connect_again_and_again(node, name, stop):

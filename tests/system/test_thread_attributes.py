@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from harness import LAYOUTS, SANITIZED, wait_until
 from native import NativeClient, Status
 

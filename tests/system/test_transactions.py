@@ -3,8 +3,10 @@
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
+
 from harness import LAYOUTS, PATIENCE_SECONDS, SANITIZED, wait_until
 from native import KEY_BYTES_MAX, NativeClient, Status
 
@@ -280,9 +282,14 @@ def test_bench_transfers_keep_the_total_and_every_lock_mode_reads_what_was_writt
     node = start_node(layout)
     loads = [["--workload", "transfer", "--keys", 20, "--seconds", 0.2, "-t", 2, "-con", 2, "-p", 4]]
     loads += [["-c", 4, "-o", 2, mode] for mode in ("-dirty", "-locked_read", "-exclusive_read", "-simple")]
-    for load in loads:
+
+    def does_work(load):
         phases = json.loads(node.baton("bench", *load, "--json").stdout)["phases"]
-        assert all(phase["ops"] > 0 and phase["errors"] == 0 for phase in phases)
+        assert {phase["errors"] for phase in phases} == {0}
+        return all(phase["ops"] for phase in phases)
+
+    for load in loads:
+        wait_until(partial(does_work, load), "a run that got its turn")
     assert node.stats()["open_transactions"] == 0
 
 
@@ -295,9 +302,13 @@ def test_transaction_that_a_flushall_kept_out_runs_in_order_when_it_is_let_in(st
 
         def begin_behind_the_flushall():
             transaction = client.begin()
-            if not client.is_answered(transaction.send(WRITE, b"k", b"first"), seconds=0.1):
+            first = transaction.send(WRITE, b"k", b"first")
+            # With one thread, two round trips later its reply is here, unless it was kept out.
+            assert client.begin().rollback() == client.begin().rollback() == Status.OK
+            if not client.is_answered(first, seconds=0):
                 return transaction
             transaction.rollback()
+            return None
 
         transaction = wait_until(begin_behind_the_flushall)
         # Enough for several turns of the ldm.

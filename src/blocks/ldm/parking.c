@@ -269,6 +269,6 @@ void parking_cancel_in_line(struct ldm *ldm, const struct connection *connection
             cancel(ldm, parked);
         }
     }
-    if (!line->is_behind_waiter)
-        advance_line(ldm, line);
+    /* What is left of the line may be free to go. */
+    ldm->keyspace.has_changed = true;
 }
