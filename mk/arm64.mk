@@ -5,6 +5,8 @@ arm64_FLAGS := -O2 -g
 ifeq ($(MODE),arm64)
 # Debian keeps some portable headers, such as liburcu's, in the folder of this machine's architecture.
 PROJECT_CPPFLAGS += -idirafter /usr/include/$(shell gcc -print-multiarch)
+# libjemalloc-dev can be installed for only one architecture at a time, so this links the library by its full name.
+ALLOCATOR := -l:libjemalloc.so.2
 CC := aarch64-linux-gnu-gcc
 AR := aarch64-linux-gnu-ar
 endif

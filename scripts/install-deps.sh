@@ -39,10 +39,16 @@ refresh_package_lists() {
     lists_are_fresh=1
 }
 
+# A package for another architecture, as a cross build needs them, doesn't count.
+is_installed() {
+    dpkg-query -W -f '${db:Status-Status} ${Architecture}\n' "$1" 2>/dev/null |
+        grep -xE "installed (all|$(dpkg --print-architecture))" >/dev/null
+}
+
 install_packages() {
     local package missing=()
     for package in "$@"; do
-        dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed || missing+=("$package")
+        is_installed "$package" || missing+=("$package")
     done
     [[ ${#missing[@]} -gt 0 ]] || return 0
     echo "Installing ${missing[*]}"
