@@ -2,7 +2,7 @@
 # Usage: scripts/fuzz.sh LENGTH [TARGET]...
 # Fuzzes each target of tests/fuzz (default: all), as many at a time as there are CPUs.
 #   LENGTH as 600s   runs that long from a random seed, and keeps the corpus in build/fuzz for the next run
-#   LENGTH as 20000  runs that many inputs from a fixed seed and a fresh corpus, or as many as fit in 30 s
+#   LENGTH as 20000  runs that many inputs from a fixed seed and a fresh corpus, or as many as fit in 5 s
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

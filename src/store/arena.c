@@ -9,7 +9,7 @@
 
 #define GRANT_BYTES_MAX (64 * KIB)
 
-enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 16 };
+enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 32 };
 
 static void *acquire(const struct arena *arena, size_t size)
 {

@@ -121,7 +121,7 @@ def test_replies_are_bounded_while_the_send_thread_gets_no_turn(start, stack):
         (node.directory / "slow-send").touch()
         stall.callback((node.directory / "slow-send").unlink)
         stuck = say(stack, node, encode("PING"))
-        wait_until(lambda: (node.directory / "send-waits").exists(), "the send thread to get stuck")
+        wait_until((node.directory / "send-waits").exists, "the send thread to get stuck")
         greedy.socket.sendall(frame(READ, b"key") * 4000)
         wait_until(lambda: node.resident_bytes() > before + 3 * MIB and is_at_rest(node), "the replies to pile up")
     assert stuck.recv(7) == b"+PONG\r\n"
