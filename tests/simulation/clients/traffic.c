@@ -14,6 +14,7 @@
 #define BULK_BYTES_MAX MIB
 
 enum { DEPTH_MAX = 16, PAUSE_ODDS = 10, DISK_CHANGE_ODDS = 40, READ_RUN_MAX = 4, LAST_ACTIONS = 15 };
+enum { LOOKS_FOR_AN_ACTION = 2, LOOKS_SAVED_MAX = 40 };
 
 /* It connects anew whenever it has lost its connection. */
 struct player {
@@ -26,7 +27,7 @@ struct player {
     struct pending_watch watch;
 };
 
-static unsigned actions_left;
+static unsigned actions_left, looks_left;
 
 static bool can_play(enum role role, bool speaks_resp)
 {
@@ -125,10 +126,12 @@ static void change_free_space(void)
     drive_leave_free(left_bytes);
 }
 
-static void maybe_go_away(struct client *client)
+static void stay_connected(struct player *player)
 {
-    if (world_one_in(scenario.vanishing_odds))
-        client_leave(client);
+    if (!player->client || player->client->has_left) {
+        player->client = client_connect(player->speaks_resp);
+        player->watch = (struct pending_watch){0};
+    }
 }
 
 static void player_act(struct actor *actor)
@@ -136,10 +139,7 @@ static void player_act(struct actor *actor)
     struct player *player = CONTAINER_OF(actor, struct player, actor);
     if (player->client && !player->client->has_left && world_one_in(scenario.vanishing_odds))
         client_vanish(player->client);
-    if (!player->client || player->client->has_left) {
-        player->client = client_connect(player->speaks_resp);
-        player->watch = (struct pending_watch){0};
-    }
+    stay_connected(player);
     struct group *group = player->speaks_resp ? dataset_pick_kv_group() : dataset_pick_any_group();
     if (!group) {
         player->backoff_ns = MIN(2 * player->backoff_ns + 10 * NS_PER_US, BACKOFF_NS_MAX);
@@ -147,9 +147,11 @@ static void player_act(struct actor *actor)
         return;
     }
     actions_left--;
+    looks_left = MIN(looks_left + LOOKS_FOR_AN_ACTION, LOOKS_SAVED_MAX);
     player->backoff_ns = 0;
     play(player, group);
-    maybe_go_away(player->client);
+    if (world_one_in(scenario.vanishing_odds))
+        client_leave(player->client);
     if (world_one_in(PAUSE_ODDS))
         player->resume_ns = world_now_ns() + world_scale(scenario.pause_ns_max);
     if (scenario.fills_disk && world_one_in(DISK_CHANGE_ODDS))
@@ -163,17 +165,38 @@ static uint64_t player_due_ns(struct actor *actor)
     return actions_left == 0 || is_full ? CLOCK_NEVER : player->resume_ns;
 }
 
+/* It reads the keys of one group in turn, each after the last has answered, so it sees half a transaction if
+ * anybody can. */
+static void onlooker_act(struct actor *actor)
+{
+    struct player *player = CONTAINER_OF(actor, struct player, actor);
+    stay_connected(player);
+    looks_left--;
+    run_step(player->client, dataset.groups,
+             dataset_read_step(VERB_READ, player->client->last_id % GROUP_KEYS));
+}
+
+static uint64_t onlooker_due_ns(struct actor *actor)
+{
+    return looks_left ? player_due_ns(actor) : CLOCK_NEVER;
+}
+
+static void add_player(struct player player)
+{
+    player.speaks_resp = world_one_in(2);
+    struct player *kept = memcpy(world_allocate(sizeof player), &player, sizeof player);
+    scheduler_add(&kept->actor);
+}
+
 void traffic_begin(unsigned actions)
 {
     actions_left = actions;
-    for (unsigned i = 0; i < scenario.clients; i++) {
-        struct player *player = world_allocate(sizeof *player);
-        *player = (struct player){.actor = {player_due_ns, player_act},
-                                  .bit = 1U << i,
-                                  .speaks_resp = world_one_in(2),
-                                  .depth = 1 + (unsigned)world_scale(DEPTH_MAX)};
-        scheduler_add(&player->actor);
-    }
+    for (unsigned i = 0; i < scenario.clients; i++)
+        add_player((struct player){.actor = {player_due_ns, player_act},
+                                   .bit = 1U << i,
+                                   .depth = 1 + (unsigned)world_scale(DEPTH_MAX)});
+    if (scenario.has_onlooker)
+        add_player((struct player){.actor = {onlooker_due_ns, onlooker_act}, .depth = 1});
 }
 
 bool traffic_is_near_its_end(void)

@@ -15,7 +15,7 @@
 #define CLOCK_STEP_NS_MAX (4 * NS_PER_US)
 #define HICCUP_NS_MAX (2 * NS_PER_MS)
 
-enum { HICCUP_ODDS = 300 };
+enum { HICCUP_ODDS = 300, CHECKPOINT_CRASH_ODDS = 6 };
 
 static struct {
     struct pipeline *pipeline;
@@ -23,6 +23,7 @@ static struct {
     size_t heap_bytes_before;
     bool has_faults, has_disk_error, is_ending;
     unsigned crash_odds;
+    uint64_t checkpoint_seen;
     jmp_buf death;
 } host;
 
@@ -66,11 +67,20 @@ static bool refuses_allocation(void *context)
     return refuses;
 }
 
+static uint64_t checkpoint_in_force(void)
+{
+    const struct storage *storage = host.pipeline->durable->room.storage;
+    return storage ? storage->manifest.checkpoint_file : 0;
+}
+
 static int before_disk_change(void)
 {
     if (!host.has_faults)
         return 0;
-    if (world_one_in(host.crash_odds))
+    /* The first change after a checkpoint has taken the last one's place is the worst time. */
+    bool follows_checkpoint = host.checkpoint_seen != checkpoint_in_force();
+    host.checkpoint_seen = checkpoint_in_force();
+    if (world_one_in(host.crash_odds) || (follows_checkpoint && world_one_in(CHECKPOINT_CRASH_ODDS)))
         host_crash();
     if (!world_one_in(scenario.disk_error_odds))
         return 0;
@@ -137,6 +147,7 @@ void host_begin_faults(unsigned crash_odds)
 {
     host.has_faults = true;
     host.crash_odds = crash_odds;
+    host.checkpoint_seen = host.pipeline->durable ? checkpoint_in_force() : 0;
 }
 
 void host_end_faults(void)

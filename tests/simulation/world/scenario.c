@@ -66,12 +66,14 @@ static void draw_load(void)
     for (int role = 0; role < ROLE_COUNT; role++)
         scenario.role_weights[role] = world_one_in(3) ? 0 : usual_weights[role];
     scenario.role_weights[world_one_in(2) ? ROLE_SINGLE : ROLE_COMMAND] += 2;
+    scenario.role_weights[world_below(ROLE_COUNT)] += 10;
     scenario.clients = (unsigned)world_between(2, 7);
     scenario.actions = (unsigned)world_between(30, 250);
     scenario.hot_groups = (unsigned)world_between(1, 3);
     scenario.cold_groups = world_one_in(30) ? 200 : sometimes(2, 2, 100);
     scenario.padding_max = WORLD_PICK(paddings);
     scenario.pause_ns_max = world_one_in(2) ? 20 * NS_PER_US : 100 * NS_PER_MS;
+    scenario.has_onlooker = world_one_in(2);
     scenario.has_tables = world_one_in(2);
     scenario.has_deadlines = world_one_in(2);
     scenario.has_flushes = world_one_in(4);
@@ -82,6 +84,7 @@ static void draw_faults(void)
     scenario.starts = (unsigned)world_between(1, 3);
     scenario.allocation_failure_odds = sometimes(4, 10, 500);
     scenario.preemption_odds = sometimes(2, 2, 50);
+    scenario.lock_stall_odds = sometimes(2, 2, 8);
     scenario.vanishing_odds = sometimes(2, 10, 200);
     scenario.split_odds = sometimes(2, 1, 10);
     scenario.socket_bytes = world_one_in(2) ? 16 + scenario.padding_max / 8 + world_scale(4 * KIB) : MIB;

@@ -26,9 +26,9 @@ struct scenario {
     unsigned role_weights[ROLE_COUNT];
     unsigned hot_groups, cold_groups, padding_max;
     uint64_t pause_ns_max;
-    bool has_tables, has_deadlines, has_flushes;
+    bool has_onlooker, has_tables, has_deadlines, has_flushes;
 
-    unsigned allocation_failure_odds, preemption_odds, vanishing_odds, split_odds;
+    unsigned allocation_failure_odds, preemption_odds, lock_stall_odds, vanishing_odds, split_odds;
     size_t socket_bytes;
     unsigned disk_error_odds;
     bool fills_disk;

@@ -1,7 +1,11 @@
 #include "threads.h"
 
+#include "blocks/ldm/ldm.h"
 #include "runtime/waiting.h"
+#include "scenario.h"
 #include "sockets.h"
+
+#define LOCK_STALL_NS_MAX (500 * NS_PER_US)
 
 enum { NEW_LOAD_ODDS = 6 };
 
@@ -34,6 +38,14 @@ static void wake_up(struct thread *thread)
     thread->state = THREAD_BUSY;
 }
 
+static bool holds_locks(const struct worker *worker)
+{
+    for (size_t i = 0; i < worker->block_count; i++)
+        if (worker->blocks[i]->class->type == BLOCK_LDM && ldm_of(worker->blocks[i])->locks.table)
+            return true;
+    return false;
+}
+
 static void thread_act(struct actor *actor)
 {
     struct thread *thread = CONTAINER_OF(actor, struct thread, actor);
@@ -47,6 +59,9 @@ static void thread_act(struct actor *actor)
     wake_up(thread);
     if (!worker_run_round(worker))
         thread->state = THREAD_OUT_OF_WORK;
+    /* Between the phases of a commit is where others can see too much. */
+    if (holds_locks(worker) && world_one_in(scenario.lock_stall_odds))
+        actor->stalled_until_ns = world_now_ns() + world_below(LOCK_STALL_NS_MAX);
     /* Loads decide who sends and who reads, and every choice must be safe. */
     if (world_one_in(NEW_LOAD_ODDS))
         atomic_store(&worker->load_per_mille,
