@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/memory.h"
+#include "base/require.h"
 
 struct key_note {
     UT_hash_handle hh;
@@ -34,14 +35,13 @@ void key_notes_add(struct key_notes *notes, struct bytes key, enum key_content c
 
 bool key_notes_drain(struct key_notes *notes, size_t limit, key_note_visitor *visit, void *context)
 {
-    struct key_note *note, *next;
-    HASH_ITER (hh, notes->first, note, next) {
-        if (limit-- == 0)
-            return true;
+    for (; notes->first && limit > 0; limit--) {
+        struct key_note *note = notes->first;
         visit(context, bytes_of(note->key, note->hh.keylen), note->content);
         quota_give(notes->memory, sizeof *note + note->hh.keylen);
         HASH_DEL(notes->first, note);
+        require(notes->first != note);
         free(note);
     }
-    return false;
+    return notes->first;
 }

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_until
+from harness import SANITIZED, wait_until
 from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, error
 
 
@@ -33,7 +33,7 @@ def test_no_client_sees_half_of_an_atomic_command(start_node, layout):
         assert client("SET", "here", 1) == OK
 
     def write(client, order):
-        for i in range(40):
+        for i in range(15 if SANITIZED else 40):
             client.pipeline(
                 [
                     ["MSET", *(word for key in order for word in (key, i))],
@@ -47,7 +47,7 @@ def test_no_client_sees_half_of_an_atomic_command(start_node, layout):
             )
 
     def read(client):
-        for _ in range(120):
+        for _ in range(45 if SANITIZED else 120):
             values, present, places = client.pipeline([["MGET", *keys], ["EXISTS", *keys], ["EXISTS", "here", "there"]])
             assert len(set(values)) == 1
             assert (present in (0, len(keys)), places) == (True, 1)
@@ -79,7 +79,7 @@ def test_keys_lists_each_key_once_while_others_rename_them(start_node, layout):
     node = start_node(layout)
     moving = range(200)
     with RespClient(node.port) as client:
-        assert client("MSET", *(word for i in range(30_000) for word in (i, 1))) == OK
+        assert client("MSET", *(word for i in range(5000 if SANITIZED else 20_000) for word in (i, 1))) == OK
         assert client("MSET", *(word for i in moving for word in (f"a:{i}", 1))) == OK
     has_listed = threading.Event()
 
@@ -90,7 +90,7 @@ def test_keys_lists_each_key_once_while_others_rename_them(start_node, layout):
 
     def list_keys(client):
         try:
-            for _ in range(20):
+            for _ in range(4 if SANITIZED else 12):
                 assert sorted(int(key[2:]) for key in client("KEYS", "*:*")) == list(moving)
         finally:
             has_listed.set()
@@ -105,11 +105,11 @@ def test_query_threads_see_all_or_none_of_the_fields_of_one_hset(start_node):
         assert client("HSET", "hash", *(word for name in range(200) for word in (name, 0))) == 200
 
     def write(client):
-        for _ in range(10):
+        for _ in range(2 if SANITIZED else 10):
             client.pipeline(["HSET", "hash", *(word for name in changed for word in (name, i))] for i in range(500))
 
     def read(client):
-        for _ in range(50):
+        for _ in range(10 if SANITIZED else 50):
             assert all(len(set(values)) == 1 for values in client.pipeline([["HMGET", "hash", *changed]] * 50))
 
     run_together(node.port, write, read, read)

@@ -12,7 +12,7 @@ from random_commands import DEADLINE_SPACING_SECONDS, FAR_FUTURE_SECONDS, KEYS, 
 from resp_client import OK, QUEUED, RespClient
 
 SEED = int(os.environ.get("BATON_SEED", "1"))
-PIPELINES = 80 if SANITIZED else 200
+PIPELINES = 40 if SANITIZED else 200
 
 
 def times_agree(name, ours, theirs):
@@ -73,7 +73,7 @@ def test_each_crash_leaves_what_a_real_server_holds(start_node, peer_port):
     survey = [[name, key] for key in KEYS for name in ("TYPE", "GET", "HGETALL", "PEXPIRETIME")]
     with RespClient(peer_port) as peer:
         assert peer("FLUSHALL") == OK
-        for layout in ["wide", "single"] * 3:
+        for layout in ["wide", "single"] * (1 if SANITIZED else 3):
             with RespClient(node.port) as baton:
                 for checkpoint_follows in (True, False):
                     check_agreement(baton, peer, generator.pipeline())

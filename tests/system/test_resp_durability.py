@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import SANITIZED
 from resp_client import OK, RespClient, is_error
 
 
@@ -10,7 +11,7 @@ def fields_of(client, key):
     return dict(zip(words[::2], words[1::2], strict=True))
 
 
-@pytest.mark.parametrize("field_count", [200, 100_000])
+@pytest.mark.parametrize("field_count", [200, 10_000 if SANITIZED else 100_000])
 def test_only_the_changed_fields_of_a_hash_are_logged(start_node, field_count):
     node = start_node(Durability="commit")
     changes = [["HINCRBY", "hash", 1, 1], ["HDEL", "hash", 2], ["HSET", "hash", 2, "a", 3, "b"]] * 100

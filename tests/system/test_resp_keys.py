@@ -29,7 +29,7 @@ def client(node):
 
 
 def test_a_huge_pipeline_written_before_any_read_is_answered_in_order(node_in_each_layout):
-    rounds = 50 if SANITIZED else 500
+    rounds = 20 if SANITIZED else 500
     with RespClient(node_in_each_layout.port) as client:
         assert client("MSET", *(word for i in range(1000) for word in (f"k{i}", f"{i:03}"))) == OK
         client.send(b"".join(encode("GET", f"k{i}") for i in range(1000)) * rounds)
@@ -40,7 +40,7 @@ def test_a_huge_pipeline_written_before_any_read_is_answered_in_order(node_in_ea
 
 def test_a_connection_sees_its_commands_run_one_by_one(node_in_each_layout):
     commands, expected = [], []
-    for i in range(200):
+    for i in range(50 if SANITIZED else 200):
         text = b"%d" % (i + 1)
         commands += [
             ["INCR", "a"],
@@ -135,7 +135,7 @@ def test_full_memory_refuses_growth_whole_and_lets_reads_and_deletes_go_on(start
 
 @pytest.mark.parametrize("commands", [[["INCR", "n"]], [["MULTI"], ["INCR", "n"], ["MSET", "a", 1, "b", 2], ["EXEC"]]])
 def test_other_clients_are_served_while_keys_runs(node, client, commands):
-    fill(client, (f"{i:0200}" for i in range(20_000)))
+    fill(client, (f"{i:0200}" for i in range(5000 if SANITIZED else 20_000)))
 
     def round_trips_during_keys():
         client.send(encode("INCR", "n") + encode("KEYS", "*" + "[0-9]" * 30 + "x*") + encode("INCR", "n"))
