@@ -9,6 +9,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import BATON, baton, free_port, run, wait_until
 
 
