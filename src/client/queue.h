@@ -52,7 +52,7 @@ static inline uint8_t *baton_queue_extend(struct baton_queue *queue, size_t size
 
 static inline struct bytes baton_queue_bytes(const struct baton_queue *queue)
 {
-    return bytes_of(queue->data ? baton_queue_front(queue) : NULL, baton_queue_length(queue));
+    return queue->data ? bytes_of(baton_queue_front(queue), baton_queue_length(queue)) : bytes_of_string("");
 }
 
 static inline void baton_queue_drop(struct baton_queue *queue, size_t length)

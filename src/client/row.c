@@ -27,8 +27,11 @@ static int issue_with_key_of(const baton_value *row, baton_connection *connectio
 int baton_row_issue(baton_connection *connection, struct baton_request *request, const baton_table *table,
                     const baton_value *key, baton_callback *callback, void *context, uint8_t **value)
 {
+    if (!baton_table_is_open(table))
+        return baton_request_refuse(request->transaction, BATON_BAD_CALL);
     baton_value row[BATON_COLUMNS_MAX];
-    int status = baton_table_is_open(table) ? BATON_OK : BATON_BAD_CALL;
+    memset(row, 0, table->layout.column_count * sizeof(*row));
+    int status = BATON_OK;
     for (size_t i = 0; status == BATON_OK && i < table->key_column_count; i++)
         status = baton_row_set(table, row, table->key_columns[i], key[i]);
     if (status != BATON_OK)
@@ -65,7 +68,7 @@ int baton_row_read_columns(baton_connection *connection, baton_transaction *tran
                                     .value = bytes_of(columns, count * sizeof(*columns))};
     uint8_t *out = NULL;
     int status = baton_row_issue(connection, &request, table, key, callback, context, &out);
-    if (status == BATON_OK)
+    if (out)
         bytes_copy(out, request.value);
     return status;
 }
@@ -81,7 +84,7 @@ int baton_row_update_columns(baton_connection *connection, baton_transaction *tr
         request.value.length += sizeof(*columns) + baton_wire_value_length(values[i]);
     uint8_t *out = NULL;
     int status = baton_row_issue(connection, &request, table, key, callback, context, &out);
-    for (size_t i = 0; status == BATON_OK && i < count; i++)
+    for (size_t i = 0; out && i < count; i++)
         out = baton_wire_value_write(bytes_copy(out, bytes_of(&columns[i], sizeof(*columns))), values[i]);
     return status;
 }

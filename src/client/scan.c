@@ -130,7 +130,9 @@ int baton_scan_fetch(baton_scan *scan, baton_callback *callback, void *context)
 
 bool baton_scan_take_packed(baton_scan *scan, baton_packed_row *row)
 {
-    struct bytes rest = scan ? baton_queue_bytes(&scan->batch) : bytes_of(NULL, 0);
+    if (!scan)
+        return false;
+    struct bytes rest = baton_queue_bytes(&scan->batch);
     if (!cut_row(&rest, row))
         return false;
     baton_queue_drop(&scan->batch, baton_queue_length(&scan->batch) - rest.length);

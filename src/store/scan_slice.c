@@ -259,6 +259,7 @@ int scan_slice_run(const struct scan_spec *spec, struct partition *const *partit
     slice.spec = spec;
     slice.layout = &fragment->typed->layout;
     slice.order = NULL;
+    slice.run.steps = 0;
     slice.direction = scan_spec_direction(spec);
     slice.output = output;
     slice.steps_left = (int64_t)(SLICE_STEPS + partition_count * STEPS_FOR_A_SEARCH);

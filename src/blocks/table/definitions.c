@@ -87,6 +87,7 @@ static int commit(struct definitions *definitions, struct schema *old_schema, st
 static int commit_and_tell(struct definitions *definitions, struct definition_request *change,
                            struct schema *old_schema, struct schema *new_schema)
 {
+    require(old_schema || new_schema);
     change->table = (new_schema ? new_schema : old_schema)->table.id;
     int status = commit(definitions, old_schema, new_schema);
     if (status == BATON_OK)

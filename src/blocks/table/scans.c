@@ -19,7 +19,8 @@ void scans_init(struct scans *scans)
 
 static struct scan *find(const struct tc *tc, struct connection *connection, uint32_t number)
 {
-    struct scan_name name = {connection, number};
+    struct scan_name name;
+    memcpy(&name, &(struct scan_name){connection, number}, sizeof name); /* it is hashed as bytes */
     struct scan *scan;
     HASH_FIND(hh, tc->scans.by_name, &name, sizeof name, scan);
     return scan;
