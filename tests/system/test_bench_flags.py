@@ -174,6 +174,14 @@ def test_executor_cpus_pin_the_load(node):
         interrupt(load)
 
 
+@pytest.mark.parametrize("rate", ["", "--rate 50000"])
+def test_a_load_on_several_cpus_still_takes_each_row_once(tapped, rate):
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    tap = tapped(f"--kv -t 5 -con 3 -p 4 -o 3 -executor_cpus {cpus} {rate}")
+    assert [phase["ops"] for phase in tap.phases] == [60] * 5
+    assert sorted(rows_read(tap)) == sorted(list(range(60)) * 2)
+
+
 def test_flags_about_ndb_clusters_are_accepted_with_a_notice(node):
     flags = "-local 1 -d 2 -definer_cpus 0 -receive_cpus 0 -load_factor 3 -new -ndbrecord -no_hint -immediate"
     notices = node.baton("bench", "-o", 1, *flags.split()).stderr
