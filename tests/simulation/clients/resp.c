@@ -148,7 +148,7 @@ struct call *resp_call(struct client *client, const char *pattern, const struct 
                        struct step *step, reply_handler *on_reply)
 {
     static struct command command;
-    add_pattern(&command, pattern, group, step);
+    add_pattern(&command, pattern, group, step ? step : &(struct step){0});
     struct call *call = send_command(client, &command, step, on_reply);
     world_narrate("client %u makes call %u: %s, from g%u:%u", client->number, call->id, pattern,
                   group->number, step ? step->keys[0] : 0);
@@ -158,7 +158,7 @@ struct call *resp_call(struct client *client, const char *pattern, const struct 
 struct call *resp_call_mset(struct client *client, struct entry *entry, reply_handler *on_reply)
 {
     static struct command command;
-    add_pattern(&command, "MSET", NULL, NULL);
+    add_pattern(&command, "MSET", entry->group, entry->steps[0]);
     for (const struct entry *part = entry; part; part = part->sibling)
         add_pattern(&command, "p", part->group, part->steps[0]);
     struct call *call = send_command(client, &command, entry->steps[0], on_reply);
@@ -214,7 +214,7 @@ static _Noreturn void fail_on(struct bytes reply)
 
 int64_t resp_take_header(struct bytes *reply, char type)
 {
-    if (reply->length == 0 || reply->data[0] != type)
+    if (reply->length == 0 || reply->data[0] != (uint8_t)type)
         fail_on(*reply);
     int64_t number = number_in_line(*reply);
     *reply = after(*reply, line_length(*reply));

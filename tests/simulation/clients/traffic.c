@@ -192,11 +192,11 @@ void traffic_begin(unsigned actions)
 {
     actions_left = actions;
     for (unsigned i = 0; i < scenario.clients; i++)
-        add_player((struct player){.actor = {player_due_ns, player_act},
+        add_player((struct player){.actor = {.due_ns = player_due_ns, .act = player_act},
                                    .bit = 1U << i,
                                    .depth = 1 + (unsigned)world_scale(DEPTH_MAX)});
     if (scenario.has_onlooker)
-        add_player((struct player){.actor = {onlooker_due_ns, onlooker_act}, .depth = 1});
+        add_player((struct player){.actor = {.due_ns = onlooker_due_ns, .act = onlooker_act}, .depth = 1});
 }
 
 bool traffic_is_near_its_end(void)

@@ -250,8 +250,9 @@ static void enlist(struct search *search, const struct entry *entry)
 
 const struct entry *search_for_order(const struct group *group, struct state *audited)
 {
-    struct search search = {
-        .all = {&search.all, &search.all}, .placed_marks = world_below(UINT64_MAX), .audited = audited};
+    struct search search = {.all = {.previous = &search.all, .next = &search.all},
+                            .placed_marks = world_below(UINT64_MAX),
+                            .audited = audited};
     const struct entry *entry;
     STAILQ_FOREACH (entry, &group->entries, link)
         enlist(&search, entry);

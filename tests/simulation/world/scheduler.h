@@ -17,8 +17,8 @@ struct actor {
     uint64_t stalled_until_ns;
 };
 
-/* Forgets all actors. `on_idle` is called whenever time passes because nobody can act. */
-void scheduler_reset(void (*on_idle)(void));
+/* Forgets all actors. `idle_hook` is called whenever time passes because nobody can act. */
+void scheduler_reset(void (*idle_hook)(void));
 void scheduler_add(struct actor *actor);
 void scheduler_remove(struct actor *actor);
 

@@ -244,7 +244,8 @@ struct socket *sockets_connect(struct peer *peer)
 {
     require(net.last_socket + 1 < SOCKETS_MAX);
     struct socket *socket = net.sockets[++net.last_socket] = world_allocate(sizeof *socket);
-    *socket = (struct socket){.actor = {socket_due_ns, socket_act}, .peer = peer, .number = net.last_socket};
+    *socket = (struct socket){
+        .actor = {.due_ns = socket_due_ns, .act = socket_act}, .peer = peer, .number = net.last_socket};
     scheduler_add(&socket->actor);
     announce(LISTENING_SOCKET);
     return socket;

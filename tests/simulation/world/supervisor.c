@@ -120,9 +120,9 @@ static uint64_t reclaiming_due_ns(struct actor *actor)
 struct supervisor *supervisor_create(struct surroundings *outside)
 {
     struct supervisor *supervisor = world_allocate(sizeof *supervisor);
-    *supervisor = (struct supervisor){.reshaping = {reshaping_due_ns, reshape},
+    *supervisor = (struct supervisor){.reshaping = {.due_ns = reshaping_due_ns, .act = reshape},
                                       .reshaper = {begin_reshape},
-                                      .reclaiming = {reclaiming_due_ns, end_grace},
+                                      .reclaiming = {.due_ns = reclaiming_due_ns, .act = end_grace},
                                       .grace_periods = {begin_grace, await_grace}};
     STAILQ_INIT(&supervisor->periods);
     outside->reshaper = &supervisor->reshaper;

@@ -11,7 +11,7 @@ struct tape {
 
 static inline struct bytes tape_bytes(const struct tape *tape)
 {
-    return bytes_of(tape->data ? tape->data + tape->start : NULL, tape->end - tape->start);
+    return tape->data ? bytes_of(tape->data + tape->start, tape->end - tape->start) : bytes_of("", 0);
 }
 
 static inline size_t tape_length(const struct tape *tape)

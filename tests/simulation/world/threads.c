@@ -74,8 +74,9 @@ struct thread_set *threads_add(const struct crew *crew)
     struct thread_set *threads = world_allocate(sizeof *threads + crew->worker_count * sizeof *threads->each);
     threads->crew = crew;
     for (size_t i = 0; i < crew->worker_count; i++) {
-        threads->each[i] = (struct thread){.actor = {thread_due_ns, thread_act, .is_thread = true},
-                                           .worker = crew->workers[i]};
+        threads->each[i] =
+            (struct thread){.actor = {.due_ns = thread_due_ns, .act = thread_act, .is_thread = true},
+                            .worker = crew->workers[i]};
         scheduler_add(&threads->each[i].actor);
     }
     return threads;
