@@ -39,6 +39,7 @@ static bool begin_if_worthwhile(struct partition *partition)
 {
     struct compaction *compaction = &partition->compaction;
     size_t waste_bytes = arena_waste_bytes(&partition->arena);
+    heap_resume_huge_pages_if_dense(partition->arena.small_flags);
     size_t lasting_bytes = MIN(compaction->lasting_waste_bytes, waste_bytes);
     *compaction = (struct compaction){.is_under_way = waste_bytes - lasting_bytes >
                                                       partition->arena.tolerated_waste_bytes,
@@ -52,6 +53,8 @@ static void end(struct partition *partition)
     struct compaction *compaction = &partition->compaction;
     if (compaction->moved_bytes < partition->arena.tolerated_waste_bytes / 4)
         compaction->lasting_waste_bytes = arena_waste_bytes(&partition->arena);
+    else
+        heap_pause_huge_pages(partition->arena.small_flags);
     compaction->is_under_way = false;
 }
 

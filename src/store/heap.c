@@ -49,6 +49,16 @@ size_t heap_active_bytes(int flags)
     return 0;
 }
 
+void heap_pause_huge_pages(int flags)
+{
+    (void)flags;
+}
+
+void heap_resume_huge_pages_if_dense(int flags)
+{
+    (void)flags;
+}
+
 bool heap_is_stranded(const void *memory)
 {
     (void)memory;
@@ -72,6 +82,11 @@ int heap_without_cache(int flags)
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define REGION_BYTES_MIN (64 * MIB)
 
+struct region {
+    struct region *older;
+    size_t size;
+};
+
 /* jemalloc asks for extents of odd sizes, whose ends would lie on small pages. So an arena's extents are cut,
  * one after the other, from regions of whole huge pages. jemalloc keeps the pointer for the life of the
  * process. */
@@ -80,6 +95,8 @@ struct huge_pages {
     const extent_hooks_t *system;
     pthread_mutex_t lock;
     size_t given_bytes;
+    struct region *regions;
+    bool is_paused;
     char *next, *end; /* what is left of the newest region */
 };
 
@@ -89,18 +106,26 @@ static void *map(const struct huge_pages *pages, size_t size, size_t alignment, 
                                 &(bool){true}, arena);
 }
 
+/* An extent hook must not call malloc(), so the record takes the region's own first page. */
+static void note_region(struct huge_pages *pages, struct region *region, size_t size)
+{
+    *region = (struct region){pages->regions, size};
+    pages->regions = region;
+}
+
 static void *cut_extent(struct huge_pages *pages, size_t size, size_t alignment, unsigned arena)
 {
     size_t padding = -(uintptr_t)pages->next & (alignment - 1);
     if (padding + size > (size_t)(pages->end - pages->next)) {
-        size_t region_bytes = roundup(MAX(size, REGION_BYTES_MIN), HUGE_PAGE_BYTES);
+        size_t region_bytes = roundup(MAX(size + alignment, REGION_BYTES_MIN), HUGE_PAGE_BYTES);
         char *region = map(pages, region_bytes, MAX(alignment, HUGE_PAGE_BYTES), arena);
         if (!region)
             return map(pages, size, alignment, arena);
-        madvise(region, region_bytes, MADV_HUGEPAGE);
+        madvise(region, region_bytes, pages->is_paused ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+        note_region(pages, (struct region *)(void *)region, region_bytes);
         pages->next = region;
         pages->end = region + region_bytes;
-        padding = 0;
+        padding = alignment;
     }
     pages->next += padding + size;
     return pages->next - size;
@@ -191,6 +216,41 @@ size_t heap_active_bytes(int flags)
          mallctl(name, &pages, &size, NULL, 0) != 0))
         return 0;
     return atomic_load(pages) * (size_t)getpagesize();
+}
+
+static struct huge_pages *huge_pages_of(int flags)
+{
+    char name[64];
+    snprintf(name, sizeof name, "arena.%u.extent_hooks", arena_in(flags));
+    extent_hooks_t *hooks;
+    require(mallctl(name, &hooks, &(size_t){sizeof(extent_hooks_t *)}, NULL, 0) == 0);
+    return CONTAINER_OF(hooks, struct huge_pages, hooks);
+}
+
+static void set_paused(struct huge_pages *pages, bool is_paused)
+{
+    for (struct region *region = pages->regions; region && pages->is_paused != is_paused;
+         region = region->older)
+        madvise(region, region->size, is_paused ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    pages->is_paused = is_paused;
+}
+
+void heap_pause_huge_pages(int flags)
+{
+    struct huge_pages *pages = huge_pages_of(flags);
+    pthread_mutex_lock(&pages->lock);
+    set_paused(pages, true);
+    pthread_mutex_unlock(&pages->lock);
+}
+
+void heap_resume_huge_pages_if_dense(int flags)
+{
+    struct huge_pages *pages = huge_pages_of(flags);
+    size_t active_bytes = heap_active_bytes(flags);
+    pthread_mutex_lock(&pages->lock);
+    if (active_bytes > pages->given_bytes - pages->given_bytes / 8)
+        set_paused(pages, false);
+    pthread_mutex_unlock(&pages->lock);
 }
 
 bool heap_is_stranded(const void *memory)

@@ -21,6 +21,10 @@ void heap_free(void *memory, size_t size, int flags);
 
 /* The bytes of all the arena's pages that hold a block. */
 size_t heap_active_bytes(int flags);
+/* The kernel fills the gaps in a range to make it a huge page, which would undo a compaction. So it is told
+ * not to, until heap_resume_huge_pages_if_dense() finds the gaps in use again. Huge pages that exist stay. */
+void heap_pause_huge_pages(int flags);
+void heap_resume_huge_pages_if_dense(int flags);
 /* Whether the block shares its pages with many free ones, and new blocks are put elsewhere. */
 bool heap_is_stranded(const void *memory);
 /* The flags for a block that goes to the pages being filled, not to whichever place was freed last. */
