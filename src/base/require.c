@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "base/log.h"
 
 static char reason[512];
+static atomic_bool has_reason;
 static atomic_flag is_failing = ATOMIC_FLAG_INIT;
 
 void require_failed(const char *file, int line, const char *condition)
@@ -23,6 +25,7 @@ __attribute__((format(printf, 1, 0))) static void give_reason(const char *format
     while (atomic_flag_test_and_set(&is_failing))
         pause();
     vsnprintf(reason, sizeof reason, format, arguments);
+    atomic_store(&has_reason, true);
 }
 
 void fail_fast(const char *format, ...)
@@ -49,5 +52,6 @@ void fail_fast_in(pthread_t thread, const char *format, ...)
 
 const char *fail_fast_reason(void)
 {
-    return reason;
+    /* Another thread may have written it, or still be writing. */
+    return atomic_load(&has_reason) ? reason : "";
 }
