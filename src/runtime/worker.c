@@ -166,11 +166,13 @@ bool worker_run_round(struct worker *worker)
     counter_add(&worker->counters.rounds, 1);
     update_load(worker);
     uint64_t last_round_ns = worker->round_started_ns ? worker->now_ns - worker->round_started_ns : 0;
-    if (worker->has_sockets && worker->now_ns - worker->polled_ns > POLL_INTERVAL_NS)
+    if (worker->has_sockets &&
+        (worker->has_long_work || worker->now_ns - worker->polled_ns > POLL_INTERVAL_NS))
         worker_poll(worker, 0);
+    worker->has_long_work = false;
 
     bool is_busy = run_blocks(worker) > 0;
-    is_busy |= send_duty_serve(worker, !is_busy);
+    is_busy |= send_duty_serve(worker, !is_busy || worker->has_long_work);
     worker->round_started_ns = is_busy ? worker->now_ns : 0;
     if (likely(!has_background(worker)))
         return is_busy;

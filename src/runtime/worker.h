@@ -58,6 +58,7 @@ struct worker {
     alignas(CACHE_LINE_BYTES) uint64_t now_ns; /* read once a round */
     int64_t unix_ms;                           /* 0 until someone asks in this round */
     bool is_overdue;                           /* the time quota has ended the running block's turn */
+    bool has_long_work; /* set in a round that ran a slice of it: sockets must not wait for its end */
     bool has_sockets;
     struct block *blocks[BLOCK_TYPE_COUNT];
     size_t block_count;

@@ -41,6 +41,7 @@ void scan_source_fill(struct ldm *ldm, struct scan_source *source)
     *(struct scan_signal *)block_post(&ldm->block, source->tc) =
         (struct scan_signal){SIGNAL_SCAN_FILLED, source};
     counter_add(&ldm->block.counters.operations, 1);
+    ldm->block.worker->has_long_work |= !source->progress.has_ended && output.row_count < output.rows_wanted;
     worker_check_quota(ldm->block.worker);
 }
 
