@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/require.h"
 #include "bench/native_link.h"
 #include "bench/resp_link.h"
 #include "bench/worker.h"
@@ -34,17 +35,19 @@ struct shift {
 bool crew_open(struct crew *crew, const struct load_options *options, const struct rows *rows,
                const struct load_target *target, struct failure *failure)
 {
+    uint32_t connections = options->connections;
+    require(connections > 0);
     *crew = (struct crew){.options = options,
-                          .links = memory_need(options->connections * sizeof *crew->links),
+                          .links = memory_need(connections * sizeof *crew->links),
                           .lanes = memory_need_aligned(options->lanes * sizeof *crew->lanes)};
-    for (uint32_t i = 0; i < options->connections; i++) {
+    for (uint32_t i = 0; i < connections; i++) {
         crew->links[i] = options->protocol == LOAD_RESP ? resp_link_open(options, rows, target, failure)
                                                         : native_link_open(options, rows, target, failure);
         if (!crew->links[i])
             return false;
     }
     for (uint32_t i = 0; i < options->lanes; i++)
-        lane_init(&crew->lanes[i], i, options, crew->links[i % options->connections]);
+        lane_init(&crew->lanes[i], i, options, crew->links[i % connections]);
     return true;
 }
 
@@ -63,6 +66,7 @@ void crew_close(struct crew *crew)
 static void share_out(struct shift *shift)
 {
     const struct load_options *options = shift->crew->options;
+    require(options->connections > 0);
     for (unsigned i = 0; i < shift->count; i++) {
         struct worker *worker = &shift->members[i].worker;
         worker->options = options;

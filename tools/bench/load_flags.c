@@ -6,7 +6,7 @@
 #include <baton/value.h>
 #include <baton/wire.h>
 
-enum { YEAR_SECONDS = 365 * 24 * 3600 };
+enum { YEAR_SECONDS = 365 * 24 * 3600, OPERATIONS_MAX = BATON_PARTS_MAX / 4 };
 
 /* clang-format off */
 #define INTEGER(member, low, high) .integer = unset_integer(&flags->member), .min = (low), .max = (high)
@@ -44,7 +44,7 @@ struct load_flags *load_flags_new(const struct load_options *defaults)
         {"t", "N", "threads; each sends -p transactions and waits for them all", NDB, INTEGER(lanes, 1, 1024)},
         {"con", "N", "connections that the threads share", NDB, INTEGER(connections, 1, 1024)},
         {"p", "N", "transactions in flight for each thread", NDB, INTEGER(parallel, 1, 1024)},
-        {"c", "N", "operations in a transaction; over resp, keys of an MGET or MSET (1)", NDB, INTEGER(operations, 1, BATON_PARTS_MAX / 4)},
+        {"c", "N", "operations in a transaction; over resp, keys of an MGET or MSET (1)", NDB, INTEGER(operations, 1, OPERATIONS_MAX)},
         {"executor_cpus", "LIST", "CPUs that the load has to itself, such as 2-3", NDB, .text = &flags->cpus},
         {"dirty", NULL, "committed reads (the default); also -dirty_read", NDB, .given = &flags->read_locks[LOAD_READ_COMMITTED]},
         {"dirty_read", .given = &flags->read_locks[LOAD_READ_COMMITTED]},
