@@ -10,11 +10,14 @@
 #include "run.h"
 #include "world/leaks.h"
 
-#ifdef BATON_SANITIZED
+#if defined(__SANITIZE_THREAD__)
+enum { DEFAULT_SEEDS = 50 };
+#elif defined(BATON_SANITIZED)
 enum { DEFAULT_SEEDS = 300 };
 #else
 enum { DEFAULT_SEEDS = 1500 };
 #endif
+enum { SEEDS_TO_REACH_ALL = 300 };
 enum { REPLAY_EVERY = 25, FAILURES_MAX = 20, SEED_CPU_SECONDS_MAX = 120, EXIT_WRONG_CALL = 2 };
 
 static const char USAGE[] = "Usage: simulate               runs the usual seeds\n"
@@ -83,7 +86,7 @@ static bool run_seeds(const char *program, uint64_t first, uint64_t count)
         for (int i = 0; i < TALLY_COUNT; i++)
             totals[i] += report->tallies[i];
     }
-    bool has_gaps = !print_tallies(totals) && count >= DEFAULT_SEEDS;
+    bool has_gaps = !print_tallies(totals) && count >= SEEDS_TO_REACH_ALL;
     printf("simulation: %" PRIu64 " of %" PRIu64 " seeds failed%s\n", failures, seed - first,
            has_gaps ? ", and some cases were never reached" : "");
     return failures == 0 && !has_gaps;

@@ -40,7 +40,7 @@ static void send_operation(struct transaction *transaction)
     static const uint8_t read_flags[] = {0, BATON_WIRE_LOCK_SHARED, BATON_WIRE_LOCK_SHARED,
                                          BATON_WIRE_LOCK_EXCLUSIVE};
     struct group *group = transaction->group;
-    struct step *step = native_draw_step(group);
+    struct step *step = world_one_in(3) ? dataset_draw_step(group, VERB_WRITE) : native_draw_step(group);
     uint8_t lock_flag = step->verb == VERB_READ ? WORLD_PICK(read_flags) : 0;
     struct baton_wire_request header = {.transaction = transaction->number,
                                         .flags = lock_flag | (transaction->has_begun ? 0 : BATON_WIRE_BEGIN)};

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <setjmp.h>
 
+#include "bad_moments.h"
 #include "base/memory.h"
 #include "blocks/durable/durable.h"
 #include "drive.h"
@@ -15,7 +16,7 @@
 #define CLOCK_STEP_NS_MAX (4 * NS_PER_US)
 #define HICCUP_NS_MAX (2 * NS_PER_MS)
 
-enum { HICCUP_ODDS = 300, CHECKPOINT_CRASH_ODDS = 6 };
+enum { HICCUP_ODDS = 300, BAD_MOMENT_CRASH_ODDS = 5 };
 
 static struct {
     struct pipeline *pipeline;
@@ -23,7 +24,7 @@ static struct {
     size_t heap_bytes_before;
     bool has_faults, has_disk_error, is_ending;
     unsigned crash_odds;
-    uint64_t checkpoint_seen;
+    struct bad_moments bad_moments;
     jmp_buf death;
 } host;
 
@@ -47,6 +48,8 @@ static void maybe_preempt(void)
 static uint64_t read_monotonic_ns(struct time_source *source)
 {
     (void)source;
+    if (host.has_faults && !supervisor_is_acting(host.supervisor))
+        bad_moments_watch(&host.bad_moments, host.pipeline);
     maybe_preempt();
     world_pass_time(1 + world_below(world_one_in(HICCUP_ODDS) ? HICCUP_NS_MAX : CLOCK_STEP_NS_MAX));
     return world_now_ns();
@@ -67,20 +70,12 @@ static bool refuses_allocation(void *context)
     return refuses;
 }
 
-static uint64_t checkpoint_in_force(void)
-{
-    const struct storage *storage = host.pipeline->durable->room.storage;
-    return storage ? storage->manifest.checkpoint_file : 0;
-}
-
 static int before_disk_change(void)
 {
     if (!host.has_faults)
         return 0;
-    /* The first change after a checkpoint has taken the last one's place is the worst time. */
-    bool follows_checkpoint = host.checkpoint_seen != checkpoint_in_force();
-    host.checkpoint_seen = checkpoint_in_force();
-    if (world_one_in(host.crash_odds) || (follows_checkpoint && world_one_in(CHECKPOINT_CRASH_ODDS)))
+    if (world_one_in(host.crash_odds) ||
+        (bad_moments_is_now(&host.bad_moments, host.pipeline) && world_one_in(BAD_MOMENT_CRASH_ODDS)))
         host_crash();
     if (!world_one_in(scenario.disk_error_odds))
         return 0;
@@ -147,7 +142,7 @@ void host_begin_faults(unsigned crash_odds)
 {
     host.has_faults = true;
     host.crash_odds = crash_odds;
-    host.checkpoint_seen = host.pipeline->durable ? checkpoint_in_force() : 0;
+    host.bad_moments = (struct bad_moments){0};
 }
 
 void host_end_faults(void)
