@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/require.h"
+
 enum { CONNECTIONS = 3, OPERATIONS_EACH = BATON_BLOCK_IDS + 6 };
 
 struct operation {
