@@ -6,6 +6,7 @@ import struct
 import subprocess
 
 import pytest
+
 from harness import BATON, batond, run, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from native import Status

@@ -4,6 +4,7 @@ import shutil
 import struct
 
 import pytest
+
 from harness import batond, wait_until
 from resp_client import RespClient
 

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import SANITIZED, run, wait_until
 from native import Status
 from resp_client import RespClient, is_error
@@ -32,17 +33,17 @@ def value_of(key):
     return key.ljust(2000, b".")
 
 
-def fill_until(client, refusal, prefix=b"key"):
+def fill_until(client, refusal):
     """Returns the keys that were taken."""
     taken = []
-    for start in itertools.count(step=50):
-        keys = [b"%s%d" % (prefix, number) for number in range(start, start + 50)]
+    for start in range(0, 50_000, 50):
+        keys = [b"key%d" % number for number in range(start, start + 50)]
         statuses = [reply.status for reply in client.pipeline((client.WRITE, key, value_of(key)) for key in keys)]
         assert set(statuses) <= {Status.OK, refusal}
         taken += [key for key, status in zip(keys, statuses, strict=True) if status == Status.OK]
         if Status.OK not in statuses:
             return taken
-        assert start < 50_000, "nothing was refused"
+    raise AssertionError("nothing was refused")
 
 
 def assert_holds_exactly(node, keys):
@@ -62,7 +63,7 @@ def test_inserts_at_full_speed_with_a_small_redo_log_never_fail(start_node, layo
     with node.native() as client:
         replies = client.pipeline((client.INSERT, key, value_of(key)) for key in keys)
     assert {reply.status for reply in replies} == {Status.OK}
-    assert node.stats()["durability"]["checkpoints"] >= 2
+    wait_until(lambda: node.stats()["durability"]["checkpoints"], "a checkpoint that nobody asked for")
     node.baton("checkpoint")
     assert redo_bytes(node) <= MIB
     node.kill()

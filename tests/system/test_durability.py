@@ -6,8 +6,10 @@ import random
 import select
 import signal
 import time
+from contextlib import ExitStack
 
 import pytest
+
 from harness import BATOND, LAYOUTS, SANITIZED, free_port, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from native import Status
@@ -67,22 +69,27 @@ def test_a_clean_stop_syncs_what_durability_epoch_still_held(start_fickle):
 @pytest.mark.parametrize("layout", ["single", "wide", "query"])
 def test_no_reply_reveals_a_write_before_its_sync(start_fickle, layout):
     node = start_fickle(layout)
-    with node.native() as writer, node.native() as reader, RespClient(node.port) as redis:
+    with node.native() as writer, RespClient(node.port) as redis, ExitStack() as sockets:
+        # One each, or the first reply that is held would hide those behind it.
+        readers = [sockets.enter_context(node.native()) for _ in range(3)]
         assert writer.write(b"doomed", b"old") == Status.OK
         (node.directory / "hold-syncs").touch()
+        sockets.callback((node.directory / "hold-syncs").unlink, missing_ok=True)
         operations = node.stats()["ops"]
         writes = writer.send_all([(writer.WRITE, b"new", b"value"), (writer.DELETE, b"doomed")])
         wait_until(lambda: node.stats()["ops"] == operations + 2 and (node.directory / "held").exists())
-        reads = reader.send_all([(reader.READ, b"new"), (reader.READ, b"doomed"), (reader.INSERT, b"new")])
+        requests = [(writer.READ, b"new"), (writer.READ, b"doomed"), (writer.INSERT, b"new")]
+        reads = [(reader, reader.send(*request)) for reader, request in zip(readers, requests, strict=True)]
         redis.send(encode("MGET", "new", "doomed"))
         wait_until(lambda: node.stats()["ops"] == operations + 7)
 
         assert not any(map(writer.is_answered, writes))
-        assert not any(map(reader.is_answered, reads))
+        assert not any(reader.is_answered(read) for reader, read in reads)
         assert not select.select([redis.socket], [], [], 0)[0]
         (node.directory / "hold-syncs").unlink()
         assert [writer.wait(each).status for each in writes] == [Status.OK, Status.OK]
-        assert [reader.wait(each).status for each in reads] == [Status.OK, Status.NO_SUCH_ROW, Status.ROW_EXISTS]
+        statuses = [reader.wait(read).status for reader, read in reads]
+        assert statuses == [Status.OK, Status.NO_SUCH_ROW, Status.ROW_EXISTS]
         assert redis.receive() == [b"value", NULL]
 
 

@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+
 from harness import batond
 from resp_client import RespClient
 from tables import Table, list_tables

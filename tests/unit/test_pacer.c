@@ -15,7 +15,8 @@ static unsigned run_checkpoint(struct pacer *pacer, double needed_per_mille)
 {
     struct pacer_reading reading = {0};
     pacer_begin(pacer);
-    for (double share = pacer->per_mille; reading.progress < 1; share = pacer_adjust(pacer, reading)) {
+    for (unsigned share = (unsigned)pacer->per_mille; reading.progress < 1;
+         share = pacer_adjust(pacer, reading)) {
         reading.progress += share / needed_per_mille / STEPS_ALLOWED;
         reading.spent += 1.0 / STEPS_ALLOWED;
     }

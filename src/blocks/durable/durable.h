@@ -51,7 +51,7 @@ void durable_end_stop(struct durable *durable);
 void durable_destroy(struct durable *durable);
 
 /* For the DURABILITY_SIGNALS that go to main. */
-void durable_execute(struct durable *durable, const struct signal *signal);
+void durable_execute(struct durable *durable, const struct signal *any);
 void durable_on_timer(struct durable *durable);
 /* CHECKPOINT or BACKUP, on a node that has loaded. */
 void durable_on_request(struct durable *durable, const struct request *request);

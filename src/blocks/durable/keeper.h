@@ -22,7 +22,7 @@ static inline struct redo *keeper_redo(struct keeper *keeper)
 }
 
 /* For the DURABILITY_SIGNALS that go to an ldm. */
-void keeper_execute(struct keeper *keeper, const struct signal *signal);
+void keeper_execute(struct keeper *keeper, const struct signal *any);
 
 /* One slice. False if there was nothing to do. */
 static inline bool keeper_background(struct keeper *keeper)
