@@ -69,7 +69,7 @@ step_install() {
     as_root 'apt-get install -y -qq --no-install-recommends git g++ pkg-config >/dev/null'
     git bundle create --quiet - HEAD | as_user 'cat >baton.bundle'
     as_user 'git clone --quiet --bare baton.bundle baton.git
-             git clone --quiet "file://$PWD/baton.git" sources/clone
+             git -c advice.detachedHead=false clone --quiet "file://$PWD/baton.git" sources/clone
              cd sources; make -s -C clone dist; tar --extract --file clone/build/baton-*.tar.gz
              cd baton-*; scripts/install-deps.sh build
              make -s -j "$(nproc)" install PREFIX="$HOME/.local"

@@ -208,8 +208,8 @@ static bool change_field(struct row_cursor *cursor, const struct change *change,
 static void unpack(struct row_cursor *cursor, struct bytes key)
 {
     uint8_t copy[FIELD_PACK_BYTES_MAX];
-    struct bytes pack = bytes_of(copy, cursor->row->value_length);
     bytes_copy(copy, row_value(cursor->row));
+    struct bytes pack = bytes_of(copy, cursor->row->value_length);
     struct image image = {.kind = ROW_LARGE_MAP, .deadline_ms = row_deadline(cursor->row), .key = key};
     row_cursor_install(cursor, build_large_map(cursor, image, true));
 
