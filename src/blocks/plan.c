@@ -79,7 +79,6 @@ static void count_write(struct plan *plan, const struct request *request, unsign
     plan->change_count += changes;
     plan->logged_bytes += changes * request->key_length + request->value_length;
     plan->key_bytes_max = MAX(plan->key_bytes_max, request->key_length);
-    plan->value_bytes_max = MAX(plan->value_bytes_max, request->value_length);
 }
 
 static struct plan_step *append_step(struct plan *plan, const struct request *request)

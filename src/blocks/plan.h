@@ -13,6 +13,9 @@
 #include "blocks/pipeline.h"
 #include "store/key_notes.h"
 
+/* A generous share of a row's header, its rounding and its index. */
+enum { PLAN_ROW_OVERHEAD_BYTES = 48 };
+
 struct plan_command;
 
 /* Writes the start of a command's reply once its steps are done: "*3" for MGET, ":2" for DEL. */
@@ -67,7 +70,8 @@ struct plan {
     size_t writing_steps, moving_steps;
     size_t written_bytes;
     size_t change_count, logged_bytes; /* at most, and without the rows that move */
-    uint32_t key_bytes_max, value_bytes_max;
+    size_t moved_bytes;                /* what moves log again of that: see plan_moves.h */
+    uint32_t key_bytes_max;
 
     /* For a plan that is one listing: a set for each partition. It then lets writers go on once it runs, and
      * they note there what it must still see. */
@@ -96,6 +100,12 @@ void plan_add_watch_step(struct plan *plan, enum operation opcode, struct watch 
 static inline bool plan_writes(const struct plan *plan)
 {
     return plan->traits & OPERATION_WRITES;
+}
+
+/* A large hash that moves logs its new key with each field. */
+static inline size_t plan_field_overhead(const struct plan *plan, size_t field_count)
+{
+    return field_count * (plan->key_bytes_max + (size_t)PLAN_ROW_OVERHEAD_BYTES);
 }
 
 static inline unsigned plan_step_partition(const struct plan *plan, const struct plan_step *step)

@@ -84,6 +84,36 @@ def test_a_change_past_a_quarter_of_the_redo_log_is_refused_whole_by_the_setting
         assert redis("DBSIZE") == 0
 
 
+def execute(redis, commands):
+    redis("MULTI")
+    for command in commands:
+        assert not is_error(redis(*command))
+    return redis("EXEC")
+
+
+FIELDS = [word for number in range(200) for word in (number, "v")]
+GROWN_AND_RENAMED = {
+    "appended": [("APPEND", "a", bytes(1000))] * 50 + [("RENAME", "a", "b"), ("RENAME", "b", "a")] * 10,
+    "new large hash": [("HSET", "a", "long", bytes(9000), *FIELDS), ("RENAME", "a", "k" * 5000)],
+    "small hash made large": [("HSET", "small", "long", bytes(9000)), ("RENAME", "small", "k" * 5000)],
+}
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_a_rename_counts_what_its_own_exec_has_added_to_the_row(start_node, layout):
+    with RespClient(start_node(layout, Durability="commit", RedoLogSize="1M").port) as redis:
+        redis("HSET", "small", *FIELDS)
+        for name, commands in GROWN_AND_RENAMED.items():
+            refusal = execute(redis, commands)
+            assert is_error(refusal), name
+            assert b"RedoLogSize" in refusal.value
+            assert (redis("DBSIZE"), redis("HLEN", "small")) == (1, 200)
+
+        swaps = [step for key in range(100) for step in (("HSET", "a", "f", bytes(200)), ("RENAME", "a", key))]
+        assert not is_error(execute(redis, swaps))
+        assert redis("DBSIZE") == 101
+
+
 @pytest.mark.parametrize("has_checkpoint", [False, True])
 def test_a_node_filled_to_data_memory_loads_its_own_files(start_node, has_checkpoint):
     node = start_node(Durability="commit", DataMemory="8M")

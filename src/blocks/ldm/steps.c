@@ -2,9 +2,7 @@
 
 #include "blocks/durable/redo.h"
 #include "blocks/plan_run.h"
-
-/* A generous share of a row's header, its rounding and its index. */
-enum { ROW_OVERHEAD_BYTES = 48 };
+#include "store/field_map.h"
 
 size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan *plan, const struct plan_step *step)
 {
@@ -15,20 +13,18 @@ size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan *plan, const 
     const struct row *row = access.cursor.row;
     if (!row)
         return 0;
-    if (row->kind != ROW_LARGE_MAP)
-        return row->value_length;
-    const struct large_map *map = row_large_map(row);
-    return map->bytes + counter_get(&map->fields.count) * (plan->key_bytes_max + (size_t)ROW_OVERHEAD_BYTES);
+    if (row->kind == ROW_LARGE_MAP)
+        return row_large_map(row)->bytes + plan_field_overhead(plan, field_map_count(row));
+    bool may_become_large = row->kind == ROW_PACKED_MAP && (plan->traits & OPERATION_CHANGES_FIELDS);
+    return row->value_length + plan_field_overhead(plan, may_become_large ? field_map_count(row) : 0);
 }
 
 int steps_check_room(struct ldm *ldm, const struct plan *plan, size_t largest_row_bytes)
 {
-    size_t added_bytes = plan->written_bytes + plan->writing_steps * (size_t)ROW_OVERHEAD_BYTES;
+    size_t added_bytes = plan->written_bytes + plan->writing_steps * (size_t)PLAN_ROW_OVERHEAD_BYTES;
     if (plan->grows && !arena_has_room(&ldm->partitions[0]->arena, added_bytes))
         return BATON_DATA_MEMORY_FULL;
-    /* A row that moves may have been written by an earlier step. */
-    size_t logged_bytes =
-        plan->logged_bytes + plan->moving_steps * MAX(largest_row_bytes, plan->value_bytes_max);
+    size_t logged_bytes = plan->logged_bytes + plan->moving_steps * largest_row_bytes + plan->moved_bytes;
     return ldm->redo ? redo_check(ldm->redo, logged_bytes, plan->change_count, !plan->grows) : BATON_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "blocks/tc/plans.h"
 
 #include "base/memory.h"
+#include "blocks/plan_moves.h"
 
 static struct block *owner_of(const struct tc *tc, const struct plan *plan, uint32_t step)
 {
@@ -117,6 +118,7 @@ static bool has_one_owner(const struct tc *tc, const struct plan *plan)
 void plans_on_request(struct tc *tc, const struct request *request)
 {
     struct plan *plan = request->plan;
+    plan_measure_moves(plan);
     if (plan->is_out_of_memory || plan->step_count == 0)
         plan_finish(plan, &tc->outbox, plan->is_out_of_memory ? BATON_BUFFERS_FULL : BATON_OK, 0);
     else if (has_one_owner(tc, plan))
