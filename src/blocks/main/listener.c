@@ -56,6 +56,7 @@ static struct block *choose_recv(const struct pipeline *pipeline, int socket)
 static struct block *choose_beside(const struct shape *shape, enum block_type type,
                                    const struct connection *connection)
 {
+    require(shape->counts[type] > 0);
     for (unsigned i = 0; shape->counts[type] == shape->counts[BLOCK_RECV] && i < shape->counts[type]; i++)
         if (shape->blocks[type][i]->home == connection->recv->home)
             return shape->blocks[type][i];
