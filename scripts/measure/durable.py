@@ -8,8 +8,6 @@ from rivals import HEADING, PEERS, fill, load, race, speed_row, start_all, strin
 from servers import Baton, Peer, Server
 from tables import Target, count, duration, print_table
 
-SLOW_REPEATS_MAX = 3
-
 
 def measure_synced(lab: Lab) -> None:
     """SET that is on disk before its reply"""
@@ -46,9 +44,8 @@ def measure_checkpoint(lab: Lab) -> None:
         fill(lab, [lab.start(server)], strings(keys))
         if isinstance(server, Baton):
             server.checkpoint()  # so that none which the fill began runs into another server's turn
-    repeat = min(lab.repeat, SLOW_REPEATS_MAX)
     runs = {name: partial(checkpoint_and_restart, lab, server, keys) for name, server in servers.items()}
-    results = lab.take_turns(runs, repeat)
+    results = lab.take_turns(runs)
 
     def row(label: str, figure: str, show: Callable[[float], str], verdict: Sequence[str] = ("", "")) -> list[str]:
         return [label, *(show(each[figure]) for each in results.values()), *verdict]
@@ -70,7 +67,7 @@ def measure_checkpoint(lab: Lab) -> None:
     note = (
         f"{count(PACED_RATE)} SETs a second, timed from when each was due, for as long as the checkpoint or `BGSAVE` "
         f"runs; baton has `Durability=epoch`, and the worse of its two p99s is judged. "
-        f"The restart follows a SIGKILL. Medians of {repeat}."
+        "The restart follows a SIGKILL."
     )
     heading = ["", "baton", "with `BackgroundCpuShare=100`", peer, "Ratio", "Target"]
     print_table(f"A checkpoint of {count(keys)} keys", heading, rows, note)

@@ -104,9 +104,9 @@ class Lab:
         if not figures or json.loads(report).get("failure") != "interrupted":
             raise MeasurementError(f"{server.name}: baton bench {flags}: {errors.strip()}")
 
-    def take_turns(self, runs: Mapping[str, Callable[[], Figures]], repeat: int = 0) -> dict[str, Figures]:
+    def take_turns(self, runs: Mapping[str, Callable[[], Figures]]) -> dict[str, Figures]:
         """The median of each figure of each run."""
-        rounds = [{name: run() for name, run in runs.items()} for _ in range(repeat or self.repeat)]
+        rounds = [{name: run() for name, run in runs.items()} for _ in range(self.repeat)]
         return {
             name: {figure: statistics.median(each[name][figure] for each in rounds) for figure in rounds[0][name]}
             for name in runs

@@ -38,8 +38,11 @@ def store(node, key, size):
 
 def say(stack, node, data):
     """From a connection that then stays open, and never reads."""
-    connection = stack.enter_context(node.connect())
+    connection = stack.enter_context(socket.socket())
+    # Before the handshake: a window that shrinks later drops segments, and stalls both directions.
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    connection.settimeout(PATIENCE_SECONDS)
+    connection.connect((node.host, node.port))
     with suppress(ConnectionError):
         connection.sendall(data)
     return connection

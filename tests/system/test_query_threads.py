@@ -2,16 +2,15 @@
 
 import itertools
 import random
-import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from harness import PATIENCE_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
+from resp_client import OK, RespClient
 
 READ, WRITE = NativeClient.READ, NativeClient.WRITE
 KEYS = [b"hot%d" % i for i in range(4)]
@@ -29,7 +28,7 @@ def version_of(value):
 
 
 class Writer:
-    """Keeps the ldm busy with ever newer versions of a few rows."""
+    """Writes ever newer versions of a few rows."""
 
     def __init__(self, client):
         self.client, self.acknowledged, self.stop = client, 0, threading.Event()
@@ -43,16 +42,26 @@ class Writer:
             self.acknowledged = versions[-1]
 
 
+def copy_a_large_row(node, stop):
+    """Next to no work for the client, and much for the ldm: with query threads, a new deadline is a new row."""
+    with RespClient(node.port) as client:
+        assert client("SET", "ballast", bytes(1 << 20)) == OK
+        while not stop.is_set():
+            assert set(client.pipeline(("EXPIRE", "ballast", 1000 + i) for i in range(20))) == {1}
+
+
 @contextmanager
 def busy_ldm(node):
     with node.native() as client, ThreadPoolExecutor() as pool:
         writer = Writer(client)
         writing = pool.submit(writer.run)
+        copying = pool.submit(copy_a_large_row, node, writer.stop)
         try:
             yield writer
         finally:
             writer.stop.set()
             writing.result()
+            copying.result()
 
 
 def read_until_query_threads_have_served(client, count, check):
@@ -134,10 +143,6 @@ def test_write_that_waits_for_a_lock_holds_up_no_transaction_of_its_socket(start
             assert (client.wait(waiting).status, client.wait(read).body) == (Status.OK, b"second")
 
 
-def peak_resident_bytes(node):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{node.pid}/status").read_text())[1]) << 10
-
-
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer holds freed memory back")
 def test_small_requests_that_replace_a_large_row_leave_few_old_ones_in_memory(start_node):
     node, count = start_node("query"), 200
@@ -145,7 +150,7 @@ def test_small_requests_that_replace_a_large_row_leave_few_old_ones_in_memory(st
     for i in range(count):
         pipeline.expire("large", 1000 + i)
     assert pipeline.execute() == [True] * (1 + count)
-    assert peak_resident_bytes(node) < 200 << 20
+    assert node.resident_bytes(peak=True) < 200 << 20
 
 
 @pytest.mark.parametrize("layout", ["single", "wide"])

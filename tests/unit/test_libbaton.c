@@ -1,4 +1,5 @@
 /* libbaton against a scripted peer on a socket pair. tests/system has it against a real node. */
+#include "base/memory.h"
 #include "base/random.h"
 #include "client/connection.h"
 
@@ -28,9 +29,9 @@ struct outcome {
 
 static int open_pair(void **state)
 {
-    struct pair *pair = *state = calloc(1, sizeof *pair);
+    struct pair *pair = *state = memory_need(sizeof *pair);
     int ends[2];
-    if (!pair || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return -1;
     pair->peer = ends[1];
     pair->connection = baton_connection_create(PATIENCE_MS);

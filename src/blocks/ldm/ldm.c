@@ -173,6 +173,7 @@ static size_t ldm_work(struct block *block, size_t limit)
     read_epoch(ldm);
     if (!TAILQ_EMPTY(&ldm->busy_shares))
         shares_run_slice(ldm);
+    block->worker->has_long_work |= !TAILQ_EMPTY(&ldm->busy_shares);
     resume_waiters(ldm);
     return 1;
 }

@@ -10,7 +10,7 @@
 #include "blocks/pipeline.h"
 #include "blocks/request.h"
 
-enum { PREFETCH_GROUP = 64 };
+enum { PREFETCH_GROUP = 128 };
 
 struct prefetcher {
     const struct pipeline *pipeline;

@@ -3,78 +3,17 @@
 #include <errno.h>
 
 #include "base/memory.h"
-#include "blocks/recv/foreign_front.h"
-#include "blocks/recv/http_front.h"
+#include "blocks/recv/front_ends.h"
 #include "blocks/recv/intake.h"
-#include "blocks/recv/native_front.h"
+#include "blocks/recv/reading.h"
 #include "blocks/recv/shortage.h"
-#include "blocks/resp/resp_front.h"
-#include "protocol/http.h"
-#include "protocol/native.h"
 
-#define RETRY_HELD_NS NS_PER_MS
 /* Receipts don't wake a thread that isn't waiting for them. It looks in after this long, to free their
  * buffers. */
 #define COLLECT_RECEIPTS_NS (100 * NS_PER_MS)
 
 /* Bounds a turn in which sockets bring bytes but few whole requests. */
 enum { READS_FOR_A_TURN = 128, READS_FOR_A_QUOTA_CHECK = 8 };
-
-static bool needs_receipt(enum reading_state state)
-{
-    return state == READING_AWAITS_ANSWER || state == READING_ENDED;
-}
-
-static struct connection_queue *queue_for(struct recv *recv, enum reading_state state)
-{
-    if (state == READING_READY)
-        return &recv->ready;
-    return state == READING_HELD ? &recv->held : NULL;
-}
-
-static void enter_state(struct recv *recv, struct connection *connection, enum reading_state state)
-{
-    connection->reading.state = state;
-    recv->waiting_count += needs_receipt(state);
-    if (queue_for(recv, state))
-        TAILQ_INSERT_TAIL(queue_for(recv, state), connection, reading.in_queue);
-    if (state == READING_HELD)
-        block_set_timer(&recv->block, recv->block.worker->now_ns + RETRY_HELD_NS);
-}
-
-static void leave_state(struct recv *recv, struct connection *connection)
-{
-    recv->waiting_count -= needs_receipt(connection->reading.state);
-    if (queue_for(recv, connection->reading.state))
-        TAILQ_REMOVE(queue_for(recv, connection->reading.state), connection, reading.in_queue);
-}
-
-static void set_state(struct recv *recv, struct connection *connection, enum reading_state state)
-{
-    leave_state(recv, connection);
-    enter_state(recv, connection, state);
-}
-
-static void close_if_answered(struct recv *recv, struct connection *connection)
-{
-    if (intake_in_flight(connection) > 0 || connection->reading.credits > 0)
-        return;
-    set_state(recv, connection, READING_CLOSING);
-    connection_post(&recv->block, connection->send, SIGNAL_CLOSE, connection);
-}
-
-static void stop_reading(struct recv *recv, struct connection *connection)
-{
-    struct connection_reading *reading = &connection->reading;
-    if (reading->state >= READING_ENDED)
-        return;
-    input_release(&recv->buffers, reading->input, 1);
-    reading->input = NULL;
-    if (reading->has_work_in_tc)
-        intake_issue_farewell(recv, connection);
-    set_state(recv, connection, READING_ENDED);
-    close_if_answered(recv, connection);
-}
 
 static void report_writable(struct recv *recv, struct connection *connection)
 {
@@ -92,7 +31,7 @@ static void on_socket_ready(struct watcher *watcher, unsigned readiness)
     connection->reading.has_hung_up |= (readiness & READY_HUNG_UP) != 0;
     connection->reading.is_readable |= (readiness & READY_TO_READ) != 0;
     if (connection->reading.is_readable && connection->reading.state == READING_IDLE)
-        set_state(recv, connection, READING_READY);
+        reading_set_state(recv, connection, READING_READY);
 }
 
 /* False if nothing more will come. */
@@ -115,70 +54,19 @@ static bool read_socket(struct recv *recv, struct connection *connection)
     return received > 0 || received == -EAGAIN || (received == 0 && reading->has_deferred);
 }
 
-/* The first bytes tell the protocols apart. False if there are too few of them. */
-static bool choose_front_end(struct recv *recv, struct connection *connection)
-{
-    struct bytes first = intake_unread(connection);
-    if (first.length == 0)
-        return false;
-    if (foreign_starts_with(first.data[0])) {
-        foreign_front_open(connection);
-        return true;
-    }
-    enum http_verdict is_http = native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
-    if (is_http == HTTP_VERDICT_NEEDS_MORE)
-        return false;
-    if (is_http == HTTP_VERDICT_YES)
-        http_front_open(connection);
-    else if (native_starts_with(first.data[0]))
-        native_front_open(recv->pipeline, connection);
-    else
-        resp_front_open(connection);
-    return true;
-}
-
-OFF_PATH static enum take_result refuse_unfinished(struct recv *recv, struct connection *connection)
-{
-    const struct front_end *front_end = connection->reading.front_end;
-    enum take_result result = TAKE_ENDS;
-    if (front_end && front_end->refuse)
-        result = front_end->refuse(recv, connection);
-    else if (front_end)
-        intake_reply(recv, connection, 0, BATON_BUFFERS_FULL, bytes_of(NULL, 0));
-    connection->reading.must_refuse = result == TAKE_PAUSED;
-    connection->reading.gives_up_ns = 0;
-    return result;
-}
-
-static enum take_result take_requests(struct recv *recv, struct connection *connection)
-{
-    struct connection_reading *reading = &connection->reading;
-    if (unlikely(!reading->front_end) && !choose_front_end(recv, connection))
-        return TAKE_NEEDS_BYTES;
-    uint32_t issued = reading->issued;
-    enum take_result result = reading->front_end->take(recv, connection);
-    if (reading->issued != issued)
-        reading->unfinished_since_ns = recv->block.worker->now_ns;
-    if (unlikely(reading->staged)) {
-        input_release(&recv->buffers, reading->staged, 1);
-        reading->staged = NULL;
-    }
-    return result;
-}
-
 /* False if the connection has ended, or waits for memory. */
 static bool refill(struct recv *recv, struct connection *connection)
 {
     if (unlikely(!input_make_room(&recv->buffers, connection))) {
         connection->reading.must_refuse = !shortage_is_worth_waiting(recv, connection);
         if (!connection->reading.must_refuse)
-            set_state(recv, connection, READING_HELD);
+            reading_set_state(recv, connection, READING_HELD);
         return connection->reading.must_refuse;
     }
     connection->reading.gives_up_ns = 0;
     if (read_socket(recv, connection))
         return true;
-    stop_reading(recv, connection);
+    reading_stop(recv, connection);
     return false;
 }
 
@@ -188,18 +76,18 @@ static void serve(struct recv *recv, struct connection *connection)
     struct connection_reading *reading = &connection->reading;
     if (!reading->has_untaken && reading->is_readable && !reading->must_refuse && !refill(recv, connection))
         return;
-    enum take_result result = take_requests(recv, connection);
+    enum take_result result = front_ends_take(recv, connection);
     if (unlikely(reading->must_refuse) && result == TAKE_NEEDS_BYTES)
-        result = refuse_unfinished(recv, connection);
+        result = front_ends_refuse_unfinished(recv, connection);
     reading->has_untaken = result == TAKE_PAUSED;
     if (result == TAKE_ENDS) {
-        stop_reading(recv, connection);
+        reading_stop(recv, connection);
     } else if (result == TAKE_NEEDS_BYTES) {
         if (!reading->is_readable || intake_unread(connection).length == 0)
             input_shrink(&recv->buffers, reading);
-        set_state(recv, connection, reading->is_readable ? READING_READY : READING_IDLE);
+        reading_set_state(recv, connection, reading->is_readable ? READING_READY : READING_IDLE);
     } else if (recv->pause != READING_READY) {
-        set_state(recv, connection, recv->pause);
+        reading_set_state(recv, connection, recv->pause);
     }
 }
 
@@ -213,7 +101,7 @@ static void follow_admission(struct recv *recv)
     TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
         if (connection->reading.has_deferred && connection->reading.state == READING_IDLE) {
             connection->reading.is_readable = connection->reading.has_untaken = true;
-            set_state(recv, connection, READING_READY);
+            reading_set_state(recv, connection, READING_READY);
         }
     }
 }
@@ -244,14 +132,14 @@ static void on_receipt(struct recv *recv, const struct receipt *receipt)
     connection->reading.credits -= receipt->credits;
     connection->reading.answered += receipt->answered;
     if (connection->reading.state == READING_AWAITS_ANSWER)
-        set_state(recv, connection, READING_READY);
+        reading_set_state(recv, connection, READING_READY);
     else if (connection->reading.state == READING_ENDED)
-        close_if_answered(recv, connection);
+        reading_close_if_answered(recv, connection);
 }
 
 static void forget(struct recv *recv, struct connection *connection)
 {
-    leave_state(recv, connection);
+    reading_leave_state(recv, connection);
     TAILQ_REMOVE(&recv->all, connection, reading.in_all);
     atomic_fetch_sub(&recv->connection_count, 1);
 }
@@ -262,7 +150,7 @@ static void refuse_stalled_requests(struct recv *recv)
     TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
         if (shortage_is_to_blame(recv, connection)) {
             connection->reading.must_refuse = true;
-            set_state(recv, connection, READING_READY);
+            reading_set_state(recv, connection, READING_READY);
         }
     }
 }
@@ -279,7 +167,7 @@ static void on_connection_signal(struct recv *recv, enum signal_kind kind, struc
         refuse_stalled_requests(recv);
     } else if (kind == SIGNAL_DROPPED) {
         report_writable(recv, connection);
-        stop_reading(recv, connection);
+        reading_stop(recv, connection);
     } else {
         require(kind == SIGNAL_CLOSED);
         forget(recv, connection);
@@ -304,7 +192,7 @@ static void recv_on_timer(struct block *block)
 {
     struct recv *recv = recv_of(block);
     while (!TAILQ_EMPTY(&recv->held))
-        set_state(recv, TAILQ_FIRST(&recv->held), READING_READY);
+        reading_set_state(recv, TAILQ_FIRST(&recv->held), READING_READY);
 }
 
 static void recv_before_flush(struct block *block)
@@ -317,11 +205,12 @@ void recv_adopt(struct block *block, struct connection *connection)
     struct recv *recv = recv_of(block);
     struct poller *poller = block->home->doorbell.poller;
     TAILQ_INSERT_TAIL(&recv->all, connection, reading.in_all);
-    enter_state(recv, connection,
-                connection->reading.state == READING_HELD ? READING_READY : connection->reading.state);
+    reading_enter_state(recv, connection,
+                        connection->reading.state == READING_HELD ? READING_READY
+                                                                  : connection->reading.state);
     connection->reading.watcher.on_ready = on_socket_ready;
     if (!poller->watch(poller, connection->socket, &connection->reading.watcher))
-        stop_reading(recv, connection);
+        reading_stop(recv, connection);
 }
 
 struct connection *recv_take_connection(struct block *block)
@@ -336,7 +225,7 @@ void recv_stop_reading_all(struct block *block)
 {
     struct connection *connection;
     TAILQ_FOREACH (connection, &recv_of(block)->all, reading.in_all)
-        stop_reading(recv_of(block), connection);
+        reading_stop(recv_of(block), connection);
 }
 
 struct connection *recv_create_connection(struct pipeline *pipeline, int socket, uint64_t id)

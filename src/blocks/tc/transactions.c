@@ -59,6 +59,7 @@ static void unname(struct tc *tc, struct transaction *transaction)
 {
     if (!transaction->is_named)
         return;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it can't follow uthash's links
     HASH_DEL(tc->transactions, transaction);
     LIST_REMOVE(transaction, in_connection);
     transaction->is_named = false;
@@ -90,7 +91,8 @@ static int begin(struct tc *tc, struct transaction_name name, struct transaction
 /* Finds or begins the request's transaction, or else refuses the request. */
 static struct transaction *transaction_for(struct tc *tc, const struct request *request)
 {
-    struct transaction_name name = {request->connection, request->transaction_number};
+    struct transaction_name name; /* it is hashed as bytes */
+    memcpy(&name, &(struct transaction_name){request->connection, request->transaction_number}, sizeof name);
     struct transaction *transaction;
     HASH_FIND(hh, tc->transactions, &name, sizeof name, transaction);
     int status = BATON_OK;

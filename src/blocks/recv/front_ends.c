@@ -1,0 +1,60 @@
+#include "blocks/recv/front_ends.h"
+
+#include "blocks/recv/foreign_front.h"
+#include "blocks/recv/http_front.h"
+#include "blocks/recv/intake.h"
+#include "blocks/recv/native_front.h"
+#include "blocks/resp/resp_front.h"
+#include "protocol/http.h"
+#include "protocol/native.h"
+
+/* The first bytes tell the protocols apart. False if there are too few of them. */
+static bool choose_front_end(struct recv *recv, struct connection *connection)
+{
+    struct bytes first = intake_unread(connection);
+    if (first.length == 0)
+        return false;
+    if (foreign_starts_with(first.data[0])) {
+        foreign_front_open(connection);
+        return true;
+    }
+    enum http_verdict is_http = native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
+    if (is_http == HTTP_VERDICT_NEEDS_MORE)
+        return false;
+    if (is_http == HTTP_VERDICT_YES)
+        http_front_open(connection);
+    else if (native_starts_with(first.data[0]))
+        native_front_open(recv->pipeline, connection);
+    else
+        resp_front_open(connection);
+    return true;
+}
+
+OFF_PATH enum take_result front_ends_refuse_unfinished(struct recv *recv, struct connection *connection)
+{
+    const struct front_end *front_end = connection->reading.front_end;
+    enum take_result result = TAKE_ENDS;
+    if (front_end && front_end->refuse)
+        result = front_end->refuse(recv, connection);
+    else if (front_end)
+        intake_reply(recv, connection, 0, BATON_BUFFERS_FULL, bytes_of(NULL, 0));
+    connection->reading.must_refuse = result == TAKE_PAUSED;
+    connection->reading.gives_up_ns = 0;
+    return result;
+}
+
+enum take_result front_ends_take(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    if (unlikely(!reading->front_end) && !choose_front_end(recv, connection))
+        return TAKE_NEEDS_BYTES;
+    uint32_t issued = reading->issued;
+    enum take_result result = reading->front_end->take(recv, connection);
+    if (reading->issued != issued)
+        reading->unfinished_since_ns = recv->block.worker->now_ns;
+    if (unlikely(reading->staged)) {
+        input_release(&recv->buffers, reading->staged, 1);
+        reading->staged = NULL;
+    }
+    return result;
+}
