@@ -3,7 +3,7 @@
 /* A longer step of the spin loop means that the thread lost its CPU, and was not spinning. */
 #define SPIN_STEP_NS_MAX (20 * NS_PER_US)
 /* Looking at the sockets is a system call, which a spinning thread makes only this often. */
-#define SPIN_POLL_INTERVAL_NS (2 * NS_PER_US)
+#define SPIN_POLL_INTERVAL_NS (5 * NS_PER_US)
 #define SPIN_BUDGET_NS_MIN (4 * NS_PER_US)
 
 static void relax_cpu(void)
