@@ -24,11 +24,17 @@ def measure_synced(lab: Lab) -> None:
 
 def checkpoint_and_restart(lab: Lab, server: Server, keys: int) -> Figures:
     paced = f"{load(strings(keys), 'SET', 1, 1)} --rate {PACED_RATE} -executor_cpus {lab.client_cpu}"
+    calm = lab.timed(server, paced)()
     resident = server.memory_bytes()
     with lab.meanwhile(server, paced) as figures:
         added = server.checkpoint()
     server.kill()
-    return {**figures, "added_memory": added / resident, "restart_ns": server.start() * 1e9}
+    return {
+        **figures,
+        "calm_p99_us": calm["p99_us"],
+        "added_memory": added / resident,
+        "restart_ns": server.start() * 1e9,
+    }
 
 
 def measure_checkpoint(lab: Lab) -> None:
@@ -54,11 +60,13 @@ def measure_checkpoint(lab: Lab) -> None:
         return duration(us * 1e3)
 
     ours, theirs = results["baton"], results[peer]
-    worse_p99_us = max(ours["p99_us"], results["full share"]["p99_us"])
+    p99_ratios = {name: each["p99_us"] / theirs["p99_us"] for name, each in results.items()}
     memory_target = Target(at_most=0.05, form="{:.1%}", bound_form="{:.0%}")
     rows = [
         row("p50", "p50_us", microseconds),
-        row("p99", "p99_us", microseconds, Target(at_most=0.2).judge(worse_p99_us / theirs["p99_us"])),
+        row("p99", "p99_us", microseconds, Target(at_most=0.2).judge(p99_ratios["baton"])),
+        ["p99 at the full share", "", "", "", *Target(at_most=0.2).judge(p99_ratios["full share"])],
+        row("p99 with no checkpoint", "calm_p99_us", microseconds),
         row("p99.9", "p999_us", microseconds),
         row("length", "seconds", lambda seconds: duration(seconds * 1e9)),
         row("memory added", "added_memory", "{:.1%}".format, memory_target.judge(ours["added_memory"])),
@@ -66,7 +74,7 @@ def measure_checkpoint(lab: Lab) -> None:
     ]
     note = (
         f"{count(PACED_RATE)} SETs a second, timed from when each was due, for as long as the checkpoint or `BGSAVE` "
-        f"runs; baton has `Durability=epoch`, and the worse of its two p99s is judged. "
+        f"runs; baton has `Durability=epoch`. "
         "The restart follows a SIGKILL."
     )
     heading = ["", "baton", "with `BackgroundCpuShare=100`", peer, "Ratio", "Target"]
