@@ -83,6 +83,8 @@ static void serve(struct recv *recv, struct connection *connection)
     if (result == TAKE_ENDS) {
         reading_stop(recv, connection);
     } else if (result == TAKE_NEEDS_BYTES) {
+        /* An end that was read while requests were deferred brings no second event. */
+        reading->is_readable |= reading->has_hung_up && !reading->has_deferred;
         if (!reading->is_readable || intake_unread(connection).length == 0)
             input_shrink(&recv->buffers, reading);
         reading_set_state(recv, connection, reading->is_readable ? READING_READY : READING_IDLE);
