@@ -82,13 +82,16 @@ static bool replies_match(const struct entry *entry, unsigned refused_steps, str
     return true;
 }
 
-/* A watch lasts while its key looks the same. The node may be stricter. */
-static void update_watchers(const struct state *before, struct state *after)
+/* A watch lasts while its key looks the same. The node may be stricter. An absent key that is set with a
+ * deadline in the past stays absent. */
+static void update_watchers(const struct state *before, struct state *after, int64_t latest_ms)
 {
     for (unsigned key = 0; key < GROUP_KEYS; key++) {
         struct cell *cell = &after->cells[key];
         cell->watchers = before->cells[key].watchers;
-        if (memcmp(cell, &before->cells[key], sizeof *cell) != 0)
+        bool may_stay_absent =
+            before->cells[key].kind == CELL_ABSENT && cell->deadline_ms && cell->deadline_ms < latest_ms;
+        if (!may_stay_absent && memcmp(cell, &before->cells[key], sizeof *cell) != 0)
             cell->watchers = 0;
     }
 }
@@ -116,7 +119,7 @@ static bool run(struct search *search, const struct entry *entry, struct guess g
     if (entry->traits & (ENTRY_IS_GLIMPSE | ENTRY_IS_AUDIT))
         *state = untouched;
     else if (entry->steps[0]->verb != VERB_WATCH)
-        update_watchers(&before, state);
+        update_watchers(&before, state, entry->ended_ms);
     return true;
 }
 
