@@ -50,24 +50,24 @@ OFF_PATH void outbox_write_resp_error(struct buffer *reply, int status)
                       baton_status_text(status));
 }
 
-void outbox_append_loan(struct outbox *outbox, struct loan *loan, struct bytes lent)
+void outbox_append_reference(struct outbox *outbox, struct large_block *row, struct bytes value)
 {
-    outbox->chunk->loan = loan;
-    outbox->chunk->lent = lent;
-    outbox->chunk->lent_at = outbox->chunk->bytes.length;
+    outbox->chunk->row = row;
+    outbox->chunk->value = value;
+    outbox->chunk->value_at = outbox->chunk->bytes.length;
 }
 
 static size_t last_reply_length(const struct outbox *outbox)
 {
-    return outbox->chunk->bytes.length - outbox->reply_at + outbox->chunk->lent.length;
+    return outbox->chunk->bytes.length - outbox->reply_at + outbox->chunk->value.length;
 }
 
 OFF_PATH static void erase_last_reply(struct outbox *outbox)
 {
     struct reply_chunk *chunk = outbox->chunk;
-    loan_return(chunk->loan);
-    chunk->loan = NULL;
-    chunk->lent.length = 0;
+    large_block_release(chunk->row);
+    chunk->row = NULL;
+    chunk->value.length = 0;
     chunk->bytes.length = outbox->reply_at;
 }
 
@@ -119,8 +119,8 @@ OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *c
         atomic_store(&connection->is_dropped, true);
         discard_last_reply(outbox);
     }
-    outbox->run->has_loan = chunk->loan;
-    chunk->charged_bytes = chunk->bytes.length + chunk->lent.length;
+    outbox->run->has_reference = chunk->row;
+    chunk->charged_bytes = chunk->bytes.length + chunk->value.length;
     quota_force(connection->output_memory, chunk->charged_bytes);
     worker_check_quota(outbox->block->worker);
     outbox_seal(outbox);
@@ -144,7 +144,7 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
     run->input_references++;
     run->credits += !(request->flags & REQUEST_HAS_NO_CREDIT);
 
-    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed || outbox->chunk->loan))
+    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed || outbox->chunk->row))
         seal_full_chunk(outbox, request->connection);
     return length;
 }

@@ -25,13 +25,13 @@ void outbox_seal(struct outbox *outbox);
 struct buffer *outbox_begin(struct outbox *outbox, const struct request *request);
 size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch);
 
-/* Whether `reply` is what outbox_begin() gave. Then the body may have one part that is lent, not copied. */
-static inline bool outbox_takes_loan(const struct outbox *outbox, const struct buffer *reply)
+/* Whether `reply` is what outbox_begin() gave. Then the body may have one part that stays in its row. */
+static inline bool outbox_takes_reference(const struct outbox *outbox, const struct buffer *reply)
 {
-    return outbox->chunk && reply == &outbox->chunk->bytes && !outbox->chunk->loan;
+    return outbox->chunk && reply == &outbox->chunk->bytes && !outbox->chunk->row;
 }
 
-void outbox_append_loan(struct outbox *outbox, struct loan *loan, struct bytes lent);
+void outbox_append_reference(struct outbox *outbox, struct large_block *row, struct bytes value);
 
 void outbox_reply(struct outbox *outbox, const struct request *request, int status, struct bytes body,
                   uint64_t epoch);

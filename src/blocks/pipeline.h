@@ -5,7 +5,8 @@
 #include "blocks/write_fence.h"
 #include "config/config.h"
 #include "runtime/worker.h"
-#include "store/partition.h"
+#include "store/store.h"
+#include "types/types.h"
 
 /* One layout, made real. A reshape replaces it as a whole, while every block but io stands still. */
 struct shape {
@@ -49,8 +50,7 @@ struct pipeline {
     const struct config *config;
     const struct settings *settings;
     struct surroundings outside;
-    struct partition **partitions;
-    unsigned partition_count;
+    struct store store;
     unsigned max_clients;   /* MaxClients, or less if descriptors are short */
     size_t reply_bytes_max; /* what one connection may leave unread */
     uint64_t started_ns;
@@ -72,7 +72,6 @@ struct pipeline {
     _Atomic uint64_t epoch;         /* the open one */
     _Atomic uint64_t durable_epoch; /* replies up to this one may be sent */
 
-    alignas(CACHE_LINE_BYTES) struct quota data_memory;
     /* The halves of ClientBufferMemory: requests with all that they hold (locks, plans, scans), and replies.
      */
     alignas(CACHE_LINE_BYTES) struct quota input_memory;
@@ -90,12 +89,12 @@ enum { BACKGROUND_PER_MILLE_DEFAULT = 250 };
 
 static inline struct partition *pipeline_partition(const struct pipeline *pipeline, uint64_t hash)
 {
-    return pipeline->partitions[key_hash_partition(hash, pipeline->partition_count)];
+    return pipeline->store.partitions[key_hash_partition(hash, pipeline->store.partition_count)];
 }
 
 static inline struct block *pipeline_owner(const struct pipeline *pipeline, uint64_t hash)
 {
-    return pipeline->shape->owners[key_hash_partition(hash, pipeline->partition_count)];
+    return pipeline->shape->owners[key_hash_partition(hash, pipeline->store.partition_count)];
 }
 
 static inline bool pipeline_is_loading(const struct pipeline *pipeline)

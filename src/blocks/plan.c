@@ -101,7 +101,7 @@ static struct plan_step *append_key_step(struct plan *plan, const struct request
 {
     struct plan_step *step = append_step(plan, request);
     if (step)
-        step->request.hash = key_hash(&plan->pipeline->outside.hasher, request_key(request));
+        step->request.hash = key_hash_tagged(&plan->pipeline->outside.hasher, request_key(request));
     return step;
 }
 
@@ -113,7 +113,7 @@ void plan_add_step(struct plan *plan, const struct request *step)
 void plan_add_partition_steps(struct plan *plan, const struct request *step)
 {
     struct request each = *step;
-    for (each.id = 0; each.id < plan->pipeline->partition_count; each.id++)
+    for (each.id = 0; each.id < plan->pipeline->store.partition_count; each.id++)
         append_step(plan, &each);
 }
 
@@ -122,16 +122,18 @@ void plan_add_listing_steps(struct plan *plan, const struct request *step)
     plan_add_partition_steps(plan, step);
     if (plan->is_array)
         return;
-    plan->notes = memory_need(plan->pipeline->partition_count * sizeof *plan->notes);
-    for (unsigned i = 0; i < plan->pipeline->partition_count; i++)
-        plan->notes[i].memory = &plan->pipeline->input_memory;
+    plan->notes = memory_need(plan->pipeline->store.partition_count * sizeof *plan->notes);
+    for (unsigned i = 0; i < plan->pipeline->store.partition_count; i++)
+        plan->notes[i] = (struct key_snapshot){.memory = &plan->pipeline->input_memory,
+                                               .position = step->hash,
+                                               .until = (uint64_t)step->argument};
 }
 
 void plan_add_watch_step(struct plan *plan, enum operation opcode, struct watch *watch)
 {
     struct request request = {.opcode = (uint8_t)opcode,
                               .key = watch->key,
-                              .key_length = (uint32_t)watch->key_length,
+                              .key_length = (uint32_t)watch->name.key.length,
                               .watch = watch};
     struct plan_step *step = append_key_step(plan, &request);
     if (step) {

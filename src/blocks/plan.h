@@ -11,7 +11,7 @@
 
 #include "blocks/operation.h"
 #include "blocks/pipeline.h"
-#include "store/key_notes.h"
+#include "store/key_snapshot.h"
 
 /* A generous share of a row's header, its rounding and its index. */
 enum { PLAN_ROW_OVERHEAD_BYTES = 48 };
@@ -75,7 +75,7 @@ struct plan {
 
     /* For a plan that is one listing: a set for each partition. It then lets writers go on once it runs, and
      * they note there what it must still see. */
-    struct key_notes *notes;
+    struct key_snapshot *notes;
     bool heads_line;      /* its ldm holds the connection's later commands back until it ends */
     int64_t now_ms;       /* one moment for all steps */
     struct plan_run *run; /* tc's, if it takes more than one trip */
@@ -112,7 +112,7 @@ static inline unsigned plan_step_partition(const struct plan *plan, const struct
 {
     return operation_has(&step->request, OPERATION_ON_PARTITION)
                ? step->request.id
-               : key_hash_partition(step->request.hash, plan->pipeline->partition_count);
+               : key_hash_partition(step->request.hash, plan->pipeline->store.partition_count);
 }
 
 enum keyspace_use plan_keyspace_use(const struct plan *plan);

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/quota.h"
 #include "runtime/signal.h"
-#include "store/loan.h"
+#include "store/large_block.h"
 
 /* The replies that one block wrote for one send block in one batch. Once it is published, send owns it. */
 struct reply_chunk {
@@ -14,10 +14,10 @@ struct reply_chunk {
     size_t references;
     size_t charged_bytes; /* to the output memory, until send takes the charge over */
 
-    /* A part of its last reply that stays in the row, and belongs at `lent_at` among the bytes. */
-    struct loan *loan;
-    struct bytes lent;
-    size_t lent_at;
+    /* A part of its last reply that stays in the row, and belongs at `value_at` among the bytes. */
+    struct large_block *row;
+    struct bytes value;
+    size_t value_at;
 };
 
 /* send keeps the output memory within its limit by closing connections, but it can't close what it has not
@@ -38,7 +38,7 @@ struct reply {
     struct input_buffer *input;
     uint16_t input_references;
     uint16_t credits;
-    bool has_loan; /* the chunk's; `length` counts it */
+    bool has_reference; /* the chunk's; `length` counts it */
     struct reply_chunk *chunk;
     size_t offset, length;
     uint64_t epoch; /* it reveals what was written in this one */
@@ -59,7 +59,7 @@ SIGNAL_LAYOUT(struct receipt);
 static inline void reply_chunk_release(struct reply_chunk *chunk)
 {
     if (chunk && --chunk->references == 0) {
-        loan_return(chunk->loan);
+        large_block_release(chunk->row);
         buffer_free(&chunk->bytes);
         free(chunk);
     }

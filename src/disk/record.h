@@ -7,17 +7,21 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "store/change.h"
+#include "types/types.h"
 
 /* The types besides an enum change_type. These numbers are in users' files. */
+enum { RECORD_PACKED_HASH = 1, RECORD_LARGE_HASH = 2, RECORD_TUPLE = 3 };
 enum {
+    RECORD_WRITE_AT = 4,
+    RECORD_SET_FIELD = 5,
+    RECORD_DELETE_FIELD = 6,
     RECORD_TABLE = 14, /* opens each run of changes: `key` is the table's id, and `number` its generation */
     RECORD_DICTIONARY = 15 /* `value` is every table's definition */
 };
 
 struct record {
     unsigned type;
-    enum row_kind kind;
+    unsigned kind;
     uint64_t number; /* 0 takes no space */
     struct bytes key;
     struct bytes value;
@@ -53,7 +57,7 @@ static inline void record_append_change(struct buffer *buffer, const struct chan
     struct bytes field = {0};
     switch (change->type) {
     case CHANGE_PUT:
-        record.kind = change->kind;
+        record.kind = change->kind == ROW_TUPLE ? RECORD_TUPLE : change->kind + change->is_large;
         record.number = (uint64_t)change->deadline_ms;
         record.value = change->value;
         break;
@@ -62,16 +66,14 @@ static inline void record_append_change(struct buffer *buffer, const struct chan
     case CHANGE_DEADLINE:
         record.number = (uint64_t)change->deadline_ms;
         break;
-    case CHANGE_WRITE_AT:
-        record.number = change->offset;
+    case CHANGE_PUT_PART:
+    case CHANGE_DELETE_PART:
+        record.type = change->kind == ROW_STRING        ? RECORD_WRITE_AT
+                      : change->type == CHANGE_PUT_PART ? RECORD_SET_FIELD
+                                                        : RECORD_DELETE_FIELD;
         record.value = change->value;
-        break;
-    case CHANGE_SET_FIELD:
-        record.value = change->value;
-        /* fall through */
-    case CHANGE_DELETE_FIELD:
-        field = change->field;
-        record.number = field.length;
+        field = change->part;
+        record.number = change->number + field.length;
         break;
     }
     record_append(buffer, &record, field);
@@ -94,7 +96,7 @@ static inline bool record_take(struct bytes *records, struct record *record)
         return false;
 
     *record = (struct record){.type = header & 0xF,
-                              .kind = (enum row_kind)(header >> 4 & 0x7),
+                              .kind = header >> 4 & 0x7,
                               .key = bytes_of(records->data + key_offset, value_offset - key_offset),
                               .value = bytes_of(records->data + value_offset, size - value_offset)};
     if (header & RECORD_HAS_NUMBER)
@@ -106,4 +108,4 @@ static inline bool record_take(struct bytes *records, struct record *record)
 /* Whether its type is known and its lengths are possible. The two calls after this one rely on that. */
 bool record_is_sound(const struct record *record);
 uint32_t record_table_id(const struct record *record);
-struct change record_change(const struct record *record, uint32_t table);
+struct change record_change(const struct record *record);

@@ -18,7 +18,6 @@ static void init_shared_state(struct pipeline *pipeline)
     const struct settings *settings = pipeline->settings;
     pipeline->started_ns = pipeline->outside.time->monotonic_ns(pipeline->outside.time);
     pipeline->max_clients = settings->max_clients;
-    pipeline->data_memory.limit = settings->data_memory;
     pipeline->input_memory.limit = pipeline->output_memory.limit = settings->client_buffer_memory / 2;
     pipeline->reply_bytes_max = MIN(settings->client_output_limit, pipeline->output_memory.limit);
     pipeline->durable_epoch = UINT64_MAX;
@@ -55,9 +54,7 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
         worker_destroy(pipeline->io_worker);
     }
     main_block_destroy(pipeline->main_block);
-    for (unsigned i = 0; i < pipeline->partition_count; i++)
-        partition_destroy(pipeline->partitions[i]);
-    free(pipeline->partitions);
+    store_destroy(&pipeline->store);
     pthread_mutex_destroy(&pipeline->placement_lock);
     free(pipeline);
 }
@@ -71,11 +68,8 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
     pipeline->outside = *outside;
     init_shared_state(pipeline);
 
-    unsigned count = pipeline->partition_count = config->settings.partitions_per_node;
-    pipeline->partitions = memory_need(count * sizeof(struct partition *));
-    for (unsigned i = 0; i < count; i++)
-        pipeline->partitions[i] =
-            partition_create(i, count, &pipeline->data_memory, &pipeline->outside.hasher);
+    store_init(&pipeline->store, config->settings.partitions_per_node, config->settings.data_memory,
+               &outside->hasher, ROW_TYPES);
     pipeline->main_block = main_block_create(pipeline);
     if (config->settings.durability == DURABILITY_NONE || add_durability(pipeline, failure))
         pipeline->shape = shape_create(pipeline, NULL, config->settings.responsiveness, failure);

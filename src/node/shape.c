@@ -69,7 +69,7 @@ struct shape *shape_create(struct pipeline *pipeline, const char *layout_text, u
         shape->counts[type] = layout_count(&shape->layout, type);
         shape->blocks[type] = memory_need(shape->counts[type] * sizeof(struct block *));
     }
-    shape->owners = memory_need(pipeline->partition_count * sizeof(struct block *));
+    shape->owners = memory_need(pipeline->store.partition_count * sizeof(struct block *));
     shape->fences = memory_need_aligned(shape->counts[BLOCK_LDM] * sizeof *shape->fences);
     shape->responsiveness = responsiveness;
     shape->send_signals = responsiveness_send_signals(responsiveness);

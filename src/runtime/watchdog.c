@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "base/progress.h"
 #include "machine/kernel_file.h"
 #include "machine/thread_usage.h"
 
@@ -55,7 +56,8 @@ static bool is_under_debugger(pid_t thread)
 static void check(struct watched_thread *watched, uint64_t interval_ns)
 {
     const struct worker *worker = watched->worker;
-    struct pulse pulse = {.rounds = counter_get(&worker->counters.rounds),
+    struct pulse pulse = {.rounds =
+                              counter_get(&worker->counters.rounds) + counter_get(&worker->counters.steps),
                           .cpu_ns = clock_read_ns(atomic_load(&worker->cpu_clock)),
                           .is_asleep = counter_get(&worker->counters.asleep_since_ns) != 0};
 
@@ -94,9 +96,10 @@ void watchdog_stop(struct watchdog *watchdog)
     pthread_mutex_unlock(&watchdog->lock);
 }
 
-void watchdog_watch(struct watchdog *watchdog, struct watched_thread *watched, const struct worker *worker)
+void watchdog_watch(struct watchdog *watchdog, struct watched_thread *watched, struct worker *worker)
 {
     *watched = (struct watched_thread){.worker = worker, .thread = pthread_self()};
+    progress_count_in(&worker->counters.steps);
     pthread_mutex_lock(&watchdog->lock);
     LIST_INSERT_HEAD(&watchdog->threads, watched, in_watchdog);
     pthread_mutex_unlock(&watchdog->lock);
@@ -104,6 +107,7 @@ void watchdog_watch(struct watchdog *watchdog, struct watched_thread *watched, c
 
 void watchdog_forget(struct watchdog *watchdog, struct watched_thread *watched)
 {
+    progress_count_in(NULL);
     pthread_mutex_lock(&watchdog->lock);
     LIST_REMOVE(watched, in_watchdog);
     pthread_mutex_unlock(&watchdog->lock);

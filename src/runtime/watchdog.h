@@ -53,5 +53,5 @@ void watchdog_stop(struct watchdog *watchdog);
 
 /* A worker's thread calls these around its loop, after it has set `tid` and `cpu_clock`, and lends `watched`.
  */
-void watchdog_watch(struct watchdog *watchdog, struct watched_thread *watched, const struct worker *worker);
+void watchdog_watch(struct watchdog *watchdog, struct watched_thread *watched, struct worker *worker);
 void watchdog_forget(struct watchdog *watchdog, struct watched_thread *watched);

@@ -31,6 +31,7 @@ struct crew {
 
 struct worker_counters {
     struct counter rounds;
+    struct counter steps; /* of long work within a round: see base/progress.h */
     struct counter signals;
     struct counter flushes;
     struct counter sends;

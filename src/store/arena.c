@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/require.h"
-#include "store/loan.h"
+#include "store/large_block.h"
 
 #define GRANT_BYTES_MAX (64 * KIB)
 
@@ -13,22 +13,23 @@ enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 32 };
 
 static void *acquire(const struct arena *arena, size_t size)
 {
-    if (likely(!loan_is_possible(size)))
+    if (likely(!large_block_is_for(size)))
         return heap_allocate(size, arena->small_flags);
-    struct loan *loan = heap_allocate(LOAN_HEADER_BYTES + size, arena->large_flags);
-    if (!loan)
+    struct large_block *block = heap_allocate(LARGE_BLOCK_HEADER_BYTES + size, arena->large_flags);
+    if (!block)
         return NULL;
-    *loan = (struct loan){.holders = 1, .size = LOAN_HEADER_BYTES + size, .flags = arena->large_flags};
-    return (char *)loan + LOAN_HEADER_BYTES;
+    *block = (struct large_block){
+        .holders = 1, .size = LARGE_BLOCK_HEADER_BYTES + size, .flags = arena->large_flags};
+    return (char *)block + LARGE_BLOCK_HEADER_BYTES;
 }
 
 static void release(void *context, void *memory, size_t size)
 {
     const struct arena *arena = context;
-    if (likely(!loan_is_possible(size)))
+    if (likely(!large_block_is_for(size)))
         heap_free(memory, size, arena->small_flags);
     else
-        loan_return(loan_of(memory));
+        large_block_release(large_block_of(memory));
 }
 
 void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers)
@@ -53,13 +54,13 @@ void arena_destroy(struct arena *arena)
 
 size_t arena_block_size(size_t size)
 {
-    return heap_block_size(loan_is_possible(size) ? LOAN_HEADER_BYTES + size : size);
+    return heap_block_size(large_block_is_for(size) ? LARGE_BLOCK_HEADER_BYTES + size : size);
 }
 
 bool arena_can_resize(size_t old_size, size_t new_size)
 {
     return arena_block_size(old_size) == arena_block_size(new_size) &&
-           loan_is_possible(old_size) == loan_is_possible(new_size);
+           large_block_is_for(old_size) == large_block_is_for(new_size);
 }
 
 static bool top_up(struct arena *arena, size_t block_size)
@@ -108,7 +109,7 @@ void *arena_allocate_always(struct arena *arena, size_t size)
 
 void *arena_copy(struct arena *arena, const void *memory, size_t size)
 {
-    require(!loan_is_possible(size));
+    require(!large_block_is_for(size));
     void *copy = heap_allocate(size, heap_without_cache(arena->small_flags));
     if (!copy)
         return NULL;

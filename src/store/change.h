@@ -9,32 +9,37 @@
 
 /* These numbers are in the files on disk. */
 enum change_type {
-    CHANGE_PUT = 1,      /* kind, value, deadline_ms. For ROW_LARGE_MAP: no value, and the map starts empty */
+    CHANGE_PUT = 1,      /* kind, value, deadline_ms. If `is_large`, it has no value, and starts empty */
     CHANGE_DELETE = 2,   /* */
     CHANGE_DEADLINE = 3, /* deadline_ms */
-    CHANGE_WRITE_AT = 4, /* a string keeps its first `offset` bytes, and `value` follows them */
-    CHANGE_SET_FIELD = 5,    /* field, value: of a map. A pack that can't hold it becomes large */
-    CHANGE_DELETE_FIELD = 6, /* field: of a map, which stays, as a large one, if it is then empty */
+    /* From here on, the row's type says what `part`, `number` and `value` mean. */
+    CHANGE_PUT_PART = 16,
+    CHANGE_DELETE_PART = 17,
 };
 
 struct change {
     enum change_type type;
-    enum row_kind kind;
-    uint32_t table;
-    uint32_t offset;
+    uint8_t kind;
+    bool is_large;
     int64_t deadline_ms;
+    uint64_t number;
     struct bytes key;
-    struct bytes field;
+    struct bytes part; /* a name that stays the same while the row changes, such as a hash's field */
     struct bytes value;
 };
 
-/* The PUT that makes this row. A large map's fields must follow it. */
-static inline struct change change_of_row(uint32_t table, const struct row *row)
+static inline bool change_is_of_a_part(const struct change *change)
+{
+    return change->type >= CHANGE_PUT_PART;
+}
+
+/* The PUT that makes this row. A large row's parts must follow it. */
+static inline struct change change_of_row(const struct row *row)
 {
     return (struct change){.type = CHANGE_PUT,
                            .kind = row->kind,
-                           .table = table,
+                           .is_large = row->is_large,
                            .deadline_ms = row_deadline(row),
                            .key = row_key(row),
-                           .value = row->kind == ROW_LARGE_MAP ? bytes_of(NULL, 0) : row_value(row)};
+                           .value = row->is_large ? bytes_of(NULL, 0) : row_value(row)};
 }

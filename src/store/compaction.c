@@ -31,7 +31,7 @@ static void compact_some(struct partition *partition, struct fragment *fragment)
         row_cursor_seek(&cursor, partition, fragment, key_hash(fragment->rows.hasher, key), key);
         require(cursor.row == stranded.rows[i]);
         compaction->moved_bytes += row_size(cursor.row);
-        row_cursor_move(&cursor);
+        row_cursor_relocate(&cursor);
     }
 }
 

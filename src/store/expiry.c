@@ -7,8 +7,7 @@
 enum { SLICE_BUCKETS = 64 };
 
 struct sweep {
-    struct partition *partition;
-    int64_t now_ms;
+    struct expiry_walk *walk;
     int64_t *earliest_ms;
 };
 
@@ -27,14 +26,27 @@ void expiry_note(struct expiry *expiry, uint64_t hash, int64_t deadline_ms)
     counter_add(&expiry->count, 1);
 }
 
-static bool remove_if_expired(void *context, struct row *row)
+bool expiry_take(struct expiry_walk *walk, struct row *row)
+{
+    struct fragment *fragment = walk->fragment;
+    struct key_name name = {fragment->table, key_hash_tagged(fragment->rows.hasher, row_key(row)),
+                            row_key(row)};
+    if (!walk->log_delete(walk->context, walk->partition, &name)) {
+        walk->has_left_some = true;
+        return false;
+    }
+    if (unlikely(partition_has_observers(walk->partition)))
+        partition_tell_observers(walk->partition, &name, key_state_of(row), NULL);
+    expiry_forget(fragment->expiry);
+    partition_discard_row(walk->partition, row);
+    return true;
+}
+
+static bool take_if_expired(void *context, struct row *row)
 {
     struct sweep *sweep = context;
-    if (row_is_expired(row, sweep->now_ms)) {
-        expiry_forget(&sweep->partition->expiry);
-        partition_discard_row(sweep->partition, row);
+    if (row_is_expired(row, sweep->walk->now_ms) && expiry_take(sweep->walk, row))
         return true;
-    }
     if (row->has_deadline)
         *sweep->earliest_ms = MIN(*sweep->earliest_ms, row_deadline(row));
     return false;
@@ -53,17 +65,17 @@ static bool enter_due_region(struct expiry *expiry, int64_t now_ms)
     return false;
 }
 
-bool expiry_sweep(struct partition *partition, int64_t now_ms)
+bool expiry_sweep(struct expiry_walk *walk)
 {
-    struct expiry *expiry = &partition->expiry;
+    struct expiry *expiry = walk->fragment->expiry;
     if (counter_get(&expiry->count) == 0)
         return false;
-    if (expiry->position % REGION_SPAN == 0 && !enter_due_region(expiry, now_ms))
+    if (expiry->position % REGION_SPAN == 0 && !enter_due_region(expiry, walk->now_ms))
         return false;
 
     size_t region = expiry->position / REGION_SPAN;
-    struct sweep sweep = {partition, now_ms, &expiry->earliest_ms[region]};
-    expiry->position = hash_index_walk(&partition->kv.rows, expiry->position, (region + 1) * REGION_SPAN,
-                                       SLICE_BUCKETS, remove_if_expired, &sweep);
-    return true;
+    struct sweep sweep = {walk, &expiry->earliest_ms[region]};
+    expiry->position = hash_index_walk(&walk->fragment->rows, expiry->position, (region + 1) * REGION_SPAN,
+                                       SLICE_BUCKETS, take_if_expired, &sweep);
+    return !walk->has_left_some;
 }

@@ -1,14 +1,17 @@
-/* Finds the rows of `kv` whose deadline has passed, with no memory for each row: the positions of the index
- * are cut into regions, each region knows its earliest deadline, and a sweep walks only those that are due.
- * Only the partition's owner. */
+/* Finds the rows of a fragment whose deadline has passed, with no memory for each row: the positions of the
+ * index are cut into regions, each region knows its earliest deadline, and a sweep walks only those that are
+ * due. Only the partition's owner. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/counter.h"
+#include "store/key_table.h"
+#include "store/row.h"
 
 enum { EXPIRY_REGIONS = 1024 };
 
+struct fragment;
 struct partition;
 
 struct expiry {
@@ -28,5 +31,19 @@ static inline void expiry_forget(struct expiry *expiry)
     counter_subtract(&expiry->count, 1);
 }
 
-/* One slice. False if no row is left whose deadline is before `now_ms`. */
-bool expiry_sweep(struct partition *partition, int64_t now_ms);
+/* A walk over one fragment that takes out the rows that had expired at `now_ms`. */
+struct expiry_walk {
+    struct partition *partition;
+    struct fragment *fragment;
+    int64_t now_ms;
+    /* Logs a delete. If it can't, the row stays, and `has_left_some` is set. */
+    bool (*log_delete)(void *context, struct partition *partition, const struct key_name *name);
+    void *context;
+    bool has_left_some;
+};
+
+/* For a hash_visitor that has met an expired row: what it must return. */
+bool expiry_take(struct expiry_walk *walk, struct row *row);
+
+/* One slice. False if no expired row is left, or some had to be. */
+bool expiry_sweep(struct expiry_walk *walk);

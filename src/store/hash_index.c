@@ -14,6 +14,8 @@ enum {
     STEP_BUCKETS = 32,
     CHANGES_FOR_A_STEP = 8,
     PREFETCH_BUCKETS = 4,
+    /* Bounds the time of a slice over small rows. */
+    BYTES_FOR_A_BUCKET = 512,
 };
 
 #define EACH_BYTE(value) (UINT64_C(0x0001010101010101) * (value))
@@ -322,6 +324,14 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
         from = MIN(end, until);
     }
     return from;
+}
+
+uint64_t hash_index_walk_share(struct hash_index *index, uint64_t from, size_t total_bytes, size_t bytes,
+                               hash_visitor *visit, void *context)
+{
+    uint64_t slices = MAX(MIN(total_bytes / bytes, counter_get(&index->count)), 1);
+    uint64_t until = MIN(from + MAX(HASH_INDEX_END / slices, 1), HASH_INDEX_END);
+    return hash_index_walk(index, from, until, MAX(bytes / BYTES_FOR_A_BUCKET, 1), visit, context);
 }
 
 void hash_index_init(struct hash_index *index, struct arena *arena, const struct key_hasher *hasher)

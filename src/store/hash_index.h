@@ -69,3 +69,8 @@ typedef bool hash_visitor(void *context, struct row *row);
  * at most `bucket_limit` buckets, of about four rows each, and returns the position to go on from. */
 uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until, size_t bucket_limit,
                          hash_visitor *visit, void *context);
+
+/* The same for a slice of about `bytes`, in an index whose rows take at most `total_bytes`. If rows may be
+ * large, it walks only as much of a bucket as holds about one. */
+uint64_t hash_index_walk_share(struct hash_index *index, uint64_t from, size_t total_bytes, size_t bytes,
+                               hash_visitor *visit, void *context);

@@ -28,13 +28,16 @@ int heap_create(enum heap_pages pages, unsigned cache)
 
 size_t heap_block_size(size_t size)
 {
-    return roundup(size, SIZE_CLASS_BYTES);
+    /* Large sizes step by a share, as jemalloc's do, so that a string that grows is seldom copied. */
+    size_t step = size > 16 * KIB ? (size_t)1 << (61 - __builtin_clzll(size - 1)) : SIZE_CLASS_BYTES;
+    return roundup(size, step);
 }
 
 void *heap_allocate(size_t size, int flags)
 {
     (void)flags;
-    return size % CACHE_LINE_BYTES ? malloc(heap_block_size(size)) : aligned_alloc(CACHE_LINE_BYTES, size);
+    return size % CACHE_LINE_BYTES ? malloc(heap_block_size(size))
+                                   : aligned_alloc(CACHE_LINE_BYTES, heap_block_size(size));
 }
 
 void heap_free(void *memory, size_t size, int flags)

@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "base/bytes.h"
+#include "base/hints.h"
 
 enum { KEY_HASH_PARTITION_BITS = 24 };
 #define KEY_HASH_PARTITION_MASK ((UINT64_C(1) << KEY_HASH_PARTITION_BITS) - 1)
@@ -23,15 +24,33 @@ static inline uint64_t key_hash(const struct key_hasher *hasher, struct bytes ke
     return XXH3_64bits_withSecret(key.data, key.length, hasher->secret, sizeof hasher->secret);
 }
 
-/* The same, but only the first `prefix_length` bytes pick the partition. 0 stands for the whole key. */
+OFF_PATH __attribute__((unused)) static uint64_t key_hash_in_partition_of(const struct key_hasher *hasher,
+                                                                          uint64_t hash, struct bytes part)
+{
+    return (hash & ~KEY_HASH_PARTITION_MASK) | (key_hash(hasher, part) & KEY_HASH_PARTITION_MASK);
+}
+
+/* For a key of a table, whose first `prefix_length` bytes pick the partition. */
 static inline uint64_t key_hash_partitioned(const struct key_hasher *hasher, struct bytes key,
                                             size_t prefix_length)
 {
     uint64_t hash = key_hash(hasher, key);
-    if (prefix_length == 0)
+    return prefix_length == 0 || prefix_length == key.length
+               ? hash
+               : key_hash_in_partition_of(hasher, hash, bytes_of(key.data, prefix_length));
+}
+
+/* For a key of a database. As in Redis Cluster, if it has text between its first `{` and the next `}`, that
+ * tag alone picks the partition. */
+static inline uint64_t key_hash_tagged(const struct key_hasher *hasher, struct bytes key)
+{
+    uint64_t hash = key_hash(hasher, key);
+    const uint8_t *open = key.length ? memchr(key.data, '{', key.length) : NULL;
+    if (likely(!open))
         return hash;
-    uint64_t prefix_hash = key_hash(hasher, bytes_of(key.data, prefix_length));
-    return (hash & ~KEY_HASH_PARTITION_MASK) | (prefix_hash & KEY_HASH_PARTITION_MASK);
+    const uint8_t *tag = open + 1, *close = memchr(tag, '}', key.length - (size_t)(tag - key.data));
+    return close && close > tag ? key_hash_in_partition_of(hasher, hash, bytes_of(tag, (size_t)(close - tag)))
+                                : hash;
 }
 
 static inline unsigned key_hash_partition(uint64_t hash, unsigned partition_count)

@@ -1,21 +1,8 @@
-#define HASH_KEYCMP(a, b, length) names_differ(a, b)
 #include "store/locks.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
-
-static int names_differ(const struct lock_name *a, const struct lock_name *b)
-{
-    return a->table != b->table || !bytes_equal(a->key, b->key);
-}
-
-/* The low half counts too. A key that came with a wrong partition key differs only there, and must not lend
- * its partition to those who wait behind it. */
-static unsigned table_hash(uint64_t hash)
-{
-    return (unsigned)(hash >> 32) ^ (unsigned)hash;
-}
 
 void locks_init(struct locks *locks, struct quota *quota)
 {
@@ -23,11 +10,14 @@ void locks_init(struct locks *locks, struct quota *quota)
     TAILQ_INIT(&locks->changed);
 }
 
+void locks_destroy(struct locks *locks)
+{
+    key_table_destroy(&locks->table);
+}
+
 static struct lock *find(const struct locks *locks, const struct lock_wish *wish)
 {
-    struct lock *lock;
-    HASH_FIND_BYHASHVALUE(hh, locks->table, &wish->name, sizeof wish->name, table_hash(wish->hash), lock);
-    return lock;
+    return (struct lock *)key_table_find(&locks->table, &wish->name);
 }
 
 static bool conflict(enum lock_mode held, enum lock_mode wanted)
@@ -122,11 +112,11 @@ static struct lock *create_lock(struct locks *locks, const struct lock_wish *wis
 {
     struct lock *lock = memory_need(sizeof *lock + wish->name.key.length);
     bytes_copy(lock->key, wish->name.key);
-    lock->name = (struct lock_name){wish->name.table, bytes_of(lock->key, wish->name.key.length)};
-    lock->hash = wish->hash;
+    lock->entry.name = wish->name;
+    lock->entry.name.key.data = lock->key;
     TAILQ_INIT(&lock->holders);
     TAILQ_INIT(&lock->waiters);
-    HASH_ADD_BYHASHVALUE(hh, locks->table, name, sizeof lock->name, table_hash(wish->hash), lock);
+    key_table_add(&locks->table, &lock->entry);
     return lock;
 }
 
@@ -182,11 +172,11 @@ void locks_release(struct locks *locks, struct claim *claim)
     if (claim->owner)
         LIST_REMOVE(claim, in_owner);
     free(claim);
-    quota_give(locks->quota, cost_of(lock->name.key));
+    quota_give(locks->quota, cost_of(lock->entry.name.key));
 
     set_changed(locks, lock, !TAILQ_EMPTY(&lock->waiters));
     if (TAILQ_EMPTY(&lock->holders) && TAILQ_EMPTY(&lock->waiters)) {
-        HASH_DEL(locks->table, lock);
+        key_table_remove(&locks->table, &lock->entry);
         free(lock);
     }
 }

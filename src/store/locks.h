@@ -10,9 +10,9 @@
 #pragma once
 
 #include <sys/queue.h>
-#include <uthash.h>
 
 #include "base/quota.h"
+#include "store/key_table.h"
 #include "store/row.h"
 
 enum lock_mode {
@@ -27,14 +27,8 @@ struct lock_owner {
     LIST_HEAD(, claim) claims;
 };
 
-struct lock_name {
-    uint32_t table;
-    struct bytes key;
-};
-
 struct lock_wish {
-    struct lock_name name;
-    uint64_t hash;
+    struct key_name name;
     enum lock_mode mode;
     struct lock_owner *owner; /* NULL for one operation, which lets go as soon as it has run */
     const void *socket;
@@ -54,9 +48,7 @@ struct claim {
 TAILQ_HEAD(claim_queue, claim);
 
 struct lock {
-    UT_hash_handle hh;
-    struct lock_name name;
-    uint64_t hash;
+    struct key_entry entry;
     struct claim_queue holders, waiters;
     TAILQ_ENTRY(lock) in_changed;
     bool is_changed;
@@ -67,12 +59,13 @@ struct lock {
 };
 
 struct locks {
-    struct lock *table;
+    struct key_table table;
     TAILQ_HEAD(, lock) changed; /* those whose waiters may be able to go on */
     struct quota *quota;
 };
 
 void locks_init(struct locks *locks, struct quota *quota);
+void locks_destroy(struct locks *locks);
 
 /* Whether the wish would be granted at once. */
 bool locks_allow(const struct locks *locks, const struct lock_wish *wish);

@@ -1,109 +1,187 @@
 #include "store/partition.h"
 
-#include <baton/wire.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/progress.h"
 #include "base/require.h"
-#include "store/table_fragment.h"
+#include "store/store.h"
 
 enum { FREE_SLICE_BUCKETS = 128 };
 
-/* An index that nobody can reach any more, whose rows are freed a slice at a time. */
-struct doomed_index {
-    STAILQ_ENTRY(doomed_index) link;
+struct dropped_rows {
+    struct garbage garbage;
     struct hash_index rows;
     uint64_t position;
 };
 
-struct partition *partition_create(unsigned number, unsigned partition_count, struct quota *data_memory,
-                                   const struct key_hasher *hasher)
+struct dropped_body {
+    struct garbage garbage;
+    const struct row_type *type;
+    void *body;
+    uint64_t position;
+};
+
+static void init_fragment(struct partition *partition, struct fragment *fragment, uint32_t table)
+{
+    unsigned slot = table_slot(table);
+    require(!atomic_load(&partition->fragments[slot]));
+    *fragment = (struct fragment){.table = table};
+    hash_index_init(&fragment->rows, &partition->arena, &partition->store->hasher);
+    fragment->rows.tally = fragment == &partition->kv ? NULL : &partition->other_rows;
+    if (table_is_database(table))
+        expiry_reset(fragment->expiry = memory_need(sizeof *fragment->expiry));
+    atomic_store_explicit(&partition->fragments[slot], fragment, memory_order_release);
+    partition->slot_limit = MAX(partition->slot_limit, slot + 1);
+}
+
+struct partition *partition_create(struct store *store, unsigned number)
 {
     struct partition *partition = memory_need_aligned(sizeof *partition);
+    partition->store = store;
     partition->number = number;
-    arena_init(&partition->arena, data_memory, partition_count);
-    hash_index_init(&partition->kv.rows, &partition->arena, hasher);
-    expiry_reset(&partition->expiry);
-    STAILQ_INIT(&partition->doomed);
-    atomic_init(&partition->fragments[BATON_TABLE_KV], &partition->kv);
-    partition->slot_limit = 1;
+    arena_init(&partition->arena, &store->memory, store->partition_count);
+    STAILQ_INIT(&partition->garbage);
+    init_fragment(partition, &partition->kv, database_table(0));
     return partition;
 }
 
-struct fragment *partition_add_fragment(struct partition *partition, uint32_t table)
+OFF_PATH struct fragment *partition_add_fragment(struct partition *partition, uint32_t table)
 {
-    unsigned slot = table % TABLE_SLOTS;
-    require(!atomic_load(&partition->fragments[slot]));
     struct fragment *fragment = arena_allocate_always(&partition->arena, sizeof *fragment);
-    *fragment = (struct fragment){.table = table};
-    hash_index_init(&fragment->rows, &partition->arena, partition->kv.rows.hasher);
-    fragment->rows.tally = &partition->typed_rows;
-    atomic_store_explicit(&partition->fragments[slot], fragment, memory_order_release);
-    partition->slot_limit = MAX(partition->slot_limit, slot + 1);
+    init_fragment(partition, fragment, table);
     return fragment;
 }
 
-static void doom_rows(struct partition *partition, struct hash_index *rows)
+OFF_PATH void partition_tell_observers(struct partition *partition, const struct key_name *name,
+                                       struct key_state before, const struct row *after)
 {
-    struct doomed_index *doomed = memory_need(sizeof *doomed);
-    hash_index_hand_over(rows, &doomed->rows);
-    STAILQ_INSERT_TAIL(&partition->doomed, doomed, link);
+    watches_touch(&partition->watches, name);
+    if (before.is_present && after && before.kind == after->kind && before.deadline_ms == row_deadline(after))
+        return;
+    struct key_snapshot *snapshot;
+    LIST_FOREACH (snapshot, &partition->snapshots, in_partition)
+        key_snapshot_note(snapshot, name, before);
 }
 
-void partition_drop_fragment(struct partition *partition, struct fragment *fragment)
+static void set_freeing(struct partition *partition, bool is_freeing)
 {
-    require(fragment != &partition->kv);
-    atomic_store(&partition->fragments[fragment->table % TABLE_SLOTS], NULL);
-    if (fragment->typed)
-        table_fragment_drop(partition, fragment);
-    doom_rows(partition, &fragment->rows);
-    hash_index_destroy(&fragment->rows);
-    arena_retire(&partition->arena, fragment, sizeof *fragment);
+    if (is_freeing != partition->is_freeing)
+        atomic_fetch_add(&partition->store->freeing_count, is_freeing ? 1U : -1U);
+    partition->is_freeing = is_freeing;
 }
 
-void partition_empty_kv(struct partition *partition)
+void partition_discard(struct partition *partition, struct garbage *garbage)
 {
-    watches_touch_present(&partition->watches);
-    doom_rows(partition, &partition->kv.rows);
-    expiry_reset(&partition->expiry);
-    partition->kv_generation++;
+    STAILQ_INSERT_TAIL(&partition->garbage, garbage, link);
+    set_freeing(partition, true);
+}
+
+static bool free_body_slice(struct partition *partition, struct garbage *garbage)
+{
+    (void)partition;
+    struct dropped_body *dropped = CONTAINER_OF(garbage, struct dropped_body, garbage);
+    dropped->position = dropped->type->free_slice(dropped->body, dropped->position);
+    if (dropped->position != ROW_SLICES_END)
+        return true;
+    free(dropped);
+    return false;
+}
+
+OFF_PATH static void discard_body(struct partition *partition, const struct row *row)
+{
+    struct dropped_body *dropped = memory_need(sizeof *dropped);
+    *dropped = (struct dropped_body){.garbage.free_slice = free_body_slice,
+                                     .type = partition->store->types[row->kind],
+                                     .body = row_body(row)};
+    partition_discard(partition, &dropped->garbage);
 }
 
 void partition_discard_row(struct partition *partition, struct row *row)
 {
-    if (unlikely(row->kind == ROW_LARGE_MAP)) {
-        struct large_map *map = row_large_map(row);
-        doom_rows(partition, &map->fields);
-        hash_index_destroy(&map->fields);
-        arena_free(&partition->arena, map, sizeof *map);
-    }
+    if (unlikely(row->is_large))
+        discard_body(partition, row);
     arena_retire(&partition->arena, row, row_size(row));
 }
 
-static bool discard(void *partition, struct row *row)
+static bool take_row(void *partition, struct row *row)
 {
     partition_discard_row(partition, row);
     return true;
 }
 
-OFF_PATH bool partition_free_dropped(struct partition *partition)
+static bool free_rows_slice(struct partition *partition, struct garbage *garbage)
 {
-    struct doomed_index *doomed = STAILQ_FIRST(&partition->doomed);
-    if (!doomed)
-        return table_fragment_free_dropped(partition);
-    doomed->position = hash_index_walk(&doomed->rows, doomed->position, HASH_INDEX_END, FREE_SLICE_BUCKETS,
-                                       discard, partition);
-    if (doomed->position == HASH_INDEX_END) {
-        STAILQ_REMOVE_HEAD(&partition->doomed, link);
-        hash_index_destroy(&doomed->rows);
-        free(doomed);
-    }
+    struct dropped_rows *dropped = CONTAINER_OF(garbage, struct dropped_rows, garbage);
+    dropped->position = hash_index_walk(&dropped->rows, dropped->position, HASH_INDEX_END, FREE_SLICE_BUCKETS,
+                                        take_row, partition);
+    if (dropped->position < HASH_INDEX_END)
+        return true;
+    hash_index_destroy(&dropped->rows);
+    free(dropped);
+    return false;
+}
+
+static void discard_rows(struct partition *partition, struct hash_index *rows)
+{
+    struct dropped_rows *dropped = memory_need(sizeof *dropped);
+    dropped->garbage.free_slice = free_rows_slice;
+    hash_index_hand_over(rows, &dropped->rows);
+    partition_discard(partition, &dropped->garbage);
+}
+
+void partition_drop_fragment(struct partition *partition, struct fragment *fragment)
+{
+    atomic_store(&partition->fragments[table_slot(fragment->table)], NULL);
+    if (fragment->on_drop)
+        fragment->on_drop(partition, fragment);
+    discard_rows(partition, &fragment->rows);
+    hash_index_destroy(&fragment->rows);
+    free(fragment->expiry);
+    if (fragment != &partition->kv)
+        arena_retire(&partition->arena, fragment, sizeof *fragment);
+}
+
+void partition_empty_database(struct partition *partition, unsigned database, uint32_t generation)
+{
+    uint32_t table = database_table(database);
+    partition->generations[database] = generation;
+    watches_touch_present(&partition->watches, table);
+    struct key_snapshot *snapshot;
+    LIST_FOREACH (snapshot, &partition->snapshots, in_partition)
+        snapshot->was_emptied |= snapshot->table == table;
+
+    struct fragment *fragment = partition_fragment(partition, table);
+    if (!fragment)
+        return;
+    discard_rows(partition, &fragment->rows);
+    expiry_reset(fragment->expiry);
+}
+
+OFF_PATH bool partition_free_garbage(struct partition *partition)
+{
+    struct garbage *garbage = STAILQ_FIRST(&partition->garbage);
+    if (!garbage)
+        return false;
+    STAILQ_REMOVE_HEAD(&partition->garbage, link);
+    if (garbage->free_slice(partition, garbage))
+        STAILQ_INSERT_TAIL(&partition->garbage, garbage, link);
+    progress_show();
+    set_freeing(partition, !STAILQ_EMPTY(&partition->garbage));
+    return true;
+}
+
+bool partition_make_room(struct partition *partition, size_t bytes)
+{
+    while (!arena_has_room(&partition->arena, bytes))
+        if (!partition_free_garbage(partition))
+            return false;
     return true;
 }
 
 bool partition_tidy(struct partition *partition)
 {
-    if (partition_free_dropped(partition))
+    if (partition_free_garbage(partition))
         return true;
     for (unsigned slot = 0; slot < partition->slot_limit; slot++) {
         struct fragment *fragment = atomic_load(&partition->fragments[slot]);
@@ -116,13 +194,11 @@ bool partition_tidy(struct partition *partition)
 void partition_destroy(struct partition *partition)
 {
     partition->arena.readers = NULL;
-    for (unsigned slot = 1; slot < partition->slot_limit; slot++)
+    for (unsigned slot = 0; slot < partition->slot_limit; slot++)
         if (atomic_load(&partition->fragments[slot]))
             partition_drop_fragment(partition, atomic_load(&partition->fragments[slot]));
-    doom_rows(partition, &partition->kv.rows);
-    while (partition_free_dropped(partition)) {
+    while (partition_free_garbage(partition)) {
     }
-    hash_index_destroy(&partition->kv.rows);
     watches_destroy(&partition->watches);
     arena_destroy(&partition->arena);
     free(partition);

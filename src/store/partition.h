@@ -5,28 +5,49 @@
 #include "store/compaction.h"
 #include "store/expiry.h"
 #include "store/hash_index.h"
+#include "store/key_snapshot.h"
 #include "store/watches.h"
+#include "store/write_stamps.h"
 
-/* A table's id, modulo this, is its slot in every partition. Slot 0 is `kv`. */
-enum { TABLE_SLOTS = 512 };
+/* A typed table's id, modulo TABLE_SLOTS, is its slot in every partition, and is never 0. The multiples are
+ * the ids of Redis's databases; database 0 is the table `kv`. */
+enum { TABLE_SLOTS = 512, DATABASE_COUNT = 16, FRAGMENT_SLOTS = DATABASE_COUNT + TABLE_SLOTS };
 
-/* The rows that one table has in one partition. */
+static inline uint32_t database_table(unsigned database)
+{
+    return database * TABLE_SLOTS;
+}
+
+static inline bool table_is_database(uint32_t table)
+{
+    return table % TABLE_SLOTS == 0 && table < DATABASE_COUNT * TABLE_SLOTS;
+}
+
+static inline unsigned table_slot(uint32_t table)
+{
+    return table_is_database(table) ? table / TABLE_SLOTS : DATABASE_COUNT + table % TABLE_SLOTS;
+}
+
+/* The rows that one table or database has in one partition. */
 struct fragment {
     struct hash_index rows;
     uint32_t table;
-    bool is_temporary; /* it has no redo, and is in no checkpoint */
-    /* If set, it is told before a row comes, goes or is replaced, and no row is changed in place. */
+    bool is_temporary;     /* it has no redo, and is in no checkpoint */
+    struct expiry *expiry; /* NULL for a typed table */
+
+    /* For a typed table. `on_change`, if set, is told before a row comes, goes or is replaced, and then no
+     * row is changed in place. */
+    struct table_fragment *typed;
     void (*on_change)(struct fragment *fragment, const struct row *old_row, const struct row *new_row);
-    struct table_fragment *typed; /* the schema and ordered indexes; NULL for `kv` */
+    void (*on_drop)(struct partition *partition, struct fragment *fragment);
 };
 
-/* The value of a ROW_LARGE_MAP. Each field is a row, with the field's name as its key. */
-struct large_map {
-    struct hash_index fields;
-    size_t bytes; /* of all names and values */
+/* Memory that nobody can reach any more, and that is freed a slice at a time. */
+struct garbage {
+    STAILQ_ENTRY(garbage) link;
+    /* False once it has freed all, itself too. */
+    bool (*free_slice)(struct partition *partition, struct garbage *garbage);
 };
-
-struct doomed_index;
 
 /* An ordered index that does not hold all the fragment's rows yet. */
 struct unbuilt_index {
@@ -36,52 +57,78 @@ struct unbuilt_index {
 
 struct partition {
     struct fragment kv;
-    struct counter written_epoch; /* the last that changed it; set before the change shows to query threads */
-
-    struct counter typed_rows; /* in all fragments but `kv` */
+    struct store *store;
     unsigned number;
-    uint32_t kv_generation; /* raised each time that `kv` is emptied */
+    struct key_table watches;
+    LIST_HEAD(, key_snapshot) snapshots;
+
     struct arena arena;
-    struct expiry expiry;
+    struct counter other_rows;            /* in all fragments but `kv` */
+    uint32_t generations[DATABASE_COUNT]; /* each is raised when its database is emptied */
     struct compaction compaction;
-    struct watches watches;
-    STAILQ_HEAD(, doomed_index) doomed;
-    SLIST_HEAD(, table_index) dropped_indexes;
+    STAILQ_HEAD(, garbage) garbage;
+    bool is_freeing; /* as the store counts it */
     struct unbuilt_index unbuilt;
     unsigned slot_limit; /* no slot from here on is in use */
-    _Atomic(struct fragment *) fragments[TABLE_SLOTS];
+    _Atomic(struct fragment *) fragments[FRAGMENT_SLOTS];
+    struct write_stamps stamps; /* for query threads too */
 };
 
-struct partition *partition_create(unsigned number, unsigned partition_count, struct quota *data_memory,
-                                   const struct key_hasher *hasher);
+struct partition *partition_create(struct store *store, unsigned number);
 void partition_destroy(struct partition *partition);
 
-/* NULL if there is no such table. For query threads too. */
+/* NULL if there is no such table, or the database has never been used here. For query threads too. */
 static inline struct fragment *partition_fragment(const struct partition *partition, uint32_t table)
 {
     if (table == 0)
         return (struct fragment *)&partition->kv;
     /* Pairs with the release in partition_add_fragment(). */
     struct fragment *fragment =
-        atomic_load_explicit(&partition->fragments[table % TABLE_SLOTS], memory_order_acquire);
+        atomic_load_explicit(&partition->fragments[table_slot(table)], memory_order_acquire);
     return fragment && fragment->table == table ? fragment : NULL;
-}
-
-/* Any thread. */
-static inline uint64_t partition_row_count(const struct partition *partition)
-{
-    return counter_get(&partition->kv.rows.count) + counter_get(&partition->typed_rows);
 }
 
 /* The table's slot must be free. */
 struct fragment *partition_add_fragment(struct partition *partition, uint32_t table);
 
+/* The same as partition_fragment(), but a database is always there. */
+static inline struct fragment *partition_use_fragment(struct partition *partition, uint32_t table)
+{
+    struct fragment *fragment = partition_fragment(partition, table);
+    return likely(fragment) || !table_is_database(table) ? fragment
+                                                         : partition_add_fragment(partition, table);
+}
+
+static inline uint32_t partition_generation(const struct partition *partition, uint32_t table)
+{
+    return table_is_database(table) ? partition->generations[table_slot(table)] : 0;
+}
+
+/* Any thread. */
+static inline uint64_t partition_row_count(const struct partition *partition)
+{
+    return counter_get(&partition->kv.rows.count) + counter_get(&partition->other_rows);
+}
+
+/* Whether someone must hear of a change to a key, through partition_tell_observers(). */
+static inline bool partition_has_observers(const struct partition *partition)
+{
+    return partition->watches.count || !LIST_EMPTY(&partition->snapshots);
+}
+
+/* `after` is the key's row now, or NULL. */
+void partition_tell_observers(struct partition *partition, const struct key_name *name,
+                              struct key_state before, const struct row *after);
+
 /* These take no time: the rows are gone at once, and partition_tidy() frees them. */
 void partition_drop_fragment(struct partition *partition, struct fragment *fragment);
-void partition_empty_kv(struct partition *partition);
+void partition_empty_database(struct partition *partition, unsigned database, uint32_t generation);
 void partition_discard_row(struct partition *partition, struct row *row);
+void partition_discard(struct partition *partition, struct garbage *garbage);
 
-/* One slice of freeing dropped rows or of resizing an index. False if there was nothing to do. */
+/* One slice of freeing garbage or of resizing an index. False if there was nothing to do. */
 bool partition_tidy(struct partition *partition);
 /* The first of these alone. It leaves cursors valid. */
-bool partition_free_dropped(struct partition *partition);
+bool partition_free_garbage(struct partition *partition);
+/* Whether that much fits under DataMemory, once as much garbage is freed as it takes. */
+bool partition_make_room(struct partition *partition, size_t bytes);

@@ -7,21 +7,15 @@
 
 #include "base/bytes.h"
 
-/* These numbers are in the files on disk. */
-enum row_kind {
-    ROW_STRING = 0,
-    ROW_PACKED_MAP = 1, /* a small hash, all of it in the value */
-    ROW_LARGE_MAP = 2,  /* a hash whose fields are rows in an index of their own: see row_large_map() */
-    ROW_TUPLE = 3,      /* the columns of a table's row */
-};
-
-enum { NO_DEADLINE = 0 };
+enum { NO_DEADLINE = 0, ROW_KIND_BITS = 5 };
 
 struct row {
     uint32_t value_length;
-    uint32_t key_length : 24;
-    uint32_t kind : 7;
+    uint32_t key_length : 17;
+    uint32_t kind : ROW_KIND_BITS; /* its place in the type table: see row_type.h */
     uint32_t has_deadline : 1;
+    uint32_t is_large : 1;      /* its value is only a pointer to its body, a structure of its type */
+    uint32_t is_owner_only : 1; /* it changes in place, so query threads read no more than these bits */
     uint8_t bytes[];
 };
 
@@ -61,11 +55,9 @@ static inline bool row_is_expired(const struct row *row, int64_t now_ms)
     return row->has_deadline && row_deadline(row) < now_ms;
 }
 
-struct large_map;
-
-static inline struct large_map *row_large_map(const struct row *row)
+static inline void *row_body(const struct row *row)
 {
-    struct large_map *map;
-    memcpy(&map, row_value(row).data, sizeof(struct large_map *));
-    return map;
+    void *body;
+    memcpy(&body, row_value(row).data, sizeof body);
+    return body;
 }

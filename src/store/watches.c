@@ -1,14 +1,13 @@
 #include "store/watches.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 
+#include "base/hints.h"
 #include "base/memory.h"
-#include "base/require.h"
 
 struct watched_key {
-    UT_hash_handle hh;
-    struct watch *first;
+    struct key_entry entry;
+    LIST_HEAD(, watch) watches;
     uint8_t key[];
 };
 
@@ -18,15 +17,20 @@ static size_t cost_of(size_t key_length)
     return sizeof(struct watch) + sizeof(struct watched_key) + 2 * key_length;
 }
 
-struct watch *watch_create(struct bytes key, struct quota *quota)
+static struct key_name name_with_copy(const struct key_name *name, uint8_t *key)
 {
-    if (!quota_take(quota, cost_of(key.length)))
+    bytes_copy(key, name->key);
+    return (struct key_name){name->table, name->hash, bytes_of(key, name->key.length)};
+}
+
+struct watch *watch_create(const struct key_name *name, struct quota *quota)
+{
+    if (!quota_take(quota, cost_of(name->key.length)))
         return NULL;
-    struct watch *watch = memory_need(sizeof *watch + key.length);
+    struct watch *watch = memory_need(sizeof *watch + name->key.length);
+    watch->name = name_with_copy(name, watch->key);
     watch->quota = quota;
     watch->holders = 1;
-    watch->key_length = key.length;
-    bytes_copy(watch->key, key);
     return watch;
 }
 
@@ -39,77 +43,105 @@ void watch_let_go(struct watch *watch)
 {
     if (atomic_fetch_sub(&watch->holders, 1) > 1)
         return;
-    quota_give(watch->quota, cost_of(watch->key_length));
+    quota_give(watch->quota, cost_of(watch->name.key.length));
     free(watch);
 }
 
-static struct watched_key *find(const struct watches *watches, struct bytes key)
+void watches_add(struct key_table *watches, struct watch *watch, bool is_present)
 {
-    struct watched_key *entry;
-    HASH_FIND(hh, watches->keys, key.data, key.length, entry);
-    return entry;
-}
-
-void watches_add(struct watches *watches, struct watch *watch, bool is_present)
-{
-    struct bytes key = bytes_of(watch->key, watch->key_length);
-    struct watched_key *entry = find(watches, key);
-    if (!entry) {
-        entry = memory_need(sizeof *entry + key.length);
-        bytes_copy(entry->key, key);
-        HASH_ADD(hh, watches->keys, key, key.length, entry);
+    watch->was_present = is_present;
+    if (watch->has_ended)
+        return;
+    struct watched_key *watched = (struct watched_key *)key_table_find(watches, &watch->name);
+    if (!watched) {
+        watched = memory_need(sizeof *watched + watch->name.key.length);
+        watched->entry.name = name_with_copy(&watch->name, watched->key);
+        key_table_add(watches, &watched->entry);
     }
     watch_hold(watch);
-    watch->was_present = is_present;
-    watch->next = entry->first;
-    entry->first = watch;
+    watch->watched = watched;
+    LIST_INSERT_HEAD(&watched->watches, watch, link);
 }
 
-enum touching { TOUCH_NONE, TOUCH_PRESENT, TOUCH_ALL };
-
-/* A touched watch stays touched, so it leaves the list like one that was let go of. */
-static void prune(struct watches *watches, struct watched_key *entry, enum touching touching)
+static void unlink_watch(struct watch *watch)
 {
-    for (struct watch **link = &entry->first, *watch; (watch = *link);) {
-        watch->is_touched = touching == TOUCH_ALL || (touching == TOUCH_PRESENT && watch->was_present);
-        if (watch->is_touched || atomic_load(&watch->holders) == 1) {
-            *link = watch->next;
-            watch_let_go(watch);
-        } else {
-            link = &watch->next;
-        }
+    LIST_REMOVE(watch, link);
+    watch->watched = NULL;
+    watch_let_go(watch);
+}
+
+static void forget_if_unwatched(struct key_table *watches, struct watched_key *watched)
+{
+    if (!LIST_EMPTY(&watched->watches))
+        return;
+    key_table_remove(watches, &watched->entry);
+    free(watched);
+}
+
+void watches_end(struct key_table *watches, struct watch *watch)
+{
+    struct watched_key *watched = watch->watched;
+    watch->has_ended = true;
+    if (!watched)
+        return;
+    unlink_watch(watch);
+    forget_if_unwatched(watches, watched);
+}
+
+/* A touched watch stays touched, so it leaves the table. */
+static void touch(struct key_table *watches, struct watched_key *watched, bool only_present)
+{
+    for (struct watch *watch = LIST_FIRST(&watched->watches), *next; watch; watch = next) {
+        next = LIST_NEXT(watch, link);
+        watch->is_touched = watch->was_present || !only_present;
+        if (watch->is_touched)
+            unlink_watch(watch);
     }
-    if (!entry->first) {
-        HASH_DEL(watches->keys, entry);
-        free(entry);
+    forget_if_unwatched(watches, watched);
+}
+
+OFF_PATH void watches_touch(struct key_table *watches, const struct key_name *name)
+{
+    struct watched_key *watched = (struct watched_key *)key_table_find(watches, name);
+    if (watched)
+        touch(watches, watched, false);
+}
+
+struct emptying {
+    struct key_table *watches;
+    uint32_t table;
+};
+
+static void touch_if_emptied(void *context, struct key_entry *entry)
+{
+    const struct emptying *emptying = context;
+    if (entry->name.table == emptying->table)
+        touch(emptying->watches, (struct watched_key *)entry, true);
+}
+
+void watches_touch_present(struct key_table *watches, uint32_t table)
+{
+    key_table_visit(watches, touch_if_emptied, &(struct emptying){watches, table});
+}
+
+static void touch_all(void *watches, struct key_entry *entry)
+{
+    touch(watches, (struct watched_key *)entry, false);
+}
+
+void watches_destroy(struct key_table *watches)
+{
+    key_table_visit(watches, touch_all, watches);
+    key_table_destroy(watches);
+}
+
+void watches_end_if_abandoned(void *watches, struct key_entry *entry)
+{
+    struct watched_key *watched = (struct watched_key *)entry;
+    for (struct watch *watch = LIST_FIRST(&watched->watches), *next; watch; watch = next) {
+        next = LIST_NEXT(watch, link);
+        if (atomic_load(&watch->holders) == 1)
+            unlink_watch(watch);
     }
-}
-
-static void prune_all(struct watches *watches, enum touching touching)
-{
-    struct watched_key *entry, *next;
-    HASH_ITER (hh, watches->keys, entry, next)
-        prune(watches, entry, touching);
-}
-
-OFF_PATH void watches_touch(struct watches *watches, struct bytes key)
-{
-    struct watched_key *entry = find(watches, key);
-    if (entry)
-        prune(watches, entry, TOUCH_ALL);
-}
-
-void watches_touch_present(struct watches *watches)
-{
-    prune_all(watches, TOUCH_PRESENT);
-}
-
-void watches_sweep(struct watches *watches)
-{
-    prune_all(watches, TOUCH_NONE);
-}
-
-void watches_destroy(struct watches *watches)
-{
-    prune_all(watches, TOUCH_ALL);
+    forget_if_unwatched(watches, watched);
 }

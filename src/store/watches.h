@@ -1,40 +1,40 @@
 /* The keys of a partition that clients WATCH.
  *
- * A connection makes a watch, and a step of a plan adds it here. The connection ends it by letting go, from
- * its own thread, and the partition frees it when it next comes across it. So UNWATCH and a lost connection
- * need no signal. */
+ * A connection makes a watch, and the key's owner adds it here and later ends it. Whoever refers to a watch
+ * holds it, and the last to let go frees it. */
 #pragma once
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
-#include "base/bytes.h"
 #include "base/quota.h"
-
-struct watch {
-    struct watch *next;
-    struct quota *quota;
-    atomic_uint holders;
-    bool was_present; /* when it was added. If the key is absent later, it has expired */
-    bool is_touched;
-    size_t key_length;
-    uint8_t key[];
-};
+#include "store/key_table.h"
 
 struct watched_key;
 
-struct watches {
-    struct watched_key *keys;
+struct watch {
+    struct key_name name;
+    struct quota *quota;
+    atomic_uint holders;
+
+    /* The owner's. */
+    struct watched_key *watched; /* NULL unless it is in the table */
+    LIST_ENTRY(watch) link;
+    bool was_present; /* when it was added. If the key is absent later, it has expired */
+    bool is_touched;
+    bool has_ended;
+    uint8_t key[];
 };
 
-/* For the connection. NULL if there is no memory. */
-struct watch *watch_create(struct bytes key, struct quota *quota);
+/* Any thread. NULL if there is no memory. */
+struct watch *watch_create(const struct key_name *name, struct quota *quota);
 void watch_hold(struct watch *watch);
 void watch_let_go(struct watch *watch);
 
-/* For the partition's owner. */
-void watches_add(struct watches *watches, struct watch *watch, bool is_present);
-void watches_touch(struct watches *watches, struct bytes key);
-void watches_touch_present(struct watches *watches);
-/* Frees the watches that were let go of. */
-void watches_sweep(struct watches *watches);
-void watches_destroy(struct watches *watches);
+/* For the partition's owner. A watch may be ended before it is added; it then stays out. */
+void watches_add(struct key_table *watches, struct watch *watch, bool is_present);
+void watches_end(struct key_table *watches, struct watch *watch);
+void watches_touch(struct key_table *watches, const struct key_name *name);
+void watches_touch_present(struct key_table *watches, uint32_t table);
+void watches_destroy(struct key_table *watches);
+void watches_end_if_abandoned(void *watches, struct key_entry *entry);

@@ -14,12 +14,12 @@
 
 #include "base/text.h"
 #include "blocks/durable/loader.h"
-#include "blocks/table/dictionary.h"
 #include "disk/directory.h"
 #include "disk/replay.h"
 #include "disk/survey.h"
 #include "disk/verify.h"
-#include "store/table_fragment.h"
+#include "tables/dictionary.h"
+#include "tables/table_fragment.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -117,16 +117,14 @@ static inline void load_rows(const struct survey *survey, struct bytes records)
     if (dictionary_load(&dictionary, buffer_bytes(&survey->catalog.dictionary), &failure)) {
         struct block ldm, *owner = &ldm;
         struct shape shape = {.owners = &owner};
-        struct partition *partition;
-        struct pipeline pipeline = {
-            .shape = &shape, .partitions = &partition, .partition_count = 1, .data_memory.limit = 64 * KIB};
+        struct pipeline pipeline = {.shape = &shape};
         memset(&pipeline.outside.hasher, 0x5A, sizeof pipeline.outside.hasher);
-        partition = partition_create(0, 1, &pipeline.data_memory, &pipeline.outside.hasher);
+        store_init(&pipeline.store, 1, 64 * KIB, &pipeline.outside.hasher, ROW_TYPES);
         for (size_t i = 0; i < dictionary.count; i++)
-            table_fragment_define(partition, dictionary.schemas[i]);
+            table_fragment_define(pipeline.store.partitions[0], dictionary.schemas[i]);
         loader_begin(&pipeline, &ldm, &survey->catalog, &survey->checkpoint_catalog);
         loader_load(&pipeline, &ldm, &survey->catalog, records);
-        partition_destroy(partition);
+        store_destroy(&pipeline.store);
     }
     dictionary_destroy(&dictionary);
 }

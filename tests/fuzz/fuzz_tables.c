@@ -3,10 +3,10 @@
  */
 #include "base/memory.h"
 #include "blocks/ldm/ldm.h"
-#include "blocks/table/dictionary.h"
 #include "protocol/native.h"
-#include "store/scan_slice.h"
-#include "store/table_fragment.h"
+#include "tables/dictionary.h"
+#include "tables/scan_slice.h"
+#include "tables/table_fragment.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -10,7 +10,8 @@
 #include <cmocka.h>
 
 #include "base/random.h"
-#include "store/sort_order.h"
+#include "tables/sort_order.h"
+#include "types/types.h"
 
 enum { FIXTURE_COLUMNS_MAX = 24 };
 
@@ -33,7 +34,7 @@ static inline struct row *test_table_row(const struct test_table *table, const s
         lengths[tuple] = baton_wire_tuple_measure(&table->layout, tuple, values);
     size_t key_length = lengths[BATON_WIRE_PARTITION_TUPLE] + lengths[BATON_WIRE_KEY_TUPLE];
     struct row *row = malloc(row_size_for(key_length, lengths[BATON_WIRE_VALUE_TUPLE], false));
-    *row = (struct row){(uint32_t)lengths[BATON_WIRE_VALUE_TUPLE], (uint32_t)key_length, ROW_TUPLE, false};
+    *row = (struct row){(uint32_t)lengths[BATON_WIRE_VALUE_TUPLE], (uint32_t)key_length, .kind = ROW_TUPLE};
     uint8_t *out = row->bytes;
     for (int tuple = 0; tuple < BATON_WIRE_TUPLES; tuple++)
         out = baton_wire_tuple_pack(&table->layout, tuple, values, out);

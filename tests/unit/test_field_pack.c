@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/random.h"
-#include "store/field_pack.h"
+#include "types/field_pack.h"
 
 enum { NAMES = 300, ABSENT = -1 };
 

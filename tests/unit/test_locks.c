@@ -35,7 +35,8 @@ static int tear_down(void **state)
     release_all(fixture, &fixture->a);
     release_all(fixture, &fixture->b);
     release_all(fixture, &fixture->c);
-    assert_null(fixture->locks.table);
+    assert_int_equal(fixture->locks.table.count, 0);
+    locks_destroy(&fixture->locks);
     assert_int_equal(quota_used(&fixture->quota), 0);
     test_free(fixture);
     return 0;
@@ -150,7 +151,7 @@ static void a_key_in_the_wrong_partition_has_a_lock_of_its_own(void **state)
     struct fixture *fixture = *state;
     assert_true(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
     struct lock_wish astray = wish(&fixture->b, LOCK_EXCLUSIVE);
-    astray.hash = 1;
+    astray.name.hash = 1;
     assert_true(locks_allow(&fixture->locks, &astray));
 }
 

@@ -1,6 +1,6 @@
 /* The ordered index against a sorted array, whose order is worked out here and shares no code with it. */
-#include "store/ordered_index.h"
 #include "table_fixture.h"
+#include "tables/ordered_index.h"
 
 enum { COLUMNS = 6, KEY_COLUMNS = 2, ROWS_MAX = 40000 };
 

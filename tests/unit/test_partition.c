@@ -8,12 +8,13 @@
 
 #include "base/random.h"
 #include "store/row_cursor.h"
+#include "types/hash.h"
+#include "types/types.h"
 
 enum { KEYS = 20000 };
 
 struct fixture {
-    struct key_hasher hasher;
-    struct quota memory;
+    struct store store;
     struct partition *partition;
     struct random random;
     unsigned visits[KEYS];
@@ -21,19 +22,21 @@ struct fixture {
 
 static int set_up(void **state)
 {
-    struct fixture *fixture = *state = calloc(1, sizeof *fixture);
-    for (size_t i = 0; i < sizeof fixture->hasher.secret; i++)
-        fixture->hasher.secret[i] = (uint8_t)random_next(&fixture->random);
-    fixture->memory.limit = 64 * MIB;
-    fixture->partition = partition_create(0, 1, &fixture->memory, &fixture->hasher);
+    struct fixture *fixture = *state = aligned_alloc(alignof(struct fixture), sizeof *fixture);
+    memset(fixture, 0, sizeof *fixture);
+    struct key_hasher hasher;
+    for (size_t i = 0; i < sizeof hasher.secret; i++)
+        hasher.secret[i] = (uint8_t)random_next(&fixture->random);
+    store_init(&fixture->store, 2, 64 * MIB, &hasher, ROW_TYPES);
+    fixture->partition = fixture->store.partitions[0];
     return 0;
 }
 
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    partition_destroy(fixture->partition);
-    assert_int_equal(quota_used(&fixture->memory), 0);
+    store_destroy(&fixture->store);
+    assert_int_equal(quota_used(&fixture->store.memory), 0);
     free(fixture);
     return 0;
 }
@@ -42,8 +45,8 @@ static struct row_cursor seek(struct fixture *fixture, const uint32_t *key)
 {
     struct row_cursor cursor;
     struct bytes bytes = bytes_of(key, sizeof *key);
-    row_cursor_seek(&cursor, fixture->partition, &fixture->partition->kv, key_hash(&fixture->hasher, bytes),
-                    bytes);
+    row_cursor_seek(&cursor, fixture->partition, &fixture->partition->kv,
+                    key_hash(&fixture->store.hasher, bytes), bytes);
     return cursor;
 }
 
@@ -137,7 +140,7 @@ static void a_cursor_meets_each_lasting_row_once_while_the_index_changes_size(vo
 static void a_full_partition_refuses_growth_and_takes_everything_else(void **state)
 {
     struct fixture *fixture = *state;
-    fixture->memory.limit = MIB;
+    fixture->store.memory.limit = MIB;
     uint32_t count = 0;
     while (put(fixture, count, 1000, NO_DEADLINE))
         count++;
@@ -155,15 +158,23 @@ static void a_full_partition_refuses_growth_and_takes_everything_else(void **sta
 static void an_emptied_partition_has_room_before_its_rows_are_freed(void **state)
 {
     struct fixture *fixture = *state;
-    fixture->memory.limit = MIB;
+    fixture->store.memory.limit = MIB;
     for (uint32_t key = 0; put(fixture, key, 1000, NO_DEADLINE);)
         key++;
-    partition_empty_kv(fixture->partition);
+    partition_empty_database(fixture->partition, 0, 1);
     assert_int_equal(row_count(fixture), 0);
     assert_true(put(fixture, 0, 4000, NO_DEADLINE));
 }
 
-static void the_sweep_takes_just_the_expired_rows(void **state)
+static bool count_delete(void *context, struct partition *partition, const struct key_name *name)
+{
+    (void)partition;
+    uint32_t key;
+    memcpy(&key, name->key.data, sizeof key);
+    return ++((struct fixture *)context)->visits[key];
+}
+
+static void the_sweep_logs_and_takes_just_the_expired_rows(void **state)
 {
     struct fixture *fixture = *state;
     for (uint32_t key = 0; key < KEYS; key++)
@@ -171,30 +182,56 @@ static void the_sweep_takes_just_the_expired_rows(void **state)
     apply(fixture, 1, (struct change){.type = CHANGE_DEADLINE, .deadline_ms = NO_DEADLINE});
 
     for (int64_t now_ms = 10; now_ms <= 100; now_ms += 30) {
-        while (expiry_sweep(fixture->partition, now_ms)) {
+        struct expiry_walk walk = {fixture->partition, &fixture->partition->kv, now_ms, count_delete,
+                                   .context = fixture};
+        while (expiry_sweep(&walk)) {
         }
         for (uint32_t key = 0; key < KEYS; key++)
             assert_int_equal(find(fixture, key) != NULL,
                              key == 1 || key % 100 == NO_DEADLINE || key % 100 >= now_ms);
     }
-    assert_int_equal(counter_get(&fixture->partition->expiry.count), 0);
+    assert_int_equal(counter_get(&fixture->partition->kv.expiry->count), 0);
+    for (uint32_t key = 0; key < KEYS; key++)
+        assert_int_equal(fixture->visits[key], !find(fixture, key));
 }
 
-static void a_large_map_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row(void **state)
+static void put_large_hash(struct fixture *fixture, uint32_t key, uint32_t field_count)
+{
+    apply(fixture, key, (struct change){.type = CHANGE_PUT, .kind = ROW_HASH, .is_large = true});
+    for (uint32_t field = 0; field < field_count; field++)
+        apply(fixture, key,
+              (struct change){CHANGE_PUT_PART, ROW_HASH, .part = bytes_of(&field, sizeof field),
+                              .value = bytes_of_string("ab")});
+}
+
+static void a_large_hash_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row(void **state)
 {
     struct fixture *fixture = *state;
     size_t empty_bytes = tidied_memory(fixture);
-    apply(fixture, 7, (struct change){.type = CHANGE_PUT, .kind = ROW_LARGE_MAP});
-    for (uint32_t field = 0; field < 1000; field++)
-        apply(
-            fixture, 7,
-            (struct change){CHANGE_SET_FIELD, .field = bytes_of(&field, 4), .value = bytes_of_string("ab")});
+    put_large_hash(fixture, 7, 1000);
     apply(fixture, 7, (struct change){.type = CHANGE_DEADLINE, .deadline_ms = 5});
-    assert_int_equal(row_large_map(find(fixture, 7))->bytes, 6000);
+    assert_int_equal(types_measure(find(fixture, 7)).bytes, 6000);
 
     put(fixture, 7, 1, NO_DEADLINE);
     erase(fixture, 7);
     assert_int_equal(tidied_memory(fixture), empty_bytes);
+}
+
+static void a_hash_renamed_into_another_partition_leaves_no_memory_behind(void **state)
+{
+    struct fixture *fixture = *state;
+    struct partition *other = fixture->store.partitions[1];
+    size_t empty_bytes = tidied_memory(fixture);
+    put_large_hash(fixture, 7, KEYS);
+
+    struct bytes name = bytes_of_string("new");
+    struct row_cursor source = seek(fixture, &(uint32_t){7}), target;
+    row_cursor_seek(&target, other, &other->kv, key_hash(&fixture->store.hasher, name), name);
+    row_cursor_rename(&source, &target, name);
+    assert_int_equal(counter_get(&fixture->partition->arena.used_bytes), empty_bytes);
+    assert_int_equal(hash_count(target.row), KEYS);
+    for (uint32_t field = 0; field < KEYS; field++)
+        assert_true(hash_find(target.row, bytes_of(&field, sizeof field), &(struct bytes){0}));
 }
 
 struct manual_grace {
@@ -243,7 +280,7 @@ static void compaction_gives_back_the_pages_of_sparse_rows_and_changes_none(void
     }
     assert_true(arena_waste_bytes(&partition->arena) < used_bytes / 4);
     assert_false(compaction_run_slice(partition));
-    assert_int_equal(counter_get(&partition->expiry.count), KEYS / 4);
+    assert_int_equal(counter_get(&partition->kv.expiry->count), KEYS / 4);
     for (value[0] = 0; value[0] < KEYS; value[0] += 4) {
         assert_true(bytes_equal(row_value(find(fixture, value[0])), put.value));
         assert_int_equal(row_deadline(find(fixture, value[0])), 7);
@@ -258,9 +295,10 @@ int main(void)
         TEST(a_cursor_meets_each_lasting_row_once_while_the_index_changes_size),
         TEST(a_full_partition_refuses_growth_and_takes_everything_else),
         TEST(an_emptied_partition_has_room_before_its_rows_are_freed),
-        TEST(the_sweep_takes_just_the_expired_rows),
+        TEST(the_sweep_logs_and_takes_just_the_expired_rows),
         TEST(compaction_gives_back_the_pages_of_sparse_rows_and_changes_none),
-        TEST(a_large_map_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row),
+        TEST(a_large_hash_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row),
+        TEST(a_hash_renamed_into_another_partition_leaves_no_memory_behind),
         TEST(with_readers_an_old_row_stays_whole_until_its_grace_period_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,8 @@
 /* libbaton's builder, the verifier and the interpreter. */
 #include "client/program.h"
-#include "store/program.h"
-#include "store/value.h"
 #include "table_fixture.h"
+#include "tables/program.h"
+#include "tables/value.h"
 
 enum { ID, COUNT, NOTE, COLUMNS };
 

@@ -122,13 +122,13 @@ static void every_change_comes_back_from_its_record_and_no_part_of_one_is_taken(
                        value = bytes_of_string("val");
     const struct change changes[] = {
         {.type = CHANGE_PUT, .kind = ROW_TUPLE, .key = key, .value = value},
-        {.type = CHANGE_PUT, .kind = ROW_LARGE_MAP, .deadline_ms = INT64_MAX},
+        {.type = CHANGE_PUT, .kind = ROW_HASH, .is_large = true, .deadline_ms = INT64_MAX},
         {.type = CHANGE_DELETE, .key = key},
         {.type = CHANGE_DEADLINE, .key = key, .deadline_ms = -1},
-        {.type = CHANGE_WRITE_AT, .key = key, .offset = 7, .value = value},
-        {.type = CHANGE_SET_FIELD, .key = key, .field = field, .value = value},
-        {.type = CHANGE_SET_FIELD, .key = key, .value = value},
-        {.type = CHANGE_DELETE_FIELD, .key = key, .field = field},
+        {.type = CHANGE_PUT_PART, .key = key, .number = 7, .value = value},
+        {.type = CHANGE_PUT_PART, .kind = ROW_HASH, .key = key, .part = field, .value = value},
+        {.type = CHANGE_PUT_PART, .kind = ROW_HASH, .key = key, .value = value},
+        {.type = CHANGE_DELETE_PART, .kind = ROW_HASH, .key = key, .part = field},
     };
     for (const struct change *change = changes; change < changes + COUNT_OF(changes); change++) {
         struct buffer buffer = {0};
@@ -139,10 +139,10 @@ static void every_change_comes_back_from_its_record_and_no_part_of_one_is_taken(
 
         struct bytes rest = buffer_bytes(&buffer);
         assert_true(record_take(&rest, &record) && rest.length == 0 && record_is_sound(&record));
-        struct change back = record_change(&record, 0);
+        struct change back = record_change(&record);
         assert_true(back.type == change->type && back.kind == change->kind);
-        assert_true(back.offset == change->offset && back.deadline_ms == change->deadline_ms);
-        assert_true(bytes_equal(back.key, change->key) && bytes_equal(back.field, change->field));
+        assert_true(back.number == change->number && back.deadline_ms == change->deadline_ms);
+        assert_true(bytes_equal(back.key, change->key) && bytes_equal(back.part, change->part));
         assert_true(bytes_equal(back.value, change->value));
         buffer_free(&buffer);
     }

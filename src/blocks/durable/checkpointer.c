@@ -24,7 +24,7 @@ enum { JOBS_MAX = 16, WAITERS_MAX = 1024, REST_OF_DURATION = 10 };
 void checkpointer_init(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
-    unsigned partition_count = durable->pipeline->partition_count;
+    unsigned partition_count = durable->pipeline->store.partition_count;
     checkpointer->cursors = memory_need(partition_count * sizeof *checkpointer->cursors);
     checkpointer->has_finished = memory_need(partition_count * sizeof *checkpointer->has_finished);
     STAILQ_INIT(&checkpointer->handed_back);
@@ -39,7 +39,7 @@ void checkpointer_destroy(struct durable *durable)
     STAILQ_CONCAT(&checkpointer->for_this, &checkpointer->for_next);
     for (struct checkpoint_waiter *waiter; (waiter = STAILQ_FIRST(&checkpointer->for_this)); free(waiter))
         STAILQ_REMOVE_HEAD(&checkpointer->for_this, in_queue);
-    for (unsigned i = 0; i < durable->pipeline->partition_count; i++)
+    for (unsigned i = 0; i < durable->pipeline->store.partition_count; i++)
         copy_cursor_rewind(&checkpointer->cursors[i]);
     free(checkpointer->cursors);
     free(checkpointer->has_finished);
@@ -93,7 +93,7 @@ static void begin(struct durable *durable)
     checkpointer->used_at_begin = counter_get(&durable->room.used);
     checkpointer->adjust_at_ns = checkpointer->began_ns + ADJUST_EVERY_NS;
     STAILQ_CONCAT(&checkpointer->for_this, &checkpointer->for_next);
-    for (unsigned i = 0; i < durable->pipeline->partition_count; i++) {
+    for (unsigned i = 0; i < durable->pipeline->store.partition_count; i++) {
         copy_cursor_rewind(&checkpointer->cursors[i]);
         checkpointer->has_finished[i] = false;
     }
@@ -219,7 +219,7 @@ void checkpointer_on_reshape(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
     memset(checkpointer->has_finished, 0,
-           durable->pipeline->partition_count * sizeof *checkpointer->has_finished);
+           durable->pipeline->store.partition_count * sizeof *checkpointer->has_finished);
     for (struct io_job *job; (job = STAILQ_FIRST(&checkpointer->handed_back));) {
         STAILQ_REMOVE_HEAD(&checkpointer->handed_back, in_queue);
         write_copied(durable, job);
@@ -229,7 +229,7 @@ void checkpointer_on_reshape(struct durable *durable)
 double checkpointer_progress(const struct durable *durable)
 {
     uint64_t sum = 0;
-    unsigned count = durable->pipeline->partition_count;
+    unsigned count = durable->pipeline->store.partition_count;
     for (unsigned i = 0; durable->checkpointer.state != CHECKPOINT_IDLE && i < count; i++)
         sum += counter_get(&durable->checkpointer.cursors[i].per_million);
     return (double)sum / 1e6 / count;

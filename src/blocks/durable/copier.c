@@ -7,7 +7,7 @@
 #define JOB_BYTES (216 * KIB)
 #define SLICE_BYTES (32 * KIB)
 
-enum { SLICE_STEPS = 16, STEP_BUCKETS = 4, MILLION = 1000000 };
+enum { SLICE_STEPS = 16, MILLION = 1000000 };
 
 struct copy {
     struct copy_cursor *cursor;
@@ -44,30 +44,18 @@ void copy_cursor_rewind(struct copy_cursor *cursor)
 static bool copy_row(void *context, struct row *row)
 {
     struct copy *copy = context;
-    struct change put = change_of_row(copy->cursor->table, row);
+    struct change put = change_of_row(row);
     record_append_change(copy->records, &put);
-    if (unlikely(row->kind == ROW_LARGE_MAP))
+    if (unlikely(row->is_large))
         record_append_change(&copy->cursor->maps, &put);
     return false;
 }
 
-static bool copy_field(void *context, struct row *field)
+static void copy_part(void *context, struct change *part)
 {
     struct copy *copy = context;
-    struct change change = {
-        .type = CHANGE_SET_FIELD, .key = copy->map_key, .field = row_key(field), .value = row_value(field)};
-    record_append_change(copy->records, &change);
-    return false;
-}
-
-/* Walks a few buckets of an index whose rows take at most `bytes`. If they may be large, it walks only as
- * much of a bucket as holds about one, so that neither the slice nor the job grows far past its size. */
-static uint64_t walk_a_step(struct hash_index *index, uint64_t position, uint64_t bytes, hash_visitor *visit,
-                            struct copy *copy)
-{
-    uint64_t steps = MAX(MIN(bytes / SLICE_BYTES, counter_get(&index->count)), 1);
-    uint64_t until = MIN(position + MAX(HASH_INDEX_END / steps, 1), HASH_INDEX_END);
-    return hash_index_walk(index, position, until, STEP_BUCKETS, visit, copy);
+    part->key = copy->map_key;
+    record_append_change(copy->records, part);
 }
 
 /* The map is looked up anew each time. If it has gone or been replaced since, redo holds that. */
@@ -82,13 +70,12 @@ static void copy_fields(struct copy *copy, struct fragment *fragment)
 
     struct hash_place place;
     struct row *row =
-        hash_index_find(&fragment->rows, key_hash(fragment->rows.hasher, map.key), map.key, &place);
+        hash_index_find(&fragment->rows, key_hash_tagged(fragment->rows.hasher, map.key), map.key, &place);
     copy->map_key = map.key;
-    if (row && row->kind == ROW_LARGE_MAP) {
-        struct large_map *large = row_large_map(row);
-        cursor->field_position =
-            walk_a_step(&large->fields, cursor->field_position, large->bytes, copy_field, copy);
-        if (cursor->field_position < HASH_INDEX_END)
+    if (row && row->is_large) {
+        cursor->field_position = ROW_TYPES[row->kind]->copy_slice(row_body(row), cursor->field_position,
+                                                                  SLICE_BYTES / SLICE_STEPS, copy_part, copy);
+        if (cursor->field_position != ROW_SLICES_END)
             return;
     }
     cursor->field_position = 0;
@@ -114,7 +101,7 @@ static struct fragment *seek_fragment(const struct partition *partition, struct 
             (cursor->position < HASH_INDEX_END || cursor->maps.length))
             return fragment;
     }
-    cursor->slot = TABLE_SLOTS;
+    cursor->slot = FRAGMENT_SLOTS;
     return NULL;
 }
 
@@ -139,13 +126,14 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
     size_t length_limit = records->length + SLICE_BYTES;
     if (fragment)
         record_append_table(records, fragment->table,
-                            fragment == &partition->kv ? partition->kv_generation : 0);
+                            fragment == &partition->kv ? partition->generations[0] : 0);
     for (int step = 0; fragment && step < SLICE_STEPS && records->length < length_limit; step++) {
         if (cursor->maps.length)
             copy_fields(&copy, fragment);
         else
-            cursor->position = walk_a_step(&fragment->rows, cursor->position,
-                                           counter_get(&partition->arena.used_bytes), copy_row, &copy);
+            cursor->position = hash_index_walk_share(&fragment->rows, cursor->position,
+                                                     counter_get(&partition->arena.used_bytes),
+                                                     SLICE_BYTES / SLICE_STEPS, copy_row, &copy);
     }
     note_progress(partition, cursor);
     return fragment != NULL;
@@ -155,12 +143,12 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
 static bool copy_into(struct copier *copier, struct io_job *job)
 {
     const struct pipeline *pipeline = copier->durable->pipeline;
-    for (; copier->partition < pipeline->partition_count; copier->partition++) {
+    for (; copier->partition < pipeline->store.partition_count; copier->partition++) {
         if (pipeline->shape->owners[copier->partition] != copier->ldm)
             continue;
         struct copy_cursor *cursor = &copier->durable->checkpointer.cursors[copier->partition];
-        if (cursor->slot < TABLE_SLOTS &&
-            copy_slice(pipeline->partitions[copier->partition], cursor, &job->bytes))
+        if (cursor->slot < FRAGMENT_SLOTS &&
+            copy_slice(pipeline->store.partitions[copier->partition], cursor, &job->bytes))
             return true;
     }
     return false;

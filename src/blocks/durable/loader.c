@@ -1,9 +1,9 @@
 #include "blocks/durable/loader.h"
 
 #include "disk/record.h"
-#include "store/field_pack.h"
 #include "store/row_cursor.h"
-#include "store/table_fragment.h"
+#include "tables/table_fragment.h"
+#include "types/field_pack.h"
 
 enum { BATCH_CHANGES = 64, PREFETCH_BYTES = 2048, ROW_BYTES_MIN = 16 };
 
@@ -27,23 +27,23 @@ struct load {
 static void size_indexes(const struct pipeline *pipeline, struct partition *partition,
                          const struct catalog *catalog, const struct catalog *checkpoint_catalog)
 {
-    uint64_t rows_max = pipeline->data_memory.limit / ROW_BYTES_MIN;
+    uint64_t rows_max = pipeline->store.memory.limit / ROW_BYTES_MIN;
     for (size_t i = 0; i < checkpoint_catalog->table_count; i++) {
         const struct catalog_table *table = &checkpoint_catalog->tables[i];
         struct fragment *fragment = partition_fragment(partition, (uint32_t)table->id);
         if (fragment && table->generation == catalog_table(catalog, fragment->table).generation)
-            hash_index_reserve(&fragment->rows, MIN(table->rows, rows_max) / pipeline->partition_count);
+            hash_index_reserve(&fragment->rows, MIN(table->rows, rows_max) / pipeline->store.partition_count);
     }
 }
 
 void loader_begin(const struct pipeline *pipeline, const struct block *ldm, const struct catalog *catalog,
                   const struct catalog *checkpoint_catalog)
 {
-    for (unsigned i = 0; i < pipeline->partition_count; i++) {
-        struct partition *partition = pipeline->partitions[i];
+    for (unsigned i = 0; i < pipeline->store.partition_count; i++) {
+        struct partition *partition = pipeline->store.partitions[i];
         if (pipeline->shape->owners[i] != ldm)
             continue;
-        partition->kv_generation = (uint32_t)catalog_table(catalog, partition->kv.table).generation;
+        partition->generations[0] = (uint32_t)catalog_table(catalog, partition->kv.table).generation;
         size_indexes(pipeline, partition, catalog, checkpoint_catalog);
     }
 }
@@ -62,25 +62,20 @@ static void apply_batch(struct load *load)
     load->count = 0;
 }
 
-static bool suits_kv(const struct change *change)
-{
-    if (change->type != CHANGE_PUT)
-        return true;
-    return change->kind == ROW_PACKED_MAP ? field_pack_is_valid(change->value) : change->kind != ROW_TUPLE;
-}
-
 static bool add_change(struct load *load, const struct record *record)
 {
     const struct pipeline *pipeline = load->pipeline;
     struct pending_change *pending = &load->batch[load->count];
-    pending->change = record_change(record, load->table->table);
+    pending->change = record_change(record);
     size_t partition_key_length = 0;
     if (load->table->typed && !table_fragment_accepts(load->table, &pending->change, &partition_key_length))
         return false;
-    pending->hash = key_hash_partitioned(&pipeline->outside.hasher, record->key, partition_key_length);
+    pending->hash = load->table->typed
+                        ? key_hash_partitioned(&pipeline->outside.hasher, record->key, partition_key_length)
+                        : key_hash_tagged(&pipeline->outside.hasher, record->key);
     if (pipeline_owner(pipeline, pending->hash) != load->ldm)
         return true;
-    if (!load->table->typed && !suits_kv(&pending->change))
+    if (!load->table->typed && !types_accept(&pending->change))
         return false;
     pending->partition = pipeline_partition(pipeline, pending->hash);
     pending->fragment = partition_fragment(pending->partition, load->table->table);
@@ -102,8 +97,8 @@ HOT_LOOP bool loader_load(const struct pipeline *pipeline, const struct block *l
 {
     struct load load = {.pipeline = pipeline, .ldm = ldm};
     for (unsigned i = 0; !load.own; i++) {
-        require(i < pipeline->partition_count);
-        load.own = pipeline->shape->owners[i] == ldm ? pipeline->partitions[i] : NULL;
+        require(i < pipeline->store.partition_count);
+        load.own = pipeline->shape->owners[i] == ldm ? pipeline->store.partitions[i] : NULL;
     }
     for (struct record record; record_take(&records, &record);) {
         /* A record's place is known only from the one before, so the CPU doesn't look ahead by itself. */

@@ -94,11 +94,11 @@ static struct redo_epoch *enter_table(struct redo *redo, uint64_t number, uint32
     return epoch;
 }
 
-void redo_log(struct redo *redo, uint64_t number, const struct partition *partition,
+void redo_log(struct redo *redo, uint64_t number, const struct partition *partition, uint32_t table,
               const struct change *change)
 {
-    uint32_t generation = change->table == partition->kv.table ? partition->kv_generation : 0;
-    struct redo_epoch *epoch = enter_table(redo, number, change->table, generation);
+    uint32_t generation = table == partition->kv.table ? partition->generations[0] : 0;
+    struct redo_epoch *epoch = enter_table(redo, number, table, generation);
     record_append_change(&epoch->part->records, change);
     if (unlikely(epoch->part->records.length >= epoch->report_at)) {
         epoch->report_at = epoch->part->records.length + report_step(redo);
@@ -109,7 +109,7 @@ void redo_log(struct redo *redo, uint64_t number, const struct partition *partit
 
 void redo_log_emptying(struct redo *redo, uint64_t number, const struct partition *partition)
 {
-    enter_table(redo, number, partition->kv.table, partition->kv_generation);
+    enter_table(redo, number, partition->kv.table, partition->generations[0]);
 }
 
 /* What was allowed in this epoch may have been logged in the next, whose claim must then cover it. */

@@ -48,7 +48,7 @@ static inline uint64_t redo_current_epoch(struct redo *redo)
 int redo_check(struct redo *redo, size_t bytes, size_t change_count, bool only_frees);
 
 /* These can't fail. The epoch is the current one, or the one that tc chose while this ldm held a pin. */
-void redo_log(struct redo *redo, uint64_t number, const struct partition *partition,
+void redo_log(struct redo *redo, uint64_t number, const struct partition *partition, uint32_t table,
               const struct change *change);
 /* The partition's `kv` was emptied, and its generation raised. */
 void redo_log_emptying(struct redo *redo, uint64_t number, const struct partition *partition);

@@ -52,8 +52,8 @@ void room_publish(struct room *room)
 static uint64_t estimate_data_bytes(const struct room *room, const struct storage_space *space)
 {
     uint64_t in_memory = 0;
-    for (unsigned i = 0; i < room->pipeline->partition_count; i++)
-        in_memory += counter_get(&room->pipeline->partitions[i]->arena.used_bytes);
+    for (unsigned i = 0; i < room->pipeline->store.partition_count; i++)
+        in_memory += counter_get(&room->pipeline->store.partitions[i]->arena.used_bytes);
     return MIN(in_memory,
                space->checkpoint + space->redo_head - space->redo_start + atomic_load(&room->claimed));
 }

@@ -5,11 +5,12 @@
 #include "blocks/durable/redo.h"
 #include "blocks/ldm/ldm.h"
 
-OFF_PATH bool access_lend_value(struct access *access, struct buffer *reply)
+OFF_PATH bool access_refer_to_value(struct access *access, struct buffer *reply)
 {
-    if (!access->ldm || !outbox_takes_loan(&access->ldm->outbox, reply) || access->row->value_length == 0)
+    if (!access->ldm || !outbox_takes_reference(&access->ldm->outbox, reply) ||
+        access->row->value_length == 0)
         return false;
-    outbox_append_loan(&access->ldm->outbox, loan_take(access->row), row_value(access->row));
+    outbox_append_reference(&access->ldm->outbox, large_block_hold(access->row), row_value(access->row));
     return true;
 }
 
@@ -21,7 +22,7 @@ static bool is_logged(const struct access *access)
 /* Before the change, so that a query thread that sees it sees its epoch too. */
 static void note_epoch(struct access *access)
 {
-    struct counter *written_epoch = &access->cursor.partition->written_epoch;
+    struct counter *written_epoch = &access->cursor.partition->stamps.latest;
     if (counter_get(written_epoch) < access->epoch)
         counter_set(written_epoch, access->epoch);
 }
@@ -57,16 +58,15 @@ OFF_PATH static int keep_for_commit(struct access *access, const struct change *
 
 HOT_LOOP int access_change(struct access *access, struct change *change)
 {
-    change->table = access->cursor.fragment->table;
     change->key = access->key;
-    if (unlikely(change->offset + change->value.length > BATON_VALUE_BYTES_MAX))
+    if (unlikely(change->number + change->value.length > BATON_VALUE_BYTES_MAX))
         return BATON_TOO_LARGE;
     if (unlikely(access->lock))
         return keep_for_commit(access, change);
 
-    bool only_frees = change->type == CHANGE_DELETE || change->type == CHANGE_DELETE_FIELD;
+    bool only_frees = change->type == CHANGE_DELETE || change->type == CHANGE_DELETE_PART;
     int status =
-        check_redo(access, change->key.length + change->field.length + change->value.length, 1, only_frees);
+        check_redo(access, change->key.length + change->part.length + change->value.length, 1, only_frees);
     if (unlikely(status != BATON_OK))
         return status;
     if (is_logged(access))
@@ -78,9 +78,10 @@ HOT_LOOP int access_change(struct access *access, struct change *change)
 
     if (is_logged(access)) {
         /* The value may have lain in the row that is gone now. */
-        if (change->type == CHANGE_PUT && change->kind != ROW_LARGE_MAP)
+        if (change->type == CHANGE_PUT && !change->is_large)
             change->value = row_value(access->row);
-        redo_log(access->ldm->redo, access->epoch, access->cursor.partition, change);
+        redo_log(access->ldm->redo, access->epoch, access->cursor.partition, access->cursor.fragment->table,
+                 change);
     }
     return BATON_OK;
 }
@@ -90,10 +91,9 @@ void access_install(struct access *access, struct row *row)
     if (is_logged(access)) {
         uint32_t table = access->cursor.fragment->table;
         struct change change =
-            row ? change_of_row(table, row)
-                : (struct change){.type = CHANGE_DELETE, .table = table, .key = access->key};
+            row ? change_of_row(row) : (struct change){.type = CHANGE_DELETE, .key = access->key};
         note_epoch(access);
-        redo_log(access->ldm->redo, access->epoch, access->cursor.partition, &change);
+        redo_log(access->ldm->redo, access->epoch, access->cursor.partition, table, &change);
     }
     row_cursor_install(&access->cursor, row);
     access->ldm->has_written = true;
@@ -109,7 +109,7 @@ void access_watch(struct access *access, struct watch *watch)
 void access_empty_kv(struct access *access)
 {
     note_epoch(access);
-    partition_empty_kv(access->cursor.partition);
+    partition_empty_database(access->cursor.partition, 0, access->cursor.partition->generations[0] + 1);
     if (is_logged(access))
         redo_log_emptying(access->ldm->redo, access->epoch, access->cursor.partition);
     upkeep_hurry(access->ldm);

@@ -6,7 +6,7 @@
 #include <baton/status.h>
 
 #include "blocks/plan.h"
-#include "store/loan.h"
+#include "store/large_block.h"
 #include "store/locks.h"
 #include "store/row_cursor.h"
 
@@ -44,12 +44,12 @@ static inline void access_see(struct access *access, const struct row *row)
         row && unlikely(row->has_deadline) && row_is_expired(row, access_now_ms(access)) ? NULL : row;
 }
 
-bool access_lend_value(struct access *access, struct buffer *reply);
+bool access_refer_to_value(struct access *access, struct buffer *reply);
 
 /* Appends the row's value to a reply. A large one is only lent to it, where that can be done. */
 static inline void access_append_value(struct access *access, struct buffer *reply)
 {
-    if (likely(!loan_is_possible(row_size(access->row))) || !access_lend_value(access, reply))
+    if (likely(!large_block_is_for(row_size(access->row))) || !access_refer_to_value(access, reply))
         buffer_append(reply, row_value(access->row));
 }
 

@@ -1,5 +1,7 @@
 #include "blocks/ldm/branches.h"
 
+#include <uthash.h>
+
 #include "base/memory.h"
 #include "blocks/durable/redo.h"
 #include "blocks/ldm/parking.h"
@@ -59,13 +61,13 @@ static int check(struct ldm *ldm, const struct branch *branch, size_t *logged_by
         if (!has_change(claim))
             continue;
         const struct lock *lock = claim->lock;
-        const struct fragment *fragment =
-            partition_fragment(pipeline_partition(ldm->pipeline, lock->hash), lock->name.table);
+        const struct fragment *fragment = partition_fragment(
+            pipeline_partition(ldm->pipeline, lock->entry.name.hash), lock->entry.name.table);
         if (!fragment)
             return BATON_TABLE_CHANGED;
         if (!ldm->redo || fragment->is_temporary)
             continue;
-        *logged_bytes += lock->name.key.length + (lock->pending ? lock->pending->value_length : 0);
+        *logged_bytes += lock->entry.name.key.length + (lock->pending ? lock->pending->value_length : 0);
         only_frees &= !lock->pending;
         change_count++;
     }
@@ -89,8 +91,8 @@ static int prepare(struct ldm *ldm, struct branch *branch, size_t *logged_bytes)
 /* A table that was dropped since the prepare has taken the change with it. */
 static void install(struct ldm *ldm, struct lock *lock, uint64_t epoch)
 {
-    struct request locator = {.hash = lock->hash, .table = lock->name.table};
-    request_set_sections(&locator, lock->name.key, bytes_of(NULL, 0));
+    struct request locator = {.hash = lock->entry.name.hash, .table = lock->entry.name.table};
+    request_set_sections(&locator, lock->entry.name.key, bytes_of(NULL, 0));
     struct access access;
     if (!ldm_open_access(ldm, &access, &locator))
         return;
@@ -106,8 +108,8 @@ static uint64_t close_branch(struct ldm *ldm, struct branch *branch)
     for (struct claim *claim = LIST_FIRST(&branch->locks.claims), *next; claim; claim = next) {
         next = LIST_NEXT(claim, in_owner);
         struct lock *lock = claim->lock;
-        struct partition *partition = pipeline_partition(ldm->pipeline, lock->hash);
-        epoch = MAX(epoch, counter_get(&partition->written_epoch));
+        struct partition *partition = pipeline_partition(ldm->pipeline, lock->entry.name.hash);
+        epoch = MAX(epoch, counter_get(&partition->stamps.latest));
         if (has_change(claim)) {
             if (lock->pending)
                 partition_discard_row(partition, lock->pending);

@@ -6,7 +6,7 @@ int kv_read(struct access *access, const struct request *request, struct buffer 
     (void)request;
     if (!access->row)
         return BATON_NO_SUCH_ROW;
-    if (access->row->kind == ROW_PACKED_MAP || access->row->kind == ROW_LARGE_MAP)
+    if (access->row->kind != ROW_STRING)
         return BATON_WRONG_TYPE;
     access_append_value(access, reply);
     return BATON_OK;

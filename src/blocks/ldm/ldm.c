@@ -47,7 +47,7 @@ int ldm_run(struct ldm *ldm, const struct request *request, struct lock *lock)
         status = OPERATION_TABLE[request->opcode].handler(&access, request, reply);
     }
     size_t length =
-        outbox_end(&ldm->outbox, request, status, counter_get(&access.cursor.partition->written_epoch));
+        outbox_end(&ldm->outbox, request, status, counter_get(&access.cursor.partition->stamps.latest));
     counter_add(&ldm->block.counters.operations, 1);
     counter_add(&ldm->block.counters.reads, !operation_has(request, OPERATION_WRITES));
     if (unlikely(length + request->value_length > HEAVY_BYTES))
@@ -72,7 +72,7 @@ void ldm_end_commit(struct ldm *ldm, uint64_t pinned_epoch)
 
 static bool can_run_at_once(const struct ldm *ldm, const struct request *request)
 {
-    return !(request->flags & REQUEST_IN_TRANSACTION) && !ldm->locks.table && !ldm->lines &&
+    return !(request->flags & REQUEST_IN_TRANSACTION) && !ldm->locks.table.count && !ldm->lines &&
            !ldm->keyspace.holders[KEYSPACE_EXCLUSIVE];
 }
 
@@ -204,11 +204,11 @@ static void take_partitions(struct ldm *ldm)
 {
     struct pipeline *pipeline = ldm->pipeline;
     struct shape *shape = pipeline->shape;
-    ldm->partitions = memory_need(pipeline->partition_count * sizeof(struct partition *));
-    for (unsigned i = ldm->block.index; i < pipeline->partition_count; i += shape->counts[BLOCK_LDM]) {
+    ldm->partitions = memory_need(pipeline->store.partition_count * sizeof(struct partition *));
+    for (unsigned i = ldm->block.index; i < pipeline->store.partition_count; i += shape->counts[BLOCK_LDM]) {
         shape->owners[i] = &ldm->block;
-        ldm->partitions[ldm->partition_count++] = pipeline->partitions[i];
-        pipeline->partitions[i]->arena.readers =
+        ldm->partitions[ldm->partition_count++] = pipeline->store.partitions[i];
+        pipeline->store.partitions[i]->arena.readers =
             shape->counts[BLOCK_QUERY] ? pipeline->outside.grace_periods : NULL;
     }
 }
@@ -240,8 +240,9 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
 void ldm_destroy(struct block *block)
 {
     struct ldm *ldm = ldm_of(block);
-    require(!ldm->locks.table && !ldm->branches && !ldm->lines && ldm->parked_count == 0);
+    require(!ldm->locks.table.count && !ldm->branches && !ldm->lines && ldm->parked_count == 0);
     upkeep_stop(ldm);
+    locks_destroy(&ldm->locks);
     keeper_destroy(ldm->keeper);
     buffer_free(&ldm->plan_output);
     free(ldm->partitions);

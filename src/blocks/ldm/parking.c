@@ -1,5 +1,7 @@
 #include "blocks/ldm/parking.h"
 
+#include <uthash.h>
+
 #include "base/memory.h"
 #include "blocks/ldm/branches.h"
 #include "blocks/ldm/shares.h"
@@ -143,8 +145,7 @@ static void resume_parked(struct ldm *ldm, struct waiter *waiter, struct claim *
 /* `parked` is the request's own record, if it has one already. True if it now waits for a lock. */
 static bool start_key_request(struct ldm *ldm, const struct request *request, struct parked *parked)
 {
-    struct lock_wish wish = {.name = {request->table, request_key(request)},
-                             .hash = request->hash,
+    struct lock_wish wish = {.name = {request->table, request->hash, request_key(request)},
                              .mode = mode_for(request),
                              .owner = is_in_transaction(request) ? branches_enter(ldm, request->transaction)
                                                                  : NULL,

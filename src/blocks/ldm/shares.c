@@ -22,8 +22,7 @@ static bool has_key(const struct plan_step *step)
 static struct lock_wish wish_for(const struct plan *plan, const struct plan_step *step,
                                  struct lock_owner *owner)
 {
-    return (struct lock_wish){.name = {BATON_TABLE_KV, request_key(&step->request)},
-                              .hash = step->request.hash,
+    return (struct lock_wish){.name = {BATON_TABLE_KV, step->request.hash, request_key(&step->request)},
                               .mode = plan_writes(plan) ? LOCK_EXCLUSIVE : LOCK_SHARED,
                               .owner = owner,
                               .socket = plan};
@@ -34,7 +33,7 @@ static bool fits_one_trip(struct ldm *ldm, const struct plan *plan)
     if (plan->step_count > ONE_TRIP_STEPS_MAX || (plan->traits & OPERATION_ON_PARTITION) ||
         !keyspace_allows(&ldm->keyspace, plan_keyspace_use(plan)))
         return false;
-    for (uint32_t i = 0; ldm->locks.table && i < plan->step_count; i++) {
+    for (uint32_t i = 0; ldm->locks.table.count && i < plan->step_count; i++) {
         struct lock_wish wish = wish_for(plan, &plan->steps[i], NULL);
         if (!locks_allow(&ldm->locks, &wish))
             return false;

@@ -2,7 +2,7 @@
 
 #include "blocks/durable/redo.h"
 #include "blocks/plan_run.h"
-#include "store/field_map.h"
+#include "types/hash.h"
 
 size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan *plan, const struct plan_step *step)
 {
@@ -13,10 +13,10 @@ size_t steps_row_bytes_at_stake(struct ldm *ldm, const struct plan *plan, const 
     const struct row *row = access.cursor.row;
     if (!row)
         return 0;
-    if (row->kind == ROW_LARGE_MAP)
-        return row_large_map(row)->bytes + plan_field_overhead(plan, field_map_count(row));
-    bool may_become_large = row->kind == ROW_PACKED_MAP && (plan->traits & OPERATION_CHANGES_FIELDS);
-    return row->value_length + plan_field_overhead(plan, may_become_large ? field_map_count(row) : 0);
+    if (row->is_large)
+        return types_measure(row).bytes + plan_field_overhead(plan, types_measure(row).parts);
+    bool may_become_large = row->kind == ROW_HASH && (plan->traits & OPERATION_CHANGES_FIELDS);
+    return row->value_length + plan_field_overhead(plan, may_become_large ? hash_count(row) : 0);
 }
 
 int steps_check_room(struct ldm *ldm, const struct plan *plan, size_t largest_row_bytes)
@@ -30,7 +30,7 @@ int steps_check_room(struct ldm *ldm, const struct plan *plan, size_t largest_ro
 
 static void open_partition_access(struct ldm *ldm, struct access *access, const struct plan_step *step)
 {
-    struct partition *partition = ldm->pipeline->partitions[step->request.id];
+    struct partition *partition = ldm->pipeline->store.partitions[step->request.id];
     *access = (struct access){.cursor = {.partition = partition, .fragment = &partition->kv},
                               .worker = ldm->block.worker,
                               .ldm = ldm,
@@ -38,17 +38,15 @@ static void open_partition_access(struct ldm *ldm, struct access *access, const 
 }
 
 /* A listing that is under way is among the busy shares, and its steps are in the order of partitions. */
-OFF_PATH static void tell_listings(struct ldm *ldm, const struct request *request, enum key_content before)
+OFF_PATH static void tell_listings(struct ldm *ldm, const struct request *request, struct key_state before)
 {
-    unsigned partition = key_hash_partition(request->hash, ldm->pipeline->partition_count);
-    uint64_t position = key_hash_position(request->hash);
+    unsigned partition = key_hash_partition(request->hash, ldm->pipeline->store.partition_count);
     const struct plan_share *share;
     TAILQ_FOREACH (share, &ldm->busy_shares, link) {
         if (!share->plan->notes)
             continue;
-        const struct request *listing = &share->plan->steps[partition].request;
-        if (position >= listing->hash && position < (uint64_t)listing->argument)
-            key_notes_add(&share->plan->notes[partition], request_key(request), before);
+        key_snapshot_note(&share->plan->notes[partition],
+                          &(struct key_name){0, request->hash, request_key(request)}, before);
     }
 }
 
@@ -79,16 +77,16 @@ bool steps_run(struct ldm *ldm, struct plan *plan, struct plan_step *step, struc
     access_see(&access, access.cursor.row);
 
     step->request.dialect = plan->request.dialect;
-    enum key_content before = key_content_of(access.row);
+    struct key_state before = key_state_of(access.row);
     int status = OPERATION_TABLE[step->request.opcode].handler(&access, &step->request, output);
-    if (unlikely(!TAILQ_EMPTY(&ldm->busy_shares)) && key_content_of(access.row) != before)
+    if (unlikely(!TAILQ_EMPTY(&ldm->busy_shares)) && !is_on_partition)
         tell_listings(ldm, &step->request, before);
     if (unlikely(status > BATON_OK)) {
         output->length = step->output_at;
         outbox_write_resp_error(output, status);
     }
     step->output_length = output->length - step->output_at;
-    *reply_epoch = MAX(*reply_epoch, counter_get(&access.cursor.partition->written_epoch));
+    *reply_epoch = MAX(*reply_epoch, counter_get(&access.cursor.partition->stamps.latest));
     if (unlikely(is_on_partition))
         step->request.hash = access.position;
     if (unlikely(status == OPERATION_UNFINISHED))

@@ -75,7 +75,7 @@ void upkeep_on_timer(struct ldm *ldm)
         return;
     }
     for (unsigned i = 0; i < ldm->partition_count; i++)
-        watches_sweep(&ldm->partitions[i]->watches);
+        key_table_visit(&ldm->partitions[i]->watches, watches_end_if_abandoned, &ldm->partitions[i]->watches);
     upkeep->is_in_pass = ldm->block.has_background = true;
     upkeep->next_pass_ns = CLOCK_NEVER;
     upkeep->next_partition = 0;
@@ -91,11 +91,23 @@ static void end_pass(struct ldm *ldm)
         MIN(MAX(REST_FACTOR * (now_ns - upkeep->pass_started_ns), PASS_INTERVAL_NS), PASS_INTERVAL_NS_MAX);
     bool needs_another = upkeep->next_pass_ns != CLOCK_NEVER || pipeline_is_loading(ldm->pipeline);
     for (unsigned i = 0; i < ldm->partition_count; i++)
-        needs_another |= counter_get(&ldm->partitions[i]->expiry.count) || ldm->partitions[i]->watches.keys;
+        needs_another |=
+            counter_get(&ldm->partitions[i]->kv.expiry->count) || ldm->partitions[i]->watches.count;
     upkeep->is_in_pass = false;
     if (upkeep->next_pass_ns != 0)
         upkeep->next_pass_ns = needs_another ? now_ns + rest_ns : CLOCK_NEVER;
     block_set_timer(&ldm->block, upkeep->next_pass_ns);
+}
+
+static bool log_nothing(void *context, struct partition *partition, const struct key_name *name)
+{
+    (void)context, (void)partition, (void)name;
+    return true;
+}
+
+bool upkeep_sweep(struct partition *partition, int64_t now_ms)
+{
+    return expiry_sweep(&(struct expiry_walk){partition, &partition->kv, now_ms, .log_delete = log_nothing});
 }
 
 /* During recovery, replay may still extend a deadline that has passed, and the indexes are sized for rows
@@ -103,8 +115,8 @@ static void end_pass(struct ldm *ldm)
 static bool tidy(const struct ldm *ldm, struct partition *partition)
 {
     if (pipeline_is_loading(ldm->pipeline))
-        return partition_free_dropped(partition);
-    return partition_tidy(partition) || expiry_sweep(partition, ldm->upkeep.pass_unix_ms) ||
+        return partition_free_garbage(partition);
+    return partition_tidy(partition) || upkeep_sweep(partition, ldm->upkeep.pass_unix_ms) ||
            compaction_run_slice(partition);
 }
 

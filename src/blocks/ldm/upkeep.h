@@ -23,3 +23,5 @@ void upkeep_on_timer(struct ldm *ldm);
 bool upkeep_run_slice(struct ldm *ldm);
 /* Begins a pass without delay: rows were dropped. */
 void upkeep_hurry(struct ldm *ldm);
+struct partition;
+bool upkeep_sweep(struct partition *partition, int64_t now_ms);

@@ -34,8 +34,10 @@ static bool find_safely(struct query *query, struct access *access, const struct
                               .worker = query->block.worker,
                               .reply_bytes_max = pipeline->reply_bytes_max};
     row_cursor_seek(&access->cursor, partition, fragment, request->hash, access->key);
+    if (!access->cursor.row || !types_may_share(access->cursor.row))
+        return false;
     access_see(access, access->cursor.row);
-    return access->row && access->row->kind != ROW_LARGE_MAP && write_fence_stayed_down(fence, fence_before);
+    return access->row && write_fence_stayed_down(fence, fence_before);
 }
 
 static void serve(struct query *query, const struct request *request)
@@ -56,7 +58,7 @@ static void serve(struct query *query, const struct request *request)
     int status =
         OPERATION_TABLE[request->opcode].handler(&access, request, outbox_begin(&query->outbox, request));
     size_t length =
-        outbox_end(&query->outbox, request, status, counter_get(&access.cursor.partition->written_epoch));
+        outbox_end(&query->outbox, request, status, counter_get(&access.cursor.partition->stamps.latest));
     counter_add(&query->block.counters.operations, 1);
     counter_add(&query->block.counters.reads, 1);
     if (length > HEAVY_BYTES)

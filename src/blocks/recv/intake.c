@@ -86,8 +86,10 @@ bool intake_issue_key(struct recv *recv, struct connection *connection, const st
         return false;
 
     struct request *request = post(recv, connection, connection->tc, SIGNAL_KEY_REQUEST, draft);
-    size_t prefix_length = draft->table == BATON_TABLE_KV ? 0 : draft->partition_key_length;
-    request->hash = key_hash_partitioned(&recv->pipeline->outside.hasher, request_key(draft), prefix_length);
+    const struct key_hasher *hasher = &recv->pipeline->store.hasher;
+    request->hash = draft->table == BATON_TABLE_KV
+                        ? key_hash_tagged(hasher, request_key(draft))
+                        : key_hash_partitioned(hasher, request_key(draft), draft->partition_key_length);
     request->flags |= stretch_flags;
     return true;
 }

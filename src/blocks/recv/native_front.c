@@ -97,6 +97,11 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
     if (unlikely(pipeline_is_loading(recv->pipeline)) && header->opcode != BATON_WIRE_STATS)
         return refuse(recv, connection, header, BATON_LOADING);
 
+    /* Other databases than `kv` are no tables. */
+    if (unlikely(header->table != BATON_TABLE_KV && table_is_database(header->table)) &&
+        route->destination == TO_KEY)
+        return refuse(recv, connection, header, BATON_TABLE_CHANGED);
+
     struct request draft = draft_of(frame);
     if (likely(route->destination == TO_KEY)) {
         draft.opcode = (uint8_t)(header->table == BATON_TABLE_KV ? route->on_kv : route->on_table);

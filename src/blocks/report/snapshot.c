@@ -126,23 +126,23 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
         .query_reads = pipeline->past.query_reads,
         .syscalls = pipeline->past.syscalls,
         .reshapes = pipeline->past.reshapes,
-        .memory_limit = pipeline->data_memory.limit,
+        .memory_limit = pipeline->store.memory.limit,
         .input_memory = quota_used(&pipeline->input_memory),
         .output_memory = quota_used(&pipeline->output_memory),
         .connections = atomic_load(&pipeline->connection_count),
         .max_clients = pipeline->max_clients,
         .open_transactions = atomic_load(&pipeline->open_transactions),
         .open_scans = atomic_load(&pipeline->open_scans),
-        .partitions = pipeline->partition_count,
+        .partitions = pipeline->store.partition_count,
         .responsiveness = pipeline->shape->responsiveness,
     };
     add_work(&node, &node.ldm_reads, pipeline->shape, BLOCK_LDM);
     add_work(&node, &node.query_reads, pipeline->shape, BLOCK_QUERY);
     for (size_t i = 0; i < snapshot->thread_count; i++)
         node.syscalls += snapshot->threads[i].figures.syscalls;
-    for (size_t i = 0; i < pipeline->partition_count; i++) {
-        node.rows += partition_row_count(pipeline->partitions[i]);
-        node.memory_used += counter_get(&pipeline->partitions[i]->arena.used_bytes);
+    for (size_t i = 0; i < pipeline->store.partition_count; i++) {
+        node.rows += partition_row_count(pipeline->store.partitions[i]);
+        node.memory_used += counter_get(&pipeline->store.partitions[i]->arena.used_bytes);
     }
     return node;
 }

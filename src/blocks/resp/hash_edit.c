@@ -50,8 +50,7 @@ static int put_draft(struct access *access, const struct field_draft *draft)
 {
     uint8_t pack[FIELD_PACK_BYTES_MAX];
     field_draft_write(draft, pack);
-    return access_put(access, ROW_PACKED_MAP, bytes_of(pack, field_draft_size(draft)),
-                      deadlines_present(access));
+    return access_put(access, ROW_HASH, bytes_of(pack, field_draft_size(draft)), deadlines_present(access));
 }
 
 static bool draft_takes(struct field_draft *draft, struct bytes pack, struct bytes pairs)
@@ -66,7 +65,8 @@ static bool draft_takes(struct field_draft *draft, struct bytes pack, struct byt
 int hash_edit_set(struct access *access, struct field field)
 {
     return access_change(
-        access, &(struct change){.type = CHANGE_SET_FIELD, .field = field.name, .value = field.value});
+        access, &(struct change){
+                    .type = CHANGE_PUT_PART, .kind = ROW_HASH, .part = field.name, .value = field.value});
 }
 
 /* As a commit, so that no query thread sees a pack with only some of the fields. */
@@ -82,10 +82,10 @@ static void delete_reserved(struct access *access, struct bytes names)
 {
     uint64_t pinned_epoch = ldm_begin_commit(access->ldm);
     for (struct bytes name, value; resp_arguments_next(&names, &name);) {
-        if (!field_map_find(access->row, name, &value))
+        if (!hash_find(access->row, name, &value))
             continue;
-        struct change change = {.type = CHANGE_DELETE_FIELD, .field = name};
-        bool is_last = field_map_count(access->row) == 1;
+        struct change change = {.type = CHANGE_DELETE_PART, .kind = ROW_HASH, .part = name};
+        bool is_last = hash_count(access->row) == 1;
         require((is_last ? access_delete(access) : access_change(access, &change)) == BATON_OK);
     }
     ldm_end_commit(access->ldm, pinned_epoch);
@@ -96,7 +96,8 @@ int hash_edit_put_large(struct access *access, struct bytes pairs, int64_t deadl
     int status = reserve(access, need_to_set(access, pairs));
     if (status != BATON_OK)
         return status;
-    require(access_put(access, ROW_LARGE_MAP, bytes_of(NULL, 0), deadline_ms) == BATON_OK);
+    require(access_change(access, &(struct change){CHANGE_PUT, ROW_HASH, .is_large = true,
+                                                   .deadline_ms = deadline_ms}) == BATON_OK);
     set_reserved(access, pairs);
     return BATON_OK;
 }
@@ -111,7 +112,7 @@ int hash_edit_set_all(struct access *access, struct bytes pairs)
     struct need need = need_to_set(access, pairs);
     if (need.changes == 1)
         return hash_edit_set(access, hash_edit_take_field(&pairs));
-    if (access->row->kind == ROW_PACKED_MAP && logs_less_whole(access->row->value_length, need) &&
+    if (!access->row->is_large && logs_less_whole(access->row->value_length, need) &&
         draft_takes(&draft, row_value(access->row), pairs) && logs_less_whole(field_draft_size(&draft), need))
         return put_draft(access, &draft);
 
@@ -127,7 +128,7 @@ static int put_pack_without(struct access *access, struct bytes names)
     field_draft_init(&draft, row_value(access->row));
     for (struct bytes name; resp_arguments_next(&names, &name);)
         field_draft_delete(&draft, name);
-    if (draft.count == field_map_count(access->row))
+    if (draft.count == hash_count(access->row))
         return BATON_OK;
     return draft.count == 0 ? access_delete(access) : put_draft(access, &draft);
 }
@@ -137,8 +138,7 @@ int hash_edit_delete(struct access *access, struct bytes names)
     if (!access->row)
         return BATON_OK;
     struct need need = need_to_delete(access, names);
-    bool is_put_whole =
-        access->row->kind == ROW_PACKED_MAP && logs_less_whole(access->row->value_length, need);
+    bool is_put_whole = !access->row->is_large && logs_less_whole(access->row->value_length, need);
     int status = reserve(access, need);
     if (status != BATON_OK)
         return status;

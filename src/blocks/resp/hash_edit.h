@@ -7,7 +7,7 @@
 
 #include "blocks/ldm/access.h"
 #include "protocol/resp_arguments.h"
-#include "store/field_map.h"
+#include "types/hash.h"
 
 /* For a hash that is there. */
 int hash_edit_set(struct access *access, struct field field);

@@ -11,15 +11,15 @@ struct listing {
 
 static bool holds_another_type(const struct access *access)
 {
-    return access->row && !field_map_is_in(access->row);
+    return access->row && access->row->kind != ROW_HASH;
 }
 
 static int reply_field(const struct access *access, const struct request *request, struct bytes name,
                        struct buffer *reply)
 {
     struct bytes value;
-    return field_map_find(access->row, name, &value) ? reply_bulk(reply, value)
-                                                     : reply_null(reply, request->dialect);
+    return hash_find(access->row, name, &value) ? reply_bulk(reply, value)
+                                                : reply_null(reply, request->dialect);
 }
 
 int hashes_hget(struct access *access, const struct request *request, struct buffer *reply)
@@ -58,10 +58,11 @@ int hashes_hgetall(struct access *access, const struct request *request, struct 
     if (holds_another_type(access))
         return BATON_WRONG_TYPE;
     if (request->options == (RESP_WITH_NAMES | RESP_WITH_VALUES))
-        reply_map(reply, request->dialect, field_map_count(access->row));
+        reply_map(reply, request->dialect, hash_count(access->row));
     else
-        reply_array(reply, field_map_count(access->row));
-    field_map_visit(access->row, list_field, &(struct listing){reply, request->options});
+        reply_array(reply, hash_count(access->row));
+    for (uint64_t at = 0; at != ROW_SLICES_END;)
+        at = hash_visit_slice(access->row, at, list_field, &(struct listing){reply, request->options});
     return BATON_OK;
 }
 
@@ -70,7 +71,7 @@ int hashes_hlen(struct access *access, const struct request *request, struct buf
     (void)request;
     if (holds_another_type(access))
         return BATON_WRONG_TYPE;
-    return reply_integer(reply, (int64_t)field_map_count(access->row));
+    return reply_integer(reply, (int64_t)hash_count(access->row));
 }
 
 int hashes_hexists(struct access *access, const struct request *request, struct buffer *reply)
@@ -78,7 +79,7 @@ int hashes_hexists(struct access *access, const struct request *request, struct 
     if (holds_another_type(access))
         return BATON_WRONG_TYPE;
     struct bytes names = request_value(request), value;
-    return reply_integer(reply, field_map_find(access->row, resp_arguments_take(&names), &value));
+    return reply_integer(reply, hash_find(access->row, resp_arguments_take(&names), &value));
 }
 
 /* A large hash keeps each field as a row, so a name has a key's limit. */
@@ -103,12 +104,12 @@ int hashes_hset(struct access *access, const struct request *request, struct buf
     if (!names_fit(request_value(request), reply))
         return BATON_OK;
 
-    size_t old_count = field_map_count(access->row);
+    size_t old_count = hash_count(access->row);
     int status = hash_edit_set_all(access, request_value(request));
     if (status != BATON_OK)
         return status;
     return answers_ok ? reply_ok(reply)
-                      : reply_integer(reply, (int64_t)(field_map_count(access->row) - old_count));
+                      : reply_integer(reply, (int64_t)(hash_count(access->row) - old_count));
 }
 
 int hashes_hsetnx(struct access *access, const struct request *request, struct buffer *reply)
@@ -119,7 +120,7 @@ int hashes_hsetnx(struct access *access, const struct request *request, struct b
     if (!names_fit(pair, reply))
         return BATON_OK;
 
-    bool is_new = !field_map_find(access->row, resp_arguments_take(&pair), &old_value);
+    bool is_new = !hash_find(access->row, resp_arguments_take(&pair), &old_value);
     reply_integer(reply, is_new);
     return is_new ? hash_edit_set_all(access, request_value(request)) : BATON_OK;
 }
@@ -135,7 +136,7 @@ int hashes_hincrby(struct access *access, const struct request *request, struct 
         return reply_error(reply, REPLY_NOT_AN_INTEGER);
     if (holds_another_type(access))
         return BATON_WRONG_TYPE;
-    if (field_map_find(access->row, field.name, &old_value) && !resp_number_parse(old_value, &number))
+    if (hash_find(access->row, field.name, &old_value) && !resp_number_parse(old_value, &number))
         return reply_error(reply, "ERR hash value is not an integer");
     if (__builtin_add_overflow(number, step, &number))
         return reply_error(reply, REPLY_OVERFLOW);
@@ -151,9 +152,9 @@ int hashes_hdel(struct access *access, const struct request *request, struct buf
 {
     if (holds_another_type(access))
         return BATON_WRONG_TYPE;
-    size_t old_count = field_map_count(access->row);
+    size_t old_count = hash_count(access->row);
     int status = hash_edit_delete(access, request_value(request));
     if (status != BATON_OK)
         return status;
-    return reply_integer(reply, (int64_t)(old_count - field_map_count(access->row)));
+    return reply_integer(reply, (int64_t)(old_count - hash_count(access->row)));
 }

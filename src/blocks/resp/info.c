@@ -8,16 +8,6 @@
 #include "blocks/resp/reply.h"
 #include "protocol/resp_glob.h"
 
-struct key_counts info_count_keys(const struct pipeline *pipeline)
-{
-    struct key_counts counts = {0};
-    for (unsigned i = 0; i < pipeline->partition_count; i++) {
-        counts.keys += counter_get(&pipeline->partitions[i]->kv.rows.count);
-        counts.with_deadline += counter_get(&pipeline->partitions[i]->expiry.count);
-    }
-    return counts;
-}
-
 static bool is_durable(const struct pipeline *pipeline)
 {
     return pipeline->settings->durability != DURABILITY_NONE;
@@ -42,9 +32,7 @@ static void write_clients(const struct recv *recv, struct buffer *text)
 static void write_memory(const struct recv *recv, struct buffer *text)
 {
     const struct pipeline *pipeline = recv->pipeline;
-    uint64_t used_bytes = 0;
-    for (unsigned i = 0; i < pipeline->partition_count; i++)
-        used_bytes += counter_get(&pipeline->partitions[i]->arena.used_bytes);
+    uint64_t used_bytes = store_used_bytes(&pipeline->store);
     buffer_printf(text, "used_memory:%" PRIu64 "\r\nmaxmemory:%zu\r\nmaxmemory_policy:noeviction\r\n",
                   used_bytes, pipeline->settings->data_memory);
 }
@@ -69,7 +57,7 @@ static void write_cluster(const struct recv *recv, struct buffer *text)
 
 static void write_keyspace(const struct recv *recv, struct buffer *text)
 {
-    struct key_counts counts = info_count_keys(recv->pipeline);
+    struct key_counts counts = store_count_keys(&recv->pipeline->store, 0);
     if (counts.keys)
         buffer_printf(text, "db0:keys=%" PRIu64 ",expires=%" PRIu64 ",avg_ttl=0\r\n", counts.keys,
                       counts.with_deadline);

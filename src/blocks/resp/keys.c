@@ -6,6 +6,7 @@
  */
 struct moved_row {
     enum row_kind kind;
+    bool is_large;
     int64_t deadline_ms;
 };
 
@@ -29,7 +30,7 @@ int keys_type(struct access *access, const struct request *request, struct buffe
     (void)request;
     if (!access->row)
         return reply_status(reply, "none");
-    return reply_status(reply, field_map_is_in(access->row) ? "hash" : "string");
+    return reply_status(reply, ROW_TYPES[access->row->kind]->name);
 }
 
 static void carry_field(void *carried, struct field field)
@@ -47,10 +48,11 @@ int keys_rename_from(struct access *access, const struct request *request, struc
         return reply_ok(reply);
 
     struct buffer *carried = &access->command->carried;
-    struct moved_row moved = {row->kind, row_deadline(row)};
+    struct moved_row moved = {row->kind, row->is_large, row_deadline(row)};
     buffer_append(carried, bytes_of(&moved, sizeof moved));
-    if (row->kind == ROW_LARGE_MAP)
-        field_map_visit(row, carry_field, carried);
+    if (row->is_large)
+        for (uint64_t at = 0; at != ROW_SLICES_END;)
+            at = hash_visit_slice(row, at, carry_field, carried);
     else
         buffer_append(carried, row_value(row));
     if (carried->failed) {
@@ -71,8 +73,8 @@ int keys_rename_to(struct access *access, const struct request *request, struct 
     struct moved_row moved;
     memcpy(&moved, carried->data, sizeof moved);
     struct bytes value = bytes_of(carried->data + sizeof moved, carried->length - sizeof moved);
-    int status = moved.kind == ROW_LARGE_MAP ? hash_edit_put_large(access, value, moved.deadline_ms)
-                                             : access_put(access, moved.kind, value, moved.deadline_ms);
+    int status = moved.is_large ? hash_edit_put_large(access, value, moved.deadline_ms)
+                                : access_put(access, moved.kind, value, moved.deadline_ms);
     buffer_free(carried);
     return status;
 }

@@ -145,11 +145,11 @@ bool multi_exec(struct call *call)
     return true;
 }
 
-static struct watch *add_watch(struct session *session, struct bytes key, struct quota *memory)
+static struct watch *add_watch(struct session *session, struct key_name key, struct quota *memory)
 {
     if (watch_count(session) == BATON_PARTS_MAX || !buffer_reserve(&session->watches, sizeof(struct watch *)))
         return NULL;
-    struct watch *watch = watch_create(key, memory);
+    struct watch *watch = watch_create(&key, memory);
     if (watch)
         buffer_append(&session->watches, bytes_of(&watch, sizeof(struct watch *)));
     return watch;
@@ -164,7 +164,8 @@ void multi_plan_watch(const struct call *call, struct plan *plan, struct plan_co
     planned->opening = planner_open_with_ok;
     struct bytes keys = resp_request_after(&call->request, 0), key;
     while (!plan->is_out_of_memory && resp_arguments_next(&keys, &key)) {
-        struct watch *watch = add_watch(call->session, key, &plan->pipeline->input_memory);
+        struct watch *watch = add_watch(call->session, store_name_in_database(&plan->pipeline->store, 0, key),
+                                        &plan->pipeline->input_memory);
         if (watch)
             plan_add_watch_step(plan, OP_WATCH, watch);
         else

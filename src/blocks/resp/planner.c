@@ -222,7 +222,7 @@ void planner_scan(const struct call *call, struct plan *plan, struct plan_comman
         reply_error(&planned->carried, "%s", error);
         return;
     }
-    uint64_t pages = info_count_keys(plan->pipeline).keys / (uint64_t)count;
+    uint64_t pages = store_count_keys(&plan->pipeline->store, 0).keys / (uint64_t)count;
     page.until = MIN(page.from + HASH_INDEX_END / MAX(pages, 1) + 1, HASH_INDEX_END);
     add_listing(plan, planned, open_page, &page);
 }

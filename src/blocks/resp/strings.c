@@ -87,7 +87,7 @@ int strings_get(struct access *access, const struct request *request, struct buf
         return BATON_WRONG_TYPE;
     if (!access->row)
         return reply_null(reply, request->dialect);
-    if (unlikely(loan_is_possible(row_size(access->row))))
+    if (unlikely(large_block_is_for(row_size(access->row))))
         return reply_large_value(access, reply);
     return reply_bulk(reply, row_value(access->row));
 }
@@ -204,7 +204,9 @@ int strings_append(struct access *access, const struct request *request, struct 
     reply_integer(reply, (int64_t)(offset + tail.length));
     if (!access->row)
         return access_put(access, ROW_STRING, tail, NO_DEADLINE);
-    return access_change(access, &(struct change){.type = CHANGE_WRITE_AT, .offset = offset, .value = tail});
+    return access_change(
+        access,
+        &(struct change){.type = CHANGE_PUT_PART, .kind = ROW_STRING, .number = offset, .value = tail});
 }
 
 int strings_increment(struct access *access, const struct request *request, struct buffer *reply)

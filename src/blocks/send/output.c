@@ -10,7 +10,7 @@ struct piece {
     STAILQ_ENTRY(piece) link;
     /* With neither of these, the bytes are in `copy`. */
     struct reply_chunk *chunk;
-    struct loan *loan;
+    struct large_block *row;
     uint8_t *bytes;
     size_t length;
     size_t room; /* after a copy */
@@ -53,9 +53,9 @@ static bool copy(struct output *output, struct bytes rest, uint64_t epoch, uint6
 {
     struct piece *last = output->last;
     size_t room = last && epoch <= MAX(last->epoch, durable_epoch) ? last->room : 0;
-    /* What follows a loan is often just the few bytes before the next. */
+    /* What follows a large value is often just the few bytes before the next. */
     size_t usual_room =
-        last && last->loan ? COPY_BYTES_MIN : MIN(MAX(output->bytes, COPY_BYTES_MIN), COPY_BYTES_MAX);
+        last && last->row ? COPY_BYTES_MIN : MIN(MAX(output->bytes, COPY_BYTES_MIN), COPY_BYTES_MAX);
     if (room < rest.length && !add_piece(output, MAX(rest.length - room, usual_room), epoch))
         return false;
     output->bytes += rest.length;
@@ -66,15 +66,15 @@ static bool copy(struct output *output, struct bytes rest, uint64_t epoch, uint6
     return true;
 }
 
-static bool append_with_loan(struct output *output, const struct reply *reply, uint64_t durable_epoch)
+static bool append_with_reference(struct output *output, const struct reply *reply, uint64_t durable_epoch)
 {
     struct reply_chunk *chunk = reply->chunk;
-    struct bytes before = bytes_of(chunk->bytes.data + reply->offset, chunk->lent_at - reply->offset);
-    struct bytes after = bytes_of(chunk->bytes.data + chunk->lent_at, chunk->bytes.length - chunk->lent_at);
-    if (!copy(output, before, reply->epoch, durable_epoch) || !refer_to(output, chunk->lent, reply->epoch))
+    struct bytes before = bytes_of(chunk->bytes.data + reply->offset, chunk->value_at - reply->offset);
+    struct bytes after = bytes_of(chunk->bytes.data + chunk->value_at, chunk->bytes.length - chunk->value_at);
+    if (!copy(output, before, reply->epoch, durable_epoch) || !refer_to(output, chunk->value, reply->epoch))
         return false;
-    output->last->loan = chunk->loan;
-    chunk->loan = NULL;
+    output->last->row = chunk->row;
+    chunk->row = NULL;
     return copy(output, after, reply->epoch, durable_epoch);
 }
 
@@ -88,8 +88,8 @@ static bool is_worth_keeping(const struct output *output, const struct reply *re
 
 bool output_append(struct output *output, const struct reply *reply, uint64_t durable_epoch)
 {
-    if (unlikely(reply->has_loan))
-        return append_with_loan(output, reply, durable_epoch);
+    if (unlikely(reply->has_reference))
+        return append_with_reference(output, reply, durable_epoch);
     struct bytes bytes = bytes_of(reply->chunk->bytes.data + reply->offset, reply->length);
     if (!is_worth_keeping(output, reply))
         return copy(output, bytes, reply->epoch, durable_epoch);
@@ -128,7 +128,7 @@ void output_consume(struct output *output, size_t length)
             break;
         STAILQ_REMOVE_HEAD(&output->pieces, link);
         reply_chunk_release(piece->chunk);
-        loan_return(piece->loan);
+        large_block_release(piece->row);
         free(piece);
     }
     if (output->bytes == 0)

@@ -45,7 +45,7 @@ static void tell_ldms(struct definitions *definitions, uint32_t table, const str
     for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
         *(struct schema_change *)block_post(definitions->outbox->block, shape->blocks[BLOCK_LDM][i]) =
             (struct schema_change){SIGNAL_SCHEMA_CHANGE, table, schema, definitions->epoch};
-    definitions->partitions_awaited += definitions->pipeline->partition_count;
+    definitions->partitions_awaited += definitions->pipeline->store.partition_count;
 }
 
 bool definitions_restore(struct definitions *definitions, struct bytes saved, struct failure *failure)
@@ -97,7 +97,7 @@ static int commit_and_tell(struct definitions *definitions, struct definition_re
 
 static int create_table(struct definitions *definitions, struct definition_request *change)
 {
-    const struct quota *data_memory = &definitions->pipeline->data_memory;
+    const struct quota *data_memory = &definitions->pipeline->store.memory;
     if (quota_used(data_memory) >= data_memory->limit)
         return BATON_DATA_MEMORY_FULL;
     struct schema *schema = NULL;

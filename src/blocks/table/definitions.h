@@ -10,8 +10,8 @@
 
 #include "blocks/outbox.h"
 #include "blocks/pipeline.h"
-#include "blocks/table/dictionary.h"
 #include "blocks/table/schema_change.h"
+#include "tables/dictionary.h"
 
 struct definitions {
     struct pipeline *pipeline;

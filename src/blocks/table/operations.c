@@ -1,8 +1,8 @@
 /* Only checked keys are stored, so a key that finds a row needs no check. */
 #include "base/memory.h"
 #include "blocks/ldm/access.h"
-#include "store/program.h"
-#include "store/table_fragment.h"
+#include "tables/program.h"
+#include "tables/table_fragment.h"
 
 #include <stdlib.h>
 

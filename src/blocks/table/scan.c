@@ -4,7 +4,7 @@
 #include "base/merge_heap.h"
 #include "blocks/table/scan_memory.h"
 #include "blocks/tc/tc.h"
-#include "store/sort_order.h"
+#include "tables/sort_order.h"
 
 enum { BATCH_ROWS_DEFAULT = 4096, BATCH_BYTES = 128 * KIB };
 /* A source is asked for this many rows beyond its even share, so that one round is mostly enough. */
@@ -16,7 +16,7 @@ static void aim_sources(struct tc *tc, struct scan *scan)
     int partition = scan_spec_is_ordered(&scan->spec) ? ALL_OWN_PARTITIONS : 0;
     if (scan->spec.partition_key.length)
         partition = (int)key_hash_partition(key_hash(&pipeline->outside.hasher, scan->spec.partition_key),
-                                            pipeline->partition_count);
+                                            pipeline->store.partition_count);
     for (size_t i = 0; i < scan->source_count; i++)
         scan->sources[i] = (struct scan_source){.scan = scan,
                                                 .spec = &scan->spec,
@@ -88,7 +88,7 @@ static bool needs_slice(const struct scan_source *source)
 
 static void go_to_next_partition(const struct pipeline *pipeline, struct scan_source *source)
 {
-    if (source->partition + 1 == (int)pipeline->partition_count)
+    if (source->partition + 1 == (int)pipeline->store.partition_count)
         return;
     source->ldm = pipeline->shape->owners[++source->partition];
     source->progress = (struct scan_progress){0};

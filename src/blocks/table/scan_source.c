@@ -23,7 +23,7 @@ void scan_source_fill(struct ldm *ldm, struct scan_source *source)
     struct pipeline *pipeline = ldm->pipeline;
     bool takes_all = source->partition == ALL_OWN_PARTITIONS;
     struct partition *const *partitions =
-        takes_all ? ldm->partitions : &pipeline->partitions[source->partition];
+        takes_all ? ldm->partitions : &pipeline->store.partitions[source->partition];
     size_t count = takes_all ? ldm->partition_count : 1;
 
     buffer_reserve(&source->rows, FIRST_ROWS_BYTES);
@@ -36,7 +36,7 @@ void scan_source_fill(struct ldm *ldm, struct scan_source *source)
     else
         buffer_free(&source->rows);
     for (size_t i = 0; i < count; i++)
-        source->epoch = MAX(source->epoch, counter_get(&partitions[i]->written_epoch));
+        source->epoch = MAX(source->epoch, counter_get(&partitions[i]->stamps.latest));
 
     *(struct scan_signal *)block_post(&ldm->block, source->tc) =
         (struct scan_signal){SIGNAL_SCAN_FILLED, source};

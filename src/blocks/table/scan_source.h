@@ -4,7 +4,7 @@
 #pragma once
 
 #include "runtime/signal.h"
-#include "store/scan_slice.h"
+#include "tables/scan_slice.h"
 
 struct ldm;
 struct pipeline;

@@ -2,7 +2,7 @@
 
 #include "blocks/ldm/ldm.h"
 #include "blocks/main/main_block.h"
-#include "store/table_fragment.h"
+#include "tables/table_fragment.h"
 
 static void report(struct ldm *ldm, int status, unsigned partition_count)
 {
@@ -17,7 +17,7 @@ void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
     for (unsigned i = 0; i < ldm->partition_count; i++) {
         struct partition *partition = ldm->partitions[i];
         /* A reply that shows the change must wait until it is on disk. */
-        counter_set(&partition->written_epoch, MAX(counter_get(&partition->written_epoch), change->epoch));
+        counter_set(&partition->stamps.latest, MAX(counter_get(&partition->stamps.latest), change->epoch));
         if (change->schema)
             table_fragment_define(partition, change->schema);
         else

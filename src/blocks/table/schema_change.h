@@ -4,7 +4,7 @@
 #pragma once
 
 #include "runtime/signal.h"
-#include "store/schema.h"
+#include "tables/schema.h"
 
 struct ldm;
 

@@ -10,7 +10,7 @@
 
 enum { DROP_TABLE_ODDS = 4 };
 
-struct change {
+struct alteration {
     struct table *table;
     struct fact *fact;
     bool creates;
@@ -18,7 +18,7 @@ struct change {
 
 static void on_changed(struct call *call, int status, struct bytes body)
 {
-    const struct change *change = call->context;
+    const struct alteration *change = call->context;
     bool is_table = change->fact == &change->table->exists;
     if (status == BATON_TABLE_CHANGED)
         fact_expect(&change->table->exists, false, call->moment, change->table->name);
@@ -35,8 +35,8 @@ static void on_changed(struct call *call, int status, struct bytes body)
 static void send_change(struct client *client, struct table *table, struct fact *fact, uint8_t opcode,
                         struct bytes subject)
 {
-    struct change *change = world_allocate(sizeof *change);
-    *change = (struct change){table, fact, .creates = fact->state == FACT_FALSE};
+    struct alteration *change = world_allocate(sizeof *change);
+    *change = (struct alteration){table, fact, .creates = fact->state == FACT_FALSE};
     fact_set(fact, FACT_IN_DOUBT);
     struct baton_wire_request header = {.opcode = opcode, .table = fact == &table->exists ? 0 : table->id};
     struct bytes nothing = {0};
@@ -151,7 +151,7 @@ void admin_reshape(struct client *client)
     uint8_t responsiveness = (uint8_t)world_between(0, 10);
     native_call(client, (struct baton_wire_request){.opcode = BATON_WIRE_RESHAPE},
                 bytes_of(&responsiveness, 1),
-                bytes_of_string(scenario_layout(host_pipeline()->partition_count)), on_reshaped);
+                bytes_of_string(scenario_layout(host_pipeline()->store.partition_count)), on_reshaped);
 }
 
 static void on_checkpoint(struct call *call, int status, struct bytes body)

@@ -200,7 +200,7 @@ void host_stop(void)
     host.is_ending = true;
     supervisor_stop(host.supervisor);
     host.has_faults = false;
-    unsigned partition_count = host.pipeline->partition_count;
+    unsigned partition_count = host.pipeline->store.partition_count;
     assembly_destroy(host.pipeline);
     sockets_close_all();
     leaks_check_heap(host.heap_bytes_before, partition_count);

@@ -62,7 +62,7 @@ static size_t check_recv(const struct recv *recv)
 
 static void check_ldm(const struct ldm *ldm)
 {
-    expect_none(HASH_COUNT(ldm->locks.table), "locks");
+    expect_none(ldm->locks.table.count, "locks");
     expect_none(ldm->parked_count, "parked operations");
     for (int use = 0; use < KEYSPACE_USE_COUNT; use++)
         expect_none(ldm->keyspace.holders[use] + ldm->keyspace.waiters[use], "claims on a keyspace");

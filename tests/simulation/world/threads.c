@@ -41,7 +41,7 @@ static void wake_up(struct thread *thread)
 static bool holds_locks(const struct worker *worker)
 {
     for (size_t i = 0; i < worker->block_count; i++)
-        if (worker->blocks[i]->class->type == BLOCK_LDM && ldm_of(worker->blocks[i])->locks.table)
+        if (worker->blocks[i]->class->type == BLOCK_LDM && ldm_of(worker->blocks[i])->locks.table.count)
             return true;
     return false;
 }

@@ -1,7 +1,7 @@
-#include "store/program.h"
+#include "tables/program.h"
 
 #include "base/require.h"
-#include "store/value.h"
+#include "tables/value.h"
 
 /* Comparing or writing long values costs further steps, so that the limit bounds time too. */
 enum { BYTES_PER_STEP = 256 };

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "store/change.h"
-#include "store/ordered_index.h"
 #include "store/partition.h"
-#include "store/schema.h"
+#include "tables/ordered_index.h"
+#include "tables/schema.h"
 
 struct table_index {
     struct ordered_index tree;
@@ -13,7 +13,8 @@ struct table_index {
     /* The rows at lower positions of the hash index are in the tree, as are all written since the build
      * began. */
     uint64_t built_until;
-    SLIST_ENTRY(table_index) link; /* among its fragment's, and once dropped among its partition's */
+    SLIST_ENTRY(table_index) link;
+    struct garbage garbage; /* once it is dropped */
 };
 
 struct table_fragment {
@@ -40,7 +41,3 @@ const struct table_index *table_fragment_index(const struct fragment *fragment, 
  * partition. */
 bool table_fragment_accepts(const struct fragment *fragment, const struct change *change,
                             size_t *partition_key_length);
-
-/* For the partition itself: these two go with dropping a fragment, and with freeing what was dropped. */
-void table_fragment_drop(struct partition *partition, struct fragment *fragment);
-bool table_fragment_free_dropped(struct partition *partition);

@@ -1,4 +1,4 @@
-#include "store/schema.h"
+#include "tables/schema.h"
 
 #include "base/memory.h"
 

@@ -1,6 +1,6 @@
-#include "store/sort_order.h"
+#include "tables/sort_order.h"
 
-#include "store/value.h"
+#include "tables/value.h"
 
 #include <endian.h>
 

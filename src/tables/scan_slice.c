@@ -1,9 +1,9 @@
-#include "store/scan_slice.h"
+#include "tables/scan_slice.h"
 
 #include "base/memory.h"
 #include "base/merge_heap.h"
-#include "store/program.h"
-#include "store/table_fragment.h"
+#include "tables/program.h"
+#include "tables/table_fragment.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "store/row.h"
-#include "store/tuple.h"
+#include "tables/tuple.h"
 
 enum { SORT_COLUMNS_MAX = 2 * BATON_KEY_COLUMNS_MAX };
 

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "store/partition.h"
-#include "store/scan_spec.h"
+#include "tables/scan_spec.h"
 
 /* All zeros is the start. */
 struct scan_progress {

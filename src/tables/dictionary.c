@@ -1,4 +1,4 @@
-#include "blocks/table/dictionary.h"
+#include "tables/dictionary.h"
 
 #include "store/partition.h"
 

@@ -1,6 +1,8 @@
-#include "store/table_fragment.h"
+#include "tables/table_fragment.h"
 
 #include <strings.h>
+
+#include "types/types.h"
 
 enum { BUILD_SLICE_BUCKETS = 16, BUILD_SLICE_BYTES = 8 * KIB, FREE_SLICE_LEAVES = 256 };
 
@@ -16,6 +18,37 @@ static void keep_indexes(struct fragment *fragment, const struct row *old_row, c
         ordered_index_replace(&index->tree, old_row, new_row);
 }
 
+static bool free_index_slice(struct partition *partition, struct garbage *garbage)
+{
+    struct table_index *index = CONTAINER_OF(garbage, struct table_index, garbage);
+    if (ordered_index_dismantle(&index->tree, FREE_SLICE_LEAVES))
+        return true;
+    arena_free(&partition->arena, index, sizeof *index);
+    return false;
+}
+
+/* Drops the indexes that the schema lacks; with NULL, all. */
+static void drop_indexes(struct partition *partition, struct table_fragment *typed,
+                         const struct schema *schema)
+{
+    for (struct table_index *index = SLIST_FIRST(&typed->indexes), *next; index; index = next) {
+        next = SLIST_NEXT(index, link);
+        if (schema && schema_index_with_id(schema, index->definition.id))
+            continue;
+        if (partition->unbuilt.index == index)
+            partition->unbuilt = (struct unbuilt_index){0};
+        SLIST_REMOVE(&typed->indexes, index, table_index, link);
+        index->garbage.free_slice = free_index_slice;
+        partition_discard(partition, &index->garbage);
+    }
+}
+
+static void on_drop(struct partition *partition, struct fragment *fragment)
+{
+    drop_indexes(partition, fragment->typed, NULL);
+    arena_retire(&partition->arena, fragment->typed, size_for(fragment->typed->layout.column_count));
+}
+
 static struct fragment *add_fragment(struct partition *partition, const struct schema *schema)
 {
     struct table_fragment *typed =
@@ -25,6 +58,7 @@ static struct fragment *add_fragment(struct partition *partition, const struct s
     /* A query thread reads `typed` only once it has found a row, and the first row is published later. */
     struct fragment *fragment = partition_add_fragment(partition, schema->table.id);
     fragment->typed = typed;
+    fragment->on_drop = on_drop;
     fragment->is_temporary = schema->table.flags & BATON_TABLE_TEMPORARY;
     return fragment;
 }
@@ -53,21 +87,6 @@ static void add_index(struct partition *partition, struct fragment *fragment,
     }
 }
 
-/* Drops the indexes that the schema lacks; with NULL, all. */
-static void drop_indexes(struct partition *partition, struct table_fragment *typed,
-                         const struct schema *schema)
-{
-    for (struct table_index *index = SLIST_FIRST(&typed->indexes), *next; index; index = next) {
-        next = SLIST_NEXT(index, link);
-        if (schema && schema_index_with_id(schema, index->definition.id))
-            continue;
-        if (partition->unbuilt.index == index)
-            partition->unbuilt = (struct unbuilt_index){0};
-        SLIST_REMOVE(&typed->indexes, index, table_index, link);
-        SLIST_INSERT_HEAD(&partition->dropped_indexes, index, link);
-    }
-}
-
 void table_fragment_define(struct partition *partition, const struct schema *schema)
 {
     struct fragment *fragment = partition_fragment(partition, schema->table.id);
@@ -93,7 +112,7 @@ int table_fragment_build(struct partition *partition)
     if (arena_has_room(&partition->arena, BUILD_SLICE_BYTES))
         index->built_until = hash_index_walk(&partition->unbuilt.fragment->rows, index->built_until,
                                              HASH_INDEX_END, BUILD_SLICE_BUCKETS, put_in_tree, &index->tree);
-    else if (!partition_free_dropped(partition))
+    else if (!partition_free_garbage(partition))
         status = BATON_DATA_MEMORY_FULL;
     if (status == BATON_OK && index->built_until < HASH_INDEX_END)
         return TABLE_FRAGMENT_BUILDING;
@@ -118,25 +137,8 @@ bool table_fragment_accepts(const struct fragment *fragment, const struct change
         return false;
     *partition_key_length = baton_wire_tuple_length(layout, BATON_WIRE_PARTITION_TUPLE, change->key.data);
     return change->type == CHANGE_DELETE ||
-           (change->type == CHANGE_PUT && change->kind == ROW_TUPLE && change->deadline_ms == NO_DEADLINE &&
+           (change->type == CHANGE_PUT && change->kind == ROW_TUPLE && !change->is_large &&
+            change->deadline_ms == NO_DEADLINE &&
             baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, change->value.data,
                                       change->value.length));
-}
-
-void table_fragment_drop(struct partition *partition, struct fragment *fragment)
-{
-    drop_indexes(partition, fragment->typed, NULL);
-    arena_retire(&partition->arena, fragment->typed, size_for(fragment->typed->layout.column_count));
-}
-
-bool table_fragment_free_dropped(struct partition *partition)
-{
-    struct table_index *index = SLIST_FIRST(&partition->dropped_indexes);
-    if (!index)
-        return false;
-    if (!ordered_index_dismantle(&index->tree, FREE_SLICE_LEAVES)) {
-        SLIST_REMOVE_HEAD(&partition->dropped_indexes, link);
-        arena_free(&partition->arena, index, sizeof *index);
-    }
-    return true;
 }

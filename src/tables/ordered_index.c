@@ -1,4 +1,4 @@
-#include "store/ordered_index.h"
+#include "tables/ordered_index.h"
 
 /* A leaf takes 768 bytes, and an inner node 1024. Only the last node of a level may be below the minimum. */
 enum { ENTRIES_MAX = 31, ENTRIES_MIN = ENTRIES_MAX / 3, ENTRIES_MIN_AT_END = 2 };

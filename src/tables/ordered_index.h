@@ -9,7 +9,7 @@
 #pragma once
 
 #include "store/arena.h"
-#include "store/sort_order.h"
+#include "tables/sort_order.h"
 
 enum { ORDERED_INDEX_DEPTH_MAX = 16 };
 

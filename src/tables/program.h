@@ -3,7 +3,7 @@
  * row: it leaves an edit, which its caller applies if it succeeded. Any thread. */
 #pragma once
 
-#include "store/tuple.h"
+#include "tables/tuple.h"
 
 /* It points into the bytes that were verified. */
 struct program {

@@ -1,4 +1,4 @@
-#include "store/scan_spec.h"
+#include "tables/scan_spec.h"
 
 #define KNOWN_FLAGS (BATON_WIRE_SCAN_DESCENDING | BATON_WIRE_SCAN_ABOVE_LOW | BATON_WIRE_SCAN_BELOW_HIGH)
 

@@ -1,4 +1,4 @@
-#include "store/value.h"
+#include "tables/value.h"
 
 #include "base/bytes.h"
 #include "base/require.h"

@@ -1,4 +1,4 @@
-#include "store/field_pack.h"
+#include "types/field_pack.h"
 
 #include <endian.h>
 #define XXH_INLINE_ALL

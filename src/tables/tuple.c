@@ -1,4 +1,4 @@
-#include "store/tuple.h"
+#include "tables/tuple.h"
 
 #include "base/require.h"
 

@@ -1,7 +1,7 @@
 /* Every table's schema, and the one block of bytes in which they are kept on disk. Only main's thread. */
 #pragma once
 
-#include "store/schema.h"
+#include "tables/schema.h"
 
 struct dictionary {
     uint32_t next_id; /* of tables and indexes */

@@ -1,0 +1,45 @@
+#include "store/store.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+void store_init(struct store *store, unsigned partition_count, size_t memory_limit,
+                const struct key_hasher *hasher, const struct row_type *const *types)
+{
+    *store = (struct store){.partitions = memory_need(partition_count * sizeof(struct partition *)),
+                            .partition_count = partition_count,
+                            .types = types,
+                            .hasher = *hasher,
+                            .memory.limit = memory_limit};
+    for (unsigned i = 0; i < partition_count; i++)
+        store->partitions[i] = partition_create(store, i);
+}
+
+void store_destroy(struct store *store)
+{
+    for (unsigned i = 0; i < store->partition_count; i++)
+        partition_destroy(store->partitions[i]);
+    free(store->partitions);
+}
+
+struct key_counts store_count_keys(const struct store *store, unsigned database)
+{
+    struct key_counts counts = {0};
+    for (unsigned i = 0; i < store->partition_count; i++) {
+        const struct fragment *fragment = partition_fragment(store->partitions[i], database_table(database));
+        if (!fragment)
+            continue;
+        counts.keys += counter_get(&fragment->rows.count);
+        counts.with_deadline += counter_get(&fragment->expiry->count);
+    }
+    return counts;
+}
+
+uint64_t store_used_bytes(const struct store *store)
+{
+    uint64_t used_bytes = 0;
+    for (unsigned i = 0; i < store->partition_count; i++)
+        used_bytes += counter_get(&store->partitions[i]->arena.used_bytes);
+    return used_bytes;
+}

@@ -1,0 +1,41 @@
+/* All partitions of a node, and what they have in common. Any thread may find a partition; only its owner
+ * works on it. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "store/partition.h"
+#include "store/row_type.h"
+
+struct store {
+    struct partition **partitions;
+    unsigned partition_count;
+    const struct row_type *const *types; /* by kind */
+    struct key_hasher hasher;
+
+    alignas(CACHE_LINE_BYTES) struct quota memory;       /* DataMemory */
+    alignas(CACHE_LINE_BYTES) atomic_uint freeing_count; /* partitions with memory that awaits freeing */
+};
+
+void store_init(struct store *store, unsigned partition_count, size_t memory_limit,
+                const struct key_hasher *hasher, const struct row_type *const *types);
+void store_destroy(struct store *store);
+
+static inline struct partition *store_partition(const struct store *store, uint64_t hash)
+{
+    return store->partitions[key_hash_partition(hash, store->partition_count)];
+}
+
+static inline struct key_name store_name_in_database(const struct store *store, unsigned database,
+                                                     struct bytes key)
+{
+    return (struct key_name){database_table(database), key_hash_tagged(&store->hasher, key), key};
+}
+
+struct key_counts {
+    uint64_t keys, with_deadline;
+};
+
+/* Both read counters, so they include expired keys that the sweep hasn't reached. */
+struct key_counts store_count_keys(const struct store *store, unsigned database);
+uint64_t store_used_bytes(const struct store *store);

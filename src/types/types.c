@@ -1,0 +1,26 @@
+#include "types/types.h"
+
+#include "types/hash.h"
+#include "types/string.h"
+
+const struct row_type *const ROW_TYPES[ROW_KIND_COUNT] = {
+    [ROW_STRING] = &STRING_TYPE,
+    [ROW_HASH] = &HASH_TYPE,
+};
+
+bool types_accept(const struct change *change)
+{
+    if (change->type == CHANGE_DELETE || change->type == CHANGE_DEADLINE)
+        return true;
+    const struct row_type *type = change->kind < ROW_KIND_COUNT ? ROW_TYPES[change->kind] : NULL;
+    if (!type)
+        return false;
+    return change->type == CHANGE_PUT && change->is_large ? type->create_body != NULL
+                                                          : type->is_valid(change);
+}
+
+struct body_size types_measure(const struct row *row)
+{
+    return row->is_large ? ROW_TYPES[row->kind]->measure(row_body(row))
+                         : (struct body_size){.bytes = row->value_length};
+}

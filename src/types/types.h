@@ -1,0 +1,28 @@
+/* The type table: one row for each type of row. Any thread. */
+#pragma once
+
+#include "store/row_type.h"
+
+/* These numbers are in the files on disk. */
+enum row_kind {
+    ROW_STRING = 0,
+    ROW_HASH = 1,
+    ROW_TUPLE = 2, /* the columns of a typed table's row */
+    ROW_KIND_COUNT,
+};
+
+_Static_assert(ROW_KIND_COUNT <= 1 << ROW_KIND_BITS, "a kind fits a row's header");
+
+/* NULL for ROW_TUPLE: a tuple has no parts, and only its table can check it. */
+extern const struct row_type *const ROW_TYPES[ROW_KIND_COUNT];
+
+/* Whether a change from a file can be applied to a database. */
+bool types_accept(const struct change *change);
+
+/* What the row's changes come to, if it is logged whole. */
+struct body_size types_measure(const struct row *row);
+
+static inline bool types_may_share(const struct row *row)
+{
+    return !row->is_owner_only && (row->kind == ROW_TUPLE || ROW_TYPES[row->kind]->is_shareable);
+}
