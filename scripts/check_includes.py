@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 # Each folder of src/ may include itself and those before it.
-NODE_LAYERS = ["baton", "base", "machine", "config", "net", "runtime", "store", "types", "tables", "disk", "protocol", "blocks", "node"]
+NODE_LAYERS = ["baton", "base", "machine", "config", "net", "runtime", "store", "types", "tables", "disk", "protocol", "signals", "blocks", "node"]
 # The tools reach a node only as a client, so they see none of its insides.
 TOOL_LAYERS = ["baton", "base", "machine", "config"]
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(baton/[^>]+)>)')

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "blocks/request.h"
 #include "blocks/resp/operations.h"
 #include "blocks/table/operations.h"
+#include "signals/request.h"
 
 struct access;
 

@@ -1,12 +1,12 @@
 #include "blocks/plan.h"
 
 #include "base/memory.h"
-#include "blocks/outbox.h"
 #include "protocol/resp_encode.h"
+#include "signals/outbox.h"
 
 bool plan_charge(struct plan *plan, size_t bytes)
 {
-    if (!plan->is_out_of_memory && quota_take(&plan->pipeline->input_memory, bytes))
+    if (!plan->is_out_of_memory && quota_take(&plan->pipeline->buffers.input, bytes))
         plan->charged_bytes += bytes;
     else
         plan->is_out_of_memory = true;
@@ -48,7 +48,7 @@ static void destroy(struct plan *plan)
             watch_let_go(plan->steps[i].request.watch);
     for (uint32_t i = 0; i < plan->command_count; i++)
         buffer_free(&plan->commands[i].carried);
-    quota_give(&plan->pipeline->input_memory, plan->charged_bytes);
+    quota_give(&plan->pipeline->buffers.input, plan->charged_bytes);
     free(plan->notes);
     free(plan->commands);
     free(plan->steps);
@@ -101,7 +101,7 @@ static struct plan_step *append_key_step(struct plan *plan, const struct request
 {
     struct plan_step *step = append_step(plan, request);
     if (step)
-        step->request.hash = key_hash_tagged(&plan->pipeline->outside.hasher, request_key(request));
+        step->request.hash = key_hash_tagged(&plan->pipeline->store.hasher, request_key(request));
     return step;
 }
 
@@ -124,7 +124,7 @@ void plan_add_listing_steps(struct plan *plan, const struct request *step)
         return;
     plan->notes = memory_need(plan->pipeline->store.partition_count * sizeof *plan->notes);
     for (unsigned i = 0; i < plan->pipeline->store.partition_count; i++)
-        plan->notes[i] = (struct key_snapshot){.memory = &plan->pipeline->input_memory,
+        plan->notes[i] = (struct key_snapshot){.memory = &plan->pipeline->buffers.input,
                                                .position = step->hash,
                                                .until = (uint64_t)step->argument};
 }

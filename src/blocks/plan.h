@@ -10,7 +10,7 @@
 #pragma once
 
 #include "blocks/operation.h"
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 #include "store/key_snapshot.h"
 
 /* A generous share of a row's header, its rounding and its index. */

@@ -17,14 +17,14 @@ static void init_shared_state(struct pipeline *pipeline)
 {
     const struct settings *settings = pipeline->settings;
     pipeline->started_ns = pipeline->outside.time->monotonic_ns(pipeline->outside.time);
-    pipeline->max_clients = settings->max_clients;
-    pipeline->input_memory.limit = pipeline->output_memory.limit = settings->client_buffer_memory / 2;
-    pipeline->reply_bytes_max = MIN(settings->client_output_limit, pipeline->output_memory.limit);
+    pipeline->admission.max_clients = settings->max_clients;
+    pipeline->buffers.input.limit = pipeline->buffers.output.limit = settings->client_buffer_memory / 2;
+    pipeline->buffers.reply_bytes_max = MIN(settings->client_output_limit, pipeline->buffers.output.limit);
     pipeline->durable_epoch = UINT64_MAX;
     pipeline->background_per_mille = settings->background_cpu_share
                                          ? settings->background_cpu_share * (PER_MILLE / 100)
                                          : BACKGROUND_PER_MILLE_DEFAULT;
-    pthread_mutex_init(&pipeline->placement_lock, NULL);
+    pthread_mutex_init(&pipeline->lasting.placement_lock, NULL);
 }
 
 /* The edges between main and io are made now, since io runs on while a reshape takes main's others away. */
@@ -35,15 +35,16 @@ static bool add_durability(struct pipeline *pipeline, struct failure *failure)
         return failure_set(failure, "can't make a poller for the io thread: %s", strerror(errno));
     struct main_block *main_block = pipeline->main_block;
     durable_create(pipeline, &main_block->outbox, &main_block->definitions);
-    pipeline->io_crew = (struct crew){.time = pipeline->outside.time,
-                                      .workers = &pipeline->io_worker,
-                                      .worker_count = 1,
-                                      .flush_signals = IO_SIGNALS_FOR_A_TURN};
-    pipeline->io_worker = worker_create(&pipeline->io_crew, &pipeline->config->layout.io, poller);
-    pipeline->io_worker->placement_lock = &pipeline->placement_lock;
-    worker_place(pipeline->io_worker, pipeline->io);
-    block_connect(&main_block->block, pipeline->io);
-    block_connect(pipeline->io, &main_block->block);
+    pipeline->lasting.io_crew = (struct crew){.time = pipeline->outside.time,
+                                              .workers = &pipeline->lasting.io_worker,
+                                              .worker_count = 1,
+                                              .flush_signals = IO_SIGNALS_FOR_A_TURN};
+    pipeline->lasting.io_worker =
+        worker_create(&pipeline->lasting.io_crew, &pipeline->config->layout.io, poller);
+    pipeline->lasting.io_worker->placement_lock = &pipeline->lasting.placement_lock;
+    worker_place(pipeline->lasting.io_worker, pipeline->lasting.io);
+    block_connect(&main_block->block, pipeline->lasting.io);
+    block_connect(pipeline->lasting.io, &main_block->block);
     return true;
 }
 
@@ -51,11 +52,11 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
 {
     if (pipeline->durable) {
         durable_destroy(pipeline->durable);
-        worker_destroy(pipeline->io_worker);
+        worker_destroy(pipeline->lasting.io_worker);
     }
     main_block_destroy(pipeline->main_block);
     store_destroy(&pipeline->store);
-    pthread_mutex_destroy(&pipeline->placement_lock);
+    pthread_mutex_destroy(&pipeline->lasting.placement_lock);
     free(pipeline);
 }
 
@@ -90,12 +91,13 @@ const struct failure *assembly_start_failure(const struct pipeline *pipeline)
 
 bool assembly_has_open_work(const struct pipeline *pipeline)
 {
-    return atomic_load(&pipeline->open_transactions) || atomic_load(&pipeline->open_scans);
+    return atomic_load(&pipeline->admission.open_transactions) ||
+           atomic_load(&pipeline->admission.open_scans);
 }
 
-void assembly_set_admission(struct pipeline *pipeline, enum admission admission)
+void assembly_set_admission(struct pipeline *pipeline, enum admission_level admission)
 {
-    atomic_store(&pipeline->admission, admission);
+    atomic_store(&pipeline->admission.level, admission);
     for (size_t i = 0; i < pipeline->shape->crew.worker_count; i++)
         worker_call(pipeline->shape->crew.workers[i]);
 }
@@ -116,7 +118,7 @@ static void run_until_rest(struct crew *crew)
 bool assembly_settle(struct pipeline *pipeline)
 {
     struct crew *crew = &pipeline->shape->crew;
-    atomic_store(&pipeline->admission, ADMIT_NOTHING);
+    atomic_store(&pipeline->admission.level, ADMIT_NOTHING);
     crew->is_settling = true;
     run_until_rest(crew);
     bool is_clear = !assembly_has_open_work(pipeline) && !atomic_load(&pipeline->running_plans);
@@ -182,7 +184,7 @@ void assembly_finish_files(struct pipeline *pipeline)
     durable_begin_stop(pipeline->durable);
     do
         assembly_settle(pipeline);
-    while (worker_run_round(pipeline->io_worker));
+    while (worker_run_round(pipeline->lasting.io_worker));
     durable_end_stop(pipeline->durable);
 }
 

@@ -2,7 +2,7 @@
  * can use it. Except where noted, every worker but io's must stand still during these calls. */
 #pragma once
 
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 /* With a disk, the pipeline is loading at first, and its `io_worker` must be run beside the shape's. */
 struct pipeline *assembly_create(const struct config *config, const struct surroundings *outside,
@@ -20,7 +20,7 @@ bool assembly_settle(struct pipeline *pipeline);
 const struct failure *
 assembly_start_failure(const struct pipeline *pipeline); /* NULL unless loading failed */
 bool assembly_has_open_work(const struct pipeline *pipeline);
-void assembly_set_admission(struct pipeline *pipeline, enum admission admission);
+void assembly_set_admission(struct pipeline *pipeline, enum admission_level admission);
 
 /* After a settling that returned true: builds the blocks on the shape's workers, and hands them the
  * partitions and connections. Returns the old shape, for shape_destroy() once its threads have ended. */

@@ -67,8 +67,8 @@ static bool start_threads(struct node *node, struct failure *failure)
     node->threads = threads_start(crew->workers, crew->worker_count, &node->guard.watchdog, failure);
     if (!node->threads)
         return false;
-    if (pipeline->io_worker) {
-        node->io_thread = threads_start(&pipeline->io_worker, 1, &node->guard.watchdog, failure);
+    if (pipeline->lasting.io_worker) {
+        node->io_thread = threads_start(&pipeline->lasting.io_worker, 1, &node->guard.watchdog, failure);
         if (!node->io_thread) {
             threads_end(node->threads);
             return false;
@@ -98,7 +98,7 @@ static bool start(struct node *node, const struct config *config, struct failure
     node->pipeline = assembly_create(config, &outside, failure);
     if (!node->pipeline)
         return false;
-    node->pipeline->max_clients = max_clients;
+    node->pipeline->admission.max_clients = max_clients;
     if (start_threads(node, failure))
         return true;
     assembly_destroy(node->pipeline);

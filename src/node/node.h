@@ -2,10 +2,10 @@
  * it starts and stops it, and carries out reshapes. */
 #pragma once
 
-#include "blocks/pipeline.h"
 #include "net/sockets.h"
 #include "node/threads.h"
 #include "node/watchdog_thread.h"
+#include "signals/pipeline.h"
 
 struct node {
     struct pipeline *pipeline;

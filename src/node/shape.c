@@ -115,9 +115,9 @@ void shape_build_blocks(struct pipeline *pipeline)
                 send_duty_note(worker, block);
         }
         if (thread_plan_runs(worker->plan, BLOCK_MAIN)) {
-            pthread_mutex_lock(&pipeline->placement_lock);
+            pthread_mutex_lock(&pipeline->lasting.placement_lock);
             worker_place(worker, &pipeline->main_block->block);
-            pthread_mutex_unlock(&pipeline->placement_lock);
+            pthread_mutex_unlock(&pipeline->lasting.placement_lock);
         }
     }
 }
@@ -132,7 +132,7 @@ static void remember_counters(struct past_counters *past, const struct block *bl
 void shape_destroy_blocks(struct pipeline *pipeline)
 {
     struct shape *shape = pipeline->shape;
-    block_disconnect(&pipeline->main_block->block, pipeline->io);
+    block_disconnect(&pipeline->main_block->block, pipeline->lasting.io);
     pipeline->main_block->block.counters = (struct block_counters){0};
     for (unsigned type = 0; type < COUNT_OF(BLOCK_MAKERS); type++) {
         for (unsigned i = 0; i < shape->counts[type]; i++) {

@@ -2,7 +2,7 @@
  * ones stop. Any thread. */
 #pragma once
 
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 /* `layout_text` is a name or a ThreadConfig string; NULL takes the configured one. NULL on failure.
  * It has no blocks yet. */

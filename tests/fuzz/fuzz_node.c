@@ -170,12 +170,13 @@ static void end_clients_and_node(void)
         sockets[socket].has_hung_up = true;
     }
     /* Each wait for a lock may take a timeout of its own. */
-    for (int waits = 0; atomic_load(&pipeline->connection_count) || accepted_count < SOCKETS; waits++) {
+    for (int waits = 0; atomic_load(&pipeline->admission.connection_count) || accepted_count < SOCKETS;
+         waits++) {
         require(waits < 10000);
         let_time_pass();
     }
     require(assembly_settle(pipeline));
-    require(quota_used(&pipeline->output_memory) == 0);
+    require(quota_used(&pipeline->buffers.output) == 0);
     assembly_destroy(pipeline);
 }
 

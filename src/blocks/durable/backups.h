@@ -3,7 +3,7 @@
 #pragma once
 
 #include "blocks/io/io_job.h"
-#include "blocks/request.h"
+#include "signals/request.h"
 
 struct durable;
 

@@ -5,7 +5,7 @@
 #include "blocks/durable/copier.h"
 #include "blocks/durable/durable_signal.h"
 #include "blocks/durable/pacer.h"
-#include "blocks/request.h"
+#include "signals/request.h"
 
 enum checkpoint_state {
     CHECKPOINT_IDLE,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "blocks/io/io_job.h"
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 /* How far one partition is copied. It outlives the ldms, so a reshape doesn't disturb a checkpoint. */
 struct copy_cursor {

@@ -22,8 +22,8 @@ void durable_create(struct pipeline *pipeline, struct outbox *outbox, struct def
     epochs_init(durable);
     checkpointer_init(durable);
     pipeline->durable = durable;
-    pipeline->io = &durable->io.block;
-    atomic_store(&pipeline->is_loading, true);
+    pipeline->lasting.io = &durable->io.block;
+    atomic_store(&pipeline->admission.is_loading, true);
 }
 
 void durable_start(struct durable *durable)
@@ -83,9 +83,9 @@ static void throttle_writers(struct durable *durable)
         return;
     durable->holds_writers = holds;
     if (holds)
-        atomic_fetch_add(&durable->pipeline->write_holds, 1);
+        atomic_fetch_add(&durable->pipeline->admission.write_holds, 1);
     else
-        atomic_fetch_sub(&durable->pipeline->write_holds, 1);
+        atomic_fetch_sub(&durable->pipeline->admission.write_holds, 1);
 }
 
 static bool lacks_space(const struct room *room)

@@ -10,8 +10,8 @@
 #include "blocks/durable/epochs.h"
 #include "blocks/durable/recovery.h"
 #include "blocks/io/io.h"
-#include "blocks/outbox.h"
-#include "blocks/report/figures.h"
+#include "blocks/main/figures.h"
+#include "signals/outbox.h"
 
 struct definitions;
 

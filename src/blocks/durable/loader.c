@@ -71,8 +71,8 @@ static bool add_change(struct load *load, const struct record *record)
     if (load->table->typed && !table_fragment_accepts(load->table, &pending->change, &partition_key_length))
         return false;
     pending->hash = load->table->typed
-                        ? key_hash_partitioned(&pipeline->outside.hasher, record->key, partition_key_length)
-                        : key_hash_tagged(&pipeline->outside.hasher, record->key);
+                        ? key_hash_partitioned(&pipeline->store.hasher, record->key, partition_key_length)
+                        : key_hash_tagged(&pipeline->store.hasher, record->key);
     if (pipeline_owner(pipeline, pending->hash) != load->ldm)
         return true;
     if (!load->table->typed && !types_accept(&pending->change))

@@ -3,8 +3,8 @@
  * Only that ldm's thread. */
 #pragma once
 
-#include "blocks/pipeline.h"
 #include "disk/catalog.h"
+#include "signals/pipeline.h"
 
 /* The tables of the dictionary must exist by now. */
 void loader_begin(const struct pipeline *pipeline, const struct block *ldm, const struct catalog *catalog,

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "blocks/durable/durable.h"
-#include "blocks/table/definitions.h"
+#include "blocks/main/definitions.h"
 
 enum { READS_AHEAD = 12 };
 
@@ -99,7 +99,7 @@ static void succeed(struct durable *durable)
         epochs_plan_vouch(durable);
     recovery->progress = 1;
     recovery->has_succeeded = true;
-    atomic_store_explicit(&durable->pipeline->is_loading, false, memory_order_release);
+    atomic_store_explicit(&durable->pipeline->admission.is_loading, false, memory_order_release);
 }
 
 void recovery_on_job_done(struct durable *durable, struct io_job *job)

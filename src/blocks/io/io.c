@@ -42,7 +42,7 @@ static void write_epoch(struct io *io, struct io_job *job)
 static bool open_storage(struct io *io, struct io_job *job)
 {
     const struct pipeline *pipeline = io->room->pipeline;
-    uint64_t seed = key_hash(&pipeline->outside.hasher, bytes_of_string("the seed of this start's files"));
+    uint64_t seed = key_hash(&pipeline->store.hasher, bytes_of_string("the seed of this start's files"));
     io->room->storage =
         storage_open(pipeline->outside.disk, pipeline->settings->redo_log_size, seed, &job->failure);
     if (!io->room->storage)

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "base/counter.h"
-#include "blocks/pipeline.h"
 #include "disk/storage.h"
+#include "signals/pipeline.h"
 
 struct room {
     const struct pipeline *pipeline;

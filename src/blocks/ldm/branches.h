@@ -3,7 +3,7 @@
 #pragma once
 
 #include "blocks/ldm/ldm.h"
-#include "blocks/transaction_signal.h"
+#include "signals/transaction_signal.h"
 
 bool branches_has(const struct ldm *ldm, const struct transaction *transaction);
 /* Finds the branch, or opens it. */

@@ -4,10 +4,10 @@
 #include "blocks/durable/keeper.h"
 #include "blocks/ldm/branches.h"
 #include "blocks/ldm/parking.h"
-#include "blocks/ldm/prefetch.h"
+#include "blocks/ldm/scan_fill.h"
+#include "blocks/ldm/schema_change.h"
 #include "blocks/ldm/shares.h"
-#include "blocks/table/scan_source.h"
-#include "blocks/table/schema_change.h"
+#include "signals/prefetch.h"
 
 /* The clock is read after this many operations, and after any that moves this many bytes. */
 enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64, HEAVY_BYTES = 16 * KIB };
@@ -23,7 +23,7 @@ bool ldm_open_access(struct ldm *ldm, struct access *access, const struct reques
     access->cursor = (struct row_cursor){.partition = partition};
     access->worker = ldm->block.worker;
     access->now_ms = 0;
-    access->reply_bytes_max = ldm->pipeline->reply_bytes_max;
+    access->reply_bytes_max = ldm->pipeline->buffers.reply_bytes_max;
     access->ldm = ldm;
     access->epoch = ldm->epoch;
     access->lock = NULL;
@@ -122,7 +122,7 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
         shares_on_phase(ldm, signal);
         break;
     case SIGNAL_SCAN_FILL:
-        scan_source_fill(ldm, ((const struct scan_signal *)signal)->source);
+        scan_fill(ldm, ((const struct scan_signal *)signal)->source);
         break;
     case SIGNAL_SCHEMA_CHANGE:
         schema_change_begin(ldm, signal);
@@ -228,7 +228,7 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
     ldm->keeper = keeper_create(pipeline, &ldm->block);
     ldm->redo = keeper_redo(ldm->keeper);
     outbox_init(&ldm->outbox, &ldm->block);
-    locks_init(&ldm->locks, &pipeline->input_memory);
+    locks_init(&ldm->locks, &pipeline->buffers.input);
     TAILQ_INIT(&ldm->keyspace.waiting);
     TAILQ_INIT(&ldm->waiters);
     TAILQ_INIT(&ldm->busy_shares);

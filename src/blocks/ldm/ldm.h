@@ -5,7 +5,7 @@
 #include "blocks/ldm/keyspace.h"
 #include "blocks/ldm/upkeep.h"
 #include "blocks/ldm/waiter.h"
-#include "blocks/outbox.h"
+#include "signals/outbox.h"
 
 struct ldm {
     struct block block;

@@ -65,10 +65,10 @@ static void refuse(struct ldm *ldm, const struct request *request, int status)
 static struct parked *park(struct ldm *ldm, const struct request *request)
 {
     size_t size = sizeof(struct parked) + request->key_length + request->value_length;
-    bool has_quota = ldm->parked_count < PARKED_MAX && quota_take(&ldm->pipeline->input_memory, size);
+    bool has_quota = ldm->parked_count < PARKED_MAX && quota_take(&ldm->pipeline->buffers.input, size);
     struct parked *parked = has_quota ? memory_try(size) : NULL;
     if (!parked) {
-        quota_give(&ldm->pipeline->input_memory, has_quota ? size : 0);
+        quota_give(&ldm->pipeline->buffers.input, has_quota ? size : 0);
         refuse(ldm, request, BATON_TOO_MANY_OPERATIONS);
         return NULL;
     }
@@ -90,7 +90,7 @@ static void unpark(struct ldm *ldm, struct parked *parked)
     if (!parked)
         return;
     ldm->parked_count--;
-    quota_give(&ldm->pipeline->input_memory, parked->size);
+    quota_give(&ldm->pipeline->buffers.input, parked->size);
     free(parked);
 }
 

@@ -1,8 +1,8 @@
 #include "blocks/ldm/shares.h"
 
 #include "blocks/ldm/parking.h"
-#include "blocks/ldm/prefetch.h"
 #include "blocks/ldm/steps.h"
+#include "signals/prefetch.h"
 
 /* A plan of up to ONE_TRIP_STEPS_MAX runs in one piece, which takes about as long as a batch may. */
 enum {
@@ -193,7 +193,7 @@ static void release(struct ldm *ldm, struct plan_share *share)
 /* Many plans may be half done at once, long before send sees any of their replies. */
 static void charge_output(struct ldm *ldm, struct plan_share *share)
 {
-    struct quota *memory = &ldm->pipeline->output_memory;
+    struct quota *memory = &ldm->pipeline->buffers.output;
     if (share->output.length < share->charged_bytes + UNCHARGED_OUTPUT_BYTES)
         return;
     quota_force(memory, share->output.length - share->charged_bytes);

@@ -60,7 +60,7 @@ bool steps_run(struct ldm *ldm, struct plan *plan, struct plan_step *step, struc
     if (unlikely(atomic_load_explicit(&plan->is_abandoned, memory_order_relaxed)))
         return true;
     /* The connection is lost either way, but the writes must all be made. */
-    if (unlikely(output->length > ldm->pipeline->reply_bytes_max))
+    if (unlikely(output->length > ldm->pipeline->buffers.reply_bytes_max))
         output->failed = true;
 
     struct access access;

@@ -32,9 +32,9 @@ void upkeep_hurry(struct ldm *ldm)
 static void hold_writes(struct ldm *ldm, bool holds)
 {
     if (holds && !ldm->upkeep.holds_writes)
-        atomic_fetch_add(&ldm->pipeline->write_holds, 1);
+        atomic_fetch_add(&ldm->pipeline->admission.write_holds, 1);
     else if (!holds && ldm->upkeep.holds_writes)
-        atomic_fetch_sub(&ldm->pipeline->write_holds, 1);
+        atomic_fetch_sub(&ldm->pipeline->admission.write_holds, 1);
     ldm->upkeep.holds_writes = holds;
 }
 

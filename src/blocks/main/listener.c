@@ -91,7 +91,7 @@ static void turn_away(struct network *network, int socket)
 static void welcome(struct listener *listener, struct block *main_block, int socket)
 {
     struct pipeline *pipeline = listener->pipeline;
-    if (atomic_load(&pipeline->connection_count) >= pipeline->max_clients) {
+    if (atomic_load(&pipeline->admission.connection_count) >= pipeline->admission.max_clients) {
         warn(listener, main_block->worker->now_ns, "refusing connections", "the node has reached MaxClients");
         turn_away(pipeline->outside.network, socket);
         return;
@@ -103,7 +103,7 @@ static void welcome(struct listener *listener, struct block *main_block, int soc
 
 size_t listener_accept(struct listener *listener, struct block *main_block)
 {
-    if (likely(!listener->is_ready) || atomic_load(&listener->pipeline->admission) == ADMIT_NOTHING)
+    if (likely(!listener->is_ready) || atomic_load(&listener->pipeline->admission.level) == ADMIT_NOTHING)
         return 0;
     struct network *network = listener->pipeline->outside.network;
     uint64_t now_ns = main_block->worker->now_ns;

@@ -1,8 +1,8 @@
 /* Accepts connections, and gives each its recv, tc and send block. On main's thread. */
 #pragma once
 
-#include "blocks/connection.h"
-#include "blocks/pipeline.h"
+#include "signals/connection.h"
+#include "signals/pipeline.h"
 
 struct listener {
     struct watcher watcher;

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "blocks/durable/durable.h"
-#include "blocks/report/report.h"
+#include "blocks/main/report.h"
 #include "config/responsiveness.h"
 
 #define RESHAPE_POLL_NS (200 * NS_PER_US)

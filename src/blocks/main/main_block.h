@@ -2,11 +2,11 @@
  * reshape. */
 #pragma once
 
+#include "blocks/main/definitions.h"
 #include "blocks/main/listener.h"
-#include "blocks/outbox.h"
-#include "blocks/pipeline.h"
-#include "blocks/report/snapshot.h"
-#include "blocks/table/definitions.h"
+#include "blocks/main/snapshot.h"
+#include "signals/outbox.h"
+#include "signals/pipeline.h"
 
 struct reshape_in_progress {
     bool is_active;

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "blocks/ldm/access.h"
-#include "blocks/ldm/prefetch.h"
-#include "blocks/outbox.h"
+#include "signals/outbox.h"
+#include "signals/prefetch.h"
 
 enum { HEAVY_BYTES = 16 * KIB };
 
@@ -32,7 +32,7 @@ static bool find_safely(struct query *query, struct access *access, const struct
         return false;
     *access = (struct access){.key = request_key(request),
                               .worker = query->block.worker,
-                              .reply_bytes_max = pipeline->reply_bytes_max};
+                              .reply_bytes_max = pipeline->buffers.reply_bytes_max};
     row_cursor_seek(&access->cursor, partition, fragment, request->hash, access->key);
     if (!access->cursor.row || !types_may_share(access->cursor.row))
         return false;
@@ -42,14 +42,14 @@ static bool find_safely(struct query *query, struct access *access, const struct
 
 static void serve(struct query *query, const struct request *request)
 {
-    struct lane_set *forwarded_lanes = &request->connection->querying.forwarded_lanes;
-    if (request->flags & REQUEST_STARTS_STRETCH)
-        *forwarded_lanes = (struct lane_set){0};
-    unsigned lane = stretch_lane_of(request);
+    struct key_classes *forwarded_keys = &request->connection->querying.forwarded_keys;
+    if (request->flags & REQUEST_STARTS_BURST)
+        *forwarded_keys = (struct key_classes){0};
+    unsigned class = burst_class_of(request);
     struct access access;
-    if (lane_set_has(forwarded_lanes, lane) || !query_may_serve(request) ||
+    if (key_classes_has(forwarded_keys, class) || !query_may_serve(request) ||
         connection_is_dropped(request->connection) || !find_safely(query, &access, request)) {
-        lane_set_add(forwarded_lanes, lane);
+        key_classes_add(forwarded_keys, class);
         struct request *forwarded = block_post(&query->block, pipeline_owner(query->pipeline, request->hash));
         *forwarded = *request;
         return;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "blocks/operation.h"
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 static inline bool query_may_serve(const struct request *request)
 {

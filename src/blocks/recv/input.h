@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/quota.h"
-#include "blocks/connection.h"
+#include "signals/connection.h"
 
 /* Each connection may have this much whatever the others hold, so small requests are never refused. */
 #define INPUT_GUARANTEED_BYTES (8 * KIB)

@@ -1,7 +1,7 @@
 #include "blocks/recv/intake.h"
 
-/* A stretch ends now and then, so that tc can move a connection that never pauses. */
-enum { STRETCH_LENGTH_MAX = 4096 };
+/* A burst ends now and then, so that tc can move a connection that never pauses. */
+enum { BURST_LENGTH_MAX = 4096 };
 
 static struct input_buffer *reference_sections(struct connection_reading *reading)
 {
@@ -43,28 +43,28 @@ static struct request *post(struct recv *recv, struct connection *connection, st
 
 /* What is on its way through a query block must not be overtaken. A request that has given its credit back is
  * answered, or has its place in a queue of the ldm. */
-static bool end_stretch(struct recv *recv, struct connection *connection)
+static bool end_burst(struct recv *recv, struct connection *connection)
 {
-    if (connection->reading.stretch_length && connection->reading.credits > 0)
+    if (connection->reading.burst_length && connection->reading.credits > 0)
         return intake_pause(recv, READING_AWAITS_ANSWER);
-    connection->reading.stretch_length = 0;
+    connection->reading.burst_length = 0;
     return true;
 }
 
-static bool join_stretch(struct recv *recv, struct connection *connection, const struct request *draft,
-                         uint8_t *flags)
+static bool join_burst(struct recv *recv, struct connection *connection, const struct request *draft,
+                       uint8_t *flags)
 {
     struct connection_reading *reading = &connection->reading;
     if (draft->flags & REQUEST_IN_TRANSACTION)
-        return end_stretch(recv, connection);
-    if (reading->stretch_length == STRETCH_LENGTH_MAX && !end_stretch(recv, connection))
+        return end_burst(recv, connection);
+    if (reading->burst_length == BURST_LENGTH_MAX && !end_burst(recv, connection))
         return false;
     if (intake_in_flight(connection) == 0) {
-        *flags = REQUEST_IN_STRETCH | REQUEST_STARTS_STRETCH;
-        reading->stretch_length = 1;
-    } else if (reading->stretch_length) {
-        *flags = REQUEST_IN_STRETCH;
-        reading->stretch_length++;
+        *flags = REQUEST_IN_BURST | REQUEST_STARTS_BURST;
+        reading->burst_length = 1;
+    } else if (reading->burst_length) {
+        *flags = REQUEST_IN_BURST;
+        reading->burst_length++;
     }
     return true;
 }
@@ -72,7 +72,7 @@ static bool join_stretch(struct recv *recv, struct connection *connection, const
 /* Writers are slowed here, before they hold anything, when the node can't keep up with them. */
 static bool admit_write(struct recv *recv)
 {
-    if (unlikely(atomic_load_explicit(&recv->pipeline->write_holds, memory_order_relaxed)))
+    if (unlikely(atomic_load_explicit(&recv->pipeline->admission.write_holds, memory_order_relaxed)))
         return intake_pause(recv, READING_HELD);
     return true;
 }
@@ -81,8 +81,8 @@ bool intake_issue_key(struct recv *recv, struct connection *connection, const st
 {
     if (operation_has(draft, OPERATION_WRITES) && !admit_write(recv))
         return false;
-    uint8_t stretch_flags = 0;
-    if (unlikely(recv->has_query) && !join_stretch(recv, connection, draft, &stretch_flags))
+    uint8_t burst_flags = 0;
+    if (unlikely(recv->has_query) && !join_burst(recv, connection, draft, &burst_flags))
         return false;
 
     struct request *request = post(recv, connection, connection->tc, SIGNAL_KEY_REQUEST, draft);
@@ -90,14 +90,14 @@ bool intake_issue_key(struct recv *recv, struct connection *connection, const st
     request->hash = draft->table == BATON_TABLE_KV
                         ? key_hash_tagged(hasher, request_key(draft))
                         : key_hash_partitioned(hasher, request_key(draft), draft->partition_key_length);
-    request->flags |= stretch_flags;
+    request->flags |= burst_flags;
     return true;
 }
 
 bool intake_issue(struct recv *recv, struct connection *connection, struct block *to, enum signal_kind kind,
                   const struct request *draft)
 {
-    if (!end_stretch(recv, connection))
+    if (!end_burst(recv, connection))
         return false;
     post(recv, connection, to, kind, draft);
     return true;
@@ -113,7 +113,7 @@ bool intake_admits_plan(struct recv *recv, struct connection *connection, bool w
 {
     if (plans_are_barriers(recv) && intake_in_flight(connection) > 0)
         return intake_pause(recv, READING_AWAITS_ANSWER);
-    return end_stretch(recv, connection) && (!writes || admit_write(recv));
+    return end_burst(recv, connection) && (!writes || admit_write(recv));
 }
 
 void intake_issue_plan(struct recv *recv, struct connection *connection, struct plan *plan)

@@ -263,7 +263,7 @@ void native_front_open(struct pipeline *pipeline, struct connection *connection)
     static const struct front_end front_end = {
         .take = take, .refuse = refuse_unfinished, .close = close_session};
     struct native_session *session = memory_need(sizeof *session);
-    deferral_init(&session->deferral, &pipeline->input_memory);
+    deferral_init(&session->deferral, &pipeline->buffers.input);
     connection->reading.front_end = &front_end;
     connection->reading.session = session;
     connection->reading.dialect = DIALECT_NATIVE;

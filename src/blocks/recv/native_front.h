@@ -1,7 +1,7 @@
 /* The front end of the native protocol. On recv's thread. */
 #pragma once
 
-#include "blocks/connection.h"
-#include "blocks/pipeline.h"
+#include "signals/connection.h"
+#include "signals/pipeline.h"
 
 void native_front_open(struct pipeline *pipeline, struct connection *connection);

@@ -95,7 +95,7 @@ static void serve(struct recv *recv, struct connection *connection)
 
 static void follow_admission(struct recv *recv)
 {
-    enum admission admission = atomic_load(&recv->pipeline->admission);
+    enum admission_level admission = atomic_load(&recv->pipeline->admission.level);
     if (likely(admission == recv->admission))
         return;
     recv->admission = admission;
@@ -235,10 +235,10 @@ struct connection *recv_create_connection(struct pipeline *pipeline, int socket,
     struct connection *connection = memory_need_aligned(sizeof *connection);
     connection->socket = socket;
     connection->id = id;
-    connection->output_memory = &pipeline->output_memory;
+    connection->output_memory = &pipeline->buffers.output;
     atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
     STAILQ_INIT(&connection->writing.output.pieces);
-    atomic_fetch_add(&pipeline->connection_count, 1);
+    atomic_fetch_add(&pipeline->admission.connection_count, 1);
     return connection;
 }
 
@@ -248,7 +248,7 @@ void recv_destroy_connection(struct pipeline *pipeline, struct connection *conne
         connection->reading.front_end->close(pipeline, connection);
     input_release(NULL, connection->reading.input, 1);
     free(connection);
-    atomic_fetch_sub(&pipeline->connection_count, 1);
+    atomic_fetch_sub(&pipeline->admission.connection_count, 1);
 }
 
 struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index)
@@ -265,7 +265,7 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     recv->admission = ADMIT_NOTHING;
     recv->has_query = pipeline->shape->counts[BLOCK_QUERY] > 0;
     outbox_init(&recv->outbox, &recv->block);
-    input_pool_init(&recv->buffers, &pipeline->input_memory);
+    input_pool_init(&recv->buffers, &pipeline->buffers.input);
     TAILQ_INIT(&recv->all);
     TAILQ_INIT(&recv->ready);
     TAILQ_INIT(&recv->held);

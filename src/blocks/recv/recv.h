@@ -1,9 +1,9 @@
 /* The recv block: reads sockets, and has each connection's front end cut the bytes into requests. */
 #pragma once
 
-#include "blocks/outbox.h"
-#include "blocks/pipeline.h"
 #include "blocks/recv/input.h"
+#include "signals/outbox.h"
+#include "signals/pipeline.h"
 
 /* What one recv block may have in flight. This bounds every channel of the node. */
 enum { RECV_CREDITS = 4096 };
@@ -16,12 +16,12 @@ struct recv {
     struct connection_queue all, ready, held;
     size_t waiting_count; /* connections that need a receipt to go on */
     size_t credits;
-    size_t turn_left;             /* requests that this turn may still issue */
-    enum reading_state pause;     /* why the front end was last told to stop */
-    enum admission admission;     /* as of this turn */
-    bool has_query;               /* the layout has query threads */
-    uint64_t next_complaint_ns;   /* see shortage.c */
-    atomic_uint connection_count; /* main reads it to balance the recv blocks */
+    size_t turn_left;               /* requests that this turn may still issue */
+    enum reading_state pause;       /* why the front end was last told to stop */
+    enum admission_level admission; /* as of this turn */
+    bool has_query;                 /* the layout has query threads */
+    uint64_t next_complaint_ns;     /* see shortage.c */
+    atomic_uint connection_count;   /* main reads it to balance the recv blocks */
 };
 
 enum take_result {

@@ -26,7 +26,8 @@ static void write_server(const struct recv *recv, struct buffer *text)
 static void write_clients(const struct recv *recv, struct buffer *text)
 {
     buffer_printf(text, "connected_clients:%u\r\nmaxclients:%u\r\n",
-                  atomic_load(&recv->pipeline->connection_count), recv->pipeline->max_clients);
+                  atomic_load(&recv->pipeline->admission.connection_count),
+                  recv->pipeline->admission.max_clients);
 }
 
 static void write_memory(const struct recv *recv, struct buffer *text)

@@ -29,7 +29,7 @@ static void end_watches(struct session *session)
 
 static void drop_queue(struct session *session, struct pipeline *pipeline)
 {
-    quota_give(&pipeline->input_memory, session->queue.length);
+    quota_give(&pipeline->buffers.input, session->queue.length);
     buffer_free(&session->queue);
     session->queued_parts = 0;
     session->has_queued_write = false;
@@ -58,7 +58,7 @@ static int append_to_queue(struct call *call)
     size_t size = sizeof queued + arguments.length;
     if (session->queued_parts + queued.count > BATON_PARTS_MAX)
         return BATON_TOO_LARGE;
-    if (!buffer_reserve(&session->queue, size) || !quota_take(&call->recv->pipeline->input_memory, size))
+    if (!buffer_reserve(&session->queue, size) || !quota_take(&call->recv->pipeline->buffers.input, size))
         return BATON_BUFFERS_FULL;
 
     buffer_append(&session->queue, bytes_of(&queued, sizeof queued));
@@ -165,7 +165,7 @@ void multi_plan_watch(const struct call *call, struct plan *plan, struct plan_co
     struct bytes keys = resp_request_after(&call->request, 0), key;
     while (!plan->is_out_of_memory && resp_arguments_next(&keys, &key)) {
         struct watch *watch = add_watch(call->session, store_name_in_database(&plan->pipeline->store, 0, key),
-                                        &plan->pipeline->input_memory);
+                                        &plan->pipeline->buffers.input);
         if (watch)
             plan_add_watch_step(plan, OP_WATCH, watch);
         else

@@ -7,8 +7,8 @@
 #include <baton/status.h>
 
 #include "base/buffer.h"
-#include "blocks/request.h"
 #include "protocol/resp_encode.h"
+#include "signals/request.h"
 
 #define REPLY_SYNTAX_ERROR "ERR syntax error"
 #define REPLY_NOT_AN_INTEGER "ERR value is not an integer or out of range"

@@ -2,8 +2,8 @@
  * a reply can be. Only send. */
 #pragma once
 
-#include "blocks/connection.h"
-#include "blocks/reply.h"
+#include "signals/connection.h"
+#include "signals/reply.h"
 
 /* Keeps a reply whose turn has not come, with its reference to its chunk. */
 void ordering_keep(struct connection_writing *writing, const struct reply *reply);

@@ -2,8 +2,8 @@
  * send. */
 #pragma once
 
-#include "blocks/connection.h"
-#include "blocks/reply.h"
+#include "signals/connection.h"
+#include "signals/reply.h"
 
 /* The reply must not be empty. False if there is no memory; a part of it may have been appended then. */
 bool output_append(struct output *output, const struct reply *reply, uint64_t durable_epoch);

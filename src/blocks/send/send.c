@@ -270,7 +270,7 @@ static void charge_quota(struct send *send)
 {
     if (send->unsent_bytes == send->charged_bytes)
         return;
-    quota_force(&send->pipeline->output_memory, send->unsent_bytes - send->charged_bytes);
+    quota_force(&send->pipeline->buffers.output, send->unsent_bytes - send->charged_bytes);
     send->charged_bytes = send->unsent_bytes;
 }
 
@@ -287,7 +287,7 @@ static struct connection *largest_backlog(struct send *send)
 /* A block that holds less than its even share leaves the choice of a victim to the others. */
 static bool must_make_room(const struct send *send)
 {
-    const struct quota *quota = &send->pipeline->output_memory;
+    const struct quota *quota = &send->pipeline->buffers.output;
     return quota_used(quota) > quota->limit &&
            send->unsent_bytes > quota->limit / send->pipeline->shape->counts[BLOCK_SEND];
 }

@@ -3,8 +3,8 @@
  * runtime/send_duty.h. */
 #pragma once
 
-#include "blocks/connection.h"
-#include "blocks/pipeline.h"
+#include "signals/connection.h"
+#include "signals/pipeline.h"
 
 struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index);
 void send_destroy(struct block *block);

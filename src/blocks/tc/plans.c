@@ -86,7 +86,7 @@ static void finish(struct tc *tc, struct plan *plan)
     uint64_t epoch = 0;
     for (uint32_t i = 0; i < run->share_count; i++) {
         epoch = MAX(epoch, run->shares[i].epoch);
-        quota_give(&tc->pipeline->output_memory, run->shares[i].charged_bytes);
+        quota_give(&tc->pipeline->buffers.output, run->shares[i].charged_bytes);
     }
     plan_finish(plan, &tc->outbox, run->status, epoch);
 

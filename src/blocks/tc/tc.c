@@ -25,33 +25,33 @@ static struct block *choose_reader(struct tc *tc, const struct block *owner)
     return reader;
 }
 
-static void start_stretch(struct tc *tc, struct connection_routing *routing, const struct block *owner)
+static void start_burst(struct tc *tc, struct connection_routing *routing, const struct block *owner)
 {
     routing->reader = choose_reader(tc, owner);
     routing->has_used_reader = false;
-    routing->direct_lanes = routing->reader_lanes = (struct lane_set){0};
+    routing->direct_keys = routing->reader_keys = (struct key_classes){0};
 }
 
 static bool goes_to_reader(struct connection_routing *routing, const struct request *request)
 {
-    unsigned lane = stretch_lane_of(request);
-    if (!routing->reader || lane_set_has(&routing->direct_lanes, lane))
+    unsigned class = burst_class_of(request);
+    if (!routing->reader || key_classes_has(&routing->direct_keys, class))
         return false;
-    bool is_for_reader = lane_set_has(&routing->reader_lanes, lane) || query_may_serve(request);
-    lane_set_add(is_for_reader ? &routing->reader_lanes : &routing->direct_lanes, lane);
+    bool is_for_reader = key_classes_has(&routing->reader_keys, class) || query_may_serve(request);
+    key_classes_add(is_for_reader ? &routing->reader_keys : &routing->direct_keys, class);
     return is_for_reader;
 }
 
-static void route_in_stretch(struct tc *tc, const struct request *request, struct block *owner)
+static void route_in_burst(struct tc *tc, const struct request *request, struct block *owner)
 {
     struct connection_routing *routing = &request->connection->routing;
-    if (request->flags & REQUEST_STARTS_STRETCH)
-        start_stretch(tc, routing, owner);
+    if (request->flags & REQUEST_STARTS_BURST)
+        start_burst(tc, routing, owner);
     bool is_for_reader = goes_to_reader(routing, request);
     struct request *routed = block_post(&tc->block, is_for_reader ? routing->reader : owner);
     *routed = *request;
     if (is_for_reader && !routing->has_used_reader) {
-        routed->flags |= REQUEST_STARTS_STRETCH;
+        routed->flags |= REQUEST_STARTS_BURST;
         routing->has_used_reader = true;
     }
 }
@@ -64,10 +64,10 @@ static size_t on_key_requests(struct tc *tc, const struct request *requests, siz
     for (; i < count && requests[i].kind == SIGNAL_KEY_REQUEST; i++) {
         const struct request *request = &requests[i];
         struct block *owner = pipeline_owner(tc->pipeline, request->hash);
-        if (likely(!(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_STRETCH))))
+        if (likely(!(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST))))
             *(struct request *)block_post(&tc->block, owner) = *request;
-        else if (request->flags & REQUEST_IN_STRETCH)
-            route_in_stretch(tc, request, owner);
+        else if (request->flags & REQUEST_IN_BURST)
+            route_in_burst(tc, request, owner);
         else
             transactions_on_operation(tc, request, owner);
     }

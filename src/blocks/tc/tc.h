@@ -1,9 +1,9 @@
 /* The tc block: finds the block that serves each request, and coordinates what takes more than one. */
 #pragma once
 
-#include "blocks/outbox.h"
-#include "blocks/pipeline.h"
-#include "blocks/table/scans.h"
+#include "blocks/tc/scans.h"
+#include "signals/outbox.h"
+#include "signals/pipeline.h"
 
 struct tc {
     struct block block;

@@ -68,17 +68,17 @@ static void unname(struct tc *tc, struct transaction *transaction)
 static void destroy(struct tc *tc, struct transaction *transaction)
 {
     unname(tc, transaction);
-    quota_give(&tc->pipeline->input_memory, transaction->record_bytes);
+    quota_give(&tc->pipeline->buffers.input, transaction->record_bytes);
     free(transaction);
 }
 
 static int begin(struct tc *tc, struct transaction_name name, struct transaction **begun)
 {
     struct pipeline *pipeline = tc->pipeline;
-    if (atomic_load(&pipeline->open_transactions) >= OPEN_TRANSACTIONS_MAX ||
-        !quota_take(&pipeline->input_memory, record_size(tc)))
+    if (atomic_load(&pipeline->admission.open_transactions) >= OPEN_TRANSACTIONS_MAX ||
+        !quota_take(&pipeline->buffers.input, record_size(tc)))
         return BATON_TOO_MANY_TRANSACTIONS;
-    atomic_fetch_add(&pipeline->open_transactions, 1);
+    atomic_fetch_add(&pipeline->admission.open_transactions, 1);
     struct transaction *transaction = *begun = memory_need(record_size(tc));
     transaction->record_bytes = record_size(tc);
     transaction->name = name;
@@ -123,7 +123,7 @@ static void conclude(struct tc *tc, struct transaction *transaction)
 
 static void end_last_phase(struct tc *tc, struct transaction *transaction)
 {
-    atomic_fetch_sub(&tc->pipeline->open_transactions, 1);
+    atomic_fetch_sub(&tc->pipeline->admission.open_transactions, 1);
     conclude(tc, transaction);
 }
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "blocks/tc/tc.h"
-#include "blocks/transaction_signal.h"
+#include "signals/transaction_signal.h"
 
 enum { OPEN_TRANSACTIONS_MAX = 1 << 16 };
 

@@ -2,7 +2,7 @@
  * under way as the last epoch closed, and when a checkpoint has just taken the last one's place. */
 #pragma once
 
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 /* All zeros at first. */
 struct bad_moments {

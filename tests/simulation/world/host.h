@@ -2,7 +2,7 @@
  * reshapes and stops it. It also fails its allocations and its disk, and kills it. */
 #pragma once
 
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 /* Starts a node on the disk as it is, and calls `life`. It returns when that does, or when the node dies. */
 void host_run(void (*life)(void));

@@ -78,13 +78,13 @@ void leaks_check_at_rest(const struct pipeline *pipeline)
         pooled_bytes += check_recv(recv_of(shape->blocks[BLOCK_RECV][i]));
     for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
         check_ldm(ldm_of(shape->blocks[BLOCK_LDM][i]));
-    expect_none(pipeline->connection_count, "connections");
-    expect_none(pipeline->open_transactions, "open transactions");
-    expect_none(pipeline->open_scans, "open scans");
+    expect_none(pipeline->admission.connection_count, "connections");
+    expect_none(pipeline->admission.open_transactions, "open transactions");
+    expect_none(pipeline->admission.open_scans, "open scans");
     expect_none(pipeline->running_plans, "running plans");
-    expect_none(pipeline->write_holds, "holds on writers");
-    expect_none(quota_used(&pipeline->input_memory) - pooled_bytes, "bytes charged for requests");
-    expect_none(quota_used(&pipeline->output_memory), "bytes charged for replies");
+    expect_none(pipeline->admission.write_holds, "holds on writers");
+    expect_none(quota_used(&pipeline->buffers.input) - pooled_bytes, "bytes charged for requests");
+    expect_none(quota_used(&pipeline->buffers.output), "bytes charged for replies");
     if (pipeline->durable)
         expect_none(pipeline->durable->room.claimed, "bytes claimed for redo");
 }

@@ -2,7 +2,7 @@
  * stopped. */
 #pragma once
 
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 /* For a node that has had no client for a while. */
 void leaks_check_at_rest(const struct pipeline *pipeline);

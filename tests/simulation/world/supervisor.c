@@ -134,8 +134,8 @@ void supervisor_start(struct supervisor *supervisor, struct pipeline *pipeline)
 {
     supervisor->pipeline = pipeline;
     supervisor->threads = threads_add(&pipeline->shape->crew);
-    if (pipeline->io_worker)
-        supervisor->io_thread = threads_add(&pipeline->io_crew);
+    if (pipeline->lasting.io_worker)
+        supervisor->io_thread = threads_add(&pipeline->lasting.io_crew);
     scheduler_add(&supervisor->reshaping);
     scheduler_add(&supervisor->reclaiming);
 }

@@ -2,7 +2,7 @@
  * periods. They take the steps of src/node/reshape.c, node.c and rcu.c, without blocking. */
 #pragma once
 
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 struct supervisor;
 

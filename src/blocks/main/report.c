@@ -1,7 +1,7 @@
-#include "blocks/report/report.h"
+#include "blocks/main/report.h"
 
-#include "blocks/report/metrics.h"
-#include "blocks/report/stats_json.h"
+#include "blocks/main/metrics.h"
+#include "blocks/main/stats_json.h"
 #include "protocol/http.h"
 
 static void take(struct snapshot *snapshot, const struct pipeline *pipeline, struct worker *worker)

@@ -1,4 +1,4 @@
-#include "blocks/outbox.h"
+#include "signals/outbox.h"
 
 #include "base/memory.h"
 #include "runtime/worker.h"

@@ -10,8 +10,8 @@
 
 #include <uthash.h>
 
-#include "blocks/request.h"
-#include "blocks/table/scan_source.h"
+#include "signals/request.h"
+#include "signals/scan_source.h"
 
 struct tc;
 

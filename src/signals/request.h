@@ -18,8 +18,8 @@ enum request_flag {
     REQUEST_BEGINS = 1 << 1,
     REQUEST_LOCKS_SHARED = 1 << 2,
     REQUEST_LOCKS_EXCLUSIVE = 1 << 3,
-    REQUEST_IN_STRETCH = 1 << 4,     /* see stretch.h */
-    REQUEST_STARTS_STRETCH = 1 << 5, /* the first of it that the receiver gets */
+    REQUEST_IN_BURST = 1 << 4,     /* see burst.h */
+    REQUEST_STARTS_BURST = 1 << 5, /* the first of it that the receiver gets */
     REQUEST_HAS_NO_CREDIT = 1 << 6,
     /* A step of a plan that runs only when all earlier steps are done, on every ldm. */
     REQUEST_AFTER_EARLIER_STEPS = 1 << 7,

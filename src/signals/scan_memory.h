@@ -2,26 +2,26 @@
  * can't keep other requests out. Any thread. */
 #pragma once
 
-#include "blocks/pipeline.h"
+#include "signals/pipeline.h"
 
 static inline bool scan_memory_take(struct pipeline *pipeline, size_t bytes)
 {
-    if (atomic_load(&pipeline->scan_bytes) > pipeline->input_memory.limit / 2 ||
-        !quota_take(&pipeline->input_memory, bytes))
+    if (atomic_load(&pipeline->buffers.scan_bytes) > pipeline->buffers.input.limit / 2 ||
+        !quota_take(&pipeline->buffers.input, bytes))
         return false;
-    atomic_fetch_add(&pipeline->scan_bytes, bytes);
+    atomic_fetch_add(&pipeline->buffers.scan_bytes, bytes);
     return true;
 }
 
 /* For bytes that only move from one of a scan's buffers to another. */
 static inline void scan_memory_force(struct pipeline *pipeline, size_t bytes)
 {
-    quota_force(&pipeline->input_memory, bytes);
-    atomic_fetch_add(&pipeline->scan_bytes, bytes);
+    quota_force(&pipeline->buffers.input, bytes);
+    atomic_fetch_add(&pipeline->buffers.scan_bytes, bytes);
 }
 
 static inline void scan_memory_give(struct pipeline *pipeline, size_t bytes)
 {
-    quota_give(&pipeline->input_memory, bytes);
-    atomic_fetch_sub(&pipeline->scan_bytes, bytes);
+    quota_give(&pipeline->buffers.input, bytes);
+    atomic_fetch_sub(&pipeline->buffers.scan_bytes, bytes);
 }

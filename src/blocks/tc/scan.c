@@ -1,9 +1,9 @@
-#include "blocks/table/scan.h"
+#include "blocks/tc/scan.h"
 
 #include "base/memory.h"
 #include "base/merge_heap.h"
-#include "blocks/table/scan_memory.h"
 #include "blocks/tc/tc.h"
+#include "signals/scan_memory.h"
 #include "tables/sort_order.h"
 
 enum { BATCH_ROWS_DEFAULT = 4096, BATCH_BYTES = 128 * KIB };
@@ -15,7 +15,7 @@ static void aim_sources(struct tc *tc, struct scan *scan)
     const struct pipeline *pipeline = tc->pipeline;
     int partition = scan_spec_is_ordered(&scan->spec) ? ALL_OWN_PARTITIONS : 0;
     if (scan->spec.partition_key.length)
-        partition = (int)key_hash_partition(key_hash(&pipeline->outside.hasher, scan->spec.partition_key),
+        partition = (int)key_hash_partition(key_hash(&pipeline->store.hasher, scan->spec.partition_key),
                                             pipeline->store.partition_count);
     for (size_t i = 0; i < scan->source_count; i++)
         scan->sources[i] = (struct scan_source){.scan = scan,

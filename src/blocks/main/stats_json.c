@@ -1,4 +1,4 @@
-#include "blocks/report/stats_json.h"
+#include "blocks/main/stats_json.h"
 
 #include <jansson.h>
 #include <unistd.h>

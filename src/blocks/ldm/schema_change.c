@@ -1,4 +1,4 @@
-#include "blocks/table/schema_change.h"
+#include "blocks/ldm/schema_change.h"
 
 #include "blocks/ldm/ldm.h"
 #include "blocks/main/main_block.h"

@@ -6,7 +6,6 @@
 #include "runtime/signal.h"
 #include "tables/scan_slice.h"
 
-struct ldm;
 struct pipeline;
 
 enum { ALL_OWN_PARTITIONS = -1 };
@@ -34,9 +33,6 @@ struct scan_signal {
 };
 
 SIGNAL_LAYOUT(struct scan_signal);
-
-/* On the ldm's thread. */
-void scan_source_fill(struct ldm *ldm, struct scan_source *source);
 
 /* The next row's sort values, which are empty unless it is for a merge. */
 struct bytes scan_source_sort_values(const struct scan_source *source);

@@ -8,9 +8,9 @@
 #include <sys/queue.h>
 
 #include "base/buffer.h"
-#include "blocks/stretch.h"
 #include "net/network.h"
 #include "runtime/block.h"
+#include "signals/burst.h"
 
 enum reading_state {
     READING_IDLE,          /* waits for bytes */
@@ -48,20 +48,20 @@ struct connection_reading {
 
     uint32_t issued, answered;
     uint32_t credits;
-    uint32_t stretch_length; /* 0 outside of one */
+    uint32_t burst_length; /* 0 outside of one */
 };
 
 struct connection_routing {
-    alignas(CACHE_LINE_BYTES) struct block *reader; /* the present stretch's query block, or NULL */
+    alignas(CACHE_LINE_BYTES) struct block *reader; /* the present burst's query block, or NULL */
     bool has_used_reader;
-    struct lane_set direct_lanes, reader_lanes;
+    struct key_classes direct_keys, reader_keys;
     LIST_HEAD(, transaction) transactions;
     LIST_HEAD(, scan) scans;
     uint32_t scan_count, last_scan_number;
 };
 
 struct connection_querying {
-    alignas(CACHE_LINE_BYTES) struct lane_set forwarded_lanes;
+    alignas(CACHE_LINE_BYTES) struct key_classes forwarded_keys;
 };
 
 enum writing_state {

@@ -1,4 +1,4 @@
-#include "blocks/report/figures.h"
+#include "blocks/main/figures.h"
 
 #define FIGURE_ROW(name, metric, unit, help) {#name, metric, unit, help},
 

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "blocks/request.h"
+#include "signals/request.h"
 
 struct tc;
 struct scan_signal;

@@ -2,9 +2,9 @@
  * thread. */
 #pragma once
 
-#include "blocks/pipeline.h"
-#include "blocks/report/figures.h"
+#include "blocks/main/figures.h"
 #include "machine/thread_usage.h"
+#include "signals/pipeline.h"
 
 struct block_snapshot {
     enum block_type type;

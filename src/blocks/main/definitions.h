@@ -8,9 +8,9 @@
 
 #include <sys/queue.h>
 
-#include "blocks/outbox.h"
-#include "blocks/pipeline.h"
-#include "blocks/table/schema_change.h"
+#include "blocks/ldm/schema_change.h"
+#include "signals/outbox.h"
+#include "signals/pipeline.h"
 #include "tables/dictionary.h"
 
 struct definitions {

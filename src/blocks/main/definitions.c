@@ -1,4 +1,4 @@
-#include "blocks/table/definitions.h"
+#include "blocks/main/definitions.h"
 
 #include "base/memory.h"
 #include "blocks/durable/durable.h"
@@ -19,7 +19,7 @@ struct definition_request {
 void definitions_init(struct definitions *definitions, struct pipeline *pipeline, struct outbox *outbox)
 {
     *definitions = (struct definitions){.pipeline = pipeline, .outbox = outbox};
-    dictionary_init(&definitions->dictionary, key_hash(&pipeline->outside.hasher, bytes_of_string("tables")));
+    dictionary_init(&definitions->dictionary, key_hash(&pipeline->store.hasher, bytes_of_string("tables")));
     STAILQ_INIT(&definitions->queue);
 }
 

@@ -6,8 +6,8 @@
 #include <baton/wire.h>
 
 #include "base/quota.h"
-#include "blocks/connection.h"
-#include "blocks/reply.h"
+#include "signals/connection.h"
+#include "signals/reply.h"
 
 struct outbox {
     struct block *block;

@@ -1,4 +1,4 @@
-#include "blocks/report/metrics.h"
+#include "blocks/main/metrics.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "blocks/report/snapshot.h"
+#include "blocks/main/snapshot.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -96,15 +96,15 @@ static void take_thread(struct thread_snapshot *thread, const struct worker *wor
 static void take_threads(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns)
 {
     const struct crew *crew = &pipeline->shape->crew;
-    size_t count = crew->worker_count + (pipeline->io_worker != NULL);
+    size_t count = crew->worker_count + (pipeline->lasting.io_worker != NULL);
     if (count != snapshot->thread_count) {
         snapshot_destroy(snapshot);
         snapshot->threads = memory_need(count * sizeof *snapshot->threads);
         snapshot->thread_count = count;
     }
     for (size_t i = 0; i < count; i++)
-        take_thread(&snapshot->threads[i], i < crew->worker_count ? crew->workers[i] : pipeline->io_worker,
-                    now_ns);
+        take_thread(&snapshot->threads[i],
+                    i < crew->worker_count ? crew->workers[i] : pipeline->lasting.io_worker, now_ns);
 }
 
 static void add_work(union node_figures *node, uint64_t *reads, const struct shape *shape,
@@ -127,12 +127,12 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
         .syscalls = pipeline->past.syscalls,
         .reshapes = pipeline->past.reshapes,
         .memory_limit = pipeline->store.memory.limit,
-        .input_memory = quota_used(&pipeline->input_memory),
-        .output_memory = quota_used(&pipeline->output_memory),
-        .connections = atomic_load(&pipeline->connection_count),
-        .max_clients = pipeline->max_clients,
-        .open_transactions = atomic_load(&pipeline->open_transactions),
-        .open_scans = atomic_load(&pipeline->open_scans),
+        .input_memory = quota_used(&pipeline->buffers.input),
+        .output_memory = quota_used(&pipeline->buffers.output),
+        .connections = atomic_load(&pipeline->admission.connection_count),
+        .max_clients = pipeline->admission.max_clients,
+        .open_transactions = atomic_load(&pipeline->admission.open_transactions),
+        .open_scans = atomic_load(&pipeline->admission.open_scans),
         .partitions = pipeline->store.partition_count,
         .responsiveness = pipeline->shape->responsiveness,
     };

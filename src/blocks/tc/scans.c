@@ -1,6 +1,6 @@
-#include "blocks/table/scans.h"
+#include "blocks/tc/scans.h"
 
-#include "blocks/table/scan.h"
+#include "blocks/tc/scan.h"
 #include "blocks/tc/tc.h"
 
 /* A filter that rejects nearly all could keep a request unanswered for long, so after this it gets what there
@@ -36,7 +36,7 @@ static void enroll(struct tc *tc, struct scan *scan, struct connection *connecti
     HASH_ADD(hh, tc->scans.by_name, name, sizeof scan->name, scan);
     LIST_INSERT_HEAD(&routing->scans, scan, in_connection);
     routing->scan_count++;
-    atomic_fetch_add(&tc->pipeline->open_scans, 1);
+    atomic_fetch_add(&tc->pipeline->admission.open_scans, 1);
 }
 
 /* The connection is still there: it outlives its unanswered requests, and its idle scans end before it does.
@@ -46,7 +46,7 @@ static void destroy(struct tc *tc, struct scan *scan)
     HASH_DEL(tc->scans.by_name, scan);
     LIST_REMOVE(scan, in_connection);
     scan->name.connection->routing.scan_count--;
-    atomic_fetch_sub(&tc->pipeline->open_scans, 1);
+    atomic_fetch_sub(&tc->pipeline->admission.open_scans, 1);
     scan_destroy(tc, scan);
 }
 
@@ -132,7 +132,7 @@ static void on_open(struct tc *tc, const struct request *request)
 {
     struct scan *scan = NULL;
     bool has_room = request->connection->routing.scan_count < SCANS_FOR_A_CONNECTION_MAX &&
-                    atomic_load(&tc->pipeline->open_scans) < SCANS_MAX;
+                    atomic_load(&tc->pipeline->admission.open_scans) < SCANS_MAX;
     int status = has_room ? scan_create(tc, request, &scan) : BATON_TOO_MANY_SCANS;
     if (status != BATON_OK) {
         outbox_refuse(&tc->outbox, request, status);

@@ -1,8 +1,8 @@
 /* How the main block answers STATS and HTTP requests. On its thread. */
 #pragma once
 
-#include "blocks/outbox.h"
-#include "blocks/report/snapshot.h"
+#include "blocks/main/snapshot.h"
+#include "signals/outbox.h"
 
 void report_on_stats_request(struct snapshot *snapshot, const struct pipeline *pipeline,
                              struct outbox *outbox, const struct request *request);

@@ -7,8 +7,8 @@
  * For ldm and query threads. */
 #pragma once
 
-#include "blocks/pipeline.h"
-#include "blocks/request.h"
+#include "signals/pipeline.h"
+#include "signals/request.h"
 
 enum { PREFETCH_GROUP = 128 };
 

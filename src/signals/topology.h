@@ -1,0 +1,27 @@
+/* Which blocks a node has, and where they run. Any thread may read it. */
+#pragma once
+
+#include "runtime/worker.h"
+#include "signals/write_fence.h"
+
+/* One layout, made real. A reshape replaces it as a whole, while every block but io stands still. */
+struct shape {
+    struct layout layout;
+    unsigned responsiveness;
+    size_t send_signals; /* replies after which sockets are written, even by a busy thread */
+    struct crew crew;
+    struct block **blocks[BLOCK_TYPE_COUNT]; /* recv, tc, ldm, query and send */
+    unsigned counts[BLOCK_TYPE_COUNT];
+    struct block **owners;      /* the ldm of each partition */
+    struct write_fence *fences; /* one for each ldm */
+};
+
+/* The blocks that outlive a reshape. All but main is NULL with Durability=none. */
+struct lasting_blocks {
+    struct block *io;
+    struct worker *io_worker;
+    struct crew io_crew;
+    pthread_mutex_t placement_lock;
+};
+
+enum { MAIN_BLOCK_ID, IO_BLOCK_ID, FIRST_SHAPE_BLOCK_ID };
