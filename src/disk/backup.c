@@ -28,8 +28,12 @@ bool backup_read(struct backup *backup, struct buffer *out, struct failure *fail
     struct bytes records = buffer_bytes(&backup->records);
     struct frame_source source = {.parts = &records, .count = 1, .offset = backup->records_sent};
     backup->ended = backup->replay->ended && !records.length;
-    out->length += frame_build(room, BACKUP_PIECE_BYTES_MAX, backup->ended ? NULL : &source,
-                               (struct frame_header){.epoch = backup->replay->redo.epoch}, &backup->chain);
+    const struct redo_reader *redo = &backup->replay->redo;
+    struct frame_header header = {.epoch = redo->epoch,
+                                  .term = manifest_term_of(&redo->manifest, redo->epoch),
+                                  .unix_ms = redo->unix_ms};
+    out->length +=
+        frame_build(room, BACKUP_PIECE_BYTES_MAX, backup->ended ? NULL : &source, header, &backup->chain);
     backup->records_sent = source.count ? source.offset : records.length;
     return true;
 }
@@ -59,7 +63,7 @@ static bool copy_records(struct stream_reader *reader, struct stream_writer *wri
     while (copied && !reader->ended) {
         uint64_t position = reader->chain.position;
         buffer_clear(&records);
-        copied = stream_read(reader, &records, failure) &&
+        copied = stream_read_records(reader, &records, failure) &&
                  (catalog_absorb(catalog, buffer_bytes(&records)) ||
                   disk_damaged(&reader->file, position, "a record is malformed", failure)) &&
                  (!records.length || stream_write(writer, buffer_bytes(&records), failure));
@@ -83,6 +87,7 @@ bool backup_restore(struct disk *source, const char *name, struct disk *target, 
     struct random random = {seed};
     struct manifest manifest = {.next_file = 2, .checkpoint_file = 1, .checkpoint_id = random_next(&random)};
     manifest.start.stream = random_next(&random);
+    manifest.disk_id = manifest_new_disk_id(&random);
     struct manifest_name copy = manifest_checkpoint_name(manifest.checkpoint_file);
     struct stream_reader reader;
     struct stream_writer writer = {0};

@@ -47,21 +47,20 @@ static void set_dictionary(struct catalog *catalog, struct bytes dictionary)
 bool catalog_absorb(struct catalog *catalog, struct bytes records)
 {
     struct catalog_table *table = NULL;
-    uint64_t generation = 0;
+    struct record_reader reader = {0};
     for (struct record record; records.length;) {
-        if (!record_take(&records, &record) || !record_is_sound(&record))
+        if (!record_take(&records, &record) || !record_is_sound(&reader, &record))
             return false;
+        record_follow(&reader, &record);
         if (record.type == RECORD_DICTIONARY) {
             set_dictionary(catalog, record.value);
         } else if (record.type == RECORD_TABLE) {
-            table = find_or_add(catalog, record_table_id(&record));
-            generation = record.number;
-            if (generation > table->generation)
-                *table = (struct catalog_table){.id = table->id, .generation = generation};
-        } else if (!table) {
-            return false;
-        } else {
-            table->rows += record.type == CHANGE_PUT && generation == table->generation;
+            table = find_or_add(catalog, reader.table);
+            if (reader.generation > table->generation)
+                *table = (struct catalog_table){.id = table->id, .generation = reader.generation};
+        } else if (record.type == RECORD_PUT) {
+            require(table);
+            table->rows += reader.generation == table->generation;
         }
     }
     return true;

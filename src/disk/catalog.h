@@ -17,7 +17,7 @@ struct catalog {
     size_t table_count;
 };
 
-/* Takes note of a run of records. False if one is malformed. */
+/* Takes note of a group's records. False if one is malformed. */
 bool catalog_absorb(struct catalog *catalog, struct bytes records);
 /* All zeros but for the id, if no record named the table. */
 struct catalog_table catalog_table(const struct catalog *catalog, uint32_t id);

@@ -5,9 +5,10 @@
 
 enum { WINDOW_BYTES = 2 * FRAME_BYTES_MAX, CHECKED_FROM = offsetof(struct frame_header, type) };
 
+/* The seed keeps a frame whose format is damaged from passing for one of another format. */
 static uint64_t checksum_of(const uint8_t *frame, const struct frame_header *header)
 {
-    return XXH3_64bits(frame + CHECKED_FROM, frame_size(header->length) - CHECKED_FROM);
+    return XXH3_64bits_withSeed(frame + CHECKED_FROM, frame_size(header) - CHECKED_FROM, header->format - 1U);
 }
 
 uint64_t frame_seal(uint8_t *frame)
@@ -50,7 +51,7 @@ size_t frame_build(uint8_t *out, size_t room, struct frame_source *source, struc
     header.position = chain->position;
     header.previous = chain->previous;
 
-    size_t size = frame_size(header.length);
+    size_t size = frame_size(&header);
     memcpy(out, &header, sizeof header);
     memset(out + sizeof header + header.length, 0, size - sizeof header - header.length);
     chain->previous = frame_seal(out);
@@ -87,11 +88,11 @@ static const char *flaw_of(const struct frame_header *header)
 {
     if (memcmp(header->magic, FRAME_MAGIC, sizeof header->magic) != 0)
         return "no frame starts here";
-    if (header->format != FRAME_FORMAT)
+    if (header->format < 1 || header->format > FRAME_FORMAT)
         return "the frame is of an unknown format";
     bool known = header->type == FRAME_PART || header->type == FRAME_LAST ||
                  (header->type == FRAME_END && !header->length);
-    return known && header->length <= FRAME_PAYLOAD_BYTES_MAX ? NULL : "the frame's header is malformed";
+    return known && frame_size(header) <= FRAME_BYTES_MAX ? NULL : "the frame's header is malformed";
 }
 
 bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t offset, struct frame *frame,
@@ -102,11 +103,12 @@ bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t of
     if (!view(reader, file, offset, DISK_BLOCK_BYTES, &data, failure))
         return false;
     if (data) {
-        memcpy(&frame->header, data, sizeof frame->header);
+        memcpy(&frame->header, data, offsetof(struct frame_header, checksum));
+        memcpy(&frame->header, data, frame_header_size(&frame->header));
         frame->flaw = flaw_of(&frame->header);
         if (frame->flaw)
             return true;
-        if (!view(reader, file, offset, frame_size(frame->header.length), &data, failure))
+        if (!view(reader, file, offset, frame_size(&frame->header), &data, failure))
             return false;
     }
     frame->cut_short = !data;
@@ -115,7 +117,7 @@ bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t of
     else if (checksum_of(data, &frame->header) != frame->header.checksum)
         frame->flaw = "the checksum is wrong";
     else
-        frame->payload = bytes_of(data + sizeof frame->header, frame->header.length);
+        frame->payload = bytes_of(data + frame_header_size(&frame->header), frame->header.length);
     return true;
 }
 
@@ -125,16 +127,16 @@ void frame_reader_free(struct frame_reader *reader)
     *reader = (struct frame_reader){0};
 }
 
-bool frame_follow(struct frame_chain *chain, struct frame *frame)
+bool frame_follow(struct frame_chain *chain, struct frame *frame, unsigned group_format)
 {
     const struct frame_header *header = &frame->header;
     bool next = header->stream == chain->stream && header->position == chain->position &&
-                header->previous == chain->previous;
+                header->previous == chain->previous && (!group_format || header->format == group_format);
     if (!frame->flaw && !next)
         frame->flaw = "the frame belongs elsewhere";
     if (frame->flaw)
         return false;
-    chain->position += frame_size(header->length);
+    chain->position += frame_size(header);
     chain->previous = header->checksum;
     return true;
 }

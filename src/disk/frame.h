@@ -13,7 +13,8 @@
 
 #define FRAME_MAGIC "\272BATON"
 
-enum { FRAME_FORMAT = 1, FRAME_MAGIC_BYTES = 6, FRAME_BYTES_MAX = 1 << 20 };
+/* Only FRAME_FORMAT is written. All from 1 up are read. */
+enum { FRAME_FORMAT = 2, FRAME_MAGIC_BYTES = 6, FRAME_BYTES_MAX = 1 << 20 };
 
 /* These numbers are in users' files. */
 enum frame_type {
@@ -25,7 +26,7 @@ enum frame_type {
 struct frame_header {
     uint8_t magic[FRAME_MAGIC_BYTES];
     uint16_t format;
-    uint64_t checksum; /* of all that follows it */
+    uint64_t checksum; /* of the format, and of all that follows */
     uint32_t type;
     uint32_t length; /* of the payload */
     uint64_t stream;
@@ -34,11 +35,14 @@ struct frame_header {
     uint64_t epoch;
     uint64_t synced; /* redo: all before this position was on disk when the frame was written */
     uint64_t run;    /* redo: differs for each start, so that no two starts write the same frame */
+
+    /* Format 1 lacks these, and they are read as 0. */
+    uint64_t term;   /* of the epoch; 0 on a node that is in no cluster */
+    int64_t unix_ms; /* when the epoch was closed */
+    uint64_t cuts;   /* redo: the manifest's when the frame was written */
 };
 
-static_assert(sizeof(struct frame_header) == 72, "a frame header has no padding");
-
-enum { FRAME_PAYLOAD_BYTES_MAX = FRAME_BYTES_MAX - sizeof(struct frame_header) };
+static_assert(sizeof(struct frame_header) == 96, "a frame header has no padding");
 
 /* Where the next frame of a stream goes. */
 struct frame_chain {
@@ -47,9 +51,14 @@ struct frame_chain {
     uint64_t previous;
 };
 
-static inline size_t frame_size(size_t payload_length)
+static inline size_t frame_header_size(const struct frame_header *header)
 {
-    return roundup(sizeof(struct frame_header) + payload_length, DISK_BLOCK_BYTES);
+    return header->format == 1 ? offsetof(struct frame_header, term) : sizeof *header;
+}
+
+static inline size_t frame_size(const struct frame_header *header)
+{
+    return roundup(frame_header_size(header) + header->length, DISK_BLOCK_BYTES);
 }
 
 /* The bytes of a group that are not yet in frames. */
@@ -60,7 +69,7 @@ struct frame_source {
 };
 
 /* Makes the chain's next frame in `out`, from as much of `source` as fits in `room`, and returns its size.
- * `header` gives the epoch and redo's fields. A NULL source makes a FRAME_END. */
+ * `header` gives the fields from `epoch` on. A NULL source makes a FRAME_END. */
 size_t frame_build(uint8_t *out, size_t room, struct frame_source *source, struct frame_header header,
                    struct frame_chain *chain);
 /* Fills in the checksum of a frame whose other bytes are final. */
@@ -85,5 +94,6 @@ struct frame {
 bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t offset, struct frame *frame,
                 struct failure *failure);
 void frame_reader_free(struct frame_reader *reader);
-/* Moves the chain past the frame if that is its next one. If not, the frame gets a flaw. */
-bool frame_follow(struct frame_chain *chain, struct frame *frame);
+/* Moves the chain past the frame if that is its next one. If not, the frame gets a flaw. `group_format` is
+ * that of the group's frames so far, or 0 before its first. */
+bool frame_follow(struct frame_chain *chain, struct frame *frame, unsigned group_format);

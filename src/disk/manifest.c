@@ -9,9 +9,13 @@
 #define SEGMENT_PREFIX "redo-"
 #define CHECKPOINT_PREFIX "checkpoint-"
 
-enum { FIXED_BYTES = offsetof(struct manifest, segments) };
+enum {
+    FIXED_BYTES = offsetof(struct manifest, segments),
+    FORMAT_1_FIXED_BYTES = offsetof(struct manifest, disk_id)
+};
 
-static_assert(FIXED_BYTES == 88, "the manifest is stored as it lies in memory");
+static_assert(FIXED_BYTES == 128 && FORMAT_1_FIXED_BYTES == 88,
+              "the manifest is stored as it lies in memory");
 
 static struct manifest_name numbered(const char *prefix, uint64_t file)
 {
@@ -66,6 +70,19 @@ uint64_t manifest_end(const struct manifest *manifest)
     return end;
 }
 
+uint64_t manifest_term_of(const struct manifest *manifest, uint64_t epoch)
+{
+    for (size_t i = manifest->term_count; i > 0; i--)
+        if (manifest->terms[i - 1].first_epoch <= epoch)
+            return manifest->terms[i - 1].term;
+    return 0;
+}
+
+uint64_t manifest_new_disk_id(struct random *random)
+{
+    return 1 + random_below(random, UINT64_MAX);
+}
+
 static void note_data(void *found, const char *name)
 {
     *(bool *)found |= holds_data(name);
@@ -97,19 +114,37 @@ static bool is_sound(const struct manifest *manifest)
            manifest->start.position <= manifest->synced && manifest->synced <= end;
 }
 
-static bool decode(struct bytes bytes, struct manifest *manifest, struct catalog *catalog)
+/* A term in which nothing was written starts at the same epoch as the next. */
+static bool has_sound_terms(const struct manifest *manifest)
 {
-    if (bytes.length < FIXED_BYTES)
-        return false;
-    memcpy(manifest, bytes.data, FIXED_BYTES);
-    size_t size = FIXED_BYTES + manifest->segment_count * sizeof *manifest->segments;
-    if (manifest->segment_count > MANIFEST_SEGMENTS_MAX || size > bytes.length)
-        return false;
-    memcpy(manifest, bytes.data, size);
-    return is_sound(manifest) && catalog_decode(catalog, bytes_of(bytes.data + size, bytes.length - size));
+    struct manifest_term last = {0};
+    for (size_t i = 0; i < manifest->term_count; last = manifest->terms[i++])
+        if (manifest->terms[i].term <= last.term || manifest->terms[i].first_epoch < last.first_epoch)
+            return false;
+    return true;
 }
 
-bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog *catalog,
+static bool take(struct bytes *bytes, void *into, size_t size)
+{
+    if (bytes->length < size)
+        return false;
+    memcpy(into, bytes->data, size);
+    *bytes = bytes_of(bytes->data + size, bytes->length - size);
+    return true;
+}
+
+static bool decode(struct bytes bytes, unsigned format, struct manifest *manifest, struct catalog *catalog)
+{
+    *manifest = (struct manifest){0};
+    return take(&bytes, manifest, format == 1 ? FORMAT_1_FIXED_BYTES : FIXED_BYTES) &&
+           manifest->segment_count <= MANIFEST_SEGMENTS_MAX && manifest->term_count <= MANIFEST_TERMS_MAX &&
+           take(&bytes, manifest->segments, manifest->segment_count * sizeof *manifest->segments) &&
+           take(&bytes, manifest->terms, manifest->term_count * sizeof *manifest->terms) &&
+           (format == 1 || manifest->disk_id) && is_sound(manifest) && has_sound_terms(manifest) &&
+           catalog_decode(catalog, bytes);
+}
+
+bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog *catalog, unsigned *format,
                    struct failure *failure)
 {
     struct stream_reader reader;
@@ -117,7 +152,8 @@ bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog 
     bool loaded = stream_open(&reader, disk, MANIFEST_NAME, DISK_READ, failure);
     while (loaded && !reader.ended)
         loaded = stream_read(&reader, &content, failure);
-    if (loaded && !decode(buffer_bytes(&content), manifest, catalog))
+    *format = reader.format;
+    if (loaded && !decode(buffer_bytes(&content), reader.format, manifest, catalog))
         loaded = disk_damaged(&reader.file, 0, "its content is malformed", failure);
     buffer_free(&content);
     stream_reader_close(&reader);
@@ -127,9 +163,11 @@ bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog 
 bool manifest_store(struct disk *disk, const struct manifest *manifest, const struct catalog *catalog,
                     struct failure *failure)
 {
+    require(manifest->disk_id);
     struct buffer content = {0};
     buffer_append_needed(
         &content, bytes_of(manifest, FIXED_BYTES + manifest->segment_count * sizeof *manifest->segments));
+    buffer_append_needed(&content, bytes_of(manifest->terms, manifest->term_count * sizeof *manifest->terms));
     catalog_encode(catalog, &content);
 
     struct stream_writer writer;

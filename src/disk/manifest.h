@@ -6,19 +6,28 @@
  *   base     start                     head              end
  *    | redo-3  :   | redo-4     | redo-1 :    | redo-2    |
  *              '---- replayed -----------'---- room ------'
- */
+ *
+ * Redo is *cut back* to the end of an epoch by storing a manifest that has that end as `synced`, and one more
+ * in `cuts`. Every frame says how many cuts came before it, so those left past the cut no longer count. */
 #pragma once
 
+#include "base/random.h"
 #include "disk/catalog.h"
 #include "disk/frame.h"
 
 #define MANIFEST_NAME "manifest"
 
-enum { MANIFEST_SEGMENTS_MAX = 1024 };
+enum { MANIFEST_SEGMENTS_MAX = 1024, MANIFEST_TERMS_MAX = 256 };
 
 struct manifest_segment {
     uint64_t file;
     uint64_t size;
+};
+
+/* A term is one primary's time at the head of a cluster. */
+struct manifest_term {
+    uint64_t term;
+    uint64_t first_epoch;
 };
 
 struct manifest {
@@ -31,7 +40,16 @@ struct manifest {
     struct frame_chain start;
     uint64_t base;
     uint64_t segment_count;
+
+    /* Format 1 lacks these, and they are read as 0. */
+    uint64_t disk_id;    /* random and not 0; a restore makes a new one */
+    uint64_t cluster_id; /* 0 for none */
+    int64_t unix_ms;     /* when `epoch` was closed */
+    uint64_t cuts;
+    uint64_t term_count;
+
     struct manifest_segment segments[MANIFEST_SEGMENTS_MAX];
+    struct manifest_term terms[MANIFEST_TERMS_MAX]; /* oldest first */
 };
 
 struct manifest_name {
@@ -50,11 +68,14 @@ struct manifest_place {
 
 struct manifest_place manifest_locate(const struct manifest *manifest, uint64_t position);
 uint64_t manifest_end(const struct manifest *manifest);
+/* 0 before the first term. */
+uint64_t manifest_term_of(const struct manifest *manifest, uint64_t epoch);
+uint64_t manifest_new_disk_id(struct random *random);
 
 /* Whether a node has left anything here that could hold data. */
 bool manifest_find_data(struct disk *disk, bool *found, struct failure *failure);
-/* `catalog` is the checkpoint's. */
-bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog *catalog,
+/* `catalog` is the checkpoint's, and `format` the file's. */
+bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog *catalog, unsigned *format,
                    struct failure *failure);
 /* If the disk runs out, the old manifest stands. */
 bool manifest_store(struct disk *disk, const struct manifest *manifest, const struct catalog *catalog,

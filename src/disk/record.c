@@ -2,73 +2,118 @@
 
 #include <baton/wire.h>
 
-/* A field is a row too, with its name as the key. */
-enum { FIELD_NAME_BYTES_MAX = BATON_KEY_BYTES_MAX };
+#include <assert.h>
 
-void record_append_table(struct buffer *buffer, uint32_t table, uint64_t generation)
+#include "types/types.h"
+
+static_assert((int)BATON_KEY_BYTES_MAX <= (int)RECORD_KEY_MASK, "a key's length fits the header");
+static_assert((int)BATON_VALUE_BYTES_MAX <= (int)RECORD_VALUE_MASK, "a value's length fits the header");
+
+void record_switch_table(struct record_writer *writer, struct buffer *buffer, uint32_t table,
+                         uint64_t generation)
 {
-    struct record record = {
-        .type = RECORD_TABLE, .number = generation, .key = bytes_of(&table, sizeof table)};
-    record_append(buffer, &record, bytes_of(NULL, 0));
+    *writer = (struct record_writer){.has_table = true, .table = table, .generation = generation};
+    record_append(
+        buffer,
+        &(struct record){.type = RECORD_TABLE, .number = generation, .key = bytes_of(&table, sizeof table)});
 }
 
-void record_append_dictionary(struct buffer *buffer, struct bytes dictionary)
+void record_name_row(struct record_writer *writer, struct buffer *buffer, struct bytes key)
 {
-    record_append(buffer, &(struct record){.type = RECORD_DICTIONARY, .value = dictionary},
-                  bytes_of(NULL, 0));
+    if (writer->key_offset &&
+        bytes_equal(key, bytes_of(buffer->data + writer->key_offset, writer->key_length)))
+        return;
+    writer->key_offset = record_append(buffer, &(struct record){.type = RECORD_KEY, .key = key});
+    writer->key_length = key.length;
 }
 
-bool record_is_sound(const struct record *record)
+void record_write_part(struct record_writer *writer, struct buffer *buffer, const struct change *change)
 {
-    size_t length = record->value.length;
-    if (record->key.length > BATON_KEY_BYTES_MAX || record->kind > RECORD_TUPLE)
+    struct record part = {.type = (enum record_type)change->type,
+                          .kind = change->kind,
+                          .number = change->number,
+                          .key = change->part,
+                          .value = change->value};
+    require(part.key.length <= BATON_KEY_BYTES_MAX);
+    record_name_row(writer, buffer, change->key);
+    record_append(buffer, &part);
+}
+
+void record_write_dictionary(struct buffer *buffer, struct bytes dictionary)
+{
+    require(dictionary.length <= RECORD_VALUE_MASK);
+    record_append(buffer, &(struct record){.type = RECORD_DICTIONARY, .value = dictionary});
+}
+
+static struct change change_of(const struct record_reader *reader, const struct record *record)
+{
+    struct change change = {.type = (enum change_type)record->type,
+                            .kind = (uint8_t)record->kind,
+                            .is_large = record->is_large,
+                            .key = record->key,
+                            .value = record->value};
+    if (change_is_of_a_part(&change)) {
+        change.key = reader->key;
+        change.part = record->key;
+        change.number = record->number;
+    } else {
+        change.deadline_ms = (int64_t)record->number;
+    }
+    return change;
+}
+
+static bool suits_its_type(const struct record_reader *reader, const struct record *record)
+{
+    struct change change = change_of(reader, record);
+    return types_accept(&change);
+}
+
+bool record_is_sound(const struct record_reader *reader, const struct record *record)
+{
+    if (record->key.length > BATON_KEY_BYTES_MAX ||
+        (record->type != RECORD_DICTIONARY && record->value.length > BATON_VALUE_BYTES_MAX))
+        return false;
+    if (record->type == RECORD_PUT && !record->is_large)
+        return reader->has_table && record->kind < ROW_KIND_COUNT;
+    if (record->type == RECORD_PUT)
+        return reader->has_table && record->value.length == 0 && suits_its_type(reader, record);
+    if (record->type >= RECORD_PUT_PART)
+        return reader->has_key && !record->is_large && suits_its_type(reader, record);
+    if (record->kind || record->is_large)
         return false;
     switch (record->type) {
+    case RECORD_DELETE:
+    case RECORD_KEY:
+        return reader->has_table && record->value.length == 0 && !record->number;
+    case RECORD_DEADLINE:
+        return reader->has_table && record->value.length == 0;
     case RECORD_TABLE:
-        return record->key.length == sizeof(uint32_t) && length == 0 && record->number <= UINT32_MAX;
+        return record->key.length == sizeof(uint32_t) && record->value.length == 0 &&
+               record->number <= UINT32_MAX;
     case RECORD_DICTIONARY:
-        return record->key.length == 0;
-    case CHANGE_PUT:
-        return length <= (record->kind == RECORD_LARGE_HASH ? 0 : BATON_VALUE_BYTES_MAX);
-    case CHANGE_DELETE:
-    case CHANGE_DEADLINE:
-        return length == 0;
-    case RECORD_WRITE_AT:
-        return record->number <= BATON_VALUE_BYTES_MAX && record->number + length <= BATON_VALUE_BYTES_MAX;
-    case RECORD_SET_FIELD:
-    case RECORD_DELETE_FIELD:
-        return record->number <= MIN(length, FIELD_NAME_BYTES_MAX) &&
-               length - record->number <= BATON_VALUE_BYTES_MAX;
+        return record->key.length == 0 && !record->number;
     default:
         return false;
     }
 }
 
-uint32_t record_table_id(const struct record *record)
+void record_follow(struct record_reader *reader, const struct record *record)
 {
-    uint32_t table;
-    memcpy(&table, record->key.data, sizeof table);
-    return table;
+    if (record->type == RECORD_TABLE) {
+        *reader = (struct record_reader){.has_table = true, .generation = record->number};
+        memcpy(&reader->table, record->key.data, sizeof reader->table);
+    } else if (record_names_row(record)) {
+        reader->has_key = true;
+        reader->key = record->key;
+    }
 }
 
-struct change record_change(const struct record *record)
+bool record_read(struct record_reader *reader, const struct record *record, struct change *change)
 {
-    struct change change = {.type = record->type,
-                            .kind = record->kind - (record->kind >= RECORD_LARGE_HASH),
-                            .is_large = record->kind == RECORD_LARGE_HASH,
-                            .key = record->key,
-                            .value = record->value};
-    if (record->type == CHANGE_PUT || record->type == CHANGE_DEADLINE) {
-        change.deadline_ms = (int64_t)record->number;
-    } else if (record->type == RECORD_WRITE_AT) {
-        change.type = CHANGE_PUT_PART;
-        change.kind = ROW_STRING;
-        change.number = record->number;
-    } else if (record->type != CHANGE_DELETE) {
-        change.type = record->type == RECORD_SET_FIELD ? CHANGE_PUT_PART : CHANGE_DELETE_PART;
-        change.kind = ROW_HASH;
-        change.part = bytes_of(record->value.data, record->number);
-        change.value = bytes_of(record->value.data + record->number, record->value.length - record->number);
-    }
-    return change;
+    record_follow(reader, record);
+    if (record->type == RECORD_TABLE || record->type == RECORD_DICTIONARY || record->type == RECORD_KEY)
+        return false;
+
+    *change = change_of(reader, record);
+    return true;
 }

@@ -1,13 +1,17 @@
 #include "disk/redo_reader.h"
 
 #include "base/memory.h"
+#include "disk/format_1.h"
 
 #include <stdlib.h>
 
 bool redo_reader_open(struct redo_reader *reader, struct disk *disk, const struct manifest *manifest,
                       enum disk_access access, struct failure *failure)
 {
-    *reader = (struct redo_reader){.manifest = *manifest, .chain = manifest->start, .epoch = manifest->epoch};
+    *reader = (struct redo_reader){.manifest = *manifest,
+                                   .chain = manifest->start,
+                                   .epoch = manifest->epoch,
+                                   .unix_ms = manifest->unix_ms};
     reader->segments = memory_need((manifest->segment_count + 1) * sizeof *reader->segments);
     for (size_t i = 0; i < manifest->segment_count; i++)
         if (!disk_open(disk, manifest_segment_name(manifest->segments[i].file).text, access,
@@ -25,6 +29,12 @@ bool redo_reader_damaged(const struct redo_reader *reader, uint64_t position, co
     return disk_damaged(&reader->segments[place.segment], place.offset, what, failure);
 }
 
+/* A cut lowers the manifest's `synced` to itself, and that rises again only over frames written since. */
+static bool was_cut_off(const struct manifest *manifest, uint64_t position, const struct frame *frame)
+{
+    return !frame->flaw && position >= manifest->synced && frame->header.cuts < manifest->cuts;
+}
+
 static bool read_at(struct redo_reader *reader, uint64_t position, struct frame *frame,
                     struct failure *failure)
 {
@@ -36,14 +46,16 @@ static bool read_at(struct redo_reader *reader, uint64_t position, struct frame 
     if (!frame_read(&reader->frames, &reader->segments[place.segment], place.offset, frame, failure))
         return false;
     if (!frame->flaw &&
-        place.offset + frame_size(frame->header.length) > reader->manifest.segments[place.segment].size)
+        place.offset + frame_size(&frame->header) > reader->manifest.segments[place.segment].size)
         frame->flaw = "the frame overruns its segment";
+    if (was_cut_off(&reader->manifest, position, frame))
+        *frame = (struct frame){.flaw = "the frame was cut off"};
     return true;
 }
 
-/* Raises `synced` to the furthest position that a frame from `position` on vouches for. The search covers the
- * segment that it starts in and the next. A later one is skipped if it doesn't open with a frame, as all used
- * ones do. */
+/* Raises `synced` to the furthest position that a frame from `position` on says was synced. The search covers
+ * the segment that it starts in and the next. A later one is skipped if it doesn't open with a frame, as all
+ * used ones do. */
 static bool find_synced(struct redo_reader *reader, uint64_t position, uint64_t *synced,
                         struct failure *failure)
 {
@@ -81,24 +93,39 @@ static bool end_at(struct redo_reader *reader, uint64_t position, const struct f
     return true;
 }
 
+/* A term or a cut is in the manifest before any frame is written under it. */
+static bool suits_manifest(const struct manifest *manifest, const struct frame_header *header)
+{
+    return header->term == manifest_term_of(manifest, header->epoch) && header->cuts <= manifest->cuts;
+}
+
 bool redo_reader_next(struct redo_reader *reader, struct buffer *out, struct failure *failure)
 {
     require(!reader->ended);
     size_t length_before = out->length;
     struct frame_chain chain = reader->chain;
-    struct frame frame;
+    struct frame frame = {0};
     do {
+        unsigned group_format = frame.header.format;
         uint64_t position = chain.position;
         if (!read_at(reader, position, &frame, failure))
             return false;
-        if (!frame_follow(&chain, &frame) || frame.header.type == FRAME_END) {
+        if (!frame_follow(&chain, &frame, group_format) || frame.header.type == FRAME_END) {
             out->length = length_before;
             return end_at(reader, position, &frame, failure);
         }
+        if (!suits_manifest(&reader->manifest, &frame.header))
+            return redo_reader_damaged(reader, position, "the frame's term or cut is not in the manifest",
+                                       failure);
         buffer_append_needed(out, frame.payload);
     } while (frame.header.type == FRAME_PART);
+    if (frame.header.format == 1 && !format_1_translate(out, length_before))
+        return redo_reader_damaged(reader, reader->chain.position, "a record is malformed", failure);
     reader->chain = chain;
-    reader->epoch = MAX(reader->epoch, frame.header.epoch);
+    if (frame.header.epoch > reader->epoch) {
+        reader->epoch = frame.header.epoch;
+        reader->unix_ms = frame.header.unix_ms;
+    }
     return true;
 }
 

@@ -5,12 +5,13 @@
 enum { SMALL_FRAME_BYTES = 32 << 10, WEAR_AHEAD_BYTES = 256 << 10 };
 
 void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struct manifest *manifest,
-                      struct frame_chain head, uint64_t epoch, uint64_t run)
+                      struct frame_chain head, uint64_t epoch, int64_t unix_ms, uint64_t run)
 {
     *writer = (struct redo_writer){.disk = disk,
                                    .manifest = manifest,
                                    .head = head,
                                    .epoch = epoch,
+                                   .unix_ms = unix_ms,
                                    .synced = head.position,
                                    .run = run,
                                    .frame = disk_need_blocks(FRAME_BYTES_MAX)};
@@ -54,16 +55,22 @@ static bool write_frame(struct redo_writer *writer, struct frame_source *source,
         return false;
 
     size_t room = MIN(segment->size - place.offset, FRAME_BYTES_MAX);
-    struct frame_header header = {.epoch = writer->epoch, .synced = writer->synced, .run = writer->run};
+    struct frame_header header = {.epoch = writer->epoch,
+                                  .synced = writer->synced,
+                                  .run = writer->run,
+                                  .term = manifest_term_of(writer->manifest, writer->epoch),
+                                  .unix_ms = writer->unix_ms,
+                                  .cuts = writer->manifest->cuts};
     size_t size = wear_ahead(writer, position, frame_build(writer->frame, room, source, header, chain), room);
     return disk_write(&writer->segment, place.offset, bytes_of(writer->frame, size), failure);
 }
 
-bool redo_writer_append(struct redo_writer *writer, uint64_t epoch, const struct bytes *parts, size_t count,
-                        struct failure *failure)
+bool redo_writer_append(struct redo_writer *writer, uint64_t epoch, int64_t unix_ms,
+                        const struct bytes *parts, size_t count, struct failure *failure)
 {
     require(epoch > writer->epoch && count > 0);
     writer->epoch = epoch;
+    writer->unix_ms = unix_ms;
     for (struct frame_source source = {.parts = parts, .count = count}; source.count;)
         if (!write_frame(writer, &source, &writer->head, failure))
             return false;
@@ -78,7 +85,7 @@ bool redo_writer_sync(struct redo_writer *writer, struct failure *failure)
     return true;
 }
 
-bool redo_writer_vouch(struct redo_writer *writer, struct failure *failure)
+bool redo_writer_mark_synced(struct redo_writer *writer, struct failure *failure)
 {
     require(writer->synced == writer->head.position);
     struct frame_chain chain = writer->head;

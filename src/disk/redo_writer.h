@@ -9,7 +9,8 @@ struct redo_writer {
     struct disk *disk;
     const struct manifest *manifest;
     struct frame_chain head;
-    uint64_t epoch; /* the last one appended */
+    uint64_t epoch;  /* the last one appended */
+    int64_t unix_ms; /* when that was closed */
     uint64_t synced;
     uint64_t run;
     struct disk_file segment; /* the one last written */
@@ -20,12 +21,12 @@ struct redo_writer {
 };
 
 void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struct manifest *manifest,
-                      struct frame_chain head, uint64_t epoch, uint64_t run);
+                      struct frame_chain head, uint64_t epoch, int64_t unix_ms, uint64_t run);
 /* The epoch's records are the parts, end to end. The caller has made sure of the room. */
-bool redo_writer_append(struct redo_writer *writer, uint64_t epoch, const struct bytes *parts, size_t count,
-                        struct failure *failure);
+bool redo_writer_append(struct redo_writer *writer, uint64_t epoch, int64_t unix_ms,
+                        const struct bytes *parts, size_t count, struct failure *failure);
 bool redo_writer_sync(struct redo_writer *writer, struct failure *failure);
-/* Leaves a frame at the head that vouches for the last epoch, so that damage to that one can't pass for a
- * torn tail. It takes no room: the next epoch overwrites it. */
-bool redo_writer_vouch(struct redo_writer *writer, struct failure *failure);
+/* Leaves a *sync marker* at the head: a frame that says that the last epoch is synced, so that damage to that
+ * one can't pass for a torn tail. It takes no room: the next epoch overwrites it. */
+bool redo_writer_mark_synced(struct redo_writer *writer, struct failure *failure);
 void redo_writer_close(struct redo_writer *writer);

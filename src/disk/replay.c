@@ -45,7 +45,7 @@ static bool read_checkpoint(struct replay *replay, struct buffer *out, struct fa
 {
     size_t length = out->length;
     uint64_t position = replay->checkpoint.chain.position;
-    if (!stream_read(&replay->checkpoint, out, failure))
+    if (!stream_read_records(&replay->checkpoint, out, failure))
         return false;
     replay->bytes_done += replay->checkpoint.chain.position - position;
     return is_sound_from(replay, out, length) ||

@@ -1,5 +1,6 @@
 #include "disk/storage.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static bool start_if_empty(struct storage *storage, struct failure *failure)
     if (!manifest_find_data(storage->disk, &found, failure))
         return false;
     struct manifest empty = {.next_file = 1, .start.stream = random_next(&storage->random)};
+    empty.disk_id = manifest_new_disk_id(&storage->random);
     return found || manifest_store(storage->disk, &empty, &storage->catalog, failure);
 }
 
@@ -40,7 +42,7 @@ struct storage *storage_open(struct disk *disk, uint64_t redo_bytes_max, uint64_
     storage->manifest = storage->found.manifest;
     catalog_copy(&storage->catalog, &storage->found.checkpoint_catalog);
     redo_writer_init(&storage->redo, disk, &storage->manifest, storage->found.head, storage->found.epoch,
-                     random_next(&storage->random));
+                     storage->found.unix_ms, random_next(&storage->random));
     return storage;
 }
 
@@ -64,12 +66,34 @@ static bool secure_segment(struct storage *storage, const struct manifest_segmen
     return synced;
 }
 
+/* An older batond would take newer frames for a torn tail, and drop them. So the manifest, which it refuses,
+ * must be durable before the first of them is written. The other files stay as they are. */
+static bool upgrade(struct storage *storage, struct failure *failure)
+{
+    struct failure cause;
+    const char *path = storage->disk->path;
+    storage->manifest.disk_id = manifest_new_disk_id(&storage->random);
+    enum storage_outcome outcome =
+        outcome_of(storage, manifest_store(storage->disk, &storage->manifest, &storage->catalog, &cause));
+    if (outcome != STORAGE_DONE)
+        return failure_set(
+            failure, "can't upgrade DataDir %s from file format %u to %d: %s%s", path, storage->found.format,
+            FRAME_FORMAT, cause.message,
+            outcome == STORAGE_FULL ? "; its data is unchanged, so free some space and start again" : "");
+    log_notice(
+        "upgraded DataDir %s from file format %u to %d; older versions of batond can't open it any more",
+        path, storage->found.format, FRAME_FORMAT);
+    return true;
+}
+
 /* A process that was killed leaves writes and renames that can be read, though a power cut would still undo
  * them. */
 bool storage_resume(struct storage *storage, struct failure *failure)
 {
     const struct manifest *manifest = &storage->manifest;
     if (!disk_sync_names(storage->disk, failure) || !manifest_sweep(storage->disk, manifest, failure))
+        return false;
+    if (storage->found.format < FRAME_FORMAT && !upgrade(storage, failure))
         return false;
     for (size_t i = manifest_locate(manifest, manifest->synced).segment; i < manifest->segment_count; i++)
         if (!secure_segment(storage, &manifest->segments[i], failure))
@@ -128,6 +152,7 @@ static bool publish(struct storage *storage, struct manifest *next, const struct
 {
     require(storage->redo.synced == storage->redo.head.position);
     next->epoch = storage->redo.epoch;
+    next->unix_ms = storage->redo.unix_ms;
     next->synced = storage->redo.synced;
     if (!disk_sync_names(storage->disk, failure) || !manifest_store(storage->disk, next, catalog, failure))
         return false;

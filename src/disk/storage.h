@@ -50,7 +50,8 @@ struct storage_space {
 struct storage *storage_open(struct disk *disk, uint64_t redo_bytes_max, uint64_t seed,
                              struct failure *failure);
 struct replay *storage_replay(struct storage *storage, struct failure *failure);
-/* Makes what was replayed durable, and clears away what a crash left. It needs no space. */
+/* Makes what was replayed durable, clears away what a crash left, and upgrades a directory of an older
+ * format. Only the upgrade needs space: that of one manifest. */
 bool storage_resume(struct storage *storage, struct failure *failure);
 void storage_close(struct storage *storage);
 

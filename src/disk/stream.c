@@ -1,5 +1,7 @@
 #include "disk/stream.h"
 
+#include "disk/format_1.h"
+
 #include <stdlib.h>
 
 enum { WRITTEN_FRAME_BYTES_MAX = 256 << 10 };
@@ -78,17 +80,27 @@ bool stream_read(struct stream_reader *reader, struct buffer *out, struct failur
         uint64_t offset = reader->chain.position;
         if (!frame_read(&reader->frames, &reader->file, offset, &frame, failure))
             return false;
-        if (!frame_follow(&reader->chain, &frame))
+        if (!frame_follow(&reader->chain, &frame, inside_group ? reader->format : 0))
             return disk_damaged(&reader->file, offset, frame.flaw, failure);
         if (frame.header.type == FRAME_END) {
             reader->ended = true;
             return inside_group ? disk_damaged(&reader->file, offset, "it ends inside a group", failure)
                                 : check_nothing_follows(reader, failure);
         }
+        reader->format = frame.header.format;
         buffer_append_needed(out, frame.payload);
         if (frame.header.type == FRAME_LAST)
             return true;
     }
+}
+
+bool stream_read_records(struct stream_reader *reader, struct buffer *out, struct failure *failure)
+{
+    size_t length = out->length;
+    uint64_t offset = reader->chain.position;
+    return stream_read(reader, out, failure) &&
+           (reader->format != 1 || format_1_translate(out, length) ||
+            disk_damaged(&reader->file, offset, "a record is malformed", failure));
 }
 
 void stream_reader_close(struct stream_reader *reader)

@@ -22,6 +22,7 @@ struct stream_reader {
     struct disk_file file;
     struct frame_reader frames;
     struct frame_chain chain;
+    unsigned format; /* of the group last read */
     bool ended;
 };
 
@@ -30,4 +31,6 @@ bool stream_open(struct stream_reader *reader, struct disk *disk, const char *na
                  struct failure *failure);
 /* Appends the next group to `out`, or sets `ended`. Any flaw is damage. */
 bool stream_read(struct stream_reader *reader, struct buffer *out, struct failure *failure);
+/* The same for a group of records, which come out in the present format. */
+bool stream_read_records(struct stream_reader *reader, struct buffer *out, struct failure *failure);
 void stream_reader_close(struct stream_reader *reader);

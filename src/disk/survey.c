@@ -20,7 +20,7 @@ static bool read_to_the_end(struct survey *survey, struct redo_reader *reader, s
 bool survey_take(struct survey *survey, struct disk *disk, struct failure *failure)
 {
     *survey = (struct survey){0};
-    if (!manifest_load(disk, &survey->manifest, &survey->checkpoint_catalog, failure))
+    if (!manifest_load(disk, &survey->manifest, &survey->checkpoint_catalog, &survey->format, failure))
         return false;
     catalog_copy(&survey->catalog, &survey->checkpoint_catalog);
 
@@ -29,6 +29,7 @@ bool survey_take(struct survey *survey, struct disk *disk, struct failure *failu
                  read_to_the_end(survey, &reader, failure);
     survey->head = reader.chain;
     survey->epoch = reader.epoch;
+    survey->unix_ms = reader.unix_ms;
     survey->torn = reader.torn;
     redo_reader_close(&reader);
     return sound;

@@ -6,10 +6,12 @@
 
 struct survey {
     struct manifest manifest;
+    unsigned format; /* of the manifest */
     struct catalog checkpoint_catalog;
     struct catalog catalog;  /* at the end of redo */
     struct frame_chain head; /* after the last whole epoch */
     uint64_t epoch;
+    int64_t unix_ms; /* when it was closed */
     bool torn;
 };
 

@@ -75,7 +75,8 @@ static bool is_valid(const struct change *change)
 {
     if (change->type == CHANGE_PUT)
         return field_pack_is_valid(change->value);
-    return change->type == CHANGE_PUT_PART || change->type == CHANGE_DELETE_PART;
+    return change->number == 0 && (change->type == CHANGE_PUT_PART ||
+                                   (change->type == CHANGE_DELETE_PART && change->value.length == 0));
 }
 
 /* No query thread looks into a large hash, so its fields are freed at once. */

@@ -64,7 +64,7 @@ static inline void write_file(const struct disk *disk, const char *name, struct 
 static inline void append_frame(struct buffer *out, const uint8_t *recipe, struct bytes payload,
                                 struct frame_chain *chain)
 {
-    size_t size = frame_size(payload.length);
+    size_t size = frame_size(&(struct frame_header){.length = (uint32_t)payload.length});
     buffer_need(out, size);
     uint8_t *frame = memset(out->data + out->length, 0, size);
     struct frame_header header = {.magic = FRAME_MAGIC,
@@ -81,7 +81,7 @@ static inline void append_frame(struct buffer *out, const uint8_t *recipe, struc
     uint8_t *spoilt = &frame[recipe[1] % sizeof header];
     *spoilt ^= recipe[0] & SPOIL_AFTER_SEALING ? 0 : recipe[2];
     memcpy(&header, frame, sizeof header);
-    if (frame_size(header.length) <= size)
+    if (frame_size(&header) <= size)
         chain->previous = frame_seal(frame);
     *spoilt ^= recipe[0] & SPOIL_AFTER_SEALING ? recipe[2] : 0;
     chain->position += size;

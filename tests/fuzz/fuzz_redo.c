@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct buffer redo = frames_from(bytes_of(data, size), FUZZ_STREAM);
     buffer_append_needed(&redo, bytes_of(UNUSED_REDO, REDO_BYTES));
 
-    struct manifest manifest = {.next_file = 1, .start.stream = FUZZ_STREAM, .segment_count = SEGMENT_COUNT};
+    struct manifest manifest = {
+        .next_file = 1, .disk_id = 1, .start.stream = FUZZ_STREAM, .segment_count = SEGMENT_COUNT};
     for (size_t i = 0; i < SEGMENT_COUNT; i++) {
         manifest.segments[i] = (struct manifest_segment){.file = manifest.next_file++, .size = SEGMENT_BYTES};
         write_file(disk, manifest_segment_name(manifest.segments[i].file).text,

@@ -9,7 +9,7 @@ from harness import batond, wait_until
 from resp_client import RespClient
 
 BLOCK = 4096
-FRAME = struct.Struct("<6sHQII5Q")
+FRAME = struct.Struct("<6sHQII9Q")
 END = 3
 KEYS = [b"key%d" % number for number in range(6)]
 
@@ -80,9 +80,9 @@ def test_verify_fails_where_there_is_no_data(tmp_path):
 
 def test_a_torn_tail_is_dropped_and_the_log_goes_on_from_there(start_node, data_dir):
     redo = only(data_dir, "redo-*")
-    (last_epoch, _), (vouching, kind) = frames_of(redo)[-2:]
+    (last_epoch, _), (marker, kind) = frames_of(redo)[-2:]
     assert kind == END
-    overwrite(redo, last_epoch + BLOCK, bytes(vouching - last_epoch))
+    overwrite(redo, last_epoch + BLOCK, bytes(marker - last_epoch))
     assert "torn tail" in batond("--data-dir", data_dir, "--verify").stdout
 
     node = start_node(Durability="commit", DataDir=data_dir)
@@ -100,18 +100,18 @@ def test_a_torn_tail_is_dropped_and_the_log_goes_on_from_there(start_node, data_
 def test_damage_stops_the_start_and_names_the_file_and_offset(data_dir, pattern, frame, spoilt_bytes):
     path = only(data_dir, pattern)
     offset, _ = frames_of(path)[frame]
-    overwrite(path, offset + (80 if len(spoilt_bytes) == 1 else 0), spoilt_bytes)
+    overwrite(path, offset + (100 if len(spoilt_bytes) == 1 else 0), spoilt_bytes)
     assert_refused(data_dir, f"{path}: damaged at offset {offset}:")
 
 
-def test_the_last_epoch_before_a_crash_is_vouched_for_after_the_restart(start_node, data_dir):
+def test_the_last_epoch_before_a_crash_gets_its_sync_marker_after_the_restart(start_node, data_dir):
     redo = only(data_dir, "redo-*")
-    (last_epoch, _), (vouching, _) = frames_of(redo)[-2:]
-    overwrite(redo, vouching, bytes(BLOCK))
+    (last_epoch, _), (marker, _) = frames_of(redo)[-2:]
+    overwrite(redo, marker, bytes(BLOCK))
     node = start_node(Durability="commit", DataDir=data_dir)
-    wait_until(lambda: frames_of(redo)[-1] == (vouching, END), "the vouching frame")
+    wait_until(lambda: frames_of(redo)[-1] == (marker, END), "the sync marker")
     node.kill()
-    overwrite(redo, last_epoch + 80, b"\xff")
+    overwrite(redo, last_epoch + 100, b"\xff")
     assert_refused(data_dir, f"damaged at offset {last_epoch}")
 
 
@@ -125,8 +125,8 @@ def test_a_file_that_is_cut_short_or_missing_stops_the_start(data_dir, pattern):
 
 
 def test_a_newer_format_is_refused(data_dir):
-    overwrite(data_dir / "manifest", 6, struct.pack("<H", 2))
-    assert_refused(data_dir, "format version at offset 6 is 2, which is newer")
+    overwrite(data_dir / "manifest", 6, struct.pack("<H", 3))
+    assert_refused(data_dir, "format version at offset 6 is 3, which is newer")
 
 
 def test_a_second_node_is_locked_out_until_the_first_is_gone(start_node):

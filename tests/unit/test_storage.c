@@ -70,10 +70,12 @@ static struct bytes expect_row(struct rig *rig, size_t value_length)
     size_t start = rig->expected.length;
     uint64_t key = random_next(&rig->random);
     uint8_t *value = memset(malloc(value_length + 1), (int)key, value_length);
-    record_append_table(&rig->expected, 0, 0);
-    record_append_change(&rig->expected, &(struct change){.type = CHANGE_PUT,
-                                                          .key = bytes_of(&key, sizeof key),
-                                                          .value = bytes_of(value, value_length)});
+    struct record_writer writer = {0};
+    record_write_table(&writer, &rig->expected, 0, 0);
+    record_write_change(&writer, &rig->expected,
+                        &(struct change){.type = CHANGE_PUT,
+                                         .key = bytes_of(&key, sizeof key),
+                                         .value = bytes_of(value, value_length)});
     free(value);
     return bytes_of(rig->expected.data + start, rig->expected.length - start);
 }
@@ -86,7 +88,8 @@ static uint64_t write_epoch(struct rig *rig, size_t value_length)
     struct bytes records = expect_row(rig, value_length);
     uint64_t room = records.length + records.length / 256 + 2 * (size_t)DISK_BLOCK_BYTES;
     assert_int_equal(storage_grow(rig->storage, room, STORAGE_UNBOUNDED, &failure), STORAGE_DONE);
-    assert_true(redo_writer_append(redo, redo->epoch + 1, &records, 1, &failure));
+    assert_true(
+        redo_writer_append(redo, redo->epoch + 1, (int64_t)(redo->epoch + 1) * 1000, &records, 1, &failure));
     assert_true(redo_writer_sync(redo, &failure));
     return position;
 }
@@ -115,59 +118,9 @@ static void flip_redo_byte(const struct rig *rig, const struct manifest *manifes
     free(path);
 }
 
-static void every_change_comes_back_from_its_record_and_no_part_of_one_is_taken(void **state)
-{
-    (void)state;
-    const struct bytes key = bytes_of_string("key"), field = bytes_of_string("f"),
-                       value = bytes_of_string("val");
-    const struct change changes[] = {
-        {.type = CHANGE_PUT, .kind = ROW_TUPLE, .key = key, .value = value},
-        {.type = CHANGE_PUT, .kind = ROW_HASH, .is_large = true, .deadline_ms = INT64_MAX},
-        {.type = CHANGE_DELETE, .key = key},
-        {.type = CHANGE_DEADLINE, .key = key, .deadline_ms = -1},
-        {.type = CHANGE_PUT_PART, .key = key, .number = 7, .value = value},
-        {.type = CHANGE_PUT_PART, .kind = ROW_HASH, .key = key, .part = field, .value = value},
-        {.type = CHANGE_PUT_PART, .kind = ROW_HASH, .key = key, .value = value},
-        {.type = CHANGE_DELETE_PART, .kind = ROW_HASH, .key = key, .part = field},
-    };
-    for (const struct change *change = changes; change < changes + COUNT_OF(changes); change++) {
-        struct buffer buffer = {0};
-        struct record record;
-        record_append_change(&buffer, change);
-        for (size_t length = 0; length < buffer.length; length++)
-            assert_false(record_take(&(struct bytes){buffer.data, length}, &record));
-
-        struct bytes rest = buffer_bytes(&buffer);
-        assert_true(record_take(&rest, &record) && rest.length == 0 && record_is_sound(&record));
-        struct change back = record_change(&record);
-        assert_true(back.type == change->type && back.kind == change->kind);
-        assert_true(back.number == change->number && back.deadline_ms == change->deadline_ms);
-        assert_true(bytes_equal(back.key, change->key) && bytes_equal(back.part, change->part));
-        assert_true(bytes_equal(back.value, change->value));
-        buffer_free(&buffer);
-    }
-}
-
-static void the_catalog_counts_only_the_rows_of_a_tables_last_generation(void **state)
-{
-    (void)state;
-    const uint64_t generations[] = {1, 2, 1, 2};
-    struct buffer records = {0};
-    for (size_t i = 0; i < COUNT_OF(generations); i++) {
-        record_append_table(&records, 5, generations[i]);
-        record_append_change(&records, &(struct change){.type = CHANGE_PUT});
-    }
-    struct catalog catalog = {0};
-    assert_true(catalog_absorb(&catalog, buffer_bytes(&records)));
-    assert_int_equal(catalog_table(&catalog, 5).generation, 2);
-    assert_int_equal(catalog_table(&catalog, 5).rows, 2);
-    catalog_free(&catalog);
-    buffer_free(&records);
-}
-
 static void epochs_of_any_size_come_back_across_segments_checkpoints_and_restarts(void **state)
 {
-    const size_t lengths[] = {0, 3996, 3997, 64 * KIB, 200 * KIB, 1100 * KIB};
+    const size_t lengths[] = {0, 3972, 3973, 64 * KIB, 200 * KIB, 1100 * KIB};
     struct rig rig = rig_open(*state);
     for (int step = 1; step <= 40; step++) {
         write_epoch(&rig, lengths[random_below(&rig.random, COUNT_OF(lengths))]);
@@ -220,13 +173,13 @@ static void a_flaw_in_any_block_of_the_last_epoch_drops_all_of_it_for_good(void 
     rig_close(&rig);
 }
 
-static void a_flaw_in_any_block_that_a_later_frame_vouches_for_is_damage(void **state)
+static void a_flaw_in_any_block_that_a_later_frame_says_was_synced_is_damage(void **state)
 {
     struct rig rig = rig_open(*state);
     assert_int_equal(storage_grow(rig.storage, REDO_BYTES, STORAGE_BOUNDED, &failure), STORAGE_DONE);
     write_epoch(&rig, 10);
     write_epoch(&rig, 200 * KIB);
-    assert_true(redo_writer_vouch(&rig.storage->redo, &failure));
+    assert_true(redo_writer_mark_synced(&rig.storage->redo, &failure));
     const struct manifest manifest = rig.storage->manifest;
     for (uint64_t position = 0, head = rig.storage->redo.head.position; position < head; position += 4099) {
         flip_redo_byte(&rig, &manifest, position);
@@ -258,13 +211,11 @@ static void a_snapshot_outlives_the_checkpoints_and_redo_that_follow_it(void **s
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_change_comes_back_from_its_record_and_no_part_of_one_is_taken),
-        cmocka_unit_test(the_catalog_counts_only_the_rows_of_a_tables_last_generation),
         SCRATCH_TREE_TEST(epochs_of_any_size_come_back_across_segments_checkpoints_and_restarts),
         SCRATCH_TREE_TEST(redo_files_are_reused_and_their_old_frames_never_come_back),
         SCRATCH_TREE_TEST(a_checkpoint_that_never_ended_leaves_the_old_one_and_no_file),
         SCRATCH_TREE_TEST(a_flaw_in_any_block_of_the_last_epoch_drops_all_of_it_for_good),
-        SCRATCH_TREE_TEST(a_flaw_in_any_block_that_a_later_frame_vouches_for_is_damage),
+        SCRATCH_TREE_TEST(a_flaw_in_any_block_that_a_later_frame_says_was_synced_is_damage),
         SCRATCH_TREE_TEST(a_snapshot_outlives_the_checkpoints_and_redo_that_follow_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

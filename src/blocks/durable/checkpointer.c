@@ -107,7 +107,7 @@ static void begin(struct durable *durable)
 static void begin_copying(struct durable *durable)
 {
     struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_WRITE);
-    record_append_dictionary(&job->bytes, buffer_bytes(&durable->dictionary));
+    record_write_dictionary(&job->bytes, buffer_bytes(&durable->dictionary));
     durable_submit(durable, job);
     durable->checkpointer.jobs_out++;
     durable->checkpointer.state = CHECKPOINT_COPYING;

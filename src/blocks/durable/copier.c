@@ -12,6 +12,7 @@ enum { SLICE_STEPS = 16, MILLION = 1000000 };
 struct copy {
     struct copy_cursor *cursor;
     struct buffer *records;
+    struct record_writer writer;
     struct bytes map_key;
 };
 
@@ -45,9 +46,9 @@ static bool copy_row(void *context, struct row *row)
 {
     struct copy *copy = context;
     struct change put = change_of_row(row);
-    record_append_change(copy->records, &put);
+    record_write_change(&copy->writer, copy->records, &put);
     if (unlikely(row->is_large))
-        record_append_change(&copy->cursor->maps, &put);
+        record_append(&copy->cursor->maps, &(struct record){.type = RECORD_KEY, .key = put.key});
     return false;
 }
 
@@ -55,7 +56,7 @@ static void copy_part(void *context, struct change *part)
 {
     struct copy *copy = context;
     part->key = copy->map_key;
-    record_append_change(copy->records, part);
+    record_write_change(&copy->writer, copy->records, part);
 }
 
 /* The map is looked up anew each time. If it has gone or been replaced since, redo holds that. */
@@ -125,8 +126,8 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
     struct copy copy = {.cursor = cursor, .records = records};
     size_t length_limit = records->length + SLICE_BYTES;
     if (fragment)
-        record_append_table(records, fragment->table,
-                            fragment == &partition->kv ? partition->generations[0] : 0);
+        record_write_table(&copy.writer, records, fragment->table,
+                           fragment == &partition->kv ? partition->generations[0] : 0);
     for (int step = 0; fragment && step < SLICE_STEPS && records->length < length_limit; step++) {
         if (cursor->maps.length)
             copy_fields(&copy, fragment);

@@ -199,7 +199,7 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
 
     struct redo_part *part = memory_need(sizeof *part);
     part->claimed_bytes = bytes;
-    record_append_dictionary(&part->records, dictionary);
+    record_write_dictionary(&part->records, dictionary);
     *epoch = epochs_hurry(durable);
     epochs_add_part(durable, *epoch, part);
     buffer_clear(&durable->dictionary);

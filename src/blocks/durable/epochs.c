@@ -120,6 +120,7 @@ static void close_epoch(struct durable *durable)
     struct epochs *epochs = &durable->epochs;
     uint64_t closed = epochs->open++;
     epochs->close_at_ns = CLOCK_NEVER;
+    epochs->job->unix_ms = worker_unix_ms(durable->main->worker);
     atomic_store(&durable->pipeline->epoch, epochs->open);
     epochs->awaited_seals =
         durable_broadcast(durable, BLOCK_LDM, (struct durable_signal){.kind = SIGNAL_SEAL, .epoch = closed});

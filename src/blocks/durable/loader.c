@@ -62,17 +62,16 @@ static void apply_batch(struct load *load)
     load->count = 0;
 }
 
-static bool add_change(struct load *load, const struct record *record)
+static bool add_change(struct load *load)
 {
     const struct pipeline *pipeline = load->pipeline;
     struct pending_change *pending = &load->batch[load->count];
-    pending->change = record_change(record);
     size_t partition_key_length = 0;
     if (load->table->typed && !table_fragment_accepts(load->table, &pending->change, &partition_key_length))
         return false;
-    pending->hash = load->table->typed
-                        ? key_hash_partitioned(&pipeline->store.hasher, record->key, partition_key_length)
-                        : key_hash_tagged(&pipeline->store.hasher, record->key);
+    pending->hash = load->table->typed ? key_hash_partitioned(&pipeline->store.hasher, pending->change.key,
+                                                              partition_key_length)
+                                       : key_hash_tagged(&pipeline->store.hasher, pending->change.key);
     if (pipeline_owner(pipeline, pending->hash) != load->ldm)
         return true;
     if (!load->table->typed && !types_accept(&pending->change))
@@ -85,10 +84,10 @@ static bool add_change(struct load *load, const struct record *record)
     return true;
 }
 
-static void enter_table(struct load *load, const struct catalog *catalog, const struct record *record)
+static void enter_table(struct load *load, const struct catalog *catalog, const struct record_reader *reader)
 {
-    uint32_t table = record_table_id(record);
-    bool is_current = record->number == catalog_table(catalog, table).generation;
+    uint32_t table = reader->table;
+    bool is_current = reader->generation == catalog_table(catalog, table).generation;
     load->table = is_current ? partition_fragment(load->own, table) : NULL;
 }
 
@@ -100,12 +99,14 @@ HOT_LOOP bool loader_load(const struct pipeline *pipeline, const struct block *l
         require(i < pipeline->store.partition_count);
         load.own = pipeline->shape->owners[i] == ldm ? pipeline->store.partitions[i] : NULL;
     }
+    struct record_reader reader = {0};
     for (struct record record; record_take(&records, &record);) {
         /* A record's place is known only from the one before, so the CPU doesn't look ahead by itself. */
         __builtin_prefetch(records.data + MIN(records.length, PREFETCH_BYTES));
+        bool is_change = record_read(&reader, &record, &load.batch[load.count].change);
         if (record.type == RECORD_TABLE)
-            enter_table(&load, catalog, &record);
-        else if (record.type != RECORD_DICTIONARY && load.table && !add_change(&load, &record))
+            enter_table(&load, catalog, &reader);
+        else if (is_change && load.table && !add_change(&load))
             return false;
     }
     apply_batch(&load);

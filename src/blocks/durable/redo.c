@@ -8,7 +8,6 @@
 
 #define GRANT_BYTES_MAX (64 * KIB)
 #define REPORT_BYTES_MAX MIB
-#define NO_TABLE UINT32_MAX
 
 enum { CHANGE_OVERHEAD_BYTES_MAX = RECORD_TABLE_BYTES_MAX + RECORD_OVERHEAD_BYTES_MAX };
 
@@ -48,7 +47,6 @@ static struct redo_epoch *enter(struct redo *redo, uint64_t number)
         return epoch;
     epoch->part = memory_need(sizeof *epoch->part);
     buffer_need(&epoch->part->records, redo->length_hint);
-    epoch->table = NO_TABLE;
     epoch->report_at = report_step(redo);
     tell_main(redo, (struct durable_signal){.kind = SIGNAL_REDO_WAITING, .epoch = number});
     return epoch;
@@ -86,11 +84,7 @@ int redo_check(struct redo *redo, size_t bytes, size_t change_count, bool only_f
 static struct redo_epoch *enter_table(struct redo *redo, uint64_t number, uint32_t table, uint32_t generation)
 {
     struct redo_epoch *epoch = enter(redo, number);
-    if (unlikely(epoch->table != table || epoch->generation != generation)) {
-        record_append_table(&epoch->part->records, table, generation);
-        epoch->table = table;
-        epoch->generation = generation;
-    }
+    record_write_table(&epoch->writer, &epoch->part->records, table, generation);
     return epoch;
 }
 
@@ -99,7 +93,7 @@ void redo_log(struct redo *redo, uint64_t number, const struct partition *partit
 {
     uint32_t generation = table == partition->kv.table ? partition->generations[0] : 0;
     struct redo_epoch *epoch = enter_table(redo, number, table, generation);
-    record_append_change(&epoch->part->records, change);
+    record_write_change(&epoch->writer, &epoch->part->records, change);
     if (unlikely(epoch->part->records.length >= epoch->report_at)) {
         epoch->report_at = epoch->part->records.length + report_step(redo);
         tell_main(redo,

@@ -7,12 +7,11 @@
 
 #include "blocks/io/io_job.h"
 #include "blocks/io/room.h"
-#include "store/change.h"
+#include "disk/record.h"
 
 struct redo_epoch {
     struct redo_part *part; /* NULL until something happens in it */
-    uint32_t table;         /* what the last RECORD_TABLE said */
-    uint32_t generation;
+    struct record_writer writer;
     size_t unpromised_bytes; /* claimed, and not yet given to a change */
     size_t report_at;        /* the length at which main is told again */
     unsigned pins;

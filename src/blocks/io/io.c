@@ -31,10 +31,10 @@ static void write_epoch(struct io *io, struct io_job *job)
                   claimed_bytes);
 
     const struct bytes *parts = (const void *)io->parts.data;
-    stop_unless(
-        redo_writer_append(redo, job->epoch, parts, io->parts.length / sizeof *parts, &job->failure) &&
-            redo_writer_sync(redo, &job->failure),
-        job);
+    stop_unless(redo_writer_append(redo, job->epoch, job->unix_ms, parts, io->parts.length / sizeof *parts,
+                                   &job->failure) &&
+                    redo_writer_sync(redo, &job->failure),
+                job);
     room_publish(io->room);
     room_release(io->room, claimed_bytes);
 }
@@ -123,7 +123,7 @@ static bool run(struct io *io, struct io_job *job)
         write_epoch(io, job);
         return true;
     case IO_VOUCH:
-        stop_unless(redo_writer_vouch(&io->room->storage->redo, &job->failure), job);
+        stop_unless(redo_writer_mark_synced(&io->room->storage->redo, &job->failure), job);
         return true;
     case IO_ASSESS:
         room_assess(io->room, 0);

@@ -8,8 +8,8 @@
 #include "disk/storage.h"
 
 enum io_task {
-    IO_WRITE_EPOCH,       /* `epoch`, `parts` */
-    IO_VOUCH,             /* see redo_writer_vouch() */
+    IO_WRITE_EPOCH,       /* `epoch`, `unix_ms`, `parts` */
+    IO_VOUCH,             /* see redo_writer_mark_synced() */
     IO_ASSESS,            /* see room_assess() */
     IO_OPEN,              /* gives `survey` */
     IO_REPLAY,            /* gives `bytes`, `progress`, `is_last` */
@@ -35,6 +35,7 @@ struct io_job {
     LIST_ENTRY(io_job) in_all;     /* main's alone */
 
     uint64_t epoch;
+    int64_t unix_ms; /* when it was closed */
     struct redo_parts parts;
     struct buffer bytes;
     const struct survey *survey;
