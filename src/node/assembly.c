@@ -8,6 +8,7 @@
 #include "blocks/main/main_block.h"
 #include "blocks/recv/recv.h"
 #include "blocks/send/send.h"
+#include "blocks/tc/scans.h"
 #include "node/shape.h"
 
 /* All that can be waiting, so that io finds an epoch behind any other jobs. */
@@ -91,8 +92,7 @@ const struct failure *assembly_start_failure(const struct pipeline *pipeline)
 
 bool assembly_has_open_work(const struct pipeline *pipeline)
 {
-    return atomic_load(&pipeline->admission.open_transactions) ||
-           atomic_load(&pipeline->admission.open_scans);
+    return atomic_load(&pipeline->admission.open_transactions) > 0;
 }
 
 void assembly_set_admission(struct pipeline *pipeline, enum admission_level admission)
@@ -154,6 +154,7 @@ struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *sh
     for (struct connection *connection; (connection = TAILQ_FIRST(&connections));) {
         TAILQ_REMOVE(&connections, connection, reading.in_all);
         listener_assign(pipeline, connection);
+        scans_adopt(connection);
         send_adopt(connection->send, connection);
         recv_adopt(connection->recv, connection);
     }

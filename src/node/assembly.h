@@ -12,7 +12,7 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
 void assembly_destroy(struct pipeline *pipeline);
 
 /* Runs the workers on the calling thread, with nothing admitted, until no signal is left. True if no
- * transaction, scan or plan is left either, so that the shape can be replaced. The caller sets the admission
+ * transaction or plan is left either, so that the shape can be replaced. The caller sets the admission
  * again. */
 bool assembly_settle(struct pipeline *pipeline);
 
@@ -23,7 +23,8 @@ bool assembly_has_open_work(const struct pipeline *pipeline);
 void assembly_set_admission(struct pipeline *pipeline, enum admission_level admission);
 
 /* After a settling that returned true: builds the blocks on the shape's workers, and hands them the
- * partitions and connections. Returns the old shape, for shape_destroy() once its threads have ended. */
+ * partitions, connections and scans. Returns the old shape, for shape_destroy() once its threads have ended.
+ */
 struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *shape);
 
 /* Ends every connection as if its client had gone, and settles until no transaction is left. */

@@ -65,9 +65,8 @@ static int switch_to(struct node *node, struct shape *shape, uint64_t *pause_ns,
 
     uint64_t held_ns = clock_monotonic_ns();
     if (!bring_to_rest(node)) {
-        failure_set(failure, "%u transactions and %u scans stayed open for 200 ms; end them, and try again",
-                    atomic_load(&pipeline->admission.open_transactions),
-                    atomic_load(&pipeline->admission.open_scans));
+        failure_set(failure, "%u transactions stayed open for 200 ms; end them, and try again",
+                    atomic_load(&pipeline->admission.open_transactions));
         assembly_set_admission(pipeline, ADMIT_ALL);
         threads_end(threads);
         return BATON_BUSY;

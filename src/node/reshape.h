@@ -1,6 +1,6 @@
 /* A live reshape. For the supervisor.
  *
- * The new threads start first, and wait. The node holds back new transactions and scans until the open ones
+ * The new threads start first, and wait. The node holds back new transactions until the open ones
  * have ended. Then the old threads stand still, the supervisor runs their last signals, the blocks are built
  * anew on the new workers, and those go on. Rows and connections only change owner, so the pause doesn't
  * depend on their size. */

@@ -11,6 +11,7 @@
 #include "net/network.h"
 #include "runtime/block.h"
 #include "signals/burst.h"
+#include "signals/scan_table.h"
 
 enum reading_state {
     READING_IDLE,          /* waits for bytes */
@@ -56,8 +57,7 @@ struct connection_routing {
     bool has_used_reader;
     struct key_classes direct_keys, reader_keys;
     LIST_HEAD(, transaction) transactions;
-    LIST_HEAD(, scan) scans;
-    uint32_t scan_count, last_scan_number;
+    struct scan_table scans;
 };
 
 struct connection_querying {

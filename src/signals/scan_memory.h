@@ -2,6 +2,9 @@
  * can't keep other requests out. Any thread. */
 #pragma once
 
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "signals/pipeline.h"
 
 static inline bool scan_memory_take(struct pipeline *pipeline, size_t bytes)
@@ -24,4 +27,21 @@ static inline void scan_memory_give(struct pipeline *pipeline, size_t bytes)
 {
     quota_give(&pipeline->buffers.input, bytes);
     atomic_fetch_sub(&pipeline->buffers.scan_bytes, bytes);
+}
+
+/* NULL if there is no room. */
+static inline void *scan_memory_allocate(struct pipeline *pipeline, size_t bytes)
+{
+    if (!scan_memory_take(pipeline, bytes))
+        return NULL;
+    void *memory = memory_try(bytes);
+    if (!memory)
+        scan_memory_give(pipeline, bytes);
+    return memory;
+}
+
+static inline void scan_memory_free(struct pipeline *pipeline, void *memory, size_t bytes)
+{
+    scan_memory_give(pipeline, bytes);
+    free(memory);
 }

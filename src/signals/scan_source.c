@@ -31,6 +31,28 @@ struct bytes scan_source_take_all(struct scan_source *source)
     return bytes_of(source->rows.data + source->taken_length, source->rows.length - source->taken_length);
 }
 
+struct scan_place scan_source_place(const struct scan_source *source)
+{
+    const struct scan_progress *progress = &source->progress;
+    if (!scan_source_has_row(source))
+        return (struct scan_place){progress->index_id, buffer_bytes(&progress->last_row),
+                                   progress->starts_at_last_row};
+    /* A lone ordered source is asked for no more rows than are taken at once. */
+    require(source->is_for_merge);
+    return (struct scan_place){progress->index_id, scan_source_sort_values(source), true};
+}
+
+bool scan_source_start_at(struct scan_source *source, struct pipeline *pipeline, struct scan_place place)
+{
+    struct scan_progress *progress = &source->progress;
+    *progress = (struct scan_progress){.index_id = place.index_id, .starts_at_last_row = place.is_at_row};
+    buffer_append(&progress->last_row, place.sort_values);
+    if (progress->last_row.failed || !scan_memory_take(pipeline, progress->last_row.capacity))
+        return false;
+    source->charged_bytes = progress->last_row.capacity;
+    return true;
+}
+
 void scan_source_empty(struct scan_source *source, struct pipeline *pipeline)
 {
     buffer_free(&source->rows);

@@ -13,8 +13,8 @@ enum { ALL_OWN_PARTITIONS = -1 };
 struct scan_source {
     struct scan *scan; /* an ldm doesn't look into it */
     const struct scan_spec *spec;
-    struct block *tc, *ldm;
-    int partition; /* or ALL_OWN_PARTITIONS */
+    struct block *tc; /* where it goes back to */
+    int partition;    /* or ALL_OWN_PARTITIONS */
     bool is_for_merge;
     size_t rows_wanted;
 
@@ -45,6 +45,23 @@ static inline bool scan_source_has_row(const struct scan_source *source)
 {
     return source->row_count > 0;
 }
+
+static inline bool scan_source_is_used_up(const struct scan_source *source)
+{
+    return !scan_source_has_row(source) && source->progress.has_ended;
+}
+
+/* Where an ordered scan goes on. */
+struct scan_place {
+    uint32_t index_id;
+    struct bytes sort_values; /* empty at the start */
+    bool is_at_row;           /* or else after it */
+};
+
+/* Where the rows begin that have not been taken from a source that is not used up. It points into that. */
+struct scan_place scan_source_place(const struct scan_source *source);
+/* For a new source. False if there is no memory. */
+bool scan_source_start_at(struct scan_source *source, struct pipeline *pipeline, struct scan_place place);
 
 /* Frees the rows, which are all taken or not wanted. */
 void scan_source_empty(struct scan_source *source, struct pipeline *pipeline);

@@ -173,6 +173,7 @@ static void merge(struct slice *slice, struct merge_heap *heap, const struct sor
     } while (!progress->has_ended && !is_over(slice));
 
     if (last && !progress->has_ended) {
+        progress->starts_at_last_row = false;
         buffer_clear(&progress->last_row);
         sort_order_write(slice->order, last, &progress->last_row);
         if (progress->last_row.failed)
@@ -195,7 +196,7 @@ static int parse_range(const struct slice *slice, const struct scan_progress *pr
                                   is_below_high ? SORT_BEFORE : SORT_AFTER);
     if (status == BATON_OK && progress->last_row.length)
         status = sort_point_parse(start, slice->order, buffer_bytes(&progress->last_row),
-                                  ascends ? SORT_AFTER : SORT_BEFORE);
+                                  ascends != progress->starts_at_last_row ? SORT_AFTER : SORT_BEFORE);
     return status;
 }
 

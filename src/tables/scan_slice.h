@@ -10,9 +10,10 @@
 /* All zeros is the start. */
 struct scan_progress {
     bool has_ended;
-    uint32_t index_id;      /* so that another index of the same name is not taken for it */
-    struct buffer last_row; /* in an index: the sort values of the last row that was looked at */
-    uint64_t position;      /* else: where to go on in the hash index */
+    uint32_t index_id;       /* so that another index of the same name is not taken for it */
+    struct buffer last_row;  /* in an index: the sort values of the last row that was looked at */
+    bool starts_at_last_row; /* that row was put back, so it comes again */
+    uint64_t position;       /* else: where to go on in the hash index */
 };
 
 /* Each row is a struct baton_wire_batch_row, its key and its value. For a merge, its sort values come before

@@ -2,12 +2,13 @@
 
 import random
 import struct
+from collections import Counter
 
 import pytest
 
 from harness import SANITIZED, wait_until
 from native import Status
-from tables import SCAN_CLOSE, SCAN_NEXT, Op, Table, program, refusal, where
+from tables import SCAN_CLOSE, SCAN_NEXT, Op, Scan, Table, body_of, program, refusal, where
 
 COLUMNS = "shop:text:partition id:int32:key price:int16:null name:text:null weight:float64"
 INDEXES = {"by_price": [2], "by_name": [3, 2], "by_key": [0, 1], "by_weight": [4, 0]}
@@ -202,18 +203,101 @@ def test_abandoned_scans_leave_buffer_memory_for_other_requests(start_node):
     assert len(table.scan("by_id")) == 1000
 
 
-def test_an_open_scan_makes_a_reshape_give_up_and_goes_on(start_node):
+# The numbers of ldms and of tcs rise, fall and stay.
+TOUR = ["single", "wide", "tc={count=3},ldm={count=5}", "wide", "wide", "query", "ldm={count=3}", "single"]
+
+
+def reshape(client, layout):
+    reply = client.reshape(layout)
+    assert reply.status == Status.OK, reply
+
+
+def test_idle_scans_of_every_kind_go_on_across_reshapes_and_give_each_row_once(start_node):
+    node, chance = start_node("wide", PartitionsPerNode=7), random.Random(7)
+    rows = list({row[:2]: row for row in (random_row(chance) for _ in range(300))}.values())
+    table = Table(node.native(), "goods", COLUMNS).create(**INDEXES).fill(rows)
+    clients, ordered = [node.native() for _ in range(3)], []
+    for index in list(INDEXES) * 10:
+        options = {**random_options(chance, index), "batch_rows": chance.choice([3, 11, 30])}
+        scan = table.open_scan(index, on=chance.choice(clients), **options)
+        ordered.append((scan, expected_rows(rows, index, options)))
+    whole, limited = table.open_scan(batch_rows=9), table.open_scan(batch_rows=9, limit=100)
+    partial = table.open_scan(batch_rows=2, partition=[b"a"])
+
+    for layout in TOUR * 2:
+        reshape(table.client, layout)
+        for scan in [whole, limited, partial, *(scan for scan, _ in ordered)]:
+            for _ in range(chance.randrange(3)):
+                if scan.number:
+                    scan.fetch()
+    for scan, expected in ordered:
+        assert scan.finish() == expected
+    assert Counter(whole.finish()) == Counter(rows)
+    assert Counter(partial.finish()) == Counter(row for row in rows if row[0] == b"a")
+    assert len(set(limited.finish())) == len(limited.rows) == 100
+    assert open_scans(node) == 0
+
+
+def test_a_reshape_passes_a_crowd_of_scans_that_are_asked_for_a_batch(start_node):
+    table = numbered(start_node("wide").native(), 2000)
+    client = table.client
+
+    def reshape_is_answered_first():
+        asked = client.send_all([table.scan_request("by_id", where=SLOW)] * (200 if SANITIZED else 1000))
+        reshape(client, "wide")
+        was_first = not client.is_answered(asked[-1], 0)
+        for request in asked:
+            Scan(table, client, body_of(client.wait(request))).close()
+        return was_first
+
+    wait_until(reshape_is_answered_first, "a reshape to pass the scans")
+
+
+def test_scans_that_look_for_rows_during_reshapes_find_them_once(start_node):
+    node = start_node("wide", PartitionsPerNode=5)
+    table, admin = numbered(node.native(), 40), node.native()
+    slow_but_for_id_39 = program(
+        *[Op.constant(0, 0), Op.constant(1, 1), Op.constant(2, 4500), Op.compute(0, 0, "+", 1)],
+        *[Op.jump_if(0, Op.LESS, 2, 3), Op.read(0, 0), Op.constant(1, 39), Op.jump_if(0, Op.EQUAL, 1, 9), Op.reject],
+    )
+    requests = [table.scan_request(index, where=slow_but_for_id_39) for index in ("", "by_id")]
+    asked = table.client.send_all(requests * (10 if SANITIZED else 40))
+    for layout in TOUR:
+        reshape(admin, layout)
+    for request in asked:
+        assert ids(Scan(table, table.client, body_of(table.client.wait(request))).finish()) == [39]
+
+
+def test_a_scan_that_was_carried_across_a_reshape_still_ends_with_its_index_or_its_connection(start_node):
     node = start_node("wide")
-    table, other = numbered(node.native(), 300), node.native()
-    scan = table.open_scan("by_id", batch_rows=100)
-    reply = other.reshape("single")
-    assert (reply.status, b"1 scans stayed open" in reply.body) == (Status.BUSY, True)
-    assert ids(scan.finish()) == list(range(300))
-    for layout in ("single", "query", "wide"):
-        request = other.send(other.RESHAPE, value=layout.encode())
-        while not other.is_answered(request, 0):
-            assert ids(table.scan("by_id", batch_rows=100)) == list(range(300))
-        assert other.wait(request).status in (Status.OK, Status.BUSY)
+    table = numbered(node.native(), 100)
+    scan = table.open_scan("by_id", batch_rows=5)
+    with node.native() as other:
+        table.open_scan("by_id", on=other, batch_rows=5)
+        reshape(table.client, "single")
+    table.drop_index("by_id")
+    table.create_index("by_id", "padding")
+    assert refusal(scan.finish) == Status.NO_SUCH_INDEX
+    wait_until(lambda: open_scans(node) == 0, "the other's scan to end")
+
+
+def test_reshapes_do_not_keep_an_idle_scan_from_timing_out(start_node):
+    node = start_node(TransactionInactiveTimeout=300)
+    table = numbered(node.native(), 100)
+    scan = table.open_scan(batch_rows=1)
+    wait_until(lambda: reshape(table.client, "wide") or open_scans(node) == 0, "the scan to time out")
+    assert refusal(scan.fetch) == Status.SCAN_TIMEOUT
+
+
+def test_the_number_of_a_closed_scan_names_no_other(node):
+    table = numbered(node.native(), 10)
+    lasting, closed = table.open_scan("by_id", batch_rows=1), []
+    for _ in range(20):
+        scan = table.open_scan(batch_rows=1)
+        assert {refusal(old.fetch) for old in closed} <= {Status.SCAN_TIMEOUT}
+        scan.close()
+        closed.append(scan)
+    assert ids(lasting.finish()) == list(range(10))
 
 
 def test_a_node_stops_cleanly_with_scans_idle_running_and_waiting(start_node):

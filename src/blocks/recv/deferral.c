@@ -36,7 +36,7 @@ void deferral_destroy(struct deferral *deferral)
 
 OFF_PATH bool deferral_applies(const struct deferral *deferral, const struct baton_wire_request *header)
 {
-    if (begins_transaction(header) || header->opcode == BATON_WIRE_SCAN_OPEN)
+    if (begins_transaction(header))
         return true;
     if (header->transaction == 0)
         return !STAILQ_EMPTY(&deferral->frames) && header->opcode != BATON_WIRE_SCAN_NEXT &&

@@ -1,6 +1,6 @@
 /* The frames of one socket that wait for a reshape to end.
  *
- * A reshape waits for the open transactions and scans, and lets no new ones begin. But many logical
+ * A reshape waits for the open transactions, and lets no new ones begin. But many logical
  * connections share a socket, so recv can't just stop at a frame that begins one: the commit that the reshape
  * waits for may be behind it. Such a frame is set aside, with all that must not overtake it. On recv's
  * thread. */

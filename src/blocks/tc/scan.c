@@ -1,6 +1,5 @@
 #include "blocks/tc/scan.h"
 
-#include "base/memory.h"
 #include "base/merge_heap.h"
 #include "blocks/tc/tc.h"
 #include "signals/scan_memory.h"
@@ -10,22 +9,46 @@ enum { BATCH_ROWS_DEFAULT = 4096, BATCH_BYTES = 128 * KIB };
 /* A source is asked for this many rows beyond its even share, so that one round is mostly enough. */
 enum { SPARE_ROWS = 16 };
 
-static void aim_sources(struct tc *tc, struct scan *scan)
+static bool has_a_source_for_each_ldm(const struct scan *scan)
 {
-    const struct pipeline *pipeline = tc->pipeline;
-    int partition = scan_spec_is_ordered(&scan->spec) ? ALL_OWN_PARTITIONS : 0;
-    if (scan->spec.partition_key.length)
-        partition = (int)key_hash_partition(key_hash(&pipeline->store.hasher, scan->spec.partition_key),
-                                            pipeline->store.partition_count);
-    for (size_t i = 0; i < scan->source_count; i++)
-        scan->sources[i] = (struct scan_source){.scan = scan,
-                                                .spec = &scan->spec,
-                                                .tc = &tc->block,
-                                                .ldm = partition == ALL_OWN_PARTITIONS
-                                                           ? pipeline->shape->blocks[BLOCK_LDM][i]
-                                                           : pipeline->shape->owners[partition],
-                                                .partition = partition,
-                                                .is_for_merge = scan->source_count > 1};
+    return scan_spec_is_ordered(&scan->spec) && scan->spec.partition_key.length == 0;
+}
+
+static int first_partition(const struct pipeline *pipeline, const struct scan *scan)
+{
+    if (scan->spec.partition_key.length == 0)
+        return has_a_source_for_each_ldm(scan) ? ALL_OWN_PARTITIONS : 0;
+    return (int)key_hash_partition(key_hash(&pipeline->store.hasher, scan->spec.partition_key),
+                                   pipeline->store.partition_count);
+}
+
+static size_t size_of_sources(size_t count)
+{
+    return count * (sizeof(struct scan_source) + sizeof(void *));
+}
+
+/* False, with nothing changed, if there is no memory. */
+static bool create_sources(struct pipeline *pipeline, struct scan *scan)
+{
+    size_t count = has_a_source_for_each_ldm(scan) ? pipeline->shape->counts[BLOCK_LDM] : 1;
+    struct scan_source *sources = scan_memory_allocate(pipeline, size_of_sources(count));
+    if (!sources)
+        return false;
+    int partition = first_partition(pipeline, scan);
+    for (size_t i = 0; i < count; i++)
+        sources[i] = (struct scan_source){
+            .scan = scan, .spec = &scan->spec, .partition = partition, .is_for_merge = count > 1};
+    scan->sources = sources;
+    scan->source_count = count;
+    scan->reshapes = pipeline->past.reshapes;
+    return true;
+}
+
+static void destroy_sources(struct pipeline *pipeline, struct scan_source *sources, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        scan_source_destroy(&sources[i], pipeline);
+    scan_memory_free(pipeline, sources, size_of_sources(count));
 }
 
 int scan_create(struct tc *tc, const struct request *request, struct scan **made)
@@ -34,27 +57,21 @@ int scan_create(struct tc *tc, const struct request *request, struct scan **made
     struct scan_spec spec;
     if (!scan_spec_parse(&spec, request->table, key, value))
         return BATON_BAD_REQUEST;
-    size_t count =
-        scan_spec_is_ordered(&spec) && key.length == 0 ? tc->pipeline->shape->counts[BLOCK_LDM] : 1;
-    size_t size = sizeof(struct scan) + count * (sizeof(struct scan_source) + sizeof(void *)) + key.length +
-                  value.length;
-    if (!scan_memory_take(tc->pipeline, size))
+    size_t size = sizeof(struct scan) + key.length + value.length;
+    struct scan *scan = scan_memory_allocate(tc->pipeline, size);
+    if (!scan)
         return BATON_BUFFERS_FULL;
-    struct scan *scan = memory_try(size);
-    if (!scan) {
-        scan_memory_give(tc->pipeline, size);
+
+    *scan =
+        (struct scan){.charged_bytes = size, .rows_left = spec.header.limit ? spec.header.limit : UINT64_MAX};
+    uint8_t *value_copy = bytes_copy(scan->spec_bytes, key);
+    bytes_copy(value_copy, value);
+    require(scan_spec_parse(&scan->spec, request->table, bytes_of(scan->spec_bytes, key.length),
+                            bytes_of(value_copy, value.length)));
+    if (!create_sources(tc->pipeline, scan)) {
+        scan_memory_free(tc->pipeline, scan, size);
         return BATON_BUFFERS_FULL;
     }
-
-    *scan = (struct scan){.charged_bytes = size,
-                          .rows_left = spec.header.limit ? spec.header.limit : UINT64_MAX,
-                          .source_count = count,
-                          .heap = (void **)(scan->sources + count)};
-    uint8_t *key_copy = (uint8_t *)(scan->heap + count), *value_copy = bytes_copy(key_copy, key);
-    bytes_copy(value_copy, value);
-    require(scan_spec_parse(&scan->spec, request->table, bytes_of(key_copy, key.length),
-                            bytes_of(value_copy, value.length)));
-    aim_sources(tc, scan);
     *made = scan;
     return BATON_OK;
 }
@@ -68,11 +85,45 @@ static void empty_batch(struct tc *tc, struct scan *scan)
 
 void scan_destroy(struct tc *tc, struct scan *scan)
 {
-    for (size_t i = 0; i < scan->source_count; i++)
-        scan_source_destroy(&scan->sources[i], tc->pipeline);
+    destroy_sources(tc->pipeline, scan->sources, scan->source_count);
     empty_batch(tc, scan);
-    scan_memory_give(tc->pipeline, scan->charged_bytes);
-    free(scan);
+    scan_memory_free(tc->pipeline, scan, scan->charged_bytes);
+}
+
+/* A row is given only while no source is behind it. So all rows before the earliest source's place have been
+ * given or rejected, and none after it has been given. */
+static struct scan_place first_place_not_given(const struct scan *scan)
+{
+    struct scan_place first = {0};
+    for (const struct scan_source *source = scan->sources; source < scan->sources + scan->source_count;
+         source++) {
+        if (scan_source_is_used_up(source))
+            continue;
+        struct scan_place place = scan_source_place(source);
+        if (place.sort_values.length == 0)
+            return place;
+        if (first.sort_values.length == 0 ||
+            sort_order_compare_written(first.sort_values, place.sort_values) ==
+                scan_spec_direction(&scan->spec))
+            first = place;
+    }
+    require(first.sort_values.length > 0);
+    return first;
+}
+
+/* The ldms own other partitions now, so the rows that were read ahead are dropped, and read again. */
+OFF_PATH static int replace_sources(struct pipeline *pipeline, struct scan *scan)
+{
+    struct scan_place place = first_place_not_given(scan);
+    struct scan_source *old_sources = scan->sources;
+    size_t old_count = scan->source_count;
+    if (!create_sources(pipeline, scan))
+        return BATON_BUFFERS_FULL;
+    bool has_room = true;
+    for (size_t i = 0; has_room && i < scan->source_count; i++)
+        has_room = scan_source_start_at(&scan->sources[i], pipeline, place);
+    destroy_sources(pipeline, old_sources, old_count);
+    return has_room ? BATON_OK : BATON_BUFFERS_FULL;
 }
 
 static size_t rows_wanted(const struct scan *scan)
@@ -90,7 +141,7 @@ static void go_to_next_partition(const struct pipeline *pipeline, struct scan_so
 {
     if (source->partition + 1 == (int)pipeline->store.partition_count)
         return;
-    source->ldm = pipeline->shape->owners[++source->partition];
+    source->partition++;
     source->progress = (struct scan_progress){0};
 }
 
@@ -127,7 +178,7 @@ static void add_rows(struct scan *scan, struct bytes rows, size_t count)
 
 static void merge(struct scan *scan)
 {
-    struct merge_heap heap = {.streams = scan->heap};
+    struct merge_heap heap = {.streams = (void **)(scan->sources + scan->source_count)};
     for (size_t i = 0; i < scan->source_count; i++)
         if (scan_source_has_row(&scan->sources[i]))
             heap.streams[heap.count++] = &scan->sources[i];
@@ -156,6 +207,9 @@ static void take_rows(struct scan *scan)
 bool scan_fill_batch(struct tc *tc, struct scan *scan)
 {
     require(scan->sources_away == 0);
+    if (unlikely(scan->reshapes != tc->pipeline->past.reshapes) && has_a_source_for_each_ldm(scan) &&
+        scan->status == BATON_OK)
+        scan->status = replace_sources(tc->pipeline, scan);
     if (review_sources(tc, scan)) {
         size_t length_before = scan->batch.length;
         take_rows(scan);
@@ -169,6 +223,12 @@ bool scan_fill_batch(struct tc *tc, struct scan *scan)
     return scan_has_ended(scan) || rows_wanted(scan) == 0;
 }
 
+static struct block *ldm_for(const struct shape *shape, const struct scan_source *source)
+{
+    return source->partition == ALL_OWN_PARTITIONS ? shape->blocks[BLOCK_LDM][source - source->scan->sources]
+                                                   : shape->owners[source->partition];
+}
+
 void scan_ask_for_slices(struct tc *tc, struct scan *scan)
 {
     size_t wanted = rows_wanted(scan);
@@ -176,7 +236,8 @@ void scan_ask_for_slices(struct tc *tc, struct scan *scan)
         if (!needs_slice(source))
             continue;
         source->rows_wanted = MIN(wanted, wanted / scan->source_count + SPARE_ROWS);
-        *(struct scan_signal *)block_post(&tc->block, source->ldm) =
+        source->tc = &tc->block;
+        *(struct scan_signal *)block_post(&tc->block, ldm_for(tc->pipeline->shape, source)) =
             (struct scan_signal){SIGNAL_SCAN_FILL, source};
         scan->sources_away++;
     }
@@ -187,7 +248,7 @@ bool scan_has_ended(const struct scan *scan)
 {
     bool has_more = false;
     for (size_t i = 0; i < scan->source_count; i++)
-        has_more |= scan_source_has_row(&scan->sources[i]) || !scan->sources[i].progress.has_ended;
+        has_more |= !scan_source_is_used_up(&scan->sources[i]);
     return !has_more || scan->rows_left == 0 || scan->status != BATON_OK;
 }
 
@@ -195,8 +256,7 @@ void scan_reply(struct tc *tc, struct scan *scan)
 {
     struct buffer *reply = outbox_begin(&tc->outbox, &scan->request);
     if (scan->status == BATON_OK) {
-        struct baton_wire_batch header = {scan_has_ended(scan) ? 0 : (uint32_t)scan->name.number,
-                                          scan->batch_rows};
+        struct baton_wire_batch header = {scan_has_ended(scan) ? 0 : scan->number, scan->batch_rows};
         buffer_append(reply, bytes_of(&header, sizeof header));
         buffer_append(reply, buffer_bytes(&scan->batch));
     }

@@ -5,26 +5,23 @@
  *   with a partition key       one source, on that partition
  *   unordered, all partitions  one source, which visits them in turn
  *
+ * While its sources are at home it points to no block, so it outlives a reshape. If it has a source for each
+ * ldm, it then replaces them with new ones, which start at the first row that it has not given yet.
+ *
  * On tc's thread. */
 #pragma once
 
-#include <uthash.h>
+#include <sys/queue.h>
 
 #include "signals/request.h"
 #include "signals/scan_source.h"
 
 struct tc;
 
-struct scan_name {
-    struct connection *connection;
-    uint64_t number;
-};
-
 struct scan {
     /* For scans.c. */
-    UT_hash_handle hh;
-    struct scan_name name;
-    LIST_ENTRY(scan) in_connection;
+    struct connection *connection;
+    uint32_t number;
     TAILQ_ENTRY(scan) in_line; /* of the idle or the waiting ones */
     uint64_t since_ns;         /* when it was last asked for a batch, or gave one */
     bool is_asked;
@@ -39,8 +36,9 @@ struct scan {
     int status;
     size_t sources_away; /* with an ldm */
     size_t source_count;
-    void **heap;
-    struct scan_source sources[]; /* then the heap, and the bytes of the spec */
+    struct scan_source *sources; /* then room for a merge heap */
+    uint64_t reshapes;           /* how many the node had made when the sources were */
+    uint8_t spec_bytes[];
 };
 
 /* Returns an enum baton_status. */

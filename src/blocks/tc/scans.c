@@ -1,11 +1,15 @@
 #include "blocks/tc/scans.h"
 
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "blocks/tc/scan.h"
 #include "blocks/tc/tc.h"
 
 /* A filter that rejects nearly all could keep a request unanswered for long, so after this it gets what there
  * is. */
 #define BATCH_WAIT_NS (20 * NS_PER_MS)
+#define SETTLING_POLL_NS (100 * NS_PER_US)
 
 /* A key operation queues in its ldm behind the slices there, so only this many scans run at a time. */
 enum { RUNNING_MAX = 16 };
@@ -17,48 +21,30 @@ void scans_init(struct scans *scans)
     TAILQ_INIT(&scans->waiting);
 }
 
-static struct scan *find(const struct tc *tc, struct connection *connection, uint32_t number)
-{
-    struct scan_name name;
-    memcpy(&name, &(struct scan_name){connection, number}, sizeof name); /* it is hashed as bytes */
-    struct scan *scan;
-    HASH_FIND(hh, tc->scans.by_name, &name, sizeof name, scan);
-    return scan;
-}
-
-static void enroll(struct tc *tc, struct scan *scan, struct connection *connection)
-{
-    struct connection_routing *routing = &connection->routing;
-    do
-        routing->last_scan_number++;
-    while (routing->last_scan_number == 0 || find(tc, connection, routing->last_scan_number));
-    scan->name = (struct scan_name){connection, routing->last_scan_number};
-    HASH_ADD(hh, tc->scans.by_name, name, sizeof scan->name, scan);
-    LIST_INSERT_HEAD(&routing->scans, scan, in_connection);
-    routing->scan_count++;
-    atomic_fetch_add(&tc->pipeline->admission.open_scans, 1);
-}
-
 /* The connection is still there: it outlives its unanswered requests, and its idle scans end before it does.
  */
 static void destroy(struct tc *tc, struct scan *scan)
 {
-    HASH_DEL(tc->scans.by_name, scan);
-    LIST_REMOVE(scan, in_connection);
-    scan->name.connection->routing.scan_count--;
+    scan_table_remove(&scan->connection->routing.scans, tc->pipeline, scan->number);
     atomic_fetch_sub(&tc->pipeline->admission.open_scans, 1);
     scan_destroy(tc, scan);
 }
 
-/* One that is asked ends when its turn comes, or its sources are back. */
+static struct scan_line *line_of(struct scans *scans, const struct scan *scan)
+{
+    return scan->is_asked ? &scans->waiting : &scans->idle;
+}
+
+/* One that runs ends when its sources are back. */
 static void close_scan(struct tc *tc, struct scan *scan)
 {
-    if (scan->is_asked) {
-        scan->status = BATON_SCAN_CLOSED;
-    } else {
-        TAILQ_REMOVE(&tc->scans.idle, scan, in_line);
-        destroy(tc, scan);
-    }
+    scan->status = BATON_SCAN_CLOSED;
+    if (scan->sources_away > 0)
+        return;
+    TAILQ_REMOVE(line_of(&tc->scans, scan), scan, in_line);
+    if (scan->is_asked)
+        scan_reply(tc, scan);
+    destroy(tc, scan);
 }
 
 static uint64_t idle_limit_ns(const struct tc *tc, const struct scan *scan)
@@ -80,23 +66,39 @@ static void answer(struct tc *tc, struct scan *scan)
     block_set_timer(&tc->block, idle_limit_ns(tc, scan));
 }
 
-static void run(struct tc *tc, struct scan *scan)
+static void start_slices(struct tc *tc, struct scan *scan)
 {
-    if (scan_fill_batch(tc, scan)) {
-        answer(tc, scan);
-    } else {
-        tc->scans.running_count++;
-        scan_ask_for_slices(tc, scan);
-    }
+    tc->scans.running_count++;
+    scan_ask_for_slices(tc, scan);
 }
 
+static void run(struct tc *tc, struct scan *scan)
+{
+    if (scan_fill_batch(tc, scan))
+        answer(tc, scan);
+    else
+        start_slices(tc, scan);
+}
+
+static bool is_settling(const struct tc *tc)
+{
+    return tc->block.worker->crew->is_settling;
+}
+
+static bool may_run_another(const struct tc *tc)
+{
+    return tc->scans.running_count < RUNNING_MAX && !is_settling(tc);
+}
+
+/* No signal tells of a settling that ends with no reshape, so the timer looks. */
 static void run_waiting(struct tc *tc)
 {
-    for (struct scan *scan;
-         tc->scans.running_count < RUNNING_MAX && (scan = TAILQ_FIRST(&tc->scans.waiting));) {
+    for (struct scan *scan; may_run_another(tc) && (scan = TAILQ_FIRST(&tc->scans.waiting));) {
         TAILQ_REMOVE(&tc->scans.waiting, scan, in_line);
         run(tc, scan);
     }
+    if (is_settling(tc) && !TAILQ_EMPTY(&tc->scans.waiting))
+        block_set_timer(&tc->block, tc->block.worker->now_ns + SETTLING_POLL_NS);
 }
 
 static void ask(struct tc *tc, struct scan *scan, const struct request *request)
@@ -104,12 +106,13 @@ static void ask(struct tc *tc, struct scan *scan, const struct request *request)
     scan->request = *request;
     scan->is_asked = true;
     scan->since_ns = tc->block.worker->now_ns;
-    if (tc->scans.running_count < RUNNING_MAX) {
+    if (may_run_another(tc) && TAILQ_EMPTY(&tc->scans.waiting)) {
         run(tc, scan);
-    } else {
-        outbox_detach(&tc->outbox, &scan->request);
-        TAILQ_INSERT_TAIL(&tc->scans.waiting, scan, in_line);
+        return;
     }
+    outbox_detach(&tc->outbox, &scan->request);
+    TAILQ_INSERT_TAIL(&tc->scans.waiting, scan, in_line);
+    run_waiting(tc);
 }
 
 void scans_on_filled(struct tc *tc, const struct scan_signal *signal)
@@ -117,29 +120,49 @@ void scans_on_filled(struct tc *tc, const struct scan_signal *signal)
     struct scan *scan = signal->source->scan;
     if (--scan->sources_away > 0)
         return;
+    tc->scans.running_count--;
     if (scan_fill_batch(tc, scan) || tc->block.worker->now_ns - scan->since_ns > BATCH_WAIT_NS) {
-        tc->scans.running_count--;
         answer(tc, scan);
-        run_waiting(tc);
+    } else if (is_settling(tc)) {
+        outbox_detach(&tc->outbox, &scan->request);
+        TAILQ_INSERT_HEAD(&tc->scans.waiting, scan, in_line);
     } else {
         outbox_detach(&tc->outbox, &scan->request);
-        scan_ask_for_slices(tc, scan);
+        start_slices(tc, scan);
     }
+    run_waiting(tc);
     worker_check_quota(tc->block.worker);
+}
+
+/* Returns an enum baton_status. */
+static int open_scan(struct tc *tc, const struct request *request, struct scan **opened)
+{
+    struct scan_table *table = &request->connection->routing.scans;
+    if (table->count >= SCANS_FOR_A_CONNECTION_MAX ||
+        atomic_load(&tc->pipeline->admission.open_scans) >= SCANS_MAX)
+        return BATON_TOO_MANY_SCANS;
+    int status = scan_create(tc, request, opened);
+    if (status != BATON_OK)
+        return status;
+    struct scan *scan = *opened;
+    scan->connection = request->connection;
+    scan->number = scan_table_add(table, tc->pipeline, scan);
+    if (scan->number == 0) {
+        scan_destroy(tc, scan);
+        return BATON_BUFFERS_FULL;
+    }
+    atomic_fetch_add(&tc->pipeline->admission.open_scans, 1);
+    return BATON_OK;
 }
 
 static void on_open(struct tc *tc, const struct request *request)
 {
-    struct scan *scan = NULL;
-    bool has_room = request->connection->routing.scan_count < SCANS_FOR_A_CONNECTION_MAX &&
-                    atomic_load(&tc->pipeline->admission.open_scans) < SCANS_MAX;
-    int status = has_room ? scan_create(tc, request, &scan) : BATON_TOO_MANY_SCANS;
-    if (status != BATON_OK) {
+    struct scan *scan;
+    int status = open_scan(tc, request, &scan);
+    if (status == BATON_OK)
+        ask(tc, scan, request);
+    else
         outbox_refuse(&tc->outbox, request, status);
-        return;
-    }
-    enroll(tc, scan, request->connection);
-    ask(tc, scan, request);
 }
 
 void scans_on_request(struct tc *tc, const struct request *request)
@@ -154,7 +177,7 @@ void scans_on_request(struct tc *tc, const struct request *request)
         return;
     }
     memcpy(&number, request_value(request).data, sizeof number);
-    struct scan *scan = find(tc, request->connection, number);
+    struct scan *scan = scan_table_find(&request->connection->routing.scans, number);
     if (request->opcode == BATON_WIRE_SCAN_CLOSE) {
         if (scan)
             close_scan(tc, scan);
@@ -169,13 +192,53 @@ void scans_on_request(struct tc *tc, const struct request *request)
 
 void scans_on_client_gone(struct tc *tc, struct connection *connection)
 {
-    for (struct scan *scan = LIST_FIRST(&connection->routing.scans), *next; scan; scan = next) {
-        next = LIST_NEXT(scan, in_connection);
-        close_scan(tc, scan);
+    const struct scan_table *table = &connection->routing.scans;
+    for (uint32_t i = 0; i < table->capacity; i++)
+        if (table->slots[i].scan)
+            close_scan(tc, table->slots[i].scan);
+}
+
+/* The rest is left to the timer, so that it is no part of the pause. */
+void scans_adopt(struct connection *connection)
+{
+    struct tc *tc = tc_of(connection->tc);
+    const struct scan_table *table = &connection->routing.scans;
+    for (uint32_t i = 0; i < table->capacity; i++) {
+        struct scan *scan = table->slots[i].scan;
+        if (!scan)
+            continue;
+        require(scan->sources_away == 0);
+        TAILQ_INSERT_TAIL(line_of(&tc->scans, scan), scan, in_line);
+        tc->scans.is_unsorted = true;
+        block_set_timer(&tc->block, 0);
     }
 }
 
-void scans_on_timer(struct tc *tc)
+static int longest_first(const void *a, const void *b)
+{
+    uint64_t left_ns = (*(struct scan *const *)a)->since_ns, right_ns = (*(struct scan *const *)b)->since_ns;
+    return (left_ns > right_ns) - (left_ns < right_ns);
+}
+
+static void sort_line(struct scan_line *line)
+{
+    size_t count = 0;
+    struct scan *scan;
+    TAILQ_FOREACH (scan, line, in_line)
+        count++;
+    if (count < 2)
+        return;
+    struct scan **scans = memory_need(count * sizeof(struct scan *)), **next = scans;
+    TAILQ_FOREACH (scan, line, in_line)
+        *next++ = scan;
+    qsort(scans, count, sizeof(struct scan *), longest_first);
+    TAILQ_INIT(line);
+    for (size_t i = 0; i < count; i++)
+        TAILQ_INSERT_TAIL(line, scans[i], in_line);
+    free(scans);
+}
+
+static void close_those_idle_for_too_long(struct tc *tc)
 {
     for (struct scan *scan = TAILQ_FIRST(&tc->scans.idle), *next; scan; scan = next) {
         next = TAILQ_NEXT(scan, in_line);
@@ -187,9 +250,13 @@ void scans_on_timer(struct tc *tc)
     }
 }
 
-void scans_forget_all(struct tc *tc)
+void scans_on_timer(struct tc *tc)
 {
-    struct scan *scan, *next;
-    HASH_ITER (hh, tc->scans.by_name, scan, next)
-        destroy(tc, scan);
+    if (tc->scans.is_unsorted) {
+        sort_line(&tc->scans.idle);
+        sort_line(&tc->scans.waiting);
+        tc->scans.is_unsorted = false;
+    }
+    close_those_idle_for_too_long(tc);
+    run_waiting(tc);
 }

@@ -1,5 +1,6 @@
 /* The scans that are open in a tc: their requests, their limits, and their end when a client goes silent or
- * away. On that tc's thread. */
+ * away. A scan belongs to its connection, and none runs while the node settles, so a reshape finds each of
+ * them idle or waiting, and takes it along. On that tc's thread. */
 #pragma once
 
 #include <sys/queue.h>
@@ -11,16 +12,18 @@ struct scan_signal;
 
 enum { SCANS_FOR_A_CONNECTION_MAX = 4096, SCANS_MAX = 16384 };
 
+TAILQ_HEAD(scan_line, scan);
+
 struct scans {
-    struct scan *by_name;
-    TAILQ_HEAD(, scan) idle;    /* those that wait for their client, longest first */
-    TAILQ_HEAD(, scan) waiting; /* those that were asked for a batch, and wait for their turn */
-    unsigned running_count;     /* those that have sources away */
+    struct scan_line idle;    /* those that wait for their client, longest first */
+    struct scan_line waiting; /* those that were asked for a batch, and wait for their turn */
+    unsigned running_count;   /* those that have sources away */
+    bool is_unsorted;         /* the lines have adopted scans */
 };
 
 void scans_init(struct scans *scans);
-/* At the node's end, when no block runs any more. */
-void scans_forget_all(struct tc *tc);
+/* For a reshape, while the threads stand still: the connection's scans go on in its new tc. */
+void scans_adopt(struct connection *connection);
 
 void scans_on_request(struct tc *tc, const struct request *request);
 void scans_on_filled(struct tc *tc, const struct scan_signal *signal);

@@ -148,7 +148,6 @@ struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index)
 void tc_destroy(struct block *block)
 {
     transactions_forget_all(tc_of(block));
-    scans_forget_all(tc_of(block));
     block_destroy(block);
     free(tc_of(block));
 }

@@ -146,12 +146,12 @@ static void on_reshaped(struct call *call, int status, struct bytes body)
         world_fail("a reshape got %d", status);
 }
 
-void admin_reshape(struct client *client)
+struct call *admin_reshape(struct client *client)
 {
     uint8_t responsiveness = (uint8_t)world_between(0, 10);
-    native_call(client, (struct baton_wire_request){.opcode = BATON_WIRE_RESHAPE},
-                bytes_of(&responsiveness, 1),
-                bytes_of_string(scenario_layout(host_pipeline()->store.partition_count)), on_reshaped);
+    return native_call(client, (struct baton_wire_request){.opcode = BATON_WIRE_RESHAPE},
+                       bytes_of(&responsiveness, 1),
+                       bytes_of_string(scenario_layout(host_pipeline()->store.partition_count)), on_reshaped);
 }
 
 static void on_checkpoint(struct call *call, int status, struct bytes body)

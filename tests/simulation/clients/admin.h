@@ -5,7 +5,7 @@
 
 void admin_create_table(struct client *client);
 void admin_change_schema(struct client *client);
-void admin_reshape(struct client *client);
+struct call *admin_reshape(struct client *client);
 void admin_checkpoint(struct client *client);
 /* Checks the node's tables and indexes against what was acknowledged, and settles what was in doubt. */
 void admin_audit_schema(struct client *client);

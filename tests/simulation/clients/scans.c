@@ -4,11 +4,18 @@
 #include <baton/wire_value.h>
 #include <stdio.h>
 
+#include "admin.h"
 #include "native.h"
 #include "world/host.h"
 #include "world/scenario.h"
 
-enum { NO_INDEX = INDEX_KIND_COUNT, CLOSING_ODDS = 12, HESITATION_ODDS = 8, BATCH_ROWS_MAX = 20 };
+enum {
+    NO_INDEX = INDEX_KIND_COUNT,
+    CLOSING_ODDS = 12,
+    HESITATION_ODDS = 8,
+    RESHAPE_ODDS = 2,
+    BATCH_ROWS_MAX = 20
+};
 
 struct scan {
     struct table *table;
@@ -18,6 +25,10 @@ struct scan {
     bool has_partition_key, has_filter;
     bool meets_each_row_once; /* an update can't move a row past its place */
     bool is_closing;
+    bool has_had_batch, may_reshape;
+    reply_handler *check_reshape;
+    uint32_t number;
+    uint64_t reshapes; /* the node's, at the last batch */
 
     uint64_t moment, row_count;
     int64_t called_ms, last_rank;
@@ -94,9 +105,9 @@ static void on_closed(struct call *call, int status, struct bytes body)
 
 static reply_handler on_batch;
 
-static void go_on(struct client *client, struct scan *scan, uint32_t number)
+static void ask_or_close(struct client *client, struct scan *scan)
 {
-    struct bytes name = bytes_of(&number, sizeof number);
+    struct bytes name = bytes_of(&scan->number, sizeof scan->number);
     if (world_one_in(HESITATION_ODDS))
         client_hesitate(client);
     scan->is_closing = world_one_in(CLOSING_ODDS);
@@ -107,6 +118,36 @@ static void go_on(struct client *client, struct scan *scan, uint32_t number)
     if (scan->is_closing)
         native_call(client, (struct baton_wire_request){.opcode = BATON_WIRE_SCAN_CLOSE}, (struct bytes){0},
                     name, on_closed);
+}
+
+static void on_reshaped(struct call *call, int status, struct bytes body)
+{
+    struct scan *scan = call->context;
+    scan->check_reshape(call, status, body);
+    if (!call->client->has_left)
+        ask_or_close(call->client, scan);
+}
+
+/* A reshape seldom meets an open scan by chance. So the scan asks for one, and waits for it or races it. */
+static void go_on(struct client *client, struct scan *scan, uint32_t number)
+{
+    scan->number = number;
+    struct call *reshape = scan->may_reshape && world_one_in(RESHAPE_ODDS) ? admin_reshape(client) : NULL;
+    if (!reshape || world_one_in(2)) {
+        ask_or_close(client, scan);
+        return;
+    }
+    scan->check_reshape = reshape->on_reply;
+    reshape->on_reply = on_reshaped;
+    reshape->context = scan;
+}
+
+static void count_if_carried(struct scan *scan)
+{
+    uint64_t reshapes = host_pipeline()->past.reshapes;
+    world_count(TALLY_CARRIED_SCANS, scan->has_had_batch && scan->reshapes != reshapes);
+    scan->has_had_batch = true;
+    scan->reshapes = reshapes;
 }
 
 static void on_batch(struct call *call, int status, struct bytes body)
@@ -121,6 +162,7 @@ static void on_batch(struct call *call, int status, struct bytes body)
     if (scan->index != NO_INDEX)
         fact_expect(&scan->table->has_index[scan->index], true, scan->moment, INDEX_NAMES[scan->index]);
 
+    count_if_carried(scan);
     struct baton_wire_batch header;
     tape_append(&batch, body);
     TAPE_TAKE_OBJECT(&batch, header);
@@ -174,9 +216,10 @@ void scans_begin_any(struct client *client, struct table *table)
                         .index = (unsigned)world_between(0, NO_INDEX),
                         .last_group = table->group_count - 1,
                         .has_partition_key = table->is_partitioned_by_group && world_one_in(2),
-                        .has_filter = world_one_in(5)};
+                        .has_filter = world_one_in(5),
+                        .may_reshape = scenario.role_weights[ROLE_RESHAPE] > 0};
     scan.meets_each_row_once = scan.index != INDEX_BY_COUNTER;
-    scan.header.batch_rows = (uint32_t)world_scale(BATCH_ROWS_MAX);
+    scan.header.batch_rows = scan.may_reshape && world_one_in(2) ? 1 : (uint32_t)world_scale(BATCH_ROWS_MAX);
     scan.header.limit = world_one_in(5) ? world_scale(BATCH_ROWS_MAX) : 0;
     scan.header.flags = scan.index != NO_INDEX && world_one_in(2) ? BATON_WIRE_SCAN_DESCENDING : 0;
     if (scan.has_partition_key || (scan.index == INDEX_BY_KEY && world_one_in(2))) {

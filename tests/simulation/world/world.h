@@ -16,6 +16,7 @@
     X(SCANNED_ROWS, "rows scanned")                \
     X(SCHEMA_CHANGES, "schema changes")            \
     X(RESHAPES, "reshapes")                        \
+    X(CARRIED_SCANS, "scans carried by a reshape") \
     X(CHECKPOINTS, "checkpoints")                  \
     X(PREEMPTIONS, "threads stopped in mid-round") \
     X(VANISHED, "clients that vanished")           \
