@@ -33,4 +33,6 @@ struct network {
     ssize_t (*receive)(struct network *network, int socket, void *bytes, size_t size);
     ssize_t (*send)(struct network *network, int socket, const struct iovec *pieces, size_t count);
     void (*close)(struct network *network, int socket);
+    /* Writes the other end's address and port; an empty text if it has gone. */
+    void (*name_peer)(struct network *network, int socket, char *text, size_t size);
 };

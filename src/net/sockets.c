@@ -62,10 +62,31 @@ static void close_socket(struct network *network, int socket)
     close(socket);
 }
 
+/* Returns the port. */
+static unsigned write_address(const struct sockaddr_storage *address, socklen_t length, char *text,
+                              size_t size)
+{
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    getnameinfo((const struct sockaddr *)address, length, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    snprintf(text, size, address->ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    return (unsigned)strtoul(port, NULL, 10);
+}
+
+static void name_peer(struct network *network, int socket, char *text, size_t size)
+{
+    (void)network;
+    struct sockaddr_storage peer = {0};
+    socklen_t length = sizeof peer;
+    *text = 0;
+    if (getpeername(socket, (struct sockaddr *)&peer, &length) == 0)
+        write_address(&peer, length, text, size);
+}
+
 struct network sockets_network(void)
 {
-    return (struct network){create_poller, accept_socket, incoming_cpu,
-                            receive_bytes, send_pieces,   close_socket};
+    return (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes,
+                            send_pieces,   close_socket,  name_peer};
 }
 
 /* Accepted sockets inherit these options. Keep-alives find the clients that vanish without a word. */
@@ -91,13 +112,8 @@ static void describe(struct listening_socket *listener)
 {
     struct sockaddr_storage bound = {0};
     socklen_t size = sizeof bound;
-    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
     getsockname(listener->socket, (struct sockaddr *)&bound, &size);
-    getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(listener->address, sizeof listener->address, bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s",
-             host, port);
-    listener->port = (unsigned)strtoul(port, NULL, 10);
+    listener->port = write_address(&bound, size, listener->address, sizeof listener->address);
 }
 
 bool sockets_listen(struct listening_socket *listener, const char *host, unsigned port,

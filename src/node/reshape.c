@@ -7,6 +7,7 @@
 #include "blocks/main/main_block.h"
 #include "node/assembly.h"
 #include "node/crash_handler.h"
+#include "node/open_work.h"
 #include "node/shape.h"
 
 #define OPEN_WORK_WAIT_NS (200 * NS_PER_MS)
@@ -65,8 +66,9 @@ static int switch_to(struct node *node, struct shape *shape, uint64_t *pause_ns,
 
     uint64_t held_ns = clock_monotonic_ns();
     if (!bring_to_rest(node)) {
-        failure_set(failure, "%u transactions stayed open for 200 ms; end them, and try again",
-                    atomic_load(&pipeline->admission.open_transactions));
+        threads_pause(node->threads);
+        open_work_describe(pipeline, OPEN_WORK_WAIT_NS, failure);
+        threads_resume(node->threads);
         assembly_set_admission(pipeline, ADMIT_ALL);
         threads_end(threads);
         return BATON_BUSY;

@@ -72,6 +72,12 @@ static int no_cpu(struct network *network, int socket)
     return -1;
 }
 
+static void name_no_peer(struct network *network, int socket, char *text, size_t size)
+{
+    (void)network, (void)socket, (void)size;
+    *text = 0;
+}
+
 static ssize_t receive_unread(struct network *network, int socket, void *bytes, size_t size)
 {
     (void)network;
@@ -109,8 +115,8 @@ static void close_once(struct network *network, int socket)
 
 static struct network *scripted_network_open(void)
 {
-    static struct network network = {create_poller,  accept_next,  no_cpu,
-                                     receive_unread, send_nowhere, close_once};
+    static struct network network = {create_poller, accept_next, no_cpu,      receive_unread,
+                                     send_nowhere,  close_once,  name_no_peer};
     for (int i = 0; i <= SOCKETS; i++) {
         buffer_free(&sockets[i].unread);
         sockets[i] = (struct scripted_socket){0};

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -159,6 +161,19 @@ def test_transaction_that_stays_open_stops_the_reshape_and_is_unharmed(start_nod
         assert transaction.commit() == Status.OK
         reshape(admin, "single")
         assert client.get(b"open") == b"v"
+
+
+def test_refusal_names_the_client_with_the_oldest_open_transaction(start_node):
+    node = start_node("wide")
+    with node.native() as newer, node.native() as failed, node.native() as oldest, node.native() as admin:
+        assert failed.begin().update(b"absent", b"v") == Status.NO_SUCH_ROW
+        started = time.monotonic()
+        assert oldest.begin().write(b"a", b"v") == newer.begin().write(b"b", b"v") == Status.OK
+        refusal = admin.reshape("single").body.decode()
+        found = re.search(r"connection (\d+) from 127.0.0.1:(\d+) has had a transaction open for ([\d.]+) s", refusal)
+        assert found, refusal
+        assert (int(found[1]), int(found[2])) == (3, oldest.socket.getsockname()[1])
+        assert 0.2 <= float(found[3]) <= time.monotonic() - started + 0.1
 
 
 def test_transaction_that_was_rolled_back_stays_so_across_a_reshape(node):

@@ -24,7 +24,7 @@ struct transaction {
     enum state state;
     int status; /* the first error */
     uint32_t operation_count, running_operations, awaited_ldms;
-    uint64_t idle_since_ns;
+    uint64_t begun_ns, idle_since_ns;
     uint64_t epoch;
     size_t logged_bytes;
     size_t record_bytes;
@@ -82,6 +82,7 @@ static int begin(struct tc *tc, struct transaction_name name, struct transaction
     struct transaction *transaction = *begun = memory_need(record_size(tc));
     transaction->record_bytes = record_size(tc);
     transaction->name = name;
+    transaction->begun_ns = tc->block.worker->now_ns;
     transaction->is_named = true;
     HASH_ADD(hh, tc->transactions, name, sizeof name, transaction);
     LIST_INSERT_HEAD(&name.connection->routing.transactions, transaction, in_connection);
@@ -268,6 +269,16 @@ void transactions_on_timer(struct tc *tc)
         }
         roll_back(tc, transaction, BATON_TRANSACTION_ABORTED);
     }
+}
+
+uint64_t transactions_open_since_ns(const struct connection *connection)
+{
+    uint64_t since_ns = CLOCK_NEVER;
+    const struct transaction *transaction;
+    LIST_FOREACH (transaction, &connection->routing.transactions, in_connection)
+        if (transaction->state == RUNNING)
+            since_ns = MIN(since_ns, transaction->begun_ns);
+    return since_ns;
 }
 
 void transactions_forget_all(struct tc *tc)

@@ -17,5 +17,8 @@ void transactions_on_phase_done(struct tc *tc, const struct transaction_signal *
 void transactions_on_client_gone(struct tc *tc, struct connection *connection);
 void transactions_on_timer(struct tc *tc);
 
+/* When the oldest began that the client has still to end, or CLOCK_NEVER. While the threads stand still. */
+uint64_t transactions_open_since_ns(const struct connection *connection);
+
 /* For a reshape: only records of failed ones are left then, and a missing record says the same. */
 void transactions_forget_all(struct tc *tc);

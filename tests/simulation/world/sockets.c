@@ -130,6 +130,12 @@ static int incoming_cpu(struct network *network, int number)
     return number % INCOMING_CPUS;
 }
 
+static void name_no_peer(struct network *network, int socket, char *text, size_t size)
+{
+    (void)network, (void)socket, (void)size;
+    *text = 0;
+}
+
 static ssize_t receive_bytes(struct network *network, int number, void *bytes, size_t size)
 {
     (void)network;
@@ -181,8 +187,8 @@ static void close_socket(struct network *network, int number)
 struct network *sockets_begin(void)
 {
     memset(&net, 0, sizeof net);
-    net.network = (struct network){create_poller, accept_socket, incoming_cpu,
-                                   receive_bytes, send_pieces,   close_socket};
+    net.network = (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes,
+                                   send_pieces,   close_socket,  name_no_peer};
     return &net.network;
 }
 
