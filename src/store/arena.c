@@ -107,6 +107,12 @@ void *arena_allocate_always(struct arena *arena, size_t size)
     return memory;
 }
 
+/* A large block has its pages to itself. */
+bool arena_is_stranded(const void *memory, size_t size)
+{
+    return !large_block_is_for(size) && heap_is_stranded(memory);
+}
+
 void *arena_copy(struct arena *arena, const void *memory, size_t size)
 {
     require(!large_block_is_for(size));
@@ -115,6 +121,7 @@ void *arena_copy(struct arena *arena, const void *memory, size_t size)
         return NULL;
     quota_force(arena->data_memory, arena_block_size(size));
     counter_add(&arena->used_bytes, arena_block_size(size));
+    arena->moved_bytes += arena_block_size(size);
     return memcpy(copy, memory, size);
 }
 
@@ -147,6 +154,22 @@ void arena_free(struct arena *arena, void *memory, size_t size)
 {
     uncount(arena, size);
     release(arena, memory, size);
+}
+
+void *arena_compact(struct arena *arena, void *memory, size_t size)
+{
+    void *copy = arena_is_stranded(memory, size) ? arena_copy(arena, memory, size) : NULL;
+    if (!copy)
+        return memory;
+    /* From the cache, the place would be handed out again at once. */
+    uncount(arena, size);
+    heap_free(memory, size, heap_without_cache(arena->small_flags));
+    return copy;
+}
+
+void arena_flush_cache(struct arena *arena)
+{
+    heap_flush_cache(arena->cache);
 }
 
 void arena_retire(struct arena *arena, void *memory, size_t size)

@@ -14,6 +14,7 @@ struct arena {
     size_t spare_bytes;
     size_t grant_bytes;
     size_t tolerated_waste_bytes;
+    size_t moved_bytes; /* by compaction, ever */
     struct quota *data_memory;
     int small_flags, large_flags; /* for mallocx() */
     unsigned cache;
@@ -38,8 +39,14 @@ void *arena_allocate(struct arena *arena, size_t size);
 __attribute__((returns_nonnull)) void *arena_allocate_always(struct arena *arena, size_t size);
 bool arena_has_room(const struct arena *arena, size_t size);
 
-/* For a block that is stranded (heap.h). The caller retires the old one. NULL if the system has no memory. */
+/* Whether the block keeps pages alive that are mostly empty, so that compaction should move it. */
+bool arena_is_stranded(const void *memory, size_t size);
+/* For a block that is stranded. The caller retires the old one. NULL if the system has no memory. */
 void *arena_copy(struct arena *arena, const void *memory, size_t size);
+/* Moves a block that no query thread reads, if it is stranded. Returns where it is now. */
+void *arena_compact(struct arena *arena, void *memory, size_t size);
+/* Gives back the free blocks that it keeps at hand, which keep their pages alive too. */
+void arena_flush_cache(struct arena *arena);
 /* What its pages take beyond its blocks. */
 size_t arena_waste_bytes(const struct arena *arena);
 

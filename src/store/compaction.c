@@ -1,60 +1,126 @@
 #include "store/compaction.h"
 
-#include "base/require.h"
 #include "store/heap.h"
 #include "store/row_cursor.h"
 
-enum { SLICE_BUCKETS = 16, SLICE_ROWS_MAX = 16 * SLICE_BUCKETS };
+enum { SEARCH_SLICE_BUCKETS = 16 };
 
-struct stranded_rows {
-    size_t count;
-    struct row *rows[SLICE_ROWS_MAX];
+/* A large row's rank is its hash without the last bit, so that there is one after each. Ranks are in the
+ * order of positions, and tell apart the rows that share one. */
+enum { RANK_BITS_BELOW_POSITION = 31 };
+#define NO_RANK UINT64_MAX
+
+static void move_row(void *context, struct hash_place place, struct row *row)
+{
+    struct row_cursor *cursor = context;
+    cursor->partition->compaction.has_met_large_row |= row->is_large;
+    if (!arena_is_stranded(row, row_size(row)))
+        return;
+    cursor->hash = key_hash(cursor->fragment->rows.hasher, row_key(row));
+    cursor->row = row;
+    cursor->place = place;
+    row_cursor_relocate(cursor);
+}
+
+/* Each stage's slice returns false after the last one. */
+static bool compact_rows(struct partition *partition, struct fragment *fragment)
+{
+    struct compaction *compaction = &partition->compaction;
+    struct row_cursor cursor = {.partition = partition, .fragment = fragment};
+    compaction->position = hash_index_compact(&fragment->rows, compaction->position, move_row, &cursor);
+    return compaction->position < HASH_INDEX_END;
+}
+
+/* For the first large row from a rank on. */
+struct search {
+    const struct key_hasher *hasher;
+    uint64_t from_rank, rank;
+    struct row *row;
 };
 
-static bool note_if_stranded(void *context, struct row *row)
+static bool consider(void *context, struct row *row)
 {
-    struct stranded_rows *stranded = context;
-    if (stranded->count < SLICE_ROWS_MAX && heap_is_stranded(row))
-        stranded->rows[stranded->count++] = row;
+    struct search *search = context;
+    uint64_t rank = row->is_large ? key_hash(search->hasher, row_key(row)) >> 1 : NO_RANK;
+    if (rank >= search->from_rank && rank < search->rank) {
+        search->rank = rank;
+        search->row = row;
+    }
     return false;
 }
 
-static void compact_some(struct partition *partition, struct fragment *fragment)
+/* The row is looked up anew each time. If another has taken its key, the position is safe on that too. */
+static bool compact_bodies(struct partition *partition, struct fragment *fragment)
 {
     struct compaction *compaction = &partition->compaction;
-    struct stranded_rows stranded = {0};
-    compaction->position = hash_index_walk(&fragment->rows, compaction->position, HASH_INDEX_END,
-                                           SLICE_BUCKETS, note_if_stranded, &stranded);
-    for (size_t i = 0; i < stranded.count; i++) {
-        struct bytes key = row_key(stranded.rows[i]);
-        struct row_cursor cursor;
-        row_cursor_seek(&cursor, partition, fragment, key_hash(fragment->rows.hasher, key), key);
-        require(cursor.row == stranded.rows[i]);
-        compaction->moved_bytes += row_size(cursor.row);
-        row_cursor_relocate(&cursor);
+    if (!compaction->has_met_large_row)
+        return false;
+    struct search search = {fragment->rows.hasher, compaction->position, NO_RANK, NULL};
+    uint64_t from = search.from_rank >> RANK_BITS_BELOW_POSITION;
+    for (int i = 0; i < SEARCH_SLICE_BUCKETS && !search.row; i++)
+        from = hash_index_walk(&fragment->rows, from, HASH_INDEX_END, 1, consider, &search);
+    if (search.rank != search.from_rank)
+        compaction->body_position = 0;
+    if (!search.row) {
+        compaction->position = from << RANK_BITS_BELOW_POSITION;
+        return from < HASH_INDEX_END;
     }
+
+    void *body = row_body(search.row);
+    uint64_t next =
+        partition->store->types[search.row->kind]->compact_slice(&body, compaction->body_position);
+    row_set_body(search.row, body);
+    compaction->position = search.rank + (next == ROW_SLICES_END);
+    compaction->body_position = next == ROW_SLICES_END ? 0 : next;
+    return true;
+}
+
+static bool compact_indexes(struct partition *partition, struct fragment *fragment)
+{
+    return fragment->compact_slice && fragment->compact_slice(fragment, &partition->compaction.position);
+}
+
+/* False once the fragment is done. */
+static bool compact_fragment(struct partition *partition, struct fragment *fragment)
+{
+    static bool (*const STAGES[])(struct partition *,
+                                  struct fragment *) = {[COMPACTING_ROWS] = compact_rows,
+                                                        [COMPACTING_BODIES] = compact_bodies,
+                                                        [COMPACTING_INDEXES] = compact_indexes};
+    struct compaction *compaction = &partition->compaction;
+    if (STAGES[compaction->stage](partition, fragment))
+        return true;
+    compaction->position = 0;
+    return ++compaction->stage < COUNT_OF(STAGES);
 }
 
 static bool begin_if_worthwhile(struct partition *partition)
 {
     struct compaction *compaction = &partition->compaction;
-    size_t waste_bytes = arena_waste_bytes(&partition->arena);
-    heap_resume_huge_pages_if_dense(partition->arena.small_flags);
+    struct arena *arena = &partition->arena;
+    size_t waste_bytes = arena_waste_bytes(arena);
+    heap_resume_huge_pages_if_dense(arena->small_flags);
     size_t lasting_bytes = MIN(compaction->lasting_waste_bytes, waste_bytes);
-    *compaction = (struct compaction){.is_under_way = waste_bytes - lasting_bytes >
-                                                      partition->arena.tolerated_waste_bytes,
-                                      .lasting_waste_bytes = lasting_bytes};
+    *compaction =
+        (struct compaction){.is_under_way = waste_bytes - lasting_bytes > arena->tolerated_waste_bytes,
+                            .waste_bytes_before = waste_bytes,
+                            .moved_bytes_before = arena->moved_bytes,
+                            .lasting_waste_bytes = lasting_bytes};
+    if (compaction->is_under_way)
+        arena_flush_cache(arena);
     return compaction->is_under_way;
 }
 
-/* After a pass that found much to move, what is left may be new. */
+/* After a pass that found much to move, what is left may be new. So is what has come during the pass. */
 static void end(struct partition *partition)
 {
     struct compaction *compaction = &partition->compaction;
-    if (compaction->moved_bytes < partition->arena.tolerated_waste_bytes / 4)
-        compaction->lasting_waste_bytes = arena_waste_bytes(&partition->arena);
+    struct arena *arena = &partition->arena;
+    arena_flush_cache(arena);
+    if (arena->moved_bytes - compaction->moved_bytes_before < arena->tolerated_waste_bytes / 4)
+        compaction->lasting_waste_bytes = MIN(arena_waste_bytes(arena), compaction->waste_bytes_before);
     else
-        heap_pause_huge_pages(partition->arena.small_flags);
+        heap_pause_huge_pages(arena->small_flags);
     compaction->is_under_way = false;
 }
 
@@ -64,11 +130,11 @@ bool compaction_run_slice(struct partition *partition)
     if (!compaction->is_under_way && !begin_if_worthwhile(partition))
         return false;
     struct fragment *fragment = atomic_load(&partition->fragments[compaction->slot]);
-    if (fragment)
-        compact_some(partition, fragment);
-    if (fragment && compaction->position < HASH_INDEX_END)
+    if (fragment && compact_fragment(partition, fragment))
         return true;
-    compaction->position = 0;
+    compaction->stage = COMPACTING_ROWS;
+    compaction->position = compaction->body_position = 0;
+    compaction->has_met_large_row = false;
     if (++compaction->slot >= partition->slot_limit)
         end(partition);
     return compaction->is_under_way;

@@ -1,6 +1,7 @@
 /* Gives fragmented memory back. When most rows of one size have gone, the few that are left keep all their
- * pages alive, and DataMemory does not count that. So once it adds up, the rows of sparse pages are moved
- * together, a slice at a time. Only the partition's owner. */
+ * pages alive, and DataMemory does not count that. So once it adds up, all that lies on sparse pages is moved
+ * together, a slice at a time. Between slices it holds only positions, so anything may change or go. Only the
+ * partition's owner. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,11 +10,22 @@
 
 struct partition;
 
+/* A pass takes each fragment through these. */
+enum compaction_stage {
+    COMPACTING_ROWS,    /* with their hash index */
+    COMPACTING_BODIES,  /* of the large rows, in the order of their hashes */
+    COMPACTING_INDEXES, /* of a typed table */
+};
+
 struct compaction {
     bool is_under_way;
     unsigned slot; /* of the fragment that it walks */
-    uint64_t position;
-    size_t moved_bytes;
+    enum compaction_stage stage;
+    uint64_t position; /* in that stage */
+    bool has_met_large_row;
+    uint64_t body_position; /* in the body of the row at `position` */
+
+    size_t waste_bytes_before, moved_bytes_before;
     size_t lasting_waste_bytes; /* what moving rows did not win back, so it is no reason to try again */
 };
 

@@ -14,6 +14,7 @@ enum {
     STEP_BUCKETS = 32,
     CHANGES_FOR_A_STEP = 8,
     PREFETCH_BUCKETS = 4,
+    COMPACT_SLICE_BUCKETS = 16,
     /* Bounds the time of a slice over small rows. */
     BYTES_FOR_A_BUCKET = 512,
 };
@@ -332,6 +333,71 @@ uint64_t hash_index_walk_share(struct hash_index *index, uint64_t from, size_t t
     uint64_t slices = MAX(MIN(total_bytes / bytes, counter_get(&index->count)), 1);
     uint64_t until = MIN(from + MAX(HASH_INDEX_END / slices, 1), HASH_INDEX_END);
     return hash_index_walk(index, from, until, MAX(bytes / BYTES_FOR_A_BUCKET, 1), visit, context);
+}
+
+/* For buckets whose copy has just taken their place. As in move_chain(), a reader who still looks there must
+ * not find a row that is replaced later. */
+static void retire_copied(struct arena *arena, struct hash_bucket *buckets, size_t count)
+{
+    for (struct hash_bucket *bucket = buckets; bucket < buckets + count; bucket++)
+        for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1)
+            set_slot(bucket, first_slot(taken), 0, NULL);
+    arena_retire(arena, buckets, count * sizeof *buckets);
+}
+
+static void *copy_if_stranded(struct arena *arena, const void *memory, size_t size)
+{
+    return arena_is_stranded(memory, size) ? arena_copy(arena, memory, size) : NULL;
+}
+
+/* Readers follow `buckets` with a plain load, so new buckets need a new table. */
+static void compact_table(struct hash_index *index)
+{
+    struct arena *arena = index->arena;
+    struct hash_table *table = ACQUIRE(&index->table);
+    size_t size = size_of_buckets(table->bits);
+    if (table->successor ||
+        !(arena_is_stranded(table, sizeof *table) || arena_is_stranded(table->buckets, size)))
+        return;
+    struct hash_table *copy = arena_copy(arena, table, sizeof *table);
+    if (!copy)
+        return;
+    struct hash_bucket *buckets = copy_if_stranded(arena, table->buckets, size);
+    if (buckets)
+        copy->buckets = buckets;
+    RELEASE(&index->table, copy);
+    if (buckets)
+        retire_copied(arena, table->buckets, (size_t)1 << table->bits);
+    arena_retire(arena, table, sizeof *table);
+}
+
+static void compact_next_of(struct arena *arena, struct hash_bucket *bucket)
+{
+    struct hash_bucket *next = next_of(bucket);
+    char *copy = next ? copy_if_stranded(arena, next, sizeof *next) : NULL;
+    if (!copy)
+        return;
+    RELEASE(&bucket->slots[LINK_SLOT], copy + 1);
+    retire_copied(arena, next, 1);
+}
+
+uint64_t hash_index_compact(struct hash_index *index, uint64_t from, hash_mover *move, void *context)
+{
+    if (from == 0)
+        compact_table(index);
+    for (int i = 0; i < COMPACT_SLICE_BUCKETS && from < HASH_INDEX_END; i++) {
+        const struct hash_table *table = table_at(index, from);
+        prefetch_ahead(index, from, PREFETCH_BUCKETS);
+        for (struct hash_bucket *bucket = bucket_at(table, from); bucket; bucket = next_of(bucket)) {
+            compact_next_of(index->arena, bucket);
+            for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1) {
+                unsigned slot = first_slot(taken);
+                move(context, (struct hash_place){bucket, slot}, ACQUIRE(&bucket->slots[slot]));
+            }
+        }
+        from = (from | (span_of(table) - 1)) + 1;
+    }
+    return from;
 }
 
 void hash_index_init(struct hash_index *index, struct arena *arena, const struct key_hasher *hasher)

@@ -74,3 +74,10 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
  * large, it walks only as much of a bucket as holds about one. */
 uint64_t hash_index_walk_share(struct hash_index *index, uint64_t from, size_t total_bytes, size_t bytes,
                                hash_visitor *visit, void *context);
+
+/* It may put a copy of the row in its place, with hash_index_replace(), and must change nothing else. */
+typedef void hash_mover(void *context, struct hash_place place, struct row *row);
+
+/* One slice of compaction, from position 0 on. It moves the index's own memory where that is stranded, and
+ * shows each row to `move`. Returns the position to go on from. */
+uint64_t hash_index_compact(struct hash_index *index, uint64_t from, hash_mover *move, void *context);

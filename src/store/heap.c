@@ -15,6 +15,11 @@ unsigned heap_create_cache(void)
     return HEAP_NO_CACHE;
 }
 
+void heap_flush_cache(unsigned cache)
+{
+    (void)cache;
+}
+
 void heap_destroy_cache(unsigned cache)
 {
     (void)cache;
@@ -168,6 +173,11 @@ unsigned heap_create_cache(void)
     unsigned cache = 0;
     require(mallctl("tcache.create", &cache, &(size_t){sizeof cache}, NULL, 0) == 0);
     return cache;
+}
+
+void heap_flush_cache(unsigned cache)
+{
+    require(mallctl("tcache.flush", NULL, NULL, &cache, sizeof cache) == 0);
 }
 
 void heap_destroy_cache(unsigned cache)

@@ -10,6 +10,7 @@ enum heap_pages { HEAP_SMALL_PAGES, HEAP_HUGE_PAGES };
 
 /* The thread's own cache would bypass the chosen arena, so each arena gets one for itself. */
 unsigned heap_create_cache(void);
+void heap_flush_cache(unsigned cache);
 void heap_destroy_cache(unsigned cache);
 
 /* Returns the flags that name the new arena and the cache. */

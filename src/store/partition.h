@@ -40,6 +40,8 @@ struct fragment {
     struct table_fragment *typed;
     void (*on_change)(struct fragment *fragment, const struct row *old_row, const struct row *new_row);
     void (*on_drop)(struct partition *partition, struct fragment *fragment);
+    /* A slice of compacting what `typed` holds. `position` is 0 at first. False after the last one. */
+    bool (*compact_slice)(struct fragment *fragment, uint64_t *position);
 };
 
 /* Memory that nobody can reach any more, and that is freed a slice at a time. */

@@ -35,6 +35,9 @@ struct row_type {
     struct body_size (*measure)(const void *body);
     /* Gives the changes that make these parts again: about `bytes` of them, or one that is larger. */
     uint64_t (*copy_slice)(void *body, uint64_t position, size_t bytes, part_visitor *visit, void *context);
+    /* Moves what is stranded (arena.h) of the body and all that it points to, so nobody may keep a pointer
+     * into a body between turns. If it moves the body itself, it changes `*body`. */
+    uint64_t (*compact_slice)(void **body, uint64_t position);
     /* The last slice frees the body itself. */
     uint64_t (*free_slice)(void *body, uint64_t position);
     /* Returns the body in the other partition's memory. Each part is freed as soon as it is copied. */

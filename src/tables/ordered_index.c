@@ -2,6 +2,9 @@
 
 /* A leaf takes 768 bytes, and an inner node 1024. Only the last node of a level may be below the minimum. */
 enum { ENTRIES_MAX = 31, ENTRIES_MIN = ENTRIES_MAX / 3, ENTRIES_MIN_AT_END = 2 };
+enum { SLOT_BITS = 5 };
+
+_Static_assert(ENTRIES_MAX <= 1 << SLOT_BITS, "a path has room for every slot");
 
 struct ordered_node {
     int count;
@@ -203,6 +206,42 @@ void ordered_index_replace(struct ordered_index *index, const struct row *old_ro
         ordered_index_remove(index, old_row);
     if (new_row)
         ordered_index_put(index, new_row);
+}
+
+static struct ordered_node *node_compact(struct ordered_index *index, struct ordered_node **link)
+{
+    return *link = arena_compact(index->arena, *link, node_size((*link)->is_leaf));
+}
+
+/* A slice takes all the leaves of one parent, and the nodes above it. The path has a slot for each of those,
+ * the lowest in its last bits, so it keeps its meaning when the root changes. False once all under the node
+ * is done. */
+static bool compact_under(struct ordered_index *index, struct ordered_node **link, int height, uint64_t *path)
+{
+    struct ordered_node *node = node_compact(index, link);
+    if (height <= 1) {
+        for (int slot = 0; height == 1 && slot < node->count; slot++)
+            node_compact(index, &node->children[slot]);
+        return false;
+    }
+    int shift = (height - 2) * SLOT_BITS, slot = (int)(*path >> shift & ((1 << SLOT_BITS) - 1));
+    require(shift + SLOT_BITS <= ORDERED_INDEX_PATH_BITS);
+    if (slot < node->count && compact_under(index, &node->children[slot], height - 1, path))
+        return true;
+    if (slot + 1 >= node->count)
+        return false;
+    *path = ((*path >> shift) + 1) << shift;
+    return true;
+}
+
+bool ordered_index_compact(struct ordered_index *index, uint64_t *path)
+{
+    if (!index->root)
+        return false;
+    int height = 0;
+    for (const struct ordered_node *node = index->root; !node->is_leaf; node = node->children[0])
+        height++;
+    return compact_under(index, &index->root, height, path);
 }
 
 /* Frees the last leaf under `node`, and all that this leaves empty. True if that includes `node`. */

@@ -33,6 +33,13 @@ void ordered_index_remove(struct ordered_index *index, const struct row *row);
 /* Either may be NULL. */
 void ordered_index_replace(struct ordered_index *index, const struct row *old_row, const struct row *new_row);
 
+enum { ORDERED_INDEX_PATH_BITS = 56 };
+
+/* One slice of moving the nodes that are stranded (arena.h). `path` says where it is, and is 0 at first. Any
+ * path is safe on any tree, but one that changes between slices may have nodes passed over. After the last
+ * slice, it returns false. */
+bool ordered_index_compact(struct ordered_index *index, uint64_t *path);
+
 /* Frees up to that many leaves, and reads no row. False once nothing is left. It has no other use. */
 bool ordered_index_dismantle(struct ordered_index *index, size_t leaf_limit);
 

@@ -49,6 +49,21 @@ static void on_drop(struct partition *partition, struct fragment *fragment)
     arena_retire(&partition->arena, fragment->typed, size_for(fragment->typed->layout.column_count));
 }
 
+/* The position is the index's place in the list, and below that the path in its tree. */
+static bool compact_slice(struct fragment *fragment, uint64_t *position)
+{
+    uint64_t place = *position >> ORDERED_INDEX_PATH_BITS,
+             path = *position - (place << ORDERED_INDEX_PATH_BITS);
+    struct table_index *index = SLIST_FIRST(&fragment->typed->indexes);
+    for (uint64_t i = 0; index && i < place; i++)
+        index = SLIST_NEXT(index, link);
+    if (!index)
+        return false;
+    bool has_more = ordered_index_compact(&index->tree, &path);
+    *position = has_more ? place << ORDERED_INDEX_PATH_BITS | path : (place + 1) << ORDERED_INDEX_PATH_BITS;
+    return true;
+}
+
 static struct fragment *add_fragment(struct partition *partition, const struct schema *schema)
 {
     struct table_fragment *typed =
@@ -59,6 +74,7 @@ static struct fragment *add_fragment(struct partition *partition, const struct s
     struct fragment *fragment = partition_add_fragment(partition, schema->table.id);
     fragment->typed = typed;
     fragment->on_drop = on_drop;
+    fragment->compact_slice = compact_slice;
     fragment->is_temporary = schema->table.flags & BATON_TABLE_TEMPORARY;
     return fragment;
 }

@@ -98,6 +98,8 @@ static bool amend_large(struct row_cursor *cursor, const struct change *change, 
             hash_index_insert(&large->fields, hash, field);
     } else if (old_field) {
         hash_index_remove(&large->fields, hash, place);
+        /* No idle time comes to this index, so it must keep up with the deletions. */
+        hash_index_tidy(&large->fields);
     }
     if (old_field) {
         large->bytes -= (size_t)old_field->key_length + old_field->value_length;
@@ -170,6 +172,23 @@ static uint64_t copy_slice(void *body, uint64_t position, size_t bytes, part_vis
     return walk(body, position, bytes, copy_field, &(struct part_visit){visit, context});
 }
 
+static void compact_field(void *arena, struct hash_place place, struct row *field)
+{
+    hash_index_replace(place, arena_compact(arena, field, row_size(field)));
+}
+
+/* A resize that the last change left unfinished holds two tables, so that comes first. */
+static uint64_t compact_slice(void **body, uint64_t position)
+{
+    struct large_hash *large = *body;
+    if (position == 0 && hash_index_tidy(&large->fields))
+        return position;
+    if (position == 0)
+        *body = large = arena_compact(large->fields.arena, large, sizeof *large);
+    return as_slice_position(
+        hash_index_compact(&large->fields, position, compact_field, large->fields.arena));
+}
+
 static bool free_field(void *arena, struct row *field)
 {
     arena_free(arena, field, row_size(field));
@@ -226,5 +245,6 @@ const struct row_type HASH_TYPE = {.name = "hash",
                                    .create_body = create_body,
                                    .measure = measure,
                                    .copy_slice = copy_slice,
+                                   .compact_slice = compact_slice,
                                    .free_slice = free_slice,
                                    .hand_over = hand_over};
