@@ -12,6 +12,7 @@ import pytest
 
 from harness import LAYOUTS, PATIENCE_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
+from resp_client import QUEUED, RespClient, encode
 
 READ, WRITE, COMMIT = NativeClient.READ, NativeClient.WRITE, NativeClient.COMMIT
 
@@ -226,6 +227,27 @@ def test_half_a_request_and_unread_replies_survive_a_reshape(start_node):
         assert {client.wait(i).body for i in unread} == {value}
         assert client.wait(9999).status == Status.OK
         assert admin.get(b"half") == value
+
+
+@pytest.mark.skipif(SANITIZED, reason="it compares times")
+@pytest.mark.xfail(reason="tc copies the whole reply of an EXEC in one step")
+def test_a_large_exec_that_is_never_read_does_not_lengthen_the_pause(start_node):
+    keys, value = [b"%d" % i for i in range(100)], bytes(1 << 20)
+
+    def pause_us():
+        node = start_node("wide", DataMemory="512M", ClientBufferMemory="1G")
+        with node.native() as client, RespClient(node.port) as deaf:
+            assert {client.write(key, value) for key in keys} == {Status.OK}
+            assert deaf.pipeline([["MULTI"], *(["GET", key] for key in keys), ["SET", "ran", 1]])[-1] == QUEUED
+            deaf.send(encode("EXEC"))
+            wait_until(lambda: client.get(b"ran"), "the EXEC to run")
+            assert {reply.status for reply in client.pipeline((WRITE, key, b"new") for key in keys)} == {Status.OK}
+            pause = reshape(client, "single")["pause_us"]
+        node.stop()
+        return pause
+
+    # A busy machine can lengthen any one pause.
+    assert any(pause_us() < 30_000 for _ in range(5))
 
 
 def test_reshapes_at_once_each_succeed_or_are_told_to_wait(node):
