@@ -125,10 +125,26 @@ void *arena_copy(struct arena *arena, const void *memory, size_t size)
     return memcpy(copy, memory, size);
 }
 
+struct arena_pages arena_pages(const struct arena *arena)
+{
+    return (struct arena_pages){heap_active_bytes(arena->small_flags), heap_active_bytes(arena->large_flags)};
+}
+
+void arena_purge(struct arena *arena)
+{
+    heap_purge(arena->small_flags);
+    heap_purge(arena->large_flags);
+}
+
+size_t arena_waste_bytes_in(const struct arena *arena, struct arena_pages pages)
+{
+    size_t active_bytes = pages.small_bytes + pages.large_bytes;
+    return active_bytes - MIN(active_bytes, counter_get(&arena->used_bytes) + arena->retired.bytes);
+}
+
 size_t arena_waste_bytes(const struct arena *arena)
 {
-    size_t active_bytes = heap_active_bytes(arena->small_flags) + heap_active_bytes(arena->large_flags);
-    return active_bytes - MIN(active_bytes, counter_get(&arena->used_bytes) + arena->retired.bytes);
+    return arena_waste_bytes_in(arena, arena_pages(arena));
 }
 
 bool arena_has_room(const struct arena *arena, size_t size)

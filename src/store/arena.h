@@ -8,6 +8,11 @@
 #include "base/quota.h"
 #include "store/retired.h"
 
+/* The pages that hold a block, in each of its two heaps. */
+struct arena_pages {
+    size_t small_bytes, large_bytes;
+};
+
 struct arena {
     struct counter used_bytes;
     /* Taken from the shared quota and not yet used, so that a row costs no atomic operation. */
@@ -47,7 +52,11 @@ void *arena_copy(struct arena *arena, const void *memory, size_t size);
 void *arena_compact(struct arena *arena, void *memory, size_t size);
 /* Gives back the free blocks that it keeps at hand, which keep their pages alive too. */
 void arena_flush_cache(struct arena *arena);
+struct arena_pages arena_pages(const struct arena *arena);
+/* Returns its free pages to the system now. */
+void arena_purge(struct arena *arena);
 /* What its pages take beyond its blocks. */
+size_t arena_waste_bytes_in(const struct arena *arena, struct arena_pages pages);
 size_t arena_waste_bytes(const struct arena *arena);
 
 void arena_free(struct arena *arena, void *memory, size_t size);

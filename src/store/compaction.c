@@ -4,6 +4,8 @@
 #include "store/row_cursor.h"
 
 enum { SEARCH_SLICE_BUCKETS = 16 };
+/* Writers help once the node's pages pass DataMemory by this share: with a slice for so many bytes. */
+enum { URGENT_EXCESS_SHARE = 16, BYTES_FOR_A_SLICE = 2048, URGENT_SLICES_MAX = 1024 };
 
 /* A large row's rank is its hash without the last bit, so that there is one after each. Ranks are in the
  * order of positions, and tell apart the rows that share one. */
@@ -138,4 +140,51 @@ bool compaction_run_slice(struct partition *partition)
     if (++compaction->slot >= partition->slot_limit)
         end(partition);
     return compaction->is_under_way;
+}
+
+static size_t excess_of(size_t bytes, size_t other_bytes)
+{
+    return bytes - MIN(bytes, other_bytes);
+}
+
+/* Each partition answers for an even share of what the node may take beyond its rows. */
+static size_t allowed_overhead_bytes(const struct partition *partition)
+{
+    const struct store *store = partition->store;
+    size_t room_bytes = excess_of(store->memory.limit, quota_used(&store->memory));
+    return MAX((room_bytes + store->memory.limit / URGENT_EXCESS_SHARE) / store->partition_count,
+               partition->arena.tolerated_waste_bytes);
+}
+
+/* Returns how many bytes of pages were taken since the last look. */
+static size_t look_at_pages(struct partition *partition)
+{
+    struct compaction_watch *watch = &partition->compaction_watch;
+    struct arena_pages before = watch->pages, now = watch->pages = arena_pages(&partition->arena);
+    watch->freed_bytes +=
+        excess_of(before.small_bytes, now.small_bytes) + excess_of(before.large_bytes, now.large_bytes);
+    return excess_of(now.small_bytes, before.small_bytes) + excess_of(now.large_bytes, before.large_bytes);
+}
+
+static size_t new_waste_bytes(const struct partition *partition)
+{
+    return excess_of(arena_waste_bytes_in(&partition->arena, partition->compaction_watch.pages),
+                     partition->compaction.lasting_waste_bytes);
+}
+
+void compaction_keep_up(struct partition *partition)
+{
+    struct compaction_watch *watch = &partition->compaction_watch;
+    size_t taken_bytes = look_at_pages(partition), allowed_bytes = allowed_overhead_bytes(partition);
+    if (new_waste_bytes(partition) > allowed_bytes) {
+        size_t slices = MIN(taken_bytes / BYTES_FOR_A_SLICE, URGENT_SLICES_MAX);
+        while (slices > 0 && compaction_run_slice(partition))
+            slices--;
+        look_at_pages(partition);
+    }
+    if (watch->freed_bytes > partition->arena.tolerated_waste_bytes &&
+        new_waste_bytes(partition) + watch->freed_bytes > allowed_bytes) {
+        arena_purge(&partition->arena);
+        watch->freed_bytes = 0;
+    }
 }

@@ -4,9 +4,7 @@
  * partition's owner. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "store/arena.h"
 
 struct partition;
 
@@ -28,6 +26,17 @@ struct compaction {
     size_t waste_bytes_before, moved_bytes_before;
     size_t lasting_waste_bytes; /* what moving rows did not win back, so it is no reason to try again */
 };
+
+/* What compaction_keep_up() saw at its last call. */
+struct compaction_watch {
+    struct arena_pages pages;
+    size_t freed_bytes; /* of pages that the system may not have got back yet */
+};
+
+/* Call it every millisecond or so while rows are written, with no cursor open. In the background, compaction
+ * and the return of pages can fall behind a fast writer. Once the node would pass its bound by that, this
+ * does both at once, in proportion to the pages that were taken since the last call. */
+void compaction_keep_up(struct partition *partition);
 
 /* False if there was nothing to do. */
 bool compaction_run_slice(struct partition *partition);

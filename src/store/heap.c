@@ -57,6 +57,11 @@ size_t heap_active_bytes(int flags)
     return 0;
 }
 
+void heap_purge(int flags)
+{
+    (void)flags;
+}
+
 void heap_pause_huge_pages(int flags)
 {
     (void)flags;
@@ -229,6 +234,13 @@ size_t heap_active_bytes(int flags)
          mallctl(name, &pages, &size, NULL, 0) != 0))
         return 0;
     return atomic_load(pages) * (size_t)getpagesize();
+}
+
+void heap_purge(int flags)
+{
+    char name[64];
+    snprintf(name, sizeof name, "arena.%u.purge", arena_in(flags));
+    mallctl(name, NULL, NULL, NULL, 0);
 }
 
 static struct huge_pages *huge_pages_of(int flags)

@@ -22,6 +22,8 @@ void heap_free(void *memory, size_t size, int flags);
 
 /* The bytes of all the arena's pages that hold a block. */
 size_t heap_active_bytes(int flags);
+/* Returns the free pages to the system now. Otherwise jemalloc takes about a second over it. */
+void heap_purge(int flags);
 /* The kernel fills the gaps in a range to make it a huge page, which would undo a compaction. So it is told
  * not to, until heap_resume_huge_pages_if_dense() finds the gaps in use again. Huge pages that exist stay. */
 void heap_pause_huge_pages(int flags);

@@ -68,6 +68,7 @@ struct partition {
     struct counter other_rows;            /* in all fragments but `kv` */
     uint32_t generations[DATABASE_COUNT]; /* each is raised when its database is emptied */
     struct compaction compaction;
+    struct compaction_watch compaction_watch;
     STAILQ_HEAD(, garbage) garbage;
     bool is_freeing; /* as the store counts it */
     struct unbuilt_index unbuilt;

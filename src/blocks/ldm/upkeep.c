@@ -4,6 +4,8 @@
 
 #define PASS_INTERVAL_NS (100 * NS_PER_MS)
 #define PASS_INTERVAL_NS_MAX (2 * NS_PER_SECOND)
+#define KEEP_UP_INTERVAL_NS NS_PER_MS
+#define KEEP_UP_NS_FOR_A_PARTITION (100 * NS_PER_US)
 #define RECLAIM_INTERVAL_NS (2 * NS_PER_MS)
 /* Past this, writers wait for the query threads to let go. */
 #define RETIRED_BYTES_TO_HOLD_WRITES (RETIRED_BYTES_MAX / 2)
@@ -54,10 +56,24 @@ static void reclaim(struct ldm *ldm)
     hold_writes(ldm, retired_bytes > RETIRED_BYTES_TO_HOLD_WRITES);
 }
 
+/* With many partitions it looks less often, so that looking stays a small share of the thread's time. */
+static void keep_up_with_writers(struct ldm *ldm)
+{
+    uint64_t now_ns = ldm->block.worker->now_ns;
+    if (now_ns < ldm->upkeep.next_keep_up_ns || pipeline_is_loading(ldm->pipeline))
+        return;
+    ldm->upkeep.next_keep_up_ns =
+        now_ns + MAX(KEEP_UP_INTERVAL_NS, ldm->partition_count * KEEP_UP_NS_FOR_A_PARTITION);
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        compaction_keep_up(ldm->partitions[i]);
+}
+
 void upkeep_after_turn(struct ldm *ldm)
 {
-    if (ldm->has_written)
+    if (ldm->has_written) {
         plan_pass(ldm, ldm->block.worker->now_ns + PASS_INTERVAL_NS);
+        keep_up_with_writers(ldm);
+    }
     ldm->has_written = false;
     /* Recovery and failed writes retire memory too. */
     if (ldm->fence)

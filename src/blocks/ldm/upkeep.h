@@ -10,6 +10,7 @@ struct ldm;
 struct upkeep {
     uint64_t next_pass_ns; /* CLOCK_NEVER if none is planned */
     uint64_t pass_started_ns;
+    uint64_t next_keep_up_ns;
     int64_t pass_unix_ms; /* a pass takes what had expired at its start, so it ends */
     unsigned next_partition;
     bool is_in_pass;
