@@ -131,10 +131,10 @@ bool format_1_translate(struct buffer *records, size_t offset)
 {
     if (offset == records->length)
         return true;
-    struct buffer group = {0};
-    buffer_append_needed(&group, bytes_of(records->data + offset, records->length - offset));
+    struct buffer translated = {0};
+    bool is_translated = translate(bytes_of(records->data + offset, records->length - offset), &translated);
     records->length = offset;
-    bool is_translated = translate(buffer_bytes(&group), records);
-    buffer_free(&group);
+    buffer_append_needed(records, buffer_bytes(&translated));
+    buffer_free(&translated);
     return is_translated;
 }

@@ -112,7 +112,7 @@ def test_a_restore_never_overwrites_data(start_node, backup):
         (lambda data: data[:-4096], "cut short"),
         (lambda data: data + b"\0", "bytes follow its end"),
         (lambda data: b"", "not one of baton's files"),
-        (lambda data: data[:6] + b"\2" + data[7:], "newer than this batond's"),
+        (lambda data: data[:6] + b"\3" + data[7:], "newer than this batond's"),
     ],
 )
 def test_a_damaged_backup_is_refused_and_leaves_the_directory_empty(backup, tmp_path, spoil, complaint):
