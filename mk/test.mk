@@ -16,7 +16,9 @@ $(CHECKS): %.run: %
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(ARCHIVES)
 # These are batond with some of the C library's functions replaced.
 $(filter %_node,$(SYSTEM_TEST_PROGRAMS)): $(call objects,src/node/batond.c)
-$(SIMULATION_OBJECTS) print-compile-flags: PROJECT_CPPFLAGS += -Itests/simulation
+# This one runs on the simulation's disk.
+$(BUILD)/tests/unit/test_upgrade: $(call objects,tests/simulation/world/drive.c tests/simulation/world/world.c)
+$(SIMULATION_OBJECTS) $(call objects,tests/unit/test_upgrade.c) print-compile-flags: PROJECT_CPPFLAGS += -Itests/simulation
 $(SIMULATION): $(SIMULATION_OBJECTS) $(NODE_ARCHIVE)
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
 	@mkdir -p $(@D)

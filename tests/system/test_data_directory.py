@@ -2,6 +2,7 @@
 
 import shutil
 import struct
+import time
 
 import pytest
 
@@ -127,6 +128,21 @@ def test_a_file_that_is_cut_short_or_missing_stops_the_start(data_dir, pattern):
 def test_a_newer_format_is_refused(data_dir):
     overwrite(data_dir / "manifest", 6, struct.pack("<H", 3))
     assert_refused(data_dir, "format version at offset 6 is 3, which is newer")
+
+
+def test_a_frame_does_not_pass_for_one_of_another_format(data_dir):
+    overwrite(data_dir / "manifest", 6, struct.pack("<H", 1))
+    assert_refused(data_dir, "the checksum is wrong")
+
+
+def test_each_epoch_bears_the_time_at_which_it_was_closed(start_node):
+    node = start_node(Durability="commit")
+    before = time.time_ns() // 10**6
+    node.baton("put", "key", "value")
+    after = time.time_ns() // 10**6
+    *_, term, unix_ms, cuts = FRAME.unpack_from(only(node.data_dir, "redo-*").read_bytes())
+    assert (term, cuts) == (0, 0)
+    assert before <= unix_ms <= after
 
 
 def test_a_second_node_is_locked_out_until_the_first_is_gone(start_node):

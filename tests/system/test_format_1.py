@@ -4,13 +4,20 @@
 just before.
 """
 
+import itertools
+import select
+import shutil
+import signal
+import struct
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from harness import batond
-from resp_client import RespClient
+from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, run
+from ledger import FICKLE_DISK_NODE
+from resp_client import OK, RespClient
 from tables import Table, list_tables
 
 FAR = 4_000_000_000_000
@@ -39,6 +46,19 @@ def files(tmp_path):
     return tmp_path
 
 
+def contents(directory):
+    return {path.name: path.read_bytes() for path in directory.iterdir()}
+
+
+def format_of(path):
+    """An older batond refuses a manifest or a backup by this number."""
+    return struct.unpack_from("<H", path.read_bytes(), 6)[0]
+
+
+def disk_id_of(data_dir):
+    return struct.unpack_from("<Q", (data_dir / "manifest").read_bytes(), 96 + 88)[0]
+
+
 def assert_holds_the_fixture(node):
     with RespClient(node.port) as redis:
         assert sorted(redis("KEYS", "*")) == sorted([*STRINGS, *HASHES])
@@ -65,3 +85,108 @@ def test_a_data_directory_of_format_1_opens_and_can_be_written_on(start_node, fi
 def test_a_backup_of_format_1_restores(start_node, files):
     batond("--data-dir", files / "restored", "--restore", files / "backup")
     assert_holds_the_fixture(start_node(Durability="commit", DataDir=files / "restored"))
+
+
+def test_verify_leaves_format_1_as_it_is(files):
+    before = contents(files / "data")
+    batond("--data-dir", files / "data", "--verify")
+    assert contents(files / "data") == before
+
+
+def test_the_first_start_upgrades_only_the_manifest_and_says_so_once(start_node, files):
+    data_dir = files / "data"
+    checkpoint = next(data_dir.glob("checkpoint-*"))
+    node = start_node(Durability="commit", DataDir=data_dir)
+    disk_id = disk_id_of(data_dir)
+    assert (format_of(data_dir / "manifest"), format_of(checkpoint)) == (2, 1)
+    assert node.restart().log().count("from file format 1 to 2") == 1
+    node.baton("checkpoint")
+    assert format_of(next(data_dir.glob("checkpoint-*"))) == 2
+    assert disk_id_of(data_dir) == disk_id != 0
+
+
+def test_an_upgrade_with_no_room_fails_and_changes_nothing(start_node, files):
+    before = contents(files / "data")
+    result = run("prlimit", "--fsize=4096", BATOND, "--data-dir", files / "data", "--port", 0, status=3)
+    assert "can't upgrade" in result.stderr
+    assert "free some space" in result.stderr
+    assert contents(files / "data") == before
+    assert_holds_the_fixture(start_node(Durability="commit", DataDir=files / "data"))
+
+
+def change_old_rows(node):
+    with RespClient(node.port) as redis:
+        assert redis("APPEND", "grown", "!") == 11
+        assert redis("HSET", "large", "new", "1", "newer", "2") == 2
+        assert redis("HDEL", "small", "kept") == 1
+        assert redis("DEL", "plain") == 1
+
+
+def assert_holds_the_changes_and_the_fixture(node):
+    with RespClient(node.port) as redis:
+        assert redis("SET", "grown", STRINGS[b"grown"], "GET") == b"head, tail!"
+        assert redis("HDEL", "large", "new", "newer") == 2
+        assert redis("HSET", "small", "kept", "1") == 1
+        assert redis("SET", "plain", "value", "NX") == OK
+    assert_holds_the_fixture(node)
+
+
+def test_redo_of_both_formats_survives_a_crash_before_any_checkpoint(start_node, files):
+    node = start_node("wide", program=FICKLE_DISK_NODE, Durability="commit", DataDir=files / "data")
+    change_old_rows(node)
+    node.kill()
+    assert [format_of(path) for path in node.data_dir.glob("checkpoint-*")] == [1]
+    before = contents(node.data_dir)
+    batond("--data-dir", node.data_dir, "--verify")
+    assert contents(node.data_dir) == before
+    assert_holds_the_changes_and_the_fixture(node.restart("single"))
+
+
+def test_a_backup_of_both_formats_is_all_format_2_and_restores_with_a_new_disk_id(start_node, files):
+    node = start_node(Durability="commit", DataDir=files / "data")
+    change_old_rows(node)
+    node.baton("backup", files / "mixed")
+    assert format_of(files / "mixed") == 2
+    assert b"\xbaBATON\1\0" not in (files / "mixed").read_bytes()
+    for name in "restored", "again":
+        batond("--data-dir", files / name, "--restore", files / "mixed")
+    assert len({0, *(disk_id_of(files / name) for name in ["data", "restored", "again"])}) == 4
+    assert_holds_the_changes_and_the_fixture(start_node(Durability="commit", DataDir=files / "restored"))
+
+
+def write_until_death(node, count):
+    """Returns how many writes were acknowledged."""
+    acknowledged = 0
+    assert select.select([node.process.stdout], [], [], PATIENCE_SECONDS)[0]
+    if ready := READY_LINE.fullmatch(node.process.stdout.readline()):
+        # RespClient asserts that a reply comes.
+        with suppress(ConnectionError, AssertionError), RespClient(int(ready[2])) as redis:
+            while acknowledged < count:
+                acknowledged = redis("INCR", "writes")
+    return acknowledged
+
+
+def test_a_crash_at_any_disk_call_of_the_upgrade_and_the_first_writes_loses_nothing(start_node, files):
+    original, formats = contents(files / "data"), set()
+    for call in itertools.count(1):
+        data_dir = shutil.copytree(files / "data", files / "copy")
+        settings = {"Durability": "commit", "DataDir": data_dir, "RedoLogSize": "1M"}
+        node = start_node(program=FICKLE_DISK_NODE, env={"FICKLE_DIE_AT": str(call)}, wait=False, **settings)
+        acknowledged = write_until_death(node, 3)
+        if acknowledged == 3:
+            node.process.kill()
+        assert node.wait() == -signal.SIGKILL
+
+        formats.add(format_of(data_dir / "manifest"))
+        if format_of(data_dir / "manifest") == 1:
+            assert contents(data_dir).items() >= original.items()
+        node = start_node(**settings)
+        with RespClient(node.port) as redis:
+            assert redis("INCRBY", "writes", 0) in (acknowledged, acknowledged + 1)
+            assert redis("DEL", "writes") == 1
+        assert_holds_the_fixture(node)
+        node.stop()
+        shutil.rmtree(data_dir)
+        if acknowledged == 3:
+            break
+    assert formats == {1, 2}

@@ -191,6 +191,86 @@ static void a_flaw_in_any_block_that_a_later_frame_says_was_synced_is_damage(voi
     rig_close(&rig);
 }
 
+static void store_and_reopen(struct rig *rig, const struct manifest *manifest, bool is_sound)
+{
+    assert_true(manifest_store(rig->disk, manifest, &(struct catalog){0}, &failure));
+    assert_int_equal(reopen(rig), is_sound);
+}
+
+static void epochs_that_were_cut_off_neither_come_back_nor_look_like_damage(void **state)
+{
+    struct rig rig = rig_open(*state);
+    assert_int_equal(storage_grow(rig.storage, REDO_BYTES, STORAGE_BOUNDED, &failure), STORAGE_DONE);
+    for (int round = 0; round < 3; round++) {
+        write_epoch(&rig, 10);
+        struct redo_writer kept = rig.storage->redo;
+        size_t kept_length = rig.expected.length;
+        for (int epoch = 0; epoch < 5; epoch++)
+            write_epoch(&rig, 40 * KIB >> round);
+        assert_true(redo_writer_mark_synced(&rig.storage->redo, &failure));
+
+        struct manifest cut = rig.storage->manifest;
+        cut.epoch = kept.epoch;
+        cut.synced = kept.synced;
+        cut.cuts++;
+        store_and_reopen(&rig, &cut, true);
+        assert_true(rig.storage->found.epoch == kept.epoch && !rig.storage->found.torn);
+        rig.expected.length = kept_length;
+        assert_survives(&rig);
+        write_epoch(&rig, 10);
+        assert_survives(&rig);
+    }
+    uint64_t position = write_epoch(&rig, 10);
+    write_epoch(&rig, 10);
+    flip_redo_byte(&rig, &rig.storage->manifest, position);
+    assert_false(reopen(&rig));
+    rig_close(&rig);
+}
+
+static void redo_must_have_the_terms_and_cuts_that_the_manifest_gives(void **state)
+{
+    struct rig rig = rig_open(*state);
+    write_epoch(&rig, 10);
+    struct manifest sound = rig.storage->manifest;
+    sound.cluster_id = 9;
+    sound.cuts = 1;
+    sound.epoch = 1;
+    sound.synced = rig.storage->redo.synced;
+    sound.term_count = 3;
+    memcpy(sound.terms, (struct manifest_term[]){{2, 2}, {3, 3}, {5, 3}}, 3 * sizeof *sound.terms);
+    store_and_reopen(&rig, &sound, true);
+    write_epoch(&rig, 10);
+    write_epoch(&rig, 10);
+    assert_survives(&rig);
+    assert_memory_equal(&rig.storage->manifest, &sound, sizeof sound);
+
+    for (int flaw = 0; flaw < 4; flaw++) {
+        struct manifest flawed = sound;
+        flawed.term_count -= flaw == 0;
+        flawed.cuts -= flaw == 1;
+        flawed.terms[1].term -= flaw == 2;
+        flawed.terms[1].first_epoch += flaw == 3;
+        store_and_reopen(&rig, &flawed, false);
+        assert_non_null(strstr(failure.message, flaw < 2 ? "not in the manifest" : "malformed"));
+    }
+    rig_close(&rig);
+}
+
+static void the_disk_id_and_the_last_epochs_time_outlive_restarts_and_checkpoints(void **state)
+{
+    struct rig rig = rig_open(*state);
+    uint64_t disk_id = rig.storage->manifest.disk_id;
+    write_epoch(&rig, 10);
+    assert_survives(&rig);
+    assert_int_equal(rig.storage->found.unix_ms, 1000);
+    assert_int_equal(storage_checkpoint_begin(rig.storage, &failure), STORAGE_DONE);
+    assert_int_equal(storage_checkpoint_commit(rig.storage, &failure), STORAGE_DONE);
+    assert_true(reopen(&rig));
+    assert_int_equal(rig.storage->found.unix_ms, 1000);
+    assert_true(disk_id && rig.storage->manifest.disk_id == disk_id);
+    rig_close(&rig);
+}
+
 static void a_snapshot_outlives_the_checkpoints_and_redo_that_follow_it(void **state)
 {
     struct rig rig = rig_open(*state);
@@ -216,6 +296,9 @@ int main(void)
         SCRATCH_TREE_TEST(a_checkpoint_that_never_ended_leaves_the_old_one_and_no_file),
         SCRATCH_TREE_TEST(a_flaw_in_any_block_of_the_last_epoch_drops_all_of_it_for_good),
         SCRATCH_TREE_TEST(a_flaw_in_any_block_that_a_later_frame_says_was_synced_is_damage),
+        SCRATCH_TREE_TEST(epochs_that_were_cut_off_neither_come_back_nor_look_like_damage),
+        SCRATCH_TREE_TEST(redo_must_have_the_terms_and_cuts_that_the_manifest_gives),
+        SCRATCH_TREE_TEST(the_disk_id_and_the_last_epochs_time_outlive_restarts_and_checkpoints),
         SCRATCH_TREE_TEST(a_snapshot_outlives_the_checkpoints_and_redo_that_follow_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

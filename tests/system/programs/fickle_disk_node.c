@@ -2,9 +2,13 @@
  * syncs the file, so that SIGKILL loses what a power cut would.
  *
  * Files in its working directory steer the disk: syncs wait while "hold-syncs" exists and fail while
- * "fail-syncs" does, and reads wait while "hold-reads" does. A call that waits makes the file "held". */
+ * "fail-syncs" does, and reads wait while "hold-reads" does. A call that waits makes the file "held".
+ *
+ * With FICKLE_DIE_AT=N in its environment, it kills itself before its Nth call that changes the disk. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
@@ -34,6 +38,14 @@ static void wait_while_exists(const char *path)
         close(creat("held", S_IRUSR | S_IWUSR));
 }
 
+static void count_change(void)
+{
+    static long count;
+    const char *fatal = getenv("FICKLE_DIE_AT");
+    if (fatal && ++count == strtol(fatal, NULL, 10))
+        require(raise(SIGKILL) == 0);
+}
+
 static ino_t file_of(int fd)
 {
     struct stat status;
@@ -50,6 +62,7 @@ ssize_t pread(int fd, void *bytes, size_t length, off_t offset)
 
 ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
 {
+    count_change();
     struct unsynced_write *kept = malloc(sizeof *kept);
     void *copy = aligned_alloc(ALIGNMENT, length);
     require(kept && copy);
@@ -59,8 +72,27 @@ ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
     return (ssize_t)length;
 }
 
+int renameat(int from_directory, const char *from, int to_directory, const char *to)
+{
+    count_change();
+    return renameat2(from_directory, from, to_directory, to, 0);
+}
+
+int unlinkat(int directory, const char *name, int flags)
+{
+    count_change();
+    return (int)syscall(SYS_unlinkat, directory, name, flags);
+}
+
+int fsync(int fd)
+{
+    count_change();
+    return (int)syscall(SYS_fsync, fd);
+}
+
 int fdatasync(int fd)
 {
+    count_change();
     wait_while_exists("hold-syncs");
     if (access("fail-syncs", F_OK) == 0) {
         errno = EIO;
