@@ -4,7 +4,7 @@
  *   | type:8 | spoilt offset:8 | spoiling bits:8 | payload length:16 | payload |
  *
  * The bits are flipped in the frame's header: before it is sealed, or with SPOIL_AFTER_SEALING in the type,
- * after. */
+ * after. The frame is of format 1 unless the type has IN_FORMAT_2. */
 #pragma once
 
 #include <fcntl.h>
@@ -23,7 +23,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-enum { SPOIL_AFTER_SEALING = 0x80, RECIPE_BYTES = 5, FRAMES_MAX = 24, FUZZ_STREAM = 7 };
+enum { IN_FORMAT_2 = 0x40, SPOIL_AFTER_SEALING = 0x80, RECIPE_BYTES = 5, FRAMES_MAX = 24, FUZZ_STREAM = 7 };
 
 static struct disk *scratch_disk;
 
@@ -64,11 +64,8 @@ static inline void write_file(const struct disk *disk, const char *name, struct 
 static inline void append_frame(struct buffer *out, const uint8_t *recipe, struct bytes payload,
                                 struct frame_chain *chain)
 {
-    size_t size = frame_size(&(struct frame_header){.length = (uint32_t)payload.length});
-    buffer_need(out, size);
-    uint8_t *frame = memset(out->data + out->length, 0, size);
     struct frame_header header = {.magic = FRAME_MAGIC,
-                                  .format = FRAME_FORMAT,
+                                  .format = recipe[0] & IN_FORMAT_2 ? 2 : 1,
                                   .type = recipe[0] & 3,
                                   .length = (uint32_t)payload.length,
                                   .stream = chain->stream,
@@ -76,9 +73,12 @@ static inline void append_frame(struct buffer *out, const uint8_t *recipe, struc
                                   .previous = chain->previous,
                                   .epoch = chain->position / DISK_BLOCK_BYTES + 1,
                                   .synced = chain->position};
-    bytes_copy(bytes_copy(frame, bytes_of(&header, sizeof header)), payload);
+    size_t size = frame_size(&header);
+    buffer_need(out, size);
+    uint8_t *frame = memset(out->data + out->length, 0, size);
+    bytes_copy(bytes_copy(frame, bytes_of(&header, frame_header_size(&header))), payload);
 
-    uint8_t *spoilt = &frame[recipe[1] % sizeof header];
+    uint8_t *spoilt = &frame[recipe[1] % frame_header_size(&header)];
     *spoilt ^= recipe[0] & SPOIL_AFTER_SEALING ? 0 : recipe[2];
     memcpy(&header, frame, sizeof header);
     if (frame_size(&header) <= size)

@@ -1,4 +1,4 @@
-/* Recovery from any redo, which lies across three segments. */
+/* Recovery from any redo, which lies across three segments. Frames of either format may follow each other. */
 #include "data_files.h"
 
 enum { SEGMENT_COUNT = 3, SEGMENT_BYTES = 3 * DISK_BLOCK_BYTES, REDO_BYTES = SEGMENT_COUNT * SEGMENT_BYTES };
