@@ -7,13 +7,12 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "blocks/main/main_block.h"
 #include "disk/directory.h"
 #include "node/assembly.h"
 #include "node/crash_handler.h"
 #include "node/rcu.h"
-#include "node/reshape.h"
 #include "node/service_manager.h"
+#include "node/threads.h"
 
 #define LOADING_POLL_NS (2 * NS_PER_MS)
 #define RESHAPE_SIGNAL SIGUSR1
@@ -33,13 +32,21 @@ static int64_t unix_ms(struct time_source *source)
     return (int64_t)(clock_read_ns(CLOCK_REALTIME) / NS_PER_MS);
 }
 
-static void begin_reshape(struct reshaper *reshaper, const char *layout, int responsiveness)
+static struct threads *start_threads(struct platform *platform, const struct crew *crew,
+                                     struct failure *failure)
 {
-    struct node *node = CONTAINER_OF(reshaper, struct node, reshaper);
-    node->wanted_layout = layout;
-    node->wanted_responsiveness = responsiveness;
-    atomic_store(&node->is_reshape_wanted, true);
-    pthread_kill(node->supervisor, RESHAPE_SIGNAL);
+    return threads_start(crew, &CONTAINER_OF(platform, struct node, platform)->guard.watchdog, failure);
+}
+
+static void note_layout(struct platform *platform, const char *name)
+{
+    (void)platform;
+    crash_handler_note_layout(name);
+}
+
+static void wake_supervisor(struct platform *platform)
+{
+    pthread_kill(CONTAINER_OF(platform, struct node, platform)->supervisor, RESHAPE_SIGNAL);
 }
 
 /* Raises the limit on descriptors as far as it goes, and returns how many clients fit in it. */
@@ -60,25 +67,6 @@ static unsigned room_for_clients(const struct config *config)
     return clients;
 }
 
-static bool start_threads(struct node *node, struct failure *failure)
-{
-    struct pipeline *pipeline = node->pipeline;
-    const struct crew *crew = &pipeline->shape->crew;
-    node->threads = threads_start(crew->workers, crew->worker_count, &node->guard.watchdog, failure);
-    if (!node->threads)
-        return false;
-    if (pipeline->lasting.io_worker) {
-        node->io_thread = threads_start(&pipeline->lasting.io_worker, 1, &node->guard.watchdog, failure);
-        if (!node->io_thread) {
-            threads_end(node->threads);
-            return false;
-        }
-        threads_resume(node->io_thread);
-    }
-    threads_resume(node->threads);
-    return true;
-}
-
 static bool start(struct node *node, const struct config *config, struct failure *failure)
 {
     unsigned max_clients = room_for_clients(config);
@@ -92,14 +80,14 @@ static bool start(struct node *node, const struct config *config, struct failure
                                    .port = node->listener.port,
                                    .time = &node->time,
                                    .grace_periods = &node->grace_periods,
-                                   .reshaper = &node->reshaper,
+                                   .reshaper = &node->reshape.reshaper,
                                    .disk = node->disk};
     require(getrandom(&outside.hasher, sizeof outside.hasher, 0) == sizeof outside.hasher);
     node->pipeline = assembly_create(config, &outside, failure);
     if (!node->pipeline)
         return false;
     node->pipeline->admission.max_clients = max_clients;
-    if (start_threads(node, failure))
+    if (lifecycle_start(&node->lifecycle, &node->platform, node->pipeline, failure))
         return true;
     assembly_destroy(node->pipeline);
     return false;
@@ -124,25 +112,28 @@ static void announce_ready(const struct node *node)
     service_manager_notify_ready();
 }
 
+/* Returns the signal, or less than 1 if the time came first. */
+static int await_signal(const sigset_t *signals, uint64_t until_ns)
+{
+    if (until_ns == CLOCK_NEVER)
+        return sigwaitinfo(signals, NULL);
+    uint64_t now_ns = clock_monotonic_ns();
+    struct timespec interval = clock_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
+    return sigtimedwait(signals, NULL, &interval);
+}
+
 static void supervise(struct node *node, const sigset_t *signals)
 {
-    for (int signal = 0; signal != SIGTERM && signal != SIGINT; signal = sigwaitinfo(signals, NULL))
-        if (atomic_exchange(&node->is_reshape_wanted, false))
-            reshape_node(node, node->wanted_layout, node->wanted_responsiveness);
+    for (int signal = 0; signal != SIGTERM && signal != SIGINT;
+         signal = await_signal(signals, reshape_due_ns(&node->reshape)))
+        reshape_step(&node->reshape);
 }
 
 static void stop(struct node *node)
 {
     service_manager_notify_stopping();
-    threads_pause(node->threads);
-    if (node->io_thread) {
-        threads_pause(node->io_thread);
-        threads_end(node->io_thread);
-    }
-    assembly_settle(node->pipeline);
-    assembly_close_connections(node->pipeline);
-    assembly_finish_files(node->pipeline);
-    threads_end(node->threads);
+    reshape_cancel(&node->reshape);
+    lifecycle_stop(&node->lifecycle);
     close(node->listener.socket);
 #ifdef BATON_SANITIZED
     /* Only a leak checker gains from freeing every row just before the exit. */
@@ -177,8 +168,9 @@ bool node_run(const struct config *config, struct failure *failure)
     struct node node = {.network = sockets_network(),
                         .time = {monotonic_ns, unix_ms},
                         .grace_periods = rcu_grace_periods(),
-                        .reshaper = {begin_reshape},
+                        .platform = {start_threads, note_layout, wake_supervisor},
                         .supervisor = pthread_self()};
+    reshape_init(&node.reshape, &node.platform, &node.lifecycle);
     crash_handler_install(config->settings.data_dir);
     crash_handler_note_layout(config->layout.name);
     if (!watchdog_thread_start(&node.guard, config, failure))

@@ -3,27 +3,23 @@
 #pragma once
 
 #include "net/sockets.h"
-#include "node/threads.h"
+#include "node/reshape.h"
 #include "node/watchdog_thread.h"
 #include "signals/pipeline.h"
 
 struct node {
     struct pipeline *pipeline;
-    struct threads *threads;
-    struct threads *io_thread; /* NULL with Durability=none, as is the disk */
-    struct disk *disk;
+    struct disk *disk; /* NULL with Durability=none */
     struct watchdog_thread guard;
     struct network network;
     struct listening_socket listener;
     struct time_source time;
     struct grace_periods grace_periods;
 
-    struct reshaper reshaper;
     pthread_t supervisor;
-    /* main's thread writes the two after this one, and then sets it. */
-    atomic_bool is_reshape_wanted;
-    const char *wanted_layout;
-    int wanted_responsiveness;
+    struct platform platform;
+    struct lifecycle lifecycle;
+    struct reshape reshape;
 };
 
 /* Runs until SIGTERM or SIGINT. False if it can't start. */

@@ -1,43 +1,85 @@
 #include "node/reshape.h"
 
 #include <jansson.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "blocks/main/main_block.h"
 #include "node/assembly.h"
-#include "node/crash_handler.h"
 #include "node/open_work.h"
 #include "node/shape.h"
 
 #define OPEN_WORK_WAIT_NS (200 * NS_PER_MS)
+#define OPEN_WORK_POLL_NS (100 * NS_PER_US)
 
-enum { OPEN_WORK_POLL_US = 100 };
-
-static bool try_to_rest(struct node *node)
+static void on_wanted(struct reshaper *reshaper, const char *layout, int responsiveness)
 {
-    if (assembly_has_open_work(node->pipeline))
-        return false;
-    threads_pause(node->threads);
-    if (assembly_settle(node->pipeline))
-        return true;
-    /* One was already on its way to tc. */
-    assembly_set_admission(node->pipeline, ADMIT_OPEN_WORK);
-    threads_resume(node->threads);
-    return false;
+    struct reshape *reshape = CONTAINER_OF(reshaper, struct reshape, reshaper);
+    reshape->wanted_layout = layout;
+    reshape->wanted_responsiveness = responsiveness;
+    atomic_store(&reshape->is_wanted, true);
+    reshape->platform->wake_supervisor(reshape->platform);
+}
+
+void reshape_init(struct reshape *reshape, struct platform *platform, struct lifecycle *lifecycle)
+{
+    *reshape = (struct reshape){.reshaper = {on_wanted}, .platform = platform, .lifecycle = lifecycle};
+}
+
+static uint64_t now_ns(const struct reshape *reshape)
+{
+    struct time_source *time = reshape->lifecycle->pipeline->outside.time;
+    return time->monotonic_ns(time);
+}
+
+static void finish(struct reshape *reshape, int status, char *answer)
+{
+    reshape->shape = NULL;
+    reshape->threads = NULL;
+    main_block_finish_reshape(reshape->lifecycle->pipeline->main_block, status, answer);
+}
+
+static void give_up(struct reshape *reshape, int status, const char *reason)
+{
+    if (reshape->threads) {
+        assembly_set_admission(reshape->lifecycle->pipeline, ADMIT_ALL);
+        reshape->threads->end(reshape->threads);
+    }
+    if (reshape->shape)
+        shape_destroy(reshape->shape);
+    finish(reshape, status, strdup(reason));
+}
+
+static void begin(struct reshape *reshape)
+{
+    struct pipeline *pipeline = reshape->lifecycle->pipeline;
+    const char *layout = reshape->wanted_layout ? reshape->wanted_layout : pipeline->shape->layout.name;
+    unsigned responsiveness = reshape->wanted_responsiveness >= 0 ? (unsigned)reshape->wanted_responsiveness
+                                                                  : pipeline->shape->responsiveness;
+    struct failure failure;
+    reshape->shape = shape_create(pipeline, layout, responsiveness, &failure);
+    if (reshape->shape)
+        reshape->threads =
+            reshape->platform->start_threads(reshape->platform, &reshape->shape->crew, &failure);
+    if (!reshape->threads) {
+        give_up(reshape, BATON_REFUSED, failure.message);
+        return;
+    }
+    reshape->held_since_ns = reshape->next_try_ns = now_ns(reshape);
+    assembly_set_admission(pipeline, ADMIT_OPEN_WORK);
 }
 
 /* If true, the threads are paused and the pipeline is at rest. */
-static bool bring_to_rest(struct node *node)
+static bool try_to_rest(struct lifecycle *lifecycle)
 {
-    uint64_t deadline_ns = clock_monotonic_ns() + OPEN_WORK_WAIT_NS;
-    assembly_set_admission(node->pipeline, ADMIT_OPEN_WORK);
-    while (!try_to_rest(node)) {
-        if (clock_monotonic_ns() > deadline_ns)
-            return false;
-        usleep(OPEN_WORK_POLL_US);
-    }
-    return true;
+    if (assembly_has_open_work(lifecycle->pipeline))
+        return false;
+    lifecycle->threads->pause(lifecycle->threads);
+    if (assembly_settle(lifecycle->pipeline))
+        return true;
+    /* One was already on its way to tc. */
+    assembly_set_admission(lifecycle->pipeline, ADMIT_OPEN_WORK);
+    lifecycle->threads->resume(lifecycle->threads);
+    return false;
 }
 
 static char *describe(const struct shape *shape, uint64_t pause_ns)
@@ -55,52 +97,59 @@ static char *describe(const struct shape *shape, uint64_t pause_ns)
     return text;
 }
 
-/* Returns an enum baton_status. Takes over the shape if it succeeds. */
-static int switch_to(struct node *node, struct shape *shape, uint64_t *pause_ns, struct failure *failure)
+static void switch_over(struct reshape *reshape)
 {
-    struct pipeline *pipeline = node->pipeline;
-    struct threads *threads =
-        threads_start(shape->crew.workers, shape->crew.worker_count, &node->guard.watchdog, failure);
-    if (!threads)
-        return BATON_REFUSED;
+    struct lifecycle *lifecycle = reshape->lifecycle;
+    struct shape *shape = reshape->shape, *old_shape = assembly_replace_shape(lifecycle->pipeline, shape);
+    assembly_set_admission(lifecycle->pipeline, ADMIT_ALL);
+    uint64_t pause_ns = now_ns(reshape) - reshape->held_since_ns;
+    reshape->platform->note_layout(reshape->platform, shape->layout.name);
+    reshape->threads->resume(reshape->threads);
 
-    uint64_t held_ns = clock_monotonic_ns();
-    if (!bring_to_rest(node)) {
-        threads_pause(node->threads);
-        open_work_describe(pipeline, OPEN_WORK_WAIT_NS, failure);
-        threads_resume(node->threads);
-        assembly_set_admission(pipeline, ADMIT_ALL);
-        threads_end(threads);
-        return BATON_BUSY;
-    }
-    struct shape *old_shape = assembly_replace_shape(pipeline, shape);
-    assembly_set_admission(pipeline, ADMIT_ALL);
-    *pause_ns = clock_monotonic_ns() - held_ns;
-    crash_handler_note_layout(shape->layout.name);
-    threads_resume(threads);
-
-    threads_end(node->threads);
-    node->threads = threads;
+    lifecycle->threads->end(lifecycle->threads);
+    lifecycle->threads = reshape->threads;
     shape_destroy(old_shape);
-    return BATON_OK;
+    log_notice("reshaped to %s with responsiveness %u, in a pause of %lu us", shape->layout.name,
+               shape->responsiveness, pause_ns / NS_PER_US);
+    finish(reshape, BATON_OK, describe(shape, pause_ns));
 }
 
-void reshape_node(struct node *node, const char *layout, int responsiveness)
+static void wait_or_give_up(struct reshape *reshape)
 {
-    struct pipeline *pipeline = node->pipeline;
-    struct failure failure;
-    uint64_t pause_ns = 0;
-    struct shape *shape = shape_create(
-        pipeline, layout ? layout : pipeline->shape->layout.name,
-        responsiveness >= 0 ? (unsigned)responsiveness : pipeline->shape->responsiveness, &failure);
-    int status = shape ? switch_to(node, shape, &pause_ns, &failure) : BATON_REFUSED;
-    if (status == BATON_OK) {
-        log_notice("reshaped to %s with responsiveness %u, in a pause of %lu us", shape->layout.name,
-                   shape->responsiveness, pause_ns / NS_PER_US);
-        main_block_finish_reshape(pipeline->main_block, status, describe(shape, pause_ns));
+    const struct pipeline *pipeline = reshape->lifecycle->pipeline;
+    uint64_t tried_ns = now_ns(reshape);
+    reshape->next_try_ns = tried_ns + OPEN_WORK_POLL_NS;
+    if (tried_ns - reshape->held_since_ns <= OPEN_WORK_WAIT_NS)
         return;
+    struct failure failure;
+    struct threads *threads = reshape->lifecycle->threads;
+    threads->pause(threads);
+    open_work_describe(pipeline, OPEN_WORK_WAIT_NS, &failure);
+    threads->resume(threads);
+    give_up(reshape, BATON_BUSY, failure.message);
+}
+
+uint64_t reshape_due_ns(const struct reshape *reshape)
+{
+    if (reshape->shape)
+        return reshape->next_try_ns;
+    return atomic_load(&reshape->is_wanted) ? 0 : CLOCK_NEVER;
+}
+
+void reshape_step(struct reshape *reshape)
+{
+    if (!reshape->shape) {
+        if (atomic_exchange(&reshape->is_wanted, false))
+            begin(reshape);
+    } else if (try_to_rest(reshape->lifecycle)) {
+        switch_over(reshape);
+    } else {
+        wait_or_give_up(reshape);
     }
-    if (shape)
-        shape_destroy(shape);
-    main_block_finish_reshape(pipeline->main_block, status, strdup(failure.message));
+}
+
+void reshape_cancel(struct reshape *reshape)
+{
+    if (reshape->shape)
+        give_up(reshape, BATON_BUSY, "the node is stopping");
 }

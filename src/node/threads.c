@@ -15,11 +15,12 @@ enum order { ORDER_PAUSE, ORDER_RUN, ORDER_END };
 
 struct thread {
     pthread_t handle;
-    struct threads *all;
+    struct thread_set *all;
     struct worker *worker;
 };
 
-struct threads {
+struct thread_set {
+    struct threads interface;
     _Atomic enum order order;
     struct watchdog *watchdog;
     pthread_mutex_t lock;
@@ -33,7 +34,7 @@ struct threads {
 /* False if the thread is to end. */
 static bool stand_still(struct thread *thread)
 {
-    struct threads *threads = thread->all;
+    struct thread_set *threads = thread->all;
     pthread_mutex_lock(&threads->lock);
     threads->paused_count++;
     pthread_cond_signal(&threads->one_paused);
@@ -106,7 +107,7 @@ static void *thread_main(void *argument)
     return NULL;
 }
 
-static void give_order(struct threads *threads, enum order order)
+static void give_order(struct thread_set *threads, enum order order)
 {
     pthread_mutex_lock(&threads->lock);
     threads->order = order;
@@ -114,7 +115,7 @@ static void give_order(struct threads *threads, enum order order)
     pthread_mutex_unlock(&threads->lock);
 }
 
-static void await_pause(struct threads *threads)
+static void await_pause(struct thread_set *threads)
 {
     pthread_mutex_lock(&threads->lock);
     while (threads->paused_count < threads->count)
@@ -134,10 +135,39 @@ static int start_thread(struct thread *thread)
     return error;
 }
 
-struct threads *threads_start(struct worker *const *workers, size_t count, struct watchdog *watchdog,
-                              struct failure *failure)
+static void pause_all(struct threads *interface)
 {
-    struct threads *threads = memory_need(sizeof *threads + count * sizeof *threads->each);
+    struct thread_set *threads = CONTAINER_OF(interface, struct thread_set, interface);
+    give_order(threads, ORDER_PAUSE);
+    for (size_t i = 0; i < threads->count; i++)
+        worker_call(threads->each[i].worker);
+    await_pause(threads);
+}
+
+static void resume_all(struct threads *interface)
+{
+    struct thread_set *threads = CONTAINER_OF(interface, struct thread_set, interface);
+    give_order(threads, ORDER_RUN);
+}
+
+static void end_all(struct threads *interface)
+{
+    struct thread_set *threads = CONTAINER_OF(interface, struct thread_set, interface);
+    give_order(threads, ORDER_END);
+    for (size_t i = 0; i < threads->count; i++)
+        pthread_join(threads->each[i].handle, NULL);
+    pthread_cond_destroy(&threads->one_paused);
+    pthread_cond_destroy(&threads->order_changed);
+    pthread_mutex_destroy(&threads->lock);
+    free(threads);
+}
+
+struct threads *threads_start(const struct crew *crew, struct watchdog *watchdog, struct failure *failure)
+{
+    struct worker *const *workers = crew->workers;
+    size_t count = crew->worker_count;
+    struct thread_set *threads = memory_need(sizeof *threads + count * sizeof *threads->each);
+    threads->interface = (struct threads){pause_all, resume_all, end_all};
     threads->watchdog = watchdog;
     pthread_mutex_init(&threads->lock, NULL);
     pthread_cond_init(&threads->order_changed, NULL);
@@ -150,36 +180,12 @@ struct threads *threads_start(struct worker *const *workers, size_t count, struc
     }
     await_pause(threads);
     if (!error && !threads->has_failed)
-        return threads;
+        return &threads->interface;
 
     *failure = threads->failure;
     if (error)
         failure_set(failure, "can't start the thread %s: %s", workers[threads->count]->plan->name,
                     strerror(error));
-    threads_end(threads);
+    end_all(&threads->interface);
     return NULL;
-}
-
-void threads_pause(struct threads *threads)
-{
-    give_order(threads, ORDER_PAUSE);
-    for (size_t i = 0; i < threads->count; i++)
-        worker_call(threads->each[i].worker);
-    await_pause(threads);
-}
-
-void threads_resume(struct threads *threads)
-{
-    give_order(threads, ORDER_RUN);
-}
-
-void threads_end(struct threads *threads)
-{
-    give_order(threads, ORDER_END);
-    for (size_t i = 0; i < threads->count; i++)
-        pthread_join(threads->each[i].handle, NULL);
-    pthread_cond_destroy(&threads->one_paused);
-    pthread_cond_destroy(&threads->order_changed);
-    pthread_mutex_destroy(&threads->lock);
-    free(threads);
 }

@@ -7,6 +7,7 @@
 #include "native.h"
 #include "world/host.h"
 #include "world/scenario.h"
+#include "world/supervisor.h"
 
 enum { DROP_TABLE_ODDS = 4 };
 
@@ -141,9 +142,10 @@ void admin_audit_schema(struct client *client)
 
 static void on_reshaped(struct call *call, int status, struct bytes body)
 {
-    (void)body;
-    if (status != BATON_OK && status != BATON_BUSY && !client_is_refusal(call, status))
-        world_fail("a reshape got %d", status);
+    bool had_no_threads =
+        status == BATON_REFUSED && bytes_equal(body, bytes_of_string(SUPERVISOR_NO_THREADS));
+    if (status != BATON_OK && status != BATON_BUSY && !had_no_threads && !client_is_refusal(call, status))
+        world_fail("a reshape got %d: %.*s", status, (int)body.length, (const char *)body.data);
 }
 
 struct call *admin_reshape(struct client *client)

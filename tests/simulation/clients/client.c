@@ -22,7 +22,6 @@ static void forget(struct call *call)
 static void answer(struct call *call, int status, struct bytes body)
 {
     forget(call);
-    history_note_ldm_count(host_pipeline()->shape->counts[BLOCK_LDM]);
     call->on_reply(call, status, body);
 }
 
@@ -89,7 +88,6 @@ static void on_closed(struct peer *peer)
                    client->call_count);
     client->has_left = true;
     open_count--;
-    history_note_ldm_count(host_pipeline()->shape->counts[BLOCK_LDM]);
     for (struct call *call; (call = TAILQ_FIRST(&client->calls)); forget(call))
         history_end(call->entry, ENTRY_UNKNOWN);
 }

@@ -5,8 +5,7 @@
 
 #include "base/require.h"
 #include "search.h"
-
-static uint64_t one_ldm_since = UINT64_MAX;
+#include "world/host.h"
 
 void history_init(struct group *group, unsigned number, struct table *table)
 {
@@ -40,17 +39,9 @@ void history_end(struct entry *entry, enum entry_fate fate)
         entry->fate = fate;
         entry->ended = world_moment();
         entry->ended_ms = world_unix_ms();
-        entry->had_one_ldm_since = one_ldm_since;
+        entry->had_one_ldm_since = host_one_ldm_since();
         entry->group->open_count--;
     }
-}
-
-void history_note_ldm_count(unsigned count)
-{
-    if (count > 1)
-        one_ldm_since = UINT64_MAX;
-    else if (one_ldm_since == UINT64_MAX)
-        one_ldm_since = world_moment();
 }
 
 static void print_values(const struct value *values)

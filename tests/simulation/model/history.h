@@ -54,7 +54,6 @@ struct entry *history_add(struct group *group, unsigned connection, unsigned tra
 void history_add_step(struct entry *entry, struct step *step);
 /* It and its siblings end now. */
 void history_end(struct entry *entry, enum entry_fate fate);
-void history_note_ldm_count(unsigned count);
 
 /* Fails the run unless some order of the entries explains them all. Then begins the group's next history,
  * from what the audit found, or else from the same start. */

@@ -160,6 +160,11 @@ bool host_is_ending(void)
     return host.is_ending;
 }
 
+uint64_t host_one_ldm_since(void)
+{
+    return supervisor_one_ldm_since(host.supervisor);
+}
+
 static void tally_life(void)
 {
     const struct shape *shape = host.pipeline->shape;

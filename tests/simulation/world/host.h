@@ -15,6 +15,8 @@ void host_begin_faults(unsigned crash_odds);
 void host_end_faults(void);
 void host_stall_disk(uint64_t ns);
 bool host_is_ending(void);
+/* The moment from which the node has had only one ldm. UINT64_MAX if it has several. */
+uint64_t host_one_ldm_since(void);
 
 /* Its memory is abandoned, and half of the time the power goes too. */
 _Noreturn void host_crash(void);

@@ -1,8 +1,11 @@
 /* The node's helpers that aren't workers: the thread that reshapes and stops it, and the one that ends grace
- * periods. They take the steps of src/node/reshape.c, node.c and rcu.c, without blocking. */
+ * periods. The first drives the node's own lifecycle.c and reshape.c; the second stands in for liburcu. */
 #pragma once
 
 #include "signals/pipeline.h"
+
+/* Why a reshape is refused when the scenario makes its threads fail. */
+#define SUPERVISOR_NO_THREADS "the machine has no room for more threads"
 
 struct supervisor;
 
@@ -11,6 +14,7 @@ struct supervisor *supervisor_create(struct surroundings *outside);
 void supervisor_start(struct supervisor *supervisor, struct pipeline *pipeline);
 /* Leaves the pipeline ready to be destroyed. */
 void supervisor_stop(struct supervisor *supervisor);
+uint64_t supervisor_one_ldm_since(const struct supervisor *supervisor);
 void supervisor_stall_io(struct supervisor *supervisor, uint64_t ns);
 /* If so, the threads stand still. */
 bool supervisor_is_acting(const struct supervisor *supervisor);

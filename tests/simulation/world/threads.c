@@ -17,6 +17,8 @@ struct thread {
 };
 
 struct thread_set {
+    struct threads interface;
+    enum { SET_PAUSED, SET_RUNNING, SET_ENDED } state;
     const struct crew *crew;
     struct thread each[];
 };
@@ -69,37 +71,56 @@ static void thread_act(struct actor *actor)
                                                                             : world_below(PER_MILLE)));
 }
 
-struct thread_set *threads_add(const struct crew *crew)
+static struct thread_set *set_of(struct threads *threads)
 {
-    struct thread_set *threads = world_allocate(sizeof *threads + crew->worker_count * sizeof *threads->each);
-    threads->crew = crew;
-    for (size_t i = 0; i < crew->worker_count; i++) {
-        threads->each[i] =
+    return CONTAINER_OF(threads, struct thread_set, interface);
+}
+
+/* As with real threads, none is asleep afterwards. */
+static void pause_all(struct threads *threads)
+{
+    struct thread_set *set = set_of(threads);
+    require(set->state == SET_RUNNING);
+    set->state = SET_PAUSED;
+    for (size_t i = 0; i < set->crew->worker_count; i++) {
+        worker_call(set->each[i].worker);
+        wake_up(&set->each[i]);
+        scheduler_remove(&set->each[i].actor);
+    }
+}
+
+static void resume_all(struct threads *threads)
+{
+    struct thread_set *set = set_of(threads);
+    require(set->state == SET_PAUSED);
+    set->state = SET_RUNNING;
+    for (size_t i = 0; i < set->crew->worker_count; i++)
+        scheduler_add(&set->each[i].actor);
+}
+
+static void end_all(struct threads *threads)
+{
+    require(set_of(threads)->state == SET_PAUSED);
+    set_of(threads)->state = SET_ENDED;
+}
+
+struct threads *threads_create(const struct crew *crew)
+{
+    struct thread_set *set = world_allocate(sizeof *set + crew->worker_count * sizeof *set->each);
+    set->interface = (struct threads){pause_all, resume_all, end_all};
+    set->crew = crew;
+    for (size_t i = 0; i < crew->worker_count; i++)
+        set->each[i] =
             (struct thread){.actor = {.due_ns = thread_due_ns, .act = thread_act, .is_thread = true},
                             .worker = crew->workers[i]};
-        scheduler_add(&threads->each[i].actor);
-    }
-    return threads;
+    return &set->interface;
 }
 
-void threads_remove(struct thread_set *threads)
+void threads_stall(struct threads *threads, uint64_t ns)
 {
-    for (size_t i = 0; i < threads->crew->worker_count; i++)
-        scheduler_remove(&threads->each[i].actor);
-}
-
-void threads_stall(struct thread_set *threads, uint64_t ns)
-{
-    for (size_t i = 0; i < threads->crew->worker_count; i++)
-        threads->each[i].actor.stalled_until_ns = world_now_ns() + ns;
-}
-
-void threads_pause(struct thread_set *threads)
-{
-    for (size_t i = 0; i < threads->crew->worker_count; i++) {
-        worker_call(threads->each[i].worker);
-        wake_up(&threads->each[i]);
-    }
+    struct thread_set *set = set_of(threads);
+    for (size_t i = 0; i < set->crew->worker_count; i++)
+        set->each[i].actor.stalled_until_ns = world_now_ns() + ns;
 }
 
 /* Receipts, which only recv gets, may wait unless it waits for them. */
@@ -110,9 +131,9 @@ static void check_not_stranded(struct block *block)
                    block->index);
 }
 
-void threads_check_asleep(const struct thread_set *threads)
+void threads_check_asleep(struct threads *threads)
 {
-    const struct crew *crew = threads->crew;
+    const struct crew *crew = set_of(threads)->crew;
     for (size_t i = 0; i < crew->worker_count; i++)
         for (size_t j = 0; j < crew->workers[i]->block_count; j++)
             check_not_stranded(crew->workers[i]->blocks[j]);

@@ -2,15 +2,11 @@
  */
 #pragma once
 
-#include "runtime/worker.h"
+#include "node/platform.h"
 #include "scheduler.h"
 
-struct thread_set;
-
-struct thread_set *threads_add(const struct crew *crew);
-void threads_remove(struct thread_set *threads);
-void threads_stall(struct thread_set *threads, uint64_t ns);
-/* As before a reshape or a stop: none is asleep afterwards. */
-void threads_pause(struct thread_set *threads);
+/* They are paused at first. */
+struct threads *threads_create(const struct crew *crew);
+void threads_stall(struct threads *threads, uint64_t ns);
 /* For a time when no thread can act: fails if a signal waits for one that nobody will wake. */
-void threads_check_asleep(const struct thread_set *threads);
+void threads_check_asleep(struct threads *threads);

@@ -1,0 +1,19 @@
+/* Sets a pipeline running on a platform's threads, and brings it to a clean stop. For the supervisor. */
+#pragma once
+
+#include "signals/pipeline.h"
+#include "node/platform.h"
+
+struct lifecycle {
+    struct platform *platform;
+    struct pipeline *pipeline;
+    struct threads *threads;   /* of the present shape */
+    struct threads *io_thread; /* NULL with Durability=none */
+};
+
+/* If it fails, no thread is left. */
+bool lifecycle_start(struct lifecycle *lifecycle, struct platform *platform, struct pipeline *pipeline,
+                     struct failure *failure);
+/* Ends the connections, the files and the threads, and leaves the pipeline ready to be destroyed. No reshape
+ * may be under way. */
+void lifecycle_stop(struct lifecycle *lifecycle);
