@@ -17,7 +17,7 @@ enum { DEFAULT_SEEDS = 300 };
 #else
 enum { DEFAULT_SEEDS = 1500 };
 #endif
-enum { SEEDS_TO_REACH_ALL = 300 };
+enum { SEEDS_TO_REACH_ALL = 300, SEEDS_FOR_AN_UNCHECKED_ONE = 100 };
 enum { REPLAY_EVERY = 25, FAILURES_MAX = 20, SEED_CPU_SECONDS_MAX = 120, EXIT_WRONG_CALL = 2 };
 
 static const char USAGE[] = "Usage: simulate               runs the usual seeds\n"
@@ -77,19 +77,23 @@ static bool print_tallies(const uint64_t *totals)
 
 static bool run_seeds(const char *program, uint64_t first, uint64_t count)
 {
-    uint64_t totals[TALLY_COUNT] = {0}, failures = 0, seed = first;
+    uint64_t totals[TALLY_COUNT] = {0}, failures = 0, unchecked = 0, seed = first;
     for (; seed < first + count && failures < FAILURES_MAX; seed++) {
         if (!passes(seed, 0) || (seed % REPLAY_EVERY == 0 && !repeats(seed))) {
             fprintf(stderr, "Seed %" PRIu64 " failed. Replay it with: %s %" PRIu64 "\n", seed, program, seed);
             failures++;
         }
+        unchecked += report->has_unchecked_history;
         for (int i = 0; i < TALLY_COUNT; i++)
             totals[i] += report->tallies[i];
     }
     bool has_gaps = !print_tallies(totals) && count >= SEEDS_TO_REACH_ALL;
+    bool checks_too_little = count >= SEEDS_TO_REACH_ALL && unchecked > count / SEEDS_FOR_AN_UNCHECKED_ONE;
+    printf("%12" PRIu64 "  seeds with a history too tangled to check%s\n", unchecked,
+           checks_too_little ? ", which is too many" : "");
     printf("simulation: %" PRIu64 " of %" PRIu64 " seeds failed%s\n", failures, seed - first,
            has_gaps ? ", and some cases were never reached" : "");
-    return failures == 0 && !has_gaps;
+    return failures == 0 && !has_gaps && !checks_too_little;
 }
 
 static bool parse_number(const char *text, uint64_t *number)

@@ -1,5 +1,7 @@
 #include "audit.h"
 
+#include <sys/param.h>
+
 #include "admin.h"
 #include "commands.h"
 #include "native.h"
@@ -7,12 +9,7 @@
 #include "scans.h"
 #include "world/scenario.h"
 
-static struct entry *add_audit_entry(struct group *group)
-{
-    struct entry *entry = history_add(group, 0, ENTRY_IS_AUDIT);
-    entry->called = dataset.synced_moment;
-    return entry;
-}
+enum { KEYS_FOR_A_REQUEST = 3 };
 
 /* With small buffers, the node may close a client that asks for everything at once. */
 static void pace(void)
@@ -21,95 +18,70 @@ static void pace(void)
         clients_await(clients_are_answered);
 }
 
-static void expect_done(const struct group *group)
+/* A key's three reads share an EXEC, so that its deadline can't pass between them. */
+static void read_kv(struct client *client, struct entry *audit, const struct key_range *range)
 {
-    const struct entry *entry;
-    STAILQ_FOREACH (entry, &group->entries, link)
-        if (entry->traits & ENTRY_IS_AUDIT && entry->fate != ENTRY_DONE)
-            world_fail("the node did not let group %u be read", group->number);
-}
-
-static void read_kv_group(struct client *client, struct group *group)
-{
-    struct entry *entry = add_audit_entry(group);
-    for (unsigned key = 0; key < GROUP_KEYS; key++) {
-        history_add_step(entry, dataset_read_step(VERB_READ, key));
-        history_add_step(entry, dataset_read_step(VERB_HMGET, key));
-        history_add_step(entry, dataset_read_step(VERB_EXPIRETIME, key));
+    static const enum verb verbs[] = {VERB_READ, VERB_HMGET, VERB_EXPIRETIME};
+    for (unsigned i = 0; i < range->count; i += KEYS_FOR_A_REQUEST, pace()) {
+        unsigned first_step = audit->step_count;
+        for (unsigned j = i; j < MIN(i + KEYS_FOR_A_REQUEST, range->count); j++)
+            for (size_t verb = 0; verb < COUNT_OF(verbs); verb++)
+                history_add_step(audit, dataset_read_step(verbs[verb], range->first + j));
+        commands_read_together(client, audit->steps + first_step, audit->step_count - first_step);
     }
-    commands_send_entry(client, entry, 0);
 }
 
-static void on_row(struct call *call, int status, struct bytes body)
+static void read_table(struct client *client, struct entry *audit, const struct table *table)
 {
-    native_end_step(call, status, body);
-    if (call->step->fate != STEP_ANSWERED)
-        world_fail("the audit's read got %d", status);
-}
-
-static void read_table(struct client *client, struct table *table)
-{
-    struct entry **entries = world_allocate(table->group_count * sizeof *entries);
-    for (unsigned i = 0; i < table->group_count; i++) {
-        entries[i] = add_audit_entry(&table->groups[i]);
-        for (unsigned key = 0; key < GROUP_KEYS; key++) {
-            history_add_step(entries[i], dataset_read_step(VERB_READ, key));
-            native_call_step(client, (struct baton_wire_request){0}, &table->groups[i],
-                             entries[i]->steps[key], on_row);
-        }
-        pace();
+    for (unsigned i = 0; i < table->rows.count; i++) {
+        struct step *step = dataset_read_step(VERB_READ, table->rows.first + i);
+        history_add_step(audit, step);
+        native_call_step(client, (struct baton_wire_request){0}, step, native_end_step);
+        if ((i + 1) % KEYS_FOR_A_REQUEST == 0)
+            pace();
     }
+}
+
+/* Nothing else changes the node meanwhile, so all of its reads are one entry. */
+static void read_all(struct client *resp_client, struct client *native_client)
+{
+    struct entry *audit = history_add(0, ENTRY_IS_AUDIT);
+    audit->called = dataset.synced_moment;
+    read_kv(resp_client, audit, &dataset.kv);
+    for (const struct table *table = dataset.tables; table < dataset.tables + TABLES_MAX; table++)
+        if (table->id)
+            read_table(native_client, audit, table);
     clients_await(clients_are_answered);
-    for (unsigned i = 0; i < table->group_count; i++)
-        history_end(entries[i], ENTRY_DONE);
-}
-
-static void check_groups(struct group *groups, unsigned count)
-{
-    for (unsigned i = 0; i < count; i++) {
-        expect_done(&groups[i]);
-        history_check(&groups[i]);
-    }
+    for (unsigned i = 0; i < audit->step_count; i++)
+        if (audit->steps[i]->fate != STEP_ANSWERED)
+            world_fail("the node did not let k%u be read", audit->steps[i]->keys[0]);
+    history_end(audit, ENTRY_DONE);
 }
 
 static void on_key_count(struct call *call, int status, struct bytes reply)
 {
-    (void)call, (void)status;
+    (void)status;
+    const struct key_range *range = call->context;
     int64_t count = resp_take_header(&reply, ':'), least = 0, most = 0;
-    for (const struct group *group = dataset.groups; group < dataset.groups + dataset.group_count; group++) {
-        for (unsigned key = 0; key < GROUP_KEYS; key++) {
-            least += group->start.cells[key].kind && !group->has_near_deadlines;
-            most += group->start.cells[key].kind || group->has_near_deadlines;
-        }
+    for (unsigned key = range->first; key < range->first + range->count; key++) {
+        least += history_start_of(key)->kind && !dataset.keys[key].may_expire;
+        most += history_start_of(key)->kind || dataset.keys[key].may_expire;
     }
     if (count < least || count > most)
         world_fail("DBSIZE says %d, where the audit found %d to %d keys", (int)count, (int)least, (int)most);
 }
 
-static void audit_kv(void)
-{
-    struct client *client = client_connect(true);
-    for (unsigned i = 0; i < dataset.group_count; i++, pace())
-        read_kv_group(client, &dataset.groups[i]);
-    clients_await(clients_are_answered);
-    check_groups(dataset.groups, dataset.group_count);
-    resp_call(client, "DBSIZE", dataset.groups, NULL, on_key_count);
-    clients_await(clients_are_answered);
-}
-
 /* The scans make a short history of their own, which holds them to the rows that were just read. */
-static void audit_table(struct table *table)
+static void scan_tables(void)
 {
-    struct client *client = table->id ? client_connect(false) : NULL;
-    if (client)
-        read_table(client, table);
-    check_groups(table->groups, table->group_count);
-    for (int index = 0; client && !client->has_left && index < INDEX_KIND_COUNT; index++) {
-        scans_begin_whole(client, table, index);
-        clients_await(clients_are_answered);
+    for (struct table *table = dataset.tables; table < dataset.tables + TABLES_MAX; table++) {
+        struct client *client = table->id ? client_connect(false) : NULL;
+        for (int index = 0; client && !client->has_left && index < INDEX_KIND_COUNT; index++) {
+            scans_begin_whole(client, table, index);
+            clients_await(clients_are_answered);
+        }
     }
-    for (unsigned i = 0; i < table->group_count; i++)
-        history_check(&table->groups[i]);
+    history_check();
 }
 
 void audit_run(bool may_have_lost_writes)
@@ -117,10 +89,14 @@ void audit_run(bool may_have_lost_writes)
     world_narrate("the audit begins");
     if (!may_have_lost_writes)
         dataset.synced_moment = world_moment();
-    admin_audit_schema(client_connect(false));
-    audit_kv();
-    for (unsigned i = 0; i < TABLES_MAX; i++)
-        audit_table(&dataset.tables[i]);
+    struct client *native_client = client_connect(false), *resp_client = client_connect(true);
+    admin_audit_schema(native_client);
+    clients_await(clients_are_answered);
+    read_all(resp_client, native_client);
+    history_check();
+    resp_call(resp_client, "DBSIZE", NULL, on_key_count)->context = &dataset.kv;
+    clients_await(clients_are_answered);
+    scan_tables();
     dataset.synced_moment = world_moment();
     clients_leave();
 }

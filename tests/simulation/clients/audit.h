@@ -1,4 +1,4 @@
-/* Reads all that the node holds, while nobody else works, and checks the histories that this ends. */
+/* Reads all that the node holds, while nobody else works, and checks the history that this ends. */
 #pragma once
 
 #include <stdbool.h>

@@ -7,9 +7,7 @@
 #include "world/host.h"
 #include "world/scenario.h"
 
-enum { CLIENTS_MAX = 1024 };
-
-static struct client *clients[CLIENTS_MAX];
+static struct client *clients[CONNECTIONS_MAX];
 static unsigned client_count, open_count, open_calls;
 
 static void forget(struct call *call)
@@ -77,6 +75,19 @@ static void on_bytes(struct peer *peer, struct tape *received)
     }
 }
 
+/* The client could have sent a request just as the node read its last byte, so that counts as its call. This
+ * makes the check stricter, and leaves fewer orders to try. */
+static void on_read(struct peer *peer)
+{
+    struct client *client = CONTAINER_OF(peer, struct client, peer);
+    for (struct call *call = TAILQ_FIRST(&client->calls);
+         call && call->end_byte <= client->socket->read_bytes; call = TAILQ_NEXT(call, link)) {
+        if (!call->is_read && call->entry)
+            call->entry->called = world_moment();
+        call->is_read = true;
+    }
+}
+
 /* The node closes a socket only when nothing of it is in flight, so its calls can't take effect later. */
 static void on_closed(struct peer *peer)
 {
@@ -89,15 +100,15 @@ static void on_closed(struct peer *peer)
     client->has_left = true;
     open_count--;
     for (struct call *call; (call = TAILQ_FIRST(&client->calls)); forget(call))
-        history_end(call->entry, ENTRY_UNKNOWN);
+        history_end(call->entry, call->is_read ? ENTRY_UNKNOWN : ENTRY_VOID);
 }
 
 struct client *client_connect(bool speaks_resp)
 {
-    require(client_count < CLIENTS_MAX);
+    require(client_count < CONNECTIONS_MAX);
     struct client *client = clients[client_count++] = world_allocate(sizeof *client);
-    *client =
-        (struct client){.peer = {on_bytes, on_closed}, .number = client_count, .speaks_resp = speaks_resp};
+    *client = (struct client){
+        .peer = {on_bytes, on_read, on_closed}, .number = client_count, .speaks_resp = speaks_resp};
     TAILQ_INIT(&client->calls);
     client->socket = sockets_connect(&client->peer);
     open_count++;
@@ -115,6 +126,7 @@ struct call *client_add_call(struct client *client, reply_handler *on_reply)
                           .moment = world_moment(),
                           .called_ns = world_now_ns(),
                           .called_ms = world_unix_ms(),
+                          .end_byte = client->socket->delivered_bytes + tape_length(&client->socket->sent),
                           .on_reply = on_reply};
     TAILQ_INSERT_TAIL(&client->calls, call, link);
     client->call_count++;
@@ -195,8 +207,7 @@ bool client_is_refusal(const struct call *call, int status)
         is_justified = scenario.fills_disk;
         break;
     case BATON_REDO_TOO_LARGE:
-        is_justified =
-            (size_t)scenario.padding_max * ENTRY_STEPS_MAX * HASH_FIELDS > scenario.redo_log_size / 4;
+        is_justified = (size_t)scenario.padding_max * REQUEST_VALUES_MAX > scenario.redo_log_size / 4;
         break;
     default:
         return false;

@@ -4,6 +4,9 @@
 #include "model/history.h"
 #include "world/sockets.h"
 
+/* The most values of any length that one command, EXEC or transaction writes. */
+enum { REQUEST_VALUES_MAX = 30 };
+
 struct call;
 /* A RESP reply comes whole, with BATON_OK. The handler must end the call's entry. */
 typedef void reply_handler(struct call *call, int status, struct bytes body);
@@ -14,6 +17,8 @@ struct call {
     uint32_t id;
     uint64_t moment, called_ns;
     int64_t called_ms;
+    size_t end_byte; /* where its request ends among all that the client has sent */
+    bool is_read;
     reply_handler *on_reply;
     struct entry *entry; /* may be NULL */
     struct step *step;
@@ -33,7 +38,7 @@ struct client {
 };
 
 struct client *client_connect(bool speaks_resp);
-/* The caller sends the request. */
+/* For the request that the caller has just sent. */
 struct call *client_add_call(struct client *client, reply_handler *on_reply);
 /* What it sends next is held up for a while. */
 void client_hesitate(struct client *client);

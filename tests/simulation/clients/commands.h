@@ -1,20 +1,24 @@
-/* What a Redis client does: single commands, commands on all keys, and MULTI with or without WATCH. */
+/* What a Redis client does: single commands, commands on many or all keys, and MULTI with or without WATCH.
+ */
 #pragma once
 
 #include "client.h"
 
-/* A WATCH that waits for its EXEC. All zeros is none. */
+enum { WATCHED_KEYS_MAX = 2 };
+
+/* The WATCHes that wait for their EXEC. */
 struct pending_watch {
-    struct group *group;
-    struct step *guard;
+    uint32_t watcher; /* the client's bit among those that run at one time */
+    struct step *guards[WATCHED_KEYS_MAX];
+    unsigned count;
 };
 
-void commands_run_any(struct client *client, struct group *group);
-void commands_run_step(struct client *client, struct group *group, struct step *step);
-/* One MSET of short values, which is long enough to be run in slices if there are many groups. */
-void commands_write_all(struct client *client);
-/* Either watches a key, or sends a MULTI. `watcher` is the client's bit among those that run at one time. */
-void commands_run_multi(struct client *client, struct group *group, struct pending_watch *watch,
-                        uint32_t watcher);
-/* Sends the entry's steps, from `first` on, in a MULTI. */
-void commands_send_entry(struct client *client, struct entry *entry, unsigned first);
+void commands_run_any(struct client *client);
+/* `traits` is 0 or ENTRY_IS_BULK. */
+void commands_run_step(struct client *client, struct step *step, unsigned traits);
+/* One MSET of short values or one MGET, which is long enough to be run in slices if there are many keys. */
+void commands_run_long(struct client *client);
+/* Either watches some keys, or sends a MULTI. */
+void commands_run_multi(struct client *client, struct pending_watch *watch);
+/* Sends the steps in a MULTI, and notes their outcomes. They are part of no entry of their own. */
+void commands_read_together(struct client *client, struct step **steps, unsigned count);

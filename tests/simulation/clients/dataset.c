@@ -3,52 +3,45 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "base/require.h"
 #include "world/scenario.h"
 
-enum { OPEN_ENTRIES_MAX = 7, COLD_ODDS = 6, TABLE_COLD_GROUPS_MAX = 40, COUNTERS = 12 };
+enum { COLD_ODDS = 6, TABLE_COLD_GROUPS_MAX = 40, COUNTERS = 12, TAGS = 3, SAME_KEY_ODDS = 12 };
 enum { NEAR_DEADLINE_MS_MAX = 300, FAR_DEADLINE_MS = 100000000 };
 
 const char *const INDEX_NAMES[INDEX_KIND_COUNT] = {"by_key", "by_counter"};
 
 struct dataset dataset;
 
-static struct group *create_groups(unsigned count, struct table *table)
+static struct key_range add_keys(struct table *table, unsigned hot_count, unsigned count)
 {
-    struct group *groups = world_allocate(count * sizeof *groups);
-    for (unsigned i = 0; i < count; i++) {
-        history_init(&groups[i], i, table);
-        groups[i].has_near_deadlines = !table && scenario.has_deadlines && world_one_in(2);
-    }
-    return groups;
+    struct key_range range = {dataset.key_count, hot_count, count};
+    require(dataset.key_count + count <= KEYS_MAX);
+    for (unsigned i = 0; i < count; i++)
+        dataset.keys[dataset.key_count++] = (struct key){.table = table, .number = i};
+    return range;
 }
 
 void dataset_init(void)
 {
-    dataset.group_count = scenario.hot_groups + scenario.cold_groups;
-    dataset.groups = create_groups(dataset.group_count, NULL);
+    dataset.kv = add_keys(NULL, scenario.hot_keys, scenario.hot_keys + scenario.cold_keys);
+    for (struct key *key = dataset.keys; key < dataset.keys + dataset.kv.count; key++) {
+        key->may_expire = scenario.has_deadlines && world_one_in(2);
+        key->tag = scenario.has_tags && !world_one_in(3) ? (unsigned)world_between(1, TAGS) : 0;
+    }
     for (unsigned i = 0; i < TABLES_MAX; i++) {
         struct table *table = &dataset.tables[i];
         snprintf(table->name, sizeof table->name, "t%u", i);
         table->is_partitioned_by_group = world_one_in(3);
-        table->group_count = scenario.hot_groups + MIN(scenario.cold_groups, TABLE_COLD_GROUPS_MAX);
-        table->groups = create_groups(table->group_count, table);
+        unsigned hot_groups = howmany(scenario.hot_keys, GROUP_ROWS);
+        table->group_count = hot_groups + MIN(scenario.cold_keys / GROUP_ROWS, TABLE_COLD_GROUPS_MAX);
+        table->rows = add_keys(table, scenario.hot_keys, table->group_count * GROUP_ROWS);
     }
 }
 
-bool dataset_has_room(const struct group *group)
+unsigned dataset_pick_key(const struct key_range *range)
 {
-    return group->open_count < OPEN_ENTRIES_MAX;
-}
-
-static struct group *pick_among(struct group *groups, unsigned count)
-{
-    struct group *group = &groups[world_below(world_one_in(COLD_ODDS) ? count : scenario.hot_groups)];
-    return dataset_has_room(group) ? group : NULL;
-}
-
-struct group *dataset_pick_kv_group(void)
-{
-    return pick_among(dataset.groups, dataset.group_count);
+    return range->first + (unsigned)world_below(world_one_in(COLD_ODDS) ? range->count : range->hot_count);
 }
 
 /* Now and then it is one that has been dropped. */
@@ -63,58 +56,85 @@ struct table *dataset_pick_table(void)
     return NULL;
 }
 
-struct group *dataset_pick_any_group(void)
+unsigned dataset_pick_native_key(void)
 {
     struct table *table = world_one_in(3) ? NULL : dataset_pick_table();
-    return table ? pick_among(table->groups, table->group_count) : dataset_pick_kv_group();
+    return dataset_pick_key(table ? &table->rows : &dataset.kv);
 }
 
 struct step *dataset_read_step(enum verb verb, unsigned key)
 {
-    struct step *step = world_allocate(sizeof *step);
-    *step = (struct step){.verb = verb, .key_count = 1, .keys = {key}};
+    struct step *step = model_create_step(verb, 1);
+    step->keys[0] = key;
     return step;
 }
 
-static unsigned draw_key_count(enum verb verb)
+static void draw_arguments(struct step *step)
 {
-    if (verb == VERB_RENAME || verb == VERB_FLUSHALL)
-        return verb == VERB_RENAME ? 2 : 0;
-    return model_verb_has(verb, VERB_HAS_MANY_KEYS) ? (unsigned)world_between(2, GROUP_KEYS) : 1;
-}
-
-static unsigned count_values(const struct step *step)
-{
-    if (step->verb == VERB_HSET_ALL)
-        return HASH_FIELDS;
-    return model_verb_has(step->verb, VERB_WRITES) ? step->key_count : 0;
-}
-
-struct step *dataset_draw_step(const struct group *group, enum verb verb)
-{
-    struct step *step = dataset_read_step(verb, (unsigned)world_below(GROUP_KEYS));
-    step->key_count = draw_key_count(verb);
-    for (unsigned i = 1; i < step->key_count; i++)
-        step->keys[i] = world_one_in(8) ? step->keys[0] : (step->keys[0] + i) % GROUP_KEYS;
-    for (unsigned i = 0; i < count_values(step); i++)
+    const struct key *key = &dataset.keys[step->keys[0]];
+    for (unsigned i = 0; i < model_value_count(step); i++)
         step->values[i] = value_invent();
     step->field = (unsigned)world_below(HASH_FIELDS);
-    if (group->table)
+    if (key->table)
         step->number = (int64_t)world_below(COUNTERS) - COUNTERS / 2;
-    else if (verb == VERB_SET_UNTIL || verb == VERB_EXPIRE)
+    else if (step->verb == VERB_SET_UNTIL || step->verb == VERB_EXPIRE)
         step->number = world_unix_ms() + (int64_t)world_scale(NEAR_DEADLINE_MS_MAX) +
-                       (group->has_near_deadlines ? 0 : FAR_DEADLINE_MS);
+                       (key->may_expire ? 0 : FAR_DEADLINE_MS);
+}
+
+struct step *dataset_draw_step(enum verb verb, unsigned key)
+{
+    struct step *step = dataset_read_step(verb, key);
+    draw_arguments(step);
     return step;
 }
 
-void dataset_note_scanned(struct group *group, struct step *step, uint64_t moment, int64_t called_ms)
+/* Mostly one that the step doesn't name yet. */
+static unsigned pick_another_key(const struct key_range *range, const struct step *step, unsigned count)
 {
-    struct entry *entry = history_add(group, 0, ENTRY_IS_SCANNED);
-    entry->called = moment;
-    entry->called_ms = called_ms;
-    step->fate = STEP_ANSWERED;
-    history_add_step(entry, step);
-    history_end(entry, ENTRY_DONE);
+    for (;;) {
+        unsigned key = dataset_pick_key(range);
+        bool is_named = false;
+        for (unsigned i = 0; i < count; i++)
+            is_named |= step->keys[i] == key;
+        if (!is_named || world_one_in(SAME_KEY_ODDS))
+            return key;
+    }
+}
+
+struct step *dataset_draw_command(enum verb verb, const struct key_range *range)
+{
+    if (!model_verb_has(verb, VERB_HAS_MANY_KEYS))
+        return dataset_draw_step(verb, dataset_pick_key(range));
+    unsigned most = verb == VERB_RENAME ? 2 : MIN(world_one_in(4) ? STEP_KEYS_MAX : 3, range->count);
+    struct step *step = model_create_step(verb, (unsigned)world_between(2, MAX(most, 2)));
+    for (unsigned i = 0; i < step->key_count; i++)
+        step->keys[i] = pick_another_key(range, step, i);
+    /* A deadline moves with its value, and a near one must stay among the keys that may expire. */
+    unsigned from = step->keys[0], to = step->keys[1];
+    if (verb == VERB_RENAME && dataset.keys[from].may_expire && !dataset.keys[to].may_expire) {
+        step->keys[0] = to;
+        step->keys[1] = from;
+    }
+    draw_arguments(step);
+    return step;
+}
+
+struct step *dataset_range_step(enum verb verb, unsigned first, unsigned count)
+{
+    struct step *step = model_create_step(verb, count);
+    for (unsigned i = 0; i < count; i++)
+        step->keys[i] = first + i;
+    return step;
+}
+
+void dataset_note_atomic(const struct entry *entry)
+{
+    unsigned written = 0;
+    for (unsigned i = 0; i < entry->step_count; i++)
+        written += model_verb_has(entry->steps[i]->verb, VERB_WRITES) ? entry->steps[i]->key_count : 0;
+    if (written > 1)
+        dataset.latest_atomic_write = entry;
 }
 
 void fact_set(struct fact *fact, enum fact_state state)

@@ -1,4 +1,4 @@
-/* The keys that clients work on, and what they know of the tables. A few groups are hot, so that clients
+/* The keys that clients work on, and what they know of the tables. A few keys are hot, so that clients
  * collide; the cold ones give indexes, checkpoints and scans something to do. */
 #pragma once
 
@@ -15,42 +15,59 @@ extern const char *const INDEX_NAMES[INDEX_KIND_COUNT];
 
 /* The rows of a table are (group, key, counter, text), with the first two as the primary key. */
 enum { COLUMN_GROUP, COLUMN_KEY, COLUMN_COUNTER, COLUMN_TEXT, COLUMN_COUNT };
+enum { GROUP_ROWS = 3 };
 
-/* It is created once at most, so a group's history never spans a drop. */
+/* Keys with consecutive numbers in the model. The hot ones come first. */
+struct key_range {
+    unsigned first, hot_count, count;
+};
+
+struct key {
+    struct table *table; /* NULL in `kv` */
+    unsigned number;     /* within its range */
+    unsigned tag;        /* if not 0, its name starts with this in braces */
+    bool may_expire;     /* other keys get only deadlines that never come */
+};
+
+/* It is created once at most, so a row's history never spans a drop. */
 struct table {
     char name[8];
     uint32_t id; /* 0 while unknown */
     bool is_partitioned_by_group;
     bool was_created;
     struct fact exists, has_index[INDEX_KIND_COUNT];
-    struct group *groups;
+    struct key_range rows;
     unsigned group_count;
 };
 
 enum { TABLES_MAX = 4 };
 
 struct dataset {
-    struct group *groups; /* of `kv` */
-    unsigned group_count;
+    struct key keys[KEYS_MAX];
+    unsigned key_count;
+    struct key_range kv;
     struct table tables[TABLES_MAX];
     /* What was acknowledged before this moment must survive a crash, even with Durability=epoch. */
     uint64_t synced_moment;
+    const struct entry *latest_atomic_write; /* of more than one key; may be NULL */
 };
 
 extern struct dataset dataset;
 
 void dataset_init(void);
-/* NULL if there is none, or if the chosen one has so much in flight that more would be hard to check. */
-struct group *dataset_pick_kv_group(void);
-struct group *dataset_pick_any_group(void);
+unsigned dataset_pick_key(const struct key_range *range);
+/* Of `kv` or of a table. */
+unsigned dataset_pick_native_key(void);
+/* NULL if there is none. */
 struct table *dataset_pick_table(void);
-bool dataset_has_room(const struct group *group);
 
-/* With random keys and new values. */
-struct step *dataset_draw_step(const struct group *group, enum verb verb);
 struct step *dataset_read_step(enum verb verb, unsigned key);
-/* Adds what a scan that was called at that moment has found out about one key. */
-void dataset_note_scanned(struct group *group, struct step *step, uint64_t moment, int64_t called_ms);
+struct step *dataset_range_step(enum verb verb, unsigned first, unsigned count);
+/* These have new values, and the second has as many random keys as its verb takes. */
+struct step *dataset_draw_step(enum verb verb, unsigned key);
+struct step *dataset_draw_command(enum verb verb, const struct key_range *range);
+/* For an entry that has just been sent, so that onlookers turn to its keys. */
+void dataset_note_atomic(const struct entry *entry);
 
 void fact_set(struct fact *fact, enum fact_state state);
 /* Fails the run if the fact has been the opposite all the time since that moment. */

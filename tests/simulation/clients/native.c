@@ -32,13 +32,13 @@ void native_greet(struct client *client)
 struct call *native_call(struct client *client, struct baton_wire_request header, struct bytes key,
                          struct bytes value, reply_handler *on_reply)
 {
-    struct call *call = client_add_call(client, on_reply);
-    header.id = call->id;
+    header.id = client->last_id + 1;
     header.key_length = (uint32_t)key.length;
     header.length = (uint32_t)(sizeof header + key.length + value.length);
     TAPE_APPEND_OBJECT(&client->socket->sent, header);
     tape_append(&client->socket->sent, key);
     tape_append(&client->socket->sent, value);
+    struct call *call = client_add_call(client, on_reply);
     world_narrate("client %u makes call %u: opcode %u, flags %u, table %u, transaction %u", client->number,
                   call->id, header.opcode, header.flags, header.table, header.transaction);
     return call;
@@ -95,7 +95,12 @@ static void write_text_change(struct tape *tape, struct value text)
     value_write(text, tape);
 }
 
-static void write_value(struct tape *tape, const struct group *group, const struct step *step)
+static struct table *table_of(const struct step *step)
+{
+    return dataset.keys[step->keys[0]].table;
+}
+
+static void write_value(struct tape *tape, const struct step *step)
 {
     if (step->verb == VERB_ADD) {
         write_add_program(tape);
@@ -103,14 +108,14 @@ static void write_value(struct tape *tape, const struct group *group, const stru
         write_text_change(tape, step->values[0]);
     } else if (step->verb != VERB_READ && step->verb != VERB_DELETE) {
         struct row_slots slots = {step->number, (uint32_t)(sizeof slots + value_length(step->values[0]))};
-        if (group->table)
+        if (table_of(step))
             TAPE_APPEND_OBJECT(tape, slots);
         value_write(step->values[0], tape);
     }
 }
 
-struct call *native_call_step(struct client *client, struct baton_wire_request header, struct group *group,
-                              struct step *step, reply_handler *on_reply)
+struct call *native_call_step(struct client *client, struct baton_wire_request header, struct step *step,
+                              reply_handler *on_reply)
 {
     static const uint8_t opcodes[VERB_COUNT] = {[VERB_READ] = BATON_WIRE_READ,
                                                 [VERB_WRITE] = BATON_WIRE_WRITE,
@@ -121,19 +126,20 @@ struct call *native_call_step(struct client *client, struct baton_wire_request h
                                                 [VERB_SET_TEXT] = BATON_WIRE_UPDATE_COLUMNS};
     static struct tape key, value;
     header.opcode = opcodes[step->verb];
-    if (group->table) {
-        struct row_key row_key = {group->number, step->keys[0]};
+    const struct table *table = table_of(step);
+    if (table) {
+        unsigned number = dataset.keys[step->keys[0]].number;
+        struct row_key row_key = {number / GROUP_ROWS, number % GROUP_ROWS};
         TAPE_APPEND_OBJECT(&key, row_key);
-        header.table = group->table->id;
-        header.partition_key_length = group->table->is_partitioned_by_group ? sizeof row_key.group : 0;
+        header.table = table->id;
+        header.partition_key_length = table->is_partitioned_by_group ? sizeof row_key.group : 0;
     } else {
-        resp_write_key(&key, group, step->keys[0]);
+        resp_write_key(&key, step->keys[0]);
     }
-    write_value(&value, group, step);
+    write_value(&value, step);
     struct call *call = native_call(client, header, tape_take_all(&key), tape_take_all(&value), on_reply);
-    world_narrate("    that is %s of g%u:%u", model_verb_name(step->verb), group->number, step->keys[0]);
+    world_narrate("    that is %s of k%u", model_verb_name(step->verb), step->keys[0]);
     call->step = step;
-    call->context = group;
     return call;
 }
 
@@ -149,10 +155,10 @@ struct outcome native_read_row(struct bytes row)
         .values = {value_read(bytes_of(row.data + sizeof slots, row.length - sizeof slots))}};
 }
 
-static struct outcome read_outcome(const struct group *group, enum verb verb, struct bytes body)
+static struct outcome read_outcome(const struct table *table, enum verb verb, struct bytes body)
 {
     if (verb == VERB_READ)
-        return group->table ? native_read_row(body) : (struct outcome){.values = {value_read(body)}};
+        return table ? native_read_row(body) : (struct outcome){.values = {value_read(body)}};
     struct baton_value output;
     if (baton_wire_value_read(body.data, body.length, &output) != body.length)
         world_fail("the reply to %s has a body of %zu bytes", model_verb_name(verb), body.length);
@@ -161,32 +167,31 @@ static struct outcome read_outcome(const struct group *group, enum verb verb, st
 
 void native_end_step(struct call *call, int status, struct bytes body)
 {
-    const struct group *group = call->context;
-    if (group->table && (status == BATON_OK || status == BATON_TABLE_CHANGED))
-        fact_expect(&group->table->exists, status == BATON_OK, call->moment, group->table->name);
-    if (status == BATON_TABLE_CHANGED && group->table) {
+    const struct table *table = table_of(call->step);
+    if (table && (status == BATON_OK || status == BATON_TABLE_CHANGED))
+        fact_expect(&table->exists, status == BATON_OK, call->moment, table->name);
+    if (status == BATON_TABLE_CHANGED && table) {
         call->step->fate = STEP_REFUSED;
         history_end(call->entry, ENTRY_VOID);
         return;
     }
-    client_end_step(call, status == BATON_OK ? read_outcome(group, call->step->verb, body)
+    client_end_step(call, status == BATON_OK ? read_outcome(table, call->step->verb, body)
                                              : (struct outcome){.status = status});
 }
 
-struct step *native_draw_step(const struct group *group)
+struct step *native_draw_step(unsigned key)
 {
     static const enum verb on_kv[] = {VERB_READ,   VERB_READ,   VERB_READ,  VERB_READ,
                                       VERB_READ,   VERB_WRITE,  VERB_WRITE, VERB_WRITE,
                                       VERB_INSERT, VERB_UPDATE, VERB_DELETE};
     static const enum verb on_tables[] = {VERB_ADD, VERB_ADD, VERB_SET_TEXT};
-    return dataset_draw_step(group,
-                             group->table && world_one_in(5) ? WORLD_PICK(on_tables) : WORLD_PICK(on_kv));
+    return dataset_draw_step(
+        dataset.keys[key].table && world_one_in(5) ? WORLD_PICK(on_tables) : WORLD_PICK(on_kv), key);
 }
 
-void native_run_step(struct client *client, struct group *group, struct step *step)
+void native_run_step(struct client *client, struct step *step, unsigned traits)
 {
-    struct call *call =
-        native_call_step(client, (struct baton_wire_request){0}, group, step, native_end_step);
-    call->entry = history_add(group, client->number, ENTRY_KEEPS_KEY_ORDER);
+    struct call *call = native_call_step(client, (struct baton_wire_request){0}, step, native_end_step);
+    call->entry = history_add(client->number, traits | ENTRY_KEEPS_KEY_ORDER);
     history_add_step(call->entry, step);
 }

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/require.h"
+#include "dataset.h"
 #include "protocol/resp_number.h"
 
 static const char *const PATTERNS[VERB_COUNT] = {
@@ -28,6 +30,8 @@ static const char *const PATTERNS[VERB_COUNT] = {
     [VERB_MSETNX] = "MSETNX p",
     [VERB_DEL] = "DEL k",
     [VERB_RENAME] = "RENAME k",
+    [VERB_KEYS] = "KEYS *",
+    [VERB_DBSIZE] = "DBSIZE",
     [VERB_FLUSHALL] = "FLUSHALL",
     [VERB_WATCH] = "WATCH k",
 };
@@ -65,17 +69,15 @@ static void write_header(struct tape *tape, const char *type, size_t number)
     tape_append(tape, bytes_of_string("\r\n"));
 }
 
-static void write_prefix(struct tape *tape, const struct group *group)
+void resp_write_key(struct tape *tape, unsigned key)
 {
-    tape_append(tape, bytes_of_string("g"));
-    write_number(tape, group->number);
-    tape_append(tape, bytes_of_string(":"));
-}
-
-void resp_write_key(struct tape *tape, const struct group *group, unsigned key)
-{
-    write_prefix(tape, group);
-    write_number(tape, key);
+    if (dataset.keys[key].tag) {
+        tape_append(tape, bytes_of_string("{"));
+        write_number(tape, dataset.keys[key].tag);
+        tape_append(tape, bytes_of_string("}"));
+    }
+    tape_append(tape, bytes_of_string("k"));
+    write_number(tape, dataset.keys[key].number);
 }
 
 static void end_word(struct command *command)
@@ -88,18 +90,18 @@ static void end_word(struct command *command)
 
 static void add_value(struct command *command, const struct step *step)
 {
+    require(command->next_value < model_value_count(step));
     value_write(step->values[command->next_value++], &command->word);
     end_word(command);
 }
 
-static void add_words(struct command *command, struct bytes word, const struct group *group,
-                      const struct step *step)
+static void add_words(struct command *command, struct bytes word, const struct step *step)
 {
     switch (word.data[0]) {
     case 'k':
     case 'p':
         for (unsigned i = 0; i < step->key_count; i++) {
-            resp_write_key(&command->word, group, step->keys[i]);
+            resp_write_key(&command->word, step->keys[i]);
             end_word(command);
             if (word.data[0] == 'p')
                 add_value(command, step);
@@ -112,65 +114,34 @@ static void add_words(struct command *command, struct bytes word, const struct g
     case 'f':
         write_number(&command->word, word.data[0] == 'n' ? step->number : step->field);
         break;
-    case 'g':
-        write_prefix(&command->word, group);
-        tape_append(&command->word, bytes_of_string("*"));
-        break;
     default:
         tape_append(&command->word, word);
     }
     end_word(command);
 }
 
-static void add_pattern(struct command *command, const char *pattern, const struct group *group,
-                        const struct step *step)
+struct call *resp_call(struct client *client, const char *pattern, struct step *step, reply_handler *on_reply)
 {
-    command->next_value = 0;
+    static struct command command;
+    command.count = command.next_value = 0;
     for (const char *word = pattern; *word; word += strspn(word, " ")) {
         size_t length = strcspn(word, " ");
-        add_words(command, bytes_of(word, length), group, step);
+        add_words(&command, bytes_of(word, length), step ? step : &(struct step){0});
         word += length;
     }
-}
-
-static struct call *send_command(struct client *client, struct command *command, struct step *step,
-                                 reply_handler *on_reply)
-{
-    write_header(&client->socket->sent, "*", command->count);
-    tape_append(&client->socket->sent, tape_take_all(&command->arguments));
-    command->count = 0;
+    write_header(&client->socket->sent, "*", command.count);
+    tape_append(&client->socket->sent, tape_take_all(&command.arguments));
     struct call *call = client_add_call(client, on_reply);
     call->step = step;
+    world_narrate("client %u makes call %u: %s", client->number, call->id, pattern);
+    for (unsigned i = 0; step && i < step->key_count && i < STEP_KEYS_MAX; i++)
+        world_narrate("    on k%u", step->keys[i]);
     return call;
 }
 
-struct call *resp_call(struct client *client, const char *pattern, const struct group *group,
-                       struct step *step, reply_handler *on_reply)
+struct call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply)
 {
-    static struct command command;
-    add_pattern(&command, pattern, group, step ? step : &(struct step){0});
-    struct call *call = send_command(client, &command, step, on_reply);
-    world_narrate("client %u makes call %u: %s, from g%u:%u", client->number, call->id, pattern,
-                  group->number, step ? step->keys[0] : 0);
-    return call;
-}
-
-struct call *resp_call_mset(struct client *client, struct entry *entry, reply_handler *on_reply)
-{
-    static struct command command;
-    add_pattern(&command, "MSET", entry->group, entry->steps[0]);
-    for (const struct entry *part = entry; part; part = part->sibling)
-        add_pattern(&command, "p", part->group, part->steps[0]);
-    struct call *call = send_command(client, &command, entry->steps[0], on_reply);
-    world_narrate("client %u makes call %u: MSET of all keys", client->number, call->id);
-    call->entry = entry;
-    return call;
-}
-
-struct call *resp_call_step(struct client *client, const struct group *group, struct step *step,
-                            reply_handler *on_reply)
-{
-    return resp_call(client, PATTERNS[step->verb], group, step, on_reply);
+    return resp_call(client, PATTERNS[step->verb], step, on_reply);
 }
 
 static size_t line_length(struct bytes bytes)
@@ -221,7 +192,7 @@ int64_t resp_take_header(struct bytes *reply, char type)
     return number;
 }
 
-struct bytes resp_take_bulk(struct bytes *reply)
+static struct bytes take_bulk(struct bytes *reply)
 {
     int64_t length = resp_take_header(reply, '$');
     if (length < 0)
@@ -233,35 +204,70 @@ struct bytes resp_take_bulk(struct bytes *reply)
 
 static struct value take_value(struct bytes *reply)
 {
-    struct bytes text = resp_take_bulk(reply);
+    struct bytes text = take_bulk(reply);
     return text.data ? value_read(text) : (struct value){0};
 }
 
-static int status_of_error(struct bytes reply)
+int resp_take_error(struct bytes *reply)
 {
-    for (size_t i = 0; i < COUNT_OF(ERRORS); i++)
-        if (strncmp((const char *)reply.data, ERRORS[i].start, strlen(ERRORS[i].start)) == 0)
+    for (size_t i = 0; i < COUNT_OF(ERRORS); i++) {
+        if (strncmp((const char *)reply->data, ERRORS[i].start, strlen(ERRORS[i].start)) == 0) {
+            resp_take_header(reply, '-');
             return ERRORS[i].status;
-    fail_on(reply);
+        }
+    }
+    fail_on(*reply);
 }
 
-struct outcome resp_take_outcome(struct bytes *reply, enum verb verb)
+/* The step has all keys of a range, in order. */
+static void note_listed(struct step *step, struct bytes name)
+{
+    static struct tape expected;
+    const uint8_t *letter = name.data ? memchr(name.data, 'k', name.length) : NULL;
+    unsigned long index = letter ? strtoul((const char *)letter + 1, NULL, 10) : step->key_count;
+    if (index < step->key_count)
+        resp_write_key(&expected, step->keys[index]);
+    if (index >= step->key_count || !bytes_equal(name, tape_take_all(&expected)))
+        world_fail("KEYS lists %.*s, which nobody wrote", (int)name.length, (const char *)name.data);
+    if (step->key_outcomes[index].number++)
+        world_fail("KEYS lists %.*s twice", (int)name.length, (const char *)name.data);
+}
+
+static void take_key_outcomes(struct bytes *reply, struct step *step)
+{
+    struct bytes whole = *reply;
+    int64_t count = resp_take_header(reply, '*');
+    if (count < 0 || (step->verb == VERB_MGET && count != step->key_count))
+        fail_on(whole);
+    step->key_outcomes = world_allocate(step->key_count * sizeof *step->key_outcomes);
+    for (int64_t i = 0; i < count; i++) {
+        if (step->verb == VERB_MGET)
+            step->key_outcomes[i].values[0] = take_value(reply);
+        else
+            note_listed(step, take_bulk(reply));
+    }
+}
+
+struct outcome resp_take_outcome(struct bytes *reply, struct step *step)
 {
     struct outcome outcome = {0};
+    if (reply->data[0] != '-' && (step->verb == VERB_MGET || step->verb == VERB_KEYS)) {
+        take_key_outcomes(reply, step);
+        return outcome;
+    }
     switch (reply->data[0]) {
     case '-':
-        outcome.status = status_of_error(*reply);
-        resp_take_header(reply, '-');
+        outcome.status = resp_take_error(reply);
         break;
     case ':':
         outcome.number = resp_take_header(reply, ':');
         break;
     case '$':
         if (!value_exists(outcome.values[0] = take_value(reply)))
-            outcome.status = verb == VERB_INSERT ? BATON_ROW_EXISTS : BATON_NO_SUCH_ROW;
+            outcome.status = step->verb == VERB_INSERT ? BATON_ROW_EXISTS : BATON_NO_SUCH_ROW;
         break;
     case '*':
-        if (number_in_line(*reply) > GROUP_KEYS)
+        if (number_in_line(*reply) > HASH_FIELDS)
             fail_on(*reply);
         for (int64_t i = 0, count = resp_take_header(reply, '*'); i < count; i++)
             outcome.values[i] = take_value(reply);

@@ -37,14 +37,14 @@ struct scan {
 
 static void check_row(struct scan *scan, struct row_key key, int64_t counter)
 {
-    if (key.group < scan->first_group || key.group > scan->last_group || key.key >= GROUP_KEYS ||
+    if (key.group < scan->first_group || key.group > scan->last_group || key.key >= GROUP_ROWS ||
         (scan->has_filter && counter % 2))
         world_fail("a scan returned g%u:%u, which it should have left out", key.group, key.key);
     if (scan->meets_each_row_once && scan->keys_met[key.group] >> key.key & 1)
         world_fail("a scan returned g%u:%u twice", key.group, key.key);
     scan->keys_met[key.group] |= 1U << key.key;
 
-    int64_t rank = scan->index == INDEX_BY_COUNTER ? counter : key.group * GROUP_KEYS + key.key;
+    int64_t rank = scan->index == INDEX_BY_COUNTER ? counter : key.group * GROUP_ROWS + key.key;
     rank = scan->header.flags & BATON_WIRE_SCAN_DESCENDING ? -rank : rank;
     if (scan->index != NO_INDEX && scan->row_count > 0 && rank < scan->last_rank)
         world_fail("a scan returned g%u:%u out of order", key.group, key.key);
@@ -55,9 +55,10 @@ static void check_row(struct scan *scan, struct row_key key, int64_t counter)
 
 static void note_row(struct scan *scan, struct row_key key, struct outcome outcome)
 {
-    struct step *step = dataset_read_step(VERB_READ, key.key);
+    struct step *step =
+        dataset_read_step(VERB_READ, scan->table->rows.first + key.group * GROUP_ROWS + key.key);
     step->outcome = outcome;
-    dataset_note_scanned(&scan->table->groups[key.group], step, scan->moment, scan->called_ms);
+    history_add_scanned(step, scan->moment, scan->called_ms);
 }
 
 static void take_row(struct scan *scan, struct tape *batch)
@@ -78,7 +79,7 @@ static void note_absent_rows(struct scan *scan)
         (scan->header.limit && scan->row_count == scan->header.limit))
         return;
     for (unsigned group = scan->first_group; group <= scan->last_group; group++)
-        for (unsigned key = 0; key < GROUP_KEYS; key++)
+        for (unsigned key = 0; key < GROUP_ROWS; key++)
             if (!(scan->keys_met[group] >> key & 1))
                 note_row(scan, (struct row_key){group, key}, (struct outcome){.status = BATON_NO_SUCH_ROW});
 }

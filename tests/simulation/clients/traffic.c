@@ -4,30 +4,34 @@
 
 #include "admin.h"
 #include "commands.h"
+#include "dataset.h"
 #include "native.h"
+#include "onlooker.h"
 #include "scans.h"
 #include "transactions.h"
 #include "world/drive.h"
+#include "world/host.h"
 #include "world/scenario.h"
 
 #define BACKOFF_NS_MAX (50 * NS_PER_MS)
 #define BULK_BYTES_MAX MIB
 
 enum { DEPTH_MAX = 16, PAUSE_ODDS = 10, DISK_CHANGE_ODDS = 40, READ_RUN_MAX = 4, LAST_ACTIONS = 15 };
-enum { LOOKS_FOR_AN_ACTION = 2, LOOKS_SAVED_MAX = 40 };
+enum { LOOKS_FOR_AN_ACTION = 2, LOOKS_SAVED_MAX = 40, PIPELINE_MAX = 40, COMMANDS_FOR_AN_ACTION = 4 };
+/* These bound the work of the search for an order. The second is for each start. */
+enum { TANGLE_MAX = 1000, BULK_KEYS_MAX = 2000 };
 
 /* It connects anew whenever it has lost its connection. */
 struct player {
     struct actor actor;
     struct client *client;
-    uint32_t bit;
     bool speaks_resp;
     unsigned depth;
     uint64_t resume_ns, backoff_ns;
     struct pending_watch watch;
 };
 
-static unsigned actions_left, looks_left;
+static unsigned actions_left, looks_left, bulk_keys_left;
 
 static bool can_play(enum role role, bool speaks_resp)
 {
@@ -36,7 +40,7 @@ static bool can_play(enum role role, bool speaks_resp)
     if ((role == ROLE_SCHEMA && !scenario.has_tables) ||
         (role == ROLE_CHECKPOINT && scenario.durability == DURABILITY_NONE))
         return false;
-    return speaks_resp == (role == ROLE_COMMAND || role == ROLE_MULTI);
+    return speaks_resp == (role == ROLE_COMMAND || role == ROLE_MULTI || role == ROLE_PIPELINE);
 }
 
 static enum role draw_role(bool speaks_resp)
@@ -51,59 +55,93 @@ static enum role draw_role(bool speaks_resp)
     return chosen;
 }
 
-static void run_step(struct client *client, struct group *group, struct step *step)
+static bool has_room(void)
 {
-    (client->speaks_resp ? commands_run_step : native_run_step)(client, group, step);
+    return history_tangle() < TANGLE_MAX;
 }
 
-static void write_in_bulk(struct client *client)
+static void run_step(struct client *client, struct step *step, unsigned traits)
+{
+    (client->speaks_resp ? commands_run_step : native_run_step)(client, step, traits);
+}
+
+static void write_in_bulk(struct client *client, const struct key_range *range)
+{
+    enum verb verb = !world_one_in(4) ? VERB_WRITE : client->speaks_resp ? VERB_GETDEL : VERB_DELETE;
+    for (unsigned i = 0; i < range->count && tape_length(&client->socket->sent) < BULK_BYTES_MAX; i++)
+        run_step(client, dataset_draw_step(verb, range->first + i), ENTRY_IS_BULK);
+}
+
+static void run_bulk(struct client *client)
 {
     struct table *table = client->speaks_resp || world_one_in(2) ? NULL : dataset_pick_table();
-    struct group *groups = table ? table->groups : dataset.groups;
-    unsigned count = table ? table->group_count : dataset.group_count;
-    enum verb verb = !world_one_in(4) ? VERB_WRITE : client->speaks_resp ? VERB_GETDEL : VERB_DELETE;
-    for (unsigned i = 0; i < count * GROUP_KEYS && tape_length(&client->socket->sent) < BULK_BYTES_MAX; i++) {
-        struct group *group = &groups[i % count];
-        struct step *step = dataset_draw_step(group, verb);
-        step->keys[0] = i / count;
-        if (dataset_has_room(group))
-            run_step(client, group, step);
+    const struct key_range *range = table ? &table->rows : &dataset.kv;
+    if (range->count > bulk_keys_left || history_open_bulk_count() > range->count)
+        return;
+    bulk_keys_left -= range->count;
+    if (client->speaks_resp && world_one_in(2))
+        commands_run_long(client);
+    else
+        write_in_bulk(client, range);
+}
+
+/* It is all written at once, so the node can read it as one batch. */
+static void run_pipeline(struct player *player)
+{
+    unsigned length = (unsigned)world_between(2, world_one_in(3) ? PIPELINE_MAX : PIPELINE_MAX / 4), sent = 0;
+    for (; sent < length && has_room() && tape_length(&player->client->socket->sent) < BULK_BYTES_MAX;
+         sent++) {
+        if (scenario.role_weights[ROLE_MULTI] && world_one_in(6))
+            commands_run_multi(player->client, &player->watch);
+        else
+            commands_run_any(player->client);
     }
+    actions_left -= MIN(actions_left, sent / COMMANDS_FOR_AN_ACTION);
+    world_count(TALLY_DEEP_PIPELINES, sent > DEPTH_MAX && host_one_ldm_since() == UINT64_MAX);
+}
+
+static unsigned pick_key(const struct client *client)
+{
+    return client->speaks_resp ? dataset_pick_key(&dataset.kv) : dataset_pick_native_key();
 }
 
 /* Query threads get only reads that have no write of their connection before them. */
-static void run_single(struct client *client, struct group *group)
+static void run_single(struct client *client)
 {
     if (client->call_count == 0 && world_one_in(3))
         for (uint64_t left = world_between(1, READ_RUN_MAX); left > 0; left--)
-            run_step(client, group, dataset_draw_step(group, VERB_READ));
+            run_step(client, dataset_read_step(VERB_READ, pick_key(client)), 0);
     else if (client->speaks_resp)
-        commands_run_any(client, group);
+        commands_run_any(client);
     else
-        native_run_step(client, group, native_draw_step(group));
+        native_run_step(client, native_draw_step(pick_key(client)), 0);
 }
 
-static void play(struct player *player, struct group *group)
+static void run_scan(struct client *client)
+{
+    struct table *table = dataset_pick_table();
+    if (table)
+        scans_begin_any(client, table);
+}
+
+static void play(struct player *player)
 {
     struct client *client = player->client;
     switch (draw_role(player->speaks_resp)) {
     case ROLE_TRANSACTION:
-        /* The model lets keys expire only between entries. */
-        if (!group->has_near_deadlines)
-            transactions_begin(client, group);
+        transactions_begin(client);
         break;
     case ROLE_SCAN:
-        if (group->table)
-            scans_begin_any(client, group->table);
+        run_scan(client);
         break;
     case ROLE_MULTI:
-        commands_run_multi(client, group, &player->watch, player->bit);
+        commands_run_multi(client, &player->watch);
+        break;
+    case ROLE_PIPELINE:
+        run_pipeline(player);
         break;
     case ROLE_BULK:
-        if (client->speaks_resp && world_one_in(2))
-            commands_write_all(client);
-        else
-            write_in_bulk(client);
+        run_bulk(client);
         break;
     case ROLE_SCHEMA:
         admin_change_schema(client);
@@ -115,7 +153,7 @@ static void play(struct player *player, struct group *group)
         admin_checkpoint(client);
         break;
     default:
-        run_single(client, group);
+        run_single(client);
     }
 }
 
@@ -130,7 +168,7 @@ static void stay_connected(struct player *player)
 {
     if (!player->client || player->client->has_left) {
         player->client = client_connect(player->speaks_resp);
-        player->watch = (struct pending_watch){0};
+        player->watch.count = 0;
     }
 }
 
@@ -140,8 +178,7 @@ static void player_act(struct actor *actor)
     if (player->client && !player->client->has_left && world_one_in(scenario.vanishing_odds))
         client_vanish(player->client);
     stay_connected(player);
-    struct group *group = player->speaks_resp ? dataset_pick_kv_group() : dataset_pick_any_group();
-    if (!group) {
+    if (!has_room()) {
         player->backoff_ns = MIN(2 * player->backoff_ns + 10 * NS_PER_US, BACKOFF_NS_MAX);
         player->resume_ns = world_now_ns() + player->backoff_ns;
         return;
@@ -149,7 +186,7 @@ static void player_act(struct actor *actor)
     actions_left--;
     looks_left = MIN(looks_left + LOOKS_FOR_AN_ACTION, LOOKS_SAVED_MAX);
     player->backoff_ns = 0;
-    play(player, group);
+    play(player);
     if (world_one_in(scenario.vanishing_odds))
         client_leave(player->client);
     if (world_one_in(PAUSE_ODDS))
@@ -165,15 +202,12 @@ static uint64_t player_due_ns(struct actor *actor)
     return actions_left == 0 || is_full ? CLOCK_NEVER : player->resume_ns;
 }
 
-/* It reads the keys of one group in turn, each after the last has answered, so it sees half a transaction if
- * anybody can. */
 static void onlooker_act(struct actor *actor)
 {
     struct player *player = CONTAINER_OF(actor, struct player, actor);
     stay_connected(player);
     looks_left--;
-    run_step(player->client, dataset.groups,
-             dataset_read_step(VERB_READ, player->client->last_id % GROUP_KEYS));
+    onlooker_look(player->client);
 }
 
 static uint64_t onlooker_due_ns(struct actor *actor)
@@ -183,7 +217,6 @@ static uint64_t onlooker_due_ns(struct actor *actor)
 
 static void add_player(struct player player)
 {
-    player.speaks_resp = world_one_in(2);
     struct player *kept = memcpy(world_allocate(sizeof player), &player, sizeof player);
     scheduler_add(&kept->actor);
 }
@@ -191,12 +224,16 @@ static void add_player(struct player player)
 void traffic_begin(unsigned actions)
 {
     actions_left = actions;
+    bulk_keys_left = BULK_KEYS_MAX;
     for (unsigned i = 0; i < scenario.clients; i++)
         add_player((struct player){.actor = {.due_ns = player_due_ns, .act = player_act},
-                                   .bit = 1U << i,
+                                   .speaks_resp = i < scenario.resp_clients,
+                                   .watch = {.watcher = 1U << i},
                                    .depth = 1 + (unsigned)world_scale(DEPTH_MAX)});
     if (scenario.has_onlooker)
-        add_player((struct player){.actor = {.due_ns = onlooker_due_ns, .act = onlooker_act}, .depth = 1});
+        add_player((struct player){.actor = {.due_ns = onlooker_due_ns, .act = onlooker_act},
+                                   .speaks_resp = world_one_in(2),
+                                   .depth = 1});
 }
 
 bool traffic_is_near_its_end(void)

@@ -2,14 +2,14 @@
 
 #include "dataset.h"
 #include "native.h"
+#include "world/scenario.h"
 
-enum { OPERATIONS_MAX = 5, ROLLBACK_ODDS = 10, HESITATION_ODDS = 6 };
+enum { OPERATIONS_MAX = 5, ROLLBACK_ODDS = 10, HESITATION_ODDS = 6, SAME_KEY_ODDS = 4, KEY_TRIES = 8 };
 
 struct transaction {
     struct client *client;
-    struct group *group;
     uint32_t number;
-    unsigned operations_left, open_calls, locked_keys;
+    unsigned operations_left, open_calls, last_key;
     bool has_begun, has_ended;
     struct step *steps[OPERATIONS_MAX]; /* those that its locks cover */
     unsigned step_count;
@@ -24,7 +24,6 @@ static void on_operation(struct call *call, int status, struct bytes body)
         call->step->fate = STEP_REFUSED;
         history_end(call->entry, ENTRY_VOID);
     } else {
-        call->context = transaction->group;
         native_end_step(call, status, body);
     }
     if (--transaction->open_calls == 0 && !transaction->has_ended && !transaction->client->has_left) {
@@ -34,25 +33,47 @@ static void on_operation(struct call *call, int status, struct bytes body)
     }
 }
 
+/* Leaves `key` alone if it finds none. The model lets keys expire only between entries. */
+static bool pick_key(unsigned *key)
+{
+    for (unsigned i = 0; i < KEY_TRIES; i++) {
+        unsigned picked = dataset_pick_native_key();
+        if (dataset.keys[picked].table ||
+            (scenario.has_transactions_on_kv && !dataset.keys[picked].may_expire)) {
+            *key = picked;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_locked(const struct transaction *transaction, unsigned key)
+{
+    for (unsigned i = 0; i < transaction->step_count; i++)
+        if (transaction->steps[i]->keys[0] == key)
+            return true;
+    return false;
+}
+
 /* The first operation on a key meets a committed row, whatever becomes of the transaction. */
 static void send_operation(struct transaction *transaction)
 {
     static const uint8_t read_flags[] = {0, BATON_WIRE_LOCK_SHARED, BATON_WIRE_LOCK_SHARED,
                                          BATON_WIRE_LOCK_EXCLUSIVE};
-    struct group *group = transaction->group;
-    struct step *step = world_one_in(3) ? dataset_draw_step(group, VERB_WRITE) : native_draw_step(group);
+    if (!world_one_in(SAME_KEY_ODDS))
+        pick_key(&transaction->last_key);
+    unsigned key = transaction->last_key;
+    struct step *step = world_one_in(3) ? dataset_draw_step(VERB_WRITE, key) : native_draw_step(key);
     uint8_t lock_flag = step->verb == VERB_READ ? WORLD_PICK(read_flags) : 0;
     struct baton_wire_request header = {.transaction = transaction->number,
                                         .flags = lock_flag | (transaction->has_begun ? 0 : BATON_WIRE_BEGIN)};
-    struct call *call = native_call_step(transaction->client, header, group, step, on_operation);
+    struct call *call = native_call_step(transaction->client, header, step, on_operation);
     call->context = transaction;
-    if (!(transaction->locked_keys & model_keys_of(step))) {
-        call->entry = history_add(group, transaction->client->number, ENTRY_IS_GLIMPSE);
+    if (!has_locked(transaction, key)) {
+        call->entry = history_add(transaction->client->number, ENTRY_IS_GLIMPSE);
         history_add_step(call->entry, step);
     }
-    if (step->verb != VERB_READ || lock_flag)
-        transaction->locked_keys |= model_keys_of(step);
-    if (transaction->locked_keys & model_keys_of(step))
+    if (step->verb != VERB_READ || lock_flag || has_locked(transaction, key))
         transaction->steps[transaction->step_count++] = step;
     transaction->has_begun = true;
     transaction->operations_left--;
@@ -84,9 +105,10 @@ static void send_end(struct transaction *transaction)
     transaction->has_ended = true;
     if (!commits || transaction->step_count == 0)
         return;
-    call->entry = history_add(transaction->group, transaction->client->number, ENTRY_IS_TRANSACTION);
+    call->entry = history_add(transaction->client->number, ENTRY_IS_TRANSACTION);
     for (unsigned i = 0; i < transaction->step_count; i++)
         history_add_step(call->entry, transaction->steps[i]);
+    dataset_note_atomic(call->entry);
 }
 
 static void proceed(struct transaction *transaction)
@@ -99,11 +121,14 @@ static void proceed(struct transaction *transaction)
     } while (!transaction->has_ended && !world_one_in(3));
 }
 
-void transactions_begin(struct client *client, struct group *group)
+void transactions_begin(struct client *client)
 {
+    unsigned key;
+    if (!pick_key(&key))
+        return;
     struct transaction *transaction = world_allocate(sizeof *transaction);
     *transaction = (struct transaction){.client = client,
-                                        .group = group,
+                                        .last_key = key,
                                         .number = ++client->last_transaction,
                                         .operations_left = (unsigned)world_between(1, OPERATIONS_MAX)};
     proceed(transaction);

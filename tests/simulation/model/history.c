@@ -1,106 +1,137 @@
 #include "history.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/require.h"
+#include "printing.h"
 #include "search.h"
+#include "surveys.h"
 #include "world/host.h"
 
-void history_init(struct group *group, unsigned number, struct table *table)
+static struct {
+    struct state start;
+    struct entries entries;
+    unsigned open_count, open_bulk_count, open_counts[CONNECTIONS_MAX + 1];
+    double tangle;
+} history = {.entries = STAILQ_HEAD_INITIALIZER(history.entries), .tangle = 1};
+
+static void count_open(const struct entry *entry, int change)
 {
-    *group = (struct group){.number = number, .table = table};
-    STAILQ_INIT(&group->entries);
+    history.open_count += change;
+    if (entry->traits & ENTRY_IS_BULK) {
+        history.open_bulk_count += change;
+    } else if (entry->connection) {
+        unsigned *count = &history.open_counts[entry->connection];
+        history.tangle /= *count + 1;
+        *count += change;
+        history.tangle *= *count + 1;
+    }
 }
 
-struct entry *history_add(struct group *group, unsigned connection, unsigned traits)
+struct entry *history_add(unsigned connection, unsigned traits)
 {
     struct entry *entry = world_allocate(sizeof *entry);
-    *entry = (struct entry){.group = group,
-                            .connection = connection,
-                            .traits = traits,
-                            .called = world_moment(),
-                            .called_ms = world_unix_ms()};
-    STAILQ_INSERT_TAIL(&group->entries, entry, link);
-    group->open_count++;
+    *entry = (struct entry){
+        .connection = connection, .traits = traits, .called = world_moment(), .called_ms = world_unix_ms()};
+    STAILQ_INSERT_TAIL(&history.entries, entry, link);
+    count_open(entry, 1);
     return entry;
 }
 
 void history_add_step(struct entry *entry, struct step *step)
 {
-    require(entry->step_count < ENTRY_STEPS_MAX);
-    entry->steps[entry->step_count++] = step;
+    /* The array is full whenever the count is a power of two. */
+    unsigned count = entry->step_count++;
+    if ((count & (count - 1)) == 0) {
+        struct step **steps = world_allocate((2 * (size_t)count + 1) * sizeof(struct step *));
+        for (unsigned i = 0; i < count; i++)
+            steps[i] = entry->steps[i];
+        entry->steps = steps;
+    }
+    entry->steps[count] = step;
 }
 
 void history_end(struct entry *entry, enum entry_fate fate)
 {
-    for (; entry; entry = entry->sibling) {
-        require(entry->fate == ENTRY_OPEN);
-        entry->fate = fate;
-        entry->ended = world_moment();
-        entry->ended_ms = world_unix_ms();
-        entry->had_one_ldm_since = host_one_ldm_since();
-        entry->group->open_count--;
-    }
+    if (!entry)
+        return;
+    require(entry->fate == ENTRY_OPEN);
+    entry->fate = fate;
+    entry->ended = world_moment();
+    entry->ended_ms = world_unix_ms();
+    entry->had_one_ldm_since = host_one_ldm_since();
+    count_open(entry, -1);
 }
 
-static void print_values(const struct value *values)
+struct entry *history_add_scanned(struct step *step, uint64_t moment, int64_t called_ms)
 {
-    for (unsigned i = 0; i < GROUP_KEYS; i++)
-        if (value_exists(values[i]))
-            fprintf(stderr, " %u:%u~%u+%u", i, values[i].number, values[i].padding, values[i].appended);
+    struct entry *entry = history_add(0, ENTRY_IS_SCANNED);
+    entry->called = moment;
+    entry->called_ms = called_ms;
+    step->fate = STEP_ANSWERED;
+    history_add_step(entry, step);
+    history_end(entry, ENTRY_DONE);
+    return entry;
 }
 
-static void print_step(const struct step *step)
+double history_tangle(void)
 {
-    fprintf(stderr, "        %s", model_verb_name(step->verb));
-    for (unsigned i = 0; i < step->key_count; i++)
-        fprintf(stderr, " k%u", step->keys[i]);
-    fprintf(stderr, " f%u %" PRId64, step->field, step->number);
-    print_values(step->values);
-    if (step->fate != STEP_UNANSWERED) {
-        fprintf(stderr, " -> status %" PRId64 ", %" PRId64, step->outcome.status, step->outcome.number);
-        print_values(step->outcome.values);
-    }
-    fputc('\n', stderr);
+    return history.tangle;
 }
 
-static void print_history(const struct group *group, const struct entry *culprit)
+unsigned history_open_bulk_count(void)
 {
-    for (unsigned key = 0; key < GROUP_KEYS; key++) {
-        const struct cell *cell = &group->start.cells[key];
-        fprintf(stderr, "k%u starts as kind %d, until %" PRId64 ", %" PRId64, key, cell->kind,
-                cell->deadline_ms, cell->counter);
-        print_values(cell->values);
-        fputc('\n', stderr);
-    }
+    return history.open_bulk_count;
+}
+
+/* An audit reads a key as a string or row first. */
+static void start_from(const struct step *step)
+{
+    struct cell *cell = &history.start.cells[step->keys[0]];
+    const struct outcome *outcome = &step->outcome;
+    if (step->verb == VERB_READ && outcome->status == BATON_OK)
+        *cell = (struct cell){.kind = CELL_PLAIN, .counter = outcome->number, .values = {outcome->values[0]}};
+    else if (step->verb == VERB_READ)
+        *cell = (struct cell){.kind = outcome->status == BATON_WRONG_TYPE ? CELL_HASH : CELL_ABSENT};
+    else if (step->verb == VERB_HMGET && cell->kind == CELL_HASH)
+        memcpy(cell->values, outcome->values, sizeof cell->values);
+    else if (step->verb == VERB_EXPIRETIME && outcome->number > 0)
+        cell->deadline_ms = outcome->number;
+}
+
+static _Noreturn void fail(const struct refutation *refutation)
+{
+    const struct entry *culprit = refutation->culprit;
+    if (world_is_narrated())
+        printing_show(&history.entries, &history.start, refutation);
+    world_fail("no order of the operations explains the %s of client %u at moment %" PRIu64,
+               culprit->traits & ENTRY_IS_AUDIT ? "audit" : model_verb_name(culprit->steps[0]->verb),
+               culprit->connection, culprit->ended);
+}
+
+void history_check(void)
+{
+    require(history.open_count == 0);
+    if (STAILQ_EMPTY(&history.entries))
+        return;
+    surveys_loosen(&history.entries);
+    struct refutation refutation;
+    enum verdict verdict = search_for_order(&history.entries, &history.start, &refutation);
+    if (verdict == VERDICT_REFUTED)
+        fail(&refutation);
+    if (verdict == VERDICT_TOO_TANGLED)
+        world_note_unchecked();
     const struct entry *entry;
-    STAILQ_FOREACH (entry, &group->entries, link) {
-        if (entry->fate == ENTRY_VOID || entry->called > culprit->ended)
-            continue;
-        fprintf(stderr,
-                "%s moments %" PRIu64 "-%" PRIu64 ", ms %" PRId64 "-%" PRId64 ", client %u, traits %#x%s\n",
-                entry == culprit ? ">>>" : "   ", entry->called, entry->ended, entry->called_ms,
-                entry->ended_ms, entry->connection, entry->traits,
-                entry->fate == ENTRY_UNKNOWN ? ", unanswered" : "");
-        for (unsigned i = 0; i < entry->step_count; i++)
-            print_step(entry->steps[i]);
+    STAILQ_FOREACH (entry, &history.entries, link) {
+        if (verdict == VERDICT_EXPLAINED && entry->fate == ENTRY_DONE)
+            world_count(TALLY_CHECKED, entry->step_count);
+        for (unsigned i = 0; entry->traits & ENTRY_IS_AUDIT && i < entry->step_count; i++)
+            start_from(entry->steps[i]);
     }
+    STAILQ_INIT(&history.entries);
 }
 
-void history_check(struct group *group)
+const struct cell *history_start_of(unsigned key)
 {
-    require(group->open_count == 0);
-    struct state audited = group->start;
-    const struct entry *culprit = search_for_order(group, &audited);
-    if (culprit) {
-        if (world_is_narrated())
-            print_history(group, culprit);
-        world_fail("no order of the operations on group %u explains the %s of client %u at moment %" PRIu64,
-                   group->number,
-                   culprit->traits & ENTRY_IS_AUDIT ? "audit" : model_verb_name(culprit->steps[0]->verb),
-                   culprit->connection, culprit->ended);
-    }
-    group->start = audited;
-    STAILQ_INIT(&group->entries);
+    return &history.start.cells[key];
 }

@@ -1,11 +1,11 @@
-/* What clients did to each group of keys, when, and what they were told. */
+/* What clients did since the last audit, when, and what they were told. One history covers all keys. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "model.h"
 
-enum { ENTRY_STEPS_MAX = 3 * GROUP_KEYS };
+enum { CONNECTIONS_MAX = 1024 };
 
 enum entry_trait {
     /* A native transaction: it can't have happened if one of its writes fails. */
@@ -18,19 +18,17 @@ enum entry_trait {
     ENTRY_IS_AUDIT = 1 << 3,
     /* It keeps its place among the entries of its connection that share a key with it... */
     ENTRY_KEEPS_KEY_ORDER = 1 << 4,
-    /* ...or among all of them... */
-    ENTRY_IS_BARRIER = 1 << 5,
-    /* ...as every RESP command does while the node has one ldm. */
-    ENTRY_IS_COMMAND = 1 << 6,
+    /* ...and among all that have this trait, while the node has one ldm. */
+    ENTRY_IS_COMMAND = 1 << 5,
+    /* One of a pipeline that names each key once. These hardly tangle a history, however many they are. */
+    ENTRY_IS_BULK = 1 << 6,
 };
 
 /* Something that must take effect at one instant between its call and its end, or else not at all. */
 struct entry {
     STAILQ_ENTRY(entry) link;
-    struct entry *sibling; /* in another group, for the same request */
-    struct group *group;
-    unsigned connection, traits;
-    struct step *steps[ENTRY_STEPS_MAX];
+    unsigned connection, traits; /* connections count from 1 */
+    struct step **steps;
     unsigned step_count;
 
     enum entry_fate { ENTRY_OPEN, ENTRY_DONE, ENTRY_VOID, ENTRY_UNKNOWN } fate;
@@ -39,22 +37,22 @@ struct entry {
     uint64_t had_one_ldm_since; /* the moment from which, up to its end, the node had only one */
 };
 
-struct group {
-    unsigned number;
-    struct table *table; /* NULL in `kv` */
-    bool has_near_deadlines;
-    struct state start;
-    STAILQ_HEAD(, entry) entries;
-    unsigned open_count;
-};
+STAILQ_HEAD(entries, entry);
 
-void history_init(struct group *group, unsigned number, struct table *table);
 /* It is called now. */
-struct entry *history_add(struct group *group, unsigned connection, unsigned traits);
+struct entry *history_add(unsigned connection, unsigned traits);
 void history_add_step(struct entry *entry, struct step *step);
-/* It and its siblings end now. */
+/* It ends now. It may be NULL. */
 void history_end(struct entry *entry, enum entry_fate fate);
+/* Adds what a scan that was called at that moment has found out about one key. It ends now. */
+struct entry *history_add_scanned(struct step *step, uint64_t moment, int64_t called_ms);
 
-/* Fails the run unless some order of the entries explains them all. Then begins the group's next history,
- * from what the audit found, or else from the same start. */
-void history_check(struct group *group);
+/* How many ways there are to have run a first part of each connection's open entries. The search's work grows
+ * with this, so the clients keep it within a bound. */
+double history_tangle(void);
+unsigned history_open_bulk_count(void);
+
+/* Fails the run unless some order of the entries explains them all. Then begins the next history, from what
+ * the audit found, or else from the same start. */
+void history_check(void);
+const struct cell *history_start_of(unsigned key);

@@ -194,13 +194,9 @@ static struct outcome read_fields(struct scene at)
     return outcome;
 }
 
-static struct outcome read_many(struct scene at)
+static struct outcome read_if_plain(struct scene at)
 {
-    struct outcome outcome = {0};
-    for (unsigned i = 0; i < at.step->key_count; i++)
-        if (cell_at(at, i)->kind == CELL_PLAIN)
-            outcome.values[i] = cell_at(at, i)->values[0];
-    return outcome;
+    return at.cell->kind == CELL_PLAIN ? read_plain(at) : with_status(BATON_OK);
 }
 
 static struct outcome count_many(struct scene at)
@@ -211,18 +207,18 @@ static struct outcome count_many(struct scene at)
     return with_number(count);
 }
 
-static struct outcome write_many(struct scene at)
+static struct outcome count_roughly(struct scene at)
 {
-    for (unsigned i = 0; i < at.step->key_count; i++)
-        *cell_at(at, i) = plain(at.step->values[i]);
-    return with_status(BATON_OK);
+    int64_t least = count_many(at).number, told = at.step->outcome.number;
+    return with_number(told >= least && told <= least + at.step->number ? told : least);
 }
 
 static struct outcome insert_many(struct scene at)
 {
     if (count_many(at).number > 0)
         return with_number(0);
-    write_many(at);
+    for (unsigned i = 0; i < at.step->key_count; i++)
+        *cell_at(at, i) = plain(at.step->values[i]);
     return with_number(1);
 }
 
@@ -246,9 +242,9 @@ static struct outcome move(struct scene at)
     return with_status(BATON_OK);
 }
 
-static struct outcome delete_all(struct scene at)
+static struct outcome clear(struct scene at)
 {
-    *at.state = (struct state){0};
+    *at.cell = (struct cell){0};
     return with_status(BATON_OK);
 }
 
@@ -288,10 +284,36 @@ bool model_verb_has(enum verb verb, enum verb_trait trait)
     return VERB_TABLE[verb].traits & trait;
 }
 
-unsigned model_keys_of(const struct step *step)
+unsigned model_value_count(const struct step *step)
 {
-    unsigned keys = step->verb == VERB_FLUSHALL ? (1U << GROUP_KEYS) - 1 : 0;
-    for (unsigned i = 0; i < step->key_count; i++)
-        keys |= 1U << step->keys[i];
-    return keys;
+    if (!model_verb_has(step->verb, VERB_HAS_VALUES))
+        return 0;
+    return step->verb == VERB_HSET_ALL ? HASH_FIELDS : step->key_count;
+}
+
+struct step *model_create_step(enum verb verb, unsigned key_count)
+{
+    struct step *step = world_allocate(sizeof *step);
+    *step = (struct step){
+        .verb = verb, .key_count = key_count, .keys = world_allocate(key_count * sizeof(unsigned))};
+    step->values = world_allocate(model_value_count(step) * sizeof *step->values);
+    return step;
+}
+
+unsigned model_part_count(const struct step *step)
+{
+    return model_verb_has(step->verb, VERB_KEY_BY_KEY) ? step->key_count : 1;
+}
+
+struct step model_part(const struct step *step, unsigned index)
+{
+    struct step part = *step;
+    if (!model_verb_has(step->verb, VERB_KEY_BY_KEY))
+        return part;
+    part.key_count = 1;
+    part.keys += index;
+    part.values += model_value_count(step) ? index : 0;
+    if (step->key_outcomes)
+        part.outcome = step->key_outcomes[index];
+    return part;
 }

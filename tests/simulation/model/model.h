@@ -1,12 +1,14 @@
-/* What the node should do, with no threads, locks or files: a few keys, and a function for each verb. */
+/* What the node should do, with no threads, locks or files: numbered keys, and a function for each verb. */
 #pragma once
 
 #include <baton/status.h>
 
 #include "value.h"
 
-/* Keys come in groups, and nothing atomic spans two, so each group's history can be checked alone. */
-enum { GROUP_KEYS = 3, HASH_FIELDS = 3 };
+/* Keys of `kv` and rows of tables share one numbering. */
+enum { KEYS_MAX = 1152, HASH_FIELDS = 3 };
+/* For a verb that writes, and doesn't go key by key. */
+enum { STEP_KEYS_MAX = 6 };
 
 /* The program of VERB_ADD aborts with this, for one counter in five. */
 enum { ADD_ABORTED = BATON_PROGRAM_ERROR_FIRST, ADD_ABORTS_EVERY = 5 };
@@ -21,41 +23,56 @@ struct cell {
 };
 
 struct state {
-    struct cell cells[GROUP_KEYS];
+    struct cell cells[KEYS_MAX];
 };
 
-enum verb_trait { VERB_WRITES = 1, VERB_HAS_MANY_KEYS = 2 };
+enum verb_trait {
+    VERB_WRITES = 1 << 0,
+    VERB_HAS_MANY_KEYS = 1 << 1,
+    /* Its function is for one key, and runs for each. */
+    VERB_KEY_BY_KEY = 1 << 2,
+    /* What it leaves in one key depends on another. */
+    VERB_LINKS_KEYS = 1 << 3,
+    /* It reads all keys, but only some writes are whole in its eyes: see surveys.h. */
+    VERB_SURVEYS = 1 << 4,
+    VERB_HAS_VALUES = 1 << 5,
+    /* A string that was in one of its keys is gone afterwards. */
+    VERB_REPLACES = 1 << 6,
+    VERB_STORES = VERB_WRITES | VERB_HAS_VALUES,
+};
 
 /* X(name, function, traits) */
-#define VERBS(X)                                              \
-    X(READ, read_plain, 0)                                    \
-    X(WRITE, write_plain, VERB_WRITES)                        \
-    X(INSERT, insert_plain, VERB_WRITES)                      \
-    X(UPDATE, update_plain, VERB_WRITES)                      \
-    X(DELETE, delete_one, VERB_WRITES)                        \
-    X(ADD, add_to_counter, VERB_WRITES)                       \
-    X(SET_TEXT, set_text, VERB_WRITES)                        \
-    X(SET_UNTIL, set_until, VERB_WRITES)                      \
-    X(GETSET, swap, VERB_WRITES)                              \
-    X(GETDEL, take, VERB_WRITES)                              \
-    X(INCR, increment, VERB_WRITES)                           \
-    X(APPEND, append, VERB_WRITES)                            \
-    X(EXPIRE, expire, VERB_WRITES)                            \
-    X(PERSIST, persist, VERB_WRITES)                          \
-    X(EXPIRETIME, read_deadline, 0)                           \
-    X(HSET, set_field, VERB_WRITES)                           \
-    X(HSET_ALL, set_fields, VERB_WRITES)                      \
-    X(HDEL, delete_field, VERB_WRITES)                        \
-    X(HINCRBY, increment_field, VERB_WRITES)                  \
-    X(HMGET, read_fields, 0)                                  \
-    X(MGET, read_many, VERB_HAS_MANY_KEYS)                    \
-    X(EXISTS, count_many, VERB_HAS_MANY_KEYS)                 \
-    X(MSET, write_many, VERB_WRITES | VERB_HAS_MANY_KEYS)     \
-    X(MSETNX, insert_many, VERB_WRITES | VERB_HAS_MANY_KEYS)  \
-    X(DEL, delete_many, VERB_WRITES | VERB_HAS_MANY_KEYS)     \
-    X(RENAME, move, VERB_WRITES | VERB_HAS_MANY_KEYS)         \
-    X(FLUSHALL, delete_all, VERB_WRITES | VERB_HAS_MANY_KEYS) \
-    X(WATCH, watch, VERB_WRITES)                              \
+#define VERBS(X)                                                                             \
+    X(READ, read_plain, 0)                                                                   \
+    X(WRITE, write_plain, VERB_STORES | VERB_REPLACES)                                       \
+    X(INSERT, insert_plain, VERB_STORES)                                                     \
+    X(UPDATE, update_plain, VERB_STORES | VERB_REPLACES)                                     \
+    X(DELETE, delete_one, VERB_WRITES | VERB_REPLACES)                                       \
+    X(ADD, add_to_counter, VERB_WRITES)                                                      \
+    X(SET_TEXT, set_text, VERB_STORES | VERB_REPLACES)                                       \
+    X(SET_UNTIL, set_until, VERB_STORES | VERB_REPLACES)                                     \
+    X(GETSET, swap, VERB_STORES | VERB_REPLACES)                                             \
+    X(GETDEL, take, VERB_WRITES | VERB_REPLACES)                                             \
+    X(INCR, increment, VERB_WRITES)                                                          \
+    X(APPEND, append, VERB_WRITES)                                                           \
+    X(EXPIRE, expire, VERB_WRITES)                                                           \
+    X(PERSIST, persist, VERB_WRITES)                                                         \
+    X(EXPIRETIME, read_deadline, 0)                                                          \
+    X(HSET, set_field, VERB_STORES)                                                          \
+    X(HSET_ALL, set_fields, VERB_STORES)                                                     \
+    X(HDEL, delete_field, VERB_WRITES)                                                       \
+    X(HINCRBY, increment_field, VERB_WRITES)                                                 \
+    X(HMGET, read_fields, 0)                                                                 \
+    X(MGET, read_if_plain, VERB_HAS_MANY_KEYS | VERB_KEY_BY_KEY)                             \
+    X(EXISTS, count_many, VERB_HAS_MANY_KEYS)                                                \
+    X(MSET, write_plain, VERB_STORES | VERB_REPLACES | VERB_HAS_MANY_KEYS | VERB_KEY_BY_KEY) \
+    X(MSETNX, insert_many, VERB_STORES | VERB_HAS_MANY_KEYS | VERB_LINKS_KEYS)               \
+    X(DEL, delete_many, VERB_WRITES | VERB_REPLACES | VERB_HAS_MANY_KEYS)                    \
+    X(RENAME, move, VERB_WRITES | VERB_HAS_MANY_KEYS | VERB_LINKS_KEYS)                      \
+    X(KEYS, count_many, VERB_SURVEYS | VERB_KEY_BY_KEY)                                      \
+    X(DBSIZE, count_roughly, VERB_SURVEYS)                                                   \
+    X(FLUSHALL, clear, VERB_WRITES | VERB_REPLACES | VERB_KEY_BY_KEY)                        \
+    X(WATCH, watch, VERB_WRITES)                                                             \
     X(STILL_WATCHED, check_watch, 0)
 
 enum verb {
@@ -69,23 +86,30 @@ enum verb {
 struct outcome {
     int64_t status; /* an enum baton_status */
     int64_t number;
-    struct value values[GROUP_KEYS]; /* one for each key or field */
+    struct value values[HASH_FIELDS];
 };
 
 /* One command, and what came of it. */
 struct step {
     enum verb verb;
-    unsigned key_count, keys[GROUP_KEYS];
+    unsigned key_count, *keys;
     unsigned field;
-    int64_t number; /* a counter, a deadline, or a watcher's bit */
-    struct value values[GROUP_KEYS];
+    int64_t number; /* a counter, a deadline, a watcher's bit, or how many other keys DBSIZE may count */
+    struct value *values; /* one for each key or field */
 
     enum { STEP_UNANSWERED, STEP_ANSWERED, STEP_REFUSED } fate;
     struct outcome outcome;
+    struct outcome *key_outcomes; /* instead, if the reply has something for each key */
 };
 
+/* With room for its keys and values. */
+struct step *model_create_step(enum verb verb, unsigned key_count);
+unsigned model_value_count(const struct step *step);
+/* A step whose verb goes key by key has a part for each key. Any other is its own only part. */
+unsigned model_part_count(const struct step *step);
+struct step model_part(const struct step *step, unsigned index);
+
+/* For a part. */
 struct outcome model_apply(struct state *state, const struct step *step);
 const char *model_verb_name(enum verb verb);
 bool model_verb_has(enum verb verb, enum verb_trait trait);
-/* A bit for each key that it names. */
-unsigned model_keys_of(const struct step *step);

@@ -1,267 +1,214 @@
 #include "search.h"
 
-#include <sys/param.h>
-#include <xxhash.h>
+#include <setjmp.h>
 
-#include "world/scenario.h"
+#include "dead_ends.h"
+#include "moves.h"
 
-enum { POSITIONS_MAX = 20000000, FIRST_CAPACITY = 256 };
-
-/* An entry that has no place in the order yet. */
-struct pending {
-    struct pending *previous, *next; /* by the time of the call */
-    const struct entry *entry;
-    uint64_t called;
-    uint64_t mark; /* random, for the hash of a set of entries */
-    unsigned keys;
-    bool writes;
-};
+enum { MOVES_MAX = 1000000 };
 
 struct search {
-    struct pending all;
-    uint64_t placed_marks;
-    struct state *audited;
+    struct board board;
+    struct dead_ends dead_ends;
+    size_t urgent_index; /* in `by_end`: all before it are placed */
+    size_t move_count;
+    jmp_buf out_of_moves;
     const struct entry *culprit;
 };
 
-/* The hashes of the positions that were tried, of all searches. */
-static struct {
-    uint64_t *slots;
-    size_t count, capacity;
-} tried;
+/* Each function that returns false has left the board as it was, and has set `blame`. */
+static bool finish_order(struct search *search, struct key_set *blame);
 
-static bool insert_position(uint64_t hash)
+/* The piece has just been placed, and with it all since `last_kept`. */
+static bool finish_after(struct search *search, struct piece *piece, const struct piece *last_kept,
+                         struct key_set *blame)
 {
-    size_t slot = hash & (tried.capacity - 1);
-    for (; tried.slots[slot]; slot = (slot + 1) & (tried.capacity - 1))
-        if (tried.slots[slot] == hash)
-            return false;
-    tried.slots[slot] = hash;
-    return true;
+    const struct key_set *known = dead_ends_find(&search->dead_ends, &search->board, piece);
+    if (known)
+        *blame = *known;
+    else if (finish_order(search, blame))
+        return true;
+    bool is_to_blame = piece_meets(piece, blame);
+    for (const struct piece *left_out = piece->placed_before; !is_to_blame && left_out != last_kept;
+         left_out = left_out->placed_before)
+        if ((is_to_blame = piece_meets(left_out, blame)))
+            key_set_add(blame, piece->touches[0].key);
+    if (is_to_blame && !known)
+        dead_ends_add(&search->dead_ends, &search->board, piece, blame);
+    return false;
 }
 
-static bool is_new_position(const struct search *search, const struct state *state)
+static bool leave_out(struct search *search, struct piece *piece, struct key_set *blame)
 {
-    if (tried.count >= tried.capacity / 2) {
-        const uint64_t *old_slots = tried.slots;
-        size_t old_capacity = tried.capacity;
-        tried.capacity = MAX(2 * old_capacity, FIRST_CAPACITY);
-        tried.slots = world_allocate(tried.capacity * sizeof *tried.slots);
-        for (size_t i = 0; i < old_capacity; i++)
-            if (old_slots[i])
-                insert_position(old_slots[i]);
-    }
-    bool is_new = insert_position(XXH3_64bits_withSeed(state, sizeof *state, search->placed_marks));
-    if ((tried.count += is_new) > POSITIONS_MAX)
-        world_fail("the history is too tangled to check");
-    return is_new;
+    const struct piece *last_kept = search->board.last_placed;
+    board_place(&search->board, piece);
+    if (finish_after(search, piece, last_kept, blame))
+        return true;
+    board_take_back(&search->board, last_kept);
+    return false;
 }
 
-/* What nobody knows about an entry, as a bit for each key or step. */
-struct guess {
-    unsigned expired_keys, refused_steps;
-};
-
-static bool replies_match(const struct entry *entry, unsigned refused_steps, struct state *state)
+/* The optional pieces that had to come before this one are left out. */
+static bool play(struct search *search, struct piece *piece, struct key_set *blame)
 {
-    for (unsigned i = 0; i < entry->step_count; i++) {
-        const struct step *step = entry->steps[i];
-        bool is_vital = entry->traits & ENTRY_IS_TRANSACTION || step->verb == VERB_STILL_WATCHED;
-        if (step->fate == STEP_REFUSED || refused_steps >> i & 1) {
-            if (is_vital)
-                return false;
-            continue;
-        }
-        struct outcome outcome = model_apply(state, step);
-        if (step->fate == STEP_ANSWERED && memcmp(&outcome, &step->outcome, sizeof outcome) != 0)
-            return false;
-        if (is_vital && outcome.status != BATON_OK &&
-            !(step->verb == VERB_READ && outcome.status == BATON_NO_SUCH_ROW))
-            return false;
-    }
-    return true;
+    if (++search->move_count > MOVES_MAX)
+        longjmp(search->out_of_moves, 1);
+    struct board *board = &search->board;
+    const struct piece *last_kept = board->last_placed;
+    for (struct piece *earlier; (earlier = moves_blocker(piece));)
+        board_place(board, earlier);
+    *blame = (struct key_set){0};
+    if (moves_play(board, piece, blame) && finish_after(search, piece, last_kept, blame))
+        return true;
+    board_take_back(board, last_kept);
+    moves_widen_blame(piece, blame);
+    return false;
 }
 
-/* A watch lasts while its key looks the same. The node may be stricter. An absent key that is set with a
- * deadline in the past stays absent. */
-static void update_watchers(const struct state *before, struct state *after, int64_t latest_ms)
+/* Guesses are numbered: one for each of the piece's keys, and then one for each part. */
+static bool *guess_at(const struct board *board, struct piece *piece, unsigned number)
 {
-    for (unsigned key = 0; key < GROUP_KEYS; key++) {
-        struct cell *cell = &after->cells[key];
-        cell->watchers = before->cells[key].watchers;
-        bool may_stay_absent =
-            before->cells[key].kind == CELL_ABSENT && cell->deadline_ms && cell->deadline_ms < latest_ms;
-        if (!may_stay_absent && memcmp(cell, &before->cells[key], sizeof *cell) != 0)
-            cell->watchers = 0;
-    }
+    if (number < piece->touch_count)
+        return moves_may_expire(board, &piece->touches[number]) ? &piece->touches[number].is_expired : NULL;
+    struct part *part = &piece->parts[number - piece->touch_count];
+    return moves_may_be_refused(piece, part) ? &part->is_refused : NULL;
 }
 
-/* A bit for each of these keys whose deadline is before that time. */
-static unsigned keys_due(const struct state *state, unsigned keys, int64_t ms)
+static bool is_guess_to_blame(const struct piece *piece, unsigned number, const struct key_set *blame)
 {
-    unsigned due = 0;
-    for (unsigned key = 0; key < GROUP_KEYS; key++)
-        due |= (unsigned)(state->cells[key].deadline_ms && state->cells[key].deadline_ms < ms) << key;
-    return due & keys;
+    return number < piece->touch_count
+               ? key_set_has(blame, piece->touches[number].key)
+               : key_set_meets_step(blame, &piece->parts[number - piece->touch_count].step);
 }
 
-static bool run(struct search *search, const struct entry *entry, struct guess guess, struct state *state)
+static bool play_each_guess(struct search *search, struct piece *piece, unsigned number,
+                            struct key_set *blame)
 {
-    struct state untouched = *state;
-    for (unsigned key = 0; key < GROUP_KEYS; key++)
-        if (guess.expired_keys >> key & 1)
-            state->cells[key] = (struct cell){.watchers = state->cells[key].watchers};
-    struct state before = *state;
-    if (!replies_match(entry, guess.refused_steps, state))
+    bool *guess = NULL;
+    while (number < piece->touch_count + piece->part_count &&
+           !(guess = guess_at(&search->board, piece, number)))
+        number++;
+    if (!guess)
+        return play(search, piece, blame);
+    if (play_each_guess(search, piece, number + 1, blame))
+        return true;
+    if (!is_guess_to_blame(piece, number, blame))
         return false;
-    if (entry->traits & ENTRY_IS_AUDIT)
-        *search->audited = *state;
-    if (entry->traits & (ENTRY_IS_GLIMPSE | ENTRY_IS_AUDIT))
-        *state = untouched;
-    else if (entry->steps[0]->verb != VERB_WATCH)
-        update_watchers(&before, state, entry->ended_ms);
-    return true;
-}
-
-static bool must_precede(const struct pending *first, const struct pending *second)
-{
-    const struct entry *a = first->entry, *b = second->entry;
-    if (a->connection != b->connection || !(a->traits & b->traits & ENTRY_KEEPS_KEY_ORDER))
-        return false;
-    bool had_one_ldm = MAX(a->had_one_ldm_since, b->had_one_ldm_since) < a->called;
-    return (first->keys & second->keys) || ((a->traits | b->traits) & ENTRY_IS_BARRIER) ||
-           (had_one_ldm && (a->traits & ENTRY_IS_COMMAND));
-}
-
-static bool may_be_next(const struct search *search, const struct pending *pending)
-{
-    for (const struct pending *earlier = search->all.next; earlier != pending; earlier = earlier->next)
-        if (must_precede(earlier, pending))
-            return false;
-    return true;
-}
-
-static bool finish_order(struct search *search, const struct state *state);
-
-static bool finish_after(struct search *search, struct pending *pending, const struct state *state)
-{
-    pending->previous->next = pending->next;
-    pending->next->previous = pending->previous;
-    search->placed_marks ^= pending->mark;
-    bool is_found = finish_order(search, state);
-    search->placed_marks ^= pending->mark;
-    pending->previous->next = pending->next->previous = pending;
+    struct key_set first_blame = *blame;
+    *guess = true;
+    bool is_found = play_each_guess(search, piece, number + 1, blame);
+    *guess = false;
+    if (is_guess_to_blame(piece, number, blame))
+        key_set_add_all(blame, &first_blame);
     return is_found;
 }
 
-/* A RENAME in an EXEC can run out of memory by itself. */
-static unsigned steps_in_doubt(const struct entry *entry)
+/* Of several reasons why a piece can't be next, it prefers one that adds no key to `blamed_before`. */
+static bool try_next(struct search *search, struct piece *piece, const struct key_set *blamed_before,
+                     struct key_set *blame)
 {
-    unsigned steps = 0;
-    for (unsigned i = 0;
-         entry->fate == ENTRY_UNKNOWN && scenario.allocation_failure_odds && i < entry->step_count; i++)
-        steps |= (unsigned)(entry->steps[i]->verb == VERB_RENAME) << i;
-    return steps;
-}
-
-/* Counts through the subsets of `all`, and gives 0 after the last. */
-static unsigned next_subset(unsigned subset, unsigned all)
-{
-    return (subset - all) & all;
-}
-
-static bool try_next(struct search *search, struct pending *pending, const struct state *state)
-{
-    const struct entry *entry = pending->entry;
-    if (!may_be_next(search, pending))
-        return false;
-    if (entry->fate == ENTRY_UNKNOWN && finish_after(search, pending, state))
-        return true;
-    unsigned surely = keys_due(state, pending->keys, entry->called_ms);
-    unsigned maybe = keys_due(state, pending->keys, entry->ended_ms + 1) & ~surely;
-    unsigned expired = 0, refused = 0;
-    do {
-        struct state after = *state;
-        if (run(search, entry, (struct guess){surely | expired, refused}, &after) &&
-            finish_after(search, pending, &after))
-            return true;
-    } while ((expired = next_subset(expired, maybe)) ||
-             (refused = next_subset(refused, steps_in_doubt(entry))));
+    const struct part *misfit = moves_find_misfit(&search->board, piece, blamed_before);
+    const struct piece *blocker = misfit ? NULL : moves_firm_blocker(piece);
+    if (!misfit && !blocker)
+        return play_each_guess(search, piece, 0, blame);
+    *blame = *blamed_before;
+    if (misfit)
+        key_set_add_step(blame, &misfit->step);
+    if (blocker && !piece_meets(blocker, blame))
+        key_set_add(blame, blocker->touches[0].key);
+    if (!piece_meets(piece, blame))
+        key_set_add(blame, piece->touches[0].key);
     return false;
 }
 
-/* A read that fits now loses nothing by being placed now, so no other choice needs to be tried. */
-static bool is_fitting_read(struct search *search, const struct pending *pending, const struct state *state)
+/* The urgent piece ends first, so only those that were called by then can come before it. */
+static bool try_instead(struct search *search, const struct piece *urgent, struct key_set *blame)
 {
-    struct state after = *state;
-    return !pending->writes && !keys_due(state, pending->keys, pending->entry->called_ms) &&
-           may_be_next(search, pending) && run(search, pending->entry, (struct guess){0}, &after);
+    struct key_set tried_keys = {0}, found;
+    for (unsigned key; (key = key_set_first_outside(blame, &tried_keys)) < KEYS_MAX;
+         key_set_add(&tried_keys, key)) {
+        for (const struct touch *touch = search->board.waiting[key];
+             touch && touch->piece->entry->called < urgent->entry->ended; touch = touch->next) {
+            if (touch->piece == urgent || piece_meets(touch->piece, &tried_keys))
+                continue;
+            if (try_next(search, touch->piece, blame, &found))
+                return true;
+            if (!piece_meets(touch->piece, &found)) {
+                *blame = found;
+                return false;
+            }
+            key_set_add_all(blame, &found);
+        }
+    }
+    return false;
 }
 
-static bool finish_order(struct search *search, const struct state *state)
+static bool try_each_next(struct search *search, struct piece *urgent, struct key_set *blame)
 {
-    struct pending *urgent = search->all.next, *too_late = urgent;
-    if (urgent == &search->all)
+    struct key_set without = {0};
+    if (urgent->is_optional) {
+        if (leave_out(search, urgent, blame))
+            return true;
+        if (!piece_meets(urgent, blame))
+            return false;
+        without = *blame;
+    }
+    if (try_next(search, urgent, &without, blame))
         return true;
-    for (; too_late != &search->all && too_late->called < urgent->entry->ended; too_late = too_late->next)
-        if (too_late->entry->ended < urgent->entry->ended)
-            urgent = too_late;
+    if (!piece_meets(urgent, blame))
+        return false;
+    key_set_add_all(blame, &without);
+    return try_instead(search, urgent, blame);
+}
+
+static struct piece *find_urgent(struct search *search)
+{
+    for (; search->urgent_index < search->board.piece_count; search->urgent_index++)
+        if (!search->board.by_end[search->urgent_index]->is_placed)
+            return search->board.by_end[search->urgent_index];
+    return NULL;
+}
+
+/* Among the pieces that share a key with `near`. */
+static void place_harmless(struct board *board, const struct piece *near, const struct piece *urgent)
+{
+    for (unsigned i = 0; near && i < near->touch_count; i++)
+        for (const struct touch *touch = board->waiting[near->touches[i].key];
+             touch && touch->piece->entry->called < urgent->entry->ended; touch = touch->next)
+            moves_place_if_harmless(board, touch->piece);
+}
+
+static bool finish_order(struct search *search, struct key_set *blame)
+{
+    const struct piece *last_kept = search->board.last_placed;
+    size_t urgent_index = search->urgent_index;
+    struct piece *urgent = find_urgent(search);
+    if (urgent)
+        place_harmless(&search->board, last_kept, urgent);
+    while ((urgent = find_urgent(search)) && moves_place_if_harmless(&search->board, urgent)) {
+    }
+    if (!urgent)
+        return true;
+    place_harmless(&search->board, urgent, urgent);
     if (!search->culprit || urgent->entry->ended > search->culprit->ended)
         search->culprit = urgent->entry;
-
-    for (struct pending *pending = search->all.next; pending != too_late; pending = pending->next)
-        if (is_fitting_read(search, pending, state))
-            return finish_after(search, pending, state);
-    if (!is_new_position(search, state))
-        return false;
-    for (struct pending *pending = search->all.next; pending != too_late; pending = pending->next)
-        if (try_next(search, pending, state))
-            return true;
+    if (urgent->is_placed ? finish_order(search, blame) : try_each_next(search, urgent, blame))
+        return true;
+    board_take_back(&search->board, last_kept);
+    search->urgent_index = urgent_index;
     return false;
 }
 
-/* A scan may miss any commit that was under way when it began. */
-static uint64_t earliest_moment(const struct entry *entry)
+enum verdict search_for_order(const struct entries *entries, const struct state *start,
+                              struct refutation *refutation)
 {
-    uint64_t called = entry->called;
-    const struct entry *other;
-    if (entry->traits & ENTRY_IS_SCANNED)
-        STAILQ_FOREACH (other, &entry->group->entries, link)
-            if (other->traits & ENTRY_IS_TRANSACTION && other->ended > entry->called)
-                called = MIN(called, other->called);
-    return called;
-}
-
-static void enlist(struct search *search, const struct entry *entry)
-{
-    struct pending pending = {
-        .entry = entry, .called = earliest_moment(entry), .mark = world_below(UINT64_MAX)};
-    for (unsigned i = 0; i < entry->step_count; i++) {
-        pending.keys |= model_keys_of(entry->steps[i]);
-        pending.writes |=
-            model_verb_has(entry->steps[i]->verb, VERB_WRITES) && !(entry->traits & ENTRY_IS_GLIMPSE);
-    }
-    if (entry->fate == ENTRY_VOID || (entry->fate == ENTRY_UNKNOWN && !pending.writes))
-        return;
-    for (pending.previous = search->all.previous; pending.previous->called > pending.called;)
-        pending.previous = pending.previous->previous;
-    pending.next = pending.previous->next;
-    pending.previous->next = pending.next->previous =
-        memcpy(world_allocate(sizeof pending), &pending, sizeof pending);
-    world_count(TALLY_CHECKED, entry->step_count);
-}
-
-const struct entry *search_for_order(const struct group *group, struct state *audited)
-{
-    struct search search = {.all = {.previous = &search.all, .next = &search.all},
-                            .placed_marks = world_below(UINT64_MAX),
-                            .audited = audited};
-    const struct entry *entry;
-    STAILQ_FOREACH (entry, &group->entries, link)
-        enlist(&search, entry);
-    if (!finish_order(&search, &group->start))
-        return search.culprit;
-    for (unsigned key = 0; key < GROUP_KEYS; key++)
-        audited->cells[key].watchers = 0;
-    return NULL;
+    static struct search search;
+    memset(&search, 0, sizeof search);
+    board_set_up(&search.board, entries, start);
+    if (setjmp(search.out_of_moves))
+        return VERDICT_TOO_TANGLED;
+    if (finish_order(&search, &refutation->keys))
+        return VERDICT_EXPLAINED;
+    refutation->culprit = search.culprit;
+    return VERDICT_REFUTED;
 }

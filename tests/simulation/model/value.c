@@ -9,13 +9,24 @@
 /* Increments of one number never reach the next. */
 enum { NUMBER_STEP = 1000, LETTERS = 23, QUOTED_BYTES_MAX = 60 };
 
+static uint32_t last_number;
+
 struct value value_invent(void)
 {
-    static uint32_t last_number;
     uint64_t padding =
         world_one_in(2) ? world_below(scenario.padding_max + 1) : world_scale(scenario.padding_max);
     return (struct value){.number = last_number += NUMBER_STEP,
                           .padding = world_one_in(4) ? 0 : (uint16_t)padding};
+}
+
+unsigned value_origin(struct value value)
+{
+    return value.number / NUMBER_STEP < value_origin_count() ? value.number / NUMBER_STEP : 0;
+}
+
+unsigned value_origin_count(void)
+{
+    return last_number / NUMBER_STEP + 1;
 }
 
 static uint8_t letter_of(struct value value)

@@ -14,6 +14,9 @@ struct value {
 };
 
 struct value value_invent(void);
+/* Which invented value it is, or has grown from by INCR or APPEND. 0 for none. */
+unsigned value_origin(struct value value);
+unsigned value_origin_count(void);
 size_t value_length(struct value value);
 void value_write(struct value value, struct tape *tape);
 /* Fails the run if no client could have written this. */

@@ -25,13 +25,15 @@ static const struct layout_choice {
     {"recv={count=2},tc={count=2},ldm={count=2},query={count=2},send={count=2},main={count=1}", 2},
     {"recv={count=1},tc={count=2},ldm={count=3}", 3},
     {"recv={count=2},tc={count=1},ldm={count=3},query={count=1},send={count=1}", 3},
+    {"recv={count=1},ldm={count=4}", 4},
+    {"recv={count=3},tc={count=3},ldm={count=4},query={count=2},send={count=1}", 4},
 };
 
 const char *scenario_layout(unsigned partition_count)
 {
     for (;;) {
         struct layout_choice layout = WORLD_PICK(LAYOUTS);
-        if (layout.ldms <= partition_count)
+        if (layout.ldms >= scenario.ldms_min && layout.ldms <= partition_count)
             return layout.text;
     }
 }
@@ -59,24 +61,47 @@ static void draw_settings(void)
 static void draw_load(void)
 {
     static const unsigned usual_weights[ROLE_COUNT] = {
-        [ROLE_SINGLE] = 30,  [ROLE_TRANSACTION] = 20, [ROLE_SCAN] = 4,
-        [ROLE_COMMAND] = 40, [ROLE_MULTI] = 12,       [ROLE_BULK] = 1,
-        [ROLE_SCHEMA] = 2,   [ROLE_RESHAPE] = 1,      [ROLE_CHECKPOINT] = 1};
+        [ROLE_SINGLE] = 30, [ROLE_TRANSACTION] = 20, [ROLE_SCAN] = 4, [ROLE_COMMAND] = 40,
+        [ROLE_MULTI] = 12,  [ROLE_PIPELINE] = 4,     [ROLE_BULK] = 1, [ROLE_SCHEMA] = 2,
+        [ROLE_RESHAPE] = 1, [ROLE_CHECKPOINT] = 1};
     static const unsigned paddings[] = {0, 40, 40, 300, 300, 300, 5000, 5000, 20000, 60000};
     for (int role = 0; role < ROLE_COUNT; role++)
         scenario.role_weights[role] = world_one_in(3) ? 0 : usual_weights[role];
     scenario.role_weights[world_one_in(2) ? ROLE_SINGLE : ROLE_COMMAND] += 2;
     scenario.role_weights[world_below(ROLE_COUNT)] += 10;
     scenario.clients = (unsigned)world_between(2, 7);
+    for (unsigned i = 0; i < scenario.clients; i++)
+        scenario.resp_clients += world_one_in(2);
     scenario.actions = (unsigned)world_between(30, 250);
-    scenario.hot_groups = (unsigned)world_between(1, 3);
-    scenario.cold_groups = world_one_in(30) ? 200 : sometimes(2, 2, 100);
+    scenario.hot_keys = (unsigned)world_between(2, 9);
+    scenario.cold_keys = world_one_in(30) ? 600 : sometimes(2, 4, 300);
+    scenario.many_keys_odds = 3;
+    scenario.ldms_min = 1;
     scenario.padding_max = WORLD_PICK(paddings);
     scenario.pause_ns_max = world_one_in(2) ? 20 * NS_PER_US : 100 * NS_PER_MS;
     scenario.has_onlooker = world_one_in(2);
     scenario.has_tables = world_one_in(2);
     scenario.has_deadlines = world_one_in(2);
     scenario.has_flushes = world_one_in(4);
+    scenario.has_tags = world_one_in(3);
+    scenario.has_transactions_on_kv = !scenario.has_tables || !world_one_in(4);
+}
+
+/* Several connections pipeline commands on overlapping keys of several ldms. In half of these scenarios
+ * native transactions lock the same keys, and in the others no command ever meets a lock. */
+static void favour_pipelines(void)
+{
+    scenario.ldms_min = 2;
+    scenario.resp_clients = (unsigned)world_between(2, 4);
+    scenario.role_weights[ROLE_PIPELINE] = 40;
+    scenario.many_keys_odds = 2;
+    if (scenario.padding_max > KIB && !world_one_in(4))
+        scenario.padding_max = 40;
+    scenario.has_onlooker = !world_one_in(4);
+    scenario.has_transactions_on_kv = world_one_in(2);
+    if (scenario.has_transactions_on_kv)
+        scenario.role_weights[ROLE_TRANSACTION] = 40;
+    scenario.clients = scenario.resp_clients + (unsigned)world_between(scenario.has_transactions_on_kv, 2);
 }
 
 static void draw_faults(void)
@@ -95,6 +120,8 @@ static void draw_faults(void)
 void scenario_draw(void)
 {
     draw_load();
+    if (world_below(5) < 2)
+        favour_pipelines();
     draw_settings();
     draw_faults();
 }
@@ -126,7 +153,7 @@ void scenario_configure(struct config *config)
     machine_pretend(&machine, CPUS);
     config_begin(config, &machine);
 
-    unsigned partition_count = (unsigned)world_between(1, 5);
+    unsigned partition_count = (unsigned)world_between(scenario.ldms_min, 6);
     set_number(config, "PartitionsPerNode", partition_count);
     set_text(config, "ThreadConfig", scenario_layout(partition_count));
     set_number(config, "SchedulerResponsiveness", world_between(0, 10));

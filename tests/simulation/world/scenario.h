@@ -8,9 +8,10 @@ enum role {
     ROLE_SINGLE,      /* native operations that take one trip */
     ROLE_TRANSACTION, /* native transactions */
     ROLE_SCAN,
-    ROLE_COMMAND, /* RESP commands */
-    ROLE_MULTI,   /* MULTI and WATCH */
-    ROLE_BULK,    /* a deep pipeline of writes over all keys */
+    ROLE_COMMAND,  /* RESP commands */
+    ROLE_MULTI,    /* MULTI and WATCH */
+    ROLE_PIPELINE, /* a run of both, sent at once */
+    ROLE_BULK,     /* a deep pipeline of writes over all keys */
     ROLE_SCHEMA,
     ROLE_RESHAPE,
     ROLE_CHECKPOINT,
@@ -22,11 +23,12 @@ struct scenario {
     unsigned deadlock_timeout_ms, inactive_timeout_ms, epoch_interval_ms;
     size_t data_memory, client_buffer_memory, client_output_limit, redo_log_size;
 
-    unsigned starts, clients, actions; /* the last is for each start */
+    unsigned starts, clients, resp_clients, actions; /* the last is for each start */
     unsigned role_weights[ROLE_COUNT];
-    unsigned hot_groups, cold_groups, padding_max;
+    unsigned hot_keys, cold_keys, padding_max, many_keys_odds;
+    unsigned ldms_min;
     uint64_t pause_ns_max;
-    bool has_onlooker, has_tables, has_deadlines, has_flushes;
+    bool has_onlooker, has_tables, has_deadlines, has_flushes, has_tags, has_transactions_on_kv;
 
     unsigned allocation_failure_odds, preemption_odds, lock_stall_odds, vanishing_odds, split_odds;
     size_t socket_bytes;

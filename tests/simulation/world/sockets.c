@@ -144,6 +144,8 @@ static ssize_t receive_bytes(struct network *network, int number, void *bytes, s
     if (length == 0)
         return socket->is_reset ? -ECONNRESET : socket->is_shut_down ? 0 : -EAGAIN;
     bytes_copy(bytes, tape_take(&socket->arrived, length));
+    socket->read_bytes += length;
+    socket->peer->on_read(socket->peer);
     return (ssize_t)length;
 }
 
@@ -223,7 +225,9 @@ static size_t piece_of(size_t length)
 
 static void deliver(struct socket *socket)
 {
-    tape_append(&socket->arrived, tape_take(&socket->sent, piece_of(tape_length(&socket->sent))));
+    size_t length = piece_of(tape_length(&socket->sent));
+    tape_append(&socket->arrived, tape_take(&socket->sent, length));
+    socket->delivered_bytes += length;
     socket->is_shut_down = socket->must_shut_down && tape_length(&socket->sent) == 0 && world_one_in(2);
     announce(socket->number);
 }

@@ -11,6 +11,7 @@ enum { LISTENING_SOCKET = 0 };
  * could. Reading them, which makes room for more, comes later. */
 struct peer {
     void (*on_bytes)(struct peer *peer, struct tape *received);
+    void (*on_read)(struct peer *peer);   /* the node has read more */
     void (*on_closed)(struct peer *peer); /* by the node, or by its death */
 };
 
@@ -20,6 +21,7 @@ struct socket {
     int number;
     struct tape sent, arrived, received; /* the first two by the client */
     size_t unread_bytes;                 /* of the node's */
+    size_t delivered_bytes, read_bytes;  /* of the client's, from the start */
     uint64_t silent_until_ns, deaf_until_ns;
     bool must_shut_down, is_shut_down, is_reset, is_closed;
 };

@@ -89,6 +89,12 @@ void world_count(enum tally tally, uint64_t amount)
     world.report->tallies[tally] += amount;
 }
 
+void world_note_unchecked(void)
+{
+    world_narrate("the history is too tangled to check");
+    world.report->has_unchecked_history = true;
+}
+
 void world_fingerprint(struct bytes bytes)
 {
     world.report->fingerprint =

@@ -6,28 +6,29 @@
 #include "base/clock.h"
 
 /* X(name, text): what a run counts, to show that it reached the cases that it is meant to reach. */
-#define TALLIES(X)                                 \
-    X(CHECKED, "operations checked")               \
-    X(COMMITS, "transactions committed")           \
-    X(EXECS, "EXECs run")                          \
-    X(WATCHES_BROKEN, "EXECs stopped by WATCH")    \
-    X(LOCK_TIMEOUTS, "lock timeouts")              \
-    X(QUERY_READS, "reads by query threads")       \
-    X(SCANNED_ROWS, "rows scanned")                \
-    X(SCHEMA_CHANGES, "schema changes")            \
-    X(RESHAPES, "reshapes")                        \
-    X(CARRIED_SCANS, "scans carried by a reshape") \
-    X(CHECKPOINTS, "checkpoints")                  \
-    X(PREEMPTIONS, "threads stopped in mid-round") \
-    X(VANISHED, "clients that vanished")           \
-    X(FULL_SOCKETS, "full sockets")                \
-    X(FAILED_ALLOCATIONS, "failed allocations")    \
-    X(MEMORY_REFUSALS, "refusals for memory")      \
-    X(DISK_REFUSALS, "refusals for a full disk")   \
-    X(DISK_ERRORS, "disk errors")                  \
-    X(CRASHES, "crashes")                          \
-    X(RECOVERY_CRASHES, "crashes during recovery") \
-    X(TORN_WRITES, "torn writes")                  \
+#define TALLIES(X)                                      \
+    X(CHECKED, "operations checked")                    \
+    X(COMMITS, "transactions committed")                \
+    X(EXECS, "EXECs run")                               \
+    X(DEEP_PIPELINES, "deep pipelines to several ldms") \
+    X(WATCHES_BROKEN, "EXECs stopped by WATCH")         \
+    X(LOCK_TIMEOUTS, "lock timeouts")                   \
+    X(QUERY_READS, "reads by query threads")            \
+    X(SCANNED_ROWS, "rows scanned")                     \
+    X(SCHEMA_CHANGES, "schema changes")                 \
+    X(RESHAPES, "reshapes")                             \
+    X(CARRIED_SCANS, "scans carried by a reshape")      \
+    X(CHECKPOINTS, "checkpoints")                       \
+    X(PREEMPTIONS, "threads stopped in mid-round")      \
+    X(VANISHED, "clients that vanished")                \
+    X(FULL_SOCKETS, "full sockets")                     \
+    X(FAILED_ALLOCATIONS, "failed allocations")         \
+    X(MEMORY_REFUSALS, "refusals for memory")           \
+    X(DISK_REFUSALS, "refusals for a full disk")        \
+    X(DISK_ERRORS, "disk errors")                       \
+    X(CRASHES, "crashes")                               \
+    X(RECOVERY_CRASHES, "crashes during recovery")      \
+    X(TORN_WRITES, "torn writes")                       \
     X(CLEAN_STOPS, "clean stops checked for leaks")
 
 enum tally {
@@ -40,6 +41,7 @@ enum tally {
 /* In memory that the parent process reads. */
 struct run_report {
     uint64_t fingerprint; /* of all that the node sent and wrote, and when */
+    bool has_unchecked_history;
     uint64_t tallies[TALLY_COUNT];
 };
 
@@ -63,6 +65,8 @@ uint64_t world_moment(void);
 void *world_allocate(size_t size);
 
 void world_count(enum tally tally, uint64_t amount);
+/* The search gave up on a history, which is neither a pass nor a failure. */
+void world_note_unchecked(void);
 void world_fingerprint(struct bytes bytes);
 
 /* Printed only when a single seed is replayed. */

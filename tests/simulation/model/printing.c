@@ -1,0 +1,63 @@
+#include "printing.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void print_values(const struct value *values, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (value_exists(values[i]))
+            fprintf(stderr, " %u:%u~%u+%u", i, values[i].number, values[i].padding, values[i].appended);
+}
+
+static void print_step(const struct step *step)
+{
+    fprintf(stderr, "        %s", model_verb_name(step->verb));
+    for (unsigned i = 0; i < step->key_count; i++)
+        fprintf(stderr, " k%u", step->keys[i]);
+    fprintf(stderr, " f%u %" PRId64, step->field, step->number);
+    print_values(step->values, model_value_count(step));
+    if (step->fate != STEP_UNANSWERED) {
+        fprintf(stderr, " -> status %" PRId64 ", %" PRId64, step->outcome.status, step->outcome.number);
+        print_values(step->outcome.values, HASH_FIELDS);
+    }
+    fputc('\n', stderr);
+}
+
+static void print_entry(const struct entry *entry, const struct refutation *refutation)
+{
+    bool is_culprit = entry == refutation->culprit, is_shown = is_culprit;
+    for (unsigned i = 0; i < entry->step_count; i++)
+        is_shown |= key_set_meets_step(&refutation->keys, entry->steps[i]);
+    if (!is_shown)
+        return;
+    fprintf(stderr,
+            "%s moments %" PRIu64 "-%" PRIu64 ", ms %" PRId64 "-%" PRId64 ", client %u, traits %#x%s\n",
+            is_culprit ? ">>>" : "   ", entry->called, entry->ended, entry->called_ms, entry->ended_ms,
+            entry->connection, entry->traits, entry->fate == ENTRY_UNKNOWN ? ", unanswered" : "");
+    for (unsigned i = 0; i < entry->step_count; i++) {
+        for (unsigned j = 0; j < model_part_count(entry->steps[i]); j++) {
+            struct step part = model_part(entry->steps[i], j);
+            if (key_set_meets_step(&refutation->keys, &part))
+                print_step(&part);
+        }
+    }
+}
+
+void printing_show(const struct entries *entries, const struct state *start,
+                   const struct refutation *refutation)
+{
+    for (unsigned key = 0; key < KEYS_MAX; key++) {
+        const struct cell *cell = &start->cells[key];
+        if (!key_set_has(&refutation->keys, key))
+            continue;
+        fprintf(stderr, "k%u starts as kind %d, until %" PRId64 ", %" PRId64, key, cell->kind,
+                cell->deadline_ms, cell->counter);
+        print_values(cell->values, HASH_FIELDS);
+        fputc('\n', stderr);
+    }
+    const struct entry *entry;
+    STAILQ_FOREACH (entry, entries, link)
+        if (entry->fate != ENTRY_VOID)
+            print_entry(entry, refutation);
+}
