@@ -90,7 +90,7 @@ static void end_word(struct command *command)
 
 static void add_value(struct command *command, const struct step *step)
 {
-    require(command->next_value < model_value_count(step));
+    require(step->values && command->next_value < model_value_count(step));
     value_write(step->values[command->next_value++], &command->word);
     end_word(command);
 }

@@ -24,12 +24,18 @@ static void print_step(const struct step *step)
     fputc('\n', stderr);
 }
 
+static bool meets(const struct entry *entry, const struct key_set *keys)
+{
+    for (unsigned i = 0; i < entry->step_count; i++)
+        if (key_set_meets_step(keys, entry->steps[i]))
+            return true;
+    return false;
+}
+
 static void print_entry(const struct entry *entry, const struct refutation *refutation)
 {
-    bool is_culprit = entry == refutation->culprit, is_shown = is_culprit;
-    for (unsigned i = 0; i < entry->step_count; i++)
-        is_shown |= key_set_meets_step(&refutation->keys, entry->steps[i]);
-    if (!is_shown)
+    bool is_culprit = entry == refutation->culprit;
+    if (!is_culprit && !meets(entry, &refutation->keys))
         return;
     fprintf(stderr,
             "%s moments %" PRIu64 "-%" PRIu64 ", ms %" PRId64 "-%" PRId64 ", client %u, traits %#x%s\n",
@@ -44,12 +50,26 @@ static void print_entry(const struct entry *entry, const struct refutation *refu
     }
 }
 
+/* An unanswered entry counts as done if a reply showed one of its values, which may be in any of its keys. */
+static struct refutation widen(const struct entries *entries, const struct refutation *refutation)
+{
+    struct refutation wider = *refutation;
+    const struct entry *entry;
+    STAILQ_FOREACH (entry, entries, link)
+        if (entry->fate == ENTRY_UNKNOWN && meets(entry, &refutation->keys))
+            for (unsigned i = 0; i < entry->step_count; i++)
+                if (model_value_count(entry->steps[i]) > 0)
+                    key_set_add_step(&wider.keys, entry->steps[i]);
+    return wider;
+}
+
 void printing_show(const struct entries *entries, const struct state *start,
                    const struct refutation *refutation)
 {
+    struct refutation shown = widen(entries, refutation);
     for (unsigned key = 0; key < KEYS_MAX; key++) {
         const struct cell *cell = &start->cells[key];
-        if (!key_set_has(&refutation->keys, key))
+        if (!key_set_has(&shown.keys, key))
             continue;
         fprintf(stderr, "k%u starts as kind %d, until %" PRId64 ", %" PRId64, key, cell->kind,
                 cell->deadline_ms, cell->counter);
@@ -59,5 +79,5 @@ void printing_show(const struct entries *entries, const struct state *start,
     const struct entry *entry;
     STAILQ_FOREACH (entry, entries, link)
         if (entry->fate != ENTRY_VOID)
-            print_entry(entry, refutation);
+            print_entry(entry, &shown);
 }
