@@ -168,6 +168,48 @@ def test_a_total_that_does_not_add_up_is_caught(server):
 
 
 @pytest.mark.parametrize("server", ["resp", "redis"], indirect=True)
+@pytest.mark.parametrize("keys", [1, 403])
+def test_counters_grow_by_two_for_each_exec_and_a_whole_run_removes_them(server, keys):
+    counters, client = f"--workload counters --keys {keys} -t 2 -con 2 -p 4", server.client()
+    server.bench(f"{counters} -insert")
+    phases = [phase for _ in range(2) for phase in server.bench(f"{counters} --reuse {BRIEF}")]
+    assert [(phase["name"], phase["errors"]) for phase in phases] == [("counters", 0)] * 2
+    assert sum(map(int, client.mget(client.keys()))) == 2 * sum(phase["ops"] for phase in phases) > 0
+    server.bench(f"{counters} --warmup 0.01 {BRIEF}")
+    assert client.dbsize() == keys
+
+
+@pytest.mark.parametrize("change", [-1, 1], ids=["lost", "done twice"])
+def test_an_increment_that_the_sum_does_not_match_is_caught(peer_port, change):
+    client, changes = Server(peer_port, "resp").client(), [change]
+    client.flushall()
+
+    def change_a_counter_once(replies):
+        if b"+QUEUED" in replies and changes:
+            client.incrby(FIRST_KEY, changes.pop())
+        return replies
+
+    with Tap(peer_port, change_a_counter_once) as tap:
+        counters, check = bench(tap.port, f"--protocol resp --workload counters --keys 5 -n {BRIEF}", status=1)
+    answered = 2 * counters["ops"]
+    assert (check["name"], check["wrong_values"]) == ("check", 1)
+    assert f"grew by {answered + change}, but {answered} INCRs" in check["first_error"]
+    assert client.dbsize() == 0
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [(rb"\+QUEUED", b"+OK"), (rb"\*2\r\n:\d+", b"*1"), (rb"\*2\r\n:", b"*3\r\n:1\r\n:"), (rb":(\d+)", rb"+\1")],
+    ids=["not queued", "too few", "too many", "no number"],
+)
+def test_a_reply_to_a_multi_that_has_the_wrong_shape_is_caught(peer_port, right, wrong):
+    with Tap(peer_port, lambda replies: re.sub(right, wrong, replies)) as tap:
+        phase = bench(tap.port, f"--protocol resp --workload counters --keys 5 -p 1 {BRIEF}", status=1)[0]
+    assert (phase["ops"], phase["wrong_values"] > 0) == (0, True)
+    assert "QUEUED and two numbers" in phase["first_error"]
+
+
+@pytest.mark.parametrize("server", ["resp", "redis"], indirect=True)
 def test_each_field_of_a_hash_is_checked(server):
     hashes = "--workload mixed --keys 1 --fields 6 --read-fields 4"
     server.bench(f"{hashes} -insert")
@@ -213,6 +255,13 @@ def test_an_interrupt_reports_what_was_done_and_leaves_nothing(node, flags):
         wait_for_reads(node, 100)
         assert interrupt(load)[-1]["ops"] > 0
     assert (node.stats()["rows"], tables_of(node)) == (0, [])
+
+
+def test_interrupted_counters_still_add_up(node):
+    with running_bench(node.port, "--protocol resp --workload counters --keys 1 -n --seconds 600") as load:
+        wait_until(lambda: int(node.redis().get(FIRST_KEY) or 0) > 100, "the increments")
+        assert [(phase["name"], phase["errors"]) for phase in interrupt(load)] == [("counters", 0)]
+    assert node.redis().dbsize() == 0
 
 
 @pytest.mark.parametrize("protocol", ["native", "resp"])

@@ -205,6 +205,9 @@ def test_flags_about_ndb_clusters_are_accepted_with_a_notice(node):
         ("--kv --value-size 64M -p 1000", "4 GiB"),
         ("-t 1000 -p 1000 -o 100000", "the most is"),
         ("--workload transfer --keys 1", "two accounts"),
+        ("--workload counters", "add --protocol resp"),
+        ("--workload counters --protocol resp -c 2", "-c is for"),
+        ("--workload counters --protocol resp --value-size 8", "holds a number"),
         ("-executor_cpus 1023", "CPU 1023"),
     ],
 )

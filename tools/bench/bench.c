@@ -100,7 +100,8 @@ int bench_main(int argc, char **argv)
                     "baton bench --workload mixed --keys 1000000 --read-share 50 --distribution zipf\n"
                     "baton bench --workload mixed --rate 20000 --seconds 10 --warmup 1\n"
                     "baton bench --protocol resp --port 6379 --workload mixed -t 8 -con 8 -p 128\n"
-                    "baton bench --workload transfer --keys 100 --json\n",
+                    "baton bench --workload transfer --keys 100 --json\n"
+                    "baton bench --protocol resp --workload counters -t 8 -con 8 -p 16\n",
         .flags = flags};
     cli_parse(&usage, argc, argv);
 

@@ -62,6 +62,17 @@ void crew_close(struct crew *crew)
     free(crew->lanes);
 }
 
+struct counter_totals crew_take_counter_totals(struct crew *crew)
+{
+    struct counter_totals totals = {0};
+    for (uint32_t i = 0; i < crew->options->connections; i++) {
+        totals.increments += crew->links[i]->counters.increments;
+        totals.sum += crew->links[i]->counters.sum;
+        crew->links[i]->counters = (struct counter_totals){0};
+    }
+    return totals;
+}
+
 /* Link i goes to worker i % count, with all of its lanes. */
 static void share_out(struct shift *shift)
 {

@@ -17,6 +17,9 @@ bool crew_open(struct crew *crew, const struct load_options *options, const stru
                const struct load_target *target, struct failure *failure);
 void crew_close(struct crew *crew);
 
+/* Of all links, since the last call. */
+struct counter_totals crew_take_counter_totals(struct crew *crew);
+
 /* It asks the hooks `progress` and `cancelled`. After a cancel or a lost connection it is false, and `result`
  * holds what was done until then. */
 bool crew_run(struct crew *crew, const struct phase *phase, const struct load_hooks *hooks,

@@ -46,6 +46,13 @@ static void skip_refused(struct lane *lane)
         lane->cursor++;
 }
 
+static size_t operations_max(const struct lane *lane)
+{
+    if (lane->options->workload == LOAD_TRANSFER)
+        return BRANCH_ACCOUNTS_MAX;
+    return MAX(lane->phase->operations, lane->options->workload == LOAD_COUNTERS ? 2U : 1U);
+}
+
 bool lane_begin_phase(struct lane *lane, const struct phase *phase)
 {
     lane->phase = phase;
@@ -54,7 +61,7 @@ bool lane_begin_phase(struct lane *lane, const struct phase *phase)
     lane->in_flight = 0;
     skip_refused(lane);
 
-    size_t operations = lane->options->workload == LOAD_TRANSFER ? BRANCH_ACCOUNTS_MAX : phase->operations;
+    size_t operations = operations_max(lane);
     size_t stride = sizeof(struct transaction) + operations * sizeof(struct operation);
     free(lane->storage);
     lane->storage = memory_try(phase->parallel * stride);
@@ -155,6 +162,14 @@ static void define_transfer_or_audit(struct lane *lane, struct transaction *tran
     transaction->amount = from < to ? amount : -amount;
 }
 
+static void define_increment(struct lane *lane, struct transaction *transaction)
+{
+    transaction->kind = TRANSACTION_INCREMENT;
+    transaction->count = 2;
+    transaction->operations[0].row = draw_row(lane);
+    transaction->operations[1].row = draw_row(lane);
+}
+
 static void define_scan(struct lane *lane, struct transaction *transaction)
 {
     uint32_t starts = lane->options->keys - lane->options->scan_rows + 1;
@@ -176,6 +191,8 @@ struct transaction *lane_define(struct lane *lane)
         define_mixed(lane, transaction);
     else if (lane->options->workload == LOAD_TRANSFER)
         define_transfer_or_audit(lane, transaction);
+    else if (lane->options->workload == LOAD_COUNTERS)
+        define_increment(lane, transaction);
     else
         define_scan(lane, transaction);
     return transaction;

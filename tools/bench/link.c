@@ -41,7 +41,7 @@ void link_add_balance(struct link *link, const struct operation *operation, stru
         *sum += strtoll(digits, &end, 10);
     }
     if (text.length == 0 || (size_t)(end - digits) != text.length)
-        link_blame_wrong(link, operation, "the balance is not a number");
+        link_blame_wrong(link, operation, "the value is not a number");
 }
 
 void link_check_total(struct link *link, const struct transaction *audit, int64_t total)

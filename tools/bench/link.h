@@ -23,11 +23,18 @@ struct link_methods {
     void (*close)(struct link *link);
 };
 
+/* What the `counters` workload has seen. */
+struct counter_totals {
+    int64_t increments; /* INCRs that were answered with a number */
+    int64_t sum;        /* of the counters that were read */
+};
+
 struct link {
     const struct link_methods *methods;
     const struct load_options *options;
     const struct rows *rows;
     struct transaction_queue finished;
+    struct counter_totals counters;
     bool queued;                                    /* something was started since the last send */
     char reasons[OUTCOME_COUNT][PHASE_ERROR_BYTES]; /* of the latest transaction with each outcome */
 };
@@ -52,6 +59,6 @@ static inline void link_check_value(struct link *link, const struct operation *o
         link_blame_wrong(link, operation, "wrong value");
 }
 
-/* Adds an account's balance to `*sum`. */
+/* Adds an account's balance, or a counter, to `*sum`. */
 void link_add_balance(struct link *link, const struct operation *operation, struct bytes text, int64_t *sum);
 void link_check_total(struct link *link, const struct transaction *audit, int64_t total);

@@ -4,13 +4,15 @@
 #include "bench/crew.h"
 #include "bench/native_tables.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
     DEFAULT_SECONDS = 5,
     /* Filling and an open loop keep this much in flight, on all lanes together, whatever -p says. */
     WIDE_WINDOW_OPERATIONS = 4096,
-    WIDE_WINDOW_BYTES = 8 << 20
+    WIDE_WINDOW_BYTES = 8 << 20,
+    COUNTERS_IN_A_READ = 100
 };
 
 struct load {
@@ -154,6 +156,47 @@ static bool run_with_margins(struct load *load, const struct phase *phase, struc
            run_margin(load, *phase, "cool-down", load->options.cool_down_seconds, failure);
 }
 
+/* Like a margin, it is reported only if it had errors. */
+static bool report_check(struct load *load, const struct phase_result *check, struct failure *failure)
+{
+    if (check->errors && load->hooks.after_phase)
+        load->hooks.after_phase(load->hooks.context, check);
+    return had_no_error(check, failure);
+}
+
+static bool add_up_counters(struct load *load, struct phase_result *check, struct counter_totals *totals,
+                            struct failure *failure)
+{
+    struct phase phase = housekeeping_of(&load->options, "check", TRANSACTION_SUM);
+    phase.operations = phase.weight = COUNTERS_IN_A_READ;
+    phase.parallel = howmany(phase.parallel, COUNTERS_IN_A_READ);
+    phase.uncancellable = true;
+    bool succeeded = crew_run(&load->crew, &phase, &load->hooks, check, failure);
+    *totals = crew_take_counter_totals(&load->crew);
+    return succeeded && report_check(load, check, failure);
+}
+
+/* An interrupted phase still waits for all of its replies, so the sum must be right then too. */
+static bool run_between_sums(struct load *load, const struct phase *phase, struct phase_result *result,
+                             struct failure *failure)
+{
+    struct phase_result check;
+    struct counter_totals before;
+    struct counter_totals after;
+    if (!add_up_counters(load, &check, &before, failure))
+        return false;
+    bool succeeded = run_with_margins(load, phase, result, failure);
+    if (load->crew.broken || !add_up_counters(load, &check, &after, failure))
+        return false;
+    if (after.sum - before.sum != after.increments) {
+        check.errors = check.wrong_values = 1;
+        snprintf(check.first_error, sizeof check.first_error,
+                 "the sum of %s: it grew by %" PRId64 ", but %" PRId64 " INCRs were answered",
+                 load->rows.prefix, after.sum - before.sum, after.increments);
+    }
+    return report_check(load, &check, failure) && succeeded;
+}
+
 static bool create_tables(struct load *load, struct failure *failure)
 {
     for (; !load->options.on_kv && load->tables_owned < load->options.tables; load->tables_owned++)
@@ -232,6 +275,8 @@ bool load_measure(struct load *load, double rate, double seconds, struct phase_r
                   struct failure *failure)
 {
     struct phase phase = measured_phase_of(&load->options, rate, seconds);
+    if (load->options.workload == LOAD_COUNTERS)
+        return run_between_sums(load, &phase, result, failure);
     return run_with_margins(load, &phase, result, failure);
 }
 

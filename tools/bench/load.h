@@ -3,8 +3,9 @@
  * Between load_open() and load_close(), either load_run() runs the whole workload, or load_prepare(),
  * load_measure() as often as wanted, and load_clean_up() run it in parts.
  *
- * False means that the load can't go on: no connection, no room for its rows, or it was cancelled. Failed
- * transactions and wrong values don't end it: they are counted in the phase's result. */
+ * False means that the load can't go on: no connection, no room for its rows, counters that don't add up, or
+ * it was cancelled. Failed transactions and wrong values don't end it: they are counted in the phase's
+ * result. */
 #pragma once
 
 #include "base/failure.h"
@@ -20,7 +21,7 @@ struct load_target {
 };
 
 /* Each may be NULL. The phase hooks enclose exactly the measured part: no warm-up, and nothing in flight.
- * Only a warm-up or cool-down that had errors gets an `after_phase` of its own, under that name. */
+ * Only a warm-up, cool-down or check that had errors gets an `after_phase` of its own, under that name. */
 struct load_hooks {
     void (*before_phase)(void *context, const char *name);
     void (*after_phase)(void *context, const struct phase_result *result);

@@ -36,7 +36,7 @@ struct load_flags *load_flags_new(const struct load_options *defaults)
     /* clang-format off */
     const struct flag rows[] = {
         {.help = "The load"},
-        {"workload", "NAME", "flexasynch (the default), mixed, transfer or scan", .text = &flags->workload},
+        {"workload", "NAME", "flexasynch (the default), mixed, transfer, scan or counters", .text = &flags->workload},
         {"protocol", "NAME", "native (the default), or resp, which Valkey and Redis speak too", .text = &flags->protocol},
         {"seconds", "S", "how long read and update phases repeat (once; other workloads 5)", NUMBER(seconds, 0.001, YEAR_SECONDS)},
         {"rate", "OPS", "an open loop: this many operations a second, timed from when due", NUMBER(rate, 0.01, 1e9)},
@@ -70,7 +70,7 @@ struct load_flags *load_flags_new(const struct load_options *defaults)
         {"temp", NULL, "their rows are not written to disk", NDB, .given = &flags->temporary},
         {"no_table_create", NULL, "use the tables of an earlier -create_table", NDB, .given = &flags->existing_table},
 
-        {.help = "mixed, transfer and scan"},
+        {.help = "mixed, transfer, scan and counters"},
         {"keys", "N", "rows (100000; 1000 accounts)", INTEGER(keys, 1, UINT32_MAX)},
         {"value-size", "BYTES", "of a value in kv, such as 16 or 1M (100)", .text = &flags->value_size},
         {"read-share", "PERCENT", "reads (90); for transfer, checks of the total (10)", INTEGER(read_percent, 0, 100)},

@@ -3,7 +3,8 @@
 #include "base/buffer.h"
 
 const char *const LOAD_PROTOCOL_NAMES[LOAD_PROTOCOLS] = {"native", "resp"};
-const char *const LOAD_WORKLOAD_NAMES[LOAD_WORKLOADS] = {"flexasynch", "mixed", "transfer", "scan"};
+const char *const LOAD_WORKLOAD_NAMES[LOAD_WORKLOADS] = {"flexasynch", "mixed", "transfer", "scan",
+                                                         "counters"};
 const char *const LOAD_DISTRIBUTION_NAMES[LOAD_DISTRIBUTIONS] = {"uniform", "zipf"};
 
 void load_options_init(struct load_options *options)
@@ -27,6 +28,8 @@ static void describe_rows(const struct load_options *options, struct buffer *tex
 {
     if (options->workload == LOAD_TRANSFER)
         buffer_printf(text, "%u accounts", options->keys);
+    else if (options->workload == LOAD_COUNTERS)
+        buffer_printf(text, "%u counters", options->keys);
     else if (options->fields)
         buffer_printf(text, "%u hashes of %u fields", options->keys, options->fields);
     else if (options->on_kv)
@@ -72,7 +75,7 @@ json_t *load_options_json(const struct load_options *options)
     set_number(json, "parallel", options->parallel);
     set_number(json, "operations", options->operations);
     set_number(json, "rows", options->keys);
-    if (options->workload != LOAD_TRANSFER)
+    if (options->workload != LOAD_TRANSFER && options->workload != LOAD_COUNTERS)
         set_number(json, "value_bytes", options->value_bytes);
     if (!options->on_kv)
         set_number(json, "columns", options->columns);

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 enum load_protocol { LOAD_NATIVE, LOAD_RESP, LOAD_PROTOCOLS };
-enum load_workload { LOAD_FLEXASYNCH, LOAD_MIXED, LOAD_TRANSFER, LOAD_SCAN, LOAD_WORKLOADS };
+enum load_workload { LOAD_FLEXASYNCH, LOAD_MIXED, LOAD_TRANSFER, LOAD_SCAN, LOAD_COUNTERS, LOAD_WORKLOADS };
 enum load_distribution { LOAD_UNIFORM, LOAD_ZIPF, LOAD_DISTRIBUTIONS };
 enum load_read_lock {
     LOAD_READ_COMMITTED,

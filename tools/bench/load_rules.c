@@ -181,6 +181,7 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
     bool mixed = options->workload == LOAD_MIXED;
     bool transfer = options->workload == LOAD_TRANSFER;
     bool scan = options->workload == LOAD_SCAN;
+    bool counters = options->workload == LOAD_COUNTERS;
     bool resp = options->protocol == LOAD_RESP;
     bool locks = options->read_lock != LOAD_READ_COMMITTED;
 
@@ -189,7 +190,7 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
         const char *message;
     } rules[] = {
         {flexasynch && flags->keys != FLAG_NOT_GIVEN,
-         "flexasynch has -t x -p x -o x -c rows; --keys is for --workload mixed, transfer and scan"},
+         "flexasynch has -t x -p x -o x -c rows; --keys is for the other workloads"},
         {flexasynch && options->distribution == LOAD_ZIPF,
          "flexasynch takes its rows in turn; for Zipf keys, add --workload mixed"},
         {flexasynch && options->existing_rows,
@@ -210,8 +211,10 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
         {scan && locks, "scans take no locks; leave out the lock flag"},
         {scan && options->scan_rows > options->keys, "--scan-rows is more than --keys"},
         {!scan && flags->scan_rows != FLAG_NOT_GIVEN, "--scan-rows needs --workload scan"},
-        {(scan || transfer) && options->operations > 1, "-c is for flexasynch and mixed"},
+        {(scan || transfer || counters) && options->operations > 1, "-c is for flexasynch and mixed"},
         {transfer && options->keys < 2, "a transfer needs two accounts; raise --keys"},
+        {counters && !resp, "counters sends MULTI, INCR and EXEC; add --protocol resp"},
+        {counters && flags->value_size, "a counter holds a number; leave out --value-size"},
         {options->fields && !(mixed && resp && options->operations == 1),
          "--fields needs --workload mixed and --protocol resp, without -c"},
         {options->fields_read > options->fields, "--read-fields is more than --fields"},

@@ -79,7 +79,7 @@ static uint8_t *put_many_rows(const struct resp_commands *commands, uint8_t *at,
     static const char *const names[] = {
         [TRANSACTION_READ] = "MGET",  [TRANSACTION_INSERT] = "MSETNX", [TRANSACTION_UPDATE] = "MSET",
         [TRANSACTION_WRITE] = "MSET", [TRANSACTION_DELETE] = "DEL",    [TRANSACTION_PURGE] = "DEL",
-        [TRANSACTION_AUDIT] = "MGET"};
+        [TRANSACTION_AUDIT] = "MGET", [TRANSACTION_SUM] = "MGET"};
     bool has_values = transaction_writes_values(transaction);
     at = put_name(at, names[transaction->kind], (size_t)transaction->count * (has_values ? 2 : 1));
     for (uint32_t i = 0; i < transaction->count; i++) {
@@ -113,8 +113,8 @@ static uint8_t *put_hash(const struct resp_commands *commands, uint8_t *at,
     return at;
 }
 
-static uint8_t *put_account_command(const struct resp_commands *commands, uint8_t *at, const char *name,
-                                    uint32_t row, int amount)
+static uint8_t *put_number_command(const struct resp_commands *commands, uint8_t *at, const char *name,
+                                   uint32_t row, int amount)
 {
     char digits[RESP_SIZE_LINE_BYTES];
     int length = snprintf(digits, sizeof digits, "%d", amount);
@@ -126,16 +126,27 @@ static uint8_t *put_transfer(const struct resp_commands *commands, uint8_t *at,
                              const struct transaction *transaction)
 {
     at = put_name(at, "MULTI", 0);
-    at = put_account_command(commands, at, "INCRBY", transaction->operations[0].row, -transaction->amount);
-    at = put_account_command(commands, at, "INCRBY", transaction->operations[1].row, transaction->amount);
+    at = put_number_command(commands, at, "INCRBY", transaction->operations[0].row, -transaction->amount);
+    at = put_number_command(commands, at, "INCRBY", transaction->operations[1].row, transaction->amount);
     return put_name(at, "EXEC", 0);
+}
+
+static uint8_t *put_increment(const struct resp_commands *commands, uint8_t *at,
+                              const struct transaction *transaction)
+{
+    at = bytes_copy(at, LITERAL("*1\r\n$5\r\nMULTI\r\n"));
+    for (uint32_t i = 0; i < transaction->count; i++)
+        at = put_key(commands, bytes_copy(at, LITERAL("*2\r\n$4\r\nINCR\r\n")),
+                     transaction->operations[i].row);
+    return bytes_copy(at, LITERAL("*1\r\n$4\r\nEXEC\r\n"));
 }
 
 uint32_t resp_commands_write(const struct resp_commands *commands, const struct transaction *transaction,
                              struct buffer *output)
 {
     const struct load_options *options = commands->options;
-    uint32_t count = transaction->kind == TRANSACTION_TRANSFER ? 4 : 1;
+    bool is_multi = transaction->kind == TRANSACTION_TRANSFER || transaction->kind == TRANSACTION_INCREMENT;
+    uint32_t count = is_multi ? 4 : 1;
     size_t value_bytes =
         transaction_writes_values(transaction) ? VALUE_FRAMING_BYTES + options->value_bytes : 0;
     uint8_t *at = buffer_reserve(output, count * COMMAND_FRAMING_BYTES +
@@ -146,12 +157,15 @@ uint32_t resp_commands_write(const struct resp_commands *commands, const struct 
 
     if (transaction->kind == TRANSACTION_TRANSFER)
         at = put_transfer(commands, at, transaction);
+    else if (transaction->kind == TRANSACTION_INCREMENT)
+        at = put_increment(commands, at, transaction);
+    else if (options->workload == LOAD_COUNTERS && transaction_writes_values(transaction))
+        at = put_number_command(commands, at, "SET", transaction->operations[0].row, 0);
     else if (options->workload == LOAD_TRANSFER && transaction_writes_values(transaction))
-        at =
-            put_account_command(commands, at, "SET", transaction->operations[0].row, ACCOUNT_OPENING_BALANCE);
+        at = put_number_command(commands, at, "SET", transaction->operations[0].row, ACCOUNT_OPENING_BALANCE);
     else if (options->fields && transaction->kind != TRANSACTION_PURGE)
         at = put_hash(commands, at, transaction);
-    else if (transaction->count > 1)
+    else if (transaction->count > 1 || transaction->kind == TRANSACTION_SUM)
         at = put_many_rows(commands, at, transaction);
     else
         at = put_one_row(commands, at, transaction);

@@ -7,6 +7,7 @@
  *     write       SET           MSET             HSET
  *     delete      DEL           DEL              DEL
  *     transfer    MULTI, INCRBY, INCRBY, EXEC; its audit is an MGET
+ *     increment   MULTI, INCR, INCR, EXEC; the sum of counters is an MGET
  */
 #pragma once
 

@@ -75,9 +75,25 @@ static struct pollfd awaited_events(const struct link *link)
 
 /* ---- Checking replies ---- */
 
+/* The elements of the replies to MULTI, INCR, INCR and EXEC. An empty text stands for any. */
+static const struct {
+    enum resp_element_type type;
+    char text[sizeof "QUEUED"];
+    size_t length;
+} INCREMENT_REPLIES[] = {{RESP_ELEMENT_STATUS, "OK", 2},     {RESP_ELEMENT_STATUS, "QUEUED", 6},
+                         {RESP_ELEMENT_STATUS, "QUEUED", 6}, {RESP_ELEMENT_ARRAY, "2", 1},
+                         {RESP_ELEMENT_INTEGER, "", 0},      {RESP_ELEMENT_INTEGER, "", 0}};
+
+static bool adds_up_values(const struct transaction *transaction)
+{
+    return transaction->kind == TRANSACTION_AUDIT || transaction->kind == TRANSACTION_SUM;
+}
+
 static uint32_t values_expected(const struct link *link, const struct transaction *transaction)
 {
-    if (transaction->kind != TRANSACTION_READ && transaction->kind != TRANSACTION_AUDIT)
+    if (transaction->kind == TRANSACTION_INCREMENT)
+        return COUNT_OF(INCREMENT_REPLIES);
+    if (transaction->kind != TRANSACTION_READ && !adds_up_values(transaction))
         return 0;
     return link->options->fields ? link->options->fields_read : transaction->count;
 }
@@ -90,7 +106,7 @@ static void check_value(struct link *link, struct transaction *transaction, enum
     if (unlikely(type != RESP_ELEMENT_BULK))
         link_blame_wrong(link, operation,
                          type == RESP_ELEMENT_NULL ? "no such row" : "the reply is not a value");
-    else if (transaction->kind == TRANSACTION_AUDIT)
+    else if (adds_up_values(transaction))
         link_add_balance(link, operation, text, &transaction->progress.balances[0]);
     else if (!link->options->fields)
         link_check_value(link, operation, text);
@@ -116,6 +132,20 @@ static void check_acknowledgement(struct link *link, struct transaction *transac
         link_blame_wrong(link, first, "no such row");
 }
 
+static void check_increment(struct link *link, struct transaction *transaction, enum resp_element_type type,
+                            struct bytes text)
+{
+    link->counters.increments += type == RESP_ELEMENT_INTEGER;
+    uint32_t nth = transaction->progress.read++;
+    bool is_right = nth < COUNT_OF(INCREMENT_REPLIES) && type == INCREMENT_REPLIES[nth].type &&
+                    (INCREMENT_REPLIES[nth].length == 0 ||
+                     bytes_equal(text, bytes_of(INCREMENT_REPLIES[nth].text, INCREMENT_REPLIES[nth].length)));
+    /* After an error, the replies have another shape. */
+    if (unlikely(!is_right) && transaction->outcome == OUTCOME_DONE)
+        link_blame_wrong(link, &transaction->operations[0],
+                         "the replies are not OK, QUEUED, QUEUED and two numbers");
+}
+
 static bool is_temporary(struct bytes error)
 {
     static const char *const prefixes[] = {"LOADING ", "BUSY ", "TRYAGAIN "};
@@ -133,12 +163,14 @@ static void on_element(struct resp_link *resp, struct transaction *transaction, 
     uint32_t expected = values_expected(link, transaction);
     if (type == RESP_ELEMENT_ARRAY)
         transaction->progress.awaited += element->members;
-    else if (unlikely(type == RESP_ELEMENT_ERROR))
+    if (unlikely(type == RESP_ELEMENT_ERROR))
         link_blame(link, &transaction->operations[0],
                    is_temporary(element->text) ? OUTCOME_RETRY : OUTCOME_FAILED, element->text);
-    else if (expected)
+    else if (transaction->kind == TRANSACTION_INCREMENT)
+        check_increment(link, transaction, type, element->text);
+    else if (type != RESP_ELEMENT_ARRAY && expected)
         check_value(link, transaction, type, element->text);
-    else
+    else if (type != RESP_ELEMENT_ARRAY)
         check_acknowledgement(link, transaction, type, element->text);
     if (--transaction->progress.awaited > 0)
         return;
@@ -147,6 +179,8 @@ static void on_element(struct resp_link *resp, struct transaction *transaction, 
         link_blame_wrong(link, &transaction->operations[0], "the reply has the wrong number of values");
     if (transaction->kind == TRANSACTION_AUDIT)
         link_check_total(link, transaction, transaction->progress.balances[0]);
+    else if (transaction->kind == TRANSACTION_SUM && transaction->outcome == OUTCOME_DONE)
+        link->counters.sum += transaction->progress.balances[0];
     STAILQ_REMOVE_HEAD(&resp->started, queue);
     link_finish(link, transaction);
 }

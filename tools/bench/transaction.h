@@ -16,7 +16,11 @@ enum transaction_kind {
     /* These take several round trips. */
     TRANSACTION_TRANSFER, /* moves `amount` from its first account to its second */
     TRANSACTION_AUDIT,    /* checks the total of its accounts */
-    TRANSACTION_SCAN      /* reads the options' number of rows, from its one row on */
+    TRANSACTION_SCAN,     /* reads the options' number of rows, from its one row on */
+
+    /* Only over RESP. */
+    TRANSACTION_INCREMENT, /* adds one to each of its two counters, which may be the same */
+    TRANSACTION_SUM        /* adds its counters to its link's `counters.sum` */
 };
 
 /* From best to worst. A transaction ends with the worst that its operations met. */
