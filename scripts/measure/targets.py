@@ -99,6 +99,57 @@ def measure_layouts(lab: Lab) -> None:
     print_table("Targets for layouts", TARGET_HEADING, rows)
 
 
+def measure_many_keys(lab: Lab) -> None:
+    """commands on several keys, in wide against single"""
+    common = f"--protocol resp --keys {lab.rows(200_000)} -t 8 -con 8"
+    loads = {
+        "MGET of 2": "--workload mixed -p 64 -c 2 --read-share 100",
+        "MGET of 10": "--workload mixed -p 16 -c 10 --read-share 100",
+        "MSET of 10": "--workload mixed -p 16 -c 10 --read-share 0",
+        "MULTI of two INCRs": "--workload counters -p 16",
+    }
+    nodes = {layout: lab.start(Baton(cpus_for(lab, layout), layout)) for layout in ("single", "wide")}
+    rows = []
+    for label, load in loads.items():
+        results = lab.take_turns({layout: lab.timed(node, f"{common} {load}") for layout, node in nodes.items()})
+        ratio = results["wide"]["ops_per_sec"] / results["single"]["ops_per_sec"]
+        rows.append([label, f"`{load}`", *map(rate, results.values()), *Target(0.5).judge(ratio)])
+    note = f"Keys a second, or `EXEC`s a second, under `baton bench {common}`."
+    if THREADS["wide"] >= len(lab.cpus):
+        note += f" `wide` shares the {len(lab.cpus)} CPUs with the load."
+    print_table("Commands on several keys", ["Load", "Flags", *nodes, "Ratio", "Target"], rows, note)
+
+
+def measure_quiet_key(lab: Lab) -> None:
+    """reads of a key that nobody writes, beside durable writes of other keys"""
+    write_rate = 10_000
+    written = f"--protocol resp --workload mixed --keys {lab.rows(200_000)} --read-share 0"
+    quiet = "--protocol resp --workload mixed --keys 1 --read-share 100 -table 1"
+    node, neighbour = (lab.start(Baton(lab.server_cpus, Durability="commit")) for _ in range(2))
+    for server, rows_flags in ((node, quiet), (node, written), (neighbour, written)):
+        lab.bench(server, f"{rows_flags} -insert")
+
+    def read_beside_writes_to(server: Baton) -> Figures:
+        with lab.meanwhile(server, f"{written} --reuse --rate {write_rate}") as writes:
+            reads = lab.timed(node, f"{quiet} --reuse -p 1")()
+        return {**reads, "writes_per_sec": writes["ops_per_sec"]}
+
+    servers = {"to a second node": neighbour, "to the same node": node}
+    results = lab.take_turns({label: partial(read_beside_writes_to, server) for label, server in servers.items()})
+    apart, together = results.values()
+    verdicts = [["", ""], Target(at_most=1.3).judge(together["p90_us"] / apart["p90_us"])]
+    rows = [
+        [label, count(each["writes_per_sec"]), *(duration(each[f"p{n}_us"] * 1e3) for n in (50, 90, 99)), *verdict]
+        for (label, each), verdict in zip(results.items(), verdicts, strict=True)
+    ]
+    note = (
+        f"One connection reads one key, a `GET` at a time, while another sends {count(write_rate)} `SET`s a second to "
+        "other keys. Both nodes have `Durability=commit`, and share one CPU. The ratio is of the p90s."
+    )
+    heading = ["Writes go", "Writes a second", "p50", "p90", "p99", "Ratio", "Target"]
+    print_table("Reads of a key that nobody writes", heading, rows, note)
+
+
 def measure_rondb(lab: Lab) -> None:
     """the five steps of RonDB's experiment, by baton compare"""
     flags = f"{lab.flexasynch(lab.rows(MILLION))} -read --seconds {lab.seconds:g} --repeat {lab.repeat}"
@@ -210,6 +261,8 @@ def measure_full_scan(lab: Lab) -> None:
 
 SECTIONS: dict[str, Section] = {
     "layouts": measure_layouts,
+    "many-keys": measure_many_keys,
+    "quiet-key": measure_quiet_key,
     "rondb": measure_rondb,
     "idle": measure_idle,
     "reshape": measure_reshape,

@@ -87,7 +87,7 @@ def test_five_phases_each_cover_every_row_and_touch_no_other(server, operations)
     assert [phase["name"] for phase in phases] == FIVE_PHASES
     for phase in phases:
         assert (phase["transactions"], phase["ops"], phase["errors"]) == (60, 60 * operations, 0)
-        assert 0 < phase["p50_us"] <= phase["p99_us"] <= phase["p999_us"] <= phase["max_us"]
+        assert 0 < phase["p50_us"] <= phase["p90_us"] <= phase["p99_us"] <= phase["p999_us"] <= phase["max_us"]
         assert phase["ops_per_sec"] == pytest.approx(phase["ops"] / phase["seconds"], rel=1e-3)
     assert {key: server.client().get(key) for key in server.client().scan_iter()} == others
 

@@ -34,6 +34,10 @@ def test_only_the_sections_that_are_named_run():
     assert targets_in(markdown) == ["≥ 0.85x", "≤ 1x"]
 
 
+def test_commands_on_several_keys_and_reads_beside_writes_are_set_beside_their_targets():
+    assert targets_in(measure("targets.py", "many-keys", "quiet-key").stdout) == ["≥ 0.5x"] * 4 + ["≤ 1.3x"]
+
+
 def test_a_section_that_cannot_be_measured_fails_and_the_next_still_runs():
     result = measure("targets.py", "baseline", "tables", status=3, BASELINE_BATOND=shutil.which("false"))
     assert "baseline could not be measured" in result.stderr

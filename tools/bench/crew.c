@@ -204,6 +204,7 @@ static void summarize(struct shift *shift, struct phase_result *result)
                                     .wrong_values = sum->wrong_values,
                                     .retries = sum->retries,
                                     .p50_us = percentile_us(sum, 50),
+                                    .p90_us = percentile_us(sum, 90),
                                     .p99_us = percentile_us(sum, 99),
                                     .p999_us = percentile_us(sum, 99.9),
                                     .max_us = percentile_us(sum, 100),

@@ -14,15 +14,15 @@ bool phase_result_is_client_bound(const struct phase_result *result)
 json_t *phase_result_json(const struct phase_result *result)
 {
     json_t *json = json_pack(
-        "{s:s, s:f, s:I, s:I, s:f, s:f, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:f, s:f, s:b}",               //
+        "{s:s, s:f, s:I, s:I, s:f, s:f, s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:f, s:f, s:f, s:b}",          //
         "name", result->name, "seconds", result->seconds,                                                 //
         "ops", (json_int_t)result->ops, "transactions", (json_int_t)result->transactions,                 //
         "ops_per_sec", result->ops_per_sec,                                                               //
         "transactions_per_sec", result->seconds > 0 ? (double)result->transactions / result->seconds : 0, //
         "errors", (json_int_t)result->errors, "wrong_values", (json_int_t)result->wrong_values,           //
         "retries", (json_int_t)result->retries,                                                           //
-        "p50_us", result->p50_us, "p99_us", result->p99_us, "p999_us", result->p999_us,                   //
-        "max_us", result->max_us,                                                                         //
+        "p50_us", result->p50_us, "p90_us", result->p90_us, "p99_us", result->p99_us,                     //
+        "p999_us", result->p999_us, "max_us", result->max_us,                                             //
         "client_busy", result->client_busy, "client_ns_per_op", result->client_ns_per_op,                 //
         "client_bottleneck", phase_result_is_client_bound(result));
     if (result->offered_ops_per_sec > 0) {

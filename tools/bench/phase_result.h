@@ -21,6 +21,7 @@ struct phase_result {
 
     /* Of a transaction. In an open loop, from when it was due. */
     double p50_us;
+    double p90_us;
     double p99_us;
     double p999_us;
     double max_us;
