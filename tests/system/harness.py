@@ -11,6 +11,7 @@ import signal
 import socket
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from native import NativeClient
@@ -19,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BATON_BUILD", "build")
 BATOND = BUILD / "batond"
 BATON = BUILD / "baton"
+FAULTY_NODE = BUILD / "tests/system/programs/faulty_node"
 SANITIZED = BUILD.name in ("asan", "tsan")
 
 # scripts/install-deps.sh puts redis-server, nutcracker and promtool here.
@@ -168,6 +170,15 @@ class Node:
             self.process.send_signal(signal.SIGCONT)
         self.process.send_signal(signal_number)
         return self.wait()
+
+    @contextmanager
+    def steered_by(self, name):
+        """Keeps a file in the node's directory for as long as the block. The nodes of programs/ look for these."""
+        (self.directory / name).touch()
+        try:
+            yield
+        finally:
+            (self.directory / name).unlink()
 
     def connect(self):
         connection = socket.create_connection((self.host, self.port), timeout=PATIENCE_SECONDS)

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LAYOUTS, PATIENCE_SECONDS, SANITIZED, wait_until
+from harness import FAULTY_NODE, LAYOUTS, PATIENCE_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
 from resp_client import QUEUED, RespClient, encode
 
@@ -202,6 +203,28 @@ def test_commit_never_overtakes_operations_that_an_earlier_reshape_held_back(sta
         admin.send(admin.RESHAPE, value=b"single")
         assert transaction.commit() == Status.OK
         assert {client.wait(i).status for i in writes} == {Status.OK}
+
+
+@pytest.mark.parametrize("layout", ["single", "three-stage"])
+def test_connection_that_ends_while_a_reshape_holds_its_requests_back_is_answered_and_closed(start_node, layout):
+    # recv stands still from before the end comes until the reshape has given up, so it learns of both in one turn.
+    # A slow machine can only make the pauses miss that turn.
+    node = start_node(layout, program=FAULTY_NODE)
+    with node.native() as holder, node.native() as leaver, node.native() as admin:
+        assert holder.begin().write(b"stays open", b"v") == Status.OK
+        attempt = admin.send(admin.RESHAPE, value=b"wide")
+        time.sleep(0.04)
+        held_back = leaver.begin().send(WRITE, b"key", b"never committed")
+        time.sleep(0.04)
+        with node.steered_by("blocked"):
+            holder.send(READ, b"fault:block")
+            time.sleep(0.04)
+            leaver.socket.shutdown(socket.SHUT_WR)
+            time.sleep(0.3)
+        assert admin.wait(attempt).status == Status.BUSY
+        wait_until(lambda: admin.stats()["connections"] == 2, "the close", seconds=10)
+        assert [reply.id for reply in leaver.replies_until_closed()] == [held_back]
+        assert admin.get(b"key", admin.EXCLUSIVE) is None
 
 
 def test_commit_does_not_wait_for_reads_that_went_to_a_query_thread_before_the_reshape(start_node):
