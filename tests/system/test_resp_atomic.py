@@ -1,11 +1,13 @@
 """MSET, RENAME, MULTI and WATCH beside other clients."""
 
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import SANITIZED, wait_until
+from harness import PATIENCE_SECONDS, SANITIZED, wait_until
+from native import Status
 from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, error
 
 
@@ -96,6 +98,55 @@ def test_keys_lists_each_key_once_while_others_rename_them(start_node, layout):
             has_listed.set()
 
     run_together(node.port, rename, list_keys)
+
+
+def random_pipeline(choices, keys, length):
+    def some_keys():
+        return choices.choices(keys, k=choices.randint(2, 4))
+
+    def command():
+        key, value = choices.choice(keys), choices.randrange(10**9)
+        mset = ["MSET", *(word for each in some_keys() for word in (each, value))]
+        on_one = [["GET", key], ["SET", key, value], ["INCR", key], ["DEL", key]]
+        on_many = [["MGET", *some_keys()], mset, ["DEL", *some_keys()], ["RENAME", key, choices.choice(keys)]]
+        return choices.choice(on_one * 2 + on_many)
+
+    commands = []
+    while len(commands) < length:
+        commands += [["MULTI"], command(), command(), ["EXEC"]] if choices.random() < 0.1 else [command()]
+    return commands
+
+
+@pytest.mark.parametrize("locker_count", [0, 2], ids=["alone", "beside locks"])
+@pytest.mark.parametrize("layout", ["wide", "query", "main={count=0},tc,ldm={count=4}"])
+def test_a_deep_pipeline_on_a_few_keys_gets_the_replies_of_one_by_one(start_node, peer_port, layout, locker_count):
+    node = start_node(layout, TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000)
+    keys, has_ended = [b"a", b"b", b"c", b"d", b"e", b"{a}1", b"{a}2"], threading.Event()
+
+    def lock_and_release(seed):
+        """One key at a time, so that there is no deadlock, and with no change that lasts."""
+        choices = random.Random(seed)
+        with node.native() as client:
+            while not has_ended.is_set():
+                transaction, key = client.begin(), choices.choice(keys)
+                if choices.random() < 0.5:
+                    assert transaction.write(key, b"never committed") == transaction.rollback() == Status.OK
+                else:
+                    transaction.get(key, choices.choice([client.SHARED, client.EXCLUSIVE]))
+                    assert transaction.commit() == Status.OK
+
+    with ThreadPoolExecutor() as pool, RespClient(node.port) as client, RespClient(peer_port) as peer:
+        assert peer("FLUSHALL") == OK
+        lockers = [pool.submit(lock_and_release, seed) for seed in range(locker_count)]
+        try:
+            for seed in range(2 if SANITIZED else 8):
+                commands = random_pipeline(random.Random(seed), keys, 1000)
+                for step in zip(commands, client.pipeline(commands), peer.pipeline(commands), strict=True):
+                    assert step[1] == step[2], step
+        finally:
+            has_ended.set()
+        for locker in lockers:
+            locker.result()
 
 
 def test_query_threads_see_all_or_none_of_the_fields_of_one_hset(start_node):
