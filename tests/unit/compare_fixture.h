@@ -19,7 +19,7 @@ static inline struct comparison comparison_on(unsigned cpus, struct words layout
                                     .command_line = strdup("baton compare")};
     machine_pretend(&comparison.machine, cpus);
     load_options_init(&comparison.request.load);
-    comparison.request.load.lanes = comparison.request.load.connections = 4;
+    comparison.request.load.requesters = comparison.request.load.connections = 4;
     return comparison;
 }
 

@@ -39,27 +39,27 @@ bool crew_open(struct crew *crew, const struct load_options *options, const stru
     require(connections > 0);
     *crew = (struct crew){.options = options,
                           .links = memory_need(connections * sizeof *crew->links),
-                          .lanes = memory_need_aligned(options->lanes * sizeof *crew->lanes)};
+                          .requesters = memory_need_aligned(options->requesters * sizeof *crew->requesters)};
     for (uint32_t i = 0; i < connections; i++) {
         crew->links[i] = options->protocol == LOAD_RESP ? resp_link_open(options, rows, target, failure)
                                                         : native_link_open(options, rows, target, failure);
         if (!crew->links[i])
             return false;
     }
-    for (uint32_t i = 0; i < options->lanes; i++)
-        lane_init(&crew->lanes[i], i, options, crew->links[i % connections]);
+    for (uint32_t i = 0; i < options->requesters; i++)
+        requester_init(&crew->requesters[i], i, options, crew->links[i % connections]);
     return true;
 }
 
 void crew_close(struct crew *crew)
 {
-    /* A link may still point at its lanes' transactions, so it goes first. */
+    /* A link may still point at its requesters' transactions, so it goes first. */
     for (uint32_t i = 0; i < crew->options->connections && crew->links[i]; i++)
         crew->links[i]->methods->close(crew->links[i]);
-    for (uint32_t i = 0; i < crew->options->lanes; i++)
-        lane_free(&crew->lanes[i]);
+    for (uint32_t i = 0; i < crew->options->requesters; i++)
+        requester_free(&crew->requesters[i]);
     free(crew->links);
-    free(crew->lanes);
+    free(crew->requesters);
 }
 
 struct counter_totals crew_take_counter_totals(struct crew *crew)
@@ -73,7 +73,7 @@ struct counter_totals crew_take_counter_totals(struct crew *crew)
     return totals;
 }
 
-/* Link i goes to worker i % count, with all of its lanes. */
+/* Link i goes to worker i % count, with all of its requesters. */
 static void share_out(struct shift *shift)
 {
     const struct load_options *options = shift->crew->options;
@@ -83,16 +83,16 @@ static void share_out(struct shift *shift)
         worker->options = options;
         worker->phase = shift->phase;
         worker->links = memory_need(options->connections * sizeof *worker->links);
-        worker->lanes = memory_need(options->lanes * sizeof *worker->lanes);
+        worker->requesters = memory_need(options->requesters * sizeof *worker->requesters);
         worker->pinned = CPU_COUNT(&options->cpus) > 0;
         worker->stop = &shift->stop;
         shift->members[i].ended = &shift->ended;
 
         for (uint32_t link = i; link < options->connections; link += shift->count)
             worker->links[worker->link_count++] = shift->crew->links[link];
-        for (uint32_t lane = 0; lane < options->lanes; lane++)
-            if (lane % options->connections % shift->count == i)
-                worker->lanes[worker->lane_count++] = &shift->crew->lanes[lane];
+        for (uint32_t requester = 0; requester < options->requesters; requester++)
+            if (requester % options->connections % shift->count == i)
+                worker->requesters[worker->requester_count++] = &shift->crew->requesters[requester];
     }
 }
 
@@ -223,8 +223,8 @@ bool crew_run(struct crew *crew, const struct phase *phase, const struct load_ho
         return failure_set(failure, "the connection to the server is lost");
     if (is_cancelled(phase, hooks))
         return failure_set(failure, "interrupted");
-    for (uint32_t i = 0; i < crew->options->lanes; i++)
-        if (!lane_begin_phase(&crew->lanes[i], phase))
+    for (uint32_t i = 0; i < crew->options->requesters; i++)
+        if (!requester_begin_phase(&crew->requesters[i], phase))
             return failure_set(failure, "no memory for so many operations in flight; lower -t, -p or -c");
 
     struct shift shift = {.crew = crew, .phase = phase, .count = load_options_thread_count(crew->options)};
@@ -241,7 +241,7 @@ bool crew_run(struct crew *crew, const struct phase *phase, const struct load_ho
             *failure = worker->failure;
         crew->broken |= worker->failed;
         free(worker->links);
-        free(worker->lanes);
+        free(worker->requesters);
     }
     sem_destroy(&shift.ended);
     free(shift.members);

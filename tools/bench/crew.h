@@ -1,14 +1,14 @@
-/* A load's links, lanes and threads. It runs one phase at a time, and adds up what the threads measured.
+/* A load's links, requesters and threads. It runs one phase at a time, and adds up what the threads measured.
  * One thread calls these, and the hooks. */
 #pragma once
 
-#include "bench/lane.h"
 #include "bench/link.h"
+#include "bench/requester.h"
 
 struct crew {
     const struct load_options *options;
-    struct link **links; /* one for each connection; lane i uses link i % connections */
-    struct lane *lanes;
+    struct link **links; /* one for each connection; requester i uses link i % connections */
+    struct requester *requesters;
     bool broken; /* a connection was lost, or given up on: no phase can follow */
 };
 

@@ -9,7 +9,7 @@
 
 enum {
     DEFAULT_SECONDS = 5,
-    /* Filling and an open loop keep this much in flight, on all lanes together, whatever -p says. */
+    /* Filling and an open loop keep this much in flight, on all requesters together, whatever -p says. */
     WIDE_WINDOW_OPERATIONS = 4096,
     WIDE_WINDOW_BYTES = 8 << 20,
     COUNTERS_IN_A_READ = 100
@@ -59,7 +59,7 @@ const char *load_measured_phase(const struct load_options *options)
 static uint32_t wide_window(const struct load_options *options)
 {
     uint64_t row_bytes = (uint64_t)options->value_bytes * MAX(options->fields, 1);
-    return (uint32_t)MAX(MIN(WIDE_WINDOW_OPERATIONS, WIDE_WINDOW_BYTES / row_bytes) / options->lanes, 1);
+    return (uint32_t)MAX(MIN(WIDE_WINDOW_OPERATIONS, WIDE_WINDOW_BYTES / row_bytes) / options->requesters, 1);
 }
 
 static struct phase phase_of(const struct load_options *options, const char *name, enum transaction_kind kind,

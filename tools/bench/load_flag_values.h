@@ -24,7 +24,7 @@ struct load_flags {
     struct load_options defaults;
     struct flag rows[LOAD_FLAG_ROWS_MAX];
 
-    int64_t lanes, connections, parallel, rounds, operations, loops, extra_reads;
+    int64_t requesters, connections, parallel, rounds, operations, loops, extra_reads;
     int64_t columns, column_words, tables, indexes, table_number;
     int64_t keys, read_percent, fields, fields_read, scan_rows, seed;
     double seconds, rate, warm_up_seconds, cool_down_seconds, zipf_exponent;

@@ -41,7 +41,7 @@ struct load_flags *load_flags_new(const struct load_options *defaults)
         {"seconds", "S", "how long read and update phases repeat (once; other workloads 5)", NUMBER(seconds, 0.001, YEAR_SECONDS)},
         {"rate", "OPS", "an open loop: this many operations a second, timed from when due", NUMBER(rate, 0.01, 1e9)},
         {"warmup", "S", "run each timed phase this long before measuring it", NUMBER(warm_up_seconds, 0, YEAR_SECONDS)},
-        {"t", "N", "threads; each sends -p transactions and waits for them all", NDB, INTEGER(lanes, 1, 1024)},
+        {"t", "N", "threads; each sends -p transactions and waits for them all", NDB, INTEGER(requesters, 1, 1024)},
         {"con", "N", "connections that the threads share", NDB, INTEGER(connections, 1, 1024)},
         {"p", "N", "transactions in flight for each thread", NDB, INTEGER(parallel, 1, 1024)},
         {"c", "N", "operations in a transaction; over resp, keys of an MGET or MSET (1)", NDB, INTEGER(operations, 1, OPERATIONS_MAX)},

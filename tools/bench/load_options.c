@@ -9,7 +9,7 @@ const char *const LOAD_DISTRIBUTION_NAMES[LOAD_DISTRIBUTIONS] = {"uniform", "zip
 
 void load_options_init(struct load_options *options)
 {
-    *options = (struct load_options){.lanes = 1,
+    *options = (struct load_options){.requesters = 1,
                                      .connections = 1,
                                      .parallel = 32,
                                      .rounds = 500,
@@ -51,7 +51,8 @@ void load_options_describe(const struct load_options *options, char *text, size_
     buffer_printf(&line, "%s over %s: ", LOAD_WORKLOAD_NAMES[options->workload],
                   LOAD_PROTOCOL_NAMES[options->protocol]);
     describe_rows(options, &line);
-    buffer_printf(&line, "; -t %u -con %u -p %u", options->lanes, options->connections, options->parallel);
+    buffer_printf(&line, "; -t %u -con %u -p %u", options->requesters, options->connections,
+                  options->parallel);
     if (options->operations > 1)
         buffer_printf(&line, " -c %u", options->operations);
     if (options->rate > 0)
@@ -69,7 +70,7 @@ json_t *load_options_json(const struct load_options *options)
 {
     json_t *json = json_pack("{s:s, s:s, s:b}", "workload", LOAD_WORKLOAD_NAMES[options->workload],
                              "protocol", LOAD_PROTOCOL_NAMES[options->protocol], "kv", options->on_kv);
-    set_number(json, "threads", options->lanes);
+    set_number(json, "threads", options->requesters);
     set_number(json, "system_threads", load_options_thread_count(options));
     set_number(json, "connections", options->connections);
     set_number(json, "parallel", options->parallel);

@@ -38,8 +38,9 @@ struct load_options {
     enum load_workload workload;
     enum load_step step;
 
-    /* A lane is one of flexAsynch's threads: it sends `parallel` transactions, and waits for them all. */
-    uint32_t lanes;       /* -t */
+    /* A requester is one of flexAsynch's threads: it sends `parallel` transactions, and waits for them all.
+     */
+    uint32_t requesters;  /* -t */
     uint32_t connections; /* -con */
     uint32_t parallel;    /* -p */
     uint32_t rounds;      /* -o */
@@ -90,5 +91,5 @@ void load_options_init(struct load_options *options);
 void load_options_describe(const struct load_options *options, char *text, size_t size);
 json_t *load_options_json(const struct load_options *options);
 
-/* How many threads the load runs on. Each drives several lanes, so this is often less than -t. */
+/* How many threads the load runs on. Each drives several requesters, so this is often less than -t. */
 unsigned load_options_thread_count(const struct load_options *options);

@@ -95,8 +95,8 @@ static bool resolve_choices(const struct load_flags *flags, struct load_options 
 
 static void resolve_numbers(const struct load_flags *flags, struct load_options *options)
 {
-    options->lanes = integer_or(flags->lanes, options->lanes);
-    options->connections = MIN(integer_or(flags->connections, options->connections), options->lanes);
+    options->requesters = integer_or(flags->requesters, options->requesters);
+    options->connections = MIN(integer_or(flags->connections, options->connections), options->requesters);
     options->parallel = integer_or(flags->parallel, options->parallel);
     options->rounds = integer_or(flags->rounds, options->rounds);
     options->operations = integer_or(flags->operations, options->operations);
@@ -138,7 +138,7 @@ static bool resolve_sizes(const struct load_flags *flags, struct load_options *o
         return failure_set(failure, "--value-size takes a size from 1 to 64M, not \"%s\"", flags->value_size);
     options->value_bytes = (uint32_t)value_bytes;
 
-    double in_flight = (double)options->lanes * options->parallel * options->operations;
+    double in_flight = (double)options->requesters * options->parallel * options->operations;
     if (in_flight * ((double)value_bytes + OPERATION_OVERHEAD_BYTES) * MAX(options->fields, 1) >
         IN_FLIGHT_BYTES_MAX)
         return failure_set(failure,
@@ -235,7 +235,7 @@ static void give_notices(const struct load_flags *flags, const struct load_optio
 
     if (flags->connections > options->connections)
         cli_notice("a thread uses one connection, so -t %u leaves the other connections of -con unopened",
-                   options->lanes);
+                   options->requesters);
 }
 
 bool load_flags_resolve(const struct load_flags *flags, struct load_options *options, struct failure *failure)

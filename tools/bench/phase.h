@@ -6,7 +6,7 @@
 #include "bench/zipf.h"
 
 enum phase_order {
-    PHASE_SWEEP,          /* each lane goes through its own share of the rows, with transactions of `kind` */
+    PHASE_SWEEP, /* each requester goes through its own share of the rows, with transactions of `kind` */
     PHASE_SWEEP_INSERTED, /* the same, as far as this run's inserts got */
     PHASE_RANDOM          /* the workload's own mix, on any row */
 };
@@ -19,7 +19,7 @@ struct phase {
     bool stops_at_error;
     bool uncancellable;
 
-    uint32_t parallel;   /* the most transactions in flight on a lane */
+    uint32_t parallel;   /* the most transactions in flight on a requester */
     uint32_t operations; /* in a transaction */
     uint32_t weight;     /* what a transaction counts as, in operations: a scan its rows, a transfer one */
     double seconds;      /* 0: a sweep ends after one pass */

@@ -1,4 +1,5 @@
-/* One unit of a load, from when a lane defines it until a link has its outcome. Its worker's thread only. */
+/* One unit of a load, from when a requester defines it until a link has its outcome. Its worker's thread
+ * only. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,8 +37,8 @@ struct operation {
 };
 
 struct transaction {
-    STAILQ_ENTRY(transaction) queue; /* in turn: its lane's spares, a link's own, the link's finished */
-    struct lane *lane;
+    STAILQ_ENTRY(transaction) queue; /* in turn: its requester's spares, a link's own, the link's finished */
+    struct requester *requester;
     struct link *link;
     uint64_t due_ns;
     enum transaction_kind kind;

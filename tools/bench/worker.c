@@ -47,41 +47,42 @@ static void start_on_link(struct link *link, struct transaction *transaction)
     link->queued = true;
 }
 
-static void start_next(struct worker *worker, struct lane *lane, uint64_t due_ns)
+static void start_next(struct worker *worker, struct requester *requester, uint64_t due_ns)
 {
-    struct transaction *transaction = lane_define(lane);
+    struct transaction *transaction = requester_define(requester);
     transaction->due_ns = due_ns;
-    start_on_link(lane->link, transaction);
+    start_on_link(requester->link, transaction);
     worker->in_flight++;
 }
 
-/* ---- The closed loop: a lane starts its next round when the last has ended ---- */
+/* ---- The closed loop: a requester starts its next round when the last has ended ---- */
 
-static void start_round(struct worker *worker, struct lane *lane)
+static void start_round(struct worker *worker, struct requester *requester)
 {
-    while (lane->in_flight < worker->phase->parallel && lane_has_work(lane))
-        start_next(worker, lane, worker->now_ns);
+    while (requester->in_flight < worker->phase->parallel && requester_has_work(requester))
+        start_next(worker, requester, worker->now_ns);
     if (worker->options->sending == LOAD_SEND_FORCED)
-        send_if_queued(worker, lane->link);
+        send_if_queued(worker, requester->link);
 }
 
-static void start_idle_lanes(struct worker *worker)
+static void start_idle_requesters(struct worker *worker)
 {
-    for (uint32_t i = 0; i < worker->lane_count; i++)
-        if (worker->lanes[i]->in_flight == 0)
-            start_round(worker, worker->lanes[i]);
+    for (uint32_t i = 0; i < worker->requester_count; i++)
+        if (worker->requesters[i]->in_flight == 0)
+            start_round(worker, worker->requesters[i]);
 }
 
-/* ---- The open loop: all the load's lanes take turns, at evenly spaced moments ---- */
+/* ---- The open loop: all the load's requesters take turns, at evenly spaced moments ---- */
 
-static struct lane *lane_of_turn(const struct worker *worker, uint64_t turn)
+static struct requester *requester_of_turn(const struct worker *worker, uint64_t turn)
 {
-    return worker->lanes[turn % worker->lane_count];
+    return worker->requesters[turn % worker->requester_count];
 }
 
 static uint64_t due_ns_of_turn(const struct worker *worker, uint64_t turn)
 {
-    uint64_t moment = turn / worker->lane_count * worker->options->lanes + lane_of_turn(worker, turn)->number;
+    uint64_t moment = turn / worker->requester_count * worker->options->requesters +
+                      requester_of_turn(worker, turn)->number;
     return worker->first_due_ns + (uint64_t)((double)moment * worker->gap_ns);
 }
 
@@ -90,22 +91,23 @@ static void plan_turns(struct worker *worker)
     const struct phase *phase = worker->phase;
     worker->gap_ns = (double)NS_PER_SECOND * phase->weight / phase->rate;
     uint64_t moments = (uint64_t)ceil(phase->seconds * phase->rate / phase->weight - 1e-6);
-    for (uint32_t i = 0; i < worker->lane_count; i++) {
-        const struct lane *lane = worker->lanes[i];
+    for (uint32_t i = 0; i < worker->requester_count; i++) {
+        const struct requester *requester = worker->requesters[i];
         if (phase->seconds == 0)
-            worker->turns = MAX(worker->turns, (uint64_t)worker->lane_count *
-                                                   howmany((uint64_t)lane->sweep_length, phase->operations));
-        else if (moments > lane->number)
-            worker->turns += howmany(moments - lane->number, worker->options->lanes);
+            worker->turns =
+                MAX(worker->turns, (uint64_t)worker->requester_count *
+                                       howmany((uint64_t)requester->sweep_length, phase->operations));
+        else if (moments > requester->number)
+            worker->turns += howmany(moments - requester->number, worker->options->requesters);
     }
 }
 
-/* When the next turn can be taken. A full lane holds it back, but its latency still counts from when it was
- * due. */
+/* When the next turn can be taken. A full requester holds it back, but its latency still counts from when it
+ * was due. */
 static uint64_t next_turn_ns(const struct worker *worker)
 {
     if (worker->turn == worker->turns ||
-        lane_of_turn(worker, worker->turn)->in_flight == worker->phase->parallel)
+        requester_of_turn(worker, worker->turn)->in_flight == worker->phase->parallel)
         return CLOCK_NEVER;
     return due_ns_of_turn(worker, worker->turn);
 }
@@ -113,9 +115,9 @@ static uint64_t next_turn_ns(const struct worker *worker)
 static void take_due_turns(struct worker *worker)
 {
     for (uint64_t due_ns; (due_ns = next_turn_ns(worker)) <= worker->now_ns; worker->turn++) {
-        struct lane *lane = lane_of_turn(worker, worker->turn);
-        if (lane_has_work(lane))
-            start_next(worker, lane, due_ns);
+        struct requester *requester = requester_of_turn(worker, worker->turn);
+        if (requester_has_work(requester))
+            start_next(worker, requester, due_ns);
     }
 }
 
@@ -165,7 +167,7 @@ static void on_finished(struct worker *worker, struct link *link, struct transac
     } else if (transaction->outcome != OUTCOME_RETRY || !has_retries_left(worker, transaction)) {
         count_error(worker, link, transaction->outcome);
         if (transaction->kind == TRANSACTION_INSERT)
-            lane_disown(transaction->lane, transaction);
+            requester_disown(transaction->requester, transaction);
     } else {
         tally->retries++;
         transaction->retries++;
@@ -176,12 +178,12 @@ static void on_finished(struct worker *worker, struct link *link, struct transac
     }
     histogram_add(&tally->latencies_ns, worker->now_ns - transaction->due_ns, 1);
 
-    struct lane *lane = transaction->lane;
-    lane_recycle(lane, transaction);
+    struct requester *requester = transaction->requester;
+    requester_recycle(requester, transaction);
     worker->in_flight--;
-    if (lane->in_flight == 0 && !is_open_loop(worker) && worker->options->sending != LOAD_SEND_TIMED &&
+    if (requester->in_flight == 0 && !is_open_loop(worker) && worker->options->sending != LOAD_SEND_TIMED &&
         may_start(worker))
-        start_round(worker, lane);
+        start_round(worker, requester);
 }
 
 /* It sends at once, so that the server has work while the other links are served. */
@@ -213,7 +215,7 @@ static void start_what_is_due(struct worker *worker)
     if (is_open_loop(worker))
         take_due_turns(worker);
     else
-        start_idle_lanes(worker);
+        start_idle_requesters(worker);
     for (uint32_t i = 0; i < worker->link_count; i++)
         send_if_queued(worker, worker->links[i]);
 }
@@ -225,8 +227,8 @@ static bool has_more_to_start(const struct worker *worker)
     if (is_open_loop(worker))
         return worker->turn < worker->turns ||
                (double)worker->now_ns < (double)worker->first_due_ns + worker->phase->seconds * NS_PER_SECOND;
-    for (uint32_t i = 0; i < worker->lane_count; i++)
-        if (lane_has_work(worker->lanes[i]))
+    for (uint32_t i = 0; i < worker->requester_count; i++)
+        if (requester_has_work(worker->requesters[i]))
             return true;
     return false;
 }

@@ -1,10 +1,10 @@
-/* One system thread of a load: a poll loop over its links, which drives their lanes through one phase.
+/* One system thread of a load: a poll loop over its links, which drives their requesters through one phase.
  * While worker_run() runs, other threads may touch only the atomics. */
 #pragma once
 
 #include "base/histogram.h"
-#include "bench/lane.h"
 #include "bench/link.h"
+#include "bench/requester.h"
 
 #include <stdatomic.h>
 
@@ -27,9 +27,9 @@ struct worker {
     const struct load_options *options;
     const struct phase *phase;
     struct link **links;
-    struct lane **lanes; /* by rising number */
+    struct requester **requesters; /* by rising number */
     uint32_t link_count;
-    uint32_t lane_count;
+    uint32_t requester_count;
     bool pinned;           /* to a CPU of its own */
     uint64_t first_due_ns; /* of an open loop; the same for all workers */
     atomic_bool *stop;     /* shared: once set, nothing more is started */

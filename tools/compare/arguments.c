@@ -15,8 +15,8 @@
 
 enum {
     DEFAULT_REPEATS = 3,
-    DEFAULT_LANES = 4,
-    DEFAULT_LANES_MAX = 32,
+    DEFAULT_REQUESTERS = 4,
+    DEFAULT_REQUESTERS_MAX = 32,
     DEFAULT_PARALLEL = 250,
     DEFAULT_ROWS = 250000
 };
@@ -39,11 +39,12 @@ static struct load_options default_load(const struct machine *machine)
 {
     struct load_options load;
     load_options_init(&load);
-    /* Two lanes for each of the client's threads: it serves one while the node works for the other. */
-    load.lanes = MIN(MAX(2 * cpu_split_client_share(machine), DEFAULT_LANES), DEFAULT_LANES_MAX);
-    load.connections = load.lanes;
+    /* Two requesters for each of the client's threads: it serves one while the node works for the other. */
+    load.requesters =
+        MIN(MAX(2 * cpu_split_client_share(machine), DEFAULT_REQUESTERS), DEFAULT_REQUESTERS_MAX);
+    load.connections = load.requesters;
     load.parallel = DEFAULT_PARALLEL;
-    load.rounds = DEFAULT_ROWS / (DEFAULT_LANES * DEFAULT_PARALLEL);
+    load.rounds = DEFAULT_ROWS / (DEFAULT_REQUESTERS * DEFAULT_PARALLEL);
     return load;
 }
 

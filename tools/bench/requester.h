@@ -6,7 +6,7 @@
 #include "bench/phase.h"
 
 /* Neighbours in an array belong to different threads, hence the alignment. */
-struct lane {
+struct requester {
     _Alignas(CACHE_LINE_BYTES) uint32_t number;
     const struct load_options *options;
     struct link *link;
@@ -29,25 +29,26 @@ struct lane {
     void *storage;
 };
 
-void lane_init(struct lane *lane, uint32_t number, const struct load_options *options, struct link *link);
-void lane_free(struct lane *lane);
+void requester_init(struct requester *requester, uint32_t number, const struct load_options *options,
+                    struct link *link);
+void requester_free(struct requester *requester);
 
 /* False if there is no memory for the phase's transactions. */
-bool lane_begin_phase(struct lane *lane, const struct phase *phase);
+bool requester_begin_phase(struct requester *requester, const struct phase *phase);
 
 /* Only when it has work left, and fewer than the phase's `parallel` in flight. */
-struct transaction *lane_define(struct lane *lane);
+struct transaction *requester_define(struct requester *requester);
 
 /* Clean-up will leave the rows of this failed insert alone. */
-void lane_disown(struct lane *lane, const struct transaction *insert);
+void requester_disown(struct requester *requester, const struct transaction *insert);
 
-static inline bool lane_has_work(const struct lane *lane)
+static inline bool requester_has_work(const struct requester *requester)
 {
-    return lane->phase->order == PHASE_RANDOM || lane->cursor < lane->sweep_length;
+    return requester->phase->order == PHASE_RANDOM || requester->cursor < requester->sweep_length;
 }
 
-static inline void lane_recycle(struct lane *lane, struct transaction *transaction)
+static inline void requester_recycle(struct requester *requester, struct transaction *transaction)
 {
-    STAILQ_INSERT_HEAD(&lane->spares, transaction, queue);
-    lane->in_flight--;
+    STAILQ_INSERT_HEAD(&requester->spares, transaction, queue);
+    requester->in_flight--;
 }
