@@ -1,6 +1,6 @@
 # make [MODE=release|debug|asan|tsan]   builds batond, baton and libbaton
 # mk/ has the rules for tests, fuzzing, installing and packaging.
-VERSION := 1.0.0
+VERSION := 1.1.0
 ABI_VERSION := 1
 
 MODE ?= release

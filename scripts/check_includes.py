@@ -7,8 +7,24 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-# Each folder of src/ may include itself and those before it.
-NODE_LAYERS = ["baton", "base", "machine", "config", "net", "runtime", "store", "types", "tables", "disk", "protocol", "signals", "blocks", "node"]
+# Each folder of src/ may include itself and those before it. Blocks speak only through signals/.
+NODE_LAYERS = [
+    "baton",
+    "base",
+    "machine",
+    "config",
+    "net",
+    "runtime",
+    "store",
+    "types",
+    "tables",
+    "disk",
+    "protocol",
+    "commands",
+    "signals",
+    "blocks",
+    "node",
+]
 # The tools reach a node only as a client, so they see none of its insides.
 TOOL_LAYERS = ["baton", "base", "machine", "config"]
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(baton/[^>]+)>)')
@@ -28,6 +44,8 @@ def may_include(source: Path, header: Path) -> bool:
     if folder == "client":
         is_header_only = not ("src" / header).with_suffix(".c").exists()
         return layer in ("baton", "client") or (layer == "base" and is_header_only)
+    if folder == layer == "blocks":
+        return source.parts[2] == header.parts[1]
     return layer in NODE_LAYERS[: NODE_LAYERS.index(folder) + 1]
 
 
@@ -40,7 +58,8 @@ def includes(source: Path) -> Iterator[tuple[int, Path]]:
 def upward_includes(source: Path) -> Iterator[str]:
     for number, header in includes(source):
         if not may_include(source, header):
-            yield f"{source}:{number}: may not include {header}; the order is {' < '.join(NODE_LAYERS)}"
+            order = " < ".join(NODE_LAYERS)
+            yield f"{source}:{number}: may not include {header}; the order is {order}, and no block includes another"
 
 
 def circles(sources: list[Path]) -> Iterator[str]:

@@ -18,7 +18,7 @@ enum baton_status_class {
     X(TRANSACTION_ABORTED, 237, TEMPORARY, "the transaction was rolled back before its commit") \
     X(TABLE_CHANGED, 241, PERMANENT, "the table was dropped or replaced") \
     X(TOO_MANY_SCANS, 245, TEMPORARY, "too many scans are open") \
-    X(LOCK_TIMEOUT, 266, TEMPORARY, "a lock wait passed TransactionDeadlockDetectionTimeout") \
+    X(LOCK_TIMEOUT, 266, TEMPORARY, "a lock wait was a deadlock, or passed TransactionDeadlockDetectionTimeout") \
     X(SCAN_TIMEOUT, 296, TEMPORARY, "the scan was left idle for too long") \
     X(REDO_FULL, 410, TEMPORARY, "no room for redo: the disk under DataDir is full") \
     X(NO_SUCH_ROW, 626, PERMANENT, "no such row") \

@@ -9,6 +9,12 @@
 #define NS_PER_SECOND UINT64_C(1000000000)
 #define CLOCK_NEVER UINT64_MAX
 
+/* The clocks as blocks see them: the system's, or a simulation's. */
+struct time_source {
+    uint64_t (*monotonic_ns)(struct time_source *source);
+    int64_t (*unix_ms)(struct time_source *source);
+};
+
 static inline uint64_t clock_read_ns(clockid_t clock)
 {
     struct timespec now = {0};

@@ -7,4 +7,5 @@
 /* A loop that every request passes is compiled as one piece, with all that it calls but what is off its path.
  */
 #define HOT_LOOP __attribute__((flatten))
+#define NOT_INLINED __attribute__((noinline))
 #define OFF_PATH __attribute__((noinline))

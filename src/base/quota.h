@@ -41,3 +41,9 @@ static inline bool quota_take(struct quota *quota, size_t amount)
 {
     return quota_take_within(quota, amount, quota->limit);
 }
+
+/* For a limit that is forced, and kept by someone who may lag behind: by half as much again. */
+static inline bool quota_is_far_exceeded(const struct quota *quota)
+{
+    return quota_used(quota) > quota->limit + quota->limit / 2;
+}

@@ -15,7 +15,7 @@ enum { SPINTIME_US_MAX = 9000 };
 
 const char *block_type_name(enum block_type type)
 {
-    return thread_config_type_name(type);
+    return type == BLOCK_LOG ? "log" : thread_config_type_name(type);
 }
 
 unsigned layout_count(const struct layout *layout, enum block_type type)

@@ -14,6 +14,7 @@ enum block_type {
     BLOCK_SEND,
     BLOCK_MAIN,
     BLOCK_IO,
+    BLOCK_LOG, /* ThreadConfig has no name for it: it runs beside the first ldm */
     BLOCK_TYPE_COUNT,
 };
 

@@ -3,16 +3,25 @@
 #include <errno.h>
 
 #include "base/memory.h"
-#include "blocks/durable/durable.h"
-#include "blocks/ldm/ldm.h"
+#include "blocks/io/io.h"
+#include "blocks/ldm/tasks.h"
+#include "blocks/log/log.h"
+#include "blocks/main/durable.h"
 #include "blocks/main/main_block.h"
 #include "blocks/recv/recv.h"
 #include "blocks/send/send.h"
 #include "blocks/tc/scans.h"
 #include "node/shape.h"
+#include "types/types.h"
 
 /* All that can be waiting, so that io finds an epoch behind any other jobs. */
 enum { IO_SIGNALS_FOR_A_TURN = 64 };
+
+/* NULL with Durability=none. */
+static struct durable *durable_of(const struct pipeline *pipeline)
+{
+    return main_block_of(pipeline->lasting.main)->durable;
+}
 
 static void init_shared_state(struct pipeline *pipeline)
 {
@@ -21,21 +30,21 @@ static void init_shared_state(struct pipeline *pipeline)
     pipeline->admission.max_clients = settings->max_clients;
     pipeline->buffers.input.limit = pipeline->buffers.output.limit = settings->client_buffer_memory / 2;
     pipeline->buffers.reply_bytes_max = MIN(settings->client_output_limit, pipeline->buffers.output.limit);
-    pipeline->durable_epoch = UINT64_MAX;
+    durability_init(&pipeline->durability, settings->redo_log_size);
     pipeline->background_per_mille = settings->background_cpu_share
                                          ? settings->background_cpu_share * (PER_MILLE / 100)
                                          : BACKGROUND_PER_MILLE_DEFAULT;
     pthread_mutex_init(&pipeline->lasting.placement_lock, NULL);
 }
 
-/* The edges between main and io are made now, since io runs on while a reshape takes main's others away. */
+/* io's edges are made now, since it runs on while a reshape takes all others away. */
 static bool add_durability(struct pipeline *pipeline, struct failure *failure)
 {
     struct poller *poller = pipeline->outside.network->create_poller(pipeline->outside.network);
     if (!poller)
         return failure_set(failure, "can't make a poller for the io thread: %s", strerror(errno));
-    struct main_block *main_block = pipeline->main_block;
-    durable_create(pipeline, &main_block->outbox, &main_block->definitions);
+    pipeline->lasting.log = log_block_create(pipeline);
+    pipeline->lasting.io = io_create(pipeline);
     pipeline->lasting.io_crew = (struct crew){.time = pipeline->outside.time,
                                               .workers = &pipeline->lasting.io_worker,
                                               .worker_count = 1,
@@ -44,18 +53,23 @@ static bool add_durability(struct pipeline *pipeline, struct failure *failure)
         worker_create(&pipeline->lasting.io_crew, &pipeline->config->layout.io, poller);
     pipeline->lasting.io_worker->placement_lock = &pipeline->lasting.placement_lock;
     worker_place(pipeline->lasting.io_worker, pipeline->lasting.io);
-    block_connect(&main_block->block, pipeline->lasting.io);
-    block_connect(pipeline->lasting.io, &main_block->block);
+    struct block *askers[] = {pipeline->lasting.main, pipeline->lasting.log};
+    for (size_t i = 0; i < COUNT_OF(askers); i++) {
+        block_connect(askers[i], pipeline->lasting.io);
+        block_connect(pipeline->lasting.io, askers[i]);
+    }
     return true;
 }
 
 static void destroy_lasting_parts(struct pipeline *pipeline)
 {
-    if (pipeline->durable) {
-        durable_destroy(pipeline->durable);
+    main_block_destroy(main_block_of(pipeline->lasting.main));
+    if (pipeline_is_durable(pipeline)) {
+        log_block_destroy(pipeline->lasting.log);
+        io_destroy(pipeline->lasting.io);
         worker_destroy(pipeline->lasting.io_worker);
     }
-    main_block_destroy(pipeline->main_block);
+    durability_destroy(&pipeline->durability);
     store_destroy(&pipeline->store);
     pthread_mutex_destroy(&pipeline->lasting.placement_lock);
     free(pipeline);
@@ -72,7 +86,7 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
 
     store_init(&pipeline->store, config->settings.partitions_per_node, config->settings.data_memory,
                &outside->hasher, ROW_TYPES);
-    pipeline->main_block = main_block_create(pipeline);
+    pipeline->lasting.main = &main_block_create(pipeline)->block;
     if (config->settings.durability == DURABILITY_NONE || add_durability(pipeline, failure))
         pipeline->shape = shape_create(pipeline, NULL, config->settings.responsiveness, failure);
     if (!pipeline->shape) {
@@ -80,19 +94,20 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
         return NULL;
     }
     shape_build_blocks(pipeline);
-    if (pipeline->durable)
-        durable_start(pipeline->durable);
+    if (durable_of(pipeline))
+        durable_start(durable_of(pipeline));
     return pipeline;
 }
 
 const struct failure *assembly_start_failure(const struct pipeline *pipeline)
 {
-    return pipeline->durable ? durable_start_failure(pipeline->durable) : NULL;
+    return durable_of(pipeline) ? durable_start_failure(durable_of(pipeline)) : NULL;
 }
 
 bool assembly_has_open_work(const struct pipeline *pipeline)
 {
-    return atomic_load(&pipeline->admission.open_transactions) > 0;
+    return atomic_load(&pipeline->admission.open_transactions) > 0 ||
+           atomic_load(&pipeline->admission.unfinished_tasks) > 0;
 }
 
 void assembly_set_admission(struct pipeline *pipeline, enum admission_level admission)
@@ -115,13 +130,21 @@ static void run_until_rest(struct crew *crew)
     }
 }
 
+static bool ldms_are_at_rest(const struct shape *shape)
+{
+    for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
+        if (!ldm_is_at_rest(shape->blocks[BLOCK_LDM][i]))
+            return false;
+    return true;
+}
+
 bool assembly_settle(struct pipeline *pipeline)
 {
     struct crew *crew = &pipeline->shape->crew;
     atomic_store(&pipeline->admission.level, ADMIT_NOTHING);
     crew->is_settling = true;
     run_until_rest(crew);
-    bool is_clear = !assembly_has_open_work(pipeline) && !atomic_load(&pipeline->running_plans);
+    bool is_clear = !assembly_has_open_work(pipeline) && ldms_are_at_rest(pipeline->shape);
     crew->is_settling = false;
     return is_clear;
 }
@@ -149,8 +172,8 @@ struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *sh
     pipeline->shape = shape;
     pipeline->past.reshapes++;
     shape_build_blocks(pipeline);
-    if (pipeline->durable)
-        durable_resume(pipeline->durable);
+    if (durable_of(pipeline))
+        durable_resume(durable_of(pipeline));
     for (struct connection *connection; (connection = TAILQ_FIRST(&connections));) {
         TAILQ_REMOVE(&connections, connection, reading.in_all);
         listener_assign(pipeline, connection);
@@ -161,32 +184,41 @@ struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *sh
     return old_shape;
 }
 
-static bool end_lock_waits(const struct shape *shape)
+/* A transaction whose commit was asked for outlives its client. It may be in a deadlock, or lack redo. */
+static void end_waits(const struct pipeline *pipeline)
 {
-    bool has_waiters = false;
-    for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
-        has_waiters |= waiters_make_all_due(ldm_of(shape->blocks[BLOCK_LDM][i]));
-    return has_waiters;
+    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_LDM]; i++) {
+        struct ldm *ldm = ldm_of(pipeline->shape->blocks[BLOCK_LDM][i]);
+        wait_queue_make_all_due(&ldm->waits);
+        tasks_give_up_unfinished(ldm);
+    }
+    if (pipeline_is_durable(pipeline))
+        worker_run_round(pipeline->lasting.io_worker);
 }
 
 void assembly_close_connections(struct pipeline *pipeline)
 {
     for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_RECV]; i++)
         recv_stop_reading_all(pipeline->shape->blocks[BLOCK_RECV][i]);
-    /* A transaction whose commit was asked for outlives its client, and may be in a deadlock. */
     while (!assembly_settle(pipeline))
-        require(end_lock_waits(pipeline->shape));
+        end_waits(pipeline);
 }
 
 void assembly_finish_files(struct pipeline *pipeline)
 {
-    if (!pipeline->durable)
+    if (!pipeline_is_durable(pipeline))
         return;
-    durable_begin_stop(pipeline->durable);
+    durable_stop(durable_of(pipeline));
+    if (!pipeline_is_loading(pipeline))
+        log_block_begin_stop(pipeline->lasting.log);
     do
         assembly_settle(pipeline);
     while (worker_run_round(pipeline->lasting.io_worker));
-    durable_end_stop(pipeline->durable);
+    if (pipeline_is_loading(pipeline))
+        return;
+    const struct epochs *epochs = &pipeline->durability.epochs;
+    require(atomic_load(&epochs->on_disk) + 1 == atomic_load(&epochs->open));
+    io_finish(pipeline->lasting.io);
 }
 
 void assembly_destroy(struct pipeline *pipeline)
@@ -197,7 +229,7 @@ void assembly_destroy(struct pipeline *pipeline)
     for (struct connection *connection = TAILQ_FIRST(&connections), *next; connection; connection = next) {
         next = TAILQ_NEXT(connection, reading.in_all);
         send_close_socket(pipeline, connection);
-        recv_destroy_connection(pipeline, connection);
+        recv_destroy_connection(pipeline, NULL, connection);
     }
     shape_destroy(pipeline->shape);
     destroy_lasting_parts(pipeline);

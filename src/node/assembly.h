@@ -12,8 +12,8 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
 void assembly_destroy(struct pipeline *pipeline);
 
 /* Runs the workers on the calling thread, with nothing admitted, until no signal is left. True if no
- * transaction or plan is left either, so that the shape can be replaced. The caller sets the admission
- * again. */
+ * transaction or waiting request is left either, so that the shape can be replaced. The caller sets the
+ * admission again. */
 bool assembly_settle(struct pipeline *pipeline);
 
 /* Any thread, at any time. */
@@ -27,7 +27,8 @@ void assembly_set_admission(struct pipeline *pipeline, enum admission_level admi
  */
 struct shape *assembly_replace_shape(struct pipeline *pipeline, struct shape *shape);
 
-/* Ends every connection as if its client had gone, and settles until no transaction is left. */
+/* Ends every connection as if its client had gone, and settles until no transaction is left. io's worker must
+ * stand still too. */
 void assembly_close_connections(struct pipeline *pipeline);
 /* After that settling: puts the last epoch on disk, and sends the replies that waited for it. io's worker
  * must stand still too. */

@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "blocks/operation.h"
+#include "signals/request.h"
 
 enum { FRAMES_MAX = 64, VALUE_COLUMN = 10, THREAD_NAME_BYTES = 16 };
 enum { FROM_COLUMN = 16, TO_COLUMN = 26, COUNT_COLUMN = 36, SIGNAL_COLUMN = 45 };
@@ -71,11 +71,14 @@ void crash_trace_write_head(struct crash_writer *out, const struct crash *crash)
     write_backtrace(out, crash);
 }
 
-static const char *operation_name(unsigned opcode)
+static const char *operation_name(struct trace_detail detail)
 {
-#define OPERATION_NAME(name, handler, traits) #name,
-    static const char *const names[] = {OPERATIONS(OPERATION_NAME)};
-    return opcode < COUNT_OF(names) ? names[opcode] : "?";
+    struct request request = {0};
+    memcpy((uint8_t *)&request + sizeof request.kind, &detail, sizeof detail);
+    const struct command *command = request.dialect == DIALECT_NATIVE ? OPERATIONS : COMMANDS;
+    for (unsigned place = 0; place < request.opcode && command->name[0]; place++)
+        command++;
+    return command->name[0] ? command->name : "?";
 }
 
 static void write_block(struct crash_writer *out, size_t column, unsigned type, unsigned index)
@@ -93,7 +96,9 @@ static void write_entry(struct crash_writer *out, const struct crash *crash, str
     write_block(out, FROM_COLUMN, entry.from_type, entry.from_index);
     write_block(out, TO_COLUMN, entry.to_type, entry.to_index);
     crash_writer_tab(out, COUNT_COLUMN);
-    if (entry.count)
+    if (entry.count == TRACE_WAITS)
+        crash_writer_text(out, "waits");
+    else if (entry.count)
         crash_writer_decimal(out, entry.count);
     else
         crash_writer_text(out, "running");
@@ -106,6 +111,14 @@ static void write_entry(struct crash_writer *out, const struct crash *crash, str
     crash_writer_text(out, "\n");
 }
 
+static bool runs(const struct worker *worker, enum block_type type)
+{
+    for (size_t i = 0; i < worker->block_count; i++)
+        if (worker->blocks[i]->class->type == type)
+            return true;
+    return thread_plan_runs(worker->plan, type);
+}
+
 /* The ring's thread was stopped by a signal, which ThreadSanitizer doesn't take for synchronisation. */
 __attribute__((no_sanitize_thread)) void
 crash_trace_write_thread(struct crash_writer *out, const struct crash *crash, const struct worker *worker)
@@ -115,7 +128,7 @@ crash_trace_write_thread(struct crash_writer *out, const struct crash *crash, co
     crash_writer_text(out,
                       counter_get(&worker->counters.asleep_since_ns) ? " (asleep) runs" : " (awake) runs");
     for (enum block_type type = 0; type < BLOCK_TYPE_COUNT; type++) {
-        if (thread_plan_runs(worker->plan, type)) {
+        if (runs(worker, type)) {
             crash_writer_text(out, " ");
             crash_writer_text(out, block_type_name(type));
         }

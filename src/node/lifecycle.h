@@ -1,8 +1,8 @@
 /* Sets a pipeline running on a platform's threads, and brings it to a clean stop. For the supervisor. */
 #pragma once
 
-#include "signals/pipeline.h"
 #include "node/platform.h"
+#include "signals/pipeline.h"
 
 struct lifecycle {
     struct platform *platform;

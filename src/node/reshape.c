@@ -35,7 +35,7 @@ static void finish(struct reshape *reshape, int status, char *answer)
 {
     reshape->shape = NULL;
     reshape->threads = NULL;
-    main_block_finish_reshape(reshape->lifecycle->pipeline->main_block, status, answer);
+    main_block_finish_reshape(main_block_of(reshape->lifecycle->pipeline->lasting.main), status, answer);
 }
 
 static void give_up(struct reshape *reshape, int status, const char *reason)
@@ -76,7 +76,7 @@ static bool try_to_rest(struct lifecycle *lifecycle)
     lifecycle->threads->pause(lifecycle->threads);
     if (assembly_settle(lifecycle->pipeline))
         return true;
-    /* One was already on its way to tc. */
+    /* A transaction was already on its way to tc, or a write waits for the disk. */
     assembly_set_admission(lifecycle->pipeline, ADMIT_OPEN_WORK);
     lifecycle->threads->resume(lifecycle->threads);
     return false;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "blocks/ldm/ldm.h"
+#include "blocks/main/durable.h"
 #include "blocks/main/main_block.h"
 #include "blocks/query/query.h"
 #include "blocks/recv/recv.h"
@@ -51,7 +52,8 @@ static bool create_workers(struct pipeline *pipeline, struct shape *shape, struc
                                strerror(errno));
         struct worker *worker = crew->workers[crew->worker_count++] = worker_create(crew, plan, poller);
         worker->may_spin = may_spin(pipeline->config, &shape->layout, plan);
-        if (thread_plan_runs(plan, BLOCK_MAIN) && !listener_watch(&pipeline->main_block->listener, poller))
+        if (thread_plan_runs(plan, BLOCK_MAIN) &&
+            !listener_watch(&main_block_of(pipeline->lasting.main)->listener, poller))
             return failure_set(failure, "can't watch the listening socket: %s", strerror(errno));
     }
     return true;
@@ -60,7 +62,7 @@ static bool create_workers(struct pipeline *pipeline, struct shape *shape, struc
 struct shape *shape_create(struct pipeline *pipeline, const char *layout_text, unsigned responsiveness,
                            struct failure *failure)
 {
-    struct shape *shape = memory_need(sizeof *shape);
+    struct shape *shape = memory_need_aligned(sizeof *shape);
     if (!layout_plan(&shape->layout, layout_text, pipeline->settings, &pipeline->config->machine, failure)) {
         free(shape);
         return NULL;
@@ -70,7 +72,10 @@ struct shape *shape_create(struct pipeline *pipeline, const char *layout_text, u
         shape->blocks[type] = memory_need(shape->counts[type] * sizeof(struct block *));
     }
     shape->owners = memory_need(pipeline->store.partition_count * sizeof(struct block *));
-    shape->fences = memory_need_aligned(shape->counts[BLOCK_LDM] * sizeof *shape->fences);
+    if (shape->counts[BLOCK_QUERY])
+        shape->fences = memory_need_aligned(shape->counts[BLOCK_LDM] * sizeof *shape->fences);
+    shape->connection_counts = memory_need(shape->counts[BLOCK_RECV] * sizeof *shape->connection_counts);
+    tickets_init(&shape->tickets, shape->blocks[BLOCK_LDM], shape->counts[BLOCK_LDM]);
     shape->responsiveness = responsiveness;
     shape->send_signals = responsiveness_send_signals(responsiveness);
     shape->crew = (struct crew){.time = pipeline->outside.time,
@@ -93,8 +98,17 @@ void shape_destroy(struct shape *shape)
     free(shape->crew.workers);
     free(shape->owners);
     free(shape->fences);
+    free(shape->connection_counts);
+    tickets_destroy(&shape->tickets);
     layout_free(&shape->layout);
     free(shape);
+}
+
+static void place_lasting(struct pipeline *pipeline, struct worker *worker, struct block *block)
+{
+    pthread_mutex_lock(&pipeline->lasting.placement_lock);
+    worker_place(worker, block);
+    pthread_mutex_unlock(&pipeline->lasting.placement_lock);
 }
 
 void shape_build_blocks(struct pipeline *pipeline)
@@ -114,12 +128,11 @@ void shape_build_blocks(struct pipeline *pipeline)
             if (type == BLOCK_SEND)
                 send_duty_note(worker, block);
         }
-        if (thread_plan_runs(worker->plan, BLOCK_MAIN)) {
-            pthread_mutex_lock(&pipeline->lasting.placement_lock);
-            worker_place(worker, &pipeline->main_block->block);
-            pthread_mutex_unlock(&pipeline->lasting.placement_lock);
-        }
+        if (thread_plan_runs(worker->plan, BLOCK_MAIN))
+            place_lasting(pipeline, worker, pipeline->lasting.main);
     }
+    if (pipeline_is_durable(pipeline))
+        place_lasting(pipeline, shape->blocks[BLOCK_LDM][0]->home, pipeline->lasting.log);
 }
 
 static void remember_counters(struct past_counters *past, const struct block *block)
@@ -129,11 +142,22 @@ static void remember_counters(struct past_counters *past, const struct block *bl
         counter_get(&block->counters.reads);
 }
 
+static void displace_lasting(const struct pipeline *pipeline, struct block *block)
+{
+    block_disconnect(block, pipeline->lasting.io);
+    block->counters = (struct block_counters){0};
+}
+
 void shape_destroy_blocks(struct pipeline *pipeline)
 {
     struct shape *shape = pipeline->shape;
-    block_disconnect(&pipeline->main_block->block, pipeline->lasting.io);
-    pipeline->main_block->block.counters = (struct block_counters){0};
+    displace_lasting(pipeline, pipeline->lasting.main);
+    if (pipeline_is_durable(pipeline)) {
+        displace_lasting(pipeline, pipeline->lasting.log);
+        for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
+            checkpointer_take_back(main_block_of(pipeline->lasting.main)->durable,
+                                   &ldm_of(shape->blocks[BLOCK_LDM][i])->copier.jobs);
+    }
     for (unsigned type = 0; type < COUNT_OF(BLOCK_MAKERS); type++) {
         for (unsigned i = 0; i < shape->counts[type]; i++) {
             remember_counters(&pipeline->past, shape->blocks[type][i]);

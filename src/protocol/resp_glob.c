@@ -1,5 +1,5 @@
 /* The shift-and algorithm. A token matches one byte, and has one bit in a word; a star lets the bit of the
- * token before it stay set over any bytes. A pattern of more than 64 tokens is run a stretch at a time, each
+ * token before it stay set over any bytes. A pattern of more than 64 tokens is run a piece at a time, each
  * starting at every place where the one before could end. */
 #include "protocol/resp_glob.h"
 
@@ -14,7 +14,7 @@ struct reader {
 };
 
 /* A token accepts a byte if its bit is set in `listed[byte] ^ negated`. */
-struct stretch {
+struct piece {
     uint64_t listed[UINT8_MAX + 1];
     uint64_t negated;
     uint64_t starred;
@@ -30,10 +30,10 @@ static bool skip_stars(struct reader *reader)
 }
 
 /* As in Redis, a class that never closes ends with the pattern, and a range may run either way. */
-static void read_class(struct reader *reader, struct stretch *stretch, uint64_t token)
+static void read_class(struct reader *reader, struct piece *piece, uint64_t token)
 {
     if (reader->next < reader->end && *reader->next == '^') {
-        stretch->negated |= token;
+        piece->negated |= token;
         reader->next++;
     }
     while (reader->next < reader->end) {
@@ -48,43 +48,42 @@ static void read_class(struct reader *reader, struct stretch *stretch, uint64_t 
             reader->next += 2;
         }
         for (unsigned byte = MIN(from, to); byte <= MAX(from, to); byte++)
-            stretch->listed[byte] |= token;
+            piece->listed[byte] |= token;
     }
 }
 
-static void read_stretch(struct reader *reader, struct stretch *stretch)
+static void read_piece(struct reader *reader, struct piece *piece)
 {
-    *stretch = (struct stretch){0};
+    *piece = (struct piece){0};
     for (unsigned i = 0; i < STRETCH_TOKENS_MAX && reader->next < reader->end; i++) {
         uint64_t token = UINT64_C(1) << i;
         uint8_t byte = *reader->next++;
         if (byte == '?')
-            stretch->negated |= token;
+            piece->negated |= token;
         else if (byte == '[')
-            read_class(reader, stretch, token);
+            read_class(reader, piece, token);
         else
-            stretch->listed[byte == '\\' && reader->next < reader->end ? *reader->next++ : byte] |= token;
+            piece->listed[byte == '\\' && reader->next < reader->end ? *reader->next++ : byte] |= token;
 
         if (skip_stars(reader))
-            stretch->starred |= token;
-        stretch->last = token;
+            piece->starred |= token;
+        piece->last = token;
     }
 }
 
 /* `reached[i]` says whether the pattern so far matches the first i bytes. Returns whether any still does. */
-static bool run_stretch(const struct stretch *stretch, struct bytes text, bool *reached)
+static bool run_piece(const struct piece *piece, struct bytes text, bool *reached)
 {
     uint64_t state = 0;
     uint64_t seen = 0;
     for (size_t i = 0; i < text.length; i++) {
         uint64_t candidates = state << 1 | reached[i];
-        reached[i] = state & stretch->last;
-        state =
-            (candidates & (stretch->listed[text.data[i]] ^ stretch->negated)) | (state & stretch->starred);
+        reached[i] = state & piece->last;
+        state = (candidates & (piece->listed[text.data[i]] ^ piece->negated)) | (state & piece->starred);
         seen |= state;
     }
-    reached[text.length] = state & stretch->last;
-    return seen & stretch->last;
+    reached[text.length] = state & piece->last;
+    return seen & piece->last;
 }
 
 bool resp_glob_matches(struct bytes pattern, struct bytes text)
@@ -96,9 +95,9 @@ bool resp_glob_matches(struct bytes pattern, struct bytes text)
     reached[0] = true;
 
     while (reader.next < reader.end) {
-        struct stretch stretch;
-        read_stretch(&reader, &stretch);
-        if (!run_stretch(&stretch, text, reached))
+        struct piece piece;
+        read_piece(&reader, &piece);
+        if (!run_piece(&piece, text, reached))
             return false;
     }
     return reached[text.length];

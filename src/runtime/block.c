@@ -80,11 +80,14 @@ static size_t execute(struct edge *edge, const struct signal *signals, size_t co
                                                     .to_type = (uint8_t)block->class->type,
                                                     .to_index = (uint16_t)block->index,
                                                     .kind = signals->kind,
-                                                    .detail = signals->body[0]});
+                                                    .detail = trace_detail_of(signals)});
     size_t done = block->class->execute(block, signals, count);
-    require(done >= 1 && done <= count);
-    entry->count = (uint32_t)done;
-    channel_consume(&edge->channel, done);
+    require(done <= count);
+    entry->count = likely(done) ? (uint32_t)done : TRACE_WAITS;
+    if (likely(done))
+        channel_consume(&edge->channel, done);
+    else
+        block->has_waiting_inputs = edge->is_waiting = true;
     return done;
 }
 
@@ -93,7 +96,7 @@ static size_t drain(struct edge *edge, size_t limit, size_t *left)
     size_t done = 0;
     const struct signal *signals;
     for (size_t count; (count = channel_peek(&edge->channel, &signals)) > 0;) {
-        if (done == limit || edge->to->worker->is_overdue) {
+        if (done == limit || edge->is_waiting || edge->to->worker->is_overdue) {
             *left += count;
             break;
         }
@@ -121,10 +124,27 @@ static size_t drain_inputs(struct block *block, size_t limit)
     return done;
 }
 
+void block_resume_inputs(struct block *block)
+{
+    for (struct edge *edge = atomic_load(&block->inputs); edge && block->has_waiting_inputs;
+         edge = edge->next_input)
+        edge->is_waiting = false;
+    block->has_waiting_inputs = false;
+}
+
+void block_wake(struct block *block, struct block *to)
+{
+    atomic_store(&to->is_woken, true);
+    worker_notify(block->worker, to, true);
+}
+
 size_t block_take_turn(struct block *block, size_t limit)
 {
     struct worker *worker = block->worker;
     worker->is_overdue = false;
+    if (unlikely(atomic_load_explicit(&block->is_woken, memory_order_relaxed)) &&
+        atomic_exchange(&block->is_woken, false))
+        block_resume_inputs(block);
     size_t done = drain_inputs(block, limit);
     if (unlikely(block->timer_ns <= worker->now_ns)) {
         block->timer_ns = CLOCK_NEVER;
@@ -146,7 +166,7 @@ bool block_has_input(struct block *block)
 {
     const struct signal *signals;
     for (struct edge *edge = atomic_load(&block->inputs); edge; edge = edge->next_input)
-        if (channel_peek(&edge->channel, &signals))
+        if (!edge->is_waiting && channel_peek(&edge->channel, &signals))
             return true;
-    return false;
+    return atomic_load(&block->is_woken);
 }

@@ -1,5 +1,5 @@
 /* A block is a state machine that takes signals and posts signals. It doesn't know which thread runs it, and
- * it touches no other block's state. One thread at a time runs it: its `worker`. */
+ * it touches no other block's state unless that is lent to it. One thread at a time runs it: its `worker`. */
 #pragma once
 
 #include "base/clock.h"
@@ -13,7 +13,8 @@ struct worker;
 /* All but `execute` may be NULL. */
 struct block_class {
     enum block_type type;
-    /* Handles the first signal and as many more as it likes, and returns how many. */
+    /* Handles the first signal and as many more as it likes, and returns how many. With 0, the first must
+     * wait, and so does the rest of its channel, until block_resume_inputs() or block_wake(). */
     size_t (*execute)(struct block *block, const struct signal *signals, size_t count);
     /* Work that no signal brings, worth at most `limit` signals. Runs each round; returns how much it did. */
     size_t (*work)(struct block *block, size_t limit);
@@ -37,6 +38,7 @@ struct edge {
     alignas(CACHE_LINE_BYTES) struct edge *next_unflushed;
     bool is_unflushed;
     bool is_loud;
+    alignas(CACHE_LINE_BYTES) bool is_waiting; /* the receiver's */
 };
 
 struct block_counters {
@@ -55,6 +57,7 @@ struct block {
     unsigned index; /* among the blocks of its type */
     struct worker *home;
     _Atomic(struct edge *) inputs;
+    atomic_bool is_woken;
 
     /* For a floating block. */
     alignas(CACHE_LINE_BYTES) atomic_bool is_pending;
@@ -66,6 +69,7 @@ struct block {
     struct edge *unflushed;
     struct edge *next_turn; /* the input to start with, so that each is first in turn */
     uint64_t timer_ns;
+    bool has_waiting_inputs;
     bool has_background;
     bool awaits_quiet; /* even a quiet signal must wake its thread */
     struct block_counters counters;
@@ -113,6 +117,10 @@ void block_flush(struct block *block);
 /* Runs up to `limit` signals and the block's own work, flushes, and returns how much ran. */
 size_t block_take_turn(struct block *block, size_t limit);
 bool block_has_input(struct block *block);
+/* Offers the block the signals again that it has made wait. */
+void block_resume_inputs(struct block *block);
+/* Gives `to` a turn, with its inputs resumed: for news that must pass the signals that wait. */
+void block_wake(struct block *block, struct block *to);
 
 /* There is one timer: the earliest request wins, and on_timer() asks again for what is still to come. */
 static inline void block_set_timer(struct block *block, uint64_t at_ns)

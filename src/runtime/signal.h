@@ -1,5 +1,5 @@
-/* A signal is one cache line that one block sends to another. It starts with its kind; the block that
- * receives a kind declares the struct for the rest. Keys and values don't travel in it, only pointers to
+/* A signal is one cache line that one block sends to another. It starts with its kind; src/signals
+ * has the structs for the rest. Keys and values don't travel in it, only pointers to
  * them. */
 #pragma once
 
@@ -9,33 +9,32 @@
 #include "base/bytes.h"
 
 /* X(kind): the comment names the struct and the way that it travels. */
-#define CORE_SIGNALS(X)                                                  \
-    X(KEY_REQUEST)      /* request: recv > tc > ldm or query */          \
-    X(REPLY)            /* reply: any block > send */                    \
-    X(RECEIPT)          /* receipt: send > recv */                       \
-    X(END_REQUEST)      /* request, to commit or roll back: recv > tc */ \
-    X(CLIENT_GONE)      /* request: recv > tc */                         \
-    X(OPERATION_DONE)   /* transaction_signal: ldm > tc */               \
-    X(PREPARE)          /* transaction_signal: tc > ldm */               \
-    X(COMMIT)           /* transaction_signal: tc > ldm */               \
-    X(ABORT)            /* transaction_signal: tc > ldm */               \
-    X(PHASE_DONE)       /* transaction_signal: ldm > tc */               \
-    X(PLAN_REQUEST)     /* request: recv > tc > ldm, for one trip */     \
-    X(PLAN_NEEDS_LOCKS) /* plan_signal: ldm > tc */                      \
-    X(PLAN_LOCK)        /* plan_signal: tc > ldm */                      \
-    X(PLAN_PREPARE)     /* plan_signal: tc > ldm */                      \
-    X(PLAN_RUN)         /* plan_signal: tc > ldm */                      \
-    X(PLAN_RELEASE)     /* plan_signal: tc > ldm */                      \
-    X(PLAN_PHASE_DONE)  /* plan_signal: ldm > tc */                      \
-    X(NODE_REQUEST)     /* request: recv > main */                       \
-    X(HTTP_REQUEST)     /* request: recv > main */                       \
-    X(ADOPT)            /* connection_signal: main > recv */             \
-    X(SOCKET_FULL)      /* connection_signal: send > recv */             \
-    X(SOCKET_WRITABLE)  /* connection_signal: recv > send */             \
-    X(DROPPED)          /* connection_signal: send > recv */             \
-    X(INPUT_IS_SHORT)   /* connection_signal: recv > recv */             \
-    X(CLOSE)            /* connection_signal: recv > send */             \
-    X(CLOSED)           /* connection_signal: send > recv */
+#define CORE_SIGNALS(X)                                                 \
+    X(KEY_REQUEST)     /* request: recv > tc > ldm or query */          \
+    X(TASK_REQUEST)    /* request: recv > tc > ldm */                   \
+    X(REPLY)           /* reply: any block > send */                    \
+    X(RECEIPT)         /* receipt: send > recv */                       \
+    X(BATCH)           /* batch_signal: tc or ldm > ldm */              \
+    X(EMPTY_TICKET)    /* ticket_signal: tc > ldm */                    \
+    X(AWAIT_TICKET)    /* ticket_signal: tc, query or main > ldm */     \
+    X(UNWATCH)         /* watch_signal: recv > ldm */                   \
+    X(END_REQUEST)     /* request, to commit or roll back: recv > tc */ \
+    X(CLIENT_GONE)     /* request: recv > tc */                         \
+    X(OPERATION_DONE)  /* transaction_signal: ldm > tc */               \
+    X(PREPARE)         /* transaction_signal: tc > ldm */               \
+    X(COMMIT)          /* transaction_signal: tc > ldm */               \
+    X(COMMIT_PREPARED) /* transaction_signal: tc > ldm */               \
+    X(ABORT)           /* transaction_signal: tc > ldm */               \
+    X(PHASE_DONE)      /* transaction_signal: ldm > tc */               \
+    X(NODE_REQUEST)    /* request: recv > main */                       \
+    X(HTTP_REQUEST)    /* request: recv > main */                       \
+    X(ADOPT)           /* connection_signal: main > recv */             \
+    X(SOCKET_FULL)     /* connection_signal: send > recv */             \
+    X(SOCKET_WRITABLE) /* connection_signal: recv > send */             \
+    X(DROPPED)         /* connection_signal: send > recv */             \
+    X(INPUT_IS_SHORT)  /* connection_signal: recv > recv */             \
+    X(CLOSE)           /* connection_signal: recv > send */             \
+    X(CLOSED)          /* connection_signal: send > recv */
 
 #define TABLE_SIGNALS(X)                              \
     X(SCAN_REQUEST)   /* request: recv > tc */        \
@@ -44,19 +43,24 @@
     X(SCHEMA_CHANGE)  /* schema_change: main > ldm */ \
     X(SCHEMA_CHANGED) /* schema_changed: ldm > main */
 
-/* All but the first are a durable_signal. */
-#define DURABILITY_SIGNALS(X)                         \
-    X(EPOCH_DURABLE) /* only the kind: main > send */ \
-    X(REDO_WAITING)  /* ldm > main */                 \
-    X(SEAL)          /* main > ldm */                 \
-    X(SEALED)        /* ldm > main */                 \
-    X(COPY_ROWS)     /* main > ldm */                 \
-    X(ROWS_COPIED)   /* ldm > main */                 \
-    X(LOAD_BEGIN)    /* main > ldm */                 \
-    X(LOAD_ROWS)     /* main > ldm */                 \
-    X(ROWS_LOADED)   /* ldm > main */                 \
-    X(IO_JOB)        /* main > io */                  \
-    X(IO_DONE)       /* io > main */
+/* Each is a durable_signal. */
+#define DURABILITY_SIGNALS(X)                       \
+    X(REDO_WAITING)    /* ldm > log */              \
+    X(EPOCH_WANTED)    /* main > log */             \
+    X(SEAL)            /* log > ldm */              \
+    X(SEALED)          /* ldm > log */              \
+    X(EPOCH_DURABLE)   /* log > send and main */    \
+    X(SPACE_WANTED)    /* any block > log */        \
+    X(SPACE_ALLOCATED) /* log > tc, ldm and main */ \
+    X(DISK_FULL)       /* io > main */              \
+    X(COPY_ROWS)       /* main > ldm */             \
+    X(ROWS_COPIED)     /* ldm > main */             \
+    X(LOAD_BEGIN)      /* main > ldm */             \
+    X(LOAD_ROWS)       /* main > ldm */             \
+    X(ROWS_LOADED)     /* ldm > main */             \
+    X(TAIL_RECOVERED)  /* main > log */             \
+    X(IO_JOB)          /* main or log > io */       \
+    X(IO_DONE)         /* io > main or log */
 
 #define SIGNALS(X) CORE_SIGNALS(X) TABLE_SIGNALS(X) DURABILITY_SIGNALS(X)
 

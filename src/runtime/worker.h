@@ -12,11 +12,6 @@
 
 enum { PER_MILLE = 1000 };
 
-struct time_source {
-    uint64_t (*monotonic_ns)(struct time_source *source);
-    int64_t (*unix_ms)(struct time_source *source);
-};
-
 /* What the workers of one layout have in common. */
 struct crew {
     struct time_source *time;

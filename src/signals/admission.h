@@ -12,10 +12,16 @@ enum admission_level { ADMIT_ALL, ADMIT_OPEN_WORK, ADMIT_NOTHING };
 struct admission {
     alignas(CACHE_LINE_BYTES) atomic_bool is_loading;
     _Atomic enum admission_level level;
-    atomic_uint write_holds; /* while there is one, recv admits no write */
-    unsigned max_clients;    /* MaxClients, or less if descriptors are short */
+    atomic_uint write_holds;       /* while there is one, recv admits no write */
+    atomic_uint transaction_holds; /* while there is one, it admits only open work: a FLUSHALL waits */
+    unsigned max_clients;          /* MaxClients, or less if descriptors are short */
 
     alignas(CACHE_LINE_BYTES) atomic_uint open_transactions;
+    atomic_uint unfinished_tasks; /* those that have needed a second slice */
     atomic_uint open_scans;
     atomic_uint connection_count;
+
+    /* All that can make a RESP request wait in an ldm, counted from before it is routed: transactions on
+     * `kv`, tasks that may lack redo, and those that wait already. */
+    alignas(CACHE_LINE_BYTES) atomic_uint obstacles;
 };

@@ -19,6 +19,12 @@ struct key_classes {
     uint64_t words[KEY_CLASS_COUNT / 64];
 };
 
+static inline bool burst_may_go_to_query(const struct request *request)
+{
+    return request_has(request, COMMAND_IS_SHAREABLE) &&
+           !(request->flags & (REQUEST_LOCKS_SHARED | REQUEST_LOCKS_EXCLUSIVE));
+}
+
 static inline unsigned burst_class_of(const struct request *request)
 {
     return request->dialect == DIALECT_NATIVE ? key_hash_position(request->hash) % KEY_CLASS_COUNT : 0;

@@ -31,9 +31,10 @@ struct connection_reading {
     bool has_deferred; /* its front end keeps requests back until the node admits all again */
     bool has_hung_up;
     bool awaits_writable;
-    bool awaits_idle;    /* no request may follow until all earlier ones are answered */
-    bool must_refuse;    /* there is no memory for the rest of its unfinished request */
-    bool has_work_in_tc; /* it has used transactions or scans */
+    bool awaits_idle;      /* no request may follow until all earlier ones are answered */
+    bool must_refuse;      /* there is no memory for the rest of its unfinished request */
+    uint32_t writes_until; /* `issued`, as it was after its last write */
+    bool has_work_in_tc;   /* it has used transactions or scans */
     enum dialect dialect;
 
     const struct front_end *front_end; /* NULL until the first byte has come */
@@ -52,9 +53,18 @@ struct connection_reading {
     uint32_t burst_length; /* 0 outside of one */
 };
 
+/* Those of a connection's requests that went straight to an ldm, and may not have run yet. */
+struct unticketed_requests {
+    struct block *ldm; /* of the last; NULL if there is none */
+    bool is_spread;    /* over several ldms */
+    bool has_task;
+};
+
 struct connection_routing {
     alignas(CACHE_LINE_BYTES) struct block *reader; /* the present burst's query block, or NULL */
     bool has_used_reader;
+    uint64_t batch_number; /* of the last of tc's batches that it had a task in */
+    struct unticketed_requests unticketed;
     struct key_classes direct_keys, reader_keys;
     LIST_HEAD(, transaction) transactions;
     struct scan_table scans;
@@ -97,7 +107,9 @@ struct connection {
     struct quota *output_memory;
     bool is_ordered; /* replies must leave in the order of the requests; set before the first one */
     atomic_bool is_authenticated; /* until it is, it gets very little memory */
-    atomic_bool is_dropped;       /* nobody will see its replies, and send is closing it */
+    atomic_uchar database;  /* recv's, but an EXEC that selects one sets it while recv waits for the answer */
+    atomic_uint hold_count; /* of the ldms in which its requests wait; recv takes no more meanwhile */
+    atomic_bool is_dropped; /* nobody will see its replies, and send is closing it */
 
     struct connection_reading reading;   /* recv's */
     struct connection_routing routing;   /* tc's */
@@ -106,6 +118,10 @@ struct connection {
 };
 
 TAILQ_HEAD(connection_queue, connection);
+
+/* It has no blocks yet. recv frees it. */
+struct pipeline;
+struct connection *connection_create(struct pipeline *pipeline, int socket, uint64_t id);
 
 struct connection_signal {
     uint8_t kind;

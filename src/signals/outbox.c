@@ -1,6 +1,7 @@
 #include "signals/outbox.h"
 
 #include "base/memory.h"
+#include "protocol/resp_reply.h"
 #include "runtime/worker.h"
 
 #define CHUNK_BYTES (16 * KIB)
@@ -36,25 +37,11 @@ struct buffer *outbox_begin(struct outbox *outbox, const struct request *request
     return bytes;
 }
 
-OFF_PATH void outbox_write_resp_error(struct buffer *reply, int status)
-{
-    if (status == BATON_WRONG_TYPE)
-        buffer_printf(reply, "-WRONGTYPE Operation against a key holding the wrong kind of value\r\n");
-    else if (status == BATON_DATA_MEMORY_FULL)
-        buffer_printf(reply,
-                      "-OOM command not allowed when used memory > 'maxmemory' (DataMemory is full).\r\n");
-    else if (status == BATON_LOADING)
-        buffer_printf(reply, "-LOADING baton is loading the dataset in memory\r\n");
-    else
-        buffer_printf(reply, "-%s %s\r\n", status == BATON_LOCK_TIMEOUT ? "TRYAGAIN" : "ERR",
-                      baton_status_text(status));
-}
-
-void outbox_append_reference(struct outbox *outbox, struct large_block *row, struct bytes value)
+void outbox_append_reference(struct outbox *outbox, struct large_block *row, struct bytes value, size_t at)
 {
     outbox->chunk->row = row;
     outbox->chunk->value = value;
-    outbox->chunk->value_at = outbox->chunk->bytes.length;
+    outbox->chunk->value_at = at;
 }
 
 static size_t last_reply_length(const struct outbox *outbox)
@@ -71,6 +58,19 @@ OFF_PATH static void erase_last_reply(struct outbox *outbox)
     chunk->bytes.length = outbox->reply_at;
 }
 
+/* A chunk that no reply refers to would never be released. */
+OFF_PATH void outbox_cancel(struct outbox *outbox)
+{
+    struct reply_chunk *chunk = outbox->chunk;
+    erase_last_reply(outbox);
+    chunk->bytes.failed = false;
+    if (chunk->references > 0)
+        return;
+    chunk->references = 1;
+    reply_chunk_release(chunk);
+    outbox_seal(outbox);
+}
+
 static void frame(struct outbox *outbox, const struct request *request, int status)
 {
     struct buffer *bytes = &outbox->chunk->bytes;
@@ -80,7 +80,7 @@ static void frame(struct outbox *outbox, const struct request *request, int stat
         memcpy(bytes->data + outbox->reply_at, &header, sizeof header);
     } else if (unlikely(status != BATON_OK) && request->dialect != DIALECT_RAW) {
         erase_last_reply(outbox);
-        outbox_write_resp_error(bytes, status);
+        reply_refusal(bytes, status);
     }
 }
 
@@ -109,12 +109,14 @@ static void discard_last_reply(struct outbox *outbox)
         *bytes = (struct buffer){.data = shrunk, .length = bytes->length, .capacity = bytes->length};
 }
 
-/* Chunks that never fill go uncharged: the credits bound them. */
+/* Chunks that never fill go uncharged: the credits bound them. send keeps the output memory within its limit
+ * by closing connections, but it can't close what it has not seen yet. So a block that is far ahead of it
+ * gives up large replies. */
 OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *connection)
 {
     struct reply_chunk *chunk = outbox->chunk;
     bool is_to_blame = outbox->run->length > CHUNK_FULL_BYTES / 2;
-    if (chunk->bytes.failed || (is_to_blame && reply_memory_is_exhausted(connection->output_memory))) {
+    if (chunk->bytes.failed || (is_to_blame && quota_is_far_exceeded(connection->output_memory))) {
         outbox->run->is_lost = true;
         atomic_store(&connection->is_dropped, true);
         discard_last_reply(outbox);

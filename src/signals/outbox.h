@@ -25,13 +25,12 @@ void outbox_seal(struct outbox *outbox);
 struct buffer *outbox_begin(struct outbox *outbox, const struct request *request);
 size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch);
 
-/* Whether `reply` is what outbox_begin() gave. Then the body may have one part that stays in its row. */
-static inline bool outbox_takes_reference(const struct outbox *outbox, const struct buffer *reply)
-{
-    return outbox->chunk && reply == &outbox->chunk->bytes && !outbox->chunk->row;
-}
+/* For a request that has no reply yet after all. */
+void outbox_cancel(struct outbox *outbox);
 
-void outbox_append_reference(struct outbox *outbox, struct large_block *row, struct bytes value);
+/* One part of the body may stay in its row, whose hold this takes over. It belongs at that place among the
+ * buffer's bytes. */
+void outbox_append_reference(struct outbox *outbox, struct large_block *row, struct bytes value, size_t at);
 
 void outbox_reply(struct outbox *outbox, const struct request *request, int status, struct bytes body,
                   uint64_t epoch);
@@ -45,6 +44,3 @@ static inline void outbox_refuse(struct outbox *outbox, const struct request *re
  * second its sections too, which the caller has copied or no longer needs. Both may be repeated. */
 void outbox_return_credit(struct outbox *outbox, struct request *request);
 void outbox_detach(struct outbox *outbox, struct request *request);
-
-/* Appends the RESP error for a status. */
-void outbox_write_resp_error(struct buffer *reply, int status);

@@ -1,14 +1,15 @@
-/* What all blocks of a node have in common. Any of them may read it; what they change is atomic.
- * src/node/assembly.c puts it together. */
+/* The way to all that the blocks of a node share. Each part has one job, and says who may change it.
+ * src/node/assembly.c puts them together. */
 #pragma once
 
+#include "commands/keyspace.h"
 #include "config/config.h"
 #include "signals/admission.h"
 #include "signals/client_buffers.h"
+#include "signals/durability.h"
 #include "signals/surroundings.h"
 #include "signals/topology.h"
 #include "store/store.h"
-#include "types/types.h"
 
 /* Sums over the workers and blocks of earlier shapes, so that the node's counters never go back. */
 struct past_counters {
@@ -24,24 +25,19 @@ struct pipeline {
     struct shape *shape;
     struct lasting_blocks lasting;
     struct past_counters past;
-    struct main_block *main_block;
-    struct durable *durable;
 
     struct store store;
     struct admission admission;
     struct client_buffers buffers;
-
-    alignas(CACHE_LINE_BYTES) atomic_uint background_per_mille;
-    _Atomic uint64_t epoch;                              /* the open one */
-    _Atomic uint64_t durable_epoch;                      /* replies up to this one may be sent */
-    alignas(CACHE_LINE_BYTES) atomic_uint running_plans; /* those that take more than one trip */
+    struct durable_state durability;
+    alignas(CACHE_LINE_BYTES) atomic_uint background_per_mille; /* of a busy thread */
 };
 
 enum { BACKGROUND_PER_MILLE_DEFAULT = 250 };
 
-static inline struct partition *pipeline_partition(const struct pipeline *pipeline, uint64_t hash)
+static inline bool pipeline_is_durable(const struct pipeline *pipeline)
 {
-    return pipeline->store.partitions[key_hash_partition(hash, pipeline->store.partition_count)];
+    return pipeline->lasting.log;
 }
 
 static inline struct block *pipeline_owner(const struct pipeline *pipeline, uint64_t hash)
@@ -53,4 +49,34 @@ static inline bool pipeline_is_loading(const struct pipeline *pipeline)
 {
     /* Pairs with the store that ends recovery. */
     return atomic_load_explicit(&pipeline->admission.is_loading, memory_order_acquire);
+}
+
+/* What redo_space_claim() does, and has io asked if the claim is pending. */
+static inline int pipeline_claim_redo(struct pipeline *pipeline, struct block *from, size_t bytes,
+                                      enum redo_use use)
+{
+    int status = redo_space_claim(&pipeline->durability.space, bytes, use);
+    if (status == REDO_PENDING)
+        durability_ask_for_space(&pipeline->durability, from, pipeline->lasting.log);
+    return status;
+}
+
+/* The view of a block that runs commands. `redo` and `fence` may be NULL. */
+static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, struct redo *redo,
+                                                struct write_fence *fence)
+{
+    return (struct keyspace){.store = &pipeline->store,
+                             .time = pipeline->outside.time,
+                             .redo = redo,
+                             .fence = fence,
+                             .note_memory = &pipeline->buffers.input,
+                             .reply_memory = &pipeline->buffers.output,
+                             .reply_bytes_max = pipeline->buffers.reply_bytes_max};
+}
+
+/* Before each batch of requests. */
+static inline void pipeline_refresh_keyspace(const struct pipeline *pipeline, struct keyspace *keyspace)
+{
+    keyspace->now_ms = 0;
+    keyspace->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
 }

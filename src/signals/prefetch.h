@@ -14,8 +14,8 @@ enum { PREFETCH_GROUP = 128 };
 
 struct prefetcher {
     const struct pipeline *pipeline;
-    const char *requests;
-    size_t stride, count;
+    const struct request *requests;
+    size_t count;
     size_t next;
 };
 
@@ -23,19 +23,15 @@ static inline void prefetcher_pass(const struct prefetcher *prefetcher, size_t f
                                    void (*prefetch)(const struct hash_index *index, uint64_t hash))
 {
     for (size_t i = first; i < MIN(first + PREFETCH_GROUP, prefetcher->count); i++) {
-        const struct request *request = (const void *)(prefetcher->requests + i * prefetcher->stride);
-        const struct fragment *fragment =
-            partition_fragment(pipeline_partition(prefetcher->pipeline, request->hash), request->table);
-        if (likely(fragment))
-            prefetch(&fragment->rows, request->hash);
+        store_prefetch(&prefetcher->pipeline->store, prefetcher->requests[i].table,
+                       prefetcher->requests[i].hash, prefetch);
     }
 }
 
-/* The requests stand `stride` bytes apart. */
 static inline struct prefetcher prefetcher_start(const struct pipeline *pipeline, const struct request *first,
-                                                 size_t stride, size_t count)
+                                                 size_t count)
 {
-    struct prefetcher prefetcher = {pipeline, (const char *)first, stride, count, 0};
+    struct prefetcher prefetcher = {pipeline, first, count, 0};
     prefetcher_pass(&prefetcher, 0, hash_index_prefetch_bucket);
     return prefetcher;
 }

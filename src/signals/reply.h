@@ -20,13 +20,6 @@ struct reply_chunk {
     size_t value_at;
 };
 
-/* send keeps the output memory within its limit by closing connections, but it can't close what it has not
- * seen yet. If those who write replies are this far ahead of it, they give up the large ones. */
-static inline bool reply_memory_is_exhausted(const struct quota *output_memory)
-{
-    return quota_used(output_memory) > output_memory->limit + output_memory->limit / 2;
-}
-
 /* Stands for a run of replies to one connection, so that send's work is for each run, not for each request.
  */
 struct reply {

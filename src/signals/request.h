@@ -4,6 +4,8 @@
  * recv's credits and keeps its input buffer alive, unless it has given those back in order to wait. */
 #pragma once
 
+#include "commands/native.h"
+#include "disk/redo.h"
 #include "runtime/signal.h"
 
 enum dialect {
@@ -21,34 +23,35 @@ enum request_flag {
     REQUEST_IN_BURST = 1 << 4,     /* see burst.h */
     REQUEST_STARTS_BURST = 1 << 5, /* the first of it that the receiver gets */
     REQUEST_HAS_NO_CREDIT = 1 << 6,
-    /* A step of a plan that runs only when all earlier steps are done, on every ldm. */
-    REQUEST_AFTER_EARLIER_STEPS = 1 << 7,
+    REQUEST_HAS_REDO_CLAIM = 1 << 7, /* of request_redo_bytes() */
 };
 
 struct request {
     uint8_t kind;
-    uint8_t opcode; /* an enum operation for a key; else the wire's opcode */
     uint8_t dialect;
-    uint8_t flags;
-    uint32_t id; /* native: the client's. Otherwise its place in the order of the connection's replies */
+    uint16_t opcode; /* on a key: the place of its row in OPERATIONS or COMMANDS. Else the wire's opcode */
+    uint32_t id;     /* native: the client's. Otherwise its place in the order of the connection's replies */
     struct connection *connection;
     struct input_buffer *input;
     uint64_t hash;
     const uint8_t *key;
     uint32_t key_length;
     uint32_t value_length;
-    uint16_t value_gap; /* bytes between the key and the value */
+    uint8_t flags;
+    uint8_t value_gap; /* bytes between the key and the value */
     union {
-        uint16_t partition_key_length; /* native */
-        uint16_t options;              /* RESP: the operation's own */
+        uint16_t partition_key_length;
+        bool follows_nothing; /* RESP, from recv to tc: its connection has no other request in flight */
+        bool has_parts;       /* for a task in a batch that runs side by side */
+        uint16_t refusal;     /* for OP_REFUSE: the status */
     };
     uint32_t table;
     union {
-        int64_t argument;                /* the operation's own */
-        uint32_t transaction_number;     /* from recv to tc: the wire's field */
+        uint32_t argument_count;         /* RESP, on a key: how many the value holds */
+        uint32_t transaction_number;     /* native, from recv to tc: the wire's field */
         struct transaction *transaction; /* from tc to ldm, which uses it only as a name */
-        struct plan *plan;
-        struct watch *watch;
+        struct task *task;
+        bool omits_body; /* HTTP */
     };
 };
 
@@ -65,11 +68,55 @@ static inline struct bytes request_value(const struct request *request)
     return bytes_of(request->key + request->key_length + request->value_gap, request->value_length);
 }
 
-/* The value, if there is one, must follow the key within 64 KiB in the same buffer. */
+/* The value, if there is one, must follow the key within 255 bytes in the same buffer. */
 static inline void request_set_sections(struct request *request, struct bytes key, struct bytes value)
 {
     request->key = key.data;
     request->key_length = (uint32_t)key.length;
     request->value_length = (uint32_t)value.length;
-    request->value_gap = value.length ? (uint16_t)(value.data - (key.data + key.length)) : 0;
+    request->value_gap = value.length ? (uint8_t)(value.data - (key.data + key.length)) : 0;
+}
+
+static inline bool request_is_on_keys(const struct request *request)
+{
+    return request->kind == SIGNAL_KEY_REQUEST || request->kind == SIGNAL_TASK_REQUEST;
+}
+
+/* The rest is for a request on one key. */
+
+static inline struct key_name request_key_name(const struct request *request)
+{
+    return (struct key_name){request->table, request->hash, request_key(request)};
+}
+
+static inline const struct command *request_command(const struct request *request)
+{
+    return &(request->dialect == DIALECT_NATIVE ? OPERATIONS : COMMANDS)[request->opcode];
+}
+
+static inline bool request_has(const struct request *request, enum command_trait trait)
+{
+    return request_command(request)->traits & trait;
+}
+
+static inline enum resp_version dialect_version(enum dialect dialect)
+{
+    return dialect == DIALECT_RESP3 ? RESP3 : RESP2;
+}
+
+static inline struct call request_call(const struct request *request)
+{
+    return (struct call){.command = request_command(request),
+                         .arguments = request_value(request),
+                         .count = request->argument_count,
+                         .version = dialect_version(request->dialect),
+                         .database = (uint8_t)(request->table / TABLE_SLOTS),
+                         .partition_key_length = request->partition_key_length};
+}
+
+/* The most that a write to a database logs, outside a transaction. */
+static inline size_t request_redo_bytes(const struct request *request)
+{
+    return 2 * (size_t)request->key_length + request->value_length +
+           request->argument_count * (size_t)RECORD_HEADER_BYTES + 2 * REDO_CHANGE_OVERHEAD_BYTES;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "runtime/worker.h"
-#include "signals/write_fence.h"
+#include "signals/tickets.h"
+#include "store/write_fence.h"
 
 /* One layout, made real. A reshape replaces it as a whole, while every block but io stands still. */
 struct shape {
@@ -12,16 +13,24 @@ struct shape {
     struct crew crew;
     struct block **blocks[BLOCK_TYPE_COUNT]; /* recv, tc, ldm, query and send */
     unsigned counts[BLOCK_TYPE_COUNT];
-    struct block **owners;      /* the ldm of each partition */
-    struct write_fence *fences; /* one for each ldm */
+    struct block **owners;          /* the ldm of each partition */
+    struct write_fence *fences;     /* one for each ldm; NULL without query threads */
+    atomic_uint *connection_counts; /* of each recv block, for main to balance them by */
+    struct tickets tickets;
 };
 
-/* The blocks that outlive a reshape. All but main is NULL with Durability=none. */
+/* NULL without query threads. */
+static inline struct write_fence *shape_fence(const struct shape *shape, const struct block *ldm)
+{
+    return shape->fences ? &shape->fences[ldm->index] : NULL;
+}
+
+/* The blocks that outlive a reshape. All but main are NULL with Durability=none. */
 struct lasting_blocks {
-    struct block *io;
+    struct block *main, *log, *io;
     struct worker *io_worker;
     struct crew io_crew;
-    pthread_mutex_t placement_lock;
+    pthread_mutex_t placement_lock; /* see struct worker */
 };
 
-enum { MAIN_BLOCK_ID, IO_BLOCK_ID, FIRST_SHAPE_BLOCK_ID };
+enum { MAIN_BLOCK_ID, LOG_BLOCK_ID, IO_BLOCK_ID, FIRST_SHAPE_BLOCK_ID };

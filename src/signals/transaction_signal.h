@@ -1,17 +1,17 @@
 /* What tc and ldm tell each other about an interactive transaction. */
 #pragma once
 
-#include "runtime/block.h"
+#include "signals/tickets.h"
 
 struct transaction_signal {
     uint8_t kind;
+    bool grows; /* OPERATION_DONE: it has put a row that will be logged */
     uint16_t status;
+    uint64_t ticket;                 /* COMMIT_PREPARED */
     struct transaction *transaction; /* tc's; to an ldm it is only a name */
     struct block *from;
-    const struct connection *connection; /* only a name too: it may be gone */
-    uint64_t
-        epoch; /* COMMIT: the one to log it in, if it was prepared. PHASE_DONE: the last that it depends on */
-    size_t logged_bytes; /* PHASE_DONE, after PREPARE */
+    uint64_t epoch;           /* PHASE_DONE: the last that it depends on */
+    int64_t added_redo_bytes; /* OPERATION_DONE: how much more the commit will log, or less */
 };
 
-SIGNAL_LAYOUT(struct transaction_signal);
+TICKET_LAYOUT(struct transaction_signal);

@@ -327,7 +327,7 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
     return from;
 }
 
-uint64_t hash_index_walk_share(struct hash_index *index, uint64_t from, size_t total_bytes, size_t bytes,
+uint64_t hash_index_walk_bytes(struct hash_index *index, uint64_t from, size_t total_bytes, size_t bytes,
                                hash_visitor *visit, void *context)
 {
     uint64_t slices = MAX(MIN(total_bytes / bytes, counter_get(&index->count)), 1);

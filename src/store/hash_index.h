@@ -72,7 +72,7 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
 
 /* The same for a slice of about `bytes`, in an index whose rows take at most `total_bytes`. If rows may be
  * large, it walks only as much of a bucket as holds about one. */
-uint64_t hash_index_walk_share(struct hash_index *index, uint64_t from, size_t total_bytes, size_t bytes,
+uint64_t hash_index_walk_bytes(struct hash_index *index, uint64_t from, size_t total_bytes, size_t bytes,
                                hash_visitor *visit, void *context);
 
 /* It may put a copy of the row in its place, with hash_index_replace(), and must change nothing else. */

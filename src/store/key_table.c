@@ -72,7 +72,7 @@ void key_table_remove(struct key_table *table, struct key_entry *entry)
 void key_table_visit(struct key_table *table, void (*visit)(void *context, struct key_entry *entry),
                      void *context)
 {
-    for (size_t i = 0; i < table->bucket_count; i++) {
+    for (size_t i = 0; table->buckets && i < table->bucket_count; i++) {
         for (struct key_entry *entry = table->buckets[i], *next; entry; entry = next) {
             next = entry->next;
             visit(context, entry);

@@ -20,11 +20,11 @@ static struct lock *find(const struct locks *locks, const struct lock_wish *wish
     return (struct lock *)key_table_find(&locks->table, &wish->name);
 }
 
-static bool conflict(enum lock_mode held, enum lock_mode wanted)
+static bool conflict(const struct claim *holder, enum lock_mode wanted, const void *socket)
 {
     if (wanted == LOCK_PEEK)
-        return held == LOCK_PREPARED;
-    return held != LOCK_SHARED || wanted != LOCK_SHARED;
+        return !holder->owner && holder->socket == socket;
+    return holder->mode != LOCK_SHARED || wanted != LOCK_SHARED;
 }
 
 static bool is_own(const struct claim *claim, const struct lock *lock, const struct lock_owner *owner,
@@ -58,12 +58,13 @@ static struct claim *claim_held_by(const struct lock *lock, const struct lock_ow
 }
 
 /* Several holders are all shared, so the first stranger speaks for the rest. */
-static bool holders_allow(const struct lock *lock, const struct lock_owner *owner, enum lock_mode mode)
+static bool holders_allow(const struct lock *lock, const struct lock_owner *owner, enum lock_mode mode,
+                          const void *socket)
 {
     const struct claim *holder;
     TAILQ_FOREACH (holder, &lock->holders, in_lock)
         if (holder->mode != LOCK_PEEK && !(owner && holder->owner == owner))
-            return !conflict(holder->mode, mode);
+            return !conflict(holder, mode, socket);
     return true;
 }
 
@@ -99,7 +100,8 @@ static struct claim *predecessor_of(const struct lock *lock, const struct lock_w
 bool locks_allow(const struct locks *locks, const struct lock_wish *wish)
 {
     const struct lock *lock = find(locks, wish);
-    return !lock || (holders_allow(lock, wish->owner, wish->mode) && !predecessor_of(lock, wish));
+    return !lock ||
+           (holders_allow(lock, wish->owner, wish->mode, wish->socket) && !predecessor_of(lock, wish));
 }
 
 /* Each claim pays for a lock, so that the sum is right whichever claim is the last to leave. */
@@ -137,7 +139,7 @@ struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish)
 {
     struct lock *lock = find(locks, wish);
     struct claim *predecessor = lock ? predecessor_of(lock, wish) : NULL;
-    bool is_granted = !lock || (!predecessor && holders_allow(lock, wish->owner, wish->mode));
+    bool is_granted = !lock || (!predecessor && holders_allow(lock, wish->owner, wish->mode, wish->socket));
     struct claim *claim = lock && is_granted ? claim_held_by(lock, wish->owner) : NULL;
     if (claim) {
         claim->mode = MAX(claim->mode, wish->mode);
@@ -199,11 +201,42 @@ void *locks_grant_next(struct locks *locks, struct claim **granted)
 {
     for (struct lock *lock; (lock = TAILQ_FIRST(&locks->changed)); set_changed(locks, lock, false)) {
         struct claim *first = TAILQ_FIRST(&lock->waiters);
-        if (first && holders_allow(lock, first->owner, first->mode)) {
+        if (first && holders_allow(lock, first->owner, first->mode, first->socket)) {
             void *waiter = first->waiter;
             *granted = grant(locks, first);
             return waiter;
         }
     }
     return NULL;
+}
+
+/* A waiter waits for every holder of its lock, if only behind other waiters, unless it is about to be
+ * granted. */
+static bool waits_for(const struct claim *waiter, const struct lock_owner *wanted, int *steps_left)
+{
+    const struct claim *holder, *claim;
+    if (waiter->lock->is_changed)
+        return false;
+    TAILQ_FOREACH (holder, &waiter->lock->holders, in_lock) {
+        if (--*steps_left < 0)
+            return false;
+        if (!holder->owner || holder->owner == waiter->owner || holder->mode == LOCK_PEEK)
+            continue;
+        if (holder->owner == wanted)
+            return true;
+        LIST_FOREACH (claim, &holder->owner->claims, in_owner) {
+            if (--*steps_left < 0)
+                return false;
+            if (!claim->is_granted && claim->mode != LOCK_PEEK && waits_for(claim, wanted, steps_left))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool locks_closes_cycle(const struct claim *claim)
+{
+    enum { SEARCH_STEPS_MAX = 64 };
+    return claim->owner && claim->mode != LOCK_PEEK &&
+           waits_for(claim, claim->owner, &(int){SEARCH_STEPS_MAX});
 }

@@ -6,7 +6,8 @@
  *
  *   - An owner's later claims stand right behind its first, or at the front once that is granted. The queue
  * waits for that owner anyway.
- *   - A peek stands behind only the last waiter of its own socket. */
+ *   - A peek stands behind only the last waiter of its own socket, or a lone operation of that socket which
+ * holds the lock. */
 #pragma once
 
 #include <sys/queue.h>
@@ -19,10 +20,9 @@ enum lock_mode {
     LOCK_PEEK, /* a committed read: it holds up nobody */
     LOCK_SHARED,
     LOCK_EXCLUSIVE,
-    LOCK_PREPARED, /* exclusive, and its changes may already show on other keys, so a peek waits too */
 };
 
-/* A transaction's share on this ldm. */
+/* A transaction, or a command on several keys, as this table knows it. */
 struct lock_owner {
     LIST_HEAD(, claim) claims;
 };
@@ -75,3 +75,7 @@ struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish);
 void locks_release(struct locks *locks, struct claim *claim);
 /* Grants one claim that was waiting, and returns its waiter; NULL if there is none. */
 void *locks_grant_next(struct locks *locks, struct claim **granted);
+
+/* Whether the claim, which waits, waits for an owner that waits for this one's, directly or through others.
+ * The search is short, so it may miss a long cycle. */
+bool locks_closes_cycle(const struct claim *claim);

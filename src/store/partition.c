@@ -40,6 +40,7 @@ struct partition *partition_create(struct store *store, unsigned number)
     struct partition *partition = memory_need_aligned(sizeof *partition);
     partition->store = store;
     partition->number = number;
+    partition->sibling = partition;
     arena_init(&partition->arena, &store->memory, store->partition_count);
     STAILQ_INIT(&partition->garbage);
     init_fragment(partition, &partition->kv, database_table(0));
@@ -171,10 +172,21 @@ OFF_PATH bool partition_free_garbage(struct partition *partition)
     return true;
 }
 
+OFF_PATH bool partition_free_owners_garbage(struct partition *partition)
+{
+    if (atomic_load_explicit(&partition->store->freeing_count, memory_order_relaxed) == 0)
+        return false;
+    struct partition *each = partition;
+    while (!partition_free_garbage(each))
+        if ((each = each->sibling) == partition)
+            return false;
+    return true;
+}
+
 bool partition_make_room(struct partition *partition, size_t bytes)
 {
     while (!arena_has_room(&partition->arena, bytes))
-        if (!partition_free_garbage(partition))
+        if (!partition_free_owners_garbage(partition))
             return false;
     return true;
 }

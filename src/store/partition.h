@@ -33,6 +33,7 @@ struct fragment {
     struct hash_index rows;
     uint32_t table;
     bool is_temporary;     /* it has no redo, and is in no checkpoint */
+    bool is_sized;         /* recovery has prepared its index for the rows to come */
     struct expiry *expiry; /* NULL for a typed table */
 
     /* For a typed table. `on_change`, if set, is told before a row comes, goes or is replaced, and then no
@@ -51,15 +52,10 @@ struct garbage {
     bool (*free_slice)(struct partition *partition, struct garbage *garbage);
 };
 
-/* An ordered index that does not hold all the fragment's rows yet. */
-struct unbuilt_index {
-    struct fragment *fragment;
-    struct table_index *index; /* NULL if there is none */
-};
-
 struct partition {
     struct fragment kv;
     struct store *store;
+    struct redo *redo; /* its owner's; NULL with Durability=none */
     unsigned number;
     struct key_table watches;
     LIST_HEAD(, key_snapshot) snapshots;
@@ -70,9 +66,10 @@ struct partition {
     struct compaction compaction;
     struct compaction_watch compaction_watch;
     STAILQ_HEAD(, garbage) garbage;
-    bool is_freeing; /* as the store counts it */
-    struct unbuilt_index unbuilt;
-    unsigned slot_limit; /* no slot from here on is in use */
+    struct partition *sibling;         /* the next of its owner's, in a ring */
+    bool is_freeing;                   /* as the store counts it */
+    SLIST_HEAD(, table_index) unbuilt; /* ordered indexes that don't hold all their rows yet */
+    unsigned slot_limit;               /* no slot from here on is in use */
     _Atomic(struct fragment *) fragments[FRAGMENT_SLOTS];
     struct write_stamps stamps; /* for query threads too */
 };
@@ -133,5 +130,7 @@ void partition_discard(struct partition *partition, struct garbage *garbage);
 bool partition_tidy(struct partition *partition);
 /* The first of these alone. It leaves cursors valid. */
 bool partition_free_garbage(struct partition *partition);
+/* The same for the first of its owner's partitions that has any. */
+bool partition_free_owners_garbage(struct partition *partition);
 /* Whether that much fits under DataMemory, once as much garbage is freed as it takes. */
 bool partition_make_room(struct partition *partition, size_t bytes);

@@ -53,7 +53,7 @@ bool retired_reclaim(struct retired *retired)
     return retired->bytes > 0;
 }
 
-static void wait_until_at_most(struct retired *retired, size_t bytes)
+void retired_wait_until_at_most(struct retired *retired, size_t bytes)
 {
     while (retired_reclaim(retired) && retired->bytes > bytes)
         if (STAILQ_EMPTY(&retired->expired))
@@ -63,7 +63,7 @@ static void wait_until_at_most(struct retired *retired, size_t bytes)
 void retired_add(struct retired *retired, struct grace_periods *periods, void *memory, size_t size)
 {
     if (unlikely(retired->bytes > RETIRED_BYTES_MAX))
-        wait_until_at_most(retired, RETIRED_BYTES_MAX);
+        retired_wait_until_at_most(retired, RETIRED_BYTES_MAX);
     struct retired_batch *batch = STAILQ_FIRST(&retired->fresh);
     if (!batch || batch->count == BATCH_BLOCKS) {
         batch = memory_need(sizeof *batch);
@@ -77,5 +77,5 @@ void retired_add(struct retired *retired, struct grace_periods *periods, void *m
 
 void retired_destroy(struct retired *retired)
 {
-    wait_until_at_most(retired, 0);
+    retired_wait_until_at_most(retired, 0);
 }

@@ -40,3 +40,5 @@ void retired_destroy(struct retired *retired);
 void retired_add(struct retired *retired, struct grace_periods *periods, void *memory, size_t size);
 /* True while more is waiting. */
 bool retired_reclaim(struct retired *retired);
+/* Waits for the readers. All that was added must be unlinked by now. */
+void retired_wait_until_at_most(struct retired *retired, size_t bytes);

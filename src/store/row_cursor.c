@@ -60,7 +60,7 @@ static void *allocate(struct partition *partition, size_t size, const struct row
     if (replaced && arena_block_size(size) <= arena_block_size(row_size(replaced)))
         return arena_allocate_always(&partition->arena, size);
     void *memory = arena_allocate(&partition->arena, size);
-    while (unlikely(!memory) && partition_free_garbage(partition))
+    while (unlikely(!memory) && partition_free_owners_garbage(partition))
         memory = arena_allocate(&partition->arena, size);
     return likely(memory) || !must ? memory : arena_allocate_always(&partition->arena, size);
 }
@@ -281,4 +281,8 @@ void row_cursor_rename(struct row_cursor *source, struct row_cursor *target, str
     supersede(source, NULL);
     row_cursor_seek(target, target->partition, target->fragment, target->hash, target_key);
     row_cursor_install(target, row);
+    /* One EXEC can pass a row through every partition, and leave a copy in each. */
+    if (!body && large_block_is_for(row_size(row)))
+        retired_wait_until_at_most(&source->partition->arena.retired,
+                                   RETIRED_BYTES_MAX / source->partition->store->partition_count);
 }

@@ -26,6 +26,15 @@ static inline struct partition *store_partition(const struct store *store, uint6
     return store->partitions[key_hash_partition(hash, store->partition_count)];
 }
 
+/* With one of hash_index.h's two prefetches. For query threads too. */
+static inline void store_prefetch(const struct store *store, uint32_t table, uint64_t hash,
+                                  void (*prefetch)(const struct hash_index *index, uint64_t hash))
+{
+    const struct fragment *fragment = partition_fragment(store_partition(store, hash), table);
+    if (likely(fragment))
+        prefetch(&fragment->rows, hash);
+}
+
 static inline struct key_name store_name_in_database(const struct store *store, unsigned database,
                                                      struct bytes key)
 {

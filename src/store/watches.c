@@ -134,14 +134,3 @@ void watches_destroy(struct key_table *watches)
     key_table_visit(watches, touch_all, watches);
     key_table_destroy(watches);
 }
-
-void watches_end_if_abandoned(void *watches, struct key_entry *entry)
-{
-    struct watched_key *watched = (struct watched_key *)entry;
-    for (struct watch *watch = LIST_FIRST(&watched->watches), *next; watch; watch = next) {
-        next = LIST_NEXT(watch, link);
-        if (atomic_load(&watch->holders) == 1)
-            unlink_watch(watch);
-    }
-    forget_if_unwatched(watches, watched);
-}

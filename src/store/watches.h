@@ -37,4 +37,3 @@ void watches_end(struct key_table *watches, struct watch *watch);
 void watches_touch(struct key_table *watches, const struct key_name *name);
 void watches_touch_present(struct key_table *watches, uint32_t table);
 void watches_destroy(struct key_table *watches);
-void watches_end_if_abandoned(void *watches, struct key_entry *entry);

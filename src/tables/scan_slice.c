@@ -9,7 +9,7 @@
 
 /* Work is counted in steps of a program. A slice may take more for each tree that it had to search. */
 enum { SLICE_STEPS = 8192, STEPS_FOR_A_SEARCH = 64, STEPS_FOR_A_ROW = 16, BYTES_FOR_A_STEP = 16 };
-enum { ROWS_PREFETCHED = 64, LINES_PREFETCHED = 3, BUCKETS_PREFETCHED = 32, STRETCH_BYTES_MAX = 256 * KIB };
+enum { ROWS_PREFETCHED = 64, LINES_PREFETCHED = 3, BUCKETS_PREFETCHED = 32, RANGE_BYTES_MAX = 256 * KIB };
 
 struct slice {
     const struct scan_spec *spec;
@@ -112,12 +112,12 @@ static bool weigh(void *context, struct row *row)
 
 /* A dry run over the next buckets, which fetches their rows. Among large rows it ends sooner, within a bucket
  * if need be. */
-static uint64_t find_stretch_end(struct hash_index *rows, uint64_t from)
+static uint64_t find_range_end(struct hash_index *rows, uint64_t from)
 {
     for (uint64_t until = HASH_INDEX_END;; until = from + (until - from) / 2) {
         struct weight weight = {0};
         until = hash_index_walk(rows, from, until, BUCKETS_PREFETCHED, weigh, &weight);
-        if (weight.bytes <= STRETCH_BYTES_MAX || weight.rows == 1 || until == from + 1)
+        if (weight.bytes <= RANGE_BYTES_MAX || weight.rows == 1 || until == from + 1)
             return until;
     }
 }
@@ -126,7 +126,7 @@ static uint64_t find_stretch_end(struct hash_index *rows, uint64_t from)
 static void run_unordered(struct slice *slice, struct hash_index *rows, struct scan_progress *progress)
 {
     while (progress->position < HASH_INDEX_END && !is_over(slice)) {
-        uint64_t until = find_stretch_end(rows, progress->position);
+        uint64_t until = find_range_end(rows, progress->position);
         for (; progress->position < until && !is_over(slice); slice->steps_left -= STEPS_FOR_A_ROW / 2)
             progress->position = hash_index_walk(rows, progress->position, until, 1, visit, slice);
     }

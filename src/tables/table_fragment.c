@@ -11,6 +11,11 @@ static size_t size_for(size_t column_count)
     return sizeof(struct table_fragment) + column_count * sizeof(struct baton_wire_slot);
 }
 
+static uint64_t column_checksum(const struct schema *schema)
+{
+    return XXH3_64bits(schema->columns, schema->table.column_count * sizeof *schema->columns);
+}
+
 static void keep_indexes(struct fragment *fragment, const struct row *old_row, const struct row *new_row)
 {
     struct table_index *index;
@@ -35,8 +40,8 @@ static void drop_indexes(struct partition *partition, struct table_fragment *typ
         next = SLIST_NEXT(index, link);
         if (schema && schema_index_with_id(schema, index->definition.id))
             continue;
-        if (partition->unbuilt.index == index)
-            partition->unbuilt = (struct unbuilt_index){0};
+        if (index->fragment)
+            SLIST_REMOVE(&partition->unbuilt, index, table_index, in_unbuilt);
         SLIST_REMOVE(&typed->indexes, index, table_index, link);
         index->garbage.free_slice = free_index_slice;
         partition_discard(partition, &index->garbage);
@@ -69,6 +74,7 @@ static struct fragment *add_fragment(struct partition *partition, const struct s
     struct table_fragment *typed =
         arena_allocate_always(&partition->arena, size_for(schema->table.column_count));
     baton_wire_layout_init(&typed->layout, typed->slots, schema->columns, schema->table.column_count);
+    typed->column_checksum = column_checksum(schema);
     SLIST_INIT(&typed->indexes);
     /* A query thread reads `typed` only once it has found a row, and the first row is published later. */
     struct fragment *fragment = partition_add_fragment(partition, schema->table.id);
@@ -97,9 +103,9 @@ static void add_index(struct partition *partition, struct fragment *fragment,
     sort_order_init(&index->tree.order, &fragment->typed->layout, definition);
     SLIST_INSERT_HEAD(&fragment->typed->indexes, index, link);
     if (counter_get(&fragment->rows.count) > 0) {
-        require(!partition->unbuilt.index);
         index->built_until = 0;
-        partition->unbuilt = (struct unbuilt_index){fragment, index};
+        index->fragment = fragment;
+        SLIST_INSERT_HEAD(&partition->unbuilt, index, in_unbuilt);
     }
 }
 
@@ -121,19 +127,26 @@ static bool put_in_tree(void *tree, struct row *row)
     return false;
 }
 
-int table_fragment_build(struct partition *partition)
+int table_fragment_build(struct partition *partition, bool must)
 {
-    struct table_index *index = partition->unbuilt.index;
+    struct table_index *index = SLIST_FIRST(&partition->unbuilt);
     int status = BATON_OK;
-    if (arena_has_room(&partition->arena, BUILD_SLICE_BYTES))
-        index->built_until = hash_index_walk(&partition->unbuilt.fragment->rows, index->built_until,
-                                             HASH_INDEX_END, BUILD_SLICE_BUCKETS, put_in_tree, &index->tree);
+    if (must || arena_has_room(&partition->arena, BUILD_SLICE_BYTES))
+        index->built_until = hash_index_walk(&index->fragment->rows, index->built_until, HASH_INDEX_END,
+                                             BUILD_SLICE_BUCKETS, put_in_tree, &index->tree);
     else if (!partition_free_garbage(partition))
         status = BATON_DATA_MEMORY_FULL;
     if (status == BATON_OK && index->built_until < HASH_INDEX_END)
         return TABLE_FRAGMENT_BUILDING;
-    partition->unbuilt = (struct unbuilt_index){0};
+    SLIST_REMOVE_HEAD(&partition->unbuilt, in_unbuilt);
+    index->fragment = NULL;
     return status;
+}
+
+bool table_fragment_suits(const struct partition *partition, const struct schema *schema)
+{
+    const struct fragment *fragment = partition_fragment(partition, schema->table.id);
+    return !fragment || fragment->typed->column_checksum == column_checksum(schema);
 }
 
 const struct table_index *table_fragment_index(const struct fragment *fragment, const char *name)

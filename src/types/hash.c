@@ -43,7 +43,7 @@ static uint64_t walk(struct large_hash *large, uint64_t position, size_t bytes, 
 {
     size_t total_bytes = large->bytes + counter_get(&large->fields.count) * sizeof(struct row);
     return as_slice_position(
-        hash_index_walk_share(&large->fields, position, total_bytes, bytes, visit, context));
+        hash_index_walk_bytes(&large->fields, position, total_bytes, bytes, visit, context));
 }
 
 struct field_visit {

@@ -13,13 +13,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "blocks/durable/loader.h"
+#include "disk/applier.h"
 #include "disk/directory.h"
 #include "disk/replay.h"
 #include "disk/survey.h"
 #include "disk/verify.h"
-#include "tables/dictionary.h"
-#include "tables/table_fragment.h"
+#include "types/types.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -111,22 +110,15 @@ static inline void write_frames(const struct disk *disk, const char *name, struc
 /* As a node with one ldm and one partition does. */
 static inline void load_rows(const struct survey *survey, struct bytes records)
 {
-    struct failure failure;
-    struct dictionary dictionary;
-    dictionary_init(&dictionary, 0);
-    if (dictionary_load(&dictionary, buffer_bytes(&survey->catalog.dictionary), &failure)) {
-        struct block ldm, *owner = &ldm;
-        struct shape shape = {.owners = &owner};
-        struct pipeline pipeline = {.shape = &shape};
-        memset(&pipeline.outside.hasher, 0x5A, sizeof pipeline.outside.hasher);
-        store_init(&pipeline.store, 1, 64 * KIB, &pipeline.outside.hasher, ROW_TYPES);
-        for (size_t i = 0; i < dictionary.count; i++)
-            table_fragment_define(pipeline.store.partitions[0], dictionary.schemas[i]);
-        loader_begin(&pipeline, &ldm, &survey->catalog, &survey->checkpoint_catalog);
-        loader_load(&pipeline, &ldm, &survey->catalog, records);
-        store_destroy(&pipeline.store);
+    struct key_hasher hasher;
+    struct store store;
+    memset(&hasher, 0x5A, sizeof hasher);
+    store_init(&store, 1, 64 * KIB, &hasher, ROW_TYPES);
+    struct applier applier = {.store = &store, .stride = 1, .sizes = &survey->checkpoint_catalog};
+    applier_start(&applier, records);
+    while (applier_run_slice(&applier)) {
     }
-    dictionary_destroy(&dictionary);
+    store_destroy(&store);
 }
 
 /* Reads the directory as a start does, which --verify must foretell. Returns whether it is sound. */

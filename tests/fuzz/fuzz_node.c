@@ -74,7 +74,8 @@ static void reshape_now(void)
     if (shape)
         shape_destroy(is_possible ? assembly_replace_shape(pipeline, shape) : shape);
     assembly_set_admission(pipeline, ADMIT_ALL);
-    main_block_finish_reshape(pipeline->main_block, is_possible ? BATON_OK : BATON_REFUSED, NULL);
+    main_block_finish_reshape(main_block_of(pipeline->lasting.main), is_possible ? BATON_OK : BATON_REFUSED,
+                              NULL);
 }
 
 static void run_until_rest(void)
@@ -153,7 +154,7 @@ static void start_node(const struct config *config)
     now_ns = 1000 * NS_PER_SECOND;
     struct failure failure;
     require(pipeline = assembly_create(config, &outside, &failure));
-    first_table = pipeline->main_block->definitions.dictionary.next_id;
+    first_table = main_block_of(pipeline->lasting.main)->definitions.dictionary.next_id;
 
     struct baton_wire_preamble preamble = {BATON_WIRE_MAGIC, BATON_WIRE_VERSION};
     struct baton_wire_request hello = {.length = sizeof hello, .opcode = BATON_WIRE_HELLO};

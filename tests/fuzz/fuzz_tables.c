@@ -2,18 +2,21 @@
  * fails changes nothing, a stored row is well-formed, a scan ends, and every index holds all rows in order.
  */
 #include "base/memory.h"
-#include "blocks/ldm/ldm.h"
+#include "commands/access.h"
+#include "commands/native.h"
 #include "protocol/native.h"
 #include "tables/dictionary.h"
 #include "tables/scan_slice.h"
 #include "tables/table_fragment.h"
+#include "types/types.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 struct world {
     struct dictionary dictionary;
     struct schema *schema; /* NULL until the table is created */
-    struct partition *partition;
+    struct store store;
+    struct partition *partition; /* its only one */
     struct failure failure;
 };
 
@@ -45,8 +48,8 @@ static void redefine(struct world *world, struct schema *schema)
     free(world->schema);
     world->schema = schema;
     table_fragment_define(world->partition, schema);
-    while (world->partition->unbuilt.index)
-        table_fragment_build(world->partition);
+    while (!SLIST_EMPTY(&world->partition->unbuilt))
+        table_fragment_build(world->partition, true);
 }
 
 static uint64_t digest(const struct row *row)
@@ -57,19 +60,18 @@ static uint64_t digest(const struct row *row)
 static void operate(struct world *world, const struct native_frame *frame)
 {
     static struct time_source time = {.monotonic_ns = stopped_clock};
-    static struct crew crew = {.time = &time};
-    static struct worker worker = {.crew = &crew};
-    static struct ldm ldm;
-    struct request request = {.partition_key_length = frame->header.partition_key_length};
-    request_set_sections(&request, frame->key, frame->value);
-    struct access access = {.key = frame->key, .worker = &worker, .ldm = &ldm};
-    row_cursor_seek(&access.cursor, world->partition, fragment_of(world), key_hash(&HASHER, frame->key),
-                    frame->key);
-    access.row = access.cursor.row;
+    struct keyspace keyspace = {.store = &world->store, .time = &time, .now_ms = 1};
+    struct call call = {.command = &OPERATIONS[OPERATION_FOR[frame->header.opcode]],
+                        .arguments = frame->value,
+                        .partition_key_length = frame->header.partition_key_length};
+    struct access access;
+    require(
+        access_open(&access, &keyspace,
+                    &(struct key_name){world->schema->table.id, key_hash(&HASHER, frame->key), frame->key}));
 
     uint64_t before = digest(access.row);
     struct buffer reply = {0};
-    int status = OPERATION_TABLE[OPERATION_FOR[frame->header.opcode]].handler(&access, &request, &reply);
+    int status = call.command->run(&access, &call, &reply);
     require(status == BATON_OK || (digest(access.cursor.row) == before && reply.length == 0));
     const struct baton_wire_layout *layout = &fragment_of(world)->typed->layout;
     require(!access.row || (baton_wire_key_is_exact(layout, frame->key.data, frame->key.length) &&
@@ -141,8 +143,9 @@ static void check_reload(struct world *world)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct quota memory = {.limit = 64 * MIB};
-    struct world world = {.partition = partition_create(0, 1, &memory, &HASHER)};
+    struct world world = {0};
+    store_init(&world.store, 1, 64 * MIB, &HASHER, ROW_TYPES);
+    world.partition = world.store.partitions[0];
     dictionary_init(&world.dictionary, 0);
     struct native_frame frame;
     for (size_t at = 0; native_decode(bytes_of(data + at, size - at), &frame) == NATIVE_FRAME;
@@ -154,7 +157,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                     partition_row_count(world.partition));
     check_reload(&world);
     dictionary_destroy(&world.dictionary);
-    partition_destroy(world.partition);
-    require(quota_used(&memory) == 0);
+    store_destroy(&world.store);
+    require(quota_used(&world.store.memory) == 0);
     return 0;
 }

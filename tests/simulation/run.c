@@ -105,4 +105,9 @@ void run_seed(uint64_t seed, bool is_narrated, struct run_report *report)
     for (unsigned i = 0; i < scenario.starts; i++)
         host_run(live_and_end);
     host_run(look_for_the_last_time);
+    /* Only the log keeps an expired key away now. A full disk may have had no room for that. */
+    if (scenario.has_deadlines && !scenario.fills_disk && world_one_in(2)) {
+        host_turn_date_back();
+        host_run(look_for_the_last_time);
+    }
 }

@@ -11,3 +11,9 @@ MEMORY_CAP = () if SANITIZED else ("prlimit", f"--as={3 << 30}")
 def assert_peak_below(node, mebibytes):
     peak = node.resident_bytes(peak=True) // MIB
     assert SANITIZED or peak < mebibytes, f"the node took {peak} MiB"
+
+
+def assert_cpu_below(node, seconds, since=0):
+    """`since` is an earlier node.cpu_seconds()."""
+    used = node.cpu_seconds() - since
+    assert SANITIZED or used < seconds, f"the node took {used:.2f} s of CPU"

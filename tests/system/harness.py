@@ -31,6 +31,9 @@ LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", 
 # Only a hang ever waits this long, so it can be generous enough for a loaded machine.
 PATIENCE_SECONDS = 60
 
+# For work that takes a moment when it is done right, and many times this long when it is not.
+PROMPT_SECONDS = 20 if SANITIZED else 5
+
 READY_LINE = re.compile(r"batond ready on (.+):(\d+)\n")
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 

@@ -2,11 +2,12 @@
 
 import random
 
-KEYS = [b"a", b"b", b"c", b"", b"n:1", b"n:2", b"\x00\xff\r\n", b"k" * 300]
+KEYS = [b"a", b"b", b"c", b"", b"n:1", b"n:2", b"\x00\xff\r\n", b"k" * 300, b"{t}1", b"x{t}2", b"{a}", b"{}t"]
+DATABASES = [0, 1, 15]
 FIELDS = [b"f", b"g", b"h", b"", b"\x00\r\n\x80", b"n" * 200, *(b"w%d" % i for i in range(3))]
 INTEGERS = [0, 1, -1, 7, -40, 2**31, 2**63 - 1, -(2**63)]
 NOT_INTEGERS = ["", "x", "1.5", " 1", "01", "+1", "-0", 2**63]
-PATTERNS = ["*", "?", "n:*", "[a-b]", "[^a]", "*[12]", "k*k", "\\a", "[", b"\x00*", ""]
+PATTERNS = ["*", "?", "n:*", "[a-b]", "[^a]", "*[12]", "k*k", "\\a", "[", b"\x00*", "", "*{t}?"]
 
 # Two servers never run a command at the same instant, so deadlines that are relative lie at least this far apart.
 DEADLINE_SPACING_SECONDS = 1000
@@ -80,9 +81,8 @@ class RandomCommands:
                 lambda: ["RENAME", self.key(), self.key()],
                 lambda: ["KEYS", self.pick(PATTERNS)],
                 lambda: ["ECHO", self.value()],
-                lambda: self.pick(
-                    [["PING"], ["PING", "x"], ["SELECT", 0], ["SELECT", "x"], ["SELECT", 2**31], ["NOSUCH", "a", "b"]]
-                ),
+                lambda: self.pick([["PING"], ["PING", "x"], ["NOSUCH", "a", "b"]]),
+                lambda: ["SELECT", self.pick(DATABASES if self.chance(0.8) else [16, -1, "x", 2**31])],
                 lambda: [self.pick(["FLUSHALL", "FLUSHDB"]), *self.pick([[], ["async"], ["SYNC"], ["x"], ["y"]])],
             ]
         )()

@@ -1,9 +1,10 @@
 """RESP by hand, for tests that need exact replies or exact bytes."""
 
+import select
 import socket
 from dataclasses import dataclass
 
-from harness import PATIENCE_SECONDS
+from harness import PATIENCE_SECONDS, wait_until
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,22 @@ class RespClient:
         body = self.replies.read(number)
         assert self.replies.read(2) == b"\r\n"
         return body if kind == "$" else Typed(kind, body)
+
+    def is_answered(self, seconds=0.03):
+        """Whether the reply to a lone command comes within a moment. A slow machine can only turn True into False."""
+        return bool(select.select([self.socket], [], [], seconds)[0])
+
+    def repeat_until_held(self, command, reply):
+        """Sends the command until it gets no answer. Until then each answer must be `reply`."""
+
+        def is_held():
+            self.send(encode(*command))
+            if not self.is_answered():
+                return True
+            assert self.receive() == reply, f"{command} was answered"
+            return False
+
+        wait_until(is_held, f"{command} to be held")
 
     def is_closed(self):
         """Waits for the next byte, or for the end."""

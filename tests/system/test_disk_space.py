@@ -11,7 +11,7 @@ import pytest
 
 from harness import SANITIZED, run, wait_until
 from native import Status
-from resp_client import RespClient, is_error
+from resp_client import OK, RespClient, encode, is_error
 
 MIB = 1 << 20
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
@@ -91,27 +91,22 @@ def execute(redis, commands):
     return redis("EXEC")
 
 
-FIELDS = [word for number in range(200) for word in (number, "v")]
-GROWN_AND_RENAMED = {
-    "appended": [("APPEND", "a", bytes(1000))] * 50 + [("RENAME", "a", "b"), ("RENAME", "b", "a")] * 10,
-    "new large hash": [("HSET", "a", "long", bytes(9000), *FIELDS), ("RENAME", "a", "k" * 5000)],
-    "small hash made large": [("HSET", "small", "long", bytes(9000)), ("RENAME", "small", "k" * 5000)],
-}
-
-
 @pytest.mark.parametrize("layout", ["single", "wide"])
-def test_a_rename_counts_what_its_own_exec_has_added_to_the_row(start_node, layout):
-    with RespClient(start_node(layout, Durability="commit", RedoLogSize="1M").port) as redis:
-        redis("HSET", "small", *FIELDS)
-        for name, commands in GROWN_AND_RENAMED.items():
-            refusal = execute(redis, commands)
-            assert is_error(refusal), name
-            assert b"RedoLogSize" in refusal.value
-            assert (redis("DBSIZE"), redis("HLEN", "small")) == (1, 200)
+def test_renames_in_an_exec_stop_at_what_one_transaction_may_log(start_node, layout):
+    node = start_node(layout, Durability="commit", RedoLogSize="1M")
+    with RespClient(node.port) as redis:
+        replies = execute(
+            redis, [("APPEND", "a", bytes(1000))] * 50 + [("RENAME", "a", "b"), ("RENAME", "b", "a")] * 10
+        )
+        assert replies[50:54] == [OK] * 4
+        assert b"RedoLogSize" in replies[54].value
+        assert redis.pipeline([["KEYS", "*"], ["STRLEN", "a"]]) == [[b"a"], 50_000]
 
         swaps = [step for key in range(100) for step in (("HSET", "a", "f", bytes(200)), ("RENAME", "a", key))]
-        assert not is_error(execute(redis, swaps))
-        assert redis("DBSIZE") == 101
+        assert execute(redis, [("DEL", "a"), *swaps]) == [1, *[1, OK] * 100]
+    node.kill()
+    with RespClient(node.restart().port) as redis:
+        assert redis("DBSIZE") == 100
 
 
 @pytest.mark.parametrize("has_checkpoint", [False, True])
@@ -123,6 +118,17 @@ def test_a_node_filled_to_data_memory_loads_its_own_files(start_node, has_checkp
         node.baton("checkpoint")
     node.kill()
     assert_holds_exactly(node.restart("wide", PartitionsPerNode=32), keys)
+
+
+def test_an_inline_write_that_a_full_disk_refuses_leaves_the_next_command_its_own_bytes(small_disk, start_node):
+    node = start_node("wide", Durability="commit", DataDir=small_disk / "data")
+    with node.native() as client, RespClient(node.port) as redis:
+        assert redis("SET", "kept", "value") == OK
+        fill_until(client, Status.REDO_FULL)
+        for _ in range(200):
+            redis.send(b"SET refused " + b"v" * 50_000 + b"\r\n" + encode("GET", "kept"))
+            _, value = redis.receive(), redis.receive()
+            assert value == b"value"
 
 
 def test_a_full_disk_refuses_writes_but_not_reads_deletes_or_a_restart(small_disk, start_node):
@@ -143,6 +149,45 @@ def test_a_full_disk_refuses_writes_but_not_reads_deletes_or_a_restart(small_dis
         wait_until(lambda: client.write(b"key", value_of(b"key")) == Status.OK, "the space to come back")
     node.kill()
     assert_holds_exactly(node.restart(), [b"key"])
+
+
+def small_fields(count=1000):
+    return [word for number in range(count) for word in (number, "v")]
+
+
+@pytest.mark.parametrize("key_bytes", [100, 1000])
+def test_large_hashes_fit_on_a_disk_of_twice_the_data_plus_the_redo_log(small_disk, start_node, key_bytes):
+    node = start_node(Durability="commit", DataDir=small_disk / "data", RedoLogSize="2M")
+    empty, count = node.stats()["memory_used"], 0
+    with RespClient(node.port) as redis:
+        while node.stats()["memory_used"] - empty < 4 * MIB:
+            assert redis("HSET", f"{count:0{key_bytes}}", *small_fields()) == 1000
+            count += 1
+        for _ in range(2):
+            node.baton("checkpoint")
+            assert redis("INCR", "n") in (1, 2)
+    node.kill()
+    with RespClient(node.restart().port) as redis:
+        assert redis.pipeline(["HLEN", f"{number:0{key_bytes}}"] for number in range(count)) == [1000] * count
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_the_key_of_a_large_hash_is_not_written_for_each_field(start_node, layout):
+    node = start_node(layout, Durability="commit")
+    old, new = "o" * 1000, "n" * 1000
+    changes = [
+        ["HSET", old, *small_fields(2000)],
+        ["HSET", old, *small_fields(1000)],
+        ["RENAME", old, new],
+        ["HDEL", new, *range(1000)],
+    ]
+    with RespClient(node.port) as redis:
+        for change in changes:
+            before = node.stats()["durability"]["redo_used"]
+            assert not is_error(redis(*change))
+            assert node.stats()["durability"]["redo_used"] - before < 200_000, change[0]
+    node.baton("checkpoint")
+    assert 0 < sum(path.stat().st_size for path in node.data_dir.glob("checkpoint-*")) < 500_000
 
 
 def test_a_disk_that_somebody_else_fills_loses_nothing_and_needs_no_space_to_restart(small_disk, start_node):

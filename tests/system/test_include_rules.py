@@ -12,6 +12,10 @@ from harness import ROOT, run
     [
         ({"src/store/a.c": "base/b.h", "tools/c.c": "config/d.h"}, None),
         ({"src/base/a.c": "store/b.h"}, "src/base/a.c:1: may not include store/b.h"),
+        ({"src/blocks/tc/deep/a.c": "blocks/tc/b.h", "src/node/c.c": "blocks/ldm/d.h"}, None),
+        ({"src/blocks/tc/a.c": "blocks/ldm/b.h"}, "src/blocks/tc/a.c:1: may not include blocks/ldm/b.h"),
+        ({"src/blocks/tc/deep/a.c": "blocks/ldm/deep/b.h"}, "may not include blocks/ldm/deep/b.h"),
+        ({"src/commands/deep/a.c": "signals/b.h"}, "may not include signals/b.h"),
         ({"tools/a.c": "store/b.h"}, "may not include store/b.h"),
         ({"src/client/a.c": "base/b.h", "src/base/b.c": "base/b.h"}, "src/client/a.c:1: may not include base/b.h"),
         ({"src/store/a.h": "store/b.h", "src/store/b.h": "store/a.h"}, "include each other"),

@@ -253,7 +253,6 @@ def test_half_a_request_and_unread_replies_survive_a_reshape(start_node):
 
 
 @pytest.mark.skipif(SANITIZED, reason="it compares times")
-@pytest.mark.xfail(reason="tc copies the whole reply of an EXEC in one step")
 def test_a_large_exec_that_is_never_read_does_not_lengthen_the_pause(start_node):
     keys, value = [b"%d" % i for i in range(100)], bytes(1 << 20)
 
@@ -296,3 +295,16 @@ def test_a_thousand_reshapes_leak_no_thread_descriptor_or_memory(node):
         wait_until(lambda: count_in(node, "task") <= threads, "the old threads to end")
         assert count_in(node, "fd") == descriptors
         assert SANITIZED or node.resident_bytes() < resident + (8 << 20)
+
+
+def test_a_slow_keys_holds_up_neither_a_reshape_nor_a_stop(start_node):
+    node = start_node("wide")
+    with RespClient(node.port) as slow, node.native() as admin:
+        for first in range(0, 3000, 100):
+            slow.pipeline(["SET", b"%d" % number + b"a" * 20_000, 1] for number in range(first, first + 100))
+        slow.send(encode("KEYS", "*" + "a*?" * 9000 + "b"))
+        time.sleep(0.1)
+        assert "still running" in node.baton("reshape", "single", status=3).stderr
+        assert admin.write(b"key", b"value") == Status.OK
+        node.process.terminate()
+        assert node.process.wait(10) == 0

@@ -213,3 +213,11 @@ def test_a_transaction_that_is_never_executed_changes_nothing(node, client):
             error("ERR WATCH inside MULTI is not allowed"),
         ]
     assert client("INCR", "key") == 1
+
+
+def test_pipelined_mgets_on_several_ldms_may_fill_most_of_the_output_buffers(start_node):
+    keys, value = "abcdefgh", bytes(350_000)
+    with RespClient(start_node("wide", ClientBufferMemory="128M").port) as client:
+        client.pipeline(["SET", key, value] for key in keys)
+        client.pipeline([["GET", "none"]] * 2000)
+        assert client.pipeline([["MGET", *keys]] * 16) == [[value] * len(keys)] * 16

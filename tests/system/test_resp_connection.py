@@ -73,7 +73,6 @@ def test_each_connection_has_its_own_id_and_name(node, client):
 def test_what_is_absent_is_refused_and_the_connection_stays_open(client):
     assert client("LPUSH", "a\r\n", 1) == error("ERR unknown command 'LPUSH', with args beginning with: 'a  ' '1' ")
     assert client("CONFIG", "SET", "a", 1) == error("ERR unknown subcommand 'SET'. Try CONFIG HELP.")
-    assert client("SELECT", 1) == error("ERR DB index is out of range")
     assert client("PING") == PONG
 
 

@@ -8,7 +8,7 @@ import os
 import pytest
 
 from harness import SANITIZED
-from random_commands import DEADLINE_SPACING_SECONDS, FAR_FUTURE_SECONDS, KEYS, RandomCommands
+from random_commands import DATABASES, DEADLINE_SPACING_SECONDS, FAR_FUTURE_SECONDS, KEYS, RandomCommands
 from resp_client import OK, QUEUED, RespClient
 
 SEED = int(os.environ.get("BATON_SEED", "1"))
@@ -70,7 +70,9 @@ def test_replies_agree_with_a_real_server(start_node, peer_port, layout, version
 def test_each_crash_leaves_what_a_real_server_holds(start_node, peer_port):
     generator = RandomCommands(f"{SEED} crashes")
     node = start_node(Durability="commit")
-    survey = [[name, key] for key in KEYS for name in ("TYPE", "GET", "HGETALL", "PEXPIRETIME")]
+    reads = [[name, key] for key in KEYS for name in ("TYPE", "GET", "HGETALL", "PEXPIRETIME")]
+    # It leaves the peer's connection in database 0, where baton's next one starts.
+    survey = [command for database in reversed(DATABASES) for command in (["SELECT", database], *reads)]
     with RespClient(peer_port) as peer:
         assert peer("FLUSHALL") == OK
         for layout in ["wide", "single"] * (1 if SANITIZED else 3):

@@ -1,5 +1,7 @@
 """What Redis's commands put in the redo log, and what a restart brings back."""
 
+import time
+
 import pytest
 
 from harness import SANITIZED
@@ -34,10 +36,19 @@ def test_a_transaction_is_measured_by_what_it_logs_not_by_its_rows(start_node):
 def test_a_command_too_large_for_the_log_is_refused_whole(start_node, layout):
     with RespClient(start_node(layout, Durability="commit", RedoLogSize="16M").port) as client:
         assert client.pipeline([["APPEND", "text", "x" * 3_000_000]] * 2) == [3_000_000, 6_000_000]
-        hset = ["HSET", "k" * 60_000, *range(2000)]
+        hset = ["HSET", "hash", "a", bytes(3_000_000), "b", bytes(3_000_000)]
         for commands in ([["RENAME", "text", "other"]], [hset], [["MULTI"], ["DEL", "text"], hset, ["EXEC"]]):
             assert b"RedoLogSize" in client.pipeline(commands)[-1].value
         assert client("KEYS", "*") == [b"text"]
+
+
+def test_keys_that_expire_in_an_exec_leave_its_rename_the_redo_that_was_claimed_for_it(start_node):
+    with RespClient(start_node(Durability="commit").port) as client:
+        assert client("SET", "large", bytes(10_000_000)) == OK
+        expiring = [["SET", f"{number:0100}", 1, "PXAT", 1 + time.time_ns() // 10**6 + 60] for number in range(1000)]
+        client.pipeline(expiring)
+        time.sleep(max(expiring[-1][-1] / 1000 - time.time(), 0) + 0.002)
+        assert client.pipeline([["MULTI"], ["DBSIZE"], ["RENAME", "large", "other"], ["EXEC"]])[-1] == [1, OK]
 
 
 @pytest.mark.parametrize("checkpoint", [False, True])

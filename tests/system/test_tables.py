@@ -321,6 +321,18 @@ def test_a_table_from_before_a_restart_without_files_is_not_taken_for_a_new_one(
     assert refusal(old.read, 1, on=client) == Status.TABLE_CHANGED
 
 
+def test_a_restart_replays_indexes_that_came_and_went_and_builds_the_last_past_data_memory(start_node):
+    node = start_node(Durability="epoch")
+    rows = [(number, b"name", number % 100) for number in range(20_000)]
+    with node.native() as client:
+        users = Table(client, "users", USERS).create().fill(rows[:60])
+        for _ in range(150):
+            users.create_index("by_age", "age")
+            users.drop_index("by_age")
+        users.fill(rows[60:]).create_index("by_age", "age")
+    assert len(users.scan("by_age", on=node.restart(DataMemory="1M").native())) == len(rows)
+
+
 @pytest.mark.parametrize("with_checkpoint", [False, True])
 def test_tables_indexes_and_drops_survive_a_crash_and_another_number_of_partitions(start_node, with_checkpoint):
     node = start_node("wide", Durability="commit", PartitionsPerNode=4)

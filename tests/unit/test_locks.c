@@ -99,16 +99,40 @@ static void a_holder_upgrades_ahead_of_the_queue_but_not_past_other_holders(void
     assert_null(LIST_NEXT(LIST_FIRST(&fixture->a.claims), in_owner));
 }
 
-static void a_committed_read_waits_only_for_a_prepare_or_its_own_socket(void **state)
+static void a_committed_read_waits_only_for_its_own_socket(void **state)
 {
     struct fixture *fixture = *state;
     assert_true(claim(fixture, &fixture->a, LOCK_EXCLUSIVE));
     assert_false(claim(fixture, &fixture->b, LOCK_EXCLUSIVE));
     assert_true(may_peek(fixture, &fixture->c));
     assert_false(may_peek(fixture, &fixture->b));
+}
 
-    LIST_FIRST(&fixture->a.claims)->mode = LOCK_PREPARED;
-    assert_false(may_peek(fixture, &fixture->c));
+static struct claim *claim_key(struct fixture *fixture, struct lock_owner *owner, const char *key)
+{
+    struct lock_wish wanted = wish(owner, LOCK_EXCLUSIVE);
+    wanted.name.key = bytes_of_string(key);
+    return locks_claim(&fixture->locks, &wanted);
+}
+
+static void only_the_claim_that_closes_a_cycle_is_a_deadlock(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim_key(fixture, &fixture->a, "a")->is_granted);
+    assert_true(claim_key(fixture, &fixture->b, "b")->is_granted);
+    assert_true(claim_key(fixture, &fixture->c, "c")->is_granted);
+    assert_false(locks_closes_cycle(claim_key(fixture, &fixture->a, "b")));
+    assert_false(locks_closes_cycle(claim_key(fixture, &fixture->b, "c")));
+    assert_true(locks_closes_cycle(claim_key(fixture, &fixture->c, "a")));
+}
+
+static void two_readers_that_both_upgrade_are_a_deadlock(void **state)
+{
+    struct fixture *fixture = *state;
+    assert_true(claim(fixture, &fixture->a, LOCK_SHARED));
+    assert_true(claim(fixture, &fixture->b, LOCK_SHARED));
+    assert_false(locks_closes_cycle(claim_key(fixture, &fixture->a, "key")));
+    assert_true(locks_closes_cycle(claim_key(fixture, &fixture->b, "key")));
 }
 
 static void an_owners_later_claims_follow_its_first_past_those_who_wait_for_it(void **state)
@@ -180,10 +204,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_reader_does_not_pass_a_waiting_writer),
         TEST(a_holder_upgrades_ahead_of_the_queue_but_not_past_other_holders),
-        TEST(a_committed_read_waits_only_for_a_prepare_or_its_own_socket),
+        TEST(a_committed_read_waits_only_for_its_own_socket),
         TEST(an_owners_later_claims_follow_its_first_past_those_who_wait_for_it),
         TEST(a_committed_read_does_not_wait_for_strangers_behind_its_own_socket),
         TEST(a_key_in_the_wrong_partition_has_a_lock_of_its_own),
+        TEST(only_the_claim_that_closes_a_cycle_is_a_deadlock),
+        TEST(two_readers_that_both_upgrade_are_a_deadlock),
         TEST(equal_hashes_do_not_make_equal_keys),
         TEST(a_claim_past_the_quota_is_refused),
     };

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "blocks/durable/pacer.h"
+#include "blocks/main/pacer.h"
 
 enum { STEPS_ALLOWED = 200 };
 

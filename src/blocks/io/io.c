@@ -1,6 +1,7 @@
 #include "blocks/io/io.h"
 
-#include "blocks/durable/durable_signal.h"
+#include "base/memory.h"
+#include "signals/durable_signal.h"
 
 #define REPLAY_BYTES (256 * KIB)
 
@@ -14,8 +15,7 @@ static void stop_unless(bool succeeded, const struct io_job *job)
 
 static void write_epoch(struct io *io, struct io_job *job)
 {
-    struct redo_writer *redo = &io->room->storage->redo;
-    size_t claimed_bytes = 0;
+    struct redo_writer *redo = &io->allocator.storage->redo;
     struct redo_part *part;
     buffer_clear(&io->parts);
     job->size = 0;
@@ -23,32 +23,30 @@ static void write_epoch(struct io *io, struct io_job *job)
         struct bytes records = buffer_bytes(&part->records);
         buffer_append_needed(&io->parts, bytes_of(&records, sizeof records));
         job->size += records.length;
-        claimed_bytes += part->claimed_bytes;
     }
-    uint64_t size_max = job->size + job->size / 256 + ROOM_EPOCH_OVERHEAD_BYTES;
-    if (atomic_load(&io->room->allocated) < size_max && !room_force(io->room, size_max))
-        fail_fast("no room for %zu bytes of redo, of which %zu were claimed", (size_t)job->size,
-                  claimed_bytes);
+    uint64_t size_max = job->size + job->size / 256 + REDO_EPOCH_OVERHEAD_BYTES;
+    if (atomic_load(&io->allocator.space->allocated) < size_max && !allocator_force(&io->allocator, size_max))
+        fail_fast("the disk has no space for %zu bytes of redo that were claimed", (size_t)job->size);
 
     const struct bytes *parts = (const void *)io->parts.data;
     stop_unless(redo_writer_append(redo, job->epoch, job->unix_ms, parts, io->parts.length / sizeof *parts,
                                    &job->failure) &&
                     redo_writer_sync(redo, &job->failure),
                 job);
-    room_publish(io->room);
-    room_release(io->room, claimed_bytes);
+    allocator_publish(&io->allocator);
+    redo_space_remove_records(io->allocator.space, job->size);
 }
 
 static bool open_storage(struct io *io, struct io_job *job)
 {
-    const struct pipeline *pipeline = io->room->pipeline;
+    const struct pipeline *pipeline = io->pipeline;
     uint64_t seed = key_hash(&pipeline->store.hasher, bytes_of_string("the seed of this start's files"));
-    io->room->storage =
+    io->allocator.storage =
         storage_open(pipeline->outside.disk, pipeline->settings->redo_log_size, seed, &job->failure);
-    if (!io->room->storage)
+    if (!io->allocator.storage)
         return false;
-    job->survey = &io->room->storage->found;
-    io->replay = storage_replay(io->room->storage, &job->failure);
+    job->survey = &io->allocator.storage->found;
+    io->replay = storage_replay(io->allocator.storage, &job->failure);
     return io->replay != NULL;
 }
 
@@ -74,10 +72,17 @@ static bool resume(struct io *io, struct io_job *job)
 {
     replay_close(io->replay);
     io->replay = NULL;
-    if (!storage_resume(io->room->storage, &job->failure))
+    if (!storage_resume(io->allocator.storage, &job->failure))
         return false;
-    room_assess(io->room, 0);
+    allocator_assess(&io->allocator, 0);
     return true;
+}
+
+/* The disk may have more space than it had. */
+static void reassess(struct io *io)
+{
+    allocator_assess(&io->allocator, 0);
+    allocator_forget_refusals(&io->allocator);
 }
 
 static enum storage_outcome advance_checkpoint(struct storage *storage, struct io_job *job)
@@ -93,18 +98,18 @@ static enum storage_outcome advance_checkpoint(struct storage *storage, struct i
 
 static bool run_checkpoint_job(struct io *io, struct io_job *job)
 {
-    enum storage_outcome outcome = advance_checkpoint(io->room->storage, job);
+    enum storage_outcome outcome = advance_checkpoint(io->allocator.storage, job);
     stop_unless(outcome != STORAGE_BROKEN, job);
-    job->size = io->room->storage->manifest.checkpoint_bytes;
+    job->size = io->allocator.storage->manifest.checkpoint_bytes;
     if (outcome == STORAGE_FULL || job->task == IO_CHECKPOINT_COMMIT)
-        room_assess(io->room, 0);
+        reassess(io);
     return outcome == STORAGE_DONE;
 }
 
 static bool read_backup(struct io *io, struct io_job *job)
 {
     if (!job->backup) {
-        struct replay *replay = storage_snapshot(io->room->storage, &job->failure);
+        struct replay *replay = storage_snapshot(io->allocator.storage, &job->failure);
         if (!replay)
             return false;
         job->backup = backup_open(replay);
@@ -122,11 +127,14 @@ static bool run(struct io *io, struct io_job *job)
     case IO_WRITE_EPOCH:
         write_epoch(io, job);
         return true;
-    case IO_VOUCH:
-        stop_unless(redo_writer_mark_synced(&io->room->storage->redo, &job->failure), job);
+    case IO_ALLOCATE:
+        allocator_serve_claims(&io->allocator);
+        return true;
+    case IO_MARK_SYNCED:
+        stop_unless(redo_writer_mark_synced(&io->allocator.storage->redo, &job->failure), job);
         return true;
     case IO_ASSESS:
-        room_assess(io->room, 0);
+        reassess(io);
         return true;
     case IO_OPEN:
         return open_storage(io, job);
@@ -146,28 +154,26 @@ static bool run(struct io *io, struct io_job *job)
 
 static void serve(struct io *io, struct io_job *job)
 {
-    pthread_mutex_lock(&io->room->lock);
     job->has_failed = !run(io, job);
-    pthread_mutex_unlock(&io->room->lock);
     size_t epoch_bytes = job->task == IO_WRITE_EPOCH ? job->size : 0;
-    durable_signal_post(&io->block, io->main, (struct durable_signal){.kind = SIGNAL_IO_DONE, .job = job});
+    durable_signal_post(&io->block, job->owner, (struct durable_signal){.kind = SIGNAL_IO_DONE, .job = job});
     block_flush(&io->block);
-    if (!epoch_bytes)
-        return;
 
     /* After the answer, which clients are waiting for. */
-    pthread_mutex_lock(&io->room->lock);
-    if (room_needs_assessing(io->room, epoch_bytes))
-        room_assess(io->room, epoch_bytes);
-    pthread_mutex_unlock(&io->room->lock);
+    if (!epoch_bytes || !allocator_needs_assessing(&io->allocator, epoch_bytes))
+        return;
+    allocator_assess(&io->allocator, epoch_bytes);
+    if (redo_space_is_full(io->allocator.space))
+        durable_signal_post(&io->block, io->pipeline->lasting.main,
+                            (struct durable_signal){.kind = SIGNAL_DISK_FULL});
 }
 
 static size_t execute(struct block *block, const struct signal *signals, size_t count)
 {
-    struct io *io = CONTAINER_OF(block, struct io, block);
+    struct io *io = io_of(block);
     struct io_job *job = durable_signal_of(signals)->job;
     require(count >= 1 && signals->kind == SIGNAL_IO_JOB);
-    if (job->task == IO_WRITE_EPOCH)
+    if (job->task == IO_WRITE_EPOCH || job->task == IO_ALLOCATE)
         serve(io, job);
     else
         STAILQ_INSERT_TAIL(&io->waiting, job, in_queue);
@@ -177,7 +183,7 @@ static size_t execute(struct block *block, const struct signal *signals, size_t 
 static size_t work(struct block *block, size_t limit)
 {
     (void)limit;
-    struct io *io = CONTAINER_OF(block, struct io, block);
+    struct io *io = io_of(block);
     struct io_job *job = STAILQ_FIRST(&io->waiting);
     if (!job)
         return 0;
@@ -186,18 +192,28 @@ static size_t work(struct block *block, size_t limit)
     return 1;
 }
 
-static const struct block_class IO_CLASS = {.type = BLOCK_IO, .execute = execute, .work = work};
-
-void io_init(struct io *io, struct block *main, struct room *room)
+struct block *io_create(struct pipeline *pipeline)
 {
-    *io = (struct io){.main = main, .room = room};
-    block_init(&io->block, &IO_CLASS, IO_BLOCK_ID, 0);
+    static const struct block_class class = {.type = BLOCK_IO, .execute = execute, .work = work};
+    struct io *io = memory_need_aligned(sizeof *io);
+    block_init(&io->block, &class, IO_BLOCK_ID, 0);
+    io->pipeline = pipeline;
+    io->allocator = (struct allocator){.pipeline = pipeline, .space = &pipeline->durability.space};
     STAILQ_INIT(&io->waiting);
+    return &io->block;
 }
 
-void io_destroy(struct io *io)
+void io_finish(struct block *block)
 {
+    storage_checkpoint_abandon(io_of(block)->allocator.storage);
+}
+
+void io_destroy(struct block *block)
+{
+    struct io *io = io_of(block);
     replay_close(io->replay);
+    storage_close(io->allocator.storage);
     buffer_free(&io->parts);
-    block_destroy(&io->block);
+    block_destroy(block);
+    free(io);
 }

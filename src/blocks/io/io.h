@@ -1,19 +1,26 @@
 /* The io block: all work on the node's files. It blocks, so it has a thread of its own, and it talks only
- * with main. An epoch is written at once; other jobs wait their turn, one each round, so none holds up redo
- * for long. */
+ * with log and main. What writers wait for is done at once; other jobs wait their turn, one each round, so
+ * none holds up redo for long. */
 #pragma once
 
-#include "blocks/io/io_job.h"
-#include "blocks/io/room.h"
+#include "blocks/io/allocator.h"
+#include "signals/io_job.h"
 
 struct io {
     struct block block;
-    struct block *main;
-    struct room *room;
+    struct pipeline *pipeline;
+    struct allocator allocator; /* it has the storage */
     struct io_jobs waiting;
     struct replay *replay;
     struct buffer parts; /* a struct bytes for each part of the epoch being written */
 };
 
-void io_init(struct io *io, struct block *main, struct room *room);
-void io_destroy(struct io *io);
+static inline struct io *io_of(struct block *block)
+{
+    return CONTAINER_OF(block, struct io, block);
+}
+
+struct block *io_create(struct pipeline *pipeline);
+/* For a clean stop: removes what an unfinished checkpoint has written. */
+void io_finish(struct block *block);
+void io_destroy(struct block *block);

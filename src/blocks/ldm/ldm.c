@@ -1,104 +1,83 @@
 #include "blocks/ldm/ldm.h"
 
 #include "base/memory.h"
-#include "blocks/durable/keeper.h"
-#include "blocks/ldm/branches.h"
-#include "blocks/ldm/parking.h"
+#include "blocks/ldm/batches.h"
+#include "blocks/ldm/key_requests.h"
+#include "blocks/ldm/local_transactions.h"
+#include "blocks/ldm/logging.h"
 #include "blocks/ldm/scan_fill.h"
 #include "blocks/ldm/schema_change.h"
-#include "blocks/ldm/shares.h"
-#include "signals/prefetch.h"
+#include "blocks/ldm/tasks.h"
 
-/* The clock is read after this many operations, and after any that moves this many bytes. */
-enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64, HEAVY_BYTES = 16 * KIB };
+enum { WAITERS_FOR_A_QUOTA_CHECK = 64 };
 
-bool ldm_open_access(struct ldm *ldm, struct access *access, const struct request *request)
+/* Whether it has its partitions. After a loan, it looks at all that the borrower may have changed. */
+static bool is_at_home(struct ldm *ldm)
 {
-    struct partition *partition = pipeline_partition(ldm->pipeline, request->hash);
-    struct fragment *fragment = partition_fragment(partition, request->table);
-    /* Field by field: for an initializer GCC clears the struct with a string instruction that is slow to
-     * start. */
-    access->row = NULL;
-    access->key = request_key(request);
-    access->cursor = (struct row_cursor){.partition = partition};
-    access->worker = ldm->block.worker;
-    access->now_ms = 0;
-    access->reply_bytes_max = ldm->pipeline->buffers.reply_bytes_max;
-    access->ldm = ldm;
-    access->epoch = ldm->epoch;
-    access->lock = NULL;
-    access->has_room = false;
-    access->plan = NULL;
-    access->command = NULL;
-    access->position = 0;
-    if (likely(fragment))
-        row_cursor_seek(&access->cursor, partition, fragment, request->hash, access->key);
-    return fragment;
-}
-
-int ldm_run(struct ldm *ldm, const struct request *request, struct lock *lock)
-{
-    struct buffer *reply = outbox_begin(&ldm->outbox, request);
-    struct access access;
-    int status = BATON_TABLE_CHANGED;
-    if (likely(ldm_open_access(ldm, &access, request))) {
-        access.lock = lock;
-        access_see(&access, lock && lock->has_pending ? lock->pending : access.cursor.row);
-        status = OPERATION_TABLE[request->opcode].handler(&access, request, reply);
+    if (likely(!ldm->is_lent))
+        return true;
+    if (!atomic_load(&ldm->is_given_back))
+        return false;
+    ldm->is_lent = false;
+    ldm->has_had_loan = true;
+    ldm->keyspace.has_written = true;
+    if (ldm->has_missed_upkeep) {
+        ldm->has_missed_upkeep = false;
+        ldm->block.has_background = true;
+        block_set_timer(&ldm->block, 0);
     }
-    size_t length =
-        outbox_end(&ldm->outbox, request, status, counter_get(&access.cursor.partition->stamps.latest));
-    counter_add(&ldm->block.counters.operations, 1);
-    counter_add(&ldm->block.counters.reads, !operation_has(request, OPERATION_WRITES));
-    if (unlikely(length + request->value_length > HEAVY_BYTES))
-        worker_check_quota(ldm->block.worker);
-    return status;
+    return true;
 }
 
-uint64_t ldm_begin_commit(struct ldm *ldm)
+/* True if it is the signal's turn, which it then has had. */
+static bool take_turn(struct ldm *ldm, const struct ticket_signal *signal)
 {
-    if (ldm->fence)
-        write_fence_raise(ldm->fence);
-    return ldm->redo ? redo_pin(ldm->redo) : 0;
+    if (signal->ticket != ldm->served_ticket + 1)
+        return false;
+    ldm->served_ticket++;
+    block_resume_inputs(&ldm->block);
+    return true;
 }
 
-void ldm_end_commit(struct ldm *ldm, uint64_t pinned_epoch)
+static size_t run_tasks(struct ldm *ldm, const struct request *requests, size_t count)
 {
-    if (ldm->fence)
-        write_fence_lower(ldm->fence);
-    if (ldm->redo)
-        redo_unpin(ldm->redo, pinned_epoch);
-}
-
-static bool can_run_at_once(const struct ldm *ldm, const struct request *request)
-{
-    return !(request->flags & REQUEST_IN_TRANSACTION) && !ldm->locks.table.count && !ldm->lines &&
-           !ldm->keyspace.holders[KEYSPACE_EXCLUSIVE];
-}
-
-HOT_LOOP static size_t on_key_requests(struct ldm *ldm, const struct request *requests, size_t count)
-{
-    /* Large replies that nobody will get are not worth the copying. */
-    if (unlikely(connection_is_dropped(requests->connection)) &&
-        !(requests->flags & REQUEST_IN_TRANSACTION) && !operation_has(requests, OPERATION_WRITES)) {
-        outbox_refuse(&ldm->outbox, requests, BATON_BUFFERS_FULL);
-        return 1;
-    }
-
-    struct worker *worker = ldm->block.worker;
-    struct prefetcher prefetcher = prefetcher_start(ldm->pipeline, requests, sizeof *requests, count);
-    size_t done = 0;
-    while (done < count && !worker->is_overdue) {
-        const struct request *request = &requests[done++];
-        prefetcher_advance(&prefetcher);
-        if (likely(can_run_at_once(ldm, request)))
-            ldm_run(ldm, request, NULL);
-        else
-            parking_admit(ldm, request);
-        if (done % OPERATIONS_FOR_A_QUOTA_CHECK == 0 && done < count)
-            worker_check_quota(worker);
-    }
+    size_t done = batches_run_group(ldm, requests, count);
+    worker_check_quota(ldm->block.worker);
     return done;
+}
+
+static void end_watch(struct ldm *ldm, struct watch *watch)
+{
+    watches_end(&store_partition(&ldm->pipeline->store, watch->name.hash)->watches, watch);
+    watch_let_go(watch);
+}
+
+/* With one loan after another, each of its turns would end while it is lent, and it would never get to its
+ * timers, its waiters or its redo. */
+static bool must_put_off(struct ldm *ldm, const struct batch_signal *signal)
+{
+    if (!ldm->has_had_loan || signal->kind != SIGNAL_BATCH || !signal->batch->is_on_loan)
+        return false;
+    block_wake(&ldm->block, &ldm->block);
+    return true;
+}
+
+static size_t dispatch_ticket(struct ldm *ldm, const struct signal *any)
+{
+    const void *signal = any;
+    if (must_put_off(ldm, signal) || !take_turn(ldm, signal))
+        return 0;
+    if (any->kind == SIGNAL_BATCH)
+        batches_serve(ldm, ((const struct batch_signal *)signal)->batch,
+                      ((const struct batch_signal *)signal)->participant);
+    else if (any->kind == SIGNAL_EMPTY_TICKET)
+        write_fence_lower(ldm->keyspace.fence);
+    else if (any->kind == SIGNAL_SEAL)
+        logging_seal(ldm, signal);
+    else
+        local_transactions_on_phase(ldm, signal);
+    worker_check_quota(ldm->block.worker);
+    return 1;
 }
 
 static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t count)
@@ -106,20 +85,23 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
     const void *signal = signals;
     switch (signals->kind) {
     case SIGNAL_KEY_REQUEST:
-        return on_key_requests(ldm, signal, signal_run_length(signals, count));
-    case SIGNAL_PLAN_REQUEST:
-        parking_admit(ldm, signal);
-        break;
+        return key_requests_serve(ldm, signal, signal_run_length(signals, count));
+    case SIGNAL_TASK_REQUEST:
+        return run_tasks(ldm, signal, count);
+    case SIGNAL_AWAIT_TICKET:
+        return ((const struct ticket_signal *)signal)->ticket <= ldm->served_ticket;
+    case SIGNAL_BATCH:
+    case SIGNAL_EMPTY_TICKET:
+    case SIGNAL_COMMIT_PREPARED:
+    case SIGNAL_SEAL:
+        return dispatch_ticket(ldm, signals);
     case SIGNAL_PREPARE:
     case SIGNAL_COMMIT:
     case SIGNAL_ABORT:
-        branches_on_phase(ldm, signal);
+        local_transactions_on_phase(ldm, signal);
         break;
-    case SIGNAL_PLAN_LOCK:
-    case SIGNAL_PLAN_PREPARE:
-    case SIGNAL_PLAN_RUN:
-    case SIGNAL_PLAN_RELEASE:
-        shares_on_phase(ldm, signal);
+    case SIGNAL_UNWATCH:
+        end_watch(ldm, ((const struct watch_signal *)signal)->watch);
         break;
     case SIGNAL_SCAN_FILL:
         scan_fill(ldm, ((const struct scan_signal *)signal)->source);
@@ -127,40 +109,50 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
     case SIGNAL_SCHEMA_CHANGE:
         schema_change_begin(ldm, signal);
         break;
+    case SIGNAL_SPACE_ALLOCATED:
+        wait_queue_on_redo_space(&ldm->waits);
+        break;
+    case SIGNAL_COPY_ROWS:
+        copier_take_job(&ldm->copier, durable_signal_of(signals)->job);
+        break;
+    case SIGNAL_LOAD_BEGIN:
+        logging_begin_loading(ldm, signal);
+        break;
+    case SIGNAL_LOAD_ROWS:
+        return logging_load(ldm, signal);
     default:
-        keeper_execute(ldm->keeper, signals);
+        fail_fast("an ldm was sent %s", signal_name(signals->kind));
     }
     return 1;
 }
 
-static void read_epoch(struct ldm *ldm)
+/* Lets those go on whose wait has ended, until the turn is overdue. Returns how many. */
+static size_t resume_waiters(struct ldm *ldm)
 {
-    if (ldm->redo)
-        ldm->epoch = redo_current_epoch(ldm->redo);
-}
-
-/* Runs what was waiting for the locks that have been released, until the turn is overdue. */
-static void resume_waiters(struct ldm *ldm)
-{
-    for (unsigned count = 1; waiters_resume_next(ldm) || keyspace_resume_next(ldm); count++) {
-        if (count % OPERATIONS_FOR_A_QUOTA_CHECK == 0)
+    size_t count = 0;
+    for (struct waiter *waiter; !ldm->is_lent && unlikely(wait_queue_may_have_next(&ldm->waits)) &&
+                                (waiter = wait_queue_next(&ldm->waits));) {
+        if (waiter->request.kind == SIGNAL_TASK_REQUEST)
+            tasks_resume(ldm, waiter);
+        else
+            key_requests_resume(ldm, waiter);
+        if (++count % WAITERS_FOR_A_QUOTA_CHECK == 0)
             worker_check_quota(ldm->block.worker);
         if (ldm->block.worker->is_overdue)
-            return;
+            break;
     }
-}
-
-static bool has_waiters_to_resume(const struct ldm *ldm)
-{
-    return !TAILQ_EMPTY(&ldm->locks.changed) || ldm->keyspace.has_changed;
+    return count;
 }
 
 static size_t ldm_execute(struct block *block, const struct signal *signals, size_t count)
 {
     struct ldm *ldm = ldm_of(block);
-    read_epoch(ldm);
+    if (!is_at_home(ldm))
+        return 0;
+    pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
     size_t done = dispatch(ldm, signals, count);
-    resume_waiters(ldm);
+    if (done)
+        resume_waiters(ldm);
     return done;
 }
 
@@ -168,49 +160,72 @@ static size_t ldm_work(struct block *block, size_t limit)
 {
     (void)limit;
     struct ldm *ldm = ldm_of(block);
-    if (likely(TAILQ_EMPTY(&ldm->busy_shares) && !has_waiters_to_resume(ldm)))
+    if (!is_at_home(ldm) ||
+        likely(!wait_queue_may_have_next(&ldm->waits) && STAILQ_EMPTY(&ldm->unfinished_tasks)))
         return 0;
-    read_epoch(ldm);
-    if (!TAILQ_EMPTY(&ldm->busy_shares))
-        shares_run_slice(ldm);
-    block->worker->has_long_work |= !TAILQ_EMPTY(&ldm->busy_shares);
-    resume_waiters(ldm);
-    return 1;
+    pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
+    size_t count = resume_waiters(ldm);
+    return count + tasks_continue_one(ldm);
 }
 
 static void ldm_on_timer(struct block *block)
 {
     struct ldm *ldm = ldm_of(block);
-    read_epoch(ldm);
-    waiters_time_out(ldm);
-    resume_waiters(ldm);
+    if (!is_at_home(ldm)) {
+        ldm->has_missed_upkeep = true;
+        return;
+    }
+    wait_queue_time_out(&ldm->waits, block->worker->now_ns);
     upkeep_on_timer(ldm);
 }
 
 static bool ldm_background(struct block *block)
 {
-    bool is_building = schema_change_run_slice(ldm_of(block));
-    bool is_copying = keeper_background(ldm_of(block)->keeper);
-    return upkeep_run_slice(ldm_of(block)) || is_building || is_copying;
+    struct ldm *ldm = ldm_of(block);
+    if (!is_at_home(ldm)) {
+        ldm->has_missed_upkeep = true;
+        return false;
+    }
+    /* While the node loads, the applier builds the indexes. */
+    bool is_building = !pipeline_is_loading(ldm->pipeline) && schema_change_run_slice(ldm);
+    bool is_copying = copier_copy_some(&ldm->copier);
+    return upkeep_run_slice(ldm) || is_building || is_copying;
 }
 
 static void ldm_before_flush(struct block *block)
 {
-    outbox_seal(&ldm_of(block)->outbox);
-    upkeep_after_turn(ldm_of(block));
+    struct ldm *ldm = ldm_of(block);
+    outbox_seal(&ldm->outbox);
+    ldm->has_had_loan = false;
+    if (ldm->is_lent)
+        return;
+    if (ldm->keyspace.redo)
+        logging_report(ldm);
+    block_set_timer(block, wait_queue_next_due_ns(&ldm->waits));
+    upkeep_after_turn(ldm);
+}
+
+void ldm_expect_readers(struct ldm *ldm, bool expects)
+{
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        ldm->partitions[i]->arena.readers =
+            expects && ldm->keyspace.fence ? ldm->pipeline->outside.grace_periods : NULL;
 }
 
 static void take_partitions(struct ldm *ldm)
 {
     struct pipeline *pipeline = ldm->pipeline;
     struct shape *shape = pipeline->shape;
-    ldm->partitions = memory_need(pipeline->store.partition_count * sizeof(struct partition *));
-    for (unsigned i = ldm->block.index; i < pipeline->store.partition_count; i += shape->counts[BLOCK_LDM]) {
+    const struct store *store = &pipeline->store;
+    ldm->partitions = memory_need(store->partition_count * sizeof(struct partition *));
+    for (unsigned i = ldm->block.index; i < store->partition_count; i += shape->counts[BLOCK_LDM]) {
+        struct partition *partition = ldm->partitions[ldm->partition_count++] = store->partitions[i];
         shape->owners[i] = &ldm->block;
-        ldm->partitions[ldm->partition_count++] = pipeline->store.partitions[i];
-        pipeline->store.partitions[i]->arena.readers =
-            shape->counts[BLOCK_QUERY] ? pipeline->outside.grace_periods : NULL;
+        partition->redo = ldm->keyspace.redo;
     }
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        ldm->partitions[i]->sibling = ldm->partitions[(i + 1) % ldm->partition_count];
+    ldm_expect_readers(ldm, true);
 }
 
 struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
@@ -224,27 +239,34 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
     struct ldm *ldm = memory_need_aligned(sizeof *ldm);
     block_init(&ldm->block, &class, id, index);
     ldm->pipeline = pipeline;
-    ldm->fence = pipeline->shape->counts[BLOCK_QUERY] ? &pipeline->shape->fences[index] : NULL;
-    ldm->keeper = keeper_create(pipeline, &ldm->block);
-    ldm->redo = keeper_redo(ldm->keeper);
+    ldm->redo = (struct redo){.space = &pipeline->durability.space,
+                              .epoch = atomic_load(&pipeline->durability.epochs.open)};
+    ldm->keyspace = pipeline_keyspace(pipeline, pipeline_is_durable(pipeline) ? &ldm->redo : NULL,
+                                      pipeline->shape->fences ? &pipeline->shape->fences[index] : NULL);
+    ldm->keyspace.may_refer = true;
     outbox_init(&ldm->outbox, &ldm->block);
     locks_init(&ldm->locks, &pipeline->buffers.input);
-    TAILQ_INIT(&ldm->keyspace.waiting);
-    TAILQ_INIT(&ldm->waiters);
-    TAILQ_INIT(&ldm->busy_shares);
+    wait_queue_init(&ldm->waits, pipeline, &ldm->locks);
+    STAILQ_INIT(&ldm->unfinished_tasks);
     take_partitions(ldm);
+    copier_init(&ldm->copier, &ldm->block, pipeline->lasting.main, ldm->partitions, ldm->partition_count);
     upkeep_start(ldm);
     return &ldm->block;
+}
+
+bool ldm_is_at_rest(struct block *block)
+{
+    const struct ldm *ldm = ldm_of(block);
+    return !ldm->is_lent && ldm->waits.count == 0 && STAILQ_EMPTY(&ldm->unfinished_tasks);
 }
 
 void ldm_destroy(struct block *block)
 {
     struct ldm *ldm = ldm_of(block);
-    require(!ldm->locks.table.count && !ldm->branches && !ldm->lines && ldm->parked_count == 0);
+    require(ldm->locks.table.count == 0 && !ldm->transactions && ldm_is_at_rest(block));
     upkeep_stop(ldm);
+    logging_hand_over(ldm);
     locks_destroy(&ldm->locks);
-    keeper_destroy(ldm->keeper);
-    buffer_free(&ldm->plan_output);
     free(ldm->partitions);
     block_destroy(block);
     free(ldm);

@@ -1,53 +1,62 @@
-/* The ldm block: reads and writes the rows of its own partitions, with no mutex, and answers the client. */
+/* The ldm block: reads and writes the rows of its own partitions, with no mutex, and answers the client.
+ *
+ * For a batch on loan (signals/batch.h), one ldm works for several. So functions in this folder may take two:
+ * the *runner*, whose thread it is and whose outbox answers, and the *owner* of the key. */
 #pragma once
 
-#include "blocks/ldm/access.h"
-#include "blocks/ldm/keyspace.h"
+#include "blocks/ldm/copier.h"
 #include "blocks/ldm/upkeep.h"
-#include "blocks/ldm/waiter.h"
+#include "blocks/ldm/wait_queue.h"
+#include "disk/applier.h"
 #include "signals/outbox.h"
+#include "signals/pipeline.h"
 
 struct ldm {
     struct block block;
     struct pipeline *pipeline;
     struct outbox outbox;
+    struct keyspace keyspace;
     struct partition **partitions;
     unsigned partition_count;
-    struct keeper *keeper;     /* NULL with Durability=none */
-    struct redo *redo;         /* the keeper's */
-    uint64_t epoch;            /* as read after the present signals were dequeued */
-    struct write_fence *fence; /* NULL without query threads */
-    bool has_written;          /* since the last flush */
 
-    /* All of this is empty unless transactions or plans are at work. */
+    uint64_t served_ticket;
+    bool is_lent;              /* it then touches nothing that goes with its partitions */
+    atomic_bool is_given_back; /* by the borrower, who then wakes it */
+    bool has_had_loan;         /* in this turn */
+    bool has_missed_upkeep;    /* while it was lent */
+    STAILQ_HEAD(, task) unfinished_tasks;
+    uint64_t continued_ticket; /* of the last of those that it sent on */
+
+    /* These go with its partitions. */
+    struct redo redo;
     struct locks locks;
-    struct keyspace keyspace;
-    struct waiter_queue waiters;
-    struct branch *branches; /* by transaction */
-    struct line *lines;      /* by connection */
-    size_t parked_count;
-    TAILQ_HEAD(, plan_share) busy_shares; /* those with more slices to go */
-    struct buffer plan_output;
+    struct wait_queue waits;
+    struct local_transaction *transactions; /* by tc's name for them */
+    size_t kv_transaction_count;
 
+    uint64_t reported_epoch; /* the log block knows that this one must end */
+    size_t reported_length;
+    struct copier copier;
+    struct applier applier;
+    bool is_applying;
     struct upkeep upkeep;
 };
 
 struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index);
+/* Whether query threads, if there are any, may be reading its rows. */
+void ldm_expect_readers(struct ldm *ldm, bool expects);
+
+/* Whether no request waits or is unfinished in it. */
+bool ldm_is_at_rest(struct block *block);
+/* It must be at rest. Its unsealed redo goes to the open epoch. */
 void ldm_destroy(struct block *block);
-
-/* Finds the request's row. False if there is no such table. */
-bool ldm_open_access(struct ldm *ldm, struct access *access, const struct request *request);
-
-/* Runs a request that need not wait any longer, and answers it. `lock` is given for one in a transaction.
- * Returns the status. */
-int ldm_run(struct ldm *ldm, const struct request *request, struct lock *lock);
-
-/* These stand around the changes of one transaction or plan. In between, query threads leave this ldm's rows
- * alone, and the epoch that the first returns can't be sealed. */
-uint64_t ldm_begin_commit(struct ldm *ldm);
-void ldm_end_commit(struct ldm *ldm, uint64_t pinned_epoch);
 
 static inline struct ldm *ldm_of(struct block *block)
 {
     return CONTAINER_OF(block, struct ldm, block);
+}
+
+static inline struct ldm *ldm_owner_of(const struct ldm *runner, uint64_t hash)
+{
+    return ldm_of(pipeline_owner(runner->pipeline, hash));
 }

@@ -1,13 +1,11 @@
 #include "blocks/ldm/schema_change.h"
 
-#include "blocks/ldm/ldm.h"
-#include "blocks/main/main_block.h"
 #include "tables/table_fragment.h"
 
 static void report(struct ldm *ldm, int status, unsigned partition_count)
 {
     if (partition_count > 0)
-        *(struct schema_changed *)block_post(&ldm->block, &ldm->pipeline->main_block->block) =
+        *(struct schema_changed *)block_post(&ldm->block, ldm->pipeline->lasting.main) =
             (struct schema_changed){SIGNAL_SCHEMA_CHANGED, status, partition_count};
 }
 
@@ -17,23 +15,23 @@ void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
     for (unsigned i = 0; i < ldm->partition_count; i++) {
         struct partition *partition = ldm->partitions[i];
         /* A reply that shows the change must wait until it is on disk. */
-        counter_set(&partition->stamps.latest, MAX(counter_get(&partition->stamps.latest), change->epoch));
+        write_stamps_set_all(&partition->stamps, MAX(counter_get(&partition->stamps.latest), change->epoch));
         if (change->schema)
             table_fragment_define(partition, change->schema);
         else
             partition_drop_fragment(partition, partition_fragment(partition, change->table));
-        finished += !partition->unbuilt.index;
+        finished += SLIST_EMPTY(&partition->unbuilt);
     }
     report(ldm, BATON_OK, finished);
-    upkeep_hurry(ldm); /* which starts the background slices too */
+    ldm->block.has_background = true;
 }
 
 bool schema_change_run_slice(struct ldm *ldm)
 {
     for (unsigned i = 0; i < ldm->partition_count; i++) {
-        if (!ldm->partitions[i]->unbuilt.index)
+        if (SLIST_EMPTY(&ldm->partitions[i]->unbuilt))
             continue;
-        int status = table_fragment_build(ldm->partitions[i]);
+        int status = table_fragment_build(ldm->partitions[i], false);
         if (status != TABLE_FRAGMENT_BUILDING)
             report(ldm, status, 1);
         return true;

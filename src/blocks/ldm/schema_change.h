@@ -3,26 +3,8 @@
  * partitions, so a reshape loses none. On that ldm's thread. */
 #pragma once
 
-#include "runtime/signal.h"
-#include "tables/schema.h"
-
-struct ldm;
-
-struct schema_change {
-    uint8_t kind;
-    uint32_t table;
-    const struct schema *schema; /* NULL drops the table. main keeps it until every partition has finished */
-    uint64_t epoch;              /* in which the change was logged */
-};
-
-struct schema_changed {
-    uint8_t kind;
-    int status;
-    unsigned partition_count;
-};
-
-SIGNAL_LAYOUT(struct schema_change);
-SIGNAL_LAYOUT(struct schema_changed);
+#include "blocks/ldm/ldm.h"
+#include "signals/schema_change.h"
 
 void schema_change_begin(struct ldm *ldm, const struct schema_change *change);
 /* False if there was nothing to do. */

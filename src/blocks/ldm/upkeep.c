@@ -23,11 +23,6 @@ static void plan_pass(struct ldm *ldm, uint64_t at_ns)
 void upkeep_start(struct ldm *ldm)
 {
     ldm->upkeep.next_pass_ns = CLOCK_NEVER;
-    upkeep_hurry(ldm);
-}
-
-void upkeep_hurry(struct ldm *ldm)
-{
     plan_pass(ldm, 0);
 }
 
@@ -56,6 +51,17 @@ static void reclaim(struct ldm *ldm)
     hold_writes(ldm, retired_bytes > RETIRED_BYTES_TO_HOLD_WRITES);
 }
 
+/* Writers may be waiting for it, so it goes before all else. NULL if no partition has any. */
+static struct partition *find_garbage(const struct ldm *ldm)
+{
+    if (likely(atomic_load_explicit(&ldm->pipeline->store.freeing_count, memory_order_relaxed) == 0))
+        return NULL;
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        if (ldm->partitions[i]->is_freeing)
+            return ldm->partitions[i];
+    return NULL;
+}
+
 /* With many partitions it looks less often, so that looking stays a small share of the thread's time. */
 static void keep_up_with_writers(struct ldm *ldm)
 {
@@ -70,13 +76,14 @@ static void keep_up_with_writers(struct ldm *ldm)
 
 void upkeep_after_turn(struct ldm *ldm)
 {
-    if (ldm->has_written) {
+    if (ldm->keyspace.has_written) {
         plan_pass(ldm, ldm->block.worker->now_ns + PASS_INTERVAL_NS);
         keep_up_with_writers(ldm);
     }
-    ldm->has_written = false;
-    /* Recovery and failed writes retire memory too. */
-    if (ldm->fence)
+    ldm->keyspace.has_written = false;
+    ldm->block.has_background |= find_garbage(ldm) != NULL;
+    /* Failed writes and compaction retire memory too. */
+    if (ldm->keyspace.fence)
         reclaim(ldm);
 }
 
@@ -90,13 +97,21 @@ void upkeep_on_timer(struct ldm *ldm)
         block_set_timer(&ldm->block, upkeep->next_pass_ns);
         return;
     }
-    for (unsigned i = 0; i < ldm->partition_count; i++)
-        key_table_visit(&ldm->partitions[i]->watches, watches_end_if_abandoned, &ldm->partitions[i]->watches);
     upkeep->is_in_pass = ldm->block.has_background = true;
     upkeep->next_pass_ns = CLOCK_NEVER;
     upkeep->next_partition = 0;
     upkeep->pass_started_ns = ldm->block.worker->now_ns;
     upkeep->pass_unix_ms = worker_unix_ms(ldm->block.worker);
+}
+
+static bool has_deadlines(const struct partition *partition)
+{
+    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
+        const struct fragment *fragment = partition_fragment(partition, database_table(database));
+        if (fragment && counter_get(&fragment->expiry->count))
+            return true;
+    }
+    return false;
 }
 
 static void end_pass(struct ldm *ldm)
@@ -107,44 +122,45 @@ static void end_pass(struct ldm *ldm)
         MIN(MAX(REST_FACTOR * (now_ns - upkeep->pass_started_ns), PASS_INTERVAL_NS), PASS_INTERVAL_NS_MAX);
     bool needs_another = upkeep->next_pass_ns != CLOCK_NEVER || pipeline_is_loading(ldm->pipeline);
     for (unsigned i = 0; i < ldm->partition_count; i++)
-        needs_another |=
-            counter_get(&ldm->partitions[i]->kv.expiry->count) || ldm->partitions[i]->watches.count;
+        needs_another |= has_deadlines(ldm->partitions[i]);
     upkeep->is_in_pass = false;
-    if (upkeep->next_pass_ns != 0)
-        upkeep->next_pass_ns = needs_another ? now_ns + rest_ns : CLOCK_NEVER;
+    upkeep->next_pass_ns = needs_another ? now_ns + rest_ns : CLOCK_NEVER;
     block_set_timer(&ldm->block, upkeep->next_pass_ns);
 }
 
-static bool log_nothing(void *context, struct partition *partition, const struct key_name *name)
+static bool sweep(struct ldm *ldm, struct partition *partition)
 {
-    (void)context, (void)partition, (void)name;
-    return true;
+    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
+        struct fragment *fragment = partition_fragment(partition, database_table(database));
+        if (!fragment)
+            continue;
+        struct expiry_walk walk =
+            keyspace_expiry_walk(&ldm->keyspace, partition, fragment, ldm->upkeep.pass_unix_ms, false);
+        if (expiry_sweep(&walk))
+            return true;
+    }
+    return false;
 }
 
-bool upkeep_sweep(struct partition *partition, int64_t now_ms)
+/* During recovery, a later record may still extend a deadline that has passed, and the indexes are sized for
+ * rows that are still to come. */
+static bool tidy(struct ldm *ldm, struct partition *partition)
 {
-    return expiry_sweep(&(struct expiry_walk){partition, &partition->kv, now_ms, .log_delete = log_nothing});
-}
-
-/* During recovery, replay may still extend a deadline that has passed, and the indexes are sized for rows
- * that are still to come. */
-static bool tidy(const struct ldm *ldm, struct partition *partition)
-{
-    if (pipeline_is_loading(ldm->pipeline))
-        return partition_free_garbage(partition);
-    return partition_tidy(partition) || upkeep_sweep(partition, ldm->upkeep.pass_unix_ms) ||
-           compaction_run_slice(partition);
+    return !pipeline_is_loading(ldm->pipeline) &&
+           (partition_tidy(partition) || sweep(ldm, partition) || compaction_run_slice(partition));
 }
 
 bool upkeep_run_slice(struct ldm *ldm)
 {
     struct upkeep *upkeep = &ldm->upkeep;
-    if (!upkeep->is_in_pass)
-        return false;
-    struct partition *partition = ldm->partitions[upkeep->next_partition];
-    if (tidy(ldm, partition))
-        reclaim(ldm);
-    else if (++upkeep->next_partition == ldm->partition_count)
+    struct partition *littered = find_garbage(ldm);
+    if (littered) {
+        /* What it frees may leave pages to compact. */
+        ldm->keyspace.has_written = true;
+        return partition_free_garbage(littered);
+    }
+    if (upkeep->is_in_pass && !tidy(ldm, ldm->partitions[upkeep->next_partition]) &&
+        ++upkeep->next_partition == ldm->partition_count)
         end_pass(ldm);
     return upkeep->is_in_pass;
 }

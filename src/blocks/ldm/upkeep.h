@@ -1,5 +1,5 @@
 /* What an ldm does for its partitions between batches: it frees expired, dropped and retired rows, resizes
- * indexes, and forgets ended watches. A partition at rest sets no timer. On that ldm's thread. */
+ * indexes, and compacts. A partition at rest sets no timer. On that ldm's thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,7 +22,3 @@ void upkeep_stop(struct ldm *ldm);
 void upkeep_after_turn(struct ldm *ldm);
 void upkeep_on_timer(struct ldm *ldm);
 bool upkeep_run_slice(struct ldm *ldm);
-/* Begins a pass without delay: rows were dropped. */
-void upkeep_hurry(struct ldm *ldm);
-struct partition;
-bool upkeep_sweep(struct partition *partition, int64_t now_ms);

@@ -1,7 +1,7 @@
 #include "blocks/main/definitions.h"
 
 #include "base/memory.h"
-#include "blocks/durable/durable.h"
+#include "blocks/main/durable.h"
 
 enum { QUEUE_LENGTH_MAX = 256, REQUEST_BYTES_MAX = sizeof(struct schema) };
 
@@ -39,48 +39,45 @@ void definitions_destroy(struct definitions *definitions)
     dictionary_destroy(&definitions->dictionary);
 }
 
+/* The change must not pass a commit, or the end of an epoch, that came before it was logged. */
 static void tell_ldms(struct definitions *definitions, uint32_t table, const struct schema *schema)
 {
     const struct shape *shape = definitions->pipeline->shape;
+    struct ticket_follower follower;
+    ticket_follower_init(&follower, &shape->tickets);
+    tickets_follow(&follower, &shape->tickets, definitions->outbox->block);
+    ticket_follower_destroy(&follower);
     for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
         *(struct schema_change *)block_post(definitions->outbox->block, shape->blocks[BLOCK_LDM][i]) =
             (struct schema_change){SIGNAL_SCHEMA_CHANGE, table, schema, definitions->epoch};
     definitions->partitions_awaited += definitions->pipeline->store.partition_count;
 }
 
-bool definitions_restore(struct definitions *definitions, struct bytes saved, struct failure *failure)
-{
-    struct dictionary *dictionary = &definitions->dictionary;
-    if (!dictionary_load(dictionary, saved, failure))
-        return false;
-    for (size_t i = 0; i < dictionary->count; i++)
-        tell_ldms(definitions, dictionary->schemas[i]->table.id, dictionary->schemas[i]);
-    return true;
-}
-
 static int log_dictionary(struct definitions *definitions, bool only_frees)
 {
-    if (!definitions->pipeline->durable)
+    if (!definitions->durable)
         return BATON_OK;
     struct buffer saved = {0};
     dictionary_save(&definitions->dictionary, &saved);
     int status = saved.failed ? BATON_BUFFERS_FULL
-                              : durable_log_dictionary(definitions->pipeline->durable, buffer_bytes(&saved),
-                                                       only_frees, &definitions->epoch);
+                              : durable_log_dictionary(definitions->durable, buffer_bytes(&saved), only_frees,
+                                                       &definitions->epoch);
     buffer_free(&saved);
     return status;
 }
 
-/* Makes the change in the dictionary and in the log, or in neither. It frees the schema that is left over. */
+/* Makes the change in the dictionary and in the log, or in neither. If it does, it frees the old schema. */
 static int commit(struct definitions *definitions, struct schema *old_schema, struct schema *new_schema)
 {
     bool only_frees =
         old_schema && (!new_schema || new_schema->table.index_count < old_schema->table.index_count);
     dictionary_replace(&definitions->dictionary, old_schema, new_schema);
     int status = log_dictionary(definitions, only_frees);
-    if (status != BATON_OK)
+    if (status == BATON_OK)
+        free(old_schema);
+    else
         dictionary_replace(&definitions->dictionary, new_schema, old_schema);
-    free(status == BATON_OK ? old_schema : new_schema);
+    definitions->lacks_redo = status == REDO_PENDING;
     return status;
 }
 
@@ -92,6 +89,8 @@ static int commit_and_tell(struct definitions *definitions, struct definition_re
     int status = commit(definitions, old_schema, new_schema);
     if (status == BATON_OK)
         tell_ldms(definitions, change->table, new_schema);
+    else
+        free(new_schema);
     return status;
 }
 
@@ -135,13 +134,16 @@ static int try_index(struct definitions *definitions, struct definition_request 
 static void end_trial(struct definitions *definitions, struct definition_request *change)
 {
     struct schema *old_schema = dictionary_with_id(&definitions->dictionary, change->table);
-    if (change->status == BATON_OK)
-        change->status = commit(definitions, old_schema, change->on_trial);
-    else
+    int status =
+        change->status == BATON_OK ? commit(definitions, old_schema, change->on_trial) : change->status;
+    if (status == REDO_PENDING)
+        return;
+    if (status != BATON_OK) {
         free(change->on_trial);
+        tell_ldms(definitions, change->table, old_schema);
+    }
+    change->status = status;
     change->on_trial = NULL;
-    if (change->status != BATON_OK)
-        tell_ldms(definitions, change->table, dictionary_with_id(&definitions->dictionary, change->table));
 }
 
 static int begin(struct definitions *definitions, struct definition_request *change)
@@ -168,14 +170,15 @@ static void answer(struct definitions *definitions, const struct definition_requ
     outbox_end(definitions->outbox, &change->request, change->status, definitions->epoch);
 }
 
-/* Takes steps until one must wait for the ldms. */
+/* Takes steps until one must wait for the ldms, or for the disk. */
 static void proceed(struct definitions *definitions)
 {
-    while (definitions->partitions_awaited == 0 && definitions->queue_length > 0) {
+    while (definitions->partitions_awaited == 0 && !definitions->lacks_redo &&
+           definitions->queue_length > 0) {
         struct definition_request *change = STAILQ_FIRST(&definitions->queue);
         if (!change->has_begun) {
-            change->has_begun = true;
             change->status = begin(definitions, change);
+            change->has_begun = change->status != REDO_PENDING;
         } else if (change->on_trial) {
             end_trial(definitions, change);
         } else {
@@ -191,6 +194,12 @@ void definitions_on_changed(struct definitions *definitions, const struct schema
     definitions->partitions_awaited -= signal->partition_count;
     if (signal->status != BATON_OK)
         STAILQ_FIRST(&definitions->queue)->status = signal->status;
+    proceed(definitions);
+}
+
+void definitions_on_redo_space(struct definitions *definitions)
+{
+    definitions->lacks_redo = false;
     proceed(definitions);
 }
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "blocks/recv/recv.h"
 
 #define RETRY_NS (50 * NS_PER_MS)
 #define WARNING_INTERVAL_NS (10 * NS_PER_SECOND)
@@ -27,9 +26,9 @@ bool listener_watch(struct listener *listener, struct poller *poller)
     return poller->watch(poller, listener->pipeline->outside.listener, &listener->watcher);
 }
 
-static unsigned connections_of(struct block *recv)
+static unsigned connections_of(const struct shape *shape, const struct block *recv)
 {
-    return atomic_load(&recv_of(recv)->connection_count);
+    return atomic_load(&shape->connection_counts[recv->index]);
 }
 
 /* The recv block on the CPU that handles the socket's packets finds them in its cache. */
@@ -40,14 +39,14 @@ static struct block *choose_recv(const struct pipeline *pipeline, int socket)
     struct network *network = pipeline->outside.network;
     int cpu = shape->counts[BLOCK_RECV] > 1 ? network->incoming_cpu(network, socket) : -1;
     for (unsigned i = 0; i < shape->counts[BLOCK_RECV]; i++) {
-        if (connections_of(recvs[i]) < connections_of(lightest))
+        if (connections_of(shape, recvs[i]) < connections_of(shape, lightest))
             lightest = recvs[i];
         if (cpu >= 0 && CPU_ISSET(cpu, &recvs[i]->home->plan->cpus) &&
-            (!nearest || connections_of(recvs[i]) < connections_of(nearest)))
+            (!nearest || connections_of(shape, recvs[i]) < connections_of(shape, nearest)))
             nearest = recvs[i];
     }
-    return nearest && connections_of(nearest) <=
-                          connections_of(lightest) + connections_of(lightest) / IMBALANCE_SHARE
+    return nearest && connections_of(shape, nearest) <=
+                          connections_of(shape, lightest) + connections_of(shape, lightest) / IMBALANCE_SHARE
                ? nearest
                : lightest;
 }
@@ -69,7 +68,8 @@ void listener_assign(struct pipeline *pipeline, struct connection *connection)
     connection->tc = choose_beside(pipeline->shape, BLOCK_TC, connection);
     connection->send = choose_beside(pipeline->shape, BLOCK_SEND, connection);
     connection->routing.reader = NULL;
-    atomic_fetch_add(&recv_of(connection->recv)->connection_count, 1);
+    connection->routing.unticketed = (struct unticketed_requests){0};
+    atomic_fetch_add(&pipeline->shape->connection_counts[connection->recv->index], 1);
 }
 
 static void warn(struct listener *listener, uint64_t now_ns, const char *what, const char *why)
@@ -96,7 +96,7 @@ static void welcome(struct listener *listener, struct block *main_block, int soc
         turn_away(pipeline->outside.network, socket);
         return;
     }
-    struct connection *connection = recv_create_connection(pipeline, socket, ++listener->accepted_count);
+    struct connection *connection = connection_create(pipeline, socket, ++listener->accepted_count);
     listener_assign(pipeline, connection);
     connection_post(main_block, connection->recv, SIGNAL_ADOPT, connection);
 }

@@ -1,7 +1,7 @@
 #include "blocks/main/main_block.h"
 
 #include "base/memory.h"
-#include "blocks/durable/durable.h"
+#include "blocks/main/durable.h"
 #include "blocks/main/report.h"
 #include "config/responsiveness.h"
 
@@ -70,8 +70,8 @@ static void on_node_request(struct main_block *main_block, const struct request 
         break;
     case BATON_WIRE_CHECKPOINT:
     case BATON_WIRE_BACKUP:
-        if (main_block->pipeline->durable)
-            durable_on_request(main_block->pipeline->durable, request);
+        if (main_block->durable)
+            durable_on_request(main_block->durable, request);
         else
             refuse(main_block, request, BATON_REFUSED,
                    "the node runs with Durability=none, so it has no files");
@@ -103,8 +103,11 @@ static size_t main_execute(struct block *block, const struct signal *signals, si
     case SIGNAL_SCHEMA_CHANGED:
         definitions_on_changed(&main_block->definitions, signal);
         break;
+    case SIGNAL_SPACE_ALLOCATED:
+        definitions_on_redo_space(&main_block->definitions);
+        /* fall through */
     default:
-        durable_execute(main_block->pipeline->durable, signals);
+        durable_execute(main_block->durable, signals);
     }
     return 1;
 }
@@ -118,8 +121,8 @@ static size_t main_work(struct block *block, size_t limit)
 static void main_on_timer(struct block *block)
 {
     answer_reshape_if_ended(main_block_of(block));
-    if (main_block_of(block)->pipeline->durable)
-        durable_on_timer(main_block_of(block)->pipeline->durable);
+    if (main_block_of(block)->durable)
+        durable_on_timer(main_block_of(block)->durable);
 }
 
 static void main_before_flush(struct block *block)
@@ -140,11 +143,16 @@ struct main_block *main_block_create(struct pipeline *pipeline)
     outbox_init(&main_block->outbox, &main_block->block);
     listener_init(&main_block->listener, pipeline);
     definitions_init(&main_block->definitions, pipeline, &main_block->outbox);
+    if (pipeline->settings->durability != DURABILITY_NONE)
+        main_block->durable = main_block->definitions.durable =
+            durable_create(pipeline, &main_block->outbox, &main_block->definitions);
     return main_block;
 }
 
 void main_block_destroy(struct main_block *main_block)
 {
+    if (main_block->durable)
+        durable_destroy(main_block->durable);
     free(main_block->reshape.answer);
     free(main_block->reshape.layout);
     snapshot_destroy(&main_block->snapshot);

@@ -24,6 +24,7 @@ struct main_block {
     struct outbox outbox;
     struct listener listener;
     struct definitions definitions;
+    struct durable *durable; /* NULL with Durability=none */
     struct reshape_in_progress reshape;
     struct snapshot snapshot;
 };

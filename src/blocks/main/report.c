@@ -26,7 +26,7 @@ void report_on_stats_request(struct snapshot *snapshot, const struct pipeline *p
 void report_on_http_request(struct snapshot *snapshot, const struct pipeline *pipeline, struct outbox *outbox,
                             const struct request *request)
 {
-    struct http_request http = {.route = request->opcode, .omits_body = request->argument != 0};
+    struct http_request http = {.route = request->opcode, .omits_body = request->omits_body};
     struct buffer metrics = {0};
     if (http.route == HTTP_ROUTE_METRICS) {
         take(snapshot, pipeline, outbox->block->worker);

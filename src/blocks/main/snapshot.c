@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "blocks/durable/durable.h"
+#include "blocks/main/durable.h"
+#include "blocks/main/main_block.h"
 
 static void forget_thread(struct thread_snapshot *thread)
 {
@@ -150,8 +151,8 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
 static union durability_figures read_durability(const struct pipeline *pipeline)
 {
     union durability_figures figures = {.recovery_progress = PER_MILLE};
-    if (pipeline->durable)
-        figures = durable_figures(pipeline->durable);
+    if (pipeline_is_durable(pipeline))
+        figures = durable_figures(main_block_of(pipeline->lasting.main)->durable);
     figures.background_share = atomic_load(&pipeline->background_per_mille);
     return figures;
 }

@@ -1,7 +1,7 @@
 #include "blocks/query/query.h"
 
 #include "base/memory.h"
-#include "blocks/ldm/access.h"
+#include "commands/access.h"
 #include "signals/outbox.h"
 #include "signals/prefetch.h"
 
@@ -11,6 +11,8 @@ struct query {
     struct block block;
     struct pipeline *pipeline;
     struct outbox outbox;
+    struct keyspace keyspace;
+    struct ticket_follower follower;
 };
 
 static struct query *query_of(struct block *block)
@@ -18,26 +20,17 @@ static struct query *query_of(struct block *block)
     return CONTAINER_OF(block, struct query, block);
 }
 
-/* A miss proves nothing, since the row may be moving in the index; a large map is changed in place; and
- * behind a raised fence, the row may be part of a transaction that is not whole yet. */
+/* A miss proves nothing, since the row may be moving in the index. An expired row must be deleted. And behind
+ * a raised fence, the row may be part of a change that is not whole yet. */
 static bool find_safely(struct query *query, struct access *access, const struct request *request)
 {
     const struct pipeline *pipeline = query->pipeline;
     const struct write_fence *fence =
         &pipeline->shape->fences[pipeline_owner(pipeline, request->hash)->index];
     uint64_t fence_before = write_fence_before_read(fence);
-    struct partition *partition = pipeline_partition(pipeline, request->hash);
-    struct fragment *fragment = partition_fragment(partition, request->table);
-    if (!fragment)
-        return false;
-    *access = (struct access){.key = request_key(request),
-                              .worker = query->block.worker,
-                              .reply_bytes_max = pipeline->buffers.reply_bytes_max};
-    row_cursor_seek(&access->cursor, partition, fragment, request->hash, access->key);
-    if (!access->cursor.row || !types_may_share(access->cursor.row))
-        return false;
-    access_see(access, access->cursor.row);
-    return access->row && write_fence_stayed_down(fence, fence_before);
+    struct key_name name = request_key_name(request);
+    return access_peek(access, &query->keyspace, &name) && access->row && types_may_share(access->row) &&
+           !access_finds_expired(access) && write_fence_stayed_down(fence, fence_before);
 }
 
 static void serve(struct query *query, const struct request *request)
@@ -47,7 +40,7 @@ static void serve(struct query *query, const struct request *request)
         *forwarded_keys = (struct key_classes){0};
     unsigned class = burst_class_of(request);
     struct access access;
-    if (key_classes_has(forwarded_keys, class) || !query_may_serve(request) ||
+    if (key_classes_has(forwarded_keys, class) || !burst_may_go_to_query(request) ||
         connection_is_dropped(request->connection) || !find_safely(query, &access, request)) {
         key_classes_add(forwarded_keys, class);
         struct request *forwarded = block_post(&query->block, pipeline_owner(query->pipeline, request->hash));
@@ -55,10 +48,9 @@ static void serve(struct query *query, const struct request *request)
         return;
     }
 
-    int status =
-        OPERATION_TABLE[request->opcode].handler(&access, request, outbox_begin(&query->outbox, request));
-    size_t length =
-        outbox_end(&query->outbox, request, status, counter_get(&access.cursor.partition->stamps.latest));
+    struct call call = request_call(request);
+    int status = call.command->run(&access, &call, outbox_begin(&query->outbox, request));
+    size_t length = outbox_end(&query->outbox, request, status, access_awaited_epoch(&access));
     counter_add(&query->block.counters.operations, 1);
     counter_add(&query->block.counters.reads, 1);
     if (length > HEAVY_BYTES)
@@ -70,7 +62,9 @@ HOT_LOOP static size_t query_execute(struct block *block, const struct signal *s
     struct query *query = query_of(block);
     const struct request *requests = (const struct request *)signals;
     require(signals->kind == SIGNAL_KEY_REQUEST);
-    struct prefetcher prefetcher = prefetcher_start(query->pipeline, requests, sizeof *requests, count);
+    tickets_follow(&query->follower, &query->pipeline->shape->tickets, block);
+    pipeline_refresh_keyspace(query->pipeline, &query->keyspace);
+    struct prefetcher prefetcher = prefetcher_start(query->pipeline, requests, count);
     size_t done = 0;
     while (done < count && !block->worker->is_overdue) {
         prefetcher_advance(&prefetcher);
@@ -91,12 +85,15 @@ struct block *query_create(struct pipeline *pipeline, unsigned id, unsigned inde
     struct query *query = memory_need_aligned(sizeof *query);
     block_init(&query->block, &class, id, index);
     query->pipeline = pipeline;
+    query->keyspace = pipeline_keyspace(pipeline, NULL, NULL);
+    ticket_follower_init(&query->follower, &pipeline->shape->tickets);
     outbox_init(&query->outbox, &query->block);
     return &query->block;
 }
 
 void query_destroy(struct block *block)
 {
+    ticket_follower_destroy(&query_of(block)->follower);
     block_destroy(block);
     free(query_of(block));
 }

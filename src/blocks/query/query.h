@@ -4,14 +4,7 @@
  * an RCU grace period. What it can't be sure of, it forwards to the ldm. */
 #pragma once
 
-#include "blocks/operation.h"
 #include "signals/pipeline.h"
-
-static inline bool query_may_serve(const struct request *request)
-{
-    return operation_has(request, OPERATION_IS_SHAREABLE) &&
-           !(request->flags & (REQUEST_LOCKS_SHARED | REQUEST_LOCKS_EXCLUSIVE));
-}
 
 struct block *query_create(struct pipeline *pipeline, unsigned id, unsigned index);
 void query_destroy(struct block *block);

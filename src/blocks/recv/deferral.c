@@ -1,14 +1,12 @@
 #include "blocks/recv/deferral.h"
 
 #include <stdlib.h>
-#include <uthash.h>
 
 #include "base/memory.h"
-#include "base/require.h"
 
 struct deferred_frame {
     STAILQ_ENTRY(deferred_frame) link;
-    UT_hash_handle hh;
+    struct key_entry entry;           /* it has a key only if it is among the beginnings */
     struct baton_wire_request header; /* the rest of the frame follows */
 };
 
@@ -17,14 +15,22 @@ static size_t size_for(size_t frame_length)
     return sizeof(struct deferred_frame) + frame_length;
 }
 
+/* One that ends in the same frame holds nothing. */
 static bool begins_transaction(const struct baton_wire_request *header)
 {
-    return header->flags & BATON_WIRE_BEGIN;
+    return (header->flags & BATON_WIRE_BEGIN) && header->opcode != BATON_WIRE_COMMIT &&
+           header->opcode != BATON_WIRE_ROLLBACK;
 }
 
-void deferral_init(struct deferral *deferral, struct quota *quota)
+static struct key_name name_of(const struct deferral *deferral, const struct baton_wire_request *header)
 {
-    *deferral = (struct deferral){.quota = quota};
+    struct bytes number = bytes_of(&header->transaction, sizeof header->transaction);
+    return (struct key_name){.hash = key_hash(deferral->hasher, number), .key = number};
+}
+
+void deferral_init(struct deferral *deferral, struct quota *quota, const struct key_hasher *hasher)
+{
+    *deferral = (struct deferral){.quota = quota, .hasher = hasher};
     STAILQ_INIT(&deferral->frames);
 }
 
@@ -32,6 +38,7 @@ void deferral_destroy(struct deferral *deferral)
 {
     while (!STAILQ_EMPTY(&deferral->frames))
         deferral_drop_first(deferral);
+    key_table_destroy(&deferral->beginnings);
 }
 
 OFF_PATH bool deferral_applies(const struct deferral *deferral, const struct baton_wire_request *header)
@@ -41,9 +48,8 @@ OFF_PATH bool deferral_applies(const struct deferral *deferral, const struct bat
     if (header->transaction == 0)
         return !STAILQ_EMPTY(&deferral->frames) && header->opcode != BATON_WIRE_SCAN_NEXT &&
                header->opcode != BATON_WIRE_SCAN_CLOSE;
-    struct deferred_frame *beginning;
-    HASH_FIND(hh, deferral->beginnings, &header->transaction, sizeof header->transaction, beginning);
-    return beginning;
+    struct key_name name = name_of(deferral, header);
+    return key_table_find(&deferral->beginnings, &name);
 }
 
 OFF_PATH bool deferral_add(struct deferral *deferral, struct bytes frame)
@@ -57,8 +63,12 @@ OFF_PATH bool deferral_add(struct deferral *deferral, struct bytes frame)
     }
     bytes_copy((uint8_t *)deferred + offsetof(struct deferred_frame, header), frame);
     STAILQ_INSERT_TAIL(&deferral->frames, deferred, link);
-    if (begins_transaction(&deferred->header))
-        HASH_ADD(hh, deferral->beginnings, header.transaction, sizeof deferred->header.transaction, deferred);
+    struct key_name name = name_of(deferral, &deferred->header);
+    deferred->entry = (struct key_entry){0};
+    if (begins_transaction(&deferred->header) && !key_table_find(&deferral->beginnings, &name)) {
+        deferred->entry.name = name;
+        key_table_add(&deferral->beginnings, &deferred->entry);
+    }
     return true;
 }
 
@@ -73,10 +83,8 @@ void deferral_drop_first(struct deferral *deferral)
     struct deferred_frame *first = STAILQ_FIRST(&deferral->frames);
     STAILQ_REMOVE_HEAD(&deferral->frames, link);
     deferral->is_releasing = !STAILQ_EMPTY(&deferral->frames);
-    if (begins_transaction(&first->header)) {
-        require(deferral->beginnings);
-        HASH_DEL(deferral->beginnings, first);
-    }
+    if (first->entry.name.key.data)
+        key_table_remove(&deferral->beginnings, &first->entry);
     quota_give(deferral->quota, size_for(first->header.length));
     free(first);
 }

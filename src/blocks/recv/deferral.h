@@ -1,7 +1,7 @@
-/* The frames of one socket that wait for a reshape to end.
+/* The frames of one socket that wait for a reshape, or a FLUSHALL, to end.
  *
- * A reshape waits for the open transactions, and lets no new ones begin. But many logical
- * connections share a socket, so recv can't just stop at a frame that begins one: the commit that the reshape
+ * Such a step waits for the open transactions, and lets no new ones begin. But many logical
+ * connections share a socket, so recv can't just stop at a frame that begins one: the commit that it
  * waits for may be behind it. Such a frame is set aside, with all that must not overtake it. On recv's
  * thread. */
 #pragma once
@@ -10,17 +10,20 @@
 
 #include "base/quota.h"
 #include "protocol/native.h"
+#include "store/key_hash.h"
+#include "store/key_table.h"
 
 struct deferral {
     STAILQ_HEAD(, deferred_frame) frames;
-    struct deferred_frame *beginnings; /* by transaction number */
+    struct key_table beginnings; /* the first of each transaction number */
+    const struct key_hasher *hasher;
     struct quota *quota;
     /* Some frames have gone on. The rest must follow, even if the next reshape has begun: they may belong to
      * a transaction that is open by now, and its commit must not overtake them. */
     bool is_releasing;
 };
 
-void deferral_init(struct deferral *deferral, struct quota *quota);
+void deferral_init(struct deferral *deferral, struct quota *quota, const struct key_hasher *hasher);
 void deferral_destroy(struct deferral *deferral);
 
 bool deferral_applies(const struct deferral *deferral, const struct baton_wire_request *header);

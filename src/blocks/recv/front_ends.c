@@ -4,7 +4,7 @@
 #include "blocks/recv/http_front.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/native_front.h"
-#include "blocks/resp/resp_front.h"
+#include "blocks/recv/resp_front.h"
 #include "protocol/http.h"
 #include "protocol/native.h"
 

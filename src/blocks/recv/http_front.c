@@ -1,6 +1,5 @@
 #include "blocks/recv/http_front.h"
 
-#include "blocks/main/main_block.h"
 #include "blocks/recv/intake.h"
 #include "protocol/http.h"
 
@@ -14,8 +13,8 @@ static enum take_result take(struct recv *recv, struct connection *connection)
 
     /* The metrics need no password, and are larger than what a connection may be sent without one. */
     atomic_store_explicit(&connection->is_authenticated, true, memory_order_relaxed);
-    struct request draft = {.opcode = (uint8_t)request.route, .argument = request.omits_body};
-    return intake_issue(recv, connection, &recv->pipeline->main_block->block, SIGNAL_HTTP_REQUEST, &draft)
+    struct request draft = {.opcode = (uint8_t)request.route, .omits_body = request.omits_body};
+    return intake_issue(recv, connection, recv->pipeline->lasting.main, SIGNAL_HTTP_REQUEST, &draft)
                ? TAKE_ENDS
                : TAKE_PAUSED;
 }

@@ -27,7 +27,7 @@ struct input_pool {
 void input_pool_init(struct input_pool *pool, struct quota *quota);
 void input_pool_destroy(struct input_pool *pool);
 
-/* The most that all buffers together may take. The rest is for the locks and plans of small requests. */
+/* The most that all buffers together may take. The rest is for the locks and tasks of small requests. */
 static inline size_t input_bytes_max(const struct input_pool *pool)
 {
     return pool->quota->limit - pool->quota->limit / 8;

@@ -2,6 +2,8 @@
 
 /* A burst ends now and then, so that tc can move a connection that never pauses. */
 enum { BURST_LENGTH_MAX = 4096 };
+/* In a turn's budget. */
+enum { KEYS_WORTH_A_REQUEST = 4 };
 
 static struct input_buffer *reference_sections(struct connection_reading *reading)
 {
@@ -20,11 +22,17 @@ static void enter(struct recv *recv, struct connection *connection, struct reque
     struct connection_reading *reading = &connection->reading;
     request->connection = connection;
     request->dialect = (uint8_t)reading->dialect;
-    if (connection->is_ordered)
+    if (connection->is_ordered) {
         request->id = reading->issued;
+        request->follows_nothing = reading->issued == reading->answered;
+    }
     reading->issued++;
-    if (request->flags & REQUEST_HAS_NO_CREDIT)
+    if (request->flags & REQUEST_HAS_NO_CREDIT) {
+        /* It was staged for a request that is now refused, and the next must not take it for its own. */
+        if (unlikely(reading->staged))
+            input_release(&recv->buffers, reference_sections(reading), 1);
         return;
+    }
     request->input = reference_sections(reading);
     reading->credits++;
     recv->credits--;
@@ -69,28 +77,47 @@ static bool join_burst(struct recv *recv, struct connection *connection, const s
     return true;
 }
 
-/* Writers are slowed here, before they hold anything, when the node can't keep up with them. */
-static bool admit_write(struct recv *recv)
+/* A transaction's redo is claimed at its commit, and a typed table's by the ldm, since a row's size is only
+ * known there. */
+static struct write_demand demand_of(const struct request *draft, unsigned traits)
 {
-    if (unlikely(atomic_load_explicit(&recv->pipeline->admission.write_holds, memory_order_relaxed)))
-        return intake_pause(recv, READING_HELD);
-    return true;
+    struct write_demand demand = {.writes = true, .grows = !(traits & COMMAND_FREES)};
+    if (table_is_database(draft->table) && !(draft->flags & REQUEST_IN_TRANSACTION)) {
+        demand.bytes = (size_t)draft->key_length + draft->value_length;
+        demand.redo_bytes = request_redo_bytes(draft);
+    }
+    return demand;
 }
 
-bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft)
+bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft,
+                      unsigned traits)
 {
-    if (operation_has(draft, OPERATION_WRITES) && !admit_write(recv))
-        return false;
+    struct write_demand demand = {0};
+    if (traits & COMMAND_WRITES) {
+        demand = demand_of(draft, traits);
+        int status = write_gate_check(recv, &demand);
+        if (unlikely(status != BATON_OK)) {
+            if (status != INTAKE_PAUSES)
+                intake_reply(recv, connection, draft->id, status, bytes_of(NULL, 0));
+            return status != INTAKE_PAUSES;
+        }
+    }
     uint8_t burst_flags = 0;
     if (unlikely(recv->has_query) && !join_burst(recv, connection, draft, &burst_flags))
         return false;
 
     struct request *request = post(recv, connection, connection->tc, SIGNAL_KEY_REQUEST, draft);
     const struct key_hasher *hasher = &recv->pipeline->store.hasher;
-    request->hash = draft->table == BATON_TABLE_KV
-                        ? key_hash_tagged(hasher, request_key(draft))
-                        : key_hash_partitioned(hasher, request_key(draft), draft->partition_key_length);
+    struct bytes key = request_key(draft);
+    uint64_t hash = key_hash(hasher, key);
+    request->hash = table_is_database(draft->table)
+                        ? key_hash_apply_tag(hasher, hash, key)
+                        : key_hash_apply_prefix(hasher, hash, key, draft->partition_key_length);
     request->flags |= burst_flags;
+    if (demand.writes) {
+        connection->reading.writes_until = connection->reading.issued;
+        request->flags |= write_gate_take_claim(recv, demand.redo_bytes) ? REQUEST_HAS_REDO_CLAIM : 0;
+    }
     return true;
 }
 
@@ -103,25 +130,28 @@ bool intake_issue(struct recv *recv, struct connection *connection, struct block
     return true;
 }
 
-/* One ldm keeps a connection's order by itself. With several, a plan is a barrier in both directions. */
-static bool plans_are_barriers(const struct recv *recv)
+int intake_admit_task(struct recv *recv, struct connection *connection, const struct write_demand *demand)
 {
-    return recv->pipeline->shape->counts[BLOCK_LDM] > 1;
+    if (!end_burst(recv, connection))
+        return INTAKE_PAUSES;
+    return demand->writes ? write_gate_check(recv, demand) : BATON_OK;
 }
 
-bool intake_admits_plan(struct recv *recv, struct connection *connection, bool writes)
+/* A command on all partitions may run in slices, which nothing of its connection may pass. */
+void intake_issue_task(struct recv *recv, struct connection *connection, struct task *task,
+                       const struct write_demand *demand)
 {
-    if (plans_are_barriers(recv) && intake_in_flight(connection) > 0)
-        return intake_pause(recv, READING_AWAITS_ANSWER);
-    return end_burst(recv, connection) && (!writes || admit_write(recv));
-}
-
-void intake_issue_plan(struct recv *recv, struct connection *connection, struct plan *plan)
-{
-    plan->request =
-        *post(recv, connection, connection->tc, SIGNAL_PLAN_REQUEST, &(struct request){.plan = plan});
-    connection->reading.awaits_idle = plans_are_barriers(recv);
-    recv->turn_left -= MIN(plan->step_count, recv->turn_left);
+    struct connection_reading *reading = &connection->reading;
+    task->list.version = dialect_version(reading->dialect);
+    task->list.demand = *demand;
+    task->redo_claim = write_gate_take_claim(recv, demand->redo_bytes);
+    task->follows_no_write = intake_in_flight(connection) <= reading->issued - reading->writes_until;
+    task->request =
+        *post(recv, connection, connection->tc, SIGNAL_TASK_REQUEST, &(struct request){.task = task});
+    if (demand->writes)
+        reading->writes_until = reading->issued;
+    reading->awaits_idle = (task->list.traits & COMMAND_ON_ALL_PARTITIONS) || task->selected_database >= 0;
+    recv->turn_left -= MIN(task->list.key_count / KEYS_WORTH_A_REQUEST, recv->turn_left);
 }
 
 struct buffer *intake_begin_reply(struct recv *recv, struct connection *connection, struct request *request,

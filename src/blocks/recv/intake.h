@@ -9,8 +9,9 @@
  */
 #pragma once
 
-#include "blocks/plan.h"
 #include "blocks/recv/recv.h"
+#include "blocks/recv/write_gate.h"
+#include "signals/task.h"
 
 /* Replies that may be outstanding on a connection whose replies keep their order. */
 enum { ORDERED_WINDOW = 2048 };
@@ -60,15 +61,19 @@ static inline bool intake_is_open(struct recv *recv, struct connection *connecti
            intake_pause(recv, READING_AWAITS_ANSWER);
 }
 
-/* A draft gives the opcode, sections, options, argument and flags, and for the native protocol the id and the
- * table. These fill in the rest, in the connection's present dialect. False means TAKE_PAUSED. */
-bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft);
+/* A draft gives the opcode, sections, table and flags, and for the native protocol the id. These fill in the
+ * rest, in the connection's present dialect. A write that the disk can't take is answered instead. False
+ * means TAKE_PAUSED. */
+bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft,
+                      unsigned traits);
 bool intake_issue(struct recv *recv, struct connection *connection, struct block *to, enum signal_kind kind,
                   const struct request *draft);
 
-/* Ask first, then build the plan, then issue it, which can't be refused. */
-bool intake_admits_plan(struct recv *recv, struct connection *connection, bool writes);
-void intake_issue_plan(struct recv *recv, struct connection *connection, struct plan *plan);
+/* Ask first, then build the task, then issue it, which can't be refused. The first returns an enum
+ * baton_status, or INTAKE_PAUSES. */
+int intake_admit_task(struct recv *recv, struct connection *connection, const struct write_demand *demand);
+void intake_issue_task(struct recv *recv, struct connection *connection, struct task *task,
+                       const struct write_demand *demand);
 
 /* Answers at once, in its turn. The id counts only for the native protocol. */
 struct buffer *intake_begin_reply(struct recv *recv, struct connection *connection, struct request *request,
@@ -81,7 +86,7 @@ static inline void intake_end_reply(struct recv *recv, const struct request *req
     outbox_end(&recv->outbox, request, status, 0);
 }
 
-/* For sections that did not come as they are needed (an inline command, a queued MULTI): copies them to
+/* For sections that did not come as they are needed (an inline command, a deferred frame): copies them to
  * memory that the next request keeps alive in place of the input. NULL if there is no memory. */
 const uint8_t *intake_stage(struct recv *recv, struct connection *connection, struct bytes bytes);
 

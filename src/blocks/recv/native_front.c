@@ -1,7 +1,6 @@
 #include "blocks/recv/native_front.h"
 
 #include "base/memory.h"
-#include "blocks/main/main_block.h"
 #include "blocks/recv/deferral.h"
 #include "blocks/recv/intake.h"
 
@@ -73,8 +72,8 @@ static bool refuse(struct recv *recv, struct connection *connection, const struc
     struct request draft = draft_of(&(struct native_frame){*header, bytes_of_string(""), bytes_of(NULL, 0)});
     draft.opcode = OP_REFUSE;
     draft.table = BATON_TABLE_KV;
-    draft.options = (uint16_t)status;
-    return intake_issue_key(recv, connection, &draft);
+    draft.refusal = (uint16_t)status;
+    return intake_issue_key(recv, connection, &draft, 0);
 }
 
 static bool is_well_formed(const struct baton_wire_request *header, enum destination destination)
@@ -104,13 +103,13 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
 
     struct request draft = draft_of(frame);
     if (likely(route->destination == TO_KEY)) {
-        draft.opcode = (uint8_t)(header->table == BATON_TABLE_KV ? route->on_kv : route->on_table);
-        return likely(draft.opcode != OP_REFUSE) ? intake_issue_key(recv, connection, &draft)
-                                                 : refuse(recv, connection, header, BATON_BAD_REQUEST);
+        draft.opcode = (uint16_t)(header->table == BATON_TABLE_KV ? route->on_kv : route->on_table);
+        return likely(draft.opcode != OP_REFUSE)
+                   ? intake_issue_key(recv, connection, &draft, OPERATIONS[draft.opcode].traits)
+                   : refuse(recv, connection, header, BATON_BAD_REQUEST);
     }
     if (route->destination == TO_NODE)
-        return intake_issue(recv, connection, &recv->pipeline->main_block->block, SIGNAL_NODE_REQUEST,
-                            &draft);
+        return intake_issue(recv, connection, recv->pipeline->lasting.main, SIGNAL_NODE_REQUEST, &draft);
     enum signal_kind kind = route->destination == TO_SCAN ? SIGNAL_SCAN_REQUEST : SIGNAL_END_REQUEST;
     return intake_issue(recv, connection, connection->tc, kind, &draft);
 }
@@ -132,7 +131,8 @@ OFF_PATH static bool take_deferred(struct recv *recv, struct connection *connect
     return true;
 }
 
-/* While a reshape waits, new work steps aside for the open work that stands behind it on the socket. */
+/* While a reshape or a FLUSHALL waits, new work steps aside for the open work that stands behind it on the
+ * socket. */
 static bool issue_or_defer(struct recv *recv, struct connection *connection, const struct native_frame *frame)
 {
     struct native_session *session = connection->reading.session;
@@ -250,9 +250,9 @@ static enum take_result refuse_unfinished(struct recv *recv, struct connection *
     return intake_need_bytes(connection, 0);
 }
 
-static void close_session(struct pipeline *pipeline, struct connection *connection)
+static void close_session(struct pipeline *pipeline, struct recv *recv, struct connection *connection)
 {
-    (void)pipeline;
+    (void)pipeline, (void)recv;
     struct native_session *session = connection->reading.session;
     deferral_destroy(&session->deferral);
     free(session);
@@ -263,7 +263,7 @@ void native_front_open(struct pipeline *pipeline, struct connection *connection)
     static const struct front_end front_end = {
         .take = take, .refuse = refuse_unfinished, .close = close_session};
     struct native_session *session = memory_need(sizeof *session);
-    deferral_init(&session->deferral, &pipeline->buffers.input);
+    deferral_init(&session->deferral, &pipeline->buffers.input, &pipeline->store.hasher);
     connection->reading.front_end = &front_end;
     connection->reading.session = session;
     connection->reading.dialect = DIALECT_NATIVE;

@@ -96,6 +96,8 @@ static void serve(struct recv *recv, struct connection *connection)
 static void follow_admission(struct recv *recv)
 {
     enum admission_level admission = atomic_load(&recv->pipeline->admission.level);
+    if (unlikely(atomic_load(&recv->pipeline->admission.transaction_holds)))
+        admission = MAX(admission, ADMIT_OPEN_WORK);
     if (likely(admission == recv->admission))
         return;
     recv->admission = admission;
@@ -143,7 +145,7 @@ static void forget(struct recv *recv, struct connection *connection)
 {
     reading_leave_state(recv, connection);
     TAILQ_REMOVE(&recv->all, connection, reading.in_all);
-    atomic_fetch_sub(&recv->connection_count, 1);
+    atomic_fetch_sub(&recv->pipeline->shape->connection_counts[recv->block.index], 1);
 }
 
 static void refuse_stalled_requests(struct recv *recv)
@@ -173,7 +175,7 @@ static void on_connection_signal(struct recv *recv, enum signal_kind kind, struc
     } else {
         require(kind == SIGNAL_CLOSED);
         forget(recv, connection);
-        recv_destroy_connection(recv->pipeline, connection);
+        recv_destroy_connection(recv->pipeline, recv, connection);
     }
 }
 
@@ -200,6 +202,7 @@ static void recv_on_timer(struct block *block)
 static void recv_before_flush(struct block *block)
 {
     outbox_seal(&recv_of(block)->outbox);
+    write_gate_close(recv_of(block));
 }
 
 void recv_adopt(struct block *block, struct connection *connection)
@@ -230,22 +233,10 @@ void recv_stop_reading_all(struct block *block)
         reading_stop(recv_of(block), connection);
 }
 
-struct connection *recv_create_connection(struct pipeline *pipeline, int socket, uint64_t id)
-{
-    struct connection *connection = memory_need_aligned(sizeof *connection);
-    connection->socket = socket;
-    connection->id = id;
-    connection->output_memory = &pipeline->buffers.output;
-    atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
-    STAILQ_INIT(&connection->writing.output.pieces);
-    atomic_fetch_add(&pipeline->admission.connection_count, 1);
-    return connection;
-}
-
-void recv_destroy_connection(struct pipeline *pipeline, struct connection *connection)
+void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struct connection *connection)
 {
     if (connection->reading.front_end && connection->reading.front_end->close)
-        connection->reading.front_end->close(pipeline, connection);
+        connection->reading.front_end->close(pipeline, recv, connection);
     input_release(NULL, connection->reading.input, 1);
     free(connection);
     atomic_fetch_sub(&pipeline->admission.connection_count, 1);
@@ -264,6 +255,7 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     recv->credits = RECV_CREDITS;
     recv->admission = ADMIT_NOTHING;
     recv->has_query = pipeline->shape->counts[BLOCK_QUERY] > 0;
+    recv->gate.is_durable = pipeline_is_durable(pipeline);
     outbox_init(&recv->outbox, &recv->block);
     input_pool_init(&recv->buffers, &pipeline->buffers.input);
     TAILQ_INIT(&recv->all);

@@ -21,7 +21,11 @@ struct recv {
     enum admission_level admission; /* as of this turn */
     bool has_query;                 /* the layout has query threads */
     uint64_t next_complaint_ns;     /* see shortage.c */
-    atomic_uint connection_count;   /* main reads it to balance the recv blocks */
+    struct {                        /* see write_gate.h */
+        bool is_durable;
+        bool is_open;         /* a write of this turn has passed all checks */
+        size_t claimed_bytes; /* of redo, for this turn's further writes */
+    } gate;
 };
 
 enum take_result {
@@ -35,8 +39,8 @@ struct front_end {
     enum take_result (*take)(struct recv *recv, struct connection *connection);
     /* Refuses the unfinished request for lack of memory. If NULL, the connection ends with that error. */
     enum take_result (*refuse)(struct recv *recv, struct connection *connection);
-    /* Frees the session. May be NULL. */
-    void (*close)(struct pipeline *pipeline, struct connection *connection);
+    /* Frees the session. May be NULL. `recv` is NULL once the blocks are gone. */
+    void (*close)(struct pipeline *pipeline, struct recv *recv, struct connection *connection);
 };
 
 struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index);
@@ -48,8 +52,8 @@ struct connection *recv_take_connection(struct block *block);
 void recv_adopt(struct block *block, struct connection *connection);
 void recv_stop_reading_all(struct block *block);
 
-struct connection *recv_create_connection(struct pipeline *pipeline, int socket, uint64_t id);
-void recv_destroy_connection(struct pipeline *pipeline, struct connection *connection);
+/* `recv` is NULL once the blocks are gone. */
+void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struct connection *connection);
 
 static inline struct recv *recv_of(struct block *block)
 {

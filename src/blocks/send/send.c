@@ -170,8 +170,7 @@ static void on_reply(struct send *send, struct reply reply)
 
 static void on_epoch_durable(struct send *send)
 {
-    /* Pairs with the store in send_announce_durable(). */
-    send->durable_epoch = atomic_load(&send->pipeline->durable_epoch);
+    send->durable_epoch = atomic_load(&send->pipeline->durability.epochs.released);
     for (struct connection *connection = TAILQ_FIRST(&send->queues[WRITING_HELD]), *next; connection;
          connection = next) {
         next = TAILQ_NEXT(connection, writing.in_state);
@@ -302,14 +301,6 @@ static void send_before_flush(struct block *block)
         drop(send, largest, "all clients together are past their share of ClientBufferMemory");
 }
 
-void send_announce_durable(struct block *from, struct pipeline *pipeline, uint64_t epoch)
-{
-    atomic_store(&pipeline->durable_epoch, epoch);
-    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_SEND]; i++)
-        *(struct signal *)block_post(from, pipeline->shape->blocks[BLOCK_SEND][i]) =
-            (struct signal){.kind = SIGNAL_EPOCH_DURABLE};
-}
-
 void send_give_up_connection(struct block *block, struct connection *connection)
 {
     struct send *send = send_of(block);
@@ -337,7 +328,7 @@ struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index
     struct send *send = memory_need_aligned(sizeof *send);
     block_init(&send->block, &class, id, index);
     send->pipeline = pipeline;
-    send->durable_epoch = atomic_load(&pipeline->durable_epoch);
+    send->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
     for (int state = 0; state < WRITING_STATE_COUNT; state++)
         TAILQ_INIT(&send->queues[state]);
     return &send->block;

@@ -14,6 +14,3 @@ void send_give_up_connection(struct block *block, struct connection *connection)
 void send_adopt(struct block *block, struct connection *connection);
 /* Closes the socket of a connection that no send block has, and frees what waited for it. */
 void send_close_socket(struct pipeline *pipeline, struct connection *connection);
-
-/* For main: replies up to this epoch may now leave. */
-void send_announce_durable(struct block *from, struct pipeline *pipeline, uint64_t epoch);

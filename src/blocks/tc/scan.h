@@ -22,8 +22,8 @@ struct scan {
     /* For scans.c. */
     struct connection *connection;
     uint32_t number;
-    TAILQ_ENTRY(scan) in_line; /* of the idle or the waiting ones */
-    uint64_t since_ns;         /* when it was last asked for a batch, or gave one */
+    TAILQ_ENTRY(scan) in_queue; /* of the idle or the waiting ones */
+    uint64_t since_ns;          /* when it was last asked for a batch, or gave one */
     bool is_asked;
     struct request request; /* while it is asked */
 

@@ -30,7 +30,7 @@ static void destroy(struct tc *tc, struct scan *scan)
     scan_destroy(tc, scan);
 }
 
-static struct scan_line *line_of(struct scans *scans, const struct scan *scan)
+static struct scan_queue *queue_of(struct scans *scans, const struct scan *scan)
 {
     return scan->is_asked ? &scans->waiting : &scans->idle;
 }
@@ -41,7 +41,7 @@ static void close_scan(struct tc *tc, struct scan *scan)
     scan->status = BATON_SCAN_CLOSED;
     if (scan->sources_away > 0)
         return;
-    TAILQ_REMOVE(line_of(&tc->scans, scan), scan, in_line);
+    TAILQ_REMOVE(queue_of(&tc->scans, scan), scan, in_queue);
     if (scan->is_asked)
         scan_reply(tc, scan);
     destroy(tc, scan);
@@ -62,7 +62,7 @@ static void answer(struct tc *tc, struct scan *scan)
     }
     scan->is_asked = false;
     scan->since_ns = tc->block.worker->now_ns;
-    TAILQ_INSERT_TAIL(&tc->scans.idle, scan, in_line);
+    TAILQ_INSERT_TAIL(&tc->scans.idle, scan, in_queue);
     block_set_timer(&tc->block, idle_limit_ns(tc, scan));
 }
 
@@ -94,7 +94,7 @@ static bool may_run_another(const struct tc *tc)
 static void run_waiting(struct tc *tc)
 {
     for (struct scan *scan; may_run_another(tc) && (scan = TAILQ_FIRST(&tc->scans.waiting));) {
-        TAILQ_REMOVE(&tc->scans.waiting, scan, in_line);
+        TAILQ_REMOVE(&tc->scans.waiting, scan, in_queue);
         run(tc, scan);
     }
     if (is_settling(tc) && !TAILQ_EMPTY(&tc->scans.waiting))
@@ -111,7 +111,7 @@ static void ask(struct tc *tc, struct scan *scan, const struct request *request)
         return;
     }
     outbox_detach(&tc->outbox, &scan->request);
-    TAILQ_INSERT_TAIL(&tc->scans.waiting, scan, in_line);
+    TAILQ_INSERT_TAIL(&tc->scans.waiting, scan, in_queue);
     run_waiting(tc);
 }
 
@@ -125,7 +125,7 @@ void scans_on_filled(struct tc *tc, const struct scan_signal *signal)
         answer(tc, scan);
     } else if (is_settling(tc)) {
         outbox_detach(&tc->outbox, &scan->request);
-        TAILQ_INSERT_HEAD(&tc->scans.waiting, scan, in_line);
+        TAILQ_INSERT_HEAD(&tc->scans.waiting, scan, in_queue);
     } else {
         outbox_detach(&tc->outbox, &scan->request);
         start_slices(tc, scan);
@@ -185,7 +185,7 @@ void scans_on_request(struct tc *tc, const struct request *request)
     } else if (!scan || scan->is_asked) {
         outbox_refuse(&tc->outbox, request, scan ? BATON_BAD_REQUEST : BATON_SCAN_TIMEOUT);
     } else {
-        TAILQ_REMOVE(&tc->scans.idle, scan, in_line);
+        TAILQ_REMOVE(&tc->scans.idle, scan, in_queue);
         ask(tc, scan, request);
     }
 }
@@ -208,7 +208,7 @@ void scans_adopt(struct connection *connection)
         if (!scan)
             continue;
         require(scan->sources_away == 0);
-        TAILQ_INSERT_TAIL(line_of(&tc->scans, scan), scan, in_line);
+        TAILQ_INSERT_TAIL(queue_of(&tc->scans, scan), scan, in_queue);
         tc->scans.is_unsorted = true;
         block_set_timer(&tc->block, 0);
     }
@@ -220,28 +220,28 @@ static int longest_first(const void *a, const void *b)
     return (left_ns > right_ns) - (left_ns < right_ns);
 }
 
-static void sort_line(struct scan_line *line)
+static void sort_queue(struct scan_queue *queue)
 {
     size_t count = 0;
     struct scan *scan;
-    TAILQ_FOREACH (scan, line, in_line)
+    TAILQ_FOREACH (scan, queue, in_queue)
         count++;
     if (count < 2)
         return;
     struct scan **scans = memory_need(count * sizeof(struct scan *)), **next = scans;
-    TAILQ_FOREACH (scan, line, in_line)
+    TAILQ_FOREACH (scan, queue, in_queue)
         *next++ = scan;
     qsort(scans, count, sizeof(struct scan *), longest_first);
-    TAILQ_INIT(line);
+    TAILQ_INIT(queue);
     for (size_t i = 0; i < count; i++)
-        TAILQ_INSERT_TAIL(line, scans[i], in_line);
+        TAILQ_INSERT_TAIL(queue, scans[i], in_queue);
     free(scans);
 }
 
 static void close_those_idle_for_too_long(struct tc *tc)
 {
     for (struct scan *scan = TAILQ_FIRST(&tc->scans.idle), *next; scan; scan = next) {
-        next = TAILQ_NEXT(scan, in_line);
+        next = TAILQ_NEXT(scan, in_queue);
         if (idle_limit_ns(tc, scan) > tc->block.worker->now_ns) {
             block_set_timer(&tc->block, idle_limit_ns(tc, scan));
             return;
@@ -253,8 +253,8 @@ static void close_those_idle_for_too_long(struct tc *tc)
 void scans_on_timer(struct tc *tc)
 {
     if (tc->scans.is_unsorted) {
-        sort_line(&tc->scans.idle);
-        sort_line(&tc->scans.waiting);
+        sort_queue(&tc->scans.idle);
+        sort_queue(&tc->scans.waiting);
         tc->scans.is_unsorted = false;
     }
     close_those_idle_for_too_long(tc);

@@ -12,13 +12,13 @@ struct scan_signal;
 
 enum { SCANS_FOR_A_CONNECTION_MAX = 4096, SCANS_MAX = 16384 };
 
-TAILQ_HEAD(scan_line, scan);
+TAILQ_HEAD(scan_queue, scan);
 
 struct scans {
-    struct scan_line idle;    /* those that wait for their client, longest first */
-    struct scan_line waiting; /* those that were asked for a batch, and wait for their turn */
-    unsigned running_count;   /* those that have sources away */
-    bool is_unsorted;         /* the lines have adopted scans */
+    struct scan_queue idle;    /* those that wait for their client, longest first */
+    struct scan_queue waiting; /* those that were asked for a batch, and wait for their turn */
+    unsigned running_count;    /* those that have sources away */
+    bool is_unsorted;          /* the queues have adopted scans */
 };
 
 void scans_init(struct scans *scans);

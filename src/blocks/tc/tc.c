@@ -1,9 +1,9 @@
 #include "blocks/tc/tc.h"
 
 #include "base/memory.h"
-#include "blocks/query/query.h"
-#include "blocks/tc/plans.h"
+#include "blocks/tc/task_order.h"
 #include "blocks/tc/transactions.h"
+#include "signals/batch.h"
 
 /* Reads stay with the ldm, which has the rows in its cache, unless it is this much busier than a query
  * thread. */
@@ -37,7 +37,7 @@ static bool goes_to_reader(struct connection_routing *routing, const struct requ
     unsigned class = burst_class_of(request);
     if (!routing->reader || key_classes_has(&routing->direct_keys, class))
         return false;
-    bool is_for_reader = key_classes_has(&routing->reader_keys, class) || query_may_serve(request);
+    bool is_for_reader = key_classes_has(&routing->reader_keys, class) || burst_may_go_to_query(request);
     key_classes_add(is_for_reader ? &routing->reader_keys : &routing->direct_keys, class);
     return is_for_reader;
 }
@@ -56,22 +56,109 @@ static void route_in_burst(struct tc *tc, const struct request *request, struct 
     }
 }
 
+void tc_add_obstacle(struct tc *tc)
+{
+    atomic_fetch_add(&tc->pipeline->admission.obstacles, 1);
+    tc_follow_tickets(tc);
+}
+
+static bool is_in_open_batch(const struct tc *tc, const struct connection *connection)
+{
+    return tc->gathered.length && connection->routing.batch_number == tc->batch_number;
+}
+
+static void close_batch(struct tc *tc)
+{
+    batch_post(&tc->block, &tc->follower, tc->pipeline, (const struct request *)(void *)tc->gathered.data,
+               tc->gathered.length / sizeof(struct request));
+    buffer_clear(&tc->gathered);
+    tc->batch_number++;
+    tc_follow_tickets(tc);
+}
+
+static void note_task(struct tc *tc, struct task *task)
+{
+    task->counts_as_obstacle = task->list.copy_count && pipeline_is_durable(tc->pipeline);
+    if (unlikely(task->counts_as_obstacle))
+        tc_add_obstacle(tc);
+}
+
+/* The batch takes all of the connection's requests up to its last task, so that they keep their order without
+ * a ticket each. Returns how many that is. */
+static size_t gather(struct tc *tc, const struct request *requests, size_t count)
+{
+    size_t taken = 0;
+    for (size_t i = 0;
+         i < count && request_is_on_keys(&requests[i]) && requests[i].connection == requests->connection;
+         i++) {
+        if (requests[i].kind == SIGNAL_TASK_REQUEST) {
+            note_task(tc, requests[i].task);
+            taken = i + 1;
+        }
+    }
+    buffer_append_needed(&tc->gathered, bytes_of(requests, taken * sizeof *requests));
+    requests->connection->routing.batch_number = tc->batch_number;
+    return taken;
+}
+
+static struct connection_routing *routing_of(const struct request *request)
+{
+    struct connection_routing *routing = &request->connection->routing;
+    if (request->follows_nothing)
+        routing->unticketed = (struct unticketed_requests){0};
+    return routing;
+}
+
+/* A task on one ldm's keys needs no ticket, unless its connection's neighbouring requests do. */
+static size_t route_tasks(struct tc *tc, const struct request *requests, size_t count)
+{
+    struct block *owner = task_sole_owner(requests->task, tc->pipeline);
+    if (tc->has_several_ldms) {
+        struct connection_routing *routing = routing_of(requests);
+        bool is_followed =
+            count > 1 && request_is_on_keys(&requests[1]) && requests[1].connection == requests->connection;
+        if (!owner || is_followed || is_in_open_batch(tc, requests->connection) ||
+            !task_order_is_kept_by(routing, owner)) {
+            task_order_ticket_earlier(tc, routing);
+            return gather(tc, requests, count);
+        }
+        routing->unticketed = (struct unticketed_requests){.ldm = owner, .has_task = true};
+    }
+    note_task(tc, requests->task);
+    *(struct request *)block_post(&tc->block, owner) = *requests;
+    return 1;
+}
+
 /* An operation that is a transaction of its own leaves nothing here: the block that serves it answers the
  * client. */
-static size_t on_key_requests(struct tc *tc, const struct request *requests, size_t count)
+static void route_key_request(struct tc *tc, const struct request *request)
 {
-    size_t i = 0;
-    for (; i < count && requests[i].kind == SIGNAL_KEY_REQUEST; i++) {
-        const struct request *request = &requests[i];
-        struct block *owner = pipeline_owner(tc->pipeline, request->hash);
-        if (likely(!(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST))))
-            *(struct request *)block_post(&tc->block, owner) = *request;
-        else if (request->flags & REQUEST_IN_BURST)
-            route_in_burst(tc, request, owner);
-        else
-            transactions_on_operation(tc, request, owner);
+    struct block *owner = pipeline_owner(tc->pipeline, request->hash);
+    if (tc->has_several_ldms && request->dialect != DIALECT_NATIVE) {
+        if (unlikely(is_in_open_batch(tc, request->connection)))
+            close_batch(tc);
+        task_order_note(tc, routing_of(request), owner);
     }
-    return i;
+    if (likely(!(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST))))
+        *(struct request *)block_post(&tc->block, owner) = *request;
+    else if (request->flags & REQUEST_IN_BURST)
+        route_in_burst(tc, request, owner);
+    else
+        transactions_on_operation(tc, request, owner);
+}
+
+static size_t route(struct tc *tc, const struct request *requests, size_t count)
+{
+    size_t done = 0;
+    while (done < count && request_is_on_keys(&requests[done])) {
+        if (likely(requests[done].kind == SIGNAL_KEY_REQUEST))
+            route_key_request(tc, &requests[done++]);
+        else
+            done += route_tasks(tc, requests + done, count - done);
+    }
+    if (tc->gathered.length)
+        close_batch(tc);
+    return done;
 }
 
 static void on_client_gone(struct tc *tc, const struct request *request)
@@ -85,9 +172,11 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
 {
     struct tc *tc = tc_of(block);
     const void *signal = signals;
+    tc_follow_tickets(tc);
     switch (signals->kind) {
     case SIGNAL_KEY_REQUEST:
-        return on_key_requests(tc, signal, count);
+    case SIGNAL_TASK_REQUEST:
+        return route(tc, signal, count);
     case SIGNAL_END_REQUEST:
         transactions_on_end_request(tc, signal);
         break;
@@ -100,14 +189,8 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
     case SIGNAL_CLIENT_GONE:
         on_client_gone(tc, signal);
         break;
-    case SIGNAL_PLAN_REQUEST:
-        plans_on_request(tc, signal);
-        break;
-    case SIGNAL_PLAN_NEEDS_LOCKS:
-        plans_on_needs_locks(tc, signal);
-        break;
-    case SIGNAL_PLAN_PHASE_DONE:
-        plans_on_phase_done(tc, signal);
+    case SIGNAL_SPACE_ALLOCATED:
+        transactions_on_redo_space(tc);
         break;
     case SIGNAL_SCAN_REQUEST:
         scans_on_request(tc, signal);
@@ -140,7 +223,11 @@ struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index)
     block_init(&tc->block, &class, id, index);
     tc->pipeline = pipeline;
     outbox_init(&tc->outbox, &tc->block);
+    ticket_follower_init(&tc->follower, &pipeline->shape->tickets);
+    tc->has_several_ldms = pipeline->shape->counts[BLOCK_LDM] > 1;
+    tc->batch_number = 1;
     TAILQ_INIT(&tc->idle);
+    STAILQ_INIT(&tc->lacking_redo);
     scans_init(&tc->scans);
     return &tc->block;
 }
@@ -148,6 +235,8 @@ struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index)
 void tc_destroy(struct block *block)
 {
     transactions_forget_all(tc_of(block));
+    ticket_follower_destroy(&tc_of(block)->follower);
+    buffer_free(&tc_of(block)->gathered);
     block_destroy(block);
     free(tc_of(block));
 }

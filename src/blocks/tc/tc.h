@@ -9,13 +9,28 @@ struct tc {
     struct block block;
     struct pipeline *pipeline;
     struct outbox outbox;
-    struct transaction *transactions; /* by connection and number */
-    TAILQ_HEAD(, transaction) idle;   /* those that wait for their client, longest first */
+    bool has_several_ldms;
+    struct ticket_follower follower;
+    struct buffer gathered; /* the requests of the open batch */
+    uint64_t batch_number;  /* of that batch, from 1 */
+
+    struct key_table transactions;           /* by connection and number */
+    TAILQ_HEAD(, transaction) idle;          /* those that wait for their client, longest first */
+    STAILQ_HEAD(, transaction) lacking_redo; /* their commits wait for io to allocate */
     struct scans scans;
 };
 
 struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index);
 void tc_destroy(struct block *block);
+
+static inline void tc_follow_tickets(struct tc *tc)
+{
+    tickets_follow(&tc->follower, &tc->pipeline->shape->tickets, &tc->block);
+}
+
+/* Before it routes what may make a RESP request wait: see admission.h. Any batch that has not seen the
+ * obstacle then stands before it on every ldm. */
+void tc_add_obstacle(struct tc *tc);
 
 static inline struct tc *tc_of(struct block *block)
 {

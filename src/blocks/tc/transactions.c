@@ -1,11 +1,8 @@
 #include "blocks/tc/transactions.h"
 
-#include <uthash.h>
-
 #include "base/memory.h"
-#include "blocks/operation.h"
 
-enum state { RUNNING, PREPARING, COMMITTING, ABORTING, ABORTED };
+enum state { RUNNING, LACKING_REDO, PREPARING, COMMITTING, COMMITTING_PREPARED, ABORTING, ABORTED };
 
 struct transaction_name {
     struct connection *connection;
@@ -13,20 +10,23 @@ struct transaction_name {
 };
 
 struct transaction {
-    UT_hash_handle hh;
+    struct key_entry entry;
     struct transaction_name name;
     LIST_ENTRY(transaction) in_connection;
     TAILQ_ENTRY(transaction) in_idle;
+    STAILQ_ENTRY(transaction) in_lacking_redo;
     bool is_named; /* it is in the table and its connection's list, so the client can reach it */
     bool is_idle;
-    bool writes;
+    bool writes, grows;
+    bool uses_kv;
     bool has_end_request;
     enum state state;
     int status; /* the first error */
     uint32_t operation_count, running_operations, awaited_ldms;
     uint64_t begun_ns, idle_since_ns;
     uint64_t epoch;
-    size_t logged_bytes;
+    int64_t redo_bytes; /* that its commit will log, but for each change's overhead */
+    size_t redo_claim;
     size_t record_bytes;
     struct request end_request;
     uint32_t ldm_count;
@@ -59,8 +59,7 @@ static void unname(struct tc *tc, struct transaction *transaction)
 {
     if (!transaction->is_named)
         return;
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it can't follow uthash's links
-    HASH_DEL(tc->transactions, transaction);
+    key_table_remove(&tc->transactions, &transaction->entry);
     LIST_REMOVE(transaction, in_connection);
     transaction->is_named = false;
 }
@@ -70,6 +69,13 @@ static void destroy(struct tc *tc, struct transaction *transaction)
     unname(tc, transaction);
     quota_give(&tc->pipeline->buffers.input, transaction->record_bytes);
     free(transaction);
+}
+
+/* Clients choose the numbers, so they are hashed with the secret. */
+static struct key_name table_name(const struct tc *tc, const struct transaction_name *name)
+{
+    struct bytes key = bytes_of(name, sizeof *name);
+    return (struct key_name){.hash = key_hash(&tc->pipeline->store.hasher, key), .key = key};
 }
 
 static int begin(struct tc *tc, struct transaction_name name, struct transaction **begun)
@@ -84,7 +90,8 @@ static int begin(struct tc *tc, struct transaction_name name, struct transaction
     transaction->name = name;
     transaction->begun_ns = tc->block.worker->now_ns;
     transaction->is_named = true;
-    HASH_ADD(hh, tc->transactions, name, sizeof name, transaction);
+    transaction->entry.name = table_name(tc, &transaction->name);
+    key_table_add(&tc->transactions, &transaction->entry);
     LIST_INSERT_HEAD(&name.connection->routing.transactions, transaction, in_connection);
     return BATON_OK;
 }
@@ -92,10 +99,10 @@ static int begin(struct tc *tc, struct transaction_name name, struct transaction
 /* Finds or begins the request's transaction, or else refuses the request. */
 static struct transaction *transaction_for(struct tc *tc, const struct request *request)
 {
-    struct transaction_name name; /* it is hashed as bytes */
-    memcpy(&name, &(struct transaction_name){request->connection, request->transaction_number}, sizeof name);
-    struct transaction *transaction;
-    HASH_FIND(hh, tc->transactions, &name, sizeof name, transaction);
+    struct transaction_name name = {request->connection, request->transaction_number};
+    struct key_name wanted = table_name(tc, &name);
+    struct key_entry *entry = key_table_find(&tc->transactions, &wanted);
+    struct transaction *transaction = entry ? CONTAINER_OF(entry, struct transaction, entry) : NULL;
     int status = BATON_OK;
     if (request->flags & REQUEST_BEGINS)
         status = transaction ? BATON_BAD_REQUEST : begin(tc, name, &transaction);
@@ -124,24 +131,42 @@ static void conclude(struct tc *tc, struct transaction *transaction)
 
 static void end_last_phase(struct tc *tc, struct transaction *transaction)
 {
+    redo_space_release(&tc->pipeline->durability.space, transaction->redo_claim);
+    if (transaction->uses_kv)
+        atomic_fetch_sub(&tc->pipeline->admission.obstacles, 1);
     atomic_fetch_sub(&tc->pipeline->admission.open_transactions, 1);
     conclude(tc, transaction);
 }
 
+/* With one ticket, all ldms commit in the same epoch, and nobody sees one's rows without the others'. */
+static void commit_prepared(struct tc *tc, const struct transaction *transaction,
+                            struct transaction_signal signal)
+{
+    struct shape *shape = tc->pipeline->shape;
+    struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
+    for (uint32_t i = 0; i < transaction->ldm_count; i++) {
+        struct block *ldm = transaction->ldms[i];
+        write_fence_raise(shape_fence(shape, ldm));
+        tickets[i] =
+            (struct ticket_request){ldm->index, memcpy(block_post(&tc->block, ldm), &signal, sizeof signal)};
+    }
+    tickets_take(&shape->tickets, &tc->follower, tickets, transaction->ldm_count);
+}
+
 static void start_phase(struct tc *tc, struct transaction *transaction, enum state state)
 {
-    static const uint8_t kinds[] = {
-        [PREPARING] = SIGNAL_PREPARE, [COMMITTING] = SIGNAL_COMMIT, [ABORTING] = SIGNAL_ABORT};
+    static const uint8_t kinds[] = {[PREPARING] = SIGNAL_PREPARE,
+                                    [COMMITTING] = SIGNAL_COMMIT,
+                                    [COMMITTING_PREPARED] = SIGNAL_COMMIT_PREPARED,
+                                    [ABORTING] = SIGNAL_ABORT};
     set_idle(tc, transaction, false);
     transaction->state = state;
     transaction->awaited_ldms = transaction->ldm_count;
-    struct transaction_signal signal = {
-        .kind = kinds[state],
-        .transaction = transaction,
-        .from = &tc->block,
-        .connection = transaction->name.connection,
-        /* Read after every ldm has pinned its epoch, so each can still log in this one. */
-        .epoch = atomic_load(&tc->pipeline->epoch)};
+    struct transaction_signal signal = {.kind = kinds[state], .transaction = transaction, .from = &tc->block};
+    if (state == COMMITTING_PREPARED) {
+        commit_prepared(tc, transaction, signal);
+        return;
+    }
     for (uint32_t i = 0; i < transaction->ldm_count; i++)
         *(struct transaction_signal *)block_post(&tc->block, transaction->ldms[i]) = signal;
     if (transaction->ldm_count == 0)
@@ -156,15 +181,54 @@ static void roll_back(struct tc *tc, struct transaction *transaction, int status
     start_phase(tc, transaction, ABORTING);
 }
 
+static int claim_redo(struct tc *tc, struct transaction *transaction)
+{
+    if (transaction->redo_bytes == 0)
+        return BATON_OK;
+    if ((size_t)transaction->redo_bytes > tc->pipeline->durability.space.transaction_bytes_max)
+        return BATON_REDO_TOO_LARGE;
+    size_t bytes =
+        (size_t)transaction->redo_bytes + transaction->operation_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
+    int status = pipeline_claim_redo(tc->pipeline, &tc->block, bytes,
+                                     transaction->grows ? REDO_FOR_DATA : REDO_FOR_FREEING);
+    transaction->redo_claim = status == BATON_OK ? bytes : 0;
+    return status;
+}
+
+static void commit(struct tc *tc, struct transaction *transaction)
+{
+    int status = claim_redo(tc, transaction);
+    if (status == REDO_PENDING) {
+        set_idle(tc, transaction, false);
+        transaction->state = LACKING_REDO;
+        STAILQ_INSERT_TAIL(&tc->lacking_redo, transaction, in_lacking_redo);
+    } else if (status != BATON_OK) {
+        transaction->status = status;
+        start_phase(tc, transaction, ABORTING);
+    } else {
+        start_phase(tc, transaction,
+                    transaction->writes && transaction->ldm_count > 1 ? PREPARING : COMMITTING);
+    }
+}
+
 static void commit_if_ready(struct tc *tc, struct transaction *transaction)
 {
     if (transaction->state != RUNNING || transaction->running_operations > 0)
         return;
     if (transaction->has_end_request)
-        start_phase(tc, transaction,
-                    transaction->writes && transaction->ldm_count > 1 ? PREPARING : COMMITTING);
+        commit(tc, transaction);
     else
         set_idle(tc, transaction, true);
+}
+
+void transactions_on_redo_space(struct tc *tc)
+{
+    struct transaction *transaction = STAILQ_FIRST(&tc->lacking_redo);
+    STAILQ_INIT(&tc->lacking_redo);
+    for (struct transaction *next; transaction; transaction = next) {
+        next = STAILQ_NEXT(transaction, in_lacking_redo);
+        commit(tc, transaction);
+    }
 }
 
 static void enlist(struct transaction *transaction, struct block *ldm)
@@ -192,7 +256,11 @@ void transactions_on_operation(struct tc *tc, const struct request *request, str
     set_idle(tc, transaction, false);
     enlist(transaction, ldm);
     transaction->running_operations++;
-    transaction->writes |= operation_has(request, OPERATION_WRITES);
+    transaction->writes |= request_has(request, COMMAND_WRITES);
+    if (request->table == BATON_TABLE_KV && !transaction->uses_kv) {
+        transaction->uses_kv = true;
+        tc_add_obstacle(tc);
+    }
     struct request *forwarded = block_post(&tc->block, ldm);
     *forwarded = *request;
     forwarded->transaction = transaction;
@@ -219,6 +287,8 @@ void transactions_on_operation_done(struct tc *tc, const struct transaction_sign
 {
     struct transaction *transaction = signal->transaction;
     transaction->running_operations--;
+    transaction->redo_bytes += signal->added_redo_bytes;
+    transaction->grows |= signal->grows;
     if (signal->status != BATON_OK)
         roll_back(tc, transaction, signal->status);
     else
@@ -229,19 +299,14 @@ void transactions_on_phase_done(struct tc *tc, const struct transaction_signal *
 {
     struct transaction *transaction = signal->transaction;
     transaction->epoch = MAX(transaction->epoch, signal->epoch);
-    transaction->logged_bytes += signal->logged_bytes;
     if (transaction->status == BATON_OK)
         transaction->status = signal->status;
     if (--transaction->awaited_ldms > 0)
         return;
-    if (transaction->state != PREPARING) {
+    if (transaction->state == PREPARING)
+        start_phase(tc, transaction, transaction->status == BATON_OK ? COMMITTING_PREPARED : ABORTING);
+    else
         end_last_phase(tc, transaction);
-        return;
-    }
-    if (transaction->status == BATON_OK &&
-        transaction->logged_bytes > tc->pipeline->settings->redo_log_size / 4)
-        transaction->status = BATON_REDO_TOO_LARGE;
-    start_phase(tc, transaction, transaction->status == BATON_OK ? COMMITTING : ABORTING);
 }
 
 /* One whose commit was asked for is no longer in the list, and goes on. */
@@ -281,11 +346,15 @@ uint64_t transactions_open_since_ns(const struct connection *connection)
     return since_ns;
 }
 
+static void forget(void *tc, struct key_entry *entry)
+{
+    struct transaction *transaction = CONTAINER_OF(entry, struct transaction, entry);
+    require(transaction->state == ABORTED);
+    destroy(tc, transaction);
+}
+
 void transactions_forget_all(struct tc *tc)
 {
-    struct transaction *transaction, *next;
-    HASH_ITER (hh, tc->transactions, transaction, next) {
-        require(transaction->state == ABORTED);
-        destroy(tc, transaction);
-    }
+    key_table_visit(&tc->transactions, forget, tc);
+    key_table_destroy(&tc->transactions);
 }

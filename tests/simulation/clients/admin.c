@@ -98,13 +98,18 @@ static void toggle_index(struct client *client, struct table *table, enum table_
         send_change(client, table, fact, BATON_WIRE_INDEX_DROP, bytes_of_string(index.name));
 }
 
+void admin_drop_table(struct client *client, struct table *table)
+{
+    send_change(client, table, &table->exists, BATON_WIRE_TABLE_DROP, bytes_of_string(table->name));
+}
+
 void admin_change_schema(struct client *client)
 {
     struct table *table = dataset_pick_table();
     if (!table || table->exists.state != FACT_TRUE || world_one_in(2 * DROP_TABLE_ODDS))
         admin_create_table(client);
     else if (world_one_in(DROP_TABLE_ODDS))
-        send_change(client, table, &table->exists, BATON_WIRE_TABLE_DROP, bytes_of_string(table->name));
+        admin_drop_table(client, table);
     else
         toggle_index(client, table, (enum table_index_kind)world_below(INDEX_KIND_COUNT));
 }
@@ -124,6 +129,9 @@ static void on_listed(struct call *call, int status, struct bytes body)
     table->id = 0;
     if (status != BATON_OK)
         return;
+    if (table->seen_dropped_moment && table->seen_dropped_moment < dataset.synced_moment)
+        world_fail("%s is back, though a reply showed that it was dropped", table->name);
+    table->seen_dropped_moment = 0;
     memcpy(&table->id, body.data + offsetof(struct baton_wire_table, id), sizeof table->id);
     for (int kind = 0; kind < INDEX_KIND_COUNT; kind++)
         settle(&table->has_index[kind],

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "client.h"
+#include "dataset.h"
 
 void admin_create_table(struct client *client);
+void admin_drop_table(struct client *client, struct table *table);
 void admin_change_schema(struct client *client);
 struct call *admin_reshape(struct client *client);
 void admin_checkpoint(struct client *client);

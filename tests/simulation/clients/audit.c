@@ -47,7 +47,8 @@ static void read_all(struct client *resp_client, struct client *native_client)
 {
     struct entry *audit = history_add(0, ENTRY_IS_AUDIT);
     audit->called = dataset.synced_moment;
-    read_kv(resp_client, audit, &dataset.kv);
+    for (unsigned i = 0; i < scenario.databases; i++)
+        read_kv(resp_client, audit, &dataset.databases[i]);
     for (const struct table *table = dataset.tables; table < dataset.tables + TABLES_MAX; table++)
         if (table->id)
             read_table(native_client, audit, table);
@@ -69,6 +70,15 @@ static void on_key_count(struct call *call, int status, struct bytes reply)
     }
     if (count < least || count > most)
         world_fail("DBSIZE says %d, where the audit found %d to %d keys", (int)count, (int)least, (int)most);
+}
+
+static void count_keys(struct client *client)
+{
+    for (unsigned i = 0; i < scenario.databases; i++) {
+        commands_select(client, dataset.keys[dataset.databases[i].first].database);
+        resp_call(client, "DBSIZE", NULL, on_key_count)->context = &dataset.databases[i];
+    }
+    clients_await(clients_are_answered);
 }
 
 /* The scans make a short history of their own, which holds them to the rows that were just read. */
@@ -94,8 +104,7 @@ void audit_run(bool may_have_lost_writes)
     clients_await(clients_are_answered);
     read_all(resp_client, native_client);
     history_check();
-    resp_call(resp_client, "DBSIZE", NULL, on_key_count)->context = &dataset.kv;
-    clients_await(clients_are_answered);
+    count_keys(resp_client);
     scan_tables();
     dataset.synced_moment = world_moment();
     clients_leave();

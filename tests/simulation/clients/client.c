@@ -181,10 +181,12 @@ void clients_await(bool (*is_done)(void))
     world_fail("the node hangs, with %u calls and %u connections open", open_calls, open_count);
 }
 
+/* A transaction that closes a cycle of waits is refused at once. */
 static bool is_lock_timeout_justified(const struct call *call)
 {
     return scenario.role_weights[ROLE_TRANSACTION] &&
-           world_now_ns() - call->called_ns >= scenario.deadlock_timeout_ms * NS_PER_MS;
+           (call->is_in_transaction ||
+            world_now_ns() - call->called_ns >= scenario.deadlock_timeout_ms * NS_PER_MS);
 }
 
 bool client_is_refusal(const struct call *call, int status)
@@ -201,6 +203,9 @@ bool client_is_refusal(const struct call *call, int status)
     case BATON_TOO_MANY_TRANSACTIONS:
         world_count(TALLY_MEMORY_REFUSALS, 1);
         is_justified = scenario_is_short_of_memory();
+        break;
+    case BATON_BUSY:
+        is_justified = host_is_ending();
         break;
     case BATON_REDO_FULL:
         world_count(TALLY_DISK_REFUSALS, 1);

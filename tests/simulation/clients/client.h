@@ -19,11 +19,14 @@ struct call {
     int64_t called_ms;
     size_t end_byte; /* where its request ends among all that the client has sent */
     bool is_read;
+    bool is_in_transaction; /* a native one */
     reply_handler *on_reply;
     struct entry *entry; /* may be NULL */
     struct step *step;
     void *context;
 };
+
+enum { DATABASE_IN_DOUBT = 1000 };
 
 struct client {
     struct peer peer;
@@ -33,6 +36,8 @@ struct client {
     bool has_left;     /* it sends nothing more */
     bool has_vanished; /* and expects nothing more */
     uint32_t last_id, last_transaction;
+    unsigned database;    /* the one that its next command will meet, or DATABASE_IN_DOUBT */
+    uint32_t last_select; /* the id of that call */
     TAILQ_HEAD(, call) calls;
     unsigned call_count;
 };

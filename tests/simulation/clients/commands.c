@@ -20,6 +20,9 @@ struct multi {
     struct step **steps;
     unsigned count;
     bool has_guard;
+    bool *follows_select; /* for each step */
+    unsigned select_count, database_before, database_after;
+    uint32_t last_select;
 };
 
 static enum verb draw_verb(void)
@@ -39,7 +42,7 @@ static enum verb draw_verb(void)
     return world_one_in(3) ? WORLD_PICK(hashes) : WORLD_PICK(strings);
 }
 
-/* A key that has expired may still be counted. */
+/* A key that has expired may still be counted. Even if no key is left, `keys[0]` tells the database. */
 static struct step *count_step(const struct key_range *range)
 {
     struct step *step = dataset_range_step(VERB_DBSIZE, range->first, range->count);
@@ -55,13 +58,31 @@ static struct step *count_step(const struct key_range *range)
 
 static struct step *draw_step(const struct key_range *range)
 {
-    if (scenario.has_flushes && world_one_in(FLUSH_ODDS + range->count / 4))
-        return dataset_range_step(VERB_FLUSHALL, dataset.kv.first, dataset.kv.count);
+    if (scenario.has_flushes && world_one_in(FLUSH_ODDS + dataset.kv_key_count / 4))
+        return world_one_in(2) ? dataset_range_step(VERB_FLUSHDB, range->first, range->count)
+                               : dataset_range_step(VERB_FLUSHALL, 0, dataset.kv_key_count);
     if (!world_one_in(SURVEY_ODDS + range->count / 4))
         return dataset_draw_command(draw_verb(), range);
     if (range->count <= COUNTED_KEYS_MAX && world_one_in(2))
         return count_step(range);
     return dataset_range_step(VERB_KEYS, range->first, range->count);
+}
+
+static void on_selected(struct call *call, int status, struct bytes reply)
+{
+    (void)call, (void)status;
+    resp_take_header(&reply, '+');
+}
+
+void commands_select(struct client *client, unsigned database)
+{
+    resp_select(client, database, on_selected);
+}
+
+/* FLUSHALL does the same from every database. */
+static bool select_for(struct client *client, const struct step *step, reply_handler *on_reply)
+{
+    return step->verb != VERB_FLUSHALL && resp_select(client, dataset.keys[step->keys[0]].database, on_reply);
 }
 
 static void on_step(struct call *call, int status, struct bytes reply)
@@ -73,6 +94,7 @@ static void on_step(struct call *call, int status, struct bytes reply)
 static struct call *call_step(struct client *client, struct step *step, unsigned traits,
                               reply_handler *on_reply)
 {
+    select_for(client, step, on_selected);
     struct call *call = resp_call_step(client, step, on_reply);
     call->entry = history_add(client->number, traits);
     history_add_step(call->entry, step);
@@ -89,12 +111,12 @@ void commands_run_step(struct client *client, struct step *step, unsigned traits
 
 void commands_run_any(struct client *client)
 {
-    commands_run_step(client, draw_step(&dataset.kv), 0);
+    commands_run_step(client, draw_step(dataset_pick_database(client->database)), 0);
 }
 
 void commands_run_long(struct client *client)
 {
-    const struct key_range *range = &dataset.kv;
+    const struct key_range *range = dataset_pick_database(client->database);
     bool reads = world_one_in(3);
     unsigned count =
         reads ? MIN(range->count, LONG_REPLY_BYTES_MAX / (scenario.padding_max + 1)) : range->count;
@@ -121,22 +143,40 @@ static void on_exec(struct call *call, int status, struct bytes reply)
     (void)status;
     const struct multi *multi = call->context;
     int64_t count = is_refusal(call, reply) ? 0 : resp_take_header(&reply, '*');
-    if (count < 0 ? !multi->has_guard : count > 0 && count != multi->count)
+    if (count < 0 ? !multi->has_guard : count > 0 && count != multi->count + multi->select_count)
         world_fail("the EXEC of client %u has %d replies", call->client->number, (int)count);
-    for (int64_t i = 0; i < count; i++) {
+    for (unsigned i = 0; count > 0 && i < multi->count; i++) {
         struct step *step = multi->steps[i];
+        if (multi->follows_select[i])
+            resp_take_header(&reply, '+');
         step->outcome = resp_take_outcome(&reply, step);
         step->fate = client_is_refusal(call, (int)step->outcome.status) ? STEP_REFUSED : STEP_ANSWERED;
     }
+    /* The SELECTs of an EXEC last beyond it, unless a WATCH has stopped it. */
+    if (count != 0 && multi->select_count > 0 && call->client->last_select == multi->last_select)
+        call->client->database = count > 0 ? multi->database_after : multi->database_before;
+    world_count(TALLY_SELECTS_IN_EXECS, count > 0 ? multi->select_count : 0);
     world_count(count < 0 ? TALLY_WATCHES_BROKEN : TALLY_EXECS, count != 0);
     history_end(call->entry, count > 0 ? ENTRY_DONE : ENTRY_VOID);
 }
 
 static struct call *send_multi(struct client *client, struct multi multi)
 {
+    if (world_one_in(2))
+        select_for(client, multi.steps[0], on_selected);
+    multi.database_before = client->database;
+    multi.follows_select = world_allocate(multi.count * sizeof *multi.follows_select);
     resp_call(client, "MULTI", NULL, on_queued);
-    for (unsigned i = 0; i < multi.count; i++)
+    for (unsigned i = 0; i < multi.count; i++) {
+        multi.follows_select[i] = select_for(client, multi.steps[i], on_queued);
+        multi.select_count += multi.follows_select[i];
         resp_call_step(client, multi.steps[i], on_queued);
+    }
+    multi.database_after = client->database;
+    multi.last_select = client->last_select;
+    /* Until the reply comes, nobody knows whether they will run. */
+    if (multi.select_count > 0)
+        client->database = DATABASE_IN_DOUBT;
     struct call *call = resp_call(client, "EXEC", NULL, on_exec);
     call->context = memcpy(world_allocate(sizeof multi), &multi, sizeof multi);
     return call;
@@ -144,6 +184,7 @@ static struct call *send_multi(struct client *client, struct multi multi)
 
 void commands_read_together(struct client *client, struct step **steps, unsigned count)
 {
+    select_for(client, steps[0], on_selected);
     send_multi(client, (struct multi){.steps = steps, .count = count});
 }
 
@@ -158,7 +199,8 @@ static void on_watch(struct call *call, int status, struct bytes reply)
 /* WATCH doesn't promise one moment for several keys, so each gets a command of its own. */
 static void add_watch(struct client *client, struct pending_watch *watch)
 {
-    struct step *step = dataset_read_step(VERB_WATCH, dataset_pick_key(&dataset.kv));
+    struct step *step =
+        dataset_read_step(VERB_WATCH, dataset_pick_key(dataset_pick_database(client->database)));
     struct step *guard = watch->guards[watch->count++] = dataset_read_step(VERB_STILL_WATCHED, step->keys[0]);
     step->number = guard->number = watch->watcher;
     guard->fate = STEP_REFUSED;
@@ -188,7 +230,7 @@ void commands_run_multi(struct client *client, struct pending_watch *watch)
         history_add_step(entry, watch->guards[i]);
     unsigned count = (unsigned)world_between(1, MULTI_STEPS_MAX);
     for (unsigned i = 0; i < count; i++)
-        history_add_step(entry, draw_queued_step(&dataset.kv));
+        history_add_step(entry, draw_queued_step(dataset_pick_database(client->database)));
     send_multi(client, (struct multi){entry->steps + watch->count, count, .has_guard = watch->count > 0})
         ->entry = entry;
     dataset_note_atomic(entry);

@@ -13,6 +13,8 @@ struct pending_watch {
     unsigned count;
 };
 
+/* For what is sent with resp_call(). The functions below select by themselves. */
+void commands_select(struct client *client, unsigned database);
 void commands_run_any(struct client *client);
 /* `traits` is 0 or ENTRY_IS_BULK. */
 void commands_run_step(struct client *client, struct step *step, unsigned traits);
@@ -20,5 +22,6 @@ void commands_run_step(struct client *client, struct step *step, unsigned traits
 void commands_run_long(struct client *client);
 /* Either watches some keys, or sends a MULTI. */
 void commands_run_multi(struct client *client, struct pending_watch *watch);
-/* Sends the steps in a MULTI, and notes their outcomes. They are part of no entry of their own. */
+/* Sends the steps, which are in one database, in a MULTI, and notes their outcomes. They are part of no entry
+ * of their own. */
 void commands_read_together(struct client *client, struct step **steps, unsigned count);

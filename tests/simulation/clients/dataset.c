@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "base/require.h"
-#include "world/scenario.h"
 
 enum { COLD_ODDS = 6, TABLE_COLD_GROUPS_MAX = 40, COUNTERS = 12, TAGS = 3, SAME_KEY_ODDS = 12 };
+enum { LAST_DATABASE = 15, OTHER_DATABASE_COLD_KEYS_MAX = 4, OTHER_DATABASE_ODDS = 4 };
 enum { NEAR_DEADLINE_MS_MAX = 300, FAR_DEADLINE_MS = 100000000 };
 
 const char *const INDEX_NAMES[INDEX_KIND_COUNT] = {"by_key", "by_counter"};
@@ -22,13 +22,39 @@ static struct key_range add_keys(struct table *table, unsigned hot_count, unsign
     return range;
 }
 
+static bool has_database(unsigned number)
+{
+    for (unsigned key = 0; key < dataset.key_count; key++)
+        if (dataset.keys[key].database == number)
+            return true;
+    return false;
+}
+
+static struct key_range add_database(bool is_first)
+{
+    unsigned number = 0;
+    while (has_database(number))
+        number = (unsigned)world_between(1, LAST_DATABASE);
+    unsigned cold_count =
+        is_first ? scenario.cold_keys : MIN(scenario.cold_keys, OTHER_DATABASE_COLD_KEYS_MAX);
+    struct key_range range = add_keys(NULL, scenario.hot_keys, scenario.hot_keys + cold_count);
+    for (unsigned i = 0; i < range.count; i++) {
+        struct key *key = &dataset.keys[range.first + i];
+        key->database = number;
+        key->may_expire = scenario.has_deadlines && world_one_in(2);
+        if (!is_first)
+            key->tag = dataset.keys[i].tag;
+        else if (scenario.has_tags && !world_one_in(3))
+            key->tag = (unsigned)world_between(1, TAGS);
+    }
+    return range;
+}
+
 void dataset_init(void)
 {
-    dataset.kv = add_keys(NULL, scenario.hot_keys, scenario.hot_keys + scenario.cold_keys);
-    for (struct key *key = dataset.keys; key < dataset.keys + dataset.kv.count; key++) {
-        key->may_expire = scenario.has_deadlines && world_one_in(2);
-        key->tag = scenario.has_tags && !world_one_in(3) ? (unsigned)world_between(1, TAGS) : 0;
-    }
+    for (unsigned i = 0; i < scenario.databases; i++)
+        dataset.databases[i] = add_database(i == 0);
+    dataset.kv_key_count = dataset.key_count;
     for (unsigned i = 0; i < TABLES_MAX; i++) {
         struct table *table = &dataset.tables[i];
         snprintf(table->name, sizeof table->name, "t%u", i);
@@ -42,6 +68,15 @@ void dataset_init(void)
 unsigned dataset_pick_key(const struct key_range *range)
 {
     return range->first + (unsigned)world_below(world_one_in(COLD_ODDS) ? range->count : range->hot_count);
+}
+
+const struct key_range *dataset_pick_database(unsigned selected)
+{
+    for (unsigned i = 0; i < scenario.databases; i++)
+        if (dataset.keys[dataset.databases[i].first].database == selected &&
+            !world_one_in(OTHER_DATABASE_ODDS))
+            return &dataset.databases[i];
+    return &dataset.databases[world_below(scenario.databases)];
 }
 
 /* Now and then it is one that has been dropped. */
@@ -59,7 +94,7 @@ struct table *dataset_pick_table(void)
 unsigned dataset_pick_native_key(void)
 {
     struct table *table = world_one_in(3) ? NULL : dataset_pick_table();
-    return dataset_pick_key(table ? &table->rows : &dataset.kv);
+    return dataset_pick_key(table ? &table->rows : &dataset.databases[0]);
 }
 
 struct step *dataset_read_step(enum verb verb, unsigned key)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/history.h"
+#include "world/scenario.h"
 
 /* Whether a table or an index exists. */
 struct fact {
@@ -24,6 +25,7 @@ struct key_range {
 
 struct key {
     struct table *table; /* NULL in `kv` */
+    unsigned database;   /* as SELECT names it; native clients see only 0 */
     unsigned number;     /* within its range */
     unsigned tag;        /* if not 0, its name starts with this in braces */
     bool may_expire;     /* other keys get only deadlines that never come */
@@ -36,6 +38,7 @@ struct table {
     bool is_partitioned_by_group;
     bool was_created;
     struct fact exists, has_index[INDEX_KIND_COUNT];
+    uint64_t seen_dropped_moment; /* when an operation first found it gone, or 0 */
     struct key_range rows;
     unsigned group_count;
 };
@@ -45,7 +48,9 @@ enum { TABLES_MAX = 4 };
 struct dataset {
     struct key keys[KEYS_MAX];
     unsigned key_count;
-    struct key_range kv;
+    /* The first is database 0. They follow each other, and use the same names for their keys. */
+    struct key_range databases[SCENARIO_DATABASES_MAX];
+    unsigned kv_key_count; /* in all of them */
     struct table tables[TABLES_MAX];
     /* What was acknowledged before this moment must survive a crash, even with Durability=epoch. */
     uint64_t synced_moment;
@@ -56,7 +61,9 @@ extern struct dataset dataset;
 
 void dataset_init(void);
 unsigned dataset_pick_key(const struct key_range *range);
-/* Of `kv` or of a table. */
+/* Mostly the one that SELECT has this number for, if there is one. */
+const struct key_range *dataset_pick_database(unsigned selected);
+/* Of database 0 or of a table. */
 unsigned dataset_pick_native_key(void);
 /* NULL if there is none. */
 struct table *dataset_pick_table(void);

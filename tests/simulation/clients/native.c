@@ -39,6 +39,7 @@ struct call *native_call(struct client *client, struct baton_wire_request header
     tape_append(&client->socket->sent, key);
     tape_append(&client->socket->sent, value);
     struct call *call = client_add_call(client, on_reply);
+    call->is_in_transaction = header.transaction != 0;
     world_narrate("client %u makes call %u: opcode %u, flags %u, table %u, transaction %u", client->number,
                   call->id, header.opcode, header.flags, header.table, header.transaction);
     return call;
@@ -167,10 +168,12 @@ static struct outcome read_outcome(const struct table *table, enum verb verb, st
 
 void native_end_step(struct call *call, int status, struct bytes body)
 {
-    const struct table *table = table_of(call->step);
+    struct table *table = dataset.keys[call->step->keys[0]].table;
     if (table && (status == BATON_OK || status == BATON_TABLE_CHANGED))
         fact_expect(&table->exists, status == BATON_OK, call->moment, table->name);
     if (status == BATON_TABLE_CHANGED && table) {
+        if (!table->seen_dropped_moment)
+            table->seen_dropped_moment = world_moment();
         call->step->fate = STEP_REFUSED;
         history_end(call->entry, ENTRY_VOID);
         return;

@@ -32,6 +32,7 @@ static const char *const PATTERNS[VERB_COUNT] = {
     [VERB_RENAME] = "RENAME k",
     [VERB_KEYS] = "KEYS *",
     [VERB_DBSIZE] = "DBSIZE",
+    [VERB_FLUSHDB] = "FLUSHDB",
     [VERB_FLUSHALL] = "FLUSHALL",
     [VERB_WATCH] = "WATCH k",
 };
@@ -142,6 +143,17 @@ struct call *resp_call(struct client *client, const char *pattern, struct step *
 struct call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply)
 {
     return resp_call(client, PATTERNS[step->verb], step, on_reply);
+}
+
+bool resp_select(struct client *client, unsigned database, reply_handler *on_reply)
+{
+    if (client->database == database)
+        return false;
+    char command[sizeof "SELECT 4294967295"];
+    snprintf(command, sizeof command, "SELECT %u", database);
+    client->last_select = resp_call(client, command, NULL, on_reply)->id;
+    client->database = database;
+    return true;
 }
 
 static size_t line_length(struct bytes bytes)

@@ -8,7 +8,11 @@ void resp_write_key(struct tape *tape, unsigned key);
  *   k its keys    p its keys, each with a value    v a value    n its number    f its field */
 struct call *resp_call(struct client *client, const char *pattern, struct step *step,
                        reply_handler *on_reply);
+/* The caller must have selected the step's database. */
 struct call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply);
+
+/* Sends a SELECT if the client isn't surely in that database, and returns whether it did. */
+bool resp_select(struct client *client, unsigned database, reply_handler *on_reply);
 
 /* 0 unless the bytes start with a whole reply. */
 size_t resp_reply_length(struct bytes bytes);

@@ -75,7 +75,7 @@ static void write_in_bulk(struct client *client, const struct key_range *range)
 static void run_bulk(struct client *client)
 {
     struct table *table = client->speaks_resp || world_one_in(2) ? NULL : dataset_pick_table();
-    const struct key_range *range = table ? &table->rows : &dataset.kv;
+    const struct key_range *range = table ? &table->rows : &dataset.databases[0];
     if (range->count > bulk_keys_left || history_open_bulk_count() > range->count)
         return;
     bulk_keys_left -= range->count;
@@ -102,7 +102,8 @@ static void run_pipeline(struct player *player)
 
 static unsigned pick_key(const struct client *client)
 {
-    return client->speaks_resp ? dataset_pick_key(&dataset.kv) : dataset_pick_native_key();
+    return client->speaks_resp ? dataset_pick_key(dataset_pick_database(client->database))
+                               : dataset_pick_native_key();
 }
 
 /* Query threads get only reads that have no write of their connection before them. */
@@ -215,6 +216,36 @@ static uint64_t onlooker_due_ns(struct actor *actor)
     return looks_left ? player_due_ns(actor) : CLOCK_NEVER;
 }
 
+static struct table *table_of_latest_write(void)
+{
+    const struct entry *entry = dataset.latest_atomic_write;
+    for (unsigned i = 0; entry && entry->fate == ENTRY_OPEN && i < entry->step_count; i++) {
+        const struct step *step = entry->steps[i];
+        struct table *table =
+            model_verb_has(step->verb, VERB_WRITES) ? dataset.keys[step->keys[0]].table : NULL;
+        if (table && table->exists.state == FACT_TRUE)
+            return table;
+    }
+    return NULL;
+}
+
+/* It drops a table under a commit that some ldm has yet to serve. Mostly a crash then keeps the commit's
+ * epoch, and loses the drop's. */
+static void dropper_act(struct actor *actor)
+{
+    struct player *player = CONTAINER_OF(actor, struct player, actor);
+    stay_connected(player);
+    admin_drop_table(player->client, table_of_latest_write());
+    if (!world_one_in(4))
+        host_lose_open_epoch();
+    world_count(TALLY_DROPS_UNDER_COMMITS, 1);
+}
+
+static uint64_t dropper_due_ns(struct actor *actor)
+{
+    return table_of_latest_write() && host_has_late_commit() ? player_due_ns(actor) : CLOCK_NEVER;
+}
+
 static void add_player(struct player player)
 {
     struct player *kept = memcpy(world_allocate(sizeof player), &player, sizeof player);
@@ -234,6 +265,8 @@ void traffic_begin(unsigned actions)
         add_player((struct player){.actor = {.due_ns = onlooker_due_ns, .act = onlooker_act},
                                    .speaks_resp = world_one_in(2),
                                    .depth = 1});
+    if (scenario.has_dropper)
+        add_player((struct player){.actor = {.due_ns = dropper_due_ns, .act = dropper_act}, .depth = 1});
 }
 
 bool traffic_is_near_its_end(void)

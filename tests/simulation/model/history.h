@@ -18,7 +18,7 @@ enum entry_trait {
     ENTRY_IS_AUDIT = 1 << 3,
     /* It keeps its place among the entries of its connection that share a key with it... */
     ENTRY_KEEPS_KEY_ORDER = 1 << 4,
-    /* ...and among all that have this trait, while the node has one ldm. */
+    /* ...and among all that have this trait, while the node has one ldm, or if either is on several keys. */
     ENTRY_IS_COMMAND = 1 << 5,
     /* One of a pipeline that names each key once. These hardly tangle a history, however many they are. */
     ENTRY_IS_BULK = 1 << 6,

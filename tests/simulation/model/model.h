@@ -5,7 +5,7 @@
 
 #include "value.h"
 
-/* Keys of `kv` and rows of tables share one numbering. */
+/* The keys of all databases and the rows of all tables share one numbering. */
 enum { KEYS_MAX = 1152, HASH_FIELDS = 3 };
 /* For a verb that writes, and doesn't go key by key. */
 enum { STEP_KEYS_MAX = 6 };
@@ -71,6 +71,7 @@ enum verb_trait {
     X(RENAME, move, VERB_WRITES | VERB_HAS_MANY_KEYS | VERB_LINKS_KEYS)                      \
     X(KEYS, count_many, VERB_SURVEYS | VERB_KEY_BY_KEY)                                      \
     X(DBSIZE, count_roughly, VERB_SURVEYS)                                                   \
+    X(FLUSHDB, clear, VERB_WRITES | VERB_REPLACES | VERB_KEY_BY_KEY)                         \
     X(FLUSHALL, clear, VERB_WRITES | VERB_REPLACES | VERB_KEY_BY_KEY)                        \
     X(WATCH, watch, VERB_WRITES)                                                             \
     X(STILL_WATCHED, check_watch, 0)

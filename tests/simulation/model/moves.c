@@ -4,6 +4,20 @@
 
 #include "world/scenario.h"
 
+static bool is_on_several_keys(const struct entry *entry)
+{
+    return entry->step_count > 1 || (entry->step_count == 1 && entry->steps[0]->key_count > 1);
+}
+
+/* For two commands of one connection. One that waits for a lock or for the disk may be passed. */
+static bool keeps_order(const struct entry *earlier, const struct entry *later)
+{
+    bool may_wait =
+        (scenario.role_weights[ROLE_TRANSACTION] && scenario.has_transactions_on_kv) || scenario.fills_disk;
+    return later->had_one_ldm_since < earlier->called ||
+           (!may_wait && (is_on_several_keys(earlier) || is_on_several_keys(later)));
+}
+
 static struct piece *find_blocker(const struct piece *piece, bool is_firm)
 {
     const struct entry *entry = piece->entry;
@@ -18,10 +32,9 @@ static struct piece *find_blocker(const struct piece *piece, bool is_firm)
         }
     }
     /* Replies come in order, so from the first that ended before this call, real time orders them. */
-    for (struct piece *earlier = piece->earlier_command; earlier && earlier->entry->ended > entry->called &&
-                                                         entry->had_one_ldm_since < earlier->entry->called;
+    for (struct piece *earlier = piece->earlier_command; earlier && earlier->entry->ended > entry->called;
          earlier = earlier->earlier_command)
-        if (!earlier->is_placed && !(is_firm && earlier->is_optional))
+        if (!earlier->is_placed && !(is_firm && earlier->is_optional) && keeps_order(earlier->entry, entry))
             return earlier;
     return NULL;
 }

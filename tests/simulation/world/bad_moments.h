@@ -1,5 +1,5 @@
-/* The two worst times for a crash, which chance alone would seldom hit: when a commit on several ldms was
- * under way as the last epoch closed, and when a checkpoint has just taken the last one's place. */
+/* The two worst times for a crash, which chance alone would seldom hit: when a commit or a batch on several
+ * ldms was under way as the last epoch closed, and when a checkpoint has just taken the last one's place. */
 #pragma once
 
 #include "signals/pipeline.h"
@@ -13,5 +13,7 @@ struct bad_moments {
 
 /* As often as possible. */
 void bad_moments_watch(struct bad_moments *moments, const struct pipeline *pipeline);
+/* Whether an ldm with a transaction has yet to serve the end of an epoch, and a ticket before that. */
+bool bad_moments_has_late_commit(const struct pipeline *pipeline);
 /* Before each change of the disk. */
 bool bad_moments_is_now(struct bad_moments *moments, const struct pipeline *pipeline);

@@ -5,7 +5,8 @@
 
 #include "bad_moments.h"
 #include "base/memory.h"
-#include "blocks/durable/durable.h"
+#include "blocks/main/durable.h"
+#include "blocks/main/main_block.h"
 #include "drive.h"
 #include "leaks.h"
 #include "node/assembly.h"
@@ -24,24 +25,16 @@ static struct {
     size_t heap_bytes_before;
     bool has_faults, has_disk_error, is_ending;
     unsigned crash_odds;
+    uint64_t last_epoch; /* that gets to the disk before a crash, or 0 */
+    int64_t date_lag_ms;
     struct bad_moments bad_moments;
     jmp_buf death;
 } host;
 
-/* A thread holds the room's mutex while it is at the disk, and another on the same stack can't wait for it.
- */
-static bool holds_no_mutex(void)
-{
-    struct durable *durable = host.pipeline->durable;
-    return !durable || (pthread_mutex_trylock(&durable->room.lock) == 0 &&
-                        pthread_mutex_unlock(&durable->room.lock) == 0);
-}
-
 /* Wherever the node reads the clock or tries an allocation, the other threads may get ahead of it. */
 static void maybe_preempt(void)
 {
-    if (host.has_faults && !supervisor_is_acting(host.supervisor) && world_one_in(scenario.preemption_odds) &&
-        holds_no_mutex())
+    if (host.has_faults && !supervisor_is_acting(host.supervisor) && world_one_in(scenario.preemption_odds))
         scheduler_preempt();
 }
 
@@ -58,7 +51,7 @@ static uint64_t read_monotonic_ns(struct time_source *source)
 static int64_t read_unix_ms(struct time_source *source)
 {
     (void)source;
-    return world_unix_ms();
+    return world_unix_ms() - host.date_lag_ms;
 }
 
 static bool refuses_allocation(void *context)
@@ -75,6 +68,7 @@ static int before_disk_change(void)
     if (!host.has_faults)
         return 0;
     if (world_one_in(host.crash_odds) ||
+        (host.last_epoch && atomic_load(&host.pipeline->durability.epochs.on_disk) >= host.last_epoch) ||
         (bad_moments_is_now(&host.bad_moments, host.pipeline) && world_one_in(BAD_MOMENT_CRASH_ODDS)))
         host_crash();
     if (!world_one_in(scenario.disk_error_odds))
@@ -120,6 +114,12 @@ void host_run(void (*life)(void))
     life();
 }
 
+void host_turn_date_back(void)
+{
+    world_narrate("the date steps back");
+    host.date_lag_ms = (int64_t)(world_now_ns() / NS_PER_MS);
+}
+
 struct pipeline *host_pipeline(void)
 {
     return host.pipeline;
@@ -142,6 +142,7 @@ void host_begin_faults(unsigned crash_odds)
 {
     host.has_faults = true;
     host.crash_odds = crash_odds;
+    host.last_epoch = 0;
     host.bad_moments = (struct bad_moments){0};
 }
 
@@ -150,9 +151,20 @@ void host_end_faults(void)
     host.has_faults = false;
 }
 
+void host_lose_open_epoch(void)
+{
+    host.last_epoch = atomic_load(&host.pipeline->durability.epochs.open) - 1;
+}
+
 void host_stall_disk(uint64_t ns)
 {
     supervisor_stall_io(host.supervisor, ns);
+}
+
+bool host_has_late_commit(void)
+{
+    return host.has_faults && !host.is_ending && !supervisor_is_acting(host.supervisor) &&
+           bad_moments_has_late_commit(host.pipeline);
 }
 
 bool host_is_ending(void)
@@ -171,8 +183,9 @@ static void tally_life(void)
     world_count(TALLY_QUERY_READS, host.pipeline->past.query_reads);
     for (unsigned i = 0; i < shape->counts[BLOCK_QUERY]; i++)
         world_count(TALLY_QUERY_READS, counter_get(&shape->blocks[BLOCK_QUERY][i]->counters.reads));
-    if (host.pipeline->durable)
-        world_count(TALLY_CHECKPOINTS, host.pipeline->durable->checkpointer.completed);
+    if (pipeline_is_durable(host.pipeline))
+        world_count(TALLY_CHECKPOINTS,
+                    main_block_of(host.pipeline->lasting.main)->durable->checkpointer.completed);
 }
 
 /* After a disk error the power always goes: the node can't know that what it reads will never be written. */

@@ -6,6 +6,8 @@
 
 /* Starts a node on the disk as it is, and calls `life`. It returns when that does, or when the node dies. */
 void host_run(void (*life)(void));
+/* From now on the node's date is before every deadline. The model's date stays as it is. */
+void host_turn_date_back(void);
 
 /* The rest are for `life`. */
 struct pipeline *host_pipeline(void);
@@ -13,7 +15,11 @@ void host_await_recovery(void);
 /* Allocations and the disk fail as the scenario says, and the node may die within any call to the disk. */
 void host_begin_faults(unsigned crash_odds);
 void host_end_faults(void);
+/* The node crashes once the epochs before the open one are on disk. */
+void host_lose_open_epoch(void);
 void host_stall_disk(uint64_t ns);
+/* See bad_moments.h. */
+bool host_has_late_commit(void);
 bool host_is_ending(void);
 /* The moment from which the node has had only one ldm. UINT64_MAX if it has several. */
 uint64_t host_one_ldm_since(void);

@@ -1,6 +1,5 @@
 #include "leaks.h"
 
-#include "blocks/durable/durable.h"
 #include "blocks/ldm/ldm.h"
 #include "blocks/recv/recv.h"
 #include "store/heap.h"
@@ -63,11 +62,14 @@ static size_t check_recv(const struct recv *recv)
 static void check_ldm(const struct ldm *ldm)
 {
     expect_none(ldm->locks.table.count, "locks");
-    expect_none(ldm->parked_count, "parked operations");
-    for (int use = 0; use < KEYSPACE_USE_COUNT; use++)
-        expect_none(ldm->keyspace.holders[use] + ldm->keyspace.waiters[use], "claims on a keyspace");
-    for (unsigned i = 0; i < ldm->partition_count; i++)
+    expect_none(ldm->waits.count, "waiting requests");
+    expect_none(ldm->kv_transaction_count, "transactions on kv");
+    expect_none(ldm->pipeline->shape->tickets.last_numbers[ldm->block.index] - ldm->served_ticket,
+                "tickets to serve");
+    for (unsigned i = 0; i < ldm->partition_count; i++) {
         expect_none(ldm->partitions[i]->arena.retired.bytes, "retired bytes");
+        expect_none(ldm->partitions[i]->watches.count, "watched keys");
+    }
 }
 
 void leaks_check_at_rest(const struct pipeline *pipeline)
@@ -81,10 +83,10 @@ void leaks_check_at_rest(const struct pipeline *pipeline)
     expect_none(pipeline->admission.connection_count, "connections");
     expect_none(pipeline->admission.open_transactions, "open transactions");
     expect_none(pipeline->admission.open_scans, "open scans");
-    expect_none(pipeline->running_plans, "running plans");
+    expect_none(pipeline->admission.obstacles, "obstacles");
+    expect_none(pipeline->admission.transaction_holds, "holds on transactions");
     expect_none(pipeline->admission.write_holds, "holds on writers");
     expect_none(quota_used(&pipeline->buffers.input) - pooled_bytes, "bytes charged for requests");
     expect_none(quota_used(&pipeline->buffers.output), "bytes charged for replies");
-    if (pipeline->durable)
-        expect_none(pipeline->durable->room.claimed, "bytes claimed for redo");
+    expect_none(pipeline->durability.space.claimed, "bytes claimed for redo");
 }

@@ -110,6 +110,7 @@ static void draw_faults(void)
     scenario.allocation_failure_odds = sometimes(4, 10, 500);
     scenario.preemption_odds = sometimes(2, 2, 50);
     scenario.lock_stall_odds = sometimes(2, 2, 8);
+    scenario.lock_stall_ns_max = 500 * NS_PER_US;
     scenario.vanishing_odds = sometimes(2, 10, 200);
     scenario.split_odds = sometimes(2, 1, 10);
     scenario.socket_bytes = world_one_in(2) ? 16 + scenario.padding_max / 8 + world_scale(4 * KIB) : MIB;
@@ -117,19 +118,50 @@ static void draw_faults(void)
     scenario.fills_disk = scenario.durability != DURABILITY_NONE && world_one_in(6);
 }
 
+/* Transactions commit on several ldms, which often stall, and their tables are dropped under them. */
+static void favour_drops(void)
+{
+    scenario.ldms_min = 2;
+    scenario.resp_clients = 0;
+    scenario.role_weights[ROLE_TRANSACTION] = 60;
+    scenario.role_weights[ROLE_SCHEMA] = 4;
+    scenario.has_tables = scenario.has_onlooker = scenario.has_dropper = true;
+    scenario.durability = DURABILITY_COMMIT;
+    scenario.deadlock_timeout_ms = 50;
+    scenario.lock_stall_odds = 2;
+    scenario.lock_stall_ns_max = 3 * NS_PER_MS;
+    scenario.starts = 3;
+}
+
+static bool is_short_of_buffers(void)
+{
+    return scenario.allocation_failure_odds || scenario.client_buffer_memory < PLENTY_BYTES ||
+           scenario.client_output_limit < PLENTY_BYTES;
+}
+
+/* If a SELECT could be refused, nobody would know the database of the commands that are pipelined behind it.
+ */
+static void draw_databases(void)
+{
+    scenario.databases = is_short_of_buffers() ? 1 : (unsigned)world_between(1, SCENARIO_DATABASES_MAX);
+}
+
 void scenario_draw(void)
 {
     draw_load();
-    if (world_below(5) < 2)
+    uint64_t theme = world_below(10);
+    if (theme < 4)
         favour_pipelines();
     draw_settings();
     draw_faults();
+    if (theme == 4)
+        favour_drops();
+    draw_databases();
 }
 
 bool scenario_is_short_of_memory(void)
 {
-    return scenario.allocation_failure_odds || scenario.data_memory < PLENTY_BYTES ||
-           scenario.client_buffer_memory < PLENTY_BYTES || scenario.client_output_limit < PLENTY_BYTES;
+    return is_short_of_buffers() || scenario.data_memory < PLENTY_BYTES;
 }
 
 static void set_text(struct config *config, const char *name, const char *text)

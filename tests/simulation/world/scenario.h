@@ -18,6 +18,8 @@ enum role {
     ROLE_COUNT
 };
 
+enum { SCENARIO_DATABASES_MAX = 3 };
+
 struct scenario {
     enum durability durability;
     unsigned deadlock_timeout_ms, inactive_timeout_ms, epoch_interval_ms;
@@ -26,9 +28,10 @@ struct scenario {
     unsigned starts, clients, resp_clients, actions; /* the last is for each start */
     unsigned role_weights[ROLE_COUNT];
     unsigned hot_keys, cold_keys, padding_max, many_keys_odds;
-    unsigned ldms_min;
-    uint64_t pause_ns_max;
-    bool has_onlooker, has_tables, has_deadlines, has_flushes, has_tags, has_transactions_on_kv;
+    unsigned ldms_min, databases;
+    uint64_t pause_ns_max, lock_stall_ns_max;
+    bool has_onlooker, has_dropper;
+    bool has_tables, has_deadlines, has_flushes, has_tags, has_transactions_on_kv;
 
     unsigned allocation_failure_odds, preemption_odds, lock_stall_odds, vanishing_odds, split_odds;
     size_t socket_bytes;

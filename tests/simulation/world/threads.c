@@ -5,8 +5,6 @@
 #include "scenario.h"
 #include "sockets.h"
 
-#define LOCK_STALL_NS_MAX (500 * NS_PER_US)
-
 enum { NEW_LOAD_ODDS = 6 };
 
 struct thread {
@@ -63,7 +61,7 @@ static void thread_act(struct actor *actor)
         thread->state = THREAD_OUT_OF_WORK;
     /* Between the phases of a commit is where others can see too much. */
     if (holds_locks(worker) && world_one_in(scenario.lock_stall_odds))
-        actor->stalled_until_ns = world_now_ns() + world_below(LOCK_STALL_NS_MAX);
+        actor->stalled_until_ns = world_now_ns() + world_below(scenario.lock_stall_ns_max);
     /* Loads decide who sends and who reads, and every choice must be safe. */
     if (world_one_in(NEW_LOAD_ODDS))
         atomic_store(&worker->load_per_mille,
@@ -123,10 +121,23 @@ void threads_stall(struct threads *threads, uint64_t ns)
         set->each[i].actor.stalled_until_ns = world_now_ns() + ns;
 }
 
-/* Receipts, which only recv gets, may wait unless it waits for them. */
+/* Receipts may wait unless recv waits for them, and so may an AWAIT_TICKET with nothing behind it. */
+static bool needs_a_turn(struct block *block)
+{
+    if (block->class->type == BLOCK_RECV)
+        return block->awaits_quiet && block_has_input(block);
+    for (struct edge *edge = block->inputs; edge; edge = edge->next_input) {
+        const struct signal *signals;
+        for (size_t count = channel_peek(&edge->channel, &signals); count > 0; count--)
+            if (signals[count - 1].kind != SIGNAL_AWAIT_TICKET)
+                return true;
+    }
+    return block->is_woken;
+}
+
 static void check_not_stranded(struct block *block)
 {
-    if (block_has_input(block) && (block->class->type != BLOCK_RECV || block->awaits_quiet))
+    if (needs_a_turn(block))
         world_fail("every thread sleeps while signals wait for %s-%u", block_type_name(block->class->type),
                    block->index);
 }

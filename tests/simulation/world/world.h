@@ -11,11 +11,13 @@
     X(COMMITS, "transactions committed")                \
     X(EXECS, "EXECs run")                               \
     X(DEEP_PIPELINES, "deep pipelines to several ldms") \
+    X(SELECTS_IN_EXECS, "SELECTs run by an EXEC")       \
     X(WATCHES_BROKEN, "EXECs stopped by WATCH")         \
     X(LOCK_TIMEOUTS, "lock timeouts")                   \
     X(QUERY_READS, "reads by query threads")            \
     X(SCANNED_ROWS, "rows scanned")                     \
     X(SCHEMA_CHANGES, "schema changes")                 \
+    X(DROPS_UNDER_COMMITS, "drops under a commit")      \
     X(RESHAPES, "reshapes")                             \
     X(CARRIED_SCANS, "scans carried by a reshape")      \
     X(CHECKPOINTS, "checkpoints")                       \

@@ -1,0 +1,28 @@
+/* io's side of disk/redo_space.h: it watches the disk, and allocates redo ahead of the claims. Space for the
+ * next checkpoint is foreseen too, since only a checkpoint gives any back. Only io's thread. */
+#pragma once
+
+#include "disk/storage.h"
+#include "signals/pipeline.h"
+
+struct allocator {
+    struct pipeline *pipeline;
+    struct redo_space *space;
+    struct storage *storage;
+    uint64_t assessed_at; /* the head of redo at the last look at the disk */
+    int64_t spare_bytes;  /* what the disk had left then, beyond what is foreseen */
+};
+
+/* Brings `allocated` and `used` up to date. */
+void allocator_publish(struct allocator *allocator);
+/* Looks at the disk, and allocates ahead for epochs of that size. */
+void allocator_assess(struct allocator *allocator, size_t epoch_bytes);
+bool allocator_needs_assessing(const struct allocator *allocator, size_t epoch_bytes);
+/* Allocates until that much lies after the head, past RedoLogSize if it must. */
+bool allocator_force(struct allocator *allocator, uint64_t bytes);
+
+/* Allocates for the largest pending claims, or notes that they are refused. That stands until it is
+ * forgotten.
+ */
+void allocator_serve_claims(struct allocator *allocator);
+void allocator_forget_refusals(struct allocator *allocator);

@@ -1,0 +1,79 @@
+#include "blocks/ldm/logging.h"
+
+#include "signals/io_job.h"
+
+#define REPORT_BYTES_MAX MIB
+
+enum { SLICES_FOR_A_QUOTA_CHECK = 8 };
+
+static void tell_log(struct ldm *ldm, struct durable_signal signal)
+{
+    durable_signal_post(&ldm->block, ldm->pipeline->lasting.log, signal);
+}
+
+void logging_report(struct ldm *ldm)
+{
+    struct redo *redo = &ldm->redo;
+    redo_settle(redo);
+    if (likely(!redo->is_awaited))
+        return;
+    bool is_large = redo->records.length >=
+                    ldm->reported_length + MIN(counter_get(&redo->space->size) / 32, REPORT_BYTES_MAX);
+    if (ldm->reported_epoch == redo->epoch && !is_large)
+        return;
+    ldm->reported_epoch = redo->epoch;
+    ldm->reported_length = redo->records.length;
+    tell_log(ldm, (struct durable_signal){
+                      .kind = SIGNAL_REDO_WAITING, .epoch = redo->epoch, .is_large = is_large});
+}
+
+void logging_seal(struct ldm *ldm, const struct durable_signal *signal)
+{
+    require(signal->epoch == ldm->redo.epoch);
+    ldm->reported_length = 0;
+    tell_log(ldm, (struct durable_signal){.kind = SIGNAL_SEALED, .part = redo_seal(&ldm->redo)});
+}
+
+void logging_hand_over(struct ldm *ldm)
+{
+    struct redo_part *part = redo_seal(&ldm->redo);
+    if (part)
+        epochs_add_leading_part(&ldm->pipeline->durability.epochs, part);
+    buffer_free(&ldm->redo.records);
+}
+
+void logging_begin_loading(struct ldm *ldm, const struct durable_signal *signal)
+{
+    ldm->redo.epoch = signal->epoch;
+    ldm->applier = (struct applier){.store = &ldm->pipeline->store,
+                                    .first = ldm->block.index,
+                                    .stride = ldm->pipeline->shape->counts[BLOCK_LDM],
+                                    .sizes = signal->sizes};
+}
+
+/* False if the turn is over first. Nobody reads a node that is loading, so what is replaced is freed at once.
+ */
+static bool apply(struct ldm *ldm)
+{
+    ldm_expect_readers(ldm, false);
+    for (unsigned slices = 1; (ldm->is_applying = applier_run_slice(&ldm->applier)); slices++)
+        if (slices % SLICES_FOR_A_QUOTA_CHECK == 0 && worker_check_quota(ldm->block.worker))
+            break;
+    ldm_expect_readers(ldm, true);
+    return !ldm->is_applying;
+}
+
+bool logging_load(struct ldm *ldm, const struct durable_signal *signal)
+{
+    if (!ldm->is_applying)
+        applier_start(&ldm->applier, buffer_bytes(&signal->job->bytes));
+    if (!apply(ldm)) {
+        block_wake(&ldm->block, &ldm->block);
+        return false;
+    }
+    durable_signal_post(&ldm->block, ldm->pipeline->lasting.main,
+                        (struct durable_signal){.kind = SIGNAL_ROWS_LOADED,
+                                                .job = signal->job,
+                                                .is_malformed = ldm->applier.is_malformed});
+    return true;
+}

@@ -1,0 +1,16 @@
+/* An ldm's side of epochs and of recovery. On its thread, and only with durability. */
+#pragma once
+
+#include "blocks/ldm/ldm.h"
+#include "signals/durable_signal.h"
+
+/* After each turn: accounts for the new records, and tells the log block if their epoch must end. */
+void logging_report(struct ldm *ldm);
+/* The ticket that ends the epoch. */
+void logging_seal(struct ldm *ldm, const struct durable_signal *signal);
+/* For an ldm that is about to go. */
+void logging_hand_over(struct ldm *ldm);
+
+void logging_begin_loading(struct ldm *ldm, const struct durable_signal *signal);
+/* False if the turn has ended first: then the signal must be offered again. */
+bool logging_load(struct ldm *ldm, const struct durable_signal *signal);

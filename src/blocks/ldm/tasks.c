@@ -1,0 +1,304 @@
+#include "blocks/ldm/tasks.h"
+
+#include "base/memory.h"
+#include "signals/batch.h"
+
+/* In place of an enum baton_status. */
+enum { TASK_WAITS = -3 };
+
+struct task_waiting {
+    atomic_uint awaited_count; /* of the waiters */
+    bool has_claims;
+    bool holds_transactions;
+    uint64_t due_ns; /* 0 until it first waits for a lock */
+    unsigned count;
+    struct place {
+        struct ldm *ldm;
+        struct waiter *waiter;
+    } places[];
+};
+
+/* The ldms that own a task's keys. */
+struct owners {
+    struct ldm *runner;
+    unsigned count;
+    uint16_t indexes[LAYOUT_THREADS_OF_A_TYPE_MAX];
+};
+
+static struct ldm *owner_at(const struct owners *owners, unsigned place)
+{
+    return ldm_of(owners->runner->pipeline->shape->blocks[BLOCK_LDM][owners->indexes[place]]);
+}
+
+/* Any recv block may have held transactions back, and must hear of the end. */
+static void hold_transactions(struct ldm *runner, struct task_waiting *waiting, bool holds)
+{
+    const struct shape *shape = runner->pipeline->shape;
+    if (holds == waiting->holds_transactions)
+        return;
+    waiting->holds_transactions = holds;
+    atomic_fetch_add(&runner->pipeline->admission.transaction_holds, holds ? 1U : -1U);
+    for (unsigned i = 0; i < shape->counts[BLOCK_RECV] && !holds; i++)
+        block_wake(&runner->block, shape->blocks[BLOCK_RECV][i]);
+}
+
+/* False if there is no room. */
+static bool add_waiters(const struct owners *owners, struct task *task)
+{
+    if (task->waiting)
+        return true;
+    struct task_waiting *waiting = task->waiting =
+        memory_need(sizeof *waiting + owners->count * sizeof *waiting->places);
+    outbox_return_credit(&owners->runner->outbox, &task->request);
+    for (; waiting->count < owners->count; waiting->count++) {
+        struct ldm *owner = owner_at(owners, waiting->count);
+        size_t uncharged_bytes = waiting->count == 0 ? task->size - task->charged_bytes : 0;
+        struct waiter *waiter = wait_queue_add(&owner->waits, &task->request, NULL, uncharged_bytes);
+        if (!waiter)
+            return false;
+        waiting->places[waiting->count] = (struct place){owner, waiter};
+    }
+    return true;
+}
+
+static void remove_waiters(struct ldm *runner, struct task_waiting *waiting)
+{
+    hold_transactions(runner, waiting, false);
+    for (unsigned i = 0; i < waiting->count; i++)
+        wait_queue_remove(&waiting->places[i].ldm->waits, waiting->places[i].waiter);
+    free(waiting);
+}
+
+static bool is_held_up(const struct place *place, enum wait_reason reason)
+{
+    return reason == WAIT_FOR_LOCKS ? place->waiter->missing_claims > 0
+                                    : place->ldm->kv_transaction_count > 0;
+}
+
+/* All of a task's waits for locks and transactions together have one deadline. */
+static int wait_where_held_up(struct ldm *runner, struct task_waiting *waiting, enum wait_reason reason)
+{
+    unsigned count = 0;
+    bool has_timed_out = false;
+    for (const struct place *place = waiting->places; place < waiting->places + waiting->count; place++) {
+        count += is_held_up(place, reason);
+        has_timed_out |= place->waiter->has_timed_out;
+    }
+    if (count == 0 || has_timed_out)
+        return count == 0 ? BATON_OK : BATON_LOCK_TIMEOUT;
+    if (!waiting->due_ns)
+        waiting->due_ns = wait_queue_due_ns(&runner->waits, runner->block.worker->now_ns);
+    for (const struct place *place = waiting->places; place < waiting->places + waiting->count; place++)
+        if (is_held_up(place, reason))
+            wait_queue_wait(&place->ldm->waits, place->waiter, reason, waiting->due_ns);
+    atomic_store(&waiting->awaited_count, count);
+    return TASK_WAITS;
+}
+
+/* Each of these four returns BATON_OK, TASK_WAITS, or the task's error. */
+
+static int await_turn(const struct owners *owners, struct task *task)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < owners->count && !task->waiting; i++)
+        count += wait_queue_holds(&owner_at(owners, i)->waits, task->request.connection);
+    if (count == 0)
+        return BATON_OK;
+    if (!add_waiters(owners, task))
+        return BATON_TOO_MANY_OPERATIONS;
+    atomic_store(&task->waiting->awaited_count, count);
+    return TASK_WAITS;
+}
+
+/* New transactions are held back meanwhile, or the last might never end. */
+static int await_transactions(const struct owners *owners, struct task *task)
+{
+    bool is_in_use = false;
+    for (unsigned i = 0; i < owners->count && task->list.empties_kv; i++)
+        is_in_use |= owner_at(owners, i)->kv_transaction_count > 0;
+    if (!is_in_use)
+        return BATON_OK;
+    if (!add_waiters(owners, task))
+        return BATON_TOO_MANY_OPERATIONS;
+    hold_transactions(owners->runner, task->waiting, true);
+    return wait_where_held_up(owners->runner, task->waiting, WAIT_FOR_TRANSACTIONS);
+}
+
+static struct lock_wish wish_for(const struct task *task, const struct listed_key *key)
+{
+    return (struct lock_wish){.name = key->name, .mode = LOCK_EXCLUSIVE, .socket = task->request.connection};
+}
+
+static bool meets_a_lock(const struct ldm *runner, const struct task *task)
+{
+    for (const struct listed_key *key = task->list.keys; key < task->list.keys + task->list.key_count;
+         key++) {
+        struct lock_wish wish = wish_for(task, key);
+        if (key->is_written && !locks_allow(&ldm_owner_of(runner, key->name.hash)->locks, &wish))
+            return true;
+    }
+    return false;
+}
+
+/* It joins the queues of all its keys at one moment, so tasks never deadlock with each other. */
+static bool claim_keys(const struct owners *owners, const struct task *task)
+{
+    struct waiter *waiters[LAYOUT_THREADS_OF_A_TYPE_MAX];
+    for (unsigned i = 0; i < owners->count; i++)
+        waiters[owners->indexes[i]] = task->waiting->places[i].waiter;
+    for (const struct listed_key *key = task->list.keys; key < task->list.keys + task->list.key_count;
+         key++) {
+        if (!key->is_written)
+            continue;
+        struct ldm *owner = ldm_owner_of(owners->runner, key->name.hash);
+        struct waiter *waiter = waiters[owner->block.index];
+        struct lock_wish wish = wish_for(task, key);
+        wish.owner = &waiter->locks;
+        struct claim *claim = locks_claim(&owner->locks, &wish);
+        if (!claim)
+            return false;
+        claim->waiter = waiter;
+        waiter->missing_claims += !claim->is_granted;
+    }
+    return task->waiting->has_claims = true;
+}
+
+static int await_locks(const struct owners *owners, struct task *task)
+{
+    if (!task->waiting || !task->waiting->has_claims) {
+        if (!(task->list.traits & COMMAND_WRITES) || !meets_a_lock(owners->runner, task))
+            return BATON_OK;
+        if (!add_waiters(owners, task) || !claim_keys(owners, task))
+            return BATON_TOO_MANY_OPERATIONS;
+    }
+    return wait_where_held_up(owners->runner, task->waiting, WAIT_FOR_LOCKS);
+}
+
+/* Once it runs it can't wait, so it claims ahead what its copies may log. If the disk has less than that,
+ * each copy finds out for itself. */
+static int await_redo(const struct owners *owners, struct task *task)
+{
+    struct ldm *runner = owners->runner;
+    if (!runner->keyspace.redo || task->list.copy_count == 0)
+        return BATON_OK;
+    size_t bytes = command_list_measure_copies(&task->list, &runner->keyspace);
+    size_t bytes_max = runner->redo.space->transaction_bytes_max +
+                       task->list.copy_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
+    if (redo_claim_for_copies(&runner->redo, MIN(bytes, bytes_max)) != REDO_PENDING)
+        return BATON_OK;
+    if (!add_waiters(owners, task))
+        return BATON_TOO_MANY_OPERATIONS;
+    const struct place *place = task->waiting->places;
+    wait_queue_wait(&place->ldm->waits, place->waiter, WAIT_FOR_REDO, 0);
+    atomic_store(&task->waiting->awaited_count, 1);
+    durability_ask_for_space(&runner->pipeline->durability, &runner->block, runner->pipeline->lasting.log);
+    return TASK_WAITS;
+}
+
+OFF_PATH static int await_obstacles(struct ldm *runner, struct task *task)
+{
+    struct owners owners;
+    owners.runner = runner;
+    owners.count = task_find_owners(task, runner->pipeline, owners.indexes);
+    int status = await_turn(&owners, task);
+    if (status == BATON_OK)
+        status = await_transactions(&owners, task);
+    if (status == BATON_OK)
+        status = await_locks(&owners, task);
+    return status == BATON_OK ? await_redo(&owners, task) : status;
+}
+
+/* Any of its partitions may have garbage that makes the room. */
+static bool has_memory(const struct ldm *runner, const struct command_list *list)
+{
+    for (uint32_t i = list->watch_count; i < list->key_count; i++)
+        if (partition_make_room(store_partition(&runner->pipeline->store, list->keys[i].name.hash),
+                                list->demand.memory_bytes))
+            return true;
+    return list->key_count == list->watch_count;
+}
+
+static int run(struct ldm *runner, struct task *task, struct buffer *reply)
+{
+    struct keyspace *keyspace = &runner->keyspace;
+    struct command_list *list = &task->list;
+    if (list->demand.grows && unlikely(!has_memory(runner, list)))
+        return BATON_DATA_MEMORY_FULL;
+    struct write_fence *fence = list->traits & COMMAND_WRITES ? keyspace->fence : NULL;
+    write_fence_raise(fence);
+    keyspace_begin_admitted(keyspace, list->demand.bytes);
+    int status = command_list_run(list, keyspace, reply);
+    uint64_t epoch = keyspace_end_admitted(keyspace);
+    task->awaited_epoch = MAX(task->awaited_epoch, epoch);
+    write_fence_lower(fence);
+    return status;
+}
+
+static void finish(struct ldm *runner, struct task *task, int status)
+{
+    if (unlikely(task->selected_database >= 0) && task->list.has_run)
+        atomic_store(&task->request.connection->database, (uint8_t)task->selected_database);
+    outbox_end(&runner->outbox, &task->request, status, task->awaited_epoch);
+    counter_add(&runner->block.counters.operations, task->list.has_run ? MAX(task->list.key_count, 1) : 0);
+    if (unlikely(task->waiting))
+        remove_waiters(runner, task->waiting);
+    if (unlikely(task->is_unfinished))
+        atomic_fetch_sub(&runner->pipeline->admission.unfinished_tasks, 1);
+    task_destroy(task, runner->pipeline, &runner->keyspace);
+}
+
+HOT_LOOP void tasks_admit(struct ldm *runner, struct task *task)
+{
+    int status = task->refusal;
+    /* Replies that nobody will get are not worth the work. */
+    if (!(task->list.traits & COMMAND_WRITES) && unlikely(connection_is_dropped(task->request.connection)))
+        status = BATON_BUFFERS_FULL;
+    else if (unlikely(atomic_load_explicit(&runner->pipeline->admission.obstacles, memory_order_relaxed)) &&
+             status == BATON_OK)
+        status = await_obstacles(runner, task);
+    if (unlikely(status == TASK_WAITS))
+        return;
+
+    struct buffer *reply = outbox_begin(&runner->outbox, &task->request);
+    if (likely(status == BATON_OK))
+        status = run(runner, task, reply);
+    if (likely(status != COMMAND_UNFINISHED)) {
+        finish(runner, task, status);
+        return;
+    }
+    outbox_cancel(&runner->outbox);
+    outbox_return_credit(&runner->outbox, &task->request);
+    if (!task->is_unfinished)
+        atomic_fetch_add(&runner->pipeline->admission.unfinished_tasks, 1);
+    task->is_unfinished = true;
+    STAILQ_INSERT_TAIL(&runner->unfinished_tasks, task, in_unfinished);
+    runner->block.worker->has_long_work = true;
+}
+
+void tasks_resume(struct ldm *ldm, const struct waiter *waiter)
+{
+    struct task *task = waiter->request.task;
+    if (atomic_fetch_sub(&task->waiting->awaited_count, 1) == 1)
+        batch_post_retry(&ldm->block, ldm->pipeline, task);
+}
+
+/* Whoever comes after a ticket waits for it, so many at once would hold everyone up. So would a long one
+ * while all other threads stand still. */
+bool tasks_continue_one(struct ldm *ldm)
+{
+    struct task *task = STAILQ_FIRST(&ldm->unfinished_tasks);
+    if (!task || ldm->served_ticket < ldm->continued_ticket ||
+        (ldm->block.worker->crew->is_settling && !task->refusal))
+        return false;
+    STAILQ_REMOVE_HEAD(&ldm->unfinished_tasks, in_unfinished);
+    batch_post_retry(&ldm->block, ldm->pipeline, task);
+    ldm->continued_ticket = atomic_load(&ldm->pipeline->shape->tickets.last_numbers[ldm->block.index]);
+    return true;
+}
+
+void tasks_give_up_unfinished(struct ldm *ldm)
+{
+    struct task *task;
+    STAILQ_FOREACH (task, &ldm->unfinished_tasks, in_unfinished)
+        task->refusal = BATON_BUSY;
+}

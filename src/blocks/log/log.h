@@ -1,0 +1,17 @@
+/* The log block: group commit. An epoch is open, then closed while the ldms seal it, then written, and then
+ * on disk. Only one is on its way at a time; whatever is logged meanwhile goes to disk together in the next.
+ *
+ *   ldm  --- sealed redo --->  log  --- the epoch --->  io
+ *                              log  --- it is on disk --->  send
+ *
+ * It runs beside the first ldm, which saves two wake-ups for each epoch, and it outlives a reshape. */
+#pragma once
+
+#include "signals/pipeline.h"
+
+struct block *log_block_create(struct pipeline *pipeline);
+/* Without a stop, this is a crash. */
+void log_block_destroy(struct block *block);
+
+/* For a clean stop, once nothing writes. All is on disk when the blocks have then run until they rest. */
+void log_block_begin_stop(struct block *block);

@@ -1,0 +1,66 @@
+/* Runs checkpoints: decides when, passes jobs round between the ldms that fill them and io that writes them,
+ * sets the pace, and answers those who asked for one. Only main's thread. */
+#pragma once
+
+#include "blocks/main/pacer.h"
+#include "signals/copy_cursor.h"
+#include "signals/durable_signal.h"
+#include "signals/io_job.h"
+#include "signals/request.h"
+
+struct durable;
+
+enum checkpoint_state {
+    CHECKPOINT_IDLE,
+    CHECKPOINT_BEGINNING,
+    CHECKPOINT_COPYING,
+    CHECKPOINT_ENDING, /* until the epoch in which the copying ended is durable */
+    CHECKPOINT_COMMITTING
+};
+
+struct checkpoint_waiter {
+    STAILQ_ENTRY(checkpoint_waiter) in_queue;
+    struct request request;
+};
+
+STAILQ_HEAD(checkpoint_waiters, checkpoint_waiter);
+
+struct checkpointer {
+    enum checkpoint_state state;
+    struct copy_cursor *cursors; /* one for each partition */
+    bool *has_finished;          /* one for each ldm */
+    unsigned next_ldm;
+    unsigned jobs_out;
+    struct io_jobs handed_back; /* by the ldms that a reshape ended */
+    bool has_failed;
+    struct failure failure;
+
+    uint64_t began_ns;
+    uint64_t used_at_begin; /* of redo */
+    uint64_t end_epoch;
+    uint64_t rest_until_ns; /* on a full disk, the next one waits until then */
+    struct pacer pacer;
+    uint64_t adjust_at_ns;
+
+    /* Whoever asks is owed a checkpoint that begins afterwards. */
+    struct checkpoint_waiters for_this, for_next;
+    unsigned waiter_count;
+    uint64_t completed;
+};
+
+void checkpointer_init(struct durable *durable);
+void checkpointer_destroy(struct durable *durable);
+
+void checkpointer_on_request(struct durable *durable, const struct request *request);
+void checkpointer_on_copied(struct durable *durable, const struct durable_signal *signal);
+void checkpointer_on_job_done(struct durable *durable, struct io_job *job);
+/* A reshape gives it the jobs of each ldm that it ends, and then tells it of the new shape. */
+void checkpointer_take_back(struct durable *durable, struct io_jobs *jobs);
+void checkpointer_on_reshape(struct durable *durable);
+/* Does what is due, and returns when to be called again at the latest. */
+uint64_t checkpointer_advance(struct durable *durable);
+
+/* From 0 to 1; 0 while none runs. */
+double checkpointer_progress(const struct durable *durable);
+/* How much redo there may be now, before writers must wait for the checkpoint. */
+uint64_t checkpointer_redo_allowed(const struct durable *durable);

@@ -1,0 +1,79 @@
+#include "blocks/recv/command_index.h"
+
+#include "base/require.h"
+#include "blocks/recv/session_commands.h"
+
+enum { NAME_BYTES_MIN = 3, SLOT_BITS = 10, SLOT_COUNT = 1 << SLOT_BITS };
+
+static struct slot {
+    uint64_t start;
+    const struct command *command;
+} slots[SLOT_COUNT];
+
+static const struct command *listed[SLOT_COUNT / 2];
+static size_t listed_count;
+
+/* The first eight bytes of a name of three or more, as one number. Setting bit 5 turns only letters into
+ * small letters. */
+static uint64_t start_in_lower_case(struct bytes name)
+{
+    uint64_t start = (name.data[0] | name.data[1] << 8 | name.data[2] << 16) | 0x202020;
+    for (size_t i = NAME_BYTES_MIN; i < MIN(name.length, sizeof start); i++)
+        start |= (uint64_t)(name.data[i] | 0x20) << 8 * i;
+    return start;
+}
+
+static size_t first_slot(uint64_t start)
+{
+    return start * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+}
+
+static void add_table(const struct command *commands)
+{
+    for (const struct command *command = commands; command->name[0]; command++) {
+        require(listed_count < COUNT_OF(listed) && strlen(command->name) >= NAME_BYTES_MIN);
+        uint64_t start = start_in_lower_case(bytes_of_string(command->name));
+        size_t slot = first_slot(start);
+        while (slots[slot].command)
+            slot = (slot + 1) % SLOT_COUNT;
+        slots[slot] = (struct slot){start, command};
+        listed[listed_count++] = command;
+    }
+}
+
+__attribute__((constructor)) static void build_index(void)
+{
+    add_table(COMMANDS);
+    add_table(SESSION_COMMANDS);
+}
+
+const struct command *command_index_find(struct bytes name)
+{
+    if (name.length < NAME_BYTES_MIN)
+        return NULL;
+    uint64_t start = start_in_lower_case(name);
+    for (size_t slot = first_slot(start); slots[slot].command; slot = (slot + 1) % SLOT_COUNT)
+        if (slots[slot].start == start &&
+            (name.length < sizeof start || resp_argument_is(name, slots[slot].command->name)))
+            return slots[slot].command;
+    return NULL;
+}
+
+const struct command *command_index_find_subcommand(const struct command *command, struct bytes name)
+{
+    size_t prefix_length = strlen(command->name) + strlen("|");
+    for (const struct command *each = command->subcommands; each && each->name[0]; each++)
+        if (resp_argument_is(name, each->name + prefix_length))
+            return each;
+    return NULL;
+}
+
+size_t command_index_count(void)
+{
+    return listed_count;
+}
+
+const struct command *command_index_at(size_t place)
+{
+    return listed[place];
+}

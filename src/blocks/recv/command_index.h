@@ -1,0 +1,11 @@
+/* Finds a command by its name, among those on data and those of the session. Any thread. */
+#pragma once
+
+#include "commands/command.h"
+
+/* In any letter case. NULL if there is none. */
+const struct command *command_index_find(struct bytes name);
+const struct command *command_index_find_subcommand(const struct command *command, struct bytes name);
+
+size_t command_index_count(void);
+const struct command *command_index_at(size_t place);

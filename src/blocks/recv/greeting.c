@@ -1,0 +1,183 @@
+#include "blocks/recv/greeting.h"
+
+#define WRONG_PASSWORD "WRONGPASS invalid username-password pair or user is disabled."
+#define NOT_PLAIN "cannot contain spaces, newlines or special characters."
+
+enum { NAME_BYTES_MAX = 1024 };
+
+struct hello_options {
+    bool logs_in, sets_name;
+    struct bytes user, password, name;
+};
+
+static bool log_in(struct session_call *call, struct bytes user, struct bytes password)
+{
+    return bytes_equal(user, bytes_of_string("default")) &&
+           intake_authenticate(call->recv, call->connection, password);
+}
+
+static bool is_plain(struct bytes text)
+{
+    for (size_t i = 0; i < text.length; i++)
+        if (text.data[i] < '!' || text.data[i] > '~')
+            return false;
+    return true;
+}
+
+static bool name_is_valid(struct bytes name, struct buffer *reply)
+{
+    if (!is_plain(name))
+        reply_error(reply, "ERR Client names " NOT_PLAIN);
+    else if (name.length > NAME_BYTES_MAX)
+        reply_error(reply, "ERR Client names cannot be longer than %d bytes.", NAME_BYTES_MAX);
+    else
+        return true;
+    return false;
+}
+
+static bool set_name(struct session *session, struct bytes name, struct buffer *reply)
+{
+    buffer_clear(&session->name);
+    buffer_append(&session->name, name);
+    if (session->name.failed)
+        reply_refusal(reply, BATON_BUFFERS_FULL);
+    return !session->name.failed;
+}
+
+static bool parse_hello_options(struct bytes arguments, struct hello_options *options, struct buffer *reply)
+{
+    for (struct bytes word; resp_arguments_next(&arguments, &word);) {
+        if (resp_argument_is(word, "auth") && resp_arguments_next(&arguments, &options->user) &&
+            resp_arguments_next(&arguments, &options->password)) {
+            options->logs_in = true;
+        } else if (resp_argument_is(word, "setname") && resp_arguments_next(&arguments, &options->name)) {
+            options->sets_name = true;
+        } else {
+            reply_error(reply, "ERR Syntax error in HELLO option '%.*s'", REPLY_QUOTE(word));
+            return false;
+        }
+    }
+    return name_is_valid(options->name, reply);
+}
+
+static void reply_named_text(struct buffer *reply, const char *name, const char *text)
+{
+    reply_string(reply, name);
+    reply_string(reply, text);
+}
+
+static int describe_connection(const struct session_call *call, struct buffer *reply)
+{
+    reply_map(reply, session_version(call), 7);
+    reply_named_text(reply, "server", "baton");
+    reply_named_text(reply, "version", REDIS_VERSION_FOLLOWED);
+    reply_string(reply, "proto");
+    reply_integer(reply, session_version(call));
+    reply_string(reply, "id");
+    reply_integer(reply, (int64_t)call->connection->id);
+    reply_named_text(reply, "mode", "standalone");
+    reply_named_text(reply, "role", "master");
+    reply_string(reply, "modules");
+    reply_array(reply, 0);
+    return BATON_OK;
+}
+
+int greeting_hello(struct session_call *call, struct buffer *reply)
+{
+    struct bytes arguments = resp_request_after(&call->request, 0), word;
+    int64_t version = session_version(call);
+    if (resp_arguments_next(&arguments, &word) && !resp_number_parse(word, &version))
+        return reply_error(reply, "ERR Protocol version is not an integer or out of range");
+    if (version != RESP2 && version != RESP3)
+        return reply_error(reply, "NOPROTO unsupported protocol version");
+
+    struct hello_options options = {0};
+    if (!parse_hello_options(arguments, &options, reply))
+        return BATON_OK;
+    if (options.logs_in && !log_in(call, options.user, options.password))
+        return reply_error(reply, WRONG_PASSWORD);
+    if (!connection_is_authenticated(call->connection))
+        return reply_error(reply,
+                           "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
+                           "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client "
+                           "and select the RESP protocol version at the same time");
+    if (options.sets_name && !set_name(call->session, options.name, reply))
+        return BATON_OK;
+
+    call->connection->reading.dialect = version == RESP3 ? DIALECT_RESP3 : DIALECT_RESP2;
+    return describe_connection(call, reply);
+}
+
+int greeting_auth(struct session_call *call, struct buffer *reply)
+{
+    const struct resp_request *request = &call->request;
+    if (request->count > 3)
+        return reply_error(reply, REPLY_SYNTAX_ERROR);
+    if (request->count == 2 && call->recv->pipeline->settings->password_length == 0)
+        return reply_error(reply,
+                           "ERR AUTH <password> called without any password configured for the default "
+                           "user. Are you sure your configuration is correct?");
+    struct bytes user = request->count == 3 ? request->leading[1] : bytes_of_string("default");
+    return log_in(call, user, request->leading[request->count - 1]) ? reply_ok(reply)
+                                                                    : reply_error(reply, WRONG_PASSWORD);
+}
+
+int greeting_ping(struct session_call *call, struct buffer *reply)
+{
+    if (call->request.count > 2)
+        return reply_wrong_arity(reply, call->command->name);
+    return call->request.count == 2 ? greeting_echo(call, reply) : reply_status(reply, "PONG");
+}
+
+int greeting_echo(struct session_call *call, struct buffer *reply)
+{
+    return reply_bulk(reply, call->request.leading[1]);
+}
+
+int greeting_quit(struct session_call *call, struct buffer *reply)
+{
+    call->session->is_quitting = true;
+    return reply_ok(reply);
+}
+
+int greeting_select(struct session_call *call, struct buffer *reply)
+{
+    int64_t database;
+    if (!resp_number_parse(call->request.leading[1], &database))
+        return reply_error(reply, REPLY_NOT_AN_INTEGER);
+    if (database < INT32_MIN || database > INT32_MAX)
+        return reply_error(reply, "ERR value is out of range, value must between %d and %d", INT32_MIN,
+                           INT32_MAX);
+    if (database < 0 || database >= DATABASE_COUNT)
+        return reply_error(reply, "ERR DB index is out of range");
+    call->database = (uint8_t)database;
+    return reply_ok(reply);
+}
+
+int greeting_client_id(struct session_call *call, struct buffer *reply)
+{
+    return reply_integer(reply, (int64_t)call->connection->id);
+}
+
+int greeting_client_setname(struct session_call *call, struct buffer *reply)
+{
+    struct bytes name = call->request.leading[2];
+    return name_is_valid(name, reply) && set_name(call->session, name, reply) ? reply_ok(reply) : BATON_OK;
+}
+
+int greeting_client_getname(struct session_call *call, struct buffer *reply)
+{
+    struct bytes name = buffer_bytes(&call->session->name);
+    return name.length ? reply_bulk(reply, name) : reply_null(reply, session_version(call));
+}
+
+/* No command shows a client's library, so it isn't kept. */
+int greeting_client_setinfo(struct session_call *call, struct buffer *reply)
+{
+    struct bytes attribute = call->request.leading[2], rest = resp_request_after(&call->request, 2);
+    if (!resp_argument_is(attribute, "lib-name") && !resp_argument_is(attribute, "lib-ver"))
+        return reply_error(reply, "ERR Unrecognized option '%.*s'", REPLY_QUOTE(attribute));
+    if (!is_plain(resp_arguments_take(&rest)))
+        return reply_error(reply, "ERR %.*s " NOT_PLAIN, REPLY_QUOTE(attribute));
+    return reply_ok(reply);
+}

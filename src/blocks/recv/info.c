@@ -1,0 +1,182 @@
+#include "blocks/recv/info.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "blocks/recv/greeting.h"
+#include "protocol/resp_glob.h"
+
+static bool is_durable(const struct pipeline *pipeline)
+{
+    return pipeline->settings->durability != DURABILITY_NONE;
+}
+
+static void write_server(const struct recv *recv, struct buffer *text)
+{
+    const struct pipeline *pipeline = recv->pipeline;
+    uint64_t uptime_seconds = (recv->block.worker->now_ns - pipeline->started_ns) / NS_PER_SECOND;
+    buffer_printf(text, "redis_version:" REDIS_VERSION_FOLLOWED "\r\nredis_mode:standalone\r\n");
+    buffer_printf(text, "server_name:baton\r\nbaton_version:" BATON_VERSION "\r\n");
+    buffer_printf(text, "process_id:%d\r\ntcp_port:%u\r\n", getpid(), pipeline->outside.port);
+    buffer_printf(text, "uptime_in_seconds:%" PRIu64 "\r\n", uptime_seconds);
+}
+
+static void write_clients(const struct recv *recv, struct buffer *text)
+{
+    buffer_printf(text, "connected_clients:%u\r\nmaxclients:%u\r\n",
+                  atomic_load(&recv->pipeline->admission.connection_count),
+                  recv->pipeline->admission.max_clients);
+}
+
+static void write_memory(const struct recv *recv, struct buffer *text)
+{
+    const struct pipeline *pipeline = recv->pipeline;
+    uint64_t used_bytes = store_used_bytes(&pipeline->store);
+    buffer_printf(text, "used_memory:%" PRIu64 "\r\nmaxmemory:%zu\r\nmaxmemory_policy:noeviction\r\n",
+                  used_bytes, pipeline->settings->data_memory);
+}
+
+static void write_persistence(const struct recv *recv, struct buffer *text)
+{
+    buffer_printf(text, "loading:%d\r\naof_enabled:%d\r\n", pipeline_is_loading(recv->pipeline),
+                  is_durable(recv->pipeline));
+}
+
+static void write_replication(const struct recv *recv, struct buffer *text)
+{
+    (void)recv;
+    buffer_printf(text, "role:master\r\nconnected_slaves:0\r\n");
+}
+
+static void write_cluster(const struct recv *recv, struct buffer *text)
+{
+    (void)recv;
+    buffer_printf(text, "cluster_enabled:0\r\n");
+}
+
+static void write_keyspace(const struct recv *recv, struct buffer *text)
+{
+    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
+        struct key_counts counts = store_count_keys(&recv->pipeline->store, database);
+        if (counts.keys)
+            buffer_printf(text, "db%u:keys=%" PRIu64 ",expires=%" PRIu64 ",avg_ttl=0\r\n", database,
+                          counts.keys, counts.with_deadline);
+    }
+}
+
+static const struct section {
+    const char *name;
+    void (*write)(const struct recv *recv, struct buffer *text);
+} sections[] = {
+    {"server", write_server},           {"clients", write_clients},         {"memory", write_memory},
+    {"persistence", write_persistence}, {"replication", write_replication}, {"cluster", write_cluster},
+    {"keyspace", write_keyspace},
+};
+
+static bool is_wanted(const struct section *section, struct bytes names)
+{
+    if (names.length == 0)
+        return true;
+    for (struct bytes name; resp_arguments_next(&names, &name);)
+        if (resp_argument_is(name, section->name) || resp_argument_is(name, "default") ||
+            resp_argument_is(name, "all") || resp_argument_is(name, "everything"))
+            return true;
+    return false;
+}
+
+int info_report(struct session_call *call, struct buffer *reply)
+{
+    struct buffer text = {0};
+    for (const struct section *section = sections; section < sections + COUNT_OF(sections); section++) {
+        if (!is_wanted(section, resp_request_after(&call->request, 0)))
+            continue;
+        buffer_printf(&text, "%s# %c%s\r\n", text.length ? "\r\n" : "", toupper(section->name[0]),
+                      section->name + 1);
+        section->write(call->recv, &text);
+    }
+    reply_verbatim(reply, session_version(call), buffer_bytes(&text));
+    reply->failed |= text.failed;
+    buffer_free(&text);
+    return BATON_OK;
+}
+
+/* The settings that CONFIG GET has found. */
+struct selection {
+    struct bytes patterns;
+    struct buffer pairs;
+    size_t count;
+    struct buffer small_pattern, small_name;
+};
+
+static struct bytes in_small_letters(struct bytes text, struct buffer *room)
+{
+    buffer_clear(room);
+    buffer_append(room, text);
+    for (size_t i = 0; i < room->length; i++)
+        room->data[i] = (uint8_t)tolower(room->data[i]);
+    return buffer_bytes(room);
+}
+
+/* A name that was asked for in full comes back as it was spelt, since clients look it up in the reply. */
+static void offer(struct selection *selection, const char *name, struct bytes value)
+{
+    struct bytes small_name = in_small_letters(bytes_of_string(name), &selection->small_name);
+    for (struct bytes patterns = selection->patterns, pattern; resp_arguments_next(&patterns, &pattern);) {
+        struct bytes small_pattern = in_small_letters(pattern, &selection->small_pattern);
+        selection->pairs.failed |= selection->small_name.failed || selection->small_pattern.failed;
+        if (resp_glob_matches(small_pattern, small_name)) {
+            reply_bulk(&selection->pairs,
+                       bytes_equal(small_pattern, small_name) ? pattern : bytes_of_string(name));
+            reply_bulk(&selection->pairs, value);
+            selection->count++;
+            return;
+        }
+    }
+}
+
+/* Tools such as redis-benchmark ask for these. */
+static void offer_redis_names(struct selection *selection, const struct pipeline *pipeline)
+{
+    uint8_t number[RESP_NUMBER_BYTES_MAX];
+    offer(selection, "appendonly", bytes_of_string(is_durable(pipeline) ? "yes" : "no"));
+    offer(selection, "save", bytes_of_string(""));
+    offer(selection, "databases", resp_number_text(number, DATABASE_COUNT));
+    offer(selection, "maxmemory", resp_number_text(number, (int64_t)pipeline->settings->data_memory));
+    offer(selection, "maxmemory-policy", bytes_of_string("noeviction"));
+}
+
+int info_config_get(struct session_call *call, struct buffer *reply)
+{
+    const struct pipeline *pipeline = call->recv->pipeline;
+    struct settings in_force = layout_settings_in_force(&pipeline->shape->layout, pipeline->settings);
+    in_force.responsiveness = pipeline->shape->responsiveness;
+    in_force.port = pipeline->outside.port;
+
+    struct selection selection = {.patterns = resp_request_after(&call->request, 1)};
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        struct buffer value = {0};
+        settings_show(&in_force, &SETTINGS[i], &value);
+        offer(&selection, SETTINGS[i].name, buffer_bytes(&value));
+        selection.pairs.failed |= value.failed;
+        buffer_free(&value);
+    }
+    offer_redis_names(&selection, pipeline);
+
+    reply_map(reply, session_version(call), selection.count);
+    buffer_append(reply, buffer_bytes(&selection.pairs));
+    reply->failed |= selection.pairs.failed;
+    buffer_free(&selection.pairs);
+    buffer_free(&selection.small_pattern);
+    buffer_free(&selection.small_name);
+    return BATON_OK;
+}
+
+int info_time(struct session_call *call, struct buffer *reply)
+{
+    int64_t now_ms = worker_unix_ms(call->recv->block.worker);
+    uint8_t number[RESP_NUMBER_BYTES_MAX];
+    reply_array(reply, 2);
+    reply_bulk(reply, resp_number_text(number, now_ms / 1000));
+    return reply_bulk(reply, resp_number_text(number, now_ms % 1000 * 1000));
+}

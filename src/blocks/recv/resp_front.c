@@ -1,0 +1,263 @@
+#include "blocks/recv/resp_front.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+#include "blocks/recv/command_index.h"
+#include "blocks/recv/multi.h"
+#include "protocol/resp_inline.h"
+
+/* What recv answers itself runs in one piece, so it must be short. */
+#define ANSWERED_BYTES_MAX (16 * KIB)
+
+static int write_unknown_command(const struct session_call *call, struct buffer *reply)
+{
+    char quoted[2 * REPLY_QUOTE_BYTES_MAX] = "";
+    size_t length = 0;
+    struct bytes arguments = resp_request_after(&call->request, 0), argument;
+    while (length < REPLY_QUOTE_BYTES_MAX && resp_arguments_next(&arguments, &argument)) {
+        argument.length = MIN(argument.length, REPLY_QUOTE_BYTES_MAX - length);
+        length += (size_t)snprintf(quoted + length, sizeof quoted - length, "'%.*s' ", REPLY_QUOTE(argument));
+    }
+    return reply_error(reply, "ERR unknown command '%.*s', with args beginning with: %s",
+                       REPLY_QUOTE(call->request.leading[0]), quoted);
+}
+
+static int write_unknown_subcommand(const struct session_call *call, struct buffer *reply)
+{
+    char name[sizeof call->command->name];
+    for (size_t i = 0; i < sizeof name; i++)
+        name[i] = (char)toupper(call->command->name[i]);
+    return reply_error(reply, "ERR unknown subcommand '%.*s'. Try %s HELP.",
+                       REPLY_QUOTE(call->request.leading[1]), name);
+}
+
+enum refusal {
+    ACCEPTED,
+    NO_COMMAND,
+    NO_SUBCOMMAND,
+    WRONG_ARITY,
+    NO_PASSWORD,
+    NOT_IN_MULTI,
+    LOADING,
+    TOO_LARGE
+};
+
+/* Sets the call's command. The checks are in Redis's order. */
+static enum refusal look_up(struct session_call *call)
+{
+    const struct resp_request *request = &call->request;
+    const struct command *command = call->command = command_index_find(request->leading[0]);
+    if (unlikely(!command))
+        return NO_COMMAND;
+    if (unlikely(command->subcommands) && request->count > 1) {
+        if (!(command = command_index_find_subcommand(command, request->leading[1])))
+            return NO_SUBCOMMAND;
+        call->command = command;
+    }
+    if (unlikely(!command_takes(command, request->count)))
+        return WRONG_ARITY;
+    if (unlikely(!connection_is_authenticated(call->connection)) &&
+        !(command->traits & COMMAND_NEEDS_NO_PASSWORD))
+        return NO_PASSWORD;
+    if (unlikely(call->session->is_in_multi) && (command->traits & COMMAND_IS_NEVER_IN_MULTI))
+        return NOT_IN_MULTI;
+    if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
+        (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
+        return LOADING;
+    if (unlikely(command->answer) && !(command->traits & COMMAND_ECHOES) &&
+        request->arguments.length > ANSWERED_BYTES_MAX)
+        return TOO_LARGE;
+    return ACCEPTED;
+}
+
+static int write_refusal(const struct session_call *call, enum refusal refusal, struct buffer *reply)
+{
+    switch (refusal) {
+    case NO_COMMAND:
+        return write_unknown_command(call, reply);
+    case NO_SUBCOMMAND:
+        return write_unknown_subcommand(call, reply);
+    case WRONG_ARITY:
+        if (call->command->traits & COMMAND_IS_EXEC)
+            return reply_error(reply,
+                               "EXECABORT Transaction discarded because of: wrong number of arguments for "
+                               "'exec' command");
+        return reply_wrong_arity(reply, call->command->name);
+    case NO_PASSWORD:
+        return reply_error(reply, "NOAUTH Authentication required.");
+    case NOT_IN_MULTI:
+        return reply_error(reply, "ERR Command not allowed inside a transaction");
+    case TOO_LARGE:
+        return reply_error(reply, "ERR the arguments of '%s' are longer than %zu KiB", call->command->name,
+                           ANSWERED_BYTES_MAX / KIB);
+    default:
+        return BATON_LOADING;
+    }
+}
+
+/* A refusal dooms an open transaction, and that of EXEC ends it. */
+OFF_PATH static bool refuse(struct session_call *call, enum refusal refusal)
+{
+    call->session->has_refused_in_multi = call->session->is_in_multi;
+    if (call->command && (call->command->traits & COMMAND_IS_EXEC))
+        multi_reset(call->session, call->recv->pipeline, call->recv);
+
+    struct request request;
+    struct buffer *reply = intake_begin_reply(call->recv, call->connection, &request, 0);
+    intake_end_reply(call->recv, &request, write_refusal(call, refusal, reply));
+    return true;
+}
+
+/* An inline command's arguments lie in scratch memory, but other blocks will read them. */
+OFF_PATH static bool stage(struct session_call *call)
+{
+    struct bytes arguments = call->request.arguments;
+    arguments.data = intake_stage(call->recv, call->connection, arguments);
+    if (arguments.data)
+        resp_request_init(&call->request, arguments, call->request.count);
+    else
+        session_refuse(call, BATON_BUFFERS_FULL);
+    return arguments.data;
+}
+
+NOT_INLINED static bool issue_task(struct session_call *call)
+{
+    struct pipeline *pipeline = call->recv->pipeline;
+    struct bytes arguments = resp_request_after(&call->request, 0);
+    uint32_t count = call->request.count;
+    struct write_demand demand = {0};
+    write_demand_add(&demand, call->command, arguments, count);
+    int status = intake_admit_task(call->recv, call->connection, &demand);
+    if (unlikely(status != BATON_OK))
+        return status != INTAKE_PAUSES && session_refuse(call, status);
+
+    uint8_t *unused;
+    struct task *task = task_create(
+        pipeline, (struct task_size){.commands = 1, .keys = command_key_count_max(call->command, count)},
+        &unused);
+    if (unlikely(!task))
+        return session_refuse(call, BATON_BUFFERS_FULL);
+    command_list_add(&task->list, &pipeline->store, call->command, arguments, count, call->database);
+    intake_issue_task(call->recv, call->connection, task, &demand);
+    return true;
+}
+
+static bool issue_on_key(const struct session_call *call)
+{
+    struct request draft = {.opcode = (uint16_t)(call->command - COMMANDS),
+                            .table = database_table(call->database),
+                            .argument_count = call->request.count - 2};
+    request_set_sections(&draft, call->request.leading[1], resp_request_after(&call->request, 1));
+    return intake_issue_key(call->recv, call->connection, &draft, call->command->traits);
+}
+
+/* A key that is too long takes the slow way, which has the error for it. */
+static bool is_on_one_key(const struct session_call *call)
+{
+    const struct command *command = call->command;
+    return (command->keys.last == 1 ? !command->keys.count_at && !command->keys.keyword
+                                    : command->parts == PARTS_AS_SUM && call->request.count == 2) &&
+           call->request.leading[1].length <= BATON_KEY_BYTES_MAX;
+}
+
+NOT_INLINED static bool run_in_recv(struct session_call *call)
+{
+    const struct command *command = call->command;
+    if (command->issue)
+        return command->issue(call);
+    if ((command->traits & COMMAND_IS_A_BARRIER) && intake_in_flight(call->connection) > 0)
+        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    session_answer(call, command->answer);
+    atomic_store_explicit(&call->connection->database, call->database, memory_order_relaxed);
+    return true;
+}
+
+/* False means TAKE_PAUSED. */
+static bool run(struct session_call *call, bool is_inline)
+{
+    enum refusal refusal = look_up(call);
+    if (unlikely(refusal != ACCEPTED))
+        return refuse(call, refusal);
+    call->database = atomic_load_explicit(&call->connection->database, memory_order_relaxed);
+    if (unlikely(call->session->is_in_multi) && !(call->command->traits & COMMAND_IS_NEVER_QUEUED))
+        return session_answer(call, multi_queue);
+    if (unlikely(!call->command->run))
+        return run_in_recv(call);
+    if (unlikely(is_inline) && !stage(call))
+        return true;
+    return likely(is_on_one_key(call)) ? issue_on_key(call) : issue_task(call);
+}
+
+static int write_protocol_error(struct session_call *call, struct buffer *reply)
+{
+    return reply_error(reply, "ERR Protocol error: %s", call->request.error);
+}
+
+HOT_LOOP static enum take_result take_all(struct session_call *call, struct buffer *scratch)
+{
+    struct connection *connection = call->connection;
+    struct resp_parser *parser = &call->session->parser;
+    struct resp_request *request = &call->request;
+    for (struct bytes input; (input = intake_unread(connection)).length > 0;) {
+        if (!intake_is_open(call->recv, connection))
+            return TAKE_PAUSED;
+        enum resp_outcome outcome =
+            resp_parser_next(parser, input, connection_is_authenticated(connection), request);
+        bool is_inline = outcome == RESP_INLINE;
+        if (unlikely(is_inline))
+            outcome = resp_inline_translate(bytes_of(input.data, request->size), scratch, request);
+
+        if (outcome == RESP_INCOMPLETE)
+            return intake_need_bytes(connection, request->size);
+        if (unlikely(outcome == RESP_MALFORMED))
+            session_answer(call, write_protocol_error);
+        if (unlikely(outcome == RESP_MALFORMED || outcome == RESP_HTTP))
+            return TAKE_ENDS;
+        if (likely(outcome == RESP_REQUEST) && !run(call, is_inline)) {
+            if (!is_inline)
+                resp_parser_put_back(parser, request);
+            return TAKE_PAUSED;
+        }
+        intake_consume(connection, request->size);
+        if (unlikely(call->session->is_quitting))
+            return TAKE_ENDS;
+    }
+    return intake_need_bytes(connection, 0);
+}
+
+static enum take_result take(struct recv *recv, struct connection *connection)
+{
+    struct session_call call = {
+        .recv = recv, .connection = connection, .session = connection->reading.session};
+    /* More requests would only queue up behind the one that waits. */
+    if (unlikely(atomic_load_explicit(&connection->hold_count, memory_order_relaxed)) &&
+        intake_in_flight(connection) > 0) {
+        intake_pause(recv, READING_AWAITS_ANSWER);
+        return TAKE_PAUSED;
+    }
+    struct buffer scratch = {0};
+    enum take_result result = take_all(&call, &scratch);
+    if (unlikely(scratch.data))
+        buffer_free(&scratch);
+    return result;
+}
+
+static void close_session(struct pipeline *pipeline, struct recv *recv, struct connection *connection)
+{
+    struct session *session = connection->reading.session;
+    multi_reset(session, pipeline, recv);
+    buffer_free(&session->queue.commands);
+    buffer_free(&session->name);
+    free(session);
+}
+
+void resp_front_open(struct connection *connection)
+{
+    static const struct front_end front_end = {.take = take, .close = close_session};
+    connection->is_ordered = true;
+    connection->reading.front_end = &front_end;
+    connection->reading.dialect = DIALECT_RESP2;
+    connection->reading.session = memory_need(sizeof(struct session));
+}

@@ -1,0 +1,56 @@
+/* What a RESP connection remembers between commands, and one command as recv sees it. On recv's thread. */
+#pragma once
+
+#include "blocks/recv/intake.h"
+#include "protocol/resp_parser.h"
+#include "protocol/resp_reply.h"
+
+/* What has been queued since MULTI. */
+struct multi_queue {
+    struct buffer commands; /* see multi.c */
+    size_t charged_bytes;
+    size_t part_count;
+    struct task_size size;
+    struct write_demand demand;
+};
+
+struct session {
+    struct resp_parser parser;
+    struct buffer name;
+    bool is_quitting;
+
+    bool is_in_multi;
+    bool has_refused_in_multi;
+    struct multi_queue queue;
+    struct buffer watches; /* pointers to struct watch */
+};
+
+struct session_call {
+    struct recv *recv;
+    struct connection *connection;
+    struct session *session;
+    const struct command *command;
+    struct resp_request request;
+    uint8_t database; /* SELECT changes only this, since within an EXEC it may never take effect */
+};
+
+static inline enum resp_version session_version(const struct session_call *call)
+{
+    return dialect_version(call->connection->reading.dialect);
+}
+
+/* These two answer the call at once, and return true. */
+
+static inline bool session_answer(struct session_call *call, command_answer *write_answer)
+{
+    struct request request;
+    struct buffer *reply = intake_begin_reply(call->recv, call->connection, &request, 0);
+    intake_end_reply(call->recv, &request, write_answer(call, reply));
+    return true;
+}
+
+static inline bool session_refuse(struct session_call *call, int status)
+{
+    intake_reply(call->recv, call->connection, 0, status, bytes_of(NULL, 0));
+    return true;
+}

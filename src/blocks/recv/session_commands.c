@@ -1,0 +1,63 @@
+#include "blocks/recv/session_commands.h"
+
+#include "blocks/recv/catalog.h"
+#include "blocks/recv/greeting.h"
+#include "blocks/recv/info.h"
+#include "blocks/recv/multi.h"
+
+/* clang-format off */
+static const struct command client_subcommands[] = {
+    {"client|id",      2, "connection", "Gives the connection's number", .answer = greeting_client_id},
+    {"client|setname", 3, "connection", "Names the connection",          .answer = greeting_client_setname},
+    {"client|getname", 2, "connection", "Gives the connection's name",   .answer = greeting_client_getname},
+    {"client|setinfo", 4, "connection", "Accepts a library's name or version", .answer = greeting_client_setinfo},
+    {"client|help",    2, "connection", "Lists the subcommands",         .answer = catalog_help},
+    {.name = ""},
+};
+
+static const struct command config_subcommands[] = {
+    {"config|get", -3, "server", "Gives the settings that match", .answer = info_config_get},
+    {"config|help", 2, "server", "Lists the subcommands",         .answer = catalog_help},
+    {.name = ""},
+};
+
+static const struct command command_subcommands[] = {
+    {"command|count",    2, "server", "Counts the commands",           .answer = catalog_count},
+    {"command|list",     2, "server", "Names the commands",            .answer = catalog_list},
+    {"command|info",    -2, "server", "Gives commands' arity and keys", .answer = catalog_info},
+    {"command|docs",    -2, "server", "Gives commands' summaries",     .answer = catalog_docs},
+    {"command|getkeys", -3, "server", "Picks the keys from a command", .answer = catalog_getkeys},
+    {"command|help",     2, "server", "Lists the subcommands",         .answer = catalog_help},
+    {.name = ""},
+};
+
+const struct command SESSION_COMMANDS[] = {
+    {"multi",   1, "transactions", "Starts to queue commands",
+        .answer = multi_begin, .traits = COMMAND_IS_NEVER_QUEUED},
+    {"exec",    1, "transactions", "Runs the queued commands at one moment",
+        .issue = multi_exec, .traits = COMMAND_IS_NEVER_QUEUED | COMMAND_IS_EXEC | COMMAND_WAITS_FOR_DATA},
+    {"discard", 1, "transactions", "Drops the queued commands",
+        .answer = multi_discard, .traits = COMMAND_IS_NEVER_QUEUED},
+    {"watch",  -2, "transactions", "Makes EXEC fail if one of the keys changes",
+        .keys = {.first = 1, .last = -1, .step = 1}, .issue = multi_watch,
+        .traits = COMMAND_IS_NEVER_QUEUED | COMMAND_WAITS_FOR_DATA},
+    {"unwatch", 1, "transactions", "Ends all watches", .answer = multi_unwatch},
+
+    {"ping",   -1, "connection", "Answers PONG, or its argument",
+        .answer = greeting_ping, .traits = COMMAND_ECHOES | COMMAND_WAITS_FOR_DATA},
+    {"echo",    2, "connection", "Answers its argument", .answer = greeting_echo, .traits = COMMAND_ECHOES},
+    {"hello",  -1, "connection", "Picks the protocol, and may log in",
+        .answer = greeting_hello, .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_IN_MULTI},
+    {"auth",   -2, "connection", "Logs in",
+        .answer = greeting_auth, .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_IN_MULTI},
+    {"quit",   -1, "connection", "Closes the connection",
+        .answer = greeting_quit, .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_QUEUED},
+    {"select",  2, "connection", "Picks a database", .answer = greeting_select},
+    {"client", -2, "connection", "Commands about the connection", .subcommands = client_subcommands},
+    {"time",    1, "server", "Gives the node's clock", .answer = info_time},
+    {"info",   -1, "server", "Describes the node", .answer = info_report, .traits = COMMAND_IS_A_BARRIER},
+    {"config", -2, "server", "Commands about settings", .subcommands = config_subcommands},
+    {"command", -1, "server", "Describes the commands", .answer = catalog_info, .subcommands = command_subcommands},
+    {.name = ""},
+};
+/* clang-format on */

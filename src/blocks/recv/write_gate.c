@@ -1,0 +1,68 @@
+#include "blocks/recv/write_gate.h"
+
+/* A claim beyond the need spares the writes after this one all checks. */
+#define GRANT_BYTES (32 * KIB)
+
+/* For writes that are on their way, memory counts as tight within this share of DataMemory, and twice what
+ * the input buffers hold. */
+enum { TIGHT_SHARE = 8 };
+
+/* An ldm can free only its own garbage to make room. */
+static bool awaits_freeing(const struct pipeline *pipeline)
+{
+    const struct quota *memory = &pipeline->store.memory;
+    return atomic_load_explicit(&pipeline->store.freeing_count, memory_order_relaxed) &&
+           quota_used(memory) + 2 * quota_used(&pipeline->buffers.input) + memory->limit / TIGHT_SHARE >
+               memory->limit;
+}
+
+static int hold(struct recv *recv)
+{
+    recv->pause = READING_HELD;
+    return INTAKE_PAUSES;
+}
+
+static int claim(struct recv *recv, const struct write_demand *demand)
+{
+    struct pipeline *pipeline = recv->pipeline;
+    struct redo_space *space = &pipeline->durability.space;
+    write_gate_close(recv);
+    if (demand->grows && demand->bytes > space->transaction_bytes_max)
+        return BATON_REDO_TOO_LARGE;
+    if (durability_holds_writers(&pipeline->durability))
+        return hold(recv);
+    size_t granted = MIN(GRANT_BYTES, space->transaction_bytes_max);
+    if (redo_space_try_claim(space, demand->redo_bytes + granted, REDO_FOR_DATA)) {
+        recv->gate.claimed_bytes = demand->redo_bytes + granted;
+        return BATON_OK;
+    }
+    int status = demand->redo_bytes ? pipeline_claim_redo(pipeline, &recv->block, demand->redo_bytes,
+                                                          demand->grows ? REDO_FOR_DATA : REDO_FOR_FREEING)
+                                    : BATON_OK;
+    recv->gate.claimed_bytes = status == BATON_OK ? demand->redo_bytes : 0;
+    return status == REDO_PENDING ? hold(recv) : status;
+}
+
+OFF_PATH int write_gate_check_all(struct recv *recv, const struct write_demand *demand)
+{
+    const struct pipeline *pipeline = recv->pipeline;
+    if (atomic_load_explicit(&pipeline->admission.write_holds, memory_order_relaxed) ||
+        (demand->grows && awaits_freeing(pipeline)))
+        return hold(recv);
+    int status = BATON_OK;
+    if (recv->gate.is_durable)
+        status = claim(recv, demand);
+    else
+        recv->gate.claimed_bytes = SIZE_MAX;
+    recv->gate.is_open =
+        status == BATON_OK && !atomic_load_explicit(&pipeline->store.freeing_count, memory_order_relaxed);
+    return status;
+}
+
+void write_gate_close(struct recv *recv)
+{
+    if (recv->gate.is_durable)
+        redo_space_release(&recv->pipeline->durability.space, recv->gate.claimed_bytes);
+    recv->gate.claimed_bytes = 0;
+    recv->gate.is_open = false;
+}

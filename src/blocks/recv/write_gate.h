@@ -1,0 +1,30 @@
+/* Which writes recv lets in. They are slowed here, before they hold anything, when the node can't keep up
+ * with them; and they claim their redo here, so that few have to wait for it in an ldm. On recv's thread. */
+#pragma once
+
+#include "blocks/recv/recv.h"
+#include "commands/command_list.h"
+
+/* In place of an enum baton_status: `recv->pause` says until when. */
+enum { INTAKE_PAUSES = -1 };
+
+int write_gate_check_all(struct recv *recv, const struct write_demand *demand);
+
+/* Returns an enum baton_status, or INTAKE_PAUSES. After BATON_OK, write_gate_take_claim() may follow. */
+static inline int write_gate_check(struct recv *recv, const struct write_demand *demand)
+{
+    return likely(recv->gate.is_open && demand->redo_bytes <= recv->gate.claimed_bytes)
+               ? BATON_OK
+               : write_gate_check_all(recv, demand);
+}
+
+/* Returns the claim, which then goes with the request. */
+static inline size_t write_gate_take_claim(struct recv *recv, size_t redo_bytes)
+{
+    size_t bytes = recv->gate.is_durable ? redo_bytes : 0;
+    recv->gate.claimed_bytes -= bytes;
+    return bytes;
+}
+
+/* At the end of each turn. */
+void write_gate_close(struct recv *recv);

@@ -1,0 +1,197 @@
+#include "commands/access.h"
+
+#include <baton/wire.h>
+
+#include "base/progress.h"
+
+enum { RENAME_SLICE_BYTES = 256 * KIB };
+
+/* NULL unless its changes are logged. */
+static struct redo *redo_of(const struct access *access)
+{
+    return access->cursor.fragment->is_temporary ? NULL : access->cursor.partition->redo;
+}
+
+static void log_change(const struct access *access, struct redo *redo, const struct change *change)
+{
+    redo_log(redo, access->cursor.partition, access->cursor.fragment->table, change);
+}
+
+/* Whoever has seen the key gone must never see it again, even if the clock goes back. So the delete is
+ * logged, and the reply waits for it. Without room for that, the row stays for a later try. */
+OFF_PATH void access_expire(struct access *access)
+{
+    struct row_cursor *cursor = &access->cursor;
+    struct key_name name = {cursor->fragment->table, cursor->hash, access->key};
+    if (keyspace_log_expiry(access->keyspace, cursor->partition, &name, REDO_FOR_FREEING))
+        row_cursor_install(cursor, NULL);
+    access->row = NULL;
+}
+
+/* If the second key had expired, its removal may have moved the first in their index. */
+void access_open_beside(struct access *access, struct access *first, unsigned database, struct bytes key)
+{
+    struct key_name name = store_name_in_database(first->keyspace->store, database, key);
+    access_open(access, first->keyspace, &name);
+    access_refresh(first);
+}
+
+void access_enter_transaction(struct access *access, struct lock *lock)
+{
+    access->lock = lock;
+    if (lock->has_pending)
+        access->row = lock->pending;
+    if (access_finds_expired(access))
+        access->row = NULL;
+}
+
+OFF_PATH bool access_refer_to_value(struct access *access, struct buffer *reply)
+{
+    struct keyspace *keyspace = access->keyspace;
+    if (!keyspace->may_refer || keyspace->is_admitted || keyspace->reference.row ||
+        access->row->value_length == 0)
+        return false;
+    keyspace->reference =
+        (struct value_reference){large_block_hold(access->row), row_value(access->row), reply->length};
+    return true;
+}
+
+OFF_PATH static int keep_for_commit(struct access *access, const struct change *change)
+{
+    require(change->type == CHANGE_PUT || change->type == CHANGE_DELETE);
+    struct row *row = NULL;
+    if (change->type == CHANGE_PUT && !(row = row_cursor_build(&access->cursor, change, false)))
+        return BATON_DATA_MEMORY_FULL;
+    if (access->lock->pending)
+        partition_discard_row(access->cursor.partition, access->lock->pending);
+    access->lock->has_pending = true;
+    access->row = access->lock->pending = row;
+    return BATON_OK;
+}
+
+/* For a row of a typed table, whose size recv could not know. */
+static int claim_for_change(struct redo *redo, const struct change *change)
+{
+    size_t bytes = RECORD_HEADER_BYTES + change->key.length + change->part.length + change->value.length;
+    if (bytes > redo->space->transaction_bytes_max)
+        return BATON_REDO_TOO_LARGE;
+    return redo_claim(redo, bytes + REDO_CHANGE_OVERHEAD_BYTES,
+                      change->type == CHANGE_DELETE ? REDO_FOR_FREEING : REDO_FOR_DATA);
+}
+
+/* A task that has started can't wait. */
+static int claim_for_copy(struct keyspace *keyspace, size_t bytes)
+{
+    if (keyspace->logged_bytes + bytes > keyspace->redo->space->transaction_bytes_max)
+        return BATON_REDO_TOO_LARGE;
+    if (redo_claim_copy(keyspace->redo, bytes + REDO_CHANGE_OVERHEAD_BYTES) != BATON_OK)
+        return BATON_REDO_FULL;
+    keyspace->logged_bytes += bytes;
+    return BATON_OK;
+}
+
+HOT_LOOP int access_change(struct access *access, struct change *change)
+{
+    change->key = access->key;
+    if (unlikely(change->value.length > BATON_VALUE_BYTES_MAX))
+        return BATON_TOO_LARGE;
+    access->keyspace->has_written = true;
+    if (unlikely(access->lock))
+        return keep_for_commit(access, change);
+
+    struct redo *redo = redo_of(access);
+    if (redo && !access->has_redo) {
+        int status = claim_for_change(access->keyspace->redo, change);
+        if (unlikely(status != BATON_OK))
+            return status;
+    }
+    if (redo)
+        redo_stamp(redo, access->cursor.partition, access->cursor.hash);
+    if (unlikely(!row_cursor_apply(&access->cursor, change, access->has_memory)))
+        return BATON_DATA_MEMORY_FULL;
+    access->row = access->cursor.row;
+
+    if (redo) {
+        /* The value may have lain in the row that is gone now. */
+        if (change->type == CHANGE_PUT && !change->is_large)
+            change->value = row_value(access->row);
+        log_change(access, redo, change);
+    }
+    return BATON_OK;
+}
+
+int access_begin_changes(struct access *access, size_t added_bytes)
+{
+    require(access->has_redo || !redo_of(access));
+    if (!access->has_memory && added_bytes && !partition_make_room(access->cursor.partition, added_bytes))
+        return BATON_DATA_MEMORY_FULL;
+    access->has_memory = true;
+    write_fence_raise(access->keyspace->fence);
+    return BATON_OK;
+}
+
+void access_end_changes(struct access *access)
+{
+    write_fence_lower(access->keyspace->fence);
+}
+
+size_t access_rename_bytes(const struct row *row, struct bytes target_key)
+{
+    struct body_size size = types_measure(row);
+    return RECORD_OVERHEAD_BYTES_MAX + target_key.length + size.bytes +
+           size.parts * (RECORD_HEADER_BYTES + RECORD_NUMBER_BYTES);
+}
+
+static void log_part(void *context, struct change *part)
+{
+    const struct access *access = context;
+    part->key = access->key;
+    log_change(access, redo_of(access), part);
+}
+
+/* A checkpoint may hold the row under neither key. */
+static void log_whole(struct access *access, struct redo *redo)
+{
+    struct change put = change_of_row(access->row);
+    log_change(access, redo, &put);
+    for (uint64_t position = 0; put.is_large && position != ROW_SLICES_END; progress_show())
+        position = ROW_TYPES[put.kind]->copy_slice(row_body(access->row), position, RENAME_SLICE_BYTES,
+                                                   log_part, access);
+}
+
+int access_rename(struct access *source, struct access *target)
+{
+    struct redo *source_redo = redo_of(source), *target_redo = redo_of(target);
+    if (target_redo) {
+        size_t bytes = access_rename_bytes(source->row, target->key);
+        int status = claim_for_copy(target->keyspace, bytes);
+        if (status != BATON_OK)
+            return status;
+        if (!redo_try_reserve(target_redo, bytes + source->key.length + 2 * REDO_CHANGE_OVERHEAD_BYTES))
+            return BATON_DATA_MEMORY_FULL;
+        redo_stamp(source_redo, source->cursor.partition, source->cursor.hash);
+        redo_stamp(target_redo, target->cursor.partition, target->cursor.hash);
+    }
+    row_cursor_rename(&source->cursor, &target->cursor, target->key);
+    source->row = NULL;
+    target->row = target->cursor.row;
+    target->keyspace->has_written = true;
+    if (target_redo) {
+        log_change(source, source_redo, &(struct change){.type = CHANGE_DELETE, .key = source->key});
+        log_whole(target, target_redo);
+    }
+    return BATON_OK;
+}
+
+void access_install(struct access *access, struct row *row)
+{
+    struct redo *redo = redo_of(access);
+    if (redo) {
+        struct change change =
+            row ? change_of_row(row) : (struct change){.type = CHANGE_DELETE, .key = access->key};
+        redo_stamp(redo, access->cursor.partition, access->cursor.hash);
+        log_change(access, redo, &change);
+    }
+    row_cursor_install(&access->cursor, row);
+    access->keyspace->has_written = true;
+}

@@ -1,0 +1,152 @@
+/* One key of the keyspace, opened: what a command sees of it, and its only way to change it. Behind these
+ * calls are deadlines, redo, the limits, and a transaction's uncommitted version. */
+#pragma once
+
+#include <baton/status.h>
+
+#include "commands/keyspace.h"
+#include "store/locks.h"
+#include "store/row_cursor.h"
+#include "types/types.h"
+
+struct access {
+    /* As this command must see it: NULL if it is absent or expired. It follows each change. */
+    const struct row *row;
+    struct bytes key;
+    struct row_cursor cursor; /* its `partition` and `fragment` are for commands to read */
+    struct keyspace *keyspace;
+    struct lock *lock; /* in a transaction: where its changes wait for the commit */
+    bool has_memory;   /* so no change is refused for lack of it */
+    bool has_redo;     /* its changes are claimed for already */
+};
+
+void access_expire(struct access *access);
+
+static inline bool access_find(struct access *access, struct keyspace *keyspace, const struct key_name *name,
+                               struct fragment *(*fragment_in)(struct partition *partition, uint32_t table))
+{
+    struct partition *partition = store_partition(keyspace->store, name->hash);
+    struct fragment *fragment = fragment_in(partition, name->table);
+    access->key = name->key;
+    access->keyspace = keyspace;
+    access->lock = NULL;
+    access->has_memory = access->has_redo = keyspace->is_admitted;
+    access->cursor.partition = partition;
+    access->cursor.hash = name->hash;
+    if (unlikely(!fragment))
+        return false;
+    row_cursor_seek(&access->cursor, partition, fragment, name->hash, name->key);
+    access->row = access->cursor.row;
+    return true;
+}
+
+/* Finds the row, as it stands in the index. False if there is no such table. */
+static inline bool access_locate(struct access *access, struct keyspace *keyspace,
+                                 const struct key_name *name)
+{
+    return access_find(access, keyspace, name, partition_use_fragment);
+}
+
+static inline struct fragment *access_existing_fragment(struct partition *partition, uint32_t table)
+{
+    return partition_fragment(partition, table);
+}
+
+/* The same for a query thread, which gets false for a database that is not in use too. */
+static inline bool access_peek(struct access *access, struct keyspace *keyspace, const struct key_name *name)
+{
+    return access_find(access, keyspace, name, access_existing_fragment);
+}
+
+static inline bool access_finds_expired(const struct access *access)
+{
+    return access->row && unlikely(access->row->has_deadline) &&
+           row_is_expired(access->row, keyspace_now_ms(access->keyspace));
+}
+
+/* The same, and deletes the row if it has expired. It holds until another key is opened or changed. */
+static inline bool access_open(struct access *access, struct keyspace *keyspace, const struct key_name *name)
+{
+    if (unlikely(!access_locate(access, keyspace, name)))
+        return false;
+    if (unlikely(access_finds_expired(access)))
+        access_expire(access);
+    return true;
+}
+
+/* Makes it hold again after other keys were changed. */
+static inline void access_refresh(struct access *access)
+{
+    struct row_cursor *cursor = &access->cursor;
+    row_cursor_seek(cursor, cursor->partition, cursor->fragment, cursor->hash, access->key);
+}
+
+/* Opens a second key of the command, of a database. `first` holds on. */
+void access_open_beside(struct access *access, struct access *first, unsigned database, struct bytes key);
+
+/* A reply waits until the key's last write, this command's too, is on disk. */
+static inline uint64_t access_awaited_epoch(const struct access *access)
+{
+    return write_stamps_awaited(&access->cursor.partition->stamps, access->cursor.hash,
+                                access->keyspace->durable_epoch);
+}
+
+/* Notes that for a reply about several keys. */
+static inline void access_close(const struct access *access)
+{
+    access->keyspace->awaited_epoch = MAX(access->keyspace->awaited_epoch, access_awaited_epoch(access));
+}
+
+/* For a holder of the key's exclusive lock: from here on it sees its own version, and changes only that. */
+void access_enter_transaction(struct access *access, struct lock *lock);
+
+static inline int64_t access_now_ms(struct access *access)
+{
+    return keyspace_now_ms(access->keyspace);
+}
+
+static inline bool access_holds_other_than(const struct access *access, enum row_kind kind)
+{
+    return access->row && access->row->kind != kind;
+}
+
+bool access_refer_to_value(struct access *access, struct buffer *reply);
+
+/* Appends the row's value to a reply. A large one is only referred to, where that can be done. */
+static inline void access_append_value(struct access *access, struct buffer *reply)
+{
+    if (likely(!large_block_is_for(row_size(access->row))) || !access_refer_to_value(access, reply))
+        buffer_append(reply, row_value(access->row));
+}
+
+/* Each returns an enum baton_status, and changes nothing if it fails. It is REDO_PENDING if the whole command
+ * must be run again later. */
+
+/* The key is filled in. The value may lie in the present row. A transaction takes only PUT and DELETE. */
+int access_change(struct access *access, struct change *change);
+
+static inline int access_put(struct access *access, enum row_kind kind, struct bytes value,
+                             int64_t deadline_ms)
+{
+    return access_change(
+        access,
+        &(struct change){.type = CHANGE_PUT, .kind = kind, .value = value, .deadline_ms = deadline_ms});
+}
+
+static inline int access_delete(struct access *access)
+{
+    return access_change(access, &(struct change){.type = CHANGE_DELETE});
+}
+
+/* For a command that makes several changes, which add about `added_bytes`. After BATON_OK none of them fails,
+ * and query threads see none until access_end_changes(). */
+int access_begin_changes(struct access *access, size_t added_bytes);
+void access_end_changes(struct access *access);
+
+/* Moves the source's row, which is there, to another key. */
+int access_rename(struct access *source, struct access *target);
+/* What that logs. */
+size_t access_rename_bytes(const struct row *row, struct bytes target_key);
+
+/* For a commit: makes a transaction's version the row, or deletes the row if that is NULL. */
+void access_install(struct access *access, struct row *row);

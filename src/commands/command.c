@@ -1,0 +1,61 @@
+#include "commands/command.h"
+
+#include <baton/wire.h>
+
+#include "protocol/resp_reply.h"
+
+static uint32_t range_end(const struct key_spec *spec, uint32_t count)
+{
+    int64_t last = spec->last < 0 ? (int64_t)count + spec->last : spec->last;
+    return spec->first ? (uint32_t)MAX(MIN(last + 1, (int64_t)count), 0) : 0;
+}
+
+struct key_walk key_walk_start(const struct command *command, struct bytes arguments, uint32_t count)
+{
+    const struct key_spec *spec = &command->keys;
+    return (struct key_walk){.spec = spec,
+                             .rest = arguments,
+                             .index = 1,
+                             .count = count,
+                             .next = (uint32_t)spec->first,
+                             .end = range_end(spec, count),
+                             .step = (uint32_t)spec->step,
+                             .is_past_range = !spec->count_at && !spec->keyword};
+}
+
+/* How many keys follow this argument, which is not one itself. A bad count is for the command to refuse. */
+static uint32_t keys_after(const struct key_walk *walk, struct bytes argument)
+{
+    uint32_t left = walk->count - walk->index - 1;
+    int64_t number;
+    if (walk->spec->keyword)
+        return resp_argument_is(argument, walk->spec->keyword) ? left / 2 : 0;
+    bool is_count = walk->index == (uint32_t)walk->spec->count_at && resp_number_parse(argument, &number);
+    return is_count && number > 0 && number <= left ? (uint32_t)number : 0;
+}
+
+bool key_walk_find_more(struct key_walk *walk)
+{
+    while (!walk->is_past_range && walk->index < walk->count) {
+        uint32_t key_count = keys_after(walk, resp_arguments_take(&walk->rest));
+        walk->next = ++walk->index;
+        walk->end = walk->next + key_count;
+        walk->step = 1;
+        walk->is_past_range = key_count > 0;
+    }
+    return walk->next < walk->end;
+}
+
+uint32_t command_key_count_max(const struct command *command, uint32_t count)
+{
+    const struct key_spec *spec = &command->keys;
+    if (spec->count_at || spec->keyword)
+        return count - 1;
+    uint32_t end = range_end(spec, count), first = (uint32_t)spec->first;
+    return end > first ? (end - first - 1) / (uint32_t)spec->step + 1 : 0;
+}
+
+int command_refuse_long_key(struct buffer *reply)
+{
+    return reply_error(reply, "ERR key is longer than %d KiB", BATON_KEY_BYTES_MAX >> 10);
+}

@@ -1,0 +1,167 @@
+/* A command is one row of a table, and one plain function. It knows no thread, signal or lock, and it is the
+ * same whether it runs alone or in an EXEC. command_table.c has Redis's commands on data, and native.c the
+ * native protocol's operations. Any thread may read the tables. */
+#pragma once
+
+#include "base/buffer.h"
+#include "protocol/resp_arguments.h"
+#include "protocol/resp_encode.h"
+
+struct access;
+struct command;
+struct keyspace;
+struct session_call;
+
+enum command_trait {
+    /* It changes nothing, and needs only its key's row, so a query thread may serve it. */
+    COMMAND_IS_SHAREABLE = 1 << 0,
+    COMMAND_WRITES = 1 << 1,
+    /* A write that can only make room. It goes on when DataMemory or the disk is full. */
+    COMMAND_FREES = 1 << 2,
+    /* It may log a whole row, which it did not bring with it. */
+    COMMAND_COPIES = 1 << 3,
+    /* It names no key, and works on every partition. */
+    COMMAND_ON_ALL_PARTITIONS = 1 << 4,
+
+    /* The rest are for commands that recv answers. */
+    COMMAND_NEEDS_NO_PASSWORD = 1 << 5,
+    /* It says LOADING like those that need the data. */
+    COMMAND_WAITS_FOR_DATA = 1 << 6,
+    /* Its answer shows the effects of earlier commands, so it waits for them. */
+    COMMAND_IS_A_BARRIER = 1 << 7,
+    /* Its answer is its argument, which may be as large as a value. */
+    COMMAND_ECHOES = 1 << 8,
+    /* After MULTI, it runs at once... */
+    COMMAND_IS_NEVER_QUEUED = 1 << 9,
+    /* ...or is refused. */
+    COMMAND_IS_NEVER_IN_MULTI = 1 << 10,
+    COMMAND_IS_EXEC = 1 << 11,
+};
+
+/* A row's `options` tell apart the commands that share a function. */
+enum command_option {
+    /* Without these, a time is in seconds from now. */
+    OPTION_TIME_IN_MS = 1 << 0,
+    OPTION_TIME_IS_ABSOLUTE = 1 << 1,
+    OPTION_SUBTRACTS = 1 << 2,
+    OPTION_WITH_NAMES = 1 << 3,
+    OPTION_WITH_VALUES = 1 << 4,
+    OPTION_ANSWERS_OK = 1 << 5,
+    OPTION_ALL_DATABASES = 1 << 6,
+};
+
+/* A command of independent parts has its function called once for each key, on any ldm and in any order among
+ * different keys. No part may fail. This says how their replies make one. */
+enum command_parts {
+    PARTS_NONE,
+    PARTS_AS_ARRAY,
+    PARTS_AS_SUM, /* each is :0 or :1 */
+    PARTS_AS_OK,
+};
+
+/* Where a command's keys are, as indexes among its arguments; its name is 0. A range may be followed by one
+ * of the other two. */
+struct key_spec {
+    int first, last, step; /* `first` is 0 for none; a negative `last` counts from the end */
+    int count_at;          /* this argument says how many keys follow it */
+    const char *keyword;   /* the keys are the first half of what follows it */
+};
+
+/* The start of what an unfinished command keeps. `end` frees it, whether or not the command has finished. */
+struct command_progress {
+    void (*end)(struct command_progress *progress, struct keyspace *keyspace);
+};
+
+/* One run of a command's function. */
+struct call {
+    const struct command *command;
+    /* RESP: the arguments after the key of `access`, or else after the name; for a part, those that
+     * belong to its key. Native: the request's value. */
+    struct bytes arguments;
+    uint32_t count; /* of those, in RESP */
+    enum resp_version version;
+    uint8_t database;
+    uint16_t partition_key_length;      /* native */
+    struct command_progress **progress; /* see COMMAND_UNFINISHED */
+};
+
+/* A command on all partitions returns this, with no reply yet, to be called again. It keeps what it needs at
+ * `progress`, which starts as NULL. Others may run in between, unless it is in an EXEC. */
+enum { COMMAND_UNFINISHED = -2 };
+
+/* `access` is the key that follows the name; if none does, only its `keyspace` is set. It appends the reply,
+ * and returns an enum baton_status. An error takes the reply's place, and then nothing may have changed. */
+typedef int command_function(struct access *access, const struct call *call, struct buffer *reply);
+typedef int command_answer(struct session_call *call, struct buffer *reply);
+/* False if it must be offered again later. */
+typedef bool command_issuer(struct session_call *call);
+
+struct command {
+    char name[24]; /* in lower case; a subcommand's is "client|id" */
+    int arity;     /* counts the name; a negative one is the least */
+    const char *group;
+    const char *summary;
+    command_function *run;
+    unsigned traits;
+    unsigned options;
+    struct key_spec keys;
+    enum command_parts parts;
+
+    /* In place of `run`, for those that recv answers, or makes a task of in a way of their own. */
+    command_answer *answer;
+    command_issuer *issue;
+    const struct command *subcommands;
+};
+
+/* Like a list of subcommands, it ends with an empty name. */
+extern const struct command COMMANDS[];
+
+static inline bool command_takes(const struct command *command, uint32_t count)
+{
+    return command->arity > 0 ? count == (uint32_t)command->arity : count >= (uint32_t)-command->arity;
+}
+
+/* Whether it adds data, and so is refused when memory or the disk is full. */
+static inline bool command_grows(const struct command *command)
+{
+    return (command->traits & (COMMAND_WRITES | COMMAND_FREES)) == COMMAND_WRITES;
+}
+
+static inline bool command_has_keys(const struct command *command)
+{
+    return command->keys.first || command->keys.count_at || command->keys.keyword;
+}
+
+/* A walk over the keys of a call. */
+struct key_walk {
+    const struct key_spec *spec;
+    struct bytes rest;
+    uint32_t index, count;    /* of the first of `rest`, and of all arguments */
+    uint32_t next, end, step; /* the indexes of the keys that are known so far */
+    bool is_past_range;
+};
+
+/* `arguments` are those after the name, and `count` counts the name too. */
+struct key_walk key_walk_start(const struct command *command, struct bytes arguments, uint32_t count);
+bool key_walk_find_more(struct key_walk *walk);
+
+/* `values` are the arguments between this key and the place of the next. */
+static inline bool key_walk_next(struct key_walk *walk, struct bytes *key, struct bytes *values)
+{
+    if (walk->next >= walk->end && !key_walk_find_more(walk))
+        return false;
+    for (; walk->index < walk->next; walk->index++)
+        resp_arguments_take(&walk->rest);
+    *key = resp_arguments_take(&walk->rest);
+    *values = walk->rest;
+    walk->next += walk->step;
+    for (walk->index++; walk->index < MIN(walk->next, walk->count); walk->index++)
+        resp_arguments_take(&walk->rest);
+    values->length -= walk->rest.length;
+    return true;
+}
+
+/* At least as many as the walk gives. */
+uint32_t command_key_count_max(const struct command *command, uint32_t count);
+
+int command_refuse_long_key(struct buffer *reply);

@@ -1,0 +1,55 @@
+#include "commands/keyspace.h"
+
+bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
+                         enum redo_use use)
+{
+    keyspace->has_written = true;
+    if (!partition->redo)
+        return true;
+    if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
+        return false;
+    redo_stamp(partition->redo, partition, name->hash);
+    redo_log(partition->redo, partition, name->table,
+             &(struct change){.type = CHANGE_DELETE, .key = name->key});
+    return true;
+}
+
+static bool log_for_a_client(void *keyspace, struct partition *partition, const struct key_name *name)
+{
+    return keyspace_log_expiry(keyspace, partition, name, REDO_FOR_FREEING);
+}
+
+static bool log_in_the_background(void *keyspace, struct partition *partition, const struct key_name *name)
+{
+    bool is_full = partition->redo && redo_space_is_full(partition->redo->space);
+    return keyspace_log_expiry(keyspace, partition, name, is_full ? REDO_FOR_FREEING : REDO_FOR_DATA);
+}
+
+struct expiry_walk keyspace_expiry_walk(struct keyspace *keyspace, struct partition *partition,
+                                        struct fragment *fragment, int64_t now_ms, bool is_for_a_client)
+{
+    return (struct expiry_walk){.partition = partition,
+                                .fragment = fragment,
+                                .now_ms = now_ms,
+                                .log_delete = is_for_a_client ? log_for_a_client : log_in_the_background,
+                                .context = keyspace};
+}
+
+/* Each ldm's later records name the new generation, so one record of it is enough. */
+void keyspace_empty_database(struct keyspace *keyspace, unsigned database)
+{
+    const struct store *store = keyspace->store;
+    uint32_t generation = store->partitions[0]->generations[database] + 1;
+    bool has_keys = store_count_keys(store, database).keys > 0;
+    if (has_keys && keyspace->redo)
+        redo_log_generation(keyspace->redo, database_table(database), generation);
+    for (unsigned i = 0; i < store->partition_count; i++) {
+        struct partition *partition = store->partitions[i];
+        if (has_keys && partition->redo)
+            write_stamps_set_all(&partition->stamps, partition->redo->epoch);
+        if (has_keys)
+            partition_empty_database(partition, database, generation);
+        keyspace_await_partition(keyspace, partition);
+    }
+    keyspace->has_written |= has_keys;
+}

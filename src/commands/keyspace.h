@@ -1,0 +1,102 @@
+/* The rows as commands see them. A command runs the same alone, in an EXEC, or as one part of several, since
+ * whoever runs it has made sure that it may work on the partitions of its keys. access.h opens one key; this
+ * is what holds for all of them. One thread at a time. */
+#pragma once
+
+#include "base/clock.h"
+#include "disk/redo.h"
+#include "store/large_block.h"
+#include "store/store.h"
+#include "store/write_fence.h"
+
+/* A part of a reply that stays in its row. */
+struct value_reference {
+    struct large_block *row; /* NULL if there is none */
+    struct bytes value;
+    size_t at; /* among the reply's bytes */
+};
+
+struct keyspace {
+    /* Set once. */
+    struct store *store;
+    struct time_source *time;
+    struct redo *redo;         /* the runner's own, which holds its claims; NULL with Durability=none */
+    struct write_fence *fence; /* the runner's own, or NULL */
+    struct quota *note_memory, *reply_memory;
+    size_t reply_bytes_max;
+    bool may_refer; /* the reply to a request on one key may have a `reference` */
+
+    /* Set for a batch. */
+    int64_t now_ms; /* 0 until it is needed */
+    uint64_t durable_epoch;
+
+    /* For one request. */
+    bool is_admitted; /* as a whole: only a copy can be refused, and it can't wait any more */
+    size_t logged_bytes;
+    uint64_t awaited_epoch; /* its reply reveals what was written in this one */
+    struct value_reference reference;
+
+    /* Until the runner clears them. */
+    bool has_written;
+    bool was_heavy; /* far more than its request and reply show, so the runner should look at the clock */
+};
+
+static inline int64_t keyspace_now_ms(struct keyspace *keyspace)
+{
+    if (!keyspace->now_ms)
+        keyspace->now_ms = keyspace->time->unix_ms(keyspace->time);
+    return keyspace->now_ms;
+}
+
+/* Around commands that were admitted as a whole, for writes of that many bytes. The end returns the epoch
+ * that their reply must wait for. */
+static inline void keyspace_begin_admitted(struct keyspace *keyspace, size_t bytes)
+{
+    keyspace->is_admitted = true;
+    keyspace->logged_bytes = bytes;
+    keyspace->awaited_epoch = 0;
+}
+
+static inline uint64_t keyspace_end_admitted(struct keyspace *keyspace)
+{
+    keyspace->is_admitted = false;
+    keyspace->logged_bytes = 0;
+    return keyspace->awaited_epoch;
+}
+
+/* Once this is true the connection is lost, so a loop that only adds to the reply can stop. */
+static inline bool keyspace_reply_is_lost(const struct keyspace *keyspace, struct buffer *reply)
+{
+    /* The buffer may start with some replies to others. */
+    enum { EARLIER_BYTES_MAX = 16 * KIB };
+    return reply->failed |= reply->length > keyspace->reply_bytes_max + EARLIER_BYTES_MAX;
+}
+
+/* A slice is as long as others can wait without noticing. */
+static inline uint64_t keyspace_slice_end_ns(const struct keyspace *keyspace)
+{
+    return keyspace->time->monotonic_ns(keyspace->time) + 100 * NS_PER_US;
+}
+
+static inline bool keyspace_slice_is_over(const struct keyspace *keyspace, uint64_t end_ns)
+{
+    return keyspace->time->monotonic_ns(keyspace->time) >= end_ns;
+}
+
+/* For a reply that tells of a partition as a whole. */
+static inline void keyspace_await_partition(struct keyspace *keyspace, const struct partition *partition)
+{
+    keyspace->awaited_epoch = MAX(keyspace->awaited_epoch, counter_get(&partition->stamps.latest));
+}
+
+/* Logs the delete of an expired row. False if there is no room for that just now. */
+bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
+                         enum redo_use use);
+
+/* A walk that logs what it takes out. One for a client may use the disk's reserve; one in the background only
+ * if the disk is full. */
+struct expiry_walk keyspace_expiry_walk(struct keyspace *keyspace, struct partition *partition,
+                                        struct fragment *fragment, int64_t now_ms, bool is_for_a_client);
+
+/* In every partition. */
+void keyspace_empty_database(struct keyspace *keyspace, unsigned database);

@@ -1,0 +1,255 @@
+/* KEYS and SCAN. They walk one partition after the other, a slice at a time, and list the keys that were
+ * there when they began: from the second slice on, each partition keeps a snapshot for them. */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "commands/access.h"
+#include "commands/families.h"
+#include "protocol/resp_glob.h"
+#include "protocol/resp_reply.h"
+
+enum { SCAN_COUNT_DEFAULT = 10 };
+/* A step is the shorter, the more each key costs to match. */
+enum { STEP_BUCKETS = 64, NOTES_FOR_A_BUCKET = 4, PATTERN_BYTES_FOR_A_KEY = 64 };
+
+struct filter {
+    struct bytes pattern;
+    struct bytes type; /* without data, any will do */
+    uint64_t from, until;
+};
+
+struct listing {
+    struct command_progress progress;
+    struct keyspace *keyspace; /* of the present slice */
+    struct filter filter;
+    bool matches_all;
+    uint32_t table;
+    int64_t now_ms;
+
+    unsigned partition;
+    uint64_t position;
+    struct expiry_walk walk;
+    struct key_snapshot *snapshots; /* one for each partition, or NULL */
+
+    struct buffer keys;
+    size_t key_count;
+    size_t charged_bytes;
+};
+
+static void list_key(void *context, struct bytes key, unsigned kind)
+{
+    struct listing *listing = context;
+    const struct filter *filter = &listing->filter;
+    if ((!filter->type.data || resp_argument_is(filter->type, ROW_TYPES[kind]->name)) &&
+        (listing->matches_all || resp_glob_matches(filter->pattern, key))) {
+        reply_bulk(&listing->keys, key);
+        listing->key_count++;
+    }
+}
+
+static bool has_note(const struct listing *listing, const struct row *row)
+{
+    const struct key_snapshot *snapshot = listing->snapshots ? &listing->snapshots[listing->partition] : NULL;
+    if (!snapshot || snapshot->by_key.count == 0)
+        return false;
+    struct key_name name = {listing->table, key_hash_tagged(&listing->keyspace->store->hasher, row_key(row)),
+                            row_key(row)};
+    return key_snapshot_has_note(snapshot, &name);
+}
+
+static bool list_row(void *context, struct row *row)
+{
+    struct listing *listing = context;
+    if (row_is_expired(row, listing->now_ms))
+        return expiry_take(&listing->walk, row);
+    if (!has_note(listing, row))
+        list_key(listing, row_key(row), row->kind);
+    return false;
+}
+
+/* True if the present partition has more. */
+static bool take_a_step(struct listing *listing)
+{
+    struct partition *partition = listing->keyspace->store->partitions[listing->partition];
+    struct fragment *fragment = partition_fragment(partition, listing->table);
+    size_t buckets = 1 + STEP_BUCKETS / (1 + listing->filter.pattern.length / PATTERN_BYTES_FOR_A_KEY);
+    uint64_t until = listing->filter.until;
+    listing->walk = keyspace_expiry_walk(listing->keyspace, partition, fragment, listing->now_ms, true);
+    listing->position =
+        fragment ? hash_index_walk(&fragment->rows, listing->position, until, buckets, list_row, listing)
+                 : until;
+    if (!listing->snapshots)
+        return listing->position < until;
+    struct key_snapshot *snapshot = &listing->snapshots[listing->partition];
+    snapshot->position = listing->position;
+    listing->keys.failed |= snapshot->has_lost_one;
+    return listing->position < until ||
+           key_snapshot_drain(snapshot, buckets * NOTES_FOR_A_BUCKET, list_key, listing);
+}
+
+static void take_snapshots(struct listing *listing)
+{
+    const struct store *store = listing->keyspace->store;
+    listing->snapshots = memory_need(store->partition_count * sizeof *listing->snapshots);
+    for (unsigned i = 0; i < store->partition_count; i++) {
+        struct key_snapshot *snapshot = &listing->snapshots[i];
+        *snapshot = (struct key_snapshot){.table = listing->table,
+                                          .now_ms = listing->now_ms,
+                                          .position = i == listing->partition ? listing->position
+                                                                              : listing->filter.from,
+                                          .until = i < listing->partition ? 0 : listing->filter.until,
+                                          .memory = listing->keyspace->note_memory};
+        LIST_INSERT_HEAD(&store->partitions[i]->snapshots, snapshot, in_partition);
+    }
+}
+
+/* Gives back all that it holds, and takes this moment as its own. */
+static void rewind_listing(struct listing *listing)
+{
+    struct keyspace *keyspace = listing->keyspace;
+    for (unsigned i = 0; listing->snapshots && i < keyspace->store->partition_count; i++) {
+        key_snapshot_drain(&listing->snapshots[i], SIZE_MAX, NULL, NULL);
+        LIST_REMOVE(&listing->snapshots[i], in_partition);
+    }
+    free(listing->snapshots);
+    buffer_free(&listing->keys);
+    quota_give(keyspace->reply_memory, listing->charged_bytes);
+    listing->snapshots = NULL;
+    listing->partition = 0;
+    listing->position = listing->filter.from;
+    listing->key_count = listing->charged_bytes = 0;
+    listing->now_ms = keyspace_now_ms(keyspace);
+}
+
+static void end_listing(struct command_progress *progress, struct keyspace *keyspace)
+{
+    struct listing *listing = CONTAINER_OF(progress, struct listing, progress);
+    listing->keyspace = keyspace;
+    rewind_listing(listing);
+    free(listing);
+}
+
+/* Many listings may be half done at once, long before send sees any of their replies. */
+static void charge_keys(struct listing *listing)
+{
+    struct quota *memory = listing->keyspace->reply_memory;
+    quota_force(memory, listing->keys.length - listing->charged_bytes);
+    listing->charged_bytes = listing->keys.length;
+    listing->keys.failed |= listing->keys.length > 0 && quota_is_far_exceeded(memory);
+}
+
+/* False if it needs another slice. */
+static bool run_slice(struct listing *listing)
+{
+    struct keyspace *keyspace = listing->keyspace;
+    if (listing->snapshots && listing->snapshots[0].was_emptied)
+        rewind_listing(listing);
+    uint64_t slice_ends_ns = keyspace_slice_end_ns(keyspace);
+    while (listing->partition < keyspace->store->partition_count &&
+           !keyspace_reply_is_lost(keyspace, &listing->keys)) {
+        if (!take_a_step(listing)) {
+            keyspace_await_partition(keyspace, keyspace->store->partitions[listing->partition++]);
+            listing->position = listing->filter.from;
+        } else if (keyspace_slice_is_over(keyspace, slice_ends_ns)) {
+            if (!listing->snapshots)
+                take_snapshots(listing);
+            charge_keys(listing);
+            return false;
+        }
+    }
+    return true;
+}
+
+static struct listing *start_or_resume(struct keyspace *keyspace, const struct call *call,
+                                       const struct filter *filter)
+{
+    if (!*call->progress) {
+        struct listing *listing = memory_need(sizeof *listing);
+        *listing = (struct listing){.progress.end = end_listing,
+                                    .filter = *filter,
+                                    .matches_all = bytes_equal(filter->pattern, bytes_of_string("*")),
+                                    .table = database_table(call->database),
+                                    .now_ms = keyspace_now_ms(keyspace),
+                                    .position = filter->from};
+        *call->progress = &listing->progress;
+    }
+    struct listing *listing = CONTAINER_OF(*call->progress, struct listing, progress);
+    listing->keyspace = keyspace;
+    return listing;
+}
+
+static int list(struct keyspace *keyspace, const struct call *call, const struct filter *filter,
+                bool with_cursor, struct buffer *reply)
+{
+    if (filter->pattern.length > RESP_GLOB_PATTERN_BYTES_MAX)
+        return reply_error(reply, "ERR pattern is longer than %d KiB", RESP_GLOB_PATTERN_BYTES_MAX >> 10);
+    struct listing *listing = start_or_resume(keyspace, call, filter);
+    if (!run_slice(listing))
+        return COMMAND_UNFINISHED;
+    if (with_cursor) {
+        uint8_t cursor[RESP_NUMBER_BYTES_MAX];
+        reply_array(reply, 2);
+        reply_bulk(reply, resp_number_text(cursor, (int64_t)(listing->filter.until % HASH_INDEX_END)));
+    }
+    reply->failed |= listing->keys.failed;
+    reply_array(reply, listing->key_count);
+    buffer_append(reply, buffer_bytes(&listing->keys));
+    return BATON_OK;
+}
+
+int listings_keys(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct bytes arguments = call->arguments;
+    struct filter all = {.pattern = resp_arguments_take(&arguments), .until = HASH_INDEX_END};
+    return list(access->keyspace, call, &all, false, reply);
+}
+
+/* Any unsigned 64-bit number will do. One that the node never gave is past the end. */
+static bool parse_cursor(struct bytes text, uint64_t *position)
+{
+    uint64_t cursor = 0;
+    for (size_t i = 0; i < text.length; i++)
+        if (!isdigit(text.data[i]) || __builtin_mul_overflow(cursor, 10, &cursor) ||
+            __builtin_add_overflow(cursor, text.data[i] - '0', &cursor))
+            return false;
+    *position = MIN(cursor, HASH_INDEX_END);
+    return text.length > 0;
+}
+
+/* Returns an error, or NULL. */
+static const char *parse_scan_options(struct bytes arguments, struct filter *filter, int64_t *count)
+{
+    for (struct bytes word, value; resp_arguments_next(&arguments, &word);) {
+        if (!resp_arguments_next(&arguments, &value))
+            return REPLY_SYNTAX_ERROR;
+        if (resp_argument_is(word, "match"))
+            filter->pattern = value;
+        else if (resp_argument_is(word, "type"))
+            filter->type = value;
+        else if (!resp_argument_is(word, "count"))
+            return REPLY_SYNTAX_ERROR;
+        else if (!resp_number_parse(value, count))
+            return REPLY_NOT_AN_INTEGER;
+        if (*count < 1)
+            return REPLY_SYNTAX_ERROR;
+    }
+    return NULL;
+}
+
+/* A cursor is a position in the order of hashes, which all partitions share and no resize changes. So a page
+ * is a range of positions, as wide as should hold COUNT keys, and a scan meets each key once. */
+int listings_scan(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct filter page = {.pattern = bytes_of_string("*")};
+    int64_t count = SCAN_COUNT_DEFAULT;
+    struct bytes arguments = call->arguments;
+    const char *error = parse_cursor(resp_arguments_take(&arguments), &page.from)
+                            ? parse_scan_options(arguments, &page, &count)
+                            : "ERR invalid cursor";
+    if (error)
+        return reply_error(reply, "%s", error);
+    uint64_t pages = store_count_keys(access->keyspace->store, call->database).keys / (uint64_t)count;
+    page.until = MIN(page.from + HASH_INDEX_END / MAX(pages, 1) + 1, HASH_INDEX_END);
+    return list(access->keyspace, call, &page, true, reply);
+}

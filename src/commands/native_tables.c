@@ -1,0 +1,135 @@
+/* Only checked keys are stored, so a key that finds a row needs no check. */
+#include "base/memory.h"
+#include "commands/access.h"
+#include "commands/families.h"
+#include "tables/program.h"
+#include "tables/table_fragment.h"
+
+#include <stdlib.h>
+
+/* A program of this many steps, or a row of this size, is heavy work. */
+enum { HEAVY_STEPS = 1000, HEAVY_BYTES = 16 * KIB };
+
+static const struct baton_wire_layout *layout_of(const struct access *access)
+{
+    return &access->cursor.fragment->typed->layout;
+}
+
+static int check_key(const struct access *access, const struct call *call)
+{
+    return tuple_check_key(layout_of(access), access->key, call->partition_key_length);
+}
+
+static int explain_miss(const struct access *access, const struct call *call)
+{
+    int status = check_key(access, call);
+    return status == BATON_OK ? BATON_NO_SUCH_ROW : status;
+}
+
+int native_table_read(struct access *access, const struct call *call, struct buffer *reply)
+{
+    if (unlikely(!access->row))
+        return explain_miss(access, call);
+    buffer_append(reply, row_value(access->row));
+    return BATON_OK;
+}
+
+static void append_output(struct buffer *reply, const struct tuple_output *output)
+{
+    uint8_t *room = buffer_reserve(reply, output->length);
+    if (room) {
+        tuple_output_write(output, room);
+        reply->length += output->length;
+    }
+}
+
+int native_table_read_columns(struct access *access, const struct call *call, struct buffer *reply)
+{
+    int status = tuple_check_columns(layout_of(access), call->arguments);
+    if (status != BATON_OK)
+        return status;
+    if (!access->row)
+        return explain_miss(access, call);
+    struct tuple_output output;
+    status = tuple_project(tuple_of_row(layout_of(access), access->row), call->arguments, &output);
+    if (status == BATON_OK)
+        append_output(reply, &output);
+    return status;
+}
+
+int native_table_write(struct access *access, const struct call *call, struct buffer *reply)
+{
+    (void)reply;
+    int status = access->row ? BATON_OK : check_key(access, call);
+    if (likely(status == BATON_OK))
+        status = tuple_check_value(layout_of(access), call->arguments);
+    return likely(status == BATON_OK) ? access_put(access, ROW_TUPLE, call->arguments, NO_DEADLINE) : status;
+}
+
+int native_table_insert(struct access *access, const struct call *call, struct buffer *reply)
+{
+    return access->row ? BATON_ROW_EXISTS : native_table_write(access, call, reply);
+}
+
+int native_table_update(struct access *access, const struct call *call, struct buffer *reply)
+{
+    return access->row ? native_table_write(access, call, reply) : explain_miss(access, call);
+}
+
+int native_table_delete(struct access *access, const struct call *call, struct buffer *reply)
+{
+    (void)reply;
+    return access->row ? access_delete(access) : explain_miss(access, call);
+}
+
+/* The edit points into the row, so the new value is put together elsewhere. */
+static int put_edit(struct access *access, const struct tuple_edit *edit)
+{
+    if (!edit->changed)
+        return BATON_OK;
+    size_t length = tuple_edit_measure(edit);
+    if (length > BATON_VALUE_BYTES_MAX)
+        return BATON_TOO_LARGE;
+    uint8_t *value = memory_try(length);
+    if (!value)
+        return BATON_BUFFERS_FULL;
+    tuple_edit_write(edit, value);
+    int status = access_put(access, ROW_TUPLE, bytes_of(value, length), NO_DEADLINE);
+    free(value);
+    access->keyspace->was_heavy |= length > HEAVY_BYTES;
+    return status;
+}
+
+int native_table_update_columns(struct access *access, const struct call *call, struct buffer *reply)
+{
+    (void)reply;
+    if (!access->row)
+        return explain_miss(access, call);
+    struct tuple_edit edit;
+    tuple_edit_begin(&edit, tuple_of_row(layout_of(access), access->row));
+    int status = tuple_edit_apply(&edit, call->arguments);
+    return status == BATON_OK ? put_edit(access, &edit) : status;
+}
+
+int native_table_run_program(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct program program;
+    int status = program_verify(&program, call->arguments, layout_of(access), PROGRAM_ON_KEY);
+    if (status != BATON_OK)
+        return status;
+    if (!access->row)
+        return explain_miss(access, call);
+    struct program_run run;
+    status = program_run(&program, tuple_of_row(layout_of(access), access->row), &run);
+    access->keyspace->was_heavy |= run.steps > HEAVY_STEPS;
+    if (status != BATON_OK)
+        return status;
+
+    /* The outputs may lie in the row that is about to be replaced. */
+    size_t empty_length = reply->length;
+    append_output(reply, &run.output);
+    status = put_edit(access, &run.edit);
+    if (status != BATON_OK)
+        reply->length = empty_length;
+    return status;
+}

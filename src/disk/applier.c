@@ -1,0 +1,168 @@
+#include "disk/applier.h"
+
+#include "store/row_cursor.h"
+#include "tables/dictionary.h"
+#include "tables/table_fragment.h"
+#include "types/types.h"
+
+enum { SLICE_CHANGES = 64, SLICE_RECORDS = 1024, PREFETCH_BYTES = 2048, ROW_BYTES_MIN = 16 };
+
+struct slice {
+    size_t count;
+    struct pending_change {
+        struct change change;
+        uint64_t hash;
+        struct partition *partition;
+        struct fragment *fragment;
+    } changes[SLICE_CHANGES];
+};
+
+static void follow_dictionary(struct applier *applier, struct bytes saved)
+{
+    struct dictionary dictionary;
+    dictionary_init(&dictionary, 0);
+    applier->is_malformed = !dictionary_load(&dictionary, saved, &(struct failure){0});
+    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride) {
+        struct partition *partition = applier->store->partitions[i];
+        for (unsigned slot = DATABASE_COUNT; slot < partition->slot_limit; slot++) {
+            struct fragment *fragment = atomic_load(&partition->fragments[slot]);
+            if (fragment && !dictionary_with_id(&dictionary, fragment->table))
+                partition_drop_fragment(partition, fragment);
+        }
+        for (size_t j = 0; j < dictionary.count && !applier->is_malformed; j++) {
+            applier->is_malformed = !table_fragment_suits(partition, dictionary.schemas[j]);
+            if (!applier->is_malformed)
+                table_fragment_define(partition, dictionary.schemas[j]);
+        }
+    }
+    applier->is_building = true;
+    dictionary_destroy(&dictionary);
+}
+
+static bool build_some(struct applier *applier)
+{
+    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride) {
+        if (!SLIST_EMPTY(&applier->store->partitions[i]->unbuilt)) {
+            table_fragment_build(applier->store->partitions[i], true);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Redo's rows don't count here: most of them may be overwrites. */
+static void size_index(const struct applier *applier, struct fragment *fragment)
+{
+    const struct store *store = applier->store;
+    struct catalog_table expected = catalog_table(applier->sizes, fragment->table);
+    if (counter_get(&fragment->rows.count) == 0 && expected.generation == applier->reader.generation)
+        hash_index_reserve(&fragment->rows,
+                           MIN(expected.rows, store->memory.limit / ROW_BYTES_MIN) / store->partition_count);
+    fragment->is_sized = true;
+}
+
+static void enter_table(struct applier *applier)
+{
+    uint32_t table = applier->reader.table, generation = (uint32_t)applier->reader.generation;
+    const struct partition *any = applier->store->partitions[applier->first];
+    bool is_emptied = table_is_database(table) && generation > partition_generation(any, table);
+    applier->skips_table = table_is_database(table) ? generation < partition_generation(any, table)
+                                                    : !partition_fragment(any, table);
+    const struct fragment *fragment = partition_fragment(any, table);
+    if (applier->skips_table || (!is_emptied && fragment && fragment->is_sized))
+        return;
+    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride) {
+        struct partition *partition = applier->store->partitions[i];
+        if (is_emptied)
+            partition_empty_database(partition, table_slot(table), generation);
+        size_index(applier, partition_use_fragment(partition, table));
+    }
+}
+
+static bool hash_if_valid(const struct applier *applier, const struct change *change, uint64_t *hash)
+{
+    const struct store *store = applier->store;
+    if (likely(table_is_database(applier->reader.table))) {
+        *hash = key_hash_tagged(&store->hasher, change->key);
+        return true;
+    }
+    size_t partition_key_length = 0;
+    if (!table_fragment_accepts(partition_fragment(store->partitions[applier->first], applier->reader.table),
+                                change, &partition_key_length))
+        return false;
+    *hash = key_hash_partitioned(&store->hasher, change->key, partition_key_length);
+    return true;
+}
+
+/* The change is in the slice's next place already. False if it is malformed. */
+static bool add_if_own(const struct applier *applier, struct slice *slice)
+{
+    struct pending_change *pending = &slice->changes[slice->count];
+    if (!hash_if_valid(applier, &pending->change, &pending->hash))
+        return false;
+    unsigned number = key_hash_partition(pending->hash, applier->store->partition_count);
+    if (applier->stride > 1 && number % applier->stride != applier->first)
+        return true;
+    pending->partition = applier->store->partitions[number];
+    pending->fragment = partition_fragment(pending->partition, applier->reader.table);
+    if (!pending->fragment->typed && !types_accept(&pending->change))
+        return false;
+    hash_index_prefetch_bucket(&pending->fragment->rows, pending->hash);
+    slice->count++;
+    return true;
+}
+
+/* Three passes, so that the cache misses of a whole slice overlap. The first was made as the slice filled. */
+static void apply(struct slice *slice)
+{
+    for (size_t i = 0; i < slice->count; i++)
+        hash_index_prefetch_row(&slice->changes[i].fragment->rows, slice->changes[i].hash);
+    for (size_t i = 0; i < slice->count; i++) {
+        const struct pending_change *pending = &slice->changes[i];
+        struct row_cursor cursor;
+        row_cursor_seek(&cursor, pending->partition, pending->fragment, pending->hash, pending->change.key);
+        row_cursor_apply(&cursor, &pending->change, true);
+    }
+}
+
+/* What is dropped goes before more is added, as it had to on the node that wrote the records. */
+static bool free_some(const struct applier *applier)
+{
+    if (likely(atomic_load_explicit(&applier->store->freeing_count, memory_order_relaxed) == 0))
+        return false;
+    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride)
+        if (partition_free_garbage(applier->store->partitions[i]))
+            return true;
+    return false;
+}
+
+/* A record that may drop a fragment ends the slice, since the changes before it point to theirs. */
+HOT_LOOP bool applier_run_slice(struct applier *applier)
+{
+    if (free_some(applier) || (applier->is_building && (applier->is_building = build_some(applier))))
+        return true;
+    struct slice slice;
+    slice.count = 0;
+    struct record record = {0};
+
+    for (int i = 0; i < SLICE_RECORDS && slice.count < SLICE_CHANGES && !applier->is_malformed &&
+                    record_take(&applier->records, &record);
+         i++) {
+        /* A record's place is known only from the one before, so the CPU doesn't look ahead by itself. */
+        __builtin_prefetch(applier->records.data + MIN(applier->records.length, PREFETCH_BYTES));
+        bool is_change = record_read(&applier->reader, &record, &slice.changes[slice.count].change);
+        if (is_change && !applier->skips_table)
+            applier->is_malformed = !add_if_own(applier, &slice);
+        else if (record.type == RECORD_TABLE || record.type == RECORD_DICTIONARY)
+            break;
+    }
+    apply(&slice);
+    if (record.type == RECORD_DICTIONARY) {
+        follow_dictionary(applier, record.value);
+        applier->skips_table |=
+            !partition_fragment(applier->store->partitions[applier->first], applier->reader.table);
+    } else if (record.type == RECORD_TABLE) {
+        enter_table(applier);
+    }
+    return !applier->is_malformed && (applier->records.length > 0 || applier->is_building);
+}

@@ -1,0 +1,34 @@
+/* Applies records to the partitions of one ldm, in the order in which they come, a slice at a time.
+ *
+ * Files know nothing of partitions, so every applier sees every record, and takes those whose keys are its
+ * own. It follows each dictionary and each emptied database as it meets them, and removes a row only where a
+ * record says so, never by the clock. So its memory follows that of the node which wrote the records.
+ * DataMemory is not enforced: what once fitted must load. Only the partitions' owner. */
+#pragma once
+
+#include "disk/catalog.h"
+#include "disk/record.h"
+#include "store/store.h"
+
+struct applier {
+    struct store *store;
+    /* It has every `stride`th partition, from `first` on. */
+    unsigned first, stride;
+    const struct catalog *sizes; /* how many rows the tables are about to get */
+
+    struct bytes records; /* those that are left: whole and sound */
+    struct record_reader reader;
+    bool skips_table;  /* the records' table or generation is not the one that the store has */
+    bool is_building;  /* a new index must be complete before the next record */
+    bool is_malformed; /* a dictionary or a row can't be one; nothing more is applied */
+};
+
+/* They start a group, and must last until the last slice. */
+static inline void applier_start(struct applier *applier, struct bytes records)
+{
+    applier->records = records;
+    applier->reader = (struct record_reader){0};
+}
+
+/* False once nothing is left to do. */
+bool applier_run_slice(struct applier *applier);

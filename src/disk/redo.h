@@ -1,0 +1,80 @@
+/* The changes that one ldm's partitions have had in the open epoch, until it is sealed. Only whoever may work
+ * on those partitions. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "disk/record.h"
+#include "disk/redo_space.h"
+#include "store/partition.h"
+
+/* A bound on what a change takes besides its key, part and value. */
+enum { REDO_CHANGE_OVERHEAD_BYTES = RECORD_TABLE_BYTES_MAX + RECORD_OVERHEAD_BYTES_MAX };
+
+/* The records that one block logged in one epoch. They count as records in the redo_space. */
+struct redo_part {
+    STAILQ_ENTRY(redo_part) in_epoch;
+    struct buffer records;
+};
+
+STAILQ_HEAD(redo_parts, redo_part);
+
+void redo_parts_free(struct redo_parts *parts);
+
+struct redo {
+    struct redo_space *space;
+    uint64_t epoch;
+    bool is_awaited; /* a stamp has this epoch, so it must end even if the change then failed */
+    struct buffer records;
+    struct record_writer writer;
+    size_t counted_length; /* of the records, as the space knows it */
+    size_t claimed_bytes;  /* for what has run since the last redo_settle() */
+    size_t spare_bytes;    /* of those, not yet promised to a change */
+    size_t copy_bytes;     /* of those, kept for the copies of the running task */
+};
+
+/* Takes over the claim of a request that has run, or never will. */
+static inline void redo_take_claim(struct redo *redo, size_t bytes)
+{
+    redo->claimed_bytes += bytes;
+}
+
+/* Claims for changes that follow at once, and that nobody has claimed for. Returns what redo_space_claim()
+ * does. */
+int redo_claim(struct redo *redo, size_t bytes, enum redo_use use);
+/* The same, but it leaves nothing pending. */
+bool redo_try_claim(struct redo *redo, size_t bytes, enum redo_use use);
+
+/* The same for the rows that a task will copy, before it starts; and then for each of them, out of that. */
+int redo_claim_for_copies(struct redo *redo, size_t bytes);
+int redo_claim_copy(struct redo *redo, size_t bytes);
+
+/* Gets the memory for that many bytes of records, which logging would otherwise insist on. */
+bool redo_try_reserve(struct redo *redo, size_t bytes);
+
+/* Call it before the change can show to a query thread. */
+static inline void redo_stamp(struct redo *redo, struct partition *partition, uint64_t hash)
+{
+    redo->is_awaited = true;
+    write_stamps_set(&partition->stamps, hash, redo->epoch);
+}
+
+static inline void redo_log(struct redo *redo, const struct partition *partition, uint32_t table,
+                            const struct change *change)
+{
+    record_write_table(&redo->writer, &redo->records, table, partition_generation(partition, table));
+    record_write_change(&redo->writer, &redo->records, change);
+}
+
+/* A database was emptied, and has this generation now. */
+static inline void redo_log_generation(struct redo *redo, uint32_t table, uint32_t generation)
+{
+    redo->is_awaited = true;
+    record_write_table(&redo->writer, &redo->records, table, generation);
+}
+
+/* Counts the new records in the space, and then releases the claims. */
+void redo_settle(struct redo *redo);
+
+/* Ends the epoch, and opens the next. NULL if it had no record. */
+struct redo_part *redo_seal(struct redo *redo);

@@ -1,0 +1,69 @@
+#include "disk/redo_space.h"
+
+#include <baton/status.h>
+
+void redo_space_init(struct redo_space *space, uint64_t redo_log_size)
+{
+    *space = (struct redo_space){.transaction_bytes_max = redo_log_size / 4,
+                                 .size = {redo_log_size},
+                                 .refused = {UINT64_MAX, UINT64_MAX},
+                                 .allowed = {UINT64_MAX}};
+}
+
+/* Two epochs may be unwritten. A long one pays for a header in each frame, and a segment's end cuts a frame
+ * short. */
+static uint64_t needed_for(const struct redo_space *space, uint64_t claimed, enum redo_use use)
+{
+    return claimed + claimed / 256 + 2 * REDO_EPOCH_OVERHEAD_BYTES +
+           (use == REDO_FOR_DATA ? counter_get(&space->reserve) : 0);
+}
+
+uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use)
+{
+    return needed_for(space, atomic_load(&space->claimed) + bytes, use);
+}
+
+/* io lowers `allocated` before it removes an epoch's records, and this reads them in the other order. */
+bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use)
+{
+    if (use == REDO_FOR_DATA && atomic_load_explicit(&space->is_short, memory_order_relaxed))
+        return false;
+    uint64_t claimed = atomic_load(&space->claimed);
+    do {
+        if (needed_for(space, claimed + bytes, use) > atomic_load(&space->allocated))
+            return false;
+    } while (!atomic_compare_exchange_weak(&space->claimed, &claimed, claimed + bytes));
+    return true;
+}
+
+int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
+{
+    if (redo_space_try_claim(space, bytes, use))
+        return BATON_OK;
+    if ((use == REDO_FOR_DATA ? redo_space_is_full(space) : atomic_load(&space->is_stuck)) ||
+        bytes >= atomic_load(&space->refused[use]))
+        return BATON_REDO_FULL;
+    uint64_t wanted = atomic_load(&space->wanted[use]);
+    while (wanted < bytes && !atomic_compare_exchange_weak(&space->wanted[use], &wanted, bytes)) {
+    }
+    return REDO_PENDING;
+}
+
+void redo_space_add_records(struct redo_space *space, size_t bytes)
+{
+    atomic_fetch_add(&space->claimed, bytes);
+    atomic_fetch_add(&space->logged, bytes);
+}
+
+void redo_space_remove_records(struct redo_space *space, size_t bytes)
+{
+    atomic_fetch_sub(&space->logged, bytes);
+    atomic_fetch_sub(&space->claimed, bytes);
+}
+
+bool redo_space_allows_epoch_end(const struct redo_space *space)
+{
+    uint64_t logged = atomic_load(&space->logged), claimed = atomic_load(&space->claimed);
+    return claimed == logged ||
+           needed_for(space, claimed, REDO_FOR_FREEING) <= atomic_load(&space->allocated);
+}

@@ -1,0 +1,70 @@
+/* The space that the disk has for redo, as every thread sees it. No call here waits.
+ *
+ * A change is made only after its redo has been *claimed*, out of space that io has already allocated. So a
+ * full disk refuses a write, and never strands one. Deletes may use a reserve that other writes leave alone.
+ * io allocates ahead; a claim that outruns it is pending, and is tried again once io has had a look. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "base/counter.h"
+#include "disk/disk.h"
+
+enum redo_use { REDO_FOR_DATA, REDO_FOR_FREEING, REDO_USE_COUNT };
+
+/* In place of an enum baton_status. */
+enum { REDO_PENDING = -1 };
+
+/* What an epoch takes on disk besides its records and a small share of them. */
+enum { REDO_EPOCH_OVERHEAD_BYTES = 2 * DISK_BLOCK_BYTES };
+
+struct redo_space {
+    size_t transaction_bytes_max;
+
+    /* io's. */
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t allocated; /* after the head of redo */
+    struct counter used;                                  /* what a recovery would replay */
+    struct counter size;                                  /* RedoLogSize, or less on a small disk */
+    struct counter reserve;
+    struct counter data_bytes;                /* about what a checkpoint would take */
+    atomic_bool is_short;                     /* more data would leave no space for a checkpoint */
+    atomic_bool is_stuck;                     /* redo needs to grow, and can't */
+    _Atomic uint64_t refused[REDO_USE_COUNT]; /* the least claim that found no space, or UINT64_MAX */
+
+    /* main's. */
+    atomic_bool has_no_checkpoints; /* the last one failed, so RedoLogSize is all there is */
+    struct counter allowed;         /* past this much redo, writers wait for the checkpoint */
+
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t claimed; /* and not yet written */
+    _Atomic uint64_t logged;                            /* the part of that which is records by now */
+    _Atomic uint64_t wanted[REDO_USE_COUNT];            /* the largest pending claim */
+};
+
+void redo_space_init(struct redo_space *space, uint64_t redo_log_size);
+
+/* How much must be allocated for a further claim of that size. */
+uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use);
+
+bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use);
+/* BATON_OK, BATON_REDO_FULL, or REDO_PENDING, after which the caller has io asked. */
+int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use);
+
+static inline void redo_space_release(struct redo_space *space, size_t bytes)
+{
+    if (bytes)
+        atomic_fetch_sub(&space->claimed, bytes);
+}
+
+/* Records have come to be, or have been written. Whoever claimed for them releases that claim afterwards. */
+void redo_space_add_records(struct redo_space *space, size_t bytes);
+void redo_space_remove_records(struct redo_space *space, size_t bytes);
+
+/* Each epoch is padded to whole blocks. So on a full disk, one may end only once all that has been claimed is
+ * in it. For a moment at which no other is on its way. */
+bool redo_space_allows_epoch_end(const struct redo_space *space);
+
+static inline bool redo_space_is_full(const struct redo_space *space)
+{
+    return atomic_load_explicit(&space->is_short, memory_order_relaxed) ||
+           atomic_load_explicit(&space->is_stuck, memory_order_relaxed);
+}

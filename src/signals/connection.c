@@ -1,0 +1,16 @@
+#include "signals/connection.h"
+
+#include "base/memory.h"
+#include "signals/pipeline.h"
+
+struct connection *connection_create(struct pipeline *pipeline, int socket, uint64_t id)
+{
+    struct connection *connection = memory_need_aligned(sizeof *connection);
+    connection->socket = socket;
+    connection->id = id;
+    connection->output_memory = &pipeline->buffers.output;
+    atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
+    STAILQ_INIT(&connection->writing.output.pieces);
+    atomic_fetch_add(&pipeline->admission.connection_count, 1);
+    return connection;
+}

@@ -1,0 +1,45 @@
+#include "signals/durability.h"
+
+#include "signals/durable_signal.h"
+
+/* Redo that waits in memory for a slow disk. */
+#define BACKLOG_BYTES_MAX (32 * MIB)
+
+void durability_init(struct durable_state *durability, uint64_t redo_log_size)
+{
+    *durability = (struct durable_state){.epochs = {.open = 1, .released = UINT64_MAX}};
+    pthread_mutex_init(&durability->epochs.lock, NULL);
+    STAILQ_INIT(&durability->epochs.leading_parts);
+    redo_space_init(&durability->space, redo_log_size);
+}
+
+void durability_destroy(struct durable_state *durability)
+{
+    redo_parts_free(&durability->epochs.leading_parts);
+    pthread_mutex_destroy(&durability->epochs.lock);
+}
+
+uint64_t epochs_add_leading_part(struct epochs *epochs, struct redo_part *part)
+{
+    pthread_mutex_lock(&epochs->lock);
+    STAILQ_INSERT_TAIL(&epochs->leading_parts, part, in_epoch);
+    uint64_t epoch = atomic_load(&epochs->open);
+    pthread_mutex_unlock(&epochs->lock);
+    return epoch;
+}
+
+void durability_ask_for_space(struct durable_state *durability, struct block *from, struct block *log)
+{
+    if (!atomic_exchange(&durability->is_space_wanted, true))
+        durable_signal_post(from, log, (struct durable_signal){.kind = SIGNAL_SPACE_WANTED});
+}
+
+bool durability_holds_writers(const struct durable_state *durability)
+{
+    const struct redo_space *space = &durability->space;
+    uint64_t backlog = atomic_load(&space->claimed);
+    bool is_flowing = atomic_load(&durability->epochs.on_disk) + 1 < atomic_load(&durability->epochs.open);
+    return (is_flowing && backlog > MIN(counter_get(&space->size) / 4, BACKLOG_BYTES_MAX)) ||
+           counter_get(&space->used) + backlog > counter_get(&space->allowed) ||
+           atomic_load(&durability->is_space_wanted);
+}

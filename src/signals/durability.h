@@ -1,0 +1,38 @@
+/* What the blocks of a durable node share: where the epochs stand, and the disk's space for redo. Any thread.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "disk/redo.h"
+#include "runtime/block.h"
+
+struct epochs {
+    /* The log block moves these on. Each ldm follows `open` when it serves the ticket that ends the epoch. */
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t open;
+    _Atomic uint64_t on_disk;  /* `open` - 1, or - 2 while one is on its way */
+    _Atomic uint64_t released; /* replies up to this one may be sent: `on_disk`, unless none has to wait */
+
+    /* Records of the open epoch that stand before those which the ldms seal. The lock is for them and for
+     * moving `open`, and is never held for long. */
+    alignas(CACHE_LINE_BYTES) pthread_mutex_t lock;
+    struct redo_parts leading_parts;
+};
+
+struct durable_state {
+    struct epochs epochs;
+    struct redo_space space;
+    atomic_bool is_space_wanted; /* the log block has been told of a pending claim, and io has yet to look */
+};
+
+void durability_init(struct durable_state *durability, uint64_t redo_log_size);
+void durability_destroy(struct durable_state *durability);
+
+/* Takes over the part, and returns the epoch that it is in. */
+uint64_t epochs_add_leading_part(struct epochs *epochs, struct redo_part *part);
+
+/* After REDO_PENDING. Each tc, each ldm and main get SPACE_ALLOCATED when it is worth trying again. */
+void durability_ask_for_space(struct durable_state *durability, struct block *from, struct block *log);
+
+/* Whether new writes should wait, since the disk or a checkpoint is too far behind those before them. */
+bool durability_holds_writers(const struct durable_state *durability);

@@ -1,0 +1,49 @@
+/* What main and log ask of the io block. A job belongs to io from the signal that brings it until the one
+ * that takes it back. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "disk/backup.h"
+#include "disk/redo.h"
+#include "disk/storage.h"
+
+enum io_task {
+    IO_WRITE_EPOCH,       /* `epoch`, `unix_ms`, `parts` */
+    IO_MARK_SYNCED,       /* see redo_writer_mark_synced() */
+    IO_ASSESS,            /* see allocator_assess() */
+    IO_ALLOCATE,          /* for the claims that are pending */
+    IO_OPEN,              /* gives `survey` */
+    IO_REPLAY,            /* gives `bytes`, `progress`, `is_last` */
+    IO_RESUME,            /* */
+    IO_CHECKPOINT_BEGIN,  /* */
+    IO_CHECKPOINT_WRITE,  /* `bytes` */
+    IO_CHECKPOINT_COMMIT, /* gives `size` */
+    IO_BACKUP_READ,       /* opens `backup` if that is NULL; gives `bytes`, `progress`, `is_last` */
+};
+
+struct io_job {
+    enum io_task task;
+    struct block *owner;           /* whom it goes back to */
+    STAILQ_ENTRY(io_job) in_queue; /* of whichever block has it */
+    LIST_ENTRY(io_job) in_all;     /* main's alone */
+
+    uint64_t epoch;
+    int64_t unix_ms; /* when it was closed */
+    struct redo_parts parts;
+    struct buffer bytes;
+    const struct survey *survey;
+    struct backup *backup;
+    struct copy_cursor *cursors; /* for the ldm that fills a checkpoint's job: one for each partition */
+    uint64_t size;
+    double progress;
+    bool is_last;
+    unsigned readers; /* ldms that have yet to load it */
+
+    /* A full disk ends a checkpoint; any failure ends a start or a backup. Every other failure stops the
+     * node. */
+    bool has_failed;
+    struct failure failure;
+};
+
+STAILQ_HEAD(io_jobs, io_job);

@@ -1,0 +1,67 @@
+/* One order for all that concerns several ldms: a batch of commands, a commit, the end of an epoch.
+ *
+ * Its sender takes a *ticket*, which is the next number of each of those ldms, all in one step. An ldm serves
+ * its numbers in order: a signal whose turn has not come waits in its channel, with all behind it. So any two
+ * tickets meet every ldm in the same order, with no lock on a row and no round trip.
+ *
+ * Plain requests take no ticket, but must not pass one that was taken before they were routed: a client may
+ * already have seen its other half. So a block that routes them first posts AWAIT_TICKET wherever a number
+ * has moved. Everything waits only for earlier tickets, so there is no cycle. Any thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "runtime/block.h"
+
+struct tickets {
+    pthread_mutex_t lock; /* held only to count, once a batch */
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t taken_count;
+    _Atomic uint64_t *last_numbers; /* of each ldm */
+    struct block *const *ldms;
+    unsigned ldm_count;
+};
+
+/* How every signal with a ticket starts. */
+struct ticket_signal {
+    uint8_t kind;
+    uint64_t ticket;
+};
+
+SIGNAL_LAYOUT(struct ticket_signal);
+
+#define TICKET_LAYOUT(type)                                                          \
+    SIGNAL_LAYOUT(type);                                                             \
+    _Static_assert(offsetof(type, ticket) == offsetof(struct ticket_signal, ticket), \
+                   #type " must start as a ticket_signal does")
+
+/* What one block has told the ldms to wait for. */
+struct ticket_follower {
+    uint64_t taken_count;
+    uint64_t *awaited_numbers; /* of each ldm */
+};
+
+void tickets_init(struct tickets *tickets, struct block *const *ldms, unsigned ldm_count);
+void tickets_destroy(struct tickets *tickets);
+
+/* Takes one ticket for signals that have been posted, but not yet flushed. `follower` is the sender's, or
+ * NULL. */
+struct ticket_request {
+    unsigned ldm;
+    struct ticket_signal *signal;
+};
+
+void tickets_take(struct tickets *tickets, struct ticket_follower *follower,
+                  const struct ticket_request *requests, size_t count);
+
+void ticket_follower_init(struct ticket_follower *follower, const struct tickets *tickets);
+void ticket_follower_destroy(struct ticket_follower *follower);
+void ticket_follower_catch_up(struct ticket_follower *follower, const struct tickets *tickets,
+                              struct block *block);
+
+/* Call it after requests have reached the block, and before it posts them on. */
+static inline void tickets_follow(struct ticket_follower *follower, const struct tickets *tickets,
+                                  struct block *block)
+{
+    if (unlikely(atomic_load(&tickets->taken_count) != follower->taken_count))
+        ticket_follower_catch_up(follower, tickets, block);
+}
