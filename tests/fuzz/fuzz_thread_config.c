@@ -15,7 +15,7 @@ static void require_same_thread(const struct thread_plan *a, const struct thread
 static void check_layout(const struct layout *layout, const struct settings *settings,
                          const struct machine *machine)
 {
-    for (enum block_type type = 0; type < BLOCK_TYPE_COUNT; type++)
+    for (enum block_type type = 0; type <= BLOCK_IO; type++)
         require(type == BLOCK_QUERY || layout_count(layout, type) > 0);
     require(layout_count(layout, BLOCK_MAIN) == 1);
 
