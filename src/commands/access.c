@@ -22,18 +22,17 @@ static void log_change(const struct access *access, struct redo *redo, const str
 OFF_PATH void access_expire(struct access *access)
 {
     struct row_cursor *cursor = &access->cursor;
-    struct key_name name = {cursor->fragment->table, cursor->hash, access->key};
+    struct key_name name = access_name(access);
     if (keyspace_log_expiry(access->keyspace, cursor->partition, &name, REDO_FOR_FREEING))
         row_cursor_install(cursor, NULL);
     access->row = NULL;
 }
 
-/* If the second key had expired, its removal may have moved the first in their index. */
-void access_open_beside(struct access *access, struct access *first, unsigned database, struct bytes key)
+void access_open_key(struct access *access, struct keyspace *keyspace, unsigned database, struct bytes key)
 {
-    struct key_name name = store_name_in_database(first->keyspace->store, database, key);
-    access_open(access, first->keyspace, &name);
-    access_refresh(first);
+    struct key_name name = store_name_in_database(keyspace->store, database, key);
+    access_open(access, keyspace, &name);
+    access_close(access);
 }
 
 void access_enter_transaction(struct access *access, struct lock *lock)
@@ -77,17 +76,6 @@ static int claim_for_change(struct redo *redo, const struct change *change)
         return BATON_REDO_TOO_LARGE;
     return redo_claim(redo, bytes + REDO_CHANGE_OVERHEAD_BYTES,
                       change->type == CHANGE_DELETE ? REDO_FOR_FREEING : REDO_FOR_DATA);
-}
-
-/* A task that has started can't wait. */
-static int claim_for_copy(struct keyspace *keyspace, size_t bytes)
-{
-    if (keyspace->logged_bytes + bytes > keyspace->redo->space->transaction_bytes_max)
-        return BATON_REDO_TOO_LARGE;
-    if (redo_claim_copy(keyspace->redo, bytes + REDO_CHANGE_OVERHEAD_BYTES) != BATON_OK)
-        return BATON_REDO_FULL;
-    keyspace->logged_bytes += bytes;
-    return BATON_OK;
 }
 
 HOT_LOOP int access_change(struct access *access, struct change *change)
@@ -163,12 +151,10 @@ int access_rename(struct access *source, struct access *target)
 {
     struct redo *source_redo = redo_of(source), *target_redo = redo_of(target);
     if (target_redo) {
-        size_t bytes = access_rename_bytes(source->row, target->key);
-        int status = claim_for_copy(target->keyspace, bytes);
+        int status = keyspace_claim_redo(target->keyspace, target->cursor.partition,
+                                         access_rename_bytes(source->row, target->key), REDO_FOR_DATA);
         if (status != BATON_OK)
             return status;
-        if (!redo_try_reserve(target_redo, bytes + source->key.length + 2 * REDO_CHANGE_OVERHEAD_BYTES))
-            return BATON_DATA_MEMORY_FULL;
         redo_stamp(source_redo, source->cursor.partition, source->cursor.hash);
         redo_stamp(target_redo, target->cursor.partition, target->cursor.hash);
     }

@@ -74,15 +74,12 @@ static inline bool access_open(struct access *access, struct keyspace *keyspace,
     return true;
 }
 
-/* Makes it hold again after other keys were changed. */
+/* Makes it hold again after other keys were opened or changed. */
 static inline void access_refresh(struct access *access)
 {
     struct row_cursor *cursor = &access->cursor;
     row_cursor_seek(cursor, cursor->partition, cursor->fragment, cursor->hash, access->key);
 }
-
-/* Opens a second key of the command, of a database. `first` holds on. */
-void access_open_beside(struct access *access, struct access *first, unsigned database, struct bytes key);
 
 /* A reply waits until the key's last write, this command's too, is on disk. */
 static inline uint64_t access_awaited_epoch(const struct access *access)
@@ -96,6 +93,10 @@ static inline void access_close(const struct access *access)
 {
     access->keyspace->awaited_epoch = MAX(access->keyspace->awaited_epoch, access_awaited_epoch(access));
 }
+
+/* For a command on several keys: opens one of them. Any other access must be refreshed before it changes
+ * something, but its `row` stays valid for as long as that key is not changed. */
+void access_open_key(struct access *access, struct keyspace *keyspace, unsigned database, struct bytes key);
 
 /* For a holder of the key's exclusive lock: from here on it sees its own version, and changes only that. */
 void access_enter_transaction(struct access *access, struct lock *lock);
@@ -142,6 +143,25 @@ static inline int access_delete(struct access *access)
  * and query threads see none until access_end_changes(). */
 int access_begin_changes(struct access *access, size_t added_bytes);
 void access_end_changes(struct access *access);
+
+static inline int access_claim(struct access *access, struct growth growth)
+{
+    return keyspace_claim(access->keyspace, access->cursor.partition, growth);
+}
+
+static inline struct key_name access_name(const struct access *access)
+{
+    return (struct key_name){access->cursor.fragment->table, access->cursor.hash, access->key};
+}
+
+/* After a change, for each event that Redis has for it. */
+static inline void access_announce(struct access *access, enum event_class class, const char *event)
+{
+    if (unlikely(access->keyspace->heard_events & class)) {
+        struct key_name name = access_name(access);
+        events_announce(access->keyspace, &name, class, event);
+    }
+}
 
 /* Moves the source's row, which is there, to another key. */
 int access_rename(struct access *source, struct access *target);

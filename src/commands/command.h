@@ -8,6 +8,7 @@
 #include "protocol/resp_encode.h"
 
 struct access;
+struct blocking;
 struct command;
 struct keyspace;
 struct session_call;
@@ -18,24 +19,26 @@ enum command_trait {
     COMMAND_WRITES = 1 << 1,
     /* A write that can only make room. It goes on when DataMemory or the disk is full. */
     COMMAND_FREES = 1 << 2,
-    /* It may log a whole row, which it did not bring with it. */
-    COMMAND_COPIES = 1 << 3,
+    /* It may log more than its arguments bring, and calls access_claim() for that. */
+    COMMAND_CLAIMS = 1 << 3,
+    /* With that: it may be as much as one of its keys holds. */
+    COMMAND_COPIES = 1 << 4,
     /* It names no key, and works on every partition. */
-    COMMAND_ON_ALL_PARTITIONS = 1 << 4,
+    COMMAND_ON_ALL_PARTITIONS = 1 << 5,
 
     /* The rest are for commands that recv answers. */
-    COMMAND_NEEDS_NO_PASSWORD = 1 << 5,
+    COMMAND_NEEDS_NO_PASSWORD = 1 << 16,
     /* It says LOADING like those that need the data. */
-    COMMAND_WAITS_FOR_DATA = 1 << 6,
+    COMMAND_WAITS_FOR_DATA = 1 << 17,
     /* Its answer shows the effects of earlier commands, so it waits for them. */
-    COMMAND_IS_A_BARRIER = 1 << 7,
+    COMMAND_IS_A_BARRIER = 1 << 18,
     /* Its answer is its argument, which may be as large as a value. */
-    COMMAND_ECHOES = 1 << 8,
+    COMMAND_ECHOES = 1 << 19,
     /* After MULTI, it runs at once... */
-    COMMAND_IS_NEVER_QUEUED = 1 << 9,
+    COMMAND_IS_NEVER_QUEUED = 1 << 20,
     /* ...or is refused. */
-    COMMAND_IS_NEVER_IN_MULTI = 1 << 10,
-    COMMAND_IS_EXEC = 1 << 11,
+    COMMAND_IS_NEVER_IN_MULTI = 1 << 21,
+    COMMAND_IS_EXEC = 1 << 22,
 };
 
 /* A row's `options` tell apart the commands that share a function. */
@@ -48,6 +51,8 @@ enum command_option {
     OPTION_WITH_VALUES = 1 << 4,
     OPTION_ANSWERS_OK = 1 << 5,
     OPTION_ALL_DATABASES = 1 << 6,
+    /* A family may name bits of its own, from this one up. */
+    OPTION_OF_A_FAMILY = 1 << 8,
 };
 
 /* A command of independent parts has its function called once for each key, on any ldm and in any order among
@@ -88,6 +93,8 @@ struct call {
 /* A command on all partitions returns this, with no reply yet, to be called again. It keeps what it needs at
  * `progress`, which starts as NULL. Others may run in between, unless it is in an EXEC. */
 enum { COMMAND_UNFINISHED = -2 };
+/* See blocking.h. */
+enum { COMMAND_BLOCKS = -4 };
 
 /* `access` is the key that follows the name; if none does, only its `keyspace` is set. It appends the reply,
  * and returns an enum baton_status. An error takes the reply's place, and then nothing may have changed. */
@@ -106,6 +113,7 @@ struct command {
     unsigned options;
     struct key_spec keys;
     enum command_parts parts;
+    const struct blocking *blocking; /* NULL unless it may block */
 
     /* In place of `run`, for those that recv answers, or makes a task of in a way of their own. */
     command_answer *answer;

@@ -187,17 +187,14 @@ static void end_progress(struct command_list *list, struct keyspace *keyspace)
     list->progress = NULL;
 }
 
-static int run_without_key(struct command_list *list, struct keyspace *keyspace, struct call *call,
-                           struct buffer *reply)
+static int run_without_key(const struct command_list *list, struct keyspace *keyspace,
+                           const struct call *call, struct buffer *reply)
 {
-    call->progress = &list->progress;
     int status;
     do {
         status = call->command->run(&(struct access){.keyspace = keyspace}, call, reply);
         progress_show();
     } while (status == COMMAND_UNFINISHED && list->is_exec);
-    if (status != COMMAND_UNFINISHED)
-        end_progress(list, keyspace);
     return status;
 }
 
@@ -211,6 +208,7 @@ static int run_command(struct command_list *list, const struct listed_command *l
     }
     struct call call = {command, listed->arguments, listed->count - 1, list->version,
                         .database = listed->database};
+    call.progress = &list->progress;
     if (unlikely(command->keys.first != 1))
         return run_without_key(list, keyspace, &call, reply);
     prefetch_if_due(list, keys, keyspace->store);
@@ -262,7 +260,9 @@ HOT_LOOP int command_list_run(struct command_list *list, struct keyspace *keyspa
         } else if (likely(!is_lost) || (listed->command->traits & COMMAND_WRITES)) {
             status = run_command(list, listed, keys, keyspace, reply);
         }
-        if (likely(status == BATON_OK))
+        if (unlikely(list->progress) && status != COMMAND_UNFINISHED)
+            end_progress(list, keyspace);
+        if (likely(status == BATON_OK) || status == COMMAND_BLOCKS)
             continue;
         if (!list->is_exec)
             return status;

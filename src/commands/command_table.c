@@ -8,6 +8,8 @@
 #define READS COMMAND_IS_SHAREABLE
 #define WRITES COMMAND_WRITES
 #define FREES (COMMAND_WRITES | COMMAND_FREES)
+#define CLAIMS COMMAND_CLAIMS
+#define COPIES (COMMAND_CLAIMS | COMMAND_COPIES)
 #define ON_ALL COMMAND_ON_ALL_PARTITIONS
 
 #define IN_MS OPTION_TIME_IN_MS
@@ -50,7 +52,7 @@ const struct command COMMANDS[] = {
     {"unlink", -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"exists", -2, "generic", "Counts those of the keys that are there", keys_exists, READS, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"type",    2, "generic", "Gives a key's type",             keys_type, READS, ON_KEY},
-    {"rename",  3, "generic", "Moves a value to another key",   keys_rename, WRITES | COMMAND_COPIES, ON_KEYS(2, 1)},
+    {"rename",  3, "generic", "Moves a value to another key",   keys_rename, WRITES | COPIES, ON_KEYS(2, 1)},
     {"scan",   -2, "generic", "Lists keys, a page at a time",   listings_scan, .traits = ON_ALL},
     {"keys",    2, "generic", "Lists the keys that match",      listings_keys, .traits = ON_ALL},
     {"dbsize",  1, "server",  "Counts the database's keys",     databases_size, .traits = ON_ALL},

@@ -24,14 +24,13 @@ int keys_type(struct access *access, const struct call *call, struct buffer *rep
 int keys_rename(struct access *access, const struct call *call, struct buffer *reply)
 {
     if (!access->row)
-        return reply_error(reply, "ERR no such key");
+        return reply_error(reply, REPLY_NO_SUCH_KEY);
     struct bytes arguments = call->arguments, key = resp_arguments_take(&arguments);
     reply_ok(reply);
     if (bytes_equal(key, access->key))
         return BATON_OK;
     struct access target;
-    access_open_beside(&target, access, call->database, key);
-    int status = access_rename(access, &target);
-    access_close(&target);
-    return status;
+    access_open_key(&target, access->keyspace, call->database, key);
+    access_refresh(access);
+    return access_rename(access, &target);
 }

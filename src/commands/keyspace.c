@@ -1,5 +1,36 @@
 #include "commands/keyspace.h"
 
+#include <baton/status.h>
+
+/* Less than this, logging may insist on. */
+#define UNRESERVED_BYTES_MAX (16 * KIB)
+
+int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
+                        enum redo_use use)
+{
+    if (!keyspace->redo || redo_bytes == 0)
+        return BATON_OK;
+    if (use == REDO_FOR_DATA &&
+        keyspace->logged_bytes + redo_bytes > keyspace->redo->space->transaction_bytes_max)
+        return BATON_REDO_TOO_LARGE;
+    size_t bytes = redo_bytes + REDO_CHANGE_OVERHEAD_BYTES;
+    int status = redo_claim_copy(keyspace->redo, bytes, use);
+    if (status != BATON_OK)
+        return status == REDO_PENDING && keyspace->has_begun ? BATON_REDO_FULL : status;
+    if (bytes > UNRESERVED_BYTES_MAX && !redo_try_reserve(partition->redo, bytes))
+        return BATON_DATA_MEMORY_FULL;
+    keyspace->logged_bytes += keyspace->is_admitted ? redo_bytes : 0;
+    return BATON_OK;
+}
+
+int keyspace_claim(struct keyspace *keyspace, struct partition *partition, struct growth growth)
+{
+    if (growth.memory_bytes && !partition_make_room(partition, growth.memory_bytes))
+        return BATON_DATA_MEMORY_FULL;
+    return keyspace_claim_redo(keyspace, partition, growth.redo_bytes,
+                               growth.memory_bytes ? REDO_FOR_DATA : REDO_FOR_FREEING);
+}
+
 bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
                          enum redo_use use)
 {

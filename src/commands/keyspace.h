@@ -4,6 +4,8 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/random.h"
+#include "commands/events.h"
 #include "disk/redo.h"
 #include "store/large_block.h"
 #include "store/store.h"
@@ -24,14 +26,17 @@ struct keyspace {
     struct write_fence *fence; /* the runner's own, or NULL */
     struct quota *note_memory, *reply_memory;
     size_t reply_bytes_max;
-    bool may_refer; /* the reply to a request on one key may have a `reference` */
+    bool may_refer;       /* the reply to a request on one key may have a `reference` */
+    struct random random; /* for SPOP and its kin */
 
     /* Set for a batch. */
     int64_t now_ms; /* 0 until it is needed */
     uint64_t durable_epoch;
+    unsigned heard_events; /* the classes that someone listens for */
 
     /* For one request. */
-    bool is_admitted; /* as a whole: only a copy can be refused, and it can't wait any more */
+    bool is_admitted; /* as a whole: only keyspace_claim() can refuse it */
+    bool has_begun;   /* it may have changed something, so it can't wait any more */
     size_t logged_bytes;
     uint64_t awaited_epoch; /* its reply reveals what was written in this one */
     struct value_reference reference;
@@ -59,10 +64,22 @@ static inline void keyspace_begin_admitted(struct keyspace *keyspace, size_t byt
 
 static inline uint64_t keyspace_end_admitted(struct keyspace *keyspace)
 {
-    keyspace->is_admitted = false;
+    keyspace->is_admitted = keyspace->has_begun = false;
     keyspace->logged_bytes = 0;
     return keyspace->awaited_epoch;
 }
+
+/* What a command makes out of data, beyond what its arguments have brought. */
+struct growth {
+    size_t memory_bytes; /* 0 for a change that makes room, or next to no use of it: a full node takes that */
+    size_t redo_bytes;   /* of all records, with their headers */
+};
+
+/* Admits that, before the command's first change. Returns an enum baton_status, or REDO_PENDING if the whole
+ * command must be run again later. */
+int keyspace_claim(struct keyspace *keyspace, struct partition *partition, struct growth growth);
+int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
+                        enum redo_use use);
 
 /* Once this is true the connection is lost, so a loop that only adds to the reply can stop. */
 static inline bool keyspace_reply_is_lost(const struct keyspace *keyspace, struct buffer *reply)

@@ -166,11 +166,9 @@ static bool visit_other_pairs(struct keyspace *keyspace, const struct call *call
     resp_arguments_take(&pairs);
     bool goes_on = true;
     for (struct bytes key; goes_on && resp_arguments_next(&pairs, &key); progress_show()) {
-        struct key_name name = store_name_in_database(keyspace->store, call->database, key);
         struct access access;
-        access_open(&access, keyspace, &name);
+        access_open_key(&access, keyspace, call->database, key);
         goes_on = visit(&access, resp_arguments_take(&pairs));
-        access_close(&access);
     }
     return goes_on;
 }

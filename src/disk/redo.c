@@ -53,10 +53,10 @@ int redo_claim_for_copies(struct redo *redo, size_t bytes)
     return status;
 }
 
-int redo_claim_copy(struct redo *redo, size_t bytes)
+int redo_claim_copy(struct redo *redo, size_t bytes, enum redo_use use)
 {
     if (bytes > redo->copy_bytes)
-        return redo_claim(redo, bytes, REDO_FOR_DATA);
+        return redo_claim(redo, bytes, use);
     redo->copy_bytes -= bytes;
     return BATON_OK;
 }

@@ -47,7 +47,7 @@ bool redo_try_claim(struct redo *redo, size_t bytes, enum redo_use use);
 
 /* The same for the rows that a task will copy, before it starts; and then for each of them, out of that. */
 int redo_claim_for_copies(struct redo *redo, size_t bytes);
-int redo_claim_copy(struct redo *redo, size_t bytes);
+int redo_claim_copy(struct redo *redo, size_t bytes, enum redo_use use);
 
 /* Gets the memory for that many bytes of records, which logging would otherwise insist on. */
 bool redo_try_reserve(struct redo *redo, size_t bytes);
@@ -57,6 +57,13 @@ static inline void redo_stamp(struct redo *redo, struct partition *partition, ui
 {
     redo->is_awaited = true;
     write_stamps_set(&partition->stamps, hash, redo->epoch);
+}
+
+/* The open epoch, for a reply that is to wait for it. */
+static inline uint64_t redo_await(struct redo *redo)
+{
+    redo->is_awaited = true;
+    return redo->epoch;
 }
 
 static inline void redo_log(struct redo *redo, const struct partition *partition, uint32_t table,

@@ -27,6 +27,15 @@ static inline bool resp_arguments_next(struct bytes *arguments, struct bytes *ar
     return true;
 }
 
+/* There must be one. */
+static inline struct bytes resp_arguments_last(struct bytes arguments)
+{
+    struct bytes last = resp_arguments_take(&arguments);
+    while (resp_arguments_next(&arguments, &last)) {
+    }
+    return last;
+}
+
 /* Whether the argument is this keyword, which is given in lower case, in any letter case. */
 static inline bool resp_argument_is(struct bytes argument, const char *keyword)
 {

@@ -11,6 +11,9 @@
 
 #define REPLY_SYNTAX_ERROR "ERR syntax error"
 #define REPLY_NOT_AN_INTEGER "ERR value is not an integer or out of range"
+#define REPLY_NOT_A_FLOAT "ERR value is not a valid float"
+#define REPLY_NOT_POSITIVE "ERR value is out of range, must be positive"
+#define REPLY_NO_SUCH_KEY "ERR no such key"
 #define REPLY_OVERFLOW "ERR increment or decrement would overflow"
 
 /* For "%.*s". Like Redis, an error quotes only the start of a long argument. */

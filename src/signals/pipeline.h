@@ -62,16 +62,18 @@ static inline int pipeline_claim_redo(struct pipeline *pipeline, struct block *f
 }
 
 /* The view of a block that runs commands. `redo` and `fence` may be NULL. */
-static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, struct redo *redo,
-                                                struct write_fence *fence)
+static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, const struct block *block,
+                                                struct redo *redo, struct write_fence *fence)
 {
-    return (struct keyspace){.store = &pipeline->store,
-                             .time = pipeline->outside.time,
-                             .redo = redo,
-                             .fence = fence,
-                             .note_memory = &pipeline->buffers.input,
-                             .reply_memory = &pipeline->buffers.output,
-                             .reply_bytes_max = pipeline->buffers.reply_bytes_max};
+    return (struct keyspace){
+        .store = &pipeline->store,
+        .time = pipeline->outside.time,
+        .redo = redo,
+        .fence = fence,
+        .random = {key_hash(&pipeline->store.hasher, bytes_of(&block->id, sizeof block->id))},
+        .note_memory = &pipeline->buffers.input,
+        .reply_memory = &pipeline->buffers.output,
+        .reply_bytes_max = pipeline->buffers.reply_bytes_max};
 }
 
 /* Before each batch of requests. */

@@ -8,6 +8,10 @@ enum row_kind {
     ROW_STRING = 0,
     ROW_HASH = 1,
     ROW_TUPLE = 2, /* the columns of a typed table's row */
+    ROW_LIST = 3,
+    ROW_SET = 4,
+    ROW_SORTED_SET = 5,
+    ROW_STREAM = 6,
     ROW_KIND_COUNT,
 };
 

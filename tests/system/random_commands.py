@@ -14,8 +14,21 @@ DEADLINE_SPACING_SECONDS = 1000
 FAR_FUTURE_SECONDS = 10**10
 
 
+def times_agree(name, ours, theirs):
+    """A deadline that was given as an absolute time must come back exactly."""
+    unit = 1000 if name.startswith("P") else 1
+    if theirs < 0 or (name.endswith("TIME") and theirs >= FAR_FUTURE_SECONDS * unit):
+        return ours == theirs
+    return abs(ours - theirs) < DEADLINE_SPACING_SECONDS * unit / 2
+
+
 class RandomCommands:
-    def __init__(self, seed):
+    """Strings, hashes and keys. Another family replaces own_command(), and extends survey() and agree()."""
+
+    OWN_SHARE = 0.3
+
+    def __init__(self, seed, peer_version):
+        self.peer_version = peer_version
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.unused_lifetimes = self.random.sample(range(1, 100_000), 20_000)
@@ -111,9 +124,12 @@ class RandomCommands:
             ]
         )()
 
+    def own_command(self):
+        return self.hash_command()
+
     def command(self):
-        groups = [self.string_command, self.key_command, self.deadline_command, self.hash_command]
-        command = self.random.choices(groups, weights=[4, 2, 2, 4])[0]()
+        others = [self.string_command, self.string_command, self.key_command, self.deadline_command]
+        command = self.own_command() if self.chance(self.OWN_SHARE) else self.pick(others)()
         if self.chance(0.03) and command[0] != "NOSUCH":
             return self.pick([command[:1], command[:2], [*command, "extra"]])
         return command
@@ -133,3 +149,20 @@ class RandomCommands:
 
     def pipeline(self):
         return [command for sequence in self.some(self.sequence, 30) for command in sequence]
+
+    def survey(self, key):
+        """The commands that show all that a key holds."""
+        return [[name, key] for name in ("TYPE", "GET", "HGETALL", "PEXPIRETIME")]
+
+    def agree(self, command, ours, theirs):
+        name = command[0].upper()
+        if isinstance(ours, int) and isinstance(theirs, int) and name.endswith(("TTL", "EXPIRETIME")):
+            return times_agree(name, ours, theirs)
+        if isinstance(ours, list) and isinstance(theirs, list):
+            if name in ("KEYS", "HKEYS", "HVALS"):
+                return sorted(ours) == sorted(theirs)
+            if name == "HGETALL":
+                return sorted(zip(ours[::2], ours[1::2], strict=True)) == sorted(
+                    zip(theirs[::2], theirs[1::2], strict=True)
+                )
+        return ours == theirs

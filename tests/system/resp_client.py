@@ -66,7 +66,7 @@ class RespClient:
         line = self.replies.readline()
         assert line.endswith(b"\r\n"), f"the connection ended with {line!r}"
         kind, text = chr(line[0]), line[1:-2]
-        if kind in "+-_":
+        if kind in "+-_,#(":
             return Typed(kind, text)
         number = int(text)
         if kind == ":":
@@ -75,7 +75,7 @@ class RespClient:
             return Typed(kind, None)
         if kind == "%":
             return {self.receive(): self.receive() for _ in range(number)}
-        if kind in "*~":
+        if kind in "*~>":
             elements = [self.receive() for _ in range(number)]
             return elements if kind == "*" else Typed(kind, elements)
         body = self.replies.read(number)

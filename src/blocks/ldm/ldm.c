@@ -241,8 +241,9 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
     ldm->pipeline = pipeline;
     ldm->redo = (struct redo){.space = &pipeline->durability.space,
                               .epoch = atomic_load(&pipeline->durability.epochs.open)};
-    ldm->keyspace = pipeline_keyspace(pipeline, pipeline_is_durable(pipeline) ? &ldm->redo : NULL,
-                                      pipeline->shape->fences ? &pipeline->shape->fences[index] : NULL);
+    ldm->keyspace =
+        pipeline_keyspace(pipeline, &ldm->block, pipeline_is_durable(pipeline) ? &ldm->redo : NULL,
+                          pipeline->shape->fences ? &pipeline->shape->fences[index] : NULL);
     ldm->keyspace.may_refer = true;
     outbox_init(&ldm->outbox, &ldm->block);
     locks_init(&ldm->locks, &pipeline->buffers.input);

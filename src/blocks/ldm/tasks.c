@@ -227,8 +227,14 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     struct write_fence *fence = list->traits & COMMAND_WRITES ? keyspace->fence : NULL;
     write_fence_raise(fence);
     keyspace_begin_admitted(keyspace, list->demand.bytes);
+    keyspace->has_begun = true;
+    bool had_written = keyspace->has_written;
+    keyspace->has_written = false;
     int status = command_list_run(list, keyspace, reply);
     uint64_t epoch = keyspace_end_admitted(keyspace);
+    if (keyspace->has_written && keyspace->redo)
+        epoch = redo_await(keyspace->redo);
+    keyspace->has_written |= had_written;
     task->awaited_epoch = MAX(task->awaited_epoch, epoch);
     write_fence_lower(fence);
     return status;

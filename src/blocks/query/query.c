@@ -85,7 +85,7 @@ struct block *query_create(struct pipeline *pipeline, unsigned id, unsigned inde
     struct query *query = memory_need_aligned(sizeof *query);
     block_init(&query->block, &class, id, index);
     query->pipeline = pipeline;
-    query->keyspace = pipeline_keyspace(pipeline, NULL, NULL);
+    query->keyspace = pipeline_keyspace(pipeline, &query->block, NULL, NULL);
     ticket_follower_init(&query->follower, &pipeline->shape->tickets);
     outbox_init(&query->outbox, &query->block);
     return &query->block;

@@ -157,7 +157,7 @@ static bool issue_on_key(const struct session_call *call)
 static bool is_on_one_key(const struct session_call *call)
 {
     const struct command *command = call->command;
-    return (command->keys.last == 1 ? !command->keys.count_at && !command->keys.keyword
+    return (command->keys.last == 1 ? !command->keys.count_at && !command->keys.keyword && !command->blocking
                                     : command->parts == PARTS_AS_SUM && call->request.count == 2) &&
            call->request.leading[1].length <= BATON_KEY_BYTES_MAX;
 }
