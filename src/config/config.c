@@ -122,11 +122,12 @@ static bool check_bind_address(struct config *config, struct failure *failure)
 
 static bool check_execute_cpus(const struct config *config, struct failure *failure)
 {
-    cpu_set_t missing = cpu_list_without(&config->settings.execute_cpus, &config->machine.cpus);
+    cpu_set_t allowed = machine_allowed_cpus(&config->machine);
+    cpu_set_t missing = cpu_list_without(&config->settings.execute_cpus, &allowed);
     if (!CPU_COUNT(&missing))
         return true;
     failure_set(failure, "LockExecuteThreadToCPU: it lists CPU %d, but this process may use only CPUs %s",
-                cpu_list_next(&missing, 0), cpu_list_format(&config->machine.cpus).text);
+                cpu_list_next(&missing, 0), cpu_list_format(&allowed).text);
     return locate(config, "LockExecuteThreadToCPU", failure);
 }
 
@@ -137,8 +138,7 @@ static bool plan_layout(struct config *config, struct failure *failure)
         const char *generator = settings->max_execution_threads ? "MaxNoOfExecutionThreads" : "NumCPUs";
         return locate(config, settings->thread_config ? "ThreadConfig" : generator, failure);
     }
-    for (size_t i = 0; i < config->layout.notices.count; i++)
-        notices_add(&config->notices, "%s", config->layout.notices.lines[i]);
+    notices_add_all(&config->notices, &config->layout.notices);
     return true;
 }
 
@@ -186,14 +186,35 @@ static void note_conflicts(struct config *config)
     note_overruled(
         config, settings->spin_timer_us != SPIN_TIMER_ADAPTIVE && settings->spin_method > SPIN_METHOD_STATIC,
         "SchedulerSpinTimer", "SpinMethod");
-    note_overruled(config, config->layout.max_batch_size && settings->max_batch_size > 1, "MaxBatchSize",
-                   "the unbatched layout");
     if (settings->data_memory > config->machine.memory_bytes)
         notices_add(&config->notices,
                     "DataMemory is %s, but this process may use only %s; the system may stop the node before "
                     "it is full",
                     units_describe_bytes(settings->data_memory).text,
                     units_describe_bytes(config->machine.memory_bytes).text);
+}
+
+static bool is_given(const struct config *config, const char *name)
+{
+    return config_origin(config, settings_find(name));
+}
+
+static void note_settings_without_effect(struct config *config)
+{
+    const struct settings *settings = &config->settings;
+    if (is_given(config, "TimeBetweenGlobalCheckpoints") && settings->durability != DURABILITY_EPOCH)
+        notices_add(&config->notices,
+                    "TimeBetweenGlobalCheckpoints is ignored, because Durability is not epoch");
+    if (is_given(config, "RedoLogSize") && settings->durability == DURABILITY_NONE)
+        notices_add(&config->notices, "RedoLogSize is ignored, because Durability is none");
+    if (is_given(config, "SchedulerResponsiveness"))
+        layout_note_fixed_batches(&config->layout, settings, &config->notices);
+    if (is_given(config, "ClientOutputLimit") &&
+        settings->client_output_limit > settings->client_buffer_memory / 2)
+        notices_add(&config->notices,
+                    "ClientOutputLimit is more than the %s that all replies may take, which is half of "
+                    "ClientBufferMemory",
+                    units_describe_bytes(settings->client_buffer_memory / 2).text);
 }
 
 bool config_resolve(struct config *config, struct failure *failure)
@@ -203,6 +224,7 @@ bool config_resolve(struct config *config, struct failure *failure)
         return false;
     fill_in_defaults(config);
     note_conflicts(config);
+    note_settings_without_effect(config);
     return true;
 }
 

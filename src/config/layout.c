@@ -5,13 +5,13 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "config/layout_notices.h"
 #include "config/layout_string.h"
 #include "config/named_layouts.h"
 #include "config/pinning.h"
 #include "config/responsiveness.h"
+#include "config/spinning.h"
 #include "config/thread_config.h"
-
-enum { SPINTIME_US_MAX = 9000 };
 
 const char *block_type_name(enum block_type type)
 {
@@ -24,6 +24,12 @@ unsigned layout_count(const struct layout *layout, enum block_type type)
     for (size_t i = 0; i < layout->thread_count; i++)
         count += thread_plan_runs(&layout->threads[i], type);
     return count;
+}
+
+bool thread_plan_is_placed_like(const struct thread_plan *a, const struct thread_plan *b)
+{
+    return CPU_EQUAL(&a->cpus, &b->cpus) && a->is_realtime == b->is_realtime && a->has_nice == b->has_nice &&
+           a->nice == b->nice;
 }
 
 /* A thread whose entry has no attributes. */
@@ -94,6 +100,19 @@ static void lodge(struct layout *layout, enum block_type guest, enum block_type 
     }
 }
 
+/* A recv thread that may send has a send block. Those of the others go to the next threads that may. */
+static void lodge_send(struct layout *layout, unsigned recv_count)
+{
+    if (layout_count(layout, BLOCK_SEND))
+        return;
+    for (size_t i = 0, lodged = 0; i < layout->thread_count && lodged < recv_count; i++) {
+        if (!layout->threads[i].nosend) {
+            layout->threads[i].blocks |= 1U << BLOCK_SEND;
+            lodged++;
+        }
+    }
+}
+
 static void place_blocks(struct layout *layout, const struct thread_config *config,
                          const struct thread_plan *plain)
 {
@@ -109,42 +128,20 @@ static void place_blocks(struct layout *layout, const struct thread_config *conf
     lodge(layout, BLOCK_TC, BLOCK_MAIN);
     lodge(layout, BLOCK_TC, BLOCK_RECV);
     lodge(layout, BLOCK_LDM, BLOCK_TC);
-    lodge(layout, BLOCK_SEND, BLOCK_RECV);
+    lodge_send(layout, config->thread_counts[BLOCK_RECV]);
     if (!config->thread_counts[BLOCK_MAIN])
         layout->threads[0].blocks |= 1U << BLOCK_MAIN;
 }
 
-static void note_what_is_not_obeyed(struct notices *notices, const struct thread_config *config)
+static void keep_running_thread(struct layout *layout, struct thread_plan *thread,
+                                const struct thread_plan *running, const struct thread_plan *plain)
 {
-    for (unsigned type = THREAD_REP; type < THREAD_TYPE_COUNT; type++) {
-        if (config->thread_counts[type])
-            notices_add(notices, "ThreadConfig: baton has no work for %s threads, so it starts none",
-                        thread_config_type_name(type));
-    }
-    bool is_exclusive = false, is_spintime_cut = false;
-    for (const struct thread_entry *entry = config->entries; entry < config->entries + config->entry_count;
-         entry++) {
-        is_exclusive |= entry->has[ATTRIBUTE_CPUBIND_EXCLUSIVE] || entry->has[ATTRIBUTE_CPUSET_EXCLUSIVE];
-        is_spintime_cut |= entry->numbers[ATTRIBUTE_SPINTIME] > SPINTIME_US_MAX;
-    }
-    if (is_exclusive)
-        notices_add(notices, "ThreadConfig: Linux can't reserve CPUs for a thread, so cpubind_exclusive and "
-                             "cpuset_exclusive work as cpubind and cpuset");
-    if (is_spintime_cut)
-        notices_add(notices, "ThreadConfig: spintime is cut to %d microseconds", SPINTIME_US_MAX);
-}
-
-static void note_shared_cpus(struct layout *layout, const struct machine *machine)
-{
-    size_t sharing = 0;
-    for (size_t i = 0; i < layout->thread_count; i++)
-        sharing += layout->threads[i].shares_cpu;
-    if (machine->has_cpu_quota)
-        notices_add(&layout->notices, "this process has a CPU quota of %.4g CPUs, so its threads never spin",
-                    machine->cpu_quota);
-    else if (sharing)
-        notices_add(&layout->notices, "%zu of the layout's %zu threads share CPUs, so they never spin",
-                    sharing, layout->thread_count);
+    if (!thread_plan_is_placed_like(thread, running) && !thread_plan_is_placed_like(thread, plain))
+        notices_add(
+            &layout->notices,
+            "ThreadConfig: a reshape leaves %s as it is, so its attributes are ignored; they need a restart",
+            thread->name);
+    *thread = *running;
 }
 
 static bool check_blocks(const struct layout *layout, const struct settings *settings,
@@ -166,7 +163,17 @@ static bool check_blocks(const struct layout *layout, const struct settings *set
                        "remove one nosend");
 }
 
-static bool plan_string(struct layout *layout, const char *text, bool pins_itself,
+static bool pin_threads(struct layout *layout, bool pins_itself, const struct settings *settings,
+                        const struct machine *machine, struct failure *failure)
+{
+    if (CPU_COUNT(&settings->execute_cpus))
+        return pinning_lock(layout, &settings->execute_cpus, failure);
+    if (pins_itself)
+        pinning_spread(layout, machine);
+    return true;
+}
+
+static bool plan_string(struct layout *layout, const char *text, bool pins_itself, const struct layout *first,
                         const struct settings *settings, const struct machine *machine,
                         struct failure *failure)
 {
@@ -175,20 +182,18 @@ static bool plan_string(struct layout *layout, const char *text, bool pins_itsel
         return false;
     struct thread_plan plain = plain_thread(settings);
     place_blocks(layout, &config, &plain);
-    note_what_is_not_obeyed(&layout->notices, &config);
+    layout_notices_on_entries(&layout->notices, &config, settings);
     thread_config_free(&config);
 
-    if (CPU_COUNT(&settings->execute_cpus)) {
-        if (!pinning_lock(layout, &settings->execute_cpus, failure))
-            return false;
-    } else if (pins_itself) {
-        pinning_spread(layout, machine);
-    }
-    if (!pinning_check(layout, machine, failure) || !check_blocks(layout, settings, failure))
+    if (!pin_threads(layout, pins_itself, settings, machine, failure) ||
+        !pinning_check(layout, machine, failure) || !check_blocks(layout, settings, failure))
         return false;
-
-    pinning_find_sharing(layout, machine);
-    note_shared_cpus(layout, machine);
+    if (first) {
+        keep_running_thread(layout, &layout->io, &first->io, &plain);
+        keep_running_thread(layout, &layout->watchdog, &first->watchdog, &plain);
+    }
+    spinning_plan(layout, settings, machine);
+    layout_notices_on_plan(layout, settings, machine);
     layout->thread_config = layout_string_format(layout, &plain);
     return true;
 }
@@ -200,13 +205,19 @@ static struct generated_layout automatic_layout(const struct settings *settings,
     if (settings->num_cpus)
         cpus = settings->num_cpus;
     else if (locked)
-        cpus = MIN(cpus, locked);
+        cpus = machine->has_cpu_quota ? MIN(MAX((unsigned)machine->cpu_quota, 1), locked) : locked;
     return named_layouts_for_cpus(cpus, settings->partitions_per_node ? settings->partitions_per_node
                                                                       : PARTITIONS_MAX);
 }
 
 bool layout_plan(struct layout *layout, const char *name_or_string, const struct settings *settings,
                  const struct machine *machine, struct failure *failure)
+{
+    return layout_replan(layout, name_or_string, NULL, settings, machine, failure);
+}
+
+bool layout_replan(struct layout *layout, const char *name_or_string, const struct layout *first,
+                   const struct settings *settings, const struct machine *machine, struct failure *failure)
 {
     const char *text =
         name_or_string && *text_skip_blanks(name_or_string) ? name_or_string : settings->thread_config;
@@ -222,7 +233,8 @@ bool layout_plan(struct layout *layout, const char *name_or_string, const struct
 
     const struct named_layout *named = named_layouts_find(text);
     *layout = (struct layout){.max_batch_size = named ? named->max_batch_size : 0};
-    if (!plan_string(layout, named ? named->thread_config : text, pins_itself, settings, machine, failure)) {
+    if (!plan_string(layout, named ? named->thread_config : text, pins_itself, first, settings, machine,
+                     failure)) {
         layout_free(layout);
         return failure_set(failure, "ThreadConfig: %s", failure->message);
     }
@@ -239,6 +251,16 @@ void layout_free(struct layout *layout)
     free(layout->thread_config);
     notices_free(&layout->notices);
     *layout = (struct layout){0};
+}
+
+void layout_note_fixed_batches(const struct layout *layout, const struct settings *settings,
+                               struct notices *notices)
+{
+    if (layout->max_batch_size || settings->max_batch_size)
+        notices_add(
+            notices,
+            "MaxBatchSize is fixed at %u, so the responsiveness sets only how often sockets are written",
+            layout->max_batch_size ? layout->max_batch_size : settings->max_batch_size);
 }
 
 struct settings layout_settings_in_force(const struct layout *layout, const struct settings *settings)

@@ -18,7 +18,7 @@ enum block_type {
     BLOCK_TYPE_COUNT,
 };
 
-enum { LAYOUT_THREADS_OF_A_TYPE_MAX = 1024, SPIN_ADAPTIVE = -1 };
+enum { LAYOUT_THREADS_OF_A_TYPE_MAX = 1024, SPINTIME_US_MAX = 9000, SPIN_ADAPTIVE = -1 };
 
 struct thread_plan {
     char name[16];
@@ -33,6 +33,7 @@ struct thread_plan {
     int nice;
     int spin_us; /* a fixed time, or SPIN_ADAPTIVE */
     unsigned adaptive_spin_us_max;
+    const char *never_spins; /* why it may not, whatever `spin_us` says; NULL if it may */
 };
 
 struct layout {
@@ -52,13 +53,24 @@ static inline bool thread_plan_runs(const struct thread_plan *thread, enum block
     return (thread->blocks >> type) & 1U;
 }
 
+/* Whether two threads have the same CPUs and priority. */
+bool thread_plan_is_placed_like(const struct thread_plan *a, const struct thread_plan *b);
+
 /* NULL or blank text takes the layout from the settings. After a failure there is nothing to free. */
 bool layout_plan(struct layout *layout, const char *name_or_string, const struct settings *settings,
                  const struct machine *machine, struct failure *failure);
+/* The same for a node that runs. io and the watchdog outlive a reshape, and stay as they are in `first`. */
+bool layout_replan(struct layout *layout, const char *name_or_string, const struct layout *first,
+                   const struct settings *settings, const struct machine *machine, struct failure *failure);
 void layout_free(struct layout *layout);
 
-/* Counts blocks, wherever they run. Without send threads, each recv thread is the home of a send block. */
+/* Counts blocks, wherever they run. Without send threads, there is a send block for each recv thread, as far
+ * as there are threads that may send. */
 unsigned layout_count(const struct layout *layout, enum block_type type);
+
+/* For someone who sets the responsiveness: says if the batches don't follow it. */
+void layout_note_fixed_batches(const struct layout *layout, const struct settings *settings,
+                               struct notices *notices);
 
 /* For showing: the settings, with ThreadConfig and MaxBatchSize as this layout makes them. It borrows from
  * both arguments, and is not freed. */

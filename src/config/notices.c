@@ -15,6 +15,12 @@ void notices_add(struct notices *notices, const char *format, ...)
     va_end(arguments);
 }
 
+void notices_add_all(struct notices *notices, const struct notices *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        notices_add(notices, "%s", more->lines[i]);
+}
+
 void notices_free(struct notices *notices)
 {
     for (size_t i = 0; i < notices->count; i++)

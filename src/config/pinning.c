@@ -47,6 +47,9 @@ bool pinning_lock(struct layout *layout, const cpu_set_t *cpus, struct failure *
         free_cpus = cpu_list_without(&free_cpus, &layout->threads[i].cpus);
         unpinned += !layout->threads[i].is_pinned;
     }
+    if (!unpinned)
+        notices_add(&layout->notices,
+                    "LockExecuteThreadToCPU is ignored, because ThreadConfig gives every thread its CPUs");
     if (CPU_COUNT(&free_cpus) < unpinned && !may_share_locked_cpus(layout))
         return failure_set(
             failure,
@@ -72,12 +75,12 @@ bool pinning_lock(struct layout *layout, const cpu_set_t *cpus, struct failure *
 static bool check_thread(const struct thread_plan *thread, const struct machine *machine,
                          struct failure *failure)
 {
-    cpu_set_t missing = cpu_list_without(&thread->cpus, &machine->cpus);
+    cpu_set_t allowed = machine_allowed_cpus(machine), missing = cpu_list_without(&thread->cpus, &allowed);
     return !CPU_COUNT(&missing) ||
            failure_set(failure,
                        "%.*s is bound to CPU %d, but this process may use only CPU%s %s; choose from those",
                        (int)strcspn(thread->name, "-"), thread->name, cpu_list_next(&missing, 0),
-                       CPU_COUNT(&machine->cpus) > 1 ? "s" : "", cpu_list_format(&machine->cpus).text);
+                       CPU_COUNT(&allowed) > 1 ? "s" : "", cpu_list_format(&allowed).text);
 }
 
 bool pinning_check(const struct layout *layout, const struct machine *machine, struct failure *failure)
@@ -87,36 +90,4 @@ bool pinning_check(const struct layout *layout, const struct machine *machine, s
             return false;
     }
     return check_thread(&layout->io, machine, failure) && check_thread(&layout->watchdog, machine, failure);
-}
-
-/* 0 for a thread that is bound to one CPU, 1 for one with a set, 2 for one that may run anywhere. */
-static int freedom_of(const struct thread_plan *thread)
-{
-    return thread->is_pinned ? CPU_COUNT(&thread->cpus) > 1 : 2;
-}
-
-/* The least free threads choose first, as the kernel would end up placing them. A thread that finds all of
- * its CPUs taken crowds them, and whoever has only crowded CPUs must share. */
-void pinning_find_sharing(struct layout *layout, const struct machine *machine)
-{
-    cpu_set_t taken = {0}, crowded = {0};
-    for (int freedom = 0; freedom <= 2; freedom++) {
-        for (size_t i = 0; i < layout->thread_count; i++) {
-            const struct thread_plan *thread = &layout->threads[i];
-            if (freedom_of(thread) != freedom)
-                continue;
-            const cpu_set_t *allowed = thread->is_pinned ? &thread->cpus : &machine->cpus;
-            cpu_set_t vacant = cpu_list_without(allowed, &taken);
-            int cpu = cpu_list_next(&vacant, 0);
-            if (cpu >= 0)
-                CPU_SET(cpu, &taken);
-            else
-                CPU_OR(&crowded, &crowded, allowed);
-        }
-    }
-    for (size_t i = 0; i < layout->thread_count; i++) {
-        struct thread_plan *thread = &layout->threads[i];
-        cpu_set_t quiet = cpu_list_without(thread->is_pinned ? &thread->cpus : &machine->cpus, &crowded);
-        thread->shares_cpu = !CPU_COUNT(&quiet);
-    }
 }

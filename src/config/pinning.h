@@ -11,6 +11,3 @@ bool pinning_lock(struct layout *layout, const cpu_set_t *cpus, struct failure *
 
 /* Refuses CPUs that the process may not use. */
 bool pinning_check(const struct layout *layout, const struct machine *machine, struct failure *failure);
-
-/* Sets each thread's `shares_cpu`. */
-void pinning_find_sharing(struct layout *layout, const struct machine *machine);

@@ -41,6 +41,39 @@ static void find_later_siblings(struct machine *machine)
     }
 }
 
+static void *ask_for_all_cpus(void *granted)
+{
+    cpu_set_t all;
+    memset(&all, UINT8_MAX, sizeof all);
+    if (sched_setaffinity(0, sizeof all, &all) == 0)
+        machine_affinity(0, granted);
+    return NULL;
+}
+
+/* The kernel cuts a request down to the cpuset and the CPUs that are online. It also remembers the request,
+ * so a thread makes it that ends at once. */
+static void find_other_cpus(struct machine *machine)
+{
+    if (CPU_COUNT(&machine->cpus) == sysconf(_SC_NPROCESSORS_ONLN))
+        return;
+    cpu_set_t granted = {0};
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, MIB);
+    pthread_t thread;
+    if (pthread_create(&thread, &attributes, ask_for_all_cpus, &granted) == 0)
+        pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    machine->other_cpus = cpu_list_without(&granted, &machine->cpus);
+}
+
+cpu_set_t machine_allowed_cpus(const struct machine *machine)
+{
+    cpu_set_t allowed;
+    CPU_OR(&allowed, &machine->cpus, &machine->other_cpus);
+    return allowed;
+}
+
 static size_t usable_memory(const struct cgroup_limits *limits)
 {
     static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
@@ -60,6 +93,7 @@ void machine_detect(struct machine *machine)
     *machine = (struct machine){.memory_bytes = usable_memory(&limits)};
 
     require(machine_affinity(0, &machine->cpus));
+    find_other_cpus(machine);
     find_later_siblings(machine);
     unsigned cpus = (unsigned)CPU_COUNT(&machine->cpus);
 

@@ -7,8 +7,9 @@
 
 struct machine {
     cpu_set_t cpus;           /* the affinity mask */
+    cpu_set_t other_cpus;     /* outside it, and open to a thread that asks, as with isolcpus */
     cpu_set_t later_siblings; /* those of `cpus` that share a core with a lower one of them */
-    unsigned usable_cpus;     /* their number, capped by the cgroup's quota; at least 1 */
+    unsigned usable_cpus;     /* how many `cpus` are, capped by the cgroup's quota; at least 1 */
     bool has_cpu_quota;       /* one that is low enough to throttle */
     double cpu_quota;         /* in CPUs */
     size_t memory_bytes;      /* the least of the RAM, the cgroup's limit and the process's own limits */
@@ -16,6 +17,9 @@ struct machine {
 
 /* Reads the calling thread's affinity, so call it before pinning. */
 void machine_detect(struct machine *machine);
+
+/* Those to which a thread can be pinned. */
+cpu_set_t machine_allowed_cpus(const struct machine *machine);
 
 /* Replaces the CPUs by 0 to `cpus` - 1, with no quota. The memory stays. */
 void machine_pretend(struct machine *machine, unsigned cpus);

@@ -7,12 +7,7 @@
 #include "base/text_json.h"
 #include "base/units.h"
 #include "config/thread_config.h"
-
-/* A nosend recv thread may be a send block's home, but never runs it. */
-static bool shows_block(const struct thread_plan *thread, enum block_type type)
-{
-    return thread_plan_runs(thread, type) && !(type == BLOCK_SEND && thread->nosend);
-}
+#include "node/placement.h"
 
 static char *setting_text(const struct settings *settings, const struct setting *setting)
 {
@@ -47,7 +42,7 @@ static json_t *thread_to_json(const struct thread_plan *thread, unsigned type)
 {
     json_t *blocks = json_array();
     for (enum block_type block = 0; block < BLOCK_TYPE_COUNT; block++) {
-        if (shows_block(thread, block))
+        if (thread_plan_runs(thread, block))
             json_array_append_new(blocks, json_string(block_type_name(block)));
     }
     json_t *object =
@@ -60,6 +55,8 @@ static json_t *thread_to_json(const struct thread_plan *thread, unsigned type)
                             thread->spin_us == SPIN_ADAPTIVE ? json_string("adaptive")
                                                              : json_integer(thread->spin_us));
         json_object_set_new(object, "shares_cpu", json_boolean(thread->shares_cpu));
+        json_object_set_new(object, "never_spins",
+                            thread->never_spins ? json_string(thread->never_spins) : json_null());
     }
     return object;
 }
@@ -72,22 +69,23 @@ static json_t *machine_to_json(const struct machine *machine)
                      (json_int_t)machine->memory_bytes);
 }
 
-static void print_json(const struct config *config, const struct settings *in_force, FILE *output)
+static void print_json(const struct config *config, const struct settings *in_force,
+                       const struct notices *notices, FILE *output)
 {
     const struct layout *layout = &config->layout;
-    json_t *settings = json_object(), *threads = json_array(), *notices = json_array();
+    json_t *settings = json_object(), *threads = json_array(), *lines = json_array();
     for (size_t i = 0; i < SETTING_COUNT; i++)
         json_object_set_new(settings, SETTINGS[i].name, setting_to_json(in_force, &SETTINGS[i]));
     for (size_t i = 0; i < layout->thread_count; i++)
         json_array_append_new(threads, thread_to_json(&layout->threads[i], layout->threads[i].type));
-    for (size_t i = 0; i < config->notices.count; i++)
-        json_array_append_new(notices, text_json(config->notices.lines[i]));
+    for (size_t i = 0; i < notices->count; i++)
+        json_array_append_new(lines, text_json(notices->lines[i]));
 
     json_t *report =
         json_pack("{so so so so ss so so}", "settings", settings, "threads", threads, "io_thread",
                   thread_to_json(&layout->io, BLOCK_IO), "watchdog_thread",
                   thread_to_json(&layout->watchdog, THREAD_WATCHDOG), "thread_config", layout->thread_config,
-                  "machine", machine_to_json(&config->machine), "notices", notices);
+                  "machine", machine_to_json(&config->machine), "notices", lines);
     json_dumpf(report, output, JSON_INDENT(2));
     fputc('\n', output);
     json_decref(report);
@@ -131,21 +129,25 @@ static void print_thread(const struct thread_plan *thread, FILE *output)
             thread->is_pinned ? cpu_list_format(&thread->cpus).text : "any");
     int width = thread->blocks ? 0 : fprintf(output, "-");
     for (enum block_type block = 0; block < BLOCK_TYPE_COUNT; block++) {
-        if (shows_block(thread, block))
+        if (thread_plan_runs(thread, block))
             width += fprintf(output, "%s%s", width ? "+" : "", block_type_name(block));
     }
     bool has_spintime = thread->type != BLOCK_IO && thread->spin_us != SPIN_ADAPTIVE;
-    if (thread->nosend || thread->is_realtime || thread->has_nice || has_spintime)
+    bool is_kept_from_spinning = thread->type != BLOCK_IO && thread->never_spins;
+    if (thread->nosend || thread->is_realtime || thread->has_nice || has_spintime || is_kept_from_spinning)
         print_padding(width, 20, output);
     fprintf(output, "%s%s", thread->nosend ? " nosend" : "", thread->is_realtime ? " realtime" : "");
     if (thread->has_nice)
         fprintf(output, " nice=%d", thread->nice);
     if (has_spintime)
         fprintf(output, " spintime=%d", thread->spin_us);
+    if (is_kept_from_spinning)
+        fprintf(output, " never spins: %s", thread->never_spins);
     fputc('\n', output);
 }
 
-static void print_report(const struct config *config, const struct settings *in_force, FILE *output)
+static void print_report(const struct config *config, const struct settings *in_force,
+                         const struct notices *notices, FILE *output)
 {
     const struct machine *machine = &config->machine;
     fprintf(output, "Machine\n  CPUs %s (%u usable), %s of memory\n\nSettings\n",
@@ -157,14 +159,15 @@ static void print_report(const struct config *config, const struct settings *in_
     fprintf(output, "\n%-12s  %-8s  Blocks\n", "Threads", "CPUs");
     for (size_t i = 0; i < config->layout.thread_count; i++)
         print_thread(&config->layout.threads[i], output);
-    print_thread(&config->layout.io, output);
+    if (config->settings.durability != DURABILITY_NONE)
+        print_thread(&config->layout.io, output);
     print_thread(&config->layout.watchdog, output);
     fprintf(output, "\nThe same threads, spelled out\n  ThreadConfig = \"%s\";\n",
             config->layout.thread_config);
 
-    for (size_t i = 0; i < config->notices.count; i++) {
+    for (size_t i = 0; i < notices->count; i++) {
         fputs(i ? "  " : "\nNotices\n  ", output);
-        print_text(config->notices.lines[i], output);
+        print_text(notices->lines[i], output);
         fputc('\n', output);
     }
 }
@@ -172,8 +175,14 @@ static void print_report(const struct config *config, const struct settings *in_
 void check_print(const struct config *config, bool as_json, FILE *output)
 {
     struct settings in_force = layout_settings_in_force(&config->layout, &config->settings);
+    struct notices notices = {0};
+    notices_add_all(&notices, &config->notices);
+    placement_rehearse(config->layout.threads, config->layout.thread_count, &notices);
+    placement_rehearse(&config->layout.io, config->settings.durability != DURABILITY_NONE, &notices);
+    placement_rehearse(&config->layout.watchdog, 1, &notices);
     if (as_json)
-        print_json(config, &in_force, output);
+        print_json(config, &in_force, &notices, output);
     else
-        print_report(config, &in_force, output);
+        print_report(config, &in_force, &notices, output);
+    notices_free(&notices);
 }

@@ -6,6 +6,7 @@
 #include "blocks/main/main_block.h"
 #include "node/assembly.h"
 #include "node/open_work.h"
+#include "node/placement.h"
 #include "node/shape.h"
 
 #define OPEN_WORK_WAIT_NS (200 * NS_PER_MS)
@@ -82,12 +83,24 @@ static bool try_to_rest(struct lifecycle *lifecycle)
     return false;
 }
 
-static char *describe(const struct shape *shape, uint64_t pause_ns)
+/* The new threads have logged their own refusals. */
+static void gather_notices(const struct reshape *reshape, struct notices *notices)
+{
+    const struct layout *layout = &reshape->shape->layout;
+    notices_add_all(notices, &layout->notices);
+    if (reshape->wanted_responsiveness >= 0)
+        layout_note_fixed_batches(layout, reshape->lifecycle->pipeline->settings, notices);
+    for (size_t i = 0; i < notices->count; i++)
+        log_notice("%s", notices->lines[i]);
+    placement_rehearse(layout->threads, layout->thread_count, notices);
+}
+
+static char *describe(const struct shape *shape, uint64_t pause_ns, const struct notices *said)
 {
     const struct layout *layout = &shape->layout;
     json_t *notices = json_array();
-    for (size_t i = 0; i < layout->notices.count; i++)
-        json_array_append_new(notices, json_string(layout->notices.lines[i]));
+    for (size_t i = 0; i < said->count; i++)
+        json_array_append_new(notices, json_string(said->lines[i]));
     json_t *answer = json_pack("{s:s, s:s, s:i, s:i, s:I, s:o}", "layout", layout->name, "thread_config",
                                layout->thread_config, "responsiveness", (int)shape->responsiveness, "threads",
                                (int)layout->thread_count, "pause_us", (json_int_t)(pause_ns / NS_PER_US),
@@ -111,7 +124,10 @@ static void switch_over(struct reshape *reshape)
     shape_destroy(old_shape);
     log_notice("reshaped to %s with responsiveness %u, in a pause of %lu us", shape->layout.name,
                shape->responsiveness, pause_ns / NS_PER_US);
-    finish(reshape, BATON_OK, describe(shape, pause_ns));
+    struct notices notices = {0};
+    gather_notices(reshape, &notices);
+    finish(reshape, BATON_OK, describe(shape, pause_ns, &notices));
+    notices_free(&notices);
 }
 
 static void wait_or_give_up(struct reshape *reshape)

@@ -31,15 +31,6 @@ static size_t batch_size(const struct shape *shape, const struct settings *setti
                                     : responsiveness_flush_signals(shape->responsiveness);
 }
 
-/* Two spinners on one CPU cost a time slice for each hand-over, and so does a spinner that keeps io from its
- * CPU. */
-static bool may_spin(const struct config *config, const struct layout *layout, const struct thread_plan *plan)
-{
-    bool io_needs_its_cpu =
-        config->settings.durability != DURABILITY_NONE && layout->thread_count >= config->machine.usable_cpus;
-    return !plan->shares_cpu && !config->machine.has_cpu_quota && !io_needs_its_cpu;
-}
-
 static bool create_workers(struct pipeline *pipeline, struct shape *shape, struct failure *failure)
 {
     struct crew *crew = &shape->crew;
@@ -50,8 +41,7 @@ static bool create_workers(struct pipeline *pipeline, struct shape *shape, struc
         if (!poller)
             return failure_set(failure, "can't make a poller for the thread %s: %s", plan->name,
                                strerror(errno));
-        struct worker *worker = crew->workers[crew->worker_count++] = worker_create(crew, plan, poller);
-        worker->may_spin = may_spin(pipeline->config, &shape->layout, plan);
+        crew->workers[crew->worker_count++] = worker_create(crew, plan, poller);
         if (thread_plan_runs(plan, BLOCK_MAIN) &&
             !listener_watch(&main_block_of(pipeline->lasting.main)->listener, poller))
             return failure_set(failure, "can't watch the listening socket: %s", strerror(errno));
@@ -63,7 +53,8 @@ struct shape *shape_create(struct pipeline *pipeline, const char *layout_text, u
                            struct failure *failure)
 {
     struct shape *shape = memory_need_aligned(sizeof *shape);
-    if (!layout_plan(&shape->layout, layout_text, pipeline->settings, &pipeline->config->machine, failure)) {
+    if (!layout_replan(&shape->layout, layout_text, &pipeline->config->layout, pipeline->settings,
+                       &pipeline->config->machine, failure)) {
         free(shape);
         return NULL;
     }

@@ -17,7 +17,7 @@ static void relax_cpu(void)
 
 static uint64_t spin_budget_ns(const struct worker *worker)
 {
-    if (!worker->may_spin)
+    if (worker->plan->never_spins)
         return 0;
     return worker->plan->spin_us >= 0 ? (uint64_t)worker->plan->spin_us * NS_PER_US : worker->spin_budget_ns;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "runtime/realtime.h"
 #include "runtime/send_duty.h"
 
 /* A busy thread still looks for newly readable sockets this often. */
@@ -92,6 +93,8 @@ static void update_load(struct worker *worker)
     atomic_store_explicit(&worker->load_per_mille, (before + recent) / 2, memory_order_relaxed);
     worker->load_since_ns = worker->now_ns;
     worker->load_idle_ns = 0;
+    if (worker->plan->is_realtime)
+        realtime_give_way(worker);
 }
 
 unsigned worker_load_of(const struct worker *worker, const struct worker *other)

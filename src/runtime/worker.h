@@ -46,7 +46,6 @@ struct worker {
     const struct thread_plan *plan;
     struct crew *crew;
     bool may_send;
-    bool may_spin;
     /* Set by the thread that runs it, for statistics and the watchdog; 0 until then. */
     atomic_int tid;
     _Atomic clockid_t cpu_clock;
@@ -68,6 +67,7 @@ struct worker {
     int64_t background_credit_ns;
     uint64_t spin_budget_ns;
     uint64_t load_since_ns, load_idle_ns;
+    uint64_t gave_way_at_awake_ns; /* see realtime.h */
 
     struct worker_counters counters;
     struct trace trace;

@@ -1,5 +1,6 @@
 """What ThreadConfig's attributes and MaxSendDelay do to the threads of a running node."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LAYOUTS, SANITIZED, wait_until
+from harness import BATON, BATOND, BUILD, LAYOUTS, SANITIZED, batond, run, wait_until
 from native import NativeClient, Status
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -99,6 +100,91 @@ def test_spintime_is_how_long_a_thread_spins_before_it_sleeps(start_node, spinti
             assert counter_by_thread(client, "spin_ns") == {"recv-0": 0}
 
 
+@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+def test_a_durable_node_spins_but_for_the_thread_that_shares_with_io(start_node):
+    layout = f"main={{count=0}},recv={{cpubind={FIRST},spintime=200}},ldm={{cpubind={LAST},spintime=200}}"
+    layout += f",io={{cpubind={FIRST}}}"
+    report = json.loads(batond("--check", "--json", "--thread-config", layout).stdout)
+    if report["machine"]["cpu_quota"]:
+        pytest.skip("nothing spins under a CPU quota")
+    assert [thread["never_spins"] for thread in report["threads"]] == ["io needs its CPU", None]
+    assert "never spins: io needs its CPU" in batond("--check", "--thread-config", layout).stdout
+
+    node = start_node(layout, Durability="commit")
+    with node.native() as client:
+        wait_until(lambda: client.read(b"k") and counter_by_thread(client, "spin_ns")["ldm-0"], "ldm to spin")
+        assert counter_by_thread(client, "spin_ns")["recv-0"] == 0
+    assert "recv-0 never spins, because io needs its CPU" in node.log()
+
+
+@pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+def test_a_cpu_outside_the_inherited_mask_may_be_named(start_node):
+    confine = ["taskset", "-c", FIRST]
+    node = start_node(f"ldm={{cpubind={LAST}}}", prefix=confine)
+    assert [os.sched_getaffinity(tid_of(node, name)) for name in ("recv-0", "ldm-0")] == [{FIRST}, {LAST}]
+    assert f"pinned to CPU {LAST}, outside the inherited affinity mask" in node.log()
+    run(*confine, BATON, "bench", "--port", node.port, "-o", 1, "-executor_cpus", LAST)
+
+
+def test_pinned_threads_keep_the_memory_policy_that_the_node_was_started_with(start_node):
+    interleave = (
+        "import ctypes, os, sys; numa = ctypes.CDLL('libnuma.so.1');"
+        "numa.numa_set_interleave_mask(ctypes.c_void_p.in_dll(numa, 'numa_all_nodes_ptr'));"
+        "os.execvp(sys.argv[1], sys.argv[1:])"
+    )
+    prefix = [sys.executable, "-c", interleave]
+    if " interleave:" not in run(*prefix, "cat", "/proc/self/numa_maps", status=None).stdout:
+        pytest.skip("this system has no NUMA policies")
+    node = start_node(f"recv={{cpubind={FIRST}}}", prefix=prefix)
+    maps = Path(f"/proc/{node.pid}/task/{tid_of(node, 'recv-0')}/numa_maps").read_text()
+    assert {line.split()[1].partition(":")[0] for line in maps.splitlines()} == {"interleave"}
+
+
+def test_a_busy_realtime_thread_lets_others_run(start_node):
+    if not system_allows("os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))") or len(CPUS) < 2:
+        pytest.skip("needs real-time priority, and a second CPU")
+    node = start_node(f"recv={{cpubind={LAST},realtime=1,spintime=9000}},{ONE_THREAD}")
+    recv = tid_of(node, "recv-0")
+
+    # On the thread's CPU, it sees the normal policy only if the thread has stepped down and let it run.
+    watch = f"import os; os.sched_setaffinity(0, [{LAST}])\nwhile os.sched_getscheduler({recv}) == os.SCHED_RR: pass"
+    with node.native() as client, subprocess.Popen([sys.executable, "-c", watch]) as watcher:
+        try:
+            wait_until(lambda: client.read(b"k") and watcher.poll() == 0, "the thread to give way", seconds=20)
+        finally:
+            watcher.kill()
+    wait_until(lambda: os.sched_getscheduler(recv) == os.SCHED_RR, "the thread to be real-time again")
+
+
+def test_check_and_reshape_tell_of_a_priority_that_the_system_refuses(start_node):
+    unprivileged, layout = BUILD / "tests/system/programs/unprivileged", "recv={realtime=1},ldm={thread_prio=10}"
+    checked = run(unprivileged, BATOND, "--check", "--thread-config", layout).stdout
+    for said in checked, start_node(prefix=[unprivileged]).baton("reshape", layout).stderr:
+        assert "recv-0: the system refuses real-time" in said
+        assert "ldm-0: the system refuses nice -20" in said
+
+
+def test_a_reshape_says_that_io_and_the_watchdog_stay_as_they_are(start_node):
+    node = start_node(f"io={{cpubind={FIRST}}}", Durability="commit")
+    answer = json.loads(node.baton("reshape", "io={thread_prio=0},watchdog={thread_prio=0}", "--json").stdout)
+    assert answer["thread_config"].endswith(f"io={{count=1,cpubind={FIRST}}}")
+    for name in "io-0", "watchdog-0":
+        assert any(f"leaves {name} as it is" in notice for notice in answer["notices"])
+        assert f"leaves {name} as it is" in node.log()
+    for layout in "single", f"io={{cpubind={FIRST}}}":
+        assert "as it is" not in node.baton("reshape", layout).stderr
+
+
+@pytest.mark.parametrize(
+    ("layout", "setting", "batch"), [("single", "auto", 30), ("single", 64, 64), ("unbatched", "auto", 1)]
+)
+def test_a_new_responsiveness_sets_the_batches_or_says_why_not(start_node, layout, setting, batch):
+    node = start_node(layout, MaxBatchSize=setting)
+    said = node.baton("reshape", "--responsiveness", 9).stderr
+    assert (f"MaxBatchSize is fixed at {batch}" in said) == (batch != 30)
+    assert node.redis().config_get("MaxBatchSize") == {"MaxBatchSize": str(batch)}
+
+
 def test_threads_that_share_a_cpu_never_spin(start_node):
     node = start_node(f"recv={{cpubind={FIRST},spintime=9000}},ldm={{cpubind={FIRST},spintime=9000}},main={{count=0}}")
     with node.native() as client:
@@ -121,6 +207,8 @@ def test_nosend_threads_leave_the_sockets_to_others(start_node, layout, sender):
         for _ in range(20):
             assert {reply.status for reply in client.pipeline([(NativeClient.WRITE, b"k", b"v")] * 50)} == {Status.OK}
         assert {name for name, sends in counter_by_thread(client, "sends").items() if sends} == {sender}
+        blocks = counter_by_thread(client, "blocks")
+        assert {name for name in blocks if any(block["type"] == "send" for block in blocks[name])} == {sender}
 
 
 @pytest.mark.parametrize("layout", ["single", "three-stage", "four-stage"])

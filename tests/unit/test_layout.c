@@ -154,6 +154,51 @@ static void a_thread_knows_whether_it_must_share_its_cpu(void **state)
     assert_sharing(plan(8, "recv={cpubind=0},ldm={count=3,cpuset=1-2},main"), "nyyyn");
 }
 
+/* 'y' for each thread that may spin. */
+static void assert_spinning(struct config config, const char *expected)
+{
+    assert_int_equal(config.layout.thread_count, strlen(expected));
+    for (size_t i = 0; i < config.layout.thread_count; i++)
+        assert_int_equal(!config.layout.threads[i].never_spins, expected[i] == 'y');
+    config_free(&config);
+}
+
+static void at_most_one_thread_stops_spinning_for_io(void **state)
+{
+    (void)state;
+    assert_spinning(plan(8, ""), "yyyyyyyn");
+    assert_spinning(plan(9, ""), "yyyyyyyy");
+    assert_spinning(build(machine_with(8), SETTINGS_OF("Durability=none")), "yyyyyyyy");
+    assert_spinning(plan(1, "single"), "n");
+    assert_spinning(plan(2, "single"), "y");
+    assert_spinning(plan(2, "main={count=0},recv={cpubind=0},ldm={cpubind=1},io={cpubind=0}"), "ny");
+    assert_spinning(plan(8, "recv={cpubind=0},ldm={cpubind=1},main,io={cpubind=1}"), "yny");
+    assert_spinning(plan(8, "recv,ldm,main,io={cpubind=0}"), "yyy");
+    assert_spinning(plan(2, "main={count=0},recv={spintime=50},ldm"), "yn");
+    assert_spinning(plan(3, "recv={cpubind=0},ldm={count=2,cpuset=1},main={cpubind=2}"), "ynny");
+}
+
+static void a_send_block_lives_on_a_thread_that_may_send(void **state)
+{
+    (void)state;
+    assert_threads(plan(1, "main={count=0},recv={nosend=1},tc,ldm"), "recv-0+main tc-0+send ldm-0");
+    assert_threads(plan(1, "main={count=0},recv={count=3,nosend=1},tc={nosend=1},ldm"),
+                   "recv-0+main recv-1 recv-2 tc-0 ldm-0+send");
+}
+
+static void isolated_cpus_are_used_only_when_they_are_named(void **state)
+{
+    (void)state;
+    struct machine machine = machine_with(2);
+    for (int cpu = 2; cpu < 6; cpu++)
+        CPU_SET(cpu, &machine.other_cpus);
+    assert_threads(build(machine, SETTINGS_OF("ThreadConfig=three-stage")), "recv-0+send+main tc-0 ldm-0");
+    assert_threads(build(machine, SETTINGS_OF("ThreadConfig=ldm={cpubind=5}")),
+                   "recv-0+send ldm-0@5 main-0+tc");
+    assert_threads(build(machine, SETTINGS_OF("LockExecuteThreadToCPU=2-5")),
+                   "recv-0@2+tc+ldm+send+main recv-1@3+tc+ldm+send recv-2@4+tc+ldm+send");
+}
+
 static void each_fault_is_refused_with_its_cause(void **state)
 {
     (void)state;
@@ -269,6 +314,9 @@ int main(void)
         cmocka_unit_test(attributes_win_over_the_settings_that_are_their_defaults),
         cmocka_unit_test(the_spin_method_chooses_between_fixed_and_adaptive),
         cmocka_unit_test(a_thread_knows_whether_it_must_share_its_cpu),
+        cmocka_unit_test(at_most_one_thread_stops_spinning_for_io),
+        cmocka_unit_test(a_send_block_lives_on_a_thread_that_may_send),
+        cmocka_unit_test(isolated_cpus_are_used_only_when_they_are_named),
         cmocka_unit_test(each_fault_is_refused_with_its_cause),
         cmocka_unit_test(the_automatic_layout_fits_any_number_of_cpus),
         cmocka_unit_test(ndbs_other_thread_settings_give_layouts_too),

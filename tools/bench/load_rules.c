@@ -2,7 +2,7 @@
 #include "base/bytes.h"
 #include "base/units.h"
 #include "bench/load_flag_values.h"
-#include "machine/cpu_list.h"
+#include "machine/machine.h"
 
 #include <baton/wire.h>
 
@@ -158,13 +158,13 @@ static bool resolve_cpus(const struct load_flags *flags, struct load_options *op
                          struct failure *failure)
 {
     struct failure cause;
-    cpu_set_t usable;
     if (!flags->cpus)
         return true;
     if (!cpu_list_parse(&options->cpus, flags->cpus, &cause))
         return failure_set(failure, "-executor_cpus: %s", cause.message);
-    if (sched_getaffinity(0, sizeof usable, &usable) != 0)
-        return true;
+    struct machine machine;
+    machine_detect(&machine);
+    cpu_set_t usable = machine_allowed_cpus(&machine);
     cpu_set_t unusable = cpu_list_without(&options->cpus, &usable);
     if (CPU_COUNT(&unusable))
         return failure_set(failure, "-executor_cpus names CPU %d, but this process may use only CPUs %s",

@@ -58,10 +58,11 @@ bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, cons
                     siblings_of *siblings, struct failure *failure)
 {
     unsigned usable = machine->usable_cpus;
-    cpu_set_t foreign = cpu_list_without(&wishes->client_cpus, &machine->cpus);
+    cpu_set_t allowed = machine_allowed_cpus(machine),
+              foreign = cpu_list_without(&wishes->client_cpus, &allowed);
     if (count_of(&foreign))
         return failure_set(failure, "-executor_cpus names CPU %d, but this process may use only CPUs %s",
-                           cpu_list_next(&foreign, 0), cpu_list_format(&machine->cpus).text);
+                           cpu_list_next(&foreign, 0), cpu_list_format(&allowed).text);
     if (wishes->node_budget > usable)
         return failure_set(failure, "--cpu-budget is %u, but this process may use only %u",
                            wishes->node_budget, usable);
@@ -72,7 +73,8 @@ bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, cons
                         ? wishes->client_cpus
                         : highest_cores(machine, MIN(spare, wishes->client_threads_max), siblings);
 
-    unsigned left = usable - MIN(count_of(&split->client), usable);
+    cpu_set_t taken = cpu_list_without(&split->client, &machine->other_cpus);
+    unsigned left = usable - MIN(count_of(&taken), usable);
     if (left < MAX(wishes->node_budget, 1))
         return failure_set(failure, "-executor_cpus leaves the nodes %u of %u CPUs, and they need %u", left,
                            usable, MAX(wishes->node_budget, 1));
@@ -86,6 +88,7 @@ struct machine cpu_split_narrow(const struct machine *machine, const cpu_set_t *
     struct machine narrow = *machine;
     narrow.cpus = *cpus;
     narrow.usable_cpus = MIN(count_of(cpus), machine->usable_cpus);
+    CPU_ZERO(&narrow.other_cpus);
     CPU_ZERO(&narrow.later_siblings);
     for (int cpu = cpu_list_next(cpus, 0); cpu >= 0; cpu = cpu_list_next(cpus, cpu + 1)) {
         cpu_set_t core = siblings(cpu);

@@ -151,6 +151,7 @@ int info_config_get(struct session_call *call, struct buffer *reply)
     const struct pipeline *pipeline = call->recv->pipeline;
     struct settings in_force = layout_settings_in_force(&pipeline->shape->layout, pipeline->settings);
     in_force.responsiveness = pipeline->shape->responsiveness;
+    in_force.max_batch_size = (uint32_t)pipeline->shape->crew.flush_signals;
     in_force.port = pipeline->outside.port;
 
     struct selection selection = {.patterns = resp_request_after(&call->request, 1)};
