@@ -121,7 +121,7 @@ static void print_outcome(const struct target *target, const char *path, uint64_
 
 int backup_main(int argc, char **argv)
 {
-    struct target target = TARGET_DEFAULT;
+    struct target target = TARGET_OF_OPERATOR;
     const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
     const struct usage usage = {
         .command = "backup",

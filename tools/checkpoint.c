@@ -57,7 +57,7 @@ static void run_checkpoint(baton_connection *connection, struct checkpoint *chec
 
 int checkpoint_main(int argc, char **argv)
 {
-    struct target target = TARGET_DEFAULT;
+    struct target target = TARGET_OF_OPERATOR;
     const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
     const struct usage usage = {
         .command = "checkpoint",

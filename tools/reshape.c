@@ -42,7 +42,7 @@ static int reshape(const struct target *target, const char *layout, int responsi
 
 int reshape_main(int argc, char **argv)
 {
-    struct target target = TARGET_DEFAULT;
+    struct target target = TARGET_OF_OPERATOR;
     int64_t responsiveness = BATON_KEEP_RESPONSIVENESS;
     const struct flag flags[] = {
         {"responsiveness", "N", "0 (the largest batches) to 10 (the smallest)", .integer = &responsiveness,

@@ -44,7 +44,7 @@ static void print_threads(const json_t *stats)
 
 int stats_main(int argc, char **argv)
 {
-    struct target target = TARGET_DEFAULT;
+    struct target target = TARGET_OF_OPERATOR;
     const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
     const struct usage usage = {
         .command = "stats",

@@ -50,6 +50,11 @@ BATON_API const char *baton_version(void);
 BATON_API int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
                             int timeout_ms);
 
+/* The same, for a tool that watches or manages the node: it gets one of a few places beyond MaxClients, if
+ * the others are taken. */
+BATON_API int baton_connect_as_operator(baton_connection **connection, const char *host, int port,
+                                        const char *password, int timeout_ms);
+
 /* Opens another logical connection on the socket of `existing`, with no round trip. The thread that owns
  * `existing` calls it, and may hand the new one to another. On failure `*connection` is NULL. */
 BATON_API int baton_share(baton_connection **connection, baton_connection *existing);

@@ -69,7 +69,8 @@ enum baton_wire_opcode {
 enum baton_wire_flag {
     BATON_WIRE_BEGIN = 1,       /* the first operation of its transaction */
     BATON_WIRE_LOCK_SHARED = 2, /* a read with neither lock flag is a committed read */
-    BATON_WIRE_LOCK_EXCLUSIVE = 4
+    BATON_WIRE_LOCK_EXCLUSIVE = 4,
+    BATON_WIRE_OPERATOR = 8 /* only for HELLO: asks for an operator's place, if the node has MaxClients */
 };
 
 struct baton_wire_request {

@@ -43,7 +43,7 @@ int baton_connection_adopt(baton_connection *connection, int descriptor)
     return baton_connection_fail(connection, BATON_CLIENT_OUT_OF_MEMORY, NULL);
 }
 
-static int greet(baton_connection *connection, const char *password, uint64_t deadline_ns)
+static int greet(baton_connection *connection, const char *password, uint8_t flags, uint64_t deadline_ns)
 {
     const struct baton_wire_preamble preamble = {BATON_WIRE_MAGIC, BATON_WIRE_VERSION};
     if (!baton_queue_append(&connection->requests, bytes_of(&preamble, sizeof preamble)))
@@ -51,7 +51,8 @@ static int greet(baton_connection *connection, const char *password, uint64_t de
 
     int timeout_ms = connection->timeout_ms;
     connection->timeout_ms = deadline_left_ms(deadline_ns);
-    const struct baton_request hello = {.opcode = BATON_WIRE_HELLO, .value = bytes_of_string(password)};
+    const struct baton_request hello = {
+        .opcode = BATON_WIRE_HELLO, .flags = flags, .value = bytes_of_string(password)};
     int status = baton_await(connection, baton_request_issue(connection, &hello, NULL, NULL));
     connection->timeout_ms = timeout_ms;
 
@@ -66,8 +67,8 @@ static int greet(baton_connection *connection, const char *password, uint64_t de
     return connection->state;
 }
 
-int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
-                  int timeout_ms)
+static int open_connection(baton_connection **connection, const char *host, int port, const char *password,
+                           uint8_t flags, int timeout_ms)
 {
     if (!connection)
         return BATON_BAD_CALL;
@@ -86,7 +87,19 @@ int baton_connect(baton_connection **connection, const char *host, int port, con
     if (descriptor < 0)
         return baton_connection_fail(opened, BATON_UNREACHABLE, reason);
     int status = baton_connection_adopt(opened, descriptor);
-    return status == BATON_OK ? greet(opened, password ? password : "", deadline_ns) : status;
+    return status == BATON_OK ? greet(opened, password ? password : "", flags, deadline_ns) : status;
+}
+
+int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
+                  int timeout_ms)
+{
+    return open_connection(connection, host, port, password, 0, timeout_ms);
+}
+
+int baton_connect_as_operator(baton_connection **connection, const char *host, int port, const char *password,
+                              int timeout_ms)
+{
+    return open_connection(connection, host, port, password, BATON_WIRE_OPERATOR, timeout_ms);
 }
 
 int baton_share(baton_connection **connection, baton_connection *existing)

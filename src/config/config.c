@@ -1,8 +1,8 @@
 #include "config/config.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -77,11 +77,23 @@ static bool locate(const struct config *config, const char *name, struct failure
     return origin && failure_set(failure, "%s: %s", origin, failure->message);
 }
 
+/* systemd makes these files for a service alone, and only while it runs. */
+static bool is_hidden_credential(const char *path)
+{
+    static const char directory[] = "/run/credentials/";
+    return strncmp(path, directory, strlen(directory)) == 0 && access(path, R_OK) != 0;
+}
+
 static bool read_password(struct config *config, struct failure *failure)
 {
     struct settings *settings = &config->settings;
     if (!settings->password_file)
         return true;
+    if (config->will_not_serve && is_hidden_credential(settings->password_file)) {
+        notices_add(&config->notices, "PasswordFile: %s was not checked, since only the service can read it",
+                    settings->password_file);
+        return true;
+    }
     char *password = text_file_read_password(settings->password_file, failure);
     if (!password) {
         failure_set(failure, "PasswordFile: %s", failure->message);
@@ -94,30 +106,21 @@ static bool read_password(struct config *config, struct failure *failure)
     return true;
 }
 
-/* Host names aren't taken, because whether one is loopback could change between this check and the bind. */
 static bool check_bind_address(struct config *config, struct failure *failure)
 {
     struct settings *settings = &config->settings;
-    if (strcasecmp(settings->bind_address, "localhost") == 0)
-        return settings_set(settings, settings_find("BindAddress"), "127.0.0.1", failure);
-
-    struct in_addr ipv4;
-    struct in6_addr ipv6;
-    bool is_ipv4 = inet_pton(AF_INET, settings->bind_address, &ipv4) == 1;
-    if (!is_ipv4 && inet_pton(AF_INET6, settings->bind_address, &ipv6) != 1) {
+    struct bind_addresses *addresses = &settings->bind_addresses;
+    if (!bind_addresses_parse(addresses, settings->bind_address ? settings->bind_address : "", failure))
+        return locate(config, "BindAddress", failure);
+    for (size_t i = 0; i < addresses->count && !settings->password_file; i++) {
+        if (addresses->list[i].is_loopback)
+            continue;
         failure_set(failure,
-                    "BindAddress: \"%.64s\" is not an IP address; use one such as 127.0.0.1, ::1 or 0.0.0.0",
-                    settings->bind_address);
+                    "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too",
+                    addresses->list[i].text);
         return locate(config, "BindAddress", failure);
     }
-    bool is_loopback =
-        is_ipv4 ? ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET : IN6_IS_ADDR_LOOPBACK(&ipv6);
-    if (is_loopback || settings->password_length)
-        return true;
-    failure_set(failure,
-                "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too",
-                settings->bind_address);
-    return locate(config, "BindAddress", failure);
+    return true;
 }
 
 static bool check_execute_cpus(const struct config *config, struct failure *failure)

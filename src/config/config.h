@@ -9,6 +9,7 @@ struct config {
     struct machine machine;
     struct layout layout;
     struct notices notices; /* the layout's too */
+    bool will_not_serve;    /* it is for --check, --verify or --restore */
     char **origins; /* where each of SETTINGS was set, as "node.conf:3" or "--port"; NULL for a default */
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/failure.h"
+#include "config/bind_address.h"
 
 #include <baton/wire.h>
 #include <sched.h>
@@ -39,12 +40,15 @@ struct settings {
     uint32_t max_execution_threads; /* 0: not set */
     cpu_set_t execute_cpus;         /* empty: not set */
 
-    char *bind_address; /* once resolved, a numeric IPv4 or IPv6 address */
+    char *bind_address;
+    struct bind_addresses bind_addresses; /* resolved from it */
     uint32_t port;
     char *password_file;
     uint8_t password[BATON_PASSWORD_BYTES_MAX];
     size_t password_length; /* 0: no password is needed */
     uint32_t max_clients;
+    uint32_t login_timeout_ms;
+    uint32_t vanished_client_timeout_ms;
     size_t client_output_limit;
     size_t client_buffer_memory; /* resolved */
 

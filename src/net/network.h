@@ -25,6 +25,11 @@ struct poller {
     void (*destroy)(struct poller *poller);
 };
 
+/* An address and port, such as "[::1]:7186". */
+struct peer_name {
+    char text[80];
+};
+
 /* No call blocks. A failure returns the negated errno, -EAGAIN included. */
 struct network {
     struct poller *(*create_poller)(struct network *network); /* NULL and errno on failure */
@@ -35,4 +40,8 @@ struct network {
     void (*close)(struct network *network, int socket);
     /* Writes the other end's address and port; an empty text if it has gone. */
     void (*name_peer)(struct network *network, int socket, char *text, size_t size);
+    /* Sends the end of the stream after what the kernel has taken. Later sends fail. */
+    void (*shut_down)(struct network *network, int socket);
+    /* Whether the other end's machine has been asked, and has not answered for that long. */
+    bool (*has_vanished)(struct network *network, int socket, uint32_t silence_ms);
 };

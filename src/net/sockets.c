@@ -1,24 +1,18 @@
 #include "net/sockets.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/tcp_silence.h"
 #include "net/epoll_poller.h"
 
 static ssize_t or_negated_errno(ssize_t result)
 {
     return result < 0 ? -errno : result;
-}
-
-static void enable(int socket, int level, int option)
-{
-    setsockopt(socket, level, option, &(int){1}, sizeof(int));
 }
 
 static struct poller *create_poller(struct network *network)
@@ -66,7 +60,7 @@ static void close_socket(struct network *network, int socket)
 static unsigned write_address(const struct sockaddr_storage *address, socklen_t length, char *text,
                               size_t size)
 {
-    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    char host[64] = "", port[8] = "";
     getnameinfo((const struct sockaddr *)address, length, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
     snprintf(text, size, address->ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
@@ -83,54 +77,28 @@ static void name_peer(struct network *network, int socket, char *text, size_t si
         write_address(&peer, length, text, size);
 }
 
+static void shut_down(struct network *network, int socket)
+{
+    (void)network;
+    shutdown(socket, SHUT_WR);
+}
+
+static bool has_vanished(struct network *network, int socket, uint32_t silence_ms)
+{
+    (void)network;
+    return tcp_is_silent(socket, silence_ms);
+}
+
 struct network sockets_network(void)
 {
-    return (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes,
-                            send_pieces,   close_socket,  name_peer};
+    return (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces,
+                            close_socket,  name_peer,     shut_down,    has_vanished};
 }
 
-/* Accepted sockets inherit these options. Keep-alives find the clients that vanish without a word. */
-static int open_listener(const struct addrinfo *address)
-{
-    enum { KEEPALIVE_IDLE_SECONDS = 60, KEEPALIVE_INTERVAL_SECONDS = 10 };
-    int listener = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (listener < 0)
-        return -errno;
-    enable(listener, SOL_SOCKET, SO_REUSEADDR);
-    enable(listener, SOL_SOCKET, SO_KEEPALIVE);
-    enable(listener, IPPROTO_TCP, TCP_NODELAY);
-    setsockopt(listener, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_SECONDS}, sizeof(int));
-    setsockopt(listener, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_SECONDS}, sizeof(int));
-    if (bind(listener, address->ai_addr, address->ai_addrlen) == 0 && listen(listener, SOMAXCONN) == 0)
-        return listener;
-    int error = errno;
-    close(listener);
-    return -error;
-}
-
-static void describe(struct listening_socket *listener)
+unsigned sockets_name_own_end(int socket, struct peer_name *name)
 {
     struct sockaddr_storage bound = {0};
-    socklen_t size = sizeof bound;
-    getsockname(listener->socket, (struct sockaddr *)&bound, &size);
-    listener->port = write_address(&bound, size, listener->address, sizeof listener->address);
-}
-
-bool sockets_listen(struct listening_socket *listener, const char *host, unsigned port,
-                    struct failure *failure)
-{
-    char service[NI_MAXSERV];
-    snprintf(service, sizeof service, "%u", port);
-    struct addrinfo *addresses, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE | AI_NUMERICSERV};
-    int error = getaddrinfo(host, service, &hints, &addresses);
-    if (error)
-        return failure_set(failure, "BindAddress %s: %s", host, gai_strerror(error));
-
-    listener->socket = open_listener(addresses);
-    freeaddrinfo(addresses);
-    if (listener->socket < 0)
-        return failure_set(failure, "can't listen on %s:%u: %s; choose another Port or BindAddress", host,
-                           port, strerror(-listener->socket));
-    describe(listener);
-    return true;
+    socklen_t length = sizeof bound;
+    getsockname(socket, (struct sockaddr *)&bound, &length);
+    return write_address(&bound, length, name->text, sizeof name->text);
 }

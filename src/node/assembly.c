@@ -28,6 +28,7 @@ static void init_shared_state(struct pipeline *pipeline)
     const struct settings *settings = pipeline->settings;
     pipeline->started_ns = pipeline->outside.time->monotonic_ns(pipeline->outside.time);
     pipeline->admission.max_clients = settings->max_clients;
+    pipeline->admission.spare_places = SPARE_PLACES;
     pipeline->buffers.input.limit = pipeline->buffers.output.limit = settings->client_buffer_memory / 2;
     pipeline->buffers.reply_bytes_max = MIN(settings->client_output_limit, pipeline->buffers.output.limit);
     durability_init(&pipeline->durability, settings->redo_log_size);
@@ -228,7 +229,7 @@ void assembly_destroy(struct pipeline *pipeline)
     shape_destroy_blocks(pipeline);
     for (struct connection *connection = TAILQ_FIRST(&connections), *next; connection; connection = next) {
         next = TAILQ_NEXT(connection, reading.in_all);
-        send_close_socket(pipeline, connection);
+        send_free_output(connection);
         recv_destroy_connection(pipeline, NULL, connection);
     }
     shape_destroy(pipeline->shape);

@@ -43,6 +43,6 @@ void help_print(FILE *output)
 
     fputs("\nSettings, and their defaults (names match in any case; sizes take K, M, G or T):\n", output);
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
-        fprintf(output, "  %-35s %-12s  %s\n", setting->name, setting->default_text, setting->help);
+        fprintf(output, "  %-35s %-13s %s\n", setting->name, setting->default_text, setting->help);
     fprintf(output, "\n%s", EXAMPLES);
 }

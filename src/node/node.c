@@ -49,35 +49,43 @@ static void wake_supervisor(struct platform *platform)
     pthread_kill(CONTAINER_OF(platform, struct node, platform)->supervisor, RESHAPE_SIGNAL);
 }
 
-/* Raises the limit on descriptors as far as it goes, and returns how many clients fit in it. */
-static unsigned room_for_clients(const struct config *config)
+struct room {
+    unsigned clients, spare_places;
+};
+
+/* Raises the limit on descriptors as far as it goes, and returns how many connections fit in it. */
+static struct room room_for_clients(const struct config *config)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
 
-    rlim_t reserved = MIN(RESERVED_DESCRIPTORS + DESCRIPTORS_FOR_A_THREAD * config->layout.thread_count,
+    rlim_t reserved = MIN(RESERVED_DESCRIPTORS + config->settings.bind_addresses.count +
+                              DESCRIPTORS_FOR_A_THREAD * config->layout.thread_count,
                           limit.rlim_cur / 2);
-    unsigned clients = (unsigned)MIN(limit.rlim_cur - reserved, config->settings.max_clients);
+    rlim_t sockets = limit.rlim_cur - reserved;
+    unsigned spare_places = (unsigned)MIN(howmany(sockets, 4), SPARE_PLACES);
+    unsigned clients = (unsigned)MIN(sockets - spare_places, config->settings.max_clients);
     if (clients < config->settings.max_clients)
         log_notice("this process may open only %lu files, so it takes %u clients, not MaxClients=%u; raise "
                    "`ulimit -n`",
                    limit.rlim_cur, clients, config->settings.max_clients);
-    return clients;
+    return (struct room){clients, spare_places};
 }
 
 static bool start(struct node *node, const struct config *config, struct failure *failure)
 {
-    unsigned max_clients = room_for_clients(config);
+    struct room room = room_for_clients(config);
     if (config->settings.durability != DURABILITY_NONE &&
         !(node->disk = directory_open(config->settings.data_dir, DIRECTORY_OWN, failure)))
         return false;
-    if (!sockets_listen(&node->listener, config->settings.bind_address, config->settings.port, failure))
+    if (!listening_open(&node->listening, &config->settings, failure))
         return false;
     struct surroundings outside = {.network = &node->network,
-                                   .listener = node->listener.socket,
-                                   .port = node->listener.port,
+                                   .listeners = node->listening.sockets,
+                                   .listener_count = node->listening.count,
+                                   .port = node->listening.port,
                                    .time = &node->time,
                                    .grace_periods = &node->grace_periods,
                                    .reshaper = &node->reshape.reshaper,
@@ -86,7 +94,8 @@ static bool start(struct node *node, const struct config *config, struct failure
     node->pipeline = assembly_create(config, &outside, failure);
     if (!node->pipeline)
         return false;
-    node->pipeline->admission.max_clients = max_clients;
+    node->pipeline->admission.max_clients = room.clients;
+    node->pipeline->admission.spare_places = room.spare_places;
     if (lifecycle_start(&node->lifecycle, &node->platform, node->pipeline, failure))
         return true;
     assembly_destroy(node->pipeline);
@@ -107,7 +116,7 @@ static bool await_loading(struct node *node, const sigset_t *signals)
 
 static void announce_ready(const struct node *node)
 {
-    printf("batond ready on %s\n", node->listener.address);
+    printf("batond ready on %s\n", node->listening.first.text);
     fflush(stdout);
     service_manager_notify_ready();
 }
@@ -134,7 +143,7 @@ static void stop(struct node *node)
     service_manager_notify_stopping();
     reshape_cancel(&node->reshape);
     lifecycle_stop(&node->lifecycle);
-    close(node->listener.socket);
+    listening_close(&node->listening);
 #ifdef BATON_SANITIZED
     /* Only a leak checker gains from freeing every row just before the exit. */
     assembly_destroy(node->pipeline);

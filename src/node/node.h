@@ -2,6 +2,7 @@
  * it starts and stops it, and carries out reshapes. */
 #pragma once
 
+#include "net/listening.h"
 #include "net/sockets.h"
 #include "node/reshape.h"
 #include "node/watchdog_thread.h"
@@ -12,7 +13,7 @@ struct node {
     struct disk *disk; /* NULL with Durability=none */
     struct watchdog_thread guard;
     struct network network;
-    struct listening_socket listener;
+    struct listening listening;
     struct time_source time;
     struct grace_periods grace_periods;
 

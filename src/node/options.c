@@ -175,7 +175,8 @@ static bool parse_flags(struct options *options, struct command_line *line, int 
     return true;
 }
 
-static bool build_config(struct config *config, const struct command_line *line, struct failure *failure)
+static bool build_config(struct config *config, const struct command_line *line, enum action action,
+                         struct failure *failure)
 {
     struct machine machine;
     machine_detect(&machine);
@@ -193,6 +194,7 @@ static bool build_config(struct config *config, const struct command_line *line,
         if (!is_set)
             return false;
     }
+    config->will_not_serve = action != ACTION_RUN;
     return config_resolve(config, failure);
 }
 
@@ -200,8 +202,9 @@ bool options_parse(struct options *options, int argc, char **argv, struct failur
 {
     *options = (struct options){.action = ACTION_RUN};
     struct command_line line = {.overrides = memory_need((size_t)argc * sizeof(struct override))};
-    bool is_valid = parse_flags(options, &line, argc, argv, failure) &&
-                    (options->action == ACTION_NONE || build_config(&options->config, &line, failure));
+    bool is_valid =
+        parse_flags(options, &line, argc, argv, failure) &&
+        (options->action == ACTION_NONE || build_config(&options->config, &line, options->action, failure));
     free(line.overrides);
     if (!is_valid)
         options_free(options);

@@ -9,19 +9,32 @@
 /* Reshaping and stopping narrow it. */
 enum admission_level { ADMIT_ALL, ADMIT_OPEN_WORK, ADMIT_NOTHING };
 
+enum { SPARE_PLACES = 32, ADDRESS_CLASSES = 64 };
+
 struct admission {
     alignas(CACHE_LINE_BYTES) atomic_bool is_loading;
     _Atomic enum admission_level level;
     atomic_uint write_holds;       /* while there is one, recv admits no write */
     atomic_uint transaction_holds; /* while there is one, it admits only open work: a FLUSHALL waits */
     unsigned max_clients;          /* MaxClients, or less if descriptors are short */
+    unsigned spare_places;         /* beyond those, for probes and operators */
 
     alignas(CACHE_LINE_BYTES) atomic_uint open_transactions;
     atomic_uint unfinished_tasks; /* those that have needed a second slice */
     atomic_uint open_scans;
-    atomic_uint connection_count;
+    atomic_uint connection_count;                       /* without those in spare places */
+    atomic_uint spare_count, operator_count;            /* the second are among the first */
+    _Atomic uint64_t logins_resume_ns[ADDRESS_CLASSES]; /* after a wrong password from such an address */
 
     /* All that can make a RESP request wait in an ldm, counted from before it is routed: transactions on
      * `kv`, tasks that may lack redo, and those that wait already. */
     alignas(CACHE_LINE_BYTES) atomic_uint obstacles;
 };
+
+static inline bool admission_take_place(atomic_uint *count, unsigned limit)
+{
+    unsigned taken = atomic_load(count);
+    while (taken < limit && !atomic_compare_exchange_weak(count, &taken, taken + 1)) {
+    }
+    return taken < limit;
+}

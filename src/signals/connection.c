@@ -10,7 +10,7 @@ struct connection *connection_create(struct pipeline *pipeline, int socket, uint
     connection->id = id;
     connection->output_memory = &pipeline->buffers.output;
     atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
+    connection->reading.needs_login = pipeline->settings->password_length > 0;
     STAILQ_INIT(&connection->writing.output.pieces);
-    atomic_fetch_add(&pipeline->admission.connection_count, 1);
     return connection;
 }

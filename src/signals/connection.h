@@ -1,8 +1,8 @@
 /* A client's socket. Each part belongs to one block, and stands on cache lines of its own.
  *
  * Signals name a connection by its address, and that can't go stale: recv asks for the close only when
- * nothing of the connection is in flight, only send closes the socket, and recv frees it when send says that
- * it has. */
+ * nothing of the connection is in flight, and closes the socket and frees it only after send has said
+ * that it is done with it. */
 #pragma once
 
 #include <sys/queue.h>
@@ -19,8 +19,12 @@ enum reading_state {
     READING_AWAITS_ANSWER, /* goes on when some of its requests are answered */
     READING_HELD,          /* the node takes no such request just now; recv tries again soon */
     READING_ENDED,         /* takes no more requests, and waits for its last answers */
-    READING_CLOSING,       /* send has been asked to close it */
+    READING_CLOSING,       /* send has been asked to write its last replies */
+    READING_LINGERING,     /* the kernel has them all; it waits for the client to close */
 };
+
+/* A spare place is beyond MaxClients, and for a moment; an operator's is a spare one that it may keep. */
+enum place_kind { PLACE_CLIENT, PLACE_SPARE, PLACE_OPERATOR };
 
 struct connection_reading {
     alignas(CACHE_LINE_BYTES) struct watcher watcher;
@@ -51,6 +55,21 @@ struct connection_reading {
     uint32_t issued, answered;
     uint32_t credits;
     uint32_t burst_length; /* 0 outside of one */
+
+    /* For its start and its end. */
+    enum place_kind place;
+    bool needs_login;
+    bool has_had_last_word; /* in a spare place */
+    bool is_timed;          /* it is in the patrol's queue */
+    bool is_discarding;     /* it has ended, and is in the queue of those with input to throw away */
+    bool is_at_end;         /* no more input can come */
+    bool must_not_linger;
+    bool is_cut_off;
+    uint32_t address_hash;
+    TAILQ_ENTRY(connection) in_timed;
+    uint64_t since_ns;       /* when it was accepted, ended, or began to linger */
+    uint64_t discarded_ns;   /* when input was last thrown away */
+    uint64_t refusal_due_ns; /* 0 unless a wrong password waits for its answer */
 };
 
 /* Those of a connection's requests that went straight to an ldm, and may not have run yet. */
@@ -119,7 +138,7 @@ struct connection {
 
 TAILQ_HEAD(connection_queue, connection);
 
-/* It has no blocks yet. recv frees it. */
+/* It has no blocks and no place yet. recv frees it. */
 struct pipeline;
 struct connection *connection_create(struct pipeline *pipeline, int socket, uint64_t id);
 

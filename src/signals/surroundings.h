@@ -13,7 +13,8 @@ struct reshaper {
 
 struct surroundings {
     struct network *network;
-    int listener;
+    const int *listeners;
+    size_t listener_count;
     unsigned port;
     struct time_source *time;
     struct grace_periods *grace_periods;

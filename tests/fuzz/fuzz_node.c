@@ -143,8 +143,10 @@ static void start_node(const struct config *config)
     static struct time_source time = {monotonic_ns, unix_ms};
     static struct grace_periods grace_periods = {end_grace_at_once, await_grace};
     static struct reshaper reshaper = {want_reshape};
+    static const int listener = LISTENER;
     struct surroundings outside = {.network = scripted_network_open(),
-                                   .listener = LISTENER,
+                                   .listeners = &listener,
+                                   .listener_count = 1,
                                    .time = &time,
                                    .grace_periods = &grace_periods,
                                    .reshaper = &reshaper};

@@ -113,10 +113,22 @@ static void close_once(struct network *network, int socket)
     sockets[socket].is_closed = true;
 }
 
+static void shut_down(struct network *network, int socket)
+{
+    (void)network;
+    require(!sockets[socket].is_closed);
+}
+
+static bool never_vanishes(struct network *network, int socket, uint32_t silence_ms)
+{
+    (void)network, (void)socket, (void)silence_ms;
+    return false;
+}
+
 static struct network *scripted_network_open(void)
 {
-    static struct network network = {create_poller, accept_next, no_cpu,      receive_unread,
-                                     send_nowhere,  close_once,  name_no_peer};
+    static struct network network = {create_poller, accept_next,  no_cpu,    receive_unread, send_nowhere,
+                                     close_once,    name_no_peer, shut_down, never_vanishes};
     for (int i = 0; i <= SOCKETS; i++) {
         buffer_free(&sockets[i].unread);
         sockets[i] = (struct scripted_socket){0};

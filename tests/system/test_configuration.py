@@ -238,7 +238,7 @@ def test_the_manual_has_every_setting_with_its_default_and_range():
     assert rows.keys() == check()["settings"].keys()
     help_text = batond("--help").stdout
     for name, (default, values) in rows.items():
-        shown = re.search(rf"^  {name:35} (.{{12}})", help_text, re.M)[1].strip()
+        shown = re.search(rf"^  {name:35} (.{{13}})", help_text, re.M)[1].strip()
         assert default == (f"`{shown}`" if shown else "none"), name
         if limits := re.match(r"(\d\w*) to (\d\w*)", values):
             assert re.search(rf"from {limits[1]} to {limits[2]}\b", refusal("--set", f"{name}=x")), name

@@ -141,8 +141,7 @@ def test_a_request_that_can_never_fit_is_refused_before_it_has_all_come(start):
         client.socket.sendall(frame[-1:])
         assert client.get(b"key") is None
     with RespClient(node.port) as client:
-        with pytest.raises(ConnectionError):
-            client.send(encode("SET", "key", value))
+        client.send(encode("SET", "key", value))
         assert client.receive() == error("ERR the node has no buffer memory for this request")
     assert_peak_below(node, 40)
 

@@ -41,8 +41,9 @@ int target_try_connect(const struct target *target, baton_connection **connectio
     struct password password;
     if (!target_read_password(target, &password, failure))
         return EXIT_WRONG_CALL;
-    int status = baton_connect(connection, target->host, (int)target->port, password.text,
-                               (int)ceil(target->timeout_seconds * 1000));
+    int status = (target->is_operator ? baton_connect_as_operator : baton_connect)(
+        connection, target->host, (int)target->port, password.text,
+        (int)ceil(target->timeout_seconds * 1000));
     if (status != BATON_OK) {
         explain_refusal(target, status, baton_error(*connection), failure);
         baton_close(*connection);

@@ -14,10 +14,14 @@ struct target {
     const char *password_file; /* or NULL */
     double timeout_seconds;    /* for connecting, and for each blocking call */
     bool json;
+    bool is_operator; /* it may take a place beyond MaxClients */
 };
 
 #define TARGET_DEFAULT \
     ((struct target){.host = "127.0.0.1", .port = BATON_DEFAULT_PORT, .timeout_seconds = 30})
+#define TARGET_OF_OPERATOR \
+    ((struct target){      \
+        .host = "127.0.0.1", .port = BATON_DEFAULT_PORT, .timeout_seconds = 30, .is_operator = true})
 
 /* Rows for a list of flags. */
 /* clang-format off */

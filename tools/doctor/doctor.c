@@ -100,7 +100,7 @@ static int connect_if_there(const struct target *target, baton_connection **conn
 
 int doctor_main(int argc, char **argv)
 {
-    struct target target = TARGET_DEFAULT;
+    struct target target = TARGET_OF_OPERATOR;
     struct examination examination = {.root = "", .seconds = 2};
     bool skips_node = false;
     const struct flag flags[] = {

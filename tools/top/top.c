@@ -74,7 +74,7 @@ static int stream_json(struct session *session)
 
 int top_main(int argc, char **argv)
 {
-    struct target target = TARGET_DEFAULT;
+    struct target target = TARGET_OF_OPERATOR;
     double interval_seconds = 1;
     int64_t count = 0;
     const struct flag flags[] = {

@@ -5,6 +5,7 @@
 #include "base/log.h"
 
 #define RETRY_NS (50 * NS_PER_MS)
+#define AWAIT_SPARE_NS (2 * NS_PER_MS)
 #define WARNING_INTERVAL_NS (10 * NS_PER_SECOND)
 
 /* A recv block gets the connections of its own CPU while it has at most a quarter more than the lightest. */
@@ -23,7 +24,11 @@ void listener_init(struct listener *listener, struct pipeline *pipeline)
 
 bool listener_watch(struct listener *listener, struct poller *poller)
 {
-    return poller->watch(poller, listener->pipeline->outside.listener, &listener->watcher);
+    const struct surroundings *outside = &listener->pipeline->outside;
+    for (size_t i = 0; i < outside->listener_count; i++)
+        if (!poller->watch(poller, outside->listeners[i], &listener->watcher))
+            return false;
+    return true;
 }
 
 static unsigned connections_of(const struct shape *shape, const struct block *recv)
@@ -72,53 +77,66 @@ void listener_assign(struct pipeline *pipeline, struct connection *connection)
     atomic_fetch_add(&pipeline->shape->connection_counts[connection->recv->index], 1);
 }
 
-static void warn(struct listener *listener, uint64_t now_ns, const char *what, const char *why)
+static void wait_for_descriptors(struct listener *listener, uint64_t now_ns, int error)
 {
+    listener->retry_ns = now_ns + RETRY_NS;
     if (listener->warned_ns && now_ns < listener->warned_ns + WARNING_INTERVAL_NS)
         return;
     listener->warned_ns = now_ns;
-    log_warning("%s: %s", what, why);
+    log_warning("can't accept connections: %s", strerror(error));
 }
 
-/* The client has not spoken yet, so it gets Redis's words, which libbaton knows too. */
-static void turn_away(struct network *network, int socket)
+static bool has_place(const struct admission *admission)
 {
-    static char refusal[] = "-ERR max number of clients reached\r\n";
-    network->send(network, socket, &(struct iovec){refusal, sizeof refusal - 1}, 1);
-    network->close(network, socket);
+    return atomic_load(&admission->spare_count) < admission->spare_places ||
+           atomic_load(&admission->connection_count) < admission->max_clients;
 }
 
 static void welcome(struct listener *listener, struct block *main_block, int socket)
 {
-    struct pipeline *pipeline = listener->pipeline;
-    if (atomic_load(&pipeline->admission.connection_count) >= pipeline->admission.max_clients) {
-        warn(listener, main_block->worker->now_ns, "refusing connections", "the node has reached MaxClients");
-        turn_away(pipeline->outside.network, socket);
-        return;
+    struct admission *admission = &listener->pipeline->admission;
+    struct connection *connection = connection_create(listener->pipeline, socket, ++listener->accepted_count);
+    connection->reading.since_ns = main_block->worker->now_ns;
+    if (!admission_take_place(&admission->connection_count, admission->max_clients)) {
+        connection->reading.place = PLACE_SPARE;
+        atomic_fetch_add(&admission->spare_count, 1);
     }
-    struct connection *connection = connection_create(pipeline, socket, ++listener->accepted_count);
-    listener_assign(pipeline, connection);
+    listener_assign(listener->pipeline, connection);
     connection_post(main_block, connection->recv, SIGNAL_ADOPT, connection);
 }
 
+/* The listening sockets take turns. -EAGAIN if none has a connection. */
+static int accept_any(struct listener *listener, struct block *main_block)
+{
+    const struct surroundings *outside = &listener->pipeline->outside;
+    int socket = -EAGAIN;
+    for (size_t i = 0; i < outside->listener_count && socket == -EAGAIN; i++) {
+        listener->turn = (listener->turn + 1) % outside->listener_count;
+        socket = outside->network->accept(outside->network, outside->listeners[listener->turn]);
+        counter_add(&main_block->worker->counters.syscalls, 1);
+    }
+    return socket;
+}
+
+/* A client that can't be accepted just now stays in the kernel's queue. */
 size_t listener_accept(struct listener *listener, struct block *main_block)
 {
     if (likely(!listener->is_ready) || atomic_load(&listener->pipeline->admission.level) == ADMIT_NOTHING)
         return 0;
-    struct network *network = listener->pipeline->outside.network;
     uint64_t now_ns = main_block->worker->now_ns;
     size_t count = 0;
     for (; listener->is_ready && now_ns >= listener->retry_ns && count < ACCEPTS_FOR_A_TURN; count++) {
-        int socket = network->accept(network, listener->pipeline->outside.listener);
-        counter_add(&main_block->worker->counters.syscalls, 1);
+        if (!has_place(&listener->pipeline->admission)) {
+            listener->retry_ns = now_ns + AWAIT_SPARE_NS;
+            break;
+        }
+        int socket = accept_any(listener, main_block);
         if (socket >= 0) {
             welcome(listener, main_block, socket);
         } else if (socket == -EAGAIN) {
             listener->is_ready = false;
         } else if (socket != -ECONNABORTED) {
-            /* Most likely there are no descriptors. The client stays in the kernel's queue meanwhile. */
-            warn(listener, now_ns, "can't accept connections", strerror(-socket));
-            listener->retry_ns = now_ns + RETRY_NS;
+            wait_for_descriptors(listener, now_ns, -socket);
         }
     }
     if (now_ns < listener->retry_ns)

@@ -8,7 +8,8 @@ struct listener {
     struct watcher watcher;
     struct pipeline *pipeline;
     bool is_ready;
-    uint64_t retry_ns;  /* accept() has failed, and waits until then */
+    size_t turn;        /* the listening socket that was asked last */
+    uint64_t retry_ns;  /* there is no place or no descriptor, and it waits until then */
     uint64_t warned_ns; /* warnings come at most once in a while */
     uint64_t accepted_count;
 };

@@ -4,6 +4,7 @@
 #include "blocks/recv/http_front.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/native_front.h"
+#include "blocks/recv/places.h"
 #include "blocks/recv/resp_front.h"
 #include "protocol/http.h"
 #include "protocol/native.h"
@@ -46,8 +47,13 @@ OFF_PATH enum take_result front_ends_refuse_unfinished(struct recv *recv, struct
 enum take_result front_ends_take(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
-    if (unlikely(!reading->front_end) && !choose_front_end(recv, connection))
-        return TAKE_NEEDS_BYTES;
+    if (unlikely(!reading->front_end)) {
+        if (!choose_front_end(recv, connection))
+            return TAKE_NEEDS_BYTES;
+        /* HTTP is for probes, and a native client says in its HELLO whether it is an operator. */
+        if (reading->dialect == DIALECT_RESP2 && !places_admit_client(recv, connection))
+            return TAKE_ENDS;
+    }
     uint32_t issued = reading->issued;
     enum take_result result = reading->front_end->take(recv, connection);
     if (reading->issued != issued)

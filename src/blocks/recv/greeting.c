@@ -1,5 +1,7 @@
 #include "blocks/recv/greeting.h"
 
+#include "blocks/recv/login.h"
+
 #define WRONG_PASSWORD "WRONGPASS invalid username-password pair or user is disabled."
 #define NOT_PLAIN "cannot contain spaces, newlines or special characters."
 
@@ -13,7 +15,7 @@ struct hello_options {
 static bool log_in(struct session_call *call, struct bytes user, struct bytes password)
 {
     return bytes_equal(user, bytes_of_string("default")) &&
-           intake_authenticate(call->recv, call->connection, password);
+           login_attempt(call->recv, call->connection, password);
 }
 
 static bool is_plain(struct bytes text)
@@ -120,6 +122,27 @@ int greeting_auth(struct session_call *call, struct buffer *reply)
     struct bytes user = request->count == 3 ? request->leading[1] : bytes_of_string("default");
     return log_in(call, user, request->leading[request->count - 1]) ? reply_ok(reply)
                                                                     : reply_error(reply, WRONG_PASSWORD);
+}
+
+bool greeting_hello_in_turn(struct session_call *call)
+{
+    struct hello_options options = {0};
+    struct buffer unused_error = {0};
+    if (call->request.count > 1)
+        parse_hello_options(resp_request_after(&call->request, 1), &options, &unused_error);
+    buffer_free(&unused_error);
+    if (options.logs_in && login_must_wait(call->recv, call->connection, options.password))
+        return false;
+    return session_answer(call, greeting_hello);
+}
+
+bool greeting_auth_in_turn(struct session_call *call)
+{
+    const struct resp_request *request = &call->request;
+    if (request->count <= 3 &&
+        login_must_wait(call->recv, call->connection, request->leading[request->count - 1]))
+        return false;
+    return session_answer(call, greeting_auth);
 }
 
 int greeting_ping(struct session_call *call, struct buffer *reply)

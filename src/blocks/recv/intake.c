@@ -184,18 +184,3 @@ const uint8_t *intake_stage(struct recv *recv, struct connection *connection, st
     reading->staged = input_copy(&recv->buffers, bytes);
     return reading->staged ? reading->staged->bytes : NULL;
 }
-
-bool intake_authenticate(struct recv *recv, struct connection *connection, struct bytes password)
-{
-    const struct settings *settings = recv->pipeline->settings;
-    uint8_t offered[BATON_PASSWORD_BYTES_MAX] = {0};
-    bytes_copy(offered, bytes_of(password.data, MIN(password.length, sizeof offered)));
-
-    volatile size_t difference = password.length ^ settings->password_length;
-    for (size_t i = 0; i < sizeof offered; i++)
-        difference |= (size_t)(offered[i] ^ settings->password[i]) * (i < settings->password_length);
-    if (difference != 0 && settings->password_length != 0)
-        return false;
-    atomic_store(&connection->is_authenticated, true);
-    return true;
-}

@@ -90,8 +90,5 @@ static inline void intake_end_reply(struct recv *recv, const struct request *req
  * memory that the next request keeps alive in place of the input. NULL if there is no memory. */
 const uint8_t *intake_stage(struct recv *recv, struct connection *connection, struct bytes bytes);
 
-/* Compares in constant time, and marks the connection if the password is right. */
-bool intake_authenticate(struct recv *recv, struct connection *connection, struct bytes password);
-
 /* For recv itself: tells tc that no more will come. */
 void intake_issue_farewell(struct recv *recv, struct connection *connection);

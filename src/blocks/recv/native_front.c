@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "blocks/recv/deferral.h"
 #include "blocks/recv/intake.h"
+#include "blocks/recv/login.h"
+#include "blocks/recv/places.h"
 
 enum { HELLO_BYTES_MAX = sizeof(struct baton_wire_request) + BATON_PASSWORD_BYTES_MAX };
 
@@ -211,8 +213,15 @@ static enum take_result take_hello(struct recv *recv, struct connection *connect
         return intake_need_bytes(connection, frame.header.length);
     if (result != NATIVE_FRAME || frame.header.opcode != BATON_WIRE_HELLO)
         return end_with(recv, connection, frame.header.id, BATON_BAD_REQUEST);
-    if (!intake_authenticate(recv, connection, frame.value))
+    bool is_operator = frame.header.flags & BATON_WIRE_OPERATOR;
+    if (!is_operator && !places_admit_client(recv, connection))
+        return TAKE_ENDS;
+    if (login_must_wait(recv, connection, frame.value))
+        return TAKE_PAUSED;
+    if (!login_attempt(recv, connection, frame.value))
         return end_with(recv, connection, frame.header.id, BATON_ACCESS_DENIED);
+    if (is_operator && !places_admit_operator(recv, connection))
+        return TAKE_ENDS;
     intake_reply(recv, connection, frame.header.id, BATON_OK, bytes_of(NULL, 0));
     intake_consume(connection, frame.header.length);
     session->stage = TAKES_REQUESTS;

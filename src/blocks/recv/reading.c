@@ -1,5 +1,6 @@
 #include "blocks/recv/reading.h"
 
+#include "blocks/recv/closing.h"
 #include "blocks/recv/intake.h"
 
 #define RETRY_HELD_NS NS_PER_MS
@@ -39,6 +40,13 @@ void reading_set_state(struct recv *recv, struct connection *connection, enum re
     reading_enter_state(recv, connection, state);
 }
 
+void reading_report_writable(struct recv *recv, struct connection *connection)
+{
+    if (connection->reading.awaits_writable)
+        connection_post(&recv->block, connection->send, SIGNAL_SOCKET_WRITABLE, connection);
+    connection->reading.awaits_writable = false;
+}
+
 void reading_close_if_answered(struct recv *recv, struct connection *connection)
 {
     if (intake_in_flight(connection) > 0 || connection->reading.credits > 0)
@@ -57,5 +65,8 @@ void reading_stop(struct recv *recv, struct connection *connection)
     if (reading->has_work_in_tc)
         intake_issue_farewell(recv, connection);
     reading_set_state(recv, connection, READING_ENDED);
+    reading->since_ns = recv->block.worker->now_ns;
+    if (reading->is_readable)
+        closing_note_input(recv, connection);
     reading_close_if_answered(recv, connection);
 }

@@ -3,35 +3,34 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "blocks/recv/closing.h"
 #include "blocks/recv/front_ends.h"
 #include "blocks/recv/intake.h"
+#include "blocks/recv/patrol.h"
+#include "blocks/recv/places.h"
 #include "blocks/recv/reading.h"
 #include "blocks/recv/shortage.h"
 
 /* Receipts don't wake a thread that isn't waiting for them. It looks in after this long, to free their
  * buffers. */
 #define COLLECT_RECEIPTS_NS (100 * NS_PER_MS)
+#define WARNING_INTERVAL_NS (10 * NS_PER_SECOND)
 
 /* Bounds a turn in which sockets bring bytes but few whole requests. */
 enum { READS_FOR_A_TURN = 128, READS_FOR_A_QUOTA_CHECK = 8 };
-
-static void report_writable(struct recv *recv, struct connection *connection)
-{
-    if (connection->reading.awaits_writable)
-        connection_post(&recv->block, connection->send, SIGNAL_SOCKET_WRITABLE, connection);
-    connection->reading.awaits_writable = false;
-}
 
 static void on_socket_ready(struct watcher *watcher, unsigned readiness)
 {
     struct connection *connection = CONTAINER_OF(watcher, struct connection, reading.watcher);
     struct recv *recv = recv_of(connection->recv);
     if (readiness & READY_TO_WRITE)
-        report_writable(recv, connection);
+        reading_report_writable(recv, connection);
     connection->reading.has_hung_up |= (readiness & READY_HUNG_UP) != 0;
     connection->reading.is_readable |= (readiness & READY_TO_READ) != 0;
     if (connection->reading.is_readable && connection->reading.state == READING_IDLE)
         reading_set_state(recv, connection, READING_READY);
+    else if (connection->reading.state >= READING_ENDED && (readiness & READY_TO_READ))
+        closing_note_input(recv, connection);
 }
 
 /* False if nothing more will come. */
@@ -66,6 +65,7 @@ static bool refill(struct recv *recv, struct connection *connection)
     connection->reading.gives_up_ns = 0;
     if (read_socket(recv, connection))
         return true;
+    connection->reading.is_at_end = true;
     reading_stop(recv, connection);
     return false;
 }
@@ -141,8 +141,10 @@ static void on_receipt(struct recv *recv, const struct receipt *receipt)
         reading_close_if_answered(recv, connection);
 }
 
-static void forget(struct recv *recv, struct connection *connection)
+void recv_forget(struct recv *recv, struct connection *connection)
 {
+    closing_forget(recv, connection);
+    patrol_forget(recv, connection);
     reading_leave_state(recv, connection);
     TAILQ_REMOVE(&recv->all, connection, reading.in_all);
     atomic_fetch_sub(&recv->pipeline->shape->connection_counts[recv->block.index], 1);
@@ -170,12 +172,11 @@ static void on_connection_signal(struct recv *recv, enum signal_kind kind, struc
     } else if (kind == SIGNAL_INPUT_IS_SHORT) {
         refuse_stalled_requests(recv);
     } else if (kind == SIGNAL_DROPPED) {
-        report_writable(recv, connection);
+        reading_report_writable(recv, connection);
         reading_stop(recv, connection);
     } else {
         require(kind == SIGNAL_CLOSED);
-        forget(recv, connection);
-        recv_destroy_connection(recv->pipeline, recv, connection);
+        closing_on_all_sent(recv, connection);
     }
 }
 
@@ -197,6 +198,8 @@ static void recv_on_timer(struct block *block)
     struct recv *recv = recv_of(block);
     while (!TAILQ_EMPTY(&recv->held))
         reading_set_state(recv, TAILQ_FIRST(&recv->held), READING_READY);
+    closing_on_timer(recv);
+    patrol_on_timer(recv);
 }
 
 static void recv_before_flush(struct block *block)
@@ -214,6 +217,7 @@ void recv_adopt(struct block *block, struct connection *connection)
                         connection->reading.state == READING_HELD ? READING_READY
                                                                   : connection->reading.state);
     connection->reading.watcher.on_ready = on_socket_ready;
+    patrol_watch(recv, connection);
     if (!poller->watch(poller, connection->socket, &connection->reading.watcher))
         reading_stop(recv, connection);
 }
@@ -222,15 +226,21 @@ struct connection *recv_take_connection(struct block *block)
 {
     struct connection *connection = TAILQ_FIRST(&recv_of(block)->all);
     if (connection)
-        forget(recv_of(block), connection);
+        recv_forget(recv_of(block), connection);
     return connection;
 }
 
 void recv_stop_reading_all(struct block *block)
 {
-    struct connection *connection;
-    TAILQ_FOREACH (connection, &recv_of(block)->all, reading.in_all)
-        reading_stop(recv_of(block), connection);
+    struct recv *recv = recv_of(block);
+    for (struct connection *connection = TAILQ_FIRST(&recv->all), *next; connection; connection = next) {
+        next = TAILQ_NEXT(connection, reading.in_all);
+        connection->reading.must_not_linger = true;
+        if (connection->reading.state == READING_LINGERING)
+            closing_cut_off(recv, connection);
+        else
+            reading_stop(recv, connection);
+    }
 }
 
 void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struct connection *connection)
@@ -238,8 +248,17 @@ void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struc
     if (connection->reading.front_end && connection->reading.front_end->close)
         connection->reading.front_end->close(pipeline, recv, connection);
     input_release(NULL, connection->reading.input, 1);
+    places_give_back(&pipeline->admission, connection);
+    pipeline->outside.network->close(pipeline->outside.network, connection->socket);
     free(connection);
-    atomic_fetch_sub(&pipeline->admission.connection_count, 1);
+}
+
+bool recv_may_warn(struct recv *recv, enum recv_warning warning)
+{
+    if (recv->block.worker->now_ns < recv->next_warning_ns[warning])
+        return false;
+    recv->next_warning_ns[warning] = recv->block.worker->now_ns + WARNING_INTERVAL_NS;
+    return true;
 }
 
 struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index)
@@ -261,6 +280,8 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     TAILQ_INIT(&recv->all);
     TAILQ_INIT(&recv->ready);
     TAILQ_INIT(&recv->held);
+    TAILQ_INIT(&recv->discarding);
+    TAILQ_INIT(&recv->patrol.timed);
     return &recv->block;
 }
 

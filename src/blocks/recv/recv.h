@@ -8,6 +8,14 @@
 /* What one recv block may have in flight. This bounds every channel of the node. */
 enum { RECV_CREDITS = 4096 };
 
+enum recv_warning {
+    WARNING_NO_PLACE,
+    WARNING_NO_LOGIN,
+    WARNING_WRONG_PASSWORD,
+    WARNING_VANISHED,
+    WARNING_COUNT
+};
+
 struct recv {
     struct block block;
     struct pipeline *pipeline;
@@ -26,6 +34,13 @@ struct recv {
         bool is_open;         /* a write of this turn has passed all checks */
         size_t claimed_bytes; /* of redo, for this turn's further writes */
     } gate;
+    struct connection_queue discarding; /* see closing.h */
+    struct {                            /* see patrol.h */
+        struct connection_queue timed;
+        struct connection *next; /* to be asked whether it has vanished; NULL between two rounds */
+        uint64_t deadlines_due_ns, slice_due_ns;
+    } patrol;
+    uint64_t next_warning_ns[WARNING_COUNT];
 };
 
 enum take_result {
@@ -52,8 +67,12 @@ struct connection *recv_take_connection(struct block *block);
 void recv_adopt(struct block *block, struct connection *connection);
 void recv_stop_reading_all(struct block *block);
 
-/* `recv` is NULL once the blocks are gone. */
+void recv_forget(struct recv *recv, struct connection *connection);
+/* Closes its socket. `recv` is NULL once the blocks are gone. */
 void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struct connection *connection);
+
+/* Clients can bring these about at will, so each kind is logged at most once in a while. */
+bool recv_may_warn(struct recv *recv, enum recv_warning warning);
 
 static inline struct recv *recv_of(struct block *block)
 {

@@ -48,12 +48,13 @@ static void set_state(struct send *send, struct connection *connection, enum wri
     writing->state = state;
 }
 
-void send_close_socket(struct pipeline *pipeline, struct connection *connection)
+void send_free_output(struct connection *connection)
 {
     output_consume(&connection->writing.output, connection->writing.output.bytes);
     ordering_drop_bytes(&connection->writing);
     free(connection->writing.early);
-    pipeline->outside.network->close(pipeline->outside.network, connection->socket);
+    connection->writing.early = NULL;
+    connection->writing.early_capacity = 0;
 }
 
 /* For a connection that is not blocked. It may be gone afterwards. */
@@ -66,7 +67,7 @@ static void review(struct send *send, struct connection *connection)
     }
     set_state(send, connection, WRITING_IDLE);
     if (connection->writing.must_close) {
-        send_close_socket(send->pipeline, connection);
+        send_free_output(connection);
         connection_post(&send->block, connection->recv, SIGNAL_CLOSED, connection);
     }
 }

@@ -12,5 +12,5 @@ void send_destroy(struct block *block);
 /* For a reshape or a stop, while the threads stand still. */
 void send_give_up_connection(struct block *block, struct connection *connection);
 void send_adopt(struct block *block, struct connection *connection);
-/* Closes the socket of a connection that no send block has, and frees what waited for it. */
-void send_close_socket(struct pipeline *pipeline, struct connection *connection);
+/* For a connection that no send block has. */
+void send_free_output(struct connection *connection);

@@ -91,7 +91,9 @@ static void start(struct config *config)
     scheduler_reset(check_sleepers);
     host.has_faults = host.has_disk_error = host.is_ending = false;
     scenario_configure(config);
-    struct surroundings outside = {.network = sockets_begin(), .listener = LISTENING_SOCKET, .time = &time};
+    static const int listener = LISTENING_SOCKET;
+    struct surroundings outside = {
+        .network = sockets_begin(), .listeners = &listener, .listener_count = 1, .time = &time};
     if (scenario.durability != DURABILITY_NONE)
         outside.disk = drive_begin(before_disk_change);
     for (size_t i = 0; i < sizeof outside.hasher.secret; i++)

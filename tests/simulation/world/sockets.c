@@ -186,11 +186,25 @@ static void close_socket(struct network *network, int number)
     end(open_socket(number));
 }
 
+/* The client sees the end, and closes too. */
+static void shut_down(struct network *network, int number)
+{
+    (void)network;
+    sockets_shut_down(open_socket(number));
+}
+
+static bool has_vanished(struct network *network, int number, uint32_t silence_ms)
+{
+    (void)network, (void)silence_ms;
+    open_socket(number);
+    return false;
+}
+
 struct network *sockets_begin(void)
 {
     memset(&net, 0, sizeof net);
-    net.network = (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes,
-                                   send_pieces,   close_socket,  name_no_peer};
+    net.network = (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces,
+                                   close_socket,  name_no_peer,  shut_down,    has_vanished};
     return &net.network;
 }
 

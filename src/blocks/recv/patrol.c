@@ -1,0 +1,161 @@
+#include "blocks/recv/patrol.h"
+
+#include "base/log.h"
+#include "blocks/recv/closing.h"
+#include "blocks/recv/places.h"
+#include "blocks/recv/reading.h"
+
+/* To say what it is, in a spare place. While others wait for one, a silent connection gets far less. */
+#define SPARE_NS NS_PER_SECOND
+#define CROWDED_SPARE_NS (20 * NS_PER_MS)
+#define LINGER_QUIET_NS (5 * NS_PER_SECOND)
+#define LINGER_NS_MAX (30 * NS_PER_SECOND)
+#define DEADLINE_PRECISION_NS (10 * NS_PER_MS)
+#define SLICE_INTERVAL_NS NS_PER_MS
+
+enum { CHECKS_FOR_A_SLICE = 64, ROUNDS_IN_A_TIMEOUT = 15 };
+
+static bool is_undecided(const struct connection_reading *reading)
+{
+    return reading->place == PLACE_SPARE && reading->state < READING_ENDED;
+}
+
+static uint64_t deadline_of(const struct recv *recv, const struct connection_reading *reading)
+{
+    if (reading->is_cut_off)
+        return CLOCK_NEVER;
+    if (reading->state == READING_LINGERING)
+        return MIN(MAX(reading->since_ns, reading->discarded_ns) + LINGER_QUIET_NS,
+                   reading->since_ns + (reading->needs_login ? LINGER_QUIET_NS : LINGER_NS_MAX));
+    if (is_undecided(reading)) {
+        const struct admission *admission = &recv->pipeline->admission;
+        bool is_crowded = atomic_load(&admission->spare_count) >= admission->spare_places;
+        return reading->since_ns + (is_crowded && !reading->front_end ? CROWDED_SPARE_NS : SPARE_NS);
+    }
+    if (reading->needs_login || reading->place == PLACE_SPARE)
+        return reading->since_ns + recv->pipeline->settings->login_timeout_ms * NS_PER_MS;
+    return CLOCK_NEVER;
+}
+
+/* The spare places can become crowded without a word to this block. */
+static void look_again(struct recv *recv, const struct connection_reading *reading, uint64_t deadline_ns)
+{
+    uint64_t soon_ns = recv->block.worker->now_ns + DEADLINE_PRECISION_NS;
+    recv->patrol.deadlines_due_ns =
+        MIN(recv->patrol.deadlines_due_ns, is_undecided(reading) ? soon_ns : MAX(soon_ns, deadline_ns));
+}
+
+static void set_timer(struct recv *recv)
+{
+    block_set_timer(&recv->block, recv->patrol.deadlines_due_ns);
+    if (!TAILQ_EMPTY(&recv->all))
+        block_set_timer(&recv->block, recv->patrol.slice_due_ns);
+}
+
+void patrol_watch(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    uint64_t deadline_ns = deadline_of(recv, reading);
+    if (deadline_ns != CLOCK_NEVER && !reading->is_timed) {
+        TAILQ_INSERT_TAIL(&recv->patrol.timed, connection, reading.in_timed);
+        reading->is_timed = true;
+    }
+    look_again(recv, reading, deadline_ns);
+    set_timer(recv);
+}
+
+static void stop_timing(struct recv *recv, struct connection *connection)
+{
+    if (connection->reading.is_timed)
+        TAILQ_REMOVE(&recv->patrol.timed, connection, reading.in_timed);
+    connection->reading.is_timed = false;
+}
+
+void patrol_forget(struct recv *recv, struct connection *connection)
+{
+    stop_timing(recv, connection);
+    if (recv->patrol.next == connection)
+        recv->patrol.next = TAILQ_NEXT(connection, reading.in_all);
+}
+
+static void cut_off(struct recv *recv, struct connection *connection, enum recv_warning warning,
+                    const char *why)
+{
+    if (recv_may_warn(recv, warning)) {
+        struct network *network = recv->pipeline->outside.network;
+        struct peer_name peer;
+        network->name_peer(network, connection->socket, peer.text, sizeof peer.text);
+        log_warning("closing connection %lu from %s: %s", connection->id, peer.text, why);
+    }
+    closing_cut_off(recv, connection);
+}
+
+/* It may have spoken in time, while this thread had other work, so its socket is read once more. */
+static void decide(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    if (reading->state == READING_IDLE && !reading->has_had_last_word) {
+        reading->has_had_last_word = reading->is_readable = true;
+        reading_set_state(recv, connection, READING_READY);
+    } else if (reading->state != READING_READY && !places_admit_client(recv, connection)) {
+        reading_stop(recv, connection);
+    }
+    look_again(recv, reading, 0);
+}
+
+static void expire(struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    if (is_undecided(reading)) {
+        decide(recv, connection);
+    } else if (reading->state >= READING_ENDED) {
+        closing_cut_off(recv, connection);
+    } else {
+        cut_off(recv, connection, WARNING_NO_LOGIN, "it has not logged in within LoginTimeout");
+    }
+}
+
+static void check_deadlines(struct recv *recv)
+{
+    recv->patrol.deadlines_due_ns = CLOCK_NEVER;
+    for (struct connection *connection = TAILQ_FIRST(&recv->patrol.timed), *next; connection;
+         connection = next) {
+        next = TAILQ_NEXT(connection, reading.in_timed);
+        uint64_t deadline_ns = deadline_of(recv, &connection->reading);
+        if (deadline_ns == CLOCK_NEVER)
+            stop_timing(recv, connection);
+        else if (deadline_ns > recv->block.worker->now_ns)
+            look_again(recv, &connection->reading, deadline_ns);
+        else
+            expire(recv, connection);
+    }
+}
+
+/* A machine may fall silent just after a round, so the silence that counts is shorter by one. */
+static void look_for_vanished(struct recv *recv)
+{
+    struct network *network = recv->pipeline->outside.network;
+    uint32_t timeout_ms = recv->pipeline->settings->vanished_client_timeout_ms;
+    uint32_t round_ms = timeout_ms / ROUNDS_IN_A_TIMEOUT;
+    if (!recv->patrol.next)
+        recv->patrol.next = TAILQ_FIRST(&recv->all);
+    for (unsigned i = 0; i < CHECKS_FOR_A_SLICE && recv->patrol.next; i++) {
+        struct connection *connection = recv->patrol.next;
+        recv->patrol.next = TAILQ_NEXT(connection, reading.in_all);
+        if (!connection->reading.is_cut_off &&
+            network->has_vanished(network, connection->socket, timeout_ms - round_ms))
+            cut_off(recv, connection, WARNING_VANISHED,
+                    "its machine has not answered for VanishedClientTimeout");
+    }
+    recv->patrol.slice_due_ns =
+        recv->block.worker->now_ns + (recv->patrol.next ? SLICE_INTERVAL_NS : round_ms * NS_PER_MS);
+}
+
+void patrol_on_timer(struct recv *recv)
+{
+    if (recv->block.worker->now_ns >= recv->patrol.deadlines_due_ns)
+        check_deadlines(recv);
+    if (recv->block.worker->now_ns >= recv->patrol.slice_due_ns)
+        look_for_vanished(recv);
+    set_timer(recv);
+}

@@ -1,0 +1,15 @@
+/* The sockets on which the node listens: one for each address of BindAddress, all on one port. */
+#pragma once
+
+#include "config/settings.h"
+#include "net/network.h"
+
+struct listening {
+    int sockets[BIND_ADDRESSES_MAX];
+    size_t count;
+    struct peer_name first; /* as bound: "127.0.0.1:7186" */
+    unsigned port;
+};
+
+bool listening_open(struct listening *listening, const struct settings *settings, struct failure *failure);
+void listening_close(struct listening *listening);
