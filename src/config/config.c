@@ -1,8 +1,8 @@
 #include "config/config.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -77,11 +77,23 @@ static bool locate(const struct config *config, const char *name, struct failure
     return origin && failure_set(failure, "%s: %s", origin, failure->message);
 }
 
+/* systemd makes these files for a service alone, and only while it runs. */
+static bool is_hidden_credential(const char *path)
+{
+    static const char directory[] = "/run/credentials/";
+    return strncmp(path, directory, strlen(directory)) == 0 && access(path, R_OK) != 0;
+}
+
 static bool read_password(struct config *config, struct failure *failure)
 {
     struct settings *settings = &config->settings;
     if (!settings->password_file)
         return true;
+    if (config->will_not_serve && is_hidden_credential(settings->password_file)) {
+        notices_add(&config->notices, "PasswordFile: %s was not checked, since only the service can read it",
+                    settings->password_file);
+        return true;
+    }
     char *password = text_file_read_password(settings->password_file, failure);
     if (!password) {
         failure_set(failure, "PasswordFile: %s", failure->message);
@@ -94,39 +106,31 @@ static bool read_password(struct config *config, struct failure *failure)
     return true;
 }
 
-/* Host names aren't taken, because whether one is loopback could change between this check and the bind. */
 static bool check_bind_address(struct config *config, struct failure *failure)
 {
     struct settings *settings = &config->settings;
-    if (strcasecmp(settings->bind_address, "localhost") == 0)
-        return settings_set(settings, settings_find("BindAddress"), "127.0.0.1", failure);
-
-    struct in_addr ipv4;
-    struct in6_addr ipv6;
-    bool is_ipv4 = inet_pton(AF_INET, settings->bind_address, &ipv4) == 1;
-    if (!is_ipv4 && inet_pton(AF_INET6, settings->bind_address, &ipv6) != 1) {
+    struct bind_addresses *addresses = &settings->bind_addresses;
+    if (!bind_addresses_parse(addresses, settings->bind_address ? settings->bind_address : "", failure))
+        return locate(config, "BindAddress", failure);
+    for (size_t i = 0; i < addresses->count && !settings->password_file; i++) {
+        if (addresses->list[i].is_loopback)
+            continue;
         failure_set(failure,
-                    "BindAddress: \"%.64s\" is not an IP address; use one such as 127.0.0.1, ::1 or 0.0.0.0",
-                    settings->bind_address);
+                    "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too",
+                    addresses->list[i].text);
         return locate(config, "BindAddress", failure);
     }
-    bool is_loopback =
-        is_ipv4 ? ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET : IN6_IS_ADDR_LOOPBACK(&ipv6);
-    if (is_loopback || settings->password_length)
-        return true;
-    failure_set(failure,
-                "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too",
-                settings->bind_address);
-    return locate(config, "BindAddress", failure);
+    return true;
 }
 
 static bool check_execute_cpus(const struct config *config, struct failure *failure)
 {
-    cpu_set_t missing = cpu_list_without(&config->settings.execute_cpus, &config->machine.cpus);
+    cpu_set_t allowed = machine_allowed_cpus(&config->machine);
+    cpu_set_t missing = cpu_list_without(&config->settings.execute_cpus, &allowed);
     if (!CPU_COUNT(&missing))
         return true;
     failure_set(failure, "LockExecuteThreadToCPU: it lists CPU %d, but this process may use only CPUs %s",
-                cpu_list_next(&missing, 0), cpu_list_format(&config->machine.cpus).text);
+                cpu_list_next(&missing, 0), cpu_list_format(&allowed).text);
     return locate(config, "LockExecuteThreadToCPU", failure);
 }
 
@@ -137,8 +141,7 @@ static bool plan_layout(struct config *config, struct failure *failure)
         const char *generator = settings->max_execution_threads ? "MaxNoOfExecutionThreads" : "NumCPUs";
         return locate(config, settings->thread_config ? "ThreadConfig" : generator, failure);
     }
-    for (size_t i = 0; i < config->layout.notices.count; i++)
-        notices_add(&config->notices, "%s", config->layout.notices.lines[i]);
+    notices_add_all(&config->notices, &config->layout.notices);
     return true;
 }
 
@@ -186,14 +189,35 @@ static void note_conflicts(struct config *config)
     note_overruled(
         config, settings->spin_timer_us != SPIN_TIMER_ADAPTIVE && settings->spin_method > SPIN_METHOD_STATIC,
         "SchedulerSpinTimer", "SpinMethod");
-    note_overruled(config, config->layout.max_batch_size && settings->max_batch_size > 1, "MaxBatchSize",
-                   "the unbatched layout");
     if (settings->data_memory > config->machine.memory_bytes)
         notices_add(&config->notices,
                     "DataMemory is %s, but this process may use only %s; the system may stop the node before "
                     "it is full",
                     units_describe_bytes(settings->data_memory).text,
                     units_describe_bytes(config->machine.memory_bytes).text);
+}
+
+static bool is_given(const struct config *config, const char *name)
+{
+    return config_origin(config, settings_find(name));
+}
+
+static void note_settings_without_effect(struct config *config)
+{
+    const struct settings *settings = &config->settings;
+    if (is_given(config, "TimeBetweenGlobalCheckpoints") && settings->durability != DURABILITY_EPOCH)
+        notices_add(&config->notices,
+                    "TimeBetweenGlobalCheckpoints is ignored, because Durability is not epoch");
+    if (is_given(config, "RedoLogSize") && settings->durability == DURABILITY_NONE)
+        notices_add(&config->notices, "RedoLogSize is ignored, because Durability is none");
+    if (is_given(config, "SchedulerResponsiveness"))
+        layout_note_fixed_batches(&config->layout, settings, &config->notices);
+    if (is_given(config, "ClientOutputLimit") &&
+        settings->client_output_limit > settings->client_buffer_memory / 2)
+        notices_add(&config->notices,
+                    "ClientOutputLimit is more than the %s that all replies may take, which is half of "
+                    "ClientBufferMemory",
+                    units_describe_bytes(settings->client_buffer_memory / 2).text);
 }
 
 bool config_resolve(struct config *config, struct failure *failure)
@@ -203,6 +227,7 @@ bool config_resolve(struct config *config, struct failure *failure)
         return false;
     fill_in_defaults(config);
     note_conflicts(config);
+    note_settings_without_effect(config);
     return true;
 }
 
