@@ -97,7 +97,10 @@ HOT_LOOP int access_change(struct access *access, struct change *change)
         redo_stamp(redo, access->cursor.partition, access->cursor.hash);
     if (unlikely(!row_cursor_apply(&access->cursor, change, access->has_memory)))
         return BATON_DATA_MEMORY_FULL;
+    bool is_new = !access->row;
     access->row = access->cursor.row;
+    if (is_new && access->row)
+        access_announce(access, EVENT_NEW_KEY, "new");
 
     if (redo) {
         /* The value may have lain in the row that is gone now. */
@@ -159,6 +162,8 @@ int access_rename(struct access *source, struct access *target)
         redo_stamp(target_redo, target->cursor.partition, target->cursor.hash);
     }
     row_cursor_rename(&source->cursor, &target->cursor, target->key);
+    if (!target->row)
+        access_announce(target, EVENT_NEW_KEY, "new");
     source->row = NULL;
     target->row = target->cursor.row;
     target->keyspace->has_written = true;
@@ -178,6 +183,11 @@ void access_install(struct access *access, struct row *row)
         redo_stamp(redo, access->cursor.partition, access->cursor.hash);
         log_change(access, redo, &change);
     }
+    bool was_present = access->cursor.row;
     row_cursor_install(&access->cursor, row);
+    if (row && !was_present)
+        access_announce(access, EVENT_NEW_KEY, "new");
+    if (row || was_present)
+        access_announce(access, row ? EVENT_STRING : EVENT_GENERIC, row ? "set" : "del");
     access->keyspace->has_written = true;
 }

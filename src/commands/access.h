@@ -4,6 +4,7 @@
 
 #include <baton/status.h>
 
+#include "commands/command.h"
 #include "commands/keyspace.h"
 #include "store/locks.h"
 #include "store/row_cursor.h"
@@ -154,13 +155,43 @@ static inline struct key_name access_name(const struct access *access)
     return (struct key_name){access->cursor.fragment->table, access->cursor.hash, access->key};
 }
 
-/* After a change, for each event that Redis has for it. */
+/* After a change, for each event that Redis has for it. A transaction's are announced at its commit. */
 static inline void access_announce(struct access *access, enum event_class class, const char *event)
 {
-    if (unlikely(access->keyspace->heard_events & class)) {
+    if (unlikely(access->keyspace->heard_events & class) && !access->lock) {
         struct key_name name = access_name(access);
         events_announce(access->keyspace, &name, class, event);
     }
+}
+
+/* The same for a change that returned this status, which it passes on. */
+static inline int access_announce_if_done(struct access *access, int status, enum event_class class,
+                                          const char *event)
+{
+    if (likely(status == BATON_OK))
+        access_announce(access, class, event);
+    return status;
+}
+
+/* For a change that takes elements from a collection, which goes with its last. */
+static inline void access_announce_removal(struct access *access, enum event_class class, const char *event)
+{
+    access_announce(access, class, event);
+    if (!access->row)
+        access_announce(access, EVENT_GENERIC, "del");
+}
+
+/* Deletes a key that is there, with Redis's usual event. */
+static inline int access_delete_and_announce(struct access *access)
+{
+    return access_announce_if_done(access, access_delete(access), EVENT_GENERIC, "del");
+}
+
+/* Before a command runs on the key. */
+static inline void access_announce_if_missed(struct access *access, const struct command *command)
+{
+    if (unlikely(!access->row) && !(command->traits & COMMAND_WRITES))
+        access_announce(access, EVENT_MISSED_KEY, "keymiss");
 }
 
 /* Moves the source's row, which is there, to another key. */

@@ -1,6 +1,7 @@
 #include "commands/command.h"
 
 #include <baton/wire.h>
+#include <stdio.h>
 
 #include "protocol/resp_reply.h"
 
@@ -53,6 +54,30 @@ uint32_t command_key_count_max(const struct command *command, uint32_t count)
         return count - 1;
     uint32_t end = range_end(spec, count), first = (uint32_t)spec->first;
     return end > first ? (end - first - 1) / (uint32_t)spec->step + 1 : 0;
+}
+
+int command_help(struct access *access, const struct call *call, struct buffer *reply)
+{
+    (void)access;
+    struct bytes name = bytes_of(call->command->name, strcspn(call->command->name, "|"));
+    const struct command *command = COMMANDS;
+    while (!resp_argument_is(name, command->name))
+        command++;
+    return command_write_help(command->subcommands, reply);
+}
+
+int command_write_help(const struct command *subcommands, struct buffer *reply)
+{
+    size_t count = 0;
+    while (subcommands[count].name[0])
+        count++;
+    reply_array(reply, count);
+    for (const struct command *each = subcommands; each < subcommands + count; each++) {
+        char line[128];
+        snprintf(line, sizeof line, "%s: %s", strchr(each->name, '|') + 1, each->summary);
+        reply_status(reply, line);
+    }
+    return BATON_OK;
 }
 
 int command_refuse_long_key(struct buffer *reply)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "commands/topics.h"
 #include "protocol/resp_arguments.h"
 #include "protocol/resp_encode.h"
 
@@ -25,6 +26,10 @@ enum command_trait {
     COMMAND_COPIES = 1 << 4,
     /* It names no key, and works on every partition. */
     COMMAND_ON_ALL_PARTITIONS = 1 << 5,
+    /* It runs other commands, so like an EXEC it can't wait once it has started. */
+    COMMAND_IS_SCRIPT = 1 << 6,
+    /* Like a write, it runs even if nobody will see its reply. */
+    COMMAND_PUBLISHES = 1 << 7,
 
     /* The rest are for commands that recv answers. */
     COMMAND_NEEDS_NO_PASSWORD = 1 << 16,
@@ -39,6 +44,8 @@ enum command_trait {
     /* ...or is refused. */
     COMMAND_IS_NEVER_IN_MULTI = 1 << 21,
     COMMAND_IS_EXEC = 1 << 22,
+    /* A connection may send it while it has subscriptions, in RESP2 too. */
+    COMMAND_SUITS_SUBSCRIBERS = 1 << 23,
 };
 
 /* A row's `options` tell apart the commands that share a function. */
@@ -51,8 +58,12 @@ enum command_option {
     OPTION_WITH_VALUES = 1 << 4,
     OPTION_ANSWERS_OK = 1 << 5,
     OPTION_ALL_DATABASES = 1 << 6,
+    OPTION_ON_SHARD_CHANNELS = 1 << 7,
+    OPTION_ON_PATTERNS = 1 << 8,
+    OPTION_AT_TAIL = 1 << 9,
+    OPTION_IF_PRESENT = 1 << 10,
     /* A family may name bits of its own, from this one up. */
-    OPTION_OF_A_FAMILY = 1 << 8,
+    OPTION_OF_A_FAMILY = 1 << 16,
 };
 
 /* A command of independent parts has its function called once for each key, on any ldm and in any order among
@@ -135,6 +146,13 @@ static inline bool command_grows(const struct command *command)
     return (command->traits & (COMMAND_WRITES | COMMAND_FREES)) == COMMAND_WRITES;
 }
 
+static inline enum topic_kind command_topic_kind(const struct command *command)
+{
+    if (command->options & OPTION_ON_PATTERNS)
+        return TOPIC_PATTERN;
+    return command->options & OPTION_ON_SHARD_CHANNELS ? TOPIC_SHARD_CHANNEL : TOPIC_CHANNEL;
+}
+
 static inline bool command_has_keys(const struct command *command)
 {
     return command->keys.first || command->keys.count_at || command->keys.keyword;
@@ -171,5 +189,9 @@ static inline bool key_walk_next(struct key_walk *walk, struct bytes *key, struc
 
 /* At least as many as the walk gives. */
 uint32_t command_key_count_max(const struct command *command, uint32_t count);
+
+/* The HELP of a command that has subcommands: one for a row of those in COMMANDS, and what it writes. */
+command_function command_help;
+int command_write_help(const struct command *subcommands, struct buffer *reply);
 
 int command_refuse_long_key(struct buffer *reply);

@@ -124,6 +124,7 @@ static int run_on_key(const struct listed_key *key, struct keyspace *keyspace, c
 {
     struct access access;
     access_open(&access, keyspace, &key->name);
+    access_announce_if_missed(&access, call->command);
     int status = call->command->run(&access, call, reply);
     access_close(&access);
     return status;
@@ -257,15 +258,15 @@ HOT_LOOP int command_list_run(struct command_list *list, struct keyspace *keyspa
             if (!is_lost)
                 buffer_append(reply, bytes_of(list->answers.data + answer_at, listed->arguments.length));
             answer_at += listed->arguments.length;
-        } else if (likely(!is_lost) || (listed->command->traits & COMMAND_WRITES)) {
+        } else if (likely(!is_lost) || (listed->command->traits & (COMMAND_WRITES | COMMAND_PUBLISHES))) {
             status = run_command(list, listed, keys, keyspace, reply);
         }
-        if (unlikely(list->progress) && status != COMMAND_UNFINISHED)
+        if (!list->is_exec && unlikely(status != BATON_OK))
+            return status;
+        if (unlikely(list->progress))
             end_progress(list, keyspace);
         if (likely(status == BATON_OK) || status == COMMAND_BLOCKS)
             continue;
-        if (!list->is_exec)
-            return status;
         reply->length = start;
         reply_refusal(reply, status);
     }

@@ -73,7 +73,7 @@ static inline bool command_list_has_parts(const struct command_list *list)
 /* The most that its copies can log, as the rows stand now. */
 size_t command_list_measure_copies(const struct command_list *list, struct keyspace *keyspace);
 
-/* Returns an enum baton_status, or COMMAND_UNFINISHED. */
+/* Returns an enum baton_status, or for a lone command what that returns. */
 int command_list_run(struct command_list *list, struct keyspace *keyspace, struct buffer *reply);
 void command_list_run_part(const struct command_list *list, const struct listed_key *key,
                            struct keyspace *keyspace, struct buffer *output);

@@ -16,6 +16,16 @@
 #define ABSOLUTE OPTION_TIME_IS_ABSOLUTE
 
 /* clang-format off */
+static const struct command pubsub_subcommands[] = {
+    {"pubsub|channels",      -2, "pubsub", "Lists the channels that have subscribers", .run = publishing_channels},
+    {"pubsub|numsub",        -2, "pubsub", "Counts the subscribers of channels",       .run = publishing_numsub},
+    {"pubsub|numpat",         2, "pubsub", "Counts the patterns that have subscribers", .run = publishing_numpat},
+    {"pubsub|shardchannels", -2, "pubsub", "Lists the shard channels that have subscribers", publishing_channels, .options = OPTION_ON_SHARD_CHANNELS},
+    {"pubsub|shardnumsub",   -2, "pubsub", "Counts the subscribers of shard channels", publishing_numsub, .options = OPTION_ON_SHARD_CHANNELS},
+    {"pubsub|help",           2, "pubsub", "Lists the subcommands",                    .run = command_help},
+    {.name = ""},
+};
+
 const struct command COMMANDS[] = {
     {"get",     2, "string", "Reads a string",                         strings_get, READS, ON_KEY},
     {"set",    -3, "string", "Writes a string",                        strings_set, WRITES, ON_KEY},
@@ -47,6 +57,33 @@ const struct command COMMANDS[] = {
     {"hvals",   2, "hash", "Reads all values",               hashes_hgetall, READS, OPTION_WITH_VALUES, ON_KEY},
     {"hlen",    2, "hash", "Counts the fields",              hashes_hlen, READS, ON_KEY},
     {"hexists", 3, "hash", "Says whether a field is there",  hashes_hexists, READS, ON_KEY},
+
+    {"lpush",   -3, "list", "Adds elements at the head",  lists_push, WRITES | CLAIMS, ON_KEY},
+    {"rpush",   -3, "list", "Adds elements at the tail",  lists_push, WRITES | CLAIMS, OPTION_AT_TAIL, ON_KEY},
+    {"lpushx",  -3, "list", "Adds elements at the head of a list that is there", lists_push, WRITES | CLAIMS, OPTION_IF_PRESENT, ON_KEY},
+    {"rpushx",  -3, "list", "Adds elements at the tail of a list that is there", lists_push, WRITES | CLAIMS, OPTION_IF_PRESENT | OPTION_AT_TAIL, ON_KEY},
+    {"llen",     2, "list", "Counts the elements",        lists_llen, READS, ON_KEY},
+    {"lindex",   3, "list", "Reads an element",           lists_lindex, READS, ON_KEY},
+    {"lrange",   4, "list", "Reads a range of elements",  lists_lrange, READS, ON_KEY},
+    {"lpos",    -3, "list", "Finds elements",             lists_lpos, READS, ON_KEY},
+    {"lset",     4, "list", "Replaces an element",        lists_lset, WRITES | CLAIMS, ON_KEY},
+    {"linsert",  5, "list", "Adds an element beside another", lists_linsert, WRITES | CLAIMS, ON_KEY},
+    {"lrem",     4, "list", "Removes equal elements",     lists_lrem, FREES | CLAIMS, ON_KEY},
+    {"ltrim",    4, "list", "Keeps only a range",         lists_ltrim, FREES | CLAIMS, ON_KEY},
+    {"lpop",    -2, "list", "Takes elements from the head", list_pops_pop, FREES | CLAIMS, ON_KEY},
+    {"rpop",    -2, "list", "Takes elements from the tail", list_pops_pop, FREES | CLAIMS, OPTION_AT_TAIL, ON_KEY},
+    {"blpop",   -3, "list", "Waits for an element at a head", list_pops_blocking_pop, FREES | CLAIMS, ON_KEYS(-2, 1), .blocking = &LIST_POP_BLOCKING},
+    {"brpop",   -3, "list", "Waits for an element at a tail", list_pops_blocking_pop, FREES | CLAIMS, OPTION_AT_TAIL, ON_KEYS(-2, 1), .blocking = &LIST_POP_BLOCKING},
+    {"lmpop",   -4, "list", "Takes elements from the first list that has any", list_pops_mpop, FREES | CLAIMS, .keys = {.count_at = 1}},
+    {"blmpop",  -5, "list", "Waits to do what LMPOP does", list_pops_mpop, FREES | CLAIMS, .keys = {.count_at = 2}, .blocking = &LIST_MPOP_BLOCKING},
+    {"lmove",    5, "list", "Moves an element to another list", list_pops_move, WRITES | CLAIMS, ON_KEYS(2, 1)},
+    {"blmove",   6, "list", "Waits to do what LMOVE does", list_pops_move, WRITES | CLAIMS, ON_KEYS(2, 1), .blocking = &LIST_MOVE_BLOCKING},
+    {"rpoplpush",  3, "list", "Moves an element from a tail to a head", list_pops_move, WRITES | CLAIMS, ON_KEYS(2, 1)},
+    {"brpoplpush", 4, "list", "Waits to do what RPOPLPUSH does", list_pops_move, WRITES | CLAIMS, ON_KEYS(2, 1), .blocking = &LIST_MOVE_BLOCKING},
+
+    {"publish",  3, "pubsub", "Sends a message to a channel",       publishing_publish, .traits = COMMAND_PUBLISHES},
+    {"spublish", 3, "pubsub", "Sends a message to a shard channel", publishing_publish, COMMAND_PUBLISHES, .options = OPTION_ON_SHARD_CHANNELS},
+    {"pubsub",  -2, "pubsub", "Commands about subscriptions",       .subcommands = pubsub_subcommands},
 
     {"del",    -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"unlink", -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},

@@ -31,15 +31,17 @@ bool deadlines_parse(struct access *access, struct bytes time, unsigned form, in
 int deadlines_set(struct access *access, int64_t deadline_ms)
 {
     if (deadline_ms <= access_now_ms(access))
-        return access_delete(access);
-    return access_change(access, &(struct change){.type = CHANGE_DEADLINE, .deadline_ms = deadline_ms});
+        return access_delete_and_announce(access);
+    int status = access_change(access, &(struct change){.type = CHANGE_DEADLINE, .deadline_ms = deadline_ms});
+    return access_announce_if_done(access, status, EVENT_GENERIC, "expire");
 }
 
 int deadlines_remove(struct access *access)
 {
     if (deadlines_present(access) == NO_DEADLINE)
         return BATON_OK;
-    return access_change(access, &(struct change){.type = CHANGE_DEADLINE, .deadline_ms = NO_DEADLINE});
+    int status = access_change(access, &(struct change){.type = CHANGE_DEADLINE, .deadline_ms = NO_DEADLINE});
+    return access_announce_if_done(access, status, EVENT_GENERIC, "persist");
 }
 
 static bool parse_conditions(struct bytes arguments, struct conditions *conditions, struct buffer *reply)

@@ -1,7 +1,7 @@
 /* The functions that the command tables name, by the file that has them. */
 #pragma once
 
-#include "commands/command.h"
+#include "commands/blocking.h"
 
 command_function strings_get, strings_mget, strings_strlen, strings_set, strings_setex, strings_setnx,
     strings_msetnx, strings_getset, strings_getex, strings_getdel, strings_append, strings_increment;
@@ -11,6 +11,11 @@ command_function keys_exists, keys_del, keys_type, keys_rename;
 command_function deadlines_expire, deadlines_persist, deadlines_ttl;
 command_function databases_size, databases_flush;
 command_function listings_keys, listings_scan;
+command_function lists_push, lists_llen, lists_lindex, lists_lrange, lists_lpos, lists_lset, lists_linsert,
+    lists_lrem, lists_ltrim;
+command_function list_pops_pop, list_pops_blocking_pop, list_pops_mpop, list_pops_move;
+extern const struct blocking LIST_POP_BLOCKING, LIST_MPOP_BLOCKING, LIST_MOVE_BLOCKING;
+command_function publishing_publish, publishing_channels, publishing_numsub, publishing_numpat;
 
 command_function native_kv_refuse, native_kv_read, native_kv_insert, native_kv_update, native_kv_write,
     native_kv_delete;

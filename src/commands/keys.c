@@ -12,7 +12,7 @@ int keys_exists(struct access *access, const struct call *call, struct buffer *r
 int keys_del(struct access *access, const struct call *call, struct buffer *reply)
 {
     keys_exists(access, call, reply);
-    return access->row ? access_delete(access) : BATON_OK;
+    return access->row ? access_delete_and_announce(access) : BATON_OK;
 }
 
 int keys_type(struct access *access, const struct call *call, struct buffer *reply)
@@ -32,5 +32,7 @@ int keys_rename(struct access *access, const struct call *call, struct buffer *r
     struct access target;
     access_open_key(&target, access->keyspace, call->database, key);
     access_refresh(access);
-    return access_rename(access, &target);
+    int status =
+        access_announce_if_done(access, access_rename(access, &target), EVENT_GENERIC, "rename_from");
+    return access_announce_if_done(&target, status, EVENT_GENERIC, "rename_to");
 }

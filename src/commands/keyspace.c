@@ -35,13 +35,15 @@ bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition,
                          enum redo_use use)
 {
     keyspace->has_written = true;
-    if (!partition->redo)
-        return true;
-    if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
-        return false;
-    redo_stamp(partition->redo, partition, name->hash);
-    redo_log(partition->redo, partition, name->table,
-             &(struct change){.type = CHANGE_DELETE, .key = name->key});
+    if (partition->redo) {
+        if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
+            return false;
+        redo_stamp(partition->redo, partition, name->hash);
+        redo_log(partition->redo, partition, name->table,
+                 &(struct change){.type = CHANGE_DELETE, .key = name->key});
+    }
+    if (unlikely(keyspace->heard_events & EVENT_EXPIRED))
+        events_announce(keyspace, name, EVENT_EXPIRED, "expired");
     return true;
 }
 
@@ -83,4 +85,5 @@ void keyspace_empty_database(struct keyspace *keyspace, unsigned database)
         keyspace_await_partition(keyspace, partition);
     }
     keyspace->has_written |= has_keys;
+    events_wake_database(keyspace, database);
 }

@@ -6,7 +6,10 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "commands/events.h"
+#include "commands/message.h"
+#include "commands/topics.h"
 #include "disk/redo.h"
+#include "store/blocked_keys.h"
 #include "store/large_block.h"
 #include "store/store.h"
 #include "store/write_fence.h"
@@ -22,6 +25,7 @@ struct keyspace {
     /* Set once. */
     struct store *store;
     struct time_source *time;
+    const struct topics *topics;
     struct redo *redo;         /* the runner's own, which holds its claims; NULL with Durability=none */
     struct write_fence *fence; /* the runner's own, or NULL */
     struct quota *note_memory, *reply_memory;
@@ -32,7 +36,8 @@ struct keyspace {
     /* Set for a batch. */
     int64_t now_ms; /* 0 until it is needed */
     uint64_t durable_epoch;
-    unsigned heard_events; /* the classes that someone listens for */
+    unsigned published_events; /* notify-keyspace-events, or 0 if that names no channel */
+    unsigned heard_events;     /* those, and the classes that may wake a blocked client */
 
     /* For one request. */
     bool is_admitted; /* as a whole: only keyspace_claim() can refuse it */
@@ -44,6 +49,9 @@ struct keyspace {
     /* Until the runner clears them. */
     bool has_written;
     bool was_heavy; /* far more than its request and reply show, so the runner should look at the clock */
+    bool has_news;  /* in one of the next two */
+    struct messages messages;
+    struct ready_keys ready_keys;
 };
 
 static inline int64_t keyspace_now_ms(struct keyspace *keyspace)
@@ -80,6 +88,14 @@ struct growth {
 int keyspace_claim(struct keyspace *keyspace, struct partition *partition, struct growth growth);
 int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
                         enum redo_use use);
+
+/* False if there is no memory for it. */
+static inline bool keyspace_publish(struct keyspace *keyspace, const struct key_name *channel,
+                                    struct bytes payload, uint64_t epoch)
+{
+    keyspace->has_news = true;
+    return messages_add(&keyspace->messages, keyspace->reply_memory, channel, payload, epoch);
+}
 
 /* Once this is true the connection is lost, so a loop that only adds to the reply can stop. */
 static inline bool keyspace_reply_is_lost(const struct keyspace *keyspace, struct buffer *reply)

@@ -103,6 +103,12 @@ int strings_strlen(struct access *access, const struct call *call, struct buffer
     return reply_integer(reply, access->row ? access->row->value_length : 0);
 }
 
+static int put(struct access *access, struct bytes value, int64_t deadline_ms, const char *event)
+{
+    return access_announce_if_done(access, access_put(access, ROW_STRING, value, deadline_ms), EVENT_STRING,
+                                   event);
+}
+
 static int set_with_options(struct access *access, const struct call *call, struct bytes value,
                             const struct set_options *options, const char *command_name, struct buffer *reply)
 {
@@ -118,8 +124,9 @@ static int set_with_options(struct access *access, const struct call *call, stru
     if (status != BATON_OK || !applies)
         return status;
     if ((options->flags & TIMES) && deadline_ms < access_now_ms(access))
-        return access->row ? access_delete(access) : BATON_OK;
-    return access_put(access, ROW_STRING, value, deadline_ms);
+        return access->row ? access_delete_and_announce(access) : BATON_OK;
+    status = put(access, value, deadline_ms, "set");
+    return options->flags & TIMES ? access_announce_if_done(access, status, EVENT_GENERIC, "expire") : status;
 }
 
 int strings_set(struct access *access, const struct call *call, struct buffer *reply)
@@ -128,7 +135,7 @@ int strings_set(struct access *access, const struct call *call, struct buffer *r
     struct bytes value = resp_arguments_take(&arguments);
     if (likely(arguments.length == 0)) {
         reply_ok(reply);
-        return access_put(access, ROW_STRING, value, NO_DEADLINE);
+        return put(access, value, NO_DEADLINE, "set");
     }
     struct set_options options;
     if (!parse_set_options(arguments, CONDITIONS | RETURNS_OLD | KEEPS_DEADLINE | TIMES, &options))
@@ -155,7 +162,7 @@ int strings_getset(struct access *access, const struct call *call, struct buffer
 int strings_setnx(struct access *access, const struct call *call, struct buffer *reply)
 {
     reply_integer(reply, !access->row);
-    return access->row ? BATON_OK : access_put(access, ROW_STRING, first_argument(call), NO_DEADLINE);
+    return access->row ? BATON_OK : put(access, first_argument(call), NO_DEADLINE, "set");
 }
 
 /* Visits each key of an MSETNX but the first, with its value, until the visitor returns false. */
@@ -181,7 +188,7 @@ static bool is_absent(struct access *access, struct bytes value)
 
 static bool put_admitted(struct access *access, struct bytes value)
 {
-    int status = access_put(access, ROW_STRING, value, NO_DEADLINE);
+    int status = put(access, value, NO_DEADLINE, "set");
     require(status == BATON_OK);
     return true;
 }
@@ -215,7 +222,7 @@ int strings_getex(struct access *access, const struct call *call, struct buffer 
 int strings_getdel(struct access *access, const struct call *call, struct buffer *reply)
 {
     int status = strings_get(access, call, reply);
-    return status == BATON_OK && access->row ? access_delete(access) : status;
+    return status == BATON_OK && access->row ? access_delete_and_announce(access) : status;
 }
 
 int strings_append(struct access *access, const struct call *call, struct buffer *reply)
@@ -230,10 +237,9 @@ int strings_append(struct access *access, const struct call *call, struct buffer
 
     reply_integer(reply, (int64_t)(offset + tail.length));
     if (!access->row)
-        return access_put(access, ROW_STRING, tail, NO_DEADLINE);
-    return access_change(
-        access,
-        &(struct change){.type = CHANGE_PUT_PART, .kind = ROW_STRING, .number = offset, .value = tail});
+        return put(access, tail, NO_DEADLINE, "append");
+    struct change change = {.type = CHANGE_PUT_PART, .kind = ROW_STRING, .number = offset, .value = tail};
+    return access_announce_if_done(access, access_change(access, &change), EVENT_STRING, "append");
 }
 
 int strings_increment(struct access *access, const struct call *call, struct buffer *reply)
@@ -252,5 +258,5 @@ int strings_increment(struct access *access, const struct call *call, struct buf
 
     uint8_t text[RESP_NUMBER_BYTES_MAX];
     reply_integer(reply, number);
-    return access_put(access, ROW_STRING, resp_number_text(text, number), deadlines_present(access));
+    return put(access, resp_number_text(text, number), deadlines_present(access), "incrby");
 }

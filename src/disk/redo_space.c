@@ -36,10 +36,8 @@ bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use 
     return true;
 }
 
-int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
+static int refuse_or_ask(struct redo_space *space, size_t bytes, enum redo_use use)
 {
-    if (redo_space_try_claim(space, bytes, use))
-        return BATON_OK;
     if ((use == REDO_FOR_DATA ? redo_space_is_full(space) : atomic_load(&space->is_stuck)) ||
         bytes >= atomic_load(&space->refused[use]))
         return BATON_REDO_FULL;
@@ -47,6 +45,18 @@ int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
     while (wanted < bytes && !atomic_compare_exchange_weak(&space->wanted[use], &wanted, bytes)) {
     }
     return REDO_PENDING;
+}
+
+int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
+{
+    return redo_space_try_claim(space, bytes, use) ? BATON_OK : refuse_or_ask(space, bytes, use);
+}
+
+int redo_space_expect(struct redo_space *space, size_t bytes)
+{
+    bool is_there = redo_space_needed(space, bytes, REDO_FOR_DATA) <= atomic_load(&space->allocated);
+    /* Others will have claimed some more by the time that it is tried again. */
+    return is_there ? BATON_OK : refuse_or_ask(space, bytes + bytes / 4, REDO_FOR_DATA);
 }
 
 void redo_space_add_records(struct redo_space *space, size_t bytes)

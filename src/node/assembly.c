@@ -10,6 +10,7 @@
 #include "blocks/main/main_block.h"
 #include "blocks/recv/recv.h"
 #include "blocks/send/send.h"
+#include "blocks/send/subscribers.h"
 #include "blocks/tc/scans.h"
 #include "node/shape.h"
 #include "types/types.h"
@@ -230,6 +231,7 @@ void assembly_destroy(struct pipeline *pipeline)
     for (struct connection *connection = TAILQ_FIRST(&connections), *next; connection; connection = next) {
         next = TAILQ_NEXT(connection, reading.in_all);
         send_free_output(connection);
+        subscribers_free(pipeline, connection);
         recv_destroy_connection(pipeline, NULL, connection);
     }
     shape_destroy(pipeline->shape);

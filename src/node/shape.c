@@ -67,6 +67,8 @@ struct shape *shape_create(struct pipeline *pipeline, const char *layout_text, u
         shape->fences = memory_need_aligned(shape->counts[BLOCK_LDM] * sizeof *shape->fences);
     shape->connection_counts = memory_need(shape->counts[BLOCK_RECV] * sizeof *shape->connection_counts);
     tickets_init(&shape->tickets, shape->blocks[BLOCK_LDM], shape->counts[BLOCK_LDM]);
+    tickets_init(&shape->send_tickets, shape->blocks[BLOCK_SEND], shape->counts[BLOCK_SEND]);
+    topics_init(&shape->topics, shape->counts[BLOCK_SEND]);
     shape->responsiveness = responsiveness;
     shape->send_signals = responsiveness_send_signals(responsiveness);
     shape->crew = (struct crew){.time = pipeline->outside.time,
@@ -91,6 +93,8 @@ void shape_destroy(struct shape *shape)
     free(shape->fences);
     free(shape->connection_counts);
     tickets_destroy(&shape->tickets);
+    tickets_destroy(&shape->send_tickets);
+    topics_destroy(&shape->topics);
     layout_free(&shape->layout);
     free(shape);
 }

@@ -88,9 +88,9 @@ static bool run_piece(const struct piece *piece, struct bytes text, bool *reache
 
 bool resp_glob_matches(struct bytes pattern, struct bytes text)
 {
-    require(text.length <= BATON_KEY_BYTES_MAX);
+    require(text.length <= RESP_GLOB_TEXT_BYTES_MAX);
     struct reader reader = {pattern.data, pattern.data + pattern.length};
-    bool reached[BATON_KEY_BYTES_MAX + 1];
+    bool reached[RESP_GLOB_TEXT_BYTES_MAX + 1];
     memset(reached, skip_stars(&reader), text.length + 1);
     reached[0] = true;
 

@@ -8,5 +8,7 @@
 /* Room to spell out the longest key, with every byte escaped or in brackets. */
 enum { RESP_GLOB_PATTERN_BYTES_MAX = 256 << 10 };
 
-/* The text is at most as long as a key. */
+/* A key, or a channel that has one in its name. */
+enum { RESP_GLOB_TEXT_BYTES_MAX = 65 << 10 };
+
 bool resp_glob_matches(struct bytes pattern, struct bytes text);

@@ -13,6 +13,8 @@
 #define REPLY_NOT_AN_INTEGER "ERR value is not an integer or out of range"
 #define REPLY_NOT_A_FLOAT "ERR value is not a valid float"
 #define REPLY_NOT_POSITIVE "ERR value is out of range, must be positive"
+#define REPLY_NOT_NEGATABLE \
+    "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807"
 #define REPLY_NO_SUCH_KEY "ERR no such key"
 #define REPLY_OVERFLOW "ERR increment or decrement would overflow"
 
@@ -83,6 +85,12 @@ static inline void reply_array(struct buffer *reply, size_t count)
 static inline void reply_set(struct buffer *reply, enum resp_version version, size_t count)
 {
     REPLY_ENCODE(reply, 0, resp_encode_set, version, count);
+}
+
+/* What a subscriber gets. */
+static inline void reply_push(struct buffer *reply, enum resp_version version, size_t count)
+{
+    REPLY_ENCODE(reply, 0, resp_encode_header, version == RESP3 ? '>' : '*', count);
 }
 
 static inline void reply_map(struct buffer *reply, enum resp_version version, size_t pairs)

@@ -9,31 +9,33 @@
 #include "base/bytes.h"
 
 /* X(kind): the comment names the struct and the way that it travels. */
-#define CORE_SIGNALS(X)                                                 \
-    X(KEY_REQUEST)     /* request: recv > tc > ldm or query */          \
-    X(TASK_REQUEST)    /* request: recv > tc > ldm */                   \
-    X(REPLY)           /* reply: any block > send */                    \
-    X(RECEIPT)         /* receipt: send > recv */                       \
-    X(BATCH)           /* batch_signal: tc or ldm > ldm */              \
-    X(EMPTY_TICKET)    /* ticket_signal: tc > ldm */                    \
-    X(AWAIT_TICKET)    /* ticket_signal: tc, query or main > ldm */     \
-    X(UNWATCH)         /* watch_signal: recv > ldm */                   \
-    X(END_REQUEST)     /* request, to commit or roll back: recv > tc */ \
-    X(CLIENT_GONE)     /* request: recv > tc */                         \
-    X(OPERATION_DONE)  /* transaction_signal: ldm > tc */               \
-    X(PREPARE)         /* transaction_signal: tc > ldm */               \
-    X(COMMIT)          /* transaction_signal: tc > ldm */               \
-    X(COMMIT_PREPARED) /* transaction_signal: tc > ldm */               \
-    X(ABORT)           /* transaction_signal: tc > ldm */               \
-    X(PHASE_DONE)      /* transaction_signal: ldm > tc */               \
-    X(NODE_REQUEST)    /* request: recv > main */                       \
-    X(HTTP_REQUEST)    /* request: recv > main */                       \
-    X(ADOPT)           /* connection_signal: main > recv */             \
-    X(SOCKET_FULL)     /* connection_signal: send > recv */             \
-    X(SOCKET_WRITABLE) /* connection_signal: recv > send */             \
-    X(DROPPED)         /* connection_signal: send > recv */             \
-    X(INPUT_IS_SHORT)  /* connection_signal: recv > recv */             \
-    X(CLOSE)           /* connection_signal: recv > send */             \
+#define CORE_SIGNALS(X)                                                        \
+    X(KEY_REQUEST)     /* request: recv > tc > ldm or query */                 \
+    X(TASK_REQUEST)    /* request: recv > tc > ldm */                          \
+    X(REPLY)           /* reply: any block > send */                           \
+    X(RECEIPT)         /* receipt: send > recv */                              \
+    X(BATCH)           /* batch_signal: tc or ldm > ldm */                     \
+    X(EMPTY_TICKET)    /* ticket_signal: tc > ldm */                           \
+    X(AWAIT_TICKET)    /* ticket_signal: tc, query, main > ldm; recv > send */ \
+    X(UNWATCH)         /* watch_signal: recv > ldm */                          \
+    X(SUBSCRIPTION)    /* request: recv > send */                              \
+    X(BROADCAST)       /* broadcast_signal: send or ldm > send */              \
+    X(END_REQUEST)     /* request, to commit or roll back: recv > tc */        \
+    X(CLIENT_GONE)     /* request: recv > tc */                                \
+    X(OPERATION_DONE)  /* transaction_signal: ldm > tc */                      \
+    X(PREPARE)         /* transaction_signal: tc > ldm */                      \
+    X(COMMIT)          /* transaction_signal: tc > ldm */                      \
+    X(COMMIT_PREPARED) /* transaction_signal: tc > ldm */                      \
+    X(ABORT)           /* transaction_signal: tc > ldm */                      \
+    X(PHASE_DONE)      /* transaction_signal: ldm > tc */                      \
+    X(NODE_REQUEST)    /* request: recv > main */                              \
+    X(HTTP_REQUEST)    /* request: recv > main */                              \
+    X(ADOPT)           /* connection_signal: main > recv */                    \
+    X(SOCKET_FULL)     /* connection_signal: send > recv */                    \
+    X(SOCKET_WRITABLE) /* connection_signal: recv > send */                    \
+    X(DROPPED)         /* connection_signal: send > recv */                    \
+    X(INPUT_IS_SHORT)  /* connection_signal: recv > recv */                    \
+    X(CLOSE)           /* connection_signal: recv > send */                    \
     X(CLOSED)          /* connection_signal: send > recv */
 
 #define TABLE_SIGNALS(X)                              \

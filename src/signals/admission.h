@@ -27,8 +27,9 @@ struct admission {
     _Atomic uint64_t logins_resume_ns[ADDRESS_CLASSES]; /* after a wrong password from such an address */
 
     /* All that can make a RESP request wait in an ldm, counted from before it is routed: transactions on
-     * `kv`, tasks that may lack redo, and those that wait already. */
+     * `kv`, and the requests that wait already. */
     alignas(CACHE_LINE_BYTES) atomic_uint obstacles;
+    atomic_uint blocked_clients;
 };
 
 static inline bool admission_take_place(atomic_uint *count, unsigned limit)

@@ -24,6 +24,9 @@ static void add_demand(struct demand *demand, const struct pipeline *pipeline, c
     demand->writes |= (list->traits & COMMAND_WRITES) != 0;
     if (command_list_has_parts(list)) {
         demand->fears_obstacles |= (list->traits & COMMAND_WRITES) || !task->follows_no_write;
+        demand->needs_loan |= task->follows_a_claim;
+        /* Events keep their order only if they travel with the reply. */
+        demand->needs_loan |= (list->traits & COMMAND_WRITES) && pipeline_published_events(pipeline);
         demand->memory_bytes += list->demand.memory_bytes;
         for (uint32_t i = 0; i < list->key_count; i++)
             demand->step_counts[owner_index(pipeline, list->keys[i].name.hash)]++;
@@ -123,7 +126,7 @@ static void post(struct block *from, struct ticket_follower *follower, struct sh
     for (unsigned i = 0; i < batch->participant_count; i++) {
         struct participant *participant = &batch->participants[i];
         if (batch->raises_fences)
-            write_fence_raise(&shape->fences[participant->ldm->index]);
+            write_fence_raise(shape_fence(shape, participant->ldm));
         struct batch_signal *signal = block_post(from, participant->ldm);
         *signal = (struct batch_signal){.kind = SIGNAL_BATCH, .batch = batch, .participant = participant};
         tickets[i] = (struct ticket_request){participant->ldm->index, (struct ticket_signal *)signal};
@@ -159,6 +162,14 @@ void batch_post_retry(struct block *from, struct pipeline *pipeline, struct task
     struct batch *batch = create(&demand, pipeline, &task->request, 1);
     batch->is_on_loan = true;
     post(from, NULL, pipeline->shape, batch);
+}
+
+bool batch_has_participant(const struct batch *batch, const struct block *ldm)
+{
+    for (unsigned i = 0; i < batch->participant_count; i++)
+        if (batch->participants[i].ldm == ldm)
+            return true;
+    return false;
 }
 
 void batch_destroy(struct batch *batch)

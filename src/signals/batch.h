@@ -56,7 +56,8 @@ TICKET_LAYOUT(struct batch_signal);
 /* Makes a batch of copies of the requests, and posts it with a ticket. */
 void batch_post(struct block *from, struct ticket_follower *follower, struct pipeline *pipeline,
                 const struct request *requests, size_t count);
-/* The same for a task that has waited, or is unfinished. */
+/* The same for a task that has waited or blocked, or is unfinished. */
 void batch_post_retry(struct block *from, struct pipeline *pipeline, struct task *task);
 
+bool batch_has_participant(const struct batch *batch, const struct block *ldm);
 void batch_destroy(struct batch *batch);

@@ -12,5 +12,6 @@ struct connection *connection_create(struct pipeline *pipeline, int socket, uint
     atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
     connection->reading.needs_login = pipeline->settings->password_length > 0;
     STAILQ_INIT(&connection->writing.output.pieces);
+    TAILQ_INIT(&connection->writing.subscriptions);
     return connection;
 }

@@ -8,6 +8,8 @@
 #include <sys/queue.h>
 
 #include "base/buffer.h"
+#include "base/timer_heap.h"
+#include "commands/topics.h"
 #include "net/network.h"
 #include "runtime/block.h"
 #include "signals/burst.h"
@@ -38,6 +40,7 @@ struct connection_reading {
     bool awaits_idle;      /* no request may follow until all earlier ones are answered */
     bool must_refuse;      /* there is no memory for the rest of its unfinished request */
     uint32_t writes_until; /* `issued`, as it was after its last write */
+    uint32_t claims_until; /* the same for its last that may have to wait for redo space */
     bool has_work_in_tc;   /* it has used transactions or scans */
     enum dialect dialect;
 
@@ -54,7 +57,8 @@ struct connection_reading {
 
     uint32_t issued, answered;
     uint32_t credits;
-    uint32_t burst_length; /* 0 outside of one */
+    uint32_t burst_length;      /* 0 outside of one */
+    struct timer block_timeout; /* of its last blocking command; due at 0 if there is none */
 
     /* For its start and its end. */
     enum place_kind place;
@@ -117,6 +121,15 @@ struct connection_writing {
     struct reply *early; /* those that came before their turn, by id modulo `early_capacity` */
     uint32_t early_capacity, early_count;
     size_t early_bytes;
+    uint64_t epoch; /* the latest of its replies so far */
+    struct key_table subscriptions_by_name;
+    struct subscriptions subscriptions;
+};
+
+/* Of its last blocking command. ldm/blocked_tasks.h says how recv and the ldms share it. */
+struct connection_blocked {
+    _Atomic(struct task *) task; /* NULL unless it is at rest in its keys' queues */
+    atomic_bool must_end;        /* recv's */
 };
 
 struct connection {
@@ -129,6 +142,9 @@ struct connection {
     atomic_uchar database;  /* recv's, but an EXEC that selects one sets it while recv waits for the answer */
     atomic_uint hold_count; /* of the ldms in which its requests wait; recv takes no more meanwhile */
     atomic_bool is_dropped; /* nobody will see its replies, and send is closing it */
+    struct connection_blocked blocked;
+    atomic_uint subscription_counts[TOPIC_KIND_COUNT]; /* send's */
+    atomic_bool takes_resp3;                           /* recv's, for send's pushes */
 
     struct connection_reading reading;   /* recv's */
     struct connection_routing routing;   /* tc's */
@@ -158,6 +174,20 @@ static inline void connection_post(struct block *from, struct block *to, enum si
 static inline bool connection_is_authenticated(const struct connection *connection)
 {
     return atomic_load_explicit(&connection->is_authenticated, memory_order_relaxed);
+}
+
+static inline unsigned connection_count_subscriptions(const struct connection *connection)
+{
+    unsigned count = 0;
+    for (int kind = 0; kind < TOPIC_KIND_COUNT; kind++)
+        count += atomic_load(&connection->subscription_counts[kind]);
+    return count;
+}
+
+/* NULL if someone else has taken it, or it has not blocked yet. */
+static inline struct task *connection_take_blocked_task(struct connection *connection)
+{
+    return atomic_exchange(&connection->blocked.task, NULL);
 }
 
 static inline bool connection_is_dropped(const struct connection *connection)

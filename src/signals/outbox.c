@@ -125,7 +125,7 @@ OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *c
     chunk->charged_bytes = chunk->bytes.length + chunk->value.length;
     quota_force(connection->output_memory, chunk->charged_bytes);
     worker_check_quota(outbox->block->worker);
-    outbox_seal(outbox);
+    outbox->send = NULL;
 }
 
 size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch)
@@ -134,7 +134,7 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
     if (unlikely(!continues(outbox->run, request))) {
         outbox->run = post_reply(outbox, request);
         outbox->run->chunk = outbox->chunk;
-        outbox->run->offset = outbox->reply_at;
+        outbox->run->offset = (uint16_t)outbox->reply_at;
         outbox->chunk->references++;
     }
     const struct buffer *bytes = &outbox->chunk->bytes;
@@ -149,6 +149,12 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
     if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed || outbox->chunk->row))
         seal_full_chunk(outbox, request->connection);
     return length;
+}
+
+void outbox_attach(struct outbox *outbox, struct messages messages)
+{
+    *(outbox->run->messages ? &outbox->last_message->next : &outbox->run->messages) = messages.first;
+    outbox->last_message = messages.last;
 }
 
 void outbox_reply(struct outbox *outbox, const struct request *request, int status, struct bytes body,

@@ -15,6 +15,7 @@ struct outbox {
     struct reply_chunk *chunk;
     struct reply *run; /* the last signal, which a next reply may join */
     size_t reply_at;
+    struct message *last_message; /* of the run, if it has any */
 };
 
 void outbox_init(struct outbox *outbox, struct block *block);
@@ -24,6 +25,9 @@ void outbox_seal(struct outbox *outbox);
  * status other than BATON_OK replaces the body by that error. Returns the reply's length. */
 struct buffer *outbox_begin(struct outbox *outbox, const struct request *request);
 size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch);
+
+/* Right after outbox_end(): the messages travel with that reply. */
+void outbox_attach(struct outbox *outbox, struct messages messages);
 
 /* For a request that has no reply yet after all. */
 void outbox_cancel(struct outbox *outbox);

@@ -31,6 +31,7 @@ struct pipeline {
     struct client_buffers buffers;
     struct durable_state durability;
     alignas(CACHE_LINE_BYTES) atomic_uint background_per_mille; /* of a busy thread */
+    atomic_uint chosen_events;                                  /* notify-keyspace-events */
 };
 
 enum { BACKGROUND_PER_MILLE_DEFAULT = 250 };
@@ -68,6 +69,7 @@ static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, const
     return (struct keyspace){
         .store = &pipeline->store,
         .time = pipeline->outside.time,
+        .topics = &pipeline->shape->topics,
         .redo = redo,
         .fence = fence,
         .random = {key_hash(&pipeline->store.hasher, bytes_of(&block->id, sizeof block->id))},
@@ -76,9 +78,19 @@ static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, const
         .reply_bytes_max = pipeline->buffers.reply_bytes_max};
 }
 
+static inline unsigned pipeline_published_events(const struct pipeline *pipeline)
+{
+    unsigned chosen = atomic_load_explicit(&pipeline->chosen_events, memory_order_relaxed);
+    return chosen & (EVENTS_BY_KEY | EVENTS_BY_NAME) ? chosen : 0;
+}
+
 /* Before each batch of requests. */
 static inline void pipeline_refresh_keyspace(const struct pipeline *pipeline, struct keyspace *keyspace)
 {
     keyspace->now_ms = 0;
     keyspace->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
+    keyspace->heard_events = keyspace->published_events = pipeline_published_events(pipeline);
+    /* A client blocks on a key only in a run that has the key's partition, so relaxed will do. */
+    if (atomic_load_explicit(&pipeline->admission.blocked_clients, memory_order_relaxed))
+        keyspace->heard_events |= EVENTS_OF_CHANGES;
 }

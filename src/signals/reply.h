@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "base/quota.h"
+#include "commands/message.h"
 #include "runtime/signal.h"
 #include "store/large_block.h"
 
@@ -32,9 +34,11 @@ struct reply {
     uint16_t input_references;
     uint16_t credits;
     bool has_reference; /* the chunk's; `length` counts it */
+    uint16_t offset;    /* a chunk takes no more replies long before this is too small */
     struct reply_chunk *chunk;
-    size_t offset, length;
-    uint64_t epoch; /* it reveals what was written in this one */
+    size_t length;
+    struct message *messages; /* that its commands have published: see broadcast.h */
+    uint64_t epoch;           /* it reveals what was written in this one */
 };
 
 struct receipt {
@@ -48,6 +52,14 @@ struct receipt {
 
 SIGNAL_LAYOUT(struct reply);
 SIGNAL_LAYOUT(struct receipt);
+
+/* For bytes that send writes itself. The caller has the one reference. */
+static inline struct reply_chunk *reply_chunk_create(void)
+{
+    struct reply_chunk *chunk = memory_need(sizeof *chunk);
+    chunk->references = 1;
+    return chunk;
+}
 
 static inline void reply_chunk_release(struct reply_chunk *chunk)
 {

@@ -26,6 +26,9 @@ enum request_flag {
     REQUEST_HAS_REDO_CLAIM = 1 << 7, /* of request_redo_bytes() */
 };
 
+/* The opcode of a SUBSCRIPTION. Its `table` is an enum topic_kind, and its key all of its arguments. */
+enum subscription_change { SUBSCRIPTION_BEGINS, SUBSCRIPTION_ENDS, SUBSCRIPTIONS_RESET };
+
 struct request {
     uint8_t kind;
     uint8_t dialect;

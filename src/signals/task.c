@@ -37,13 +37,17 @@ bool task_charge(struct task *task, struct pipeline *pipeline, size_t bytes)
     return true;
 }
 
+void task_give_up_claim(struct task *task, struct keyspace *keyspace)
+{
+    if (keyspace->redo)
+        redo_take_claim(keyspace->redo, task->redo_claim);
+    task->redo_claim = 0;
+}
+
 void task_destroy(struct task *task, struct pipeline *pipeline, struct keyspace *keyspace)
 {
     command_list_end(&task->list, keyspace);
-    if (keyspace->redo)
-        redo_take_claim(keyspace->redo, task->redo_claim);
-    if (unlikely(task->counts_as_obstacle))
-        atomic_fetch_sub(&pipeline->admission.obstacles, 1);
+    task_give_up_claim(task, keyspace);
     if (unlikely(task->charged_bytes))
         quota_give(&pipeline->buffers.input, task->charged_bytes);
     free(task);

@@ -16,7 +16,7 @@ struct task {
     size_t redo_claim;
     /* Nothing that its connection sent before it can be waiting in an ldm. */
     bool follows_no_write;
-    bool counts_as_obstacle; /* see admission.h */
+    bool follows_a_claim; /* one that its connection sent before it may come to wait for redo space */
     uint16_t refusal; /* it is only to be answered with this status: recv lacked memory for it, or the node
                          stops */
     int16_t selected_database; /* by a SELECT within it; else -1 */
@@ -26,6 +26,10 @@ struct task {
     bool is_unfinished;
     struct task_waiting *waiting; /* NULL unless it has had to wait */
     STAILQ_ENTRY(task) in_unfinished;
+    /* See ldm/blocked_tasks.h. */
+    bool may_block, has_given_way;
+    struct blocked_place *places; /* NULL unless it has blocked */
+    uint32_t place_count;
 };
 
 struct task_size {
@@ -37,6 +41,8 @@ struct task_size {
 struct task *task_create(struct pipeline *pipeline, struct task_size counts, uint8_t **arguments);
 /* For memory that it has come to hold since. False if the input buffers have none left. */
 bool task_charge(struct task *task, struct pipeline *pipeline, size_t bytes);
+/* Its claim on redo ends with the turn. */
+void task_give_up_claim(struct task *task, struct keyspace *keyspace);
 /* Frees it, after its reply. */
 void task_destroy(struct task *task, struct pipeline *pipeline, struct keyspace *keyspace);
 

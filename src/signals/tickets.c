@@ -4,12 +4,12 @@
 
 #include "base/memory.h"
 
-void tickets_init(struct tickets *tickets, struct block *const *ldms, unsigned ldm_count)
+void tickets_init(struct tickets *tickets, struct block *const *blocks, unsigned block_count)
 {
     *tickets =
-        (struct tickets){.last_numbers = memory_need_aligned(ldm_count * sizeof *tickets->last_numbers),
-                         .ldms = ldms,
-                         .ldm_count = ldm_count};
+        (struct tickets){.last_numbers = memory_need_aligned(block_count * sizeof *tickets->last_numbers),
+                         .blocks = blocks,
+                         .block_count = block_count};
     pthread_mutex_init(&tickets->lock, NULL);
 }
 
@@ -25,11 +25,11 @@ void tickets_take(struct tickets *tickets, struct ticket_follower *follower,
 {
     pthread_mutex_lock(&tickets->lock);
     for (const struct ticket_request *request = requests; request < requests + count; request++) {
-        _Atomic uint64_t *last = &tickets->last_numbers[request->ldm];
+        _Atomic uint64_t *last = &tickets->last_numbers[request->index];
         request->signal->ticket = atomic_load_explicit(last, memory_order_relaxed) + 1;
         atomic_store_explicit(last, request->signal->ticket, memory_order_release);
         if (follower)
-            follower->awaited_numbers[request->ldm] = request->signal->ticket;
+            follower->awaited_numbers[request->index] = request->signal->ticket;
     }
     atomic_fetch_add(&tickets->taken_count, 1);
     pthread_mutex_unlock(&tickets->lock);
@@ -38,7 +38,7 @@ void tickets_take(struct tickets *tickets, struct ticket_follower *follower,
 void ticket_follower_init(struct ticket_follower *follower, const struct tickets *tickets)
 {
     *follower = (struct ticket_follower){
-        .awaited_numbers = memory_need(tickets->ldm_count * sizeof *follower->awaited_numbers)};
+        .awaited_numbers = memory_need(tickets->block_count * sizeof *follower->awaited_numbers)};
 }
 
 void ticket_follower_destroy(struct ticket_follower *follower)
@@ -51,10 +51,10 @@ OFF_PATH void ticket_follower_catch_up(struct ticket_follower *follower, const s
                                        struct block *block)
 {
     follower->taken_count = atomic_load(&tickets->taken_count);
-    for (unsigned i = 0; i < tickets->ldm_count; i++) {
+    for (unsigned i = 0; i < tickets->block_count; i++) {
         uint64_t last = atomic_load(&tickets->last_numbers[i]);
         if (last != follower->awaited_numbers[i])
-            *(struct ticket_signal *)block_post_quietly(block, tickets->ldms[i]) =
+            *(struct ticket_signal *)block_post_quietly(block, tickets->blocks[i]) =
                 (struct ticket_signal){SIGNAL_AWAIT_TICKET, last};
         follower->awaited_numbers[i] = last;
     }

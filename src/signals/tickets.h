@@ -6,7 +6,9 @@
  *
  * Plain requests take no ticket, but must not pass one that was taken before they were routed: a client may
  * already have seen its other half. So a block that routes them first posts AWAIT_TICKET wherever a number
- * has moved. Everything waits only for earlier tickets, so there is no cycle. Any thread. */
+ * has moved. Everything waits only for earlier tickets, so there is no cycle.
+ *
+ * The send blocks have tickets of their own, for broadcast.h. Any thread. */
 #pragma once
 
 #include <pthread.h>
@@ -16,9 +18,9 @@
 struct tickets {
     pthread_mutex_t lock; /* held only to count, once a batch */
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t taken_count;
-    _Atomic uint64_t *last_numbers; /* of each ldm */
-    struct block *const *ldms;
-    unsigned ldm_count;
+    _Atomic uint64_t *last_numbers; /* of each block */
+    struct block *const *blocks;
+    unsigned block_count;
 };
 
 /* How every signal with a ticket starts. */
@@ -37,21 +39,32 @@ SIGNAL_LAYOUT(struct ticket_signal);
 /* What one block has told the ldms to wait for. */
 struct ticket_follower {
     uint64_t taken_count;
-    uint64_t *awaited_numbers; /* of each ldm */
+    uint64_t *awaited_numbers; /* of each block */
 };
 
-void tickets_init(struct tickets *tickets, struct block *const *ldms, unsigned ldm_count);
+void tickets_init(struct tickets *tickets, struct block *const *blocks, unsigned block_count);
 void tickets_destroy(struct tickets *tickets);
 
 /* Takes one ticket for signals that have been posted, but not yet flushed. `follower` is the sender's, or
  * NULL. */
 struct ticket_request {
-    unsigned ldm;
+    unsigned index; /* of the receiver */
     struct ticket_signal *signal;
 };
 
 void tickets_take(struct tickets *tickets, struct ticket_follower *follower,
                   const struct ticket_request *requests, size_t count);
+
+/* For the receiver: true if it is the signal's turn, which it then has had. */
+static inline bool ticket_take_turn(struct block *block, uint64_t *served_ticket,
+                                    const struct ticket_signal *signal)
+{
+    if (signal->ticket != *served_ticket + 1)
+        return false;
+    ++*served_ticket;
+    block_resume_inputs(block);
+    return true;
+}
 
 void ticket_follower_init(struct ticket_follower *follower, const struct tickets *tickets);
 void ticket_follower_destroy(struct ticket_follower *follower);

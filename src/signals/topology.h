@@ -1,6 +1,7 @@
 /* Which blocks a node has, and where they run. Any thread may read it. */
 #pragma once
 
+#include "commands/topics.h"
 #include "runtime/worker.h"
 #include "signals/tickets.h"
 #include "store/write_fence.h"
@@ -16,7 +17,8 @@ struct shape {
     struct block **owners;          /* the ldm of each partition */
     struct write_fence *fences;     /* one for each ldm; NULL without query threads */
     atomic_uint *connection_counts; /* of each recv block, for main to balance them by */
-    struct tickets tickets;
+    struct tickets tickets, send_tickets;
+    struct topics topics;
 };
 
 /* NULL without query threads. */

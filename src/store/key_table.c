@@ -37,12 +37,12 @@ static void link_entry(void *table, struct key_entry *entry)
 }
 
 /* With no memory for more buckets, the chains just grow longer. */
-static void grow(struct key_table *table)
+static void grow(struct key_table *table, bool must)
 {
     struct key_table grown = {.bucket_count = MAX(2 * table->bucket_count, BUCKETS_MIN),
                               .count = table->count};
     size_t size = grown.bucket_count * sizeof(struct key_entry *);
-    grown.buckets = table->buckets ? memory_try(size) : memory_need(size);
+    grown.buckets = must ? memory_need(size) : memory_try(size);
     if (!grown.buckets)
         return;
     memset(grown.buckets, 0, size);
@@ -51,10 +51,16 @@ static void grow(struct key_table *table)
     *table = grown;
 }
 
+void key_table_need_room(struct key_table *table)
+{
+    if (table->count >= table->bucket_count)
+        grow(table, true);
+}
+
 void key_table_add(struct key_table *table, struct key_entry *entry)
 {
     if (table->count >= table->bucket_count)
-        grow(table);
+        grow(table, !table->buckets);
     link_entry(table, entry);
     table->count++;
 }

@@ -212,6 +212,7 @@ void partition_destroy(struct partition *partition)
     while (partition_free_garbage(partition)) {
     }
     watches_destroy(&partition->watches);
+    key_table_destroy(&partition->blocked_keys);
     arena_destroy(&partition->arena);
     free(partition);
 }

@@ -59,6 +59,7 @@ struct partition {
     unsigned number;
     struct key_table watches;
     LIST_HEAD(, key_snapshot) snapshots;
+    struct key_table blocked_keys;
 
     struct arena arena;
     struct counter other_rows;            /* in all fragments but `kv` */

@@ -17,18 +17,12 @@ static size_t cost_of(size_t key_length)
     return sizeof(struct watch) + sizeof(struct watched_key) + 2 * key_length;
 }
 
-static struct key_name name_with_copy(const struct key_name *name, uint8_t *key)
-{
-    bytes_copy(key, name->key);
-    return (struct key_name){name->table, name->hash, bytes_of(key, name->key.length)};
-}
-
 struct watch *watch_create(const struct key_name *name, struct quota *quota)
 {
     if (!quota_take(quota, cost_of(name->key.length)))
         return NULL;
     struct watch *watch = memory_need(sizeof *watch + name->key.length);
-    watch->name = name_with_copy(name, watch->key);
+    watch->name = key_name_copy(name, watch->key);
     watch->quota = quota;
     watch->holders = 1;
     return watch;
@@ -55,7 +49,7 @@ void watches_add(struct key_table *watches, struct watch *watch, bool is_present
     struct watched_key *watched = (struct watched_key *)key_table_find(watches, &watch->name);
     if (!watched) {
         watched = memory_need(sizeof *watched + watch->name.key.length);
-        watched->entry.name = name_with_copy(&watch->name, watched->key);
+        watched->entry.name = key_name_copy(&watch->name, watched->key);
         key_table_add(watches, &watched->entry);
     }
     watch_hold(watch);

@@ -1,11 +1,13 @@
 #include "types/types.h"
 
 #include "types/hash.h"
+#include "types/list.h"
 #include "types/string.h"
 
 const struct row_type *const ROW_TYPES[ROW_KIND_COUNT] = {
     [ROW_STRING] = &STRING_TYPE,
     [ROW_HASH] = &HASH_TYPE,
+    [ROW_LIST] = &LIST_TYPE,
 };
 
 bool types_accept(const struct change *change)

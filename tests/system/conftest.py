@@ -69,7 +69,7 @@ def peer_port(tmp_path_factory):
     program = os.environ.get("BATON_REDIS_SERVER") or shutil.which("valkey-server") or shutil.which("redis-server")
     assert program, "no valkey-server or redis-server on PATH: run scripts/test.sh, or set BATON_REDIS_SERVER"
     port = free_port()
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--hz", "500"]
     with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("peer"), stdout=subprocess.DEVNULL) as server:
         try:
             wait_until(lambda: accepts_connections(port), program)

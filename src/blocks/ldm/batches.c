@@ -59,8 +59,12 @@ static void give_back(struct ldm *borrower, struct ldm *lender)
 
 static void run_on_loan(struct ldm *borrower, struct batch *batch)
 {
+    /* The lenders may have had clients block since this ldm last looked. */
+    pipeline_refresh_keyspace(borrower->pipeline, &borrower->keyspace);
+    borrower->loan = batch;
     for (size_t done = 0; done < batch->request_count;)
         done += batches_run_group(borrower, batch->requests + done, batch->request_count - done);
+    borrower->loan = NULL;
     for (unsigned i = 0; i < batch->participant_count; i++) {
         struct ldm *ldm = ldm_of(batch->participants[i].ldm);
         if (batch->raises_fences)

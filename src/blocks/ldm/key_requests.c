@@ -1,6 +1,7 @@
 #include "blocks/ldm/key_requests.h"
 
 #include "blocks/ldm/local_transactions.h"
+#include "blocks/ldm/news.h"
 #include "commands/access.h"
 #include "signals/prefetch.h"
 
@@ -23,18 +24,19 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
     struct access access;
     int status = BATON_TABLE_CHANGED;
     if (likely(access_open(&access, keyspace, &name))) {
-        if (request->flags & REQUEST_HAS_REDO_CLAIM) {
-            redo_take_claim(&runner->redo, request_redo_bytes(request));
-            access.has_redo = true;
-        }
+        access.has_redo |= (request->flags & REQUEST_HAS_REDO_CLAIM) != 0;
+        access_announce_if_missed(&access, call.command);
         if (unlikely(lock))
             access_enter_transaction(&access, lock);
         status = call.command->run(&access, &call, reply);
     }
     if (unlikely(status == REDO_PENDING)) {
         outbox_cancel(&runner->outbox);
+        news_after_changes(runner);
         return status;
     }
+    if (request->flags & REQUEST_HAS_REDO_CLAIM)
+        redo_take_claim(&runner->redo, request_redo_bytes(request));
     if (unlikely(keyspace->reference.row)) {
         outbox_append_reference(&runner->outbox, keyspace->reference.row, keyspace->reference.value,
                                 keyspace->reference.at);
@@ -47,6 +49,7 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
         keyspace->was_heavy = false;
         worker_check_quota(runner->block.worker);
     }
+    news_after_reply(runner);
     return status;
 }
 
@@ -81,21 +84,20 @@ static void run_in_transaction(struct ldm *ldm, const struct request *request, c
                                     .added_redo_bytes = redo_bytes - redo_bytes_before});
 }
 
-/* Only a write to a typed table comes here: recv has claimed for all others. It keeps the key meanwhile, so
- * that its socket's later operations stay behind it. It waits for nobody's request, so it keeps its credit
- * and its buffer too. */
-OFF_PATH static bool wait_for_redo(struct ldm *ldm, const struct request *request, struct claim **claim,
-                                   struct waiter *waiter)
+/* For a write that logs more than recv could know. It keeps the key meanwhile, so that its socket's later
+ * operations stay behind it. It waits for nobody's request, so it keeps its credit and its buffer too. */
+OFF_PATH static bool wait_for_redo(struct ldm *runner, struct ldm *ldm, const struct request *request,
+                                   struct claim **claim, struct waiter *waiter)
 {
     struct lock_wish wish = wish_of(request);
     if ((!*claim && !(*claim = locks_claim(&ldm->locks, &wish))) ||
         (!waiter && !(waiter = wait_queue_add(&ldm->waits, request, NULL, 0)))) {
-        refuse(ldm, request, BATON_TOO_MANY_OPERATIONS);
+        refuse(runner, request, BATON_TOO_MANY_OPERATIONS);
         return false;
     }
     waiter->claim = *claim;
     wait_queue_wait(&ldm->waits, waiter, WAIT_FOR_REDO, 0);
-    durability_ask_for_space(&ldm->pipeline->durability, &ldm->block, ldm->pipeline->lasting.log);
+    durability_ask_for_space(&ldm->pipeline->durability, &runner->block, ldm->pipeline->lasting.log);
     return true;
 }
 
@@ -109,7 +111,8 @@ static bool finish(struct ldm *runner, struct ldm *owner, const struct request *
         refuse(runner, request, BATON_BUFFERS_FULL);
     else if (is_in_transaction(request))
         run_in_transaction(owner, request, claim);
-    else if (run(runner, request, NULL) == REDO_PENDING && wait_for_redo(owner, request, &claim, waiter))
+    else if (run(runner, request, NULL) == REDO_PENDING &&
+             wait_for_redo(runner, owner, request, &claim, waiter))
         return true;
     if (claim && (!claim->owner || claim->mode == LOCK_PEEK))
         locks_release(&owner->locks, claim);

@@ -5,6 +5,7 @@
 #include "blocks/ldm/key_requests.h"
 #include "blocks/ldm/local_transactions.h"
 #include "blocks/ldm/logging.h"
+#include "blocks/ldm/news.h"
 #include "blocks/ldm/scan_fill.h"
 #include "blocks/ldm/schema_change.h"
 #include "blocks/ldm/tasks.h"
@@ -26,16 +27,6 @@ static bool is_at_home(struct ldm *ldm)
         ldm->block.has_background = true;
         block_set_timer(&ldm->block, 0);
     }
-    return true;
-}
-
-/* True if it is the signal's turn, which it then has had. */
-static bool take_turn(struct ldm *ldm, const struct ticket_signal *signal)
-{
-    if (signal->ticket != ldm->served_ticket + 1)
-        return false;
-    ldm->served_ticket++;
-    block_resume_inputs(&ldm->block);
     return true;
 }
 
@@ -65,7 +56,7 @@ static bool must_put_off(struct ldm *ldm, const struct batch_signal *signal)
 static size_t dispatch_ticket(struct ldm *ldm, const struct signal *any)
 {
     const void *signal = any;
-    if (must_put_off(ldm, signal) || !take_turn(ldm, signal))
+    if (must_put_off(ldm, signal) || !ticket_take_turn(&ldm->block, &ldm->served_ticket, signal))
         return 0;
     if (any->kind == SIGNAL_BATCH)
         batches_serve(ldm, ((const struct batch_signal *)signal)->batch,
@@ -151,6 +142,7 @@ static size_t ldm_execute(struct block *block, const struct signal *signals, siz
         return 0;
     pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
     size_t done = dispatch(ldm, signals, count);
+    news_after_changes(ldm);
     if (done)
         resume_waiters(ldm);
     return done;
@@ -189,7 +181,10 @@ static bool ldm_background(struct block *block)
     /* While the node loads, the applier builds the indexes. */
     bool is_building = !pipeline_is_loading(ldm->pipeline) && schema_change_run_slice(ldm);
     bool is_copying = copier_copy_some(&ldm->copier);
-    return upkeep_run_slice(ldm) || is_building || is_copying;
+    pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
+    bool is_tidying = upkeep_run_slice(ldm);
+    news_after_changes(ldm);
+    return is_tidying || is_building || is_copying;
 }
 
 static void ldm_before_flush(struct block *block)
@@ -243,7 +238,7 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
                               .epoch = atomic_load(&pipeline->durability.epochs.open)};
     ldm->keyspace =
         pipeline_keyspace(pipeline, &ldm->block, pipeline_is_durable(pipeline) ? &ldm->redo : NULL,
-                          pipeline->shape->fences ? &pipeline->shape->fences[index] : NULL);
+                          shape_fence(pipeline->shape, &ldm->block));
     ldm->keyspace.may_refer = true;
     outbox_init(&ldm->outbox, &ldm->block);
     locks_init(&ldm->locks, &pipeline->buffers.input);

@@ -1,7 +1,13 @@
 #include "blocks/ldm/tasks.h"
 
 #include "base/memory.h"
+#include "blocks/ldm/blocked_tasks.h"
+#include "blocks/ldm/news.h"
+#include "protocol/resp_reply.h"
 #include "signals/batch.h"
+
+/* The redo space that is allocated ahead for a task that can't wait once it has started. */
+#define EXPECTED_REDO_BYTES_MAX (64 * MIB)
 
 /* In place of an enum baton_status. */
 enum { TASK_WAITS = -3 };
@@ -24,6 +30,12 @@ struct owners {
     unsigned count;
     uint16_t indexes[LAYOUT_THREADS_OF_A_TYPE_MAX];
 };
+
+static void find_owners(struct owners *owners, struct ldm *runner, const struct task *task)
+{
+    owners->runner = runner;
+    owners->count = task_find_owners(task, runner->pipeline, owners->indexes);
+}
 
 static struct ldm *owner_at(const struct owners *owners, unsigned place)
 {
@@ -49,7 +61,8 @@ static bool add_waiters(const struct owners *owners, struct task *task)
         return true;
     struct task_waiting *waiting = task->waiting =
         memory_need(sizeof *waiting + owners->count * sizeof *waiting->places);
-    outbox_return_credit(&owners->runner->outbox, &task->request);
+    /* One that may block has a copy of its arguments. */
+    (task->may_block ? outbox_detach : outbox_return_credit)(&owners->runner->outbox, &task->request);
     for (; waiting->count < owners->count; waiting->count++) {
         struct ldm *owner = owner_at(owners, waiting->count);
         size_t uncharged_bytes = waiting->count == 0 ? task->size - task->charged_bytes : 0;
@@ -61,8 +74,10 @@ static bool add_waiters(const struct owners *owners, struct task *task)
     return true;
 }
 
-static void remove_waiters(struct ldm *runner, struct task_waiting *waiting)
+static void remove_waiters(struct ldm *runner, struct task *task)
 {
+    struct task_waiting *waiting = task->waiting;
+    task->waiting = NULL;
     hold_transactions(runner, waiting, false);
     for (unsigned i = 0; i < waiting->count; i++)
         wait_queue_remove(&waiting->places[i].ldm->waits, waiting->places[i].waiter);
@@ -95,7 +110,7 @@ static int wait_where_held_up(struct ldm *runner, struct task_waiting *waiting, 
     return TASK_WAITS;
 }
 
-/* Each of these four returns BATON_OK, TASK_WAITS, or the task's error. */
+/* Each of these three returns BATON_OK, TASK_WAITS, or the task's error. */
 
 static int await_turn(const struct owners *owners, struct task *task)
 {
@@ -174,38 +189,55 @@ static int await_locks(const struct owners *owners, struct task *task)
     return wait_where_held_up(owners->runner, task->waiting, WAIT_FOR_LOCKS);
 }
 
-/* Once it runs it can't wait, so it claims ahead what its copies may log. If the disk has less than that,
- * each copy finds out for itself. */
-static int await_redo(const struct owners *owners, struct task *task)
-{
-    struct ldm *runner = owners->runner;
-    if (!runner->keyspace.redo || task->list.copy_count == 0)
-        return BATON_OK;
-    size_t bytes = command_list_measure_copies(&task->list, &runner->keyspace);
-    size_t bytes_max = runner->redo.space->transaction_bytes_max +
-                       task->list.copy_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
-    if (redo_claim_for_copies(&runner->redo, MIN(bytes, bytes_max)) != REDO_PENDING)
-        return BATON_OK;
-    if (!add_waiters(owners, task))
-        return BATON_TOO_MANY_OPERATIONS;
-    const struct place *place = task->waiting->places;
-    wait_queue_wait(&place->ldm->waits, place->waiter, WAIT_FOR_REDO, 0);
-    atomic_store(&task->waiting->awaited_count, 1);
-    durability_ask_for_space(&runner->pipeline->durability, &runner->block, runner->pipeline->lasting.log);
-    return TASK_WAITS;
-}
-
 OFF_PATH static int await_obstacles(struct ldm *runner, struct task *task)
 {
     struct owners owners;
-    owners.runner = runner;
-    owners.count = task_find_owners(task, runner->pipeline, owners.indexes);
+    find_owners(&owners, runner, task);
     int status = await_turn(&owners, task);
     if (status == BATON_OK)
         status = await_transactions(&owners, task);
-    if (status == BATON_OK)
-        status = await_locks(&owners, task);
-    return status == BATON_OK ? await_redo(&owners, task) : status;
+    return status == BATON_OK ? await_locks(&owners, task) : status;
+}
+
+static bool runs_several_commands(const struct command_list *list)
+{
+    return list->is_exec || (list->traits & COMMAND_IS_SCRIPT);
+}
+
+/* One that has blocked has no claim any more. One of several commands can't wait once it runs, so it claims
+ * ahead what its copies may log, and sees to space for the rest. If the disk has less than that, each command
+ * finds out for itself. Returns an enum baton_status, or REDO_PENDING. */
+OFF_PATH static int claim_ahead(struct ldm *runner, const struct task *task)
+{
+    const struct command_list *list = &task->list;
+    struct redo *redo = &runner->redo;
+    if (task->places && list->demand.writes)
+        return redo_claim(redo, list->demand.redo_bytes,
+                          list->demand.grows ? REDO_FOR_DATA : REDO_FOR_FREEING);
+    if (!runs_several_commands(list))
+        return BATON_OK;
+    size_t copy_bytes_max =
+        redo->space->transaction_bytes_max + list->copy_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
+    size_t copy_bytes =
+        list->copy_count ? MIN(command_list_measure_copies(list, &runner->keyspace), copy_bytes_max) : 0;
+    size_t expected_bytes = MIN(counter_get(&redo->space->size) / 4, EXPECTED_REDO_BYTES_MAX);
+    bool is_pending = redo_space_expect(redo->space, expected_bytes) == REDO_PENDING ||
+                      (copy_bytes && redo_claim_for_copies(redo, copy_bytes) == REDO_PENDING);
+    return is_pending ? REDO_PENDING : BATON_OK;
+}
+
+/* False if there is no room to wait. */
+OFF_PATH static bool wait_for_redo(struct ldm *runner, struct task *task)
+{
+    struct owners owners;
+    find_owners(&owners, runner, task);
+    durability_ask_for_space(&runner->pipeline->durability, &runner->block, runner->pipeline->lasting.log);
+    if (!add_waiters(&owners, task))
+        return false;
+    const struct place *place = task->waiting->places;
+    wait_queue_wait(&place->ldm->waits, place->waiter, WAIT_FOR_REDO, 0);
+    atomic_store(&task->waiting->awaited_count, 1);
+    return true;
 }
 
 /* Any of its partitions may have garbage that makes the room. */
@@ -224,10 +256,15 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     struct command_list *list = &task->list;
     if (list->demand.grows && unlikely(!has_memory(runner, list)))
         return BATON_DATA_MEMORY_FULL;
+    if (unlikely((list->traits & COMMAND_CLAIMS) || task->places) && keyspace->redo) {
+        int status = claim_ahead(runner, task);
+        if (status != BATON_OK)
+            return status;
+    }
     struct write_fence *fence = list->traits & COMMAND_WRITES ? keyspace->fence : NULL;
     write_fence_raise(fence);
     keyspace_begin_admitted(keyspace, list->demand.bytes);
-    keyspace->has_begun = true;
+    keyspace->has_begun = runs_several_commands(list);
     bool had_written = keyspace->has_written;
     keyspace->has_written = false;
     int status = command_list_run(list, keyspace, reply);
@@ -247,38 +284,97 @@ static void finish(struct ldm *runner, struct task *task, int status)
     outbox_end(&runner->outbox, &task->request, status, task->awaited_epoch);
     counter_add(&runner->block.counters.operations, task->list.has_run ? MAX(task->list.key_count, 1) : 0);
     if (unlikely(task->waiting))
-        remove_waiters(runner, task->waiting);
+        remove_waiters(runner, task);
+    if (unlikely(task->places))
+        blocked_tasks_remove(runner, task);
     if (unlikely(task->is_unfinished))
         atomic_fetch_sub(&runner->pipeline->admission.unfinished_tasks, 1);
     task_destroy(task, runner->pipeline, &runner->keyspace);
+    news_after_reply(runner);
 }
 
-HOT_LOOP void tasks_admit(struct ldm *runner, struct task *task)
+static bool has_stopped_blocking(const struct task *task)
 {
-    int status = task->refusal;
-    /* Replies that nobody will get are not worth the work. */
-    if (!(task->list.traits & COMMAND_WRITES) && unlikely(connection_is_dropped(task->request.connection)))
-        status = BATON_BUFFERS_FULL;
-    else if (unlikely(atomic_load_explicit(&runner->pipeline->admission.obstacles, memory_order_relaxed)) &&
-             status == BATON_OK)
-        status = await_obstacles(runner, task);
-    if (unlikely(status == TASK_WAITS))
-        return;
+    const struct connection *connection = task->request.connection;
+    return atomic_load(&connection->blocked.must_end) || connection_is_dropped(connection);
+}
 
-    struct buffer *reply = outbox_begin(&runner->outbox, &task->request);
-    if (likely(status == BATON_OK))
-        status = run(runner, task, reply);
-    if (likely(status != COMMAND_UNFINISHED)) {
-        finish(runner, task, status);
+static void answer_timeout(struct ldm *runner, struct task *task)
+{
+    reply_null_array(outbox_begin(&runner->outbox, &task->request), task->list.version);
+    finish(runner, task, BATON_OK);
+}
+
+static void refuse(struct ldm *runner, struct task *task, int status)
+{
+    outbox_begin(&runner->outbox, &task->request);
+    finish(runner, task, status);
+}
+
+static void block(struct ldm *runner, struct task *task)
+{
+    if (has_stopped_blocking(task)) {
+        answer_timeout(runner, task);
         return;
     }
-    outbox_cancel(&runner->outbox);
+    if (task->waiting)
+        remove_waiters(runner, task);
+    int status = blocked_tasks_keep(runner, task);
+    if (status != BATON_OK)
+        refuse(runner, task, status);
+}
+
+static void leave_unfinished(struct ldm *runner, struct task *task)
+{
     outbox_return_credit(&runner->outbox, &task->request);
     if (!task->is_unfinished)
         atomic_fetch_add(&runner->pipeline->admission.unfinished_tasks, 1);
     task->is_unfinished = true;
     STAILQ_INSERT_TAIL(&runner->unfinished_tasks, task, in_unfinished);
     runner->block.worker->has_long_work = true;
+}
+
+/* For a run that has left no reply. Returns what tasks_admit() does. */
+OFF_PATH static bool put_off(struct ldm *runner, struct task *task, int outcome)
+{
+    outbox_cancel(&runner->outbox);
+    bool is_settled = outcome == COMMAND_BLOCKS;
+    if (outcome == COMMAND_BLOCKS)
+        block(runner, task);
+    else if (outcome == COMMAND_UNFINISHED)
+        leave_unfinished(runner, task);
+    else if ((is_settled = !wait_for_redo(runner, task)))
+        refuse(runner, task, BATON_TOO_MANY_OPERATIONS);
+    news_after_changes(runner);
+    return is_settled;
+}
+
+HOT_LOOP bool tasks_admit(struct ldm *runner, struct task *task)
+{
+    int status = task->refusal;
+    if (unlikely(task->places) && has_stopped_blocking(task)) {
+        answer_timeout(runner, task);
+        return true;
+    }
+    /* Replies that nobody will get are not worth the work. */
+    if (!(task->list.traits & (COMMAND_WRITES | COMMAND_PUBLISHES)) &&
+        unlikely(connection_is_dropped(task->request.connection)))
+        status = BATON_BUFFERS_FULL;
+    else if (unlikely(atomic_load_explicit(&runner->pipeline->admission.obstacles, memory_order_relaxed)) &&
+             status == BATON_OK)
+        status = await_obstacles(runner, task);
+    if (unlikely(status == TASK_WAITS) || (unlikely(task->may_block) && blocked_tasks_give_way(runner, task)))
+        return false;
+
+    struct buffer *reply = outbox_begin(&runner->outbox, &task->request);
+    if (likely(status == BATON_OK))
+        status = run(runner, task, reply);
+    if (unlikely(status == COMMAND_BLOCKS) && !task->may_block)
+        status = BATON_OK;
+    if (unlikely(status < BATON_OK))
+        return put_off(runner, task, status);
+    finish(runner, task, status);
+    return true;
 }
 
 void tasks_resume(struct ldm *ldm, const struct waiter *waiter)

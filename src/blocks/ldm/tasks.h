@@ -9,7 +9,8 @@
 #include "blocks/ldm/ldm.h"
 #include "signals/task.h"
 
-void tasks_admit(struct ldm *runner, struct task *task);
+/* False if the task waits, or is unfinished. True if it has been answered, or has blocked. */
+bool tasks_admit(struct ldm *runner, struct task *task);
 
 /* For a waiter that wait_queue_next() gave. */
 void tasks_resume(struct ldm *ldm, const struct waiter *waiter);

@@ -1,7 +1,5 @@
 #include "blocks/recv/catalog.h"
 
-#include <stdio.h>
-
 #include "blocks/recv/command_index.h"
 
 static size_t count_of(const struct command *commands)
@@ -148,12 +146,5 @@ int catalog_getkeys(struct session_call *call, struct buffer *reply)
 
 int catalog_help(struct session_call *call, struct buffer *reply)
 {
-    const struct command *subcommands = command_index_find(call->request.leading[0])->subcommands;
-    reply_array(reply, count_of(subcommands));
-    for (const struct command *each = subcommands; each->name[0]; each++) {
-        char line[128];
-        snprintf(line, sizeof line, "%s: %s", strchr(each->name, '|') + 1, each->summary);
-        reply_status(reply, line);
-    }
-    return BATON_OK;
+    return command_write_help(command_index_find(call->request.leading[0])->subcommands, reply);
 }

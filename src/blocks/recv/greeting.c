@@ -1,6 +1,7 @@
 #include "blocks/recv/greeting.h"
 
 #include "blocks/recv/login.h"
+#include "blocks/recv/subscribing.h"
 
 #define WRONG_PASSWORD "WRONGPASS invalid username-password pair or user is disabled."
 #define NOT_PLAIN "cannot contain spaces, newlines or special characters."
@@ -84,6 +85,21 @@ static int describe_connection(const struct session_call *call, struct buffer *r
     return BATON_OK;
 }
 
+static void set_version(struct connection *connection, enum resp_version version)
+{
+    connection->reading.dialect = version == RESP3 ? DIALECT_RESP3 : DIALECT_RESP2;
+    atomic_store(&connection->takes_resp3, version == RESP3);
+}
+
+void greeting_start_over(struct session_call *call)
+{
+    struct connection *connection = call->connection;
+    set_version(connection, RESP2);
+    buffer_clear(&call->session->name);
+    atomic_store(&connection->database, 0);
+    atomic_store(&connection->is_authenticated, call->recv->pipeline->settings->password_length == 0);
+}
+
 int greeting_hello(struct session_call *call, struct buffer *reply)
 {
     struct bytes arguments = resp_request_after(&call->request, 0), word;
@@ -106,7 +122,7 @@ int greeting_hello(struct session_call *call, struct buffer *reply)
     if (options.sets_name && !set_name(call->session, options.name, reply))
         return BATON_OK;
 
-    call->connection->reading.dialect = version == RESP3 ? DIALECT_RESP3 : DIALECT_RESP2;
+    set_version(call->connection, (enum resp_version)version);
     return describe_connection(call, reply);
 }
 
@@ -149,6 +165,11 @@ int greeting_ping(struct session_call *call, struct buffer *reply)
 {
     if (call->request.count > 2)
         return reply_wrong_arity(reply, call->command->name);
+    if (subscribing_restricts(call)) {
+        reply_array(reply, 2);
+        reply_string(reply, "pong");
+        return call->request.count == 2 ? greeting_echo(call, reply) : reply_string(reply, "");
+    }
     return call->request.count == 2 ? greeting_echo(call, reply) : reply_status(reply, "PONG");
 }
 

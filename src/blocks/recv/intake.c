@@ -116,6 +116,8 @@ bool intake_issue_key(struct recv *recv, struct connection *connection, const st
     request->flags |= burst_flags;
     if (demand.writes) {
         connection->reading.writes_until = connection->reading.issued;
+        if (unlikely(traits & COMMAND_CLAIMS) && recv->gate.is_durable)
+            connection->reading.claims_until = connection->reading.issued;
         request->flags |= write_gate_take_claim(recv, demand.redo_bytes) ? REQUEST_HAS_REDO_CLAIM : 0;
     }
     return true;
@@ -146,11 +148,15 @@ void intake_issue_task(struct recv *recv, struct connection *connection, struct 
     task->list.demand = *demand;
     task->redo_claim = write_gate_take_claim(recv, demand->redo_bytes);
     task->follows_no_write = intake_in_flight(connection) <= reading->issued - reading->writes_until;
+    task->follows_a_claim = intake_in_flight(connection) > reading->issued - reading->claims_until;
     task->request =
         *post(recv, connection, connection->tc, SIGNAL_TASK_REQUEST, &(struct request){.task = task});
     if (demand->writes)
         reading->writes_until = reading->issued;
-    reading->awaits_idle = (task->list.traits & COMMAND_ON_ALL_PARTITIONS) || task->selected_database >= 0;
+    if (unlikely(task->list.traits & COMMAND_CLAIMS) && recv->gate.is_durable)
+        reading->claims_until = reading->issued;
+    reading->awaits_idle =
+        task->may_block || (task->list.traits & COMMAND_ON_ALL_PARTITIONS) || task->selected_database >= 0;
     recv->turn_left -= MIN(task->list.key_count / KEYS_WORTH_A_REQUEST, recv->turn_left);
 }
 

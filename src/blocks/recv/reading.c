@@ -1,5 +1,6 @@
 #include "blocks/recv/reading.h"
 
+#include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/closing.h"
 #include "blocks/recv/intake.h"
 
@@ -62,6 +63,7 @@ void reading_stop(struct recv *recv, struct connection *connection)
         return;
     input_release(&recv->buffers, reading->input, 1);
     reading->input = NULL;
+    blocked_clients_end(recv, connection);
     if (reading->has_work_in_tc)
         intake_issue_farewell(recv, connection);
     reading_set_state(recv, connection, READING_ENDED);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/closing.h"
 #include "blocks/recv/front_ends.h"
 #include "blocks/recv/intake.h"
@@ -25,7 +26,10 @@ static void on_socket_ready(struct watcher *watcher, unsigned readiness)
     struct recv *recv = recv_of(connection->recv);
     if (readiness & READY_TO_WRITE)
         reading_report_writable(recv, connection);
-    connection->reading.has_hung_up |= (readiness & READY_HUNG_UP) != 0;
+    if (unlikely(readiness & READY_HUNG_UP)) {
+        connection->reading.has_hung_up = true;
+        blocked_clients_end(recv, connection);
+    }
     connection->reading.is_readable |= (readiness & READY_TO_READ) != 0;
     if (connection->reading.is_readable && connection->reading.state == READING_IDLE)
         reading_set_state(recv, connection, READING_READY);
@@ -145,6 +149,7 @@ void recv_forget(struct recv *recv, struct connection *connection)
 {
     closing_forget(recv, connection);
     patrol_forget(recv, connection);
+    blocked_clients_forget(recv, connection);
     reading_leave_state(recv, connection);
     TAILQ_REMOVE(&recv->all, connection, reading.in_all);
     atomic_fetch_sub(&recv->pipeline->shape->connection_counts[recv->block.index], 1);
@@ -200,6 +205,7 @@ static void recv_on_timer(struct block *block)
         reading_set_state(recv, TAILQ_FIRST(&recv->held), READING_READY);
     closing_on_timer(recv);
     patrol_on_timer(recv);
+    blocked_clients_on_timer(recv);
 }
 
 static void recv_before_flush(struct block *block)
@@ -218,6 +224,7 @@ void recv_adopt(struct block *block, struct connection *connection)
                                                                   : connection->reading.state);
     connection->reading.watcher.on_ready = on_socket_ready;
     patrol_watch(recv, connection);
+    blocked_clients_adopt(recv, connection);
     if (!poller->watch(poller, connection->socket, &connection->reading.watcher))
         reading_stop(recv, connection);
 }
@@ -277,6 +284,7 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     recv->gate.is_durable = pipeline_is_durable(pipeline);
     outbox_init(&recv->outbox, &recv->block);
     input_pool_init(&recv->buffers, &pipeline->buffers.input);
+    ticket_follower_init(&recv->send_follower, &pipeline->shape->send_tickets);
     TAILQ_INIT(&recv->all);
     TAILQ_INIT(&recv->ready);
     TAILQ_INIT(&recv->held);
@@ -288,6 +296,8 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
 void recv_destroy(struct block *block)
 {
     require(TAILQ_EMPTY(&recv_of(block)->all));
+    timer_heap_destroy(&recv_of(block)->block_timeouts);
+    ticket_follower_destroy(&recv_of(block)->send_follower);
     input_pool_destroy(&recv_of(block)->buffers);
     block_destroy(block);
     free(recv_of(block));

@@ -40,6 +40,8 @@ struct recv {
         struct connection *next; /* to be asked whether it has vanished; NULL between two rounds */
         uint64_t deadlines_due_ns, slice_due_ns;
     } patrol;
+    struct timer_heap block_timeouts;     /* see blocked_clients.h */
+    struct ticket_follower send_follower; /* see subscribing.c */
     uint64_t next_warning_ns[WARNING_COUNT];
 };
 

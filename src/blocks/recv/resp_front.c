@@ -4,8 +4,11 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/command_index.h"
 #include "blocks/recv/multi.h"
+#include "blocks/recv/subscribing.h"
+#include "commands/blocking.h"
 #include "protocol/resp_inline.h"
 
 /* What recv answers itself runs in one piece, so it must be short. */
@@ -40,6 +43,7 @@ enum refusal {
     WRONG_ARITY,
     NO_PASSWORD,
     NOT_IN_MULTI,
+    SUBSCRIBED,
     LOADING,
     TOO_LARGE
 };
@@ -63,6 +67,8 @@ static enum refusal look_up(struct session_call *call)
         return NO_PASSWORD;
     if (unlikely(call->session->is_in_multi) && (command->traits & COMMAND_IS_NEVER_IN_MULTI))
         return NOT_IN_MULTI;
+    if (subscribing_restricts(call) && !(command->traits & COMMAND_SUITS_SUBSCRIBERS))
+        return SUBSCRIBED;
     if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
         (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
         return LOADING;
@@ -89,6 +95,11 @@ static int write_refusal(const struct session_call *call, enum refusal refusal, 
         return reply_error(reply, "NOAUTH Authentication required.");
     case NOT_IN_MULTI:
         return reply_error(reply, "ERR Command not allowed inside a transaction");
+    case SUBSCRIBED:
+        return reply_error(reply,
+                           "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / "
+                           "RESET are allowed in this context",
+                           call->command->name);
     case TOO_LARGE:
         return reply_error(reply, "ERR the arguments of '%s' are longer than %zu KiB", call->command->name,
                            ANSWERED_BYTES_MAX / KIB);
@@ -133,12 +144,21 @@ NOT_INLINED static bool issue_task(struct session_call *call)
     if (unlikely(status != BATON_OK))
         return status != INTAKE_PAUSES && session_refuse(call, status);
 
-    uint8_t *unused;
-    struct task *task = task_create(
-        pipeline, (struct task_size){.commands = 1, .keys = command_key_count_max(call->command, count)},
-        &unused);
+    /* One that blocks must not keep the input buffer alive. */
+    int64_t timeout_ms =
+        unlikely(call->command->blocking) ? call->command->blocking->timeout_ms(arguments) : BLOCKING_NEVER;
+    struct task_size size = {.commands = 1,
+                             .keys = command_key_count_max(call->command, count),
+                             .argument_bytes = timeout_ms == BLOCKING_NEVER ? 0 : arguments.length};
+    uint8_t *copy;
+    struct task *task = task_create(pipeline, size, &copy);
     if (unlikely(!task))
         return session_refuse(call, BATON_BUFFERS_FULL);
+    if (unlikely(size.argument_bytes)) {
+        arguments.data = memcpy(copy, arguments.data, arguments.length);
+        task->may_block = true;
+        blocked_clients_begin(call->recv, call->connection, timeout_ms);
+    }
     command_list_add(&task->list, &pipeline->store, call->command, arguments, count, call->database);
     intake_issue_task(call->recv, call->connection, task, &demand);
     return true;
@@ -162,9 +182,11 @@ static bool is_on_one_key(const struct session_call *call)
            call->request.leading[1].length <= BATON_KEY_BYTES_MAX;
 }
 
-NOT_INLINED static bool run_in_recv(struct session_call *call)
+NOT_INLINED static bool run_in_recv(struct session_call *call, bool is_inline)
 {
     const struct command *command = call->command;
+    if (command->issue == subscribing_issue && is_inline && !stage(call))
+        return true;
     if (command->issue)
         return command->issue(call);
     if ((command->traits & COMMAND_IS_A_BARRIER) && intake_in_flight(call->connection) > 0)
@@ -184,7 +206,7 @@ static bool run(struct session_call *call, bool is_inline)
     if (unlikely(call->session->is_in_multi) && !(call->command->traits & COMMAND_IS_NEVER_QUEUED))
         return session_answer(call, multi_queue);
     if (unlikely(!call->command->run))
-        return run_in_recv(call);
+        return run_in_recv(call, is_inline);
     if (unlikely(is_inline) && !stage(call))
         return true;
     return likely(is_on_one_key(call)) ? issue_on_key(call) : issue_task(call);

@@ -18,6 +18,7 @@ struct session {
     struct resp_parser parser;
     struct buffer name;
     bool is_quitting;
+    bool has_subscribed; /* ever, since its last RESET */
 
     bool is_in_multi;
     bool has_refused_in_multi;

@@ -4,6 +4,9 @@
 #include "blocks/recv/greeting.h"
 #include "blocks/recv/info.h"
 #include "blocks/recv/multi.h"
+#include "blocks/recv/subscribing.h"
+
+#define SUBSCRIBES .issue = subscribing_issue, .traits = COMMAND_SUITS_SUBSCRIBERS | COMMAND_IS_NEVER_IN_MULTI
 
 /* clang-format off */
 static const struct command client_subcommands[] = {
@@ -43,8 +46,17 @@ const struct command SESSION_COMMANDS[] = {
         .traits = COMMAND_IS_NEVER_QUEUED | COMMAND_WAITS_FOR_DATA},
     {"unwatch", 1, "transactions", "Ends all watches", .answer = multi_unwatch},
 
+    {"subscribe",    -2, "pubsub", "Listens to channels",       SUBSCRIBES},
+    {"psubscribe",   -2, "pubsub", "Listens to the channels that match", SUBSCRIBES, .options = OPTION_ON_PATTERNS},
+    {"ssubscribe",   -2, "pubsub", "Listens to shard channels", SUBSCRIBES, .options = OPTION_ON_SHARD_CHANNELS},
+    {"unsubscribe",  -1, "pubsub", "Undoes SUBSCRIBE",          SUBSCRIBES, .options = OPTION_SUBTRACTS},
+    {"punsubscribe", -1, "pubsub", "Undoes PSUBSCRIBE",         SUBSCRIBES, .options = OPTION_SUBTRACTS | OPTION_ON_PATTERNS},
+    {"sunsubscribe", -1, "pubsub", "Undoes SSUBSCRIBE",         SUBSCRIBES, .options = OPTION_SUBTRACTS | OPTION_ON_SHARD_CHANNELS},
+
+    {"reset",   1, "connection", "Makes the connection as new", .issue = subscribing_reset,
+        .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_QUEUED | COMMAND_SUITS_SUBSCRIBERS},
     {"ping",   -1, "connection", "Answers PONG, or its argument",
-        .answer = greeting_ping, .traits = COMMAND_ECHOES | COMMAND_WAITS_FOR_DATA},
+        .answer = greeting_ping, .traits = COMMAND_ECHOES | COMMAND_WAITS_FOR_DATA | COMMAND_SUITS_SUBSCRIBERS},
     {"echo",    2, "connection", "Answers its argument", .answer = greeting_echo, .traits = COMMAND_ECHOES},
     {"hello",  -1, "connection", "Picks the protocol, and may log in",
         .answer = greeting_hello, .issue = greeting_hello_in_turn,
@@ -53,7 +65,7 @@ const struct command SESSION_COMMANDS[] = {
         .answer = greeting_auth, .issue = greeting_auth_in_turn,
         .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_IN_MULTI},
     {"quit",   -1, "connection", "Closes the connection",
-        .answer = greeting_quit, .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_QUEUED},
+        .answer = greeting_quit, .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_QUEUED | COMMAND_SUITS_SUBSCRIBERS},
     {"select",  2, "connection", "Picks a database", .answer = greeting_select},
     {"client", -2, "connection", "Commands about the connection", .subcommands = client_subcommands},
     {"time",    1, "server", "Gives the node's clock", .answer = info_time},

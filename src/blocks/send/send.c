@@ -4,27 +4,20 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "blocks/send/delivery.h"
 #include "blocks/send/ordering.h"
 #include "blocks/send/output.h"
+#include "blocks/send/subscribers.h"
 
 #define UNAUTHENTICATED_OUTPUT_BYTES (16 * KIB)
 /* When all clients together leave too much unread, one with less than this is not to blame. */
 #define BLAMELESS_BYTES (16 * KIB)
 /* Gathering more than this saves nothing, and lets the bytes go cold. */
 #define GATHERED_BYTES_MAX (256 * KIB)
+/* A broadcast goes on gathering up to this much, since its bytes are spread over many sockets. */
+#define PUSHED_BYTES_MAX (4 * MIB)
 
 enum { PIECES_FOR_A_WRITE = 64 };
-
-struct send {
-    struct block block;
-    struct pipeline *pipeline;
-    struct connection_queue queues[WRITING_STATE_COUNT]; /* all but the idle ones */
-    uint64_t durable_epoch;
-    size_t gathered_replies, gathered_bytes; /* since sockets were last written */
-    uint64_t gathering_since_ns, written_ns;
-    size_t unsent_bytes, charged_bytes; /* the second is what the shared quota was last told */
-    struct receipt *receipt;            /* the last one of this turn, which a next may join */
-};
 
 static struct send *send_of(struct block *block)
 {
@@ -88,24 +81,30 @@ static void drop(struct send *send, struct connection *connection, const char *r
         review(send, connection);
 }
 
+static void append(struct send *send, struct connection *connection, const struct reply *reply)
+{
+    struct connection_writing *writing = &connection->writing;
+    size_t bytes_before = writing->output.bytes;
+    bool is_appended = output_append(&writing->output, reply, send->durable_epoch);
+    send->unsent_bytes += writing->output.bytes - bytes_before;
+    send->gathered_bytes += reply->length;
+    if (!is_appended)
+        drop(send, connection, "there is no memory for them");
+    else if (writing->state == WRITING_IDLE)
+        review(send, connection);
+}
+
 /* Returns how many requests it answers. */
 static uint32_t deliver(struct send *send, struct connection *connection, const struct reply *reply)
 {
     struct connection_writing *writing = &connection->writing;
     writing->next_id += reply->answered;
-    if (reply->length && !connection_is_dropped(connection)) {
-        size_t bytes_before = writing->output.bytes;
-        bool is_appended = output_append(&writing->output, reply, send->durable_epoch);
-        send->unsent_bytes += writing->output.bytes - bytes_before;
-        if (is_appended) {
-            send->gathered_bytes += reply->length;
-            send->gathered_replies += reply->answered;
-            if (writing->state == WRITING_IDLE)
-                review(send, connection);
-        } else {
-            drop(send, connection, "there is no memory for them");
-        }
-    }
+    writing->epoch = MAX(writing->epoch, reply->epoch);
+    send->gathered_replies += reply->answered;
+    if (reply->length && !connection_is_dropped(connection))
+        append(send, connection, reply);
+    if (unlikely(reply->messages))
+        broadcast_post(&send->block, send->pipeline->shape, reply->messages, writing->epoch);
     reply_chunk_release(reply->chunk);
     return reply->answered;
 }
@@ -137,6 +136,17 @@ static void check_backlog(struct send *send, struct connection *connection)
         drop(send, connection, "that is past ClientOutputLimit");
 }
 
+void send_push(struct send *send, struct connection *connection, const struct reply *push)
+{
+    if (connection_is_dropped(connection))
+        return;
+    if (push->is_lost)
+        drop(send, connection, "there is no memory for a message");
+    else
+        append(send, connection, push);
+    check_backlog(send, connection);
+}
+
 static void post_receipt(struct send *send, const struct reply *reply, uint32_t answered)
 {
     struct receipt *receipt = send->receipt;
@@ -150,7 +160,7 @@ static void post_receipt(struct send *send, const struct reply *reply, uint32_t 
     receipt->input_references += reply->input_references;
 }
 
-static void on_reply(struct send *send, struct reply reply)
+void send_take_reply(struct send *send, struct reply reply)
 {
     struct connection *connection = reply.connection;
     if (reply.chunk) {
@@ -182,24 +192,57 @@ static void on_epoch_durable(struct send *send)
     send->gathered_replies += send->pipeline->shape->send_signals;
 }
 
+static void on_connection_signal(struct send *send, const struct connection_signal *signal)
+{
+    struct connection *connection = signal->connection;
+    if (signal->kind == SIGNAL_CLOSE) {
+        connection->writing.must_close = true;
+        subscribers_end_all(send, connection);
+    }
+    if (signal->kind == SIGNAL_SOCKET_WRITABLE || connection->writing.state == WRITING_IDLE)
+        review(send, connection);
+}
+
+/* No thread comes back to a send block by itself, so it asks for a turn for the signals that have waited. */
+static size_t on_broadcast(struct send *send, const struct broadcast_signal *signal)
+{
+    bool has_waiting_inputs = send->block.has_waiting_inputs;
+    if (!ticket_take_turn(&send->block, &send->served_ticket, (const struct ticket_signal *)signal))
+        return 0;
+    if (has_waiting_inputs)
+        block_wake(&send->block, &send->block);
+    delivery_run(send, signal);
+    worker_check_quota(send->block.worker);
+    return 1;
+}
+
 static size_t send_execute(struct block *block, const struct signal *signals, size_t count)
 {
     struct send *send = send_of(block);
-    if (signals->kind == SIGNAL_REPLY) {
+    const void *signal = signals;
+    switch (signals->kind) {
+    case SIGNAL_REPLY:
         count = signal_run_length(signals, count);
         for (size_t i = 0; i < count; i++)
-            on_reply(send, *(const struct reply *)&signals[i]);
+            send_take_reply(send, *(const struct reply *)&signals[i]);
         return count;
-    }
-    if (signals->kind == SIGNAL_EPOCH_DURABLE) {
+    case SIGNAL_EPOCH_DURABLE:
         on_epoch_durable(send);
-        return 1;
+        break;
+    case SIGNAL_BROADCAST:
+        return on_broadcast(send, signal);
+    case SIGNAL_AWAIT_TICKET:
+        return ((const struct ticket_signal *)signal)->ticket <= send->served_ticket;
+    case SIGNAL_SUBSCRIPTION:
+        subscribers_on_request(send, signal);
+        break;
+    case SIGNAL_CLOSE:
+    case SIGNAL_SOCKET_WRITABLE:
+        on_connection_signal(send, signal);
+        break;
+    default:
+        fail_fast("send got the signal %s", signal_name(signals->kind));
     }
-    require(signals->kind == SIGNAL_CLOSE || signals->kind == SIGNAL_SOCKET_WRITABLE);
-    struct connection *connection = ((const struct connection_signal *)signals)->connection;
-    connection->writing.must_close |= signals->kind == SIGNAL_CLOSE;
-    if (signals->kind == SIGNAL_SOCKET_WRITABLE || connection->writing.state == WRITING_IDLE)
-        review(send, connection);
     return 1;
 }
 
@@ -292,14 +335,27 @@ static bool must_make_room(const struct send *send)
            send->unsent_bytes > quota->limit / send->pipeline->shape->counts[BLOCK_SEND];
 }
 
-static void send_before_flush(struct block *block)
+static void keep_within_quota(struct send *send)
 {
-    struct send *send = send_of(block);
-    send->receipt = NULL;
     charge_quota(send);
     for (struct connection *largest; must_make_room(send) && (largest = largest_backlog(send));
          charge_quota(send))
         drop(send, largest, "all clients together are past their share of ClientBufferMemory");
+}
+
+void send_relieve(struct send *send)
+{
+    if (send->gathered_bytes < PUSHED_BYTES_MAX)
+        return;
+    if (!TAILQ_EMPTY(&send->queues[WRITING_DUE]))
+        write_sockets(send, false);
+    keep_within_quota(send);
+}
+
+static void send_before_flush(struct block *block)
+{
+    send_of(block)->receipt = NULL;
+    keep_within_quota(send_of(block));
 }
 
 void send_give_up_connection(struct block *block, struct connection *connection)
@@ -309,6 +365,7 @@ void send_give_up_connection(struct block *block, struct connection *connection)
         TAILQ_REMOVE(&send->queues[connection->writing.state], connection, writing.in_state);
     send->unsent_bytes -= backlog_of(connection);
     charge_quota(send);
+    subscribers_give_up(send, connection);
 }
 
 void send_adopt(struct block *block, struct connection *connection)
@@ -318,6 +375,7 @@ void send_adopt(struct block *block, struct connection *connection)
         TAILQ_INSERT_TAIL(&send->queues[connection->writing.state], connection, writing.in_state);
     send->unsent_bytes += backlog_of(connection);
     charge_quota(send);
+    subscribers_adopt(send, connection);
 }
 
 struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index)
@@ -329,6 +387,7 @@ struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index
     struct send *send = memory_need_aligned(sizeof *send);
     block_init(&send->block, &class, id, index);
     send->pipeline = pipeline;
+    send->topics = &pipeline->shape->topics.tables[index];
     send->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
     for (int state = 0; state < WRITING_STATE_COUNT; state++)
         TAILQ_INIT(&send->queues[state]);

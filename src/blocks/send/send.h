@@ -5,6 +5,20 @@
 
 #include "signals/connection.h"
 #include "signals/pipeline.h"
+#include "signals/reply.h"
+
+struct send {
+    struct block block;
+    struct pipeline *pipeline;
+    struct connection_queue queues[WRITING_STATE_COUNT]; /* all but the idle ones */
+    uint64_t durable_epoch;
+    size_t gathered_replies, gathered_bytes; /* since sockets were last written */
+    uint64_t gathering_since_ns, written_ns;
+    size_t unsent_bytes, charged_bytes; /* the second is what the shared quota was last told */
+    struct receipt *receipt;            /* the last one of this turn, which a next may join */
+    struct topic_table *topics;         /* its own */
+    uint64_t served_ticket;
+};
 
 struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index);
 void send_destroy(struct block *block);
@@ -14,3 +28,11 @@ void send_give_up_connection(struct block *block, struct connection *connection)
 void send_adopt(struct block *block, struct connection *connection);
 /* For a connection that no send block has. */
 void send_free_output(struct connection *connection);
+
+/* The rest is for this folder. */
+
+void send_take_reply(struct send *send, struct reply reply);
+/* Appends bytes that answer no request. The caller keeps its reference to their chunk. */
+void send_push(struct send *send, struct connection *connection, const struct reply *push);
+/* For a signal that may bring any amount of bytes: writes or drops, so that they don't pile up meanwhile. */
+void send_relieve(struct send *send);

@@ -76,13 +76,6 @@ static void close_batch(struct tc *tc)
     tc_follow_tickets(tc);
 }
 
-static void note_task(struct tc *tc, struct task *task)
-{
-    task->counts_as_obstacle = task->list.copy_count && pipeline_is_durable(tc->pipeline);
-    if (unlikely(task->counts_as_obstacle))
-        tc_add_obstacle(tc);
-}
-
 /* The batch takes all of the connection's requests up to its last task, so that they keep their order without
  * a ticket each. Returns how many that is. */
 static size_t gather(struct tc *tc, const struct request *requests, size_t count)
@@ -91,10 +84,8 @@ static size_t gather(struct tc *tc, const struct request *requests, size_t count
     for (size_t i = 0;
          i < count && request_is_on_keys(&requests[i]) && requests[i].connection == requests->connection;
          i++) {
-        if (requests[i].kind == SIGNAL_TASK_REQUEST) {
-            note_task(tc, requests[i].task);
+        if (requests[i].kind == SIGNAL_TASK_REQUEST)
             taken = i + 1;
-        }
     }
     buffer_append_needed(&tc->gathered, bytes_of(requests, taken * sizeof *requests));
     requests->connection->routing.batch_number = tc->batch_number;
@@ -124,7 +115,6 @@ static size_t route_tasks(struct tc *tc, const struct request *requests, size_t 
         }
         routing->unticketed = (struct unticketed_requests){.ldm = owner, .has_task = true};
     }
-    note_task(tc, requests->task);
     *(struct request *)block_post(&tc->block, owner) = *requests;
     return 1;
 }

@@ -1,0 +1,14 @@
+/* SUBSCRIBE, its kin and RESET. A connection's send block keeps its subscriptions, and answers these, so that
+ * no message comes before a subscription's confirmation, or after that of its end. On recv's thread. */
+#pragma once
+
+#include "blocks/recv/session.h"
+
+command_issuer subscribing_issue, subscribing_reset;
+
+/* In RESP2, a connection that has a subscription takes only a few commands. */
+static inline bool subscribing_restricts(const struct session_call *call)
+{
+    return unlikely(call->session->has_subscribed) && session_version(call) == RESP2 &&
+           connection_count_subscriptions(call->connection) > 0;
+}

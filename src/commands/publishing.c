@@ -1,0 +1,94 @@
+/* PUBLISH and PUBSUB. They run as commands on data do, so they keep their place in an EXEC or a script. */
+#include <baton/wire.h>
+
+#include "base/progress.h"
+#include "commands/access.h"
+#include "commands/families.h"
+#include "protocol/resp_glob.h"
+#include "protocol/resp_reply.h"
+
+struct channel_listing {
+    struct bytes pattern;
+    struct buffer names;
+    size_t count;
+};
+
+static struct bytes after_subcommand(const struct call *call)
+{
+    struct bytes arguments = call->arguments;
+    resp_arguments_take(&arguments);
+    return arguments;
+}
+
+/* Its epoch is that of its connection's replies so far, which only send knows. */
+int publishing_publish(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct keyspace *keyspace = access->keyspace;
+    struct bytes arguments = call->arguments;
+    struct key_name channel = topic_name(&keyspace->store->hasher, command_topic_kind(call->command),
+                                         resp_arguments_take(&arguments));
+    if (channel.key.length > BATON_KEY_BYTES_MAX)
+        return reply_error(reply, TOPIC_NAME_TOO_LONG, BATON_KEY_BYTES_MAX >> 10);
+    size_t count = topics_count_receivers(keyspace->topics, &channel);
+    if (count > 0 && !keyspace_publish(keyspace, &channel, resp_arguments_take(&arguments), 0))
+        return BATON_BUFFERS_FULL;
+    return reply_integer(reply, (int64_t)count);
+}
+
+static void list_channel(void *context, const struct topic *topic)
+{
+    struct channel_listing *listing = context;
+    if (listing->pattern.data && !resp_glob_matches(listing->pattern, topic->entry.name.key))
+        return;
+    reply_bulk(&listing->names, topic->entry.name.key);
+    listing->count++;
+}
+
+int publishing_channels(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct bytes arguments = after_subcommand(call);
+    struct channel_listing listing = {0};
+    if (resp_arguments_next(&arguments, &listing.pattern) && arguments.length > 0) {
+        arguments = call->arguments;
+        struct bytes word = resp_arguments_take(&arguments);
+        return reply_error(reply,
+                           "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try PUBSUB HELP.",
+                           REPLY_QUOTE(word));
+    }
+    if (listing.pattern.length > RESP_GLOB_PATTERN_BYTES_MAX)
+        return reply_error(reply, "ERR pattern is longer than %d KiB", RESP_GLOB_PATTERN_BYTES_MAX >> 10);
+    topics_visit(access->keyspace->topics, command_topic_kind(call->command), list_channel, &listing);
+    reply_array(reply, listing.count);
+    buffer_append(reply, buffer_bytes(&listing.names));
+    reply->failed |= listing.names.failed;
+    buffer_free(&listing.names);
+    return BATON_OK;
+}
+
+int publishing_numsub(struct access *access, const struct call *call, struct buffer *reply)
+{
+    const struct keyspace *keyspace = access->keyspace;
+    reply_array(reply, 2 * (size_t)(call->count - 1));
+    for (struct bytes names = after_subcommand(call), name; resp_arguments_next(&names, &name);
+         progress_show()) {
+        struct key_name channel =
+            topic_name(&keyspace->store->hasher, command_topic_kind(call->command), name);
+        reply_bulk(reply, name);
+        reply_integer(reply, (int64_t)topics_count_subscribers(keyspace->topics, &channel));
+    }
+    return BATON_OK;
+}
+
+static void count_pattern(void *count, const struct topic *topic)
+{
+    (void)topic;
+    ++*(int64_t *)count;
+}
+
+int publishing_numpat(struct access *access, const struct call *call, struct buffer *reply)
+{
+    (void)call;
+    int64_t count = 0;
+    topics_visit(access->keyspace->topics, TOPIC_PATTERN, count_pattern, &count);
+    return reply_integer(reply, count);
+}

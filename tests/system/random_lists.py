@@ -1,0 +1,78 @@
+"""Seeded commands on lists, small and large."""
+
+from random_commands import NOT_INTEGERS, RandomCommands
+
+ELEMENTS = [b"", b"a", b"b", b"7", b"\x00\r\n\xff", b"m" * 127, b"n" * 128, b"o" * 600, b"p" * 4056, b"q" * 9000]
+# Each ends at once, or nearly. A server may round a timeout up to its next tick, so few of these may pass.
+TIMEOUTS = ["0.001", "x", "-1", ""]
+
+
+class RandomLists(RandomCommands):
+    OWN_SHARE = 0.93
+
+    def element(self):
+        return self.pick(ELEMENTS[:4] if self.chance(0.6) else ELEMENTS)
+
+    def index(self):
+        if self.chance(0.05):
+            return self.pick([*NOT_INTEGERS, 2**62, -(2**62)])
+        return self.random.randint(-6, 6) if self.chance(0.7) else self.random.randint(-3000, 3000)
+
+    def count(self):
+        return self.pick([0, 1, 2, 3, 40, 700, -1, -2, "x"])
+
+    def end(self):
+        return self.pick(["LEFT", "right", "Left", "RIGHT"] * 5 + ["up"])
+
+    def multi_pop_arguments(self):
+        keys = self.some(self.key, 3)
+        count = len(keys) if self.chance(0.9) else self.pick([0, -1, "x", len(keys) + 1, 2**40])
+        options = self.pick([[], [], ["COUNT", self.count()], ["count"], ["COUNT", 1, "COUNT", 1], ["x", 1]])
+        return [count, *keys, self.end(), *options]
+
+    def position_options(self):
+        return [word for _ in range(self.pick([0, 1, 2, 3])) for word in self.position_option()]
+
+    def position_option(self):
+        return [self.pick(["RANK", "count", "MAXLEN"] * 5 + ["x"]), self.count()]
+
+    def blocking_command(self):
+        timeout = self.pick(TIMEOUTS)
+        return self.pick(
+            [
+                [self.pick(["BLPOP", "BRPOP"]), *self.some(self.key), timeout],
+                ["BLMPOP", timeout, *self.multi_pop_arguments()],
+                ["BLMOVE", self.key(), self.key(), self.end(), self.end(), timeout],
+                ["BRPOPLPUSH", self.key(), self.key(), timeout],
+            ]
+        )
+
+    def own_command(self):
+        if self.chance(0.02):
+            return [self.pick(["LPUSH", "RPUSH"]), self.key(), *(b"e%d" % (i % 9) for i in range(1500))]
+        if self.chance(0.04):
+            return self.blocking_command()
+        return self.pick(
+            [
+                lambda: [self.pick(["LPUSH", "RPUSH"]), self.key(), *self.some(self.element, 6)],
+                lambda: [self.pick(["LPUSH", "RPUSH", "LPUSHX", "RPUSHX"]), self.key(), self.element()],
+                lambda: [self.pick(["LPOP", "RPOP"]), self.key(), *self.pick([[], [], [self.count()]])],
+                lambda: ["LLEN", self.key()],
+                lambda: ["LINDEX", self.key(), self.index()],
+                lambda: ["LRANGE", self.key(), self.index(), self.index()],
+                lambda: ["LTRIM", self.key(), *self.pick([[1, -2], [0, 900], [self.index(), self.index()]])],
+                lambda: ["LSET", self.key(), self.index(), self.element()],
+                lambda: ["LINSERT", self.key(), self.pick(["BEFORE", "after", "x"]), self.pivot(), self.element()],
+                lambda: ["LREM", self.key(), self.count(), self.pivot()],
+                lambda: ["LPOS", self.key(), self.pivot(), *self.position_options()],
+                lambda: ["LMPOP", *self.multi_pop_arguments()],
+                lambda: ["LMOVE", self.key(), self.key(), self.end(), self.end()],
+                lambda: ["RPOPLPUSH", self.key(), self.key()],
+            ]
+        )()
+
+    def pivot(self):
+        return self.element() if self.chance(0.7) else b"e%d" % self.random.randrange(9)
+
+    def survey(self, key):
+        return [*super().survey(key), ["LRANGE", key, 0, -1]]
