@@ -57,12 +57,23 @@ int native_table_read_columns(struct access *access, const struct call *call, st
     return status;
 }
 
+static int leave_blank(struct access *access)
+{
+    struct fragment *fragment = table_fragment_add(access->cursor.partition, access->cursor.fragment, false);
+    if (!fragment)
+        return BATON_DATA_MEMORY_FULL;
+    access->cursor.fragment = fragment;
+    return BATON_OK;
+}
+
 int native_table_write(struct access *access, const struct call *call, struct buffer *reply)
 {
     (void)reply;
     int status = access->row ? BATON_OK : check_key(access, call);
     if (likely(status == BATON_OK))
         status = tuple_check_value(layout_of(access), call->arguments);
+    if (unlikely(status == BATON_OK && fragment_is_blank(access->cursor.fragment)))
+        status = leave_blank(access);
     return likely(status == BATON_OK) ? access_put(access, ROW_TUPLE, call->arguments, NO_DEADLINE) : status;
 }
 

@@ -1,5 +1,6 @@
 #include "disk/applier.h"
 
+#include "base/progress.h"
 #include "store/row_cursor.h"
 #include "tables/dictionary.h"
 #include "tables/table_fragment.h"
@@ -17,33 +18,44 @@ struct slice {
     } changes[SLICE_CHANGES];
 };
 
-static void follow_dictionary(struct applier *applier, struct bytes saved)
+static struct partition *first_partition(const struct applier *applier)
 {
+    return applier->store->partitions[applier->first];
+}
+
+static void follow_dictionary(struct applier *applier, struct bytes saved, bool with_indexes)
+{
+    struct partition *first = first_partition(applier);
     struct dictionary dictionary;
     dictionary_init(&dictionary, 0);
     applier->is_malformed = !dictionary_load(&dictionary, saved, &(struct failure){0});
-    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride) {
-        struct partition *partition = applier->store->partitions[i];
-        for (unsigned slot = DATABASE_COUNT; slot < partition->slot_limit; slot++) {
-            struct fragment *fragment = atomic_load(&partition->fragments[slot]);
-            if (fragment && !dictionary_with_id(&dictionary, fragment->table))
-                partition_drop_fragment(partition, fragment);
-        }
-        for (size_t j = 0; j < dictionary.count && !applier->is_malformed; j++) {
-            applier->is_malformed = !table_fragment_suits(partition, dictionary.schemas[j]);
-            if (!applier->is_malformed)
-                table_fragment_define(partition, dictionary.schemas[j]);
-        }
+    for (unsigned slot = 0; slot < TABLE_SLOTS; slot++)
+        if (first->blanks[slot] && !dictionary_with_id(&dictionary, first->blanks[slot]->table))
+            table_fragment_drop(first, first->blanks[slot]->table);
+    for (size_t i = 0; i < dictionary.count && !applier->is_malformed; i++) {
+        struct schema *schema = dictionary.schemas[i];
+        if (!with_indexes)
+            schema->table.index_count = 0;
+        applier->is_malformed = !table_fragment_suits(first, schema);
+        if (!applier->is_malformed && (with_indexes || !partition_blank(first, schema->table.id)))
+            table_fragment_define(first, schema, 0);
+        progress_show();
     }
-    applier->is_building = true;
     dictionary_destroy(&dictionary);
 }
 
-static bool build_some(struct applier *applier)
+/* False once all are built. */
+static bool build_indexes(struct applier *applier)
 {
-    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride) {
-        if (!SLIST_EMPTY(&applier->store->partitions[i]->unbuilt)) {
-            table_fragment_build(applier->store->partitions[i], true);
+    if (!applier->has_indexes) {
+        follow_dictionary(applier, buffer_bytes(&applier->survey->catalog.dictionary), true);
+        applier->has_indexes = true;
+        applier->indexing = applier->first;
+    }
+    for (; applier->indexing < applier->store->partition_count; applier->indexing += applier->stride) {
+        struct partition *partition = applier->store->partitions[applier->indexing];
+        if (!SLIST_EMPTY(&partition->unbuilt)) {
+            table_fragment_load(partition);
             return true;
         }
     }
@@ -54,7 +66,7 @@ static bool build_some(struct applier *applier)
 static void size_index(const struct applier *applier, struct fragment *fragment)
 {
     const struct store *store = applier->store;
-    struct catalog_table expected = catalog_table(applier->sizes, fragment->table);
+    struct catalog_table expected = catalog_table(&applier->survey->checkpoint_catalog, fragment->table);
     if (counter_get(&fragment->rows.count) == 0 && expected.generation == applier->reader.generation)
         hash_index_reserve(&fragment->rows,
                            MIN(expected.rows, store->memory.limit / ROW_BYTES_MIN) / store->partition_count);
@@ -64,10 +76,13 @@ static void size_index(const struct applier *applier, struct fragment *fragment)
 static void enter_table(struct applier *applier)
 {
     uint32_t table = applier->reader.table, generation = (uint32_t)applier->reader.generation;
-    const struct partition *any = applier->store->partitions[applier->first];
-    bool is_emptied = table_is_database(table) && generation > partition_generation(any, table);
-    applier->skips_table = table_is_database(table) ? generation < partition_generation(any, table)
-                                                    : !partition_fragment(any, table);
+    const struct partition *any = first_partition(applier);
+    if (!table_is_database(table)) {
+        applier->skips_table = !partition_blank(any, table);
+        return;
+    }
+    bool is_emptied = generation > partition_generation(any, table);
+    applier->skips_table = generation < partition_generation(any, table);
     const struct fragment *fragment = partition_fragment(any, table);
     if (applier->skips_table || (!is_emptied && fragment && fragment->is_sized))
         return;
@@ -79,6 +94,14 @@ static void enter_table(struct applier *applier)
     }
 }
 
+OFF_PATH static struct fragment *add_typed_fragment(const struct applier *applier, struct partition *partition)
+{
+    struct fragment *fragment =
+        table_fragment_add(partition, partition_blank(partition, applier->reader.table), true);
+    size_index(applier, fragment);
+    return fragment;
+}
+
 static bool hash_if_valid(const struct applier *applier, const struct change *change, uint64_t *hash)
 {
     const struct store *store = applier->store;
@@ -87,7 +110,7 @@ static bool hash_if_valid(const struct applier *applier, const struct change *ch
         return true;
     }
     size_t partition_key_length = 0;
-    if (!table_fragment_accepts(partition_fragment(store->partitions[applier->first], applier->reader.table),
+    if (!table_fragment_accepts(partition_blank(first_partition(applier), applier->reader.table),
                                 change, &partition_key_length))
         return false;
     *hash = key_hash_partitioned(&store->hasher, change->key, partition_key_length);
@@ -105,6 +128,8 @@ static bool add_if_own(const struct applier *applier, struct slice *slice)
         return true;
     pending->partition = applier->store->partitions[number];
     pending->fragment = partition_fragment(pending->partition, applier->reader.table);
+    if (unlikely(!pending->fragment))
+        pending->fragment = add_typed_fragment(applier, pending->partition);
     if (!pending->fragment->typed && !types_accept(&pending->change))
         return false;
     hash_index_prefetch_bucket(&pending->fragment->rows, pending->hash);
@@ -139,8 +164,10 @@ static bool free_some(const struct applier *applier)
 /* A record that may drop a fragment ends the slice, since the changes before it point to theirs. */
 HOT_LOOP bool applier_run_slice(struct applier *applier)
 {
-    if (free_some(applier) || (applier->is_building && (applier->is_building = build_some(applier))))
+    if (free_some(applier))
         return true;
+    if (applier->records.length == 0)
+        return applier->has_last_records && !applier->is_malformed && build_indexes(applier);
     struct slice slice;
     slice.count = 0;
     struct record record = {0};
@@ -158,11 +185,11 @@ HOT_LOOP bool applier_run_slice(struct applier *applier)
     }
     apply(&slice);
     if (record.type == RECORD_DICTIONARY) {
-        follow_dictionary(applier, record.value);
+        follow_dictionary(applier, record.value, false);
         applier->skips_table |=
-            !partition_fragment(applier->store->partitions[applier->first], applier->reader.table);
+            !partition_fragment_or_blank(first_partition(applier), applier->reader.table);
     } else if (record.type == RECORD_TABLE) {
         enter_table(applier);
     }
-    return !applier->is_malformed && (applier->records.length > 0 || applier->is_building);
+    return !applier->is_malformed;
 }

@@ -3,29 +3,33 @@
  * Files know nothing of partitions, so every applier sees every record, and takes those whose keys are its
  * own. It follows each dictionary and each emptied database as it meets them, and removes a row only where a
  * record says so, never by the clock. So its memory follows that of the node which wrote the records.
- * DataMemory is not enforced: what once fitted must load. Only the partitions' owner. */
+ * DataMemory is not enforced: what once fitted must load. Tables have no ordered indexes until the last record
+ * is applied; then those are built in bulk. Only the partitions' owner. */
 #pragma once
 
-#include "disk/catalog.h"
 #include "disk/record.h"
+#include "disk/survey.h"
 #include "store/store.h"
 
 struct applier {
     struct store *store;
     /* It has every `stride`th partition, from `first` on. */
     unsigned first, stride;
-    const struct catalog *sizes; /* how many rows the tables are about to get */
+    const struct survey *survey;
 
     struct bytes records; /* those that are left: whole and sound */
     struct record_reader reader;
     bool skips_table;  /* the records' table or generation is not the one that the store has */
-    bool is_building;  /* a new index must be complete before the next record */
+    bool has_last_records;
+    bool has_indexes; /* they are defined, if not yet built */
+    unsigned indexing; /* then: the partition whose indexes are next */
     bool is_malformed; /* a dictionary or a row can't be one; nothing more is applied */
 };
 
 /* They start a group, and must last until the last slice. */
-static inline void applier_start(struct applier *applier, struct bytes records)
+static inline void applier_start(struct applier *applier, struct bytes records, bool are_last)
 {
+    applier->has_last_records = are_last;
     applier->records = records;
     applier->reader = (struct record_reader){0};
 }

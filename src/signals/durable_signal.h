@@ -13,7 +13,7 @@ struct durable_signal {
     uint64_t epoch;
     struct redo_part *part; /* SEALED; NULL if the ldm had nothing */
     struct io_job *job;
-    const struct catalog *sizes; /* LOAD_BEGIN */
+    const struct survey *survey; /* LOAD_BEGIN */
 };
 
 TICKET_LAYOUT(struct durable_signal);

@@ -9,6 +9,7 @@ struct schema_change {
     uint32_t table;
     const struct schema *schema; /* NULL drops the table. main keeps it until every partition has finished */
     uint64_t epoch;              /* in which the change was logged */
+    uint32_t hidden_index;       /* the id of one that is on trial, or 0 */
 };
 
 struct schema_changed {

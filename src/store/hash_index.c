@@ -405,6 +405,13 @@ void hash_index_init(struct hash_index *index, struct arena *arena, const struct
     *index = (struct hash_index){.table = create_empty_table(arena, 0), .arena = arena, .hasher = hasher};
 }
 
+void hash_index_init_blank(struct hash_index *index)
+{
+    static const struct hash_bucket bucket;
+    static const struct hash_table table = {.buckets = (struct hash_bucket *)&bucket};
+    *index = (struct hash_index){.table = (struct hash_table *)&table};
+}
+
 static bool forget_row(void *context, struct row *row)
 {
     (void)context, (void)row;

@@ -40,6 +40,8 @@ struct hash_place {
 };
 
 void hash_index_init(struct hash_index *index, struct arena *arena, const struct key_hasher *hasher);
+/* One that takes no memory, and must stay empty. It needs no destroy. */
+void hash_index_init_blank(struct hash_index *index);
 /* Frees the index, but not its rows. */
 void hash_index_destroy(struct hash_index *index);
 /* Moves every row to `taker`, which needs no init, in one step. */

@@ -131,7 +131,7 @@ static void discard_rows(struct partition *partition, struct hash_index *rows)
     partition_discard(partition, &dropped->garbage);
 }
 
-void partition_drop_fragment(struct partition *partition, struct fragment *fragment)
+static void drop_fragment(struct partition *partition, struct fragment *fragment)
 {
     atomic_store(&partition->fragments[table_slot(fragment->table)], NULL);
     if (fragment->on_drop)
@@ -141,6 +141,29 @@ void partition_drop_fragment(struct partition *partition, struct fragment *fragm
     free(fragment->expiry);
     if (fragment != &partition->kv)
         arena_retire(&partition->arena, fragment, sizeof *fragment);
+}
+
+static void let_go_of_blank(struct fragment **place)
+{
+    if (*place && atomic_fetch_sub(&(*place)->sharers, 1) == 1)
+        free(*place);
+    *place = NULL;
+}
+
+void partition_set_blank(struct partition *partition, struct fragment *blank)
+{
+    struct fragment **place = &partition->blanks[blank->table % TABLE_SLOTS];
+    atomic_fetch_add(&blank->sharers, 1);
+    let_go_of_blank(place);
+    *place = blank;
+}
+
+void partition_drop_table(struct partition *partition, uint32_t table)
+{
+    struct fragment *fragment = partition_fragment(partition, table);
+    if (fragment)
+        drop_fragment(partition, fragment);
+    let_go_of_blank(&partition->blanks[table % TABLE_SLOTS]);
 }
 
 void partition_empty_database(struct partition *partition, unsigned database, uint32_t generation)
@@ -208,7 +231,10 @@ void partition_destroy(struct partition *partition)
     partition->arena.readers = NULL;
     for (unsigned slot = 0; slot < partition->slot_limit; slot++)
         if (atomic_load(&partition->fragments[slot]))
-            partition_drop_fragment(partition, atomic_load(&partition->fragments[slot]));
+            drop_fragment(partition, atomic_load(&partition->fragments[slot]));
+    for (unsigned slot = 0; slot < TABLE_SLOTS; slot++)
+        if (partition->blanks[slot])
+            let_go_of_blank(&partition->blanks[slot]);
     while (partition_free_garbage(partition)) {
     }
     watches_destroy(&partition->watches);

@@ -28,12 +28,16 @@ static inline unsigned table_slot(uint32_t table)
     return table_is_database(table) ? table / TABLE_SLOTS : DATABASE_COUNT + table % TABLE_SLOTS;
 }
 
-/* The rows that one table or database has in one partition. */
+/* The rows that one table or database has in one partition.
+ *
+ * A partition gets its own at the first write. Until then a *blank* stands in for a typed table's: a fragment
+ * with no rows that never changes, so that many partitions can share it. Query threads see no blanks. */
 struct fragment {
     struct hash_index rows;
     uint32_t table;
     bool is_temporary;     /* it has no redo, and is in no checkpoint */
     bool is_sized;         /* recovery has prepared its index for the rows to come */
+    _Atomic uint16_t sharers; /* of a blank; else 0 */
     struct expiry *expiry; /* NULL for a typed table */
 
     /* For a typed table. `on_change`, if set, is told before a row comes, goes or is replaced, and then no
@@ -72,12 +76,13 @@ struct partition {
     unsigned slot_limit;               /* no slot from here on is in use */
     _Atomic(struct fragment *) fragments[FRAGMENT_SLOTS];
     struct write_stamps stamps; /* for query threads too */
+    struct fragment *blanks[TABLE_SLOTS]; /* one for every typed table */
 };
 
 struct partition *partition_create(struct store *store, unsigned number);
 void partition_destroy(struct partition *partition);
 
-/* NULL if there is no such table, or the database has never been used here. For query threads too. */
+/* NULL if the partition has none of its own. For query threads too. */
 static inline struct fragment *partition_fragment(const struct partition *partition, uint32_t table)
 {
     if (table == 0)
@@ -91,12 +96,36 @@ static inline struct fragment *partition_fragment(const struct partition *partit
 /* The table's slot must be free. */
 struct fragment *partition_add_fragment(struct partition *partition, uint32_t table);
 
-/* The same as partition_fragment(), but a database is always there. */
+static inline bool fragment_is_blank(const struct fragment *fragment)
+{
+    return atomic_load_explicit(&fragment->sharers, memory_order_relaxed) > 0;
+}
+
+/* NULL if there is no such typed table. */
+static inline struct fragment *partition_blank(const struct partition *partition, uint32_t table)
+{
+    struct fragment *blank = partition->blanks[table % TABLE_SLOTS];
+    return blank && blank->table == table ? blank : NULL;
+}
+
+/* It takes the place of the table's earlier one. The last partition to let go of a blank calls free(). */
+void partition_set_blank(struct partition *partition, struct fragment *blank);
+
+/* Its own fragment of a typed table, or else the blank. NULL if there is no such table. */
+static inline struct fragment *partition_fragment_or_blank(const struct partition *partition, uint32_t table)
+{
+    struct fragment *fragment = partition_fragment(partition, table);
+    return fragment ? fragment : partition_blank(partition, table);
+}
+
+/* The same for any table. A database gets its own fragment now. */
 static inline struct fragment *partition_use_fragment(struct partition *partition, uint32_t table)
 {
     struct fragment *fragment = partition_fragment(partition, table);
-    return likely(fragment) || !table_is_database(table) ? fragment
-                                                         : partition_add_fragment(partition, table);
+    if (likely(fragment))
+        return fragment;
+    return table_is_database(table) ? partition_add_fragment(partition, table)
+                                    : partition_blank(partition, table);
 }
 
 static inline uint32_t partition_generation(const struct partition *partition, uint32_t table)
@@ -121,7 +150,7 @@ void partition_tell_observers(struct partition *partition, const struct key_name
                               struct key_state before, const struct row *after);
 
 /* These take no time: the rows are gone at once, and partition_tidy() frees them. */
-void partition_drop_fragment(struct partition *partition, struct fragment *fragment);
+void partition_drop_table(struct partition *partition, uint32_t table);
 void partition_empty_database(struct partition *partition, unsigned database, uint32_t generation);
 void partition_discard_row(struct partition *partition, struct row *row);
 void partition_discard(struct partition *partition, struct garbage *garbage);

@@ -1,5 +1,6 @@
 #include "tables/dictionary.h"
 
+#include "base/progress.h"
 #include "store/partition.h"
 
 #include <stdlib.h>
@@ -135,7 +136,7 @@ bool dictionary_load(struct dictionary *dictionary, struct bytes saved, struct f
         return failure_set(failure, "the dictionary is cut short");
     memcpy(&dictionary->next_id, saved.data, sizeof dictionary->next_id);
     saved = bytes_of(saved.data + sizeof dictionary->next_id, saved.length - sizeof dictionary->next_id);
-    while (saved.length > 0)
+    for (; saved.length > 0; progress_show())
         if (!load_schema(dictionary, &saved, failure))
             return false;
     return true;

@@ -138,6 +138,14 @@ static struct ordered_node *put_under(struct ordered_index *index, struct ordere
     return split ? insert_or_split(index, node, slot + 1, split->entries[0], split, is_last) : NULL;
 }
 
+static void add_level(struct ordered_index *index, struct ordered_node *split)
+{
+    struct ordered_node *root = node_create(index, false);
+    node_insert(root, 0, index->root->entries[0], index->root);
+    node_insert(root, 1, split->entries[0], split);
+    index->root = root;
+}
+
 void ordered_index_put(struct ordered_index *index, const struct row *row)
 {
     struct sort_point point;
@@ -145,12 +153,26 @@ void ordered_index_put(struct ordered_index *index, const struct row *row)
     if (!index->root)
         index->root = node_create(index, true);
     struct ordered_node *split = put_under(index, index->root, &point, row, true);
-    if (split) {
-        struct ordered_node *root = node_create(index, false);
-        node_insert(root, 0, index->root->entries[0], index->root);
-        node_insert(root, 1, split->entries[0], split);
-        index->root = root;
-    }
+    if (split)
+        add_level(index, split);
+}
+
+static struct ordered_node *append_under(struct ordered_index *index, struct ordered_node *node,
+                                         struct ordered_entry entry)
+{
+    if (node->is_leaf)
+        return insert_or_split(index, node, node->count, entry, NULL, true);
+    struct ordered_node *split = append_under(index, node->children[node->count - 1], entry);
+    return split ? insert_or_split(index, node, node->count, split->entries[0], split, true) : NULL;
+}
+
+void ordered_index_append(struct ordered_index *index, struct ordered_entry entry)
+{
+    if (!index->root)
+        index->root = node_create(index, true);
+    struct ordered_node *split = append_under(index, index->root, entry);
+    if (split)
+        add_level(index, split);
 }
 
 /* Merges the children at `slot` and the next, or else evens them out. */

@@ -28,6 +28,8 @@ struct ordered_index {
 
 /* Adds the row, or puts it in the place of the one that sorts as it does. */
 void ordered_index_put(struct ordered_index *index, const struct row *row);
+/* For a row that sorts after all others. Nodes fill up as they do for rows that are put in order. */
+void ordered_index_append(struct ordered_index *index, struct ordered_entry entry);
 /* Does nothing if no row sorts as this one does. */
 void ordered_index_remove(struct ordered_index *index, const struct row *row);
 /* Either may be NULL. */

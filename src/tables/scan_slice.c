@@ -202,7 +202,7 @@ static int parse_range(const struct slice *slice, const struct scan_progress *pr
 
 static const struct table_index *index_in(const struct partition *partition, const struct scan_spec *spec)
 {
-    return table_fragment_index(partition_fragment(partition, spec->table), spec->header.index);
+    return table_fragment_index(partition_fragment_or_blank(partition, spec->table), spec->header.index);
 }
 
 static int run_ordered(struct slice *slice, struct partition *const *partitions, size_t count,
@@ -252,7 +252,7 @@ int scan_slice_run(const struct scan_spec *spec, struct partition *const *partit
                    struct scan_progress *progress, struct scan_output *output)
 {
     require(!progress->has_ended && output->rows_wanted > 0);
-    struct fragment *fragment = partition_fragment(partitions[0], spec->table);
+    struct fragment *fragment = partition_fragment_or_blank(partitions[0], spec->table);
     if (!fragment || !fragment->typed)
         return fragment ? BATON_BAD_REQUEST : BATON_TABLE_CHANGED;
 

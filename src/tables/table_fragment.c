@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "base/memory.h"
+#include "tables/index_loader.h"
 #include "types/types.h"
 
 enum { BUILD_SLICE_BUCKETS = 16, BUILD_SLICE_BYTES = 8 * KIB, FREE_SLICE_LEAVES = 256 };
@@ -40,6 +42,8 @@ static void drop_indexes(struct partition *partition, struct table_fragment *typ
         next = SLIST_NEXT(index, link);
         if (schema && schema_index_with_id(schema, index->definition.id))
             continue;
+        if (index->loader)
+            index_loader_destroy(index->loader);
         if (index->fragment)
             SLIST_REMOVE(&partition->unbuilt, index, table_index, in_unbuilt);
         SLIST_REMOVE(&typed->indexes, index, table_index, link);
@@ -69,56 +73,114 @@ static bool compact_slice(struct fragment *fragment, uint64_t *position)
     return true;
 }
 
-static struct fragment *add_fragment(struct partition *partition, const struct schema *schema)
+static void link_index(struct table_fragment *typed, struct table_index *index, struct arena *arena,
+                       const struct baton_wire_index *definition)
 {
-    struct table_fragment *typed =
-        arena_allocate_always(&partition->arena, size_for(schema->table.column_count));
-    baton_wire_layout_init(&typed->layout, typed->slots, schema->columns, schema->table.column_count);
+    *index = (struct table_index){.tree.arena = arena, .definition = *definition, .built_until = HASH_INDEX_END};
+    sort_order_init(&index->tree.order, &typed->layout, definition);
+    SLIST_INSERT_HEAD(&typed->indexes, index, link);
+}
+
+static struct table_index *add_index(struct partition *partition, struct fragment *fragment,
+                                     const struct baton_wire_index *definition)
+{
+    struct table_index *index = arena_allocate_always(&partition->arena, sizeof *index);
+    link_index(fragment->typed, index, &partition->arena, definition);
+    fragment->on_change = keep_indexes;
+    return index;
+}
+
+/* It is one allocation: the fragment, its indexes, and then its layout. */
+static struct fragment *create_blank(const struct schema *schema, uint32_t hidden_index)
+{
+    const struct baton_wire_table *table = &schema->table;
+    struct fragment *blank = memory_need(sizeof *blank + table->index_count * sizeof(struct table_index) +
+                                         size_for(table->column_count));
+    struct table_index *indexes = (void *)(blank + 1);
+    struct table_fragment *typed = blank->typed = (void *)(indexes + table->index_count);
+    hash_index_init_blank(&blank->rows);
+    blank->table = table->id;
+    blank->is_temporary = table->flags & BATON_TABLE_TEMPORARY;
+    baton_wire_layout_init(&typed->layout, typed->slots, schema->columns, table->column_count);
     typed->column_checksum = column_checksum(schema);
+    for (size_t i = 0; i < table->index_count; i++) {
+        link_index(typed, &indexes[i], NULL, &schema->indexes[i]);
+        indexes[i].is_hidden = schema->indexes[i].id == hidden_index;
+    }
+    return blank;
+}
+
+OFF_PATH struct fragment *table_fragment_add(struct partition *partition, const struct fragment *blank, bool must)
+{
+    size_t size = size_for(blank->typed->layout.column_count);
+    if (!must && !partition_make_room(partition, sizeof *blank + size))
+        return NULL;
+    struct table_fragment *typed = memcpy(arena_allocate_always(&partition->arena, size), blank->typed, size);
+    typed->layout.slots = typed->slots;
     SLIST_INIT(&typed->indexes);
     /* A query thread reads `typed` only once it has found a row, and the first row is published later. */
-    struct fragment *fragment = partition_add_fragment(partition, schema->table.id);
+    struct fragment *fragment = partition_add_fragment(partition, blank->table);
     fragment->typed = typed;
     fragment->on_drop = on_drop;
     fragment->compact_slice = compact_slice;
-    fragment->is_temporary = schema->table.flags & BATON_TABLE_TEMPORARY;
+    fragment->is_temporary = blank->is_temporary;
+    const struct table_index *pattern;
+    SLIST_FOREACH (pattern, &blank->typed->indexes, link)
+        add_index(partition, fragment, &pattern->definition)->is_hidden = pattern->is_hidden;
     return fragment;
 }
 
-static bool has_index(const struct table_fragment *typed, uint32_t id)
+static struct table_index *index_with_id(const struct table_fragment *typed, uint32_t id)
 {
-    const struct table_index *index;
+    struct table_index *index;
     SLIST_FOREACH (index, &typed->indexes, link)
         if (index->definition.id == id)
-            return true;
-    return false;
+            break;
+    return index;
 }
 
-static void add_index(struct partition *partition, struct fragment *fragment,
-                      const struct baton_wire_index *definition)
+static void redefine(struct partition *partition, struct fragment *fragment, const struct schema *schema,
+                     uint32_t hidden_index)
 {
-    struct table_index *index = arena_allocate_always(&partition->arena, sizeof *index);
-    *index = (struct table_index){
-        .tree.arena = &partition->arena, .definition = *definition, .built_until = HASH_INDEX_END};
-    sort_order_init(&index->tree.order, &fragment->typed->layout, definition);
-    SLIST_INSERT_HEAD(&fragment->typed->indexes, index, link);
-    if (counter_get(&fragment->rows.count) > 0) {
-        index->built_until = 0;
-        index->fragment = fragment;
-        SLIST_INSERT_HEAD(&partition->unbuilt, index, in_unbuilt);
-    }
-}
-
-void table_fragment_define(struct partition *partition, const struct schema *schema)
-{
-    struct fragment *fragment = partition_fragment(partition, schema->table.id);
-    if (!fragment)
-        fragment = add_fragment(partition, schema);
     drop_indexes(partition, fragment->typed, schema);
-    for (size_t i = 0; i < schema->table.index_count; i++)
-        if (!has_index(fragment->typed, schema->indexes[i].id))
-            add_index(partition, fragment, &schema->indexes[i]);
-    fragment->on_change = schema->table.index_count ? keep_indexes : NULL;
+    for (size_t i = 0; i < schema->table.index_count; i++) {
+        struct table_index *index = index_with_id(fragment->typed, schema->indexes[i].id);
+        if (!index) {
+            index = add_index(partition, fragment, &schema->indexes[i]);
+            index->built_until = 0;
+            index->fragment = fragment;
+            SLIST_INSERT_HEAD(&partition->unbuilt, index, in_unbuilt);
+        }
+        index->is_hidden = index->definition.id == hidden_index;
+    }
+    if (schema->table.index_count == 0)
+        fragment->on_change = NULL;
+}
+
+void table_fragment_define(struct partition *first, const struct schema *schema, uint32_t hidden_index)
+{
+    struct fragment *blank = create_blank(schema, hidden_index);
+    struct partition *partition = first;
+    do {
+        partition_set_blank(partition, blank);
+        struct fragment *fragment = partition_fragment(partition, schema->table.id);
+        if (fragment)
+            redefine(partition, fragment, schema, hidden_index);
+    } while ((partition = partition->sibling) != first);
+}
+
+void table_fragment_drop(struct partition *first, uint32_t table)
+{
+    struct partition *partition = first;
+    do
+        partition_drop_table(partition, table);
+    while ((partition = partition->sibling) != first);
+}
+
+static void end_build(struct partition *partition, struct table_index *index)
+{
+    SLIST_REMOVE_HEAD(&partition->unbuilt, in_unbuilt);
+    index->fragment = NULL;
 }
 
 static bool put_in_tree(void *tree, struct row *row)
@@ -127,33 +189,45 @@ static bool put_in_tree(void *tree, struct row *row)
     return false;
 }
 
-int table_fragment_build(struct partition *partition, bool must)
+int table_fragment_build(struct partition *partition)
 {
     struct table_index *index = SLIST_FIRST(&partition->unbuilt);
     int status = BATON_OK;
-    if (must || arena_has_room(&partition->arena, BUILD_SLICE_BYTES))
+    if (arena_has_room(&partition->arena, BUILD_SLICE_BYTES))
         index->built_until = hash_index_walk(&index->fragment->rows, index->built_until, HASH_INDEX_END,
                                              BUILD_SLICE_BUCKETS, put_in_tree, &index->tree);
-    else if (!partition_free_garbage(partition))
+    else if (!partition_free_owners_garbage(partition))
         status = BATON_DATA_MEMORY_FULL;
     if (status == BATON_OK && index->built_until < HASH_INDEX_END)
         return TABLE_FRAGMENT_BUILDING;
-    SLIST_REMOVE_HEAD(&partition->unbuilt, in_unbuilt);
-    index->fragment = NULL;
+    end_build(partition, index);
     return status;
+}
+
+void table_fragment_load(struct partition *partition)
+{
+    struct table_index *index = SLIST_FIRST(&partition->unbuilt);
+    if (!index->loader)
+        index->loader = index_loader_create(&index->tree, &index->fragment->rows);
+    if (index_loader_run_slice(index->loader))
+        return;
+    index_loader_destroy(index->loader);
+    index->loader = NULL;
+    index->built_until = HASH_INDEX_END;
+    end_build(partition, index);
 }
 
 bool table_fragment_suits(const struct partition *partition, const struct schema *schema)
 {
-    const struct fragment *fragment = partition_fragment(partition, schema->table.id);
-    return !fragment || fragment->typed->column_checksum == column_checksum(schema);
+    const struct fragment *blank = partition_blank(partition, schema->table.id);
+    return !blank || blank->typed->column_checksum == column_checksum(schema);
 }
 
 const struct table_index *table_fragment_index(const struct fragment *fragment, const char *name)
 {
     const struct table_index *index;
     SLIST_FOREACH (index, &fragment->typed->indexes, link)
-        if (index->built_until == HASH_INDEX_END && strcasecmp(index->definition.name, name) == 0)
+        if (index->built_until == HASH_INDEX_END && !index->is_hidden && strcasecmp(index->definition.name, name) == 0)
             return index;
     return NULL;
 }

@@ -13,7 +13,9 @@ struct table_index {
     /* The rows at lower positions of the hash index are in the tree, as are all written since the build
      * began. */
     uint64_t built_until;
+    bool is_hidden;            /* from scans, since its definition is not logged yet */
     struct fragment *fragment; /* NULL unless it is being built */
+    struct index_loader *loader; /* while table_fragment_load() is at it */
     SLIST_ENTRY(table_index) link, in_unbuilt;
     struct garbage garbage; /* once it is dropped */
 };
@@ -25,21 +27,29 @@ struct table_fragment {
     struct baton_wire_slot slots[];
 };
 
-/* Makes the table's fragment if the partition lacks it, and gives it just the schema's indexes. It keeps no
- * pointer into the schema. A new index on a fragment that has rows is among the partition's `unbuilt`. */
-void table_fragment_define(struct partition *partition, const struct schema *schema);
+/* These two are for the partition and all its siblings. */
+/* Gives them a blank of the table, and their own fragments just the schema's indexes, of which new ones join
+ * `unbuilt`. `hidden_index` is an id, or 0. It keeps no pointer into the schema. */
+void table_fragment_define(struct partition *first, const struct schema *schema, uint32_t hidden_index);
+void table_fragment_drop(struct partition *first, uint32_t table);
+
+/* Gives a partition its own fragment after the blank's pattern; past DataMemory too, if it `must`. Else NULL
+ * if that is full. */
+struct fragment *table_fragment_add(struct partition *partition, const struct fragment *blank, bool must);
 
 enum { TABLE_FRAGMENT_BUILDING = -1 };
 
-/* One slice of building the first of the partition's `unbuilt`; past DataMemory too, if it `must`. Unless it
- * is still building, that one leaves the list, and this returns an enum baton_status. An index that failed
- * must be dropped. */
-int table_fragment_build(struct partition *partition, bool must);
+/* One slice of building the first of the partition's `unbuilt`. Unless it is still building, that one leaves
+ * the list, and this returns an enum baton_status. An index that failed must be dropped. */
+int table_fragment_build(struct partition *partition);
+/* The same for rows that stand still, which is faster and packs the index tightly. It passes DataMemory if it
+ * must. */
+void table_fragment_load(struct partition *partition);
 
-/* For a schema from a file: whether it has the columns of the fragment with its id, if there is one. */
+/* For a schema from a file: whether it has the columns of the table with its id, if there is one. */
 bool table_fragment_suits(const struct partition *partition, const struct schema *schema);
 
-/* NULL if there is none, or it is not built yet. */
+/* NULL if there is none, or scans may not use it yet. */
 const struct table_index *table_fragment_index(const struct fragment *fragment, const char *name);
 
 /* For recovery: whether a change from a file can be applied, and how many bytes of its key pick the

@@ -114,8 +114,8 @@ static inline void load_rows(const struct survey *survey, struct bytes records)
     struct store store;
     memset(&hasher, 0x5A, sizeof hasher);
     store_init(&store, 1, 64 * KIB, &hasher, ROW_TYPES);
-    struct applier applier = {.store = &store, .stride = 1, .sizes = &survey->checkpoint_catalog};
-    applier_start(&applier, records);
+    struct applier applier = {.store = &store, .stride = 1, .survey = survey};
+    applier_start(&applier, records, true);
     while (applier_run_slice(&applier)) {
     }
     store_destroy(&store);

@@ -39,7 +39,7 @@ static uint64_t stopped_clock(struct time_source *source)
 
 static struct fragment *fragment_of(const struct world *world)
 {
-    return partition_fragment(world->partition, world->schema->table.id);
+    return partition_fragment_or_blank(world->partition, world->schema->table.id);
 }
 
 static void redefine(struct world *world, struct schema *schema)
@@ -47,9 +47,9 @@ static void redefine(struct world *world, struct schema *schema)
     dictionary_replace(&world->dictionary, world->schema, schema);
     free(world->schema);
     world->schema = schema;
-    table_fragment_define(world->partition, schema);
+    table_fragment_define(world->partition, schema, 0);
     while (!SLIST_EMPTY(&world->partition->unbuilt))
-        table_fragment_build(world->partition, true);
+        require(table_fragment_build(world->partition) != BATON_DATA_MEMORY_FULL);
 }
 
 static uint64_t digest(const struct row *row)

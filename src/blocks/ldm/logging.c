@@ -48,7 +48,7 @@ void logging_begin_loading(struct ldm *ldm, const struct durable_signal *signal)
     ldm->applier = (struct applier){.store = &ldm->pipeline->store,
                                     .first = ldm->block.index,
                                     .stride = ldm->pipeline->shape->counts[BLOCK_LDM],
-                                    .sizes = signal->sizes};
+                                    .survey = signal->survey};
 }
 
 /* False if the turn is over first. Nobody reads a node that is loading, so what is replaced is freed at once.
@@ -66,7 +66,7 @@ static bool apply(struct ldm *ldm)
 bool logging_load(struct ldm *ldm, const struct durable_signal *signal)
 {
     if (!ldm->is_applying)
-        applier_start(&ldm->applier, buffer_bytes(&signal->job->bytes));
+        applier_start(&ldm->applier, buffer_bytes(&signal->job->bytes), signal->job->is_last);
     if (!apply(ldm)) {
         block_wake(&ldm->block, &ldm->block);
         return false;

@@ -11,15 +11,15 @@ static void report(struct ldm *ldm, int status, unsigned partition_count)
 
 void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
 {
+    if (change->schema)
+        table_fragment_define(ldm->partitions[0], change->schema, change->hidden_index);
+    else
+        table_fragment_drop(ldm->partitions[0], change->table);
     unsigned finished = 0;
     for (unsigned i = 0; i < ldm->partition_count; i++) {
         struct partition *partition = ldm->partitions[i];
         /* A reply that shows the change must wait until it is on disk. */
         write_stamps_set_all(&partition->stamps, MAX(counter_get(&partition->stamps.latest), change->epoch));
-        if (change->schema)
-            table_fragment_define(partition, change->schema);
-        else
-            partition_drop_fragment(partition, partition_fragment(partition, change->table));
         finished += SLIST_EMPTY(&partition->unbuilt);
     }
     report(ldm, BATON_OK, finished);
@@ -31,7 +31,7 @@ bool schema_change_run_slice(struct ldm *ldm)
     for (unsigned i = 0; i < ldm->partition_count; i++) {
         if (SLIST_EMPTY(&ldm->partitions[i]->unbuilt))
             continue;
-        int status = table_fragment_build(ldm->partitions[i], false);
+        int status = table_fragment_build(ldm->partitions[i]);
         if (status != TABLE_FRAGMENT_BUILDING)
             report(ldm, status, 1);
         return true;

@@ -40,7 +40,7 @@ void definitions_destroy(struct definitions *definitions)
 }
 
 /* The change must not pass a commit, or the end of an epoch, that came before it was logged. */
-static void tell_ldms(struct definitions *definitions, uint32_t table, const struct schema *schema)
+static void tell_ldms(struct definitions *definitions, uint32_t table, const struct schema *schema, uint32_t hidden_index)
 {
     const struct shape *shape = definitions->pipeline->shape;
     struct ticket_follower follower;
@@ -49,7 +49,7 @@ static void tell_ldms(struct definitions *definitions, uint32_t table, const str
     ticket_follower_destroy(&follower);
     for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
         *(struct schema_change *)block_post(definitions->outbox->block, shape->blocks[BLOCK_LDM][i]) =
-            (struct schema_change){SIGNAL_SCHEMA_CHANGE, table, schema, definitions->epoch};
+            (struct schema_change){SIGNAL_SCHEMA_CHANGE, table, schema, definitions->epoch, hidden_index};
     definitions->partitions_awaited += definitions->pipeline->store.partition_count;
 }
 
@@ -88,7 +88,7 @@ static int commit_and_tell(struct definitions *definitions, struct definition_re
     change->table = (new_schema ? new_schema : old_schema)->table.id;
     int status = commit(definitions, old_schema, new_schema);
     if (status == BATON_OK)
-        tell_ldms(definitions, change->table, new_schema);
+        tell_ldms(definitions, change->table, new_schema, 0);
     else
         free(new_schema);
     return status;
@@ -120,6 +120,11 @@ static int drop_index(struct definitions *definitions, struct definition_request
     return commit_and_tell(definitions, change, schema, schema_without_index(schema, index));
 }
 
+static const struct baton_wire_index *newest_index(const struct schema *schema)
+{
+    return &schema->indexes[schema->table.index_count - 1];
+}
+
 static int try_index(struct definitions *definitions, struct definition_request *change,
                      const struct schema *schema)
 {
@@ -127,7 +132,7 @@ static int try_index(struct definitions *definitions, struct definition_request 
     int status = schema_with_index(schema, request_value(&change->request), &definitions->dictionary.next_id,
                                    &change->on_trial, &change->failure);
     if (status == BATON_OK)
-        tell_ldms(definitions, change->table, change->on_trial);
+        tell_ldms(definitions, change->table, change->on_trial, newest_index(change->on_trial)->id);
     return status;
 }
 
@@ -138,10 +143,9 @@ static void end_trial(struct definitions *definitions, struct definition_request
         change->status == BATON_OK ? commit(definitions, old_schema, change->on_trial) : change->status;
     if (status == REDO_PENDING)
         return;
-    if (status != BATON_OK) {
+    tell_ldms(definitions, change->table, status == BATON_OK ? change->on_trial : old_schema, 0);
+    if (status != BATON_OK)
         free(change->on_trial);
-        tell_ldms(definitions, change->table, old_schema);
-    }
     change->status = status;
     change->on_trial = NULL;
 }
@@ -210,6 +214,18 @@ static bool is_being_created(const struct definitions *definitions, const struct
     return change && change->request.opcode == BATON_WIRE_TABLE_CREATE && change->table == schema->table.id;
 }
 
+/* Likewise, one that still hides a new index would answer that there is none. */
+static void write_as_ldms_know_it(const struct definitions *definitions, const struct schema *schema,
+                                  struct buffer *reply)
+{
+    const struct definition_request *change = STAILQ_FIRST(&definitions->queue);
+    bool is_ahead = change && change->request.opcode == BATON_WIRE_INDEX_CREATE &&
+                    change->table == schema->table.id && !change->on_trial && change->status == BATON_OK;
+    struct schema *older = is_ahead ? schema_without_index(schema, newest_index(schema)) : NULL;
+    schema_write(older ? older : schema, reply);
+    free(older);
+}
+
 static void list(struct definitions *definitions, const struct request *request)
 {
     struct bytes name = request_key(request);
@@ -219,7 +235,7 @@ static void list(struct definitions *definitions, const struct request *request)
         const struct schema *schema = definitions->dictionary.schemas[i];
         if ((name.length == 0 || schema_name_is(schema->table.name, name)) &&
             !is_being_created(definitions, schema)) {
-            schema_write(schema, reply);
+            write_as_ldms_know_it(definitions, schema, reply);
             status = BATON_OK;
         }
     }

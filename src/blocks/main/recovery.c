@@ -49,7 +49,7 @@ static void begin_loading(struct durable *durable, const struct survey *survey)
     durable_signal_broadcast(durable->main, durable->pipeline->shape, BLOCK_LDM,
                              (struct durable_signal){.kind = SIGNAL_LOAD_BEGIN,
                                                      .epoch = survey->epoch + 1,
-                                                     .sizes = &survey->checkpoint_catalog});
+                                                     .survey = survey});
     for (; recovery->jobs_out < READS_AHEAD_MIN; recovery->jobs_out++)
         durable_submit(durable, durable_create_job(durable, IO_REPLAY));
 }
