@@ -3,6 +3,7 @@
 #include <baton/wire.h>
 
 #include "base/progress.h"
+#include "commands/index_room.h"
 
 enum { RENAME_SLICE_BYTES = 256 * KIB };
 
@@ -62,6 +63,10 @@ OFF_PATH static int keep_for_commit(struct access *access, const struct change *
     struct row *row = NULL;
     if (change->type == CHANGE_PUT && !(row = row_cursor_build(&access->cursor, change, false)))
         return BATON_DATA_MEMORY_FULL;
+    if (row && !index_room_take(access->lock, &access->cursor, row)) {
+        partition_discard_row(access->cursor.partition, row);
+        return BATON_DATA_MEMORY_FULL;
+    }
     if (access->lock->pending)
         partition_discard_row(access->cursor.partition, access->lock->pending);
     access->lock->has_pending = true;

@@ -16,6 +16,8 @@ void write_demand_add(struct write_demand *demand, const struct command *command
         return;
     size_t keys =
         command->traits & COMMAND_ON_ALL_PARTITIONS ? DATABASE_COUNT : command_key_count_max(command, count);
+    demand->only_flushes =
+        (command->traits & COMMAND_ON_ALL_PARTITIONS) && (demand->only_flushes || !demand->writes);
     demand->writes = true;
     demand->grows |= command_grows(command);
     demand->bytes += arguments.length;

@@ -9,6 +9,8 @@
 
 /* A program of this many steps, or a row of this size, is heavy work. */
 enum { HEAVY_STEPS = 1000, HEAVY_BYTES = 16 * KIB };
+/* On a full node, rows may move in their indexes until those have passed DataMemory by this share of it. */
+enum { OVERDRAFT_SHARE = 32 };
 
 static const struct baton_wire_layout *layout_of(const struct access *access)
 {
@@ -57,6 +59,27 @@ int native_table_read_columns(struct access *access, const struct call *call, st
     return status;
 }
 
+static bool is_overdrawn(struct partition *partition)
+{
+    const struct quota *memory = &partition->store->memory;
+    while (quota_used(memory) > memory->limit + memory->limit / OVERDRAFT_SHARE)
+        if (!partition_free_owners_garbage(partition))
+            return true;
+    return false;
+}
+
+/* A row that doesn't grow gets its memory in any case, but its move may split a node in each index. */
+static int put_row(struct access *access, struct bytes value)
+{
+    const struct fragment *fragment = access->cursor.fragment;
+    if (fragment->on_change && access->row) {
+        access->keyspace->was_heavy |= access->row->value_length > HEAVY_BYTES;
+        if (is_overdrawn(access->cursor.partition) && table_fragment_would_move(fragment, access->row, value))
+            return BATON_DATA_MEMORY_FULL;
+    }
+    return access_put(access, ROW_TUPLE, value, NO_DEADLINE);
+}
+
 static int leave_blank(struct access *access)
 {
     struct fragment *fragment = table_fragment_add(access->cursor.partition, access->cursor.fragment, false);
@@ -74,7 +97,7 @@ int native_table_write(struct access *access, const struct call *call, struct bu
         status = tuple_check_value(layout_of(access), call->arguments);
     if (unlikely(status == BATON_OK && fragment_is_blank(access->cursor.fragment)))
         status = leave_blank(access);
-    return likely(status == BATON_OK) ? access_put(access, ROW_TUPLE, call->arguments, NO_DEADLINE) : status;
+    return likely(status == BATON_OK) ? put_row(access, call->arguments) : status;
 }
 
 int native_table_insert(struct access *access, const struct call *call, struct buffer *reply)
@@ -90,7 +113,10 @@ int native_table_update(struct access *access, const struct call *call, struct b
 int native_table_delete(struct access *access, const struct call *call, struct buffer *reply)
 {
     (void)reply;
-    return access->row ? access_delete(access) : explain_miss(access, call);
+    if (!access->row)
+        return explain_miss(access, call);
+    access->keyspace->was_heavy |= access->row->value_length > HEAVY_BYTES;
+    return access_delete(access);
 }
 
 /* The edit points into the row, so the new value is put together elsewhere. */
@@ -105,7 +131,7 @@ static int put_edit(struct access *access, const struct tuple_edit *edit)
     if (!value)
         return BATON_BUFFERS_FULL;
     tuple_edit_write(edit, value);
-    int status = access_put(access, ROW_TUPLE, bytes_of(value, length), NO_DEADLINE);
+    int status = put_row(access, bytes_of(value, length));
     free(value);
     access->keyspace->was_heavy |= length > HEAVY_BYTES;
     return status;

@@ -2,20 +2,30 @@
 
 #include <baton/status.h>
 
+#define EMPTYING_BYTES_MAX (128 * KIB)
+
 void redo_space_init(struct redo_space *space, uint64_t redo_log_size)
 {
     *space = (struct redo_space){.transaction_bytes_max = redo_log_size / 4,
+                                 .emptying_bytes = MIN(redo_log_size / 16, EMPTYING_BYTES_MAX),
                                  .size = {redo_log_size},
-                                 .refused = {UINT64_MAX, UINT64_MAX},
+                                 .refused = {UINT64_MAX, UINT64_MAX, UINT64_MAX},
                                  .allowed = {UINT64_MAX}};
+}
+
+uint64_t redo_space_reserved(const struct redo_space *space, enum redo_use use)
+{
+    if (use == REDO_FOR_EMPTYING)
+        return 0;
+    return space->emptying_bytes + counter_get(&space->dictionary_bytes) +
+           (use == REDO_FOR_DATA ? counter_get(&space->reserve) : 0);
 }
 
 /* Two epochs may be unwritten. A long one pays for a header in each frame, and a segment's end cuts a frame
  * short. */
 static uint64_t needed_for(const struct redo_space *space, uint64_t claimed, enum redo_use use)
 {
-    return claimed + claimed / 256 + 2 * REDO_EPOCH_OVERHEAD_BYTES +
-           (use == REDO_FOR_DATA ? counter_get(&space->reserve) : 0);
+    return claimed + claimed / 256 + 2 * REDO_EPOCH_OVERHEAD_BYTES + redo_space_reserved(space, use);
 }
 
 uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use)
@@ -65,5 +75,5 @@ bool redo_space_allows_epoch_end(const struct redo_space *space)
 {
     uint64_t logged = atomic_load(&space->logged), claimed = atomic_load(&space->claimed);
     return claimed == logged ||
-           needed_for(space, claimed, REDO_FOR_FREEING) <= atomic_load(&space->allocated);
+           needed_for(space, claimed, REDO_FOR_EMPTYING) <= atomic_load(&space->allocated);
 }

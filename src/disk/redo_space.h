@@ -1,7 +1,8 @@
 /* The space that the disk has for redo, as every thread sees it. No call here waits.
  *
  * A change is made only after its redo has been *claimed*, out of space that io has already allocated. So a
- * full disk refuses a write, and never strands one. Deletes may use a reserve that other writes leave alone.
+ * full disk refuses a write, and never strands one. Deletes may use a reserve that other writes leave alone,
+ * and flushes and drops a last one that deletes leave alone.
  * io allocates ahead; a claim that outruns it is pending, and is tried again once io has had a look. */
 #pragma once
 
@@ -10,7 +11,7 @@
 #include "base/counter.h"
 #include "disk/disk.h"
 
-enum redo_use { REDO_FOR_DATA, REDO_FOR_FREEING, REDO_USE_COUNT };
+enum redo_use { REDO_FOR_DATA, REDO_FOR_FREEING, REDO_FOR_EMPTYING, REDO_USE_COUNT };
 
 /* In place of an enum baton_status. */
 enum { REDO_PENDING = -1 };
@@ -20,6 +21,7 @@ enum { REDO_EPOCH_OVERHEAD_BYTES = 2 * DISK_BLOCK_BYTES };
 
 struct redo_space {
     size_t transaction_bytes_max;
+    size_t emptying_bytes; /* the last reserve, but for the dictionary */
 
     /* io's. */
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t allocated; /* after the head of redo */
@@ -32,8 +34,9 @@ struct redo_space {
     _Atomic uint64_t refused[REDO_USE_COUNT]; /* the least claim that found no space, or UINT64_MAX */
 
     /* main's. */
-    atomic_bool has_no_checkpoints; /* the last one failed, so RedoLogSize is all there is */
-    struct counter allowed;         /* past this much redo, writers wait for the checkpoint */
+    atomic_bool has_no_checkpoints;  /* the last one failed, so RedoLogSize is all there is */
+    struct counter dictionary_bytes; /* a drop logs nearly all of it */
+    struct counter allowed;          /* past this much redo, writers wait for the checkpoint */
 
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t claimed; /* and not yet written */
     _Atomic uint64_t logged;                            /* the part of that which is records by now */
@@ -42,6 +45,8 @@ struct redo_space {
 
 void redo_space_init(struct redo_space *space, uint64_t redo_log_size);
 
+/* What a claim for that use must leave. */
+uint64_t redo_space_reserved(const struct redo_space *space, enum redo_use use);
 /* How much must be allocated for a further claim of that size. */
 uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use);
 

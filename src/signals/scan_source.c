@@ -4,6 +4,8 @@
 
 struct bytes scan_source_sort_values(const struct scan_source *source)
 {
+    if (!scan_source_has_row(source))
+        return buffer_bytes(&source->progress.last_row);
     const uint8_t *next = source->rows.data + source->taken_length;
     uint32_t length = 0;
     if (!source->is_for_merge)

@@ -46,6 +46,12 @@ static inline bool scan_source_has_row(const struct scan_source *source)
     return source->row_count > 0;
 }
 
+/* It has that row, or at least its sort values. */
+static inline bool scan_source_knows_next_row(const struct scan_source *source)
+{
+    return scan_source_has_row(source) || source->progress.has_held_back;
+}
+
 static inline bool scan_source_is_used_up(const struct scan_source *source)
 {
     return !scan_source_has_row(source) && source->progress.has_ended;

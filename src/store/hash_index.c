@@ -9,6 +9,8 @@ enum {
     LINK_SLOT = SLOTS - 1,
     /* Rows for each bucket. At five, one row in twenty stands in a linked bucket. */
     GROW_ABOVE_LOAD = 5,
+    /* From here on, a larger table takes less than the linked buckets that it saves. */
+    MUST_GROW_ABOVE_LOAD = 32,
     SHRINK_BELOW_ONE_IN = 2,
     BITS_MAX = 32,
     STEP_BUCKETS = 32,
@@ -249,7 +251,7 @@ static void count_rows(struct hash_index *index, int64_t change)
         counter_add(index->tally, (uint64_t)change);
 }
 
-/* With no memory for a larger table, the chains just grow longer. */
+/* With no memory for a larger table, the chains grow longer for a while. */
 static void keep_in_shape(struct hash_index *index, bool may_shrink)
 {
     struct hash_table *table = ACQUIRE(&index->table);
@@ -263,7 +265,9 @@ static void keep_in_shape(struct hash_index *index, bool may_shrink)
     if (likely(!grows && !(may_shrink && count < buckets / SHRINK_BELOW_ONE_IN)))
         return;
     unsigned bits = grows ? table->bits + 1 : table->bits - 1;
-    struct hash_bucket *new_buckets = arena_allocate(index->arena, size_of_buckets(bits));
+    struct hash_bucket *new_buckets = unlikely(count > buckets * MUST_GROW_ABOVE_LOAD)
+                                          ? arena_allocate_always(index->arena, size_of_buckets(bits))
+                                          : arena_allocate(index->arena, size_of_buckets(bits));
     if (new_buckets)
         table->successor = create_table(index->arena, bits, new_buckets);
 }

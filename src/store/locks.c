@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/progress.h"
 
 void locks_init(struct locks *locks, struct quota *quota)
 {
@@ -89,6 +90,8 @@ static struct claim *predecessor_of(const struct lock *lock, const struct lock_w
 {
     if (TAILQ_EMPTY(&lock->waiters))
         return NULL;
+    /* Each search below may pass all who wait. */
+    progress_show();
     bool is_holder = claim_held_by(lock, wish->owner);
     struct claim *own = find_own(lock, wish->owner, false, is_holder ? LOCK_PEEK : LOCK_SHARED);
     if (own || is_holder)

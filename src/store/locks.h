@@ -55,6 +55,8 @@ struct lock {
     /* The exclusive holder's uncommitted version of the row; NULL if it has deleted it. */
     bool has_pending;
     struct row *pending;
+    /* DataMemory that is set aside for its entries in the indexes, and for which of those. */
+    uint32_t index_room_bytes, added_indexes;
     uint8_t key[];
 };
 

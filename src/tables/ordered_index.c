@@ -3,12 +3,16 @@
 /* A leaf takes 768 bytes, and an inner node 1024. Only the last node of a level may be below the minimum. */
 enum { ENTRIES_MAX = 31, ENTRIES_MIN = ENTRIES_MAX / 3, ENTRIES_MIN_AT_END = 2 };
 enum { SLOT_BITS = 5 };
+/* What a row takes where all nodes have just been split. */
+enum { HALF_FULL_ROW_BYTES = 56 };
 
 _Static_assert(ENTRIES_MAX <= 1 << SLOT_BITS, "a path has room for every slot");
 
 struct ordered_node {
     int count;
     bool is_leaf;
+    uint8_t foreseen_count; /* of a leaf: the rows that were foreseen for it in `round` */
+    uint32_t round;
     struct ordered_entry entries[ENTRIES_MAX];
     struct ordered_node *children[]; /* a leaf has none */
 };
@@ -24,6 +28,8 @@ static struct ordered_node *node_create(struct ordered_index *index, bool is_lea
     struct ordered_node *node = arena_allocate_always(index->arena, node_size(is_leaf));
     node->count = 0;
     node->is_leaf = is_leaf;
+    node->foreseen_count = 0;
+    node->round = 0;
     return node;
 }
 
@@ -173,6 +179,30 @@ void ordered_index_append(struct ordered_index *index, struct ordered_entry entr
     struct ordered_node *split = append_under(index, index->root, entry);
     if (split)
         add_level(index, split);
+}
+
+/* The rows that fill a leaf up share the cost of its split. All after them come to leaves that are half full.
+ */
+size_t ordered_index_foresee(struct ordered_index *index, const struct row *row, uint32_t round)
+{
+    struct ordered_node *node = index->root;
+    if (!node)
+        return HALF_FULL_ROW_BYTES;
+    struct sort_point point;
+    sort_point_of_row(&point, &index->order, row);
+    while (!node->is_leaf) {
+        node_prefetch(node);
+        int slot = node_search(node, &index->order, &point);
+        node = node->children[MAX(slot, 0)];
+    }
+    if (node->round != round)
+        node->foreseen_count = 0;
+    node->round = round;
+    int rows_to_split = ENTRIES_MAX + 1 - node->count;
+    if (node->foreseen_count >= rows_to_split)
+        return HALF_FULL_ROW_BYTES;
+    node->foreseen_count++;
+    return MAX(node_size(true) / (size_t)rows_to_split, HALF_FULL_ROW_BYTES);
 }
 
 /* Merges the children at `slot` and the next, or else evens them out. */

@@ -30,6 +30,9 @@ struct ordered_index {
 void ordered_index_put(struct ordered_index *index, const struct row *row);
 /* For a row that sorts after all others. Nodes fill up as they do for rows that are put in order. */
 void ordered_index_append(struct ordered_index *index, struct ordered_entry entry);
+/* How much memory to set aside for a row that will be put later. It is enough for all the rows that are
+ * foreseen in one `round` together, but for the first splits of inner nodes. */
+size_t ordered_index_foresee(struct ordered_index *index, const struct row *row, uint32_t round);
 /* Does nothing if no row sorts as this one does. */
 void ordered_index_remove(struct ordered_index *index, const struct row *row);
 /* Either may be NULL. */

@@ -10,11 +10,15 @@
 /* Work is counted in steps of a program. A slice may take more for each tree that it had to search. */
 enum { SLICE_STEPS = 8192, STEPS_FOR_A_SEARCH = 64, STEPS_FOR_A_ROW = 16, BYTES_FOR_A_STEP = 16 };
 enum { ROWS_PREFETCHED = 64, LINES_PREFETCHED = 3, BUCKETS_PREFETCHED = 32, RANGE_BYTES_MAX = 256 * KIB };
+enum { LARGE_ROW_BYTES = 64 * KIB };
+/* In place of an enum baton_status. */
+enum { HELD_BACK = -1 };
 
 struct slice {
     const struct scan_spec *spec;
     const struct baton_wire_layout *layout;
-    const struct sort_order *order; /* NULL if unordered */
+    const struct sort_order *order;   /* NULL if unordered */
+    const struct sort_point *awaited; /* the row that was put back, if any */
     int direction;
     struct scan_output *output;
     int64_t steps_left;
@@ -41,6 +45,15 @@ static void write_sort_values(const struct slice *slice, const struct row *row)
         memcpy(rows->data + start, &length, sizeof length);
 }
 
+static bool is_awaited(const struct slice *slice, const struct row *row)
+{
+    if (!slice->awaited)
+        return false;
+    struct sort_point point = *slice->awaited;
+    point.side = SORT_AT;
+    return sort_point_compare_row(&point, slice->order, row) == 0;
+}
+
 static int write_row(struct slice *slice, const struct row *row)
 {
     struct baton_wire_batch_row header = {row->key_length, row->value_length};
@@ -51,9 +64,12 @@ static int write_row(struct slice *slice, const struct row *row)
             return status;
         header = (struct baton_wire_batch_row){0, (uint32_t)chosen->length};
     }
-    if (slice->output->is_for_merge)
-        write_sort_values(slice, row);
     size_t length = (size_t)header.key_length + header.value_length;
+    if (slice->output->is_for_merge) {
+        if (unlikely(length > LARGE_ROW_BYTES) && !is_awaited(slice, row))
+            return HELD_BACK;
+        write_sort_values(slice, row);
+    }
     uint8_t *out = buffer_reserve(slice->output->rows, sizeof header + length);
     if (!out)
         return BATON_BUFFERS_FULL;
@@ -89,7 +105,7 @@ static void look_at(struct slice *slice, const struct row *row)
     size_t length_before = slice->output->rows->length;
     slice->status = write_row(slice, row);
     slice->steps_left -= (int64_t)((slice->output->rows->length - length_before) / BYTES_FOR_A_STEP);
-    slice->output->row_count++;
+    slice->output->row_count += slice->status == BATON_OK;
 }
 
 static bool visit(void *slice, struct row *row)
@@ -172,8 +188,13 @@ static void merge(struct slice *slice, struct merge_heap *heap, const struct sor
         progress->has_ended = count < limit && done == count;
     } while (!progress->has_ended && !is_over(slice));
 
+    progress->has_held_back = slice->status == HELD_BACK;
+    if (progress->has_held_back) {
+        progress->has_ended = false;
+        slice->status = BATON_OK;
+    }
     if (last && !progress->has_ended) {
-        progress->starts_at_last_row = false;
+        progress->starts_at_last_row = progress->has_held_back;
         buffer_clear(&progress->last_row);
         sort_order_write(slice->order, last, &progress->last_row);
         if (progress->last_row.failed)
@@ -217,6 +238,7 @@ static int run_ordered(struct slice *slice, struct partition *const *partitions,
     int status = parse_range(slice, progress, &start, &end);
     if (status != BATON_OK)
         return status;
+    slice->awaited = progress->starts_at_last_row ? &start : NULL;
 
     struct ordered_cursor *cursors = memory_try(count * (sizeof *cursors + sizeof(void *)));
     if (!cursors)
@@ -232,6 +254,7 @@ static int run_ordered(struct slice *slice, struct partition *const *partitions,
         merge(slice, &heap, &end, progress);
     }
     free(cursors);
+    slice->awaited = NULL;
     return index ? slice->status : BATON_NO_SUCH_INDEX;
 }
 
@@ -260,6 +283,7 @@ int scan_slice_run(const struct scan_spec *spec, struct partition *const *partit
     slice.spec = spec;
     slice.layout = &fragment->typed->layout;
     slice.order = NULL;
+    slice.awaited = NULL;
     slice.run.steps = 0;
     slice.direction = scan_spec_direction(spec);
     slice.output = output;

@@ -13,11 +13,13 @@ struct scan_progress {
     uint32_t index_id;       /* so that another index of the same name is not taken for it */
     struct buffer last_row;  /* in an index: the sort values of the last row that was looked at */
     bool starts_at_last_row; /* that row was put back, so it comes again */
+    bool has_held_back;      /* ...because it is large, and must wait until the merge has come to it */
     uint64_t position;       /* else: where to go on in the hash index */
 };
 
 /* Each row is a struct baton_wire_batch_row, its key and its value. For a merge, its sort values come before
- * that, after their 32-bit length. */
+ * that, after their 32-bit length; and a large row is given only by a slice that starts at it, so that a
+ * merge holds one such row, not one for each ldm. */
 struct scan_output {
     struct buffer *rows;
     size_t rows_wanted; /* an unordered scan may add a few more */

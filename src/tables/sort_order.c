@@ -130,13 +130,17 @@ int sort_point_compare_row(const struct sort_point *point, const struct sort_ord
     return point->side;
 }
 
-int sort_order_compare_rows(const struct sort_order *order, const struct row *a, const struct row *b)
+int sort_order_compare_tuples(const struct sort_order *order, struct tuple a, struct tuple b)
 {
     int result = 0;
     for (size_t i = 0; result == 0 && i < order->column_count; i++)
-        result = value_compare(tuple_get(tuple_of_row(order->layout, a), order->columns[i]),
-                               tuple_get(tuple_of_row(order->layout, b), order->columns[i]));
+        result = value_compare(tuple_get(a, order->columns[i]), tuple_get(b, order->columns[i]));
     return result;
+}
+
+int sort_order_compare_rows(const struct sort_order *order, const struct row *a, const struct row *b)
+{
+    return sort_order_compare_tuples(order, tuple_of_row(order->layout, a), tuple_of_row(order->layout, b));
 }
 
 static struct baton_value take_value(struct bytes *values)

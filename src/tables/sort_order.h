@@ -48,7 +48,7 @@ int sort_point_parse(struct sort_point *point, const struct sort_order *order, s
 /* The tagged values of a row's point. */
 void sort_order_write(const struct sort_order *order, const struct row *row, struct buffer *out);
 
-/* All four return -1, 0 or 1. */
+/* All five return -1, 0 or 1. */
 static inline int abbreviation_compare(struct abbreviation a, struct abbreviation b)
 {
     if (a.high != b.high)
@@ -59,5 +59,6 @@ static inline int abbreviation_compare(struct abbreviation a, struct abbreviatio
 int sort_point_compare_row(const struct sort_point *point, const struct sort_order *order,
                            const struct row *row);
 int sort_order_compare_rows(const struct sort_order *order, const struct row *a, const struct row *b);
+int sort_order_compare_tuples(const struct sort_order *order, struct tuple a, struct tuple b);
 /* Of what sort_order_write() wrote. */
 int sort_order_compare_written(struct bytes a, struct bytes b);

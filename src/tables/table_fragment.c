@@ -76,7 +76,8 @@ static bool compact_slice(struct fragment *fragment, uint64_t *position)
 static void link_index(struct table_fragment *typed, struct table_index *index, struct arena *arena,
                        const struct baton_wire_index *definition)
 {
-    *index = (struct table_index){.tree.arena = arena, .definition = *definition, .built_until = HASH_INDEX_END};
+    *index =
+        (struct table_index){.tree.arena = arena, .definition = *definition, .built_until = HASH_INDEX_END};
     sort_order_init(&index->tree.order, &typed->layout, definition);
     SLIST_INSERT_HEAD(&typed->indexes, index, link);
 }
@@ -87,6 +88,7 @@ static struct table_index *add_index(struct partition *partition, struct fragmen
     struct table_index *index = arena_allocate_always(&partition->arena, sizeof *index);
     link_index(fragment->typed, index, &partition->arena, definition);
     fragment->on_change = keep_indexes;
+    fragment->typed->added_indexes++;
     return index;
 }
 
@@ -110,7 +112,8 @@ static struct fragment *create_blank(const struct schema *schema, uint32_t hidde
     return blank;
 }
 
-OFF_PATH struct fragment *table_fragment_add(struct partition *partition, const struct fragment *blank, bool must)
+OFF_PATH struct fragment *table_fragment_add(struct partition *partition, const struct fragment *blank,
+                                             bool must)
 {
     size_t size = size_for(blank->typed->layout.column_count);
     if (!must && !partition_make_room(partition, sizeof *blank + size))
@@ -217,6 +220,28 @@ void table_fragment_load(struct partition *partition)
     end_build(partition, index);
 }
 
+size_t table_fragment_foresee(const struct fragment *fragment, const struct row *old_row,
+                              const struct row *new_row)
+{
+    size_t bytes = 0;
+    struct table_index *index;
+    SLIST_FOREACH (index, &fragment->typed->indexes, link)
+        if (!old_row || sort_order_compare_rows(&index->tree.order, old_row, new_row) != 0)
+            bytes += ordered_index_foresee(&index->tree, new_row, fragment->typed->round);
+    return bytes;
+}
+
+bool table_fragment_would_move(const struct fragment *fragment, const struct row *row, struct bytes value)
+{
+    const struct baton_wire_layout *layout = &fragment->typed->layout;
+    struct tuple changed = {layout, row_key(row).data, value.data};
+    const struct table_index *index;
+    SLIST_FOREACH (index, &fragment->typed->indexes, link)
+        if (sort_order_compare_tuples(&index->tree.order, tuple_of_row(layout, row), changed) != 0)
+            return true;
+    return false;
+}
+
 bool table_fragment_suits(const struct partition *partition, const struct schema *schema)
 {
     const struct fragment *blank = partition_blank(partition, schema->table.id);
@@ -227,7 +252,8 @@ const struct table_index *table_fragment_index(const struct fragment *fragment, 
 {
     const struct table_index *index;
     SLIST_FOREACH (index, &fragment->typed->indexes, link)
-        if (index->built_until == HASH_INDEX_END && !index->is_hidden && strcasecmp(index->definition.name, name) == 0)
+        if (index->built_until == HASH_INDEX_END && !index->is_hidden &&
+            strcasecmp(index->definition.name, name) == 0)
             return index;
     return NULL;
 }

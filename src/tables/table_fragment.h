@@ -13,8 +13,8 @@ struct table_index {
     /* The rows at lower positions of the hash index are in the tree, as are all written since the build
      * began. */
     uint64_t built_until;
-    bool is_hidden;            /* from scans, since its definition is not logged yet */
-    struct fragment *fragment; /* NULL unless it is being built */
+    bool is_hidden;              /* from scans, since its definition is not logged yet */
+    struct fragment *fragment;   /* NULL unless it is being built */
     struct index_loader *loader; /* while table_fragment_load() is at it */
     SLIST_ENTRY(table_index) link, in_unbuilt;
     struct garbage garbage; /* once it is dropped */
@@ -24,6 +24,8 @@ struct table_fragment {
     struct baton_wire_layout layout;
     uint64_t column_checksum;
     SLIST_HEAD(, table_index) indexes;
+    uint32_t added_indexes; /* ever */
+    uint32_t round;         /* for ordered_index_foresee() */
     struct baton_wire_slot slots[];
 };
 
@@ -45,6 +47,12 @@ int table_fragment_build(struct partition *partition);
 /* The same for rows that stand still, which is faster and packs the index tightly. It passes DataMemory if it
  * must. */
 void table_fragment_load(struct partition *partition);
+
+/* What to set aside for the ordered indexes, if `new_row` is to replace `old_row`, which may be NULL. */
+size_t table_fragment_foresee(const struct fragment *fragment, const struct row *old_row,
+                              const struct row *new_row);
+/* Whether that value would move the row in an ordered index. */
+bool table_fragment_would_move(const struct fragment *fragment, const struct row *row, struct bytes value);
 
 /* For a schema from a file: whether it has the columns of the table with its id, if there is one. */
 bool table_fragment_suits(const struct partition *partition, const struct schema *schema);

@@ -1,6 +1,8 @@
 #include "tables/value.h"
 
 #include "base/bytes.h"
+#include "base/hints.h"
+#include "base/progress.h"
 #include "base/require.h"
 
 #include <baton/status.h>
@@ -34,6 +36,9 @@ int value_compare(struct baton_value a, struct baton_value b)
         return ORDER_OF(a.kind != BATON_KIND_NULL, b.kind != BATON_KIND_NULL);
     require(value_kinds_compare(a.kind, b.kind));
     if (a.kind == BATON_KIND_BYTES) {
+        /* One search of an index among the longest values takes seconds. */
+        if (unlikely(MIN(a.length, b.length) > 16 * KIB))
+            progress_show();
         int order = a.length && b.length ? memcmp(a.bytes, b.bytes, MIN(a.length, b.length)) : 0;
         return order ? ORDER_OF(order, 0) : ORDER_OF(a.length, b.length);
     }

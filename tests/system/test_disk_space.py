@@ -12,6 +12,7 @@ import pytest
 from harness import SANITIZED, run, wait_until
 from native import Status
 from resp_client import OK, RespClient, encode, is_error
+from tables import Table, list_tables
 
 MIB = 1 << 20
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
@@ -207,6 +208,25 @@ def test_a_disk_that_somebody_else_fills_loses_nothing_and_needs_no_space_to_res
         wait_until(lambda: client.write(b"key", value_of(b"key")) == Status.OK, "the space to be noticed")
     node.baton("checkpoint")
     assert_holds_exactly(node.restart(), [*keys, b"key"])
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_flushes_and_drops_go_on_when_deletes_have_used_up_their_reserve(small_disk, start_node, layout):
+    node = start_node(layout, Durability="commit", DataDir=small_disk / "data")
+    keys = [b"%d" % number for number in range(3000)]
+    with node.native() as client, RespClient(node.port) as redis:
+        columns = "id:int32:key " + " ".join(f"c{number}:int8" for number in range(500))
+        tables = [Table(client, f"t{number}", columns).create(by_id=["id"]) for number in range(5)]
+        assert {reply.status for reply in client.pipeline((client.WRITE, key, b"") for key in keys)} == {Status.OK}
+        (small_disk / "hog").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+        assert next(filter(None, map(client.delete, keys))) == Status.REDO_FULL
+        assert is_error(execute(redis, [("FLUSHDB",), ("DEL", keys[-1])]))
+        assert redis("FLUSHALL") == OK
+        tables[0].drop()
+    node.kill()
+    with node.restart().native() as client:
+        assert client.stats()["rows"] == 0
+        assert list(list_tables(client)) == ["t1", "t2", "t3", "t4"]
 
 
 def test_a_limit_on_file_sizes_acts_as_a_full_disk(start_node):

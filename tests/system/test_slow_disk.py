@@ -9,6 +9,7 @@ from capped import MIB
 from harness import FAULTY_NODE, PROMPT_SECONDS, wait_until
 from native import NativeClient, Status
 from resp_client import NULL, OK, PONG, RespClient, encode, is_error
+from tables import Table
 
 pytestmark = pytest.mark.parametrize("layout", ["single", "wide", "query"])
 
@@ -115,3 +116,23 @@ def test_a_read_that_would_reveal_a_change_waits_for_its_sync(start_node, layout
             for reader, read, old_reply in zip(readers, reads, old_replies, strict=True):
                 assert reader.receive() in (old_reply, new_reply := writer(*read))
                 assert new_reply != old_reply, (change, read)
+
+
+def test_a_new_index_serves_no_scan_before_its_definition_is_on_disk(start_node, layout):
+    node = start_node(layout, program=FAULTY_NODE, Durability="commit")
+    with node.native() as owner, node.native() as reader:
+        table = Table(owner, "t", "id:int32:key").create().fill([(1,), (2,)])
+
+        def held_scan():
+            [scan] = reader.send_all([table.scan_request("by_id")])
+            if not reader.is_answered(scan, 0.3):
+                return scan
+            assert reader.wait(scan).status == Status.NO_SUCH_INDEX
+            return None
+
+        with node.steered_by("slow-disk"):
+            [creation] = owner.send_all([table.index_request("by_id", "id")])
+            scan = wait_until(held_scan, "a scan to wait for the disk")
+        assert owner.wait(creation).status == Status.OK
+        assert reader.wait(scan).status in (Status.OK, Status.NO_SUCH_INDEX)
+        assert table.scan("by_id") == [(1,), (2,)]

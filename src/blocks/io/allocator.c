@@ -81,7 +81,7 @@ bool allocator_force(struct allocator *allocator, uint64_t bytes)
 
 static uint64_t wanted_ahead(const struct allocator *allocator, size_t epoch_bytes)
 {
-    return counter_get(&allocator->space->reserve) + MAX(AHEAD_BYTES_MIN, 4 * epoch_bytes);
+    return redo_space_reserved(allocator->space, REDO_FOR_DATA) + MAX(AHEAD_BYTES_MIN, 4 * epoch_bytes);
 }
 
 void allocator_assess(struct allocator *allocator, size_t epoch_bytes)

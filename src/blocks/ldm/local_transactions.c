@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "commands/access.h"
+#include "commands/index_room.h"
 
 struct local_transaction {
     UT_hash_handle hh;
@@ -65,13 +66,28 @@ static bool has_change(const struct claim *claim)
     return claim->is_granted && claim->mode == LOCK_EXCLUSIVE && claim->lock->has_pending;
 }
 
+static int prepare_change(struct ldm *ldm, struct lock *lock)
+{
+    const struct fragment *fragment = fragment_of(ldm, lock);
+    if (!fragment)
+        return BATON_TABLE_CHANGED;
+    struct access access;
+    if (index_room_is_outdated(lock, fragment) && access_locate(&access, &ldm->keyspace, &lock->entry.name) &&
+        !index_room_take(lock, &access.cursor, lock->pending))
+        return BATON_DATA_MEMORY_FULL;
+    return BATON_OK;
+}
+
 /* The rows have their memory, and tc has claimed their redo. So what is left to check is their tables. */
-static int prepare(const struct ldm *ldm, const struct local_transaction *transaction)
+static int prepare(struct ldm *ldm, const struct local_transaction *transaction)
 {
     const struct claim *claim;
-    LIST_FOREACH (claim, &transaction->locks.claims, in_owner)
-        if (has_change(claim) && !fragment_of(ldm, claim->lock))
-            return BATON_TABLE_CHANGED;
+    LIST_FOREACH (claim, &transaction->locks.claims, in_owner) {
+        int status = has_change(claim) ? prepare_change(ldm, claim->lock) : BATON_OK;
+        if (status != BATON_OK)
+            return status;
+        progress_show();
+    }
     return BATON_OK;
 }
 
@@ -82,6 +98,7 @@ static void commit(struct ldm *ldm, const struct local_transaction *transaction)
     LIST_FOREACH (claim, &transaction->locks.claims, in_owner) {
         struct access access;
         if (has_change(claim) && access_locate(&access, &ldm->keyspace, &claim->lock->entry.name)) {
+            index_room_give_back(claim->lock, &ldm->pipeline->store);
             access_install(&access, claim->lock->pending);
             claim->lock->pending = NULL;
         }
@@ -119,6 +136,7 @@ static uint64_t close_transaction(struct ldm *ldm, struct local_transaction *tra
         epoch = MAX(epoch, write_stamps_awaited(&partition->stamps, lock->entry.name.hash,
                                                 ldm->keyspace.durable_epoch));
         if (has_change(claim)) {
+            index_room_give_back(lock, &ldm->pipeline->store);
             if (lock->pending)
                 partition_discard_row(partition, lock->pending);
             lock->pending = NULL;
@@ -128,6 +146,7 @@ static uint64_t close_transaction(struct ldm *ldm, struct local_transaction *tra
         if (!claim->is_granted)
             cancel(ldm, claim->waiter);
         locks_release(&ldm->locks, claim);
+        progress_show();
     }
     if (transaction->uses_kv && --ldm->kv_transaction_count == 0)
         wait_queue_on_transactions_ended(&ldm->waits);

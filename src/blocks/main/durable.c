@@ -58,8 +58,10 @@ void durable_destroy(struct durable *durable)
 
 static bool has_refused(const struct redo_space *space)
 {
-    return atomic_load(&space->refused[REDO_FOR_DATA]) != UINT64_MAX ||
-           atomic_load(&space->refused[REDO_FOR_FREEING]) != UINT64_MAX;
+    for (enum redo_use use = 0; use < REDO_USE_COUNT; use++)
+        if (atomic_load(&space->refused[use]) != UINT64_MAX)
+            return true;
+    return false;
 }
 
 static bool lacks_space(const struct redo_space *space)
@@ -173,7 +175,7 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     if (!only_frees && dictionary.length > durable->space->transaction_bytes_max)
         return BATON_REDO_TOO_LARGE;
     int status = pipeline_claim_redo(durable->pipeline, durable->main, bytes,
-                                     only_frees ? REDO_FOR_FREEING : REDO_FOR_DATA);
+                                     only_frees ? REDO_FOR_EMPTYING : REDO_FOR_DATA);
     if (status != BATON_OK)
         return status;
 
@@ -184,6 +186,7 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     *epoch = want_epoch(durable, epochs_add_leading_part(durable->epochs, part));
     buffer_clear(&durable->dictionary);
     buffer_append_needed(&durable->dictionary, dictionary);
+    counter_set(&durable->space->dictionary_bytes, dictionary.length);
     return BATON_OK;
 }
 

@@ -43,13 +43,13 @@ static void begin_loading(struct durable *durable, const struct survey *survey)
     }
     recovery->survey = survey;
     buffer_append_needed(&durable->dictionary, dictionary);
+    counter_set(&durable->space->dictionary_bytes, dictionary.length);
     atomic_store(&durable->epochs->open, survey->epoch + 1);
     atomic_store(&durable->epochs->on_disk, survey->epoch);
     atomic_store(&durable->epochs->released, MAX(survey->epoch, atomic_load(&durable->epochs->released)));
-    durable_signal_broadcast(durable->main, durable->pipeline->shape, BLOCK_LDM,
-                             (struct durable_signal){.kind = SIGNAL_LOAD_BEGIN,
-                                                     .epoch = survey->epoch + 1,
-                                                     .survey = survey});
+    durable_signal_broadcast(
+        durable->main, durable->pipeline->shape, BLOCK_LDM,
+        (struct durable_signal){.kind = SIGNAL_LOAD_BEGIN, .epoch = survey->epoch + 1, .survey = survey});
     for (; recovery->jobs_out < READS_AHEAD_MIN; recovery->jobs_out++)
         durable_submit(durable, durable_create_job(durable, IO_REPLAY));
 }

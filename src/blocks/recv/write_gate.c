@@ -22,6 +22,13 @@ static int hold(struct recv *recv)
     return INTAKE_PAUSES;
 }
 
+static enum redo_use use_of(const struct write_demand *demand)
+{
+    if (demand->grows)
+        return REDO_FOR_DATA;
+    return demand->only_flushes ? REDO_FOR_EMPTYING : REDO_FOR_FREEING;
+}
+
 static int claim(struct recv *recv, const struct write_demand *demand)
 {
     struct pipeline *pipeline = recv->pipeline;
@@ -36,9 +43,9 @@ static int claim(struct recv *recv, const struct write_demand *demand)
         recv->gate.claimed_bytes = demand->redo_bytes + granted;
         return BATON_OK;
     }
-    int status = demand->redo_bytes ? pipeline_claim_redo(pipeline, &recv->block, demand->redo_bytes,
-                                                          demand->grows ? REDO_FOR_DATA : REDO_FOR_FREEING)
-                                    : BATON_OK;
+    int status = demand->redo_bytes
+                     ? pipeline_claim_redo(pipeline, &recv->block, demand->redo_bytes, use_of(demand))
+                     : BATON_OK;
     recv->gate.claimed_bytes = status == BATON_OK ? demand->redo_bytes : 0;
     return status == REDO_PENDING ? hold(recv) : status;
 }

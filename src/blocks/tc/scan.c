@@ -134,7 +134,7 @@ static size_t rows_wanted(const struct scan *scan)
 
 static bool needs_slice(const struct scan_source *source)
 {
-    return !scan_source_has_row(source) && !source->progress.has_ended;
+    return !scan_source_knows_next_row(source) && !source->progress.has_ended;
 }
 
 static void go_to_next_partition(const struct pipeline *pipeline, struct scan_source *source)
@@ -145,7 +145,7 @@ static void go_to_next_partition(const struct pipeline *pipeline, struct scan_so
     source->progress = (struct scan_progress){0};
 }
 
-/* False unless each source has a row or has ended; until then, nobody knows which row is next. */
+/* False unless each source knows its next row or has ended; until then, nobody knows which row is next. */
 static bool review_sources(struct tc *tc, struct scan *scan)
 {
     bool are_ready = true;
@@ -180,17 +180,20 @@ static void merge(struct scan *scan)
 {
     struct merge_heap heap = {.streams = (void **)(scan->sources + scan->source_count)};
     for (size_t i = 0; i < scan->source_count; i++)
-        if (scan_source_has_row(&scan->sources[i]))
+        if (scan_source_knows_next_row(&scan->sources[i]))
             heap.streams[heap.count++] = &scan->sources[i];
     merge_heap_order(&heap, comes_first, &scan->spec);
     if (heap.count > 0)
         buffer_reserve(&scan->batch, ((struct scan_source *)heap.streams[0])->rows.length);
     while (heap.count > 0 && rows_wanted(scan) > 0) {
         struct scan_source *source = heap.streams[0];
-        add_rows(scan, scan_source_take_row(source), 1);
+        if (scan_source_has_row(source))
+            add_rows(scan, scan_source_take_row(source), 1);
+        else
+            source->progress.has_held_back = false;
         if (needs_slice(source))
             break;
-        merge_heap_update(&heap, !scan_source_has_row(source), comes_first, &scan->spec);
+        merge_heap_update(&heap, !scan_source_knows_next_row(source), comes_first, &scan->spec);
     }
 }
 

@@ -1,0 +1,40 @@
+#include "commands/index_room.h"
+
+#include "tables/table_fragment.h"
+
+/* What a row takes in a hash index that has no memory to grow. */
+enum { HASH_ENTRY_BYTES = 16 };
+
+/* A key that is written again keeps the larger amount. */
+bool index_room_take(struct lock *lock, const struct row_cursor *cursor, const struct row *row)
+{
+    const struct fragment *fragment = cursor->fragment;
+    size_t bytes = (cursor->row ? 0 : HASH_ENTRY_BYTES) +
+                   (fragment->typed ? table_fragment_foresee(fragment, cursor->row, row) : 0);
+    if (bytes > lock->index_room_bytes) {
+        while (!quota_take(&cursor->partition->store->memory, bytes - lock->index_room_bytes))
+            if (!partition_free_owners_garbage(cursor->partition))
+                return false;
+        lock->index_room_bytes = (uint32_t)bytes;
+    }
+    lock->added_indexes = fragment->typed ? fragment->typed->added_indexes : 0;
+    return true;
+}
+
+bool index_room_is_outdated(const struct lock *lock, const struct fragment *fragment)
+{
+    return lock->pending && fragment->typed && lock->added_indexes != fragment->typed->added_indexes;
+}
+
+/* Others may have counted on this row's share of a split, so a new round begins. */
+void index_room_give_back(struct lock *lock, struct store *store)
+{
+    if (lock->index_room_bytes == 0)
+        return;
+    quota_give(&store->memory, lock->index_room_bytes);
+    lock->index_room_bytes = 0;
+    const struct key_name *name = &lock->entry.name;
+    const struct fragment *fragment = partition_fragment(store_partition(store, name->hash), name->table);
+    if (fragment && fragment->typed)
+        fragment->typed->round++;
+}
