@@ -1,7 +1,9 @@
 /* baton reshape: moves a running node's blocks to other threads. */
+#include "common/layout_word.h"
 #include "common/print.h"
 #include "common/report.h"
 #include "common/target.h"
+#include "config/config_file.h"
 #include "config/responsiveness.h"
 #include "subcommands.h"
 
@@ -40,6 +42,39 @@ static int reshape(const struct target *target, const char *layout, int responsi
     return EXIT_OK;
 }
 
+static void note_what_needs_a_restart(const struct config *config)
+{
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
+        if (config_origin(config, setting) && strcmp(setting->name, "ThreadConfig") != 0 &&
+            strcmp(setting->name, "SchedulerResponsiveness") != 0)
+            cli_notice("notice: %s: a reshape leaves %s as it is", config_origin(config, setting),
+                       setting->name);
+}
+
+/* The node may be on another machine, so it alone works the layout out. */
+static int reshape_from_file(const struct target *target, const char *path, int responsiveness)
+{
+    struct config config;
+    struct failure failure;
+    config_begin(&config, &(struct machine){0});
+    bool is_valid = config_file_read(&config, path, 0, &failure);
+    bool has_responsiveness = config_origin(&config, settings_find("SchedulerResponsiveness"));
+    if (is_valid && !config.settings.thread_config && !has_responsiveness)
+        is_valid = failure_set(&failure, "%s sets neither ThreadConfig nor SchedulerResponsiveness", path);
+    if (has_responsiveness && responsiveness == BATON_KEEP_RESPONSIVENESS)
+        responsiveness = (int)config.settings.responsiveness;
+
+    int exit_status = is_valid ? reshape(target, config.settings.thread_config, responsiveness)
+                               : cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
+    if (exit_status == EXIT_OK) {
+        for (size_t i = 0; i < config.notices.count; i++)
+            cli_notice("notice: %s", config.notices.lines[i]);
+        note_what_needs_a_restart(&config);
+    }
+    config_free(&config);
+    return exit_status;
+}
+
 int reshape_main(int argc, char **argv)
 {
     struct target target = TARGET_OF_OPERATOR;
@@ -54,11 +89,12 @@ int reshape_main(int argc, char **argv)
         .command = "reshape",
         .synopsis = "[LAYOUT]",
         .description =
-            "Changes a running node's threads, its SchedulerResponsiveness, or both. LAYOUT is a name or a\n"
-            "ThreadConfig string. Clients see only a pause. If it fails, the old layout keeps running.\n"
-            "A restart goes back to the configured layout.\n",
+            "Changes a running node's threads, its SchedulerResponsiveness, or both. LAYOUT is a name, a\n"
+            "ThreadConfig string or a configuration file. Clients see only a pause. If it fails, the old\n"
+            "layout keeps running. A restart goes back to the configured layout.\n",
         .examples = "baton reshape three-stage\n"
                     "baton reshape 'main={count=0},tc,ldm={count=2}'\n"
+                    "baton reshape node.conf\n"
                     "baton reshape --responsiveness 9\n",
         .flags = flags,
         .arguments_max = 1,
@@ -68,5 +104,7 @@ int reshape_main(int argc, char **argv)
     if (!layout && responsiveness == BATON_KEEP_RESPONSIVENESS)
         return cli_fail(EXIT_WRONG_CALL,
                         "give a layout, --responsiveness N, or both: baton reshape three-stage");
+    if (layout && layout_word_is_file(layout))
+        return reshape_from_file(&target, layout, (int)responsiveness);
     return reshape(&target, layout, (int)responsiveness);
 }

@@ -21,6 +21,15 @@ void notices_add_all(struct notices *notices, const struct notices *more)
         notices_add(notices, "%s", more->lines[i]);
 }
 
+bool notices_have(const struct notices *notices, const char *line)
+{
+    for (size_t i = 0; i < notices->count; i++) {
+        if (strcmp(notices->lines[i], line) == 0)
+            return true;
+    }
+    return false;
+}
+
 void notices_free(struct notices *notices)
 {
     for (size_t i = 0; i < notices->count; i++)

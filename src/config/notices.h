@@ -2,6 +2,7 @@
  * a time. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct notices {
@@ -11,4 +12,5 @@ struct notices {
 
 __attribute__((format(printf, 2, 3))) void notices_add(struct notices *notices, const char *format, ...);
 void notices_add_all(struct notices *notices, const struct notices *more);
+bool notices_have(const struct notices *notices, const char *line);
 void notices_free(struct notices *notices);

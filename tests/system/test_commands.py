@@ -202,3 +202,19 @@ def test_checkpoint_without_durability_is_refused_plainly(shared_node):
 def test_stopped_node_times_out(node):
     node.process.send_signal(signal.SIGSTOP)
     assert "did not answer in time" in node.baton("checkpoint", "--timeout", 0.05, status=3).stderr
+
+
+def test_reshape_takes_its_two_settings_from_a_file_and_names_the_others(node, tmp_path):
+    (tmp_path / "a.conf").write_text('ThreadConfig = "wide";\nSchedulerResponsiveness = 9;\nDataMemory = "1G";')
+    (tmp_path / "b.ini").write_text("[ndbd default]\nDataMemory=1G")
+    result = node.baton("reshape", "a.conf", "--json", cwd=tmp_path)
+    assert {"layout": "wide", "responsiveness": 9}.items() <= json.loads(result.stdout).items()
+    assert "a.conf:3: a reshape leaves DataMemory as it is" in result.stderr
+    assert "responsiveness 2" in node.baton("reshape", "a.conf", "--responsiveness", 2, cwd=tmp_path).stdout
+    assert "sets neither" in node.baton("reshape", "b.ini", cwd=tmp_path, status=2).stderr
+    assert "No such file" in node.baton("reshape", "c.conf", cwd=tmp_path, status=2).stderr
+
+
+def test_compare_says_when_the_responsiveness_will_not_change_the_batches():
+    result = baton("compare", "single", "--responsiveness", "0,10", "--set", "MaxBatchSize=64", "--dry-run")
+    assert result.stderr.count("MaxBatchSize is fixed at 64") == 1

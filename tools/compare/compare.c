@@ -160,16 +160,52 @@ static int report(const struct comparison *comparison, const struct outputs *out
                        : status;
 }
 
+static cpu_set_t no_siblings(int cpu)
+{
+    return cpu_list_of(cpu);
+}
+
+/* A dry run may have a budget that this machine can't give. Its machine has the client's share on top. */
+static bool plan(struct comparison *comparison, bool is_dry_run, struct failure *failure)
+{
+    unsigned budget = comparison->request.cpu_budget;
+    if (!is_dry_run || budget <= comparison->machine.usable_cpus)
+        return lineup_plan(comparison, siblings_here, failure);
+    unsigned cpus = MIN(budget + MAX(budget / 2, 1), CPU_LIST_CPUS_MAX);
+    cli_notice(
+        "--cpu-budget %u is more than this process may use, so this is the plan for a machine with %u CPUs",
+        budget, cpus);
+    machine_pretend(&comparison->machine, cpus);
+    return lineup_plan(comparison, no_siblings, failure);
+}
+
+/* What the nodes will ignore of their settings. The report itself shows how the threads are placed. */
+static void give_notices(const struct comparison *comparison)
+{
+    struct notices given = {0};
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
+        for (size_t i = 0; i < run->config.notices.count; i++) {
+            const char *line = run->config.notices.lines[i];
+            if (notices_have(&run->config.layout.notices, line) || notices_have(&given, line))
+                continue;
+            notices_add(&given, "%s", line);
+            cli_notice("notice: %s: %s", run->label, line);
+        }
+    }
+    notices_free(&given);
+}
+
 static int compare(struct comparison *comparison, int argc, char **argv)
 {
     struct outputs outputs = {0};
     struct failure failure;
     if (!arguments_parse(&comparison->request, &outputs, &comparison->machine, argc, argv, &failure) ||
-        !lineup_plan(comparison, siblings_here, &failure))
+        !plan(comparison, outputs.dry_run, &failure))
         return cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
     if (outputs.html_path && !can_write(outputs.html_path))
         return cli_fail(EXIT_WRONG_CALL, "--html: can't write %s: %s", outputs.html_path, strerror(errno));
 
+    give_notices(comparison);
     if (!outputs.dry_run)
         return measure(comparison, outputs.data_parent) ? report(comparison, &outputs) : EXIT_FAILED;
     if (outputs.json)

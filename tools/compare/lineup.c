@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "common/layout_word.h"
 #include "compare/candidates.h"
 #include "config/config_file.h"
 #include "config/named_layouts.h"
@@ -183,13 +184,10 @@ static bool add_word(struct lineup *lineup, const char *word)
         return failure_set(lineup->failure,
                            "a layout is empty; give a name, a ThreadConfig string or a file");
 
-    struct stat status;
-    bool exists = stat(word, &status) == 0;
-    bool is_regular = exists && S_ISREG(status.st_mode);
-    bool looks_like_path = strpbrk(word, "/.") && !strchr(word, '{');
-    if (!is_regular && !looks_like_path)
+    if (!layout_word_is_file(word))
         return add_entry(lineup, &(struct entry){.layout = word});
-    if (exists && !is_regular)
+    struct stat status;
+    if (stat(word, &status) == 0 && !S_ISREG(status.st_mode))
         return failure_set(lineup->failure, "%s is not a regular file, and each node must read it anew",
                            word);
     return add_entry(lineup, &(struct entry){.layout = word, .name = basename(word), .is_file = true});
