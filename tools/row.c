@@ -148,7 +148,7 @@ int put_main(int argc, char **argv)
         .examples = "baton put greeting hello\n"
                     "baton put logo --file logo.png\n"
                     "baton put -- options --verbose\n"
-                    "baton put --table users 42 Ada,36\n"
+                    "baton put --table users 42 Ada 36\n"
                     "baton put --table users --update id=42 age=37\n",
         .flags = flags,
         .arguments_max = SIZE_MAX,

@@ -66,7 +66,8 @@ BATON_API int baton_close(baton_connection *connection);
 /* BATON_OK, or why the connection is of no more use. The library never reconnects by itself. */
 BATON_API int baton_state(const baton_connection *connection);
 
-/* In words, why the connection failed, or else why its last blocking call did. Never NULL; takes NULL. */
+/* In words, why the connection failed, or else why its last blocking call did, or which column a value
+ * did not fit. Never NULL; takes NULL. */
 BATON_API const char *baton_error(const baton_connection *connection);
 
 BATON_API void baton_set_timeout(baton_connection *connection, int timeout_ms);

@@ -42,6 +42,8 @@ int baton_await(baton_connection *connection, int defined)
         return BATON_BAD_CALL;
     uint32_t slot = connection->newest_slot;
     connection->newest_slot = BATON_NO_SLOT;
+    if (defined != BATON_OK && defined == connection->misfit_status)
+        return keep(connection, defined, bytes_of_string(connection->misfit));
     if (defined != BATON_OK || slot == BATON_NO_SLOT)
         return keep(connection, defined != BATON_OK ? defined : BATON_BAD_CALL, bytes_of(NULL, 0));
 

@@ -7,6 +7,8 @@
 
 #include "client/socket.h"
 
+#include <baton/value.h>
+
 #define BATON_NO_SLOT UINT32_MAX
 #define BATON_SLOT_PENDING (UINT32_MAX - 1)
 
@@ -48,6 +50,10 @@ struct baton_connection {
     baton_result last_result;
     struct baton_queue last_data;
     char error[BATON_ERROR_BYTES];
+
+    /* Why the latest value that did not fit its column was refused, for baton_await(). */
+    int misfit_status;
+    char misfit[BATON_NAME_BYTES_MAX + 128];
 };
 
 /* A connection with no socket, or NULL. */

@@ -1,5 +1,32 @@
 #include "client/row.h"
 
+#include "client/connection.h"
+
+#include <stdio.h>
+
+int baton_row_explain(baton_connection *connection, const baton_column *column, baton_value value, int status)
+{
+    if (!connection)
+        return status;
+    char size[16] = "", length[64];
+    if (column->size)
+        snprintf(size, sizeof size, ":%u", column->size);
+    const char *cause = baton_status_text(status);
+    if (value.kind == BATON_KIND_BYTES && status == BATON_OUT_OF_RANGE) {
+        snprintf(length, sizeof length, "the value is too %s: it has %zu bytes",
+                 value.length < column->size ? "short" : "long", (size_t)value.length);
+        cause = length;
+    } else if (value.kind == BATON_KIND_BYTES && column->type == BATON_TYPE_TEXT) {
+        cause = "the value is not valid UTF-8";
+    }
+    connection->misfit_status = status;
+    snprintf(connection->misfit, sizeof connection->misfit, "column %s (%s%s): %s", column->name,
+             baton_type_name(column->type), size, cause);
+    if (connection->state == BATON_OK)
+        snprintf(connection->error, sizeof connection->error, "%s", connection->misfit);
+    return status;
+}
+
 /* Of a key whose tuples are whole. One that is too long for the header makes the node refuse it. */
 static uint16_t partition_key_length(size_t length)
 {
@@ -33,7 +60,7 @@ int baton_row_issue(baton_connection *connection, struct baton_request *request,
     memset(row, 0, table->layout.column_count * sizeof(*row));
     int status = BATON_OK;
     for (size_t i = 0; status == BATON_OK && i < table->key_column_count; i++)
-        status = baton_row_set(table, row, table->key_columns[i], key[i]);
+        status = baton_row_set(connection, table, row, table->key_columns[i], key[i]);
     if (status != BATON_OK)
         return baton_request_refuse(request->transaction, status);
     return issue_with_key_of(row, connection, request, table, callback, context, value);
@@ -77,13 +104,19 @@ int baton_row_update_columns(baton_connection *connection, baton_transaction *tr
                              const baton_table *table, const baton_value *key, const uint16_t *columns,
                              const baton_value *values, size_t count, baton_callback *callback, void *context)
 {
-    if (count > BATON_COLUMNS_MAX)
-        return baton_request_refuse(transaction, BATON_BAD_CALL);
+    baton_value fitted[BATON_COLUMNS_MAX];
+    int status = count <= BATON_COLUMNS_MAX && baton_table_is_open(table) ? BATON_OK : BATON_BAD_CALL;
+    for (size_t i = 0; status == BATON_OK && i < count; i++)
+        if (columns[i] < table->layout.column_count)
+            status = baton_row_set(connection, table, fitted, columns[i], values[i]);
+    if (status != BATON_OK)
+        return baton_request_refuse(transaction, status);
+
     struct baton_request request = {.opcode = BATON_WIRE_UPDATE_COLUMNS, .transaction = transaction};
     for (size_t i = 0; i < count; i++)
         request.value.length += sizeof(*columns) + baton_wire_value_length(values[i]);
     uint8_t *out = NULL;
-    int status = baton_row_issue(connection, &request, table, key, callback, context, &out);
+    status = baton_row_issue(connection, &request, table, key, callback, context, &out);
     for (size_t i = 0; out && i < count; i++)
         out = baton_wire_value_write(bytes_copy(out, bytes_of(&columns[i], sizeof(*columns))), values[i]);
     return status;
@@ -96,7 +129,7 @@ static int issue_whole_row(uint8_t opcode, baton_connection *connection, baton_t
     baton_value fitted[BATON_COLUMNS_MAX];
     int status = baton_table_is_open(table) ? BATON_OK : BATON_BAD_CALL;
     for (size_t i = 0; status == BATON_OK && i < table->layout.column_count; i++)
-        status = baton_row_set(table, fitted, i, row[i]);
+        status = baton_row_set(connection, table, fitted, i, row[i]);
     if (status != BATON_OK)
         return baton_request_refuse(transaction, status);
 

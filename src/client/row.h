@@ -1,6 +1,7 @@
 /* What programs and scans share with the operations on rows. Only the thread that owns the connection. */
 #pragma once
 
+#include "base/hints.h"
 #include "client/request.h"
 #include "client/table.h"
 
@@ -8,9 +9,17 @@
 int baton_row_issue(baton_connection *connection, struct baton_request *request, const baton_table *table,
                     const baton_value *key, baton_callback *callback, void *context, uint8_t **value);
 
+/* Makes baton_error() name the column that `value` does not fit. Returns `status`. */
+__attribute__((cold)) int baton_row_explain(baton_connection *connection, const baton_column *column,
+                                            baton_value value, int status);
+
 /* Sets `row[column]` to `value` as that column would hold it, or returns why it can't. */
-static inline int baton_row_set(const baton_table *table, baton_value *row, size_t column, baton_value value)
+static inline int baton_row_set(baton_connection *connection, const baton_table *table, baton_value *row,
+                                size_t column, baton_value value)
 {
     row[column] = value;
-    return baton_wire_value_fit(&table->layout.slots[column], &row[column]);
+    int status = baton_wire_value_fit(&table->layout.slots[column], &row[column]);
+    return likely(status == BATON_OK)
+               ? status
+               : baton_row_explain(connection, &table->public_columns[column], value, status);
 }

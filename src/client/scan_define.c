@@ -85,7 +85,7 @@ void baton_scan_partition(baton_scan *scan, const baton_value *values)
     size_t count = 0;
     for (size_t i = 0; i < layout->column_count; i++)
         if (layout->slots[i].tuple == BATON_WIRE_PARTITION_TUPLE &&
-            !proceed(scan, baton_row_set(scan->table, row, i, values[count++])))
+            !proceed(scan, baton_row_set(scan->connection, scan->table, row, i, values[count++])))
             return;
     if (!proceed(scan, count ? BATON_OK : BATON_BAD_CALL))
         return;

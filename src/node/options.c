@@ -139,6 +139,15 @@ static bool take_flag(struct options *options, struct command_line *line, int fl
     }
 }
 
+static bool is_flag(const char *word)
+{
+    for (const struct option *flag = FLAGS; flag->name; flag++) {
+        if (strncmp(word, "--", 2) == 0 && strcmp(word + 2, flag->name) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool answer_at_once(struct options *options, int flag)
 {
     if (flag == FLAG_HELP)
@@ -159,6 +168,8 @@ static bool parse_flags(struct options *options, struct command_line *line, int 
             break;
         if (flag == FLAG_HELP || flag == FLAG_VERSION)
             return answer_at_once(options, flag);
+        if (optarg && optarg == argv[optind - 1] && is_flag(optarg))
+            flag = ':';
         if (!take_flag(options, line, flag, word, failure))
             return false;
     }

@@ -161,6 +161,7 @@ def test_a_faulty_file_is_refused_with_its_line_cause_and_fix(name, text, messag
         (["--prot", "1"], "did you mean --port"),
         (["--durability=none"], "did you mean --set Durability="),
         (["--port"], "--port needs a value"),
+        (["--data-dir", "--json"], "--data-dir needs a value"),
         (["--json=1"], "--json takes no value"),
         (["node.conf"], "give a file with -c"),
         (["-c", "/"], "Is a directory"),

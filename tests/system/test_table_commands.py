@@ -97,6 +97,12 @@ def test_values_are_printed_as_they_can_be_written(baton):
             ("timestamp", "2026-01-31T08:30:00.25+01:00", "2026-01-31T07:30:00.250000Z"),
             ("timestamp", "-1", "1969-12-31T23:59:59.999999Z"),
             ("timestamp", "2024-02-29", "2024-02-29T00:00:00Z"),
+            ("timestamp", "1769848200us", "1970-01-01T00:29:29.848200Z"),
+            ("timestamp", "1769848200000000", "2026-01-31T08:30:00Z"),
+            ("timestamp", "0031-01-26 08:30:00.250000000", "0031-01-26T08:30:00.250000Z"),
+            ("bytes", "0X00FF", "0x00ff"),
+            ("text", '"a" and "b"', '"a" and "b"'),
+            ("text", '"say ""hi"""', 'say "hi"'),
             ("binary:2", "0x00Ff", "0x00ff"),
             ("bytes", "hi", "0x6869"),
             ("text", "a=b, żółw", "a=b, żółw"),
@@ -107,6 +113,68 @@ def test_values_are_printed_as_they_can_be_written(baton):
         assert json.loads(baton(f"scan t{i} --json --where", f"v={printed}").stdout) == {
             "rows": [{"id": 1, "v": printed}]
         }
+
+
+def test_a_value_that_could_be_misread_is_refused_with_how_to_write_it(baton):
+    baton("table create t id:int8:key at:timestamp:null x:float32:null kind:text:4:null code:binary:2:null")
+    times = ["31-01-26", "26-01-31", "20260131", "1769848200", "1769848200000", "2024", "-2024", "9" * 19]
+    times += ["2026-01-31T08:30.5", "2026-01-31T08:30:61", "2026-01-31T08:30+9900"]
+    for value, hint in [
+        *((f"at={time}", "write it as 2026-01-31") for time in times),
+        ("at=2026-01-31T08:30:00.123456789", "at most six decimals"),
+        ("x=1e-60", "within its range"),
+    ]:
+        assert hint in baton("put --table t 1", value, status=2).stderr, value
+        assert hint in baton("scan t --where", value.replace("=", ">="), status=2).stderr, value
+    assert "single quotes" in baton("scan t --where", "kind='a'", status=2).stderr
+    assert baton("scan t --count").stdout == "0\n"
+
+    baton("put --table t 1")
+    for value, cause in [
+        ("kind=login", "column kind (text:4): the value is too long: it has 5 bytes"),
+        ("code=0x01", "column code (binary:2): the value is too short"),
+        (b"kind=\xff", "column kind (text:4): the value is not valid UTF-8"),
+    ]:
+        for flags in "", "--update":
+            assert cause in baton(f"put --table t {flags} 1", value, status=2).stderr
+
+
+def test_a_comma_never_moves_part_of_a_value_into_the_next_column(baton):
+    baton("table create c id:int8:key name:text city:text:null --index by_name=id,name")
+    baton("table create n id:int8:key name:text price:float64:null stock:int32:null")
+    baton("table create r a:int8:key b:int8:key name:text city:text")
+    for line in [
+        "c 1 'Smith, John'",
+        "c 1 Smith,John",
+        "c id=1 Smith,John",
+        "c '1,Smith, John'",
+        "n 1 'Main Street, 12'",
+        "n 1 tea 2,5",
+        "n 1 1,000",
+        "r --update 1 2 Smith,John",
+    ]:
+        assert "comma" in baton(f"put --table {line}", status=2).stderr, line
+    assert "comma" in baton("scan c --index by_name --from '1, Ada'", status=2).stderr
+
+    for line, row in [
+        ("c 1,Alan,Oslo", [1, "Alan", "Oslo"]),
+        ("""c 1 '"Smith, John"'""", [1, "Smith, John", None]),
+        ("""c '1,"Smith, ""J"",",Oslo'""", [1, 'Smith, "J",', "Oslo"]),
+        ("c 1 'name=Smith, John'", [1, "Smith, John", None]),
+        ("n 1 Ada,36", [1, "Ada", 36, None]),
+        ("n '1,tea, 2, 5'", [1, "tea", 2, 5]),
+        ("r 1,2 Ada,Oslo", [1, 2, "Ada", "Oslo"]),
+    ]:
+        baton(f"put --table {line}")
+        assert [list(each.values()) for each in json.loads(baton(f"scan {line[0]} --json").stdout)["rows"]] == [row]
+
+
+def test_sqls_names_for_types_work(baton):
+    types = {"int": "int32", "BIGINT": "int64", "double": "float64", "varchar(20)": "text", "datetime": "timestamp"}
+    words = [f"c{i}:{name}" for i, name in enumerate(types)]
+    columns = json.loads(baton("table create t id:smallint:key --json", *words).stdout)["columns"]
+    assert [column["type"] for column in columns] == ["int16", *types.values()]
+    assert [column["size"] for column in columns] == [0, 0, 0, 0, 20, 0]
 
 
 def test_text_stays_text_in_every_format(baton, shared_node):
@@ -146,6 +214,8 @@ def test_a_wrong_call_names_its_cause_and_changes_nothing(baton, users):
         ("table create t id:int65:key", "int64"),
         ("table create t id:int8", "needs a primary key"),
         ("table create t id:int8:key b:text:0", "from 1 to 64M"),
+        ("table create t id:int8:key b:text:8:16", "two sizes"),
+        ("scan users --columns --json", "--columns needs a value"),
         ("table create t id:int8:key --index i=di", 'no column "di"'),
         ("table create 'a b' id:int8:key", "letters, digits and underscores"),
         ("table create-index users by_name", "has no columns"),

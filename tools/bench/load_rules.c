@@ -193,6 +193,8 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
          "flexasynch has -t x -p x -o x -c rows; --keys is for the other workloads"},
         {flexasynch && options->distribution == LOAD_ZIPF,
          "flexasynch takes its rows in turn; for Zipf keys, add --workload mixed"},
+        {given(flags->zipf_exponent) && options->distribution != LOAD_ZIPF,
+         "--zipf and --distribution uniform exclude each other"},
         {flexasynch && options->existing_rows,
          "--reuse is for the other workloads; flexasynch has -read and -update"},
         {!flexasynch && (options->step == LOAD_STEP_READ || options->step == LOAD_STEP_UPDATE),
@@ -233,6 +235,8 @@ static void give_notices(const struct load_flags *flags, const struct load_optio
     IGNORED_FLAG_TABLE(IGNORED_FLAG_NOTICE)
 #undef IGNORED_FLAG_NOTICE
 
+    if (options->workload != LOAD_FLEXASYNCH && (flags->rounds != FLAG_NOT_GIVEN || options->extra_reads))
+        cli_notice("-o and -r have no effect on this workload; it runs for --seconds");
     if (flags->connections > options->connections)
         cli_notice("a thread uses one connection, so -t %u leaves the other connections of -con unopened",
                    options->requesters);

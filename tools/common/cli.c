@@ -206,6 +206,9 @@ static int take_flag(const struct parser *parser, int count, char **words)
         exit(cli_fail(EXIT_WRONG_CALL, "%s%s %s%s", dashes_of(flag), flag->name,
                       flag->argument ? "needs a value: " : "takes no value",
                       flag->argument ? flag->argument : ""));
+    if (optind > 2 && strncmp(optarg, "--", 2) == 0 && find_flag(parser, optarg + 2))
+        exit(cli_fail(EXIT_WRONG_CALL, "%s%s needs a value: %s, but the flag %s follows it", dashes_of(flag),
+                      flag->name, flag->argument, optarg));
     set_flag(flag, optarg);
     return optind - 1;
 }

@@ -4,7 +4,7 @@
 #include "table/opened_table.h"
 #include "table/value_text.h"
 
-#include <baton/wire_row.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -17,27 +17,11 @@ struct keyed_call {
     struct column_list order; /* the primary key, and then what else the command takes */
     size_t key_count;
     bool is_given[BATON_COLUMNS_MAX];
+    const baton_column *last_in_order; /* of those that were not named */
+    const baton_column *doubtful;      /* one whose value may have been cut at a comma */
     baton_value row[BATON_COLUMNS_MAX];
     baton_value key[BATON_KEY_COLUMNS_MAX];
 };
-
-/* The library would refuse the value too, but could not name its column. */
-static bool check_fit(const baton_column *column, baton_value value)
-{
-    struct baton_wire_layout layout;
-    struct baton_wire_slot slot;
-    baton_wire_layout_init(
-        &layout, &slot,
-        &(struct baton_wire_column){.size = column->size, .type = column->type, .flags = column->flags}, 1);
-    int status = baton_wire_value_fit(&slot, &value);
-    if (status != BATON_OK && column->size)
-        cli_fail(EXIT_WRONG_CALL, "column %s (%s:%u): %s", column->name, baton_type_name(column->type),
-                 column->size, baton_status_text(status));
-    else if (status != BATON_OK)
-        cli_fail(EXIT_WRONG_CALL, "column %s (%s): %s", column->name, baton_type_name(column->type),
-                 baton_status_text(status));
-    return status == BATON_OK;
-}
 
 static bool give(struct keyed_call *call, size_t number, char *text)
 {
@@ -48,16 +32,64 @@ static bool give(struct keyed_call *call, size_t number, char *text)
     if (fault)
         cli_fail(EXIT_WRONG_CALL, "column %s %s", column->name, fault);
     call->is_given[number] = true;
-    return !fault && value_text_parse(text, column, &call->row[number]) &&
-           check_fit(column, call->row[number]);
+    return !fault && value_text_parse(text, column, &call->row[number]);
 }
 
-static bool give_next(struct keyed_call *call, char *text)
+/* The first column from this place in the order on that has no value yet, or NULL. */
+static const baton_column *find_open_column(const struct keyed_call *call, size_t *place)
 {
-    for (size_t i = 0; i < call->order.count; i++)
-        if (!call->is_given[call->order.numbers[i]])
-            return give(call, call->order.numbers[i], text);
-    cli_fail(EXIT_WRONG_CALL, "no column is left for the value \"%.100s\"", text);
+    while (*place < call->order.count && call->is_given[call->order.numbers[*place]])
+        ++*place;
+    return *place < call->order.count ? baton_table_column(call->table, call->order.numbers[*place]) : NULL;
+}
+
+/* Whether the comma between two items could as well belong to the first: Smith,John or 1,5. */
+static bool may_be_one_value(const char *item, const baton_column *column, const char *rest,
+                             const baton_column *next)
+{
+    if (!*item || *item == '"' || *rest == '"' || (next->flags & BATON_COLUMN_KEY))
+        return false;
+    if (isdigit((unsigned char)item[strlen(item) - 1]) && isdigit((unsigned char)*rest))
+        return true;
+    return baton_type_kind(column->type) == BATON_KIND_BYTES &&
+           (baton_type_kind(next->type) == BATON_KIND_BYTES || isblank((unsigned char)*rest));
+}
+
+static bool take_list(struct keyed_call *call, char *list)
+{
+    for (bool is_first = true; list; is_first = false) {
+        size_t place = 0;
+        const baton_column *column = find_open_column(call, &place);
+        char *item = value_text_next_item(&list);
+        if (!column) {
+            cli_fail(EXIT_WRONG_CALL, "no column is left for the value \"%.100s\"%s", item,
+                     is_first ? "" : "; " VALUE_TEXT_COMMA_HINT);
+            return false;
+        }
+        if (!is_first && !value_text_check_item(item, column))
+            return false;
+        const baton_column *next = find_open_column(call, &(size_t){place + 1});
+        if (list && next && may_be_one_value(item, column, list, next))
+            call->doubtful = column;
+        if (!give(call, call->order.numbers[place], item))
+            return false;
+        call->last_in_order = column;
+    }
+    return true;
+}
+
+/* One word is a list, as a line of CSV is. Among several words, a comma that was meant as part of a value
+ * pushes the later ones a column on, and nothing else would notice that if the last is optional. */
+static bool check_commas(const struct keyed_call *call, size_t word_count)
+{
+    if (!call->doubtful || word_count == 1 ||
+        !(call->options->update || (call->last_in_order->flags & BATON_COLUMN_NULLABLE)))
+        return true;
+    cli_fail(
+        EXIT_WRONG_CALL,
+        "is the comma after the value of column %s a part of it? If so, write %s=VALUE; if not, give each "
+        "value a word of its own",
+        call->doubtful->name, call->doubtful->name);
     return false;
 }
 
@@ -69,10 +101,7 @@ static bool take_word(struct keyed_call *call, char *word)
         word[name_length] = '\0';
         return column_find(call->table, word, &number) && give(call, number, word + name_length + 1);
     }
-    bool is_valid = true;
-    while (is_valid && word)
-        is_valid = give_next(call, value_text_next_item(&word));
-    return is_valid;
+    return take_list(call, word);
 }
 
 static bool take_words(struct keyed_call *call, struct words words, bool takes_whole_row)
@@ -84,6 +113,8 @@ static bool take_words(struct keyed_call *call, struct words words, bool takes_w
     for (size_t i = 0; i < words.count; i++)
         if (!take_word(call, words.items[i]))
             return false;
+    if (!check_commas(call, words.count))
+        return false;
 
     for (size_t i = 0; i < (call->options->update ? call->key_count : call->order.count); i++) {
         size_t number = call->order.numbers[i];

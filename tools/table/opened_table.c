@@ -79,10 +79,13 @@ bool column_list_parse_values(const struct column_list *list, const baton_table 
     for (*count = 0; text; ++*count) {
         char *item = value_text_next_item(&text);
         if (*count == list->count) {
-            cli_fail(EXIT_WRONG_CALL, "no column is left for the value \"%.100s\"", item);
+            cli_fail(EXIT_WRONG_CALL, "no column is left for the value \"%.100s\"; " VALUE_TEXT_COMMA_HINT,
+                     item);
             return false;
         }
-        if (!value_text_parse(item, baton_table_column(table, list->numbers[*count]), &values[*count]))
+        const baton_column *column = baton_table_column(table, list->numbers[*count]);
+        if ((*count > 0 && !value_text_check_item(item, column)) ||
+            !value_text_parse(item, column, &values[*count]))
             return false;
     }
     return true;

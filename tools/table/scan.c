@@ -15,7 +15,7 @@ static const char DESCRIPTION[] =
     "A bound is values for the index's first columns, with commas between them.\n"
     "`baton table --help` says how to write values. A scan is no snapshot.\n";
 
-static const char EXAMPLES[] = "baton scan users --where 'age>=18' --where 'email!=NULL' --csv\n"
+static const char EXAMPLES[] = "baton scan users --where 'age>=18' --where 'name!=Ada' --csv\n"
                                "baton scan users --index by_age --from 18 --before 30 --columns id,name\n"
                                "baton scan events --index by_time --partition 42 --descending --limit 10\n";
 

@@ -5,11 +5,24 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #define TYPE_NAME(name, code, spelling, kind, width) spelling,
 #define TYPE_CODE(name, code, spelling, kind, width) BATON_TYPE_##name,
 static const char *const TYPE_NAMES[] = {BATON_TYPE_TABLE(TYPE_NAME)};
 static const enum baton_type TYPES[] = {BATON_TYPE_TABLE(TYPE_CODE)};
+
+static const struct {
+    const char *name;
+    enum baton_type type;
+} SQL_TYPES[] = {
+    {"tinyint", BATON_TYPE_INT8},    {"smallint", BATON_TYPE_INT16},     {"int", BATON_TYPE_INT32},
+    {"integer", BATON_TYPE_INT32},   {"bigint", BATON_TYPE_INT64},       {"bool", BATON_TYPE_UINT8},
+    {"boolean", BATON_TYPE_UINT8},   {"real", BATON_TYPE_FLOAT32},       {"float", BATON_TYPE_FLOAT64},
+    {"double", BATON_TYPE_FLOAT64},  {"varchar", BATON_TYPE_TEXT},       {"char", BATON_TYPE_TEXT},
+    {"string", BATON_TYPE_TEXT},     {"blob", BATON_TYPE_BYTES},         {"bytea", BATON_TYPE_BYTES},
+    {"varbinary", BATON_TYPE_BYTES}, {"datetime", BATON_TYPE_TIMESTAMP}, {"date", BATON_TYPE_TIMESTAMP},
+};
 
 static const char *const ATTRIBUTE_NAMES[] = {"key", "partition", "null"};
 static const unsigned ATTRIBUTES[] = {BATON_COLUMN_KEY, BATON_COLUMN_PARTITION, BATON_COLUMN_NULLABLE};
@@ -34,8 +47,33 @@ static bool parse_attribute(const char *word, baton_column *column)
                  word);
         return false;
     }
+    if (column->size) {
+        cli_fail(EXIT_WRONG_CALL, "column %s has two sizes; give one", column->name);
+        return false;
+    }
     column->size = (uint32_t)size;
     return true;
+}
+
+static enum baton_type type_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(SQL_TYPES); i++)
+        if (strcasecmp(name, SQL_TYPES[i].name) == 0)
+            return SQL_TYPES[i].type;
+    return TYPES[cli_choose("type", name, TYPE_NAMES, COUNT_OF(TYPE_NAMES))];
+}
+
+/* TYPE, or TYPE(SIZE) as in SQL. */
+static bool parse_type(char *text, baton_column *column)
+{
+    char *size = strchr(text, '(');
+    bool has_size = size && isdigit((unsigned char)size[1]) && text[strlen(text) - 1] == ')';
+    if (has_size) {
+        text[strlen(text) - 1] = '\0';
+        *size++ = '\0';
+    }
+    column->type = type_named(text);
+    return !has_size || parse_attribute(size, column);
 }
 
 bool schema_text_add_column(baton_table *table, char *text)
@@ -46,8 +84,7 @@ bool schema_text_add_column(baton_table *table, char *text)
                  "column \"%.100s\" has no type; write it as in id:int64:key or note:text:null", column.name);
         return false;
     }
-    column.type = TYPES[cli_choose("type", strsep(&text, ":"), TYPE_NAMES, COUNT_OF(TYPE_NAMES))];
-    bool is_valid = schema_text_check_name(column.name);
+    bool is_valid = parse_type(strsep(&text, ":"), &column) && schema_text_check_name(column.name);
     while (is_valid && text)
         is_valid = parse_attribute(strsep(&text, ":"), &column);
     if (is_valid && baton_table_column_count(table) == BATON_COLUMNS_MAX) {

@@ -21,7 +21,7 @@ static const char DESCRIPTION[] =
     "  :null       it may be NULL\n"
     "  :SIZE       the most bytes of text and bytes; the exact length of binary\n"
     "Types: int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64\n"
-    "       timestamp text bytes binary\n"
+    "       timestamp text bytes binary, and SQL's names, such as int, bigint and varchar(20)\n"
     "\n"
     "get, put, del and scan take values such as -12, 2.5e3, 2026-01-31T08:30:00Z, 0x00ff (bytes)\n"
     "and NULL. Text stands as it is, or in double quotes if it has a comma or is the word NULL.\n";

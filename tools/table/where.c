@@ -35,6 +35,19 @@ static void emit_condition(baton_program *program, int column, const struct sign
     baton_program_jump_if(program, COLUMN_REGISTER, sign->unless, CONSTANT_REGISTER, rejection);
 }
 
+/* SQL's quotes would become part of the text, and no row would match. */
+static bool check_quotes(const char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || text[0] != '\'' || text[length - 1] != '\'')
+        return true;
+    cli_fail(EXIT_WRONG_CALL,
+             "--where: leave out the single quotes around %.100s, or put double quotes around them if they "
+             "are part of the text",
+             text);
+    return false;
+}
+
 static bool add_condition(baton_program *program, const baton_table *table, const char *condition,
                           int rejection)
 {
@@ -49,7 +62,7 @@ static bool add_condition(baton_program *program, const baton_table *table, cons
     char *name = text_trimmed(condition, name_length), *text = text_trimmed(rest, strlen(rest));
     uint16_t column = 0;
     baton_value value;
-    bool is_valid = column_find(table, name, &column) &&
+    bool is_valid = column_find(table, name, &column) && check_quotes(text) &&
                     value_text_parse(text, baton_table_column(table, column), &value);
     if (is_valid)
         emit_condition(program, column, sign, value, rejection);

@@ -104,6 +104,7 @@ static void a_value_that_does_not_fit_fails_its_transaction(void **state)
     assert_int_equal(baton_row_delete(db, transaction, table, &too_large, never_called, NULL),
                      BATON_OUT_OF_RANGE);
     assert_int_equal(baton_await(db, baton_commit(transaction, NULL, NULL)), BATON_OUT_OF_RANGE);
+    assert_string_equal(baton_error(db), "column id (int16): the value is out of range");
 
     baton_await(
         db, baton_row_read_columns(db, NULL, table, &key, &(uint16_t){NOTE}, 1, BATON_SHARED, NULL, NULL));
