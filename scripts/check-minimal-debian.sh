@@ -1,7 +1,7 @@
 #!/bin/bash
-# Usage, as root: scripts/check-minimal-debian.sh [STEP]...
-# Proves that the committed tree needs nothing but Debian. It makes a minimal tree with debootstrap in
-# build/minimal-debian, and there, as an ordinary user with sudo, runs these steps (default: all):
+# Usage, as root: [RELEASES='12 13'] scripts/check-minimal-debian.sh [STEP]...
+# Proves that the committed tree needs nothing but Debian. For each release it makes a minimal tree with
+# debootstrap in build/minimal-debian, and there, as an ordinary user with sudo, runs these steps (default: all):
 #   quickstart   scripts/quickstart.sh
 #   test         scripts/test.sh
 #   install      from a git URL makes the tarball; from that, installs and makes the package; then uses both
@@ -9,7 +9,8 @@
 # It downloads several hundred megabytes, so it is no part of CI.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-tree=$PWD/build/minimal-debian
+declare -A suites=([12]=bookworm [13]=trixie)
+read -ra releases <<<"${RELEASES:-12 13}"
 
 # The mounts and the processes end with the command, since they are in namespaces of their own.
 enter() {
@@ -33,7 +34,7 @@ as_user() {
 make_tree() {
     rm -rf "$tree"
     mkdir -p "$tree"
-    debootstrap --variant=minbase --include=sudo bookworm "$tree" >"$tree.log"
+    debootstrap --variant=minbase --include=sudo "$1" "$tree" >"$tree.log"
     # The tree reaches the network as this machine does.
     cp /etc/hosts "$tree/etc/hosts"
     cp /etc/ssl/certs/ca-certificates.crt "$tree/etc/host-certificates.crt"
@@ -95,19 +96,28 @@ step_arm64() {
              wait "$COPROC_PID"'
 }
 
+usage() {
+    sed -n '2,9s/^# //p' "scripts/${0##*/}" >&2
+    exit 2
+}
+
 steps=("$@")
 [[ $# -gt 0 ]] || steps=(quickstart test install arm64)
+[[ $EUID -eq 0 ]] || usage
 for step in "${steps[@]}"; do
-    if [[ $EUID -ne 0 || $(type -t "step_$step") != function ]]; then
-        sed -n '2,9s/^# //p' "scripts/${0##*/}" >&2
-        exit 2
-    fi
+    [[ $(type -t "step_$step") == function ]] || usage
+done
+for release in "${releases[@]}"; do
+    [[ -v suites[$release] ]] || usage
 done
 
 scripts/install-deps.sh debootstrap
-make_tree
-for step in "${steps[@]}"; do
-    echo "==> $step"
-    "step_$step"
+for release in "${releases[@]}"; do
+    tree=$PWD/build/minimal-debian/$release
+    make_tree "${suites[$release]}"
+    for step in "${steps[@]}"; do
+        echo "==> Debian $release: $step"
+        "step_$step"
+    done
 done
-echo "All steps passed. $tree can be deleted."
+echo "All steps passed on Debian ${releases[*]}. build/minimal-debian can be deleted."

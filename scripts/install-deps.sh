@@ -57,15 +57,19 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
 }
 
-# unpack_program PACKAGE PATH: takes one program out of a package that would start a service if it were installed.
+# unpack_program PATH PACKAGE...: takes one program out of a package that would start a service if it were installed.
+# It uses the first of the packages that this release has.
 unpack_program() {
-    local target=build/tools/${2##*/} scratch=build/tools/download
+    local target=build/tools/${1##*/} scratch=build/tools/download package
     [[ ! -x $target ]] || return 0
     echo "Unpacking $target"
     refresh_package_lists
+    for package in "${@:2}"; do
+        [[ -z $(apt-cache madison "$package") ]] || break
+    done
     rm -rf "$scratch" && mkdir -p "$scratch"
-    (cd "$scratch" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$1" && dpkg-deb --extract ./*.deb .)
-    mv "$scratch$2" "$target"
+    (cd "$scratch" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" && dpkg-deb --extract ./*.deb .)
+    mv "$scratch$1" "$target"
     rm -rf "$scratch"
 }
 
@@ -80,7 +84,7 @@ install_python_tools() {
 }
 
 install_test_tools() {
-    unpack_program prometheus /usr/bin/promtool
+    unpack_program /usr/bin/promtool promtool prometheus
     # redis-tools has the server's binary under another name; the redis-server package adds this link and a service.
     ln -sf /usr/bin/redis-check-rdb build/tools/redis-server
     install_python_tools test
@@ -103,7 +107,7 @@ main() {
     install_packages "${wanted[@]}"
     for group in "$@"; do
         case $group in
-        proxy) unpack_program nutcracker /usr/sbin/nutcracker ;;
+        proxy) unpack_program /usr/sbin/nutcracker nutcracker ;;
         test) install_test_tools ;;
         lint) install_python_tools lint ;;
         esac

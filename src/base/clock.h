@@ -13,6 +13,7 @@
 struct time_source {
     uint64_t (*monotonic_ns)(struct time_source *source);
     int64_t (*unix_ms)(struct time_source *source);
+    int64_t (*unix_us)(struct time_source *source); /* only to show it */
 };
 
 static inline uint64_t clock_read_ns(clockid_t clock)

@@ -1,6 +1,7 @@
 #include "client/dial.h"
 
 #include "base/bytes.h"
+#include "base/tcp_silence.h"
 #include "client/deadline.h"
 
 #include <errno.h>
@@ -81,4 +82,12 @@ int baton_dial(const char *host, int port, uint64_t deadline_ns, char *error, si
     snprintf(error, error_size, "can't connect to %.200s port %d: %s", host, port,
              strerror_r(-descriptor, cause, sizeof cause));
     return -1;
+}
+
+/* As long as the keep-alives take, so a program that changes TCP_KEEPIDLE changes both. */
+bool baton_dial_has_vanished(int descriptor)
+{
+    int idle_seconds = 0;
+    getsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &idle_seconds, &(socklen_t){sizeof idle_seconds});
+    return tcp_is_silent(descriptor, 2 * (uint32_t)idle_seconds * 1000);
 }

@@ -1,6 +1,7 @@
 #include "client/socket.h"
 
 #include "client/deadline.h"
+#include "client/dial.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -12,7 +13,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READ_BYTES_MIN = 64 << 10 };
+enum { READ_BYTES_MIN = 64 << 10, WATCH_MS_MAX = 1000 };
 
 struct baton_socket {
     int descriptor;
@@ -189,11 +190,17 @@ static short events_of(const struct baton_socket *socket)
     return baton_queue_length(&socket->backlog) > 0 ? POLLIN | POLLOUT : POLLIN;
 }
 
-static void exchange(struct baton_socket *socket)
+/* True if bytes came. */
+static bool exchange(struct baton_socket *socket)
 {
     transmit(socket, &socket->backlog);
-    if (!socket->is_watched)
-        receive(socket);
+    return !socket->is_watched && receive(socket);
+}
+
+static void notice_vanished_node(struct baton_socket *socket)
+{
+    if (baton_dial_has_vanished(socket->descriptor))
+        lose(socket, "the node's machine has stopped answering");
 }
 
 /* Lets go of the lock while it sleeps. */
@@ -203,7 +210,9 @@ static void watch(struct baton_socket *socket, int timeout_ms)
                                {.fd = socket->wake_watcher, .events = POLLIN}};
     socket->is_watched = true;
     pthread_mutex_unlock(&socket->lock);
-    int cause = poll(watched, COUNT_OF(watched), timeout_ms) < 0 ? errno : 0;
+    int ready =
+        poll(watched, COUNT_OF(watched), timeout_ms < 0 ? WATCH_MS_MAX : MIN(timeout_ms, WATCH_MS_MAX));
+    int cause = ready < 0 ? errno : 0;
     pthread_mutex_lock(&socket->lock);
     socket->is_watched = false;
 
@@ -212,6 +221,8 @@ static void watch(struct baton_socket *socket, int timeout_ms)
         eventfd_read(socket->wake_watcher, &ignored);
     if (cause != 0 && cause != EINTR)
         lose_to_errno(socket, cause);
+    if (ready == 0)
+        notice_vanished_node(socket);
     exchange(socket);
     pthread_cond_broadcast(&socket->watch_ended);
 }
@@ -247,7 +258,8 @@ bool baton_socket_collect(struct baton_socket *socket, struct baton_mailbox *mai
 void baton_socket_exchange(struct baton_socket *socket)
 {
     pthread_mutex_lock(&socket->lock);
-    exchange(socket);
+    if (!exchange(socket))
+        notice_vanished_node(socket);
     pthread_mutex_unlock(&socket->lock);
 }
 

@@ -209,6 +209,8 @@ int listings_keys(struct access *access, const struct call *call, struct buffer 
 static bool parse_cursor(struct bytes text, uint64_t *position)
 {
     uint64_t cursor = 0;
+    if (text.length > 0 && text.data[0] == '+')
+        text = bytes_of(text.data + 1, text.length - 1);
     for (size_t i = 0; i < text.length; i++)
         if (!isdigit(text.data[i]) || __builtin_mul_overflow(cursor, 10, &cursor) ||
             __builtin_add_overflow(cursor, text.data[i] - '0', &cursor))

@@ -32,6 +32,12 @@ static int64_t unix_ms(struct time_source *source)
     return (int64_t)(clock_read_ns(CLOCK_REALTIME) / NS_PER_MS);
 }
 
+static int64_t unix_us(struct time_source *source)
+{
+    (void)source;
+    return (int64_t)(clock_read_ns(CLOCK_REALTIME) / NS_PER_US);
+}
+
 static struct threads *start_threads(struct platform *platform, const struct crew *crew,
                                      struct failure *failure)
 {
@@ -175,7 +181,7 @@ bool node_run(const struct config *config, struct failure *failure)
     signal(SIGPIPE, SIG_IGN);
 
     struct node node = {.network = sockets_network(),
-                        .time = {monotonic_ns, unix_ms},
+                        .time = {monotonic_ns, unix_ms, unix_us},
                         .grace_periods = rcu_grace_periods(),
                         .platform = {start_threads, note_layout, wake_supervisor},
                         .supervisor = pthread_self()};

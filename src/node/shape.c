@@ -128,6 +128,7 @@ void shape_build_blocks(struct pipeline *pipeline)
 
 static void remember_counters(struct past_counters *past, const struct block *block)
 {
+    past->requests += counter_get(&block->counters.requests);
     past->operations += counter_get(&block->counters.operations);
     *(block->class->type == BLOCK_QUERY ? &past->query_reads : &past->ldm_reads) +=
         counter_get(&block->counters.reads);

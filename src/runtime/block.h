@@ -48,6 +48,7 @@ struct block_counters {
     struct counter queue_depth; /* signals that waited at its last turn */
     struct counter operations;  /* on rows */
     struct counter reads;
+    struct counter requests; /* that recv has taken */
 };
 
 struct block {

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/bytes.h"
+#include "base/counter.h"
 
 /* Reshaping and stopping narrow it. */
 enum admission_level { ADMIT_ALL, ADMIT_OPEN_WORK, ADMIT_NOTHING };
@@ -22,6 +23,7 @@ struct admission {
     alignas(CACHE_LINE_BYTES) atomic_uint open_transactions;
     atomic_uint unfinished_tasks; /* those that have needed a second slice */
     atomic_uint open_scans;
+    struct counter accepted;                            /* connections, since the start */
     atomic_uint connection_count;                       /* without those in spare places */
     atomic_uint spare_count, operator_count;            /* the second are among the first */
     _Atomic uint64_t logins_resume_ns[ADDRESS_CLASSES]; /* after a wrong password from such an address */

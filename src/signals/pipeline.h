@@ -13,7 +13,7 @@
 
 /* Sums over the workers and blocks of earlier shapes, so that the node's counters never go back. */
 struct past_counters {
-    uint64_t operations, ldm_reads, query_reads, syscalls, reshapes;
+    uint64_t requests, operations, ldm_reads, query_reads, syscalls, reshapes;
 };
 
 struct pipeline {

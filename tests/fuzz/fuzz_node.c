@@ -43,6 +43,11 @@ static int64_t unix_ms(struct time_source *source)
     return (int64_t)(now_ns / NS_PER_MS);
 }
 
+static int64_t unix_us(struct time_source *source)
+{
+    return unix_ms(source) * 1000;
+}
+
 /* No reader holds a row between two turns, and all turns are on this thread. */
 static void end_grace_at_once(struct grace_periods *periods, atomic_bool *has_ended)
 {
@@ -140,7 +145,7 @@ static void play_all(const uint8_t *next, const uint8_t *end)
 
 static void start_node(const struct config *config)
 {
-    static struct time_source time = {monotonic_ns, unix_ms};
+    static struct time_source time = {monotonic_ns, unix_ms, unix_us};
     static struct grace_periods grace_periods = {end_grace_at_once, await_grace};
     static struct reshaper reshaper = {want_reshape};
     static const int listener = LISTENER;

@@ -1,6 +1,7 @@
 """The connection commands, the protocol's edges, and passwords."""
 
 import re
+import subprocess
 import time
 
 import pytest
@@ -86,6 +87,40 @@ def test_info_gives_the_sections_asked_for(client):
     assert b"\r\nloading:0\r\n" in client("INFO")
     assert client("INFO", "keyspace") == b"# Keyspace\r\n"
     assert client("INFO", "nothing") == b""
+
+
+def test_time_has_microseconds(client):
+    before = time.time_ns() // 1000
+    moments = [int(seconds) * 10**6 + int(rest) for seconds, rest in (client("TIME") for _ in range(20))]
+    assert before <= moments[0] <= moments[-1] <= time.time_ns() // 1000
+    assert any(moment % 1000 for moment in moments)
+
+
+@pytest.mark.parametrize("command", ["SCAN +0", "SCAN +1", "SCAN +", "SCAN ++1", "READONLY 1", "READWRITE 1"])
+def test_the_edges_of_what_tools_send_are_answered_as_by_redis(client, peer_port, command):
+    with RespClient(peer_port) as peer:
+        assert client(*command.split()) == peer(*command.split())
+
+
+@pytest.mark.parametrize("command", ["READONLY", "READWRITE"])
+def test_replica_reads_are_declined_in_the_words_that_valkey_cli_expects(client, command):
+    assert client(command) == error("ERR This instance has cluster support disabled")
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_redis_cli_stat_shows_true_figures_even_after_a_reshape(start_node, layout):
+    node = start_node(layout)
+    with RespClient(node.port) as client, node.native() as admin:
+        client.pipeline([["SET", i, i] for i in range(100)] + [["MGET", *range(50)]])
+        assert admin.reshape("three-stage").status == 0
+        assert b"total_commands_processed:103\r\n" in client("INFO", "stats")
+        command = ["stdbuf", "-oL", "redis-cli", "-p", str(node.port), "--stat"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as tool:
+            row = [tool.stdout.readline() for _ in range(3)][-1]
+            tool.kill()
+    keys, _, clients, blocked, requests, _, connections = row.split()
+    assert (keys, clients, blocked, connections) == ("100", "3", "0", "3")
+    assert 104 <= int(requests) <= 108, "the tool may send a few commands before its INFO"
 
 
 def test_command_follows_the_table(client):

@@ -2,7 +2,11 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "client/connection.h"
+#include "client/dial.h"
 
+#include <linux/filter.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -164,6 +168,32 @@ static void lost_socket_delivers_what_came_and_fails_the_rest_once(void **state)
     assert_int_equal(baton_put(pair->connection, "k", 1, "v", 1), BATON_CONNECTION_LOST);
     assert_int_equal(baton_poll(pair->connection, 1, BATON_FOREVER), BATON_CONNECTION_LOST);
     assert_int_equal(answered.calls + sent.calls + unsent.calls, 3);
+}
+
+/* The peer's kernel drops all that comes, as a dead machine would. */
+static void vanished_node_is_noticed_with_a_request_on_its_way(void **state)
+{
+    (void)state;
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address) | listen(listener, 1), 0);
+    getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    char error[BATON_ERROR_BYTES];
+    int descriptor = baton_dial("127.0.0.1", ntohs(address.sin_port), UINT64_MAX, error, sizeof error);
+    int peer = accept(listener, NULL, NULL);
+    struct sock_fprog drop_all = {1, &(struct sock_filter)BPF_STMT(BPF_RET, 0)};
+    assert_int_equal(setsockopt(peer, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all, sizeof drop_all), 0);
+    assert_int_equal(setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &(int){1}, sizeof(int)), 0);
+
+    baton_connection *connection = baton_connection_create(PATIENCE_MS);
+    assert_int_equal(baton_connection_adopt(connection, descriptor), BATON_OK);
+    struct outcome outcome = {0};
+    define_read(connection, &outcome);
+    assert_int_equal(baton_poll(connection, 1, PATIENCE_MS), BATON_CONNECTION_LOST);
+    assert_non_null(strstr(baton_error(connection), "stopped answering"));
+    baton_close(connection);
+    close(peer);
+    close(listener);
 }
 
 static void farewell_explains_the_loss_and_answers_no_operation(void **state)
@@ -385,6 +415,7 @@ int main(void)
         PAIR_TEST(replies_in_any_order_reach_their_own_callbacks),
         PAIR_TEST(reply_may_arrive_a_byte_at_a_time),
         PAIR_TEST(lost_socket_delivers_what_came_and_fails_the_rest_once),
+        cmocka_unit_test(vanished_node_is_noticed_with_a_request_on_its_way),
         PAIR_TEST(farewell_explains_the_loss_and_answers_no_operation),
         PAIR_TEST(malformed_reply_ends_the_connection),
         PAIR_TEST(late_reply_to_a_blocking_call_is_dropped),

@@ -95,7 +95,9 @@ static bool has_place(const struct admission *admission)
 static void welcome(struct listener *listener, struct block *main_block, int socket)
 {
     struct admission *admission = &listener->pipeline->admission;
-    struct connection *connection = connection_create(listener->pipeline, socket, ++listener->accepted_count);
+    counter_add(&admission->accepted, 1);
+    struct connection *connection =
+        connection_create(listener->pipeline, socket, counter_get(&admission->accepted));
     connection->reading.since_ns = main_block->worker->now_ns;
     if (!admission_take_place(&admission->connection_count, admission->max_clients)) {
         connection->reading.place = PLACE_SPARE;

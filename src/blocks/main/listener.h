@@ -11,7 +11,6 @@ struct listener {
     size_t turn;        /* the listening socket that was asked last */
     uint64_t retry_ns;  /* there is no place or no descriptor, and it waits until then */
     uint64_t warned_ns; /* warnings come at most once in a while */
-    uint64_t accepted_count;
 };
 
 void listener_init(struct listener *listener, struct pipeline *pipeline);

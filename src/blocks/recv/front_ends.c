@@ -56,8 +56,10 @@ enum take_result front_ends_take(struct recv *recv, struct connection *connectio
     }
     uint32_t issued = reading->issued;
     enum take_result result = reading->front_end->take(recv, connection);
-    if (reading->issued != issued)
+    if (reading->issued != issued) {
+        counter_add(&recv->block.counters.requests, reading->issued - issued);
         reading->unfinished_since_ns = recv->block.worker->now_ns;
+    }
     if (unlikely(reading->staged)) {
         input_release(&recv->buffers, reading->staged, 1);
         reading->staged = NULL;

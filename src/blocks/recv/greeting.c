@@ -177,6 +177,13 @@ int greeting_select(struct session_call *call, struct buffer *reply)
     return reply_ok(reply);
 }
 
+/* Tools such as valkey-cli send these first, and go on only after OK or just this error. */
+int greeting_choose_replica_reads(struct session_call *call, struct buffer *reply)
+{
+    (void)call;
+    return reply_error(reply, "ERR This instance has cluster support disabled");
+}
+
 int greeting_client_id(struct session_call *call, struct buffer *reply)
 {
     return reply_integer(reply, (int64_t)call->connection->id);

@@ -27,6 +27,8 @@ static void write_clients(const struct recv *recv, struct buffer *text)
     buffer_printf(text, "connected_clients:%u\r\nmaxclients:%u\r\n",
                   atomic_load(&recv->pipeline->admission.connection_count),
                   recv->pipeline->admission.max_clients);
+    /* This counts those in commands such as BLPOP, and the node has none of them. */
+    buffer_printf(text, "blocked_clients:0\r\n");
 }
 
 static void write_memory(const struct recv *recv, struct buffer *text)
@@ -41,6 +43,16 @@ static void write_persistence(const struct recv *recv, struct buffer *text)
 {
     buffer_printf(text, "loading:%d\r\naof_enabled:%d\r\n", pipeline_is_loading(recv->pipeline),
                   is_durable(recv->pipeline));
+}
+
+static void write_stats(const struct recv *recv, struct buffer *text)
+{
+    const struct pipeline *pipeline = recv->pipeline;
+    uint64_t requests = pipeline->past.requests;
+    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_RECV]; i++)
+        requests += counter_get(&pipeline->shape->blocks[BLOCK_RECV][i]->counters.requests);
+    buffer_printf(text, "total_connections_received:%" PRIu64 "\r\ntotal_commands_processed:%" PRIu64 "\r\n",
+                  counter_get(&pipeline->admission.accepted), requests);
 }
 
 static void write_replication(const struct recv *recv, struct buffer *text)
@@ -69,9 +81,9 @@ static const struct section {
     const char *name;
     void (*write)(const struct recv *recv, struct buffer *text);
 } sections[] = {
-    {"server", write_server},           {"clients", write_clients},         {"memory", write_memory},
-    {"persistence", write_persistence}, {"replication", write_replication}, {"cluster", write_cluster},
-    {"keyspace", write_keyspace},
+    {"server", write_server},           {"clients", write_clients},   {"memory", write_memory},
+    {"persistence", write_persistence}, {"stats", write_stats},       {"replication", write_replication},
+    {"cluster", write_cluster},         {"keyspace", write_keyspace},
 };
 
 static bool is_wanted(const struct section *section, struct bytes names)
@@ -175,9 +187,10 @@ int info_config_get(struct session_call *call, struct buffer *reply)
 
 int info_time(struct session_call *call, struct buffer *reply)
 {
-    int64_t now_ms = worker_unix_ms(call->recv->block.worker);
+    struct time_source *time = call->recv->pipeline->outside.time;
+    int64_t now_us = time->unix_us(time);
     uint8_t number[RESP_NUMBER_BYTES_MAX];
     reply_array(reply, 2);
-    reply_bulk(reply, resp_number_text(number, now_ms / 1000));
-    return reply_bulk(reply, resp_number_text(number, now_ms % 1000 * 1000));
+    reply_bulk(reply, resp_number_text(number, now_us / 1000000));
+    return reply_bulk(reply, resp_number_text(number, now_us % 1000000));
 }

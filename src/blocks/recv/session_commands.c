@@ -55,6 +55,8 @@ const struct command SESSION_COMMANDS[] = {
     {"quit",   -1, "connection", "Closes the connection",
         .answer = greeting_quit, .traits = COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_QUEUED},
     {"select",  2, "connection", "Picks a database", .answer = greeting_select},
+    {"readonly",  1, "cluster", "Says that the node is in no cluster", .answer = greeting_choose_replica_reads},
+    {"readwrite", 1, "cluster", "Says that the node is in no cluster", .answer = greeting_choose_replica_reads},
     {"client", -2, "connection", "Commands about the connection", .subcommands = client_subcommands},
     {"time",    1, "server", "Gives the node's clock", .answer = info_time},
     {"info",   -1, "server", "Describes the node", .answer = info_report, .traits = COMMAND_IS_A_BARRIER},

@@ -54,6 +54,11 @@ static int64_t read_unix_ms(struct time_source *source)
     return world_unix_ms() - host.date_lag_ms;
 }
 
+static int64_t read_unix_us(struct time_source *source)
+{
+    return read_unix_ms(source) * 1000;
+}
+
 static bool refuses_allocation(void *context)
 {
     (void)context;
@@ -86,7 +91,7 @@ static void check_sleepers(void)
 
 static void start(struct config *config)
 {
-    static struct time_source time = {read_monotonic_ns, read_unix_ms};
+    static struct time_source time = {read_monotonic_ns, read_unix_ms, read_unix_us};
     world_narrate("the node starts");
     scheduler_reset(check_sleepers);
     host.has_faults = host.has_disk_error = host.is_ending = false;
