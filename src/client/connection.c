@@ -45,7 +45,8 @@ int baton_connection_adopt(baton_connection *connection, int descriptor)
 
 static int greet(baton_connection *connection, const char *password, uint8_t flags, uint64_t deadline_ns)
 {
-    const struct baton_wire_preamble preamble = {BATON_WIRE_MAGIC, BATON_WIRE_VERSION};
+    struct baton_wire_preamble preamble = {.version = BATON_WIRE_VERSION};
+    memcpy(preamble.magic, BATON_WIRE_MAGIC, sizeof preamble.magic);
     if (!baton_queue_append(&connection->requests, bytes_of(&preamble, sizeof preamble)))
         return baton_connection_fail(connection, BATON_CLIENT_OUT_OF_MEMORY, NULL);
 

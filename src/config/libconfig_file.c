@@ -142,8 +142,8 @@ static bool explain_parse_error(const struct source *source, const config_t *par
                        source->path, number, config_error_text(parsed), shown, line);
 }
 
-/* libconfig cuts an integer to 32 bits without a word, so the digits are taken from the text. NULL if a
- * comment hides them. */
+/* libconfig cuts an integer to 32 bits without a word, and some versions read 0100 as octal, so the digits
+ * are taken from the text. NULL if a comment hides them. */
 static char *integer_as_written(const struct source *source, const config_setting_t *item)
 {
     const char *name = config_setting_name(item);
@@ -157,7 +157,8 @@ static char *integer_as_written(const struct source *source, const config_settin
         char *end = NULL;
         long long value =
             strtoll(digits, &end, digits[0] == '0' && tolower((unsigned char)digits[1]) == 'x' ? 16 : 10);
-        if (end > digits && (int)value == config_setting_get_int(item))
+        int parsed = (int)config_setting_get_int64(item);
+        if (end > digits && (parsed == (int)value || parsed == (int)strtoll(digits, NULL, 0)))
             return text_trimmed(digits, (size_t)(end - digits));
     }
     return NULL;
@@ -173,8 +174,10 @@ static char *value_as_text(const struct source *source, const config_setting_t *
         return text_format("%s", config_setting_get_bool(item) ? "true" : "false");
     case CONFIG_TYPE_INT:
         return integer_as_written(source, item);
-    case CONFIG_TYPE_INT64:
-        return text_format("%lld", config_setting_get_int64(item));
+    case CONFIG_TYPE_INT64: {
+        char *written = integer_as_written(source, item);
+        return written ? written : text_format("%lld", config_setting_get_int64(item));
+    }
     case CONFIG_TYPE_FLOAT:
         return text_format("%g", config_setting_get_float(item));
     default:

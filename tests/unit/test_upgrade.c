@@ -62,8 +62,7 @@ static void append_old_frame(struct buffer *out, struct frame_chain *chain, enum
                              uint64_t epoch, struct bytes payload)
 {
     uint8_t frame[DISK_BLOCK_BYTES] = {0};
-    struct frame_header header = {.magic = FRAME_MAGIC,
-                                  .format = 1,
+    struct frame_header header = {.format = 1,
                                   .type = type,
                                   .length = (uint32_t)payload.length,
                                   .stream = chain->stream,
@@ -71,6 +70,7 @@ static void append_old_frame(struct buffer *out, struct frame_chain *chain, enum
                                   .previous = chain->previous,
                                   .epoch = epoch,
                                   .synced = MIN(chain->position, REDO_BYTES + OLD_EPOCHS * sizeof frame)};
+    memcpy(header.magic, FRAME_MAGIC, sizeof header.magic);
     bytes_copy(bytes_copy(frame, bytes_of(&header, frame_header_size(&header))), payload);
     chain->previous = frame_seal(frame);
     chain->position += sizeof frame;

@@ -47,7 +47,7 @@ static bool take_resp_reply(struct client *client, struct tape *received)
 static bool take_native_reply(struct client *client, struct tape *received)
 {
     struct baton_wire_reply header;
-    if (tape_length(received) < sizeof header)
+    if (tape_bytes(received).length < sizeof header)
         return false;
     memcpy(&header, tape_bytes(received).data, sizeof header);
     if (tape_length(received) < header.length)
