@@ -6,6 +6,7 @@
 #include "base/merge_heap.h"
 
 enum { PIECE_ENTRIES = 31, RUN_ENTRIES = 128 * PIECE_ENTRIES, SLICE_BUCKETS = 256, SLICE_ENTRIES = 1024 };
+enum { ROWS_PREFETCHED = 16 };
 
 /* A run is a list of these. One is as large as a leaf, which can then take its place. */
 struct piece {
@@ -40,9 +41,20 @@ static int compare_entries(const void *a, const void *b, void *order)
     return ordered_entry_compare(order, a, b);
 }
 
+static void abbreviate_all(const struct sort_order *order, struct ordered_entry *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(entries[MIN(i + ROWS_PREFETCHED, count - 1)].row);
+        struct sort_point point;
+        sort_point_of_row(&point, order, entries[i].row);
+        entries[i].abbreviation = point.abbreviation;
+    }
+}
+
 static void make_run(struct index_loader *loader)
 {
     size_t count = loader->gathered_count;
+    abbreviate_all(&loader->tree->order, loader->gathered, count);
     qsort_r(loader->gathered, count, sizeof *loader->gathered, compare_entries, &loader->tree->order);
     struct piece *first = NULL, **link = &first;
     for (size_t done = 0; done < count; done += PIECE_ENTRIES) {
@@ -59,9 +71,7 @@ static void make_run(struct index_loader *loader)
 static bool gather(void *context, struct row *row)
 {
     struct index_loader *loader = context;
-    struct sort_point point;
-    sort_point_of_row(&point, &loader->tree->order, row);
-    loader->gathered[loader->gathered_count++] = (struct ordered_entry){point.abbreviation, row};
+    loader->gathered[loader->gathered_count++].row = row;
     if (loader->gathered_count == RUN_ENTRIES)
         make_run(loader);
     return false;

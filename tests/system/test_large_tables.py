@@ -127,17 +127,6 @@ def test_a_transaction_of_a_million_rows_commits_under_the_strictest_watchdog(st
     assert node.stats()["rows"] == count
 
 
-@pytest.mark.skipif(SANITIZED, reason="it compares gigabytes")
-def test_indexes_on_long_values_that_start_alike_do_not_trip_the_watchdog(start_node):
-    node = start_node(TimeBetweenWatchDogCheck=70, DataMemory="512M", PartitionsPerNode=1)
-    table = Table(node.native(), "t", "id:int32:key a:bytes").create()
-    for key in range(64):
-        table.write((key, bytes(3 * MIB)))
-    for name in INDEXES:
-        table.create_index(name, "a")
-    assert set(statuses(table.client, (table.request(NativeClient.DELETE, [key]) for key in range(64)))) == {0}
-
-
 @pytest.mark.parametrize(("layout", "with_checkpoint"), [("single", True), ("wide", False), ("query", True)])
 def test_indexes_come_back_from_a_restart_no_larger(start_node, layout, with_checkpoint):
     node = start_node(layout, Durability="epoch", DataMemory=DATA_MEMORY, PartitionsPerNode=2)
@@ -208,3 +197,14 @@ def test_empty_tables_take_no_data_memory_however_many_partitions_there_are(star
     first.client = client
     first.drop()
     wait_until(lambda: memory_used(node) == empty, "the table's memory to be freed")
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_open_scans_and_transactions_hold_up_neither_a_checkpoint_nor_a_stop(start_node, layout):
+    node = start_node(layout, Durability="commit")
+    rows = [(i, i) for i in range(100)]
+    table = Table(node.native(), "t", WIDE).create(by_a=["a"]).fill(rows)
+    assert table.open_scan("by_a", batch_rows=1).number
+    assert write_in(table.client.begin(), table, [(0, -1), (-1, -1)]) == [Status.OK] * 2
+    node.baton("checkpoint")
+    assert table.scan("by_a", on=node.restart().native()) == rows

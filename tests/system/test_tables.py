@@ -200,6 +200,11 @@ def test_a_program_that_fails_changes_nothing(users):
     assert users.scan("by_age", low=[36]) == [ADA]
 
 
+def test_a_program_has_at_most_4096_instructions(users):
+    assert users.run([1], program(*[Op.accept] * 4096)) == ()
+    assert refusal(users.run, [1], program(*[Op.accept] * 4097)) == Status.BAD_PROGRAM
+
+
 def test_increments_from_many_clients_are_all_counted(shared_node, users):
     def count(_):
         with shared_node.native() as other:
@@ -285,6 +290,19 @@ def test_tables_and_indexes_are_refused_past_their_limits_until_one_is_dropped(n
     for _ in range(300):  # so that the ids go round the partitions' slots
         table.drop()
         assert table.create().fill([ADA]).read(1) == ADA
+
+
+def test_changes_to_definitions_are_refused_while_256_wait_their_turn(node):
+    client = node.native()
+    table = Table(client, "users", USERS).create().fill((i, b"", i % 100) for i in range(30_000))
+    drops = [(TABLE_DROP, b"absent")] * 300
+
+    def is_refused_behind_a_build():
+        replies = client.pipeline([table.index_request("by_age", "age"), *drops])
+        table.drop_index("by_age")
+        return [reply.status for reply in replies] == [Status.OK] + [Status.NO_SUCH_TABLE] * 255 + [Status.BUSY] * 45
+
+    wait_until(is_refused_behind_a_build, "all requests to arrive during the build")
 
 
 def test_the_largest_row_can_be_scanned_and_cannot_grow(node):

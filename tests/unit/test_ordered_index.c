@@ -1,6 +1,7 @@
 /* The ordered index against a sorted array, whose order is worked out here and shares no code with it. */
+#include "base/progress.h"
 #include "table_fixture.h"
-#include "tables/ordered_index.h"
+#include "tables/index_loader.h"
 
 enum { COLUMNS = 6, KEY_COLUMNS = 2, ROWS_MAX = 40000 };
 
@@ -228,6 +229,59 @@ static void rows_that_come_in_order_fill_its_nodes_and_it_is_freed_in_slices(voi
     assert_true(slices > 10);
 }
 
+static void a_search_among_long_values_shows_the_watchdog_progress(void **state)
+{
+    struct fixture *fixture = *state;
+    static const uint8_t zeros[MIB];
+    const struct baton_wire_column columns[] = {{.type = BATON_TYPE_INT32, .flags = BATON_COLUMN_KEY},
+                                                {.type = BATON_TYPE_BYTES}};
+    test_table_init(&fixture->table, columns, COUNT_OF(columns));
+    fixture->definition = (struct baton_wire_index){.column_count = 1, .columns = {1}};
+    start_index(fixture);
+    struct counter steps = {0};
+    struct row *rows[2];
+    progress_count_in(&steps);
+    for (int i = 0; i < 2; i++) {
+        const struct baton_value values[] = {baton_int(i), baton_bytes(zeros, sizeof zeros)};
+        ordered_index_put(&fixture->index, rows[i] = test_table_row(&fixture->table, values));
+    }
+    progress_count_in(NULL);
+    assert_true(counter_get(&steps) > 0);
+    ordered_index_dismantle(&fixture->index, 1);
+    free(rows[0]);
+    free(rows[1]);
+}
+
+/* Each try is given up one slice later than the one before, until one finishes. */
+static void a_load_gives_the_same_order_in_no_more_memory_and_can_be_given_up(void **state)
+{
+    struct fixture *fixture = *state;
+    static const struct key_hasher hasher = {{1, 2, 3}};
+    fill_in_order(fixture, 9000, 1);
+    struct hash_index rows;
+    hash_index_init(&rows, &fixture->arena, &hasher);
+    for (size_t i = 0; i < fixture->count; i++)
+        hash_index_insert(&rows, key_hash(&hasher, row_key(fixture->sorted[i]->row)),
+                          fixture->sorted[i]->row);
+    uint64_t used_bytes = counter_get(&fixture->arena.used_bytes);
+
+    bool has_more = true;
+    for (int slices = 1; has_more; slices++) {
+        ordered_index_dismantle(&fixture->index, SIZE_MAX);
+        struct index_loader *loader = index_loader_create(&fixture->index, &rows);
+        for (int i = 0; i < slices && has_more; i++) {
+            has_more = index_loader_run_slice(loader);
+            assert_in_range(counter_get(&fixture->arena.used_bytes), 0, used_bytes + 8 * KIB);
+        }
+        index_loader_destroy(loader);
+    }
+    assert_int_equal(counter_get(&fixture->arena.used_bytes), used_bytes);
+    check_all(fixture);
+    hash_index_destroy(&rows);
+    while (fixture->count > 0)
+        remove_at(fixture, fixture->count / 2);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -235,6 +289,8 @@ int main(void)
         TEST(it_agrees_with_a_sorted_array_for_any_columns_while_it_grows_and_empties),
         TEST(rows_may_come_and_go_at_either_end),
         TEST(rows_that_come_in_order_fill_its_nodes_and_it_is_freed_in_slices),
+        TEST(a_search_among_long_values_shows_the_watchdog_progress),
+        TEST(a_load_gives_the_same_order_in_no_more_memory_and_can_be_given_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
