@@ -94,7 +94,8 @@ static void enter_table(struct applier *applier)
     }
 }
 
-OFF_PATH static struct fragment *add_typed_fragment(const struct applier *applier, struct partition *partition)
+OFF_PATH static struct fragment *add_typed_fragment(const struct applier *applier,
+                                                    struct partition *partition)
 {
     struct fragment *fragment =
         table_fragment_add(partition, partition_blank(partition, applier->reader.table), true);
@@ -110,8 +111,8 @@ static bool hash_if_valid(const struct applier *applier, const struct change *ch
         return true;
     }
     size_t partition_key_length = 0;
-    if (!table_fragment_accepts(partition_blank(first_partition(applier), applier->reader.table),
-                                change, &partition_key_length))
+    if (!table_fragment_accepts(partition_blank(first_partition(applier), applier->reader.table), change,
+                                &partition_key_length))
         return false;
     *hash = key_hash_partitioned(&store->hasher, change->key, partition_key_length);
     return true;
@@ -186,8 +187,7 @@ HOT_LOOP bool applier_run_slice(struct applier *applier)
     apply(&slice);
     if (record.type == RECORD_DICTIONARY) {
         follow_dictionary(applier, record.value, false);
-        applier->skips_table |=
-            !partition_fragment_or_blank(first_partition(applier), applier->reader.table);
+        applier->skips_table |= !partition_fragment_or_blank(first_partition(applier), applier->reader.table);
     } else if (record.type == RECORD_TABLE) {
         enter_table(applier);
     }

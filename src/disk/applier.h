@@ -3,8 +3,8 @@
  * Files know nothing of partitions, so every applier sees every record, and takes those whose keys are its
  * own. It follows each dictionary and each emptied database as it meets them, and removes a row only where a
  * record says so, never by the clock. So its memory follows that of the node which wrote the records.
- * DataMemory is not enforced: what once fitted must load. Tables have no ordered indexes until the last record
- * is applied; then those are built in bulk. Only the partitions' owner. */
+ * DataMemory is not enforced: what once fitted must load. Tables have no ordered indexes until the last
+ * record is applied; then those are built in bulk. Only the partitions' owner. */
 #pragma once
 
 #include "disk/record.h"
@@ -19,9 +19,9 @@ struct applier {
 
     struct bytes records; /* those that are left: whole and sound */
     struct record_reader reader;
-    bool skips_table;  /* the records' table or generation is not the one that the store has */
+    bool skips_table; /* the records' table or generation is not the one that the store has */
     bool has_last_records;
-    bool has_indexes; /* they are defined, if not yet built */
+    bool has_indexes;  /* they are defined, if not yet built */
     unsigned indexing; /* then: the partition whose indexes are next */
     bool is_malformed; /* a dictionary or a row can't be one; nothing more is applied */
 };

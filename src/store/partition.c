@@ -143,27 +143,27 @@ static void drop_fragment(struct partition *partition, struct fragment *fragment
         arena_retire(&partition->arena, fragment, sizeof *fragment);
 }
 
-static void let_go_of_blank(struct fragment **place)
+static void replace_blank(struct partition *partition, unsigned slot, struct fragment *blank)
 {
-    if (*place && atomic_fetch_sub(&(*place)->sharers, 1) == 1)
-        free(*place);
-    *place = NULL;
+    struct fragment *old_blank = partition->blanks[slot];
+    partition->blanks[slot] = blank;
+    if (old_blank && atomic_fetch_sub(&old_blank->sharers, 1) == 1)
+        free(old_blank);
 }
 
 void partition_set_blank(struct partition *partition, struct fragment *blank)
 {
-    struct fragment **place = &partition->blanks[blank->table % TABLE_SLOTS];
     atomic_fetch_add(&blank->sharers, 1);
-    let_go_of_blank(place);
-    *place = blank;
+    replace_blank(partition, blank->table % TABLE_SLOTS, blank);
 }
 
 void partition_drop_table(struct partition *partition, uint32_t table)
 {
+    require(!table_is_database(table));
     struct fragment *fragment = partition_fragment(partition, table);
     if (fragment)
         drop_fragment(partition, fragment);
-    let_go_of_blank(&partition->blanks[table % TABLE_SLOTS]);
+    replace_blank(partition, table % TABLE_SLOTS, NULL);
 }
 
 void partition_empty_database(struct partition *partition, unsigned database, uint32_t generation)
@@ -233,8 +233,7 @@ void partition_destroy(struct partition *partition)
         if (atomic_load(&partition->fragments[slot]))
             drop_fragment(partition, atomic_load(&partition->fragments[slot]));
     for (unsigned slot = 0; slot < TABLE_SLOTS; slot++)
-        if (partition->blanks[slot])
-            let_go_of_blank(&partition->blanks[slot]);
+        replace_blank(partition, slot, NULL);
     while (partition_free_garbage(partition)) {
     }
     watches_destroy(&partition->watches);

@@ -35,10 +35,10 @@ static inline unsigned table_slot(uint32_t table)
 struct fragment {
     struct hash_index rows;
     uint32_t table;
-    bool is_temporary;     /* it has no redo, and is in no checkpoint */
-    bool is_sized;         /* recovery has prepared its index for the rows to come */
+    bool is_temporary;        /* it has no redo, and is in no checkpoint */
+    bool is_sized;            /* recovery has prepared its index for the rows to come */
     _Atomic uint16_t sharers; /* of a blank; else 0 */
-    struct expiry *expiry; /* NULL for a typed table */
+    struct expiry *expiry;    /* NULL for a typed table */
 
     /* For a typed table. `on_change`, if set, is told before a row comes, goes or is replaced, and then no
      * row is changed in place. */
@@ -75,7 +75,7 @@ struct partition {
     SLIST_HEAD(, table_index) unbuilt; /* ordered indexes that don't hold all their rows yet */
     unsigned slot_limit;               /* no slot from here on is in use */
     _Atomic(struct fragment *) fragments[FRAGMENT_SLOTS];
-    struct write_stamps stamps; /* for query threads too */
+    struct write_stamps stamps;           /* for query threads too */
     struct fragment *blanks[TABLE_SLOTS]; /* one for every typed table */
 };
 
@@ -115,7 +115,7 @@ void partition_set_blank(struct partition *partition, struct fragment *blank);
 static inline struct fragment *partition_fragment_or_blank(const struct partition *partition, uint32_t table)
 {
     struct fragment *fragment = partition_fragment(partition, table);
-    return fragment ? fragment : partition_blank(partition, table);
+    return table_is_database(table) || fragment ? fragment : partition_blank(partition, table);
 }
 
 /* The same for any table. A database gets its own fragment now. */

@@ -1,7 +1,8 @@
 /* Fills an empty ordered index with rows that stand still, as they do at a start.
  *
- * It sorts them in runs that fit the CPU's cache, and merges those onto the end of the tree. A run is freed as
- * the tree grows, so all this takes hardly more memory than the finished index. Only the partition's owner. */
+ * It sorts them in runs that fit the CPU's cache, and merges those onto the end of the tree. A run is freed
+ * as the tree grows, so all this takes hardly more memory than the finished index. Only the partition's
+ * owner. */
 #pragma once
 
 #include "store/hash_index.h"

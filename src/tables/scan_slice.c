@@ -238,7 +238,6 @@ static int run_ordered(struct slice *slice, struct partition *const *partitions,
     int status = parse_range(slice, progress, &start, &end);
     if (status != BATON_OK)
         return status;
-    slice->awaited = progress->starts_at_last_row ? &start : NULL;
 
     struct ordered_cursor *cursors = memory_try(count * (sizeof *cursors + sizeof(void *)));
     if (!cursors)
@@ -251,10 +250,11 @@ static int run_ordered(struct slice *slice, struct partition *const *partitions,
         for (size_t i = 0; i < count; i++)
             if (cursors[i].entry)
                 heap.streams[heap.count++] = &cursors[i];
+        slice->awaited = progress->starts_at_last_row ? &start : NULL;
         merge(slice, &heap, &end, progress);
+        slice->awaited = NULL;
     }
     free(cursors);
-    slice->awaited = NULL;
     return index ? slice->status : BATON_NO_SUCH_INDEX;
 }
 

@@ -227,7 +227,8 @@ static void the_nodes_of_ordered_indexes_are_moved_together(void **state)
         .indexes = {{"a", .id = 2, .column_count = 1}, {"b", .id = 3, .column_count = 1}}};
     struct fixture *fixture = *state;
     table_fragment_define(fixture->partition, &schema, 0);
-    fixture->fragment = table_fragment_add(fixture->partition, partition_blank(fixture->partition, TABLE), true);
+    fixture->fragment =
+        table_fragment_add(fixture->partition, partition_blank(fixture->partition, TABLE), true);
     for (uint32_t key = 0; key < ROWS; key++)
         apply(fixture, key, (struct change){.type = CHANGE_PUT, .kind = ROW_TUPLE});
     for (uint32_t key = 0; key < ROWS; key++)

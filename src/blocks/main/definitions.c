@@ -40,7 +40,8 @@ void definitions_destroy(struct definitions *definitions)
 }
 
 /* The change must not pass a commit, or the end of an epoch, that came before it was logged. */
-static void tell_ldms(struct definitions *definitions, uint32_t table, const struct schema *schema, uint32_t hidden_index)
+static void tell_ldms(struct definitions *definitions, uint32_t table, const struct schema *schema,
+                      uint32_t hidden_index)
 {
     const struct shape *shape = definitions->pipeline->shape;
     struct ticket_follower follower;

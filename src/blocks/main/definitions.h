@@ -1,7 +1,7 @@
 /* main's part in tables: it answers requests on the dictionary, and makes changes to it one at a time.
  *
  *   create, drop, drop an index:   log the new dictionary, tell the ldms, answer
- *   create an index:               have the ldms build it unseen, log it, have them show it or drop it, answer
+ *   create an index:               the ldms build it unseen; log it, tell them to show or drop it, answer
  *
  * Only main's thread. */
 #pragma once
