@@ -1,5 +1,6 @@
 /* baton backup: pulls a copy of the node's data into a file, which gets its name only once it is whole. */
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "common/print.h"
 #include "common/target.h"
@@ -10,37 +11,43 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <signal.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { LINKS_MAX = 40 };
+
 struct destination {
     const char *path;
+    bool is_standard_output;
+    char *final_path; /* where `path` leads, past any symbolic links */
     char *draft_path; /* NULL for a pipe or a device, which is written as it is */
     FILE *file;
 };
 
-static const int ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
+/* A signal handler has no arguments of ours. */
+static _Atomic(const char *) draft_to_remove;
 
-/* They are taken between two pieces, so that no draft is left behind. */
-static void defer_ending_signals(void)
+static void on_interruption(int number)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(ENDING_SIGNALS); i++)
-        if (signal(ENDING_SIGNALS[i], SIG_IGN) != SIG_IGN) {
-            signal(ENDING_SIGNALS[i], SIG_DFL);
-            sigaddset(&signals, ENDING_SIGNALS[i]);
-        }
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGXFSZ, SIG_IGN);
+    (void)number;
+    static const char MESSAGE[] = "baton: interrupted; the backup's file is as it was\n";
+    unlink(draft_to_remove);
+    (void)!write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
+    _exit(EXIT_FAILED);
 }
 
-static bool is_interrupted(void)
+/* Signals are let in only while there is a draft to remove. */
+static void mask_interruptions(int how)
 {
-    sigset_t pending;
-    return sigpending(&pending) == 0 && !sigisemptyset(&pending);
+    sigset_t signals = process_interruptions();
+    sigaddset(&signals, SIGQUIT);
+    sigaddset(&signals, SIGPIPE);
+    for (int number = 1; how == SIG_UNBLOCK && number < NSIG; number++)
+        if (sigismember(&signals, number))
+            sigaction(number, &(struct sigaction){.sa_handler = on_interruption, .sa_mask = signals}, NULL);
+    sigprocmask(how, &signals, NULL);
 }
 
 static int cannot_write(const struct destination *destination, int error)
@@ -48,40 +55,82 @@ static int cannot_write(const struct destination *destination, int error)
     return cli_fail(EXIT_FAILED, "can't write %s: %s", destination->path, strerror(error));
 }
 
-static int open_destination(struct destination *destination)
+/* Unlike realpath(), it also follows a link to a file that is yet to be made. */
+static char *follow_links(const char *start)
 {
-    struct stat status;
-    if (strcmp(destination->path, "-") == 0) {
-        if (isatty(STDOUT_FILENO))
-            return cli_fail(EXIT_WRONG_CALL, "a backup is not for a terminal; name a file, or pipe it");
-        destination->file = fdopen(dup(STDOUT_FILENO), "w");
-    } else if (stat(destination->path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        destination->file = fopen(destination->path, "we");
-    } else {
-        defer_ending_signals();
-        destination->draft_path = text_format("%s.XXXXXX", destination->path);
-        int draft = mkostemp(destination->draft_path, O_CLOEXEC);
-        destination->file = draft >= 0 ? fdopen(draft, "w") : NULL;
+    char *path = text_format("%s", start), target[PATH_MAX];
+    ssize_t length;
+    for (int i = 0; i < LINKS_MAX && (length = readlink(path, target, sizeof target)) > 0; i++) {
+        const char *slash = strrchr(path, '/');
+        int folder_length = slash && *target != '/' ? (int)(slash + 1 - path) : 0;
+        char *next = text_format("%.*s%.*s", folder_length, path, (int)length, target);
+        free(path);
+        path = next;
     }
-    return destination->file ? EXIT_OK : cannot_write(destination, errno);
+    return path;
 }
 
-static bool publish_draft(struct destination *destination)
+static FILE *open_draft(struct destination *destination)
 {
-    if (fsync(fileno(destination->file)) != 0 || rename(destination->draft_path, destination->path) != 0)
+    destination->final_path = follow_links(destination->path);
+    destination->draft_path = text_format("%s.XXXXXX", destination->final_path);
+    mask_interruptions(SIG_BLOCK);
+    int draft = mkostemp(destination->draft_path, O_CLOEXEC);
+    if (draft < 0)
+        return NULL;
+    draft_to_remove = destination->draft_path;
+    mask_interruptions(SIG_UNBLOCK);
+    return fdopen(draft, "w");
+}
+
+static int open_destination(struct destination *destination)
+{
+    struct stat status, output;
+    bool is_dash = strcmp(destination->path, "-") == 0;
+    bool exists = !is_dash && stat(destination->path, &status) == 0;
+    /* The system may forbid following a link, such as another user's in /tmp. */
+    if (!is_dash && !exists && errno != ENOENT)
+        return cannot_write(destination, errno);
+    destination->is_standard_output =
+        is_dash || (exists && !S_ISCHR(status.st_mode) && fstat(STDOUT_FILENO, &output) == 0 &&
+                    output.st_dev == status.st_dev && output.st_ino == status.st_ino);
+    if (destination->is_standard_output)
+        destination->file = fdopen(dup(STDOUT_FILENO), "w");
+    else if (exists && !S_ISREG(status.st_mode))
+        destination->file = fopen(destination->path, "we");
+    else
+        destination->file = open_draft(destination);
+    if (!destination->file)
+        return cannot_write(destination, destination->is_standard_output ? EBADF : errno);
+    if (isatty(fileno(destination->file)))
+        return cli_fail(EXIT_WRONG_CALL, "a backup is not for a terminal; name a file, or pipe it");
+    return EXIT_OK;
+}
+
+static bool publish(struct destination *destination)
+{
+    /* A pipe has nothing to sync. */
+    if (fsync(fileno(destination->file)) != 0 && (errno != EINVAL || destination->draft_path))
         return false;
-    int folder = open(dirname(destination->draft_path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    free(destination->draft_path);
-    destination->draft_path = NULL;
+    if (!destination->draft_path)
+        return true;
+    mask_interruptions(SIG_BLOCK);
+    if (rename(destination->draft_path, destination->final_path) != 0)
+        return false;
+    draft_to_remove = NULL;
+    int folder = open(dirname(destination->final_path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return folder >= 0 && fsync(folder) == 0 && close(folder) == 0;
 }
 
 static void close_destination(struct destination *destination)
 {
-    if (destination->file && destination->draft_path)
-        unlink(destination->draft_path);
+    if (draft_to_remove) {
+        mask_interruptions(SIG_BLOCK);
+        unlink(draft_to_remove);
+    }
     if (destination->file)
         fclose(destination->file);
+    free(destination->final_path);
     free(destination->draft_path);
 }
 
@@ -89,7 +138,7 @@ static int pull(baton_connection *connection, baton_backup *backup, struct desti
 {
     struct progress progress = {0};
     int status = BATON_OK, write_error = 0;
-    while (!backup->is_complete && !is_interrupted() && !write_error &&
+    while (!backup->is_complete && !write_error &&
            (status = baton_backup_read(connection, backup)) == BATON_OK) {
         if (fwrite(backup->data, 1, backup->length, destination->file) < backup->length ||
             fflush(destination->file) != 0)
@@ -101,10 +150,7 @@ static int pull(baton_connection *connection, baton_backup *backup, struct desti
         return target_report(connection, status);
     if (write_error)
         return cannot_write(destination, write_error);
-    if (is_interrupted())
-        return cli_fail(EXIT_FAILED, "interrupted; %s is as it was", destination->path);
-    return !destination->draft_path || publish_draft(destination) ? EXIT_OK
-                                                                  : cannot_write(destination, errno);
+    return publish(destination) ? EXIT_OK : cannot_write(destination, errno);
 }
 
 static void print_outcome(const struct target *target, const char *path, uint64_t size, uint64_t duration_ns)
@@ -148,7 +194,7 @@ int backup_main(int argc, char **argv)
         exit_status = pull(connection, &backup, &destination);
     close_destination(&destination);
     baton_close(connection);
-    if (exit_status == EXIT_OK && strcmp(destination.path, "-") != 0)
+    if (exit_status == EXIT_OK && !destination.is_standard_output)
         print_outcome(&target, destination.path, backup.offset, clock_monotonic_ns() - start_ns);
     return exit_status;
 }

@@ -1,5 +1,6 @@
 /* The `baton` command: finds the subcommand, and runs it. */
 #include "base/bytes.h"
+#include "base/process.h"
 #include "common/cli.h"
 #include "subcommands.h"
 
@@ -55,6 +56,9 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    process_guard_standard_streams();
+    /* A limit on file sizes then fails a write, as a full disk does. */
+    signal(SIGXFSZ, SIG_IGN);
     setlocale(LC_CTYPE, "C.UTF-8");
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))

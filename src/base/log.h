@@ -1,5 +1,5 @@
 /* One line on standard error for each event. Control characters are escaped, so no text can forge a line.
- * Any thread. */
+ * Lines that nobody takes for a second are dropped, and counted. Any thread. */
 #pragma once
 
 enum log_level { LOG_LEVEL_NOTICE, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };

@@ -34,8 +34,8 @@ void *memory_try_resize(void *memory, size_t size)
 static void *granted(void *memory, size_t size)
 {
     if (!memory)
-        fail_fast("the system refused %zu bytes of memory; lower DataMemory or raise the process's limit",
-                  size);
+        fail_outside("the system refused %zu bytes of memory; lower DataMemory or raise the process's limit",
+                     size);
     return memory;
 }
 

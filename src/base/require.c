@@ -38,6 +38,17 @@ void fail_fast(const char *format, ...)
     abort();
 }
 
+void fail_outside(const char *format, ...)
+{
+    enum { EXIT_FAILED = 3 };
+    va_list arguments;
+    va_start(arguments, format);
+    give_reason(format, arguments);
+    va_end(arguments);
+    log_error("%s", reason);
+    _exit(EXIT_FAILED);
+}
+
 /* It doesn't log, since a stuck thread may hold the lock of standard error. */
 void fail_fast_in(pthread_t thread, const char *format, ...)
 {

@@ -90,7 +90,7 @@ static int claim_for_copy(struct keyspace *keyspace, size_t bytes)
     if (keyspace->logged_bytes + bytes > keyspace->redo->space->transaction_bytes_max)
         return BATON_REDO_TOO_LARGE;
     if (redo_claim_copy(keyspace->redo, bytes + REDO_CHANGE_OVERHEAD_BYTES) != BATON_OK)
-        return BATON_REDO_FULL;
+        return atomic_load(&keyspace->redo->space->has_lost_files) ? BATON_FILES_LOST : BATON_REDO_FULL;
     keyspace->logged_bytes += bytes;
     return BATON_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "disk/foreign.h"
 
 #include <stdlib.h>
 
@@ -47,12 +48,36 @@ void backup_close(struct backup *backup)
     free(backup);
 }
 
+static bool is_of_batons_kind(struct disk *disk, const char *name, struct failure *failure)
+{
+    struct disk_file file = {0};
+    uint8_t *block = disk_need_blocks(DISK_BLOCK_BYTES);
+    size_t length = DISK_BLOCK_BYTES;
+    bool is_ours =
+        disk_open(disk, name, DISK_READ, &file, failure) && disk_read(&file, 0, block, &length, failure);
+    if (is_ours && (length < FRAME_MAGIC_BYTES || memcmp(block, FRAME_MAGIC, FRAME_MAGIC_BYTES) != 0)) {
+        const char *explanation = foreign_explain_content(bytes_of(block, length));
+        if (!explanation)
+            explanation =
+                length
+                    ? "it is not one of baton's files, or its start is damaged; `baton backup` makes a backup"
+                    : "it is empty, and so not one of baton's files";
+        is_ours = disk_reject(disk, name, explanation, failure);
+    }
+    free(block);
+    disk_close(&file);
+    return is_ours;
+}
+
 static bool open_backup(struct stream_reader *reader, struct disk *disk, const char *name,
                         struct failure *failure)
 {
-    return stream_open(reader, disk, name, DISK_READ, failure) &&
+    return is_of_batons_kind(disk, name, failure) && stream_open(reader, disk, name, DISK_READ, failure) &&
            (reader->chain.stream == BACKUP_STREAM ||
-            disk_damaged(&reader->file, 0, "it is not a backup", failure));
+            disk_reject(disk, name,
+                        "it is not a backup, but one file of a DataDir, or damaged; start batond on a copy "
+                        "of that whole directory",
+                        failure));
 }
 
 static bool copy_records(struct stream_reader *reader, struct stream_writer *writer, struct catalog *catalog,
@@ -89,7 +114,7 @@ bool backup_restore(struct disk *source, const char *name, struct disk *target, 
     manifest.start.stream = random_next(&random);
     manifest.disk_id = manifest_new_disk_id(&random);
     struct manifest_name copy = manifest_checkpoint_name(manifest.checkpoint_file);
-    struct stream_reader reader;
+    struct stream_reader reader = {0};
     struct stream_writer writer = {0};
     struct catalog catalog = {0};
     bool restored = open_backup(&reader, source, name, failure) &&

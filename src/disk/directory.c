@@ -7,14 +7,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 /* A file that can't be opened for writing stops the node. So descriptors are kept back for that, out of the
  * reach of clients and backups. */
@@ -22,15 +20,20 @@ enum { SPARE_DESCRIPTORS = 4 };
 
 struct directory {
     struct disk disk;
-    int descriptor;
+    struct folder folder;
     int spares[SPARE_DESCRIPTORS];
     size_t spare_count;
     char path[PATH_MAX];
 };
 
+static struct folder *folder_of(struct disk *disk)
+{
+    return &CONTAINER_OF(disk, struct directory, disk)->folder;
+}
+
 static int descriptor_of(struct disk *disk)
 {
-    return CONTAINER_OF(disk, struct directory, disk)->descriptor;
+    return folder_of(disk)->descriptor;
 }
 
 static int or_errno(int result)
@@ -42,7 +45,7 @@ static void take_spares(struct disk *disk)
 {
     struct directory *directory = CONTAINER_OF(disk, struct directory, disk);
     for (int spare; directory->spare_count < SPARE_DESCRIPTORS &&
-                    (spare = fcntl(directory->descriptor, F_DUPFD_CLOEXEC, 0)) >= 0;)
+                    (spare = fcntl(descriptor_of(disk), F_DUPFD_CLOEXEC, 0)) >= 0;)
         directory->spares[directory->spare_count++] = spare;
 }
 
@@ -56,7 +59,8 @@ static int open_name(struct disk *disk, const char *name, int flags)
 {
     int file;
     do
-        file = or_errno(openat(descriptor_of(disk), name, flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
+        file = or_errno(flags & O_CREAT ? folder_make_file(folder_of(disk), name)
+                                        : openat(descriptor_of(disk), name, flags | O_CLOEXEC));
     while (file == -EMFILE && flags != O_RDONLY && give_up_spare(disk));
     return file;
 }
@@ -95,6 +99,13 @@ static int open_file(struct disk *disk, const char *name, enum disk_access acces
     return file;
 }
 
+/* Direct I/O must be aligned to the disk's sectors, which may be larger than our blocks. The page cache takes
+ * any size. */
+static bool gives_up_direct_io(int file)
+{
+    return errno == EINVAL && fcntl(file, F_GETFL) & O_DIRECT && fcntl(file, F_SETFL, 0) == 0;
+}
+
 static int64_t read_file(struct disk *disk, int file, uint64_t offset, void *data, size_t length)
 {
     (void)disk;
@@ -102,6 +113,8 @@ static int64_t read_file(struct disk *disk, int file, uint64_t offset, void *dat
     while (done < length && done % DISK_BLOCK_BYTES == 0) {
         ssize_t count =
             TEMP_FAILURE_RETRY(pread(file, (char *)data + done, length - done, (off_t)(offset + done)));
+        if (count < 0 && gives_up_direct_io(file))
+            continue;
         if (count < 0)
             return -errno;
         if (count == 0)
@@ -117,6 +130,8 @@ static int write_file(struct disk *disk, int file, uint64_t offset, const void *
     for (size_t done = 0; done < length;) {
         ssize_t count = TEMP_FAILURE_RETRY(
             pwrite(file, (const char *)data + done, length - done, (off_t)(offset + done)));
+        if (count < 0 && gives_up_direct_io(file))
+            continue;
         if (count < 0)
             return -errno;
         if (count == 0 || count % DISK_BLOCK_BYTES)
@@ -171,6 +186,95 @@ static uint64_t free_bytes(struct disk *disk)
     return known ? (uint64_t)status.f_bavail * status.f_frsize : (uint64_t)INT64_MAX / 2;
 }
 
+/* A new file often gets the inode of one that was just removed, but not its time of birth. */
+static int identify_file(struct disk *disk, const char *name, uint64_t *identity)
+{
+    struct statx status;
+    if (statx(descriptor_of(disk), name, 0, STATX_INO | STATX_SIZE | STATX_BTIME, &status) != 0)
+        return -errno;
+    struct statx_timestamp birth =
+        status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
+    uint64_t marks[] = {status.stx_ino, status.stx_size, (uint64_t)birth.tv_sec, birth.tv_nsec};
+    *identity = XXH3_64bits(marks, sizeof marks);
+    return 0;
+}
+
+static bool say_where_it_went(struct disk *disk, struct failure *failure)
+{
+    char link[32], place[PATH_MAX] = "";
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor_of(disk));
+    if (readlink(link, place, sizeof place - 1) > 1)
+        return failure_set(failure, "DataDir %s no longer leads to the node's files, which are in %s",
+                           disk->path, place);
+    return failure_set(failure, "DataDir %s no longer leads to the node's files", disk->path);
+}
+
+/* A path that can't be followed for another reason would stop a start, and say why. */
+static bool is_at_path(struct disk *disk, struct failure *failure)
+{
+    struct stat held, named;
+    if (fstat(descriptor_of(disk), &held) != 0 || !held.st_nlink)
+        return failure_set(failure, "DataDir %s was removed", disk->path);
+    if (stat(disk->path, &named) == 0 ? named.st_dev != held.st_dev || named.st_ino != held.st_ino
+                                      : errno == ENOENT || errno == ENOTDIR)
+        return say_where_it_went(disk, failure);
+    folder_keep_locked(folder_of(disk));
+    return true;
+}
+
+static void note_foreign_name(void *found, const char *name)
+{
+    if (!manifest_owns_name(name) && !strstr(name, "trace") && strcmp(name, FOLDER_LOCK_NAME) != 0 &&
+        strcmp(name, "lost+found") != 0)
+        *(bool *)found = true;
+}
+
+/* A directory that also serves something else, such as /tmp or a home, is not ours to close. */
+static void keep_private(struct disk *disk)
+{
+    struct stat status;
+    if (fstat(descriptor_of(disk), &status) != 0 || !(status.st_mode & (S_IRWXG | S_IRWXO)))
+        return;
+    bool shared = status.st_mode & S_ISVTX;
+    (void)list_names(disk, note_foreign_name, &shared);
+    if (shared || fchmod(descriptor_of(disk), S_IRWXU) != 0)
+        log_warning("DataDir %s is open to other users, though baton's files in it are not; give the node a "
+                    "directory of its own",
+                    disk->path);
+}
+
+/* The spares share the directory's lock. */
+static void leave(struct disk *disk)
+{
+    while (give_up_spare(disk)) {
+    }
+    folder_close(folder_of(disk));
+}
+
+static bool holds_no_data(const char *path, struct failure *failure)
+{
+    bool found = false;
+    struct disk *other = directory_open(path, FOLDER_VISIT, failure);
+    if (other && manifest_find_data(other, &found, failure) && found)
+        failure_set(failure, "another directory with data has taken the place of %s; move that away", path);
+    directory_close(other);
+    return !found;
+}
+
+static bool take_path(struct disk *disk, struct failure *failure)
+{
+    struct folder next;
+    if (is_at_path(disk, failure))
+        return true;
+    if (!holds_no_data(disk->path, failure) || !folder_open(&next, disk->path, FOLDER_OWN, failure))
+        return false;
+    leave(disk);
+    *folder_of(disk) = next;
+    keep_private(disk);
+    take_spares(disk);
+    return true;
+}
+
 static const struct disk_calls directory_calls = {
     .allocate = allocate_file,
     .open = open_file,
@@ -183,93 +287,27 @@ static const struct disk_calls directory_calls = {
     .sync_names = sync_names,
     .list = list_names,
     .free_bytes = free_bytes,
+    .identify = identify_file,
+    .is_at_path = is_at_path,
+    .take_path = take_path,
 };
 
-/* A new directory outlives a power cut only if its parent is synced. */
-static bool make_durably(const char *path)
+struct disk *directory_open(const char *path, enum folder_use use, struct failure *failure)
 {
-    if (mkdir(path, S_IRWXU) != 0)
-        return errno == EEXIST;
-    char copy[PATH_MAX];
-    (void)snprintf(copy, sizeof copy, "%s", path);
-    int parent = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = parent >= 0 && fsync(parent) == 0;
-    if (parent >= 0)
-        close(parent);
-    return synced;
-}
-
-static bool make_with_parents(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        bool made = make_durably(path);
-        *slash = '/';
-        if (!made)
-            return false;
-    }
-    return make_durably(path);
-}
-
-static void note_foreign_name(void *found, const char *name)
-{
-    if (!manifest_owns_name(name) && !strstr(name, "trace") && strcmp(name, "lost+found") != 0)
-        *(bool *)found = true;
-}
-
-/* A directory that also serves something else, such as /tmp or a home, is not ours to close. */
-static void keep_private(struct directory *directory)
-{
-    struct stat status;
-    if (fstat(directory->descriptor, &status) != 0 || !(status.st_mode & (S_IRWXG | S_IRWXO)))
-        return;
-    bool shared = status.st_mode & S_ISVTX;
-    (void)list_names(&directory->disk, note_foreign_name, &shared);
-    if (shared || fchmod(directory->descriptor, S_IRWXU) != 0)
-        log_warning("DataDir %s is open to other users, though baton's files in it are not; give the node a "
-                    "directory of its own",
-                    directory->path);
-}
-
-static bool enter(struct directory *directory, enum directory_use use, struct failure *failure)
-{
-    const char *path = directory->path;
-    if (use == DIRECTORY_OWN && !make_with_parents(directory->path))
-        return failure_set(failure, "can't create DataDir %s: %s", path, strerror(errno));
-    directory->descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (directory->descriptor < 0)
-        return failure_set(failure, "can't open the directory %s: %s", path, strerror(errno));
-    if (use == DIRECTORY_VISIT)
-        return true;
-    if (flock(directory->descriptor, (use == DIRECTORY_OWN ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0)
-        return true;
-    if (errno != EWOULDBLOCK)
-        return failure_set(failure, "can't lock DataDir %s: %s", path, strerror(errno));
-    return failure_set(failure,
-                       "DataDir %s is locked: it is in use by another batond; stop that one, or choose "
-                       "another directory with --data-dir",
-                       path);
-}
-
-struct disk *directory_open(const char *path, enum directory_use use, struct failure *failure)
-{
+    struct folder folder;
     if (strlen(path) >= PATH_MAX) {
         failure_set(failure, "a directory's path is longer than %d bytes", PATH_MAX - 1);
         return NULL;
     }
+    if (!folder_open(&folder, path, use, failure))
+        return NULL;
     struct directory *directory = memory_need(sizeof *directory);
     bytes_copy((uint8_t *)directory->path, bytes_of_string(path));
     directory->disk = (struct disk){.calls = &directory_calls, .path = directory->path};
-    directory->descriptor = -1;
-    if (!enter(directory, use, failure)) {
-        directory_close(&directory->disk);
-        return NULL;
-    }
-    if (use == DIRECTORY_OWN) {
-        keep_private(directory);
+    directory->folder = folder;
+    if (use == FOLDER_OWN) {
+        keep_private(&directory->disk);
         take_spares(&directory->disk);
-        /* A limit on file sizes then fails a write, as a full disk does, and doesn't end the process. */
-        (void)signal(SIGXFSZ, SIG_IGN);
     }
     return &directory->disk;
 }
@@ -278,9 +316,6 @@ void directory_close(struct disk *disk)
 {
     if (!disk)
         return;
-    while (give_up_spare(disk)) {
-    }
-    if (descriptor_of(disk) >= 0)
-        close(descriptor_of(disk));
+    leave(disk);
     free(CONTAINER_OF(disk, struct directory, disk));
 }

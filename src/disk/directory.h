@@ -2,13 +2,8 @@
 #pragma once
 
 #include "disk/disk.h"
+#include "disk/folder.h"
 
-enum directory_use {
-    DIRECTORY_OWN,     /* made if absent, kept private, and locked against every other user of it */
-    DIRECTORY_INSPECT, /* locked against an owner, and left as it is */
-    DIRECTORY_VISIT    /* somebody else's: neither locked nor changed */
-};
-
-/* NULL if it fails. The lock lasts until the close, or the end of the process. */
-struct disk *directory_open(const char *path, enum directory_use use, struct failure *failure);
+/* NULL if it fails. An owner keeps the directory private. */
+struct disk *directory_open(const char *path, enum folder_use use, struct failure *failure);
 void directory_close(struct disk *disk);

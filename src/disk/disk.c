@@ -7,11 +7,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool succeeded(const struct disk *disk, int64_t result, const char *verb, const char *name,
+bool disk_reject(const struct disk *disk, const char *name, const char *why, struct failure *failure)
+{
+    return failure_set(failure, "%s%s%s: %s", disk->path, *disk->path ? "/" : "", name, why);
+}
+
+static bool succeeded(struct disk *disk, int64_t result, const char *verb, const char *name,
                       struct failure *failure)
 {
-    return result >= 0 ||
-           failure_set(failure, "%s/%s: can't %s it: %s", disk->path, name, verb, strerror((int)-result));
+    disk->lacks_file = result == -ENOENT || result == -ESTALE;
+    if (result >= 0)
+        return true;
+    failure_set(failure, "can't %s it: %s", verb, strerror((int)-result));
+    return disk_reject(disk, name, failure->message, failure);
 }
 
 /* A sync never comes here: once one has failed, for any reason, nobody knows what the file holds. */
@@ -82,6 +90,11 @@ bool disk_list(struct disk *disk, disk_name_visitor *visit, void *context, struc
     return succeeded(disk, disk->calls->list(disk, visit, context), "list", "", failure);
 }
 
+bool disk_identify(struct disk *disk, const char *name, uint64_t *identity, struct failure *failure)
+{
+    return succeeded(disk, disk->calls->identify(disk, name, identity), "find", name, failure);
+}
+
 void disk_discard(struct disk *disk, const char *name)
 {
     (void)disk->calls->remove(disk, name);
@@ -89,14 +102,14 @@ void disk_discard(struct disk *disk, const char *name)
 
 bool disk_damaged(const struct disk_file *file, uint64_t offset, const char *what, struct failure *failure)
 {
-    return failure_set(failure, "%s/%s: damaged at offset %" PRIu64 ": %s", file->disk->path, file->name,
-                       offset, what);
+    failure_set(failure, "damaged at offset %" PRIu64 ": %s", offset, what);
+    return disk_reject(file->disk, file->name, failure->message, failure);
 }
 
 uint8_t *disk_need_blocks(size_t size)
 {
     uint8_t *blocks = aligned_alloc(DISK_BLOCK_BYTES, size);
     if (!blocks)
-        fail_fast("out of memory for a disk buffer of %zu bytes", size);
+        fail_outside("out of memory for a disk buffer of %zu bytes", size);
     return blocks;
 }

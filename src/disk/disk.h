@@ -34,12 +34,20 @@ struct disk_calls {
     int (*sync_names)(struct disk *disk);
     int (*list)(struct disk *disk, disk_name_visitor *visit, void *context); /* `visit` may remove its name */
     uint64_t (*free_bytes)(struct disk *disk);
+
+    /* Gives a number that changes when the file is replaced or resized. */
+    int (*identify)(struct disk *disk, const char *name, uint64_t *identity);
+    /* Whether `path` still leads to this directory. If not, `failure` says what became of it. */
+    bool (*is_at_path)(struct disk *disk, struct failure *failure);
+    /* Unless it does, goes on in the directory that is there now, or a new one. That must hold no data. */
+    bool (*take_path)(struct disk *disk, struct failure *failure);
 };
 
 struct disk {
     const struct disk_calls *calls;
-    const char *path; /* for messages */
+    const char *path; /* for messages; empty if the files' names say it all */
     bool ran_out;     /* a call failed only for lack of space; whoever handles that clears it */
+    bool lacks_file;  /* the last call below failed because its file, or the directory, is gone */
 };
 
 /* All zeros is a closed file. */
@@ -61,10 +69,12 @@ bool disk_sync(struct disk_file *file, struct failure *failure);
 bool disk_rename(struct disk *disk, const char *from, const char *to, struct failure *failure);
 bool disk_sync_names(struct disk *disk, struct failure *failure);
 bool disk_list(struct disk *disk, disk_name_visitor *visit, void *context, struct failure *failure);
+bool disk_identify(struct disk *disk, const char *name, uint64_t *identity, struct failure *failure);
 /* For a file that nothing refers to. If it stays, the next start removes it. */
 void disk_discard(struct disk *disk, const char *name);
 
-/* Always false. */
+/* Both are always false. */
+bool disk_reject(const struct disk *disk, const char *name, const char *why, struct failure *failure);
 bool disk_damaged(const struct disk_file *file, uint64_t offset, const char *what, struct failure *failure);
 
 /* Memory that reads and writes can use. Not zeroed, so what is never used costs nothing. For free(). */

@@ -38,6 +38,8 @@ bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use 
 {
     if (use == REDO_FOR_DATA && atomic_load_explicit(&space->is_short, memory_order_relaxed))
         return false;
+    if (atomic_load(&space->has_lost_files))
+        return false;
     uint64_t claimed = atomic_load(&space->claimed);
     do {
         if (needed_for(space, claimed + bytes, use) > atomic_load(&space->allocated))
@@ -50,6 +52,8 @@ int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
 {
     if (redo_space_try_claim(space, bytes, use))
         return BATON_OK;
+    if (atomic_load(&space->has_lost_files))
+        return BATON_FILES_LOST;
     if ((use == REDO_FOR_DATA ? redo_space_is_full(space) : atomic_load(&space->is_stuck)) ||
         bytes >= atomic_load(&space->refused[use]))
         return BATON_REDO_FULL;

@@ -31,6 +31,8 @@ struct redo_space {
     struct counter data_bytes;                /* about what a checkpoint would take */
     atomic_bool is_short;                     /* more data would leave no space for a checkpoint */
     atomic_bool is_stuck;                     /* redo needs to grow, and can't */
+    atomic_bool has_lost_files;               /* a start would not find them, so nothing may be claimed */
+    atomic_bool needs_rewrite;                /* and only a checkpoint can mend that */
     _Atomic uint64_t refused[REDO_USE_COUNT]; /* the least claim that found no space, or UINT64_MAX */
 
     /* main's. */

@@ -93,6 +93,13 @@ bool redo_writer_mark_synced(struct redo_writer *writer, struct failure *failure
            (write_frame(writer, NULL, &chain, failure) && disk_sync(&writer->segment, failure));
 }
 
+void redo_writer_give_up_segment(struct redo_writer *writer)
+{
+    disk_close(&writer->segment);
+    writer->synced = writer->head.position;
+    writer->worn_to = 0;
+}
+
 void redo_writer_close(struct redo_writer *writer)
 {
     disk_close(&writer->segment);

@@ -29,4 +29,6 @@ bool redo_writer_sync(struct redo_writer *writer, struct failure *failure);
 /* Leaves a *sync marker* at the head: a frame that says that the last epoch is synced, so that damage to that
  * one can't pass for a torn tail. It takes no room: the next epoch overwrites it. */
 bool redo_writer_mark_synced(struct redo_writer *writer, struct failure *failure);
+/* For when the files are lost: what is unsynced is forgotten, and redo goes on from the head. */
+void redo_writer_give_up_segment(struct redo_writer *writer);
 void redo_writer_close(struct redo_writer *writer);

@@ -8,13 +8,57 @@
 #define SEGMENT_BYTES_MIN (64 * KIB)
 #define SEGMENT_BYTES_FIRST MIB
 
-static enum storage_outcome outcome_of(struct storage *storage, bool done)
+static void note_loss(struct storage *storage, const struct failure *cause)
+{
+    if (storage->files != STORAGE_LOST)
+        storage->loss = *cause;
+    storage->files = STORAGE_LOST;
+}
+
+/* After a call that has failed. */
+static bool failed_by_loss(struct storage *storage, const struct failure *failure)
+{
+    if (storage->disk->lacks_file)
+        note_loss(storage, failure);
+    return storage->disk->lacks_file;
+}
+
+void storage_inspect(struct storage *storage)
+{
+    struct failure cause;
+    struct disk *disk = storage->disk;
+    if (storage->files == STORAGE_WHOLE && !roll_call_all(&storage->roll, disk, &storage->manifest, &cause))
+        note_loss(storage, &cause);
+    if (storage->files == STORAGE_REWRITING &&
+        !(roll_call_segments(&storage->roll, disk, &storage->manifest, &cause) &&
+          roll_finds_no_stranger(&storage->roll, disk, &cause)))
+        note_loss(storage, &cause);
+}
+
+static void take_roll(struct storage *storage)
+{
+    struct failure cause;
+    if (!(storage->files == STORAGE_WHOLE ? roll_note_all : roll_note_segments)(&storage->roll, storage->disk,
+                                                                                &storage->manifest, &cause))
+        note_loss(storage, &cause);
+}
+
+static bool is_lost(const struct storage *storage, struct failure *failure)
+{
+    if (storage->files == STORAGE_LOST)
+        *failure = storage->loss;
+    return storage->files == STORAGE_LOST;
+}
+
+/* While the only whole copy is in memory, no failure is worth a stop: the next try makes new files. */
+static enum storage_outcome outcome_of(struct storage *storage, bool done, const struct failure *failure)
 {
     bool ran_out = storage->disk->ran_out;
     storage->disk->ran_out = false;
     if (done)
         return STORAGE_DONE;
-    return ran_out ? STORAGE_FULL : STORAGE_BROKEN;
+    return failed_by_loss(storage, failure) || ran_out || storage->files != STORAGE_WHOLE ? STORAGE_FULL
+                                                                                          : STORAGE_BROKEN;
 }
 
 /* The manifest comes first, so that data files without one always mean that it was lost. */
@@ -51,12 +95,23 @@ struct replay *storage_replay(struct storage *storage, struct failure *failure)
     return replay_open(storage->disk, &storage->manifest, storage->redo.synced, DISK_READ, failure);
 }
 
+/* Also for a segment that is only written later, which would stop the node then. */
+static bool can_write(struct storage *storage, const struct manifest_segment *segment,
+                      struct failure *failure)
+{
+    struct disk_file file = {0};
+    bool opened =
+        disk_open(storage->disk, manifest_segment_name(segment->file).text, DISK_WRITE, &file, failure);
+    disk_close(&file);
+    return opened;
+}
+
 /* Allocating it again syncs it, and gives back any unused end that a copy of the directory left out. */
 static bool secure_segment(struct storage *storage, const struct manifest_segment *segment,
                            struct failure *failure)
 {
     struct manifest_name name = manifest_segment_name(segment->file);
-    if (outcome_of(storage, disk_allocate(storage->disk, name.text, segment->size, failure)) ==
+    if (outcome_of(storage, disk_allocate(storage->disk, name.text, segment->size, failure), failure) ==
         STORAGE_BROKEN)
         return false;
     struct disk_file file = {0};
@@ -73,8 +128,8 @@ static bool upgrade(struct storage *storage, struct failure *failure)
     struct failure cause;
     const char *path = storage->disk->path;
     storage->manifest.disk_id = manifest_new_disk_id(&storage->random);
-    enum storage_outcome outcome =
-        outcome_of(storage, manifest_store(storage->disk, &storage->manifest, &storage->catalog, &cause));
+    enum storage_outcome outcome = outcome_of(
+        storage, manifest_store(storage->disk, &storage->manifest, &storage->catalog, &cause), &cause);
     if (outcome != STORAGE_DONE)
         return failure_set(
             failure, "can't upgrade DataDir %s from file format %u to %d: %s%s", path, storage->found.format,
@@ -91,6 +146,9 @@ static bool upgrade(struct storage *storage, struct failure *failure)
 bool storage_resume(struct storage *storage, struct failure *failure)
 {
     const struct manifest *manifest = &storage->manifest;
+    for (size_t i = 0; i < manifest->segment_count; i++)
+        if (!can_write(storage, &manifest->segments[i], failure))
+            return false;
     if (!disk_sync_names(storage->disk, failure) || !manifest_sweep(storage->disk, manifest, failure))
         return false;
     if (storage->found.format < FRAME_FORMAT && !upgrade(storage, failure))
@@ -98,7 +156,23 @@ bool storage_resume(struct storage *storage, struct failure *failure)
     for (size_t i = manifest_locate(manifest, manifest->synced).segment; i < manifest->segment_count; i++)
         if (!secure_segment(storage, &manifest->segments[i], failure))
             return false;
+    take_roll(storage);
     return true;
+}
+
+bool storage_write_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
+                         size_t count, struct failure *failure)
+{
+    if (redo_writer_append(&storage->redo, epoch, unix_ms, parts, count, failure) &&
+        redo_writer_sync(&storage->redo, failure))
+        return true;
+    redo_writer_give_up_segment(&storage->redo);
+    return failed_by_loss(storage, failure);
+}
+
+bool storage_mark_synced(struct storage *storage, struct failure *failure)
+{
+    return redo_writer_mark_synced(&storage->redo, failure) || failed_by_loss(storage, failure);
 }
 
 static void close_checkpoint(struct storage_checkpoint *checkpoint)
@@ -151,12 +225,20 @@ static bool publish(struct storage *storage, struct manifest *next, const struct
                     struct failure *failure)
 {
     require(storage->redo.synced == storage->redo.head.position);
+    storage_inspect(storage);
+    if (is_lost(storage, failure))
+        return false;
     next->epoch = storage->redo.epoch;
     next->unix_ms = storage->redo.unix_ms;
     next->synced = storage->redo.synced;
-    if (!disk_sync_names(storage->disk, failure) || !manifest_store(storage->disk, next, catalog, failure))
-        return false;
+    if (storage->files == STORAGE_WHOLE || next->checkpoint_file != storage->manifest.checkpoint_file) {
+        if (!disk_sync_names(storage->disk, failure) ||
+            !manifest_store(storage->disk, next, catalog, failure))
+            return false;
+        storage->files = STORAGE_WHOLE;
+    }
     storage->manifest = *next;
+    take_roll(storage);
     return true;
 }
 
@@ -178,12 +260,40 @@ static enum storage_outcome add_segment(struct storage *storage, uint64_t size, 
     struct manifest next = storage->manifest;
     struct manifest_name name = manifest_segment_name(next.next_file);
     next.segments[next.segment_count++] = (struct manifest_segment){.file = next.next_file++, .size = size};
-    enum storage_outcome outcome =
-        outcome_of(storage, disk_allocate(storage->disk, name.text, size, failure) &&
-                                publish(storage, &next, &storage->catalog, failure));
+    enum storage_outcome outcome = outcome_of(storage,
+                                              disk_allocate(storage->disk, name.text, size, failure) &&
+                                                  publish(storage, &next, &storage->catalog, failure),
+                                              failure);
     if (outcome == STORAGE_FULL)
         disk_discard(storage->disk, name.text);
     return outcome;
+}
+
+/* What is left of the old files stays until the new manifest is in place. */
+enum storage_outcome storage_start_over(struct storage *storage, uint64_t room, struct failure *failure)
+{
+    require(storage->files == STORAGE_LOST && !storage->checkpoint.file);
+    struct disk *disk = storage->disk;
+    struct manifest *manifest = &storage->manifest;
+    struct manifest_segment segment = {.file = manifest->next_file++,
+                                       .size = roundup(room, SEGMENT_BYTES_MIN)};
+    struct manifest_name name = manifest_segment_name(segment.file);
+    if (!disk->calls->take_path(disk, failure) || !roll_finds_no_stranger(&storage->roll, disk, failure))
+        return STORAGE_FULL;
+    enum storage_outcome outcome =
+        outcome_of(storage, disk_allocate(disk, name.text, segment.size, failure), failure);
+    if (outcome != STORAGE_DONE) {
+        disk_discard(disk, name.text);
+        return outcome;
+    }
+    redo_writer_give_up_segment(&storage->redo);
+    manifest->start = storage->redo.head;
+    manifest->base = manifest->synced = manifest->start.position;
+    manifest->segments[0] = segment;
+    manifest->segment_count = 1;
+    storage->files = STORAGE_REWRITING;
+    take_roll(storage);
+    return STORAGE_DONE;
 }
 
 enum storage_outcome storage_grow(struct storage *storage, uint64_t room, enum storage_bound bound,
@@ -193,7 +303,7 @@ enum storage_outcome storage_grow(struct storage *storage, uint64_t room, enum s
     for (uint64_t has; (has = manifest_end(&storage->manifest) - storage->redo.head.position) < room;) {
         uint64_t size = MIN(next_segment_size(storage, room - has, bound), size_max);
         enum storage_outcome outcome = size ? add_segment(storage, size, failure) : STORAGE_DONE;
-        if (outcome == STORAGE_FULL && size > SEGMENT_BYTES_MIN)
+        if (outcome == STORAGE_FULL && storage->files != STORAGE_LOST && size > SEGMENT_BYTES_MIN)
             size_max = roundup(size / 4, SEGMENT_BYTES_MIN);
         else if (outcome != STORAGE_DONE || !size)
             return outcome;
@@ -209,9 +319,10 @@ void storage_checkpoint_abandon(struct storage *storage)
         disk_discard(storage->disk, manifest_checkpoint_name(file).text);
 }
 
-static enum storage_outcome checkpoint_outcome(struct storage *storage, bool done)
+static enum storage_outcome checkpoint_outcome(struct storage *storage, bool done,
+                                               const struct failure *failure)
 {
-    enum storage_outcome outcome = outcome_of(storage, done);
+    enum storage_outcome outcome = outcome_of(storage, done, failure);
     if (outcome == STORAGE_FULL)
         storage_checkpoint_abandon(storage);
     return outcome;
@@ -223,9 +334,11 @@ enum storage_outcome storage_checkpoint_begin(struct storage *storage, struct fa
     require(!checkpoint->file && storage->redo.synced == storage->redo.head.position);
     checkpoint->file = storage->manifest.next_file++;
     checkpoint->redo_start = storage->redo.head;
-    return checkpoint_outcome(storage, stream_create(&checkpoint->writer, storage->disk,
-                                                     manifest_checkpoint_name(checkpoint->file).text,
-                                                     random_next(&storage->random), failure));
+    return checkpoint_outcome(storage,
+                              stream_create(&checkpoint->writer, storage->disk,
+                                            manifest_checkpoint_name(checkpoint->file).text,
+                                            random_next(&storage->random), failure),
+                              failure);
 }
 
 enum storage_outcome storage_checkpoint_write(struct storage *storage, struct bytes records,
@@ -234,7 +347,9 @@ enum storage_outcome storage_checkpoint_write(struct storage *storage, struct by
     require(storage->checkpoint.file);
     bool sound = catalog_absorb(&storage->checkpoint.catalog, records);
     require(sound);
-    return checkpoint_outcome(storage, stream_write(&storage->checkpoint.writer, records, failure));
+    return checkpoint_outcome(
+        storage, !is_lost(storage, failure) && stream_write(&storage->checkpoint.writer, records, failure),
+        failure);
 }
 
 /* The segments before the new start move to the end, to be overwritten: cheaper than allocating anew. */
@@ -258,8 +373,9 @@ enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct f
 {
     struct storage_checkpoint *checkpoint = &storage->checkpoint;
     require(checkpoint->file);
-    if (!stream_finish(&checkpoint->writer, failure))
-        return checkpoint_outcome(storage, false);
+    if (!stream_finish(&checkpoint->writer, failure) ||
+        !disk_identify(storage->disk, checkpoint->writer.file.name, &(uint64_t){0}, failure))
+        return checkpoint_outcome(storage, false, failure);
 
     struct manifest next = storage->manifest;
     next.checkpoint_file = checkpoint->file;
@@ -268,16 +384,21 @@ enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct f
     next.start = checkpoint->redo_start;
     recycle_segments(storage, &next);
     if (!publish(storage, &next, &checkpoint->catalog, failure))
-        return checkpoint_outcome(storage, false);
+        return checkpoint_outcome(storage, false, failure);
 
     catalog_free(&storage->catalog);
     catalog_copy(&storage->catalog, &checkpoint->catalog);
     close_checkpoint(checkpoint);
-    return outcome_of(storage, manifest_sweep(storage->disk, &storage->manifest, failure));
+    return outcome_of(storage, manifest_sweep(storage->disk, &storage->manifest, failure), failure);
 }
 
 struct replay *storage_snapshot(struct storage *storage, struct failure *failure)
 {
+    storage_inspect(storage);
+    if (storage->files != STORAGE_WHOLE) {
+        failure_set(failure, "the node has yet to write its files anew: %s", storage->loss.message);
+        return NULL;
+    }
     storage->lent_to = storage->redo.synced;
     return replay_open(storage->disk, &storage->manifest, storage->redo.synced, DISK_READ_UNCACHED, failure);
 }

@@ -4,17 +4,28 @@
  *   storage_open, replay (replay.h), storage_resume, then any of the rest.
  *
  * STORAGE_FULL leaves everything as it was. After STORAGE_BROKEN, or false, only storage_close() may be
- * called. */
+ * called.
+ *
+ * Somebody may remove files under a running node. Its rows are still in memory, so that is mended by a
+ * checkpoint:
+ *
+ *   WHOLE  --- a file is missed --->  LOST  --- storage_start_over --->  REWRITING  --- commit --->  WHOLE
+ *
+ * While they are LOST, all that would change the manifest gives STORAGE_FULL. While REWRITING, the manifest
+ * changes only in memory, so that no start can take a part of the data for all of it. */
 #pragma once
 
 #include "base/random.h"
 #include "disk/redo_writer.h"
 #include "disk/replay.h"
+#include "disk/roll_call.h"
 #include "disk/survey.h"
 
 enum storage_outcome { STORAGE_DONE, STORAGE_FULL, STORAGE_BROKEN };
 
 enum storage_bound { STORAGE_BOUNDED, STORAGE_UNBOUNDED };
+
+enum storage_files { STORAGE_WHOLE, STORAGE_LOST, STORAGE_REWRITING };
 
 struct storage_checkpoint {
     struct stream_writer writer;
@@ -33,6 +44,10 @@ struct storage {
     struct redo_writer redo;
     struct storage_checkpoint checkpoint;
     uint64_t lent_to; /* redo before this position may be open in a backup, so it is never overwritten */
+
+    enum storage_files files;
+    struct roll roll;
+    struct failure loss; /* which file was missed */
 };
 
 /* What the disk holds, in bytes. */
@@ -54,6 +69,16 @@ struct replay *storage_replay(struct storage *storage, struct failure *failure);
  * format. Only the upgrade needs space: that of one manifest. */
 bool storage_resume(struct storage *storage, struct failure *failure);
 void storage_close(struct storage *storage);
+
+/* Appends an epoch and syncs it. Into a segment that is gone it goes unwritten, and the files are LOST. */
+bool storage_write_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
+                         size_t count, struct failure *failure);
+bool storage_mark_synced(struct storage *storage, struct failure *failure);
+
+/* Brings `files` up to date. */
+void storage_inspect(struct storage *storage);
+/* For LOST files, when no checkpoint runs: begins a new log at the head, with `room` bytes. */
+enum storage_outcome storage_start_over(struct storage *storage, uint64_t room, struct failure *failure);
 
 struct storage_space storage_space(const struct storage *storage);
 /* Adds segments until redo has `room` bytes after its head, or has reached its bound. What passes the bound

@@ -52,12 +52,13 @@ bool stream_open(struct stream_reader *reader, struct disk *disk, const char *na
         return false;
     if (memcmp(first.header.magic, FRAME_MAGIC, FRAME_MAGIC_BYTES) != 0)
         return disk_damaged(&reader->file, 0, "it is cut short, or is not one of baton's files", failure);
-    if (first.header.format > FRAME_FORMAT)
-        return failure_set(
-            failure,
-            "%s/%s: the format version at offset %d is %u, which is newer than this batond's %d; "
-            "use the batond that wrote it, or a later one",
-            disk->path, name, FRAME_MAGIC_BYTES, first.header.format, FRAME_FORMAT);
+    if (first.header.format > FRAME_FORMAT) {
+        failure_set(failure,
+                    "the format version at offset %d is %u, which is newer than this batond's %d; use the "
+                    "batond that wrote it, or a later one",
+                    FRAME_MAGIC_BYTES, first.header.format, FRAME_FORMAT);
+        return disk_reject(disk, name, failure->message, failure);
+    }
     reader->chain.stream = first.header.stream;
     return true;
 }

@@ -205,10 +205,25 @@ void assembly_close_connections(struct pipeline *pipeline)
         end_waits(pipeline);
 }
 
+/* The rows in memory may be the last copy. One try may be under way already, and doomed. */
+static void rewrite_lost_files(struct pipeline *pipeline)
+{
+    const struct crew *crew = &pipeline->shape->crew;
+    uint64_t failures_max = durable_of(pipeline)->checkpointer.failed_rewrites + 2;
+    io_inspect(pipeline->lasting.io);
+    while (durable_hurry_rewrite(durable_of(pipeline), failures_max)) {
+        for (size_t i = 0; i < crew->worker_count; i++)
+            worker_run_round(crew->workers[i]);
+        worker_run_round(pipeline->lasting.io_worker);
+    }
+}
+
 void assembly_finish_files(struct pipeline *pipeline)
 {
     if (!pipeline_is_durable(pipeline))
         return;
+    if (!pipeline_is_loading(pipeline))
+        rewrite_lost_files(pipeline);
     durable_stop(durable_of(pipeline));
     if (!pipeline_is_loading(pipeline))
         log_block_begin_stop(pipeline->lasting.log);

@@ -1,12 +1,15 @@
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "node/check.h"
 #include "node/node.h"
 #include "node/offline.h"
 #include "node/options.h"
+#include "node/orders.h"
 
 enum { EXIT_DONE = 0, EXIT_WRONG_CALL = 2, EXIT_FAILED = 3 };
 
@@ -19,6 +22,8 @@ __attribute__((used)) const char *malloc_conf =
 static bool act(const struct options *options, struct failure *failure)
 {
     const struct config *config = &options->config;
+    if (options->action != ACTION_RUN)
+        orders_release_early();
     switch (options->action) {
     case ACTION_RUN:
         for (size_t i = 0; i < config->notices.count; i++)
@@ -36,13 +41,22 @@ static bool act(const struct options *options, struct failure *failure)
     }
 }
 
+/* A node serves whether or not anybody reads its ready line. */
+static bool has_written_output(const struct options *options, struct failure *failure)
+{
+    return options->action == ACTION_RUN || (fflush(stdout) == 0 && !ferror(stdout)) ||
+           failure_set(failure, "can't write the output: %s", strerror(errno));
+}
+
 int main(int argc, char **argv)
 {
+    orders_hold_early();
+    process_guard_standard_streams();
     struct options options;
     struct failure failure;
     int status = EXIT_WRONG_CALL;
     if (options_parse(&options, argc, argv, &failure)) {
-        status = act(&options, &failure) ? EXIT_DONE : EXIT_FAILED;
+        status = act(&options, &failure) && has_written_output(&options, &failure) ? EXIT_DONE : EXIT_FAILED;
         options_free(&options);
     }
     if (status != EXIT_DONE) {

@@ -27,7 +27,9 @@ void crash_trace_write_reason(struct crash_writer *out, const struct crash *cras
     }
     crash_writer_text(out, "signal SIG");
     crash_writer_text(out, sigabbrev_np(crash->signal->si_signo));
-    if (crash->signal->si_code > 0) {
+    if (crash->signal->si_signo == SIGQUIT && crash->signal->si_code == SI_KERNEL) {
+        crash_writer_text(out, ", sent by the terminal");
+    } else if (crash->signal->si_code > 0) {
         crash_writer_text(out, " at address ");
         crash_writer_hex(out, (uintptr_t)crash->signal->si_addr);
     } else {

@@ -21,7 +21,7 @@ static const char USAGE[] =
     "      --json                  with --check: print JSON\n"
     "      --cpus N                with --check: plan for a machine with CPUs 0 to N-1\n"
     "      --verify                check the files in DataDir, and exit\n"
-    "      --restore FILE          fill an empty DataDir from a backup, and exit\n"
+    "      --restore FILE          fill an empty DataDir from a backup (- is standard input), and exit\n"
     "  -h, --help                  print this help\n"
     "      --version               print the version\n";
 

@@ -1,6 +1,6 @@
 #include "node/node.h"
 
-#include <signal.h>
+#include <errno.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -10,12 +10,13 @@
 #include "disk/directory.h"
 #include "node/assembly.h"
 #include "node/crash_handler.h"
+#include "node/data_dir.h"
+#include "node/orders.h"
 #include "node/rcu.h"
 #include "node/service_manager.h"
 #include "node/threads.h"
 
 #define LOADING_POLL_NS (2 * NS_PER_MS)
-#define RESHAPE_SIGNAL SIGUSR1
 
 /* Kept from clients: files, and a poller for each thread of two layouts, as during a reshape. */
 enum { RESERVED_DESCRIPTORS = 32, DESCRIPTORS_FOR_A_THREAD = 4 };
@@ -52,7 +53,7 @@ static void note_layout(struct platform *platform, const char *name)
 
 static void wake_supervisor(struct platform *platform)
 {
-    pthread_kill(CONTAINER_OF(platform, struct node, platform)->supervisor, RESHAPE_SIGNAL);
+    orders_wake(CONTAINER_OF(platform, struct node, platform)->supervisor);
 }
 
 struct room {
@@ -83,8 +84,7 @@ static struct room room_for_clients(const struct config *config)
 static bool start(struct node *node, const struct config *config, struct failure *failure)
 {
     struct room room = room_for_clients(config);
-    if (config->settings.durability != DURABILITY_NONE &&
-        !(node->disk = directory_open(config->settings.data_dir, DIRECTORY_OWN, failure)))
+    if (!data_dir_open(&node->disk, &config->settings, failure))
         return false;
     if (!listening_open(&node->listening, &config->settings, failure))
         return false;
@@ -96,7 +96,8 @@ static bool start(struct node *node, const struct config *config, struct failure
                                    .grace_periods = &node->grace_periods,
                                    .reshaper = &node->reshape.reshaper,
                                    .disk = node->disk};
-    require(getrandom(&outside.hasher, sizeof outside.hasher, 0) == sizeof outside.hasher);
+    if (getrandom(&outside.hasher, sizeof outside.hasher, 0) != sizeof outside.hasher)
+        return failure_set(failure, "can't get random bytes from the system: %s", strerror(errno));
     node->pipeline = assembly_create(config, &outside, failure);
     if (!node->pipeline)
         return false;
@@ -108,16 +109,13 @@ static bool start(struct node *node, const struct config *config, struct failure
     return false;
 }
 
-/* False if it failed, or a signal to stop came first. */
-static bool await_loading(struct node *node, const sigset_t *signals)
+/* Returns when the node has loaded, has failed to, or is to stop. */
+static enum stop_order await_loading(struct node *node)
 {
-    struct timespec interval = clock_timespec(LOADING_POLL_NS);
-    while (pipeline_is_loading(node->pipeline)) {
-        int signal = sigtimedwait(signals, NULL, &interval);
-        if (signal == SIGTERM || signal == SIGINT || assembly_start_failure(node->pipeline))
-            return false;
-    }
-    return true;
+    enum stop_order order = STOP_NOT_ORDERED;
+    while (!order && pipeline_is_loading(node->pipeline) && !assembly_start_failure(node->pipeline))
+        order = orders_await(clock_monotonic_ns() + LOADING_POLL_NS);
+    return order;
 }
 
 static void announce_ready(const struct node *node)
@@ -127,21 +125,14 @@ static void announce_ready(const struct node *node)
     service_manager_notify_ready();
 }
 
-/* Returns the signal, or less than 1 if the time came first. */
-static int await_signal(const sigset_t *signals, uint64_t until_ns)
+static enum stop_order supervise(struct node *node)
 {
-    if (until_ns == CLOCK_NEVER)
-        return sigwaitinfo(signals, NULL);
-    uint64_t now_ns = clock_monotonic_ns();
-    struct timespec interval = clock_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
-    return sigtimedwait(signals, NULL, &interval);
-}
-
-static void supervise(struct node *node, const sigset_t *signals)
-{
-    for (int signal = 0; signal != SIGTERM && signal != SIGINT;
-         signal = await_signal(signals, reshape_due_ns(&node->reshape)))
+    enum stop_order order = STOP_NOT_ORDERED;
+    while (!order) {
         reshape_step(&node->reshape);
+        order = orders_await(reshape_due_ns(&node->reshape));
+    }
+    return order;
 }
 
 static void stop(struct node *node)
@@ -150,36 +141,39 @@ static void stop(struct node *node)
     reshape_cancel(&node->reshape);
     lifecycle_stop(&node->lifecycle);
     listening_close(&node->listening);
+}
+
+static bool has_ended_well(const struct pipeline *pipeline, enum stop_order order, struct failure *failure)
+{
+    const struct failure *unloadable = assembly_start_failure(pipeline);
+    if (unloadable)
+        return failure_set(failure, "%s", unloadable->message);
+    if (!data_dir_check_kept(pipeline->settings, &pipeline->durability.space, failure))
+        return false;
+    return order != STOP_FOR_CPU_LIMIT ||
+           failure_set(failure, "stopped cleanly on SIGXCPU: the process has reached its limit on CPU time; "
+                                "raise `ulimit -t`");
+}
+
+static bool serve(struct node *node, struct failure *failure)
+{
+    enum stop_order order = await_loading(node);
+    if (!order && !assembly_start_failure(node->pipeline)) {
+        announce_ready(node);
+        order = supervise(node);
+    }
+    stop(node);
+    bool is_well = has_ended_well(node->pipeline, order, failure);
 #ifdef BATON_SANITIZED
     /* Only a leak checker gains from freeing every row just before the exit. */
     assembly_destroy(node->pipeline);
 #endif
-}
-
-static bool serve(struct node *node, const sigset_t *signals, struct failure *failure)
-{
-    if (await_loading(node, signals)) {
-        announce_ready(node);
-        supervise(node, signals);
-    }
-    const struct failure *unloadable = assembly_start_failure(node->pipeline);
-    if (unloadable)
-        *failure = *unloadable;
-    stop(node);
-    return !unloadable;
+    return is_well;
 }
 
 bool node_run(const struct config *config, struct failure *failure)
 {
-    /* Blocked before any thread starts, so that they come to the supervisor alone. */
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, RESHAPE_SIGNAL);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-
+    orders_begin();
     struct node node = {.network = sockets_network(),
                         .time = {monotonic_ns, unix_ms, unix_us},
                         .grace_periods = rcu_grace_periods(),
@@ -190,7 +184,7 @@ bool node_run(const struct config *config, struct failure *failure)
     crash_handler_note_layout(config->layout.name);
     if (!watchdog_thread_start(&node.guard, config, failure))
         return false;
-    bool has_started = start(&node, config, failure) && serve(&node, &signals, failure);
+    bool has_started = start(&node, config, failure) && serve(&node, failure);
     directory_close(node.disk);
     watchdog_thread_end(&node.guard);
     return has_started;

@@ -23,5 +23,5 @@ struct node {
     struct reshape reshape;
 };
 
-/* Runs until SIGTERM or SIGINT. False if it can't start. */
+/* Runs until SIGTERM or SIGINT. False if it can't start, or has to end for another reason. */
 bool node_run(const struct config *config, struct failure *failure);

@@ -1,14 +1,20 @@
 #include "node/offline.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/memory.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "disk/backup.h"
 #include "disk/directory.h"
+#include "disk/inlet.h"
 #include "disk/verify.h"
 
 static void print_path(const char *path)
@@ -20,7 +26,7 @@ static void print_path(const char *path)
 
 bool offline_verify(const char *data_dir, struct failure *failure)
 {
-    struct disk *disk = directory_open(data_dir, DIRECTORY_INSPECT, failure);
+    struct disk *disk = directory_open(data_dir, FOLDER_INSPECT, failure);
     struct verify_report report;
     bool is_sound = disk && verify_disk(disk, &report, failure);
     directory_close(disk);
@@ -34,28 +40,49 @@ bool offline_verify(const char *data_dir, struct failure *failure)
     return true;
 }
 
-static bool restore_from(struct disk *source, const char *name, const char *data_dir, struct failure *failure)
+static bool restore_from(int input, const char *name, const char *data_dir, struct failure *failure)
 {
     uint64_t seed;
-    require(getrandom(&seed, sizeof seed, 0) == sizeof seed);
-    struct disk *target = directory_open(data_dir, DIRECTORY_OWN, failure);
-    bool is_restored = target && backup_restore(source, name, target, seed, failure);
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+        return failure_set(failure, "can't get random bytes from the system: %s", strerror(errno));
+    int interruption = process_catch_interruptions();
+    if (interruption < 0)
+        return failure_set(failure, "can't make a descriptor for signals: %s", strerror(errno));
+    struct inlet source;
+    inlet_init(&source, input, interruption);
+    folder_make_for_parents_owner(data_dir);
+    struct disk *target = directory_open(data_dir, FOLDER_OWN, failure);
+    bool is_restored = target && backup_restore(&source.disk, name, target, seed, failure);
+    struct signalfd_siginfo signal;
+    if (!is_restored && read(interruption, &signal, sizeof signal) > 0)
+        failure_set(failure, "interrupted by SIG%s; nothing was restored",
+                    sigabbrev_np((int)signal.ssi_signo));
     directory_close(target);
+    inlet_destroy(&source);
+    close(interruption);
     return is_restored;
+}
+
+static bool may_hold_backup(int input, const char *name, struct failure *failure)
+{
+    struct stat status;
+    if (input < 0 || fstat(input, &status) != 0)
+        return failure_set(failure, "%s: can't open it: %s", name, strerror(errno));
+    if (S_ISDIR(status.st_mode) && input != STDIN_FILENO)
+        return failure_set(
+            failure,
+            "%s is a directory, not a backup; if it is a DataDir, start batond on it with --data-dir", name);
+    return !isatty(input) || failure_set(failure, "%s is a terminal; name a backup's file, or pipe it", name);
 }
 
 bool offline_restore(const char *backup_path, const char *data_dir, struct failure *failure)
 {
-    const char *slash = strrchr(backup_path, '/');
-    struct bytes folder =
-        slash ? bytes_of(backup_path, (size_t)MAX(slash - backup_path, 1)) : bytes_of_string(".");
-    char *folder_path = memory_need(folder.length + 1);
-    bytes_copy((uint8_t *)folder_path, folder);
-    struct disk *source = directory_open(folder_path, DIRECTORY_VISIT, failure);
-    free(folder_path);
-
-    bool is_restored = source && restore_from(source, slash ? slash + 1 : backup_path, data_dir, failure);
-    directory_close(source);
+    bool is_piped = strcmp(backup_path, "-") == 0;
+    const char *name = is_piped ? "standard input" : backup_path;
+    int input = is_piped ? STDIN_FILENO : open(backup_path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    bool is_restored = may_hold_backup(input, name, failure) && restore_from(input, name, data_dir, failure);
+    if (input > STDIN_FILENO)
+        close(input);
     if (is_restored) {
         print_path(data_dir);
         puts(" now holds the backup's data; start batond on it");

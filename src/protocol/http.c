@@ -16,7 +16,6 @@ static const struct response RESPONSES[HTTP_ROUTE_COUNT] = {
     [HTTP_ROUTE_TOO_LARGE] = {NULL, "431 Request Header Fields Too Large",
                               "the request's head is too long\n"},
 };
-static const struct response NOT_READY = {NULL, "503 Service Unavailable", "loading\n"};
 
 /* No Redis command has one of these names, so the first word settles the matter. */
 static const char *const HTTP_ONLY_METHODS[] = {"HEAD ",    "POST ",  "PUT ",   "DELETE ",
@@ -119,13 +118,14 @@ bool http_parse(struct bytes input, struct http_request *request)
     return true;
 }
 
-void http_respond(struct buffer *output, struct http_request request, bool node_is_ready,
+void http_respond(struct buffer *output, struct http_request request, const char *why_not_ready,
                   struct bytes metrics)
 {
     require(request.route < HTTP_ROUTE_COUNT);
 
-    bool is_early = request.route == HTTP_ROUTE_READY && !node_is_ready;
-    const struct response *response = is_early ? &NOT_READY : &RESPONSES[request.route];
+    const struct response not_ready = {NULL, "503 Service Unavailable", why_not_ready};
+    const struct response *response =
+        request.route == HTTP_ROUTE_READY && why_not_ready ? &not_ready : &RESPONSES[request.route];
     struct bytes body = response->body ? bytes_of_string(response->body) : metrics;
 
     buffer_printf(output,

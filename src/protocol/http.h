@@ -32,6 +32,6 @@ enum http_verdict http_recognize(struct bytes input);
 /* False until the input holds a whole head, or HTTP_HEAD_BYTES_MAX. */
 bool http_parse(struct bytes input, struct http_request *request);
 
-/* The whole response. `metrics` is used for that route only. */
-void http_respond(struct buffer *output, struct http_request request, bool node_is_ready,
+/* The whole response. `metrics` is used for that route only. `why_not_ready` is a line, or NULL. */
+void http_respond(struct buffer *output, struct http_request request, const char *why_not_ready,
                   struct bytes metrics);

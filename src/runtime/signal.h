@@ -53,6 +53,7 @@
     X(SPACE_WANTED)    /* any block > log */        \
     X(SPACE_ALLOCATED) /* log > tc, ldm and main */ \
     X(DISK_FULL)       /* io > main */              \
+    X(FILES_LOST)      /* io > main */              \
     X(COPY_ROWS)       /* main > ldm */             \
     X(ROWS_COPIED)     /* ldm > main */             \
     X(LOAD_BEGIN)      /* main > ldm */             \

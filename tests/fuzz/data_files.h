@@ -44,7 +44,7 @@ static inline struct disk *empty_scratch_disk(void)
     struct failure failure;
     if (!scratch_disk) {
         char *path = text_format("%s/baton-fuzz-XXXXXX", access("/dev/shm", W_OK) ? P_tmpdir : "/dev/shm");
-        require(mkdtemp(path) && (scratch_disk = directory_open(path, DIRECTORY_OWN, &failure)));
+        require(mkdtemp(path) && (scratch_disk = directory_open(path, FOLDER_OWN, &failure)));
         free(path);
         atexit(remove_scratch_disk);
     }

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     require(!http_parse(half, &early_request) || early_request.route == request.route);
 
     struct buffer response = {0};
-    http_respond(&response, request, size % 2, bytes_of_string("baton_rows 0\n"));
+    http_respond(&response, request, size % 2 ? NULL : "loading\n", bytes_of_string("baton_rows 0\n"));
     require(response.length > 0 && response.data[response.length - 1] == '\n');
     buffer_free(&response);
     return 0;

@@ -4,7 +4,6 @@ import http.client
 import itertools
 import random
 import select
-import signal
 import time
 from contextlib import ExitStack
 
@@ -94,13 +93,14 @@ def test_no_reply_reveals_a_write_before_its_sync(start_fickle, layout):
 
 
 def test_a_failed_sync_stops_the_node_and_acknowledges_nothing(start_fickle):
-    node = start_fickle(prefix=["prlimit", "--core=0"])
+    node = start_fickle()
     with node.native() as client:
         assert client.write(b"before", b"kept") == Status.OK
         (node.directory / "fail-syncs").touch()
         client.send(client.WRITE, b"after", b"unknown")
         assert client.replies_until_closed() == []
-    assert node.wait() == -signal.SIGABRT
+    assert node.wait() == 3
+    assert not any(node.data_dir.glob("*trace*"))
     assert "redo-000001: can't sync it: Input/output error" in node.log()
     (node.directory / "fail-syncs").unlink()
     with node.restart().native() as client:

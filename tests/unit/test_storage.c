@@ -26,7 +26,7 @@ struct rig {
 
 static struct rig rig_open(const char *path)
 {
-    struct rig rig = {.disk = directory_open(path, DIRECTORY_OWN, &failure), .random = {1}};
+    struct rig rig = {.disk = directory_open(path, FOLDER_OWN, &failure), .random = {1}};
     rig.storage = storage_open(rig.disk, REDO_BYTES, random_next(&rig.random), &failure);
     assert_true(rig.storage && storage_resume(rig.storage, &failure));
     return rig;

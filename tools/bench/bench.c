@@ -1,4 +1,5 @@
 /* baton bench: one load, from its flags to its exit status. */
+#include "base/process.h"
 #include "bench/bench_report.h"
 #include "bench/load.h"
 #include "bench/load_flags.h"
@@ -31,28 +32,32 @@ static void on_phase_end(void *context, const struct phase_result *result)
     struct bench *bench = context;
     progress_clear(&bench->progress);
     bench_report_add(&bench->report, result);
+    if (process_was_paused())
+        cli_notice("%s: bench was stopped and continued, and that pause is in its figures", result->name);
     if (result->errors)
         cli_notice("%s: %" PRIu64 " errors, %" PRIu64 " of them wrong values; the first at %s", result->name,
                    result->errors, result->wrong_values, result->first_error);
 }
 
-/* Interrupts are blocked and asked for, so that the load can remove its rows. A second one ends the process.
- */
+/* Interrupts are blocked and asked for, so that the load can remove its rows. A further SIGINT or SIGTERM
+ * ends the process; the others may come twice for one cause. */
 static bool was_interrupted(void *context)
 {
     struct bench *bench = context;
     if (!bench->interrupted && sigtimedwait(&bench->interrupts, NULL, &(struct timespec){0}) > 0) {
         bench->interrupted = true;
-        pthread_sigmask(SIG_UNBLOCK, &bench->interrupts, NULL);
+        sigset_t insistent;
+        sigemptyset(&insistent);
+        sigaddset(&insistent, SIGINT);
+        sigaddset(&insistent, SIGTERM);
+        pthread_sigmask(SIG_UNBLOCK, &insistent, NULL);
     }
     return bench->interrupted;
 }
 
 static void hold_interrupts(struct bench *bench)
 {
-    sigemptyset(&bench->interrupts);
-    sigaddset(&bench->interrupts, SIGINT);
-    sigaddset(&bench->interrupts, SIGTERM);
+    bench->interrupts = process_interruptions();
     sigaddset(&bench->interrupts, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &bench->interrupts, NULL);
 }
@@ -70,6 +75,7 @@ static int run(const struct load_options *options, const struct load_target *tar
         return cli_fail(EXIT_FAILED, "%s", failure.message);
 
     hold_interrupts(&bench);
+    process_was_paused();
     bench_report_begin(&bench.report, options, as_json);
     bool succeeded = load_run(load, &failure);
     load_close(load);

@@ -1,4 +1,5 @@
 /* baton top: the pipeline, live. */
+#include "base/process.h"
 #include "subcommands.h"
 #include "top/screen.h"
 
@@ -15,13 +16,11 @@ struct session {
 };
 
 /* As a descriptor, so that the terminal is put back in the ordinary way. */
-static int catch_stop_signals(void)
+static int catch_stop_signals(bool has_screen)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
+    sigset_t signals = process_interruptions();
+    if (has_screen)
+        sigaddset(&signals, SIGQUIT);
     int descriptor = signalfd(-1, &signals, SFD_CLOEXEC);
     if (descriptor >= 0)
         sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -103,7 +102,7 @@ int top_main(int argc, char **argv)
     int exit_status = watch_open(&session.watch, &target, interval_seconds);
     if (exit_status != EXIT_OK)
         return exit_status;
-    session.sources[STOP_SIGNALS] = (struct pollfd){.fd = catch_stop_signals(), .events = POLLIN};
+    session.sources[STOP_SIGNALS] = (struct pollfd){.fd = catch_stop_signals(!target.json), .events = POLLIN};
     exit_status = target.json ? stream_json(&session) : show_screen(&session);
     watch_close(&session.watch);
     return exit_status;

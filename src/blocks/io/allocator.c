@@ -64,9 +64,11 @@ static void foresee(struct allocator *allocator)
 static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound bound)
 {
     struct failure failure;
+    if (allocator->storage->files == STORAGE_LOST)
+        return false;
     enum storage_outcome outcome = storage_grow(allocator->storage, bytes, bound, &failure);
     if (outcome == STORAGE_BROKEN)
-        fail_fast("%s", failure.message);
+        fail_outside("%s; the node stops, and a start recovers all that was synced", failure.message);
     if (outcome == STORAGE_FULL && !atomic_load(&allocator->space->is_stuck))
         log_warning("%s", failure.message);
     atomic_store(&allocator->space->is_stuck, outcome == STORAGE_FULL);

@@ -4,18 +4,18 @@
 #include "signals/durable_signal.h"
 
 #define REPLAY_BYTES (256 * KIB)
+#define INSPECT_EVERY_NS (500 * NS_PER_MS)
 
 /* A failed sync is never tried again: the kernel may have dropped the bytes and would report success next
  * time. */
 static void stop_unless(bool succeeded, const struct io_job *job)
 {
     if (!succeeded)
-        fail_fast("%s", job->failure.message);
+        fail_outside("%s; the node stops, and a start recovers all that was synced", job->failure.message);
 }
 
 static void write_epoch(struct io *io, struct io_job *job)
 {
-    struct redo_writer *redo = &io->allocator.storage->redo;
     struct redo_part *part;
     buffer_clear(&io->parts);
     job->size = 0;
@@ -26,12 +26,11 @@ static void write_epoch(struct io *io, struct io_job *job)
     }
     uint64_t size_max = job->size + job->size / 256 + REDO_EPOCH_OVERHEAD_BYTES;
     if (atomic_load(&io->allocator.space->allocated) < size_max && !allocator_force(&io->allocator, size_max))
-        fail_fast("the disk has no space for %zu bytes of redo that were claimed", (size_t)job->size);
+        fail_outside("the disk has no space for %zu bytes of redo that were claimed", (size_t)job->size);
 
     const struct bytes *parts = (const void *)io->parts.data;
-    stop_unless(redo_writer_append(redo, job->epoch, job->unix_ms, parts, io->parts.length / sizeof *parts,
-                                   &job->failure) &&
-                    redo_writer_sync(redo, &job->failure),
+    stop_unless(storage_write_epoch(io->allocator.storage, job->epoch, job->unix_ms, parts,
+                                    io->parts.length / sizeof *parts, &job->failure),
                 job);
     allocator_publish(&io->allocator);
     redo_space_remove_records(io->allocator.space, job->size);
@@ -75,6 +74,7 @@ static bool resume(struct io *io, struct io_job *job)
     if (!storage_resume(io->allocator.storage, &job->failure))
         return false;
     allocator_assess(&io->allocator, 0);
+    block_set_timer(&io->block, 0);
     return true;
 }
 
@@ -85,10 +85,25 @@ static void reassess(struct io *io)
     allocator_forget_refusals(&io->allocator);
 }
 
-static enum storage_outcome advance_checkpoint(struct storage *storage, struct io_job *job)
+static enum storage_outcome begin_checkpoint(struct io *io, struct io_job *job)
 {
+    struct storage *storage = io->allocator.storage;
+    storage_inspect(storage);
+    if (storage->files == STORAGE_LOST) {
+        uint64_t room = redo_space_needed(io->allocator.space, 0, REDO_FOR_DATA);
+        enum storage_outcome outcome = storage_start_over(storage, room, &job->failure);
+        if (outcome != STORAGE_DONE)
+            return outcome;
+        allocator_publish(&io->allocator);
+    }
+    return storage_checkpoint_begin(storage, &job->failure);
+}
+
+static enum storage_outcome advance_checkpoint(struct io *io, struct io_job *job)
+{
+    struct storage *storage = io->allocator.storage;
     if (job->task == IO_CHECKPOINT_BEGIN)
-        return storage_checkpoint_begin(storage, &job->failure);
+        return begin_checkpoint(io, job);
     if (!storage->checkpoint.file)
         return STORAGE_FULL;
     if (job->task == IO_CHECKPOINT_COMMIT)
@@ -98,7 +113,7 @@ static enum storage_outcome advance_checkpoint(struct storage *storage, struct i
 
 static bool run_checkpoint_job(struct io *io, struct io_job *job)
 {
-    enum storage_outcome outcome = advance_checkpoint(io->allocator.storage, job);
+    enum storage_outcome outcome = advance_checkpoint(io, job);
     stop_unless(outcome != STORAGE_BROKEN, job);
     job->size = io->allocator.storage->manifest.checkpoint_bytes;
     if (outcome == STORAGE_FULL || job->task == IO_CHECKPOINT_COMMIT)
@@ -131,7 +146,7 @@ static bool run(struct io *io, struct io_job *job)
         allocator_serve_claims(&io->allocator);
         return true;
     case IO_MARK_SYNCED:
-        stop_unless(redo_writer_mark_synced(&io->allocator.storage->redo, &job->failure), job);
+        stop_unless(storage_mark_synced(io->allocator.storage, &job->failure), job);
         return true;
     case IO_ASSESS:
         reassess(io);
@@ -152,9 +167,30 @@ static bool run(struct io *io, struct io_job *job)
     fail_fast("io has no task %d", job->task);
 }
 
+static void tell_main(struct io *io, enum signal_kind kind)
+{
+    durable_signal_post(&io->block, io->pipeline->lasting.main, (struct durable_signal){.kind = kind});
+}
+
+static void publish_custody(struct io *io)
+{
+    if (io->allocator.storage && custody_publish(&io->custody, io->allocator.storage, io->allocator.space))
+        tell_main(io, SIGNAL_FILES_LOST);
+}
+
+void io_inspect(struct block *block)
+{
+    struct io *io = io_of(block);
+    custody_inspect(&io->custody, io->allocator.storage);
+    publish_custody(io);
+    block_flush(block);
+    block_set_timer(block, block->worker->now_ns + INSPECT_EVERY_NS);
+}
+
 static void serve(struct io *io, struct io_job *job)
 {
     job->has_failed = !run(io, job);
+    publish_custody(io);
     size_t epoch_bytes = job->task == IO_WRITE_EPOCH ? job->size : 0;
     durable_signal_post(&io->block, job->owner, (struct durable_signal){.kind = SIGNAL_IO_DONE, .job = job});
     block_flush(&io->block);
@@ -164,8 +200,7 @@ static void serve(struct io *io, struct io_job *job)
         return;
     allocator_assess(&io->allocator, epoch_bytes);
     if (redo_space_is_full(io->allocator.space))
-        durable_signal_post(&io->block, io->pipeline->lasting.main,
-                            (struct durable_signal){.kind = SIGNAL_DISK_FULL});
+        tell_main(io, SIGNAL_DISK_FULL);
 }
 
 static size_t execute(struct block *block, const struct signal *signals, size_t count)
@@ -194,7 +229,8 @@ static size_t work(struct block *block, size_t limit)
 
 struct block *io_create(struct pipeline *pipeline)
 {
-    static const struct block_class class = {.type = BLOCK_IO, .execute = execute, .work = work};
+    static const struct block_class class = {
+        .type = BLOCK_IO, .execute = execute, .work = work, .on_timer = io_inspect};
     struct io *io = memory_need_aligned(sizeof *io);
     block_init(&io->block, &class, IO_BLOCK_ID, 0);
     io->pipeline = pipeline;

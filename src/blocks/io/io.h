@@ -4,12 +4,14 @@
 #pragma once
 
 #include "blocks/io/allocator.h"
+#include "blocks/io/custody.h"
 #include "signals/io_job.h"
 
 struct io {
     struct block block;
     struct pipeline *pipeline;
     struct allocator allocator; /* it has the storage */
+    struct custody custody;
     struct io_jobs waiting;
     struct replay *replay;
     struct buffer parts; /* a struct bytes for each part of the epoch being written */
@@ -21,6 +23,8 @@ static inline struct io *io_of(struct block *block)
 }
 
 struct block *io_create(struct pipeline *pipeline);
+/* Looks whether the files are still there, and goes on doing so from time to time. */
+void io_inspect(struct block *block);
 /* For a clean stop: removes what an unfinished checkpoint has written. */
 void io_finish(struct block *block);
 void io_destroy(struct block *block);

@@ -73,6 +73,8 @@ static bool is_due(const struct durable *durable)
     bool has_rested = durable_now_ns(durable) >= durable->checkpointer.rest_until_ns;
     if (durable->checkpointer.waiter_count)
         return true;
+    if (atomic_load(&space->needs_rewrite))
+        return durable_now_ns(durable) >= durable->checkpointer.rewrite_at_ns;
     if (atomic_load(&space->has_no_checkpoints))
         return has_rested;
     return (double)used >= span_bytes(space) || (redo_space_is_full(space) && used && has_rested);
@@ -89,6 +91,7 @@ static void begin(struct durable *durable)
     struct checkpointer *checkpointer = &durable->checkpointer;
     checkpointer->state = CHECKPOINT_BEGINNING;
     checkpointer->has_failed = false;
+    checkpointer->is_rewrite = atomic_load(&durable->space->needs_rewrite);
     checkpointer->began_ns = durable_now_ns(durable);
     checkpointer->used_at_begin = counter_get(&durable->space->used);
     checkpointer->adjust_at_ns = checkpointer->began_ns + ADJUST_EVERY_NS;
@@ -118,7 +121,8 @@ static void answer(struct durable *durable, const struct request *request, uint6
 {
     const struct checkpointer *checkpointer = &durable->checkpointer;
     if (checkpointer->has_failed) {
-        durable_refuse(durable, request, BATON_REDO_FULL, checkpointer->failure.message);
+        int status = atomic_load(&durable->space->needs_rewrite) ? BATON_FILES_LOST : BATON_REDO_FULL;
+        durable_refuse(durable, request, status, checkpointer->failure.message);
         return;
     }
     buffer_printf(outbox_begin(durable->outbox, request),
@@ -126,6 +130,17 @@ static void answer(struct durable *durable, const struct request *request, uint6
                   ",\"duration_ms\":%" PRIu64 "}",
                   checkpointer->completed, checkpointer->end_epoch, size, duration_ns / NS_PER_MS);
     outbox_end(durable->outbox, request, BATON_OK, 0);
+}
+
+static void note_failed_rewrite(struct durable *durable, uint64_t duration_ns)
+{
+    struct checkpointer *checkpointer = &durable->checkpointer;
+    checkpointer->failed_rewrites++;
+    checkpointer->rewrite_at_ns = durable_now_ns(durable) + MAX(duration_ns, NS_PER_SECOND);
+    if (strcmp(checkpointer->obstacle.message, checkpointer->failure.message) != 0)
+        log_error("can't write the files anew, and a stop would lose the data; the node keeps trying: %s",
+                  checkpointer->failure.message);
+    checkpointer->obstacle = checkpointer->failure;
 }
 
 static void end(struct durable *durable, uint64_t size)
@@ -137,8 +152,12 @@ static void end(struct durable *durable, uint64_t size)
     checkpointer->rest_until_ns =
         durable_now_ns(durable) + MAX(duration_ns * REST_OF_DURATION, NS_PER_SECOND);
     if (!atomic_exchange(&durable->space->has_no_checkpoints, checkpointer->has_failed) &&
-        checkpointer->has_failed)
+        checkpointer->has_failed && !atomic_load(&durable->space->needs_rewrite))
         log_warning("a checkpoint was given up, and the last one stands: %s", checkpointer->failure.message);
+    if (!checkpointer->has_failed)
+        *checkpointer->obstacle.message = '\0';
+    else if (checkpointer->is_rewrite)
+        note_failed_rewrite(durable, duration_ns);
     set_share(durable, BACKGROUND_PER_MILLE_DEFAULT);
 
     for (struct checkpoint_waiter *waiter; (waiter = STAILQ_FIRST(&checkpointer->for_this)); free(waiter)) {
@@ -259,7 +278,9 @@ static double time_spent(const struct durable *durable)
     const struct checkpointer *checkpointer = &durable->checkpointer;
     const struct redo_space *space = durable->space;
     double awaited_ns = (double)counter_get(&space->data_bytes) / AWAITED_BYTES_PER_SECOND * NS_PER_SECOND;
-    double allowed_ns = checkpointer->waiter_count ? MAX(awaited_ns, NS_PER_SECOND) : DURATION_NS_MAX;
+    double allowed_ns = checkpointer->waiter_count || checkpointer->is_rewrite
+                            ? MAX(awaited_ns, NS_PER_SECOND)
+                            : DURATION_NS_MAX;
     double logged = (double)counter_get(&space->used) - (double)checkpointer->used_at_begin;
     return MAX(logged / span_bytes(space),
                (double)(durable_now_ns(durable) - checkpointer->began_ns) / allowed_ns);
@@ -289,5 +310,7 @@ uint64_t checkpointer_advance(struct durable *durable)
         checkpointer->state = CHECKPOINT_COMMITTING;
         durable_submit(durable, durable_create_job(durable, IO_CHECKPOINT_COMMIT));
     }
+    if (checkpointer->state == CHECKPOINT_IDLE && atomic_load(&durable->space->needs_rewrite))
+        return checkpointer->rewrite_at_ns;
     return checkpointer->state == CHECKPOINT_COPYING ? pace(durable) : CLOCK_NEVER;
 }

@@ -46,6 +46,12 @@ struct checkpointer {
     struct checkpoint_waiters for_this, for_next;
     unsigned waiter_count;
     uint64_t completed;
+
+    /* A rewrite is a checkpoint that takes the place of lost files. */
+    bool is_rewrite;
+    uint64_t rewrite_at_ns; /* after one has failed */
+    uint64_t failed_rewrites;
+    struct failure obstacle; /* the last that was logged */
 };
 
 void checkpointer_init(struct durable *durable);

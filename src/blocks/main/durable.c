@@ -39,6 +39,15 @@ void durable_resume(struct durable *durable)
     block_set_timer(durable->main, 0);
 }
 
+bool durable_hurry_rewrite(struct durable *durable, uint64_t failures_max)
+{
+    if (!atomic_load(&durable->space->needs_rewrite) || durable->checkpointer.failed_rewrites >= failures_max)
+        return false;
+    durable->checkpointer.rewrite_at_ns = 0;
+    block_set_timer(durable->main, 0);
+    return true;
+}
+
 void durable_stop(struct durable *durable)
 {
     durable->is_stopping = true;
@@ -66,7 +75,8 @@ static bool has_refused(const struct redo_space *space)
 
 static bool lacks_space(const struct redo_space *space)
 {
-    return redo_space_is_full(space) || atomic_load(&space->has_no_checkpoints);
+    return redo_space_is_full(space) ||
+           (atomic_load(&space->has_no_checkpoints) && !atomic_load(&space->has_lost_files));
 }
 
 /* Nothing tells a node that somebody has made space on its disk. */
@@ -126,6 +136,7 @@ void durable_execute(struct durable *durable, const struct signal *any)
     case SIGNAL_EPOCH_DURABLE:
     case SIGNAL_SPACE_ALLOCATED:
     case SIGNAL_DISK_FULL:
+    case SIGNAL_FILES_LOST:
         break;
     case SIGNAL_ROWS_COPIED:
         checkpointer_on_copied(durable, signal);
@@ -198,6 +209,7 @@ union durability_figures durable_figures(const struct durable *durable)
         .redo_used = counter_get(&durable->space->used),
         .redo_size = counter_get(&durable->space->size),
         .disk_full = lacks_space(durable->space),
+        .files_lost = atomic_load(&durable->space->has_lost_files),
         .checkpoints = durable->checkpointer.completed,
         .checkpoint_running = durable->checkpointer.state != CHECKPOINT_IDLE,
         .checkpoint_progress = (uint64_t)(checkpointer_progress(durable) * PER_MILLE),

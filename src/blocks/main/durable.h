@@ -41,6 +41,8 @@ void durable_start(struct durable *durable);
 const struct failure *durable_start_failure(const struct durable *durable);
 /* After a reshape has built the new blocks, and before their threads run. */
 void durable_resume(struct durable *durable);
+/* Before a clean stop. False if no file is lost, or `failed_rewrites` has reached that number. */
+bool durable_hurry_rewrite(struct durable *durable, uint64_t failures_max);
 /* For a clean stop: it starts nothing more. */
 void durable_stop(struct durable *durable);
 /* Without a stop, this is a crash. */

@@ -38,6 +38,7 @@ enum figure_unit {
     X(redo_used,           "baton_redo_used_bytes",           UNIT_NUMBER,    "Redo that a restart needs") \
     X(redo_size,           "baton_redo_size_bytes",           UNIT_NUMBER,    "RedoLogSize, or less on a small disk") \
     X(disk_full,           "baton_disk_full",                 UNIT_FLAG,      "Whether a full disk refuses writes") \
+    X(files_lost,          "baton_files_lost",                UNIT_FLAG,      "Whether writes are refused for lost files") \
     X(checkpoints,         "baton_checkpoints_total",         UNIT_NUMBER,    "Checkpoints that ended") \
     X(checkpoint_running,  "baton_checkpoint_running",        UNIT_FLAG,      "Whether a checkpoint runs") \
     X(checkpoint_progress, "baton_checkpoint_progress_ratio", UNIT_PER_MILLE, "How far the checkpoint is") \

@@ -23,6 +23,13 @@ void report_on_stats_request(struct snapshot *snapshot, const struct pipeline *p
     buffer_free(&json);
 }
 
+static const char *why_not_ready(const struct pipeline *pipeline)
+{
+    if (pipeline_is_loading(pipeline))
+        return "loading\n";
+    return atomic_load(&pipeline->durability.space.has_lost_files) ? "files of DataDir are lost\n" : NULL;
+}
+
 void report_on_http_request(struct snapshot *snapshot, const struct pipeline *pipeline, struct outbox *outbox,
                             const struct request *request)
 {
@@ -35,7 +42,7 @@ void report_on_http_request(struct snapshot *snapshot, const struct pipeline *pi
     /* Without memory for all of them, the scrape gets a close rather than some of the metrics. */
     struct buffer *response = outbox_begin(outbox, request);
     if (!metrics.failed)
-        http_respond(response, http, !pipeline_is_loading(pipeline), buffer_bytes(&metrics));
+        http_respond(response, http, why_not_ready(pipeline), buffer_bytes(&metrics));
     outbox_end(outbox, request, BATON_OK, 0);
     buffer_free(&metrics);
 }

@@ -31,5 +31,15 @@ void fail_fast(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(reason.message, sizeof reason.message, format, arguments);
     va_end(arguments);
+    world_fail("the node crashed: %s", reason.message);
+}
+
+void fail_outside(const char *format, ...)
+{
+    struct failure reason;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason.message, sizeof reason.message, format, arguments);
+    va_end(arguments);
     host_on_fail_fast(reason.message);
 }

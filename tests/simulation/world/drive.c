@@ -293,11 +293,25 @@ static int list_names(struct disk *disk, disk_name_visitor *visit, void *context
     return 0;
 }
 
+static int identify_file(struct disk *disk, const char *text, uint64_t *identity)
+{
+    (void)disk;
+    const struct name *name = find(&drive.visible, text);
+    *identity = name ? (uintptr_t)name->file + name->file->visible.count : 0;
+    return name ? 0 : -ENOENT;
+}
+
+static bool stay_at_path(struct disk *disk, struct failure *failure)
+{
+    (void)disk, (void)failure;
+    return true;
+}
+
 struct disk *drive_begin(int (*before_change)(void))
 {
-    static const struct disk_calls calls = {allocate_file, open_file,   close_file,  read_file,
-                                            write_file,    sync_handle, rename_file, remove_file,
-                                            sync_names,    list_names,  free_bytes};
+    static const struct disk_calls calls = {
+        allocate_file, open_file,  close_file, read_file,  write_file,    sync_handle,  rename_file,
+        remove_file,   sync_names, list_names, free_bytes, identify_file, stay_at_path, stay_at_path};
     memset(drive.handles, 0, sizeof drive.handles);
     drive.before_change = before_change;
     drive.disk = (struct disk){.calls = &calls, .path = "simulated"};

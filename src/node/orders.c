@@ -1,0 +1,77 @@
+#include "node/orders.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define WAKE_SIGNAL SIGUSR1
+
+static sigset_t harmless_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGUSR1);
+    sigaddset(&signals, SIGUSR2);
+    return signals;
+}
+
+static sigset_t awaited_signals(void)
+{
+    sigset_t signals = harmless_signals();
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGXCPU);
+    return signals;
+}
+
+/* A write to a closed pipe, or past a limit on file sizes, then fails as any other may. */
+void orders_hold_early(void)
+{
+    sigset_t signals = harmless_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+void orders_release_early(void)
+{
+    sigset_t signals = harmless_signals();
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_DFL);
+}
+
+/* Under `stty tostop`, a node in the background would otherwise freeze at its first line of log. */
+void orders_begin(void)
+{
+    sigset_t signals = awaited_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGTTOU, SIG_IGN);
+    signal(SIGTTIN, SIG_IGN);
+}
+
+enum stop_order orders_await(uint64_t until_ns)
+{
+    sigset_t signals = awaited_signals();
+    siginfo_t details;
+    uint64_t now_ns = clock_monotonic_ns();
+    struct timespec interval = clock_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
+    int number = sigtimedwait(&signals, &details, until_ns == CLOCK_NEVER ? NULL : &interval);
+    if (number == SIGTERM || number == SIGINT)
+        return STOP_ASKED_FOR;
+    if (number == SIGXCPU)
+        return STOP_FOR_CPU_LIMIT;
+    if (number == SIGHUP)
+        log_notice("SIGHUP changes nothing: the node goes on, and reads its settings only at a start");
+    else if (number > 0 && details.si_pid != getpid())
+        log_notice("SIG%s changes nothing: the node goes on", sigabbrev_np(number));
+    return STOP_NOT_ORDERED;
+}
+
+void orders_wake(pthread_t supervisor)
+{
+    pthread_kill(supervisor, WAKE_SIGNAL);
+}
