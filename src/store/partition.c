@@ -131,7 +131,7 @@ static void discard_rows(struct partition *partition, struct hash_index *rows)
     partition_discard(partition, &dropped->garbage);
 }
 
-void partition_drop_fragment(struct partition *partition, struct fragment *fragment)
+static void drop_fragment(struct partition *partition, struct fragment *fragment)
 {
     atomic_store(&partition->fragments[table_slot(fragment->table)], NULL);
     if (fragment->on_drop)
@@ -141,6 +141,29 @@ void partition_drop_fragment(struct partition *partition, struct fragment *fragm
     free(fragment->expiry);
     if (fragment != &partition->kv)
         arena_retire(&partition->arena, fragment, sizeof *fragment);
+}
+
+static void replace_blank(struct partition *partition, unsigned slot, struct fragment *blank)
+{
+    struct fragment *old_blank = partition->blanks[slot];
+    partition->blanks[slot] = blank;
+    if (old_blank && atomic_fetch_sub(&old_blank->sharers, 1) == 1)
+        free(old_blank);
+}
+
+void partition_set_blank(struct partition *partition, struct fragment *blank)
+{
+    atomic_fetch_add(&blank->sharers, 1);
+    replace_blank(partition, blank->table % TABLE_SLOTS, blank);
+}
+
+void partition_drop_table(struct partition *partition, uint32_t table)
+{
+    require(!table_is_database(table));
+    struct fragment *fragment = partition_fragment(partition, table);
+    if (fragment)
+        drop_fragment(partition, fragment);
+    replace_blank(partition, table % TABLE_SLOTS, NULL);
 }
 
 void partition_empty_database(struct partition *partition, unsigned database, uint32_t generation)
@@ -208,7 +231,9 @@ void partition_destroy(struct partition *partition)
     partition->arena.readers = NULL;
     for (unsigned slot = 0; slot < partition->slot_limit; slot++)
         if (atomic_load(&partition->fragments[slot]))
-            partition_drop_fragment(partition, atomic_load(&partition->fragments[slot]));
+            drop_fragment(partition, atomic_load(&partition->fragments[slot]));
+    for (unsigned slot = 0; slot < TABLE_SLOTS; slot++)
+        replace_blank(partition, slot, NULL);
     while (partition_free_garbage(partition)) {
     }
     watches_destroy(&partition->watches);

@@ -44,7 +44,7 @@ static inline struct disk *empty_scratch_disk(void)
     struct failure failure;
     if (!scratch_disk) {
         char *path = text_format("%s/baton-fuzz-XXXXXX", access("/dev/shm", W_OK) ? P_tmpdir : "/dev/shm");
-        require(mkdtemp(path) && (scratch_disk = directory_open(path, DIRECTORY_OWN, &failure)));
+        require(mkdtemp(path) && (scratch_disk = directory_open(path, FOLDER_OWN, &failure)));
         free(path);
         atexit(remove_scratch_disk);
     }
@@ -114,8 +114,8 @@ static inline void load_rows(const struct survey *survey, struct bytes records)
     struct store store;
     memset(&hasher, 0x5A, sizeof hasher);
     store_init(&store, 1, 64 * KIB, &hasher, ROW_TYPES);
-    struct applier applier = {.store = &store, .stride = 1, .sizes = &survey->checkpoint_catalog};
-    applier_start(&applier, records);
+    struct applier applier = {.store = &store, .stride = 1, .survey = survey};
+    applier_start(&applier, records, true);
     while (applier_run_slice(&applier)) {
     }
     store_destroy(&store);

@@ -64,9 +64,11 @@ static void foresee(struct allocator *allocator)
 static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound bound)
 {
     struct failure failure;
+    if (allocator->storage->files == STORAGE_LOST)
+        return false;
     enum storage_outcome outcome = storage_grow(allocator->storage, bytes, bound, &failure);
     if (outcome == STORAGE_BROKEN)
-        fail_fast("%s", failure.message);
+        fail_outside("%s; the node stops, and a start recovers all that was synced", failure.message);
     if (outcome == STORAGE_FULL && !atomic_load(&allocator->space->is_stuck))
         log_warning("%s", failure.message);
     atomic_store(&allocator->space->is_stuck, outcome == STORAGE_FULL);
@@ -81,7 +83,7 @@ bool allocator_force(struct allocator *allocator, uint64_t bytes)
 
 static uint64_t wanted_ahead(const struct allocator *allocator, size_t epoch_bytes)
 {
-    return counter_get(&allocator->space->reserve) + MAX(AHEAD_BYTES_MIN, 4 * epoch_bytes);
+    return redo_space_reserved(allocator->space, REDO_FOR_DATA) + MAX(AHEAD_BYTES_MIN, 4 * epoch_bytes);
 }
 
 void allocator_assess(struct allocator *allocator, size_t epoch_bytes)
