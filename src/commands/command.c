@@ -38,7 +38,11 @@ static uint32_t keys_after(const struct key_walk *walk, struct bytes argument)
 bool key_walk_find_more(struct key_walk *walk)
 {
     while (!walk->is_past_range && walk->index < walk->count) {
-        uint32_t key_count = keys_after(walk, resp_arguments_take(&walk->rest));
+        struct bytes argument = resp_arguments_take(&walk->rest);
+        uint32_t key_count = keys_after(walk, argument);
+        if (walk->spec->before_two_names && resp_argument_is(argument, walk->spec->before_two_names))
+            for (int i = 0; i < 2 && resp_arguments_next(&walk->rest, &argument); i++)
+                walk->index++;
         walk->next = ++walk->index;
         walk->end = walk->next + key_count;
         walk->step = 1;

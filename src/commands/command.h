@@ -81,6 +81,7 @@ struct key_spec {
     int first, last, step; /* `first` is 0 for none; a negative `last` counts from the end */
     int count_at;          /* this argument says how many keys follow it */
     const char *keyword;   /* the keys are the first half of what follows it */
+    const char *before_two_names; /* an earlier option, whose two operands may look like the keyword */
 };
 
 /* The start of what an unfinished command keeps. `end` frees it, whether or not the command has finished. */

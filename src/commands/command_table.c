@@ -15,6 +15,9 @@
 #define IN_MS OPTION_TIME_IN_MS
 #define ABSOLUTE OPTION_TIME_IS_ABSOLUTE
 
+#define ON_SECOND_KEY .keys = {.first = 2, .last = 2, .step = 1}
+#define ON_STREAMS .keys = {.keyword = "streams", .before_two_names = "group"}
+
 /* clang-format off */
 static const struct command pubsub_subcommands[] = {
     {"pubsub|channels",      -2, "pubsub", "Lists the channels that have subscribers", .run = publishing_channels},
@@ -23,6 +26,24 @@ static const struct command pubsub_subcommands[] = {
     {"pubsub|shardchannels", -2, "pubsub", "Lists the shard channels that have subscribers", publishing_channels, .options = OPTION_ON_SHARD_CHANNELS},
     {"pubsub|shardnumsub",   -2, "pubsub", "Counts the subscribers of shard channels", publishing_numsub, .options = OPTION_ON_SHARD_CHANNELS},
     {"pubsub|help",           2, "pubsub", "Lists the subcommands",                    .run = command_help},
+    {.name = ""},
+};
+
+static const struct command xgroup_subcommands[] = {
+    {"xgroup|create",        -5, "stream", "Makes a group",                       streams_xgroup_create, WRITES, ON_SECOND_KEY},
+    {"xgroup|setid",         -5, "stream", "Sets where a group reads on",         streams_xgroup_setid, FREES, ON_SECOND_KEY},
+    {"xgroup|destroy",        4, "stream", "Deletes a group",                     streams_xgroup_destroy, FREES, ON_SECOND_KEY},
+    {"xgroup|createconsumer", 5, "stream", "Makes a consumer",                    streams_xgroup_createconsumer, WRITES, ON_SECOND_KEY},
+    {"xgroup|delconsumer",    5, "stream", "Deletes a consumer and its pending entries", streams_xgroup_delconsumer, FREES, ON_SECOND_KEY},
+    {"xgroup|help",           2, "stream", "Lists the subcommands",               .run = command_help},
+    {.name = ""},
+};
+
+static const struct command xinfo_subcommands[] = {
+    {"xinfo|stream",   -3, "stream", "Describes a stream",            streams_xinfo_stream, ON_SECOND_KEY},
+    {"xinfo|groups",    3, "stream", "Describes a stream's groups",   streams_xinfo_groups, ON_SECOND_KEY},
+    {"xinfo|consumers", 4, "stream", "Describes a group's consumers", streams_xinfo_consumers, ON_SECOND_KEY},
+    {"xinfo|help",      2, "stream", "Lists the subcommands",         .run = command_help},
     {.name = ""},
 };
 
@@ -84,6 +105,22 @@ const struct command COMMANDS[] = {
     {"publish",  3, "pubsub", "Sends a message to a channel",       publishing_publish, .traits = COMMAND_PUBLISHES},
     {"spublish", 3, "pubsub", "Sends a message to a shard channel", publishing_publish, COMMAND_PUBLISHES, .options = OPTION_ON_SHARD_CHANNELS},
     {"pubsub",  -2, "pubsub", "Commands about subscriptions",       .subcommands = pubsub_subcommands},
+
+    {"xadd",       -5, "stream", "Adds an entry",                            streams_xadd, WRITES, ON_KEY},
+    {"xtrim",      -4, "stream", "Deletes the oldest entries",               streams_xtrim, FREES, ON_KEY},
+    {"xdel",       -3, "stream", "Deletes entries",                          streams_xdel, FREES, ON_KEY},
+    {"xsetid",     -3, "stream", "Sets a stream's last id",                  streams_xsetid, WRITES, ON_KEY},
+    {"xlen",        2, "stream", "Counts the entries",                       streams_xlen, ON_KEY},
+    {"xrange",     -4, "stream", "Reads the entries between two ids",        streams_xrange, ON_KEY},
+    {"xrevrange",  -4, "stream", "Reads those, the newest first",            streams_xrevrange, ON_KEY},
+    {"xread",      -4, "stream", "Reads or awaits the entries after an id",  streams_xread, ON_STREAMS, .blocking = &STREAMS_XREAD_BLOCKING},
+    {"xreadgroup", -7, "stream", "Reads or awaits entries for a group",      streams_xreadgroup, FREES | CLAIMS, ON_STREAMS, .blocking = &STREAMS_XREADGROUP_BLOCKING},
+    {"xack",       -4, "stream", "Acknowledges pending entries",             streams_xack, FREES, ON_KEY},
+    {"xpending",   -3, "stream", "Lists pending entries",                    streams_xpending, ON_KEY},
+    {"xclaim",     -6, "stream", "Takes over pending entries",               streams_xclaim, FREES | CLAIMS, ON_KEY},
+    {"xautoclaim", -6, "stream", "Takes over pending entries that are idle", streams_xautoclaim, FREES | CLAIMS, ON_KEY},
+    {"xgroup",     -2, "stream", "Commands about a stream's groups",         .subcommands = xgroup_subcommands},
+    {"xinfo",      -2, "stream", "Commands that describe a stream",          .subcommands = xinfo_subcommands},
 
     {"del",    -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"unlink", -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},

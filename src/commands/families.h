@@ -17,6 +17,14 @@ command_function list_pops_pop, list_pops_blocking_pop, list_pops_mpop, list_pop
 extern const struct blocking LIST_POP_BLOCKING, LIST_MPOP_BLOCKING, LIST_MOVE_BLOCKING;
 command_function publishing_publish, publishing_channels, publishing_numsub, publishing_numpat;
 
+/* These are in the files whose names start with stream_. */
+command_function streams_xadd, streams_xtrim, streams_xdel, streams_xsetid, streams_xlen, streams_xrange,
+    streams_xrevrange, streams_xread, streams_xreadgroup, streams_xack, streams_xpending, streams_xclaim,
+    streams_xautoclaim, streams_xgroup_create, streams_xgroup_setid, streams_xgroup_destroy,
+    streams_xgroup_createconsumer, streams_xgroup_delconsumer, streams_xinfo_stream, streams_xinfo_groups,
+    streams_xinfo_consumers;
+extern const struct blocking STREAMS_XREAD_BLOCKING, STREAMS_XREADGROUP_BLOCKING;
+
 command_function native_kv_refuse, native_kv_read, native_kv_insert, native_kv_update, native_kv_write,
     native_kv_delete;
 command_function native_table_read, native_table_read_columns, native_table_insert, native_table_update,

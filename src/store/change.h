@@ -21,6 +21,7 @@ struct change {
     enum change_type type;
     uint8_t kind;
     bool is_large;
+    bool is_unwatched; /* of a part that WATCH does not see; this is not logged */
     int64_t deadline_ms;
     uint64_t number;
     struct bytes key;

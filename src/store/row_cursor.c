@@ -248,7 +248,7 @@ OFF_PATH static bool apply_and_tell(struct row_cursor *cursor, const struct chan
 {
     struct key_state before = key_state_of(cursor->row);
     bool is_applied = apply(cursor, change, must);
-    if (is_applied)
+    if (is_applied && !change->is_unwatched)
         tell_observers(cursor, change->key, before, cursor->row);
     return is_applied;
 }

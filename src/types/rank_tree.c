@@ -398,6 +398,19 @@ bool rank_cursor_remove(struct rank_cursor *cursor)
     return settle(cursor);
 }
 
+static uint64_t count_nodes(const struct rank_node *node)
+{
+    uint64_t count = 1;
+    for (unsigned slot = 0; node->height > 0 && slot < node->count; slot++)
+        count += node->height > 1 ? count_nodes(child_at(node, slot)) : 1;
+    return count;
+}
+
+uint64_t rank_tree_count_nodes(const struct rank_tree *tree)
+{
+    return tree->root ? count_nodes(tree->root) : 0;
+}
+
 static void handle_parts(struct rank_node *leaf, rank_part_handler *handle, void *context)
 {
     for (union rank_cell *cell = column(leaf, PARTS), *end = cell + leaf->count; cell < end; cell++)

@@ -89,6 +89,9 @@ void rank_cursor_replace(struct rank_cursor *cursor, struct rank_entry entry);
 /* Goes on to the next entry, or returns false at the end. The caller frees the part, and only afterwards. */
 bool rank_cursor_remove(struct rank_cursor *cursor);
 
+/* It reads every node but the leaves. */
+uint64_t rank_tree_count_nodes(const struct rank_tree *tree);
+
 /* The rest is for the functions of row_type.h. Each shows the parts to a handler, which returns where the
  * part is now. With a NULL handler, it treats each as a block of row_size() that only the tree points to. */
 typedef struct row *rank_part_handler(void *context, struct row *part);

@@ -2,12 +2,14 @@
 
 #include "types/hash.h"
 #include "types/list.h"
+#include "types/stream.h"
 #include "types/string.h"
 
 const struct row_type *const ROW_TYPES[ROW_KIND_COUNT] = {
     [ROW_STRING] = &STRING_TYPE,
     [ROW_HASH] = &HASH_TYPE,
     [ROW_LIST] = &LIST_TYPE,
+    [ROW_STREAM] = &STREAM_TYPE,
 };
 
 bool types_accept(const struct change *change)

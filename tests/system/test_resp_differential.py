@@ -6,12 +6,14 @@ from differential import SEED, check_agreement, version_of
 from harness import SANITIZED
 from random_commands import DATABASES, KEYS, RandomCommands
 from random_lists import RandomLists
+from random_streams import RandomStreams
 from resp_client import OK, RespClient
 
 PIPELINES = 40 if SANITIZED else 200
 GENERATORS = [
     RandomCommands,
     RandomLists,
+    RandomStreams,
 ]
 
 

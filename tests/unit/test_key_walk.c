@@ -50,6 +50,8 @@ static void a_keyword_gives_the_first_half_of_what_follows_it(void **state)
     (void)state;
     expect_keys((struct key_spec){.keyword = "s"}, "c1Sab01", "ab");
     expect_keys((struct key_spec){.keyword = "s"}, "c1ab", "");
+    expect_keys((struct key_spec){.keyword = "s", .before_two_names = "g"}, "gsssab01", "ab");
+    expect_keys((struct key_spec){.keyword = "s", .before_two_names = "g"}, "gs", "");
 }
 
 int main(void)
