@@ -7,6 +7,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/ndb_names.h"
+#include "config/spelling.h"
 #include "config/text_file.h"
 
 enum { DEFAULT_PARTITIONS_MIN = 4 };
@@ -43,6 +45,11 @@ bool config_set(struct config *config, const char *name, const char *value, cons
                 struct failure *failure)
 {
     const struct setting *setting = settings_find(name);
+    if (!setting && ndb_names_has(name)) {
+        const char *warning = ndb_names_warning(name);
+        return failure_set(failure, "%s: %s is a setting of NDB's that baton lacks; remove it%s%s", origin,
+                           name, warning ? ": " : "", warning ? warning : "");
+    }
     if (!setting) {
         const char *meant = settings_suggest(name);
         if (meant)
@@ -52,6 +59,7 @@ bool config_set(struct config *config, const char *name, const char *value, cons
     }
     if (!settings_set(&config->settings, setting, value, failure))
         return failure_set(failure, "%s: %s", origin, failure->message);
+    spelling_note_doubts(&config->notices, &config->settings, setting, value, origin);
     free(config->origins[setting - SETTINGS]);
     config->origins[setting - SETTINGS] = text_format("%s", origin);
     return true;

@@ -1,5 +1,6 @@
 #include "config/ini_file.h"
 
+#include <ctype.h>
 #include <ini.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -7,6 +8,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/ndb_names.h"
 
 enum { ENTRIES_MAX = 10000, UNUSED_NAMES_SHOWN_MAX = 24 };
 
@@ -59,6 +61,11 @@ static bool open_section(struct reader *reader, const char *text)
                     "%s:%u: unknown section [%.64s]; a data node's settings go in [ndbd default] or [ndbd]",
                     reader->path, reader->line, title);
     free(title);
+    const char *end = strchr(text, ']'), *rest = end ? text_skip_blanks(end + 1) : "";
+    if (*rest && *rest != ';')
+        return failure_set(reader->failure,
+                           "%s:%u: text follows the section's title; give it a line of its own", reader->path,
+                           reader->line);
     return reader->section != SECTION_NONE;
 }
 
@@ -83,6 +90,12 @@ static bool check_entry(const struct reader *reader, const struct entry *entry)
 {
     if (reader->section == SECTION_NONE)
         return failure_set(reader->failure, "it stands before any section; put [ndbd default] above it");
+    for (const char *letter = entry->name; *letter; letter++) {
+        if (!isascii(*letter))
+            return failure_set(
+                reader->failure,
+                "the name has a character that is not ASCII, such as a no-break space; type it anew");
+    }
     if (reader->entry_count == ENTRIES_MAX)
         return failure_set(reader->failure, "the file has more than %d settings", ENTRIES_MAX);
     for (size_t i = 0; reader->section != SECTION_OTHER && i < reader->entry_count; i++) {
@@ -139,7 +152,8 @@ static bool choose_node(const struct reader *reader, unsigned node_id, unsigned 
     for (size_t i = 0; node_id && i < reader->entry_count; i++) {
         const struct entry *entry = &reader->entries[i];
         uint64_t id = 0;
-        if (strcasecmp(entry->name, "NodeId") == 0 && units_parse(entry->value, &id) && id == node_id) {
+        bool is_id = strcasecmp(entry->name, "NodeId") == 0 || strcasecmp(entry->name, "Id") == 0;
+        if (is_id && units_parse(entry->value, &id) && id == node_id) {
             *node = entry->node;
             return true;
         }
@@ -172,8 +186,8 @@ static bool apply_section(struct config *config, const struct reader *reader, un
     return true;
 }
 
-/* One notice for all, since a real file has dozens. One that looks misspelt is named however many there are.
- */
+/* One notice for all, since a real file has dozens. One that matters, or looks misspelt, is named however
+ * many there are. */
 static void note_unused_settings(struct config *config, const struct reader *reader, unsigned node)
 {
     struct buffer names = {0};
@@ -182,7 +196,13 @@ static void note_unused_settings(struct config *config, const struct reader *rea
          entry++) {
         if ((entry->node != ALL_NODES && entry->node != node) || settings_find(entry->name))
             continue;
-        const char *meant = settings_suggest(entry->name);
+        const char *warning = ndb_names_warning(entry->name);
+        if (warning) {
+            notices_add(&config->notices, "%s:%u: %s is ignored: %s", reader->path, entry->line, entry->name,
+                        warning);
+            continue;
+        }
+        const char *meant = ndb_names_has(entry->name) ? NULL : settings_suggest(entry->name);
         if (!meant && shown >= UNUSED_NAMES_SHOWN_MAX) {
             hidden++;
             continue;

@@ -1,6 +1,5 @@
 #include "config/libconfig_file.h"
 
-#include <ctype.h>
 #include <libconfig.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,14 +7,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "config/text_file.h"
 
 enum { EXCERPT_BYTES = 60 };
 
 /* libconfig takes an unclosed comment or string at the end of a file without a word. This setting is added
  * after the text, and goes missing if that happens. */
 #define END_MARK "baton-end-of-file"
-
-#define NO_BREAK_SPACE "\xC2\xA0"
 
 struct source {
     const char *path;
@@ -142,9 +140,20 @@ static bool explain_parse_error(const struct source *source, const config_t *par
                        source->path, number, config_error_text(parsed), shown, line);
 }
 
-/* libconfig cuts an integer to 32 bits without a word, and some versions read 0100 as octal, so the digits
+/* Whether libconfig may have made `item` of the number that starts `digits`, whose end this finds. */
+static bool is_spelling_of(const config_setting_t *item, const char *digits, char **end)
+{
+    if (config_setting_type(item) == CONFIG_TYPE_FLOAT)
+        return strtod(digits, end) == config_setting_get_float(item) && *end > digits;
+    uint32_t low_bits = (uint32_t)config_setting_get_int64(item),
+             as_in_c = (uint32_t)strtoll(digits, NULL, 0);
+    uint32_t as_written = (uint32_t)strtoll(digits, end, strncasecmp(digits, "0x", 2) == 0 ? 16 : 10);
+    return *end > digits && (low_bits == as_written || low_bits == as_in_c);
+}
+
+/* libconfig 1.5 cuts an integer to 32 bits, and 1.7 takes 0100 for octal, both without a word. So the digits
  * are taken from the text. NULL if a comment hides them. */
-static char *integer_as_written(const struct source *source, const config_setting_t *item)
+static char *number_as_written(const struct source *source, const config_setting_t *item)
 {
     const char *name = config_setting_name(item);
     const char *line = line_start(source->text, config_setting_source_line(item));
@@ -155,13 +164,23 @@ static char *integer_as_written(const struct source *source, const config_settin
         const char *digits = text_skip_blanks(sign + 1);
         digits += *digits == '+';
         char *end = NULL;
-        long long value =
-            strtoll(digits, &end, digits[0] == '0' && tolower((unsigned char)digits[1]) == 'x' ? 16 : 10);
-        int parsed = (int)config_setting_get_int64(item);
-        if (end > digits && (parsed == (int)value || parsed == (int)strtoll(digits, NULL, 0)))
+        if (is_spelling_of(item, digits, &end))
             return text_trimmed(digits, (size_t)(end - digits));
     }
     return NULL;
+}
+
+/* 1e4 and 5.0 are whole numbers. 10.000 may be ten thousand, so it stays as it is, and is refused. */
+static char *float_as_text(const struct source *source, const config_setting_t *item)
+{
+    char *written = number_as_written(source, item);
+    const char *point = written ? strchr(written, '.') : NULL;
+    double number = config_setting_get_float(item);
+    if (!written || number != floor(number) ||
+        (point && strspn(point + 1, "0") == strlen("000") && !point[strlen(".000")]))
+        return written;
+    free(written);
+    return text_format("%.0f", number);
 }
 
 /* NULL if it isn't one plain value. */
@@ -173,13 +192,10 @@ static char *value_as_text(const struct source *source, const config_setting_t *
     case CONFIG_TYPE_BOOL:
         return text_format("%s", config_setting_get_bool(item) ? "true" : "false");
     case CONFIG_TYPE_INT:
-        return integer_as_written(source, item);
-    case CONFIG_TYPE_INT64: {
-        char *written = integer_as_written(source, item);
-        return written ? written : text_format("%lld", config_setting_get_int64(item));
-    }
+    case CONFIG_TYPE_INT64:
+        return number_as_written(source, item);
     case CONFIG_TYPE_FLOAT:
-        return text_format("%g", config_setting_get_float(item));
+        return float_as_text(source, item);
     default:
         return NULL;
     }

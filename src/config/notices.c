@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -28,6 +29,12 @@ bool notices_have(const struct notices *notices, const char *line)
             return true;
     }
     return false;
+}
+
+void notices_log(const struct notices *notices)
+{
+    for (size_t i = 0; i < notices->count; i++)
+        log_notice("%s", notices->lines[i]);
 }
 
 void notices_free(struct notices *notices)

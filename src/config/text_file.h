@@ -5,6 +5,10 @@
 
 #include <stddef.h>
 
+/* What comes along with text that is copied from a web page or a manual. */
+#define NO_BREAK_SPACE "\xC2\xA0"
+#define CURLY_QUOTE "\xE2\x80\x9C"
+
 /* The whole file, without a byte-order mark, and with "\n" at the end of every line. The caller frees it.
  * NULL on failure. */
 char *text_file_read(const char *path, size_t bytes_max, struct failure *failure);

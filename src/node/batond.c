@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "node/check.h"
@@ -26,8 +25,7 @@ static bool act(const struct options *options, struct failure *failure)
         orders_release_early();
     switch (options->action) {
     case ACTION_RUN:
-        for (size_t i = 0; i < config->notices.count; i++)
-            log_notice("%s", config->notices.lines[i]);
+        notices_log(&config->notices);
         return node_run(config, failure);
     case ACTION_CHECK:
         check_print(config, options->wants_json, stdout);

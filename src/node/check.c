@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "config/thread_config.h"
 #include "node/placement.h"
+#include "node/room.h"
 
 static char *setting_text(const struct settings *settings, const struct setting *setting)
 {
@@ -177,6 +178,9 @@ void check_print(const struct config *config, bool as_json, FILE *output)
     struct settings in_force = layout_settings_in_force(&config->layout, &config->settings);
     struct notices notices = {0};
     notices_add_all(&notices, &config->notices);
+    /* The default is only an upper bound, which nobody asked for. */
+    if (config_origin(config, settings_find("MaxClients")))
+        room_for_clients(config, &notices);
     placement_rehearse(config->layout.threads, config->layout.thread_count, &notices);
     placement_rehearse(&config->layout.io, config->settings.durability != DURABILITY_NONE, &notices);
     placement_rehearse(&config->layout.watchdog, 1, &notices);

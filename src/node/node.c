@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -13,13 +12,11 @@
 #include "node/data_dir.h"
 #include "node/orders.h"
 #include "node/rcu.h"
+#include "node/room.h"
 #include "node/service_manager.h"
 #include "node/threads.h"
 
 #define LOADING_POLL_NS (2 * NS_PER_MS)
-
-/* Kept from clients: files, and a poller for each thread of two layouts, as during a reshape. */
-enum { RESERVED_DESCRIPTORS = 32, DESCRIPTORS_FOR_A_THREAD = 4 };
 
 static uint64_t monotonic_ns(struct time_source *source)
 {
@@ -56,34 +53,12 @@ static void wake_supervisor(struct platform *platform)
     orders_wake(CONTAINER_OF(platform, struct node, platform)->supervisor);
 }
 
-struct room {
-    unsigned clients, spare_places;
-};
-
-/* Raises the limit on descriptors as far as it goes, and returns how many connections fit in it. */
-static struct room room_for_clients(const struct config *config)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-
-    rlim_t reserved = MIN(RESERVED_DESCRIPTORS + config->settings.bind_addresses.count +
-                              DESCRIPTORS_FOR_A_THREAD * config->layout.thread_count,
-                          limit.rlim_cur / 2);
-    rlim_t sockets = limit.rlim_cur - reserved;
-    unsigned spare_places = (unsigned)MIN(howmany(sockets, 4), SPARE_PLACES);
-    unsigned clients = (unsigned)MIN(sockets - spare_places, config->settings.max_clients);
-    if (clients < config->settings.max_clients)
-        log_notice("this process may open only %lu files, so it takes %u clients, not MaxClients=%u; raise "
-                   "`ulimit -n`",
-                   limit.rlim_cur, clients, config->settings.max_clients);
-    return (struct room){clients, spare_places};
-}
-
 static bool start(struct node *node, const struct config *config, struct failure *failure)
 {
-    struct room room = room_for_clients(config);
+    struct notices notices = {0};
+    struct room room = room_for_clients(config, &notices);
+    notices_log(&notices);
+    notices_free(&notices);
     if (!data_dir_open(&node->disk, &config->settings, failure))
         return false;
     if (!listening_open(&node->listening, &config->settings, failure))

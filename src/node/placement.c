@@ -57,8 +57,7 @@ bool placement_apply(const struct thread_plan *plan, struct failure *failure)
     }
     struct notices refusals = {0};
     set_priority(plan, &refusals);
-    for (size_t i = 0; i < refusals.count; i++)
-        log_notice("%s", refusals.lines[i]);
+    notices_log(&refusals);
     notices_free(&refusals);
     return true;
 }

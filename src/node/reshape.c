@@ -90,8 +90,7 @@ static void gather_notices(const struct reshape *reshape, struct notices *notice
     notices_add_all(notices, &layout->notices);
     if (reshape->wanted_responsiveness >= 0)
         layout_note_fixed_batches(layout, reshape->lifecycle->pipeline->settings, notices);
-    for (size_t i = 0; i < notices->count; i++)
-        log_notice("%s", notices->lines[i]);
+    notices_log(notices);
     placement_rehearse(layout->threads, layout->thread_count, notices);
 }
 

@@ -116,6 +116,33 @@ def test_a_number_beyond_31_bits_is_read_whole(write):
     assert (settings["TransactionInactiveTimeout"], settings["Port"]) == (4000000000, 16)
 
 
+def test_a_bare_size_beyond_32_bits_is_never_cut(write):
+    result = batond("--check", "--json", "-c", write("a.conf", "DataMemory = 8589934592;"), status=None)
+    # libconfig 1.7 reads it whole, and 1.5 doesn't.
+    assert 'write DataMemory = "8G";' in result.stderr or json.loads(result.stdout)["settings"]["DataMemory"] == 8 * GIB
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value", "notice"),
+    [
+        ("a.conf", "MaxClients = 0100;", 100, "0100 is read as 100"),
+        ("a.conf", "MaxClients = 0100L;", 100, "0100 is read as 100"),
+        ("a.conf", "MaxClients = 1e2;", 100, None),
+        ("a.conf", "MaxClients = 100.0;", 100, None),
+        ("a.conf", "LoginTimeout = 1234567.0;", 1234567, None),
+        ("a.conf", 'LoginTimeout = "5m";', 5 << 20, "5m is read as 5242880 milliseconds"),
+        ("a.conf", 'DataDir = "~/data";', "~/data", "not expanded"),
+        ("a.ini", "MaxClients=0100", 100, "0100 is read as 100"),
+        ("a.ini", "DataDir=/data ; the fast disk", "/data ; the fast disk", "starts no comment"),
+        ("a.ini", "DataDir=\u201c/data\u201d", "\u201c/data\u201d", "curly quotes"),
+    ],
+)
+def test_a_value_with_two_readings_gets_a_notice(name, text, value, notice, write):
+    report = check("-c", write(name, f"[ndbd]\n{text}" if name == "a.ini" else text), "--cpus", 2)
+    assert report["settings"][re.match(r"\w+", text)[0]] == value
+    assert [notice in line for line in report["notices"]] == ([True] if notice else [])
+
+
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 @pytest.mark.parametrize(("name", "text"), [("a.conf", "# note\nPort = 9;\n"), ("A.INI", "[ndbd]\n# note\nPort=9")])
 def test_a_byte_order_mark_and_other_line_ends_change_nothing(name, text, line_end, write):
@@ -125,7 +152,12 @@ def test_a_byte_order_mark_and_other_line_ends_change_nothing(name, text, line_e
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.conf", "\nDataMemory = 8589934592;", 'a.conf:2: DataMemory: .* write DataMemory = "8G";'),
+        ("a.conf", "\nDataMemory = 1073741824;", 'a.conf:2: DataMemory: .* write DataMemory = "1G";'),
+        ("a.conf", "MaxClients = 10.000;", 'a.conf:1: MaxClients: "10.000" is not valid'),
+        ("a.conf", "Port = 7186.0001;", 'a.conf:1: Port: "7186.0001" is not valid'),
+        ("a.conf", "TimeBetweenLocalCheckpoints = 20;", "a.conf:1: .* a setting of NDB's that baton lacks"),
+        ("a.ini", "[ndbd]\nPort\u00a0=1", "a.ini:2: .*no-break space"),
+        ("a.ini", "[ndbd] Port=1", "a.ini:1: text follows the section's title"),
         ("a.conf", "DataMemory = 4G\n\nPort = 1;", 'a.conf:1: .* write DataMemory = "4G";'),
         ("a.conf", "Port = 1,\nDurability = 'none';", 'a.conf:2: .* write Durability = "none";'),
         ("a.conf", "Port = 4294974482;", "a.conf:1: Port: .* from 0 to 65535"),
@@ -197,6 +229,19 @@ def test_ndbs_file_gives_the_chosen_nodes_settings_and_one_notice_for_the_rest(w
     assert [notice.split(": ")[-1] for notice in second["notices"] if "ignored" in notice] == ["NoOfReplicas, NodeId"]
     assert any("--node-id" in notice for notice in first["notices"])
     assert "NodeId=4" in refusal("-c", path, "--node-id", 4)
+
+
+def test_ndbs_own_names_are_known_and_those_that_matter_are_warned_of(write):
+    filler = "".join(f"Other{number}=1\n" for number in range(30))
+    text = f"[ndbd default]\nTimeBetweenLocalCheckpoints=20\n{filler}TotalMemoryConfig=8G\n"
+    text += "[ndbd]\nId=2\n[ndbd]\nId=3\nPort=3\nfilesystempath=/fast\n"
+    report = check("-c", write("config.ini", text), "--node-id", 3, "--cpus", 2)
+    assert report["settings"]["Port"] == 3
+    memory, path, rest = report["notices"]
+    assert "config.ini:33: TotalMemoryConfig is ignored: DataMemory" in memory
+    assert re.search("config.ini:39: filesystempath is ignored: .* in DataDir", path)
+    assert "TimeBetweenLocalCheckpoints" in rest
+    assert "did you mean" not in rest
 
 
 def test_a_long_line_of_an_ini_file_is_read_whole(write):

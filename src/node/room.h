@@ -1,0 +1,11 @@
+/* How many connections fit in the descriptors that this process may open. Before any thread starts. */
+#pragma once
+
+#include "config/config.h"
+
+struct room {
+    unsigned clients, spare_places;
+};
+
+/* Raises the limit on descriptors as far as it goes. Adds a notice if MaxClients still doesn't fit. */
+struct room room_for_clients(const struct config *config, struct notices *notices);
