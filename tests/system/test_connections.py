@@ -1,11 +1,9 @@
 """How connections begin and end: addresses, places at MaxClients, logins, vanished clients, and the last replies."""
 
-import ctypes
 import json
 import re
 import select
 import socket
-import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -19,7 +17,7 @@ from resp_client import OK, PONG, RespClient, encode, error, is_error
 
 NO_PLACE = error("ERR max number of clients reached")
 OPERATOR = 8
-SO_ATTACH_FILTER = 26
+IP_MINTTL = 21
 
 
 def has_ipv6():
@@ -246,9 +244,8 @@ def test_wrong_passwords_are_slowed_on_one_connection_and_across_many(start_node
 
 
 def vanish(connection):
-    """The kernel drops all that comes for this socket from now on, and so answers nothing."""
-    drop_all = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))
-    connection.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", 1, ctypes.addressof(drop_all)))
+    """No packet has this time to live, so from now on the kernel drops all that comes, and answers nothing."""
+    connection.setsockopt(socket.IPPROTO_IP, IP_MINTTL, 255)
 
 
 @pytest.mark.parametrize("layout", ["single", "wide"])

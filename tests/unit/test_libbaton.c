@@ -4,8 +4,8 @@
 #include "client/connection.h"
 #include "client/dial.h"
 
-#include <linux/filter.h>
 #include <netinet/in.h>
+#include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -170,7 +170,7 @@ static void lost_socket_delivers_what_came_and_fails_the_rest_once(void **state)
     assert_int_equal(answered.calls + sent.calls + unsent.calls, 3);
 }
 
-/* The peer's kernel drops all that comes, as a dead machine would. */
+/* No packet has the time to live that the peer asks for, so it answers nothing, like a dead machine. */
 static void vanished_node_is_noticed_with_a_request_on_its_way(void **state)
 {
     (void)state;
@@ -181,8 +181,7 @@ static void vanished_node_is_noticed_with_a_request_on_its_way(void **state)
     char error[BATON_ERROR_BYTES];
     int descriptor = baton_dial("127.0.0.1", ntohs(address.sin_port), UINT64_MAX, error, sizeof error);
     int peer = accept(listener, NULL, NULL);
-    struct sock_fprog drop_all = {1, &(struct sock_filter)BPF_STMT(BPF_RET, 0)};
-    assert_int_equal(setsockopt(peer, SOL_SOCKET, SO_ATTACH_FILTER, &drop_all, sizeof drop_all), 0);
+    assert_int_equal(setsockopt(peer, IPPROTO_IP, IP_MINTTL, &(int){MAXTTL}, sizeof(int)), 0);
     assert_int_equal(setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &(int){1}, sizeof(int)), 0);
 
     baton_connection *connection = baton_connection_create(PATIENCE_MS);
