@@ -139,6 +139,34 @@ static void a_scan_gives_packed_rows(void **state)
     baton_scan_close(scan);
 }
 
+static void an_opened_table_gains_and_loses_an_index(void **state)
+{
+    (void)state;
+    baton_table *opened;
+    assert_int_equal(baton_table_open(db, "sums", &opened), BATON_OK);
+    assert_int_equal(baton_table_find_column(opened, "amount"), AMOUNT);
+    assert_int_equal(baton_index_create(db, opened, "both", (uint16_t[]){AMOUNT, ID}, 2), BATON_OK);
+    assert_int_equal(baton_index_drop(db, opened, "by_amount"), BATON_OK);
+    assert_int_equal(baton_table_index_count(opened), 1);
+    assert_string_equal(baton_table_index(opened, 0)->name, "both");
+    baton_table_free(opened);
+}
+
+static void a_packed_write_counts_unless_it_is_rolled_back(void **state)
+{
+    (void)state;
+    const baton_packed_row row = {&(int64_t){1}, sizeof(int64_t), &(int64_t){77}, sizeof(int64_t)};
+    baton_transaction *transaction;
+    assert_int_equal(baton_begin(db, &transaction), BATON_OK);
+    expect(baton_row_packed(db, transaction, table, BATON_WIRE_WRITE, &row, BATON_COMMITTED, NULL, NULL),
+           BATON_OK);
+    expect(baton_rollback(transaction, NULL, NULL), BATON_OK);
+    assert_int_equal(amount_of(1), 10);
+    expect(baton_row_packed(db, NULL, table, BATON_WIRE_WRITE, &row, BATON_COMMITTED, NULL, NULL), BATON_OK);
+    assert_int_equal(amount_of(1), 77);
+    assert_int_equal(baton_state(db), BATON_OK);
+}
+
 #define TABLE_TEST(name) cmocka_unit_test_setup_teardown(name, create_table, drop_table)
 
 int main(int argc, char **argv)
@@ -151,6 +179,8 @@ int main(int argc, char **argv)
         TABLE_TEST(the_list_describes_each_table),
         TABLE_TEST(a_program_moves_jumps_and_accepts),
         TABLE_TEST(a_scan_gives_packed_rows),
+        TABLE_TEST(an_opened_table_gains_and_loses_an_index),
+        TABLE_TEST(a_packed_write_counts_unless_it_is_rolled_back),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     baton_close(db);

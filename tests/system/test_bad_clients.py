@@ -115,6 +115,20 @@ def test_unread_replies_are_bounded_for_all_clients_together(start, stack, layou
     wait_until(lambda: node.stats()["output_memory"] < 16384, "the memory to come back")
 
 
+def test_of_the_clients_that_leave_replies_unread_the_one_with_most_is_closed_and_named(start, stack):
+    node = start(ClientBufferMemory="64M")
+    store(node, b"key", 10_000)
+    modest, greedy = stack.enter_context(RespClient(node.port)), stack.enter_context(RespClient(node.port))
+    number = greedy("CLIENT", "ID")
+    modest.send(encode("GET", "key") * 1400)
+    wait_until(lambda: node.stats()["ops"] > 1400, "the modest client's reads")
+    with suppress(ConnectionError):
+        greedy.send(encode("GET", "key") * 5000)
+    wait_until(lambda: f"closing connection {number}, with" in node.log(), "the close")
+    assert "all clients together" in node.log()
+    assert [modest.receive() for _ in range(1400)] == [bytes(10_000)] * 1400
+
+
 def test_replies_are_bounded_while_the_send_thread_gets_no_turn(start, stack):
     node = start("four-stage", program=BUILD / "tests/system/programs/faulty_node", ClientBufferMemory="8M")
     store(node, b"key", 16_000)

@@ -157,6 +157,8 @@ def test_probes_and_operators_reach_a_node_that_has_max_clients(start_node, stac
     assert json.loads(node.baton("stats", "--json").stdout)["connections"] == 10
     for command in (["checkpoint"], ["backup", tmp_path / "backup"], ["reshape", "two-stage"]):
         node.baton(*command)
+    node.baton("top", "--json", "--count", 1, "--interval", 0.1)
+    assert node.baton("doctor", "--seconds", 0.1, status=None).returncode in (0, 1)
 
     assert "MaxClients" in node.baton("get", "key", status=3).stderr
     with RespClient(node.port) as late:
@@ -313,3 +315,26 @@ def test_an_ended_connection_that_its_client_leaves_open_is_freed_even_across_a_
         assert client.is_closed()
         assert admin.reshape("wide").status == Status.OK
         wait_until(lambda: admin.stats()["connections"] == 1, "the close")
+
+
+def test_a_refused_stranger_cannot_keep_its_place_by_writing_on(start_node, password_file):
+    node = start_node(PasswordFile=password_file, LoginTimeout=600_000)
+    with node.native(b"guess") as stranger, node.native(b"open sesame") as admin:
+
+        def is_gone():
+            with suppress(ConnectionError):
+                stranger.socket.sendall(b"more")
+            return admin.stats()["connections"] == 1
+
+        wait_until(is_gone, "the close", seconds=25)
+
+
+def test_a_stop_resets_no_client_that_has_unread_input(start_node):
+    node = start_node(TransactionDeadlockDetectionTimeout=600_000)
+    with RespClient(node.port) as lingerer, node.native() as holder, RespClient(node.port) as waiter:
+        assert holder.begin().write(b"key", b"held") == Status.OK
+        waiter.repeat_until_held(["SET", "key", "waited"], None)
+        waiter.send(encode("ECHO", bytes(80_000)))
+        assert lingerer("QUIT") == OK
+        node.stop()
+        assert read_to_the_end(waiter.socket).startswith((b"+OK\r\n", b"-"))

@@ -21,6 +21,8 @@ from resp_client import OK, PONG, RespClient, encode, error, is_error
 READ, WRITE, BEGIN, SHARED = NativeClient.READ, NativeClient.WRITE, NativeClient.BEGIN, NativeClient.SHARED
 PARTS_MAX, TRANSACTIONS_MAX, PARKED_MAX = 1 << 20, 1 << 16, 1 << 17
 
+NO_BUFFER = error("ERR the node has no buffer memory for this request")
+
 millions = pytest.mark.skipif(SANITIZED, reason="a million parts take too long under a sanitizer")
 
 
@@ -126,7 +128,7 @@ def test_queued_commands_and_watches_count_against_client_buffer_memory(start, o
     with RespClient(node.port) as client:
         client(*opening)
         replies = [client(name, b"%4000d" % i) for i in range(3000)]
-        assert error("ERR the node has no buffer memory for this request") in replies
+        assert NO_BUFFER in replies
     wait_until_all_is_given_back(node)
     assert_peak_below(node, 40)
 
@@ -142,8 +144,47 @@ def test_a_request_that_can_never_fit_is_refused_before_it_has_all_come(start):
         assert client.get(b"key") is None
     with RespClient(node.port) as client:
         client.send(encode("SET", "key", value))
-        assert client.receive() == error("ERR the node has no buffer memory for this request")
+        assert client.receive() == NO_BUFFER
+        assert client.is_closed()
     assert_peak_below(node, 40)
+
+
+def test_an_arriving_request_leaves_an_eighth_of_its_half(start):
+    with start(ClientBufferMemory="16M").native() as client:
+        assert client.write(b"key", bytes(7 * MIB + 1)) == Status.BUFFERS_FULL
+        assert client.write(b"key", bytes(6 * MIB + MIB // 2)) == Status.OK
+
+
+def test_while_another_holds_all_memory_a_large_request_waits_and_gives_up_and_a_small_one_is_served(start):
+    node = start(ClientBufferMemory="16M")
+    with RespClient(node.port) as hoarder, node.native() as client:
+        for i in range(3000):
+            hoarder("WATCH", b"%4000d" % i)
+        assert hoarder("WATCH", bytes(4000)) == NO_BUFFER
+        assert client.write(b"key", bytes(5000)) == Status.OK
+        assert client.get(b"key") == bytes(5000)
+        start_time = time.monotonic()
+        assert client.write(b"key", bytes(MIB)) == Status.BUFFERS_FULL
+        assert time.monotonic() - start_time > 1.9
+
+
+@pytest.mark.parametrize("command", [["KEYS"], ["SCAN", 0, "MATCH"]], ids=["keys", "scan"])
+def test_a_pattern_may_reach_its_limit_and_no_further(node, command):
+    with RespClient(node.port) as client:
+        assert not is_error(client(*command, "a" * (256 << 10)))
+        assert client(*command, "a" * ((256 << 10) + 1)) == error("ERR pattern is longer than 256 KiB")
+
+
+@pytest.mark.parametrize(("size", "status"), [(8192, b"200"), (8193, b"431")])
+def test_the_head_of_an_http_request_may_reach_its_limit_and_no_further(node, size, status):
+    with node.connect() as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nPadding: ".ljust(size - 4, b"x") + b"\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 " + status
+
+
+def test_a_fifth_backup_is_refused_while_four_are_under_way(start):
+    with start(Durability="commit", RedoLogSize="16M").native() as client:
+        assert [reply.status for reply in client.pipeline([(client.BACKUP,)] * 5)] == [Status.OK] * 4 + [Status.BUSY]
 
 
 def test_the_largest_value_fits_in_the_least_automatic_client_buffer_memory(start):
@@ -162,6 +203,12 @@ def test_connections_past_max_clients_are_told_why_until_one_leaves(start):
         assert [client("PING") for client in clients] == [PONG] * 3
     wait_until(lambda: node.baton("put", "key", "value", status=None).returncode == 0)
     assert node.log().count("refusing connections") <= 2
+
+
+def test_the_node_raises_its_limit_on_descriptors_as_far_as_it_may(start_node):
+    node = start_node(prefix=["prlimit", "--nofile=100:500"], MaxClients=300)
+    assert node.stats()["max_clients"] == 300
+    assert resource.prlimit(node.pid, resource.RLIMIT_NOFILE) == (500, 500)
 
 
 def test_a_low_limit_on_descriptors_lowers_max_clients_and_leaves_some_for_the_files(start_node):

@@ -1,6 +1,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <cmocka.h>
@@ -94,6 +95,32 @@ static void a_claim_past_a_limit_is_refused_before_its_bytes_arrive(void **state
     assert_refused(endless_line + 32 * KIB, false, "too big inline request");
 }
 
+/* The parser steps over the arguments, so their pages are never touched. */
+static enum resp_outcome parse_claims(size_t count, size_t each, size_t last, bool is_trusted)
+{
+    size_t size = count * (each + 32), length = 0;
+    char *text = calloc(size, 1);
+    length += (size_t)snprintf(text, size, "*%zu\r\n", count);
+    for (size_t i = 1; i < count; i++) {
+        length += (size_t)snprintf(text + length, size - length, "$%zu\r\n", each) + each;
+        length += (size_t)snprintf(text + length, size - length, "\r\n");
+    }
+    length += (size_t)snprintf(text + length, size - length, "$%zu\r\n", last);
+    struct resp_request request;
+    enum resp_outcome outcome = parse(bytes_of(text, length), is_trusted, &request);
+    free(text);
+    return outcome;
+}
+
+static void the_arguments_together_have_a_limit_too(void **state)
+{
+    (void)state;
+    assert_int_equal(parse_claims(8, 64 * MIB, 64 * MIB - KIB, true), RESP_INCOMPLETE);
+    assert_int_equal(parse_claims(8, 64 * MIB, 64 * MIB, true), RESP_MALFORMED);
+    assert_int_equal(parse_claims(2, 16 * KIB, 900, false), RESP_INCOMPLETE);
+    assert_int_equal(parse_claims(2, 16 * KIB, KIB, false), RESP_MALFORMED);
+}
+
 static void http_is_recognised_whatever_its_method(void **state)
 {
     (void)state;
@@ -164,6 +191,7 @@ int main(void)
         cmocka_unit_test(an_empty_array_asks_for_nothing),
         cmocka_unit_test(malformed_requests_get_redis_errors),
         cmocka_unit_test(a_claim_past_a_limit_is_refused_before_its_bytes_arrive),
+        cmocka_unit_test(the_arguments_together_have_a_limit_too),
         cmocka_unit_test(http_is_recognised_whatever_its_method),
         cmocka_unit_test(inline_words_follow_redis_quoting),
         cmocka_unit_test(numbers_have_one_spelling),
