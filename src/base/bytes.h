@@ -8,6 +8,12 @@
 #include <sys/param.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define SWAP(one, other)                  \
+    do {                                  \
+        __typeof__(one) swapped_ = (one); \
+        (one) = (other);                  \
+        (other) = swapped_;               \
+    } while (0)
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 #define KIB ((size_t)1 << 10)

@@ -179,6 +179,26 @@ int access_rename(struct access *source, struct access *target)
     return BATON_OK;
 }
 
+static void put_copy(void *target, struct change *change)
+{
+    int status = access_change(target, change);
+    require(status == BATON_OK);
+}
+
+int access_copy(const struct row *row, struct access *target)
+{
+    int status =
+        access_claim(target, (struct growth){types_memory_bytes(row), access_rename_bytes(row, target->key)});
+    if (status != BATON_OK)
+        return status;
+    struct change put = change_of_row(row);
+    put_copy(target, &put);
+    for (uint64_t position = 0; row->is_large && position != ROW_SLICES_END; progress_show())
+        position =
+            ROW_TYPES[row->kind]->copy_slice(row_body(row), position, RENAME_SLICE_BYTES, put_copy, target);
+    return BATON_OK;
+}
+
 void access_install(struct access *access, struct row *row)
 {
     struct redo *redo = redo_of(access);

@@ -196,7 +196,9 @@ static inline void access_announce_if_missed(struct access *access, const struct
 
 /* Moves the source's row, which is there, to another key. */
 int access_rename(struct access *source, struct access *target);
-/* What that logs. */
+/* Makes the target a copy of another key's row. */
+int access_copy(const struct row *row, struct access *target);
+/* What either logs. */
 size_t access_rename_bytes(const struct row *row, struct bytes target_key);
 
 /* For a commit: makes a transaction's version the row, or deletes the row if that is NULL. */

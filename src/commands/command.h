@@ -62,6 +62,9 @@ enum command_option {
     OPTION_ON_PATTERNS = 1 << 8,
     OPTION_AT_TAIL = 1 << 9,
     OPTION_IF_PRESENT = 1 << 10,
+    OPTION_IF_ABSENT = 1 << 11,
+    /* It may write its keys in any database. */
+    OPTION_IN_ANY_DATABASE = 1 << 12,
     /* A family may name bits of its own, from this one up. */
     OPTION_OF_A_FAMILY = 1 << 16,
 };

@@ -59,7 +59,8 @@ static bool add_keys(struct command_list *list, const struct store *store,
         list->keys[list->key_count++] =
             (struct listed_key){.name = store_name_in_database(store, listed->database, key),
                                 .values_length = (uint32_t)values.length,
-                                .is_written = command->traits & COMMAND_WRITES};
+                                .is_written = command->traits & COMMAND_WRITES,
+                                .is_in_any_database = command->options & OPTION_IN_ANY_DATABASE};
     }
     return true;
 }

@@ -13,6 +13,7 @@ struct listed_key {
     struct key_name name;
     uint32_t values_length; /* of the arguments that belong to it */
     bool is_written;
+    bool is_in_any_database;
 };
 
 struct listed_command {

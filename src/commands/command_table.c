@@ -47,6 +47,12 @@ static const struct command xinfo_subcommands[] = {
     {.name = ""},
 };
 
+static const struct command memory_subcommands[] = {
+    {"memory|usage", -3, "server", "Gives about what a key takes", keys_memory_usage, ON_SECOND_KEY},
+    {"memory|help",   2, "server", "Lists the subcommands",        .run = command_help},
+    {.name = ""},
+};
+
 const struct command COMMANDS[] = {
     {"get",     2, "string", "Reads a string",                         strings_get, READS, ON_KEY},
     {"set",    -3, "string", "Writes a string",                        strings_set, WRITES, ON_KEY},
@@ -64,6 +70,10 @@ const struct command COMMANDS[] = {
     {"getex",  -2, "string", "Reads a string and sets its deadline",   strings_getex, FREES, ON_KEY},
     {"getdel",  2, "string", "Reads a string and deletes it",          strings_getdel, FREES, ON_KEY},
     {"append",  3, "string", "Adds to the end of a string",            strings_append, WRITES, ON_KEY},
+    {"incrbyfloat", 3, "string", "Adds to a number with a fraction",   strings_increment_float, WRITES | CLAIMS, ON_KEY},
+    {"setrange", 4, "string", "Overwrites a part of a string",         strings_setrange, WRITES, ON_KEY},
+    {"getrange", 4, "string", "Reads a part of a string",              strings_getrange, READS, ON_KEY},
+    {"substr",  4, "string", "Reads a part of a string",               strings_getrange, READS, ON_KEY},
     {"strlen",  2, "string", "Gives a string's length",                strings_strlen, READS, ON_KEY},
 
     {"hget",    3, "hash", "Reads a field",                  hashes_hget, READS, ON_KEY},
@@ -126,7 +136,14 @@ const struct command COMMANDS[] = {
     {"unlink", -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"exists", -2, "generic", "Counts those of the keys that are there", keys_exists, READS, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"type",    2, "generic", "Gives a key's type",             keys_type, READS, ON_KEY},
-    {"rename",  3, "generic", "Moves a value to another key",   keys_rename, WRITES | COPIES, ON_KEYS(2, 1)},
+    {"touch",  -2, "generic", "Counts those of the keys that are there", keys_exists, READS, ON_KEYS(-1, 1), PARTS_AS_SUM},
+    {"rename",  3, "generic", "Moves a value to another key",   key_moves_rename, WRITES | COPIES, ON_KEYS(2, 1)},
+    {"renamenx", 3, "generic", "Moves a value to a key that is absent", key_moves_rename, WRITES | COPIES, OPTION_IF_ABSENT, ON_KEYS(2, 1)},
+    {"move",    3, "generic", "Moves a key to another database", key_moves_move, WRITES | COPIES, OPTION_IN_ANY_DATABASE, ON_KEY},
+    {"copy",   -3, "generic", "Copies a value to another key",  key_moves_copy, WRITES | COPIES, OPTION_IN_ANY_DATABASE, ON_KEYS(2, 1)},
+    {"randomkey", 1, "generic", "Gives any key",                databases_random_key, .traits = ON_ALL},
+    {"memory", -2, "server",  "Commands about memory",          .subcommands = memory_subcommands},
+    {"swapdb",  3, "server",  "Swaps the keys of two databases", databases_swap, FREES | ON_ALL, .options = OPTION_ALL_DATABASES},
     {"scan",   -2, "generic", "Lists keys, a page at a time",   listings_scan, .traits = ON_ALL},
     {"keys",    2, "generic", "Lists the keys that match",      listings_keys, .traits = ON_ALL},
     {"dbsize",  1, "server",  "Counts the database's keys",     databases_size, .traits = ON_ALL},

@@ -1,15 +1,30 @@
 /* Redis's commands on a database as a whole. */
+#include "commands/databases.h"
+
 #include "base/progress.h"
 #include "commands/access.h"
 #include "commands/families.h"
 #include "protocol/resp_reply.h"
 
-enum { COUNT_SLICE_BUCKETS = 1024 };
+#define OUT_OF_RANGE "ERR DB index is out of range"
+
+enum { COUNT_SLICE_BUCKETS = 1024, DRAWN_AMONG = 16 };
 
 struct count {
     int64_t now_ms;
     int64_t keys;
 };
+
+const char *databases_parse(struct bytes text, unsigned *database)
+{
+    int64_t number;
+    if (!resp_number_parse(text, &number))
+        return REPLY_NOT_AN_INTEGER;
+    if (number < INT32_MIN || number > INT32_MAX)
+        return "ERR value is out of range, value must between -2147483648 and 2147483647";
+    *database = (unsigned)number;
+    return number < 0 || number >= DATABASE_COUNT ? OUT_OF_RANGE : NULL;
+}
 
 static bool count_if_live(void *context, struct row *row)
 {
@@ -63,4 +78,63 @@ int databases_flush(struct access *access, const struct call *call, struct buffe
         if (database == call->database || (call->command->options & OPTION_ALL_DATABASES))
             keyspace_empty_database(access->keyspace, database);
     return reply_ok(reply);
+}
+
+int databases_swap(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct bytes arguments = call->arguments;
+    int64_t numbers[2];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (!resp_number_parse(resp_arguments_take(&arguments), &numbers[i]) ||
+            numbers[i] != (int32_t)numbers[i])
+            return reply_error(reply, "ERR invalid %s DB index", i == 0 ? "first" : "second");
+    if (MIN(numbers[0], numbers[1]) < 0 || MAX(numbers[0], numbers[1]) >= DATABASE_COUNT)
+        return reply_error(reply, OUT_OF_RANGE);
+    if (numbers[0] != numbers[1])
+        keyspace_swap_databases(access->keyspace, (unsigned)numbers[0], (unsigned)numbers[1]);
+    return reply_ok(reply);
+}
+
+struct draw {
+    struct random *random;
+    int64_t now_ms;
+    const struct row *row;
+    uint64_t live_count;
+};
+
+static bool draw_if_live(void *context, struct row *row)
+{
+    struct draw *draw = context;
+    if (!row_is_expired(row, draw->now_ms) && random_below(draw->random, ++draw->live_count) == 0)
+        draw->row = row;
+    return false;
+}
+
+/* From the first buckets that have a live row, after a random position. */
+static void draw_from(struct fragment *fragment, struct draw *draw)
+{
+    uint64_t start = random_below(draw->random, HASH_INDEX_END);
+    const uint64_t ranges[][2] = {{start, HASH_INDEX_END}, {0, start}};
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        for (uint64_t at = ranges[i][0]; at < ranges[i][1] && draw->live_count < DRAWN_AMONG; progress_show())
+            at = hash_index_walk(&fragment->rows, at, ranges[i][1], 1, draw_if_live, draw);
+}
+
+/* A partition is drawn by its share of the keys. If all of those have expired, the next will do. */
+int databases_random_key(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct keyspace *keyspace = access->keyspace;
+    const struct store *store = keyspace->store;
+    struct draw draw = {&keyspace->random, .now_ms = access_now_ms(access)};
+    uint64_t skipped = random_below(draw.random, store_count_keys(store, call->database).keys);
+    for (unsigned i = 0; i < 2 * store->partition_count && !draw.row; i++) {
+        struct partition *partition = store->partitions[i % store->partition_count];
+        struct fragment *fragment = partition_fragment(partition, database_table(call->database));
+        uint64_t count = fragment ? counter_get(&fragment->rows.count) : 0;
+        if (count > skipped)
+            draw_from(fragment, &draw);
+        skipped -= MIN(count, skipped);
+        keyspace_await_partition(keyspace, partition);
+    }
+    return draw.row ? reply_bulk(reply, row_key(draw.row)) : reply_null(reply, call->version);
 }

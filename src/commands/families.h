@@ -4,12 +4,14 @@
 #include "commands/blocking.h"
 
 command_function strings_get, strings_mget, strings_strlen, strings_set, strings_setex, strings_setnx,
-    strings_msetnx, strings_getset, strings_getex, strings_getdel, strings_append, strings_increment;
+    strings_msetnx, strings_getset, strings_getex, strings_getdel, strings_append, strings_increment,
+    strings_increment_float, strings_setrange, strings_getrange;
 command_function hashes_hget, hashes_hmget, hashes_hgetall, hashes_hlen, hashes_hexists, hashes_hset,
     hashes_hsetnx, hashes_hincrby, hashes_hdel;
-command_function keys_exists, keys_del, keys_type, keys_rename;
+command_function keys_exists, keys_del, keys_type, keys_memory_usage;
+command_function key_moves_rename, key_moves_move, key_moves_copy;
 command_function deadlines_expire, deadlines_persist, deadlines_ttl;
-command_function databases_size, databases_flush;
+command_function databases_size, databases_flush, databases_swap, databases_random_key;
 command_function listings_keys, listings_scan;
 command_function lists_push, lists_llen, lists_lindex, lists_lrange, lists_lpos, lists_lset, lists_linsert,
     lists_lrem, lists_ltrim;

@@ -21,18 +21,21 @@ int keys_type(struct access *access, const struct call *call, struct buffer *rep
     return reply_status(reply, access->row ? ROW_TYPES[access->row->kind]->name : "none");
 }
 
-int keys_rename(struct access *access, const struct call *call, struct buffer *reply)
+/* SAMPLES is checked, and not needed: a large row knows its size, but for its parts' rounding and its
+ * indexes. */
+int keys_memory_usage(struct access *access, const struct call *call, struct buffer *reply)
 {
-    if (!access->row)
-        return reply_error(reply, REPLY_NO_SUCH_KEY);
-    struct bytes arguments = call->arguments, key = resp_arguments_take(&arguments);
-    reply_ok(reply);
-    if (bytes_equal(key, access->key))
-        return BATON_OK;
-    struct access target;
-    access_open_key(&target, access->keyspace, call->database, key);
-    access_refresh(access);
-    int status =
-        access_announce_if_done(access, access_rename(access, &target), EVENT_GENERIC, "rename_from");
-    return access_announce_if_done(&target, status, EVENT_GENERIC, "rename_to");
+    struct bytes arguments = call->arguments;
+    resp_arguments_take(&arguments);
+    access_open_key(access, access->keyspace, call->database, resp_arguments_take(&arguments));
+    for (struct bytes word, number; resp_arguments_next(&arguments, &word);) {
+        int64_t samples;
+        if (!resp_argument_is(word, "samples") || !resp_arguments_next(&arguments, &number))
+            return reply_error(reply, REPLY_SYNTAX_ERROR);
+        if (!resp_number_parse(number, &samples) || samples < 0)
+            return reply_error(reply, number.length && number.data[0] == '-' ? REPLY_SYNTAX_ERROR
+                                                                             : REPLY_NOT_AN_INTEGER);
+    }
+    return access->row ? reply_integer(reply, (int64_t)types_memory_bytes(access->row))
+                       : reply_null(reply, call->version);
 }

@@ -72,10 +72,11 @@ struct expiry_walk keyspace_expiry_walk(struct keyspace *keyspace, struct partit
 void keyspace_empty_database(struct keyspace *keyspace, unsigned database)
 {
     const struct store *store = keyspace->store;
-    uint32_t generation = store->partitions[0]->generations[database] + 1;
+    struct logged_name name = store->partitions[0]->logged_names[database];
+    uint32_t generation = name.generation + 1;
     bool has_keys = store_count_keys(store, database).keys > 0;
     if (has_keys && keyspace->redo)
-        redo_log_generation(keyspace->redo, database_table(database), generation);
+        redo_log_generation(keyspace->redo, name.table, generation);
     for (unsigned i = 0; i < store->partition_count; i++) {
         struct partition *partition = store->partitions[i];
         if (has_keys && partition->redo)
@@ -86,4 +87,20 @@ void keyspace_empty_database(struct keyspace *keyspace, unsigned database)
     }
     keyspace->has_written |= has_keys;
     events_wake_database(keyspace, database);
+}
+
+void keyspace_swap_databases(struct keyspace *keyspace, unsigned first, unsigned second)
+{
+    const struct store *store = keyspace->store;
+    for (unsigned i = 0; i < store->partition_count; i++) {
+        struct partition *partition = store->partitions[i];
+        if (partition->redo)
+            write_stamps_set_all(&partition->stamps, partition->redo->epoch);
+        database_map_swap(partition, first, second, partition->map_version + 1);
+    }
+    if (keyspace->redo)
+        redo_log_database_map(keyspace->redo, store->partitions[0]);
+    keyspace->has_written = true;
+    events_wake_database(keyspace, first);
+    events_wake_database(keyspace, second);
 }

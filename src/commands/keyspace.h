@@ -133,3 +133,4 @@ struct expiry_walk keyspace_expiry_walk(struct keyspace *keyspace, struct partit
 
 /* In every partition. */
 void keyspace_empty_database(struct keyspace *keyspace, unsigned database);
+void keyspace_swap_databases(struct keyspace *keyspace, unsigned first, unsigned second);

@@ -135,6 +135,9 @@ int lists_ltrim(struct access *access, const struct call *call, struct buffer *r
     list_edit_drop(access, LIST_TAIL_END, count - kept.until);
     if (access->row)
         list_edit_drop(access, LIST_HEAD_END, kept.from);
+    /* As in Redis, it counts as a change even if it drops nothing. */
+    struct key_name name = access_name(access);
+    watches_touch(&access->cursor.partition->watches, &name);
     access_announce_removal(access, EVENT_LIST, "ltrim");
     return reply_ok(reply);
 }

@@ -1,12 +1,15 @@
 /* Redis's commands on strings. A command may write its reply before its change: if that fails, the error
  * takes the reply's place. */
 #include <baton/wire.h>
+#include <math.h>
 
 #include "base/progress.h"
 #include "commands/deadlines.h"
 #include "commands/families.h"
 #include "protocol/resp_arguments.h"
+#include "protocol/resp_float.h"
 #include "protocol/resp_reply.h"
+#include "types/string.h"
 
 enum set_flag {
     IF_ABSENT = 1 << 0,
@@ -225,6 +228,12 @@ int strings_getdel(struct access *access, const struct call *call, struct buffer
     return status == BATON_OK && access->row ? access_delete_and_announce(access) : status;
 }
 
+static int refuse_long_string(struct buffer *reply)
+{
+    return reply_error(reply, "ERR string exceeds maximum allowed size (%d MiB)",
+                       BATON_VALUE_BYTES_MAX >> 20);
+}
+
 int strings_append(struct access *access, const struct call *call, struct buffer *reply)
 {
     if (access_holds_other_than(access, ROW_STRING))
@@ -232,14 +241,83 @@ int strings_append(struct access *access, const struct call *call, struct buffer
     struct bytes tail = first_argument(call);
     uint32_t offset = access->row ? access->row->value_length : 0;
     if (offset + tail.length > BATON_VALUE_BYTES_MAX)
-        return reply_error(reply, "ERR string exceeds maximum allowed size (%d MiB)",
-                           BATON_VALUE_BYTES_MAX >> 20);
+        return refuse_long_string(reply);
 
     reply_integer(reply, (int64_t)(offset + tail.length));
     if (!access->row)
         return put(access, tail, NO_DEADLINE, "append");
-    struct change change = {.type = CHANGE_PUT_PART, .kind = ROW_STRING, .number = offset, .value = tail};
+    struct change change = {
+        .type = (enum change_type)STRING_EXTEND, .kind = ROW_STRING, .number = offset, .value = tail};
     return access_announce_if_done(access, access_change(access, &change), EVENT_STRING, "append");
+}
+
+int strings_setrange(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct bytes arguments = call->arguments;
+    int64_t offset;
+    if (!resp_number_parse(resp_arguments_take(&arguments), &offset))
+        return reply_error(reply, REPLY_NOT_AN_INTEGER);
+    if (offset < 0)
+        return reply_error(reply, "ERR offset is out of range");
+    if (access_holds_other_than(access, ROW_STRING))
+        return BATON_WRONG_TYPE;
+    struct bytes part = resp_arguments_take(&arguments);
+    size_t old_length = access->row ? access->row->value_length : 0, end = (size_t)offset + part.length;
+    if (part.length == 0)
+        return reply_integer(reply, (int64_t)old_length);
+    if (end > BATON_VALUE_BYTES_MAX)
+        return refuse_long_string(reply);
+
+    /* The zeros before the part are data that it did not bring. */
+    int status = access_claim(
+        access, (struct growth){.memory_bytes = (size_t)offset - MIN((size_t)offset, old_length)});
+    if (status != BATON_OK || (status = access_begin_changes(access, end - MIN(end, old_length))) != BATON_OK)
+        return status;
+    if (!access->row)
+        status = access_put(access, ROW_STRING, bytes_of(NULL, 0), NO_DEADLINE);
+    struct change change = {.type = (enum change_type)STRING_OVERWRITE,
+                            .kind = ROW_STRING,
+                            .number = (uint64_t)offset,
+                            .value = part};
+    status = status == BATON_OK ? access_change(access, &change) : status;
+    require(status == BATON_OK);
+    access_end_changes(access);
+    access_announce(access, EVENT_STRING, "setrange");
+    return reply_integer(reply, access->row->value_length);
+}
+
+int strings_getrange(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct bytes arguments = call->arguments;
+    int64_t first, last;
+    if (!resp_number_parse(resp_arguments_take(&arguments), &first) ||
+        !resp_number_parse(resp_arguments_take(&arguments), &last))
+        return reply_error(reply, REPLY_NOT_AN_INTEGER);
+    if (access_holds_other_than(access, ROW_STRING))
+        return BATON_WRONG_TYPE;
+    int64_t length = access->row && !(last < first && first < 0) ? access->row->value_length : 0;
+    first = MAX(first < 0 ? first + length : first, 0);
+    last = MIN(MAX(last < 0 ? last + length : last, 0), length - 1);
+    if (first > last)
+        return reply_string(reply, "");
+    return reply_bulk(reply, bytes_of(row_value(access->row).data + first, (size_t)(last - first + 1)));
+}
+
+int strings_increment_float(struct access *access, const struct call *call, struct buffer *reply)
+{
+    if (access_holds_other_than(access, ROW_STRING))
+        return BATON_WRONG_TYPE;
+    long double step, number = 0;
+    if ((access->row && !resp_float_parse(row_value(access->row), &number)) ||
+        !resp_float_parse(first_argument(call), &step))
+        return reply_error(reply, REPLY_NOT_A_FLOAT);
+    if (!isfinite(number + step))
+        return reply_error(reply, "ERR increment would produce NaN or Infinity");
+    char room[RESP_FLOAT_BYTES_MAX];
+    struct bytes text = resp_float_text(room, number + step);
+    reply_bulk(reply, text);
+    int status = access_claim(access, (struct growth){.redo_bytes = text.length});
+    return status == BATON_OK ? put(access, text, deadlines_present(access), "incrbyfloat") : status;
 }
 
 int strings_increment(struct access *access, const struct call *call, struct buffer *reply)

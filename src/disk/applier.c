@@ -1,6 +1,7 @@
 #include "disk/applier.h"
 
 #include "base/progress.h"
+#include "store/database_map.h"
 #include "store/row_cursor.h"
 #include "tables/dictionary.h"
 #include "tables/table_fragment.h"
@@ -66,7 +67,8 @@ static bool build_indexes(struct applier *applier)
 static void size_index(const struct applier *applier, struct fragment *fragment)
 {
     const struct store *store = applier->store;
-    struct catalog_table expected = catalog_table(&applier->survey->checkpoint_catalog, fragment->table);
+    struct catalog_table expected =
+        catalog_table(&applier->survey->checkpoint_catalog, applier->reader.table);
     if (counter_get(&fragment->rows.count) == 0 && expected.generation == applier->reader.generation)
         hash_index_reserve(&fragment->rows,
                            MIN(expected.rows, store->memory.limit / ROW_BYTES_MIN) / store->partition_count);
@@ -75,14 +77,15 @@ static void size_index(const struct applier *applier, struct fragment *fragment)
 
 static void enter_table(struct applier *applier)
 {
-    uint32_t table = applier->reader.table, generation = (uint32_t)applier->reader.generation;
     const struct partition *any = first_partition(applier);
+    uint32_t table = applier->table = database_map_find(any, applier->reader.table);
+    uint32_t generation = (uint32_t)applier->reader.generation;
     if (!table_is_database(table)) {
         applier->skips_table = !partition_blank(any, table);
         return;
     }
-    bool is_emptied = generation > partition_generation(any, table);
-    applier->skips_table = generation < partition_generation(any, table);
+    bool is_emptied = generation > partition_logged_name(any, table).generation;
+    applier->skips_table = generation < partition_logged_name(any, table).generation;
     const struct fragment *fragment = partition_fragment(any, table);
     if (applier->skips_table || (!is_emptied && fragment && fragment->is_sized))
         return;
@@ -94,11 +97,21 @@ static void enter_table(struct applier *applier)
     }
 }
 
+/* The ldms' records of one epoch come in any order, so a map may come after a later one. */
+static void follow_database_map(struct applier *applier, const struct record *record)
+{
+    if (record->number <= first_partition(applier)->map_version)
+        return;
+    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride)
+        database_map_follow(applier->store->partitions[i], record->value, record->number);
+    applier->table = database_map_find(first_partition(applier), applier->reader.table);
+}
+
 OFF_PATH static struct fragment *add_typed_fragment(const struct applier *applier,
                                                     struct partition *partition)
 {
     struct fragment *fragment =
-        table_fragment_add(partition, partition_blank(partition, applier->reader.table), true);
+        table_fragment_add(partition, partition_blank(partition, applier->table), true);
     size_index(applier, fragment);
     return fragment;
 }
@@ -106,12 +119,12 @@ OFF_PATH static struct fragment *add_typed_fragment(const struct applier *applie
 static bool hash_if_valid(const struct applier *applier, const struct change *change, uint64_t *hash)
 {
     const struct store *store = applier->store;
-    if (likely(table_is_database(applier->reader.table))) {
+    if (likely(table_is_database(applier->table))) {
         *hash = key_hash_tagged(&store->hasher, change->key);
         return true;
     }
     size_t partition_key_length = 0;
-    if (!table_fragment_accepts(partition_blank(first_partition(applier), applier->reader.table), change,
+    if (!table_fragment_accepts(partition_blank(first_partition(applier), applier->table), change,
                                 &partition_key_length))
         return false;
     *hash = key_hash_partitioned(&store->hasher, change->key, partition_key_length);
@@ -128,7 +141,7 @@ static bool add_if_own(const struct applier *applier, struct slice *slice)
     if (applier->stride > 1 && number % applier->stride != applier->first)
         return true;
     pending->partition = applier->store->partitions[number];
-    pending->fragment = partition_fragment(pending->partition, applier->reader.table);
+    pending->fragment = partition_fragment(pending->partition, applier->table);
     if (unlikely(!pending->fragment))
         pending->fragment = add_typed_fragment(applier, pending->partition);
     if (!pending->fragment->typed && !types_accept(&pending->change))
@@ -181,15 +194,17 @@ HOT_LOOP bool applier_run_slice(struct applier *applier)
         bool is_change = record_read(&applier->reader, &record, &slice.changes[slice.count].change);
         if (is_change && !applier->skips_table)
             applier->is_malformed = !add_if_own(applier, &slice);
-        else if (record.type == RECORD_TABLE || record.type == RECORD_DICTIONARY)
+        else if (!is_change && record.type != RECORD_KEY)
             break;
     }
     apply(&slice);
     if (record.type == RECORD_DICTIONARY) {
         follow_dictionary(applier, record.value, false);
-        applier->skips_table |= !partition_fragment_or_blank(first_partition(applier), applier->reader.table);
+        applier->skips_table |= !partition_fragment_or_blank(first_partition(applier), applier->table);
     } else if (record.type == RECORD_TABLE) {
         enter_table(applier);
+    } else if (record.type == RECORD_DATABASE_MAP) {
+        follow_database_map(applier, &record);
     }
     return !applier->is_malformed;
 }

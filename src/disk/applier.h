@@ -19,6 +19,7 @@ struct applier {
 
     struct bytes records; /* those that are left: whole and sound */
     struct record_reader reader;
+    uint32_t table;   /* that the reader's stands for */
     bool skips_table; /* the records' table or generation is not the one that the store has */
     bool has_last_records;
     bool has_indexes;  /* they are defined, if not yet built */

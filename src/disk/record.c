@@ -4,6 +4,7 @@
 
 #include <assert.h>
 
+#include "store/database_map.h"
 #include "types/types.h"
 
 static_assert((int)BATON_KEY_BYTES_MAX <= (int)RECORD_KEY_MASK, "a key's length fits the header");
@@ -43,6 +44,11 @@ void record_write_dictionary(struct buffer *buffer, struct bytes dictionary)
 {
     require(dictionary.length <= RECORD_VALUE_MASK);
     record_append(buffer, &(struct record){.type = RECORD_DICTIONARY, .value = dictionary});
+}
+
+void record_write_database_map(struct buffer *buffer, struct bytes map, uint64_t version)
+{
+    record_append(buffer, &(struct record){.type = RECORD_DATABASE_MAP, .number = version, .value = map});
 }
 
 static struct change change_of(const struct record_reader *reader, const struct record *record)
@@ -92,6 +98,8 @@ bool record_is_sound(const struct record_reader *reader, const struct record *re
                record->number <= UINT32_MAX;
     case RECORD_DICTIONARY:
         return record->key.length == 0 && !record->number;
+    case RECORD_DATABASE_MAP:
+        return record->key.length == 0 && database_map_is_valid(record->value);
     default:
         return false;
     }
@@ -111,7 +119,7 @@ void record_follow(struct record_reader *reader, const struct record *record)
 bool record_read(struct record_reader *reader, const struct record *record, struct change *change)
 {
     record_follow(reader, record);
-    if (record->type == RECORD_TABLE || record->type == RECORD_DICTIONARY || record->type == RECORD_KEY)
+    if (record->type >= RECORD_KEY && record->type < RECORD_PUT_PART)
         return false;
 
     *change = change_of(reader, record);

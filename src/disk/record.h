@@ -19,8 +19,9 @@ enum record_type {
     RECORD_DELETE = CHANGE_DELETE,     /* */
     RECORD_DEADLINE = CHANGE_DEADLINE, /* `number` is the deadline */
     RECORD_KEY = 4,                    /* only names a row */
-    RECORD_TABLE = 5,      /* opens each run of changes: `key` is the table's id, `number` its generation */
-    RECORD_DICTIONARY = 6, /* `value` is every table's definition */
+    RECORD_TABLE = 5,        /* opens each run of changes: `key` is the table's id, `number` its generation */
+    RECORD_DICTIONARY = 6,   /* `value` is every table's definition */
+    RECORD_DATABASE_MAP = 7, /* `value` is a store/database_map.h's; the highest `number` counts */
 
     /* From here on a type changes a part, and its meaning belongs to the kind. */
     RECORD_PUT_PART = CHANGE_PUT_PART,
@@ -130,6 +131,7 @@ static inline void record_write_change(struct record_writer *writer, struct buff
 }
 
 void record_write_dictionary(struct buffer *buffer, struct bytes dictionary);
+void record_write_database_map(struct buffer *buffer, struct bytes map, uint64_t version);
 
 /* Takes the first record off `records`. False if they don't start with a whole one. */
 static inline bool record_take(struct bytes *records, struct record *record)
@@ -169,6 +171,5 @@ struct record_reader {
 bool record_is_sound(const struct record_reader *reader, const struct record *record);
 /* Takes note of a sound record. The reader must see every one, by this call or the next. */
 void record_follow(struct record_reader *reader, const struct record *record);
-/* Follows the record. True if it is a change, which is then in `change`; false for a TABLE, a DICTIONARY or a
- * KEY. */
+/* Follows the record. True if it is a change, which is then in `change`; false for any other. */
 bool record_read(struct record_reader *reader, const struct record *record, struct change *change);

@@ -6,7 +6,7 @@
 
 #include "disk/record.h"
 #include "disk/redo_space.h"
-#include "store/partition.h"
+#include "store/database_map.h"
 
 /* A bound on what a change takes besides its key, part and value. */
 enum { REDO_CHANGE_OVERHEAD_BYTES = RECORD_TABLE_BYTES_MAX + RECORD_OVERHEAD_BYTES_MAX };
@@ -69,7 +69,8 @@ static inline uint64_t redo_await(struct redo *redo)
 static inline void redo_log(struct redo *redo, const struct partition *partition, uint32_t table,
                             const struct change *change)
 {
-    record_write_table(&redo->writer, &redo->records, table, partition_generation(partition, table));
+    struct logged_name name = partition_logged_name(partition, table);
+    record_write_table(&redo->writer, &redo->records, name.table, name.generation);
     record_write_change(&redo->writer, &redo->records, change);
 }
 
@@ -78,6 +79,13 @@ static inline void redo_log_generation(struct redo *redo, uint32_t table, uint32
 {
     redo->is_awaited = true;
     record_write_table(&redo->writer, &redo->records, table, generation);
+}
+
+static inline void redo_log_database_map(struct redo *redo, const struct partition *partition)
+{
+    redo->is_awaited = true;
+    struct database_map map = database_map_of(partition);
+    record_write_database_map(&redo->records, bytes_of(&map, sizeof map), partition->map_version);
 }
 
 /* Counts the new records in the space, and then releases the claims. */

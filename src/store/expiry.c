@@ -19,6 +19,16 @@ void expiry_reset(struct expiry *expiry)
         expiry->earliest_ms[i] = INT64_MAX;
 }
 
+void expiry_swap(struct expiry *one, struct expiry *other)
+{
+    uint64_t count = counter_get(&one->count);
+    counter_set(&one->count, counter_get(&other->count));
+    counter_set(&other->count, count);
+    SWAP(one->position, other->position);
+    for (size_t i = 0; i < EXPIRY_REGIONS; i++)
+        SWAP(one->earliest_ms[i], other->earliest_ms[i]);
+}
+
 void expiry_note(struct expiry *expiry, uint64_t hash, int64_t deadline_ms)
 {
     int64_t *earliest_ms = &expiry->earliest_ms[key_hash_position(hash) / REGION_SPAN];

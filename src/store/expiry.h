@@ -24,6 +24,7 @@ struct expiry {
 };
 
 void expiry_reset(struct expiry *expiry);
+void expiry_swap(struct expiry *one, struct expiry *other);
 void expiry_note(struct expiry *expiry, uint64_t hash, int64_t deadline_ms);
 
 static inline void expiry_forget(struct expiry *expiry)

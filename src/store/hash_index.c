@@ -441,6 +441,16 @@ void hash_index_hand_over(struct hash_index *index, struct hash_index *taker)
     count_rows(index, -(int64_t)counter_get(&index->count));
 }
 
+void hash_index_swap(struct hash_index *one, struct hash_index *other)
+{
+    struct hash_table *table = ACQUIRE(&one->table);
+    RELEASE(&one->table, ACQUIRE(&other->table));
+    RELEASE(&other->table, table);
+    int64_t difference = (int64_t)(counter_get(&other->count) - counter_get(&one->count));
+    count_rows(one, difference);
+    count_rows(other, -difference);
+}
+
 void hash_index_reserve(struct hash_index *index, size_t row_count)
 {
     require(counter_get(&index->count) == 0);

@@ -46,6 +46,8 @@ void hash_index_init_blank(struct hash_index *index);
 void hash_index_destroy(struct hash_index *index);
 /* Moves every row to `taker`, which needs no init, in one step. */
 void hash_index_hand_over(struct hash_index *index, struct hash_index *taker);
+/* For two of one arena. */
+void hash_index_swap(struct hash_index *one, struct hash_index *other);
 
 void hash_index_prefetch_bucket(const struct hash_index *index, uint64_t hash);
 void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash);

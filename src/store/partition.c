@@ -43,6 +43,8 @@ struct partition *partition_create(struct store *store, unsigned number)
     partition->sibling = partition;
     arena_init(&partition->arena, &store->memory, store->partition_count);
     STAILQ_INIT(&partition->garbage);
+    for (unsigned database = 0; database < DATABASE_COUNT; database++)
+        partition->logged_names[database].table = database_table(database);
     init_fragment(partition, &partition->kv, database_table(0));
     return partition;
 }
@@ -169,7 +171,7 @@ void partition_drop_table(struct partition *partition, uint32_t table)
 void partition_empty_database(struct partition *partition, unsigned database, uint32_t generation)
 {
     uint32_t table = database_table(database);
-    partition->generations[database] = generation;
+    partition->logged_names[database].generation = generation;
     watches_touch_present(&partition->watches, table);
     struct key_snapshot *snapshot;
     LIST_FOREACH (snapshot, &partition->snapshots, in_partition)

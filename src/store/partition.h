@@ -56,6 +56,12 @@ struct garbage {
     bool (*free_slice)(struct partition *partition, struct garbage *garbage);
 };
 
+/* What the files call a table's rows. */
+struct logged_name {
+    uint32_t table;
+    uint32_t generation; /* a database's is raised when it is emptied */
+};
+
 struct partition {
     struct fragment kv;
     struct store *store;
@@ -66,8 +72,9 @@ struct partition {
     struct key_table blocked_keys;
 
     struct arena arena;
-    struct counter other_rows;            /* in all fragments but `kv` */
-    uint32_t generations[DATABASE_COUNT]; /* each is raised when its database is emptied */
+    struct counter other_rows; /* in all fragments but `kv` */
+    struct logged_name logged_names[DATABASE_COUNT];
+    uint64_t map_version; /* see database_map.h */
     struct compaction compaction;
     struct compaction_watch compaction_watch;
     STAILQ_HEAD(, garbage) garbage;
@@ -129,9 +136,10 @@ static inline struct fragment *partition_use_fragment(struct partition *partitio
                                     : partition_blank(partition, table);
 }
 
-static inline uint32_t partition_generation(const struct partition *partition, uint32_t table)
+static inline struct logged_name partition_logged_name(const struct partition *partition, uint32_t table)
 {
-    return table_is_database(table) ? partition->generations[table_slot(table)] : 0;
+    return table_is_database(table) ? partition->logged_names[table_slot(table)]
+                                    : (struct logged_name){.table = table};
 }
 
 /* Any thread. */

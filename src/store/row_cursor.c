@@ -186,6 +186,29 @@ bool row_cursor_extend(struct row_cursor *cursor, size_t length, struct bytes ta
     return rewrite(cursor, &image, must);
 }
 
+bool row_cursor_overwrite(struct row_cursor *cursor, size_t offset, struct bytes part, bool must)
+{
+    struct row *old_row = cursor->row, *row = old_row;
+    struct image image = image_of_row(old_row);
+    size_t old_length = image.head.length;
+    image.head.length = MAX(old_length, offset + part.length);
+    if (!(image.is_owner_only || !cursor->partition->arena.readers) || !fits_in_place(cursor, &image)) {
+        if (!(row = allocate(cursor->partition, size_of(&image), old_row, must)))
+            return false;
+        memcpy(row, old_row, row_size_for(image.key.length, old_length, false));
+        row->is_owner_only = large_block_is_for(size_of(&image));
+    }
+    uint8_t *value = row->bytes + row->key_length;
+    memset(value + old_length, 0, offset - MIN(offset, old_length));
+    bytes_copy(value + offset, part);
+    image.head.data = value;
+    fill_value(row, &image);
+    row->value_length = (uint32_t)image.head.length;
+    if (row != old_row)
+        supersede(cursor, row);
+    return true;
+}
+
 void row_cursor_make_large(struct row_cursor *cursor)
 {
     replace(cursor, build_large(cursor, image_of_row(cursor->row), true));

@@ -45,6 +45,8 @@ void row_cursor_install(struct row_cursor *cursor, struct row *row);
 bool row_cursor_set_value(struct row_cursor *cursor, struct bytes value, bool must);
 /* Keeps the value's first `length` bytes, and adds `tail`, in a time that follows the tail's length. */
 bool row_cursor_extend(struct row_cursor *cursor, size_t length, struct bytes tail, bool must);
+/* The same for bytes anywhere. A value that is too short gets zeros first. */
+bool row_cursor_overwrite(struct row_cursor *cursor, size_t offset, struct bytes part, bool must);
 /* Makes it a large row with no parts. */
 void row_cursor_make_large(struct row_cursor *cursor);
 /* A row that stands for a part, in a body's own index. It may replace one that is as large on a full node. */

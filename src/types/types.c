@@ -28,3 +28,11 @@ struct body_size types_measure(const struct row *row)
     return row->is_large ? ROW_TYPES[row->kind]->measure(row_body(row))
                          : (struct body_size){.bytes = row->value_length};
 }
+
+size_t types_memory_bytes(const struct row *row)
+{
+    /* The usual share of an index, and of a part's header and rounding. */
+    enum { INDEX_BYTES = 16, PART_BYTES = 16 + INDEX_BYTES };
+    struct body_size body = row->is_large ? types_measure(row) : (struct body_size){0};
+    return INDEX_BYTES + arena_block_size(row_size(row)) + body.bytes + body.parts * PART_BYTES;
+}

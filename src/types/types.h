@@ -26,6 +26,9 @@ bool types_accept(const struct change *change);
 /* What the row's changes come to, if it is logged whole. */
 struct body_size types_measure(const struct row *row);
 
+/* About what it takes of DataMemory. */
+size_t types_memory_bytes(const struct row *row);
+
 static inline bool types_may_share(const struct row *row)
 {
     return !row->is_owner_only && (row->kind == ROW_TUPLE || ROW_TYPES[row->kind]->is_shareable);

@@ -7,6 +7,7 @@ DATABASES = [0, 1, 15]
 FIELDS = [b"f", b"g", b"h", b"", b"\x00\r\n\x80", b"n" * 200, *(b"w%d" % i for i in range(3))]
 INTEGERS = [0, 1, -1, 7, -40, 2**31, 2**63 - 1, -(2**63)]
 NOT_INTEGERS = ["", "x", "1.5", " 1", "01", "+1", "-0", 2**63]
+FLOATS = ["1", "-2.5", "0.1", "1e3", "3.0e-5", "0x10", "1e300", "inf", "nan", "", " 1", "1 ", "x"]
 PATTERNS = ["*", "?", "n:*", "[a-b]", "[^a]", "*[12]", "k*k", "\\a", "[", b"\x00*", "", "*{t}?"]
 
 # Two servers never run a command at the same instant, so deadlines that are relative lie at least this far apart.
@@ -51,6 +52,15 @@ class RandomCommands:
     def value(self):
         return self.integer() if self.chance(0.5) else self.random.randbytes(self.pick([0, 3, 20, 130, 130, 9000]))
 
+    def offset(self):
+        return self.pick([0, 1, 2, 19, 200, 20_000, -1, -2, -150, "x"])
+
+    def database(self):
+        return self.pick(DATABASES if self.chance(0.9) else [16, -1, "x"])
+
+    def copy_options(self):
+        return self.pick([[], [], ["REPLACE"], ["db", self.database()], ["DB", 1, "replace"], ["DB"], ["x"]])
+
     def pairs(self, make_name):
         return [word for name in self.some(make_name) for word in (name, self.value())]
 
@@ -81,6 +91,9 @@ class RandomCommands:
                 lambda: [self.pick(["SET", "SETNX", "GETSET", "APPEND"]), self.key(), self.value()],
                 lambda: [self.pick(["GET", "get", "GETDEL", "STRLEN", "INCR", "DECR"]), self.key()],
                 lambda: [self.pick(["INCRBY", "DECRBY"]), self.key(), self.integer()],
+                lambda: ["INCRBYFLOAT", self.key(), self.pick(FLOATS)],
+                lambda: [self.pick(["GETRANGE", "SUBSTR"]), self.key(), self.offset(), self.offset()],
+                lambda: ["SETRANGE", self.key(), self.offset(), self.value()],
                 lambda: ["MGET", *self.some(self.key)],
                 lambda: [self.pick(["MSET", "MSETNX"]), *self.pairs(self.key)],
             ]
@@ -89,9 +102,13 @@ class RandomCommands:
     def key_command(self):
         return self.pick(
             [
-                lambda: [self.pick(["DEL", "UNLINK", "EXISTS"]), *self.some(self.key)],
+                lambda: [self.pick(["DEL", "UNLINK", "EXISTS", "TOUCH"]), *self.some(self.key)],
                 lambda: ["TYPE", self.key()],
-                lambda: ["RENAME", self.key(), self.key()],
+                lambda: [self.pick(["RENAME", "RENAMENX"]), self.key(), self.key()],
+                lambda: ["COPY", self.key(), self.key(), *self.copy_options()],
+                lambda: ["MOVE", self.key(), self.database()],
+                lambda: self.pick([["SWAPDB", self.database(), self.database()], ["RANDOMKEY"]]),
+                lambda: ["MEMORY", "USAGE", self.key(), *self.pick([[], ["SAMPLES", self.pick([0, -1, "x"])], ["x"]])],
                 lambda: ["KEYS", self.pick(PATTERNS)],
                 lambda: ["ECHO", self.value()],
                 lambda: self.pick([["PING"], ["PING", "x"], ["NOSUCH", "a", "b"]]),
@@ -158,6 +175,8 @@ class RandomCommands:
         name = command[0].upper()
         if isinstance(ours, int) and isinstance(theirs, int) and name.endswith(("TTL", "EXPIRETIME")):
             return times_agree(name, ours, theirs)
+        if name in ("RANDOMKEY", "MEMORY") and isinstance(theirs, bytes | int):
+            return type(ours) is type(theirs)
         if isinstance(ours, list) and isinstance(theirs, list):
             if name in ("KEYS", "HKEYS", "HVALS"):
                 return sorted(ours) == sorted(theirs)

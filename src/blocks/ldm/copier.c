@@ -2,6 +2,7 @@
 
 #include "signals/copy_cursor.h"
 #include "signals/durable_signal.h"
+#include "store/database_map.h"
 #include "types/types.h"
 
 /* A job stays a little under the frame that takes it to disk. */
@@ -77,8 +78,11 @@ static void copy_parts(struct copy *copy, struct fragment *fragment)
         buffer_clear(&cursor->large_keys);
 }
 
+/* Databases are copied in the order of their ids in the files, which no SWAPDB changes. */
 static struct fragment *kept_fragment(const struct partition *partition, unsigned slot)
 {
+    if (slot < DATABASE_COUNT)
+        slot = table_slot(database_map_find(partition, database_table(slot)));
     struct fragment *fragment = atomic_load_explicit(&partition->fragments[slot], memory_order_relaxed);
     return fragment && !fragment->is_temporary ? fragment : NULL;
 }
@@ -88,9 +92,10 @@ static struct fragment *seek_fragment(const struct partition *partition, struct 
 {
     for (; cursor->slot < partition->slot_limit; cursor->slot++, cursor->position = 0) {
         struct fragment *fragment = kept_fragment(partition, cursor->slot);
-        if (fragment && cursor->position == 0)
-            cursor->table = fragment->table;
-        if (fragment && fragment->table == cursor->table &&
+        uint32_t table = fragment ? partition_logged_name(partition, fragment->table).table : 0;
+        if (cursor->position == 0)
+            cursor->table = table;
+        if (fragment && table == cursor->table &&
             (cursor->position < HASH_INDEX_END || cursor->large_keys.length))
             return fragment;
     }
@@ -117,9 +122,13 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
     struct fragment *fragment = seek_fragment(partition, cursor);
     struct copy copy = {.cursor = cursor, .records = records};
     size_t length_limit = records->length + SLICE_BYTES;
-    if (fragment)
-        record_write_table(&copy.writer, records, fragment->table,
-                           partition_generation(partition, fragment->table));
+    if (fragment) {
+        struct logged_name name = partition_logged_name(partition, fragment->table);
+        record_write_table(&copy.writer, records, name.table, name.generation);
+    } else if (partition->map_version) {
+        struct database_map map = database_map_of(partition);
+        record_write_database_map(records, bytes_of(&map, sizeof map), partition->map_version);
+    }
     for (int step = 0; fragment && step < SLICE_STEPS && records->length < length_limit; step++) {
         if (cursor->large_keys.length)
             copy_parts(&copy, fragment);

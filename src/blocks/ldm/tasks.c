@@ -139,9 +139,13 @@ static int await_transactions(const struct owners *owners, struct task *task)
     return wait_where_held_up(owners->runner, task->waiting, WAIT_FOR_TRANSACTIONS);
 }
 
+/* Transactions lock keys only in database 0. */
 static struct lock_wish wish_for(const struct task *task, const struct listed_key *key)
 {
-    return (struct lock_wish){.name = key->name, .mode = LOCK_EXCLUSIVE, .socket = task->request.connection};
+    struct lock_wish wish = {.name = key->name, .mode = LOCK_EXCLUSIVE, .socket = task->request.connection};
+    if (key->is_in_any_database)
+        wish.name.table = database_table(0);
+    return wish;
 }
 
 static bool meets_a_lock(const struct ldm *runner, const struct task *task)

@@ -2,6 +2,7 @@
 
 #include "blocks/recv/login.h"
 #include "blocks/recv/subscribing.h"
+#include "commands/databases.h"
 
 #define WRONG_PASSWORD "WRONGPASS invalid username-password pair or user is disabled."
 #define NOT_PLAIN "cannot contain spaces, newlines or special characters."
@@ -186,14 +187,10 @@ int greeting_quit(struct session_call *call, struct buffer *reply)
 
 int greeting_select(struct session_call *call, struct buffer *reply)
 {
-    int64_t database;
-    if (!resp_number_parse(call->request.leading[1], &database))
-        return reply_error(reply, REPLY_NOT_AN_INTEGER);
-    if (database < INT32_MIN || database > INT32_MAX)
-        return reply_error(reply, "ERR value is out of range, value must between %d and %d", INT32_MIN,
-                           INT32_MAX);
-    if (database < 0 || database >= DATABASE_COUNT)
-        return reply_error(reply, "ERR DB index is out of range");
+    unsigned database;
+    const char *error = databases_parse(call->request.leading[1], &database);
+    if (error)
+        return reply_error(reply, "%s", error);
     call->database = (uint8_t)database;
     return reply_ok(reply);
 }
