@@ -20,6 +20,7 @@
     X(UNWATCH)         /* watch_signal: recv > ldm */                          \
     X(SUBSCRIPTION)    /* request: recv > send */                              \
     X(BROADCAST)       /* broadcast_signal: send or ldm > send */              \
+    X(CLIENT_LISTING)  /* client_listing_signal: recv > recv */                \
     X(END_REQUEST)     /* request, to commit or roll back: recv > tc */        \
     X(CLIENT_GONE)     /* request: recv > tc */                                \
     X(OPERATION_DONE)  /* transaction_signal: ldm > tc */                      \

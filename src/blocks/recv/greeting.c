@@ -39,13 +39,13 @@ static bool name_is_valid(struct bytes name, struct buffer *reply)
     return false;
 }
 
-static bool set_name(struct session *session, struct bytes name, struct buffer *reply)
+static bool set_name(struct buffer *kept, struct bytes name, struct buffer *reply)
 {
-    buffer_clear(&session->name);
-    buffer_append(&session->name, name);
-    if (session->name.failed)
+    buffer_clear(kept);
+    buffer_append(kept, name);
+    if (kept->failed)
         reply_refusal(reply, BATON_BUFFERS_FULL);
-    return !session->name.failed;
+    return !kept->failed;
 }
 
 static bool parse_hello_options(struct bytes arguments, struct hello_options *options, struct buffer *reply)
@@ -120,7 +120,7 @@ int greeting_hello(struct session_call *call, struct buffer *reply)
                            "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
                            "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client "
                            "and select the RESP protocol version at the same time");
-    if (options.sets_name && !set_name(call->session, options.name, reply))
+    if (options.sets_name && !set_name(&call->session->name, options.name, reply))
         return BATON_OK;
 
     set_version(call->connection, (enum resp_version)version);
@@ -210,7 +210,8 @@ int greeting_client_id(struct session_call *call, struct buffer *reply)
 int greeting_client_setname(struct session_call *call, struct buffer *reply)
 {
     struct bytes name = call->request.leading[2];
-    return name_is_valid(name, reply) && set_name(call->session, name, reply) ? reply_ok(reply) : BATON_OK;
+    return name_is_valid(name, reply) && set_name(&call->session->name, name, reply) ? reply_ok(reply)
+                                                                                     : BATON_OK;
 }
 
 int greeting_client_getname(struct session_call *call, struct buffer *reply)
@@ -219,13 +220,16 @@ int greeting_client_getname(struct session_call *call, struct buffer *reply)
     return name.length ? reply_bulk(reply, name) : reply_null(reply, session_version(call));
 }
 
-/* No command shows a client's library, so it isn't kept. */
 int greeting_client_setinfo(struct session_call *call, struct buffer *reply)
 {
     struct bytes attribute = call->request.leading[2], rest = resp_request_after(&call->request, 2);
     if (!resp_argument_is(attribute, "lib-name") && !resp_argument_is(attribute, "lib-ver"))
         return reply_error(reply, "ERR Unrecognized option '%.*s'", REPLY_QUOTE(attribute));
-    if (!is_plain(resp_arguments_take(&rest)))
+    struct bytes value = resp_arguments_take(&rest);
+    if (!is_plain(value))
         return reply_error(reply, "ERR %.*s " NOT_PLAIN, REPLY_QUOTE(attribute));
-    return reply_ok(reply);
+    struct buffer *kept = resp_argument_is(attribute, "lib-name") ? &call->session->library_name
+                                                                  : &call->session->library_version;
+    return set_name(kept, bytes_of(value.data, MIN(value.length, NAME_BYTES_MAX)), reply) ? reply_ok(reply)
+                                                                                          : BATON_OK;
 }

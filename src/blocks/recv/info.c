@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "blocks/recv/greeting.h"
-#include "protocol/resp_glob.h"
 
 static bool is_durable(const struct pipeline *pipeline)
 {
@@ -27,8 +26,7 @@ static void write_clients(const struct recv *recv, struct buffer *text)
     buffer_printf(text, "connected_clients:%u\r\nmaxclients:%u\r\n",
                   atomic_load(&recv->pipeline->admission.connection_count),
                   recv->pipeline->admission.max_clients);
-    /* This counts those in commands such as BLPOP, and the node has none of them. */
-    buffer_printf(text, "blocked_clients:0\r\n");
+    buffer_printf(text, "blocked_clients:%u\r\n", atomic_load(&recv->pipeline->admission.blocked_clients));
 }
 
 static void write_memory(const struct recv *recv, struct buffer *text)
@@ -110,78 +108,6 @@ int info_report(struct session_call *call, struct buffer *reply)
     reply_verbatim(reply, session_version(call), buffer_bytes(&text));
     reply->failed |= text.failed;
     buffer_free(&text);
-    return BATON_OK;
-}
-
-/* The settings that CONFIG GET has found. */
-struct selection {
-    struct bytes patterns;
-    struct buffer pairs;
-    size_t count;
-    struct buffer small_pattern, small_name;
-};
-
-static struct bytes in_small_letters(struct bytes text, struct buffer *room)
-{
-    buffer_clear(room);
-    buffer_append(room, text);
-    for (size_t i = 0; i < room->length; i++)
-        room->data[i] = (uint8_t)tolower(room->data[i]);
-    return buffer_bytes(room);
-}
-
-/* A name that was asked for in full comes back as it was spelt, since clients look it up in the reply. */
-static void offer(struct selection *selection, const char *name, struct bytes value)
-{
-    struct bytes small_name = in_small_letters(bytes_of_string(name), &selection->small_name);
-    for (struct bytes patterns = selection->patterns, pattern; resp_arguments_next(&patterns, &pattern);) {
-        struct bytes small_pattern = in_small_letters(pattern, &selection->small_pattern);
-        selection->pairs.failed |= selection->small_name.failed || selection->small_pattern.failed;
-        if (resp_glob_matches(small_pattern, small_name)) {
-            reply_bulk(&selection->pairs,
-                       bytes_equal(small_pattern, small_name) ? pattern : bytes_of_string(name));
-            reply_bulk(&selection->pairs, value);
-            selection->count++;
-            return;
-        }
-    }
-}
-
-/* Tools such as redis-benchmark ask for these. */
-static void offer_redis_names(struct selection *selection, const struct pipeline *pipeline)
-{
-    uint8_t number[RESP_NUMBER_BYTES_MAX];
-    offer(selection, "appendonly", bytes_of_string(is_durable(pipeline) ? "yes" : "no"));
-    offer(selection, "save", bytes_of_string(""));
-    offer(selection, "databases", resp_number_text(number, DATABASE_COUNT));
-    offer(selection, "maxmemory", resp_number_text(number, (int64_t)pipeline->settings->data_memory));
-    offer(selection, "maxmemory-policy", bytes_of_string("noeviction"));
-}
-
-int info_config_get(struct session_call *call, struct buffer *reply)
-{
-    const struct pipeline *pipeline = call->recv->pipeline;
-    struct settings in_force = layout_settings_in_force(&pipeline->shape->layout, pipeline->settings);
-    in_force.responsiveness = pipeline->shape->responsiveness;
-    in_force.max_batch_size = (uint32_t)pipeline->shape->crew.flush_signals;
-    in_force.port = pipeline->outside.port;
-
-    struct selection selection = {.patterns = resp_request_after(&call->request, 1)};
-    for (size_t i = 0; i < SETTING_COUNT; i++) {
-        struct buffer value = {0};
-        settings_show(&in_force, &SETTINGS[i], &value);
-        offer(&selection, SETTINGS[i].name, buffer_bytes(&value));
-        selection.pairs.failed |= value.failed;
-        buffer_free(&value);
-    }
-    offer_redis_names(&selection, pipeline);
-
-    reply_map(reply, session_version(call), selection.count);
-    buffer_append(reply, buffer_bytes(&selection.pairs));
-    reply->failed |= selection.pairs.failed;
-    buffer_free(&selection.pairs);
-    buffer_free(&selection.small_pattern);
-    buffer_free(&selection.small_name);
     return BATON_OK;
 }
 

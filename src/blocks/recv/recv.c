@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "blocks/recv/blocked_clients.h"
+#include "blocks/recv/clients.h"
 #include "blocks/recv/closing.h"
 #include "blocks/recv/front_ends.h"
 #include "blocks/recv/intake.h"
@@ -187,6 +188,10 @@ static void on_connection_signal(struct recv *recv, enum signal_kind kind, struc
 
 static size_t recv_execute(struct block *block, const struct signal *signals, size_t count)
 {
+    if (unlikely(signals->kind == SIGNAL_CLIENT_LISTING)) {
+        clients_on_listing(recv_of(block), ((const struct client_listing_signal *)signals)->listing);
+        return 1;
+    }
     if (signals->kind != SIGNAL_RECEIPT) {
         on_connection_signal(recv_of(block), signals->kind,
                              ((const struct connection_signal *)signals)->connection);

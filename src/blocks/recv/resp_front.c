@@ -262,6 +262,8 @@ static enum take_result take(struct recv *recv, struct connection *connection)
     }
     struct buffer scratch = {0};
     enum take_result result = take_all(&call, &scratch);
+    if (call.command)
+        call.session->last_command = call.command;
     if (unlikely(scratch.data))
         buffer_free(&scratch);
     return result;
@@ -273,6 +275,8 @@ static void close_session(struct pipeline *pipeline, struct recv *recv, struct c
     multi_reset(session, pipeline, recv);
     buffer_free(&session->queue.commands);
     buffer_free(&session->name);
+    buffer_free(&session->library_name);
+    buffer_free(&session->library_version);
     free(session);
 }
 

@@ -16,7 +16,8 @@ struct multi_queue {
 
 struct session {
     struct resp_parser parser;
-    struct buffer name;
+    struct buffer name, library_name, library_version;
+    const struct command *last_command;
     bool is_quitting;
     bool has_subscribed; /* ever, since its last RESET */
 

@@ -1,6 +1,8 @@
 #include "blocks/recv/session_commands.h"
 
 #include "blocks/recv/catalog.h"
+#include "blocks/recv/clients.h"
+#include "blocks/recv/config_commands.h"
 #include "blocks/recv/greeting.h"
 #include "blocks/recv/info.h"
 #include "blocks/recv/multi.h"
@@ -13,13 +15,17 @@ static const struct command client_subcommands[] = {
     {"client|id",      2, "connection", "Gives the connection's number", .answer = greeting_client_id},
     {"client|setname", 3, "connection", "Names the connection",          .answer = greeting_client_setname},
     {"client|getname", 2, "connection", "Gives the connection's name",   .answer = greeting_client_getname},
-    {"client|setinfo", 4, "connection", "Accepts a library's name or version", .answer = greeting_client_setinfo},
+    {"client|setinfo", 4, "connection", "Names the client's library", .answer = greeting_client_setinfo},
+    {"client|info",    2, "connection", "Describes the connection",      .answer = clients_info},
+    {"client|list",   -2, "connection", "Describes all connections",     .issue = clients_list, .traits = COMMAND_IS_NEVER_IN_MULTI},
     {"client|help",    2, "connection", "Lists the subcommands",         .answer = catalog_help},
     {.name = ""},
 };
 
 static const struct command config_subcommands[] = {
-    {"config|get", -3, "server", "Gives the settings that match", .answer = info_config_get},
+    {"config|get", -3, "server", "Gives the settings that match", .answer = config_commands_get},
+    {"config|set", -4, "server", "Changes settings", .answer = config_commands_set,
+        .traits = COMMAND_IS_A_BARRIER | COMMAND_IS_NEVER_IN_MULTI},
     {"config|help", 2, "server", "Lists the subcommands",         .answer = catalog_help},
     {.name = ""},
 };
