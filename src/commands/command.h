@@ -81,9 +81,9 @@ enum command_parts {
 /* Where a command's keys are, as indexes among its arguments; its name is 0. A range may be followed by one
  * of the other two. */
 struct key_spec {
-    int first, last, step; /* `first` is 0 for none; a negative `last` counts from the end */
-    int count_at;          /* this argument says how many keys follow it */
-    const char *keyword;   /* the keys are the first half of what follows it */
+    int first, last, step;        /* `first` is 0 for none; a negative `last` counts from the end */
+    int count_at;                 /* this argument says how many keys follow it */
+    const char *keyword;          /* the keys are the first half of what follows it */
     const char *before_two_names; /* an earlier option, whose two operands may look like the keyword */
 };
 

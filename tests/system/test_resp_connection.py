@@ -72,8 +72,9 @@ def test_each_connection_has_its_own_id_and_name(node, client):
 
 
 def test_what_is_absent_is_refused_and_the_connection_stays_open(client):
-    assert client("LPUSH", "a\r\n", 1) == error("ERR unknown command 'LPUSH', with args beginning with: 'a  ' '1' ")
-    assert client("CONFIG", "SET", "a", 1) == error("ERR unknown subcommand 'SET'. Try CONFIG HELP.")
+    assert client("PFADD", "a\r\n", 1) == error("ERR unknown command 'PFADD', with args beginning with: 'a  ' '1' ")
+    assert client("CONFIG", "REWRITE") == error("ERR unknown subcommand 'REWRITE'. Try CONFIG HELP.")
+    assert is_error(client("CONFIG", "SET", "a", 1), "ERR Unknown option or number of arguments for CONFIG SET - 'a'")
     assert client("PING") == PONG
 
 
@@ -125,7 +126,7 @@ def test_redis_cli_stat_shows_true_figures_even_after_a_reshape(start_node, layo
 
 def test_command_follows_the_table(client):
     assert client("COMMAND", "COUNT") == len(client("COMMAND")) == len(client("COMMAND", "LIST"))
-    get, absent = client("COMMAND", "INFO", "GET", "lpush")
+    get, absent = client("COMMAND", "INFO", "GET", "pfadd")
     assert (get[0], get[1], get[3:6], absent) == (b"get", 2, [1, 1, 1], NULL)
     assert client("COMMAND", "GETKEYS", "MSET", "a", 1, "b", 2) == [b"a", b"b"]
 

@@ -1,5 +1,8 @@
 """Databases 0 to 15: sixteen sets of keys, of which each connection has selected one."""
 
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness import batond, wait_until
@@ -244,3 +247,34 @@ def test_a_reshape_keeps_every_database_and_what_a_connection_has_selected_watch
             assert contents(node) == expected
             run_in(other, 4, ["APPEND", "key", "!"])
             assert client.pipeline([["EXEC"], ["GET", "key"]]) == [NULL_ARRAY, layout.encode() + b"!"]
+
+
+def test_swapdb_exchanges_keys_deadlines_and_what_connections_see(shared_node, client, other):
+    run_in(client, 0, ["MSET", "a", 0, "only in 0", 1])
+    run_in(client, 3, ["SET", "a", 3, "EXAT", FAR_FUTURE_SECONDS], ["SET", "brief", 1, "PX", 200])
+    assert other.pipeline([["WATCH", "a"], ["GET", "a"]]) == [OK, b"0"]
+    assert client("SWAPDB", 0, 3) == OK
+    assert other.pipeline([["MULTI"], ["EXEC"], ["EXPIRETIME", "a"]])[1:] == [NULL_ARRAY, FAR_FUTURE_SECONDS]
+    with shared_node.native() as native:
+        assert (native.get(b"a"), native.get(b"only in 0")) == (b"3", None)
+    wait_until(lambda: shared_node.stats()["rows"] == 3, "the sweep to find the key in its new database")
+    assert sizes(client) == {0: 1, 3: 2}
+
+
+def test_swaps_and_moves_survive_crashes_with_checkpoints_among_them(start_node):
+    node = start_node("wide", Durability="commit")
+    for turn, (layout, partitions) in enumerate([("single", 3), ("query", 16), ("wide", 2)]):
+        with RespClient(node.port) as client, ThreadPoolExecutor() as pool:
+            write_history(client, turn)
+            checkpoint = pool.submit(node.baton, "checkpoint")
+            for step in itertools.count():
+                source, target = step % 16, (3 * step + turn + 1) % 16
+                moves = [["MOVE", "large", target], ["COPY", "small", "copy", "DB", target, "REPLACE"]]
+                run_in(client, source, ["SWAPDB", source, target], ["APPEND", "text", step], *moves)
+                if checkpoint.done() and step > 20:
+                    break
+            checkpoint.result()
+            run_in(client, turn, ["FLUSHDB"], ["SWAPDB", turn, 15], ["SET", "after the swap", 1])
+        expected = contents(node)
+        node.kill()
+        assert contents(node.restart(layout, PartitionsPerNode=partitions)) == expected
