@@ -42,6 +42,13 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
 }
 
+/* As memcmp(), and the shorter comes first if it is the start of the other. */
+static inline int bytes_compare(struct bytes a, struct bytes b)
+{
+    int order = a.length && b.length ? memcmp(a.data, b.data, MIN(a.length, b.length)) : 0;
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
+
 /* Returns the end of the copy. */
 static inline uint8_t *bytes_copy(uint8_t *destination, struct bytes source)
 {

@@ -1,6 +1,7 @@
 /* Redis's commands on data. Each names its function, which the file of its family has. */
 #include "commands/command.h"
 #include "commands/families.h"
+#include "commands/hash_kinds.h"
 
 #define ON_KEYS(its_last, its_step) .keys = {.first = 1, .last = (its_last), .step = (its_step)}
 #define ON_KEY ON_KEYS(1, 1)
@@ -17,6 +18,15 @@
 
 #define ON_SECOND_KEY .keys = {.first = 2, .last = 2, .step = 1}
 #define ON_STREAMS .keys = {.keyword = "streams", .before_two_names = "group"}
+#define SET OPTION_ON_SET
+#define ZSET OPTION_ON_SORTED_SET
+#define INTER OPTION_INTERSECTS
+#define DIFF OPTION_DIFFERS
+#define BY_SCORE OPTION_BY_SCORE
+#define BY_LEX OPTION_BY_LEX
+#define REV OPTION_FROM_HIGHEST
+#define STORES OPTION_STORES
+#define COUNTS OPTION_ONLY_COUNTS
 
 /* clang-format off */
 static const struct command pubsub_subcommands[] = {
@@ -82,12 +92,70 @@ const struct command COMMANDS[] = {
     {"hmset",  -4, "hash", "Writes fields",                  hashes_hset, WRITES, OPTION_ANSWERS_OK, ON_KEY},
     {"hsetnx",  4, "hash", "Writes a field if it is absent", hashes_hsetnx, WRITES, ON_KEY},
     {"hincrby", 4, "hash", "Adds to the number in a field",  hashes_hincrby, WRITES, ON_KEY},
-    {"hdel",   -3, "hash", "Deletes fields",                 hashes_hdel, FREES, ON_KEY},
-    {"hgetall", 2, "hash", "Reads all names and values",     hashes_hgetall, READS, OPTION_WITH_NAMES | OPTION_WITH_VALUES, ON_KEY},
-    {"hkeys",   2, "hash", "Reads all names",                hashes_hgetall, READS, OPTION_WITH_NAMES, ON_KEY},
-    {"hvals",   2, "hash", "Reads all values",               hashes_hgetall, READS, OPTION_WITH_VALUES, ON_KEY},
-    {"hlen",    2, "hash", "Counts the fields",              hashes_hlen, READS, ON_KEY},
-    {"hexists", 3, "hash", "Says whether a field is there",  hashes_hexists, READS, ON_KEY},
+    {"hdel",   -3, "hash", "Deletes fields",                 fields_delete, FREES, ON_KEY},
+    {"hgetall", 2, "hash", "Reads all names and values",     fields_list, READS, OPTION_WITH_NAMES | OPTION_WITH_VALUES, ON_KEY},
+    {"hkeys",   2, "hash", "Reads all names",                fields_list, READS, OPTION_WITH_NAMES, ON_KEY},
+    {"hvals",   2, "hash", "Reads all values",               fields_list, READS, OPTION_WITH_VALUES, ON_KEY},
+    {"hlen",    2, "hash", "Counts the fields",              fields_count, READS, ON_KEY},
+    {"hexists", 3, "hash", "Says whether a field is there",  fields_exists, READS, ON_KEY},
+    {"hstrlen",       3, "hash", "Gives the length of a field's value", hashes_hstrlen, READS, ON_KEY},
+    {"hincrbyfloat",  4, "hash", "Adds a fraction to a field",          hashes_hincrbyfloat, WRITES | CLAIMS, ON_KEY},
+    {"hrandfield",   -2, "hash", "Picks fields by chance",              fields_random, READS, ON_KEY},
+    {"hscan",        -3, "hash", "Lists fields, a page at a time",      fields_scan, READS, ON_KEY},
+
+    {"sadd",        -3, "set", "Adds members",                         sets_sadd, WRITES, ON_KEY},
+    {"srem",        -3, "set", "Removes members",                      fields_delete, FREES, SET, ON_KEY},
+    {"scard",        2, "set", "Counts the members",                   fields_count, READS, SET, ON_KEY},
+    {"sismember",    3, "set", "Says whether a member is there",       fields_exists, READS, SET, ON_KEY},
+    {"smismember",  -3, "set", "Says which members are there",         sets_smismember, READS, ON_KEY},
+    {"smembers",     2, "set", "Reads all members",                    fields_list, READS, SET | OPTION_WITH_NAMES, ON_KEY},
+    {"sscan",       -3, "set", "Lists members, a page at a time",      fields_scan, READS, SET, ON_KEY},
+    {"srandmember", -2, "set", "Picks members by chance",              fields_random, READS, SET, ON_KEY},
+    {"spop",        -2, "set", "Takes members by chance",              sets_spop, FREES | CLAIMS, ON_KEY},
+    {"smove",        4, "set", "Moves a member to another set",        sets_smove, WRITES | CLAIMS, ON_KEYS(2, 1)},
+    {"sunion",      -2, "set", "Reads the members of any of the sets", combinations_run, 0, SET, ON_KEYS(-1, 1)},
+    {"sinter",      -2, "set", "Reads the members that sets share",    combinations_run, 0, SET | INTER, ON_KEYS(-1, 1)},
+    {"sdiff",       -2, "set", "Reads what only the first set has",    combinations_run, 0, SET | DIFF, ON_KEYS(-1, 1)},
+    {"sintercard",  -3, "set", "Counts the members that sets share",   combinations_run, 0, SET | INTER | COUNTS, .keys.count_at = 1},
+    {"sunionstore", -3, "set", "Stores a union",                       combinations_run, WRITES | COPIES, SET | STORES, ON_KEYS(-1, 1)},
+    {"sinterstore", -3, "set", "Stores an intersection",               combinations_run, WRITES | COPIES, SET | INTER | STORES, ON_KEYS(-1, 1)},
+    {"sdiffstore",  -3, "set", "Stores a difference",                  combinations_run, WRITES | COPIES, SET | DIFF | STORES, ON_KEYS(-1, 1)},
+
+    {"zadd",             -4, "sorted-set", "Adds members, or sets their scores", sorted_sets_add, WRITES, ON_KEY},
+    {"zincrby",           4, "sorted-set", "Adds to a score",                    sorted_sets_add, WRITES, OPTION_INCREMENTS, ON_KEY},
+    {"zrem",             -3, "sorted-set", "Removes members",                    fields_delete, FREES, ZSET, ON_KEY},
+    {"zcard",             2, "sorted-set", "Counts the members",                 fields_count, READS, ZSET, ON_KEY},
+    {"zscore",            3, "sorted-set", "Reads a score",                      sorted_sets_score, READS, ON_KEY},
+    {"zmscore",          -3, "sorted-set", "Reads scores",                       sorted_sets_scores, READS, ON_KEY},
+    {"zrank",            -3, "sorted-set", "Gives a rank, from the lowest",      sorted_sets_rank, READS, ON_KEY},
+    {"zrevrank",         -3, "sorted-set", "Gives a rank, from the highest",     sorted_sets_rank, READS, REV, ON_KEY},
+    {"zscan",            -3, "sorted-set", "Lists members, a page at a time",    fields_scan, READS, ZSET, ON_KEY},
+    {"zrandmember",      -2, "sorted-set", "Picks members by chance",            fields_random, READS, ZSET, ON_KEY},
+    {"zrange",           -4, "sorted-set", "Reads a range",                      sorted_ranges_read, READS, OPTION_ANY_RANGE, ON_KEY},
+    {"zrevrange",        -4, "sorted-set", "Reads a range of ranks backwards",   sorted_ranges_read, READS, REV, ON_KEY},
+    {"zrangebyscore",    -4, "sorted-set", "Reads a range of scores",            sorted_ranges_read, READS, BY_SCORE, ON_KEY},
+    {"zrevrangebyscore", -4, "sorted-set", "Reads a range of scores backwards",  sorted_ranges_read, READS, BY_SCORE | REV, ON_KEY},
+    {"zrangebylex",      -4, "sorted-set", "Reads a range of names",             sorted_ranges_read, READS, BY_LEX, ON_KEY},
+    {"zrevrangebylex",   -4, "sorted-set", "Reads a range of names backwards",   sorted_ranges_read, READS, BY_LEX | REV, ON_KEY},
+    {"zcount",            4, "sorted-set", "Counts a range of scores",           sorted_ranges_read, READS, BY_SCORE | COUNTS, ON_KEY},
+    {"zlexcount",         4, "sorted-set", "Counts a range of names",            sorted_ranges_read, READS, BY_LEX | COUNTS, ON_KEY},
+    {"zrangestore",      -5, "sorted-set", "Stores a range",                     sorted_ranges_store, WRITES | COPIES, ZSET | OPTION_ANY_RANGE | STORES, ON_KEYS(2, 1)},
+    {"zremrangebyrank",   4, "sorted-set", "Removes a range of ranks",           sorted_ranges_remove, FREES | CLAIMS, ON_KEY},
+    {"zremrangebyscore",  4, "sorted-set", "Removes a range of scores",          sorted_ranges_remove, FREES | CLAIMS, BY_SCORE, ON_KEY},
+    {"zremrangebylex",    4, "sorted-set", "Removes a range of names",           sorted_ranges_remove, FREES | CLAIMS, BY_LEX, ON_KEY},
+    {"zpopmin",          -2, "sorted-set", "Takes the lowest members",           sorted_pops_pop, FREES | CLAIMS, ON_KEY},
+    {"zpopmax",          -2, "sorted-set", "Takes the highest members",          sorted_pops_pop, FREES | CLAIMS, REV, ON_KEY},
+    {"zmpop",            -4, "sorted-set", "Takes from the first key in use",    sorted_pops_multi, FREES | CLAIMS, .keys.count_at = 1},
+    {"bzpopmin",         -3, "sorted-set", "Takes the lowest member, or waits",  sorted_pops_wait, FREES | CLAIMS, ON_KEYS(-2, 1), .blocking = &SORTED_POP_BLOCKING},
+    {"bzpopmax",         -3, "sorted-set", "Takes the highest member, or waits", sorted_pops_wait, FREES | CLAIMS, REV, ON_KEYS(-2, 1), .blocking = &SORTED_POP_BLOCKING},
+    {"bzmpop",           -5, "sorted-set", "Takes from the first key, or waits", sorted_pops_multi, FREES | CLAIMS, .keys.count_at = 2, .blocking = &SORTED_MULTI_POP_BLOCKING},
+    {"zunion",           -3, "sorted-set", "Reads a union",                      combinations_run, 0, ZSET, .keys.count_at = 1},
+    {"zinter",           -3, "sorted-set", "Reads an intersection",              combinations_run, 0, ZSET | INTER, .keys.count_at = 1},
+    {"zdiff",            -3, "sorted-set", "Reads a difference",                 combinations_run, 0, ZSET | DIFF, .keys.count_at = 1},
+    {"zintercard",       -3, "sorted-set", "Counts an intersection",             combinations_run, 0, ZSET | INTER | COUNTS, .keys.count_at = 1},
+    {"zunionstore",      -4, "sorted-set", "Stores a union",                     combinations_run, WRITES | COPIES, ZSET | STORES, .keys = {1, 1, 1, .count_at = 2}},
+    {"zinterstore",      -4, "sorted-set", "Stores an intersection",             combinations_run, WRITES | COPIES, ZSET | INTER | STORES, .keys = {1, 1, 1, .count_at = 2}},
+    {"zdiffstore",       -4, "sorted-set", "Stores a difference",                combinations_run, WRITES | COPIES, ZSET | DIFF | STORES, .keys = {1, 1, 1, .count_at = 2}},
 
     {"lpush",   -3, "list", "Adds elements at the head",  lists_push, WRITES | CLAIMS, ON_KEY},
     {"rpush",   -3, "list", "Adds elements at the tail",  lists_push, WRITES | CLAIMS, OPTION_AT_TAIL, ON_KEY},

@@ -6,10 +6,17 @@
 command_function strings_get, strings_mget, strings_strlen, strings_set, strings_setex, strings_setnx,
     strings_msetnx, strings_getset, strings_getex, strings_getdel, strings_append, strings_increment,
     strings_increment_float, strings_setrange, strings_getrange;
-command_function hashes_hget, hashes_hmget, hashes_hgetall, hashes_hlen, hashes_hexists, hashes_hset,
-    hashes_hsetnx, hashes_hincrby, hashes_hdel;
 command_function keys_exists, keys_del, keys_type, keys_memory_usage;
 command_function key_moves_rename, key_moves_move, key_moves_copy;
+command_function fields_count, fields_exists, fields_delete, fields_list, fields_scan, fields_random;
+command_function hashes_hget, hashes_hmget, hashes_hstrlen, hashes_hset, hashes_hsetnx, hashes_hincrby,
+    hashes_hincrbyfloat;
+command_function sets_sadd, sets_smismember, sets_smove, sets_spop;
+command_function combinations_run;
+command_function sorted_sets_add, sorted_sets_score, sorted_sets_scores, sorted_sets_rank;
+command_function sorted_ranges_read, sorted_ranges_remove, sorted_ranges_store;
+command_function sorted_pops_pop, sorted_pops_wait, sorted_pops_multi;
+extern const struct blocking SORTED_POP_BLOCKING, SORTED_MULTI_POP_BLOCKING;
 command_function deadlines_expire, deadlines_persist, deadlines_ttl;
 command_function databases_size, databases_flush, databases_swap, databases_random_key;
 command_function listings_keys, listings_scan;

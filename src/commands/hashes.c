@@ -1,15 +1,10 @@
-/* Redis's commands on hashes. */
-#include <baton/wire.h>
+/* Redis's commands on hashes, but for those in fields.c. */
+#include <math.h>
 
-#include "base/progress.h"
 #include "commands/families.h"
 #include "commands/hash_edit.h"
+#include "protocol/resp_float.h"
 #include "protocol/resp_reply.h"
-
-struct listing {
-    struct buffer *reply;
-    unsigned options;
-};
 
 static int reply_field(const struct access *access, const struct call *call, struct bytes name,
                        struct buffer *reply)
@@ -40,55 +35,23 @@ HOT_LOOP int hashes_hmget(struct access *access, const struct call *call, struct
     return BATON_OK;
 }
 
-static void list_field(void *context, struct field field)
-{
-    const struct listing *listing = context;
-    if (listing->options & OPTION_WITH_NAMES)
-        reply_bulk(listing->reply, field.name);
-    if (listing->options & OPTION_WITH_VALUES)
-        reply_bulk(listing->reply, field.value);
-}
-
-int hashes_hgetall(struct access *access, const struct call *call, struct buffer *reply)
+int hashes_hstrlen(struct access *access, const struct call *call, struct buffer *reply)
 {
     if (access_holds_other_than(access, ROW_HASH))
         return BATON_WRONG_TYPE;
-    if (call->command->options == (OPTION_WITH_NAMES | OPTION_WITH_VALUES))
-        reply_map(reply, call->version, hash_count(access->row));
-    else
-        reply_array(reply, hash_count(access->row));
-    for (uint64_t at = 0; at != ROW_SLICES_END && !keyspace_reply_is_lost(access->keyspace, reply);
-         progress_show())
-        at = hash_visit_slice(access->row, at, list_field, &(struct listing){reply, call->command->options});
-    return BATON_OK;
+    struct bytes value;
+    bool is_there = hash_find(access->row, resp_arguments_last(call->arguments), &value);
+    return reply_integer(reply, is_there ? (int64_t)value.length : 0);
 }
 
-int hashes_hlen(struct access *access, const struct call *call, struct buffer *reply)
-{
-    (void)call;
-    if (access_holds_other_than(access, ROW_HASH))
-        return BATON_WRONG_TYPE;
-    return reply_integer(reply, (int64_t)hash_count(access->row));
-}
-
-int hashes_hexists(struct access *access, const struct call *call, struct buffer *reply)
-{
-    if (access_holds_other_than(access, ROW_HASH))
-        return BATON_WRONG_TYPE;
-    struct bytes names = call->arguments, value;
-    return reply_integer(reply, hash_find(access->row, resp_arguments_take(&names), &value));
-}
-
-/* A large hash keeps each field as a row, so a name has a key's limit. */
 static bool names_fit(struct bytes pairs, struct buffer *reply)
 {
-    while (pairs.length > BATON_KEY_BYTES_MAX) {
-        if (hash_edit_take_field(&pairs).name.length > BATON_KEY_BYTES_MAX) {
-            reply_error(reply, "ERR field name is longer than %d KiB", BATON_KEY_BYTES_MAX >> 10);
-            return false;
-        }
-    }
-    return true;
+    return hash_edit_names_fit(pairs, NAMES_BEFORE_VALUES, reply);
+}
+
+static int set_and_announce(struct access *access, struct field field, const char *event)
+{
+    return access_announce_if_done(access, hash_edit_set(access, field), EVENT_HASH, event);
 }
 
 int hashes_hset(struct access *access, const struct call *call, struct buffer *reply)
@@ -105,6 +68,7 @@ int hashes_hset(struct access *access, const struct call *call, struct buffer *r
     int status = hash_edit_set_all(access, call->arguments);
     if (status != BATON_OK)
         return status;
+    access_announce(access, EVENT_HASH, "hset");
     return answers_ok ? reply_ok(reply)
                       : reply_integer(reply, (int64_t)(hash_count(access->row) - old_count));
 }
@@ -117,9 +81,10 @@ int hashes_hsetnx(struct access *access, const struct call *call, struct buffer 
     if (!names_fit(pair, reply))
         return BATON_OK;
 
-    bool is_new = !hash_find(access->row, resp_arguments_take(&pair), &old_value);
+    struct field field = hash_edit_take_field(&pair);
+    bool is_new = !hash_find(access->row, field.name, &old_value);
     reply_integer(reply, is_new);
-    return is_new ? hash_edit_set_all(access, call->arguments) : BATON_OK;
+    return is_new ? set_and_announce(access, field, "hset") : BATON_OK;
 }
 
 int hashes_hincrby(struct access *access, const struct call *call, struct buffer *reply)
@@ -140,18 +105,30 @@ int hashes_hincrby(struct access *access, const struct call *call, struct buffer
 
     uint8_t text[RESP_NUMBER_BYTES_MAX];
     reply_integer(reply, number);
-    if (!access->row)
-        return hash_edit_set_all(access, call->arguments);
-    return hash_edit_set(access, (struct field){field.name, resp_number_text(text, number)});
+    return set_and_announce(access, (struct field){field.name, resp_number_text(text, number)}, "hincrby");
 }
 
-int hashes_hdel(struct access *access, const struct call *call, struct buffer *reply)
+int hashes_hincrbyfloat(struct access *access, const struct call *call, struct buffer *reply)
 {
+    struct bytes pair = call->arguments, old_value;
+    if (!names_fit(pair, reply))
+        return BATON_OK;
+    struct field field = hash_edit_take_field(&pair);
+    long double step, number = 0;
+    if (!resp_float_parse(field.value, &step))
+        return reply_error(reply, REPLY_NOT_A_FLOAT);
+    if (isinf(step))
+        return reply_error(reply, "ERR value is NaN or Infinity");
     if (access_holds_other_than(access, ROW_HASH))
         return BATON_WRONG_TYPE;
-    size_t old_count = hash_count(access->row);
-    int status = hash_edit_delete(access, call->arguments);
-    if (status != BATON_OK)
-        return status;
-    return reply_integer(reply, (int64_t)(old_count - hash_count(access->row)));
+    if (hash_find(access->row, field.name, &old_value) && !resp_float_parse(old_value, &number))
+        return reply_error(reply, "ERR hash value is not a float");
+    if (!isfinite(number + step))
+        return reply_error(reply, "ERR increment would produce NaN or Infinity");
+
+    char text[RESP_FLOAT_BYTES_MAX];
+    field.value = resp_float_text(text, number + step);
+    reply_bulk(reply, field.value);
+    int status = access_claim(access, (struct growth){field.value.length, field.value.length});
+    return status == BATON_OK ? set_and_announce(access, field, "hincrbyfloat") : status;
 }

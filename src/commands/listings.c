@@ -1,15 +1,14 @@
 /* KEYS and SCAN. They walk one partition after the other, a slice at a time, and list the keys that were
  * there when they began: from the second slice on, each partition keeps a snapshot for them. */
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "commands/access.h"
 #include "commands/families.h"
+#include "commands/scan_options.h"
 #include "protocol/resp_glob.h"
 #include "protocol/resp_reply.h"
 
-enum { SCAN_COUNT_DEFAULT = 10 };
 /* A step is the shorter, the more each key costs to match. */
 enum { STEP_BUCKETS = 64, NOTES_FOR_A_BUCKET = 4, PATTERN_BYTES_FOR_A_KEY = 64 };
 
@@ -182,16 +181,11 @@ static struct listing *start_or_resume(struct keyspace *keyspace, const struct c
 static int list(struct keyspace *keyspace, const struct call *call, const struct filter *filter,
                 bool with_cursor, struct buffer *reply)
 {
-    if (filter->pattern.length > RESP_GLOB_PATTERN_BYTES_MAX)
-        return reply_error(reply, "ERR pattern is longer than %d KiB", RESP_GLOB_PATTERN_BYTES_MAX >> 10);
     struct listing *listing = start_or_resume(keyspace, call, filter);
     if (!run_slice(listing))
         return COMMAND_UNFINISHED;
-    if (with_cursor) {
-        uint8_t cursor[RESP_NUMBER_BYTES_MAX];
-        reply_array(reply, 2);
-        reply_bulk(reply, resp_number_text(cursor, (int64_t)(listing->filter.until % HASH_INDEX_END)));
-    }
+    if (with_cursor)
+        scan_reply_cursor(reply, listing->filter.until);
     reply->failed |= listing->keys.failed;
     reply_array(reply, listing->key_count);
     buffer_append(reply, buffer_bytes(&listing->keys));
@@ -202,56 +196,20 @@ int listings_keys(struct access *access, const struct call *call, struct buffer 
 {
     struct bytes arguments = call->arguments;
     struct filter all = {.pattern = resp_arguments_take(&arguments), .until = HASH_INDEX_END};
-    return list(access->keyspace, call, &all, false, reply);
+    return scan_pattern_fits(all.pattern, reply) ? list(access->keyspace, call, &all, false, reply)
+                                                 : BATON_OK;
 }
 
-/* Any unsigned 64-bit number will do. One that the node never gave is past the end. */
-static bool parse_cursor(struct bytes text, uint64_t *position)
-{
-    uint64_t cursor = 0;
-    if (text.length > 0 && text.data[0] == '+')
-        text = bytes_of(text.data + 1, text.length - 1);
-    for (size_t i = 0; i < text.length; i++)
-        if (!isdigit(text.data[i]) || __builtin_mul_overflow(cursor, 10, &cursor) ||
-            __builtin_add_overflow(cursor, text.data[i] - '0', &cursor))
-            return false;
-    *position = MIN(cursor, HASH_INDEX_END);
-    return text.length > 0;
-}
-
-/* Returns an error, or NULL. */
-static const char *parse_scan_options(struct bytes arguments, struct filter *filter, int64_t *count)
-{
-    for (struct bytes word, value; resp_arguments_next(&arguments, &word);) {
-        if (!resp_arguments_next(&arguments, &value))
-            return REPLY_SYNTAX_ERROR;
-        if (resp_argument_is(word, "match"))
-            filter->pattern = value;
-        else if (resp_argument_is(word, "type"))
-            filter->type = value;
-        else if (!resp_argument_is(word, "count"))
-            return REPLY_SYNTAX_ERROR;
-        else if (!resp_number_parse(value, count))
-            return REPLY_NOT_AN_INTEGER;
-        if (*count < 1)
-            return REPLY_SYNTAX_ERROR;
-    }
-    return NULL;
-}
-
-/* A cursor is a position in the order of hashes, which all partitions share and no resize changes. So a page
- * is a range of positions, as wide as should hold COUNT keys, and a scan meets each key once. */
+/* All partitions share the order of hashes, so a page is the same range in each. */
 int listings_scan(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct filter page = {.pattern = bytes_of_string("*")};
-    int64_t count = SCAN_COUNT_DEFAULT;
     struct bytes arguments = call->arguments;
-    const char *error = parse_cursor(resp_arguments_take(&arguments), &page.from)
-                            ? parse_scan_options(arguments, &page, &count)
-                            : "ERR invalid cursor";
-    if (error)
-        return reply_error(reply, "%s", error);
-    uint64_t pages = store_count_keys(access->keyspace->store, call->database).keys / (uint64_t)count;
-    page.until = MIN(page.from + HASH_INDEX_END / MAX(pages, 1) + 1, HASH_INDEX_END);
+    struct scan_options options;
+    uint64_t from;
+    if (!scan_parse_cursor(resp_arguments_take(&arguments), &from, reply) ||
+        !scan_parse_options(arguments, true, &options, reply))
+        return BATON_OK;
+    size_t total = store_count_keys(access->keyspace->store, call->database).keys;
+    struct filter page = {options.pattern, options.type, from, scan_page_end(from, total, &options)};
     return list(access->keyspace, call, &page, true, reply);
 }

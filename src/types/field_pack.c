@@ -47,6 +47,14 @@ static void slot_write(uint8_t *pack, size_t slot, size_t offset)
     memcpy(pack + 1 + slot * sizeof stored, &stored, sizeof stored);
 }
 
+static void take_slot(uint8_t *pack, size_t slots, uint32_t hash, size_t offset)
+{
+    size_t slot = first_slot(hash, slots);
+    while (slot_read(pack, slot) != 0)
+        slot = next_slot(slot, slots);
+    slot_write(pack, slot, offset);
+}
+
 static size_t length_size(size_t length)
 {
     return length < LONG_LENGTH ? 1 : 2;
@@ -222,11 +230,7 @@ void field_draft_write(const struct field_draft *draft, uint8_t *pack)
          entry++) {
         if (entry->deleted)
             continue;
-        size_t slot = first_slot(entry->hash, slots);
-        while (slot_read(pack, slot) != 0)
-            slot = next_slot(slot, slots);
-        slot_write(pack, slot, (size_t)(out - pack));
-
+        take_slot(pack, slots, entry->hash, (size_t)(out - pack));
         out = field_write(out, entry->field);
     }
 }
@@ -249,26 +253,56 @@ static size_t replace_value(struct bytes pack, struct field field, struct bytes 
     return size;
 }
 
+/* For a pack whose fields are in place already. */
+HOT_LOOP static void write_header(uint8_t *pack, size_t size, size_t count)
+{
+    size_t slots = slot_count(count);
+    memset(pack, 0, header_size(count));
+    pack[0] = (uint8_t)count;
+    for (size_t offset = header_size(count); offset < size;) {
+        struct field field = field_read(pack + offset);
+        take_slot(pack, slots, hash_of(field.name), offset);
+        offset = (size_t)(field.value.data - pack) + field.value.length;
+    }
+}
+
 size_t field_pack_with(struct bytes pack, struct field field, uint8_t out[static FIELD_PACK_BYTES_MAX])
 {
     struct bytes old_value;
-    if (field_pack_find(pack, field.name, &old_value))
+    if (pack.length && field_pack_find(pack, field.name, &old_value))
         return replace_value(pack, field, old_value, out);
-    struct field_draft draft;
-    field_draft_init(&draft, pack);
-    if (!field_draft_set(&draft, field))
+    struct bytes fields = pack.length ? field_pack_fields(pack) : pack;
+    size_t count = pack.length ? field_pack_count(pack) + 1 : 1;
+    size_t size = header_size(count) + fields.length + field_size(field);
+    if (count > FIELD_PACK_FIELDS_MAX || size > FIELD_PACK_BYTES_MAX)
         return 0;
-    field_draft_write(&draft, out);
-    return field_draft_size(&draft);
+    field_write(bytes_copy(out + header_size(count), fields), field);
+    write_header(out, size, count);
+    return size;
 }
 
 size_t field_pack_without(struct bytes pack, struct bytes name, uint8_t out[static FIELD_PACK_BYTES_MAX])
 {
-    struct field_draft draft;
-    field_draft_init(&draft, pack);
-    field_draft_delete(&draft, name);
-    if (draft.count == 0)
+    struct bytes value, fields = field_pack_fields(pack);
+    if (!field_pack_find(pack, name, &value))
+        return pack_splice(pack, 0, 0, 0, out);
+    size_t count = field_pack_count(pack) - 1, removed = field_size((struct field){name, value});
+    if (count == 0)
         return 0;
-    field_draft_write(&draft, out);
-    return field_draft_size(&draft);
+    size_t offset = (size_t)(value.data - fields.data) + value.length - removed;
+    size_t size = header_size(count) + pack_splice(fields, offset, removed, 0, out + header_size(count));
+    write_header(out, size, count);
+    return size;
 }
+
+static void visit_fields(struct bytes pack, size_t index, size_t count, field_visitor *visit, void *context)
+{
+    struct bytes fields = field_pack_fields(pack);
+    struct field field;
+    for (size_t i = 0; i < index + count && field_pack_next(&fields, &field); i++)
+        if (i >= index)
+            visit(context, field);
+}
+
+const struct pack_form FIELD_PACK = {field_pack_is_valid, field_pack_count, field_pack_find,
+                                     visit_fields,        field_pack_with,  field_pack_without};

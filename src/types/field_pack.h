@@ -8,14 +8,11 @@
  * file format. Any thread. */
 #pragma once
 
-#include "base/bytes.h"
+#include "types/field.h"
 
-enum { FIELD_PACK_FIELDS_MAX = 255, FIELD_PACK_BYTES_MAX = 8 << 10 };
+enum { FIELD_PACK_FIELDS_MAX = 255 };
 
-struct field {
-    struct bytes name;
-    struct bytes value;
-};
+extern const struct pack_form FIELD_PACK;
 
 size_t field_pack_count(struct bytes pack);
 bool field_pack_find(struct bytes pack, struct bytes name, struct bytes *value);

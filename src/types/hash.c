@@ -1,175 +1,183 @@
 #include "types/hash.h"
 
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "base/progress.h"
 #include "store/row_cursor.h"
-#include "types/types.h"
+#include "types/field_index.h"
+#include "types/member_pack.h"
+#include "types/score_pack.h"
 
-enum { VISIT_SLICE_BYTES = 256 * KIB, FREE_SLICE_BUCKETS = 128 };
+enum { HAND_OVER_STEP_BUCKETS = 128 };
+/* A sample of more than this share of the fields is taken in one walk over all of them. */
+enum { SPARSE_SAMPLE_SHARE = 16 };
 
-struct large_hash {
-    struct hash_index fields;
-    size_t bytes; /* of all names and values */
-};
+const struct pack_form *const PACK_FORMS[ROW_KIND_COUNT] = {
+    [ROW_HASH] = &FIELD_PACK, [ROW_SET] = &MEMBER_PACK, [ROW_SORTED_SET] = &SCORE_PACK};
 
 size_t hash_count(const struct row *row)
 {
     if (!row)
         return 0;
-    const struct large_hash *large = row->is_large ? row_body(row) : NULL;
-    return large ? counter_get(&large->fields.count) : field_pack_count(row_value(row));
+    return row->is_large ? field_index_measure(row_body(row)).parts
+                         : PACK_FORMS[row->kind]->count(row_value(row));
 }
 
 bool hash_find(const struct row *row, struct bytes name, struct bytes *value)
 {
     if (!row)
         return false;
+    /* HMGET's loop takes the direct call inline. */
     if (!row->is_large)
-        return field_pack_find(row_value(row), name, value);
-    const struct hash_index *fields = &((struct large_hash *)row_body(row))->fields;
+        return row->kind == ROW_HASH ? field_pack_find(row_value(row), name, value)
+                                     : PACK_FORMS[row->kind]->find(row_value(row), name, value);
     struct hash_place place;
-    const struct row *field = hash_index_find(fields, key_hash(fields->hasher, name), name, &place);
+    const struct row *field = field_index_find(row_body(row), name, &place);
     if (field)
         *value = row_value(field);
     return field;
 }
 
-static uint64_t as_slice_position(uint64_t position)
+uint64_t hash_visit_slice(const struct row *row, uint64_t position, uint64_t until, field_visitor *visit,
+                          void *context)
 {
-    return position < HASH_INDEX_END ? position : ROW_SLICES_END;
+    if (row && row->is_large)
+        return field_index_visit_slice(row_body(row), position, until, visit, context);
+    if (row)
+        PACK_FORMS[row->kind]->visit(row_value(row), 0, hash_count(row), visit, context);
+    return ROW_SLICES_END;
 }
 
-static uint64_t walk(struct large_hash *large, uint64_t position, size_t bytes, hash_visitor *visit,
-                     void *context)
+static const struct row *pick_from_large(const struct row *row, struct random *random)
 {
-    size_t total_bytes = large->bytes + counter_get(&large->fields.count) * sizeof(struct row);
-    return as_slice_position(
-        hash_index_walk_bytes(&large->fields, position, total_bytes, bytes, visit, context));
+    return hash_index_pick(&((const struct field_index *)row_body(row))->rows, random);
 }
 
-struct field_visit {
+void hash_visit_random(const struct row *row, struct random *random, field_visitor *visit, void *context)
+{
+    if (row->is_large)
+        visit(context, field_of_row(pick_from_large(row, random)));
+    else
+        PACK_FORMS[row->kind]->visit(row_value(row), random_below(random, hash_count(row)), 1, visit,
+                                     context);
+}
+
+struct sample {
+    size_t wanted, unseen;
+    struct random *random;
     field_visitor *visit;
     void *context;
 };
 
-static bool visit_field(void *context, struct row *row)
+static void visit_by_chance(void *context, struct field field)
 {
-    const struct field_visit *visit = context;
-    visit->visit(visit->context, (struct field){row_key(row), row_value(row)});
-    return false;
+    struct sample *sample = context;
+    if (random_below(sample->random, sample->unseen--) < sample->wanted) {
+        sample->wanted--;
+        sample->visit(sample->context, field);
+    }
 }
 
-uint64_t hash_visit_slice(const struct row *row, uint64_t position, field_visitor *visit, void *context)
+/* Picks until enough were new. False if there is no memory to tell that. */
+static bool visit_sparse_sample(const struct row *row, struct sample *sample)
 {
-    if (!row)
-        return ROW_SLICES_END;
-    if (row->is_large)
-        return walk(row_body(row), position, VISIT_SLICE_BYTES, visit_field,
-                    &(struct field_visit){visit, context});
-    struct field field;
-    for (struct bytes fields = field_pack_fields(row_value(row)); field_pack_next(&fields, &field);)
-        visit(context, field);
-    return ROW_SLICES_END;
+    size_t slots = 2 * sample->wanted + 1;
+    uintptr_t *seen = memory_try(slots * sizeof *seen);
+    if (!seen)
+        return false;
+    for (memset(seen, 0, slots * sizeof *seen); sample->wanted > 0; progress_show()) {
+        const struct row *field = pick_from_large(row, sample->random);
+        size_t slot = random_below(&(struct random){(uintptr_t)field}, slots);
+        while (seen[slot] && seen[slot] != (uintptr_t)field)
+            slot = (slot + 1) % slots;
+        if (seen[slot])
+            continue;
+        seen[slot] = (uintptr_t)field;
+        sample->wanted--;
+        sample->visit(sample->context, field_of_row(field));
+    }
+    free(seen);
+    return true;
 }
 
-static bool is_valid(const struct change *change)
+void hash_visit_sample(const struct row *row, size_t count, struct random *random, field_visitor *visit,
+                       void *context)
+{
+    struct sample sample = {count, hash_count(row), random, visit, context};
+    if (count == 1)
+        hash_visit_random(row, random, visit, context);
+    else if (count > sample.unseen / SPARSE_SAMPLE_SHARE || !row || !row->is_large ||
+             !visit_sparse_sample(row, &sample))
+        for (uint64_t at = 0; sample.wanted > 0; progress_show())
+            at = hash_visit_slice(row, at, HASH_INDEX_END, visit_by_chance, &sample);
+}
+
+static bool hash_is_valid(const struct change *change)
 {
     if (change->type == CHANGE_PUT)
-        return field_pack_is_valid(change->value);
+        return PACK_FORMS[change->kind]->is_valid(change->value);
     return change->number == 0 && (change->type == CHANGE_PUT_PART ||
                                    (change->type == CHANGE_DELETE_PART && change->value.length == 0));
 }
 
-/* No query thread looks into a large hash, so its fields are freed at once. */
-static bool amend_large(struct row_cursor *cursor, const struct change *change, bool must)
+static bool set_is_valid(const struct change *change)
 {
-    struct large_hash *large = row_body(cursor->row);
-    uint64_t hash = key_hash(large->fields.hasher, change->part);
-    struct hash_place place;
-    struct row *old_field = hash_index_find(&large->fields, hash, change->part, &place);
-    if (change->type == CHANGE_PUT_PART) {
-        struct row *field =
-            row_cursor_build_part(cursor->partition, change->part, change->value, old_field, must);
-        if (!field)
-            return false;
-        large->bytes += change->part.length + change->value.length;
-        if (old_field)
-            hash_index_replace(place, field);
-        else
-            hash_index_insert(&large->fields, hash, field);
-    } else if (old_field) {
-        hash_index_remove(&large->fields, hash, place);
-        /* No idle time comes to this index, so it must keep up with the deletions. */
-        hash_index_tidy(&large->fields);
-    }
-    if (old_field) {
-        large->bytes -= (size_t)old_field->key_length + old_field->value_length;
-        arena_free(large->fields.arena, old_field, row_size(old_field));
-    }
-    return true;
+    return hash_is_valid(change) && (change->type == CHANGE_PUT || change->value.length == 0);
 }
 
-static void unpack(struct row_cursor *cursor)
+static void put_unpacked(void *context, struct field field)
 {
-    uint8_t copy[FIELD_PACK_BYTES_MAX];
-    bytes_copy(copy, row_value(cursor->row));
-    struct bytes fields = field_pack_fields(bytes_of(copy, cursor->row->value_length));
+    struct row_cursor *cursor = context;
+    ROW_TYPES[cursor->row->kind]->amend(
+        cursor, &(struct change){.type = CHANGE_PUT_PART, .part = field.name, .value = field.value}, true);
+}
+
+bool hash_amend_pack(struct row_cursor *cursor, const struct change *change, bool must)
+{
+    const struct pack_form *form = PACK_FORMS[cursor->row->kind];
+    uint8_t room[FIELD_PACK_BYTES_MAX];
+    struct bytes pack = row_value(cursor->row);
+    size_t size = change->type == CHANGE_PUT_PART
+                      ? form->with(pack, (struct field){change->part, change->value}, room)
+                      : form->without(pack, change->part, room);
+    if (size > 0)
+        return row_cursor_set_value(cursor, bytes_of(room, size), must);
+    /* As rows of their own, the fields take up to about this much more. */
+    if (!must && !partition_make_room(cursor->partition, FIELD_PACK_BYTES_MAX + change->value.length))
+        return false;
+    pack.data = memcpy(room, pack.data, pack.length);
     row_cursor_make_large(cursor);
-    for (struct field field; field_pack_next(&fields, &field);)
-        amend_large(cursor,
-                    &(struct change){.type = CHANGE_PUT_PART, .part = field.name, .value = field.value},
-                    true);
+    form->visit(pack, 0, form->count(pack), put_unpacked, cursor);
+    return ROW_TYPES[cursor->row->kind]->amend(cursor, change, true);
 }
 
 static bool amend(struct row_cursor *cursor, const struct change *change, bool must)
 {
-    if (cursor->row->is_large)
-        return amend_large(cursor, change, must);
-    uint8_t pack[FIELD_PACK_BYTES_MAX];
-    struct bytes old_pack = row_value(cursor->row);
-    size_t size = change->type == CHANGE_PUT_PART
-                      ? field_pack_with(old_pack, (struct field){change->part, change->value}, pack)
-                      : field_pack_without(old_pack, change->part, pack);
-    if (size > 0)
-        return row_cursor_set_value(cursor, bytes_of(pack, size), must);
-    /* As rows of their own, the fields take up to about this much more. */
-    if (!must && !partition_make_room(cursor->partition, FIELD_PACK_BYTES_MAX + change->value.length))
+    if (!cursor->row->is_large)
+        return hash_amend_pack(cursor, change, must);
+    struct field_swap swap;
+    if (!field_index_amend(row_body(cursor->row), cursor->partition, change, must, &swap))
         return false;
-    unpack(cursor);
-    return amend_large(cursor, change, true);
+    field_index_release(row_body(cursor->row), swap.removed);
+    return true;
 }
 
-static void *create_body(struct partition *partition)
+static struct field_index *create_index(struct partition *partition, uint8_t kind)
 {
-    struct large_hash *large = arena_allocate_always(&partition->arena, sizeof *large);
-    hash_index_init(&large->fields, &partition->arena, &partition->store->hasher);
-    large->bytes = 0;
-    return large;
+    struct field_index *index = arena_allocate_always(&partition->arena, sizeof *index);
+    field_index_init(index, partition, kind);
+    return index;
 }
 
-static struct body_size measure(const void *body)
+static void *create_hash(struct partition *partition)
 {
-    const struct large_hash *large = body;
-    return (struct body_size){counter_get(&large->fields.count), large->bytes};
+    return create_index(partition, ROW_HASH);
 }
 
-struct part_visit {
-    part_visitor *visit;
-    void *context;
-};
-
-static bool copy_field(void *context, struct row *field)
+static void *create_set(struct partition *partition)
 {
-    const struct part_visit *visit = context;
-    visit->visit(visit->context, &(struct change){.type = CHANGE_PUT_PART,
-                                                  .kind = ROW_HASH,
-                                                  .part = row_key(field),
-                                                  .value = row_value(field)});
-    return false;
-}
-
-static uint64_t copy_slice(void *body, uint64_t position, size_t bytes, part_visitor *visit, void *context)
-{
-    return walk(body, position, bytes, copy_field, &(struct part_visit){visit, context});
+    return create_index(partition, ROW_SET);
 }
 
 static void compact_field(void *arena, struct hash_place place, struct row *field)
@@ -177,74 +185,51 @@ static void compact_field(void *arena, struct hash_place place, struct row *fiel
     hash_index_replace(place, arena_compact(arena, field, row_size(field)));
 }
 
-/* A resize that the last change left unfinished holds two tables, so that comes first. */
 static uint64_t compact_slice(void **body, uint64_t position)
 {
-    struct large_hash *large = *body;
-    if (position == 0 && hash_index_tidy(&large->fields))
-        return position;
+    struct field_index *index = *body;
     if (position == 0)
-        *body = large = arena_compact(large->fields.arena, large, sizeof *large);
-    return as_slice_position(
-        hash_index_compact(&large->fields, position, compact_field, large->fields.arena));
-}
-
-static bool free_field(void *arena, struct row *field)
-{
-    arena_free(arena, field, row_size(field));
-    return true;
-}
-
-static void free_body(struct large_hash *large)
-{
-    hash_index_destroy(&large->fields);
-    arena_free(large->fields.arena, large, sizeof *large);
+        *body = index = arena_compact(index->rows.arena, index, sizeof *index);
+    return field_index_compact_slice(index, position, compact_field, index->rows.arena);
 }
 
 static uint64_t free_slice(void *body, uint64_t position)
 {
-    struct large_hash *large = body;
-    position = hash_index_walk(&large->fields, position, HASH_INDEX_END, FREE_SLICE_BUCKETS, free_field,
-                               large->fields.arena);
-    if (position == HASH_INDEX_END)
-        free_body(large);
-    return as_slice_position(position);
+    struct field_index *index = body;
+    position = field_index_free_slice(index, position);
+    if (position == ROW_SLICES_END)
+        arena_free(index->rows.arena, index, sizeof *index);
+    return position;
 }
 
-struct hand_over {
-    struct large_hash *from, *to;
-    struct partition *taker;
-};
-
-static bool hand_field_over(void *context, struct row *field)
+static bool hand_field_over(void *move, struct row *field)
 {
-    const struct hand_over *move = context;
-    struct hash_index *fields = &move->to->fields;
-    hash_index_insert(fields, key_hash(fields->hasher, row_key(field)),
-                      row_cursor_build_part(move->taker, row_key(field), row_value(field), NULL, true));
-    return free_field(move->from->fields.arena, field);
+    return field_index_hand_row_over(move, field);
 }
 
-/* The fields come in the order of their hashes, so the new index needs its full size from the start. */
 static void *hand_over(void *body, struct partition *taker)
 {
-    struct hand_over move = {body, create_body(taker), taker};
-    move.to->bytes = move.from->bytes;
-    hash_index_reserve(&move.to->fields, counter_get(&move.from->fields.count));
+    struct field_index *index = body;
+    struct field_hand_over move = {index, create_index(taker, index->kind)};
+    field_index_begin_hand_over(&move);
     for (uint64_t position = 0; position < HASH_INDEX_END; progress_show())
-        position = hash_index_walk(&move.from->fields, position, HASH_INDEX_END, FREE_SLICE_BUCKETS,
+        position = hash_index_walk(&index->rows, position, HASH_INDEX_END, HAND_OVER_STEP_BUCKETS,
                                    hand_field_over, &move);
-    free_body(move.from);
+    free_slice(index, HASH_INDEX_END);
     return move.to;
 }
 
+#define SHARED_FUNCTIONS                                                                  \
+    .amend = amend, .measure = field_index_measure, .copy_slice = field_index_copy_slice, \
+    .compact_slice = compact_slice, .free_slice = free_slice, .hand_over = hand_over
+
 const struct row_type HASH_TYPE = {.name = "hash",
                                    .is_shareable = true,
-                                   .is_valid = is_valid,
-                                   .amend = amend,
-                                   .create_body = create_body,
-                                   .measure = measure,
-                                   .copy_slice = copy_slice,
-                                   .compact_slice = compact_slice,
-                                   .free_slice = free_slice,
-                                   .hand_over = hand_over};
+                                   .is_valid = hash_is_valid,
+                                   .create_body = create_hash,
+                                   SHARED_FUNCTIONS};
+const struct row_type SET_TYPE = {.name = "set",
+                                  .is_shareable = true,
+                                  .is_valid = set_is_valid,
+                                  .create_body = create_set,
+                                  SHARED_FUNCTIONS};

@@ -94,13 +94,6 @@ static void copy_first_entry(struct rank_node *parent, unsigned slot)
     column(parent, PARTS)[slot] = column(child, PARTS)[0];
 }
 
-static bool key_is_before(struct bytes a, struct bytes b)
-{
-    size_t shared = MIN(a.length, b.length);
-    int order = shared ? memcmp(a.data, b.data, shared) : 0;
-    return order ? order < 0 : a.length < b.length;
-}
-
 /* How many of its entries sort before that number and key. */
 static unsigned count_before(const struct rank_node *node, uint64_t number, struct bytes key)
 {
@@ -109,7 +102,7 @@ static unsigned count_before(const struct rank_node *node, uint64_t number, stru
         size_t middle = (low + high) / 2;
         uint64_t found = node->cells[middle].number;
         if (found < number ||
-            (found == number && key_is_before(row_key(column(node, PARTS)[middle].part), key)))
+            (found == number && bytes_compare(row_key(column(node, PARTS)[middle].part), key) < 0))
             low = middle + 1;
         else
             high = middle;

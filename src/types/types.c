@@ -2,14 +2,13 @@
 
 #include "types/hash.h"
 #include "types/list.h"
+#include "types/sorted_set.h"
 #include "types/stream.h"
 #include "types/string.h"
 
 const struct row_type *const ROW_TYPES[ROW_KIND_COUNT] = {
-    [ROW_STRING] = &STRING_TYPE,
-    [ROW_HASH] = &HASH_TYPE,
-    [ROW_LIST] = &LIST_TYPE,
-    [ROW_STREAM] = &STREAM_TYPE,
+    [ROW_STRING] = &STRING_TYPE, [ROW_HASH] = &HASH_TYPE, [ROW_LIST] = &LIST_TYPE,
+    [ROW_STREAM] = &STREAM_TYPE, [ROW_SET] = &SET_TYPE,   [ROW_SORTED_SET] = &SORTED_SET_TYPE,
 };
 
 bool types_accept(const struct change *change)

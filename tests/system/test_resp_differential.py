@@ -6,6 +6,7 @@ from differential import SEED, check_agreement, version_of
 from harness import SANITIZED
 from random_commands import DATABASES, KEYS, RandomCommands
 from random_lists import RandomLists
+from random_sets import RandomFields, RandomSets, RandomSortedSets
 from random_streams import RandomStreams
 from resp_client import OK, RespClient
 
@@ -14,6 +15,9 @@ GENERATORS = [
     RandomCommands,
     RandomLists,
     RandomStreams,
+    RandomFields,
+    RandomSets,
+    RandomSortedSets,
 ]
 
 

@@ -133,7 +133,7 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
         if (cursor->large_keys.length)
             copy_parts(&copy, fragment);
         else
-            cursor->position = hash_index_walk_bytes(&fragment->rows, cursor->position,
+            cursor->position = hash_index_walk_bytes(&fragment->rows, cursor->position, HASH_INDEX_END,
                                                      counter_get(&partition->arena.used_bytes),
                                                      SLICE_BYTES / SLICE_STEPS, copy_row, &copy);
     }
