@@ -13,7 +13,7 @@ tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
 
 # The sanitizers can't see into jemalloc, so their builds use the system's allocator.
 ALLOCATOR = $(if $(findstring BATON_SANITIZED,$($(MODE)_FLAGS)),,-ljemalloc)
-NODE_LIBS = -lconfig -linih -ljansson -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
+NODE_LIBS = -lconfig -lcrypto -linih -ljansson -llua5.1-bitop -llua5.1 -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
 TOOL_LIBS := -lconfig -linih -ljansson -lnuma -lncursesw -lm
 
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DBATON_VERSION='"$(VERSION)"' -Iinclude -Isrc -Itools
@@ -27,6 +27,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 CLIENT_SOURCES := $(call sources,src/client)
 NODE_SOURCES := $(filter-out $(CLIENT_SOURCES) src/node/batond.c,$(call sources,src))
 TOOL_SOURCES := $(filter-out tools/baton.c,$(call sources,tools))
+CJSON := $(BUILD)/obj/cjson.o
 NODE_ARCHIVE := $(BUILD)/obj/node.a
 TOOL_ARCHIVE := $(BUILD)/obj/tools.a
 ARCHIVES := $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
@@ -44,7 +45,14 @@ $(BUILD)/obj/%.o: %.c Makefile
 # Other compilers link against libbaton, so it holds machine code only.
 $(call objects,$(CLIENT_SOURCES)): COMPILE += -fPIC -fvisibility=hidden -fno-lto
 
-$(NODE_ARCHIVE): $(call objects,$(NODE_SOURCES))
+# A script's memory limit must count what cjson allocates, so its calls are turned to src/script/heap.c.
+OBJCOPY ?= objcopy
+$(CJSON): Makefile
+	@mkdir -p $(@D)
+	$(CC) -r -nostdlib -Wl,--whole-archive -l:liblua5.1-cjson.a -o $@
+	$(OBJCOPY) $(foreach name,malloc realloc free,--redefine-sym $(name)=script_heap_$(name)) $@
+
+$(NODE_ARCHIVE): $(call objects,$(NODE_SOURCES)) $(CJSON)
 $(TOOL_ARCHIVE): $(call objects,$(TOOL_SOURCES))
 $(BUILD)/libbaton.a: $(call objects,$(CLIENT_SOURCES))
 $(NODE_ARCHIVE) $(TOOL_ARCHIVE) $(BUILD)/libbaton.a:

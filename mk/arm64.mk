@@ -9,6 +9,7 @@ PROJECT_CPPFLAGS += -idirafter /usr/include/$(shell gcc -print-multiarch)
 ALLOCATOR := -l:libjemalloc.so.2
 CC := aarch64-linux-gnu-gcc
 AR := aarch64-linux-gnu-ar
+OBJCOPY := aarch64-linux-gnu-objcopy
 endif
 
 .PHONY: objects

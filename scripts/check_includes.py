@@ -21,6 +21,7 @@ NODE_LAYERS = [
     "tables",
     "disk",
     "commands",
+    "script",
     "signals",
     "blocks",
     "node",

@@ -7,7 +7,8 @@ cd "$(dirname "$0")/.."
 
 declare -A packages=(
     [build]="gcc make libc6-dev libconfig-dev libinih-dev libjansson-dev libjemalloc-dev libncurses-dev libnuma-dev
-             liburcu-dev libxxhash-dev uthash-dev"
+             liburcu-dev libxxhash-dev uthash-dev
+             liblua5.1-0-dev lua-bitop-dev lua-cjson-dev libmsgpack-dev libssl-dev"
     [package]="dpkg-dev"
     [proxy]="libyaml-0-2"
     [arm64]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"

@@ -3,6 +3,7 @@
 #include <baton/wire.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "protocol/resp_reply.h"
 
 static uint32_t range_end(const struct key_spec *spec, uint32_t count)
@@ -87,4 +88,13 @@ int command_write_help(const struct command *subcommands, struct buffer *reply)
 int command_refuse_long_key(struct buffer *reply)
 {
     return reply_error(reply, "ERR key is longer than %d KiB", BATON_KEY_BYTES_MAX >> 10);
+}
+
+int command_tell_time(struct time_source *time, struct buffer *reply)
+{
+    int64_t now_us = time->unix_us(time);
+    uint8_t number[RESP_NUMBER_BYTES_MAX];
+    reply_array(reply, 2);
+    reply_bulk(reply, resp_number_text(number, now_us / 1000000));
+    return reply_bulk(reply, resp_number_text(number, now_us % 1000000));
 }

@@ -13,6 +13,7 @@ struct blocking;
 struct command;
 struct keyspace;
 struct session_call;
+struct time_source;
 
 enum command_trait {
     /* It changes nothing, and needs only its key's row, so a query thread may serve it. */
@@ -30,6 +31,9 @@ enum command_trait {
     COMMAND_IS_SCRIPT = 1 << 6,
     /* Like a write, it runs even if nobody will see its reply. */
     COMMAND_PUBLISHES = 1 << 7,
+    /* It puts a script in the node's cache, or looks for some there. */
+    COMMAND_ADDS_A_SCRIPT = 1 << 14,
+    COMMAND_NEEDS_SCRIPTS = 1 << 15,
 
     /* The rest are for commands that recv answers. */
     COMMAND_NEEDS_NO_PASSWORD = 1 << 16,
@@ -199,3 +203,6 @@ command_function command_help;
 int command_write_help(const struct command *subcommands, struct buffer *reply);
 
 int command_refuse_long_key(struct buffer *reply);
+
+/* TIME, for a connection or a script. */
+int command_tell_time(struct time_source *time, struct buffer *reply);

@@ -14,11 +14,14 @@ void write_demand_add(struct write_demand *demand, const struct command *command
 {
     if (!(command->traits & COMMAND_WRITES))
         return;
-    size_t keys =
-        command->traits & COMMAND_ON_ALL_PARTITIONS ? DATABASE_COUNT : command_key_count_max(command, count);
     demand->only_flushes =
         (command->traits & COMMAND_ON_ALL_PARTITIONS) && (demand->only_flushes || !demand->writes);
     demand->writes = true;
+    /* Each of its writes is admitted when it runs. */
+    if (unlikely(command->traits & COMMAND_IS_SCRIPT))
+        return;
+    size_t keys =
+        command->traits & COMMAND_ON_ALL_PARTITIONS ? DATABASE_COUNT : command_key_count_max(command, count);
     demand->grows |= command_grows(command);
     demand->bytes += arguments.length;
     /* One that deletes a row's parts may then delete the row, and name it twice. */

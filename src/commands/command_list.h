@@ -45,7 +45,7 @@ struct command_list {
     bool is_exec;
     enum resp_version version;
     unsigned traits; /* of all commands together */
-    bool empties_kv;
+    bool empties_kv; /* or may, as a script that can write any key */
     uint32_t copy_count;
     struct write_demand demand;
 

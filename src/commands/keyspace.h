@@ -14,6 +14,8 @@
 #include "store/store.h"
 #include "store/write_fence.h"
 
+struct interpreter;
+
 /* A part of a reply that stays in its row. */
 struct value_reference {
     struct large_block *row; /* NULL if there is none */
@@ -29,6 +31,7 @@ struct keyspace {
     struct redo *redo;         /* the runner's own, which holds its claims; NULL with Durability=none */
     struct write_fence *fence; /* the runner's own, or NULL */
     struct quota *note_memory, *reply_memory;
+    struct interpreter *interpreter; /* an ldm's own, for scripts */
     size_t reply_bytes_max;
     bool may_refer;       /* the reply to a request on one key may have a `reference` */
     struct random random; /* for SPOP and its kin */

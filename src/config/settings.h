@@ -12,6 +12,8 @@
 
 enum durability { DURABILITY_NONE, DURABILITY_EPOCH, DURABILITY_COMMIT };
 
+enum script_keys { SCRIPT_KEYS_ANY, SCRIPT_KEYS_DECLARED };
+
 enum spin_method {
     SPIN_METHOD_AUTO,
     SPIN_METHOD_STATIC,
@@ -60,6 +62,10 @@ struct settings {
     size_t redo_log_size;          /* resolved */
     uint32_t background_cpu_share; /* percent; 0: auto */
     uint32_t epoch_interval_ms;
+
+    enum script_keys script_keys;
+    uint32_t script_time_limit_ms;
+    size_t script_memory_limit;
 
     uint32_t deadlock_timeout_ms;
     uint32_t inactive_timeout_ms; /* 0: never */

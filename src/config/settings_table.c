@@ -19,6 +19,7 @@
 #define CPU_LIST(name) SETTING_CPU_LIST, FIELD(name, cpu_set_t)
 
 static const char *const DURABILITIES[] = {"none", "epoch", "commit", NULL};
+static const char *const SCRIPT_KEYS[] = {"any", "declared", NULL};
 static const char *const SPIN_METHODS[] = {
     "auto", "StaticSpinning", "CostBasedSpinning", "LatencyOptimisedSpinning", "DatabaseMachineSpinning",
     NULL};
@@ -81,6 +82,13 @@ const struct setting SETTINGS[] = {
      .default_text = "auto", .help = "percent of a busy thread for checkpoints"},
     {"TimeBetweenGlobalCheckpoints", NUMBER(epoch_interval_ms, 20, 32000), .unit = "milliseconds",
      .default_text = "2000", .help = "ms between syncs, with Durability=epoch"},
+
+    {"ScriptKeys", CHOICE(script_keys, SCRIPT_KEYS),
+     .default_text = "any", .help = "the keys that a script may touch: any or declared"},
+    {"ScriptTimeLimit", NUMBER(script_time_limit_ms, 10, 3600000), .unit = "milliseconds",
+     .default_text = "5000", .help = "ms that a script may run"},
+    {"ScriptMemoryLimit", SIZE(script_memory_limit, MIB, 4 * GIB),
+     .default_text = "256M", .help = "the memory that a script may use"},
 
     {"TransactionDeadlockDetectionTimeout", NUMBER(deadlock_timeout_ms, 50, NDB_NUMBER_MAX), .unit = "milliseconds",
      .default_text = "1200", .help = "ms that an operation may wait for a lock"},

@@ -36,6 +36,7 @@ static void init_shared_state(struct pipeline *pipeline)
     pipeline->background_per_mille = settings->background_cpu_share
                                          ? settings->background_cpu_share * (PER_MILLE / 100)
                                          : BACKGROUND_PER_MILLE_DEFAULT;
+    scripts_init(&pipeline->scripts, settings);
     pthread_mutex_init(&pipeline->lasting.placement_lock, NULL);
 }
 
@@ -73,6 +74,7 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
     }
     durability_destroy(&pipeline->durability);
     store_destroy(&pipeline->store);
+    scripts_destroy(&pipeline->scripts);
     pthread_mutex_destroy(&pipeline->lasting.placement_lock);
     free(pipeline);
 }

@@ -9,7 +9,8 @@
 #include "node/rcu.h"
 #include "runtime/waiting.h"
 
-#define STACK_BYTES MIB
+/* A script can nest 200 calls of Lua's C functions, each with 8 KiB of buffer, and then parse deep JSON. */
+#define STACK_BYTES (4 * MIB)
 
 enum order { ORDER_PAUSE, ORDER_RUN, ORDER_END };
 

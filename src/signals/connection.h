@@ -43,6 +43,8 @@ struct connection_reading {
     uint32_t claims_until; /* the same for its last that may have to wait for redo space */
     bool has_work_in_tc;   /* it has used transactions or scans */
     enum dialect dialect;
+    /* `issued`, as it was after its last command that adds to the cache of scripts, or looks there. */
+    uint32_t script_adds_until, script_needs_until;
 
     const struct front_end *front_end; /* NULL until the first byte has come */
     void *session;                     /* the front end's */

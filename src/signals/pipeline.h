@@ -4,6 +4,7 @@
 
 #include "commands/keyspace.h"
 #include "config/config.h"
+#include "script/scripts.h"
 #include "signals/admission.h"
 #include "signals/client_buffers.h"
 #include "signals/durability.h"
@@ -27,6 +28,7 @@ struct pipeline {
     struct past_counters past;
 
     struct store store;
+    struct scripts scripts;
     struct admission admission;
     struct client_buffers buffers;
     struct durable_state durability;

@@ -152,6 +152,15 @@ def test_a_full_disk_refuses_writes_but_not_reads_deletes_or_a_restart(small_dis
     assert_holds_exactly(node.restart(), [b"key"])
 
 
+def test_a_full_disk_lets_scripts_read_and_delete(small_disk, start_node):
+    node = start_node(Durability="commit", DataDir=small_disk / "data")
+    with node.native() as client, RespClient(node.port) as redis:
+        first, *_ = fill_until(client, Status.REDO_FULL)
+        assert b"is full" in redis("EVAL", "redis.call('set', 'one more', ARGV[1])", 0, bytes(100_000)).value
+        script = "return {redis.call('get', KEYS[1]), redis.call('del', KEYS[1])}"
+        assert redis("EVAL", script, 1, first) == [value_of(first), 1]
+
+
 def small_fields(count=1000):
     return [word for number in range(count) for word in (number, "v")]
 

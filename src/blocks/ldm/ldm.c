@@ -9,6 +9,7 @@
 #include "blocks/ldm/scan_fill.h"
 #include "blocks/ldm/schema_change.h"
 #include "blocks/ldm/tasks.h"
+#include "script/interpreter.h"
 
 enum { WAITERS_FOR_A_QUOTA_CHECK = 64 };
 
@@ -240,6 +241,7 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
         pipeline_keyspace(pipeline, &ldm->block, pipeline_is_durable(pipeline) ? &ldm->redo : NULL,
                           shape_fence(pipeline->shape, &ldm->block));
     ldm->keyspace.may_refer = true;
+    ldm->keyspace.interpreter = interpreter_create(&pipeline->scripts);
     outbox_init(&ldm->outbox, &ldm->block);
     locks_init(&ldm->locks, &pipeline->buffers.input);
     wait_queue_init(&ldm->waits, pipeline, &ldm->locks);
@@ -263,6 +265,7 @@ void ldm_destroy(struct block *block)
     upkeep_stop(ldm);
     logging_hand_over(ldm);
     locks_destroy(&ldm->locks);
+    interpreter_destroy(ldm->keyspace.interpreter);
     free(ldm->partitions);
     block_destroy(block);
     free(ldm);

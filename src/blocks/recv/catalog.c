@@ -1,6 +1,6 @@
 #include "blocks/recv/catalog.h"
 
-#include "blocks/recv/command_index.h"
+#include "commands/command_index.h"
 
 static size_t count_of(const struct command *commands)
 {

@@ -113,10 +113,5 @@ int info_report(struct session_call *call, struct buffer *reply)
 
 int info_time(struct session_call *call, struct buffer *reply)
 {
-    struct time_source *time = call->recv->pipeline->outside.time;
-    int64_t now_us = time->unix_us(time);
-    uint8_t number[RESP_NUMBER_BYTES_MAX];
-    reply_array(reply, 2);
-    reply_bulk(reply, resp_number_text(number, now_us / 1000000));
-    return reply_bulk(reply, resp_number_text(number, now_us % 1000000));
+    return command_tell_time(call->recv->pipeline->outside.time, reply);
 }

@@ -139,7 +139,27 @@ int intake_admit_task(struct recv *recv, struct connection *connection, const st
     return demand->writes ? write_gate_check(recv, demand) : BATON_OK;
 }
 
-/* A command on all partitions may run in slices, which nothing of its connection may pass. */
+/* A script may touch any key, unless ScriptKeys forbids that. The cache of scripts belongs to no partition,
+ * so where adding to it and looking there must keep their order, the later command takes all partitions too.
+ */
+OFF_PATH static void widen_for_scripts(const struct recv *recv, struct connection *connection,
+                                       struct command_list *list)
+{
+    struct connection_reading *reading = &connection->reading;
+    bool adds = list->traits & COMMAND_ADDS_A_SCRIPT, needs = list->traits & COMMAND_NEEDS_SCRIPTS;
+    bool has_any_key =
+        (list->traits & COMMAND_IS_SCRIPT) && recv->pipeline->settings->script_keys == SCRIPT_KEYS_ANY;
+    uint32_t in_flight = intake_in_flight(connection);
+    if (has_any_key || (needs && in_flight > reading->issued - reading->script_adds_until) ||
+        (adds && in_flight > reading->issued - reading->script_needs_until))
+        list->traits |= COMMAND_ON_ALL_PARTITIONS;
+    list->empties_kv |= has_any_key && (list->traits & COMMAND_WRITES);
+    reading->script_adds_until = adds ? reading->issued : reading->script_adds_until;
+    reading->script_needs_until = needs ? reading->issued : reading->script_needs_until;
+}
+
+/* A command on all partitions may run in slices, which nothing of its connection may pass. A script never
+ * does. */
 void intake_issue_task(struct recv *recv, struct connection *connection, struct task *task,
                        const struct write_demand *demand)
 {
@@ -157,6 +177,8 @@ void intake_issue_task(struct recv *recv, struct connection *connection, struct 
         reading->claims_until = reading->issued;
     reading->awaits_idle =
         task->may_block || (task->list.traits & COMMAND_ON_ALL_PARTITIONS) || task->selected_database >= 0;
+    if (unlikely(task->list.traits & (COMMAND_ADDS_A_SCRIPT | COMMAND_NEEDS_SCRIPTS)))
+        widen_for_scripts(recv, connection, &task->list);
     recv->turn_left -= MIN(task->list.key_count / KEYS_WORTH_A_REQUEST, recv->turn_left);
 }
 

@@ -5,14 +5,23 @@
 
 #include "base/memory.h"
 #include "blocks/recv/blocked_clients.h"
-#include "blocks/recv/command_index.h"
 #include "blocks/recv/multi.h"
+#include "blocks/recv/session_commands.h"
 #include "blocks/recv/subscribing.h"
 #include "commands/blocking.h"
+#include "commands/command_index.h"
 #include "protocol/resp_inline.h"
+#include "script/script_commands.h"
 
 /* What recv answers itself runs in one piece, so it must be short. */
 #define ANSWERED_BYTES_MAX (16 * KIB)
+
+__attribute__((constructor)) static void index_commands(void)
+{
+    command_index_add(COMMANDS);
+    command_index_add(SCRIPT_COMMANDS);
+    command_index_add(SESSION_COMMANDS);
+}
 
 static int write_unknown_command(const struct session_call *call, struct buffer *reply)
 {

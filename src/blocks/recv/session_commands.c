@@ -7,8 +7,14 @@
 #include "blocks/recv/info.h"
 #include "blocks/recv/multi.h"
 #include "blocks/recv/subscribing.h"
+#include "script/script_commands.h"
 
 #define SUBSCRIBES .issue = subscribing_issue, .traits = COMMAND_SUITS_SUBSCRIBERS | COMMAND_IS_NEVER_IN_MULTI
+
+static int kill_script(struct session_call *call, struct buffer *reply)
+{
+    return script_commands_kill(&call->recv->pipeline->scripts, reply);
+}
 
 /* clang-format off */
 static const struct command client_subcommands[] = {
@@ -37,6 +43,16 @@ static const struct command command_subcommands[] = {
     {"command|docs",    -2, "server", "Gives commands' summaries",     .answer = catalog_docs},
     {"command|getkeys", -3, "server", "Picks the keys from a command", .answer = catalog_getkeys},
     {"command|help",     2, "server", "Lists the subcommands",         .answer = catalog_help},
+    {.name = ""},
+};
+
+static const struct command script_subcommands[] = {
+    {"script|load",    3, "scripting", "Puts a script in the cache", script_commands_load, .traits = COMMAND_ADDS_A_SCRIPT},
+    {"script|exists", -3, "scripting", "Says which scripts are cached", script_commands_exists, .traits = COMMAND_NEEDS_SCRIPTS},
+    {"script|flush",  -2, "scripting", "Empties the cache", script_commands_flush,
+        .traits = COMMAND_NEEDS_SCRIPTS | COMMAND_ON_ALL_PARTITIONS},
+    {"script|kill",    2, "scripting", "Ends a busy script that has not written", .answer = kill_script},
+    {"script|help",    2, "scripting", "Lists the subcommands", .answer = catalog_help},
     {.name = ""},
 };
 
@@ -78,6 +94,7 @@ const struct command SESSION_COMMANDS[] = {
     {"client", -2, "connection", "Commands about the connection", .subcommands = client_subcommands},
     {"time",    1, "server", "Gives the node's clock", .answer = info_time},
     {"info",   -1, "server", "Describes the node", .answer = info_report, .traits = COMMAND_IS_A_BARRIER},
+    {"script", -2, "scripting", "Commands about scripts", .subcommands = script_subcommands},
     {"config", -2, "server", "Commands about settings", .subcommands = config_subcommands},
     {"command", -1, "server", "Describes the commands", .answer = catalog_info, .subcommands = command_subcommands},
     {.name = ""},

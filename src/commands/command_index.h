@@ -1,7 +1,10 @@
-/* Finds a command by its name, among those on data and those of the session. Any thread. */
+/* Finds a command by its name, for recv and for scripts. Any thread. */
 #pragma once
 
 #include "commands/command.h"
+
+/* Before any thread starts. */
+void command_index_add(const struct command *commands);
 
 /* In any letter case. NULL if there is none. */
 const struct command *command_index_find(struct bytes name);

@@ -1,7 +1,6 @@
-#include "blocks/recv/command_index.h"
+#include "commands/command_index.h"
 
 #include "base/require.h"
-#include "blocks/recv/session_commands.h"
 
 enum { NAME_BYTES_MIN = 3, SLOT_BITS = 10, SLOT_COUNT = 1 << SLOT_BITS };
 
@@ -28,7 +27,7 @@ static size_t first_slot(uint64_t start)
     return start * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
 }
 
-static void add_table(const struct command *commands)
+void command_index_add(const struct command *commands)
 {
     for (const struct command *command = commands; command->name[0]; command++) {
         require(listed_count < COUNT_OF(listed) && strlen(command->name) >= NAME_BYTES_MIN);
@@ -39,12 +38,6 @@ static void add_table(const struct command *commands)
         slots[slot] = (struct slot){start, command};
         listed[listed_count++] = command;
     }
-}
-
-__attribute__((constructor)) static void build_index(void)
-{
-    add_table(COMMANDS);
-    add_table(SESSION_COMMANDS);
 }
 
 const struct command *command_index_find(struct bytes name)

@@ -1,0 +1,199 @@
+#include "script/calls.h"
+
+#include <baton/wire.h>
+#include <stdlib.h>
+
+#include "commands/command_index.h"
+#include "commands/databases.h"
+#include "protocol/resp_reply.h"
+
+#define NOT_ALLOWED "ERR This Redis command is not allowed from script"
+
+static int compare_keys(const void *a, const void *b)
+{
+    const struct bytes *first = a, *second = b;
+    if (first->length != second->length)
+        return first->length < second->length ? -1 : 1;
+    return memcmp(first->data, second->data, first->length);
+}
+
+bool script_calls_declare(struct script_calls *calls, struct bytes arguments, uint32_t count)
+{
+    calls->declared_table = database_table(calls->database);
+    buffer_clear(&calls->declared_keys);
+    struct bytes *keys = (void *)buffer_reserve(&calls->declared_keys, count * sizeof *keys);
+    if (!keys)
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        keys[i] = resp_arguments_take(&arguments);
+    calls->declared_keys.length = count * sizeof *keys;
+    qsort(keys, count, sizeof *keys, compare_keys);
+    return true;
+}
+
+static bool is_declared(const struct script_calls *calls, const struct key_name *name)
+{
+    const struct buffer *keys = &calls->declared_keys;
+    return name->table == calls->declared_table &&
+           bsearch(&name->key, keys->data, keys->length / sizeof name->key, sizeof name->key, compare_keys);
+}
+
+/* False, with the error in the reply, if the list needs more than the script has been given. */
+static bool keeps_to_declared_keys(struct script_calls *calls, const struct command_list *list)
+{
+    if (list->traits & COMMAND_ON_ALL_PARTITIONS) {
+        reply_error(&calls->reply, "ERR Script attempted to call '%s', which ScriptKeys=declared forbids",
+                    list->commands->command->name);
+        return false;
+    }
+    for (const struct listed_key *key = list->keys; key < list->keys + list->key_count; key++) {
+        if (!is_declared(calls, &key->name)) {
+            reply_error(&calls->reply,
+                        "ERR Script attempted to access the undeclared key '%.*s', which ScriptKeys=declared "
+                        "forbids",
+                        REPLY_QUOTE(key->name.key));
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A script that has all partitions can free the garbage of any. */
+static int admit(const struct script_calls *calls, const struct command_list *list)
+{
+    const struct store *store = calls->keyspace->store;
+    struct growth growth = {list->demand.memory_bytes, list->demand.redo_bytes};
+    struct partition *partition =
+        list->key_count ? store_partition(store, list->keys->name.hash) : store->partitions[0];
+    int status = keyspace_claim(calls->keyspace, partition, growth);
+    for (unsigned i = 0; unlikely(status == BATON_DATA_MEMORY_FULL) && !calls->keeps_to_its_keys &&
+                         i < store->partition_count;
+         i++)
+        if (partition_make_room(store->partitions[i], growth.memory_bytes))
+            return keyspace_claim(calls->keyspace, partition, growth);
+    return status;
+}
+
+static int run_list(struct script_calls *calls, struct command_list *list)
+{
+    struct keyspace *keyspace = calls->keyspace;
+    size_t clients_limit = keyspace->reply_bytes_max;
+    keyspace->reply_bytes_max = calls->reply_bytes_max;
+    int status;
+    do
+        status = command_list_run(list, keyspace, &calls->reply);
+    while (status == COMMAND_UNFINISHED && !calls->guard->stop);
+    keyspace->reply_bytes_max = clients_limit;
+    return status == COMMAND_BLOCKS || status == COMMAND_UNFINISHED ? BATON_OK : status;
+}
+
+static int run_on_data(struct script_calls *calls, const struct command *command, struct bytes arguments,
+                       uint32_t count)
+{
+    struct listed_command listed;
+    struct command_list list = {.commands = &listed, .version = calls->version};
+    buffer_clear(&calls->keys);
+    list.keys =
+        (void *)buffer_reserve(&calls->keys, command_key_count_max(command, count) * sizeof *list.keys);
+    if (!list.keys)
+        return BATON_BUFFERS_FULL;
+    command_list_add(&list, calls->keyspace->store, command, arguments, count, calls->database);
+    int status = BATON_OK;
+    if (!calls->keeps_to_its_keys || keeps_to_declared_keys(calls, &list)) {
+        if (list.traits & COMMAND_WRITES) {
+            write_demand_add(&list.demand, command, arguments, count);
+            status = admit(calls, &list);
+        }
+        if (status == BATON_OK)
+            status = run_list(calls, &list);
+    }
+    command_list_end(&list, calls->keyspace);
+    return status;
+}
+
+static int select_database(struct script_calls *calls, struct bytes index)
+{
+    unsigned database;
+    const char *error = databases_parse(index, &database);
+    if (error)
+        return reply_error(&calls->reply, "%s", error);
+    calls->database = database;
+    return reply_ok(&calls->reply);
+}
+
+/* Of the commands that recv answers, a script has those that need no connection. */
+static int answer(struct script_calls *calls, const struct command *command, struct bytes arguments,
+                  uint32_t count)
+{
+    struct buffer *reply = &calls->reply;
+    bool is_ping = strcmp(command->name, "ping") == 0;
+    if (is_ping && count != 2)
+        return count == 1 ? reply_status(reply, "PONG") : reply_wrong_arity(reply, command->name);
+    if (is_ping || strcmp(command->name, "echo") == 0)
+        return reply_bulk(reply, resp_arguments_take(&arguments));
+    if (strcmp(command->name, "select") == 0)
+        return select_database(calls, resp_arguments_take(&arguments));
+    if (strcmp(command->name, "time") == 0)
+        return command_tell_time(calls->keyspace->time, reply);
+    return reply_error(reply, NOT_ALLOWED);
+}
+
+static const struct command *find_command(struct bytes name, struct bytes arguments)
+{
+    const struct command *command = command_index_find(name);
+    return command && command->subcommands && arguments.length > 0
+               ? command_index_find_subcommand(command, resp_arguments_take(&arguments))
+               : command;
+}
+
+/* The parser has not seen these. */
+static bool has_long_argument(struct bytes arguments)
+{
+    while (unlikely(arguments.length > BATON_VALUE_BYTES_MAX))
+        if (resp_arguments_take(&arguments).length > BATON_VALUE_BYTES_MAX)
+            return true;
+    return false;
+}
+
+static int check_and_run(struct script_calls *calls, const struct command *command, struct bytes arguments,
+                         uint32_t count)
+{
+    struct buffer *reply = &calls->reply;
+    if (!command)
+        return reply_error(reply, "ERR Unknown Redis command called from script");
+    if (!command_takes(command, count))
+        return reply_error(reply, "ERR Wrong number of args calling Redis command from script");
+    if (command->traits & (COMMAND_IS_SCRIPT | COMMAND_ADDS_A_SCRIPT | COMMAND_NEEDS_SCRIPTS))
+        return reply_error(reply, NOT_ALLOWED);
+    if (has_long_argument(arguments))
+        return BATON_TOO_LARGE;
+    if (!command->run)
+        return answer(calls, command, arguments, count);
+    if ((command->traits & (COMMAND_WRITES | COMMAND_PUBLISHES)) && calls->is_read_only)
+        return reply_error(reply, "ERR Write commands are not allowed from read-only scripts.");
+    return run_on_data(calls, command, arguments, count);
+}
+
+HOT_LOOP enum script_stop script_calls_run(struct script_calls *calls, uint32_t count)
+{
+    struct bytes arguments = buffer_bytes(&calls->arguments), name = resp_arguments_take(&arguments);
+    const struct command *command = find_command(name, arguments);
+    if (command && (command->traits & COMMAND_WRITES) && !calls->is_read_only &&
+        !guard_allow_write(calls->guard))
+        return STOP_BY_KILL;
+    buffer_clear(&calls->reply);
+    int status = check_and_run(calls, command, arguments, count);
+    if (unlikely(status != BATON_OK)) {
+        buffer_clear(&calls->reply);
+        reply_refusal(&calls->reply, status);
+    }
+    return calls->reply.failed ? STOP_FOR_MEMORY : STOP_NONE;
+}
+
+void script_calls_trim(struct script_calls *calls, size_t bytes_max)
+{
+    struct buffer *buffers[] = {&calls->declared_keys, &calls->arguments, &calls->keys, &calls->reply};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        if (unlikely(buffers[i]->capacity > bytes_max))
+            buffer_free(buffers[i]);
+}

@@ -1,0 +1,65 @@
+#include "script/shebang.h"
+
+/* Removes the text up to the first of the separators, and that one. */
+static struct bytes take_word(struct bytes *text, const char *separators)
+{
+    struct bytes word = bytes_of(text->data, 0);
+    while (word.length < text->length && !memchr(separators, word.data[word.length], strlen(separators)))
+        word.length++;
+    size_t taken = MIN(word.length + 1, text->length);
+    *text = bytes_of(text->data + taken, text->length - taken);
+    return word;
+}
+
+static bool take_prefix(struct bytes *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    if (text->length < length || memcmp(text->data, prefix, length) != 0)
+        return false;
+    *text = bytes_of(text->data + length, text->length - length);
+    return true;
+}
+
+/* Only the first has an effect here. */
+static bool is_a_flag(struct bytes word)
+{
+    static const char *const flags[] = {"no-writes", "allow-oom", "allow-stale", "no-cluster",
+                                        "allow-cross-slot-keys"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (bytes_equal(word, bytes_of_string(flags[i])))
+            return true;
+    return false;
+}
+
+static struct shebang refuse(const char *error, struct bytes word)
+{
+    return (struct shebang){.error = error, .wrong_word = word};
+}
+
+struct shebang shebang_parse(struct bytes text)
+{
+    static const char blanks[] = " \t\r";
+    if (text.length < 2 || memcmp(text.data, "#!", 2) != 0)
+        return (struct shebang){SCRIPT_MAY_WRITE, .code = text};
+    const uint8_t *end = memchr(text.data, '\n', text.length);
+    if (!end)
+        return refuse("Invalid script shebang", bytes_of(NULL, 0));
+    struct bytes line = bytes_of(text.data, (size_t)(end - text.data));
+    struct shebang shebang = {SCRIPT_WRITES, .code = bytes_of(end, text.length - line.length)};
+    struct bytes engine = take_word(&line, blanks);
+    if (!bytes_equal(engine, bytes_of_string("#!lua")))
+        return refuse("Unexpected engine in script shebang: ", engine);
+    while (line.length > 0) {
+        struct bytes option = take_word(&line, blanks);
+        if (option.length > 0 && !take_prefix(&option, "flags="))
+            return refuse("Unknown lua shebang option: ", option);
+        while (option.length > 0) {
+            struct bytes flag = take_word(&option, ",");
+            if (!is_a_flag(flag))
+                return refuse("Unexpected flag in script shebang: ", flag);
+            if (bytes_equal(flag, bytes_of_string("no-writes")))
+                shebang.access = SCRIPT_ONLY_READS;
+        }
+    }
+    return shebang;
+}

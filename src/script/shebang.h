@@ -1,0 +1,16 @@
+/* A script's optional first line, such as `#!lua flags=no-writes`. Any thread. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* A script with a shebang says whether it writes. */
+enum script_access { SCRIPT_MAY_WRITE, SCRIPT_WRITES, SCRIPT_ONLY_READS };
+
+struct shebang {
+    enum script_access access;
+    struct bytes code; /* the rest, from the line break on, so that its lines keep their numbers */
+    const char *error; /* NULL if it is right */
+    struct bytes wrong_word;
+};
+
+struct shebang shebang_parse(struct bytes text);
