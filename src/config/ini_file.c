@@ -146,14 +146,18 @@ static bool read_entries(struct reader *reader)
                        reader->path, faulty_line);
 }
 
+static bool is_node_id(const struct entry *entry)
+{
+    return strcasecmp(entry->name, "NodeId") == 0 || strcasecmp(entry->name, "Id") == 0;
+}
+
 static bool choose_node(const struct reader *reader, unsigned node_id, unsigned *node)
 {
     *node = 1;
     for (size_t i = 0; node_id && i < reader->entry_count; i++) {
         const struct entry *entry = &reader->entries[i];
         uint64_t id = 0;
-        bool is_id = strcasecmp(entry->name, "NodeId") == 0 || strcasecmp(entry->name, "Id") == 0;
-        if (is_id && units_parse(entry->value, &id) && id == node_id) {
+        if (is_node_id(entry) && units_parse(entry->value, &id) && id == node_id) {
             *node = entry->node;
             return true;
         }
@@ -194,7 +198,8 @@ static void note_unused_settings(struct config *config, const struct reader *rea
     size_t shown = 0, hidden = 0;
     for (const struct entry *entry = reader->entries; entry < reader->entries + reader->entry_count;
          entry++) {
-        if ((entry->node != ALL_NODES && entry->node != node) || settings_find(entry->name))
+        if ((entry->node != ALL_NODES && entry->node != node) || settings_find(entry->name) ||
+            is_node_id(entry))
             continue;
         const char *warning = ndb_names_warning(entry->name);
         if (warning) {

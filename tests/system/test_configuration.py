@@ -226,7 +226,7 @@ def test_ndbs_file_gives_the_chosen_nodes_settings_and_one_notice_for_the_rest(w
     assert {**common, "DataDir": "/data/a;b", "SchedulerResponsiveness": 3}.items() <= first["settings"].items()
     assert {**common, "DataDir": "/data/c", "SchedulerResponsiveness": 9}.items() <= second["settings"].items()
     assert len(second["threads"]) == 5
-    assert [notice.split(": ")[-1] for notice in second["notices"] if "ignored" in notice] == ["NoOfReplicas, NodeId"]
+    assert [notice.split(": ")[-1] for notice in second["notices"] if "ignored" in notice] == ["NoOfReplicas"]
     assert any("--node-id" in notice for notice in first["notices"])
     assert "NodeId=4" in refusal("-c", path, "--node-id", 4)
 
