@@ -58,6 +58,12 @@ def node_in_each_layout(start_node, layout):
     return start_node(layout)
 
 
+@pytest.fixture
+def password_file(tmp_path):
+    (tmp_path / "password").write_text("open sesame\n")
+    return tmp_path / "password"
+
+
 def accepts_connections(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -36,12 +36,6 @@ def stack():
         yield stack
 
 
-@pytest.fixture
-def password_file(tmp_path):
-    (tmp_path / "password").write_text("open sesame\n")
-    return tmp_path / "password"
-
-
 def answers_at(host, port):
     with suppress(ConnectionRefusedError), socket.create_connection((host, port), PATIENCE_SECONDS) as connection:
         connection.sendall(b"QUIT\r\n")
@@ -191,7 +185,8 @@ def test_a_connection_that_does_not_log_in_is_closed_and_one_that_did_is_not(sta
     redis_member = stack.enter_context(RespClient(node.port))
     assert redis_member("AUTH", "open sesame") == OK
     strangers = [stack.enter_context(node.connect()) for _ in range(5)]
-    for stranger, opening in zip(strangers, [b"", b"*2\r\n", NativeClient.PREAMBLE, b"GET / HTTP/1.1\r\n"]):
+    openings = [b"", b"*2\r\n", NativeClient.PREAMBLE, b"GET / HTTP/1.1\r\n"]
+    for stranger, opening in zip(strangers[:-1], openings, strict=True):
         stranger.sendall(opening)
     assert member.reshape("three-stage").status == Status.OK
 

@@ -117,6 +117,7 @@ def test_a_blocked_and_then_stopped_node_is_warned_of_and_lives(start_faulty):
     with node.native() as client:
         client.send(client.WRITE, b"fault:block")
         wait_until(lambda: "recv-0 has made no progress" in node.log(), "the warning")
+        assert float(re.search(r"no progress for (\S+) s", node.log())[1]) < 6, "6 s is the default interval"
         os.kill(node.pid, signal.SIGSTOP)
         time.sleep(2.2)  # longer than a stuck thread is given
         os.kill(node.pid, signal.SIGCONT)

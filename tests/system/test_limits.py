@@ -15,7 +15,7 @@ import pytest
 
 from capped import MEMORY_CAP, MIB, assert_peak_below
 from harness import ROOT, SANITIZED, run, wait_until
-from native import NativeClient, Status
+from native import KEY_BYTES_MAX, NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
 READ, WRITE, BEGIN, SHARED = NativeClient.READ, NativeClient.WRITE, NativeClient.BEGIN, NativeClient.SHARED
@@ -173,6 +173,14 @@ def test_a_pattern_may_reach_its_limit_and_no_further(node, command):
     with RespClient(node.port) as client:
         assert not is_error(client(*command, "a" * (256 << 10)))
         assert client(*command, "a" * ((256 << 10) + 1)) == error("ERR pattern is longer than 256 KiB")
+
+
+@pytest.mark.parametrize("command", ["HSET", "HSETNX", "HINCRBY"])
+def test_a_fields_name_may_reach_its_limit_and_no_further(node, command):
+    with RespClient(node.port) as client:
+        assert client(command, "hash", "f" * KEY_BYTES_MAX, 1) == 1
+        assert client(command, "hash", "f" * (KEY_BYTES_MAX + 1), 1) == error("ERR field name is longer than 64 KiB")
+        assert client("HLEN", "hash") == 1
 
 
 @pytest.mark.parametrize(("size", "status"), [(8192, b"200"), (8193, b"431")])

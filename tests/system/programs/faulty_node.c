@@ -14,7 +14,7 @@
 enum { POLL_US = 10000, SECONDS_OF_A_YEAR = 365 * 24 * 3600 };
 
 static volatile bool is_endless = true;
-static atomic_long date_error_seconds;
+static atomic_long date_error_seconds, skipped_seconds;
 
 static void wait_while_exists(const char *path)
 {
@@ -39,6 +39,17 @@ static bool asks_for(const char *fault, const void *bytes, ssize_t length)
     return length > 0 && memmem(bytes, (size_t)length, fault, strlen(fault));
 }
 
+/* "fault:skip:" and a "+" for each second that is to pass at once. */
+static long seconds_to_skip(const char *bytes, ssize_t length)
+{
+    if (!asks_for("fault:skip:", bytes, length))
+        return 0;
+    long seconds = 0;
+    for (ssize_t i = 0; i < length; i++)
+        seconds += bytes[i] == '+';
+    return seconds;
+}
+
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t recv(int socket, void *bytes, size_t size, int flags)
 {
@@ -54,6 +65,7 @@ ssize_t recv(int socket, void *bytes, size_t size, int flags)
         date_error_seconds = SECONDS_OF_A_YEAR;
     if (asks_for("fault:last-year", bytes, length))
         date_error_seconds = -SECONDS_OF_A_YEAR;
+    skipped_seconds += seconds_to_skip(bytes, length);
     return length;
 }
 
@@ -72,6 +84,8 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     int result = (int)syscall(SYS_clock_gettime, clock, time);
     if (clock == CLOCK_REALTIME)
         time->tv_sec += date_error_seconds;
+    if (clock == CLOCK_MONOTONIC)
+        time->tv_sec += skipped_seconds;
     return result;
 }
 
