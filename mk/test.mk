@@ -4,10 +4,11 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SYSTEM_TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/programs/*.c))
 SIMULATION := $(BUILD)/tests/simulation/simulate
 SIMULATION_OBJECTS := $(call objects,$(call sources,tests/simulation))
+COMMAND_LOAD := $(BUILD)/command_load
 CHECKS := $(addsuffix .run,$(SIMULATION) $(UNIT_TESTS))
 
 .PHONY: test-programs check $(CHECKS)
-test-programs: $(UNIT_TESTS) $(SIMULATION) $(SYSTEM_TEST_PROGRAMS)
+test-programs: $(UNIT_TESTS) $(SIMULATION) $(SYSTEM_TEST_PROGRAMS) $(COMMAND_LOAD)
 check: $(CHECKS)
 
 $(CHECKS): %.run: %
@@ -23,3 +24,7 @@ $(SIMULATION): $(SIMULATION_OBJECTS) $(NODE_ARCHIVE)
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@
+
+# The load that scripts/bench-peers.sh uses for commands that `baton bench` doesn't send.
+$(COMMAND_LOAD): $(call objects,scripts/measure/command_load.c) $(NODE_ARCHIVE)
+	$(LINK) $^ -o $@

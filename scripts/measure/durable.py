@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lab import MILLION, PACED_RATE, Figures, Lab
-from rivals import HEADING, PEERS, fill, load, race, speed_row, start_all, strings
+from rivals import HEADING, PEERS, SYNCED, fill, load, race, speed_row, start_all, strings
 from servers import Baton, Peer, Server
 from tables import Target, count, duration, print_table
 
@@ -12,7 +12,7 @@ from tables import Target, count, duration, print_table
 def measure_synced(lab: Lab) -> None:
     """SET that is on disk before its reply"""
     keys = lab.rows(MILLION)
-    servers = start_all(lab, "--appendonly", "yes", "--appendfsync", "always", Durability="commit")
+    servers = start_all(lab, *SYNCED, Durability="commit")
     fill(lab, servers, strings(keys))
     rows = []
     for connections, depth, least in [(8, 128, 3), (50, 1, 1.1)]:

@@ -82,6 +82,22 @@ class Lab:
         figures["server_ns_per_op"] = (server.cpu_ns() - cpu_before) / max(figures.get("ops", 0), 1)
         return figures
 
+    def commands(self, server: Server, operations: int, *groups: str) -> Figures:
+        """Runs command_load.c, which explains the groups. The figures are named as those of `baton bench`."""
+        command = on_cpus(
+            [self.client_cpu], BUILD / "command_load", server.port, operations, *" -- ".join(groups).split()
+        )
+        cpu_before = server.cpu_ns()
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise MeasurementError(f"{server.name}: {groups[-1]}: {result.stderr.strip()}")
+        times = json.loads(result.stdout)
+        return {
+            "ops_per_sec": operations / times["ns"] * 1e9,
+            "server_ns_per_op": (server.cpu_ns() - cpu_before) / operations,
+            "client_bottleneck": times["cpu_ns"] >= 0.9 * times["ns"],
+        }
+
     def timed(self, server: Server, flags: str, share: float = 1) -> Callable[[], Figures]:
         """A run for take_turns(), which lasts `share` of the usual time."""
         return partial(self.bench, server, f"{flags} --seconds {self.seconds * share}")

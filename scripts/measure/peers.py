@@ -4,6 +4,7 @@ import os
 import statistics
 import sys
 
+from applications import measure_applications, measure_collection_memory, measure_collections
 from durable import measure_checkpoint, measure_synced
 from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
 from rivals import HEADING, PEERS, cost_ratio, cost_row, fill, load, memory_row, race, speed_row, start_all, strings
@@ -95,6 +96,9 @@ def measure_batches(lab: Lab) -> None:
 SECTIONS: dict[str, Section] = {
     "strings": measure_strings,
     "batches": measure_batches,
+    "collections": measure_collections,
+    "elements": measure_collection_memory,
+    "apps": measure_applications,
     "synced": measure_synced,
     "checkpoint": measure_checkpoint,
     "large": measure_large,

@@ -16,6 +16,7 @@ PEERS = {
     if (program := os.environ.get(f"{name.upper()}_SERVER"))
 }
 HEADING = ["baton", *PEERS, "Ratio", "Target"]
+SYNCED = ["--appendonly", "yes", "--appendfsync", "always"]
 
 
 def start_all(lab: Lab, *peer_arguments: str, **baton_settings: Any) -> list[Server]:

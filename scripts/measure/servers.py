@@ -95,6 +95,16 @@ class Server(ABC):
     def cpu_ns(self) -> int:
         return time.clock_gettime_ns(~self.pid << 3 | 2)  # what clock_getcpuclockid(3) gives
 
+    def await_idle(self) -> None:
+        """So that work in the background, such as freeing memory, doesn't run into another server's turn."""
+        pause_ns = 20_000_000
+        for _ in range(PATIENCE_SECONDS):
+            before = self.cpu_ns()
+            time.sleep(pause_ns / 1e9)
+            if self.cpu_ns() - before < pause_ns / 20:
+                return
+        raise MeasurementError(f"{self.name} stays busy with no load")
+
     def memory_bytes(self, field: str = "VmRSS") -> int:
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import ROOT, SANITIZED, run
+from harness import BUILD, ROOT, SANITIZED, run
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="they measure release builds")
 
@@ -26,6 +26,22 @@ def test_baton_and_a_peer_are_set_beside_each_target():
     markdown = measure("peers.py", "batches", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
     assert re.search(r"\| +baton \| +Redis \| +Ratio \|", markdown)
     assert targets_in(markdown) == ["≥ 2x", "≥ 2x", "≤ 0.333x"]
+
+
+def test_collections_scripts_messages_and_queues_are_set_beside_their_targets():
+    sections = ["collections", "elements", "apps"]
+    markdown = measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    speeds, memories = ["≥ 1.2x"] * 12 + ["≥ 2x"], ["≤ 1.3x"] * 10 + ["≤ 1x"]
+    assert targets_in(markdown) == [*speeds, *memories, "≥ 1.2x", "≥ 1.2x", "≥ 1.3x", "≥ 1.5x", "≥ 1.5x", "≥ 1.3x"]
+
+
+def test_the_load_of_commands_fails_on_an_error_or_a_null(node):
+    for command, answer in ((["LPOP", "absent"], "$-1"), (["NOSUCH"], "-ERR unknown command")):
+        assert answer in run(BUILD / "command_load", node.port, 10, 2, 4, *command, status=3).stderr
+    run(BUILD / "command_load", node.port, 30, 2, 4, "LPUSH", "key@3", "element@1000")
+    with node.redis() as client:
+        lists = [client.lrange(f"key{key:010}", 0, -1) for key in range(3)]
+    assert ([len(each) for each in lists], len({element for each in lists for element in each})) == ([10] * 3, 30)
 
 
 def test_only_the_sections_that_are_named_run():
