@@ -16,6 +16,7 @@ declare -A packages=(
     [lint]="clang-format clang-tidy shellcheck"
     [fuzz]="clang libclang-rt-dev"
     [model]="spin"
+    [node]="nodejs npm"
     [measure]="python3 util-linux"
     [picture]="chromium fonts-inter pngquant"
     [valkey]="valkey-tools"
