@@ -1,6 +1,5 @@
 /* Each test leaves a little of one kind of memory on many pages, and checks that they are given back. */
-#include "store/row_cursor.h"
-#include "table_fixture.h"
+#include "store_fixture.h"
 #include "tables/table_fragment.h"
 #include "types/hash.h"
 
@@ -9,62 +8,10 @@
 
 enum { KEPT_ONE_IN = 16, DATABASE = 9 };
 
-struct fixture {
-    struct store store;
-    struct partition *partition;
-    struct fragment *fragment;
-    struct random random;
-};
-
 static int set_up(void **state)
 {
-    struct fixture *fixture = *state = aligned_alloc(alignof(struct fixture), sizeof *fixture);
-    memset(fixture, 0, sizeof *fixture);
-    struct key_hasher hasher;
-    for (size_t i = 0; i < sizeof hasher.secret; i++)
-        hasher.secret[i] = (uint8_t)random_next(&fixture->random);
-    store_init(&fixture->store, 1, 64 * MIB, &hasher, ROW_TYPES);
-    fixture->partition = fixture->store.partitions[0];
-    fixture->fragment = partition_use_fragment(fixture->partition, database_table(DATABASE));
+    *state = fixture_create(1, DATABASE);
     return 0;
-}
-
-static int tear_down(void **state)
-{
-    struct fixture *fixture = *state;
-    store_destroy(&fixture->store);
-    assert_int_equal(quota_used(&fixture->store.memory), 0);
-    free(fixture);
-    return 0;
-}
-
-/* The system's allocator doesn't tell which pages are sparse. */
-static void skip_if_sanitized(void)
-{
-#ifdef BATON_SANITIZED
-    skip();
-#endif
-}
-
-static struct row_cursor seek(struct fixture *fixture, const uint32_t *key)
-{
-    struct row_cursor cursor;
-    struct bytes bytes = bytes_of(key, sizeof *key);
-    row_cursor_seek(&cursor, fixture->partition, fixture->fragment, key_hash(&fixture->store.hasher, bytes),
-                    bytes);
-    return cursor;
-}
-
-static void apply(struct fixture *fixture, uint32_t key, struct change change)
-{
-    struct row_cursor cursor = seek(fixture, &key);
-    change.key = bytes_of(&key, sizeof key);
-    row_cursor_apply(&cursor, &change, true);
-}
-
-static void erase(struct fixture *fixture, uint32_t key)
-{
-    apply(fixture, key, (struct change){.type = CHANGE_DELETE});
 }
 
 /* A field's value starts with its name. */

@@ -1,53 +1,12 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdlib.h>
-
-#include <cmocka.h>
-
-#include "base/random.h"
-#include "store/row_cursor.h"
+#include "store_fixture.h"
 #include "types/hash.h"
-#include "types/types.h"
 
 enum { KEYS = 20000 };
 
-struct fixture {
-    struct store store;
-    struct partition *partition;
-    struct random random;
-    unsigned visits[KEYS];
-};
-
 static int set_up(void **state)
 {
-    struct fixture *fixture = *state = aligned_alloc(alignof(struct fixture), sizeof *fixture);
-    memset(fixture, 0, sizeof *fixture);
-    struct key_hasher hasher;
-    for (size_t i = 0; i < sizeof hasher.secret; i++)
-        hasher.secret[i] = (uint8_t)random_next(&fixture->random);
-    store_init(&fixture->store, 2, 64 * MIB, &hasher, ROW_TYPES);
-    fixture->partition = fixture->store.partitions[0];
+    *state = fixture_create(2, 0);
     return 0;
-}
-
-static int tear_down(void **state)
-{
-    struct fixture *fixture = *state;
-    store_destroy(&fixture->store);
-    assert_int_equal(quota_used(&fixture->store.memory), 0);
-    free(fixture);
-    return 0;
-}
-
-static struct row_cursor seek(struct fixture *fixture, const uint32_t *key)
-{
-    struct row_cursor cursor;
-    struct bytes bytes = bytes_of(key, sizeof *key);
-    row_cursor_seek(&cursor, fixture->partition, &fixture->partition->kv,
-                    key_hash(&fixture->store.hasher, bytes), bytes);
-    return cursor;
 }
 
 static const struct row *find(struct fixture *fixture, uint32_t key)
@@ -55,23 +14,11 @@ static const struct row *find(struct fixture *fixture, uint32_t key)
     return seek(fixture, &key).row;
 }
 
-static bool apply(struct fixture *fixture, uint32_t key, struct change change)
-{
-    struct row_cursor cursor = seek(fixture, &key);
-    change.key = bytes_of(&key, sizeof key);
-    return row_cursor_apply(&cursor, &change, false);
-}
-
 static bool put(struct fixture *fixture, uint32_t key, size_t length, int64_t deadline_ms)
 {
     static const uint8_t zeros[4096];
     return apply(fixture, key,
                  (struct change){CHANGE_PUT, .value = bytes_of(zeros, length), .deadline_ms = deadline_ms});
-}
-
-static void erase(struct fixture *fixture, uint32_t key)
-{
-    assert_true(apply(fixture, key, (struct change){.type = CHANGE_DELETE}));
 }
 
 static size_t row_count(const struct fixture *fixture)
@@ -114,13 +61,14 @@ static bool count_visit(void *context, struct row *row)
 {
     uint32_t key;
     memcpy(&key, row->bytes, sizeof key);
-    ((struct fixture *)context)->visits[key]++;
+    ((unsigned *)context)[key]++;
     return false;
 }
 
 static void a_cursor_meets_each_lasting_row_once_while_the_index_changes_size(void **state)
 {
     enum { LASTING = 500 };
+    static unsigned visits[KEYS];
     struct fixture *fixture = *state;
     for (uint32_t key = 0; key < LASTING; key++)
         put(fixture, key, 1, NO_DEADLINE);
@@ -128,13 +76,13 @@ static void a_cursor_meets_each_lasting_row_once_while_the_index_changes_size(vo
     uint64_t position = 0;
     for (int step = 0; position < HASH_INDEX_END; step++) {
         uint64_t until = MIN(position + random_below(&fixture->random, HASH_INDEX_END / 20), HASH_INDEX_END);
-        position = hash_index_walk(&fixture->partition->kv.rows, position, until, 100, count_visit, fixture);
+        position = hash_index_walk(&fixture->partition->kv.rows, position, until, 100, count_visit, visits);
         uint32_t changed = (uint32_t)random_below(&fixture->random, KEYS);
         for (uint32_t key = LASTING; key < changed; key++)
             step / 4 % 2 ? erase(fixture, key) : (void)put(fixture, key, 1, NO_DEADLINE);
     }
     for (uint32_t key = 0; key < KEYS; key++)
-        assert_in_range(fixture->visits[key], key < LASTING, 1);
+        assert_in_range(visits[key], key < LASTING, 1);
 }
 
 static void a_full_partition_refuses_growth_and_takes_everything_else(void **state)
@@ -171,11 +119,12 @@ static bool count_delete(void *context, struct partition *partition, const struc
     (void)partition;
     uint32_t key;
     memcpy(&key, name->key.data, sizeof key);
-    return ++((struct fixture *)context)->visits[key];
+    return ++((unsigned *)context)[key];
 }
 
 static void the_sweep_logs_and_takes_just_the_expired_rows(void **state)
 {
+    static unsigned visits[KEYS];
     struct fixture *fixture = *state;
     for (uint32_t key = 0; key < KEYS; key++)
         put(fixture, key, 1, key % 100);
@@ -183,7 +132,7 @@ static void the_sweep_logs_and_takes_just_the_expired_rows(void **state)
 
     for (int64_t now_ms = 10; now_ms <= 100; now_ms += 30) {
         struct expiry_walk walk = {fixture->partition, &fixture->partition->kv, now_ms, count_delete,
-                                   .context = fixture};
+                                   .context = visits};
         while (expiry_sweep(&walk)) {
         }
         for (uint32_t key = 0; key < KEYS; key++)
@@ -192,7 +141,7 @@ static void the_sweep_logs_and_takes_just_the_expired_rows(void **state)
     }
     assert_int_equal(counter_get(&fixture->partition->kv.expiry->count), 0);
     for (uint32_t key = 0; key < KEYS; key++)
-        assert_int_equal(fixture->visits[key], !find(fixture, key));
+        assert_int_equal(visits[key], !find(fixture, key));
 }
 
 static void put_large_hash(struct fixture *fixture, uint32_t key, uint32_t field_count)
@@ -262,9 +211,7 @@ static void with_readers_an_old_row_stays_whole_until_its_grace_period_ends(void
 
 static void compaction_gives_back_the_pages_of_sparse_rows_and_changes_none(void **state)
 {
-#ifdef BATON_SANITIZED
-    skip(); /* the system's allocator doesn't tell which pages are sparse */
-#endif
+    skip_if_sanitized();
     struct fixture *fixture = *state;
     struct partition *partition = fixture->partition;
     uint32_t value[250] = {0};
