@@ -15,7 +15,20 @@ void *memory_try_resize(void *memory, size_t size);
 __attribute__((returns_nonnull)) void *memory_need(size_t size);
 /* Zeroed, and on cache lines of its own. */
 __attribute__((returns_nonnull)) void *memory_need_aligned(size_t size);
+/* Not zeroed. Both its address and `size` are multiples of `block_bytes`. */
+__attribute__((returns_nonnull)) void *memory_need_blocks(size_t block_bytes, size_t size);
 __attribute__((returns_nonnull)) void *memory_need_resize(void *memory, size_t size);
+
+/* Where the system limits what a process maps, needs turn to this when tries have taken all else. It is like
+ * realloc(). Set it before any thread starts. */
+typedef void *memory_last_resort(void *memory, size_t size, size_t alignment);
+void memory_set_last_resort(memory_last_resort *resize);
+/* Less than this is left to the last resort. */
+enum { MEMORY_TRIAL_BYTES_MIN = 1 << 20 };
+/* For a step that can still be refused, and after which that much will be needed. */
+bool memory_has_room(size_t size);
+/* Ends the node as a failure of its surroundings, with no crash trace. */
+_Noreturn void memory_give_up(size_t size);
 
 /* For tests: from now on, `refuses` decides which tries of the calling thread fail. NULL ends that. */
 void memory_inject_faults(bool (*refuses)(void *context), void *context);

@@ -1,11 +1,12 @@
 #include "disk/disk.h"
 
-#include "base/require.h"
-
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/require.h"
 
 bool disk_reject(const struct disk *disk, const char *name, const char *why, struct failure *failure)
 {
@@ -108,8 +109,5 @@ bool disk_damaged(const struct disk_file *file, uint64_t offset, const char *wha
 
 uint8_t *disk_need_blocks(size_t size)
 {
-    uint8_t *blocks = aligned_alloc(DISK_BLOCK_BYTES, size);
-    if (!blocks)
-        fail_outside("out of memory for a disk buffer of %zu bytes", size);
-    return blocks;
+    return memory_need_blocks(DISK_BLOCK_BYTES, size);
 }

@@ -2,6 +2,8 @@
 
 #include <baton/status.h>
 
+#include "base/memory.h"
+
 #define EMPTYING_BYTES_MAX (128 * KIB)
 
 void redo_space_init(struct redo_space *space, uint64_t redo_log_size)
@@ -33,12 +35,19 @@ uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum 
     return needed_for(space, atomic_load(&space->claimed) + bytes, use);
 }
 
+/* Logging a change may not fail. Its records wait in a buffer, which may then have to grow to twice their
+ * size. */
+static bool lacks_memory(size_t bytes, enum redo_use use)
+{
+    return use == REDO_FOR_DATA && !memory_has_room(3 * bytes);
+}
+
 /* io lowers `allocated` before it removes an epoch's records, and this reads them in the other order. */
 bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use)
 {
     if (use == REDO_FOR_DATA && atomic_load_explicit(&space->is_short, memory_order_relaxed))
         return false;
-    if (atomic_load(&space->has_lost_files))
+    if (atomic_load(&space->has_lost_files) || lacks_memory(bytes, use))
         return false;
     uint64_t claimed = atomic_load(&space->claimed);
     do {
@@ -55,6 +64,8 @@ static int refuse_or_ask(struct redo_space *space, size_t bytes, enum redo_use u
     if ((use == REDO_FOR_DATA ? redo_space_is_full(space) : atomic_load(&space->is_stuck)) ||
         bytes >= atomic_load(&space->refused[use]))
         return BATON_REDO_FULL;
+    if (lacks_memory(bytes, use))
+        return BATON_DATA_MEMORY_FULL;
     uint64_t wanted = atomic_load(&space->wanted[use]);
     while (wanted < bytes && !atomic_compare_exchange_weak(&space->wanted[use], &wanted, bytes)) {
     }

@@ -53,7 +53,7 @@ uint64_t redo_space_reserved(const struct redo_space *space, enum redo_use use);
 uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use);
 
 bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use);
-/* BATON_OK, BATON_REDO_FULL, or REDO_PENDING, after which the caller has io asked. */
+/* BATON_OK, the status of a refusal, or REDO_PENDING, after which the caller has io asked. */
 int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use);
 /* The same for a claim that may come soon, and can't wait then. It claims nothing. */
 int redo_space_expect(struct redo_space *space, size_t bytes);

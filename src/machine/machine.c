@@ -2,13 +2,13 @@
 
 #include <numa.h>
 #include <pthread.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
 #include "base/require.h"
 #include "machine/cgroup.h"
 #include "machine/kernel_file.h"
+#include "machine/mapping_limit.h"
 
 /* The kernel refuses a mask that is smaller than its own, and can be built for up to this many CPUs. */
 enum { KERNEL_CPUS_MAX = 8192 };
@@ -76,14 +76,8 @@ cpu_set_t machine_allowed_cpus(const struct machine *machine)
 
 static size_t usable_memory(const struct cgroup_limits *limits)
 {
-    static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
-    size_t bytes = MIN((size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE), limits->memory_bytes);
-    for (size_t i = 0; i < COUNT_OF(resources); i++) {
-        struct rlimit limit;
-        if (getrlimit(resources[i], &limit) == 0)
-            bytes = MIN(bytes, limit.rlim_cur);
-    }
-    return bytes;
+    size_t ram_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    return MIN(MIN(ram_bytes, limits->memory_bytes), mapping_limit_bytes());
 }
 
 void machine_detect(struct machine *machine)

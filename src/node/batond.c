@@ -12,12 +12,6 @@
 
 enum { EXIT_DONE = 0, EXIT_WRONG_CALL = 2, EXIT_FAILED = 3 };
 
-/* jemalloc's settings. Its background thread gives freed memory back even when the node is idle. And rows may
- * reuse a freed block of any size: by default they leave the outgrown tables of the indexes alone. */
-extern const char *malloc_conf;
-__attribute__((used)) const char *malloc_conf =
-    "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,lg_extent_max_active_fit:63";
-
 static bool act(const struct options *options, struct failure *failure)
 {
     const struct config *config = &options->config;

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "disk/directory.h"
+#include "node/allocator.h"
 #include "node/assembly.h"
 #include "node/crash_handler.h"
 #include "node/data_dir.h"
@@ -76,6 +77,7 @@ static bool start(struct node *node, const struct config *config, struct failure
     node->pipeline = assembly_create(config, &outside, failure);
     if (!node->pipeline)
         return false;
+    allocator_divide_room();
     node->pipeline->admission.max_clients = room.clients;
     node->pipeline->admission.spare_places = room.spare_places;
     if (lifecycle_start(&node->lifecycle, &node->platform, node->pipeline, failure))

@@ -107,7 +107,7 @@ static void add_steps(struct batch *batch, const struct demand *demand, const st
 static bool split_into_steps(struct batch *batch, const struct demand *demand, struct pipeline *pipeline)
 {
     batch->steps = memory_try(demand->step_count * sizeof *batch->steps);
-    if (!batch->steps || (demand->memory_bytes && !quota_take(&pipeline->store.memory, demand->memory_bytes)))
+    if (!batch->steps || (demand->memory_bytes && !store_set_aside(&pipeline->store, demand->memory_bytes)))
         return false;
     struct batch_step *steps = batch->steps;
     for (unsigned i = 0; i < batch->participant_count; i++) {

@@ -4,22 +4,35 @@
 
 #include "base/bytes.h"
 #include "base/memory.h"
-#include "base/require.h"
 #include "store/large_block.h"
 
 #define GRANT_BYTES_MAX (64 * KIB)
 
-enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 32 };
+/* A cache may keep a mebibyte of free blocks, which is too much for a partition with a smaller share. */
+#define SHARE_FOR_A_CACHE_MIN (8 * MIB)
 
-static void *acquire(const struct arena *arena, size_t size)
+enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 32, RETIRED_SHARE = 8 };
+
+/* What the system may be asked for, once a block's own heap has none. */
+enum effort { OWN_HEAP_ONLY, ANY_HEAP, AT_ANY_COST };
+
+OFF_PATH static void *allocate_elsewhere(const struct arena *arena, size_t size, enum effort effort)
 {
-    if (likely(!large_block_is_for(size)))
-        return heap_allocate(size, arena->small_flags);
-    struct large_block *block = heap_allocate(LARGE_BLOCK_HEADER_BYTES + size, arena->large_flags);
-    if (!block)
+    void *memory = effort == OWN_HEAP_ONLY ? NULL : heap_pool_scavenge(arena->pool, size);
+    return memory || effort != AT_ANY_COST ? memory : memory_need(size);
+}
+
+static void *acquire(const struct arena *arena, size_t size, int small_flags, enum effort effort)
+{
+    if (likely(!large_block_is_for(size))) {
+        void *memory = heap_allocate(size, small_flags);
+        return likely(memory) ? memory : allocate_elsewhere(arena, size, effort);
+    }
+    size += LARGE_BLOCK_HEADER_BYTES;
+    struct large_block *block = heap_allocate(size, arena->heaps->large_flags);
+    if (!block && !(block = allocate_elsewhere(arena, size, effort)))
         return NULL;
-    *block = (struct large_block){
-        .holders = 1, .size = LARGE_BLOCK_HEADER_BYTES + size, .flags = arena->large_flags};
+    *block = (struct large_block){.holders = 1, .size = size, .flags = arena->heaps->large_flags};
     return (char *)block + LARGE_BLOCK_HEADER_BYTES;
 }
 
@@ -27,22 +40,25 @@ static void release(void *context, void *memory, size_t size)
 {
     const struct arena *arena = context;
     if (likely(!large_block_is_for(size)))
-        heap_free(memory, size, arena->small_flags);
+        heap_free(memory, size, arena->cached_flags);
     else
         large_block_release(large_block_of(memory));
 }
 
-void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers)
+void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool *pool, unsigned partition)
 {
+    size_t share = data_memory->limit / pool->partition_count;
+    struct heap_pair *heaps = heap_pool_pair(pool, partition);
     *arena = (struct arena){
         .data_memory = data_memory,
-        .grant_bytes = MIN(data_memory->limit / sharers / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX),
-        .tolerated_waste_bytes = MAX(data_memory->limit / sharers / TOLERATED_WASTE_SHARE, MIB),
-        .cache = heap_create_cache(),
+        .pool = pool,
+        .heaps = heaps,
+        .grant_bytes = MIN(share / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX),
+        .tolerated_waste_bytes = MAX(share * heaps->sharers / TOLERATED_WASTE_SHARE, MIB),
+        .cache = share >= SHARE_FOR_A_CACHE_MIN ? heap_create_cache() : HEAP_NO_CACHE,
     };
-    arena->small_flags = heap_create(HEAP_HUGE_PAGES, arena->cache);
-    arena->large_flags = heap_create(HEAP_SMALL_PAGES, HEAP_NO_CACHE);
-    retired_init(&arena->retired, release, arena);
+    arena->cached_flags = heap_with_cache(heaps->small_flags, arena->cache);
+    retired_init(&arena->retired, share / RETIRED_SHARE, release, arena);
 }
 
 void arena_destroy(struct arena *arena)
@@ -63,8 +79,18 @@ bool arena_can_resize(size_t old_size, size_t new_size)
            large_block_is_for(old_size) == large_block_is_for(new_size);
 }
 
+/* Whenever it deals with the quota, so the others know what it holds to within a grant or two. */
+static void report(struct arena *arena)
+{
+    size_t bytes = counter_get(&arena->used_bytes) + arena->retired.bytes;
+    atomic_fetch_add_explicit(&arena->heaps->block_bytes, bytes - arena->reported_bytes,
+                              memory_order_relaxed);
+    arena->reported_bytes = bytes;
+}
+
 static bool top_up(struct arena *arena, size_t block_size)
 {
+    report(arena);
     size_t missing = block_size - arena->spare_bytes;
     size_t grant = missing + arena->grant_bytes;
     if (!quota_take(arena->data_memory, grant)) {
@@ -76,9 +102,9 @@ static bool top_up(struct arena *arena, size_t block_size)
     return true;
 }
 
-static void *take(struct arena *arena, size_t size, size_t block_size)
+static void *take(struct arena *arena, size_t size, size_t block_size, enum effort effort)
 {
-    void *memory = acquire(arena, size);
+    void *memory = acquire(arena, size, arena->cached_flags, effort);
     if (likely(memory)) {
         arena->spare_bytes -= block_size;
         counter_add(&arena->used_bytes, block_size);
@@ -91,7 +117,7 @@ void *arena_allocate(struct arena *arena, size_t size)
     size_t block_size = arena_block_size(size);
     if ((block_size > arena->spare_bytes && !top_up(arena, block_size)) || memory_fault_is_due())
         return NULL;
-    return take(arena, size, block_size);
+    return take(arena, size, block_size, ANY_HEAP);
 }
 
 void *arena_allocate_always(struct arena *arena, size_t size)
@@ -101,22 +127,18 @@ void *arena_allocate_always(struct arena *arena, size_t size)
         quota_force(arena->data_memory, block_size - arena->spare_bytes);
         arena->spare_bytes = block_size;
     }
-    void *memory = take(arena, size, block_size);
-    if (!memory)
-        fail_fast("the system refused %zu bytes within DataMemory; lower that setting", size);
-    return memory;
+    return take(arena, size, block_size, AT_ANY_COST);
 }
 
-/* A large block has its pages to itself. */
+/* A large block has its pages to itself, unless jemalloc's are large too. */
 bool arena_is_stranded(const void *memory, size_t size)
 {
-    return !large_block_is_for(size) && heap_is_stranded(memory);
+    return heap_is_stranded(large_block_is_for(size) ? large_block_of(memory) : memory);
 }
 
 void *arena_copy(struct arena *arena, const void *memory, size_t size)
 {
-    require(!large_block_is_for(size));
-    void *copy = heap_allocate(size, heap_without_cache(arena->small_flags));
+    void *copy = acquire(arena, size, arena->heaps->small_flags, OWN_HEAP_ONLY);
     if (!copy)
         return NULL;
     quota_force(arena->data_memory, arena_block_size(size));
@@ -127,30 +149,44 @@ void *arena_copy(struct arena *arena, const void *memory, size_t size)
 
 struct arena_pages arena_pages(const struct arena *arena)
 {
-    return (struct arena_pages){heap_active_bytes(arena->small_flags), heap_active_bytes(arena->large_flags)};
+    return (struct arena_pages){heap_active_bytes(arena->heaps->small_flags),
+                                heap_active_bytes(arena->heaps->large_flags)};
 }
 
 void arena_purge(struct arena *arena)
 {
-    heap_purge(arena->small_flags);
-    heap_purge(arena->large_flags);
+    heap_purge(arena->heaps->small_flags);
+    heap_purge(arena->heaps->large_flags);
 }
 
-size_t arena_waste_bytes_in(const struct arena *arena, struct arena_pages pages)
+static size_t bytes_of_all_sharers(const struct arena *arena)
 {
-    size_t active_bytes = pages.small_bytes + pages.large_bytes;
-    return active_bytes - MIN(active_bytes, counter_get(&arena->used_bytes) + arena->retired.bytes);
+    return atomic_load_explicit(&arena->heaps->block_bytes, memory_order_relaxed);
 }
 
-size_t arena_waste_bytes(const struct arena *arena)
+size_t arena_waste_bytes_in(struct arena *arena, struct arena_pages pages)
+{
+    report(arena);
+    size_t active_bytes = pages.small_bytes + pages.large_bytes, block_bytes = bytes_of_all_sharers(arena);
+    return active_bytes - MIN(active_bytes, block_bytes);
+}
+
+size_t arena_waste_bytes(struct arena *arena)
 {
     return arena_waste_bytes_in(arena, arena_pages(arena));
 }
 
+size_t arena_share_of(const struct arena *arena, size_t bytes)
+{
+    return (size_t)((double)bytes * (double)(arena->reported_bytes + 1) /
+                    (double)(bytes_of_all_sharers(arena) + 1));
+}
+
 bool arena_has_room(const struct arena *arena, size_t size)
 {
-    return size <= arena->spare_bytes ||
-           quota_used(arena->data_memory) + size - arena->spare_bytes <= arena->data_memory->limit;
+    return (size <= arena->spare_bytes ||
+            quota_used(arena->data_memory) + size - arena->spare_bytes <= arena->data_memory->limit) &&
+           heap_pool_has_room(arena->pool, size);
 }
 
 static void uncount(struct arena *arena, size_t size)
@@ -163,6 +199,7 @@ static void uncount(struct arena *arena, size_t size)
     if (arena->spare_bytes > 2 * kept) {
         quota_give(arena->data_memory, arena->spare_bytes - kept);
         arena->spare_bytes = kept;
+        report(arena);
     }
 }
 
@@ -177,9 +214,11 @@ void *arena_compact(struct arena *arena, void *memory, size_t size)
     void *copy = arena_is_stranded(memory, size) ? arena_copy(arena, memory, size) : NULL;
     if (!copy)
         return memory;
-    /* From the cache, the place would be handed out again at once. */
     uncount(arena, size);
-    heap_free(memory, size, heap_without_cache(arena->small_flags));
+    if (large_block_is_for(size))
+        release(arena, memory, size);
+    else /* From the cache, the place would be handed out again at once. */
+        heap_free(memory, size, arena->heaps->small_flags);
     return copy;
 }
 
@@ -199,5 +238,10 @@ void arena_retire(struct arena *arena, void *memory, size_t size)
 
 bool arena_reclaim(struct arena *arena)
 {
-    return retired_reclaim(&arena->retired);
+    if (!arena->retired.bytes)
+        return false;
+    bool has_more = retired_reclaim(&arena->retired);
+    if (!has_more)
+        report(arena);
+    return has_more;
 }

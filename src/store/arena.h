@@ -1,14 +1,15 @@
-/* The memory of one partition: jemalloc arenas of its own, counted against DataMemory. Only its owner calls
- * it. */
+/* The memory of one partition: its blocks in a pair of heaps, counted against DataMemory. Only its owner
+ * calls it. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/counter.h"
 #include "base/quota.h"
+#include "store/heap_pool.h"
 #include "store/retired.h"
 
-/* The pages that hold a block, in each of its two heaps. */
+/* The pages that hold a block, in each of its two heaps. Its sharers' blocks count too. */
 struct arena_pages {
     size_t small_bytes, large_bytes;
 };
@@ -18,18 +19,20 @@ struct arena {
     /* Taken from the shared quota and not yet used, so that a row costs no atomic operation. */
     size_t spare_bytes;
     size_t grant_bytes;
-    size_t tolerated_waste_bytes;
-    size_t moved_bytes; /* by compaction, ever */
+    size_t reported_bytes;        /* its part of the heaps' `block_bytes` */
+    size_t tolerated_waste_bytes; /* in its heaps */
+    size_t moved_bytes;           /* by compaction, ever */
     struct quota *data_memory;
-    int small_flags, large_flags; /* for mallocx() */
+    struct heap_pool *pool;
+    struct heap_pair *heaps;
+    int cached_flags; /* for mallocx(): the heap of small blocks, through the cache */
     unsigned cache;
     /* Set while query threads may be reading: then nothing that they can reach is changed in place. */
     struct grace_periods *readers;
     struct retired retired;
 };
 
-/* `sharers` is how many arenas draw from the quota. */
-void arena_init(struct arena *arena, struct quota *data_memory, unsigned sharers);
+void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool *pool, unsigned partition);
 void arena_destroy(struct arena *arena);
 
 /* What an allocation of `size` bytes really takes. */
@@ -38,7 +41,8 @@ size_t arena_block_size(size_t size);
 /* Whether a block that was allocated with one size may be used, and later freed, with the other. */
 bool arena_can_resize(size_t old_size, size_t new_size);
 
-/* NULL if DataMemory is full. A size that is a multiple of a cache line gets whole cache lines. */
+/* NULL if DataMemory is full, or the system refuses. A size that is a multiple of a cache line gets whole
+ * cache lines. */
 void *arena_allocate(struct arena *arena, size_t size);
 /* Passes DataMemory if it must: for what was promised, or replaces as much. */
 __attribute__((returns_nonnull)) void *arena_allocate_always(struct arena *arena, size_t size);
@@ -55,9 +59,11 @@ void arena_flush_cache(struct arena *arena);
 struct arena_pages arena_pages(const struct arena *arena);
 /* Returns its free pages to the system now. */
 void arena_purge(struct arena *arena);
-/* What its pages take beyond its blocks. */
-size_t arena_waste_bytes_in(const struct arena *arena, struct arena_pages pages);
-size_t arena_waste_bytes(const struct arena *arena);
+/* What the pages of its heaps take beyond their blocks. */
+size_t arena_waste_bytes_in(struct arena *arena, struct arena_pages pages);
+size_t arena_waste_bytes(struct arena *arena);
+/* Its part of an amount that concerns all sharers of its heaps, by what each holds. */
+size_t arena_share_of(const struct arena *arena, size_t bytes);
 
 void arena_free(struct arena *arena, void *memory, size_t size);
 /* Frees memory that a query thread may still be reading, once none can be. It stops counting at once. */

@@ -96,18 +96,28 @@ static bool compact_fragment(struct partition *partition, struct fragment *fragm
     return ++compaction->stage < COUNT_OF(STAGES);
 }
 
+/* What one partition could not win back may have been held by the rows of another that shares its heaps. */
+static size_t lasting_waste_bytes(const struct partition *partition)
+{
+    const struct arena *arena = &partition->arena;
+    size_t moved_bytes =
+        atomic_load(&arena->heaps->moved_bytes) - partition->compaction.moved_by_sharers_bytes;
+    return moved_bytes <= arena->tolerated_waste_bytes / 4 ? partition->compaction.lasting_waste_bytes : 0;
+}
+
 static bool begin_if_worthwhile(struct partition *partition)
 {
     struct compaction *compaction = &partition->compaction;
     struct arena *arena = &partition->arena;
     size_t waste_bytes = arena_waste_bytes(arena);
-    heap_resume_huge_pages_if_dense(arena->small_flags);
-    size_t lasting_bytes = MIN(compaction->lasting_waste_bytes, waste_bytes);
+    heap_resume_huge_pages_if_dense(arena->heaps->small_flags);
+    size_t lasting_bytes = MIN(lasting_waste_bytes(partition), waste_bytes);
     *compaction =
         (struct compaction){.is_under_way = waste_bytes - lasting_bytes > arena->tolerated_waste_bytes,
                             .waste_bytes_before = waste_bytes,
                             .moved_bytes_before = arena->moved_bytes,
-                            .lasting_waste_bytes = lasting_bytes};
+                            .lasting_waste_bytes = lasting_bytes,
+                            .moved_by_sharers_bytes = compaction->moved_by_sharers_bytes};
     if (compaction->is_under_way)
         arena_flush_cache(arena);
     return compaction->is_under_way;
@@ -119,10 +129,14 @@ static void end(struct partition *partition)
     struct compaction *compaction = &partition->compaction;
     struct arena *arena = &partition->arena;
     arena_flush_cache(arena);
-    if (arena->moved_bytes - compaction->moved_bytes_before < arena->tolerated_waste_bytes / 4)
+    size_t moved_bytes = arena->moved_bytes - compaction->moved_bytes_before;
+    size_t moved_by_sharers_bytes = atomic_fetch_add(&arena->heaps->moved_bytes, moved_bytes) + moved_bytes;
+    if (moved_bytes <= arena_share_of(arena, arena->tolerated_waste_bytes / 4)) {
         compaction->lasting_waste_bytes = MIN(arena_waste_bytes(arena), compaction->waste_bytes_before);
-    else
-        heap_pause_huge_pages(arena->small_flags);
+        compaction->moved_by_sharers_bytes = moved_by_sharers_bytes;
+    } else {
+        heap_pause_huge_pages(arena->heaps->small_flags);
+    }
     compaction->is_under_way = false;
 }
 
@@ -147,12 +161,14 @@ static size_t excess_of(size_t bytes, size_t other_bytes)
     return bytes - MIN(bytes, other_bytes);
 }
 
-/* Each partition answers for an even share of what the node may take beyond its rows. */
+/* Its heaps answer, for each of their sharers, for an even share of what the node may take beyond its rows.
+ */
 static size_t allowed_overhead_bytes(const struct partition *partition)
 {
     const struct store *store = partition->store;
     size_t room_bytes = excess_of(store->memory.limit, quota_used(&store->memory));
-    return MAX((room_bytes + store->memory.limit / URGENT_EXCESS_SHARE) / store->partition_count,
+    return MAX((room_bytes + store->memory.limit / URGENT_EXCESS_SHARE) / store->partition_count *
+                   partition->arena.heaps->sharers,
                partition->arena.tolerated_waste_bytes);
 }
 
@@ -166,10 +182,10 @@ static size_t look_at_pages(struct partition *partition)
     return excess_of(now.small_bytes, before.small_bytes) + excess_of(now.large_bytes, before.large_bytes);
 }
 
-static size_t new_waste_bytes(const struct partition *partition)
+static size_t new_waste_bytes(struct partition *partition)
 {
     return excess_of(arena_waste_bytes_in(&partition->arena, partition->compaction_watch.pages),
-                     partition->compaction.lasting_waste_bytes);
+                     lasting_waste_bytes(partition));
 }
 
 void compaction_keep_up(struct partition *partition)
@@ -177,7 +193,8 @@ void compaction_keep_up(struct partition *partition)
     struct compaction_watch *watch = &partition->compaction_watch;
     size_t taken_bytes = look_at_pages(partition), allowed_bytes = allowed_overhead_bytes(partition);
     if (new_waste_bytes(partition) > allowed_bytes) {
-        size_t slices = MIN(taken_bytes / BYTES_FOR_A_SLICE, URGENT_SLICES_MAX);
+        size_t slices = MIN(howmany(arena_share_of(&partition->arena, taken_bytes), BYTES_FOR_A_SLICE),
+                            URGENT_SLICES_MAX);
         while (slices > 0 && compaction_run_slice(partition))
             slices--;
         look_at_pages(partition);

@@ -24,7 +24,8 @@ struct compaction {
     uint64_t body_position; /* in the body of the row at `position` */
 
     size_t waste_bytes_before, moved_bytes_before;
-    size_t lasting_waste_bytes; /* what moving rows did not win back, so it is no reason to try again */
+    size_t lasting_waste_bytes;    /* what moving rows did not win back, so it is no reason to try again */
+    size_t moved_by_sharers_bytes; /* when that was found */
 };
 
 /* What compaction_keep_up() saw at its last call. */

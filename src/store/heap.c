@@ -4,7 +4,20 @@
 
 #include "base/bytes.h"
 #include "base/memory.h"
+#include "base/quota.h"
 #include "base/require.h"
+
+static struct quota mappings = {.limit = SIZE_MAX / 2};
+
+void heap_limit_mappings(size_t bytes)
+{
+    mappings.limit = quota_used(&mappings) + bytes;
+}
+
+size_t heap_mappable_bytes(void)
+{
+    return mappings.limit - MIN(mappings.limit, quota_used(&mappings));
+}
 
 #ifdef BATON_SANITIZED
 
@@ -25,10 +38,26 @@ void heap_destroy_cache(unsigned cache)
     (void)cache;
 }
 
-int heap_create(enum heap_pages pages, unsigned cache)
+int heap_create(enum heap_pages pages)
 {
-    (void)pages, (void)cache;
+    (void)pages;
     return 0;
+}
+
+int heap_with_cache(int flags, unsigned cache)
+{
+    (void)cache;
+    return flags;
+}
+
+void heap_set_spare_aside(size_t bytes)
+{
+    (void)bytes;
+}
+
+size_t heap_page_bytes(void)
+{
+    return 4 * KIB;
 }
 
 size_t heap_block_size(size_t size)
@@ -78,11 +107,6 @@ bool heap_is_stranded(const void *memory)
     return false;
 }
 
-int heap_without_cache(int flags)
-{
-    return flags;
-}
-
 #else
 
 #include <jemalloc/jemalloc.h>
@@ -90,114 +114,146 @@ int heap_without_cache(int flags)
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2 * MIB)
-#define REGION_BYTES_MIN (64 * MIB)
 
-struct region {
-    struct region *older;
-    size_t size;
-};
+/* Each is a fifth larger than the one before, so these are enough for any DataMemory. */
+enum { HUGE_EXTENTS_MAX = 128 };
 
-/* jemalloc asks for extents of odd sizes, whose ends would lie on small pages. So an arena's extents are cut,
- * one after the other, from regions of whole huge pages. jemalloc keeps the pointer for the life of the
- * process. */
-struct huge_pages {
+/* Where an arena gets its extents, the ranges of addresses that it cuts into blocks. jemalloc keeps the
+ * pointer for the life of the process. */
+struct extents {
     extent_hooks_t hooks;
-    const extent_hooks_t *system;
+    extent_hooks_t *system;
+    enum heap_pages pages;
     pthread_mutex_t lock;
     size_t given_bytes;
-    struct region *regions;
+    size_t touched_bytes; /* at least: all but the newest extent, and the most that was seen in use */
     bool is_paused;
-    char *next, *end; /* what is left of the newest region */
+    size_t huge_count;
+    struct {
+        void *start;
+        size_t size;
+    } huge[HUGE_EXTENTS_MAX];
 };
 
-static void *map(const struct huge_pages *pages, size_t size, size_t alignment, unsigned arena)
+static void advise(const struct extents *extents, size_t i)
 {
-    return pages->system->alloc((extent_hooks_t *)pages->system, NULL, size, alignment, &(bool){true},
-                                &(bool){true}, arena);
+    madvise(extents->huge[i].start, extents->huge[i].size,
+            extents->is_paused ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
 }
 
-/* An extent hook must not call malloc(), so the record takes the region's own first page. */
-static void note_region(struct huge_pages *pages, struct region *region, size_t size)
+static void *map_rows(struct extents *extents, size_t size, size_t alignment, unsigned arena)
 {
-    *region = (struct region){pages->regions, size};
-    pages->regions = region;
-}
-
-static void *cut_extent(struct huge_pages *pages, size_t size, size_t alignment, unsigned arena)
-{
-    size_t padding = -(uintptr_t)pages->next & (alignment - 1);
-    if (padding + size > (size_t)(pages->end - pages->next)) {
-        size_t region_bytes = roundup(MAX(size + alignment, REGION_BYTES_MIN), HUGE_PAGE_BYTES);
-        char *region = map(pages, region_bytes, MAX(alignment, HUGE_PAGE_BYTES), arena);
-        if (!region)
-            return map(pages, size, alignment, arena);
-        madvise(region, region_bytes, pages->is_paused ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-        note_region(pages, (struct region *)(void *)region, region_bytes);
-        pages->next = region;
-        pages->end = region + region_bytes;
-        padding = alignment;
+    pthread_mutex_lock(&extents->lock);
+    /* The first rows stay on small pages, so an empty heap costs next to nothing. */
+    bool is_huge = extents->pages == HEAP_HUGE_PAGES && extents->given_bytes > 0 && size >= HUGE_PAGE_BYTES &&
+                   extents->huge_count < HUGE_EXTENTS_MAX;
+    void *extent = extents->system->alloc(extents->system, NULL, size, is_huge ? HUGE_PAGE_BYTES : alignment,
+                                          &(bool){true}, &(bool){true}, arena);
+    extents->touched_bytes = extents->given_bytes;
+    extents->given_bytes += extent ? size : 0;
+    if (extent && is_huge) {
+        extents->huge[extents->huge_count].start = extent;
+        extents->huge[extents->huge_count].size = size;
+        advise(extents, extents->huge_count++);
     }
-    pages->next += padding + size;
-    return pages->next - size;
+    pthread_mutex_unlock(&extents->lock);
+    return extent;
 }
 
 static void *allocate_extent(extent_hooks_t *hooks, void *address, size_t size, size_t alignment, bool *zero,
                              bool *commit, unsigned arena)
 {
-    if (address)
+    struct extents *extents = CONTAINER_OF(hooks, struct extents, hooks);
+    /* Only jemalloc's own records come with this alignment. It needs them to free memory too. */
+    if (alignment >= HUGE_PAGE_BYTES) {
+        void *records =
+            extents->system->alloc(extents->system, address, size, alignment, zero, commit, arena);
+        quota_force(&mappings, records ? size : 0);
+        return records;
+    }
+    if (address || !quota_take(&mappings, size))
         return NULL;
-    struct huge_pages *pages = CONTAINER_OF(hooks, struct huge_pages, hooks);
-    pthread_mutex_lock(&pages->lock);
-    /* jemalloc's own records and the first rows stay on small pages, so an empty partition costs next to
-     * nothing. */
-    pages->given_bytes += size;
-    void *extent = pages->given_bytes <= 2 * HUGE_PAGE_BYTES ? map(pages, size, alignment, arena)
-                                                             : cut_extent(pages, size, alignment, arena);
-    pthread_mutex_unlock(&pages->lock);
-    *zero = *commit = true;
+    void *extent = map_rows(extents, size, alignment, arena);
+    if (extent)
+        *zero = *commit = true;
+    else
+        quota_give(&mappings, size);
     return extent;
 }
 
-static extent_hooks_t *hooks_for(enum heap_pages kind)
+static extent_hooks_t *hooks_for(enum heap_pages pages)
 {
     extent_hooks_t *system;
     require(mallctl("arena.0.extent_hooks", &system, &(size_t){sizeof(extent_hooks_t *)}, NULL, 0) == 0);
-    if (kind == HEAP_SMALL_PAGES)
-        return system;
-    struct huge_pages *pages = memory_need(sizeof *pages);
-    *pages = (struct huge_pages){.hooks = *system, .system = system, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pages->hooks.alloc = allocate_extent;
-    return &pages->hooks;
+    struct extents *extents = memory_need(sizeof *extents);
+    *extents = (struct extents){
+        .hooks = *system, .system = system, .pages = pages, .lock = PTHREAD_MUTEX_INITIALIZER};
+    extents->hooks.alloc = allocate_extent;
+    return &extents->hooks;
 }
 
 unsigned heap_create_cache(void)
 {
     unsigned cache = 0;
-    require(mallctl("tcache.create", &cache, &(size_t){sizeof cache}, NULL, 0) == 0);
-    return cache;
+    return mallctl("tcache.create", &cache, &(size_t){sizeof cache}, NULL, 0) == 0 ? cache : HEAP_NO_CACHE;
 }
 
 void heap_flush_cache(unsigned cache)
 {
-    require(mallctl("tcache.flush", NULL, NULL, &cache, sizeof cache) == 0);
+    require(cache == HEAP_NO_CACHE || mallctl("tcache.flush", NULL, NULL, &cache, sizeof cache) == 0);
 }
 
 void heap_destroy_cache(unsigned cache)
 {
-    require(mallctl("tcache.destroy", NULL, NULL, &cache, sizeof cache) == 0);
+    require(cache == HEAP_NO_CACHE || mallctl("tcache.destroy", NULL, NULL, &cache, sizeof cache) == 0);
 }
 
-int heap_create(enum heap_pages pages, unsigned cache)
+int heap_create(enum heap_pages pages)
 {
     extent_hooks_t *hooks = hooks_for(pages);
     unsigned arena = 0;
     if (mallctl("arenas.create", &arena, &(size_t){sizeof arena}, &hooks, sizeof(extent_hooks_t *)) != 0)
-        fail_fast(
-            "jemalloc can't make another arena; lower PartitionsPerNode or raise the process's memory limit");
-    return MALLOCX_ARENA(arena) | (cache == HEAP_NO_CACHE ? MALLOCX_TCACHE_NONE : MALLOCX_TCACHE(cache));
+        memory_give_up(HUGE_PAGE_BYTES);
+    return MALLOCX_ARENA(arena) | MALLOCX_TCACHE_NONE;
+}
+
+static unsigned arena_in(int flags)
+{
+    return (unsigned)(flags / MALLOCX_ARENA(0)) - 1;
+}
+
+int heap_with_cache(int flags, unsigned cache)
+{
+    return cache == HEAP_NO_CACHE ? flags : MALLOCX_ARENA(arena_in(flags)) | MALLOCX_TCACHE(cache);
+}
+
+static int spare_flags;
+
+static void *resize_in_spare(void *memory, size_t size, size_t alignment)
+{
+    int flags = spare_flags | MALLOCX_ALIGN(alignment);
+    return memory ? rallocx(memory, size, flags) : mallocx(size, flags);
+}
+
+/* An arena keeps what it has mapped, and nothing else allocates in this one. */
+void heap_set_spare_aside(size_t bytes)
+{
+    spare_flags = heap_create(HEAP_SMALL_PAGES);
+    void *spare = mallocx(bytes, spare_flags);
+    if (!spare)
+        memory_give_up(bytes);
+    dallocx(spare, spare_flags);
+    memory_set_last_resort(resize_in_spare);
+}
+
+size_t heap_page_bytes(void)
+{
+    static _Thread_local size_t bytes;
+    if (!bytes)
+        require(mallctl("arenas.page", &bytes, &(size_t){sizeof bytes}, NULL, 0) == 0);
+    return bytes;
 }
 
 size_t heap_block_size(size_t size)
@@ -215,11 +271,6 @@ void heap_free(void *memory, size_t size, int flags)
     sdallocx(memory, size, flags);
 }
 
-static unsigned arena_in(int flags)
-{
-    return (unsigned)(flags / MALLOCX_ARENA(0)) - 1;
-}
-
 /* jemalloc's ordinary statistics would have to be refreshed first, for all arenas at once. A jemalloc that
  * lacks these experimental ones just gets no compaction. */
 size_t heap_active_bytes(int flags)
@@ -233,7 +284,7 @@ size_t heap_active_bytes(int flags)
         (mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t)) != 0 ||
          mallctl(name, &pages, &size, NULL, 0) != 0))
         return 0;
-    return atomic_load(pages) * (size_t)getpagesize();
+    return atomic_load(pages) * heap_page_bytes();
 }
 
 void heap_purge(int flags)
@@ -243,39 +294,41 @@ void heap_purge(int flags)
     mallctl(name, NULL, NULL, NULL, 0);
 }
 
-static struct huge_pages *huge_pages_of(int flags)
+static struct extents *extents_of(int flags)
 {
     char name[64];
     snprintf(name, sizeof name, "arena.%u.extent_hooks", arena_in(flags));
     extent_hooks_t *hooks;
     require(mallctl(name, &hooks, &(size_t){sizeof(extent_hooks_t *)}, NULL, 0) == 0);
-    return CONTAINER_OF(hooks, struct huge_pages, hooks);
+    return CONTAINER_OF(hooks, struct extents, hooks);
 }
 
-static void set_paused(struct huge_pages *pages, bool is_paused)
+static void set_paused(struct extents *extents, bool is_paused)
 {
-    for (struct region *region = pages->regions; region && pages->is_paused != is_paused;
-         region = region->older)
-        madvise(region, region->size, is_paused ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-    pages->is_paused = is_paused;
+    if (extents->is_paused == is_paused)
+        return;
+    extents->is_paused = is_paused;
+    for (size_t i = 0; i < extents->huge_count; i++)
+        advise(extents, i);
 }
 
 void heap_pause_huge_pages(int flags)
 {
-    struct huge_pages *pages = huge_pages_of(flags);
-    pthread_mutex_lock(&pages->lock);
-    set_paused(pages, true);
-    pthread_mutex_unlock(&pages->lock);
+    struct extents *extents = extents_of(flags);
+    pthread_mutex_lock(&extents->lock);
+    set_paused(extents, true);
+    pthread_mutex_unlock(&extents->lock);
 }
 
 void heap_resume_huge_pages_if_dense(int flags)
 {
-    struct huge_pages *pages = huge_pages_of(flags);
+    struct extents *extents = extents_of(flags);
     size_t active_bytes = heap_active_bytes(flags);
-    pthread_mutex_lock(&pages->lock);
-    if (active_bytes > pages->given_bytes - pages->given_bytes / 8)
-        set_paused(pages, false);
-    pthread_mutex_unlock(&pages->lock);
+    pthread_mutex_lock(&extents->lock);
+    extents->touched_bytes = MAX(extents->touched_bytes, active_bytes);
+    if (active_bytes > extents->touched_bytes - extents->touched_bytes / 8)
+        set_paused(extents, false);
+    pthread_mutex_unlock(&extents->lock);
 }
 
 bool heap_is_stranded(const void *memory)
@@ -293,11 +346,6 @@ bool heap_is_stranded(const void *memory)
         return false;
     bool is_being_filled = (size_t)((const char *)memory - use.current_slab) < use.slab_bytes;
     return !is_being_filled && use.free_blocks * 8 > use.blocks;
-}
-
-int heap_without_cache(int flags)
-{
-    return MALLOCX_ARENA(arena_in(flags)) | MALLOCX_TCACHE_NONE;
 }
 
 #endif

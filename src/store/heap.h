@@ -8,13 +8,24 @@
 enum heap_pages { HEAP_SMALL_PAGES, HEAP_HUGE_PAGES };
 #define HEAP_NO_CACHE UINT_MAX
 
-/* The thread's own cache would bypass the chosen arena, so each arena gets one for itself. */
+/* The thread's own cache would bypass the chosen arena, so each partition gets one for itself. */
 unsigned heap_create_cache(void);
 void heap_flush_cache(unsigned cache);
 void heap_destroy_cache(unsigned cache);
 
-/* Returns the flags that name the new arena and the cache. */
-int heap_create(enum heap_pages pages, unsigned cache);
+/* Returns the flags that name the new arena, with no cache. A block then goes to the pages being filled, not
+ * to whichever place was freed last. */
+int heap_create(enum heap_pages pages);
+int heap_with_cache(int flags, unsigned cache);
+
+/* jemalloc's own page, which may be larger than the kernel's. */
+size_t heap_page_bytes(void);
+
+/* These two are for a process whose mappings are limited, before its threads start. The first maps that much
+ * for memory_need() to fall back on. After the second, all heaps together map at most that much more. */
+void heap_set_spare_aside(size_t bytes);
+void heap_limit_mappings(size_t bytes);
+size_t heap_mappable_bytes(void);
 
 size_t heap_block_size(size_t size);
 void *heap_allocate(size_t size, int flags);
@@ -30,5 +41,3 @@ void heap_pause_huge_pages(int flags);
 void heap_resume_huge_pages_if_dense(int flags);
 /* Whether the block shares its pages with many free ones, and new blocks are put elsewhere. */
 bool heap_is_stranded(const void *memory);
-/* The flags for a block that goes to the pages being filled, not to whichever place was freed last. */
-int heap_without_cache(int flags);

@@ -41,7 +41,7 @@ struct partition *partition_create(struct store *store, unsigned number)
     partition->store = store;
     partition->number = number;
     partition->sibling = partition;
-    arena_init(&partition->arena, &store->memory, store->partition_count);
+    arena_init(&partition->arena, &store->memory, &store->heaps, number);
     STAILQ_INIT(&partition->garbage);
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
         partition->logged_names[database].table = database_table(database);

@@ -8,6 +8,10 @@
 /* The second bounds the time of one call. */
 enum { BATCH_BLOCKS = 510, BATCHES_FOR_A_CALL = 4 };
 
+/* The first keeps waits rare. */
+#define BYTES_MAX_LEAST (64 * KIB)
+#define BYTES_MAX_MOST (64 * MIB)
+
 struct retired_batch {
     STAILQ_ENTRY(retired_batch) link;
     size_t count;
@@ -17,9 +21,11 @@ struct retired_batch {
     } blocks[BATCH_BLOCKS];
 };
 
-void retired_init(struct retired *retired, retired_release *release, void *context)
+void retired_init(struct retired *retired, size_t bytes_max, retired_release *release, void *context)
 {
-    *retired = (struct retired){.release = release, .context = context};
+    *retired = (struct retired){.release = release,
+                                .context = context,
+                                .bytes_max = MIN(MAX(bytes_max, BYTES_MAX_LEAST), BYTES_MAX_MOST)};
     STAILQ_INIT(&retired->fresh);
     STAILQ_INIT(&retired->waiting);
     STAILQ_INIT(&retired->expired);
@@ -62,8 +68,8 @@ void retired_wait_until_at_most(struct retired *retired, size_t bytes)
 
 void retired_add(struct retired *retired, struct grace_periods *periods, void *memory, size_t size)
 {
-    if (unlikely(retired->bytes > RETIRED_BYTES_MAX))
-        retired_wait_until_at_most(retired, RETIRED_BYTES_MAX);
+    if (unlikely(retired->bytes > retired->bytes_max))
+        retired_wait_until_at_most(retired, retired->bytes_max);
     struct retired_batch *batch = STAILQ_FIRST(&retired->fresh);
     if (!batch || batch->count == BATCH_BLOCKS) {
         batch = memory_need(sizeof *batch);

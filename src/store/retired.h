@@ -17,10 +17,6 @@ struct grace_periods {
     void (*await)(struct grace_periods *periods, const atomic_bool *has_ended);
 };
 
-/* Writers are slowed well before this, but a small request can replace a large row, and thousands may be on
- * their way already. */
-#define RETIRED_BYTES_MAX (64 * MIB)
-
 typedef void retired_release(void *context, void *memory, size_t size);
 
 struct retired {
@@ -31,11 +27,15 @@ struct retired {
     retired_release *release;
     void *context;
     size_t bytes;
+    /* Writers are slowed well before this, but a small request can replace a large row, and thousands may be
+     * on their way already. */
+    size_t bytes_max;
 };
 
-void retired_init(struct retired *retired, retired_release *release, void *context);
+/* It keeps `bytes_max` within sensible bounds. */
+void retired_init(struct retired *retired, size_t bytes_max, retired_release *release, void *context);
 void retired_destroy(struct retired *retired);
-/* The memory may still be linked, until the next call of any of these. Past RETIRED_BYTES_MAX, it first waits
+/* The memory may still be linked, until the next call of any of these. Past `bytes_max`, it first waits
  * for the readers. */
 void retired_add(struct retired *retired, struct grace_periods *periods, void *memory, size_t size);
 /* True while more is waiting. */

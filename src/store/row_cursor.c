@@ -305,7 +305,7 @@ void row_cursor_rename(struct row_cursor *source, struct row_cursor *target, str
     row_cursor_seek(target, target->partition, target->fragment, target->hash, target_key);
     row_cursor_install(target, row);
     /* One EXEC can pass a row through every partition, and leave a copy in each. */
+    struct retired *retired = &source->partition->arena.retired;
     if (!body && large_block_is_for(row_size(row)))
-        retired_wait_until_at_most(&source->partition->arena.retired,
-                                   RETIRED_BYTES_MAX / source->partition->store->partition_count);
+        retired_wait_until_at_most(retired, retired->bytes_max);
 }

@@ -12,6 +12,7 @@ void store_init(struct store *store, unsigned partition_count, size_t memory_lim
                             .types = types,
                             .hasher = *hasher,
                             .memory.limit = memory_limit};
+    heap_pool_init(&store->heaps, memory_limit, partition_count);
     for (unsigned i = 0; i < partition_count; i++)
         store->partitions[i] = partition_create(store, i);
 }
@@ -21,6 +22,13 @@ void store_destroy(struct store *store)
     for (unsigned i = 0; i < store->partition_count; i++)
         partition_destroy(store->partitions[i]);
     free(store->partitions);
+    heap_pool_destroy(&store->heaps);
+}
+
+bool store_set_aside(struct store *store, size_t bytes)
+{
+    return !heap_pool_was_refused(&store->heaps) && heap_pool_has_room(&store->heaps, bytes) &&
+           quota_take(&store->memory, bytes);
 }
 
 struct key_counts store_count_keys(const struct store *store, unsigned database)

@@ -12,6 +12,7 @@ struct store {
     unsigned partition_count;
     const struct row_type *const *types; /* by kind */
     struct key_hasher hasher;
+    struct heap_pool heaps;
 
     alignas(CACHE_LINE_BYTES) struct quota memory;       /* DataMemory */
     alignas(CACHE_LINE_BYTES) atomic_uint freeing_count; /* partitions with memory that awaits freeing */
@@ -20,6 +21,9 @@ struct store {
 void store_init(struct store *store, unsigned partition_count, size_t memory_limit,
                 const struct key_hasher *hasher, const struct row_type *const *types);
 void store_destroy(struct store *store);
+
+/* Takes that much of DataMemory for blocks that may then not be refused. Any thread. */
+bool store_set_aside(struct store *store, size_t bytes);
 
 static inline struct partition *store_partition(const struct store *store, uint64_t hash)
 {

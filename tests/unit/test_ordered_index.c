@@ -13,6 +13,7 @@ struct item {
 struct fixture {
     struct random random;
     struct quota memory;
+    struct heap_pool heaps;
     struct arena arena;
     struct test_table table;
     struct baton_wire_index definition;
@@ -25,7 +26,8 @@ static int set_up(void **state)
 {
     struct fixture *fixture = *state = calloc(1, sizeof *fixture);
     fixture->memory.limit = 64 * MIB;
-    arena_init(&fixture->arena, &fixture->memory, 1);
+    heap_pool_init(&fixture->heaps, fixture->memory.limit, 1);
+    arena_init(&fixture->arena, &fixture->memory, &fixture->heaps, 0);
     return 0;
 }
 
@@ -34,6 +36,7 @@ static int tear_down(void **state)
     struct fixture *fixture = *state;
     assert_int_equal(counter_get(&fixture->arena.used_bytes), 0);
     arena_destroy(&fixture->arena);
+    heap_pool_destroy(&fixture->heaps);
     free(fixture);
     return 0;
 }

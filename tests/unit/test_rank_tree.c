@@ -14,6 +14,7 @@ enum { IDS = 12000, IDS_FOR_A_NUMBER = 5 };
 /* The model is an array by id. An id's entry sorts as the id does. */
 struct fixture {
     struct quota memory;
+    struct heap_pool heaps;
     struct arena arenas[2];
     struct rank_tree tree;
     struct random random;
@@ -126,8 +127,9 @@ static int set_up(void **state)
 {
     struct fixture *f = *state = test_calloc(1, sizeof *f);
     f->memory.limit = GIB;
-    arena_init(&f->arenas[0], &f->memory, 2);
-    arena_init(&f->arenas[1], &f->memory, 2);
+    heap_pool_init(&f->heaps, f->memory.limit, 2);
+    arena_init(&f->arenas[0], &f->memory, &f->heaps, 0);
+    arena_init(&f->arenas[1], &f->memory, &f->heaps, 1);
     f->tree.arena = &f->arenas[0];
     return 0;
 }
@@ -140,6 +142,7 @@ static int tear_down(void **state)
     size_t leaked_bytes = used_bytes(f);
     arena_destroy(&f->arenas[0]);
     arena_destroy(&f->arenas[1]);
+    heap_pool_destroy(&f->heaps);
     test_free(f);
     return leaked_bytes != 0;
 }

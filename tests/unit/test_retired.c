@@ -47,11 +47,11 @@ static void release(void *context, void *memory, size_t size)
 static void retire_all(size_t block_bytes, size_t blocks_for_a_reclaim)
 {
     struct fixture fixture = {.periods = {begin, await}};
-    retired_init(&fixture.retired, release, &fixture);
+    retired_init(&fixture.retired, 8 * MIB, release, &fixture);
     for (size_t i = 0; i < BLOCK_COUNT; i++) {
         retired_add(&fixture.retired, &fixture.periods, &fixture.periods_needed[i], block_bytes);
         fixture.periods_needed[i] = fixture.begun + 1;
-        assert_true(fixture.retired.bytes <= RETIRED_BYTES_MAX + block_bytes);
+        assert_true(fixture.retired.bytes <= 8 * MIB + block_bytes);
         if ((i + 1) % blocks_for_a_reclaim == 0) {
             await(&fixture.periods, NULL);
             retired_reclaim(&fixture.retired);

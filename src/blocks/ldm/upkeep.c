@@ -7,8 +7,6 @@
 #define KEEP_UP_INTERVAL_NS NS_PER_MS
 #define KEEP_UP_NS_FOR_A_PARTITION (100 * NS_PER_US)
 #define RECLAIM_INTERVAL_NS (2 * NS_PER_MS)
-/* Past this, writers wait for the query threads to let go. */
-#define RETIRED_BYTES_TO_HOLD_WRITES (RETIRED_BYTES_MAX / 2)
 
 /* After a pass, it rests this many times as long, so that a table full of deadlines is not swept without end.
  */
@@ -40,15 +38,18 @@ void upkeep_stop(struct ldm *ldm)
     hold_writes(ldm, false);
 }
 
+/* Writers wait for the query threads to let go, well before the ldm itself would have to. */
 static void reclaim(struct ldm *ldm)
 {
-    size_t retired_bytes = 0;
-    for (unsigned i = 0; i < ldm->partition_count; i++)
-        if (arena_reclaim(&ldm->partitions[i]->arena))
-            retired_bytes += ldm->partitions[i]->arena.retired.bytes;
-    if (retired_bytes)
+    bool has_more = false, has_much = false;
+    for (unsigned i = 0; i < ldm->partition_count; i++) {
+        struct arena *arena = &ldm->partitions[i]->arena;
+        has_more |= arena_reclaim(arena);
+        has_much |= arena->retired.bytes > arena->retired.bytes_max / 2;
+    }
+    if (has_more)
         block_set_timer(&ldm->block, ldm->block.worker->now_ns + RECLAIM_INTERVAL_NS);
-    hold_writes(ldm, retired_bytes > RETIRED_BYTES_TO_HOLD_WRITES);
+    hold_writes(ldm, has_much);
 }
 
 /* Writers may be waiting for it, so it goes before all else. NULL if no partition has any. */

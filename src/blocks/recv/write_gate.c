@@ -11,9 +11,11 @@ enum { TIGHT_SHARE = 8 };
 static bool awaits_freeing(const struct pipeline *pipeline)
 {
     const struct quota *memory = &pipeline->store.memory;
-    return atomic_load_explicit(&pipeline->store.freeing_count, memory_order_relaxed) &&
-           quota_used(memory) + 2 * quota_used(&pipeline->buffers.input) + memory->limit / TIGHT_SHARE >
-               memory->limit;
+    if (!atomic_load_explicit(&pipeline->store.freeing_count, memory_order_relaxed))
+        return false;
+    size_t coming_bytes = 2 * quota_used(&pipeline->buffers.input) + memory->limit / TIGHT_SHARE;
+    return quota_used(memory) + coming_bytes > memory->limit || coming_bytes > heap_mappable_bytes() ||
+           heap_pool_was_refused(&pipeline->store.heaps);
 }
 
 static int hold(struct recv *recv)

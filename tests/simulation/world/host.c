@@ -225,10 +225,10 @@ void host_stop(void)
     host.is_ending = true;
     supervisor_stop(host.supervisor);
     host.has_faults = false;
-    unsigned partition_count = host.pipeline->store.partition_count;
+    unsigned heap_count = 2 * host.pipeline->store.heaps.pair_count;
     assembly_destroy(host.pipeline);
     sockets_close_all();
-    leaks_check_heap(host.heap_bytes_before, partition_count);
+    leaks_check_heap(host.heap_bytes_before, heap_count);
     world_count(TALLY_CLEAN_STOPS, 1);
     drive_cut_power();
 }

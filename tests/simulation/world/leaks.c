@@ -29,18 +29,18 @@ size_t leaks_heap_bytes(void)
 #endif
 
 /* jemalloc's arenas last as long as the process, and so do their hooks. */
-static size_t bytes_kept_for_a_partition;
+static size_t bytes_kept_for_a_heap;
 
 void leaks_calibrate(void)
 {
     size_t bytes_before = leaks_heap_bytes();
-    heap_create(HEAP_HUGE_PAGES, HEAP_NO_CACHE);
-    bytes_kept_for_a_partition = leaks_heap_bytes() - bytes_before;
+    heap_create(HEAP_HUGE_PAGES);
+    bytes_kept_for_a_heap = leaks_heap_bytes() - bytes_before;
 }
 
-void leaks_check_heap(size_t bytes_before, unsigned partition_count)
+void leaks_check_heap(size_t bytes_before, unsigned heap_count)
 {
-    size_t left = leaks_heap_bytes() - bytes_before - partition_count * bytes_kept_for_a_partition;
+    size_t left = leaks_heap_bytes() - bytes_before - heap_count * bytes_kept_for_a_heap;
     if (left)
         world_fail("the node has stopped, and left %zd bytes on the heap", left);
 }

@@ -10,4 +10,4 @@ void leaks_check_at_rest(const struct pipeline *pipeline);
 /* Once, before any run. */
 void leaks_calibrate(void);
 size_t leaks_heap_bytes(void);
-void leaks_check_heap(size_t bytes_before, unsigned partition_count);
+void leaks_check_heap(size_t bytes_before, unsigned heap_count);

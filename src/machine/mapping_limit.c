@@ -1,0 +1,30 @@
+#include "machine/mapping_limit.h"
+
+#include <sys/resource.h>
+
+#include "base/bytes.h"
+#include "machine/kernel_file.h"
+
+static size_t limit_on(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : SIZE_MAX;
+}
+
+size_t mapping_limit_bytes(void)
+{
+    return MIN(limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA));
+}
+
+static size_t room_under(int resource, const struct kernel_file *status, const char *key)
+{
+    uint64_t kibibytes = 0;
+    kernel_file_number(status, key, &kibibytes);
+    return limit_on(resource) - MIN(limit_on(resource), kibibytes * KIB);
+}
+
+size_t mapping_limit_room(void)
+{
+    struct kernel_file status = kernel_file_read("/proc/self/status");
+    return MIN(room_under(RLIMIT_AS, &status, "VmSize:"), room_under(RLIMIT_DATA, &status, "VmData:"));
+}

@@ -1,0 +1,56 @@
+#include "node/allocator.h"
+
+#include <pthread.h>
+
+#include "base/bytes.h"
+#include "machine/mapping_limit.h"
+#include "store/heap.h"
+
+/* jemalloc's background thread gives freed memory back even when the node is idle. Rows may reuse a freed
+ * block of any size: by default they leave the outgrown tables of the indexes alone. Only rows get huge
+ * pages, whatever the kernel's default. When mmap() is refused, sbrk() is not tried. And four arenas for each
+ * CPU would leave a large machine no numbers for the heaps of rows. */
+#define SETTINGS                                                                                       \
+    "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,lg_extent_max_active_fit:63," \
+    "thp:never,dss:disabled,narenas:64"
+
+/* Clients get as much as ClientBufferMemory is by default. */
+enum { CLIENT_SHARE = 4, SPARE_SHARE_OF_THAT = 4 };
+#define CLIENT_BYTES_MAX GIB
+#define LIBRARY_STACK_BYTES MIB
+
+extern const char *malloc_conf;
+__attribute__((used)) const char *malloc_conf = SETTINGS;
+
+#ifndef BATON_SANITIZED
+/* What one arena has mapped, no other can use. So under a limit all threads share one. */
+static void choose_settings(void)
+{
+    if (mapping_limit_bytes() != SIZE_MAX)
+        malloc_conf = SETTINGS ",narenas:1,oversize_threshold:0";
+}
+
+/* jemalloc reads its settings before any constructor of ours would run. */
+__attribute__((used, section(".preinit_array"))) static void (*const BEFORE_JEMALLOC)(void) = choose_settings;
+#endif
+
+/* liburcu's thread would take 8 MiB. */
+static void shrink_default_stack(void)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, LIBRARY_STACK_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
+void allocator_divide_room(void)
+{
+    if (mapping_limit_bytes() == SIZE_MAX)
+        return;
+    shrink_default_stack();
+    size_t client_bytes = MIN(mapping_limit_bytes() / CLIENT_SHARE, CLIENT_BYTES_MAX);
+    heap_set_spare_aside(client_bytes / SPARE_SHARE_OF_THAT);
+    size_t room = mapping_limit_room();
+    heap_limit_mappings(room - MIN(room, client_bytes));
+}

@@ -1,0 +1,7 @@
+/* How a node uses jemalloc. */
+#pragma once
+
+/* Under `ulimit -v` or `ulimit -d`, divides what may still be mapped: some is set aside for what the node
+ * can't do without, some is left to clients and redo, and rows may have the rest. Call it once the store is
+ * there, and before the threads start. */
+void allocator_divide_room(void);
