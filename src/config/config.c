@@ -7,14 +7,13 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/memory_plan.h"
 #include "config/ndb_names.h"
 #include "config/spelling.h"
 #include "config/text_file.h"
 
 enum { DEFAULT_PARTITIONS_MIN = 4 };
 
-/* Room for the largest value on its way in, and on its way out. */
-#define DEFAULT_CLIENT_BUFFER_MEMORY_MIN (160 * MIB)
 /* A transaction may take a quarter of it, and the largest value must fit in one. */
 #define DEFAULT_REDO_LOG_SIZE_MIN (320 * MIB)
 
@@ -153,29 +152,18 @@ static bool plan_layout(struct config *config, struct failure *failure)
     return true;
 }
 
-static size_t whole_mebibytes(size_t bytes)
-{
-    return MAX(bytes / MIB, 1) * MIB;
-}
-
 static void fill_in_defaults(struct config *config)
 {
     struct settings *settings = &config->settings;
-    size_t memory = config->machine.memory_bytes;
-    if (!settings->data_memory)
-        settings->data_memory = whole_mebibytes(memory / 2);
-    if (!settings->client_buffer_memory)
-        settings->client_buffer_memory =
-            MAX(MIN(whole_mebibytes(memory / 4), GIB), DEFAULT_CLIENT_BUFFER_MEMORY_MIN);
-    if (!settings->redo_log_size)
-        settings->redo_log_size =
-            MAX(MIN(whole_mebibytes(settings->data_memory), GIB), DEFAULT_REDO_LOG_SIZE_MIN);
     if (!settings->partitions_per_node) {
         /* A multiple of the ldms, so that they get equal shares. */
         unsigned ldms = layout_count(&config->layout, BLOCK_LDM);
         unsigned least = MAX(howmany(config->machine.usable_cpus, 2), DEFAULT_PARTITIONS_MIN);
         settings->partitions_per_node = MIN(roundup(least, ldms), PARTITIONS_MAX);
     }
+    memory_plan_fill_in(settings, config->machine.memory_bytes, &config->notices);
+    if (!settings->redo_log_size)
+        settings->redo_log_size = MAX(MIN(settings->data_memory / MIB * MIB, GIB), DEFAULT_REDO_LOG_SIZE_MIN);
 }
 
 static void note_overruled(struct config *config, bool is_overruled, const char *loser, const char *winner)
@@ -197,12 +185,6 @@ static void note_conflicts(struct config *config)
     note_overruled(
         config, settings->spin_timer_us != SPIN_TIMER_ADAPTIVE && settings->spin_method > SPIN_METHOD_STATIC,
         "SchedulerSpinTimer", "SpinMethod");
-    if (settings->data_memory > config->machine.memory_bytes)
-        notices_add(&config->notices,
-                    "DataMemory is %s, but this process may use only %s; the system may stop the node before "
-                    "it is full",
-                    units_describe_bytes(settings->data_memory).text,
-                    units_describe_bytes(config->machine.memory_bytes).text);
 }
 
 static bool is_given(const struct config *config, const char *name)

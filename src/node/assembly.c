@@ -12,6 +12,7 @@
 #include "blocks/send/send.h"
 #include "blocks/send/subscribers.h"
 #include "blocks/tc/scans.h"
+#include "config/memory_plan.h"
 #include "node/shape.h"
 #include "types/types.h"
 
@@ -32,7 +33,7 @@ static void init_shared_state(struct pipeline *pipeline)
     pipeline->admission.spare_places = SPARE_PLACES;
     pipeline->buffers.input.limit = pipeline->buffers.output.limit = settings->client_buffer_memory / 2;
     pipeline->buffers.reply_bytes_max = MIN(settings->client_output_limit, pipeline->buffers.output.limit);
-    durability_init(&pipeline->durability, settings->redo_log_size);
+    durability_init(&pipeline->durability, settings->redo_log_size, memory_plan_backlog_bytes(settings));
     pipeline->background_per_mille = settings->background_cpu_share
                                          ? settings->background_cpu_share * (PER_MILLE / 100)
                                          : BACKGROUND_PER_MILLE_DEFAULT;

@@ -2,12 +2,10 @@
 
 #include "signals/durable_signal.h"
 
-/* Redo that waits in memory for a slow disk. */
-#define BACKLOG_BYTES_MAX (32 * MIB)
-
-void durability_init(struct durable_state *durability, uint64_t redo_log_size)
+void durability_init(struct durable_state *durability, uint64_t redo_log_size, size_t backlog_bytes_max)
 {
-    *durability = (struct durable_state){.epochs = {.open = 1, .released = UINT64_MAX}};
+    *durability = (struct durable_state){.epochs = {.open = 1, .released = UINT64_MAX},
+                                         .backlog_bytes_max = backlog_bytes_max};
     pthread_mutex_init(&durability->epochs.lock, NULL);
     STAILQ_INIT(&durability->epochs.leading_parts);
     redo_space_init(&durability->space, redo_log_size);
@@ -39,7 +37,7 @@ bool durability_holds_writers(const struct durable_state *durability)
     const struct redo_space *space = &durability->space;
     uint64_t backlog = atomic_load(&space->claimed);
     bool is_flowing = atomic_load(&durability->epochs.on_disk) + 1 < atomic_load(&durability->epochs.open);
-    return (is_flowing && backlog > MIN(counter_get(&space->size) / 4, BACKLOG_BYTES_MAX)) ||
+    return (is_flowing && backlog > MIN(counter_get(&space->size) / 4, durability->backlog_bytes_max)) ||
            counter_get(&space->used) + backlog > counter_get(&space->allowed) ||
            atomic_load(&durability->is_space_wanted);
 }

@@ -22,10 +22,11 @@ struct epochs {
 struct durable_state {
     struct epochs epochs;
     struct redo_space space;
+    size_t backlog_bytes_max;
     atomic_bool is_space_wanted; /* the log block has been told of a pending claim, and io has yet to look */
 };
 
-void durability_init(struct durable_state *durability, uint64_t redo_log_size);
+void durability_init(struct durable_state *durability, uint64_t redo_log_size, size_t backlog_bytes_max);
 void durability_destroy(struct durable_state *durability);
 
 /* Takes over the part, and returns the epoch that it is in. */

@@ -8,6 +8,11 @@ MIB = 1 << 20
 MEMORY_CAP = () if SANITIZED else ("prlimit", f"--as={3 << 30}")
 
 
+def allowance(data_memory, buffer_memory, partitions=4):
+    """What docs/limits.md says that a node may take."""
+    return 1.3 * data_memory + buffer_memory + 16 * MIB + partitions * (192 << 10)
+
+
 def assert_peak_below(node, mebibytes):
     peak = node.resident_bytes(peak=True) // MIB
     assert SANITIZED or peak < mebibytes, f"the node took {peak} MiB"

@@ -1,15 +1,21 @@
-"""The bound of docs/limits.md on all of a node's memory, when deletions leave a little of each size behind."""
+"""What docs/limits.md promises of all of a node's memory. The hard case is a little of each size left behind."""
 
+import itertools
 import random
+import re
+import threading
+from pathlib import Path
 
 import pytest
 
-from capped import MIB
-from harness import SANITIZED
+from capped import MIB, allowance
+from harness import BUILD, FAULTY_NODE, SANITIZED, wait_until
 from resp_client import OK, RespClient, encode
 
-DATA_MEMORY, BUFFER_MEMORY = 64 * MIB, 16 * MIB
-BOUND = 1.3 * DATA_MEMORY + BUFFER_MEMORY
+DATA_MEMORY, BUFFER_MEMORY = 64 * MIB, 8 * MIB
+SMALL = {"DataMemory": DATA_MEMORY, "ClientBufferMemory": BUFFER_MEMORY}
+BOUND = allowance(DATA_MEMORY, BUFFER_MEMORY)
+OTHER_PAGES_NODE = BUILD / "tests/system/programs/other_pages_node"
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="it checks the node's memory")
 
@@ -32,7 +38,7 @@ def fill_with_hashes(client, name, fields, value):
     ("layout", "field_count", "sizes"), [("single", 1000, (400, 900, 2000)), ("query", 100, (3000, 9000, 20_000))]
 )
 def test_hashes_that_lose_nine_fields_in_ten_stay_within_the_bound(start_node, layout, field_count, sizes):
-    node = start_node(layout, DataMemory=DATA_MEMORY, ClientBufferMemory=BUFFER_MEMORY)
+    node = start_node(layout, **SMALL)
     fields, kept = [b"%d" % i for i in range(field_count)], {}
     doomed = [field for field in fields if not field.endswith(b"0")]
     with RespClient(node.port) as client:
@@ -47,7 +53,7 @@ def test_hashes_that_lose_nine_fields_in_ten_stay_within_the_bound(start_node, l
 
 
 def test_large_values_that_take_the_place_of_small_ones_at_once_stay_within_the_bound(start_node):
-    node = start_node(DataMemory=DATA_MEMORY, ClientBufferMemory=BUFFER_MEMORY)
+    node = start_node(**SMALL)
     with RespClient(node.port) as client:
         for size in (8000, 100_000, 8000):
             count = 0
@@ -55,3 +61,89 @@ def test_large_values_that_take_the_place_of_small_ones_at_once_stay_within_the_
                 count += 1
             assert client("DEL", *range(count)) == count
     assert node.resident_bytes(peak=True) < BOUND
+
+
+def fill_and_thin_out(client, size):
+    """Fills the node with strings, and deletes nine in ten. Returns the keys of the rest."""
+    keys, value = [], bytes(size)
+    for first in itertools.count(step=200):
+        batch = [f"{size}:{first + i}" for i in range(200)]
+        replies = client.pipeline(["SET", key, value] for key in batch)
+        keys += [key for key, reply in zip(batch, replies, strict=True) if reply == OK]
+        if set(replies) != {OK}:
+            break
+    doomed = [key for i, key in enumerate(keys) if i % 10]
+    for first in range(0, len(doomed), 1000):
+        client("DEL", *doomed[first : first + 1000])
+    return keys[::10]
+
+
+@pytest.mark.parametrize(("layout", "partitions"), [("single", 1), ("wide", 64), ("query", 1024)])
+def test_the_bound_holds_with_any_number_of_partitions(start_node, layout, partitions):
+    node = start_node(layout, PartitionsPerNode=partitions, **SMALL)
+    with RespClient(node.port) as client:
+        kept = [key for size in (1200, 2500, 5000, 11_000) for key in fill_and_thin_out(client, size)]
+        assert client("EXISTS", *kept) == len(kept)
+    assert node.resident_bytes(peak=True) < min(allowance(DATA_MEMORY, BUFFER_MEMORY, partitions), BOUND + 64 * MIB)
+
+
+def test_the_bound_holds_with_other_pages(start_node):
+    node = start_node("wide", program=OTHER_PAGES_NODE, PartitionsPerNode=64, **SMALL)
+    with RespClient(node.port) as client:
+        for size in (1200, 2500, 5000, 20_000):
+            fill_and_thin_out(client, size)
+    assert node.resident_bytes(peak=True) < allowance(DATA_MEMORY, BUFFER_MEMORY, 64)
+
+
+@pytest.mark.parametrize("partitions", [4, 64, 1024])
+def test_a_node_with_next_to_no_rows_takes_little_even_if_huge_pages_are_always_on(start_node, partitions):
+    node = start_node("wide", program=OTHER_PAGES_NODE, PartitionsPerNode=partitions, DataMemory="1T")
+    with RespClient(node.port) as client:
+        for database in range(16):
+            assert client("SELECT", database) == client("MSET", *range(4 * partitions)) == OK
+    assert node.resident_bytes(peak=True) < allowance(0, 0, partitions) + min(partitions, 256) * MIB / 2
+
+
+def huge_page_bytes_asked_for(node):
+    mappings = re.findall(
+        r"^Size: +(\d+) kB.*?^VmFlags:(.*?)$", Path(f"/proc/{node.pid}/smaps").read_text(), re.M | re.S
+    )
+    return sum(int(size) << 10 for size, flags in mappings if "hg" in flags.split())
+
+
+def test_an_idle_node_returns_the_pages_of_deleted_rows_and_takes_huge_ones_only_when_it_is_full_again(start_node):
+    node = start_node(PartitionsPerNode=1, **SMALL)
+    empty = node.resident_bytes()
+    with RespClient(node.port) as client:
+        fill_and_thin_out(client, 1100)
+        wait_until(lambda: node.resident_bytes() < empty + DATA_MEMORY / 4, "the pages to be returned")
+        assert huge_page_bytes_asked_for(node) == 0
+        for first in itertools.count(step=100):
+            if set(client.pipeline(["SET", first + i, bytes(4000)] for i in range(100))) != {OK}:
+                break
+    if Path("/sys/kernel/mm/transparent_hugepage").exists():
+        wait_until(lambda: huge_page_bytes_asked_for(node) > DATA_MEMORY / 2, "huge pages")
+
+
+def test_rows_that_query_threads_may_still_read_stay_within_the_bound(start_node):
+    node = start_node("query", **SMALL)
+    value = bytes(250_000)
+    with RespClient(node.port) as client:
+        for key in range(200):
+            assert client("SET", key, value) == OK
+        # Each of these small requests replaces a large row.
+        assert set(client.pipeline(["EXPIRE", i % 200, 1000 + i] for i in range(4000))) == {1}
+    assert node.resident_bytes(peak=True) < BOUND
+
+
+def test_redo_that_waits_for_a_slow_disk_stays_within_the_bound(start_node):
+    node = start_node(program=FAULTY_NODE, Durability="commit", **SMALL)
+    writes = [["SET", i, bytes(10_000)] for i in range(6000)]
+    with RespClient(node.port) as client:
+        assert set(client.pipeline(writes)) == {OK}
+        with node.steered_by("slow-disk"):
+            flood = threading.Thread(target=client.pipeline, args=[writes])
+            flood.start()
+            flood.join(1)
+            assert node.resident_bytes(peak=True) < BOUND
+        flood.join()

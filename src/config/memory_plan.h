@@ -1,0 +1,12 @@
+/* How the usable memory is divided, by the allowance that docs/limits.md states. */
+#pragma once
+
+#include "config/notices.h"
+#include "config/settings.h"
+
+/* Resolves DataMemory and ClientBufferMemory, and gives a notice if the node may not fit. PartitionsPerNode
+ * must be resolved. */
+void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct notices *notices);
+
+/* How much redo may wait in memory for a slow disk. */
+size_t memory_plan_backlog_bytes(const struct settings *settings);

@@ -1,0 +1,130 @@
+"""Under `ulimit -v` or `ulimit -d`, a node refuses what the system has no room for, goes on, and starts again."""
+
+import itertools
+import json
+import socket
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from capped import MIB, allowance
+from harness import BATOND, SANITIZED, run, wait_until
+from native import Status
+from resp_client import OK, PONG, RespClient, encode, is_error
+from tables import Table
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizers need terabytes of address space")
+
+LIMIT = 256 * MIB
+
+
+def limited(resource, limit=LIMIT):
+    return ["prlimit", f"--{resource}={limit}"]
+
+
+def sets(keys, value):
+    return [["SET", key, value] for key in keys]
+
+
+def msets(keys, value):
+    return [["MSET", *(word for key in keys for word in (key, value))]]
+
+
+def hsets(keys, value):
+    return [["HSET", keys[0], *(word for key in keys for word in (key, value))]]
+
+
+def fill(client, writes, size):
+    """Until the node refuses. Returns the number of keys."""
+    count, value = max(min(200, MIB // size), 1), bytes(size)
+    for first in itertools.count(step=count):
+        replies = client.pipeline(writes([f"{size}:{first + i}" for i in range(count)], value))
+        if refusals := list(filter(is_error, replies)):
+            assert all(is_error(reply, "OOM ") for reply in refusals)
+            return client("DBSIZE")
+    raise AssertionError
+
+
+@pytest.mark.parametrize(
+    ("layout", "resource", "writes", "size", "partitions"),
+    [
+        ("single", "as", sets, 4000, 4),
+        ("wide", "data", msets, 1000, 16),
+        ("query", "as", hsets, 3000, 1024),
+        ("wide", "as", msets, 300_000, 4),
+        ("single", "data", sets, 20 * MIB, 4),
+    ],
+)
+def test_writes_are_refused_at_the_limit_and_the_node_restarts_under_it(
+    start_node, layout, resource, writes, size, partitions
+):
+    settings = {"Durability": "epoch", "DataMemory": "1G", "PartitionsPerNode": partitions}
+    node = start_node(layout, prefix=limited(resource), **settings)
+    with RespClient(node.port) as client, node.native() as admin:
+        count = fill(client, writes, size)
+        assert admin.stats()["memory_used"] > LIMIT / (8 if size > MIB else 4)
+        assert "the system gives no more memory" in node.log()
+        assert admin.call(admin.CHECKPOINT).status == Status.OK
+    with RespClient(node.restart().port) as client:
+        assert client.pipeline([["DBSIZE"], ["FLUSHALL"]]) == [count, OK]
+        wait_until(lambda: node.stats()["memory_used"] < MIB, "the rows to be freed")
+        assert client("MSET", "a", bytes(100_000), "b", 2) == OK
+
+
+def test_the_defaults_fill_data_memory_and_other_sizes_can_use_what_was_mapped(start_node):
+    node = start_node("wide", prefix=limited("data", 288 * MIB))
+    with RespClient(node.port) as client:
+        for writes, size, fullness in [(msets, 2000, 0.95), (msets, 50_000, 0.5), (sets, 9000, 0.5)]:
+            fill(client, writes, size)
+            stats = node.stats()
+            assert stats["memory_used"] > fullness * stats["memory_limit"]
+            assert client("FLUSHALL") == OK
+
+
+def test_rows_with_ordered_indexes_are_refused_at_the_limit(start_node):
+    node = start_node(prefix=limited("as", 128 * MIB), DataMemory="1G")
+    with node.native() as client:
+        table = Table(client, "t", "id:int64:key text:text").create(**{f"i{i}": ["id"] for i in range(8)})
+        for first in itertools.count(step=1000):
+            replies = client.pipeline(table.row_request((first + i, bytes(500))) for i in range(1000))
+            if (statuses := {reply.status for reply in replies}) != {Status.OK}:
+                break
+        assert statuses - {Status.OK} == {Status.DATA_MEMORY_FULL}
+        assert table.read(0) == (0, bytes(500))
+
+
+def test_clients_that_take_all_the_rest_do_not_stop_the_node(start_node):
+    node = start_node(prefix=limited("data", 128 * MIB), DataMemory="1G", ClientBufferMemory="1G")
+    with RespClient(node.port) as client:
+        count = fill(client, sets, 4000)
+        with ExitStack() as stack:
+            for size in [MIB] * 50 + [50_000] * 200 + [3000] * 500:
+                hoarder = stack.enter_context(socket.create_connection((node.host, node.port)))
+                with suppress(ConnectionError):
+                    hoarder.sendall(encode("SET", "key", bytes(size))[:-3])
+        wait_until(lambda: node.stats()["connections"] == 2, "them to go")
+        assert client.pipeline([["PING"], ["DBSIZE"]]) == [PONG, count]
+
+
+def test_data_that_does_not_fit_under_the_limit_ends_the_start_with_the_cause(start_node):
+    node = start_node(Durability="epoch", DataMemory="100M")
+    with RespClient(node.port) as client:
+        fill(client, sets, 100_000)
+    node.stop()
+    result = run(*limited("data", 80 * MIB), BATOND, "--data-dir", node.data_dir, "--port", 0, status=3)
+    assert "raise `ulimit -v` and `ulimit -d`" in result.stderr
+
+
+@pytest.mark.parametrize("mebibytes", [64, 128, 256, 400, 512, 600, 1024])
+def test_the_defaults_fit_the_usable_memory(mebibytes):
+    report = json.loads(run(*limited("data", mebibytes * MIB), BATOND, "--check", "--json", "--cpus", 4).stdout)
+    settings = report["settings"]
+    assert allowance(settings["DataMemory"], settings["ClientBufferMemory"]) <= mebibytes * MIB
+    assert settings["DataMemory"] >= mebibytes * MIB // (2 if mebibytes >= 256 else 3)
+    assert (settings["ClientBufferMemory"] >= 160 * MIB) == (mebibytes >= 512)
+    assert report["notices"] == []
+
+
+def test_settings_that_do_not_fit_together_get_a_notice():
+    report = json.loads(run(*limited("as"), BATOND, "--check", "--json", "--set", "DataMemory=200M").stdout)
+    assert "the node may take 340.8 MiB, but this process may use only 256.0 MiB" in report["notices"][0]
