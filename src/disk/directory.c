@@ -134,7 +134,7 @@ static int write_file(struct disk *disk, int file, uint64_t offset, const void *
             continue;
         if (count < 0)
             return -errno;
-        if (count == 0 || count % DISK_BLOCK_BYTES)
+        if (count == 0)
             return -ENOSPC;
         done += (size_t)count;
     }
@@ -186,15 +186,23 @@ static uint64_t free_bytes(struct disk *disk)
     return known ? (uint64_t)status.f_bavail * status.f_frsize : (uint64_t)INT64_MAX / 2;
 }
 
+/* Not every file system keeps it, and some sandboxes refuse statx(). */
+static struct statx_timestamp birth_of(struct disk *disk, const char *name)
+{
+    struct statx status;
+    bool is_known =
+        statx(descriptor_of(disk), name, 0, STATX_BTIME, &status) == 0 && status.stx_mask & STATX_BTIME;
+    return is_known ? status.stx_btime : (struct statx_timestamp){0};
+}
+
 /* A new file often gets the inode of one that was just removed, but not its time of birth. */
 static int identify_file(struct disk *disk, const char *name, uint64_t *identity)
 {
-    struct statx status;
-    if (statx(descriptor_of(disk), name, 0, STATX_INO | STATX_SIZE | STATX_BTIME, &status) != 0)
+    struct statx_timestamp birth = birth_of(disk, name);
+    struct stat status;
+    if (fstatat(descriptor_of(disk), name, &status, 0) != 0)
         return -errno;
-    struct statx_timestamp birth =
-        status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
-    uint64_t marks[] = {status.stx_ino, status.stx_size, (uint64_t)birth.tv_sec, birth.tv_nsec};
+    uint64_t marks[] = {status.st_ino, (uint64_t)status.st_size, (uint64_t)birth.tv_sec, birth.tv_nsec};
     *identity = XXH3_64bits(marks, sizeof marks);
     return 0;
 }

@@ -115,18 +115,18 @@ void folder_keep_locked(struct folder *folder)
     (void)lock_file(folder);
 }
 
-/* Over NFS, only a regular file's lock reaches other machines. Release 1.0.0 knows only the directory's. */
+/* Over NFS, only a regular file's lock reaches other machines. Release 1.0.0 knows only the directory's,
+ * which some file systems refuse. */
 static bool lock_both(struct folder *folder, const char *path, struct failure *failure)
 {
-    int error = lock(folder, folder->descriptor);
-    if (!error)
-        error = lock_file(folder);
+    int directory_error = lock(folder, folder->descriptor);
+    int error = directory_error == EWOULDBLOCK ? EWOULDBLOCK : lock_file(folder);
     if (error == EWOULDBLOCK)
         return failure_set(failure,
                            "DataDir %s is locked: it is in use by another batond; stop that one, or choose "
                            "another directory with --data-dir",
                            path);
-    if (error != ENOSPC && error != EDQUOT)
+    if (directory_error || (error != ENOSPC && error != EDQUOT))
         return !error || failure_set(failure, "can't lock DataDir %s with its file " FOLDER_LOCK_NAME ": %s",
                                      path, strerror(error));
     log_warning("DataDir %s has no room for " FOLDER_LOCK_NAME ", so until it has, it is locked only against "

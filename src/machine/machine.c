@@ -86,7 +86,8 @@ void machine_detect(struct machine *machine)
     cgroup_read_limits(&limits, "", "self");
     *machine = (struct machine){.memory_bytes = usable_memory(&limits)};
 
-    require(machine_affinity(0, &machine->cpus));
+    if (!machine_affinity(0, &machine->cpus))
+        fail_outside("can't ask the system which CPUs this process may use: %m");
     find_other_cpus(machine);
     find_later_siblings(machine);
     unsigned cpus = (unsigned)CPU_COUNT(&machine->cpus);

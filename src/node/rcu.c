@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 #include <unistd.h>
 #include <urcu/urcu-qsbr.h>
 
@@ -9,10 +10,10 @@
 #include "base/memory.h"
 
 /* liburcu orders memory in code that ThreadSanitizer doesn't see, so the same order is declared to it here:
- * from the ldm and from the readers to the helper. */
+ * from the readers to the helper. */
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
-static char ldm_side, reader_side;
+static char reader_side;
 #define HAPPENS_BEFORE(side) __tsan_release(&(side))
 #define HAPPENS_AFTER(side) __tsan_acquire(&(side))
 #else
@@ -20,21 +21,51 @@ static char ldm_side, reader_side;
 #define HAPPENS_AFTER(side) ((void)0)
 #endif
 
-enum { AWAIT_POLL_US = 1000 };
+/* The helper lets requests gather, since each grace period costs every reader a little. */
+enum { AWAIT_POLL_US = 1000, GATHER_US = 10000, HELPER_STACK_BYTES = 1 << 20 };
 
 struct grace_period {
-    struct rcu_head head;
+    SLIST_ENTRY(grace_period) link;
     atomic_bool *has_ended;
 };
 
-/* On liburcu's helper thread, which only sets the flag: the ldm frees the rows, into its own arena. */
-static void on_ended(struct rcu_head *head)
+/* liburcu's readers belong to the whole process, and so does this. Its own helper, call_rcu(), aborts if it
+ * can't have a thread. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    SLIST_HEAD(, grace_period) begun;
+    bool is_running;
+} helper = {.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+
+static struct grace_period *take_begun(void)
 {
-    HAPPENS_AFTER(ldm_side);
-    HAPPENS_AFTER(reader_side);
-    struct grace_period *period = CONTAINER_OF(head, struct grace_period, head);
-    atomic_store_explicit(period->has_ended, true, memory_order_release);
-    free(period);
+    pthread_mutex_lock(&helper.lock);
+    while (SLIST_EMPTY(&helper.begun))
+        pthread_cond_wait(&helper.has_work, &helper.lock);
+    pthread_mutex_unlock(&helper.lock);
+    usleep(GATHER_US);
+    pthread_mutex_lock(&helper.lock);
+    struct grace_period *first = SLIST_FIRST(&helper.begun);
+    SLIST_INIT(&helper.begun);
+    pthread_mutex_unlock(&helper.lock);
+    return first;
+}
+
+/* It only sets the flags: the ldms free the rows, into their own arenas. */
+static _Noreturn void *help(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        struct grace_period *period = take_begun();
+        urcu_qsbr_synchronize_rcu();
+        HAPPENS_AFTER(reader_side);
+        for (struct grace_period *next; period; period = next) {
+            next = SLIST_NEXT(period, link);
+            atomic_store_explicit(period->has_ended, true, memory_order_release);
+            free(period);
+        }
+    }
 }
 
 static void begin(struct grace_periods *periods, atomic_bool *has_ended)
@@ -42,8 +73,10 @@ static void begin(struct grace_periods *periods, atomic_bool *has_ended)
     (void)periods;
     struct grace_period *period = memory_need(sizeof *period);
     period->has_ended = has_ended;
-    HAPPENS_BEFORE(ldm_side);
-    urcu_qsbr_call_rcu(&period->head, on_ended);
+    pthread_mutex_lock(&helper.lock);
+    SLIST_INSERT_HEAD(&helper.begun, period, link);
+    pthread_mutex_unlock(&helper.lock);
+    pthread_cond_signal(&helper.has_work);
 }
 
 static void await(struct grace_periods *periods, const atomic_bool *has_ended)
@@ -58,9 +91,21 @@ struct grace_periods rcu_grace_periods(void)
     return (struct grace_periods){begin, await};
 }
 
-void rcu_start_helper(void)
+int rcu_start_helper(void)
 {
-    pthread_setname_np(urcu_qsbr_get_call_rcu_thread(urcu_qsbr_get_default_call_rcu_data()), "rcu");
+    if (helper.is_running)
+        return 0;
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, HELPER_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    int error = pthread_create(&thread, &attributes, help, NULL);
+    pthread_attr_destroy(&attributes);
+    if (!error)
+        pthread_setname_np(thread, "rcu");
+    helper.is_running = !error;
+    return error;
 }
 
 void rcu_reader_join(void)

@@ -6,9 +6,9 @@
 
 struct grace_periods rcu_grace_periods(void);
 
-/* Starts liburcu's helper thread, unless it runs. For the supervisor: if an ldm were left to start it, it
- * would inherit that one's name, CPUs and priority. */
-void rcu_start_helper(void);
+/* Starts the thread that awaits grace periods, unless it runs, and returns an errno. For the supervisor: if
+ * an ldm were left to start it, it would inherit that one's name, CPUs and priority. */
+int rcu_start_helper(void);
 
 /* For a query thread. It starts offline. */
 void rcu_reader_join(void);

@@ -1,7 +1,10 @@
 #include "node/room.h"
 
+#include <errno.h>
+#include <string.h>
 #include <sys/resource.h>
 
+#include "base/require.h"
 #include "signals/admission.h"
 
 /* Kept from clients: files, and a poller for each thread of two layouts, as during a reshape. */
@@ -9,10 +12,11 @@ enum { RESERVED_DESCRIPTORS = 32, DESCRIPTORS_FOR_A_THREAD = 4 };
 
 struct room room_for_clients(const struct config *config, struct notices *notices)
 {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        fail_outside("can't ask the system how many files this process may open: %s", strerror(errno));
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+        limit.rlim_cur = limit.rlim_max;
 
     rlim_t reserved = MIN(RESERVED_DESCRIPTORS + config->settings.bind_addresses.count +
                               DESCRIPTORS_FOR_A_THREAD * config->layout.thread_count,

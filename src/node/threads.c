@@ -126,12 +126,13 @@ static void await_pause(struct thread_set *threads)
 
 static int start_thread(struct thread *thread)
 {
-    if (thread_plan_runs(thread->worker->plan, BLOCK_QUERY))
-        rcu_start_helper();
+    int error = thread_plan_runs(thread->worker->plan, BLOCK_QUERY) ? rcu_start_helper() : 0;
+    if (error)
+        return error;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int error = pthread_create(&thread->handle, &attributes, thread_main, thread);
+    error = pthread_create(&thread->handle, &attributes, thread_main, thread);
     pthread_attr_destroy(&attributes);
     return error;
 }

@@ -28,6 +28,13 @@ os.environ["PATH"] = f"{ROOT}/build/tools:{os.environ['PATH']}"
 
 LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", "unbatched"]
 
+# Runs a command with no power over files but their modes, as any user but root has.
+BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner"] if os.geteuid() == 0 else []
+
+WITHOUT_CALL = BUILD / "tests/system/programs/without_call"
+DEFAULT_SIGNALS = ["env", "--default-signal"]
+PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
+
 # Only a hang ever waits this long, so it can be generous enough for a loaded machine.
 PATIENCE_SECONDS = 60
 
@@ -64,6 +71,10 @@ def run(*command, status=0, **options):
     assert not SANITIZER_REPORT.search(errors), errors
     assert status in (None, result.returncode), f"{words} gave {result.returncode}:\n{result.stdout}\n{errors}"
     return result
+
+
+def can_mount(path):
+    return run(*PRIVATE_MOUNTS, "mount", "-t", "tmpfs", "none", path, status=None).returncode == 0
 
 
 def baton(*arguments, **options):

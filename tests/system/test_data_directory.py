@@ -1,12 +1,15 @@
 """DataDir: its lock and its mode, torn tails and damage, --verify, and the files of earlier versions."""
 
+import fcntl
+import os
 import shutil
 import struct
 import time
 
 import pytest
 
-from harness import batond, wait_until
+from harness import BATOND, BOUND_BY_MODES, PRIVATE_MOUNTS, batond, can_mount, run, wait_until
+from ledger import FICKLE_DISK_NODE
 from resp_client import RespClient
 
 BLOCK = 4096
@@ -116,6 +119,16 @@ def test_the_last_epoch_before_a_crash_gets_its_sync_marker_after_the_restart(st
     assert_refused(data_dir, f"damaged at offset {last_epoch}")
 
 
+def test_the_last_epoch_of_an_idle_node_gets_its_sync_marker(start_node):
+    node = start_node(Durability="commit")
+    node.baton("put", "key", "value")
+    redo = only(node.data_dir, "redo-*")
+    wait_until(lambda: frames_of(redo)[-1][1] == END, "the sync marker")
+    node.kill()
+    overwrite(redo, 100, b"\xff")
+    assert "damaged at offset 0" in batond("--data-dir", node.data_dir, "--verify", status=3).stderr
+
+
 @pytest.mark.parametrize("pattern", ["manifest", "checkpoint-*", "redo-*"])
 def test_a_file_that_is_cut_short_or_missing_stops_the_start(data_dir, pattern):
     path = only(data_dir, pattern)
@@ -174,3 +187,98 @@ def test_durability_none_makes_no_files(node):
     node.baton("put", "key", "value")
     node.stop()
     assert not node.data_dir.exists()
+
+
+def test_durability_none_says_that_it_passes_over_data_and_leaves_it_alone(start_node, node, data_dir):
+    before = contents(data_dir)
+    passing = start_node(DataDir=data_dir)
+    assert f"notice: DataDir {data_dir} holds data, but with Durability=none" in passing.log()
+    assert (passing.stats()["rows"], contents(data_dir)) == (0, before)
+    assert "DataDir" not in node.log()
+
+
+def test_a_first_start_beside_the_files_of_redis_says_that_it_does_not_load_them(start_node, tmp_path):
+    (tmp_path / "dump.rdb").write_bytes(b"REDIS0011")
+    assert f"{tmp_path}/dump.rdb is Redis's" in start_node(Durability="commit", DataDir=tmp_path).log()
+
+
+def is_locked(path):
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def test_a_node_locks_a_file_for_other_machines_and_the_directory_for_release_1(start_node):
+    node = start_node(Durability="commit")
+    lock_file = node.data_dir / "batond.lock"
+    assert (is_locked(node.data_dir), is_locked(lock_file)) == (True, True)
+    lock_file.unlink()
+    wait_until(lambda: lock_file.exists() and is_locked(lock_file), "a new lock file")
+    assert "error" not in node.log()
+
+
+@pytest.mark.parametrize("name", ["batond.lock", "."])
+def test_either_lock_keeps_a_node_out(data_dir, name):
+    (data_dir / "batond.lock").touch()
+    descriptor = os.open(data_dir / name, os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    assert_refused(data_dir, "is locked")
+    os.close(descriptor)
+
+
+def test_where_only_files_can_be_locked_a_node_runs_and_keeps_a_second_out(start_node):
+    node = start_node(Durability="commit", program=FICKLE_DISK_NODE, env={"FICKLE_LOCKS": "files"})
+    second = run(FICKLE_DISK_NODE, "--data-dir", node.data_dir, "--port", 0, env=node.env, status=3)
+    assert "is locked" in second.stderr
+
+
+def test_where_nothing_can_be_locked_a_node_does_not_start(data_dir):
+    result = run("env", "FICKLE_LOCKS=none", FICKLE_DISK_NODE, "--data-dir", data_dir, "--port", 0, status=3)
+    assert f"can't lock DataDir {data_dir} with its file batond.lock: No locks available" in result.stderr
+
+
+def test_a_read_only_file_system_stops_the_start_with_the_cause_and_can_be_verified(data_dir):
+    if not can_mount(data_dir):
+        pytest.skip("this user can't mount in a namespace")
+    command = [*PRIVATE_MOUNTS, "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', data_dir, BATOND]
+    assert "Read-only file system" in run(*command, "--data-dir", data_dir, "--port", 0, status=3).stderr
+    assert "is sound" in run(*command, "--data-dir", data_dir, "--verify").stdout
+
+
+@pytest.mark.parametrize(("pattern", "mode"), [("", 0o500), ("", 0o000), ("manifest", 0o000), ("redo-*", 0o400)])
+def test_a_mode_that_forbids_its_work_stops_the_start_with_the_cause(data_dir, pattern, mode):
+    before, path = contents(data_dir), only(data_dir, pattern) if pattern else data_dir
+    path.chmod(mode)
+    result = run(*BOUND_BY_MODES, BATOND, "--data-dir", data_dir, "--port", 0, status=3, cwd=data_dir.parent)
+    path.chmod(0o700)
+    assert result.stderr.endswith(": Permission denied\n")
+    assert str(path) in result.stderr
+    assert (result.stdout, contents(data_dir)) == ("", before)
+
+
+def test_a_directory_that_turns_read_only_stops_the_node_with_the_cause_and_no_trace(start_node):
+    node = start_node(Durability="commit", prefix=BOUND_BY_MODES)
+    node.baton("put", "key", "value")
+    node.data_dir.chmod(0o500)
+    node.baton("checkpoint", status=3)
+    assert node.wait() == 3
+    node.data_dir.chmod(0o700)
+    assert "Permission denied" in node.log()
+    assert "trace" not in node.log()
+    assert node.restart().baton("get", "key").stdout == "value\n"
+
+
+def test_a_disk_with_sectors_of_16_kib_works(start_node, data_dir, tmp_path):
+    sectors = {"FICKLE_SECTOR_BYTES": "16384"}
+    node = start_node(Durability="commit", DataDir=data_dir, program=FICKLE_DISK_NODE, env=sectors)
+    node.baton("checkpoint")
+    node.baton("put", "later", "value")
+    node.baton("backup", tmp_path / "backup")
+    node.kill()
+    with RespClient(node.restart().port) as redis:
+        assert sorted(redis("KEYS", "*")) == [*KEYS, b"later"]

@@ -3,13 +3,14 @@
 import http.client
 import itertools
 import random
+import re
 import select
 import time
 from contextlib import ExitStack
 
 import pytest
 
-from harness import BATOND, LAYOUTS, SANITIZED, free_port, wait_until
+from harness import BATOND, LAYOUTS, PROMPT_SECONDS, SANITIZED, free_port, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from native import Status
 from resp_client import NULL, OK, RespClient, encode, is_error
@@ -92,19 +93,49 @@ def test_no_reply_reveals_a_write_before_its_sync(start_fickle, layout):
         assert redis.receive() == [b"value", NULL]
 
 
-def test_a_failed_sync_stops_the_node_and_acknowledges_nothing(start_fickle):
-    node = start_fickle()
+def test_durability_epoch_replies_at_once_and_syncs_by_itself(start_fickle):
+    node = start_fickle(Durability="epoch", TimeBetweenGlobalCheckpoints=100)
     with node.native() as client:
-        assert client.write(b"before", b"kept") == Status.OK
-        (node.directory / "fail-syncs").touch()
+        with node.steered_by("hold-syncs"):
+            assert client.write(b"key", b"value") == Status.OK
+            wait_until((node.directory / "held").exists, "the sync", PROMPT_SECONDS)
+            assert client.get(b"key") == b"value"
+        wait_until(lambda: client.stats()["durability"]["durable_epoch"], "its end")
+    assert crash_and_restart(node).baton("get", "key").stdout == "value\n"
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_all_writes_that_arrive_during_a_sync_share_the_next_and_an_epoch_takes_4_kib(start_fickle, layout):
+    node = start_fickle(layout)
+    with node.native() as client:
+        with node.steered_by("hold-syncs"):
+            writes = [client.send(client.WRITE, b"first", b"")]
+            wait_until((node.directory / "held").exists, "the first sync")
+            for count in range(2, 12):
+                writes.append(client.send(client.WRITE, b"%d" % count, b""))
+                wait_until(lambda count=count: node.stats()["rows"] == count, "the write to run")
+        assert {client.wait(write).status for write in writes} == {Status.OK}
+        figures = client.stats()["durability"]
+        assert (figures["durable_epoch"], figures["redo_used"]) == (2, 2 * 4096)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("fail-sync", "can't sync it: Input/output error"), ("fail-write", "can't write it: No space left on device")],
+    ids=["sync", "write"],
+)
+def test_one_failed_write_or_sync_stops_the_node_and_acknowledges_nothing(start_fickle, fault, cause):
+    node = start_fickle()
+    node.baton("put", "before", "kept")
+    node.baton("checkpoint")
+    with node.restart().native() as client:  # with no redo, so that the next write is no sync marker
+        (node.directory / fault).touch()
         client.send(client.WRITE, b"after", b"unknown")
         assert client.replies_until_closed() == []
     assert node.wait() == 3
     assert not any(node.data_dir.glob("*trace*"))
-    assert "redo-000001: can't sync it: Input/output error" in node.log()
-    (node.directory / "fail-syncs").unlink()
-    with node.restart().native() as client:
-        assert client.get(b"before") == b"kept"
+    assert f"redo-000001: {cause}" in node.log()
+    assert node.restart().baton("get", "before").stdout == "kept\n"
 
 
 def test_a_reshape_during_a_checkpoint_loses_no_row(start_fickle):
@@ -164,6 +195,8 @@ def test_a_running_checkpoint_shows_in_stats_and_does_not_hold_up_a_stop(start_f
         figures = client.stats()["durability"]
         assert (figures["checkpoint_running"], figures["checkpoints"]) == (True, 0)
         assert figures["background_share"] == 0.07 if share == 7 else 0.02 <= figures["background_share"] <= 1
+        shown = node.baton("stats").stdout
+        assert re.search(r"redo 0 B of .*\n.*0 done, one at 100%, background share \d+%", shown), shown
         node.process.terminate()
         (node.directory / "hold-syncs").unlink()
         assert node.wait() == 0
@@ -237,6 +270,16 @@ def test_a_loading_node_is_healthy_but_not_ready_and_says_so(start_fickle):
         assert http_status(node, "/ready") == 200
         assert redis("GET", "key") == b"value"
         assert client.stats()["durability"]["recovery_progress"] == 1
+
+
+def test_a_recovery_that_takes_over_a_second_logs_its_progress(start_fickle):
+    node = start_fickle()
+    node.baton("put", "key", "value")
+    restart_and_hold_loading(node)
+    time.sleep(1.1)
+    (node.directory / "hold-reads").unlink()
+    node.wait_ready()
+    assert re.search(r"recovery: \d+% loaded", node.log())
 
 
 def test_a_stop_or_a_crash_while_loading_loses_nothing(start_fickle):

@@ -287,7 +287,7 @@ def test_a_thousand_reshapes_leak_no_thread_descriptor_or_memory(node):
         reshape(client, "single")
 
     with node.native() as client:
-        # The first query thread starts liburcu's helper, which stays.
+        # The first query thread starts the thread rcu, which stays.
         cycle(7 if SANITIZED else 50)
         threads, descriptors, resident = count_in(node, "task"), count_in(node, "fd"), node.resident_bytes()
         # A sanitizer slows each one and holds freed memory back; it reports a leak itself when the node ends.

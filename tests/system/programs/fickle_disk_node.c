@@ -1,15 +1,19 @@
 /* batond on a disk that forgets. It is the real node, but what it writes stays in its own memory until it
  * syncs the file, so that SIGKILL loses what a power cut would.
  *
- * Files in its working directory steer the disk: syncs wait while "hold-syncs" exists and fail while
- * "fail-syncs" does, and reads wait while "hold-reads" does. A call that waits makes the file "held".
+ * Files in its working directory steer the disk. Such calls wait while "hold-syncs", "hold-reads" or
+ * "hold-allocations" exists, and make the file "held". The next such call fails after "fail-sync" or
+ * "fail-write" is made, and removes it. Files can't grow while "over-quota" exists.
  *
- * With FICKLE_DIE_AT=N in its environment, it kills itself before its Nth call that changes the disk. */
+ * With FICKLE_DIE_AT=N in its environment, it kills itself before its Nth call that changes the disk. With
+ * FICKLE_SECTOR_BYTES=N, it refuses direct I/O that is not in whole sectors of that size. With
+ * FICKLE_LOCKS=files, it can't lock a directory, and with FICKLE_LOCKS=none a file either. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -38,12 +42,29 @@ static void wait_while_exists(const char *path)
         close(creat("held", S_IRUSR | S_IWUSR));
 }
 
+static bool fails_once(const char *path, int error)
+{
+    bool fails = unlink(path) == 0;
+    errno = error;
+    return fails;
+}
+
 static void count_change(void)
 {
     static long count;
     const char *fatal = getenv("FICKLE_DIE_AT");
     if (fatal && ++count == strtol(fatal, NULL, 10))
         require(raise(SIGKILL) == 0);
+}
+
+static bool splits_a_sector(int fd, size_t length, off_t offset)
+{
+    const char *sector_bytes = getenv("FICKLE_SECTOR_BYTES");
+    if (!sector_bytes || !(fcntl(fd, F_GETFL) & O_DIRECT) ||
+        (length | (size_t)offset) % strtoul(sector_bytes, NULL, 10) == 0)
+        return false;
+    errno = EINVAL;
+    return true;
 }
 
 static ino_t file_of(int fd)
@@ -57,11 +78,13 @@ static ino_t file_of(int fd)
 ssize_t pread(int fd, void *bytes, size_t length, off_t offset)
 {
     wait_while_exists("hold-reads");
-    return syscall(SYS_pread64, fd, bytes, length, offset);
+    return splits_a_sector(fd, length, offset) ? -1 : syscall(SYS_pread64, fd, bytes, length, offset);
 }
 
 ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
 {
+    if (splits_a_sector(fd, length, offset) || fails_once("fail-write", ENOSPC))
+        return -1;
     count_change();
     struct unsynced_write *kept = malloc(sizeof *kept);
     void *copy = aligned_alloc(ALIGNMENT, length);
@@ -70,6 +93,28 @@ ssize_t pwrite(int fd, const void *bytes, size_t length, off_t offset)
         .file = file_of(fd), .offset = offset, .length = length, .bytes = memcpy(copy, bytes, length)};
     STAILQ_INSERT_TAIL(&unsynced, kept, link);
     return (ssize_t)length;
+}
+
+int posix_fallocate(int fd, off_t offset, off_t length)
+{
+    wait_while_exists("hold-allocations");
+    if (access("over-quota", F_OK) == 0)
+        return EDQUOT;
+    return fallocate(fd, 0, offset, length) == 0 ||
+                   (errno == EOPNOTSUPP && ftruncate(fd, offset + length) == 0)
+               ? 0
+               : errno;
+}
+
+int flock(int fd, int operation)
+{
+    const char *locks = getenv("FICKLE_LOCKS");
+    struct stat status;
+    require(fstat(fd, &status) == 0);
+    if (!locks || (strcmp(locks, "files") == 0 && S_ISREG(status.st_mode)))
+        return (int)syscall(SYS_flock, fd, operation);
+    errno = ENOLCK;
+    return -1;
 }
 
 int renameat(int from_directory, const char *from, int to_directory, const char *to)
@@ -94,10 +139,8 @@ int fdatasync(int fd)
 {
     count_change();
     wait_while_exists("hold-syncs");
-    if (access("fail-syncs", F_OK) == 0) {
-        errno = EIO;
+    if (fails_once("fail-sync", EIO))
         return -1;
-    }
     struct unsynced_writes others = STAILQ_HEAD_INITIALIZER(others);
     for (struct unsynced_write *kept; (kept = STAILQ_FIRST(&unsynced));) {
         STAILQ_REMOVE_HEAD(&unsynced, link);
