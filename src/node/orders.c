@@ -24,6 +24,7 @@ static sigset_t awaited_signals(void)
     sigset_t signals = harmless_signals();
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGPWR);
     sigaddset(&signals, SIGXCPU);
     return signals;
 }
@@ -44,13 +45,15 @@ void orders_release_early(void)
     signal(SIGPIPE, SIG_DFL);
 }
 
-/* Under `stty tostop`, a node in the background would otherwise freeze at its first line of log. */
+/* Under `stty tostop`, a node in the background would otherwise freeze at its first line of log. SIGALRM is
+ * not awaited, since the crash handler's own must end the process. */
 void orders_begin(void)
 {
     sigset_t signals = awaited_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGTTOU, SIG_IGN);
     signal(SIGTTIN, SIG_IGN);
+    signal(SIGALRM, SIG_IGN);
 }
 
 enum stop_order orders_await(uint64_t until_ns)
@@ -60,7 +63,7 @@ enum stop_order orders_await(uint64_t until_ns)
     uint64_t now_ns = clock_monotonic_ns();
     struct timespec interval = clock_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
     int number = sigtimedwait(&signals, &details, until_ns == CLOCK_NEVER ? NULL : &interval);
-    if (number == SIGTERM || number == SIGINT)
+    if (number == SIGTERM || number == SIGINT || number == SIGPWR)
         return STOP_ASKED_FOR;
     if (number == SIGXCPU)
         return STOP_FOR_CPU_LIMIT;

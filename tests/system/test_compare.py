@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BATON, BATOND, LAYOUTS, PATIENCE_SECONDS, baton, batond, run, wait_until
+from harness import BATON, BATOND, DEFAULT_SIGNALS, LAYOUTS, PATIENCE_SECONDS, baton, batond, run, wait_until
 
 SMALL = ["-t", 2, "-con", 2, "-p", 20, "-o", 10]
 ONCE = [*SMALL, "--repeat", 1]
@@ -162,9 +162,27 @@ def test_durable_nodes_leave_the_data_directory_as_it_was(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["precious"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
-def test_signal_leaves_no_process_and_no_file(tmp_path, number):
-    command = [BATON, "compare", "single", "--set", "Durability=commit", "--set", "RedoLogSize=8M", *SMALL]
+def test_a_comparison_that_was_stopped_and_continued_says_so():
+    command = [str(word) for word in [BATON, "compare", "single", *ONCE]]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: process.send_signal(signal.SIGCONT) or process.poll() is not None, "its end")
+        assert "stopped and continued" in process.stderr.read()
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGKILL"])
+def test_signal_leaves_no_process_and_no_file(tmp_path, name):
+    number = signal.Signals[name]
+    command = [
+        *DEFAULT_SIGNALS,
+        BATON,
+        "compare",
+        "single",
+        "--set",
+        "Durability=commit",
+        "--set",
+        "RedoLogSize=8M",
+        *SMALL,
+    ]
     command += ["--set", f"DataDir={tmp_path}", "--seconds", 20, "--rate", 1000]
     with subprocess.Popen([str(word) for word in command], start_new_session=True) as process:
         try:

@@ -2,6 +2,7 @@
  *
  *     arguments -> lineup -> trial, trial, ... -> verdict -> render_text, _json, _csv, _html
  */
+#include "base/process.h"
 #include "base/text.h"
 #include "compare/arguments.h"
 #include "compare/lineup.h"
@@ -99,12 +100,15 @@ static bool measure(struct comparison *comparison, const char *data_parent)
 {
     struct sandbox sandbox;
     struct failure failure;
+    process_was_paused();
     if (!sandbox_open(&sandbox, data_parent, &failure)) {
         cli_fail(EXIT_FAILED, "%s", failure.message);
         return false;
     }
     bool measured = take_turns(comparison, &sandbox);
     sandbox_close(&sandbox);
+    if (process_was_paused())
+        cli_notice("compare was stopped and continued, and that pause may be in its figures");
     return measured;
 }
 

@@ -1,6 +1,7 @@
 #include "compare/sandbox.h"
 
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/require.h"
 #include "base/text.h"
 
@@ -128,13 +129,7 @@ static void *await_signal(void *context)
 
 static void block_signals(struct sandbox *sandbox)
 {
-    sigemptyset(&sandbox->caught);
-    sigaddset(&sandbox->caught, SIGINT);
-    sigaddset(&sandbox->caught, SIGTERM);
-    struct sigaction hangup;
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* as it is under nohup */
-        sigaddset(&sandbox->caught, SIGHUP);
+    sandbox->caught = process_interruptions();
     pthread_sigmask(SIG_BLOCK, &sandbox->caught, &sandbox->original_mask);
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, a node's id could be reused before we kill it */
 }
