@@ -9,19 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from harness import SANITIZED, run, wait_until
+from harness import FAULTY_NODE, PRIVATE_MOUNTS, SANITIZED, can_mount, wait_until
+from ledger import FICKLE_DISK_NODE
 from native import Status
-from resp_client import OK, RespClient, encode, is_error
+from resp_client import NULL, OK, RespClient, encode, is_error
 from tables import Table, list_tables
 
 MIB = 1 << 20
-PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
 @pytest.fixture
 def small_disk(tmp_path):
     """12 MiB of tmpfs. It is mounted only for a process of its own, and reached through that one's root."""
-    if run(*PRIVATE_MOUNTS, "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
+    if not can_mount(tmp_path):
         pytest.skip("this user can't mount a tmpfs in a namespace")
     script = 'mount -t tmpfs -o size=12m none "$0" && echo && exec cat'
     command = [*PRIVATE_MOUNTS, "sh", "-c", script, tmp_path]
@@ -83,6 +83,7 @@ def test_a_change_past_a_quarter_of_the_redo_log_is_refused_whole_by_the_setting
         assert is_error(refusal)
         assert b"RedoLogSize" in refusal.value
         assert redis("DBSIZE") == 0
+        assert client.write(b"large", bytes(250_000)) == Status.OK
 
 
 def execute(redis, commands):
@@ -121,6 +122,16 @@ def test_a_node_filled_to_data_memory_loads_its_own_files(start_node, has_checkp
     assert_holds_exactly(node.restart("wide", PartitionsPerNode=32), keys)
 
 
+def test_files_load_past_data_memory_and_only_writes_that_grow_are_refused(start_node):
+    node = start_node(Durability="commit")
+    keys = [b"%d" % number for number in range(6000)]
+    with node.native() as client:
+        client.pipeline((client.WRITE, key, value_of(key)) for key in keys)
+    assert_holds_exactly(node.restart(DataMemory="8M"), keys)
+    with node.native() as client:
+        assert (client.write(b"more", b"data"), client.delete(keys[0])) == (Status.DATA_MEMORY_FULL, Status.OK)
+
+
 def test_an_inline_write_that_a_full_disk_refuses_leaves_the_next_command_its_own_bytes(small_disk, start_node):
     node = start_node("wide", Durability="commit", DataDir=small_disk / "data")
     with node.native() as client, RespClient(node.port) as redis:
@@ -138,6 +149,8 @@ def test_a_full_disk_refuses_writes_but_not_reads_deletes_or_a_restart(small_dis
         keys = fill_until(client, Status.REDO_FULL)
         assert b"disk under DataDir is full" in redis("SET", "one more", bytes(100_000)).value
         assert client.stats()["durability"]["disk_full"]
+        assert client.stats()["durability"]["redo_size"] < 6 * MIB
+    node.baton("backup", node.directory / "backup")
     assert len(keys) * len(value_of(b"")) > 3 * MIB
     assert "is full" in node.log()
     assert_holds_exactly(node, keys)
@@ -236,6 +249,46 @@ def test_flushes_and_drops_go_on_when_deletes_have_used_up_their_reserve(small_d
     with node.restart().native() as client:
         assert client.stats()["rows"] == 0
         assert list(list_tables(client)) == ["t1", "t2", "t3", "t4"]
+
+
+def test_a_key_that_expires_when_no_delete_fits_is_hidden_now_and_removed_later(small_disk, start_node):
+    node = start_node(Durability="commit", DataDir=small_disk / "data", program=FAULTY_NODE)
+    keys = [b"%d" % number for number in range(3000)]
+    with node.native() as client, RespClient(node.port) as redis:
+        assert redis("SET", "passing", "value", "EX", 1000) == OK
+        client.pipeline((client.WRITE, key, b"") for key in keys)
+        (small_disk / "hog").write_bytes(bytes(shutil.disk_usage(small_disk).free))
+        assert next(filter(None, map(client.delete, keys))) == Status.REDO_FULL
+        rows = client.stats()["rows"]
+        redis("ECHO", "fault:next-year")
+        wait_until(lambda: redis("GET", "passing") == NULL, "the key to be hidden")
+        assert client.stats()["rows"] == rows
+        (small_disk / "hog").unlink()
+        wait_until(lambda: client.stats()["rows"] == rows - 1, "its removal")
+    with RespClient(node.restart().port) as redis:
+        assert redis("GET", "passing") == NULL
+
+
+def test_a_write_waits_for_its_redo_to_be_allocated_and_reads_go_on(start_node):
+    node = start_node(Durability="epoch", program=FICKLE_DISK_NODE)
+    with node.native() as writer, node.native() as reader:
+        with node.steered_by("hold-allocations"):
+            write = writer.send(writer.WRITE, b"large", bytes(4 * MIB))
+            wait_until((node.directory / "held").exists, "the allocation")
+            assert reader.read(b"large").status == Status.NO_SUCH_ROW
+            assert not writer.is_answered(write)
+        assert writer.wait(write).status == Status.OK
+
+
+def test_a_quota_acts_as_a_full_disk(start_node):
+    node = start_node(Durability="commit", program=FICKLE_DISK_NODE)
+    with node.native() as client:
+        with node.steered_by("over-quota"):
+            keys = fill_until(client, Status.REDO_FULL)
+            assert "Disk quota exceeded" in node.log()
+        wait_until(lambda: client.write(b"key", value_of(b"key")) == Status.OK, "the space to be noticed")
+    node.kill()
+    assert_holds_exactly(node.restart(), [*keys, b"key"])
 
 
 def test_a_limit_on_file_sizes_acts_as_a_full_disk(start_node):

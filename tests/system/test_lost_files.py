@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 
-from harness import batond, wait_until
+from harness import PRIVATE_MOUNTS, batond, can_mount, run, wait_until
 from ledger import FICKLE_DISK_NODE
 from native import Status
 from resp_client import OK, RespClient, is_error
@@ -157,6 +157,20 @@ def test_a_moved_directory_refuses_writes_until_it_is_back(start_filled, is_repl
     with RespClient(node.port) as redis:
         assert (redis("SET", "later", "kept"), readiness(node)) == (OK, 200)
     node.kill()
+    assert_holds(node.restart(), later=b"kept")
+
+
+def test_a_mount_over_the_directory_refuses_writes_until_it_is_gone(start_filled, tmp_path):
+    if not can_mount(tmp_path):
+        pytest.skip("this user can't mount in a namespace")
+    node = start_filled(prefix=PRIVATE_MOUNTS)
+    beside_the_node = ["nsenter", "--target", node.pid, "--user", "--mount", "--preserve-credentials"]
+    run(*beside_the_node, "mount", "-t", "tmpfs", "none", node.data_dir)
+    await_log(node, "no longer leads to the node's files")
+    assert_refuses_writes_and_serves_reads(node)
+    run(*beside_the_node, "umount", "--lazy", node.data_dir)
+    await_log(node, "is back")
+    assert put(node, b"later", b"kept") == Status.OK
     assert_holds(node.restart(), later=b"kept")
 
 

@@ -136,3 +136,16 @@ def test_a_new_index_serves_no_scan_before_its_definition_is_on_disk(start_node,
         assert owner.wait(creation).status == Status.OK
         assert reader.wait(scan).status in (Status.OK, Status.NO_SUCH_INDEX)
         assert table.scan("by_id") == [(1,), (2,)]
+
+
+def test_a_table_scan_that_would_reveal_a_row_waits_for_its_sync(start_node, layout):
+    node = start_node(layout, program=FAULTY_NODE, Durability="commit")
+    with node.native() as writer, node.native() as in_any_order, node.native() as in_order:
+        table = Table(writer, "t", "id:int32:key").create(by_id=["id"])
+        with node.steered_by("slow-disk"):
+            writer.send_all([table.row_request((1,))])
+            wait_until(lambda: node.stats()["rows"] == 1, "the write to run")
+            readers = {in_any_order: table.scan_request(), in_order: table.scan_request("by_id")}
+            scans = {reader: reader.send_all([request])[0] for reader, request in readers.items()}
+            assert not any(reader.is_answered(scan, 0.2) for reader, scan in scans.items())
+        assert {reader.wait(scan).status for reader, scan in scans.items()} == {Status.OK}
