@@ -167,8 +167,7 @@ int access_rename(struct access *source, struct access *target)
         redo_stamp(target_redo, target->cursor.partition, target->cursor.hash);
     }
     row_cursor_rename(&source->cursor, &target->cursor, target->key);
-    if (!target->row)
-        access_announce(target, EVENT_NEW_KEY, "new");
+    access_announce(target, EVENT_NEW_KEY, "new");
     source->row = NULL;
     target->row = target->cursor.row;
     target->keyspace->has_written = true;
@@ -191,6 +190,9 @@ int access_copy(const struct row *row, struct access *target)
         access_claim(target, (struct growth){types_memory_bytes(row), access_rename_bytes(row, target->key)});
     if (status != BATON_OK)
         return status;
+    /* As after a RENAME, the key counts as new even if it held something. */
+    if (target->row)
+        access_announce(target, EVENT_NEW_KEY, "new");
     struct change put = change_of_row(row);
     put_copy(target, &put);
     for (uint64_t position = 0; row->is_large && position != ROW_SLICES_END; progress_show())

@@ -187,11 +187,18 @@ static inline int access_delete_and_announce(struct access *access)
     return access_announce_if_done(access, access_delete(access), EVENT_GENERIC, "del");
 }
 
-/* Before a command runs on the key. */
+/* For a key that a command reads, unless the next function has seen to it. */
+static inline void access_announce_read(struct access *access)
+{
+    if (!access->row)
+        access_announce(access, EVENT_MISSED_KEY, "keymiss");
+}
+
+/* Before a command runs on its first key. */
 static inline void access_announce_if_missed(struct access *access, const struct command *command)
 {
     if (unlikely(!access->row) && !(command->traits & COMMAND_WRITES))
-        access_announce(access, EVENT_MISSED_KEY, "keymiss");
+        access_announce_read(access);
 }
 
 /* Moves the source's row, which is there, to another key. */

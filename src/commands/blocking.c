@@ -12,6 +12,11 @@
 
 const char *blocking_parse_seconds(struct bytes text, int64_t *timeout_ms)
 {
+    int64_t whole;
+    if (resp_number_parse(text, &whole) && whole >= 0 && whole <= TIMEOUT_MS_MAX / 1000) {
+        *timeout_ms = whole * 1000;
+        return NULL;
+    }
     long double seconds;
     if (!resp_float_parse(text, &seconds))
         return "ERR timeout is not a float or out of range";

@@ -170,10 +170,12 @@ static bool open_sources(struct combination *combination, const struct call *cal
     bool types_suit = true;
     for (size_t i = 0; i < combination->source_count; i++, progress_show()) {
         struct access access;
-        if (i == 0 && first)
+        if (i == 0 && first) {
             access = *first;
-        else
+        } else {
             access_open_key(&access, combination->keyspace, call->database, resp_arguments_take(arguments));
+            access_announce_read(&access);
+        }
         bool suits = !access.row || access.row->kind == ROW_SET || access.row->kind == hash_kind_of(call);
         combination->sources[i] = (struct source){access.row, suits ? hash_count(access.row) : 0, i, 1};
         types_suit &= suits;

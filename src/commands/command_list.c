@@ -12,6 +12,7 @@ enum { ROW_OVERHEAD_BYTES = 48, PREFETCH_KEYS = 64 };
 void write_demand_add(struct write_demand *demand, const struct command *command, struct bytes arguments,
                       uint32_t count)
 {
+    demand->publishes |= (command->traits & (COMMAND_PUBLISHES | COMMAND_IS_SCRIPT)) != 0;
     if (!(command->traits & COMMAND_WRITES))
         return;
     demand->only_flushes =

@@ -26,7 +26,7 @@ struct listed_command {
 
 /* What a list brings with it, generously. */
 struct write_demand {
-    bool writes, grows;
+    bool writes, grows, publishes;
     bool only_flushes;
     size_t bytes;      /* of the arguments of its writes */
     size_t redo_bytes; /* the most that they can log, but for rows that they copy */

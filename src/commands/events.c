@@ -29,7 +29,8 @@ static void publish(struct keyspace *keyspace, const char *prefix, unsigned data
     buffer_append(&name, suffix);
     struct key_name channel = topic_name(&keyspace->store->hasher, TOPIC_CHANNEL, buffer_bytes(&name));
     if (!name.failed && topics_count_receivers(keyspace->topics, &channel) > 0)
-        keyspace_publish(keyspace, &channel, payload, keyspace->redo ? redo_await(keyspace->redo) : 0);
+        messages_add(&keyspace->events, keyspace->reply_memory, &channel, payload,
+                     keyspace->redo ? redo_await(keyspace->redo) : 0);
     buffer_free(&name);
 }
 
@@ -42,7 +43,7 @@ OFF_PATH void events_announce(struct keyspace *keyspace, const struct key_name *
         blocked_keys_find(&store_partition(keyspace->store, name->hash)->blocked_keys, name);
     if (key && (class & EVENTS_OF_CHANGES))
         wake(keyspace, key);
-    if (!(keyspace->published_events & class))
+    if (!(keyspace->published_events & class) || !topics_are_in_use(keyspace->topics))
         return;
     if (keyspace->published_events & EVENTS_BY_KEY)
         publish(keyspace, "keyspace", table_slot(name->table), name->key, bytes_of_string(event));

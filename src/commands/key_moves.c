@@ -60,6 +60,7 @@ int key_moves_copy(struct access *access, const struct call *call, struct buffer
     }
     if (database == call->database && bytes_equal(key, access->key))
         return reply_error(reply, SAME_OBJECTS);
+    access_announce_read(access);
     struct access target;
     access_open_key(&target, access->keyspace, database, key);
     bool copies = access->row && (replaces || !target.row);

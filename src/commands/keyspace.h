@@ -55,6 +55,7 @@ struct keyspace {
     bool has_news;  /* in one of the next two */
     struct messages messages;
     struct ready_keys ready_keys;
+    struct messages events;
 };
 
 static inline int64_t keyspace_now_ms(struct keyspace *keyspace)
@@ -94,10 +95,10 @@ int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, 
 
 /* False if there is no memory for it. */
 static inline bool keyspace_publish(struct keyspace *keyspace, const struct key_name *channel,
-                                    struct bytes payload, uint64_t epoch)
+                                    struct bytes payload)
 {
     keyspace->has_news = true;
-    return messages_add(&keyspace->messages, keyspace->reply_memory, channel, payload, epoch);
+    return messages_add(&keyspace->messages, keyspace->reply_memory, channel, payload, 0);
 }
 
 /* Once this is true the connection is lost, so a loop that only adds to the reply can stop. */

@@ -30,7 +30,7 @@ int publishing_publish(struct access *access, const struct call *call, struct bu
     if (channel.key.length > BATON_KEY_BYTES_MAX)
         return reply_error(reply, TOPIC_NAME_TOO_LONG, BATON_KEY_BYTES_MAX >> 10);
     size_t count = topics_count_receivers(keyspace->topics, &channel);
-    if (count > 0 && !keyspace_publish(keyspace, &channel, resp_arguments_take(&arguments), 0))
+    if (count > 0 && !keyspace_publish(keyspace, &channel, resp_arguments_take(&arguments)))
         return BATON_BUFFERS_FULL;
     return reply_integer(reply, (int64_t)count);
 }
@@ -38,7 +38,7 @@ int publishing_publish(struct access *access, const struct call *call, struct bu
 static void list_channel(void *context, const struct topic *topic)
 {
     struct channel_listing *listing = context;
-    if (listing->pattern.data && !resp_glob_matches(listing->pattern, topic->entry.name.key))
+    if (listing->pattern.data && !topic_pattern_matches(listing->pattern, topic->entry.name.key))
         return;
     reply_bulk(&listing->names, topic->entry.name.key);
     listing->count++;

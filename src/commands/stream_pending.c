@@ -14,6 +14,7 @@ struct filter {
 
 int streams_xack(struct access *access, const struct call *call, struct buffer *reply)
 {
+    access_announce_read(access);
     if (access_holds_other_than(access, ROW_STREAM))
         return BATON_WRONG_TYPE;
     struct bytes ids = call->arguments, name = resp_arguments_take(&ids);
@@ -103,9 +104,9 @@ static size_t list_pending(struct access *access, struct stream_group *group, co
     int64_t count = 0;
     struct stream_pending_walk walk;
     stream_pending_walk_start(&walk, group, consumer, filter->range.first);
-    for (const struct stream_pending *pending; count < filter->count &&
-                                               !keyspace_reply_is_lost(access->keyspace, reply) &&
-                                               (pending = stream_pending_walk_next(&walk));
+    for (const struct stream_pending *pending;
+         count < filter->count && !keyspace_reply_is_lost(access->keyspace, reply) &&
+         (pending = stream_pending_walk_next(&walk));
          progress_show()) {
         struct stream_delivery delivery = stream_pending_delivery(pending);
         int64_t idle_ms = MAX(access_now_ms(access) - delivery.time_ms, 0);

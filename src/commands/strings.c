@@ -120,6 +120,8 @@ static int set_with_options(struct access *access, const struct call *call, stru
         !deadlines_parse(access, options->time, options->time_form, 1, command_name, &deadline_ms, reply))
         return BATON_OK;
 
+    if (options->flags & RETURNS_OLD)
+        access_announce_read(access);
     bool applies = !(options->flags & (access->row ? IF_ABSENT : IF_PRESENT));
     int status = options->flags & RETURNS_OLD ? strings_get(access, call, reply)
                  : applies                    ? reply_ok(reply)
@@ -211,6 +213,7 @@ int strings_getex(struct access *access, const struct call *call, struct buffer 
     struct set_options options;
     if (!parse_set_options(call->arguments, REMOVES_DEADLINE | TIMES, &options))
         return reply_error(reply, REPLY_SYNTAX_ERROR);
+    access_announce_read(access);
     if (!access->row || access_holds_other_than(access, ROW_STRING) || !options.flags)
         return strings_get(access, call, reply);
 
@@ -224,6 +227,7 @@ int strings_getex(struct access *access, const struct call *call, struct buffer 
 
 int strings_getdel(struct access *access, const struct call *call, struct buffer *reply)
 {
+    access_announce_read(access);
     int status = strings_get(access, call, reply);
     return status == BATON_OK && access->row ? access_delete_and_announce(access) : status;
 }

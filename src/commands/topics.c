@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/require.h"
-#include "protocol/resp_glob.h"
 
 void topics_init(struct topics *topics, unsigned count)
 {
@@ -46,6 +45,7 @@ void topic_table_add(struct topic_table *table, struct subscription *subscriptio
     topic->count++;
     pthread_mutex_unlock(&table->lock);
     subscription->topic = topic;
+    topic->resp3_count += subscription->takes_resp3;
     TAILQ_INSERT_TAIL(&topic->subscriptions, subscription, in_topic);
 }
 
@@ -53,6 +53,7 @@ void topic_table_remove(struct topic_table *table, struct subscription *subscrip
 {
     struct topic *topic = subscription->topic;
     TAILQ_REMOVE(&topic->subscriptions, subscription, in_topic);
+    topic->resp3_count -= subscription->takes_resp3;
     pthread_mutex_lock(&table->lock);
     if (--topic->count == 0) {
         key_table_remove(&table->by_name, &topic->entry);
@@ -72,10 +73,18 @@ void topic_table_match(const struct topic_table *table, const struct key_name *c
     if (channel->table != TOPIC_CHANNEL)
         return;
     LIST_FOREACH (topic, &table->of_kind[TOPIC_PATTERN], in_kind) {
-        if (resp_glob_matches(topic->entry.name.key, channel->key))
+        if (topic_pattern_matches(topic->entry.name.key, channel->key))
             visit(context, topic);
         progress_show();
     }
+}
+
+bool topics_are_in_use(const struct topics *topics)
+{
+    for (unsigned i = 0; i < topics->count; i++)
+        if (atomic_load(&topics->tables[i].is_in_use))
+            return true;
+    return false;
 }
 
 static void add_count(void *sum, const struct topic *topic)

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "protocol/resp_glob.h"
 #include "store/key_hash.h"
 #include "store/key_table.h"
 
@@ -22,6 +23,7 @@ struct subscription {
     struct key_entry entry; /* the topic's name, among its connection's subscriptions */
     struct connection *connection;
     struct topic *topic;
+    bool takes_resp3;
     TAILQ_ENTRY(subscription) in_topic, in_connection;
     uint8_t name[];
 };
@@ -32,7 +34,7 @@ struct topic {
     struct key_entry entry;
     LIST_ENTRY(topic) in_kind;
     struct subscriptions subscriptions;
-    size_t count;
+    size_t count, resp3_count;
     uint8_t name[];
 };
 
@@ -59,9 +61,22 @@ static inline struct key_name topic_name(const struct key_hasher *hasher, enum t
     return (struct key_name){kind, key_hash(hasher, name), name};
 }
 
+/* As in Redis, not even a star matches the empty name. */
+static inline bool topic_pattern_matches(struct bytes pattern, struct bytes channel)
+{
+    return channel.length ? resp_glob_matches(pattern, channel) : pattern.length == 0;
+}
+
 /* For the table's send block. The subscription must have its name. */
 void topic_table_add(struct topic_table *table, struct subscription *subscription);
 void topic_table_remove(struct topic_table *table, struct subscription *subscription);
+
+/* For one that is in a table. */
+static inline void subscription_set_version(struct subscription *subscription, bool takes_resp3)
+{
+    subscription->topic->resp3_count -= subscription->takes_resp3;
+    subscription->topic->resp3_count += subscription->takes_resp3 = takes_resp3;
+}
 
 /* Visits the channel's own topic, and then each pattern that it matches. */
 typedef void topic_visitor(void *context, const struct topic *topic);
@@ -70,6 +85,7 @@ void topic_table_match(const struct topic_table *table, const struct key_name *c
 
 /* The rest is for any thread. */
 
+bool topics_are_in_use(const struct topics *topics);
 /* Those who subscribe to this very name. */
 size_t topics_count_subscribers(const struct topics *topics, const struct key_name *name);
 /* The messages that a channel's would come to. */

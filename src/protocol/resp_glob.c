@@ -86,12 +86,26 @@ static bool run_piece(const struct piece *piece, struct bytes text, bool *reache
     return seen & piece->last;
 }
 
+static bool is_plain(uint8_t byte)
+{
+    return byte != '*' && byte != '?' && byte != '[' && byte != '\\';
+}
+
 bool resp_glob_matches(struct bytes pattern, struct bytes text)
 {
     require(text.length <= RESP_GLOB_TEXT_BYTES_MAX);
     struct reader reader = {pattern.data, pattern.data + pattern.length};
+    /* Most patterns are a plain prefix and a star, and most texts differ within the prefix. */
+    for (; reader.next < reader.end && is_plain(*reader.next);
+         text = bytes_of(text.data + 1, text.length - 1))
+        if (text.length == 0 || *text.data != *reader.next++)
+            return false;
+    bool has_star = skip_stars(&reader);
+    if (reader.next == reader.end)
+        return has_star || text.length == 0;
+
     bool reached[RESP_GLOB_TEXT_BYTES_MAX + 1];
-    memset(reached, skip_stars(&reader), text.length + 1);
+    memset(reached, has_star, text.length + 1);
     reached[0] = true;
 
     while (reader.next < reader.end) {

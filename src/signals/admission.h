@@ -32,6 +32,8 @@ struct admission {
      * `kv`, and the requests that wait already. */
     alignas(CACHE_LINE_BYTES) atomic_uint obstacles;
     atomic_uint blocked_clients;
+
+    alignas(CACHE_LINE_BYTES) atomic_size_t undelivered_messages; /* see broadcast.h */
 };
 
 static inline bool admission_take_place(atomic_uint *count, unsigned limit)

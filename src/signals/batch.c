@@ -25,8 +25,9 @@ static void add_demand(struct demand *demand, const struct pipeline *pipeline, c
     if (command_list_has_parts(list)) {
         demand->fears_obstacles |= (list->traits & COMMAND_WRITES) || !task->follows_no_write;
         demand->needs_loan |= task->follows_a_claim;
-        /* Events keep their order only if they travel with the reply. */
-        demand->needs_loan |= (list->traits & COMMAND_WRITES) && pipeline_published_events(pipeline);
+        /* A command's events keep their order only if one ldm runs all of it. */
+        unsigned events = pipeline_published_events(pipeline);
+        demand->needs_loan |= list->traits & COMMAND_WRITES ? events != 0 : (events & EVENT_MISSED_KEY) != 0;
         demand->memory_bytes += list->demand.memory_bytes;
         for (uint32_t i = 0; i < list->key_count; i++)
             demand->step_counts[owner_index(pipeline, list->keys[i].name.hash)]++;

@@ -1,14 +1,26 @@
 #include "signals/broadcast.h"
 
-OFF_PATH void broadcast_post(struct block *from, struct shape *shape, struct message *messages,
+OFF_PATH void broadcast_post(struct block *from, struct pipeline *pipeline, struct message *messages,
                              uint64_t epoch)
 {
+    struct broadcast_signal draft = {.kind = SIGNAL_BROADCAST, .messages = messages, .epoch = epoch};
+    for (const struct message *message = messages; message; message = message->next)
+        draft.message_count++;
+    atomic_fetch_add(&pipeline->admission.undelivered_messages, draft.message_count);
+
+    struct shape *shape = pipeline->shape;
     struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     unsigned count = messages->holders = shape->counts[BLOCK_SEND];
-    for (unsigned i = 0; i < count; i++) {
-        struct broadcast_signal *signal = block_post(from, shape->blocks[BLOCK_SEND][i]);
-        *signal = (struct broadcast_signal){.kind = SIGNAL_BROADCAST, .messages = messages, .epoch = epoch};
-        tickets[i] = (struct ticket_request){i, (struct ticket_signal *)signal};
-    }
+    for (unsigned i = 0; i < count; i++)
+        tickets[i] = (struct ticket_request){
+            i, memcpy(block_post(from, shape->blocks[BLOCK_SEND][i]), &draft, sizeof draft)};
     tickets_take(&shape->send_tickets, NULL, tickets, count);
+}
+
+void broadcast_release(struct pipeline *pipeline, const struct broadcast_signal *signal)
+{
+    if (atomic_fetch_sub(&signal->messages->holders, 1) > 1)
+        return;
+    messages_free(signal->messages, &pipeline->buffers.output);
+    atomic_fetch_sub(&pipeline->admission.undelivered_messages, signal->message_count);
 }

@@ -2,24 +2,36 @@
  *
  * A command's messages travel with its reply. Its connection's send block broadcasts them when it is that
  * reply's turn. So they follow all earlier commands of that connection, whichever ldms ran those, and carry
- * the epoch of their replies. An ldm broadcasts for itself only what no request has caused, such as an
- * expiry.
+ * the epoch of their replies. An ldm broadcasts keyspace events itself, since replies to different
+ * connections may pass each other, and a key's events must keep the order of its changes.
  *
  * A broadcast takes a ticket (tickets.h) on the send blocks, so all subscribers see one order, and it is the
  * order in which the publishers were answered. */
 #pragma once
 
 #include "commands/message.h"
-#include "signals/topology.h"
+#include "signals/pipeline.h"
 
 struct broadcast_signal {
     uint8_t kind;
     uint64_t ticket;
     struct message *messages;
     uint64_t epoch; /* beside each message's own */
+    size_t message_count;
 };
 
 TICKET_LAYOUT(struct broadcast_signal);
 
 /* Takes the chain over. */
-void broadcast_post(struct block *from, struct shape *shape, struct message *messages, uint64_t epoch);
+void broadcast_post(struct block *from, struct pipeline *pipeline, struct message *messages, uint64_t epoch);
+/* For each send block, when it has delivered the messages. */
+void broadcast_release(struct pipeline *pipeline, const struct broadcast_signal *signal);
+
+/* A message holds no credit, and may be far more work to deliver than to publish. So while this is true, recv
+ * admits nothing that could publish more. */
+static inline bool broadcast_is_behind(const struct pipeline *pipeline)
+{
+    enum { UNDELIVERED_MESSAGES_MAX = 8192 };
+    return atomic_load_explicit(&pipeline->admission.undelivered_messages, memory_order_relaxed) >
+           UNDELIVERED_MESSAGES_MAX;
+}

@@ -128,10 +128,17 @@ struct connection_writing {
     struct subscriptions subscriptions;
 };
 
+enum blocking_end {
+    BLOCKING_GOES_ON,
+    BLOCKING_TIMES_OUT,    /* also for a client that has hung up, whose later commands are still answered */
+    BLOCKING_ENDS_SILENTLY /* no reply can follow, so the close says that it was no timeout */
+};
+
 /* Of its last blocking command. ldm/blocked_tasks.h says how recv and the ldms share it. */
 struct connection_blocked {
-    _Atomic(struct task *) task; /* NULL unless it is at rest in its keys' queues */
-    atomic_bool must_end;        /* recv's */
+    _Atomic(struct task *) task;   /* NULL unless it is at rest in its keys' queues */
+    _Atomic enum blocking_end end; /* recv's */
+    atomic_bool was_in_vain;       /* it was answered for that reason */
 };
 
 struct connection {
@@ -146,7 +153,6 @@ struct connection {
     atomic_bool is_dropped; /* nobody will see its replies, and send is closing it */
     struct connection_blocked blocked;
     atomic_uint subscription_counts[TOPIC_KIND_COUNT]; /* send's */
-    atomic_bool takes_resp3;                           /* recv's, for send's pushes */
 
     struct connection_reading reading;   /* recv's */
     struct connection_routing routing;   /* tc's */

@@ -27,7 +27,12 @@ enum request_flag {
 };
 
 /* The opcode of a SUBSCRIPTION. Its `table` is an enum topic_kind, and its key all of its arguments. */
-enum subscription_change { SUBSCRIPTION_BEGINS, SUBSCRIPTION_ENDS, SUBSCRIPTIONS_RESET };
+enum subscription_change {
+    SUBSCRIPTION_BEGINS,
+    SUBSCRIPTION_ENDS,
+    SUBSCRIPTIONS_RESET,
+    SUBSCRIPTIONS_TAKE_DIALECT, /* the request's, whose key is the reply */
+};
 
 struct request {
     uint8_t kind;

@@ -28,7 +28,8 @@ void blocked_keys_leave(struct blocked_place *place, struct ready_keys *ready)
 {
     TAILQ_REMOVE(&place->key->places, place, in_key);
     place->key->failing_count -= place->fails_with_key;
-    ready_keys_add(ready, place->key);
+    if (place->key->is_held_up || TAILQ_EMPTY(&place->key->places))
+        ready_keys_add(ready, place->key);
 }
 
 void ready_keys_add(struct ready_keys *ready, struct blocked_key *key)

@@ -23,7 +23,8 @@ struct blocked_key {
     TAILQ_HEAD(blocked_places, blocked_place) places;
     size_t failing_count; /* of the places */
     uint64_t changes;
-    bool is_ready; /* it then lasts, even without places */
+    bool is_held_up; /* some clients have yet to see a change, since one before them is on its way to run */
+    bool is_ready;   /* it then lasts, even without places */
     struct blocked_key *next_ready;
     uint8_t key[];
 };
@@ -41,7 +42,7 @@ static inline struct blocked_key *blocked_keys_find(const struct key_table *tabl
 
 /* The place's task and `fails_with_key` must be set. False if that task is in the key's queue already. */
 bool blocked_keys_join(struct key_table *table, const struct key_name *name, struct blocked_place *place);
-/* Its key becomes ready, since those behind it may have been waiting for their turn. */
+/* Its key becomes ready if it was held up, or is to be freed. */
 void blocked_keys_leave(struct blocked_place *place, struct ready_keys *ready);
 
 void ready_keys_add(struct ready_keys *ready, struct blocked_key *key);

@@ -1,6 +1,7 @@
 #include "blocks/ldm/batches.h"
 
 #include "blocks/ldm/key_requests.h"
+#include "blocks/ldm/news.h"
 #include "blocks/ldm/side_by_side.h"
 #include "blocks/ldm/tasks.h"
 
@@ -65,6 +66,7 @@ static void run_on_loan(struct ldm *borrower, struct batch *batch)
     for (size_t done = 0; done < batch->request_count;)
         done += batches_run_group(borrower, batch->requests + done, batch->request_count - done);
     borrower->loan = NULL;
+    news_end_batch(borrower);
     for (unsigned i = 0; i < batch->participant_count; i++) {
         struct ldm *ldm = ldm_of(batch->participants[i].ldm);
         if (batch->raises_fences)
@@ -83,6 +85,7 @@ void batches_serve(struct ldm *ldm, struct batch *batch, struct participant *par
         return;
     }
     settle_redo(ldm);
+    news_end_batch(ldm);
     atomic_store(&ldm->is_given_back, false);
     /* This hands all that the ldm has written to the borrower, or takes it from the lenders. */
     ldm->is_lent = atomic_fetch_sub(&batch->awaited_count, 1) > 1;

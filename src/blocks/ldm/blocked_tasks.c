@@ -22,11 +22,6 @@ static struct key_table *table_for(const struct ldm *runner, const struct key_na
     return &store_partition(&runner->pipeline->store, name->hash)->blocked_keys;
 }
 
-static bool is_on_its_way(const struct blocked_place *place)
-{
-    return !atomic_load(&place->task->request.connection->blocked.task);
-}
-
 /* One that only reads takes nothing from anyone. */
 bool blocked_tasks_give_way(struct ldm *runner, struct task *task)
 {
@@ -35,7 +30,7 @@ bool blocked_tasks_give_way(struct ldm *runner, struct task *task)
     for (uint32_t i = 0; i < awaited_key_count(task) && !task->has_given_way; i++) {
         const struct key_name *name = &task->list.keys[i].name;
         const struct blocked_key *key = blocked_keys_find(table_for(runner, name), name);
-        task->has_given_way = key && !TAILQ_EMPTY(&key->places) && is_on_its_way(TAILQ_FIRST(&key->places));
+        task->has_given_way = key && key->is_held_up;
     }
     if (task->has_given_way)
         batch_post_retry(&runner->block, runner->pipeline, task);
@@ -67,8 +62,7 @@ int blocked_tasks_keep(struct ldm *runner, struct task *task)
         return BATON_BUFFERS_FULL;
     for (struct blocked_place *place = task->places; place < task->places + task->place_count; place++) {
         place->seen_changes = place->key->changes;
-        /* Those behind it may have been waiting for this run. */
-        if (TAILQ_NEXT(place, in_key))
+        if (place->key->is_held_up)
             ready_keys_add(&runner->keyspace.ready_keys, place->key);
     }
     runner->keyspace.has_news |= runner->keyspace.ready_keys.first != NULL;
@@ -77,7 +71,7 @@ int blocked_tasks_keep(struct ldm *runner, struct task *task)
 
     struct connection *connection = task->request.connection;
     atomic_store(&connection->blocked.task, task);
-    if (atomic_load(&connection->blocked.must_end) && connection_take_blocked_task(connection))
+    if (atomic_load(&connection->blocked.end) != BLOCKING_GOES_ON && connection_take_blocked_task(connection))
         batch_post_retry(&runner->block, runner->pipeline, task);
     return BATON_OK;
 }
@@ -122,15 +116,17 @@ static bool run_again(struct ldm *runner, struct task *task)
 
 static void serve_queue(struct ldm *runner, struct blocked_key *key)
 {
-    for (struct blocked_place *place = TAILQ_FIRST(&key->places), *next; place;
+    key->is_held_up = false;
+    for (struct blocked_place *place = TAILQ_FIRST(&key->places), *next; place && !key->is_held_up;
          place = next, progress_show()) {
         next = TAILQ_NEXT(place, in_key);
+        if (place->seen_changes == key->changes)
+            continue;
         const struct row *row = row_of(runner, key);
         if (!row && key->failing_count == 0)
             return;
-        bool may_go_on = place->fails_with_key || (row && row->kind == blocking_of(place->task)->kind);
-        if (may_go_on && place->seen_changes != key->changes && !run_again(runner, place->task))
-            return;
+        if (place->fails_with_key || (row && row->kind == blocking_of(place->task)->kind))
+            key->is_held_up = !run_again(runner, place->task);
     }
 }
 

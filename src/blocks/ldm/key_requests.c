@@ -32,7 +32,7 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
     }
     if (unlikely(status == REDO_PENDING)) {
         outbox_cancel(&runner->outbox);
-        news_after_changes(runner);
+        news_spread(runner);
         return status;
     }
     if (request->flags & REQUEST_HAS_REDO_CLAIM)
@@ -49,7 +49,7 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
         keyspace->was_heavy = false;
         worker_check_quota(runner->block.worker);
     }
-    news_after_reply(runner);
+    news_spread(runner);
     return status;
 }
 

@@ -143,7 +143,7 @@ static size_t ldm_execute(struct block *block, const struct signal *signals, siz
         return 0;
     pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
     size_t done = dispatch(ldm, signals, count);
-    news_after_changes(ldm);
+    news_spread(ldm);
     if (done)
         resume_waiters(ldm);
     return done;
@@ -184,7 +184,7 @@ static bool ldm_background(struct block *block)
     bool is_copying = copier_copy_some(&ldm->copier);
     pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
     bool is_tidying = upkeep_run_slice(ldm);
-    news_after_changes(ldm);
+    news_spread(ldm);
     return is_tidying || is_building || is_copying;
 }
 
@@ -195,6 +195,7 @@ static void ldm_before_flush(struct block *block)
     ldm->has_had_loan = false;
     if (ldm->is_lent)
         return;
+    news_end_batch(ldm);
     if (ldm->keyspace.redo)
         logging_report(ldm);
     block_set_timer(block, wait_queue_next_due_ns(&ldm->waits));

@@ -3,14 +3,18 @@
 #include "blocks/ldm/blocked_tasks.h"
 #include "signals/broadcast.h"
 
-OFF_PATH void news_spread(struct ldm *runner, bool has_reply)
+OFF_PATH void news_hand_on(struct ldm *runner)
 {
     struct keyspace *keyspace = &runner->keyspace;
-    if (keyspace->messages.first && has_reply)
+    if (keyspace->messages.first)
         outbox_attach(&runner->outbox, keyspace->messages);
-    else if (keyspace->messages.first)
-        broadcast_post(&runner->block, runner->pipeline->shape, keyspace->messages.first, 0);
     keyspace->messages = (struct messages){0};
     keyspace->has_news = false;
     blocked_tasks_serve(runner);
+}
+
+OFF_PATH void news_broadcast_events(struct ldm *runner)
+{
+    broadcast_post(&runner->block, runner->pipeline, runner->keyspace.events.first, 0);
+    runner->keyspace.events = (struct messages){0};
 }

@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "blocks/ldm/key_requests.h"
+#include "blocks/ldm/news.h"
 #include "blocks/ldm/tasks.h"
 
 enum { GROUP_STEPS = 64, UNCHARGED_BYTES = 16 * KIB, USUAL_PART_BYTES = 128 };
@@ -150,6 +151,7 @@ void side_by_side_run(struct ldm *ldm, struct batch *batch, struct participant *
         write_fence_lower(ldm->keyspace.fence);
     if (ldm->keyspace.redo)
         redo_settle(&ldm->redo);
+    news_end_batch(ldm);
     if (atomic_fetch_sub(&batch->awaited_count, 1) == 1)
         answer_all(ldm, batch);
 }

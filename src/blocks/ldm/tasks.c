@@ -294,18 +294,22 @@ static void finish(struct ldm *runner, struct task *task, int status)
     if (unlikely(task->is_unfinished))
         atomic_fetch_sub(&runner->pipeline->admission.unfinished_tasks, 1);
     task_destroy(task, runner->pipeline, &runner->keyspace);
-    news_after_reply(runner);
+    news_spread(runner);
 }
 
 static bool has_stopped_blocking(const struct task *task)
 {
     const struct connection *connection = task->request.connection;
-    return atomic_load(&connection->blocked.must_end) || connection_is_dropped(connection);
+    return atomic_load(&connection->blocked.end) != BLOCKING_GOES_ON || connection_is_dropped(connection);
 }
 
 static void answer_timeout(struct ldm *runner, struct task *task)
 {
-    reply_null_array(outbox_begin(&runner->outbox, &task->request), task->list.version);
+    struct connection_blocked *blocked = &task->request.connection->blocked;
+    struct buffer *reply = outbox_begin(&runner->outbox, &task->request);
+    if (atomic_load(&blocked->end) != BLOCKING_ENDS_SILENTLY)
+        reply_null_array(reply, task->list.version);
+    atomic_store(&blocked->was_in_vain, true);
     finish(runner, task, BATON_OK);
 }
 
@@ -349,7 +353,7 @@ OFF_PATH static bool put_off(struct ldm *runner, struct task *task, int outcome)
         leave_unfinished(runner, task);
     else if ((is_settled = !wait_for_redo(runner, task)))
         refuse(runner, task, BATON_TOO_MANY_OPERATIONS);
-    news_after_changes(runner);
+    news_spread(runner);
     return is_settled;
 }
 

@@ -31,17 +31,21 @@ static void set_timeout(struct recv *recv, struct connection *connection, uint64
  * command that is answered stays, until it passes or the next replaces it. */
 void blocked_clients_begin(struct recv *recv, struct connection *connection, int64_t timeout_ms)
 {
-    atomic_store(&connection->blocked.must_end, connection->reading.has_hung_up);
+    /* The request's signal publishes these. */
+    atomic_store_explicit(&connection->blocked.end,
+                          connection->reading.has_hung_up ? BLOCKING_TIMES_OUT : BLOCKING_GOES_ON,
+                          memory_order_relaxed);
+    atomic_store_explicit(&connection->blocked.was_in_vain, false, memory_order_relaxed);
     bool has_timeout = timeout_ms > 0 && timeout_ms <= TIMEOUT_MS_MAX;
     set_timeout(recv, connection,
                 has_timeout ? worker_read_clock(recv->block.worker) + (uint64_t)timeout_ms * NS_PER_MS : 0);
 }
 
-/* If an ldm has the task just now, it looks at the flag after it has put the task back. */
-void blocked_clients_end(struct recv *recv, struct connection *connection)
+/* If an ldm has the task just now, it looks at `end` after it has put the task back. */
+void blocked_clients_end(struct recv *recv, struct connection *connection, enum blocking_end end)
 {
     set_timeout(recv, connection, 0);
-    atomic_store(&connection->blocked.must_end, true);
+    atomic_store(&connection->blocked.end, end);
     struct task *task = connection_take_blocked_task(connection);
     if (task)
         batch_post_retry(&recv->block, recv->pipeline, task);
@@ -51,7 +55,8 @@ void blocked_clients_on_timer(struct recv *recv)
 {
     struct timer *first;
     while ((first = timer_heap_first(&recv->block_timeouts)) && first->due_ns <= recv->block.worker->now_ns)
-        blocked_clients_end(recv, CONTAINER_OF(first, struct connection, reading.block_timeout));
+        blocked_clients_end(recv, CONTAINER_OF(first, struct connection, reading.block_timeout),
+                            BLOCKING_TIMES_OUT);
     if (first)
         block_set_timer(&recv->block, first->due_ns);
 }

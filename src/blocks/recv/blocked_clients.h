@@ -4,10 +4,16 @@
 
 #include "blocks/recv/recv.h"
 
+/* Whether the client hung up while it waited. Its further blocking commands must then take nothing. */
+static inline bool blocked_clients_has_left(const struct connection *connection)
+{
+    return unlikely(connection->reading.has_hung_up) && atomic_load(&connection->blocked.was_in_vain);
+}
+
 /* Before the command is issued. 0 is no timeout. */
 void blocked_clients_begin(struct recv *recv, struct connection *connection, int64_t timeout_ms);
 /* Does no harm if the connection has no such command in flight. */
-void blocked_clients_end(struct recv *recv, struct connection *connection);
+void blocked_clients_end(struct recv *recv, struct connection *connection, enum blocking_end end);
 void blocked_clients_on_timer(struct recv *recv);
 
 /* For a connection that comes to this recv, or leaves it. */

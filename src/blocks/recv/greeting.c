@@ -89,7 +89,6 @@ static int describe_connection(const struct session_call *call, struct buffer *r
 static void set_version(struct connection *connection, enum resp_version version)
 {
     connection->reading.dialect = version == RESP3 ? DIALECT_RESP3 : DIALECT_RESP2;
-    atomic_store(&connection->takes_resp3, version == RESP3);
 }
 
 void greeting_start_over(struct session_call *call)
@@ -150,7 +149,7 @@ bool greeting_hello_in_turn(struct session_call *call)
     buffer_free(&unused_error);
     if (options.logs_in && login_must_wait(call->recv, call->connection, options.password))
         return false;
-    return session_answer(call, greeting_hello);
+    return call->session->has_subscribed ? subscribing_hello(call) : session_answer(call, greeting_hello);
 }
 
 bool greeting_auth_in_turn(struct session_call *call)
@@ -166,6 +165,8 @@ int greeting_ping(struct session_call *call, struct buffer *reply)
 {
     if (call->request.count > 2)
         return reply_wrong_arity(reply, call->command->name);
+    if (unlikely(call->session->has_subscribed))
+        subscribing_follow_messages(call->recv);
     if (subscribing_restricts(call)) {
         reply_array(reply, 2);
         reply_string(reply, "pong");

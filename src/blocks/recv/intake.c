@@ -134,7 +134,8 @@ bool intake_issue(struct recv *recv, struct connection *connection, struct block
 
 int intake_admit_task(struct recv *recv, struct connection *connection, const struct write_demand *demand)
 {
-    if (!end_burst(recv, connection))
+    if (!end_burst(recv, connection) ||
+        (unlikely(demand->publishes) && write_gate_check_publishing(recv) == INTAKE_PAUSES))
         return INTAKE_PAUSES;
     return demand->writes ? write_gate_check(recv, demand) : BATON_OK;
 }

@@ -63,7 +63,7 @@ void reading_stop(struct recv *recv, struct connection *connection)
         return;
     input_release(&recv->buffers, reading->input, 1);
     reading->input = NULL;
-    blocked_clients_end(recv, connection);
+    blocked_clients_end(recv, connection, reading->has_hung_up ? BLOCKING_TIMES_OUT : BLOCKING_ENDS_SILENTLY);
     if (reading->has_work_in_tc)
         intake_issue_farewell(recv, connection);
     reading_set_state(recv, connection, READING_ENDED);

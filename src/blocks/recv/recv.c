@@ -29,7 +29,7 @@ static void on_socket_ready(struct watcher *watcher, unsigned readiness)
         reading_report_writable(recv, connection);
     if (unlikely(readiness & READY_HUNG_UP)) {
         connection->reading.has_hung_up = true;
-        blocked_clients_end(recv, connection);
+        blocked_clients_end(recv, connection, BLOCKING_TIMES_OUT);
     }
     connection->reading.is_readable |= (readiness & READY_TO_READ) != 0;
     if (connection->reading.is_readable && connection->reading.state == READING_IDLE)

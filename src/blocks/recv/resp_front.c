@@ -142,6 +142,11 @@ OFF_PATH static bool stage(struct session_call *call)
     return arguments.data;
 }
 
+static int write_timeout(struct session_call *call, struct buffer *reply)
+{
+    return reply_null_array(reply, session_version(call));
+}
+
 NOT_INLINED static bool issue_task(struct session_call *call)
 {
     struct pipeline *pipeline = call->recv->pipeline;
@@ -153,9 +158,11 @@ NOT_INLINED static bool issue_task(struct session_call *call)
     if (unlikely(status != BATON_OK))
         return status != INTAKE_PAUSES && session_refuse(call, status);
 
-    /* One that blocks must not keep the input buffer alive. */
     int64_t timeout_ms =
         unlikely(call->command->blocking) ? call->command->blocking->timeout_ms(arguments) : BLOCKING_NEVER;
+    if (unlikely(timeout_ms != BLOCKING_NEVER) && blocked_clients_has_left(call->connection))
+        return session_answer(call, write_timeout);
+    /* One that blocks must not keep the input buffer alive. */
     struct task_size size = {.commands = 1,
                              .keys = command_key_count_max(call->command, count),
                              .argument_bytes = timeout_ms == BLOCKING_NEVER ? 0 : arguments.length};

@@ -3,35 +3,58 @@
 #include "blocks/recv/greeting.h"
 #include "blocks/recv/multi.h"
 
-/* Whatever has been published so far is delivered first. recv goes on when send has counted the
- * subscriptions. */
-static bool pass_to_send(struct session_call *call, enum subscription_change change, enum topic_kind kind)
+void subscribing_follow_messages(struct recv *recv)
 {
-    struct recv *recv = call->recv;
-    struct connection *connection = call->connection;
-    if (intake_in_flight(connection) > 0)
-        return intake_pause(recv, READING_AWAITS_ANSWER);
     tickets_follow(&recv->send_follower, &recv->pipeline->shape->send_tickets, &recv->block);
-    struct request draft = {.opcode = change, .table = kind};
-    request_set_sections(&draft, resp_request_after(&call->request, 0), bytes_of(NULL, 0));
+}
+
+static bool is_its_turn(const struct session_call *call)
+{
+    return intake_in_flight(call->connection) == 0 || intake_pause(call->recv, READING_AWAITS_ANSWER);
+}
+
+/* recv goes on when send has counted the subscriptions. */
+static bool pass_to_send(struct session_call *call, enum subscription_change change, struct bytes key)
+{
+    struct connection *connection = call->connection;
+    subscribing_follow_messages(call->recv);
+    struct request draft = {.opcode = change, .table = command_topic_kind(call->command)};
+    request_set_sections(&draft, key, bytes_of(NULL, 0));
     return connection->reading.awaits_idle =
-               intake_issue(recv, connection, connection->send, SIGNAL_SUBSCRIPTION, &draft);
+               intake_issue(call->recv, connection, connection->send, SIGNAL_SUBSCRIPTION, &draft);
 }
 
 bool subscribing_issue(struct session_call *call)
 {
-    unsigned options = call->command->options;
+    bool ends = call->command->options & OPTION_SUBTRACTS;
     call->session->has_subscribed = true;
-    return pass_to_send(call, options & OPTION_SUBTRACTS ? SUBSCRIPTION_ENDS : SUBSCRIPTION_BEGINS,
-                        command_topic_kind(call->command));
+    return is_its_turn(call) && pass_to_send(call, ends ? SUBSCRIPTION_ENDS : SUBSCRIPTION_BEGINS,
+                                             resp_request_after(&call->request, 0));
 }
 
 bool subscribing_reset(struct session_call *call)
 {
-    if (!pass_to_send(call, SUBSCRIPTIONS_RESET, TOPIC_CHANNEL))
+    if (!is_its_turn(call) || !pass_to_send(call, SUBSCRIPTIONS_RESET, resp_request_after(&call->request, 0)))
         return false;
     call->session->has_subscribed = false;
     multi_reset(call->session, call->recv->pipeline, call->recv);
     greeting_start_over(call);
     return true;
+}
+
+/* If it is offered again, HELLO runs again, which does no harm. */
+bool subscribing_hello(struct session_call *call)
+{
+    if (!is_its_turn(call))
+        return false;
+    enum dialect dialect = call->connection->reading.dialect;
+    struct buffer reply = {0};
+    greeting_hello(call, &reply);
+    struct bytes staged = buffer_bytes(&reply);
+    staged.data = reply.failed ? NULL : intake_stage(call->recv, call->connection, staged);
+    buffer_free(&reply);
+    if (staged.data)
+        return pass_to_send(call, SUBSCRIPTIONS_TAKE_DIALECT, staged);
+    call->connection->reading.dialect = dialect;
+    return session_refuse(call, BATON_BUFFERS_FULL);
 }

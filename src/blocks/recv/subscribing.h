@@ -5,6 +5,11 @@
 #include "blocks/recv/session.h"
 
 command_issuer subscribing_issue, subscribing_reset;
+/* For a connection that has subscribed: its pushes change their version exactly at the reply. */
+command_issuer subscribing_hello;
+
+/* What recv posts to a send block from now on comes after all that has been published. */
+void subscribing_follow_messages(struct recv *recv);
 
 /* In RESP2, a connection that has a subscription takes only a few commands. */
 static inline bool subscribing_restricts(const struct session_call *call)

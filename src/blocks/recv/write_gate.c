@@ -1,5 +1,7 @@
 #include "blocks/recv/write_gate.h"
 
+#include "signals/broadcast.h"
+
 /* A claim beyond the need spares the writes after this one all checks. */
 #define GRANT_BYTES (32 * KIB)
 
@@ -56,6 +58,7 @@ OFF_PATH int write_gate_check_all(struct recv *recv, const struct write_demand *
 {
     const struct pipeline *pipeline = recv->pipeline;
     if (atomic_load_explicit(&pipeline->admission.write_holds, memory_order_relaxed) ||
+        (pipeline_published_events(pipeline) && broadcast_is_behind(pipeline)) ||
         (demand->grows && awaits_freeing(pipeline)))
         return hold(recv);
     int status = BATON_OK;
@@ -66,6 +69,11 @@ OFF_PATH int write_gate_check_all(struct recv *recv, const struct write_demand *
     recv->gate.is_open =
         status == BATON_OK && !atomic_load_explicit(&pipeline->store.freeing_count, memory_order_relaxed);
     return status;
+}
+
+int write_gate_check_publishing(struct recv *recv)
+{
+    return broadcast_is_behind(recv->pipeline) ? hold(recv) : BATON_OK;
 }
 
 void write_gate_close(struct recv *recv)

@@ -18,6 +18,9 @@ static inline int write_gate_check(struct recv *recv, const struct write_demand 
                : write_gate_check_all(recv, demand);
 }
 
+/* Returns BATON_OK or INTAKE_PAUSES. */
+int write_gate_check_publishing(struct recv *recv);
+
 /* Returns the claim, which then goes with the request. */
 static inline size_t write_gate_take_claim(struct recv *recv, size_t redo_bytes)
 {

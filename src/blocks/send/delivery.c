@@ -3,15 +3,11 @@
 #include "base/progress.h"
 #include "protocol/resp_reply.h"
 
-/* In a chunk of at least this size, a short push is copied to each subscriber, and a long one shared. */
+/* In a chunk of at least this size, a short run is copied to each subscriber, and a long one shared. */
 #define CHUNK_BYTES (16 * KIB)
+#define RUN_BYTES_MAX (14 * KIB)
 
-struct delivery {
-    struct send *send;
-    const struct message *message;
-    uint64_t epoch;
-    struct reply_chunk *chunks[2]; /* for RESP2 and RESP3 */
-};
+enum { PUSHES_FOR_A_QUOTA_CHECK = 1024, PUSHES_WORTH_A_MESSAGE = 16 };
 
 static void write_push(const struct message *message, const struct topic *topic, enum resp_version version,
                        struct buffer *push)
@@ -26,50 +22,94 @@ static void write_push(const struct message *message, const struct topic *topic,
     reply_bulk(push, message->payload);
 }
 
-/* The last push's chunk will do again, unless a subscriber's output still refers to it. */
-static struct reply_chunk *empty_chunk(struct reply_chunk **last)
+static struct buffer *bytes_of_run(struct reply_chunk **chunk)
 {
-    if (!*last || (*last)->references > 1) {
-        reply_chunk_release(*last);
-        *last = reply_chunk_create();
-        buffer_reserve(&(*last)->bytes, CHUNK_BYTES - 1);
+    if (!*chunk) {
+        *chunk = reply_chunk_create();
+        buffer_reserve(&(*chunk)->bytes, CHUNK_BYTES - 1);
     }
-    buffer_clear(&(*last)->bytes);
-    return *last;
+    return &(*chunk)->bytes;
 }
 
-static void push_to_subscribers(void *context, const struct topic *topic)
+/* It will do for the next run, unless a subscriber's output refers to it. */
+static void empty_chunk(struct reply_chunk **chunk)
 {
-    struct delivery *delivery = context;
-    struct reply pushes[COUNT_OF(delivery->chunks)] = {0};
+    if (*chunk && (*chunk)->references == 1) {
+        buffer_clear(&(*chunk)->bytes);
+    } else {
+        reply_chunk_release(*chunk);
+        *chunk = NULL;
+    }
+}
+
+static void count_work(struct delivery *delivery, size_t pushes)
+{
+    delivery->unchecked_pushes += pushes;
+    if (delivery->unchecked_pushes < PUSHES_FOR_A_QUOTA_CHECK)
+        return;
+    delivery->unchecked_pushes = 0;
+    worker_check_quota(delivery->send->block.worker);
+}
+
+static void end_run(struct delivery *delivery)
+{
+    const struct topic *topic = delivery->topic;
+    if (!topic)
+        return;
+    delivery->topic = NULL;
     const struct subscription *subscription;
     TAILQ_FOREACH (subscription, &topic->subscriptions, in_topic) {
-        bool is_resp3 = atomic_load_explicit(&subscription->connection->takes_resp3, memory_order_relaxed);
-        if (!pushes[is_resp3].chunk) {
-            struct reply_chunk *chunk = empty_chunk(&delivery->chunks[is_resp3]);
-            write_push(delivery->message, topic, is_resp3 ? RESP3 : RESP2, &chunk->bytes);
-            pushes[is_resp3] = (struct reply){.is_lost = chunk->bytes.failed,
-                                              .chunk = chunk,
-                                              .length = chunk->bytes.length,
-                                              .epoch = delivery->epoch};
-        }
-        send_push(delivery->send, subscription->connection, &pushes[is_resp3]);
+        struct reply_chunk *chunk = delivery->chunks[subscription->takes_resp3];
+        send_push(delivery->send, subscription->connection,
+                  &(struct reply){.is_lost = chunk->bytes.failed,
+                                  .chunk = chunk,
+                                  .length = chunk->bytes.length,
+                                  .epoch = delivery->epoch});
     }
+    for (size_t i = 0; i < COUNT_OF(delivery->chunks); i++)
+        empty_chunk(&delivery->chunks[i]);
     send_relieve(delivery->send);
     progress_show();
+    count_work(delivery, topic->count);
 }
 
-void delivery_run(struct send *send, const struct broadcast_signal *signal)
+/* A message that must wait longer for the disk would hold back those before it in its run. */
+static void add_to_run(void *context, const struct topic *topic)
 {
-    struct delivery delivery = {.send = send};
+    struct delivery *delivery = context;
+    if (topic != delivery->topic || delivery->message_epoch > delivery->epoch) {
+        end_run(delivery);
+        delivery->topic = topic;
+        delivery->epoch = MAX(delivery->message_epoch, delivery->send->durable_epoch);
+    }
+    size_t length = 0;
+    for (size_t is_resp3 = 0; is_resp3 < COUNT_OF(delivery->chunks); is_resp3++) {
+        if (topic->resp3_count == (is_resp3 ? 0 : topic->count))
+            continue;
+        struct buffer *bytes = bytes_of_run(&delivery->chunks[is_resp3]);
+        write_push(delivery->message, topic, is_resp3 ? RESP3 : RESP2, bytes);
+        length = bytes->length;
+    }
+    if (length > RUN_BYTES_MAX)
+        end_run(delivery);
+}
+
+void delivery_add(struct delivery *delivery, const struct broadcast_signal *signal)
+{
+    struct send *send = delivery->send;
     for (const struct message *message = signal->messages; message && send->topics->by_name.count;
          message = message->next) {
-        delivery.message = message;
-        delivery.epoch = MAX(signal->epoch, message->epoch);
-        topic_table_match(send->topics, &message->channel, push_to_subscribers, &delivery);
+        delivery->message = message;
+        delivery->message_epoch = MAX(signal->epoch, message->epoch);
+        topic_table_match(send->topics, &message->channel, add_to_run, delivery);
+        count_work(delivery, PUSHES_WORTH_A_MESSAGE);
     }
-    for (size_t i = 0; i < COUNT_OF(delivery.chunks); i++)
-        reply_chunk_release(delivery.chunks[i]);
-    if (atomic_fetch_sub(&signal->messages->holders, 1) == 1)
-        messages_free(signal->messages, &send->pipeline->buffers.output);
+    broadcast_release(send->pipeline, signal);
+}
+
+void delivery_end(struct delivery *delivery)
+{
+    end_run(delivery);
+    for (size_t i = 0; i < COUNT_OF(delivery->chunks); i++)
+        reply_chunk_release(delivery->chunks[i]);
 }

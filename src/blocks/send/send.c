@@ -104,7 +104,7 @@ static uint32_t deliver(struct send *send, struct connection *connection, const 
     if (reply->length && !connection_is_dropped(connection))
         append(send, connection, reply);
     if (unlikely(reply->messages))
-        broadcast_post(&send->block, send->pipeline->shape, reply->messages, writing->epoch);
+        broadcast_post(&send->block, send->pipeline, reply->messages, writing->epoch);
     reply_chunk_release(reply->chunk);
     return reply->answered;
 }
@@ -204,16 +204,19 @@ static void on_connection_signal(struct send *send, const struct connection_sign
 }
 
 /* No thread comes back to a send block by itself, so it asks for a turn for the signals that have waited. */
-static size_t on_broadcast(struct send *send, const struct broadcast_signal *signal)
+static size_t on_broadcasts(struct send *send, const struct signal *signals, size_t count)
 {
     bool has_waiting_inputs = send->block.has_waiting_inputs;
-    if (!ticket_take_turn(&send->block, &send->served_ticket, (const struct ticket_signal *)signal))
-        return 0;
-    if (has_waiting_inputs)
+    size_t done = 0;
+    struct delivery delivery = {.send = send};
+    for (; done < count && signals[done].kind == SIGNAL_BROADCAST && !send->block.worker->is_overdue &&
+           ticket_take_turn(&send->block, &send->served_ticket, (const struct ticket_signal *)&signals[done]);
+         done++)
+        delivery_add(&delivery, (const struct broadcast_signal *)&signals[done]);
+    delivery_end(&delivery);
+    if (done && has_waiting_inputs)
         block_wake(&send->block, &send->block);
-    delivery_run(send, signal);
-    worker_check_quota(send->block.worker);
-    return 1;
+    return done;
 }
 
 static size_t send_execute(struct block *block, const struct signal *signals, size_t count)
@@ -230,7 +233,7 @@ static size_t send_execute(struct block *block, const struct signal *signals, si
         on_epoch_durable(send);
         break;
     case SIGNAL_BROADCAST:
-        return on_broadcast(send, signal);
+        return on_broadcasts(send, signals, count);
     case SIGNAL_AWAIT_TICKET:
         return ((const struct ticket_signal *)signal)->ticket <= send->served_ticket;
     case SIGNAL_SUBSCRIPTION:

@@ -23,8 +23,9 @@ static struct subscription *find(const struct connection *connection, const stru
 }
 
 /* False if there is no memory. */
-static bool subscribe(struct send *send, struct connection *connection, const struct key_name *name)
+static bool subscribe(struct send *send, const struct request *request, const struct key_name *name)
 {
+    struct connection *connection = request->connection;
     if (find(connection, name))
         return true;
     if (!quota_take(&send->pipeline->buffers.input, cost_of(name->key)))
@@ -32,6 +33,7 @@ static bool subscribe(struct send *send, struct connection *connection, const st
     struct subscription *subscription = memory_need(sizeof *subscription + name->key.length);
     subscription->entry.name = key_name_copy(name, subscription->name);
     subscription->connection = connection;
+    subscription->takes_resp3 = request->dialect == DIALECT_RESP3;
     key_table_add(&connection->writing.subscriptions_by_name, &subscription->entry);
     TAILQ_INSERT_TAIL(&connection->writing.subscriptions, subscription, in_connection);
     atomic_fetch_add(&connection->subscription_counts[name->table], 1);
@@ -86,7 +88,7 @@ static void change_named(struct send *send, const struct request *request, struc
         } else if (text.length > BATON_KEY_BYTES_MAX) {
             reply_error(reply, TOPIC_NAME_TOO_LONG, BATON_KEY_BYTES_MAX >> 10);
             return;
-        } else if (!subscribe(send, request->connection, &name)) {
+        } else if (!subscribe(send, request, &name)) {
             reply_refusal(reply, BATON_BUFFERS_FULL);
             return;
         }
@@ -118,6 +120,11 @@ void subscribers_on_request(struct send *send, const struct request *request)
     if (request->opcode == SUBSCRIPTIONS_RESET) {
         subscribers_end_all(send, request->connection);
         reply_status(&chunk->bytes, "RESET");
+    } else if (request->opcode == SUBSCRIPTIONS_TAKE_DIALECT) {
+        struct subscription *subscription;
+        TAILQ_FOREACH (subscription, &request->connection->writing.subscriptions, in_connection)
+            subscription_set_version(subscription, request->dialect == DIALECT_RESP3);
+        buffer_append(&chunk->bytes, request_key(request));
     } else if (request->key_length == 0) {
         end_all_of_kind(send, request, &chunk->bytes);
     } else {
