@@ -15,7 +15,8 @@ class RandomLists(RandomCommands):
 
     def index(self):
         if self.chance(0.05):
-            return self.pick([*NOT_INTEGERS, 2**62, -(2**62)])
+            # Redis 7.2's LSET looks only at the low 32 bits.
+            return self.pick([*NOT_INTEGERS, 2**62 + 2**30, -(2**62) - 2**30])
         return self.random.randint(-6, 6) if self.chance(0.7) else self.random.randint(-3000, 3000)
 
     def count(self):
