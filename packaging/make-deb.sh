@@ -20,8 +20,9 @@ install -D -m 644 -t "$root/DEBIAN" packaging/deb/{conffiles,shlibs,triggers}
 install -m 755 -t "$root/DEBIAN" packaging/deb/{postinst,postrm,prerm}
 touch "$work/debian/control"
 depends=$(cd "$work" && dpkg-shlibdeps -O debian/baton/usr/bin/* "debian/baton$libraries/libbaton.so.$version")
+cjson=$(dpkg-query --show --showformat='${source:Package} (= ${source:Version})' "lua-cjson-dev:$architecture")
 sed -e "s/@VERSION@/$version/; s/@ARCHITECTURE@/$architecture/; s/@DEPENDS@/${depends#*=}/" \
-    -e "s/@SIZE@/$(du -sk "$root" | cut -f1)/" packaging/deb/control.in >"$root/DEBIAN/control"
+    -e "s/@SIZE@/$(du -sk "$root" | cut -f1)/; s/@CJSON@/$cjson/" packaging/deb/control.in >"$root/DEBIAN/control"
 (cd "$root" && find usr lib -type f -exec md5sum {} + | sort -k2 >DEBIAN/md5sums)
 
 dpkg-deb --root-owner-group -Zgzip --build "$root" "$build/baton_${version}_$architecture.deb"
