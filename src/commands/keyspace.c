@@ -5,6 +5,8 @@
 /* Less than this, logging may insist on. */
 #define UNRESERVED_BYTES_MAX (16 * KIB)
 
+enum { OVERDRAFT_SHARE = 64 };
+
 int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
                         enum redo_use use)
 {
@@ -23,9 +25,15 @@ int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, 
     return BATON_OK;
 }
 
+static bool fits_overdraft(const struct quota *data_memory, size_t bytes)
+{
+    return quota_used(data_memory) + bytes <= data_memory->limit + data_memory->limit / OVERDRAFT_SHARE;
+}
+
 int keyspace_claim(struct keyspace *keyspace, struct partition *partition, struct growth growth)
 {
-    if (growth.memory_bytes && !partition_make_room(partition, growth.memory_bytes))
+    if (growth.memory_bytes && !partition_make_room(partition, growth.memory_bytes) &&
+        !(keyspace->may_overdraw && fits_overdraft(partition->arena.data_memory, growth.memory_bytes)))
         return BATON_DATA_MEMORY_FULL;
     return keyspace_claim_redo(keyspace, partition, growth.redo_bytes,
                                growth.memory_bytes ? REDO_FOR_DATA : REDO_FOR_FREEING);

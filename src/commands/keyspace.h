@@ -43,8 +43,10 @@ struct keyspace {
     unsigned heard_events;     /* those, and the classes that may wake a blocked client */
 
     /* For one request. */
-    bool is_admitted; /* as a whole: only keyspace_claim() can refuse it */
-    bool has_begun;   /* it may have changed something, so it can't wait any more */
+    bool is_admitted;  /* as a whole: only keyspace_claim() can refuse it */
+    bool has_begun;    /* it may have changed something, so it can't wait any more */
+    bool may_overdraw; /* it is a script that should not fail halfway, so a claim may pass DataMemory a little
+                        */
     size_t logged_bytes;
     uint64_t awaited_epoch; /* its reply reveals what was written in this one */
     struct value_reference reference;

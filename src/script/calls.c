@@ -8,6 +8,8 @@
 #include "protocol/resp_reply.h"
 
 #define NOT_ALLOWED "ERR This Redis command is not allowed from script"
+/* A node with less room than this counts as full. */
+#define FULL_WITHIN_BYTES (4 * KIB)
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -19,7 +21,6 @@ static int compare_keys(const void *a, const void *b)
 
 bool script_calls_declare(struct script_calls *calls, struct bytes arguments, uint32_t count)
 {
-    calls->declared_table = database_table(calls->database);
     buffer_clear(&calls->declared_keys);
     struct bytes *keys = (void *)buffer_reserve(&calls->declared_keys, count * sizeof *keys);
     if (!keys)
@@ -34,8 +35,7 @@ bool script_calls_declare(struct script_calls *calls, struct bytes arguments, ui
 static bool is_declared(const struct script_calls *calls, const struct key_name *name)
 {
     const struct buffer *keys = &calls->declared_keys;
-    return name->table == calls->declared_table &&
-           bsearch(&name->key, keys->data, keys->length / sizeof name->key, sizeof name->key, compare_keys);
+    return bsearch(&name->key, keys->data, keys->length / sizeof name->key, sizeof name->key, compare_keys);
 }
 
 /* False, with the error in the reply, if the list needs more than the script has been given. */
@@ -59,19 +59,38 @@ static bool keeps_to_declared_keys(struct script_calls *calls, const struct comm
 }
 
 /* A script that has all partitions can free the garbage of any. */
+static bool make_room(const struct script_calls *calls, struct partition *partition, size_t bytes)
+{
+    const struct store *store = calls->keyspace->store;
+    if (likely(partition_make_room(partition, bytes)))
+        return true;
+    for (unsigned i = 0; i < store->partition_count && !calls->keeps_to_its_keys; i++)
+        if (partition_make_room(store->partitions[i], bytes))
+            return true;
+    return false;
+}
+
+bool script_calls_has_room(const struct script_calls *calls)
+{
+    const struct store *store = calls->keyspace->store;
+    if (!calls->keeps_to_its_keys)
+        return make_room(calls, store->partitions[0], FULL_WITHIN_BYTES);
+    if (calls->declared_keys.length == 0)
+        return true;
+    const struct bytes *key = (const void *)calls->declared_keys.data;
+    struct key_name name = store_name_in_database(store, calls->database, *key);
+    return make_room(calls, store_partition(store, name.hash), FULL_WITHIN_BYTES);
+}
+
 static int admit(const struct script_calls *calls, const struct command_list *list)
 {
     const struct store *store = calls->keyspace->store;
     struct growth growth = {list->demand.memory_bytes, list->demand.redo_bytes};
     struct partition *partition =
         list->key_count ? store_partition(store, list->keys->name.hash) : store->partitions[0];
-    int status = keyspace_claim(calls->keyspace, partition, growth);
-    for (unsigned i = 0; unlikely(status == BATON_DATA_MEMORY_FULL) && !calls->keeps_to_its_keys &&
-                         i < store->partition_count;
-         i++)
-        if (partition_make_room(store->partitions[i], growth.memory_bytes))
-            return keyspace_claim(calls->keyspace, partition, growth);
-    return status;
+    if (growth.memory_bytes)
+        make_room(calls, partition, growth.memory_bytes);
+    return keyspace_claim(calls->keyspace, partition, growth);
 }
 
 static int run_list(struct script_calls *calls, struct command_list *list)
@@ -106,6 +125,7 @@ static int run_on_data(struct script_calls *calls, const struct command *command
         }
         if (status == BATON_OK)
             status = run_list(calls, &list);
+        calls->keyspace->may_overdraw |= (list.traits & COMMAND_WRITES) && status == BATON_OK;
     }
     command_list_end(&list, calls->keyspace);
     return status;

@@ -15,16 +15,17 @@ struct script_calls {
 
     /* With ScriptKeys=declared. */
     bool keeps_to_its_keys;
-    uint32_t declared_table;
     struct buffer declared_keys; /* struct bytes, sorted */
 
     /* Of the latest command. The buffers last from script to script. */
     struct buffer arguments, keys, reply;
 };
 
-/* Confines the script to the first `count` of the arguments, in its present database. False if there is no
- * memory. */
+/* Confines the script to the first `count` of the arguments, in any database. False if there is no memory. */
 bool script_calls_declare(struct script_calls *calls, struct bytes arguments, uint32_t count);
+
+/* False if DataMemory is full. */
+bool script_calls_has_room(const struct script_calls *calls);
 
 /* Runs the `count` words in `arguments`, and leaves the reply or the error in `reply`. Unless it returns
  * STOP_NONE, the script must be stopped. */

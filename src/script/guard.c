@@ -28,12 +28,17 @@ static void set_timer(void)
     timer_settime(own.timer, 0, &(struct itimerspec){.it_value = clock_timespec(TICK_MS * NS_PER_MS)}, NULL);
 }
 
+static bool is_busy(const struct guard *guard)
+{
+    return guard->ticks > 1;
+}
+
 /* Time is counted in ticks, so a pause of the whole process costs a script only one. */
 static enum script_stop count_tick(struct guard *guard)
 {
     guard->ticks++;
     enum script_phase phase = PHASE_NOT_BUSY;
-    if (guard_was_busy(guard))
+    if (is_busy(guard))
         atomic_compare_exchange_strong(&guard->phase, &phase,
                                        guard->has_written ? PHASE_BUSY_AFTER_WRITE : PHASE_BUSY);
     if (phase == PHASE_KILLED)
@@ -124,7 +129,7 @@ bool guard_allow_write(struct guard *guard)
 {
     guard->has_written = true;
     enum script_phase phase = PHASE_BUSY;
-    if (unlikely(guard_was_busy(guard)))
+    if (unlikely(is_busy(guard)))
         atomic_compare_exchange_strong(&guard->phase, &phase, PHASE_BUSY_AFTER_WRITE);
     return phase != PHASE_KILLED;
 }

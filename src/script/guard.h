@@ -62,10 +62,10 @@ static inline void guard_release(struct guard *guard)
 /* Before a write, after which the script can't be killed. False if it has been. */
 bool guard_allow_write(struct guard *guard);
 
-/* Whether the last run took a whole tick or more. */
-static inline bool guard_was_busy(const struct guard *guard)
+/* Whether a tick fell into the last run. Of many short runs in a row, one has a tick every 10 ms. */
+static inline bool guard_has_ticked(const struct guard *guard)
 {
-    return guard->ticks > 1;
+    return guard->ticks > 0;
 }
 
 /* Kills the script if it is in PHASE_BUSY, and returns the phase that it was in. Any thread. */

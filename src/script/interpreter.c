@@ -1,5 +1,6 @@
 #include "script/interpreter.h"
 
+#include <baton/status.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -158,19 +159,38 @@ OFF_PATH static void report_error(struct interpreter *interpreter, lua_State *lu
     fail(interpreter, lua);
 }
 
+/* False, with the error in the reply, on a full node. */
+static bool check_room(struct interpreter *interpreter)
+{
+    guard_hold(&interpreter->guard);
+    bool has_room = script_calls_has_room(&interpreter->context.calls);
+    if (!has_room)
+        reply_refusal(interpreter->writer.reply, BATON_DATA_MEMORY_FULL);
+    guard_release(&interpreter->guard);
+    return has_room;
+}
+
+/* False, with the error in the reply, if its shebang keeps the script from starting. */
+static bool grant_access(struct interpreter *interpreter, lua_State *lua, enum script_access access)
+{
+    struct script_calls *calls = &interpreter->context.calls;
+    bool may_write = interpreter->request->call->command->traits & COMMAND_WRITES;
+    if (!may_write && (access == SCRIPT_WRITES || access == SCRIPT_WRITES_WHEN_FULL))
+        return fail_with(interpreter, lua,
+                         "ERR Can not execute a script with write flag using *_ro command.");
+    calls->is_read_only = !may_write || access == SCRIPT_ONLY_READS;
+    calls->keyspace->may_overdraw = access == SCRIPT_WRITES_WHEN_FULL;
+    return access != SCRIPT_WRITES || check_room(interpreter);
+}
+
 /* Its table is on top. */
 static void call_script(struct interpreter *interpreter, lua_State *lua)
 {
     const struct script_request *request = interpreter->request;
     struct script_calls *calls = &interpreter->context.calls;
     lua_rawgeti(lua, -1, ITS_ACCESS);
-    lua_Integer access = lua_tointeger(lua, -1);
-    bool may_write = request->call->command->traits & COMMAND_WRITES;
-    if (access == SCRIPT_WRITES && !may_write) {
-        fail_with(interpreter, lua, "ERR Can not execute a script with write flag using *_ro command.");
+    if (!grant_access(interpreter, lua, (enum script_access)lua_tointeger(lua, -1)))
         return;
-    }
-    calls->is_read_only = !may_write || access == SCRIPT_ONLY_READS;
     struct bytes arguments = request->arguments;
     set_arguments(lua, KEYS_NAME, &arguments, request->key_count);
     set_arguments(lua, ARGV_NAME, &arguments, request->count - request->key_count);
@@ -282,11 +302,8 @@ void interpreter_run(struct keyspace *keyspace, const struct script_request *req
                      MIN(KEPT_STATE_BYTES_MAX, settings->script_memory_limit / KEPT_SHARE)))
         script_heap_clear(&sandbox->heap);
     script_calls_trim(&interpreter->context.calls, KEPT_BUFFER_BYTES_MAX);
-    /* Time stands still for the script, but must not for the commands behind it. */
-    if (unlikely(guard_was_busy(&interpreter->guard))) {
-        keyspace->was_heavy = true;
-        keyspace->now_ms = 0;
-    }
+    keyspace->may_overdraw = false;
+    keyspace->was_heavy |= guard_has_ticked(&interpreter->guard);
 }
 
 struct script_cache *interpreter_cache(const struct interpreter *interpreter)

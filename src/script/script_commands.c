@@ -44,8 +44,8 @@ static int eval(struct access *access, const struct call *call, struct buffer *r
 
 /* clang-format off */
 const struct command SCRIPT_COMMANDS[] = {
-    {"eval",       -3, "scripting", "Runs a Lua script",                  eval, WRITES | COMMAND_ADDS_A_SCRIPT, .keys.count_at = 2},
-    {"evalsha",    -3, "scripting", "Runs a cached script",               eval, WRITES | COMMAND_NEEDS_SCRIPTS, .keys.count_at = 2},
+    {"eval",       -3, "scripting", "Runs a Lua script",                  eval, WRITES | COMMAND_ADDS_A_SCRIPT, OPTION_IN_ANY_DATABASE, .keys.count_at = 2},
+    {"evalsha",    -3, "scripting", "Runs a cached script",               eval, WRITES | COMMAND_NEEDS_SCRIPTS, OPTION_IN_ANY_DATABASE, .keys.count_at = 2},
     {"eval_ro",    -3, "scripting", "Runs a Lua script that only reads",  eval, READS | COMMAND_ADDS_A_SCRIPT, .keys.count_at = 2},
     {"evalsha_ro", -3, "scripting", "Runs a cached script that only reads", eval, READS | COMMAND_NEEDS_SCRIPTS, .keys.count_at = 2},
     {.name = ""},

@@ -20,14 +20,23 @@ static bool take_prefix(struct bytes *text, const char *prefix)
     return true;
 }
 
-/* Only the first has an effect here. */
-static bool is_a_flag(struct bytes word)
+/* False if the word is no flag. */
+static bool apply_flag(struct shebang *shebang, struct bytes word)
 {
-    static const char *const flags[] = {"no-writes", "allow-oom", "allow-stale", "no-cluster",
-                                        "allow-cross-slot-keys"};
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (bytes_equal(word, bytes_of_string(flags[i])))
+    static const struct {
+        const char *name;
+        enum script_access access;
+    } flags[] = {{"no-writes", SCRIPT_ONLY_READS},
+                 {"allow-oom", SCRIPT_WRITES_WHEN_FULL},
+                 {"allow-stale", SCRIPT_WRITES},
+                 {"no-cluster", SCRIPT_WRITES},
+                 {"allow-cross-slot-keys", SCRIPT_WRITES}};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (bytes_equal(word, bytes_of_string(flags[i].name))) {
+            shebang->access = MAX(shebang->access, flags[i].access);
             return true;
+        }
+    }
     return false;
 }
 
@@ -55,10 +64,8 @@ struct shebang shebang_parse(struct bytes text)
             return refuse("Unknown lua shebang option: ", option);
         while (option.length > 0) {
             struct bytes flag = take_word(&option, ",");
-            if (!is_a_flag(flag))
+            if (!apply_flag(&shebang, flag))
                 return refuse("Unexpected flag in script shebang: ", flag);
-            if (bytes_equal(flag, bytes_of_string("no-writes")))
-                shebang.access = SCRIPT_ONLY_READS;
         }
     }
     return shebang;

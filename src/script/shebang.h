@@ -3,8 +3,8 @@
 
 #include "base/bytes.h"
 
-/* A script with a shebang says whether it writes. */
-enum script_access { SCRIPT_MAY_WRITE, SCRIPT_WRITES, SCRIPT_ONLY_READS };
+/* A script with a shebang says whether it writes. Of several flags, the one that comes last here counts. */
+enum script_access { SCRIPT_MAY_WRITE, SCRIPT_WRITES, SCRIPT_WRITES_WHEN_FULL, SCRIPT_ONLY_READS };
 
 struct shebang {
     enum script_access access;

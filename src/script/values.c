@@ -8,7 +8,7 @@
 #include "script/heap.h"
 #include "script/stack.h"
 
-enum { SLOTS_FOR_A_LEVEL = 6, FORMAT_BYTES = 3 };
+enum { SLOTS_FOR_A_LEVEL = 6, FORMAT_BYTES = 3, SHORT_TABLE_LENGTH = 6 };
 
 static const uint8_t *read_number(const uint8_t *at, int64_t *number)
 {
@@ -251,10 +251,26 @@ static bool write_array(lua_State *lua, const struct value_writer *writer, int d
     return true;
 }
 
+/* For a short table, that is cheaper than a look for each field that has a meaning. */
+static bool is_short_and_has_no_field(lua_State *lua)
+{
+    lua_pushnil(lua);
+    for (int count = 0; lua_next(lua, -2); count++) {
+        if (count == SHORT_TABLE_LENGTH || lua_type(lua, -2) == LUA_TSTRING) {
+            lua_pop(lua, 2);
+            return false;
+        }
+        lua_pop(lua, 1);
+    }
+    return true;
+}
+
 static bool write_table(lua_State *lua, const struct value_writer *writer, int depth)
 {
     if (depth > VALUES_DEPTH_MAX || !lua_checkstack(lua, SLOTS_FOR_A_LEVEL))
         return false;
+    if (is_short_and_has_no_field(lua))
+        return write_array(lua, writer, depth);
     if (write_wrapped(lua, writer))
         return true;
     if (stack_push_field(lua, "map", LUA_TTABLE))

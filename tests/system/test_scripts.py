@@ -1,6 +1,8 @@
 """Scripts beside other clients, at their limits, and across crashes."""
 
 import hashlib
+import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -90,10 +92,10 @@ def test_a_full_cache_drops_what_eval_brought_first(node):
 
 
 def test_with_declared_keys_a_script_gets_no_other(start_node):
+    calls = ["'get', 'other'", "'mset', 'a', 1, 'other', 2", "'copy', 'a', 'other'", "'memory', 'usage', 'other'"]
     with RespClient(start_node("wide", ScriptKeys="declared").port) as client:
-        for call in ["'get', 'other'", "'mset', 'a', 1, 'other', 2", "'keys', '*'", "'flushall'"]:
+        for call in [*calls, "'keys', '*'", "'flushall'", "'swapdb', 0, 1", "'xread', 'streams', 'other', 0"]:
             assert says(client("EVAL", f"return redis.call({call})", 2, "b", "a"), "ScriptKeys=declared")
-        assert says(client("EVAL", "redis.call('select', 1) redis.call('get', 'a')", 1, "a"), "undeclared key 'a'")
         assert client("DBSIZE") == 0
 
 
@@ -111,17 +113,94 @@ def test_a_script_waits_for_a_native_transaction(start_node, layout, keys):
         assert [client.receive(), client.receive()] == [b"11", b"1"]
 
 
-def test_a_script_wakes_blocked_clients_and_publishes_after_its_end(node_in_each_layout):
-    port = node_in_each_layout.port
-    with RespClient(port) as client, RespClient(port) as worker, RespClient(port) as listener:
-        listener("SUBSCRIBE", "news")
-        worker.send(encode("BLPOP", "jobs", 0))
-        script = (
-            "redis.call('rpush', 'jobs', 1, 2) redis.call('publish', 'news', 'x') return redis.call('lpop', 'jobs')"
-        )
-        assert client("EVAL", script, 0) == b"1"
-        assert worker.receive() == [b"jobs", b"2"]
-        assert listener.receive() == [b"message", b"news", b"x"]
+@pytest.mark.parametrize("keys", ADDITIONS)
+@pytest.mark.parametrize("write", ["redis.call('move', 'k', 0)", "redis.call('select', 0) redis.call('set', 'k', 1)"])
+def test_a_script_in_another_database_waits_for_a_native_transaction(start_node, keys, write):
+    node = start_node("wide", ScriptKeys=keys, TransactionDeadlockDetectionTimeout=PATIENCE_SECONDS * 1000)
+    with node.native() as native, RespClient(node.port) as client:
+        assert client.pipeline([["SELECT", 1], ["SET", "k", 1]]) == [OK, OK]
+        transaction = native.begin()
+        assert transaction.write(b"k", b"10") == Status.OK
+        client.send(encode("EVAL", write, 1, "k"))
+        assert not client.is_answered()
+        assert transaction.commit() == Status.OK
+        assert client.receive() == NULL
+        assert client.pipeline([["SELECT", 0], ["GET", "k"]]) == [OK, b"10" if "move" in write else b"1"]
+
+
+def await_blocked(client):
+    wait_until(lambda: b"blocked_clients:1" in client("INFO", "clients"), "a client to block")
+
+
+# The script adds two elements and takes the first back, so the client gets the second.
+FEEDS = [
+    (["BLPOP", "jobs", 0], ["'rpush', 'jobs', 1, 2", "'blpop', 'jobs', 0"], [b"jobs", b"2"]),
+    (["BZPOPMIN", "jobs", 0], ["'zadd', 'jobs', 1, 'a', 2, 'b'", "'bzpopmin', 'jobs', 0"], [b"jobs", b"b", b"2"]),
+    (
+        ["XREAD", "BLOCK", 0, "STREAMS", "jobs", "$"],
+        ["'xadd', 'jobs', 1, 'f', 1", "'xadd', 'jobs', 2, 'f', 2", "'xdel', 'jobs', 1"],
+        [[b"jobs", [[b"2-0", [b"f", b"2"]]]]],
+    ),
+    (
+        ["BLMOVE", "jobs", "taken", "LEFT", "LEFT", 0],
+        ["'select', 1", "'rpush', 'jobs', 1, 2", "'move', 'jobs', 0", "'select', 0", "'lpop', 'jobs'"],
+        b"2",
+    ),
+]
+
+
+@pytest.mark.parametrize("keys", ADDITIONS)
+def test_blocked_clients_are_served_after_the_whole_script(start_node, layout, keys):
+    port = start_node(layout, ScriptKeys=keys).port
+    with RespClient(port) as client, RespClient(port) as worker:
+        for waits, calls, served in FEEDS:
+            worker.send(encode(*waits))
+            await_blocked(client)
+            assert client("EVAL", "".join(f"redis.call({call})" for call in calls), 1, "jobs") == NULL
+            assert worker.receive() == served
+            assert client("FLUSHALL") == OK
+
+
+@pytest.mark.parametrize("ending", ["", "error('failed')", "while true do end"])
+def test_messages_and_events_of_a_script_come_in_order_however_it_ends(start_node, layout, ending):
+    port = start_node(layout, ScriptTimeLimit=500 if "while" in ending else PATIENCE_SECONDS * 1000).port
+    script = "redis.call('set', 'a', 1) redis.call('publish', 'news', 'x') redis.call('select', 2) "
+    script += "redis.call('sadd', 'b', 1) redis.call('del', 'b') "
+    with RespClient(port) as client, RespClient(port) as listener:
+        assert client("CONFIG", "SET", "notify-keyspace-events", "KA") == OK
+        listener("PSUBSCRIBE", "*")
+        assert is_error(client("EVAL", script + ending, 0)) == bool(ending)
+        heard = [b" ".join(listener.receive()[2:]) for _ in range(4)]
+        assert heard == [b"__keyspace@0__:a set", b"news x", b"__keyspace@2__:b sadd", b"__keyspace@2__:b del"]
+
+
+def fill(client):
+    for size in (10_000, 100):
+        while all(
+            reply == OK for reply in client.pipeline([["SET", uuid.uuid4().hex, bytes(size)] for _ in range(50)])
+        ):
+            pass
+
+
+@pytest.mark.parametrize(("layout", "keys"), [("single", "any"), ("wide", "any"), ("wide", "declared")])
+def test_a_full_node_does_not_stop_a_small_script_halfway(start_node, layout, keys):
+    store = "redis.call('set', 'job', ('x'):rep(20000))"
+    take = "redis.call('lpop', 'waiting') "
+    with RespClient(start_node(layout, DataMemory="4M", ScriptKeys=keys).port) as client:
+
+        def run(script):
+            return client("EVAL", script, 2, "waiting", "job")
+
+        assert client("RPUSH", "waiting", 1, 2, 3) == 3
+        fill(client)
+        assert is_error(run(store + take), "OOM")
+        assert run(take + store) == NULL
+        assert is_error(client("SET", "other", bytes(20000)), "OOM")
+        assert is_error(run(f"#!lua\n{take}"), "OOM")
+        assert run("#!lua flags=no-writes\nreturn redis.call('llen', 'waiting')") == 2
+        assert run(f"#!lua flags=allow-oom\n{store}") == NULL
+        assert is_error(run("#!lua flags=allow-oom\nredis.call('set', 'job', ('x'):rep(200000))"), "OOM")
+        assert client("STRLEN", "job") == 20000
 
 
 def test_a_full_node_lets_scripts_read_and_delete(start_node):
@@ -233,6 +312,28 @@ def test_a_long_script_does_not_trip_the_watchdog(start_node):
     assert "is stuck" not in node.log()
 
 
+def test_time_stands_still_in_a_script_but_not_in_a_pipeline_of_short_ones(node):
+    spin = "local function now() local t = redis.call('time') return t[1] * 1000 + t[2] / 1000 end "
+    spin += "redis.call('set', 'k', 1, 'px', 1) local start = now() repeat until now() > start + 5 "
+    spin += "return redis.call('pexpiretime', 'k')"
+    with RespClient(node.port) as client:
+        name = client("SCRIPT", "LOAD", spin)
+        replies = client.pipeline([["EVALSHA", name, 0]] * 40)
+    assert min(replies) > 0
+    assert len(set(replies)) >= 10
+
+
+def test_a_reshape_waits_for_a_running_script(start_node):
+    node = start_node("wide", ScriptTimeLimit=500)
+    with RespClient(node.port) as client, node.native() as operator:
+        client.send(encode("EVAL", f"redis.call('incr', 'n') {ENDLESS[0]}", 0))
+        time.sleep(0.1)
+        assert operator.reshape("single").status == Status.OK
+        assert says(client.receive(), "ScriptTimeLimit")
+        assert says(client("EVAL", ENDLESS[0], 0), "ScriptTimeLimit")
+        assert client("GET", "n") == b"1"
+
+
 def test_no_script_changes_a_setting_for_the_next(node):
     probe = "return {cjson.encode(1/3), cjson.encode_max_depth(), collectgarbage('setpause', 200), ('x'):len()}"
     with RespClient(node.port) as client:
@@ -253,8 +354,17 @@ def test_script_kill_ends_only_a_script_that_has_not_written(start_node):
 
         script = "redis.call('incr', 'n') local stop = redis.call('time')[1] + 2 "
         script += "repeat until redis.call('time')[1] + 0 >= stop"
-        client.send(encode("EVAL", script, 0))
-        wait_until(lambda: is_error(killer("SCRIPT", "KILL"), "UNKILLABLE"), "the script to be busy")
+
+        def is_found_unkillable():
+            """On a slow machine the script can be killed before its write, or end unseen."""
+            client.send(encode("EVAL", script, 0))
+            while not client.is_answered():
+                if is_error(killer("SCRIPT", "KILL"), "UNKILLABLE"):
+                    return True
+            client.receive()
+            return False
+
+        wait_until(is_found_unkillable, "the script to be busy")
         assert client.receive() == NULL
 
 

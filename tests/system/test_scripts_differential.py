@@ -75,7 +75,6 @@ return {redis.sha1hex(''), redis.sha1hex('abc'), redis.sha1hex(1)}
 redis.sha1hex()
 return redis.log(redis.LOG_DEBUG, 'a', 1, {})
 redis.log(1)
-redis.log(9, 'x')
 redis.setresp()
 redis.setresp(4)
 return {redis.replicate_commands(), redis.breakpoint(), redis.acl_check_cmd('get', 'a'), redis.debug()}
@@ -134,10 +133,14 @@ cmsgpack.unpack_one('a', 5)
 # Redis 7.0 refuses these commands in scripts.
 BLOCKING_SCRIPTS = [
     "return {redis.call('blpop', 'list', 0), redis.call('rpush', 'list', 1, 2), redis.call('brpop', 'x', 'list', 0)}",
+    "return {redis.call('blmove', 'x', 'y', 'left', 'left', 0), redis.call('bzpopmin', 'x', 0), 1}",
 ]
-# Other releases write these numbers otherwise.
+# And Redis 7.2 this option.
+BLOCKING_READS = [f"return redis.call('xread', 'block', 0, 'streams', 'x', '{start}')" for start in "$0"]
+# Other releases write these numbers and errors otherwise.
 SCRIPTS_OF_7_2 = [
-    "return {redis.call('echo', 0.1), redis.call('echo', 1e19), redis.call('echo', 1e-7), {double = 0.1}}"
+    "redis.log(9, 'x')",
+    "return {redis.call('echo', 0.1), redis.call('echo', 1e19), redis.call('echo', 1e-7), {double = 0.1}}",
 ]
 
 WRITE = "return redis.call('del', 'a')"
@@ -167,9 +170,21 @@ def compare(request, start_node, peer_port):
         for client in (baton, peer):
             client("HELLO", version)
 
+        is_valkey = "valkey_version" in str(peer("INFO", "server"))
+
+        def agree(ours, theirs):
+            """Valkey has its own texts for the errors of scripts."""
+            if is_valkey and is_error(ours) and is_error(theirs):
+                return ours.value.split()[0] == theirs.value.split()[0]
+            if isinstance(ours, list) and isinstance(theirs, list):
+                return len(ours) == len(theirs) and all(map(agree, ours, theirs))
+            return ours == theirs
+
         def compare_replies(commands):
             replies = zip(commands, baton.pipeline(commands), peer.pipeline(commands), strict=True)
-            differences = [f"{command}\n  {ours}\n  {theirs}" for command, ours, theirs in replies if ours != theirs]
+            differences = [
+                f"{command}\n  {ours}\n  {theirs}" for command, ours, theirs in replies if not agree(ours, theirs)
+            ]
             assert not differences, "\n".join(differences)
 
         compare_replies.peer_version = version_of(peer)
@@ -179,6 +194,7 @@ def compare(request, start_node, peer_port):
 def test_scripts_agree_with_a_real_server(compare):
     scripts = SCRIPTS + (SCRIPTS_OF_7_2 if compare.peer_version == (7, 2) else [])
     scripts += BLOCKING_SCRIPTS if compare.peer_version >= (7, 2) else []
+    scripts += BLOCKING_READS if compare.peer_version >= (8, 0) else []
     compare([["EVAL", script, 2, "a", "b", "x", "", b"\0\xff"] for script in scripts])
 
 

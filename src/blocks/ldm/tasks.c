@@ -281,6 +281,14 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     return status;
 }
 
+/* Time stands still for a task, but must not for those behind it. */
+OFF_PATH static void look_at_the_clock(struct ldm *runner)
+{
+    runner->keyspace.was_heavy = false;
+    runner->keyspace.now_ms = 0;
+    worker_check_quota(runner->block.worker);
+}
+
 static void finish(struct ldm *runner, struct task *task, int status)
 {
     if (unlikely(task->selected_database >= 0) && task->list.has_run)
@@ -294,6 +302,8 @@ static void finish(struct ldm *runner, struct task *task, int status)
     if (unlikely(task->is_unfinished))
         atomic_fetch_sub(&runner->pipeline->admission.unfinished_tasks, 1);
     task_destroy(task, runner->pipeline, &runner->keyspace);
+    if (unlikely(runner->keyspace.was_heavy))
+        look_at_the_clock(runner);
     news_spread(runner);
 }
 
