@@ -33,6 +33,8 @@ BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fow
 
 WITHOUT_CALL = BUILD / "tests/system/programs/without_call"
 DEFAULT_SIGNALS = ["env", "--default-signal"]
+# For a program that may get SIGCONT during its exit, which would hang the leak checker.
+NO_LEAK_CHECK = ["env", "LSAN_OPTIONS=detect_leaks=0"]
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 # Only a hang ever waits this long, so it can be generous enough for a loaded machine.

@@ -26,7 +26,7 @@ def test_a_checkpoint_begins_when_redo_reaches_its_mark(start_node, redo_log_siz
                 break
         # The data is measured as it lies in memory, with what the allocator adds.
         due_bytes = max(due_mib * MIB, 4 * client.stats()["memory_used"] if data_mib > 1 else 0)
-    assert 0.9 * due_mib * MIB <= (count + 1) * len(VALUE) <= due_bytes * 1.05 + 2 * len(VALUE)
+    assert 0.9 * due_bytes <= (count + 1) * len(VALUE) <= due_bytes * 1.05 + 2 * len(VALUE)
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps freed memory")
@@ -42,9 +42,13 @@ def test_a_checkpoint_takes_a_few_buffers_and_no_other_process(start_node):
 
 
 def test_writers_who_outrun_a_checkpoint_are_held_within_the_redo_log(start_node):
-    node = start_node(Durability="epoch", RedoLogSize="2M", TimeBetweenGlobalCheckpoints=20, BackgroundCpuShare=1)
+    node = start_node(Durability="epoch", TimeBetweenGlobalCheckpoints=20, BackgroundCpuShare=1)
     with node.native() as client:
-        for start in range(0, 5000, 50):
-            replies = client.pipeline((client.WRITE, b"%d" % key, bytes(2000)) for key in range(start, start + 50))
-            assert {reply.status for reply in replies} == {Status.OK}
-            assert client.stats()["durability"]["redo_used"] < 2.5 * MIB
+        client.pipeline((client.WRITE, b"%d" % key, VALUE) for key in range(120))
+        assert client.call(client.CHECKPOINT).status == Status.OK
+    with node.restart(RedoLogSize="1M").native() as client:
+        for _ in range(40):
+            assert {reply.status for reply in client.pipeline([(client.WRITE, b"hot", bytes(20_000))] * 5)} == {
+                Status.OK
+            }
+            assert client.stats()["durability"]["redo_used"] < 1.25 * MIB

@@ -12,7 +12,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import BATON, BATOND, DEFAULT_SIGNALS, LAYOUTS, PATIENCE_SECONDS, baton, batond, run, wait_until
+from harness import (
+    BATON,
+    BATOND,
+    DEFAULT_SIGNALS,
+    LAYOUTS,
+    NO_LEAK_CHECK,
+    PATIENCE_SECONDS,
+    baton,
+    batond,
+    run,
+    wait_until,
+)
 
 SMALL = ["-t", 2, "-con", 2, "-p", 20, "-o", 10]
 ONCE = [*SMALL, "--repeat", 1]
@@ -163,7 +174,7 @@ def test_durable_nodes_leave_the_data_directory_as_it_was(tmp_path):
 
 
 def test_a_comparison_that_was_stopped_and_continued_says_so():
-    command = [str(word) for word in [BATON, "compare", "single", *ONCE]]
+    command = [str(word) for word in [*NO_LEAK_CHECK, BATON, "compare", "single", *ONCE]]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         wait_until(lambda: process.send_signal(signal.SIGCONT) or process.poll() is not None, "its end")
         assert "stopped and continued" in process.stderr.read()

@@ -12,7 +12,7 @@ from signal import SIGCONT, SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTIN, SIGTTOU, 
 
 import pytest
 
-from harness import BATON, BATOND, DEFAULT_SIGNALS, PATIENCE_SECONDS, free_port, run, wait_until
+from harness import BATON, BATOND, DEFAULT_SIGNALS, NO_LEAK_CHECK, PATIENCE_SECONDS, free_port, run, wait_until
 from ledger import FICKLE_DISK_NODE
 from native import Status
 
@@ -171,7 +171,7 @@ def test_an_interrupted_bench_removes_its_rows(node, number):
 
 
 def test_a_bench_that_was_stopped_and_continued_says_so(node):
-    with running(node, *BENCH[:-1], 1) as bench:
+    with running(node, *BENCH[:-1], 1, prefix=NO_LEAK_CHECK) as bench:
         wait_until(lambda: bench.send_signal(SIGCONT) or bench.poll() is not None, "its end")
         assert "stopped and continued" in bench.stderr.read()
 

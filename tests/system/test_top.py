@@ -56,6 +56,12 @@ def test_top_shows_each_thread_and_follows_a_reshape(watched):
     terminal.wait_for("^status 0")
 
 
+def test_top_shows_redo_and_checkpoints(watched):
+    node, terminal = watched
+    node.restart(Port=node.port, Durability="commit", RedoLogSize="4M").baton("checkpoint")
+    terminal.wait_for(r"redo 0 B of 4.*\n.*1 done, background share \d+%")
+
+
 def test_top_survives_any_size_and_scrolls(watched):
     node, terminal = watched
     node.baton("reshape", "wide")
