@@ -228,7 +228,8 @@ static size_t parse_key_count(const struct call *call, struct bytes text, struct
 
 int combinations_run(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct combination combination = {access->keyspace, .options = call->command->options};
+    struct combination combination = {access->keyspace, .options = call->command->options,
+                                      .result = member_list_start(access->keyspace, call)};
     struct bytes arguments = call->arguments;
     bool has_key_count = call->command->keys.count_at;
     combination.source_count = has_key_count ? parse_key_count(call, resp_arguments_take(&arguments), reply)

@@ -150,7 +150,7 @@ static const char *parse_random(const struct call *call, int64_t *count, bool *w
     if (!resp_number_parse(resp_arguments_take(&arguments), count))
         return REPLY_NOT_AN_INTEGER;
     if (*count == INT64_MIN)
-        return "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807";
+        return REPLY_NOT_NEGATABLE;
     if (!*with_values)
         return NULL;
     if (call->count > 2 ||

@@ -15,19 +15,17 @@ enum name_places { NAMES_ALONE, NAMES_BEFORE_VALUES, NAMES_AFTER_SCORES };
 
 bool hash_edit_check_names(struct bytes list, enum name_places places, struct buffer *reply);
 
-/* A large row keeps each field as a row, so a name has a key's limit. If one is past it, this writes the
- * error.
- */
+/* A large row may keep a field as a row, so a name has a key's limit. If one is past it, this writes the
+ * error. */
 static inline bool hash_edit_names_fit(struct bytes list, enum name_places places, struct buffer *reply)
 {
     return likely(list.length <= BATON_KEY_BYTES_MAX) || hash_edit_check_names(list, places, reply);
 }
 
 /* About what that many new members take, whose names have those bytes in all. */
-static inline size_t hash_edit_memory_for(size_t count, size_t bytes)
+static inline size_t hash_edit_memory_for(enum row_kind kind, size_t count, size_t bytes)
 {
-    enum { MEMBER_OVERHEAD_BYTES = 48 };
-    return bytes + count * MEMBER_OVERHEAD_BYTES;
+    return types_body_memory_bytes(kind, (struct body_size){count, bytes});
 }
 
 /* These two are for after access_begin_changes(). The first makes a new row, whatever the key holds. */

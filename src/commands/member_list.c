@@ -20,6 +20,15 @@ static struct bytes name_of(const struct member_list *list, const struct listed_
     return bytes_of(list->names.data + member->offset, member->length);
 }
 
+struct member_list member_list_start(const struct keyspace *keyspace, const struct call *call)
+{
+    if (call->command->options & OPTION_STORES)
+        return (struct member_list){.bytes_max = keyspace->store->memory.limit,
+                                    .bytes_for_each = hash_edit_memory_for(hash_kind_of(call), 1, 0)};
+    return (struct member_list){.bytes_max = keyspace->reply_bytes_max,
+                                .bytes_for_each = strlen("$0\r\n\r\n")};
+}
+
 void member_list_free(struct member_list *list)
 {
     buffer_free(&list->names);
@@ -30,7 +39,10 @@ void member_list_free(struct member_list *list)
 void member_list_append(struct member_list *list, struct bytes name, double score)
 {
     struct listed_member member = {list->names.length, name.length, score};
-    buffer_append(&list->names, name);
+    list->names.failed |=
+        member.offset + name.length + member_list_count(list) * list->bytes_for_each > list->bytes_max;
+    if (!list->names.failed)
+        buffer_append(&list->names, name);
     if (!list->names.failed)
         buffer_append(&list->members, bytes_of(&member, sizeof member));
 }
@@ -110,7 +122,7 @@ int member_list_reply(const struct member_list *list, struct keyspace *keyspace,
 static int store_members(const struct member_list *list, struct access *target, enum row_kind kind)
 {
     size_t count = member_list_count(list);
-    struct growth growth = {.memory_bytes = hash_edit_memory_for(count, list->names.length),
+    struct growth growth = {.memory_bytes = hash_edit_memory_for(kind, count, list->names.length),
                             .redo_bytes = target->key.length + list->names.length +
                                           count * (RECORD_HEADER_BYTES + SCORE_BYTES_MAX)};
     int status = access_claim(target, growth);

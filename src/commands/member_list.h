@@ -1,6 +1,6 @@
 /* What a command makes out of sets and sorted sets, before it answers with that or stores it. It has its own
- * copy of each member, since the key that it is stored under may be one of its sources. All zeros is an empty
- * one. One thread at a time. */
+ * copy of each member, since the key that it is stored under may be one of its sources. One thread at a time.
+ */
 #pragma once
 
 #include "commands/access.h"
@@ -16,6 +16,8 @@ struct member_list {
     struct buffer members;
     size_t *slots; /* an open-addressed table of the members' indexes plus one, if it is searched */
     size_t slot_count;
+    size_t bytes_max,
+        bytes_for_each; /* where it is going: the room, and what a member takes beyond its name */
 };
 
 static inline size_t member_list_count(const struct member_list *list)
@@ -23,12 +25,14 @@ static inline size_t member_list_count(const struct member_list *list)
     return list->members.length / sizeof(struct listed_member);
 }
 
-/* For lack of memory. Later additions are dropped. */
+/* For lack of memory, or since it could never fit where it is going. Later additions are dropped. */
 static inline bool member_list_has_failed(const struct member_list *list)
 {
     return list->names.failed || list->members.failed;
 }
 
+/* An empty one, for the command's result. */
+struct member_list member_list_start(const struct keyspace *keyspace, const struct call *call);
 void member_list_free(struct member_list *list);
 
 /* For a list that is never searched. The member must be new. */

@@ -3,7 +3,7 @@
 #include "base/progress.h"
 #include "commands/hash_kinds.h"
 
-enum { MEMBERS_FOR_A_STEP = 16 };
+enum { MEMBERS_FOR_A_STEP = 32 };
 
 static struct field field_at(const struct row *row, size_t rank)
 {
@@ -86,14 +86,14 @@ HOT_LOOP void score_range_list(const struct access *access, const struct call *c
         return;
     struct sorted_reader reader;
     sorted_reader_seek(&reader, access->row, is_backward ? span.first + span.count - 1 : span.first);
-    for (size_t i = 1; i <= span.count; i++, sorted_reader_step(&reader, is_backward)) {
-        struct field field = sorted_reader_field(&reader);
-        score_layout_add(layout, call, field.name, layout == SCORES_LEFT_OUT ? 0 : score_read(field.value),
-                         reply);
-        if (i % MEMBERS_FOR_A_STEP == 0) {
-            progress_show();
-            if (keyspace_reply_is_lost(access->keyspace, reply))
-                return;
+    for (size_t left = span.count; left > 0 && !keyspace_reply_is_lost(access->keyspace, reply);
+         progress_show()) {
+        size_t step = MIN(left, MEMBERS_FOR_A_STEP);
+        sorted_reader_prefetch(&reader, step - 1, is_backward);
+        for (left -= step; step > 0; step--, sorted_reader_step(&reader, is_backward)) {
+            struct field field = sorted_reader_field(&reader);
+            score_layout_add(layout, call, field.name,
+                             layout == SCORES_LEFT_OUT ? 0 : score_read(field.value), reply);
         }
     }
 }

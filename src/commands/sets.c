@@ -10,7 +10,8 @@ int sets_sadd(struct access *access, const struct call *call, struct buffer *rep
         return BATON_WRONG_TYPE;
     if (!hash_edit_names_fit(call->arguments, NAMES_ALONE, reply))
         return BATON_OK;
-    int status = access_begin_changes(access, hash_edit_memory_for(call->count, call->arguments.length));
+    int status =
+        access_begin_changes(access, hash_edit_memory_for(ROW_SET, call->count, call->arguments.length));
     if (status != BATON_OK)
         return status;
     int64_t added = 0;
@@ -53,7 +54,7 @@ int sets_smove(struct access *access, const struct call *call, struct buffer *re
         return reply_integer(reply, is_member);
 
     /* The member is logged twice. */
-    struct growth growth = {hash_edit_memory_for(1, member.name.length),
+    struct growth growth = {hash_edit_memory_for(ROW_SET, 1, member.name.length),
                             access->key.length + member.name.length};
     int status = access_claim(&target, growth);
     if (status != BATON_OK || (status = access_begin_changes(&target, 0)) != BATON_OK)

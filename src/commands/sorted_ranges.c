@@ -108,11 +108,12 @@ int sorted_ranges_store(struct access *access, const struct call *call, struct b
     if (!find_span(&source, arguments, &query, &span, &status, reply))
         return status;
 
-    struct member_list list = {0};
+    struct member_list list = member_list_start(access->keyspace, call);
     struct sorted_reader reader;
     if (span.count > 0)
         sorted_reader_seek(&reader, source.row, span.first);
-    for (size_t i = 0; i < span.count; i++, sorted_reader_step(&reader, false), progress_show()) {
+    for (size_t i = 0; i < span.count && !member_list_has_failed(&list);
+         i++, sorted_reader_step(&reader, false), progress_show()) {
         struct field field = sorted_reader_field(&reader);
         member_list_append(&list, field.name, score_read(field.value));
     }

@@ -83,8 +83,8 @@ int sorted_sets_add(struct access *access, const struct call *call, struct buffe
         return BATON_WRONG_TYPE;
     if (!hash_edit_names_fit(addition.pairs, NAMES_AFTER_SCORES, reply))
         return BATON_OK;
-    int status =
-        access_begin_changes(access, hash_edit_memory_for(addition.count / 2, addition.pairs.length));
+    int status = access_begin_changes(
+        access, hash_edit_memory_for(ROW_SORTED_SET, addition.count / 2, addition.pairs.length));
     if (status != BATON_OK)
         return status;
     for (struct bytes pairs = addition.pairs; pairs.length > 0; progress_show()) {

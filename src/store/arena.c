@@ -245,3 +245,10 @@ bool arena_reclaim(struct arena *arena)
         report(arena);
     return has_more;
 }
+
+void *arena_hand_over(struct arena *giver, struct arena *taker, void *memory, size_t size)
+{
+    void *copy = memcpy(arena_allocate_always(taker, size), memory, size);
+    arena_free(giver, memory, size);
+    return copy;
+}

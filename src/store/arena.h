@@ -54,6 +54,8 @@ bool arena_is_stranded(const void *memory, size_t size);
 void *arena_copy(struct arena *arena, const void *memory, size_t size);
 /* Moves a block that no query thread reads, if it is stranded. Returns where it is now. */
 void *arena_compact(struct arena *arena, void *memory, size_t size);
+/* Moves a block that no query thread reads to another arena, which may pass DataMemory for it. */
+void *arena_hand_over(struct arena *giver, struct arena *taker, void *memory, size_t size);
 /* Gives back the free blocks that it keeps at hand, which keep their pages alive too. */
 void arena_flush_cache(struct arena *arena);
 struct arena_pages arena_pages(const struct arena *arena);

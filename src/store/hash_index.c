@@ -17,8 +17,6 @@ enum {
     CHANGES_FOR_A_STEP = 8,
     PREFETCH_BUCKETS = 4,
     COMPACT_SLICE_BUCKETS = 16,
-    /* At the highest load, one chain in 50,000 is longer. */
-    PICK_CHAIN_ROWS = 16,
     /* Bounds the time of a slice over small rows. */
     BYTES_FOR_A_BUCKET = 512,
 };
@@ -339,36 +337,6 @@ uint64_t hash_index_walk_bytes(struct hash_index *index, uint64_t from, uint64_t
     uint64_t slices = MAX(MIN(total_bytes / bytes, counter_get(&index->count)), 1);
     until = MIN(from + MAX(HASH_INDEX_END / slices, 1), until);
     return hash_index_walk(index, from, until, MAX(bytes / BYTES_FOR_A_BUCKET, 1), visit, context);
-}
-
-static unsigned rows_in(const struct hash_bucket *bucket)
-{
-    return (unsigned)((slots_taken(bucket) >> 7) * EACH_BYTE(1) >> (SLOTS - 1) * 8 & 0xff);
-}
-
-/* It draws a chain and a place in it, as if all chains had one length, until a row is there. During a resize,
- * a chain of the smaller table is drawn twice as often, so it counts as twice as long. */
-struct row *hash_index_pick(const struct hash_index *index, struct random *random)
-{
-    const struct hash_table *first = ACQUIRE(&index->table);
-    unsigned bits = MAX(first->bits, first->successor ? first->successor->bits : 0);
-    for (;;) {
-        uint64_t draw = random_next(random), position = draw >> BITS_MAX, length = 0;
-        const struct hash_table *table = table_at(index, position);
-        const struct hash_bucket *bucket = bucket_at(table, position);
-        for (const struct hash_bucket *link = bucket; link; link = next_of(link))
-            length += rows_in(link);
-        uint64_t place =
-            (uint32_t)draw * MAX(length, (uint64_t)PICK_CHAIN_ROWS << (bits - table->bits)) >> 32;
-        if (place >= length)
-            continue;
-        for (; place >= rows_in(bucket); bucket = next_of(bucket))
-            place -= rows_in(bucket);
-        uint64_t taken = slots_taken(bucket);
-        for (; place > 0; place--)
-            taken &= taken - 1;
-        return ACQUIRE(&bucket->slots[first_slot(taken)]);
-    }
 }
 
 /* For buckets whose copy has just taken their place. As in move_chain(), a reader who still looks there must

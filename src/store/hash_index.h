@@ -15,7 +15,6 @@
  * row that they find is current, but they may miss one that is being moved. */
 #pragma once
 
-#include "base/random.h"
 #include "store/arena.h"
 #include "store/key_hash.h"
 #include "store/row.h"
@@ -79,9 +78,6 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
  * large, it walks only as much of a bucket as holds about one. */
 uint64_t hash_index_walk_bytes(struct hash_index *index, uint64_t from, uint64_t until, size_t total_bytes,
                                size_t bytes, hash_visitor *visit, void *context);
-
-/* Any row is as likely as any other. There must be one. */
-struct row *hash_index_pick(const struct hash_index *index, struct random *random);
 
 /* It may put a copy of the row in its place, with hash_index_replace(), and must change nothing else. */
 typedef void hash_mover(void *context, struct hash_place place, struct row *row);

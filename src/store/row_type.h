@@ -31,6 +31,7 @@ struct row_type {
     bool (*amend)(struct row_cursor *cursor, const struct change *change, bool must);
 
     /* The rest is NULL unless it has a large form. */
+    size_t part_overhead_bytes; /* about what a part takes beyond its name and value; 0 for a usual row's */
     void *(*create_body)(struct partition *partition);
     struct body_size (*measure)(const void *body);
     /* Gives the changes that make these parts again: about `bytes` of them, or one that is larger. */

@@ -2,10 +2,11 @@
  * set's has its score as the value (score.h). Any thread. */
 #pragma once
 
-#include "base/bytes.h"
+#include "store/row_type.h"
 
 /* Of a small row's value, in any of the three. */
 enum { FIELD_PACK_BYTES_MAX = 8 << 10 };
+enum { FIELD_VISIT_SLICE_BYTES = 256 << 10 };
 
 struct field {
     struct bytes name;
@@ -47,4 +48,28 @@ static inline size_t pack_splice(struct bytes pack, size_t offset, size_t remove
     if (out != pack.data)
         memcpy(out, pack.data, offset);
     return size;
+}
+
+/* A way to read a large row's body. Only the partition's owner. */
+struct large_form {
+    bool (*find)(void *body, struct bytes name, struct bytes *value);
+    /* In an order of its own. There must be more fields than `rank`. */
+    struct field (*field_at)(void *body, size_t rank);
+    /* Visits a slice of the fields whose positions are below `until`, in the way of row_type.h. */
+    uint64_t (*visit_slice)(void *body, uint64_t position, uint64_t until, field_visitor *visit,
+                            void *context);
+};
+
+/* For a type's copy_slice(): a visitor that passes each field on as the change that makes it. */
+struct field_copy {
+    uint8_t kind;
+    part_visitor *visit;
+    void *context;
+};
+
+static inline void field_copy(void *context, struct field field)
+{
+    const struct field_copy *copy = context;
+    copy->visit(copy->context,
+                &(struct change){CHANGE_PUT_PART, copy->kind, .part = field.name, .value = field.value});
 }

@@ -1,19 +1,24 @@
 #include "types/field_index.h"
 
 #include "store/row_cursor.h"
+#include "types/types.h"
 
-enum { VISIT_SLICE_BYTES = 256 * KIB, FREE_SLICE_BUCKETS = 128 };
+enum { FREE_SLICE_BUCKETS = 128 };
 
-void field_index_init(struct field_index *index, struct partition *partition, uint8_t kind)
+void field_index_init(struct field_index *index, struct partition *partition)
 {
     hash_index_init(&index->rows, &partition->arena, &partition->store->hasher);
     index->bytes = 0;
-    index->kind = kind;
 }
 
-struct row *field_index_find(const struct field_index *index, struct bytes name, struct hash_place *place)
+bool field_index_find(void *body, struct bytes name, struct bytes *value)
 {
-    return hash_index_find(&index->rows, key_hash(index->rows.hasher, name), name, place);
+    const struct hash_index *rows = &((struct field_index *)body)->rows;
+    struct hash_place place;
+    const struct row *row = hash_index_find(rows, key_hash(rows->hasher, name), name, &place);
+    if (row)
+        *value = row_value(row);
+    return row;
 }
 
 bool field_index_amend(struct field_index *index, struct partition *partition, const struct change *change,
@@ -69,12 +74,18 @@ static bool visit_field(void *context, struct row *row)
     return false;
 }
 
-uint64_t field_index_visit_slice(struct field_index *index, uint64_t position, uint64_t until,
-                                 field_visitor *visit, void *context)
+static uint64_t run_slice(struct field_index *index, uint64_t position, uint64_t until, size_t bytes,
+                          struct field_visit visit)
 {
-    position = hash_index_walk_bytes(&index->rows, position, until, total_bytes(index), VISIT_SLICE_BYTES,
-                                     visit_field, &(struct field_visit){visit, context});
+    position =
+        hash_index_walk_bytes(&index->rows, position, until, total_bytes(index), bytes, visit_field, &visit);
     return position < until ? position : ROW_SLICES_END;
+}
+
+uint64_t field_index_visit_slice(void *body, uint64_t position, uint64_t until, field_visitor *visit,
+                                 void *context)
+{
+    return run_slice(body, position, until, FIELD_VISIT_SLICE_BYTES, (struct field_visit){visit, context});
 }
 
 struct body_size field_index_measure(const void *body)
@@ -83,29 +94,11 @@ struct body_size field_index_measure(const void *body)
     return (struct body_size){counter_get(&index->rows.count), index->bytes};
 }
 
-struct part_visit {
-    part_visitor *visit;
-    void *context;
-    uint8_t kind;
-};
-
-static bool copy_field(void *context, struct row *row)
-{
-    const struct part_visit *visit = context;
-    visit->visit(visit->context, &(struct change){.type = CHANGE_PUT_PART,
-                                                  .kind = visit->kind,
-                                                  .part = row_key(row),
-                                                  .value = row_value(row)});
-    return false;
-}
-
 uint64_t field_index_copy_slice(void *body, uint64_t position, size_t bytes, part_visitor *visit,
                                 void *context)
 {
-    struct field_index *index = body;
-    return as_slice_position(hash_index_walk_bytes(&index->rows, position, HASH_INDEX_END, total_bytes(index),
-                                                   bytes, copy_field,
-                                                   &(struct part_visit){visit, context, index->kind}));
+    struct field_copy copy = {ROW_SORTED_SET, visit, context};
+    return run_slice(body, position, HASH_INDEX_END, bytes, (struct field_visit){field_copy, &copy});
 }
 
 /* A resize that the last change left unfinished holds two tables, so that comes first. */

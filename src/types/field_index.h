@@ -1,5 +1,5 @@
-/* The body of a large hash or set, and the start of a large sorted set's: an index in which each field is a
- * row, with the field's name as its key. No query thread looks into it. Only the partition's owner. */
+/* The members of a large sorted set by name: an index in which each is a row, with the name as its key, so
+ * that the tree can point to it too. No query thread looks into it. Only the partition's owner. */
 #pragma once
 
 #include "store/hash_index.h"
@@ -9,7 +9,6 @@
 struct field_index {
     struct hash_index rows;
     size_t bytes; /* of all names and values */
-    uint8_t kind; /* of the row that has it */
 };
 
 static inline struct field field_of_row(const struct row *row)
@@ -17,8 +16,7 @@ static inline struct field field_of_row(const struct row *row)
     return (struct field){row_key(row), row_value(row)};
 }
 
-void field_index_init(struct field_index *index, struct partition *partition, uint8_t kind);
-struct row *field_index_find(const struct field_index *index, struct bytes name, struct hash_place *place);
+void field_index_init(struct field_index *index, struct partition *partition);
 
 /* Either may be NULL. */
 struct field_swap {
@@ -30,11 +28,11 @@ bool field_index_amend(struct field_index *index, struct partition *partition, c
                        bool must, struct field_swap *swap);
 void field_index_release(struct field_index *index, struct row *removed);
 
-/* Visits a slice of the fields whose positions are below `until`, in the way of row_type.h. */
-uint64_t field_index_visit_slice(struct field_index *index, uint64_t position, uint64_t until,
-                                 field_visitor *visit, void *context);
-
-/* The functions of row_type.h. Those that take an index leave the body's own block to the caller. */
+/* The functions of field.h and row_type.h. Those that take an index leave the body's own block to the caller.
+ */
+bool field_index_find(void *body, struct bytes name, struct bytes *value);
+uint64_t field_index_visit_slice(void *body, uint64_t position, uint64_t until, field_visitor *visit,
+                                 void *context);
 struct body_size field_index_measure(const void *body);
 uint64_t field_index_copy_slice(void *body, uint64_t position, size_t bytes, part_visitor *visit,
                                 void *context);

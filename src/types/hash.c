@@ -5,23 +5,26 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "store/row_cursor.h"
-#include "types/field_index.h"
+#include "types/field_pages.h"
 #include "types/member_pack.h"
-#include "types/score_pack.h"
+#include "types/sorted_set.h"
 
-enum { HAND_OVER_STEP_BUCKETS = 128 };
 /* A sample of more than this share of the fields is taken in one walk over all of them. */
 enum { SPARSE_SAMPLE_SHARE = 16 };
 
 const struct pack_form *const PACK_FORMS[ROW_KIND_COUNT] = {
     [ROW_HASH] = &FIELD_PACK, [ROW_SET] = &MEMBER_PACK, [ROW_SORTED_SET] = &SCORE_PACK};
 
+static const struct large_form *large_form_of(const struct row *row)
+{
+    return row->kind == ROW_SORTED_SET ? &LARGE_SORTED_SET : &FIELD_PAGES;
+}
+
 size_t hash_count(const struct row *row)
 {
     if (!row)
         return 0;
-    return row->is_large ? field_index_measure(row_body(row)).parts
-                         : PACK_FORMS[row->kind]->count(row_value(row));
+    return row->is_large ? types_measure(row).parts : PACK_FORMS[row->kind]->count(row_value(row));
 }
 
 bool hash_find(const struct row *row, struct bytes name, struct bytes *value)
@@ -32,35 +35,30 @@ bool hash_find(const struct row *row, struct bytes name, struct bytes *value)
     if (!row->is_large)
         return row->kind == ROW_HASH ? field_pack_find(row_value(row), name, value)
                                      : PACK_FORMS[row->kind]->find(row_value(row), name, value);
-    struct hash_place place;
-    const struct row *field = field_index_find(row_body(row), name, &place);
-    if (field)
-        *value = row_value(field);
-    return field;
+    return large_form_of(row)->find(row_body(row), name, value);
 }
 
 uint64_t hash_visit_slice(const struct row *row, uint64_t position, uint64_t until, field_visitor *visit,
                           void *context)
 {
     if (row && row->is_large)
-        return field_index_visit_slice(row_body(row), position, until, visit, context);
+        return large_form_of(row)->visit_slice(row_body(row), position, until, visit, context);
     if (row)
         PACK_FORMS[row->kind]->visit(row_value(row), 0, hash_count(row), visit, context);
     return ROW_SLICES_END;
 }
 
-static const struct row *pick_from_large(const struct row *row, struct random *random)
+static void visit_at(const struct row *row, size_t rank, field_visitor *visit, void *context)
 {
-    return hash_index_pick(&((const struct field_index *)row_body(row))->rows, random);
+    if (row->is_large)
+        visit(context, large_form_of(row)->field_at(row_body(row), rank));
+    else
+        PACK_FORMS[row->kind]->visit(row_value(row), rank, 1, visit, context);
 }
 
 void hash_visit_random(const struct row *row, struct random *random, field_visitor *visit, void *context)
 {
-    if (row->is_large)
-        visit(context, field_of_row(pick_from_large(row, random)));
-    else
-        PACK_FORMS[row->kind]->visit(row_value(row), random_below(random, hash_count(row)), 1, visit,
-                                     context);
+    visit_at(row, random_below(random, hash_count(row)), visit, context);
 }
 
 struct sample {
@@ -83,19 +81,18 @@ static void visit_by_chance(void *context, struct field field)
 static bool visit_sparse_sample(const struct row *row, struct sample *sample)
 {
     size_t slots = 2 * sample->wanted + 1;
-    uintptr_t *seen = memory_try(slots * sizeof *seen);
+    size_t *seen = memory_try(slots * sizeof *seen); /* ranks plus one */
     if (!seen)
         return false;
     for (memset(seen, 0, slots * sizeof *seen); sample->wanted > 0; progress_show()) {
-        const struct row *field = pick_from_large(row, sample->random);
-        size_t slot = random_below(&(struct random){(uintptr_t)field}, slots);
-        while (seen[slot] && seen[slot] != (uintptr_t)field)
+        size_t rank = random_below(sample->random, sample->unseen), slot = rank % slots;
+        while (seen[slot] && seen[slot] != rank + 1)
             slot = (slot + 1) % slots;
         if (seen[slot])
             continue;
-        seen[slot] = (uintptr_t)field;
+        seen[slot] = rank + 1;
         sample->wanted--;
-        sample->visit(sample->context, field_of_row(field));
+        visit_at(row, rank, sample->visit, sample->context);
     }
     free(seen);
     return true;
@@ -143,7 +140,7 @@ bool hash_amend_pack(struct row_cursor *cursor, const struct change *change, boo
                       : form->without(pack, change->part, room);
     if (size > 0)
         return row_cursor_set_value(cursor, bytes_of(room, size), must);
-    /* As rows of their own, the fields take up to about this much more. */
+    /* In a body, the fields take up to about this much more. */
     if (!must && !partition_make_room(cursor->partition, FIELD_PACK_BYTES_MAX + change->value.length))
         return false;
     pack.data = memcpy(room, pack.data, pack.length);
@@ -154,74 +151,24 @@ bool hash_amend_pack(struct row_cursor *cursor, const struct change *change, boo
 
 static bool amend(struct row_cursor *cursor, const struct change *change, bool must)
 {
-    if (!cursor->row->is_large)
-        return hash_amend_pack(cursor, change, must);
-    struct field_swap swap;
-    if (!field_index_amend(row_body(cursor->row), cursor->partition, change, must, &swap))
-        return false;
-    field_index_release(row_body(cursor->row), swap.removed);
-    return true;
-}
-
-static struct field_index *create_index(struct partition *partition, uint8_t kind)
-{
-    struct field_index *index = arena_allocate_always(&partition->arena, sizeof *index);
-    field_index_init(index, partition, kind);
-    return index;
+    return cursor->row->is_large ? field_pages_amend(row_body(cursor->row), cursor->partition, change, must)
+                                 : hash_amend_pack(cursor, change, must);
 }
 
 static void *create_hash(struct partition *partition)
 {
-    return create_index(partition, ROW_HASH);
+    return field_pages_create(partition, ROW_HASH);
 }
 
 static void *create_set(struct partition *partition)
 {
-    return create_index(partition, ROW_SET);
+    return field_pages_create(partition, ROW_SET);
 }
 
-static void compact_field(void *arena, struct hash_place place, struct row *field)
-{
-    hash_index_replace(place, arena_compact(arena, field, row_size(field)));
-}
-
-static uint64_t compact_slice(void **body, uint64_t position)
-{
-    struct field_index *index = *body;
-    if (position == 0)
-        *body = index = arena_compact(index->rows.arena, index, sizeof *index);
-    return field_index_compact_slice(index, position, compact_field, index->rows.arena);
-}
-
-static uint64_t free_slice(void *body, uint64_t position)
-{
-    struct field_index *index = body;
-    position = field_index_free_slice(index, position);
-    if (position == ROW_SLICES_END)
-        arena_free(index->rows.arena, index, sizeof *index);
-    return position;
-}
-
-static bool hand_field_over(void *move, struct row *field)
-{
-    return field_index_hand_row_over(move, field);
-}
-
-static void *hand_over(void *body, struct partition *taker)
-{
-    struct field_index *index = body;
-    struct field_hand_over move = {index, create_index(taker, index->kind)};
-    field_index_begin_hand_over(&move);
-    for (uint64_t position = 0; position < HASH_INDEX_END; progress_show())
-        position = hash_index_walk(&index->rows, position, HASH_INDEX_END, HAND_OVER_STEP_BUCKETS,
-                                   hand_field_over, &move);
-    free_slice(index, HASH_INDEX_END);
-    return move.to;
-}
-
-#define SHARED_FUNCTIONS                                                                  \
-    .amend = amend, .measure = field_index_measure, .copy_slice = field_index_copy_slice, \
-    .compact_slice = compact_slice, .free_slice = free_slice, .hand_over = hand_over
+#define SHARED_FUNCTIONS                                                                               \
+    .amend = amend, .part_overhead_bytes = FIELD_PAGES_OVERHEAD_BYTES, .measure = field_pages_measure, \
+    .copy_slice = field_pages_copy_slice, .compact_slice = field_pages_compact_slice,                  \
+    .free_slice = field_pages_free_slice, .hand_over = field_pages_hand_over
 
 const struct row_type HASH_TYPE = {.name = "hash",
                                    .is_shareable = true,

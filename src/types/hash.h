@@ -1,7 +1,7 @@
 /* Redis's hash, and its set, which is a hash without values. A sorted set is one too, with an order besides,
  * so the functions here take a row of any of the three kinds. A small one is a pack in its row's value, in
- * the form of its kind. A large one is a field index. A pack that can't hold a change becomes large, and a
- * row stays, as a large one, when its last field is deleted.
+ * the form of its kind. A large hash or set is in field pages. A pack that can't hold a change becomes large,
+ * and a row stays, as a large one, when its last field is deleted.
  *
  * Its parts are its fields, by name. A record says all that there is to say of one field, whatever the row's
  * form and its other fields. So after a replay, a field that the log names is as its last record left it, and

@@ -110,6 +110,14 @@ static unsigned count_before(const struct rank_node *node, uint64_t number, stru
     return (unsigned)low;
 }
 
+/* Leaves are too many to stay in the cache, and a search would meet their lines one after the other. */
+static void prefetch_numbers(const struct rank_node *leaf)
+{
+    for (size_t offset = CACHE_LINE_BYTES; offset < (CAPACITY_MAX + 1) * sizeof(union rank_cell);
+         offset += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)leaf + offset);
+}
+
 /* Returns the root. */
 static struct rank_node *start(struct rank_cursor *cursor, struct rank_tree *tree)
 {
@@ -160,7 +168,10 @@ bool rank_cursor_seek(struct rank_cursor *cursor, struct rank_tree *tree, uint64
 {
     for (struct rank_node *node = start(cursor, tree); node;) {
         unsigned before = count_before(node, number, key);
+        bool is_above_leaves = node->height == 1;
         node = enter(cursor, node, before - (node->height > 0 && before > 0));
+        if (is_above_leaves)
+            prefetch_numbers(node);
     }
     return settle(cursor);
 }
@@ -463,27 +474,33 @@ uint64_t rank_tree_compact_slice(struct rank_tree *tree, uint64_t position, rank
     return position;
 }
 
+struct row *rank_part_leave(void *context, struct row *part)
+{
+    (void)context;
+    return part;
+}
+
+uint64_t rank_tree_compact_nodes_slice(struct rank_tree *tree, uint64_t position)
+{
+    return RANK_TREE_NODE_POSITIONS |
+           rank_tree_compact_slice(tree, position - RANK_TREE_NODE_POSITIONS, rank_part_leave, NULL);
+}
+
 struct hand_over {
     struct arena *giver, *taker;
     rank_part_handler *handle;
     void *context;
 };
 
-static void *hand_block_over(const struct hand_over *move, void *block, size_t size)
+static struct row *hand_plain_part_over(void *context, struct row *part)
 {
-    void *copy = memcpy(arena_allocate_always(move->taker, size), block, size);
-    arena_free(move->giver, block, size);
-    return copy;
-}
-
-static struct row *hand_plain_part_over(void *move, struct row *part)
-{
-    return hand_block_over(move, part, row_size(part));
+    const struct hand_over *move = context;
+    return arena_hand_over(move->giver, move->taker, part, row_size(part));
 }
 
 static struct rank_node *hand_node_over(const struct hand_over *move, struct rank_node *node)
 {
-    node = hand_block_over(move, node, size_of(node));
+    node = arena_hand_over(move->giver, move->taker, node, size_of(node));
     if (node->height == 0)
         handle_parts(node, move->handle, move->context);
     for (unsigned slot = 0; node->height > 0 && slot < node->count; slot++) {

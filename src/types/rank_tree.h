@@ -96,12 +96,19 @@ uint64_t rank_tree_count_nodes(const struct rank_tree *tree);
  * part is now. With a NULL handler, it treats each as a block of row_size() that only the tree points to. */
 typedef struct row *rank_part_handler(void *context, struct row *part);
 
+/* A handler that does nothing. */
+rank_part_handler rank_part_leave;
+
 /* Frees some entries. False once it is empty; until then the tree is good for nothing else. */
 bool rank_tree_free_slice(struct rank_tree *tree, rank_part_handler *free_part, void *context);
 /* Returns ROW_SLICES_END, or a position of RANK_TREE_POSITION_BITS. Any position is safe on any tree, but one
  * that changes between slices may have some entries passed over. */
 uint64_t rank_tree_compact_slice(struct rank_tree *tree, uint64_t position, rank_part_handler *compact_part,
                                  void *context);
+/* The same for the nodes alone, after the caller has seen to the parts at positions of its own, which lie
+ * below these. */
+#define RANK_TREE_NODE_POSITIONS (UINT64_C(1) << RANK_TREE_POSITION_BITS)
+uint64_t rank_tree_compact_nodes_slice(struct rank_tree *tree, uint64_t position);
 /* Moves it to another arena. */
 void rank_tree_hand_over(struct rank_tree *tree, struct arena *taker, rank_part_handler *hand_part_over,
                          void *context);

@@ -4,11 +4,11 @@
 #include "store/row_cursor.h"
 #include "types/field_index.h"
 
-/* Compaction's positions: the index's come first, and the tree's from here on. */
-#define TREE_POSITIONS (UINT64_C(1) << RANK_TREE_POSITION_BITS)
+/* A row's header and rounding, and its shares of the index and of the tree. */
+enum { MEMBER_OVERHEAD_BYTES = 16 + 16 + 24 };
 
 struct large_sorted_set {
-    struct field_index index; /* first, since hash.h takes the body for one */
+    struct field_index index; /* first, since its functions take the body for one */
     struct rank_tree order;   /* of the same rows */
 };
 
@@ -36,6 +36,24 @@ void sorted_reader_seek(struct sorted_reader *reader, const struct row *row, siz
     while (reader->pack && reader->rank < rank)
         sorted_reader_step(reader, false);
 }
+
+void sorted_reader_prefetch(const struct sorted_reader *reader, size_t count, bool is_backward)
+{
+    if (reader->pack)
+        return;
+    struct rank_cursor ahead = reader->cursor;
+    while (count-- > 0 && (is_backward ? rank_cursor_previous(&ahead) : rank_cursor_next(&ahead)))
+        __builtin_prefetch(rank_cursor_entry(&ahead).part);
+}
+
+static struct field member_at(void *body, size_t rank)
+{
+    struct rank_cursor cursor;
+    rank_cursor_seek_rank(&cursor, &((struct large_sorted_set *)body)->order, rank, NULL);
+    return field_of_row(rank_cursor_entry(&cursor).part);
+}
+
+const struct large_form LARGE_SORTED_SET = {field_index_find, member_at, field_index_visit_slice};
 
 static bool is_valid(const struct change *change)
 {
@@ -121,7 +139,7 @@ static bool amend(struct row_cursor *cursor, const struct change *change, bool m
 static void *create_body(struct partition *partition)
 {
     struct large_sorted_set *large = arena_allocate_always(&partition->arena, sizeof *large);
-    field_index_init(&large->index, partition, ROW_SORTED_SET);
+    field_index_init(&large->index, partition);
     large->order = (struct rank_tree){.arena = &partition->arena};
     return large;
 }
@@ -139,28 +157,21 @@ static void compact_member(void *body, struct hash_place place, struct row *memb
     hash_index_replace(place, entry.part);
 }
 
-static struct row *leave_to_the_index(void *context, struct row *member)
-{
-    (void)context;
-    return member;
-}
-
 static uint64_t compact_slice(void **body, uint64_t position)
 {
     struct large_sorted_set *large = *body;
     if (position == 0)
         *body = large = arena_compact(large->order.arena, large, sizeof *large);
-    if (position >= TREE_POSITIONS)
-        return TREE_POSITIONS |
-               rank_tree_compact_slice(&large->order, position - TREE_POSITIONS, leave_to_the_index, NULL);
+    if (position >= RANK_TREE_NODE_POSITIONS)
+        return rank_tree_compact_nodes_slice(&large->order, position);
     position = field_index_compact_slice(&large->index, position, compact_member, large);
-    return position == ROW_SLICES_END ? TREE_POSITIONS : position;
+    return position == ROW_SLICES_END ? RANK_TREE_NODE_POSITIONS : position;
 }
 
 static uint64_t free_slice(void *body, uint64_t position)
 {
     struct large_sorted_set *large = body;
-    if (rank_tree_free_slice(&large->order, leave_to_the_index, NULL))
+    if (rank_tree_free_slice(&large->order, rank_part_leave, NULL))
         return position;
     position = field_index_free_slice(&large->index, position);
     if (position == ROW_SLICES_END)
@@ -184,6 +195,7 @@ const struct row_type SORTED_SET_TYPE = {.name = "zset",
                                          .is_shareable = true,
                                          .is_valid = is_valid,
                                          .amend = amend,
+                                         .part_overhead_bytes = MEMBER_OVERHEAD_BYTES,
                                          .create_body = create_body,
                                          .measure = field_index_measure,
                                          .copy_slice = field_index_copy_slice,

@@ -10,8 +10,7 @@
  *     loses it to the same range, and a copy from afterwards never had it.
  *
  * A range of ranks would not be safe. Any thread may read a small one; only the partition's owner a large
- * one.
- */
+ * one. */
 #pragma once
 
 #include "types/hash.h"
@@ -23,6 +22,7 @@
 #define CHANGE_DELETE_RANGE ((enum change_type)(CHANGE_DELETE_PART + 1))
 
 extern const struct row_type SORTED_SET_TYPE;
+extern const struct large_form LARGE_SORTED_SET;
 
 /* The rank that a member at that point has, or would have. The row may be NULL. */
 size_t sorted_set_count_before(const struct row *row, struct score_point point);
@@ -37,6 +37,9 @@ struct sorted_reader {
 
 /* There must be a member of that rank. */
 void sorted_reader_seek(struct sorted_reader *reader, const struct row *row, size_t rank);
+
+/* Asks for the members of that many next steps, so that their cache misses overlap. */
+void sorted_reader_prefetch(const struct sorted_reader *reader, size_t count, bool is_backward);
 
 static inline struct field sorted_reader_field(const struct sorted_reader *reader)
 {

@@ -28,10 +28,17 @@ struct body_size types_measure(const struct row *row)
                          : (struct body_size){.bytes = row->value_length};
 }
 
+/* The usual share of an index, and of a row's header and rounding. */
+enum { INDEX_BYTES = 16, ROW_OVERHEAD_BYTES = 16 + INDEX_BYTES };
+
+size_t types_body_memory_bytes(enum row_kind kind, struct body_size size)
+{
+    size_t overhead_bytes = ROW_TYPES[kind]->part_overhead_bytes;
+    return size.bytes + size.parts * (overhead_bytes ? overhead_bytes : ROW_OVERHEAD_BYTES);
+}
+
 size_t types_memory_bytes(const struct row *row)
 {
-    /* The usual share of an index, and of a part's header and rounding. */
-    enum { INDEX_BYTES = 16, PART_BYTES = 16 + INDEX_BYTES };
-    struct body_size body = row->is_large ? types_measure(row) : (struct body_size){0};
-    return INDEX_BYTES + arena_block_size(row_size(row)) + body.bytes + body.parts * PART_BYTES;
+    return INDEX_BYTES + arena_block_size(row_size(row)) +
+           (row->is_large ? types_body_memory_bytes(row->kind, types_measure(row)) : 0);
 }

@@ -28,6 +28,8 @@ struct body_size types_measure(const struct row *row);
 
 /* About what it takes of DataMemory. */
 size_t types_memory_bytes(const struct row *row);
+/* The same for parts that are yet to be made. */
+size_t types_body_memory_bytes(enum row_kind kind, struct body_size size);
 
 static inline bool types_may_share(const struct row *row)
 {

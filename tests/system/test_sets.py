@@ -1,5 +1,7 @@
 """What comparing single replies with a real server can't show of sets and sorted sets."""
 
+import re
+
 import pytest
 
 from harness import wait_until
@@ -109,3 +111,44 @@ def test_blocked_clients_are_served_in_order_by_whatever_fills_the_key(node_in_e
             assert client(*feed) == 3
             assert first.receive() == [b"b", b"m2", b"1"]
             assert second.receive() == [b"b", [[b"m0", b"1"], [b"m1", b"1"]]]
+
+
+def contents(client, kind, key):
+    if kind == "H":
+        return set(client("HKEYS", key))
+    return set(client("SMEMBERS", key) if kind == "S" else client("ZRANGE", key, 0, -1))
+
+
+def used_memory(client):
+    return int(re.search(rb"used_memory:(\d+)", client("INFO", "memory"))[1])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_large_key_is_counted_copied_moved_reshaped_and_given_back(start_node, kind):
+    node = start_node("wide", Durability="commit")
+    with RespClient(node.port) as client:
+        empty = used_memory(client)
+        names = fill(client, kind, 20_000)
+        assert 0.7 < client("MEMORY", "USAGE", "k") / (used_memory(client) - empty) < 1.5
+        assert client("COPY", "k", "copy0") == 1
+        assert client.pipeline([["RENAME", f"copy{i}", f"copy{i + 1}"] for i in range(4)]) == [OK] * 4
+        node.baton("reshape", "single")
+        assert client("MOVE", "copy4", 1) == 1
+        assert contents(client, kind, "k") == names
+    node.kill()
+    with RespClient(node.restart("wide").port) as client:
+        assert client("UNLINK", "k") == 1
+        assert client("SELECT", 1) == OK
+        assert contents(client, kind, "copy4") == names
+        assert client("PEXPIRE", "copy4", 1) == 1
+        wait_until(lambda: used_memory(client) < empty + 100_000, "the memory to be freed")
+
+
+def test_a_union_that_could_never_be_sent_is_refused_and_can_still_be_stored(start_node):
+    with RespClient(start_node(ClientOutputLimit="1M").port) as client:
+        keys = [f"k{i}" for i in range(20)]
+        for key in keys:
+            assert client("SADD", key, *(f"{key} {i:0100}" for i in range(1000))) == 1000
+        assert is_error(client("SUNION", *keys), "")
+        assert is_error(client("ZUNION", len(keys), *keys), "")
+        assert client("SUNIONSTORE", "all", *keys) == client("SINTERCARD", 1, "all") == 20_000

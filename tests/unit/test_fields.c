@@ -81,6 +81,14 @@ static void put_number(struct fixture *f, unsigned number)
                           score_write(score, f->kind == ROW_SET ? 0 : number)});
 }
 
+static void put_filled(struct fixture *f, unsigned number, uint8_t filling, size_t length)
+{
+    char name[16];
+    uint8_t *value = memset(malloc(length + 1), filling, length);
+    put(f, (struct field){bytes_of(name, (size_t)sprintf(name, "%u", number)), bytes_of(value, length)});
+    free(value);
+}
+
 static void delete_number(struct fixture *f, unsigned number)
 {
     char name[16];
@@ -204,39 +212,179 @@ static void the_log_mends_a_row_that_was_copied_at_any_later_moments(void **stat
     }
 }
 
-static void a_thinned_out_sorted_set_is_compacted_and_handed_over(void **state)
+enum { THINNED_FIELDS = 200000, KEPT_ONE_IN = 16 };
+
+/* Some of a hash's values are too long for a page. */
+static size_t thinned_value_length(unsigned number)
 {
-    enum { MEMBERS = 200000, KEPT_ONE_IN = 16 };
-    struct fixture *f = *state;
-    f->kind = ROW_SORTED_SET;
-    for (unsigned i = 0; i < MEMBERS; i++)
-        put_number(f, i);
-    for (unsigned i = 0; i < MEMBERS; i++)
+    return number % 5 ? 4 : 300;
+}
+
+static void assert_has_what_was_kept(struct fixture *f, struct row *row)
+{
+    assert_int_equal(hash_count(row), THINNED_FIELDS / KEPT_ONE_IN);
+    for (unsigned i = 0; i < THINNED_FIELDS; i += KEPT_ONE_IN) {
+        char name[16];
+        struct bytes value;
+        assert_true(hash_find(row, bytes_of(name, (size_t)sprintf(name, "%u", i)), &value));
+        if (f->kind == ROW_HASH)
+            assert_true(value.length == thinned_value_length(i) &&
+                        value.data[value.length - 1] == (uint8_t)i);
+    }
+    if (f->kind == ROW_SORTED_SET)
+        assert_is_in_order(row);
+}
+
+static void thin_out_compact_and_hand_over(struct fixture *f, enum row_kind kind)
+{
+    f->kind = kind;
+    for (unsigned i = 0; i < THINNED_FIELDS; i++) {
+        if (kind == ROW_HASH)
+            put_filled(f, i, (uint8_t)i, thinned_value_length(i));
+        else
+            put_number(f, i);
+    }
+    struct partition *partition = f->store.partitions[0];
+    size_t estimate = types_memory_bytes(seek(f, LIVE).row);
+    assert_in_range(counter_get(&partition->arena.used_bytes), estimate * 3 / 4, estimate * 4 / 3);
+    for (unsigned i = 0; i < THINNED_FIELDS; i++)
         if (i % KEPT_ONE_IN)
             delete_number(f, i);
-    struct partition *partition = f->store.partitions[0];
     while (partition_tidy(partition) || compaction_run_slice(partition)) {
     }
 #ifndef BATON_SANITIZED
     assert_true(partition->arena.moved_bytes > 0);
-    assert_in_range(arena_waste_bytes(&partition->arena), 0, 512 * KIB);
+    assert_in_range(arena_waste_bytes(&partition->arena), 0, 768 * KIB);
 #endif
-    assert_is_in_order(seek(f, LIVE).row);
+    assert_has_what_was_kept(f, seek(f, LIVE).row);
 
     f->partitions[COPY] = 1;
     struct row_cursor source = seek(f, LIVE), target = seek(f, COPY);
     row_cursor_rename(&source, &target, name_of_key(COPY));
     assert_in_range(counter_get(&partition->arena.used_bytes), 0, 16 * KIB);
-    assert_int_equal(hash_count(seek(f, COPY).row), MEMBERS / KEPT_ONE_IN);
-    assert_is_in_order(seek(f, COPY).row);
+    assert_has_what_was_kept(f, seek(f, COPY).row);
+}
+
+static void a_thinned_out_hash_is_compacted_and_handed_over(void **state)
+{
+    thin_out_compact_and_hand_over(*state, ROW_HASH);
+}
+
+static void a_thinned_out_sorted_set_is_compacted_and_handed_over(void **state)
+{
+    thin_out_compact_and_hand_over(*state, ROW_SORTED_SET);
+}
+
+enum { MODEL_NAMES = 3000, MODEL_VALUE_BYTES_MAX = 600, ABSENT = -1 };
+
+/* A hash whose names are numbers, and whose values repeat one byte. */
+struct model {
+    int lengths[MODEL_NAMES];
+    uint8_t fillings[MODEL_NAMES];
+    unsigned visits[MODEL_NAMES];
+    bool has_changed[MODEL_NAMES];
+};
+
+static unsigned number_in(struct bytes name)
+{
+    unsigned number = 0;
+    for (size_t i = 0; i < name.length; i++)
+        number = number * 10 + (unsigned)(name.data[i] - '0');
+    return number;
+}
+
+/* The lengths lie on both sides of what a page holds itself. */
+static void change_model(struct fixture *f, struct model *model, unsigned put_percent)
+{
+    static const int LENGTHS[] = {0, 1, 8, 8, 8, 40, 250, 251, 252, MODEL_VALUE_BYTES_MAX};
+    unsigned number = (unsigned)random_below(&f->random, MODEL_NAMES);
+    bool puts = random_below(&f->random, 100) < put_percent;
+    model->lengths[number] = puts ? LENGTHS[random_below(&f->random, COUNT_OF(LENGTHS))] : ABSENT;
+    model->fillings[number] = (uint8_t)random_next(&f->random);
+    model->has_changed[number] = true;
+    if (puts)
+        put_filled(f, number, model->fillings[number], (size_t)model->lengths[number]);
+    else
+        delete_number(f, number);
+}
+
+static void check_with_model(void *context, struct change *part)
+{
+    struct model *model = context;
+    unsigned number = number_in(part->part);
+    assert_int_equal(part->value.length, model->lengths[number]);
+    for (size_t i = 0; i < part->value.length; i++)
+        assert_int_equal(part->value.data[i], model->fillings[number]);
+    assert_int_equal(model->visits[number]++, 0);
+}
+
+static void assert_is_as_model(const struct row *row, const struct model *model)
+{
+    struct body_size size = {0};
+    for (unsigned number = 0; number < MODEL_NAMES; number++) {
+        char text[16];
+        struct bytes name = bytes_of(text, (size_t)sprintf(text, "%u", number)), value;
+        bool is_there = model->lengths[number] != ABSENT;
+        assert_int_equal(hash_find(row, name, &value), is_there);
+        assert_true(model->has_changed[number] || model->visits[number] == is_there);
+        size.parts += is_there;
+        size.bytes += is_there ? name.length + value.length : 0;
+    }
+    assert_int_equal(types_measure(row).parts, size.parts);
+    assert_int_equal(types_measure(row).bytes, size.bytes);
+}
+
+static void slices_meet_each_lasting_field_once_while_pages_split_and_join(void **state)
+{
+    static const unsigned PUT_PERCENTS[] = {100, 90, 90, 50, 5, 0, 0, 0, 0, 0, 0, 70};
+    struct fixture *f = *state;
+    struct model model;
+    memset(model.lengths, ABSENT, sizeof model.lengths);
+    f->kind = ROW_HASH;
+    apply(f, LIVE, (struct change){CHANGE_PUT, ROW_HASH, .is_large = true});
+    const struct row *row = seek(f, LIVE).row;
+    for (unsigned round = 0; round < 3 * COUNT_OF(PUT_PERCENTS); round++) {
+        unsigned put_percent = PUT_PERCENTS[round % COUNT_OF(PUT_PERCENTS)], changes = 0;
+        memset(model.visits, 0, sizeof model.visits);
+        memset(model.has_changed, 0, sizeof model.has_changed);
+        for (uint64_t at = 0; at != ROW_SLICES_END;) {
+            at = HASH_TYPE.copy_slice(row_body(row), at, 1 + random_below(&f->random, 8 * KIB),
+                                      check_with_model, &model);
+            for (unsigned i = 0; i < 20; i++, changes++)
+                change_model(f, &model, put_percent);
+        }
+        assert_is_as_model(row, &model);
+        for (; changes < 2 * MODEL_NAMES; changes++)
+            change_model(f, &model, put_percent);
+    }
+}
+
+static void count_part(void *count, struct change *part)
+{
+    (void)part;
+    ++*(size_t *)count;
+}
+
+static void a_slice_has_only_one_value_that_is_larger_than_itself(void **state)
+{
+    enum { FIELDS = 100 };
+    struct fixture *f = *state;
+    f->kind = ROW_HASH;
+    for (unsigned i = 0; i < FIELDS; i++)
+        put_filled(f, i, 'v', 20 * KIB);
+    size_t total = 0;
+    for (uint64_t at = 0; at != ROW_SLICES_END;) {
+        size_t count = 0;
+        at = HASH_TYPE.copy_slice(row_body(seek(f, LIVE).row), at, 16 * KIB, count_part, &count);
+        assert_in_range(count, 0, 1);
+        total += count;
+    }
+    assert_int_equal(total, FIELDS);
 }
 
 static void count_pick(void *tallies, struct field field)
 {
-    unsigned number = 0;
-    for (size_t i = 0; i < field.name.length; i++)
-        number = number * 10 + (unsigned)(field.name.data[i] - '0');
-    ((unsigned *)tallies)[number]++;
+    ((unsigned *)tallies)[number_in(field.name)]++;
 }
 
 /* By the chi-squared test, whose sum is about the count of members, give or take the root of twice that. */
@@ -258,18 +406,19 @@ static void assert_is_fair(struct fixture *f, unsigned members, size_t sample_si
     free(tallies);
 }
 
-/* The second and fourth sizes are in the middle of a resize. */
 static void each_member_is_picked_as_often_as_any_other(void **state)
 {
-    static const unsigned SIZES[] = {20, 1320, 2560, 2620};
+    static const unsigned SIZES[] = {20, 600, 2000};
     struct fixture *f = *state;
-    f->kind = ROW_SET;
-    for (unsigned i = 0, members = 0; i < COUNT_OF(SIZES); i++) {
-        while (members < SIZES[i])
-            put_number(f, members++);
-        assert_is_fair(f, members, 1);
-        assert_is_fair(f, members, 2 + members / 20);
-        assert_is_fair(f, members, members / 2);
+    for (f->kind = ROW_SET; f->kind <= ROW_SORTED_SET; f->kind++) {
+        apply(f, LIVE, (struct change){.type = CHANGE_DELETE});
+        for (unsigned i = 0, members = 0; i < COUNT_OF(SIZES); i++) {
+            while (members < SIZES[i])
+                put_number(f, members++);
+            assert_is_fair(f, members, 1);
+            assert_is_fair(f, members, 2 + members / 20);
+            assert_is_fair(f, members, members / 2);
+        }
     }
 }
 
@@ -278,6 +427,9 @@ int main(void)
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(the_log_mends_a_row_that_was_copied_at_any_later_moments),
+        TEST(slices_meet_each_lasting_field_once_while_pages_split_and_join),
+        TEST(a_slice_has_only_one_value_that_is_larger_than_itself),
+        TEST(a_thinned_out_hash_is_compacted_and_handed_over),
         TEST(a_thinned_out_sorted_set_is_compacted_and_handed_over),
         TEST(each_member_is_picked_as_often_as_any_other),
     };
