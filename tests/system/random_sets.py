@@ -8,6 +8,8 @@ NUMBERS = [0, 1, 2, -1, 127, 128, -129, 70_000, 2**40, 2**63 - 1, -(2**63)]
 COUNTS = [0, 1, 1, 2, 3, 20, 1000, -1, "x", ""]
 # Their sums and products are exact, so every server writes them alike.
 SCORES = [0, 1, 1, 2, 3, -1, -7, 1.5, -0.25, "2e3", "+4", "0x10", ".5", 100, 1_700_000_000, "inf", "-inf", "+inf"]
+# Redis 7.0 writes these with 17 digits.
+FRACTIONS = [0.1, -3.14159, 1234.5678, 1e-4, 1.5e-7, 1e17, 1e21, 2.5e100, 2**53 + 2, 2**63, 5e-324, 1700000000.123456]
 NOT_SCORES = ["", "x", "nan", "1x", " 1", "1 ", "1e999", "--1"]
 
 
@@ -149,7 +151,7 @@ class RandomSortedSets(RandomFields):
         return self.pick([b"[", b"("]) + self.pick([*TEXTS, b"1", b"w2", b"w77"])
 
     def limit(self):
-        return self.maybe("LIMIT", self.pick([0, 0, 1, 3, 70, 1000, "x"]), self.pick(COUNTS), probability=0.4)
+        return self.maybe("LIMIT", self.pick([0, 0, 0, 1, 3, 70, 1000, -1, "x"]), self.pick(COUNTS), probability=0.4)
 
     def add(self):
         flags = self.some(lambda: self.pick(["NX", "xx", "GT", "lt", "CH", "CH", "INCR"]), 2)
@@ -177,10 +179,17 @@ class RandomSortedSets(RandomFields):
         members = self.many_members() if self.chance(0.1) else self.some(self.member, 8)
         return ["ZADD", self.LEX_KEY, *(word for member in members for word in (0, member))]
 
+    def fraction_command(self):
+        """On a key of its own, since no sum may round."""
+        if self.peer_version < (7, 2):
+            return self.add()
+        member = self.pick(TEXTS[:3])
+        return self.pick([["ZADD", "fractions", "CH", self.pick(FRACTIONS), member], ["ZSCORE", "fractions", member]])
+
     def combination(self):
         keys = self.counted_keys()
         name = self.pick(["ZUNION", "ZINTER", "ZDIFF"])
-        weights = ["WEIGHTS", *(self.pick([1, 1, 2, 0.5, 0, "inf", "x"]) for _ in keys[1:])]
+        weights = ["WEIGHTS", *(self.pick([1, 1, 2, -1, 0.5, 0, "inf", "x"]) for _ in keys[1:])]
         options = [
             *self.maybe(*weights, probability=0.3),
             *self.maybe("aggregate", self.pick(["sum", "MIN", "max", "x"]), probability=0.3),
@@ -214,6 +223,7 @@ class RandomSortedSets(RandomFields):
                 *[self.add] * 4,
                 *[self.lex_command, self.combination] * 2,
                 self.pop,
+                self.fraction_command,
                 lambda: self.range_command("", self.key(), self.rank),
                 lambda: self.range_command("BYSCORE", self.key(), self.score_end),
                 lambda: ["ZINCRBY", self.key(), self.score(), self.member()],
