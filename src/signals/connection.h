@@ -101,6 +101,7 @@ struct connection_querying {
 
 enum writing_state {
     WRITING_IDLE,
+    WRITING_PAUSED,  /* has only messages, which wait for the end of send's pause */
     WRITING_DUE,     /* has bytes for the socket */
     WRITING_HELD,    /* its next bytes wait for their epoch to reach the disk */
     WRITING_BLOCKED, /* its socket is full */

@@ -240,6 +240,18 @@ def test_a_publisher_that_outruns_delivery_goes_on_when_that_has_caught_up(clien
     assert listener.replies.read(len(messages)) == messages
 
 
+def test_messages_that_gather_for_many_subscribers_leave_by_themselves_and_before_a_close(clients):
+    listeners = [clients.subscribe("a") for _ in range(100)]
+    for _ in range(5):
+        sent = [b"%d" % i + bytes(40_000 * (i == 10)) for i in range(20)]
+        assert [clients("PUBLISH", "a", payload) for payload in sent] == [len(listeners)] * len(sent)
+        leaver = listeners.pop()
+        leaver.socket.shutdown(socket.SHUT_WR)
+        expected = b"".join(encode("message", "a", payload) for payload in sent)
+        assert all(listener.replies.read(len(expected)) == expected for listener in listeners)
+        assert leaver.replies.read() == expected
+
+
 def test_a_reshape_carries_subscribers_and_loses_no_message(node):
     with Clients(node.port) as clients, node.native() as admin:
         listeners = [

@@ -3,6 +3,7 @@
 #include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/closing.h"
 #include "blocks/recv/intake.h"
+#include "blocks/recv/subscribing.h"
 
 #define RETRY_HELD_NS NS_PER_MS
 
@@ -53,6 +54,8 @@ void reading_close_if_answered(struct recv *recv, struct connection *connection)
     if (intake_in_flight(connection) > 0 || connection->reading.credits > 0)
         return;
     reading_set_state(recv, connection, READING_CLOSING);
+    if (unlikely(connection_count_subscriptions(connection)))
+        subscribing_follow_messages(recv);
     connection_post(&recv->block, connection->send, SIGNAL_CLOSE, connection);
 }
 

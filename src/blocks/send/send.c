@@ -17,6 +17,13 @@
 /* A broadcast goes on gathering up to this much, since its bytes are spread over many sockets. */
 #define PUSHED_BYTES_MAX (4 * MIB)
 
+/* Writing to many subscribers takes long, and hardly longer for many messages than for one. So messages then
+ * gather for twice as long as it took, while requests are served. One that comes after a quiet spell leaves
+ * at once. */
+#define PAUSE_NS_MAX (2 * NS_PER_MS)
+#define PAUSED_BYTES_MAX (32 * KIB)
+enum { SOCKETS_WORTH_A_PAUSE = 16 };
+
 enum { PIECES_FOR_A_WRITE = 64 };
 
 static struct send *send_of(struct block *block)
@@ -81,7 +88,13 @@ static void drop(struct send *send, struct connection *connection, const char *r
         review(send, connection);
 }
 
-static void append(struct send *send, struct connection *connection, const struct reply *reply)
+static bool is_resting(const struct connection *connection)
+{
+    return connection->writing.state == WRITING_IDLE || connection->writing.state == WRITING_PAUSED;
+}
+
+/* False if that has cost the connection. */
+static bool append(struct send *send, struct connection *connection, const struct reply *reply)
 {
     struct connection_writing *writing = &connection->writing;
     size_t bytes_before = writing->output.bytes;
@@ -90,8 +103,7 @@ static void append(struct send *send, struct connection *connection, const struc
     send->gathered_bytes += reply->length;
     if (!is_appended)
         drop(send, connection, "there is no memory for them");
-    else if (writing->state == WRITING_IDLE)
-        review(send, connection);
+    return is_appended;
 }
 
 /* Returns how many requests it answers. */
@@ -101,8 +113,9 @@ static uint32_t deliver(struct send *send, struct connection *connection, const 
     writing->next_id += reply->answered;
     writing->epoch = MAX(writing->epoch, reply->epoch);
     send->gathered_replies += reply->answered;
-    if (reply->length && !connection_is_dropped(connection))
-        append(send, connection, reply);
+    if (reply->length && !connection_is_dropped(connection) && append(send, connection, reply) &&
+        is_resting(connection))
+        review(send, connection);
     if (unlikely(reply->messages))
         broadcast_post(&send->block, send->pipeline, reply->messages, writing->epoch);
     reply_chunk_release(reply->chunk);
@@ -136,14 +149,33 @@ static void check_backlog(struct send *send, struct connection *connection)
         drop(send, connection, "that is past ClientOutputLimit");
 }
 
+static void review_after_push(struct send *send, struct connection *connection)
+{
+    if (send->block.worker->now_ns >= send->pause_end_ns ||
+        connection->writing.output.bytes > PAUSED_BYTES_MAX) {
+        send->pushed_sockets++;
+        review(send, connection);
+    } else if (connection->writing.state == WRITING_IDLE) {
+        set_state(send, connection, WRITING_PAUSED);
+    }
+}
+
+static void end_pause(struct send *send)
+{
+    for (struct connection *paused; (paused = TAILQ_FIRST(&send->queues[WRITING_PAUSED]));) {
+        send->pushed_sockets++;
+        review(send, paused);
+    }
+}
+
 void send_push(struct send *send, struct connection *connection, const struct reply *push)
 {
     if (connection_is_dropped(connection))
         return;
     if (push->is_lost)
         drop(send, connection, "there is no memory for a message");
-    else
-        append(send, connection, push);
+    else if (append(send, connection, push) && is_resting(connection))
+        review_after_push(send, connection);
     check_backlog(send, connection);
 }
 
@@ -199,7 +231,7 @@ static void on_connection_signal(struct send *send, const struct connection_sign
         connection->writing.must_close = true;
         subscribers_end_all(send, connection);
     }
-    if (signal->kind == SIGNAL_SOCKET_WRITABLE || connection->writing.state == WRITING_IDLE)
+    if (signal->kind == SIGNAL_SOCKET_WRITABLE || is_resting(connection))
         review(send, connection);
 }
 
@@ -284,18 +316,26 @@ static void write_sockets(struct send *send, bool may_leave_newest)
     const struct connection *last = TAILQ_LAST(due, connection_queue);
     if (may_leave_newest && last != TAILQ_FIRST(due))
         last = TAILQ_PREV(last, connection_queue, writing.in_state);
+    struct worker *worker = send->block.worker;
+    uint64_t started_ns =
+        unlikely(send->pushed_sockets >= SOCKETS_WORTH_A_PAUSE) ? worker_read_clock(worker) : 0;
     for (bool is_last = false; !is_last;) {
         struct connection *connection = TAILQ_FIRST(due);
         is_last = connection == last;
         write_socket(send, connection);
     }
-    send->gathered_replies = send->gathered_bytes = 0;
+    /* A pause that grew longer might never end. */
+    if (unlikely(started_ns) && TAILQ_EMPTY(&send->queues[WRITING_PAUSED])) {
+        uint64_t ended_ns = worker_read_clock(worker);
+        send->pause_end_ns = ended_ns + MIN(2 * (ended_ns - started_ns), PAUSE_NS_MAX);
+    }
+    send->gathered_replies = send->gathered_bytes = send->pushed_sockets = 0;
     send->written_ns = send->gathering_since_ns = send->block.worker->now_ns;
 }
 
-static uint64_t send_transmit(struct block *block, bool is_idle)
+static uint64_t write_if_due(struct send *send, bool is_idle)
 {
-    struct send *send = send_of(block);
+    const struct block *block = &send->block;
     if (TAILQ_EMPTY(&send->queues[WRITING_DUE]))
         return CLOCK_NEVER;
     uint64_t now_ns = block->worker->now_ns;
@@ -312,6 +352,18 @@ static uint64_t send_transmit(struct block *block, bool is_idle)
     return TAILQ_EMPTY(&send->queues[WRITING_DUE]) ? CLOCK_NEVER : now_ns;
 }
 
+static uint64_t send_transmit(struct block *block, bool is_idle)
+{
+    struct send *send = send_of(block);
+    if (likely(TAILQ_EMPTY(&send->queues[WRITING_PAUSED])))
+        return write_if_due(send, is_idle);
+    bool is_over = block->worker->now_ns >= send->pause_end_ns || block->worker->crew->is_settling;
+    if (is_over)
+        end_pause(send);
+    uint64_t next_ns = write_if_due(send, is_idle);
+    return is_over ? next_ns : MIN(next_ns, send->pause_end_ns);
+}
+
 static void charge_quota(struct send *send)
 {
     if (send->unsent_bytes == send->charged_bytes)
@@ -323,7 +375,7 @@ static void charge_quota(struct send *send)
 static struct connection *largest_backlog(struct send *send)
 {
     struct connection *largest = NULL, *connection;
-    for (int state = WRITING_DUE; state < WRITING_STATE_COUNT; state++)
+    for (int state = WRITING_IDLE + 1; state < WRITING_STATE_COUNT; state++)
         TAILQ_FOREACH (connection, &send->queues[state], writing.in_state)
             if (backlog_of(connection) > (largest ? backlog_of(largest) : BLAMELESS_BYTES))
                 largest = connection;

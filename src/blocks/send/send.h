@@ -18,6 +18,8 @@ struct send {
     struct receipt *receipt;            /* the last one of this turn, which a next may join */
     struct topic_table *topics;         /* its own */
     uint64_t served_ticket;
+    size_t pushed_sockets; /* that messages have made due since sockets were last written */
+    uint64_t pause_end_ns;
 };
 
 struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index);
