@@ -100,6 +100,15 @@ static struct list_chunk outer_chunk(const struct access *access, enum list_end 
     return list_chunk_at(&cursor);
 }
 
+/* `value` has a byte of room for the count, and then the run. */
+static void put_small(struct access *access, uint8_t *value, size_t run_length, size_t count)
+{
+    value[0] = (uint8_t)count;
+    apply(access, (struct change){.type = count ? CHANGE_PUT : CHANGE_DELETE,
+                                  .deadline_ms = deadlines_present(access),
+                                  .value = bytes_of(value, 1 + run_length)});
+}
+
 /* Makes a small list, or a new one, of a run between what it keeps at its two ends. */
 static void put_whole(struct access *access, size_t head_bytes, struct bytes run, size_t tail_bytes)
 {
@@ -111,17 +120,13 @@ static void put_whole(struct access *access, size_t head_bytes, struct bytes run
     if (stays_small)
         tail = bytes_copy(tail, run);
     bytes_copy(tail, bytes_of(old_run.data + old_run.length - tail_bytes, tail_bytes));
-
-    struct change put = {.type = length ? CHANGE_PUT : CHANGE_DELETE,
-                         .is_large = !stays_small,
-                         .deadline_ms = deadlines_present(access)};
-    if (stays_small && length) {
-        value[0] = (uint8_t)element_run_count(bytes_of(head, length));
-        put.value = bytes_of(value, 1 + length);
-    }
-    apply(access, put);
-    if (stays_small)
+    if (stays_small) {
+        struct bytes replaced = bytes_of(old_run.data + head_bytes, old_run.length - head_bytes - tail_bytes);
+        size_t kept_count = old_run.length ? list_count(access->row) - element_run_count(replaced) : 0;
+        put_small(access, value, length, kept_count + element_run_count(run));
         return;
+    }
+    apply(access, (struct change){CHANGE_PUT, .is_large = true, .deadline_ms = deadlines_present(access)});
     put_chunks(access, run, LIST_TAIL_END, NUMBER_CEILING / 2, NUMBER_STEP, LIST_CHUNK_BYTES);
     push_chunks(access, LIST_HEAD_END, outer_chunk(access, LIST_HEAD_END), bytes_of(head, head_bytes));
     push_chunks(access, LIST_TAIL_END, outer_chunk(access, LIST_TAIL_END), bytes_of(tail, tail_bytes));
@@ -274,20 +279,31 @@ static void drop_from_chunks(struct access *access, enum list_end end, size_t co
     }
 }
 
-void list_edit_drop(struct access *access, enum list_end end, size_t count)
+/* Query threads may be reading a small list, so that takes a single change. */
+void list_edit_keep(struct access *access, size_t from, size_t until)
 {
+    size_t count = list_count(access->row);
     access_begin_changes(access, 0);
-    if (count >= list_count(access->row)) {
+    if (from == until) {
         apply(access, (struct change){.type = CHANGE_DELETE});
     } else if (is_large(access)) {
-        drop_from_chunks(access, end, count);
-    } else if (count > 0) {
+        drop_from_chunks(access, LIST_HEAD_END, from);
+        drop_from_chunks(access, LIST_TAIL_END, count - until);
+    } else if (until - from < count) {
         struct bytes kept = list_small_run(access->row);
-        element_run_cut(&kept, end, count);
-        put_whole(access, end == LIST_TAIL_END ? kept.length : 0, bytes_of(NULL, 0),
-                  end == LIST_HEAD_END ? kept.length : 0);
+        element_run_cut(&kept, LIST_HEAD_END, from);
+        element_run_cut(&kept, LIST_TAIL_END, count - until);
+        uint8_t value[1 + LIST_SMALL_RUN_BYTES_MAX];
+        bytes_copy(value + 1, kept);
+        put_small(access, value, kept.length, until - from);
     }
     access_end_changes(access);
+}
+
+void list_edit_drop(struct access *access, enum list_end end, size_t count)
+{
+    size_t old_count = list_count(access->row), from = end == LIST_HEAD_END ? count : 0;
+    list_edit_keep(access, from, from + old_count - count);
 }
 
 int list_edit_place(struct access *access, size_t index, enum list_placing placing, struct bytes element)

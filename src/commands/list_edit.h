@@ -12,7 +12,10 @@ int list_edit_push(struct access *access, enum list_end end, struct bytes run);
 /* Dropping elements can't fail once they are claimed for, at either end or both, even with a push in between.
  */
 int list_edit_claim_drop(struct access *access, size_t count);
+/* It must have that many. */
 void list_edit_drop(struct access *access, enum list_end end, size_t count);
+/* Drops all but the elements from the first index up to the second. */
+void list_edit_keep(struct access *access, size_t from, size_t until);
 
 /* Puts the element in the place of the one at that index, or before or after it. */
 enum list_placing { LIST_INSTEAD, LIST_BEFORE, LIST_AFTER };

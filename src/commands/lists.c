@@ -128,13 +128,10 @@ int lists_ltrim(struct access *access, const struct call *call, struct buffer *r
         return BATON_WRONG_TYPE;
     if (!access->row)
         return reply_ok(reply);
-    size_t count = list_count(access->row);
-    int status = list_edit_claim_drop(access, count - (kept.until - kept.from));
+    int status = list_edit_claim_drop(access, list_count(access->row) - (kept.until - kept.from));
     if (status != BATON_OK)
         return status;
-    list_edit_drop(access, LIST_TAIL_END, count - kept.until);
-    if (access->row)
-        list_edit_drop(access, LIST_HEAD_END, kept.from);
+    list_edit_keep(access, kept.from, kept.until);
     /* As in Redis, it counts as a change even if it drops nothing. */
     struct key_name name = access_name(access);
     watches_touch(&access->cursor.partition->watches, &name);
@@ -189,11 +186,9 @@ int lists_lrem(struct access *access, const struct call *call, struct buffer *re
     int64_t wanted;
     if (!resp_number_parse(resp_arguments_take(&arguments), &wanted))
         return reply_error(reply, REPLY_NOT_AN_INTEGER);
-    if (wanted == INT64_MIN)
-        return reply_error(reply, REPLY_NOT_NEGATABLE);
     if (access_holds_other_than(access, ROW_LIST))
         return BATON_WRONG_TYPE;
-    size_t count = wanted ? (size_t)llabs(wanted) : SIZE_MAX;
+    size_t count = wanted && wanted != INT64_MIN ? (size_t)llabs(wanted) : SIZE_MAX;
     int status = list_edit_remove(access, resp_arguments_take(&arguments),
                                   wanted < 0 ? LIST_TAIL_END : LIST_HEAD_END, &count);
     if (status == BATON_OK && count > 0)

@@ -6,7 +6,8 @@
 
 struct large_list {
     struct rank_tree chunks;
-    size_t bytes; /* of all runs */
+    size_t bytes;         /* of all runs */
+    uint64_t last_copied; /* the last chunk's number when the latest copy began */
 };
 
 /* The value of a part that has no key. The run has room on both sides, so most pushes and pops move nothing.
@@ -78,6 +79,12 @@ void list_reader_enter_next_chunk(struct list_reader *reader)
     progress_show();
 }
 
+static bool makes_a_chunk(struct bytes run)
+{
+    return run.length > 0 && element_run_is_valid(run) &&
+           (run.length <= LIST_CHUNK_BYTES || element_run_count(run) == 1);
+}
+
 static bool is_valid(const struct change *change)
 {
     struct bytes value = change->value;
@@ -93,8 +100,7 @@ static bool is_valid(const struct change *change)
     if (type == LIST_DELETE_CHUNK)
         return change->part.length == 0 && value.length == 0;
     return change->part.length == sizeof(uint64_t) &&
-           (type >= LIST_DROP_HEAD ? value.length == sizeof(uint32_t)
-                                   : value.length > 0 && element_run_is_valid(value));
+           (type >= LIST_DROP_HEAD ? value.length == sizeof(uint32_t) : makes_a_chunk(value));
 }
 
 static void free_part(struct large_list *large, struct row *part)
@@ -224,16 +230,20 @@ static struct body_size measure(const void *body)
     return (struct body_size){large->chunks.count, large->bytes + large->chunks.count * sizeof(uint64_t)};
 }
 
-/* A position is a chunk's number. */
+/* A position is a chunk's number. A copy leaves out the chunks that have come behind the last one, or a busy
+ * queue could keep it going for ever. Those are in the log, and so in that of any copy that began earlier. */
 static uint64_t copy_slice(void *body, uint64_t position, size_t bytes, part_visitor *visit, void *context)
 {
+    struct large_list *large = body;
     struct rank_cursor cursor;
+    if (position == 0 && rank_cursor_last(&cursor, &large->chunks))
+        large->last_copied = rank_cursor_entry(&cursor).number;
     size_t copied = 0;
-    for (bool has_more =
-             rank_cursor_seek(&cursor, &((struct large_list *)body)->chunks, position, bytes_of(NULL, 0));
-         has_more; has_more = rank_cursor_next(&cursor)) {
+    for (bool has_more = rank_cursor_seek(&cursor, &large->chunks, position, bytes_of(NULL, 0));
+         has_more && rank_cursor_entry(&cursor).number <= large->last_copied;
+         has_more = rank_cursor_next(&cursor)) {
         struct list_chunk chunk = list_chunk_at(&cursor);
-        if (copied >= bytes)
+        if (copied > bytes)
             return chunk.number;
         visit(context, &(struct change){.type = CHANGE_PUT_PART,
                                         .kind = ROW_LIST,

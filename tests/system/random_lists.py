@@ -4,7 +4,10 @@ from random_commands import NOT_INTEGERS, RandomCommands
 
 ELEMENTS = [b"", b"a", b"b", b"7", b"\x00\r\n\xff", b"m" * 127, b"n" * 128, b"o" * 600, b"p" * 4056, b"q" * 9000]
 # Each ends at once, or nearly. A server may round a timeout up to its next tick, so few of these may pass.
-TIMEOUTS = ["0.001", "x", "-1", ""]
+TIMEOUTS = ["0.001", "1e-3", "x", "-1", "", "nan", " 1"]
+# Redis 7.0 lets these overflow.
+ENDLESS_TIMEOUTS = ["inf", "1e300", 2**63]
+LEAST, MOST = -(2**63), 2**63 - 1
 
 
 class RandomLists(RandomCommands):
@@ -20,6 +23,8 @@ class RandomLists(RandomCommands):
         return self.random.randint(-6, 6) if self.chance(0.7) else self.random.randint(-3000, 3000)
 
     def count(self):
+        if self.chance(0.05):
+            return self.pick([MOST, -MOST, MOST + 1, "", LEAST if self.peer_version == (7, 2) else "1.0"])
         return self.pick([0, 1, 2, 3, 40, 700, -1, -2, "x"])
 
     def end(self):
@@ -38,7 +43,7 @@ class RandomLists(RandomCommands):
         return [self.pick(["RANK", "count", "MAXLEN"] * 5 + ["x"]), self.count()]
 
     def blocking_command(self):
-        timeout = self.pick(TIMEOUTS)
+        timeout = self.pick(TIMEOUTS + (ENDLESS_TIMEOUTS if self.peer_version >= (7, 2) else []))
         return self.pick(
             [
                 [self.pick(["BLPOP", "BRPOP"]), *self.some(self.key), timeout],
@@ -74,6 +79,15 @@ class RandomLists(RandomCommands):
 
     def pivot(self):
         return self.element() if self.chance(0.7) else b"e%d" % self.random.randrange(9)
+
+    def sequence(self):
+        if self.chance(0.99):
+            return super().sequence()
+        key = self.key()
+        endless = [["BLPOP", key, 0], ["BLMPOP", 0, 1, key, "RIGHT"], ["BRPOPLPUSH", key, self.key(), 0]]
+        # These fill the gap between two chunks, until their neighbours must be written anew.
+        crowding = [["LINSERT", key, self.pick(["BEFORE", "AFTER"]), "pivot", b"%2100d" % i] for i in range(30)]
+        return self.pick([[["MULTI"], *endless, ["EXEC"]], [["RPUSH", key, "pivot", b"z" * 5000], *crowding]])
 
     def survey(self, key):
         return [*super().survey(key), ["LRANGE", key, 0, -1]]
