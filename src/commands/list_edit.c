@@ -341,7 +341,10 @@ static struct bytes sift(struct removal *removal, struct bytes run, uint8_t room
     bool is_forward = removal->from == LIST_HEAD_END;
     for (struct bytes rest = run; rest.length > 0;) {
         struct bytes framed = element_run_cut(&rest, removal->from, 1), copy = framed;
-        if (removal->left > 0 && bytes_equal(element_run_take(&copy, LIST_HEAD_END), removal->element)) {
+        uint8_t digits[RESP_NUMBER_BYTES_MAX];
+        if (removal->left > 0 &&
+            bytes_equal(stored_element_text(element_run_take(&copy, LIST_HEAD_END), digits),
+                        removal->element)) {
             removal->left--;
         } else if (run.length <= LIST_CHUNK_BYTES) {
             length += framed.length;

@@ -21,7 +21,7 @@ struct search {
 
 static bool is_too_long(struct bytes element)
 {
-    return element_run_size_for(element.length) > BATON_VALUE_BYTES_MAX;
+    return element.length > BATON_VALUE_BYTES_MAX - 2 * ELEMENT_LONG_FRAME_BYTES;
 }
 
 /* The room is as long as the arguments, whose framing is longer than that of elements. */
@@ -32,7 +32,7 @@ static int push(struct access *access, enum list_end end, struct bytes arguments
         if (unlikely(is_too_long(element)))
             return BATON_TOO_LARGE;
         if (end == LIST_HEAD_END)
-            element_run_write(first -= element_run_size_for(element.length), element);
+            element_run_write(first -= element_run_size_of(element), element);
         else
             last = element_run_write(last, element);
     }

@@ -56,16 +56,17 @@ struct list_reader {
     enum list_end from;
     struct bytes run; /* what is left of the present chunk */
     struct rank_cursor cursor;
+    uint8_t digits[RESP_NUMBER_BYTES_MAX];
 };
 
 /* It skips that many elements, which must be fewer than there are. */
 void list_reader_start(struct list_reader *reader, const struct row *row, enum list_end from, size_t skipped);
 void list_reader_enter_next_chunk(struct list_reader *reader);
 
-/* One must be left. */
+/* One must be left. It holds until the next is taken. */
 static inline struct bytes list_reader_take(struct list_reader *reader)
 {
     if (unlikely(reader->run.length == 0))
         list_reader_enter_next_chunk(reader);
-    return element_run_take(&reader->run, reader->from);
+    return stored_element_text(element_run_take(&reader->run, reader->from), reader->digits);
 }

@@ -3,6 +3,8 @@
 from random_commands import NOT_INTEGERS, RandomCommands
 
 ELEMENTS = [b"", b"a", b"b", b"7", b"\x00\r\n\xff", b"m" * 127, b"n" * 128, b"o" * 600, b"p" * 4056, b"q" * 9000]
+# Some of these are kept as numbers, and all must come back as they were given.
+NUMBERS = [0, 9, 10, 255, 256, 65535, 2**24, 2**56 - 1, 2**56, 2**63 - 1, 2**63, -12, "012", "12 ", "1e3", "12\0"]
 # Each ends at once, or nearly. A server may round a timeout up to its next tick, so few of these may pass.
 TIMEOUTS = ["0.001", "1e-3", "x", "-1", "", "nan", " 1"]
 # Redis 7.0 lets these overflow.
@@ -14,6 +16,8 @@ class RandomLists(RandomCommands):
     OWN_SHARE = 0.93
 
     def element(self):
+        if self.chance(0.15):
+            return self.pick(NUMBERS)
         return self.pick(ELEMENTS[:4] if self.chance(0.6) else ELEMENTS)
 
     def index(self):

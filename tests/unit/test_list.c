@@ -10,13 +10,13 @@
 
 enum { MODEL_COUNT_MAX = 1 << 14, WIDTH_MAX = 6000 };
 
-/* Its text is the digit, with zeros before it up to the width. */
+/* Its text is the number, with zeros before it up to the width. */
 struct element {
-    int width, digit;
+    int width, number;
 };
 
 #define ELEMENT "%0*d"
-#define TEXT_OF(element) (element).width, (element).digit
+#define TEXT_OF(element) (element).width, (element).number
 
 /* The model holds what LIVE should. */
 struct fixture {
@@ -76,7 +76,7 @@ static void model_remove(struct fixture *fixture, size_t index, size_t count)
 
 static bool model_has_at(const struct fixture *fixture, size_t index, struct element element)
 {
-    return fixture->model[index].width == element.width && fixture->model[index].digit == element.digit;
+    return fixture->model[index].width == element.width && fixture->model[index].number == element.number;
 }
 
 static void push(struct fixture *fixture, enum list_end end, struct element element, size_t times)
@@ -140,6 +140,8 @@ static void rotate(struct fixture *fixture, enum list_end from, enum list_end to
 static struct element some_element(struct fixture *fixture)
 {
     static const int widths[] = {1, 1, 1, 9, 9, 9, 9, 60, 60, 127, 128, 300};
+    if (below(fixture, 5) == 0)
+        return (struct element){6, 100000 + (int)below(fixture, 10)};
     return (struct element){below(fixture, 60) ? widths[below(fixture, COUNT_OF(widths))]
                                                : 1 + (int)below(fixture, WIDTH_MAX),
                             (int)below(fixture, 10)};
@@ -344,6 +346,32 @@ static void compaction_gathers_what_is_left_of_the_chunks(void **state)
     assert_is_the_model(fixture, LIVE);
 }
 
+static void a_number_takes_as_few_bytes_as_it_needs_and_comes_back_as_its_text(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        size_t size;
+    } cases[] = {{"7", 3},
+                 {"255", 3},
+                 {"256", 4},
+                 {"9999999", 5},
+                 {"9223372036854775807", 10},
+                 {"0255", 6},
+                 {"-255", 6},
+                 {"25x", 5},
+                 {"9223372036854775808", 21}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        uint8_t room[32], digits[RESP_NUMBER_BYTES_MAX];
+        struct bytes text = bytes_of_string(cases[i].text), run = bytes_of(room, cases[i].size);
+        assert_int_equal(element_run_size_of(text), run.length);
+        assert_ptr_equal(element_run_write(room, text), room + run.length);
+        assert_true(element_run_is_valid(run));
+        assert_true(
+            bytes_equal(stored_element_text(element_run_take(&run, (enum list_end)(i % 2)), digits), text));
+    }
+}
+
 static void only_a_chunk_of_one_element_may_be_larger_than_a_page(void **state)
 {
     (void)state;
@@ -370,6 +398,7 @@ int main(void)
         TEST(a_trim_at_both_ends_of_a_small_list_is_one_change),
         TEST(a_list_is_freed_in_slices),
         TEST(compaction_gathers_what_is_left_of_the_chunks),
+        TEST(a_number_takes_as_few_bytes_as_it_needs_and_comes_back_as_its_text),
         TEST(only_a_chunk_of_one_element_may_be_larger_than_a_page),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
