@@ -39,11 +39,6 @@ static bool is_large(const struct access *access)
     return access->row && access->row->is_large;
 }
 
-static bool seek_end(struct rank_cursor *cursor, const struct access *access, enum list_end end)
-{
-    return (end == LIST_HEAD_END ? rank_cursor_first : rank_cursor_last)(cursor, list_chunks(access->row));
-}
-
 /* Two neighbouring chunks that are cut from one run hold more than a full one. */
 static size_t chunk_count_max(size_t bytes)
 {
@@ -96,7 +91,7 @@ static void push_chunks(struct access *access, enum list_end end, struct list_ch
 static struct list_chunk outer_chunk(const struct access *access, enum list_end end)
 {
     struct rank_cursor cursor;
-    seek_end(&cursor, access, end);
+    list_seek_end(&cursor, access->row, end);
     return list_chunk_at(&cursor);
 }
 
@@ -238,7 +233,7 @@ static int rewrite_chunk(struct access *access, const struct rank_cursor *cursor
 int list_edit_push(struct access *access, enum list_end end, struct bytes run)
 {
     struct rank_cursor cursor;
-    bool has_chunks = is_large(access) && seek_end(&cursor, access, end);
+    bool has_chunks = is_large(access) && list_seek_end(&cursor, access->row, end);
     struct list_chunk outer = has_chunks ? list_chunk_at(&cursor) : (struct list_chunk){0};
     size_t kept_bytes = is_large(access) ? outer.run.length : list_small_run(access->row).length;
     size_t head_bytes = end == LIST_HEAD_END ? 0 : kept_bytes, tail_bytes = kept_bytes - head_bytes;
@@ -363,7 +358,7 @@ static void sift_chunks(struct access *access, struct removal *removal, bool app
 {
     bool is_forward = removal->from == LIST_HEAD_END;
     struct rank_cursor cursor;
-    for (bool has_one = seek_end(&cursor, access, removal->from); has_one && removal->left > 0;
+    for (bool has_one = list_seek_end(&cursor, access->row, removal->from); has_one && removal->left > 0;
          progress_show()) {
         uint8_t room[LIST_CHUNK_BYTES];
         struct list_chunk chunk = list_chunk_at(&cursor);

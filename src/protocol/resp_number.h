@@ -25,7 +25,9 @@ static inline bool resp_number_parse(struct bytes text, int64_t *number)
     return true;
 }
 
-/* Both return the end of what they wrote. */
+/* All three return the end of what they wrote. */
+uint8_t *resp_number_write_long(uint8_t *out, uint64_t number);
+
 static inline uint8_t *resp_number_write_unsigned(uint8_t *out, uint64_t number)
 {
     if (number < 1000) {
@@ -38,13 +40,7 @@ static inline uint8_t *resp_number_write_unsigned(uint8_t *out, uint64_t number)
         *out = (uint8_t)('0' + small - tens * 10);
         return out + 1;
     }
-    uint8_t *end = out + 1;
-    for (uint64_t power = 10; number >= power && end - out < RESP_NUMBER_BYTES_MAX; power *= 10)
-        end++;
-    for (uint8_t *digit = end; digit > out + 1; number /= 10)
-        *--digit = (uint8_t)('0' + number % 10);
-    *out = (uint8_t)('0' + number);
-    return end;
+    return resp_number_write_long(out, number);
 }
 
 static inline uint8_t *resp_number_write(uint8_t *out, int64_t number)

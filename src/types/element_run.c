@@ -76,8 +76,10 @@ struct bytes element_run_cut(struct bytes *run, enum list_end end, size_t count)
 
 struct bytes element_run_cut_bytes(struct bytes *run, enum list_end end, size_t bytes_max)
 {
+    if (run->length <= bytes_max)
+        return cut_down_to(run, end, bytes_of(run->data + (end == LIST_HEAD_END ? run->length : 0), 0));
     struct bytes rest = *run;
-    for (struct bytes next = rest; next.length > 0; rest = next) {
+    for (struct bytes next = rest;; rest = next) {
         element_run_take(&next, end);
         if (run->length - next.length > bytes_max)
             break;

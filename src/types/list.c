@@ -54,9 +54,24 @@ struct list_chunk list_chunk_at(const struct rank_cursor *cursor)
     return (struct list_chunk){entry.number, chunk->version, chunk->count, run_of(chunk)};
 }
 
+static bool seek_end(struct rank_cursor *cursor, struct rank_tree *chunks, enum list_end end)
+{
+    return end == LIST_HEAD_END ? rank_cursor_first(cursor, chunks) : rank_cursor_last(cursor, chunks);
+}
+
+bool list_seek_end(struct rank_cursor *cursor, const struct row *row, enum list_end end)
+{
+    return seek_end(cursor, list_chunks(row), end);
+}
+
 void list_reader_start(struct list_reader *reader, const struct row *row, enum list_end from, size_t skipped)
 {
     reader->from = from;
+    if (row->is_large && skipped == 0) {
+        list_seek_end(&reader->cursor, row, from);
+        reader->run = list_chunk_at(&reader->cursor).run;
+        return;
+    }
     if (row->is_large) {
         uint64_t offset;
         rank_cursor_seek_rank(&reader->cursor, list_chunks(row),
@@ -160,12 +175,27 @@ static struct row *drop(struct large_list *large, struct row *part, uint32_t cou
     return is_sparse ? build_part(large, run, chunk->count, run.length, end) : part;
 }
 
+static enum list_end end_of(enum list_change type)
+{
+    return type == LIST_PUSH_HEAD || type == LIST_DROP_HEAD ? LIST_HEAD_END : LIST_TAIL_END;
+}
+
+/* Most changes are to the chunk at their end. If it isn't there, the cursor is where it belongs. */
+static bool seek_chunk(struct rank_cursor *cursor, struct large_list *large, const struct change *change)
+{
+    if (likely(seek_end(cursor, &large->chunks, end_of((enum list_change)change->type)) &&
+               rank_cursor_entry(cursor).number == change->number))
+        return true;
+    return rank_cursor_seek(cursor, &large->chunks, change->number, bytes_of(NULL, 0)) &&
+           rank_cursor_entry(cursor).number == change->number;
+}
+
 /* NULL if the change is not for this version of the chunk. */
 static struct row *change_end(struct large_list *large, struct row *part, const struct change *change,
                               uint64_t version)
 {
     enum list_change type = (enum list_change)change->type;
-    enum list_end end = type == LIST_PUSH_HEAD || type == LIST_DROP_HEAD ? LIST_HEAD_END : LIST_TAIL_END;
+    enum list_end end = end_of(type);
     if (!part || chunk_of(part)->version + 1 != version)
         return NULL;
     if (type <= LIST_PUSH_TAIL)
@@ -185,9 +215,8 @@ static bool amend(struct row_cursor *cursor, const struct change *change, bool m
         return true;
     struct large_list *large = row_body(cursor->row);
     struct rank_cursor place;
-    bool is_there = rank_cursor_seek(&place, &large->chunks, change->number, bytes_of(NULL, 0)) &&
-                    rank_cursor_entry(&place).number == change->number;
-    struct row *old_part = is_there ? rank_cursor_entry(&place).part : NULL, *part = NULL;
+    struct row *old_part = seek_chunk(&place, large, change) ? rank_cursor_entry(&place).part : NULL,
+               *part = NULL;
     size_t old_bytes = old_part ? run_of(chunk_of(old_part)).length : 0;
 
     if (change->type != CHANGE_DELETE_PART) {
@@ -201,8 +230,10 @@ static bool amend(struct row_cursor *cursor, const struct change *change, bool m
             return true;
         chunk_of(part)->version = version;
         large->bytes += run_of(chunk_of(part)).length;
-        (old_part ? rank_cursor_replace : rank_cursor_insert)(&place,
-                                                              (struct rank_entry){change->number, part});
+        if (old_part)
+            rank_cursor_replace(&place, (struct rank_entry){change->number, part});
+        else
+            rank_cursor_insert(&place, (struct rank_entry){change->number, part});
     } else if (old_part) {
         rank_cursor_remove(&place);
     }

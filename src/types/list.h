@@ -49,6 +49,7 @@ static inline struct bytes list_small_run(const struct row *row)
 
 /* For a large one. */
 struct rank_tree *list_chunks(const struct row *row);
+bool list_seek_end(struct rank_cursor *cursor, const struct row *row, enum list_end end);
 struct list_chunk list_chunk_at(const struct rank_cursor *cursor);
 
 /* Reads the elements from one of them on, towards the other end. The list must not change meanwhile. */

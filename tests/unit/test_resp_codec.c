@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -150,6 +151,21 @@ static void inline_words_follow_redis_quoting(void **state)
     buffer_free(&scratch);
 }
 
+static void numbers_of_every_length_are_written_as_printf_does(void **state)
+{
+    (void)state;
+    for (uint64_t power = 1, digits = 1; digits <= RESP_NUMBER_BYTES_MAX; power *= 10, digits++) {
+        const uint64_t numbers[] = {power - 1, power, UINT64_MAX / power};
+        for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+            uint8_t text[RESP_NUMBER_BYTES_MAX];
+            char expected[RESP_NUMBER_BYTES_MAX + 1];
+            snprintf(expected, sizeof expected, "%" PRIu64, numbers[i]);
+            assert_text(bytes_of(text, (size_t)(resp_number_write_unsigned(text, numbers[i]) - text)),
+                        bytes_of_string(expected));
+        }
+    }
+}
+
 static void numbers_have_one_spelling(void **state)
 {
     (void)state;
@@ -194,6 +210,7 @@ int main(void)
         cmocka_unit_test(the_arguments_together_have_a_limit_too),
         cmocka_unit_test(http_is_recognised_whatever_its_method),
         cmocka_unit_test(inline_words_follow_redis_quoting),
+        cmocka_unit_test(numbers_of_every_length_are_written_as_printf_does),
         cmocka_unit_test(numbers_have_one_spelling),
         cmocka_unit_test(replies_follow_the_version_and_an_error_is_one_line),
     };

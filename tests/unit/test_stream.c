@@ -239,30 +239,30 @@ static void make_a_record(struct fixture *fixture)
 static void run_a_command(struct fixture *fixture)
 {
     struct sandbox *sandbox = fixture->sandbox;
-    uint64_t choice = below(fixture, 100), group = below(fixture, 2), consumer = below(fixture, 5);
-    uint64_t id = fixture->next_entry - below(fixture, MIN(fixture->next_entry, 600));
-    uint64_t count = 1 + below(fixture, below(fixture, 10) ? 4 : 500);
+    unsigned choice = below(fixture, 100), group = below(fixture, 2), consumer = below(fixture, 5);
+    unsigned id = fixture->next_entry - below(fixture, MIN(fixture->next_entry, 600));
+    unsigned count = 1 + below(fixture, below(fixture, 10) ? 4 : 500);
     if (choice < 55)
-        sandbox_run(sandbox, "xadd " LIVE " maxlen %s 700 %lu f %0*d", choice % 2 ? "~" : "=",
-                    ++fixture->next_entry, (int)count, 0);
+        sandbox_run(sandbox, "xadd " LIVE " maxlen %s 700 %u f %0*d", choice % 2 ? "~" : "=",
+                    (unsigned)++fixture->next_entry, (int)count, 0);
     else if (choice < 60)
-        sandbox_run(sandbox, "xdel " LIVE " %lu %lu", id, id + 1);
+        sandbox_run(sandbox, "xdel " LIVE " %u %u", id, id + 1);
     else if (choice < 75)
-        sandbox_run(sandbox, "xreadgroup group %lu %lu count %lu streams " LIVE " %s", group, consumer, count,
+        sandbox_run(sandbox, "xreadgroup group %u %u count %u streams " LIVE " %s", group, consumer, count,
                     choice % 3 ? ">" : "0");
     else if (choice < 85)
-        sandbox_run(sandbox, "xack " LIVE " %lu %lu %lu", group, id, id + 2);
+        sandbox_run(sandbox, "xack " LIVE " %u %u %u", group, id, id + 2);
     else if (choice < 89)
-        sandbox_run(sandbox, "xclaim " LIVE " %lu %lu 0 %lu %lu force lastid %lu", group, consumer, id,
-                    id + 1, id);
+        sandbox_run(sandbox, "xclaim " LIVE " %u %u 0 %u %u force lastid %u", group, consumer, id, id + 1,
+                    id);
     else if (choice < 93)
-        sandbox_run(sandbox, "xautoclaim " LIVE " %lu %lu 0 %lu count %lu", group, consumer, id, count);
+        sandbox_run(sandbox, "xautoclaim " LIVE " %u %u 0 %u count %u", group, consumer, id, count);
     else if (choice < 97)
-        sandbox_run(sandbox, "xgroup %s " LIVE " %lu %lu", choice % 2 ? "create" : "setid", group, id);
+        sandbox_run(sandbox, "xgroup %s " LIVE " %u %u", choice % 2 ? "create" : "setid", group, id);
     else if (choice < 99 || count > 1)
-        sandbox_run(sandbox, "xgroup delconsumer " LIVE " %lu %lu", group, consumer);
+        sandbox_run(sandbox, "xgroup delconsumer " LIVE " %u %u", group, consumer);
     else
-        sandbox_run(sandbox, "xgroup destroy " LIVE " %lu", group);
+        sandbox_run(sandbox, "xgroup destroy " LIVE " %u", group);
 }
 
 typedef void changer(struct fixture *fixture);
