@@ -184,8 +184,8 @@ static bool sweep_on(const struct takeover *takeover, struct sweep *sweep, struc
 {
     struct stream_pending_walk walk;
     stream_pending_walk_start(&walk, takeover->group, NULL, sweep->next);
-    for (const struct stream_pending *pending; !sweep->is_at_end && (pending = stream_pending_walk_next(&walk));
-         progress_show()) {
+    for (const struct stream_pending *pending;
+         !sweep->is_at_end && (pending = stream_pending_walk_next(&walk)); progress_show()) {
         find->delivery = stream_pending_delivery(pending);
         sweep->next = find->delivery.id;
         if (sweep->count == 0 || sweep->looks-- == 0)
@@ -201,7 +201,8 @@ static bool sweep_on(const struct takeover *takeover, struct sweep *sweep, struc
     return false;
 }
 
-static bool parse_sweep(struct takeover *takeover, struct bytes rest, struct sweep *sweep, struct buffer *reply)
+static bool parse_sweep(struct takeover *takeover, struct bytes rest, struct sweep *sweep,
+                        struct buffer *reply)
 {
     const int64_t count_max = INT64_MAX / (int64_t)sizeof(struct stream_id);
     *sweep = (struct sweep){.count = SWEEP_COUNT};

@@ -42,7 +42,8 @@ void stream_edit_set_group(struct access *access, struct bytes group, struct str
 void stream_edit_create_consumer(struct access *access, struct bytes group, struct bytes name)
 {
     struct stream_record record;
-    stream_record_consumer(&record, group, name, (struct stream_times){access_now_ms(access), STREAM_UNKNOWN});
+    stream_record_consumer(&record, group, name,
+                           (struct stream_times){access_now_ms(access), STREAM_UNKNOWN});
     stream_edit_apply(access, record.change);
     access_announce(access, EVENT_STREAM, "xgroup-createconsumer");
 }

@@ -50,8 +50,9 @@ static int run(struct keyspace *keyspace, const struct call *call, unsigned form
     if (access_holds_other_than(&target.access, ROW_STREAM))
         return BATON_WRONG_TYPE;
     if (!target.access.row && !target.makes_stream)
-        return reply_error(reply, "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you "
-                                  "may want to use the MKSTREAM option to create an empty stream automatically.");
+        return reply_error(reply,
+                           "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you "
+                           "may want to use the MKSTREAM option to create an empty stream automatically.");
     target.group = stream_find_group(stream_of(target.access.row), target.name);
     if (!target.group && (form & NEEDS_GROUP))
         return stream_reply_no_group(reply, key, target.name);
@@ -64,7 +65,8 @@ static bool parse_position(const struct target *target, unsigned id_form, struct
                            struct buffer *reply)
 {
     const struct stream *stream = stream_of(target->access.row);
-    *position = (struct stream_position){stream ? stream->counters.last_id : STREAM_ID_MIN, target->entries_read};
+    *position =
+        (struct stream_position){stream ? stream->counters.last_id : STREAM_ID_MIN, target->entries_read};
     return stream_syntax_is(target->operand, '$') ||
            stream_syntax_id(target->operand, id_form, &position->last_id, reply);
 }

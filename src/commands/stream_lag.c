@@ -51,7 +51,8 @@ bool stream_lag(const struct stream_facts *facts, struct stream_position positio
         *lag = (int64_t)facts->length;
         return true;
     }
-    int64_t read = count_holds(facts, position) ? position.entries_read : count_through(facts, position.last_id);
+    int64_t read =
+        count_holds(facts, position) ? position.entries_read : count_through(facts, position.last_id);
     *lag = (int64_t)(facts->counters.entries_added - (uint64_t)read);
     return read != STREAM_UNKNOWN;
 }

@@ -1,5 +1,5 @@
-/* XREAD and XREADGROUP, which read on from a place in each of several streams, and may block. Each passes over
- * its streams more than once, since all must be checked, and claimed for, before the first is served. */
+/* XREAD and XREADGROUP, which read on from a place in each of several streams, and may block. Each passes
+ * over its streams more than once, since all must be checked, and claimed for, before the first is served. */
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -41,8 +41,10 @@ static bool split_streams(struct reading *reading, struct bytes rest, bool is_fo
     for (struct bytes each = rest; each.length > 0; count++)
         resp_arguments_take(&each);
     if (count % 2) {
-        reply_error(reply, "ERR Unbalanced '%s' list of streams: for each stream key an ID or '%c' must be specified.",
-                    is_for_group ? "xreadgroup" : "xread", is_for_group ? '>' : '$');
+        reply_error(
+            reply,
+            "ERR Unbalanced '%s' list of streams: for each stream key an ID or '%c' must be specified.",
+            is_for_group ? "xreadgroup" : "xread", is_for_group ? '>' : '$');
         return false;
     }
     reading->stream_count = count / 2;
@@ -55,7 +57,8 @@ static bool split_streams(struct reading *reading, struct bytes rest, bool is_fo
 
 static bool refuse_group_option(const char *option, struct buffer *reply)
 {
-    reply_error(reply, "ERR The %s option is only supported by XREADGROUP. You called XREAD instead.", option);
+    reply_error(reply, "ERR The %s option is only supported by XREADGROUP. You called XREAD instead.",
+                option);
     return false;
 }
 
@@ -254,9 +257,10 @@ static bool check_group_source(const struct reading *reading, const struct sourc
     }
     if (stream_syntax_is(source->id, '$'))
         return stream_syntax_refuse(
-            reply, "The $ ID is meaningless in the context of XREADGROUP: you want to read the history of this "
-                   "consumer by specifying a proper ID, or use the > ID to get new messages. The $ ID would "
-                   "just return an empty result set.");
+            reply,
+            "The $ ID is meaningless in the context of XREADGROUP: you want to read the history of this "
+            "consumer by specifying a proper ID, or use the > ID to get new messages. The $ ID would "
+            "just return an empty result set.");
     return stream_syntax_is(source->id, '>') ||
            stream_syntax_id(source->id, STREAM_ID_PLAIN, &(struct stream_id){0}, reply);
 }
@@ -279,7 +283,8 @@ static int claim(const struct reading *reading, struct source *source, uint64_t 
 
 /* An entry that has been deleted since comes without fields, and does not count as delivered. */
 static void serve_history(const struct reading *reading, struct source *source, struct stream_group *group,
-                          const struct stream_consumer *consumer, struct stream_id first, struct buffer *reply)
+                          const struct stream_consumer *consumer, struct stream_id first,
+                          struct buffer *reply)
 {
     struct stream_batch deliveries;
     stream_batch_start_deliveries(&deliveries, &source->access, group, consumer, false);
@@ -287,16 +292,17 @@ static void serve_history(const struct reading *reading, struct source *source, 
     size_t start = reply->length, count = 0;
     struct stream_pending_walk walk;
     stream_pending_walk_start(&walk, group, consumer, first);
-    for (const struct stream_pending *pending; count < reading->count &&
-                                               !keyspace_reply_is_lost(reading->keyspace, reply) &&
-                                               (pending = stream_pending_walk_next(&walk));
+    for (const struct stream_pending *pending;
+         count < reading->count && !keyspace_reply_is_lost(reading->keyspace, reply) &&
+         (pending = stream_pending_walk_next(&walk));
          count++, progress_show()) {
         struct stream_id id = stream_pending_delivery(pending).id;
         struct stream_entry entry;
         if (stream_entries_find(&stream_of(source->access.row)->entries, id, &entry)) {
             stream_reply_entry(reply, &entry);
             stream_batch_add_delivery(
-                &deliveries, (struct stream_delivery){id, access_now_ms(&source->access), pending->count + 1});
+                &deliveries,
+                (struct stream_delivery){id, access_now_ms(&source->access), pending->count + 1});
         } else {
             reply_array(reply, 2);
             stream_reply_id(reply, id);
@@ -332,7 +338,8 @@ static bool serve_new(const struct reading *reading, struct source *source, stru
         stream_lag_advance(&facts, &position, entry.id);
         stream_reply_entry(reply, &entry);
         if (!reading->skips_pending)
-            stream_batch_add_delivery(&deliveries, (struct stream_delivery){entry.id, access_now_ms(access), 1});
+            stream_batch_add_delivery(&deliveries,
+                                      (struct stream_delivery){entry.id, access_now_ms(access), 1});
     }
     stream_batch_flush(&deliveries);
     stream_edit_set_group(access, reading->group, position);

@@ -70,8 +70,8 @@ void stream_reply_close_array(struct buffer *reply, size_t start, size_t count)
 
 int stream_reply_no_group(struct buffer *reply, struct bytes key, struct bytes group)
 {
-    return reply_error(reply, "NOGROUP No such consumer group '%.*s' for key name '%.*s'", STREAM_QUOTE(group),
-                       STREAM_QUOTE(key));
+    return reply_error(reply, "NOGROUP No such consumer group '%.*s' for key name '%.*s'",
+                       STREAM_QUOTE(group), STREAM_QUOTE(key));
 }
 
 int stream_reply_no_key_or_group(struct buffer *reply, struct bytes key, struct bytes group,

@@ -76,8 +76,9 @@ static bool parse_end(struct bytes text, bool is_last, struct stream_id *id, str
         return stream_syntax_id(text, form | STREAM_ID_OR_EXTREME, id, reply);
     if (!stream_syntax_id(bytes_of(text.data + 1, text.length - 1), form, id, reply))
         return false;
-    return is_last ? stream_id_decrement(id) || stream_syntax_refuse(reply, "invalid end ID for the interval")
-                   : stream_id_increment(id) || stream_syntax_refuse(reply, "invalid start ID for the interval");
+    return is_last
+               ? stream_id_decrement(id) || stream_syntax_refuse(reply, "invalid end ID for the interval")
+               : stream_id_increment(id) || stream_syntax_refuse(reply, "invalid start ID for the interval");
 }
 
 bool stream_syntax_first(struct bytes text, struct stream_id *id, struct buffer *reply)

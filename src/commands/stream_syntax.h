@@ -1,14 +1,14 @@
-/* The arguments that Redis's commands on streams share. A function that takes the reply writes the error there,
- * and returns false. */
+/* The arguments that Redis's commands on streams share. A function that takes the reply writes the error
+ * there, and returns false. */
 #pragma once
 
 #include "commands/command.h"
 #include "types/stream.h"
 
 enum stream_id_form {
-    STREAM_ID_PLAIN = 0,         /* "5-3", or "5" for "5-0" */
-    STREAM_ID_OR_EXTREME = 1,    /* also "-" and "+" */
-    STREAM_ID_ENDS_A_RANGE = 2,  /* "5" is the last id of that millisecond */
+    STREAM_ID_PLAIN = 0,        /* "5-3", or "5" for "5-0" */
+    STREAM_ID_OR_EXTREME = 1,   /* also "-" and "+" */
+    STREAM_ID_ENDS_A_RANGE = 2, /* "5" is the last id of that millisecond */
 };
 
 static inline bool stream_syntax_is(struct bytes argument, char sign)

@@ -94,8 +94,8 @@ static bool parse_options(struct options *options, const struct call *call, bool
     if (!parse_words(options, is_add, reply))
         return false;
     if (options->trim.removed_max && !options->trims)
-        return stream_syntax_refuse(reply,
-                                    "syntax error, LIMIT cannot be used without specifying a trimming strategy");
+        return stream_syntax_refuse(
+            reply, "syntax error, LIMIT cannot be used without specifying a trimming strategy");
     if (!is_add && !options->trims)
         return stream_syntax_refuse(reply, "syntax error, XTRIM must be called with a trimming strategy");
     if (options->has_limit && !options->trim.is_by_chunks)
@@ -111,7 +111,8 @@ static uint64_t trim(struct access *access, const struct stream_trim *wish)
     uint64_t count = stream_entries_plan_trim(&stream_of(access->row)->entries, wish, &through);
     if (count > 0) {
         struct stream_key key;
-        stream_edit_apply(access, stream_change(STREAM_TRIM, stream_key_of(&key, through), bytes_of(NULL, 0)));
+        stream_edit_apply(access,
+                          stream_change(STREAM_TRIM, stream_key_of(&key, through), bytes_of(NULL, 0)));
         access_announce(access, EVENT_STREAM, "xtrim");
     }
     return count;
@@ -122,8 +123,8 @@ static bool choose_id(struct access *access, struct options *options, struct str
 {
     struct stream_id *id = &options->id;
     if (stream_id_equal(last, STREAM_ID_MAX))
-        return stream_syntax_refuse(reply,
-                                    "The stream has exhausted the last possible ID, unable to add more items");
+        return stream_syntax_refuse(
+            reply, "The stream has exhausted the last possible ID, unable to add more items");
     if (options->choice == ID_BY_CLOCK) {
         *id = (struct stream_id){(uint64_t)access_now_ms(access), 0};
         if (id->ms <= last.ms) {
@@ -134,8 +135,8 @@ static bool choose_id(struct access *access, struct options *options, struct str
         id->sequence = last.sequence + 1;
     }
     return stream_id_is_before(last, *id) ||
-           stream_syntax_refuse(reply,
-                                "The ID specified in XADD is equal or smaller than the target stream top item");
+           stream_syntax_refuse(
+               reply, "The ID specified in XADD is equal or smaller than the target stream top item");
 }
 
 /* What write_fields() needs. Texts take less than the arguments that they come from. */
@@ -303,13 +304,15 @@ int streams_xsetid(struct access *access, const struct call *call, struct buffer
     struct stream_counters counters = stream->counters;
     struct stream_entry last;
     if (stream_id_is_before(wish.last_id, counters.max_deleted_id))
-        return reply_error(reply, "ERR The ID specified in XSETID is smaller than current max_deleted_entry_id");
+        return reply_error(reply,
+                           "ERR The ID specified in XSETID is smaller than current max_deleted_entry_id");
     if (stream_entries_last(&stream->entries, &last) && stream_id_is_before(wish.last_id, last.id))
-        return reply_error(reply, "ERR The ID specified in XSETID is smaller than the target stream top item");
+        return reply_error(reply,
+                           "ERR The ID specified in XSETID is smaller than the target stream top item");
     if (wish.entries_added != STREAM_UNKNOWN &&
         (uint64_t)wish.entries_added < stream_entries_count(&stream->entries))
-        return reply_error(reply,
-                           "ERR The entries_added specified in XSETID is smaller than the target stream length");
+        return reply_error(
+            reply, "ERR The entries_added specified in XSETID is smaller than the target stream length");
 
     counters.last_id = wish.last_id;
     if (wish.entries_added != STREAM_UNKNOWN)

@@ -7,10 +7,10 @@
  * since that goes by ids and names and passes over nothing that stays. How entries fall into chunks is no
  * cell, and may differ after a replay.
  *
- * Two records look at the stream. One for a group that is absent does nothing: the copy can lack the group only
- * if a later record drops it, or makes it anew. DROP_CONSUMER takes the pending entries that this consumer
- * holds. If the replay has set such an entry before, it has its true owner. If not, the copy may show a later
- * owner, but then a later record sets it again. */
+ * Two records look at the stream. One for a group that is absent does nothing: the copy can lack the group
+ * only if a later record drops it, or makes it anew. DROP_CONSUMER takes the pending entries that this
+ * consumer holds. If the replay has set such an entry before, it has its true owner. If not, the copy may
+ * show a later owner, but then a later record sets it again. */
 #include "types/stream.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* A stream's consumer group: how far it has read, its consumers, and its *pending* entries, which were
- * delivered to a consumer and are not yet acknowledged. A pending entry names its consumer by a serial number,
- * so that either can be moved. No change can fail. Only the partition's owner. */
+ * delivered to a consumer and are not yet acknowledged. A pending entry names its consumer by a serial
+ * number, so that either can be moved. No change can fail. Only the partition's owner. */
 #pragma once
 
 #include "types/rank_tree.h"

@@ -108,7 +108,8 @@ uint64_t stream_memory_compact_slice(void **body, uint64_t position)
         return ROW_SLICES_END;
     struct tree_to_move found = find_tree(stream, number, &move);
     uint64_t next = rank_tree_compact_slice(found.tree, position & TREE_POSITION_MAX, found.move_part, &move);
-    return next <= TREE_POSITION_MAX ? number << TREE_POSITION_BITS | next : (number + 1) << TREE_POSITION_BITS;
+    return next <= TREE_POSITION_MAX ? number << TREE_POSITION_BITS | next
+                                     : (number + 1) << TREE_POSITION_BITS;
 }
 
 void *stream_memory_hand_over(void *body, struct partition *taker)

@@ -10,16 +10,16 @@
 /* These numbers are in the files on disk. What may be STREAM_UNKNOWN is written with 1 added. */
 enum stream_change_type {
     /*                                  part    number          value */
-    STREAM_ADD = CHANGE_PUT_PART,    /* id      entries added   fields; its id becomes the last id too */
-    STREAM_REMOVE,                   /*                         ids */
-    STREAM_TRIM,                     /* id                      none; all up to that id go */
-    STREAM_CHUNK,                    /* base                    a chunk */
-    STREAM_COUNTERS,                 /*         entries added   the last id, the largest deleted id */
-    STREAM_GROUP,                    /* group   entries read    the last id delivered */
-    STREAM_DROP_GROUP,               /* group */
-    STREAM_CONSUMER,                 /* group                   a text of its name, its times, deliveries */
-    STREAM_DROP_CONSUMER,            /* group                   its bare name */
-    STREAM_ACKNOWLEDGE,              /* group                   ids */
+    STREAM_ADD = CHANGE_PUT_PART, /* id      entries added   fields; its id becomes the last id too */
+    STREAM_REMOVE,                /*                         ids */
+    STREAM_TRIM,                  /* id                      none; all up to that id go */
+    STREAM_CHUNK,                 /* base                    a chunk */
+    STREAM_COUNTERS,              /*         entries added   the last id, the largest deleted id */
+    STREAM_GROUP,                 /* group   entries read    the last id delivered */
+    STREAM_DROP_GROUP,            /* group */
+    STREAM_CONSUMER,              /* group                   a text of its name, its times, deliveries */
+    STREAM_DROP_CONSUMER,         /* group                   its bare name */
+    STREAM_ACKNOWLEDGE,           /* group                   ids */
 };
 
 enum {
