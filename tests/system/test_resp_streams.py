@@ -1,13 +1,13 @@
 """What the random commands of random_streams.py can't show of streams: time, waiting, limits and internals."""
 
 import time
-from contextlib import ExitStack
 
 import pytest
 
 from harness import SANITIZED, wait_until
+from listeners import Clients
 from random_streams import as_dict
-from resp_client import NULL_ARRAY, OK, RespClient, Typed, encode, is_error
+from resp_client import NULL_ARRAY, OK, RespClient, Typed, is_error
 
 FIELDS = [b"f", b"v"]
 
@@ -28,25 +28,15 @@ def client(start_node):
         yield client
 
 
-class Waiters:
-    def __init__(self, node, stack):
-        self.node, self.stack = node, stack
-        self.client = stack.enter_context(RespClient(node.port))
-
-    def count(self):
-        return int(self.client("INFO", "clients").split(b"blocked_clients:")[1].split()[0])
-
-    def block(self, *command):
-        waiter, before = self.stack.enter_context(RespClient(self.node.port)), self.count()
-        waiter.send(encode(*command))
-        wait_until(lambda: self.count() > before, f"{command} to block")
-        return waiter
-
-
 @pytest.fixture(params=["single", "wide", "query"])
-def waiters(start_node, request):
-    with ExitStack() as stack:
-        yield Waiters(start_node(request.param, Durability="commit"), stack)
+def node(start_node, request):
+    return start_node(request.param, Durability="commit")
+
+
+@pytest.fixture
+def clients(node):
+    with Clients(node.port) as opened:
+        yield opened
 
 
 def test_ids_follow_the_clock(client):
@@ -122,11 +112,11 @@ def test_names_have_a_limit(client):
         assert is_error(client(*command), "ERR consumer name is longer than 4 KiB")
 
 
-def test_every_blocked_reader_gets_what_was_added_after_it_asked(waiters):
-    client = waiters.client
+def test_every_blocked_reader_gets_what_was_added_after_it_asked(clients):
+    client = clients.own
     fill(client, "s", 1)
-    readers = [waiters.block("XREAD", "BLOCK", 0, "STREAMS", "absent", "s", "$", "$") for _ in range(2)]
-    later = waiters.block("XREAD", "COUNT", 1, "BLOCK", 0, "STREAMS", "s", 3)
+    readers = [clients.block("XREAD", "BLOCK", 0, "STREAMS", "absent", "s", "$", "$") for _ in range(2)]
+    later = clients.block("XREAD", "COUNT", 1, "BLOCK", 0, "STREAMS", "s", 3)
     client.pipeline([["MULTI"], ["XADD", "s", 2, *FIELDS], ["XADD", "s", 3, *FIELDS], ["EXEC"]])
     for reader in readers:
         assert reader.receive() == [[b"s", [[b"2-0", FIELDS], [b"3-0", FIELDS]]]]
@@ -135,28 +125,28 @@ def test_every_blocked_reader_gets_what_was_added_after_it_asked(waiters):
     assert client("XREAD", "BLOCK", 5, "STREAMS", "s", "$") == NULL_ARRAY
 
 
-def test_blocked_consumers_get_an_entry_each_in_their_order_and_keep_it_in_a_crash(waiters):
-    client = waiters.client
+def test_blocked_consumers_get_an_entry_each_in_their_order_and_keep_it_in_a_crash(node, clients):
+    client = clients.own
     assert client("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM") == OK
-    consumers = [waiters.block(*read_group(name, "BLOCK", 0)) for name in "abc"]
+    consumers = [clients.block(*read_group(name, "BLOCK", 0)) for name in "abc"]
     for number, consumer in enumerate(consumers[:2], 1):
         client("XADD", "s", number, *FIELDS)
         assert consumer.receive() == [[b"s", [[b"%d-0" % number, FIELDS]]]]
-    waiters.node.kill()
-    with RespClient(waiters.node.restart().port) as client:
+    node.kill()
+    with RespClient(node.restart().port) as client:
         assert [each[1:4:2] for each in client("XINFO", "CONSUMERS", "s", "g")] == [[b"a", 1], [b"b", 1], [b"c", 0]]
 
 
-def test_a_blocked_consumer_hears_what_becomes_of_its_group(waiters):
-    client = waiters.client
+def test_a_blocked_consumer_hears_what_becomes_of_its_group(clients):
+    client = clients.own
     endings = [(["XGROUP", "DESTROY", "s", "g"], "NOGROUP"), (["DEL", "s"], "NOGROUP"), (["FLUSHALL"], "NOGROUP")]
     for command, error in [*endings, (["PEXPIRE", "s", 1], "NOGROUP"), (["SET", "s", 1], "WRONGTYPE")]:
         assert client("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM") == OK
-        consumer = waiters.block(*read_group("c", "BLOCK", 0))
+        consumer = clients.block(*read_group("c", "BLOCK", 0))
         client(*command)
         assert is_error(consumer.receive(), error)
     client.pipeline([["DEL", "s"], ["XADD", "s", 1, *FIELDS], ["XGROUP", "CREATE", "s", "g", "$"]])
-    consumer = waiters.block(*read_group("c", "BLOCK", 0))
+    consumer = clients.block(*read_group("c", "BLOCK", 0))
     client("XGROUP", "SETID", "s", "g", 0)
     assert consumer.receive() == [[b"s", [[b"1-0", FIELDS]]]]
 
@@ -184,14 +174,14 @@ def test_a_long_stream_with_many_pending_entries_survives_a_rename_and_a_crash(s
         assert after[:2] + after[6:] == before[:2] + before[6:]
 
 
-def test_a_reshape_carries_a_stream_and_its_blocked_clients(waiters):
-    client = waiters.client
+def test_a_reshape_carries_a_stream_and_its_blocked_clients(node, clients):
+    client = clients.own
     fill(client, "s", 300)
     client.pipeline([["XGROUP", "CREATE", "s", "g", 0], read_group("c")])
-    reader = waiters.block("XREAD", "BLOCK", 0, "STREAMS", "s", "$")
-    consumer = waiters.block(*read_group("c", "BLOCK", 0))
+    reader = clients.block("XREAD", "BLOCK", 0, "STREAMS", "s", "$")
+    consumer = clients.block(*read_group("c", "BLOCK", 0))
     for layout in ("four-stage", "wide"):
-        waiters.node.baton("reshape", layout)
+        node.baton("reshape", layout)
     client("XADD", "s", 301, *FIELDS)
     assert reader.receive() == consumer.receive() == [[b"s", [[b"301-0", FIELDS]]]]
     assert client.pipeline([["XLEN", "s"], ["XPENDING", "s", "g"]]) == [301, [301, b"1-0", b"301-0", [[b"c", b"301"]]]]
