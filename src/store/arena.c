@@ -22,12 +22,8 @@ OFF_PATH static void *allocate_elsewhere(const struct arena *arena, size_t size,
     return memory || effort != AT_ANY_COST ? memory : memory_need(size);
 }
 
-static void *acquire(const struct arena *arena, size_t size, int small_flags, enum effort effort)
+OFF_PATH static void *acquire_large(const struct arena *arena, size_t size, enum effort effort)
 {
-    if (likely(!large_block_is_for(size))) {
-        void *memory = heap_allocate(size, small_flags);
-        return likely(memory) ? memory : allocate_elsewhere(arena, size, effort);
-    }
     size += LARGE_BLOCK_HEADER_BYTES;
     struct large_block *block = heap_allocate(size, arena->heaps->large_flags);
     if (!block && !(block = allocate_elsewhere(arena, size, effort)))
@@ -36,18 +32,32 @@ static void *acquire(const struct arena *arena, size_t size, int small_flags, en
     return (char *)block + LARGE_BLOCK_HEADER_BYTES;
 }
 
+static void *acquire(const struct arena *arena, size_t size, int small_flags, enum effort effort)
+{
+    if (unlikely(large_block_is_for(size)))
+        return acquire_large(arena, size, effort);
+    void *memory = heap_allocate(size, small_flags);
+    return likely(memory) ? memory : allocate_elsewhere(arena, size, effort);
+}
+
+OFF_PATH static void release_large(struct arena *arena, void *memory, size_t size)
+{
+    arena->released_large_bytes += size;
+    large_block_release(large_block_of(memory));
+}
+
 static void release(void *context, void *memory, size_t size)
 {
-    const struct arena *arena = context;
+    struct arena *arena = context;
     if (likely(!large_block_is_for(size)))
         heap_free(memory, size, arena->cached_flags);
     else
-        large_block_release(large_block_of(memory));
+        release_large(arena, memory, size);
 }
 
 void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool *pool, unsigned partition)
 {
-    size_t share = data_memory->limit / pool->partition_count;
+    size_t share = pool->expected_bytes / pool->partition_count;
     struct heap_pair *heaps = heap_pool_pair(pool, partition);
     *arena = (struct arena){
         .data_memory = data_memory,
@@ -88,7 +98,7 @@ static void report(struct arena *arena)
     arena->reported_bytes = bytes;
 }
 
-static bool top_up(struct arena *arena, size_t block_size)
+OFF_PATH static bool top_up(struct arena *arena, size_t block_size)
 {
     report(arena);
     size_t missing = block_size - arena->spare_bytes;
@@ -149,8 +159,8 @@ void *arena_copy(struct arena *arena, const void *memory, size_t size)
 
 struct arena_pages arena_pages(const struct arena *arena)
 {
-    return (struct arena_pages){heap_active_bytes(arena->heaps->small_flags),
-                                heap_active_bytes(arena->heaps->large_flags)};
+    return (struct arena_pages){heap_active_bytes(arena->heaps->small_gauge),
+                                heap_active_bytes(arena->heaps->large_gauge)};
 }
 
 void arena_purge(struct arena *arena)
@@ -189,6 +199,13 @@ bool arena_has_room(const struct arena *arena, size_t size)
            heap_pool_has_room(arena->pool, size);
 }
 
+OFF_PATH static void give_back(struct arena *arena, size_t kept_bytes)
+{
+    quota_give(arena->data_memory, arena->spare_bytes - kept_bytes);
+    arena->spare_bytes = kept_bytes;
+    report(arena);
+}
+
 static void uncount(struct arena *arena, size_t size)
 {
     size_t block_size = arena_block_size(size);
@@ -196,11 +213,8 @@ static void uncount(struct arena *arena, size_t size)
     arena->spare_bytes += block_size;
     /* Past the limit, nothing is kept back: an overdraft must be paid off, not spent again. */
     size_t kept = quota_used(arena->data_memory) > arena->data_memory->limit ? 0 : arena->grant_bytes;
-    if (arena->spare_bytes > 2 * kept) {
-        quota_give(arena->data_memory, arena->spare_bytes - kept);
-        arena->spare_bytes = kept;
-        report(arena);
-    }
+    if (arena->spare_bytes > 2 * kept)
+        give_back(arena, kept);
 }
 
 void arena_free(struct arena *arena, void *memory, size_t size)

@@ -22,6 +22,7 @@ struct arena {
     size_t reported_bytes;        /* its part of the heaps' `block_bytes` */
     size_t tolerated_waste_bytes; /* in its heaps */
     size_t moved_bytes;           /* by compaction, ever */
+    size_t released_large_bytes;  /* in large blocks, ever */
     struct quota *data_memory;
     struct heap_pool *pool;
     struct heap_pair *heaps;

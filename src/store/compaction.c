@@ -110,7 +110,7 @@ static bool begin_if_worthwhile(struct partition *partition)
     struct compaction *compaction = &partition->compaction;
     struct arena *arena = &partition->arena;
     size_t waste_bytes = arena_waste_bytes(arena);
-    heap_resume_huge_pages_if_dense(arena->heaps->small_flags);
+    heap_resume_huge_pages_if_dense(arena->heaps->small_flags, arena_pages(arena).small_bytes);
     size_t lasting_bytes = MIN(lasting_waste_bytes(partition), waste_bytes);
     *compaction =
         (struct compaction){.is_under_way = waste_bytes - lasting_bytes > arena->tolerated_waste_bytes,
@@ -161,13 +161,12 @@ static size_t excess_of(size_t bytes, size_t other_bytes)
     return bytes - MIN(bytes, other_bytes);
 }
 
-/* Its heaps answer, for each of their sharers, for an even share of what the node may take beyond its rows.
- */
+/* Heaps answer for an even share, for each of their sharers, of what the node may take beyond its rows. */
 static size_t allowed_overhead_bytes(const struct partition *partition)
 {
     const struct store *store = partition->store;
-    size_t room_bytes = excess_of(store->memory.limit, quota_used(&store->memory));
-    return MAX((room_bytes + store->memory.limit / URGENT_EXCESS_SHARE) / store->partition_count *
+    size_t room_bytes = excess_of(store->heaps.expected_bytes, quota_used(&store->memory));
+    return MAX((room_bytes + store->heaps.expected_bytes / URGENT_EXCESS_SHARE) / store->partition_count *
                    partition->arena.heaps->sharers,
                partition->arena.tolerated_waste_bytes);
 }
@@ -177,8 +176,11 @@ static size_t look_at_pages(struct partition *partition)
 {
     struct compaction_watch *watch = &partition->compaction_watch;
     struct arena_pages before = watch->pages, now = watch->pages = arena_pages(&partition->arena);
-    watch->freed_bytes +=
-        excess_of(before.small_bytes, now.small_bytes) + excess_of(before.large_bytes, now.large_bytes);
+    /* A value that grows leaves its old pages behind while those in use only rise. */
+    size_t released_bytes = partition->arena.released_large_bytes - watch->released_large_bytes;
+    watch->released_large_bytes += released_bytes;
+    watch->freed_bytes += excess_of(before.small_bytes, now.small_bytes) +
+                          MAX(excess_of(before.large_bytes, now.large_bytes), released_bytes);
     return excess_of(now.small_bytes, before.small_bytes) + excess_of(now.large_bytes, before.large_bytes);
 }
 

@@ -31,6 +31,7 @@ struct compaction {
 /* What compaction_keep_up() saw at its last call. */
 struct compaction_watch {
     struct arena_pages pages;
+    size_t released_large_bytes;
     size_t freed_bytes; /* of pages that the system may not have got back yet */
 };
 

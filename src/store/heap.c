@@ -1,5 +1,6 @@
 #include "store/heap.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/bytes.h"
@@ -17,6 +18,13 @@ void heap_limit_mappings(size_t bytes)
 size_t heap_mappable_bytes(void)
 {
     return mappings.limit - MIN(mappings.limit, quota_used(&mappings));
+}
+
+static heap_gauge NO_PAGES;
+
+size_t heap_active_bytes(heap_gauge *gauge)
+{
+    return atomic_load_explicit(gauge, memory_order_relaxed) * heap_page_bytes();
 }
 
 #ifdef BATON_SANITIZED
@@ -80,10 +88,10 @@ void heap_free(void *memory, size_t size, int flags)
     free(memory);
 }
 
-size_t heap_active_bytes(int flags)
+heap_gauge *heap_find_gauge(int flags)
 {
     (void)flags;
-    return 0;
+    return &NO_PAGES;
 }
 
 void heap_purge(int flags)
@@ -96,9 +104,9 @@ void heap_pause_huge_pages(int flags)
     (void)flags;
 }
 
-void heap_resume_huge_pages_if_dense(int flags)
+void heap_resume_huge_pages_if_dense(int flags, size_t active_bytes)
 {
-    (void)flags;
+    (void)flags, (void)active_bytes;
 }
 
 bool heap_is_stranded(const void *memory)
@@ -111,7 +119,6 @@ bool heap_is_stranded(const void *memory)
 
 #include <jemalloc/jemalloc.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -273,18 +280,18 @@ void heap_free(void *memory, size_t size, int flags)
 
 /* jemalloc's ordinary statistics would have to be refreshed first, for all arenas at once. A jemalloc that
  * lacks these experimental ones just gets no compaction. */
-size_t heap_active_bytes(int flags)
+heap_gauge *heap_find_gauge(int flags)
 {
     char name[64];
     snprintf(name, sizeof name, "experimental.arenas.%u.pactivep", arena_in(flags));
-    const _Atomic size_t *pages;
+    heap_gauge *pages;
     size_t size = sizeof pages;
     /* A new arena has no name until the first refresh. */
     if (mallctl(name, &pages, &size, NULL, 0) != 0 &&
         (mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t)) != 0 ||
          mallctl(name, &pages, &size, NULL, 0) != 0))
-        return 0;
-    return atomic_load(pages) * heap_page_bytes();
+        return &NO_PAGES;
+    return pages;
 }
 
 void heap_purge(int flags)
@@ -320,10 +327,9 @@ void heap_pause_huge_pages(int flags)
     pthread_mutex_unlock(&extents->lock);
 }
 
-void heap_resume_huge_pages_if_dense(int flags)
+void heap_resume_huge_pages_if_dense(int flags, size_t active_bytes)
 {
     struct extents *extents = extents_of(flags);
-    size_t active_bytes = heap_active_bytes(flags);
     pthread_mutex_lock(&extents->lock);
     extents->touched_bytes = MAX(extents->touched_bytes, active_bytes);
     if (active_bytes > extents->touched_bytes - extents->touched_bytes / 8)

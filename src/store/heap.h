@@ -31,13 +31,15 @@ size_t heap_block_size(size_t size);
 void *heap_allocate(size_t size, int flags);
 void heap_free(void *memory, size_t size, int flags);
 
-/* The bytes of all the arena's pages that hold a block. */
-size_t heap_active_bytes(int flags);
+/* jemalloc's count of the arena's pages that hold a block. Finding it is slow, and reading it is not. */
+typedef const _Atomic size_t heap_gauge;
+heap_gauge *heap_find_gauge(int flags);
+size_t heap_active_bytes(heap_gauge *gauge);
 /* Returns the free pages to the system now. Otherwise jemalloc takes about a second over it. */
 void heap_purge(int flags);
 /* The kernel fills the gaps in a range to make it a huge page, which would undo a compaction. So it is told
  * not to, until heap_resume_huge_pages_if_dense() finds the gaps in use again. Huge pages that exist stay. */
 void heap_pause_huge_pages(int flags);
-void heap_resume_huge_pages_if_dense(int flags);
+void heap_resume_huge_pages_if_dense(int flags, size_t active_bytes);
 /* Whether the block shares its pages with many free ones, and new blocks are put elsewhere. */
 bool heap_is_stranded(const void *memory);

@@ -23,11 +23,17 @@ void heap_pool_init(struct heap_pool *pool, size_t data_memory, unsigned partiti
     count = MIN(count, partition_count);
     *pool = (struct heap_pool){.pairs = memory_need_aligned(count * sizeof *pool->pairs),
                                .pair_count = count,
-                               .partition_count = partition_count};
+                               .partition_count = partition_count,
+                               .expected_bytes = MIN(data_memory, mapping_limit_bytes() / 2)};
     for (unsigned i = 0; i < count; i++)
         pool->pairs[i] = (struct heap_pair){.small_flags = heap_create(HEAP_HUGE_PAGES),
                                             .large_flags = heap_create(HEAP_SMALL_PAGES),
                                             .sharers = howmany(partition_count - i, count)};
+    /* Only now, since jemalloc learns the names of all new arenas in one slow step. */
+    for (struct heap_pair *pair = pool->pairs; pair < pool->pairs + count; pair++) {
+        pair->small_gauge = heap_find_gauge(pair->small_flags);
+        pair->large_gauge = heap_find_gauge(pair->large_flags);
+    }
 }
 
 void heap_pool_destroy(struct heap_pool *pool)

@@ -14,6 +14,7 @@ struct heap_pair {
     /* For mallocx(), with no cache. See large_block.h for which is which. */
     alignas(CACHE_LINE_BYTES) int small_flags;
     int large_flags;
+    heap_gauge *small_gauge, *large_gauge;
     unsigned sharers;
     _Atomic size_t block_bytes; /* as the sharers last reported them */
     _Atomic size_t moved_bytes; /* by their compactions, ever */
@@ -22,6 +23,7 @@ struct heap_pair {
 struct heap_pool {
     struct heap_pair *pairs;
     unsigned pair_count, partition_count;
+    size_t expected_bytes; /* DataMemory, or less if that much could never be mapped */
     atomic_bool was_refused;
 };
 
