@@ -59,6 +59,9 @@ static bool apply(struct ldm *ldm)
     for (unsigned slices = 1; (ldm->is_applying = applier_run_slice(&ldm->applier)); slices++)
         if (slices % SLICES_FOR_A_QUOTA_CHECK == 0 && worker_check_quota(ldm->block.worker))
             break;
+    /* Redo leaves the same holes as the writes did. But rows must stand still for the build of indexes. */
+    if (!ldm->applier.has_indexes)
+        upkeep_keep_up(ldm);
     ldm_expect_readers(ldm, true);
     return !ldm->is_applying;
 }

@@ -64,10 +64,10 @@ static struct partition *find_garbage(const struct ldm *ldm)
 }
 
 /* With many partitions it looks less often, so that looking stays a small share of the thread's time. */
-static void keep_up_with_writers(struct ldm *ldm)
+void upkeep_keep_up(struct ldm *ldm)
 {
     uint64_t now_ns = ldm->block.worker->now_ns;
-    if (now_ns < ldm->upkeep.next_keep_up_ns || pipeline_is_loading(ldm->pipeline))
+    if (now_ns < ldm->upkeep.next_keep_up_ns)
         return;
     ldm->upkeep.next_keep_up_ns =
         now_ns + MAX(KEEP_UP_INTERVAL_NS, ldm->partition_count * KEEP_UP_NS_FOR_A_PARTITION);
@@ -79,7 +79,8 @@ void upkeep_after_turn(struct ldm *ldm)
 {
     if (ldm->keyspace.has_written) {
         plan_pass(ldm, ldm->block.worker->now_ns + PASS_INTERVAL_NS);
-        keep_up_with_writers(ldm);
+        if (!pipeline_is_loading(ldm->pipeline))
+            upkeep_keep_up(ldm);
     }
     ldm->keyspace.has_written = false;
     ldm->block.has_background |= find_garbage(ldm) != NULL;

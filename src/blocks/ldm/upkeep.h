@@ -20,5 +20,7 @@ struct upkeep {
 void upkeep_start(struct ldm *ldm);
 void upkeep_stop(struct ldm *ldm);
 void upkeep_after_turn(struct ldm *ldm);
+/* Compacts at once if writes have outrun the background. It may move any row. */
+void upkeep_keep_up(struct ldm *ldm);
 void upkeep_on_timer(struct ldm *ldm);
 bool upkeep_run_slice(struct ldm *ldm);
