@@ -19,7 +19,9 @@ int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, 
     int status = redo_claim_copy(keyspace->redo, bytes, use);
     if (status != BATON_OK)
         return status == REDO_PENDING && keyspace->has_begun ? BATON_REDO_FULL : status;
-    if (bytes > UNRESERVED_BYTES_MAX && !redo_try_reserve(partition->redo, bytes))
+    /* A script's many small changes add up in one buffer. */
+    if (partition->redo->records.length + bytes > UNRESERVED_BYTES_MAX &&
+        !redo_try_reserve(partition->redo, bytes))
         return BATON_DATA_MEMORY_FULL;
     keyspace->logged_bytes += keyspace->is_admitted ? redo_bytes : 0;
     return BATON_OK;

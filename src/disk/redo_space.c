@@ -64,8 +64,6 @@ static int refuse_or_ask(struct redo_space *space, size_t bytes, enum redo_use u
     if ((use == REDO_FOR_DATA ? redo_space_is_full(space) : atomic_load(&space->is_stuck)) ||
         bytes >= atomic_load(&space->refused[use]))
         return BATON_REDO_FULL;
-    if (lacks_memory(bytes, use))
-        return BATON_DATA_MEMORY_FULL;
     uint64_t wanted = atomic_load(&space->wanted[use]);
     while (wanted < bytes && !atomic_compare_exchange_weak(&space->wanted[use], &wanted, bytes)) {
     }
@@ -74,7 +72,9 @@ static int refuse_or_ask(struct redo_space *space, size_t bytes, enum redo_use u
 
 int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
 {
-    return redo_space_try_claim(space, bytes, use) ? BATON_OK : refuse_or_ask(space, bytes, use);
+    if (redo_space_try_claim(space, bytes, use))
+        return BATON_OK;
+    return lacks_memory(bytes, use) ? BATON_DATA_MEMORY_FULL : refuse_or_ask(space, bytes, use);
 }
 
 int redo_space_expect(struct redo_space *space, size_t bytes)
