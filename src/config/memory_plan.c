@@ -9,6 +9,9 @@
 #define PROGRAM_BYTES (16 * MIB)
 #define PARTITION_BYTES (192 * KIB)
 
+#define SCRIPT_BYTES_MOST (256 * MIB)
+enum { SCRIPT_SHARE = 16 };
+
 #define BACKLOG_BYTES_MAX (32 * MIB)
 enum { BACKLOG_SHARE_OF_DATA = 16, BACKLOG_SHARE_OF_BUFFERS = 4 };
 
@@ -35,6 +38,8 @@ void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct 
         settings->data_memory = whole_mebibytes(MIN(usable_bytes / 2, left_bytes / ALLOWED_TENTHS * 10));
     if (!settings->client_buffer_memory)
         settings->client_buffer_memory = buffer_bytes;
+    if (!settings->script_memory_limit)
+        settings->script_memory_limit = MIN(whole_mebibytes(usable_bytes / SCRIPT_SHARE), SCRIPT_BYTES_MOST);
 
     size_t allowance =
         settings->data_memory / 10 * ALLOWED_TENTHS + settings->client_buffer_memory + own_bytes;

@@ -4,7 +4,7 @@
 #include "config/notices.h"
 #include "config/settings.h"
 
-/* Resolves DataMemory and ClientBufferMemory, and gives a notice if the node may not fit. PartitionsPerNode
+/* Resolves DataMemory, ClientBufferMemory and ScriptMemoryLimit, and gives a notice if the node may not fit. PartitionsPerNode
  * must be resolved. */
 void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct notices *notices);
 

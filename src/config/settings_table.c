@@ -87,8 +87,8 @@ const struct setting SETTINGS[] = {
      .default_text = "any", .help = "the keys that a script may touch: any or declared"},
     {"ScriptTimeLimit", NUMBER(script_time_limit_ms, 10, 3600000), .unit = "milliseconds",
      .default_text = "5000", .help = "ms that a script may run"},
-    {"ScriptMemoryLimit", SIZE(script_memory_limit, MIB, 4 * GIB),
-     .default_text = "256M", .help = "the memory that a script may use"},
+    {"ScriptMemoryLimit", SIZE(script_memory_limit, MIB, 4 * GIB), .automatic = "auto",
+     .default_text = "auto", .help = "the memory that a script may use"},
 
     {"TransactionDeadlockDetectionTimeout", NUMBER(deadlock_timeout_ms, 50, NDB_NUMBER_MAX), .unit = "milliseconds",
      .default_text = "1200", .help = "ms that an operation may wait for a lock"},

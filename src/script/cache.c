@@ -77,8 +77,9 @@ static void shrink(struct script_cache *cache, size_t bytes_max)
 static struct cached_script *insert(struct script_cache *cache, const struct script_name *name,
                                     struct bytes text)
 {
-    if (cache->bytes + size_for(text.length) > SCRIPT_CACHE_BYTES)
-        shrink(cache, SCRIPT_CACHE_BYTES / 4 * 3 - size_for(text.length));
+    size_t size = size_for(text.length), kept_bytes = cache->bytes_max / 4 * 3;
+    if (cache->bytes + size > cache->bytes_max)
+        shrink(cache, kept_bytes - MIN(kept_bytes, size));
     struct cached_script *script = memory_try(sizeof *script + text.length);
     if (!script)
         return NULL;
@@ -89,7 +90,7 @@ static struct cached_script *insert(struct script_cache *cache, const struct scr
         return NULL;
     }
     TAILQ_INSERT_TAIL(&cache->by_age[script->origin], script, by_age);
-    cache->bytes += size_for(text.length);
+    cache->bytes += size;
     return script;
 }
 
@@ -127,9 +128,9 @@ void script_cache_flush(struct script_cache *cache)
     pthread_mutex_unlock(&cache->lock);
 }
 
-void script_cache_init(struct script_cache *cache)
+void script_cache_init(struct script_cache *cache, size_t bytes_max)
 {
-    *cache = (struct script_cache){0};
+    *cache = (struct script_cache){.bytes_max = bytes_max};
     pthread_mutex_init(&cache->lock, NULL);
     for (size_t i = 0; i < SCRIPT_ORIGIN_COUNT; i++)
         TAILQ_INIT(&cache->by_age[i]);

@@ -10,7 +10,6 @@
 
 #include "base/buffer.h"
 
-#define SCRIPT_CACHE_BYTES (64 * MIB)
 #define SCRIPT_BYTES_MAX (16 * MIB)
 
 /* In small hexadecimal digits. */
@@ -25,7 +24,7 @@ struct script_cache {
     pthread_mutex_t lock;
     void *tree;
     TAILQ_HEAD(cached_scripts, cached_script) by_age[SCRIPT_ORIGIN_COUNT];
-    size_t bytes;
+    size_t bytes, bytes_max;
     /* It rises when scripts go, and interpreters then drop all that they have compiled. */
     _Atomic uint64_t generation;
 };
@@ -35,7 +34,8 @@ struct script_name script_name_of(struct bytes text);
 /* False if no script can have that name. */
 bool script_name_parse(struct bytes digits, struct script_name *name);
 
-void script_cache_init(struct script_cache *cache);
+/* A script that is larger than `bytes_max` is kept alone. */
+void script_cache_init(struct script_cache *cache, size_t bytes_max);
 void script_cache_destroy(struct script_cache *cache);
 
 /* False if there is no memory. */

@@ -2,6 +2,10 @@
 
 #include "base/require.h"
 
+enum { CACHE_SHARE = 4 };
+/* Room for the scripts of a few libraries. */
+#define CACHE_BYTES_MIN (4 * MIB)
+
 void scripts_add_guard(struct scripts *scripts, struct guard *guard)
 {
     pthread_mutex_lock(&scripts->lock);
@@ -35,7 +39,7 @@ enum script_phase scripts_kill(struct scripts *scripts)
 void scripts_init(struct scripts *scripts, const struct settings *settings)
 {
     *scripts = (struct scripts){.settings = settings};
-    script_cache_init(&scripts->cache);
+    script_cache_init(&scripts->cache, MAX(settings->script_memory_limit / CACHE_SHARE, CACHE_BYTES_MIN));
     pthread_mutex_init(&scripts->lock, NULL);
 }
 

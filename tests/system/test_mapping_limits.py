@@ -122,6 +122,7 @@ def test_the_defaults_fit_the_usable_memory(mebibytes):
     assert allowance(settings["DataMemory"], settings["ClientBufferMemory"]) <= mebibytes * MIB
     assert settings["DataMemory"] >= mebibytes * MIB // (2 if mebibytes >= 256 else 3)
     assert (settings["ClientBufferMemory"] >= 160 * MIB) == (mebibytes >= 512)
+    assert settings["ScriptMemoryLimit"] == mebibytes * MIB // 16 // MIB * MIB
     assert report["notices"] == []
 
 

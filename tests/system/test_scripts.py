@@ -81,13 +81,14 @@ def test_the_cache_outlasts_a_reshape(node):
             assert client("EVALSHA", name, 0) == count
 
 
-def test_a_full_cache_drops_what_eval_brought_first(node):
-    with RespClient(node.port) as client:
+def test_a_full_cache_drops_what_eval_brought_first(start_node):
+    with RespClient(start_node(ScriptMemoryLimit="16M").port) as client:
         loaded = client("SCRIPT", "LOAD", "return 'loaded'")
-        scripts = [f"return {i} --" + "." * (8 * MIB) for i in range(9)]
+        scripts = [f"return {i} --" + "." * (MIB // 2) for i in range(9)]
         assert [client("EVAL", script, 0) for script in scripts] == list(range(9))
         assert client("SCRIPT", "EXISTS", loaded, name_of(scripts[0]), name_of(scripts[-1])) == [1, 0, 1]
         assert is_error(client("EVALSHA", name_of(scripts[0]), 0), "NOSCRIPT")
+        assert client("SCRIPT", "EXISTS", client("SCRIPT", "LOAD", " " * (5 * MIB)), loaded) == [1, 0]
         assert says(client("EVAL", " " * (16 * MIB + 1), 0), "longer than 16 MiB")
 
 
