@@ -4,8 +4,8 @@
 #include "config/notices.h"
 #include "config/settings.h"
 
-/* Resolves DataMemory, ClientBufferMemory and ScriptMemoryLimit, and gives a notice if the node may not fit. PartitionsPerNode
- * must be resolved. */
+/* Resolves DataMemory, ClientBufferMemory and ScriptMemoryLimit, and gives a notice if the node may not fit.
+ * PartitionsPerNode must be resolved. */
 void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct notices *notices);
 
 /* How much redo may wait in memory for a slow disk. */

@@ -10,7 +10,8 @@ import pytest
 
 from capped import MIB, allowance
 from harness import BUILD, FAULTY_NODE, SANITIZED, wait_until
-from resp_client import OK, RespClient, encode
+from native import Status
+from resp_client import OK, RespClient, encode, is_error
 
 DATA_MEMORY, BUFFER_MEMORY = 64 * MIB, 8 * MIB
 SMALL = {"DataMemory": DATA_MEMORY, "ClientBufferMemory": BUFFER_MEMORY}
@@ -63,27 +64,72 @@ def test_large_values_that_take_the_place_of_small_ones_at_once_stay_within_the_
     assert node.resident_bytes(peak=True) < BOUND
 
 
-def fill_and_thin_out(client, size):
-    """Fills the node with strings, and deletes nine in ten. Returns the keys of the rest."""
-    keys, value = [], bytes(size)
+# How to add the `i`th value of a size, and how to remove it.
+KINDS = {
+    "strings": lambda size, i, value: (["SET", f"{size}:{i}", value], ["DEL", f"{size}:{i}"]),
+    "sets": lambda size, i, value: (["SADD", size, value], ["SREM", size, value]),
+    "sorted sets": lambda size, i, value: (["ZADD", size, i, value], ["ZREM", size, value]),
+    "lists": lambda size, i, value: (["RPUSH", f"{size}:{i // 50}", value], ["LREM", f"{size}:{i // 50}", 1, value]),
+    "streams": lambda size, i, value: (["XADD", size, i + 1, "field", value], ["XDEL", size, i + 1]),
+}
+
+
+def fill_and_thin_out(client, size, kind="strings"):
+    """Fills the node, and removes nine values in ten. Returns the commands that would remove the rest."""
+    removals = []
     for first in itertools.count(step=200):
-        batch = [f"{size}:{first + i}" for i in range(200)]
-        replies = client.pipeline(["SET", key, value] for key in batch)
-        keys += [key for key, reply in zip(batch, replies, strict=True) if reply == OK]
-        if set(replies) != {OK}:
+        pairs = [KINDS[kind](size, i, b"%*d" % (size, i)) for i in range(first, first + 200)]
+        replies = client.pipeline(addition for addition, _ in pairs)
+        removals += [removal for (_, removal), reply in zip(pairs, replies, strict=True) if not is_error(reply, "OOM ")]
+        if len(removals) < first + 200:
             break
-    doomed = [key for i, key in enumerate(keys) if i % 10]
-    for first in range(0, len(doomed), 1000):
-        client("DEL", *doomed[first : first + 1000])
-    return keys[::10]
+    kept = removals[::10]
+    del removals[::10]
+    remove(client, removals)
+    return kept
+
+
+def remove(client, removals):
+    for first in range(0, len(removals), 200):
+        assert set(client.pipeline(removals[first : first + 200])) == {1}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_bound_holds_for_each_type_and_for_a_start_that_replays_its_holes(start_node, kind):
+    node = start_node(Durability="epoch", RedoLogSize="4G", **SMALL)
+    with RespClient(node.port) as client:
+        kept = [removal for size in (1800, 3500, 7000) for removal in fill_and_thin_out(client, size, kind)]
+    assert node.resident_bytes(peak=True) < BOUND
+    with RespClient(node.restart().port) as client:
+        assert node.resident_bytes(peak=True) < BOUND
+        remove(client, kept)
+
+
+def test_values_that_grow_leave_no_pages_behind(start_node):
+    node = start_node(**SMALL)
+    with RespClient(node.port) as client:
+        while not any(map(is_error, client.pipeline(["APPEND", key, bytes(100_000)] for key in range(16)))):
+            pass
+    assert node.resident_bytes(peak=True) < BOUND
+
+
+def test_a_durable_node_needs_at_most_three_of_its_largest_values_more(start_node):
+    node, size = start_node(Durability="commit", **SMALL), 15 * MIB
+    with RespClient(node.port) as client, node.native() as admin:
+        for key in range(3):
+            for _ in range(size // MIB):
+                assert not is_error(client("APPEND", key, bytes(MIB)))
+            assert client("RENAME", key, f"renamed:{key}") == OK
+        assert admin.call(admin.CHECKPOINT).status == Status.OK
+    assert node.resident_bytes(peak=True) < BOUND + 3 * size
+    assert node.restart().resident_bytes(peak=True) < BOUND + 3 * size
 
 
 @pytest.mark.parametrize(("layout", "partitions"), [("single", 1), ("wide", 64), ("query", 1024)])
 def test_the_bound_holds_with_any_number_of_partitions(start_node, layout, partitions):
     node = start_node(layout, PartitionsPerNode=partitions, **SMALL)
     with RespClient(node.port) as client:
-        kept = [key for size in (1200, 2500, 5000, 11_000) for key in fill_and_thin_out(client, size)]
-        assert client("EXISTS", *kept) == len(kept)
+        remove(client, [removal for size in (1200, 2500, 5000, 11_000) for removal in fill_and_thin_out(client, size)])
     assert node.resident_bytes(peak=True) < min(allowance(DATA_MEMORY, BUFFER_MEMORY, partitions), BOUND + 64 * MIB)
 
 
