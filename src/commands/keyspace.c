@@ -1,5 +1,6 @@
 #include "commands/keyspace.h"
 
+#include "base/memory.h"
 #include <baton/status.h>
 
 /* Less than this, logging may insist on. */
@@ -20,8 +21,8 @@ int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, 
     if (status != BATON_OK)
         return status == REDO_PENDING && keyspace->has_begun ? BATON_REDO_FULL : status;
     /* A script's many small changes add up in one buffer. */
-    if (partition->redo->records.length + bytes > UNRESERVED_BYTES_MAX &&
-        !redo_try_reserve(partition->redo, bytes))
+    bool is_much = bytes > UNRESERVED_BYTES_MAX || partition->redo->records.length > MEMORY_TRIAL_BYTES_MIN;
+    if (is_much && !redo_try_reserve(partition->redo, bytes))
         return BATON_DATA_MEMORY_FULL;
     keyspace->logged_bytes += keyspace->is_admitted ? redo_bytes : 0;
     return BATON_OK;

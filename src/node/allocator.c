@@ -50,7 +50,8 @@ void allocator_divide_room(void)
         return;
     shrink_default_stack();
     size_t client_bytes = MIN(mapping_limit_bytes() / CLIENT_SHARE, CLIENT_BYTES_MAX);
-    heap_set_spare_aside(client_bytes / SPARE_SHARE_OF_THAT);
-    size_t room = mapping_limit_room();
-    heap_limit_mappings(room - MIN(room, client_bytes));
+    size_t spare_bytes = client_bytes / SPARE_SHARE_OF_THAT, room = mapping_limit_room();
+    /* The other half stays unmapped: for the threads' stacks, and for what rounding adds. */
+    heap_set_aside(client_bytes / 2, spare_bytes);
+    heap_limit_mappings(room - MIN(room, client_bytes + spare_bytes));
 }

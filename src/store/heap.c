@@ -58,9 +58,9 @@ int heap_with_cache(int flags, unsigned cache)
     return flags;
 }
 
-void heap_set_spare_aside(size_t bytes)
+void heap_set_aside(size_t common_bytes, size_t spare_bytes)
 {
-    (void)bytes;
+    (void)common_bytes, (void)spare_bytes;
 }
 
 size_t heap_page_bytes(void)
@@ -236,23 +236,43 @@ int heap_with_cache(int flags, unsigned cache)
     return cache == HEAP_NO_CACHE ? flags : MALLOCX_ARENA(arena_in(flags)) | MALLOCX_TCACHE(cache);
 }
 
+#define COMMON_FLAGS (MALLOCX_ARENA(0) | MALLOCX_TCACHE_NONE)
 static int spare_flags;
 
-static void *resize_in_spare(void *memory, size_t size, size_t alignment)
+/* jemalloc joins free pages into longer runs only as it purges them. */
+static void *resize_after_purge(void *memory, size_t size, size_t alignment, int flags)
 {
-    int flags = spare_flags | MALLOCX_ALIGN(alignment);
+    heap_purge(flags);
+    flags |= MALLOCX_ALIGN(alignment);
     return memory ? rallocx(memory, size, flags) : mallocx(size, flags);
 }
 
-/* An arena keeps what it has mapped, and nothing else allocates in this one. */
-void heap_set_spare_aside(size_t bytes)
+static void *resize_anywhere(void *memory, size_t size, size_t alignment)
+{
+    void *resized = resize_after_purge(memory, size, alignment, COMMON_FLAGS);
+    return resized ? resized : resize_after_purge(memory, size, alignment, spare_flags);
+}
+
+/* An arena keeps what it has mapped, but never joins two mappings. So buffers that grow would leave a trail
+ * of ever larger ones. It gets one large mapping instead, and from then on no more than it needs. */
+static void map_ahead(int flags, size_t bytes)
+{
+    char name[64];
+    snprintf(name, sizeof name, "arena.%u.retain_grow_limit", arena_in(flags));
+    mallctl(name, NULL, NULL, &(size_t){HUGE_PAGE_BYTES}, sizeof(size_t));
+    void *memory = mallocx(bytes, flags);
+    if (!memory)
+        memory_give_up(bytes);
+    dallocx(memory, flags);
+    heap_purge(flags);
+}
+
+void heap_set_aside(size_t common_bytes, size_t spare_bytes)
 {
     spare_flags = heap_create(HEAP_SMALL_PAGES);
-    void *spare = mallocx(bytes, spare_flags);
-    if (!spare)
-        memory_give_up(bytes);
-    dallocx(spare, spare_flags);
-    memory_set_last_resort(resize_in_spare);
+    map_ahead(spare_flags, spare_bytes);
+    map_ahead(COMMON_FLAGS, common_bytes);
+    memory_set_last_resort(resize_anywhere);
 }
 
 size_t heap_page_bytes(void)

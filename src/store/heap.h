@@ -21,9 +21,10 @@ int heap_with_cache(int flags, unsigned cache);
 /* jemalloc's own page, which may be larger than the kernel's. */
 size_t heap_page_bytes(void);
 
-/* These two are for a process whose mappings are limited, before its threads start. The first maps that much
- * for memory_need() to fall back on. After the second, all heaps together map at most that much more. */
-void heap_set_spare_aside(size_t bytes);
+/* These two are for a process whose mappings are limited, before its threads start. The first maps memory for
+ * malloc(), and a spare for memory_need() to fall back on. After the second, all heaps together map at most
+ * that much more. */
+void heap_set_aside(size_t common_bytes, size_t spare_bytes);
 void heap_limit_mappings(size_t bytes);
 size_t heap_mappable_bytes(void);
 

@@ -62,8 +62,8 @@ def test_writes_are_refused_at_the_limit_and_the_node_restarts_under_it(
     node = start_node(layout, prefix=limited(resource), **settings)
     with RespClient(node.port) as client, node.native() as admin:
         count = fill(client, writes, size)
-        assert admin.stats()["memory_used"] > LIMIT / (8 if size > MIB else 4)
-        assert "the system gives no more memory" in node.log()
+        assert LIMIT / (8 if size > MIB else 4) < admin.stats()["memory_used"] < LIMIT * 11 / 16
+        assert node.log().count("the system gives no more memory") == 1
         assert admin.call(admin.CHECKPOINT).status == Status.OK
     with RespClient(node.restart().port) as client:
         assert client.pipeline([["DBSIZE"], ["FLUSHALL"]]) == [count, OK]
@@ -91,6 +91,27 @@ def test_rows_with_ordered_indexes_are_refused_at_the_limit(start_node):
                 break
         assert statuses - {Status.OK} == {Status.DATA_MEMORY_FULL}
         assert table.read(0) == (0, bytes(500))
+
+
+def test_the_redo_of_a_flood_of_deletions_finds_room_in_a_full_node(start_node):
+    node = start_node("wide", prefix=limited("data", 192 * MIB), Durability="epoch")
+    members = (b"%900d" % i for i in itertools.count())
+    with RespClient(node.port) as client:
+        batches = []
+        while not is_error(client("SADD", len(batches), *(batch := list(itertools.islice(members, 500))))):
+            batches.append(batch)
+        assert node.stats()["memory_used"] > 0.9 * node.stats()["memory_limit"]
+        assert set(client.pipeline(["SREM", key, *batch[1:]] for key, batch in enumerate(batches))) == {499}
+
+
+def test_a_script_may_write_until_its_redo_has_no_room(start_node):
+    node = start_node(prefix=limited("data", 128 * MIB), Durability="epoch")
+    script = "local value = string.rep('x', 4000) for i = 1, ARGV[1] do redis.call('set', 'key', value) end return 1"
+    with RespClient(node.port) as client:
+        assert client("EVAL", script, 0, 1000) == 1
+        assert is_error(client("EVAL", script, 0, 1_000_000), "OOM ")
+    with RespClient(node.restart().port) as client:
+        assert client("STRLEN", "key") == 4000
 
 
 def test_clients_that_take_all_the_rest_do_not_stop_the_node(start_node):
