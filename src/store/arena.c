@@ -140,10 +140,17 @@ void *arena_allocate_always(struct arena *arena, size_t size)
     return take(arena, size, block_size, AT_ANY_COST);
 }
 
+static bool are_all_stranded;
+
+void arena_strand_all_blocks(void)
+{
+    are_all_stranded = true;
+}
+
 /* A large block has its pages to itself, unless jemalloc's are large too. */
 bool arena_is_stranded(const void *memory, size_t size)
 {
-    return heap_is_stranded(large_block_is_for(size) ? large_block_of(memory) : memory);
+    return are_all_stranded || heap_is_stranded(large_block_is_for(size) ? large_block_of(memory) : memory);
 }
 
 void *arena_copy(struct arena *arena, const void *memory, size_t size)

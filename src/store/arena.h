@@ -51,6 +51,8 @@ bool arena_has_room(const struct arena *arena, size_t size);
 
 /* Whether the block keeps pages alive that are mostly empty, so that compaction should move it. */
 bool arena_is_stranded(const void *memory, size_t size);
+/* For tests: from now on, every block that can move counts as stranded. */
+void arena_strand_all_blocks(void);
 /* For a block that is stranded. The caller retires the old one. NULL if the system has no memory. */
 void *arena_copy(struct arena *arena, const void *memory, size_t size);
 /* Moves a block that no query thread reads, if it is stranded. Returns where it is now. */
