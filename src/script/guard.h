@@ -20,7 +20,14 @@
 
 #include "base/hints.h"
 
-enum script_stop { STOP_NONE, STOP_FOR_TIME, STOP_FOR_MEMORY, STOP_BY_KILL, STOP_FOR_LACK_OF_A_TIMER };
+enum script_stop {
+    STOP_NONE,
+    STOP_FOR_TIME,
+    STOP_FOR_MEMORY,
+    STOP_FOR_SYSTEM_MEMORY,
+    STOP_BY_KILL,
+    STOP_FOR_LACK_OF_A_TIMER
+};
 
 /* Only a script that has lasted for a whole tick is busy, and shows to SCRIPT KILL. */
 enum script_phase { PHASE_NOT_BUSY, PHASE_BUSY, PHASE_BUSY_AFTER_WRITE, PHASE_KILLED };

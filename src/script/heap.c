@@ -77,7 +77,7 @@ void *script_heap_resize(void *context, void *memory, size_t old_size, size_t si
     else
         free(old);
     if (unlikely(size && !block))
-        guard_stop(heap->guard, STOP_FOR_MEMORY);
+        guard_stop(heap->guard, STOP_FOR_SYSTEM_MEMORY);
     guard_release(heap->guard);
     return block ? block + 1 : NULL;
 }
@@ -116,7 +116,7 @@ void script_heap_grow_buffer(struct script_heap *heap, struct buffer *buffer, si
 {
     guard_hold(heap->guard);
     if (size > heap->limit_bytes || !buffer_reserve(buffer, size))
-        guard_stop(heap->guard, STOP_FOR_MEMORY);
+        guard_stop(heap->guard, size > heap->limit_bytes ? STOP_FOR_MEMORY : STOP_FOR_SYSTEM_MEMORY);
     guard_release(heap->guard);
 }
 

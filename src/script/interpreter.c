@@ -89,7 +89,7 @@ static struct bytes fetch_text(struct interpreter *interpreter)
     guard_hold(&interpreter->guard);
     bool is_there = script_cache_find(&interpreter->scripts->cache, &interpreter->request->name, text);
     if (text->failed)
-        guard_stop(&interpreter->guard, STOP_FOR_MEMORY);
+        guard_stop(&interpreter->guard, STOP_FOR_SYSTEM_MEMORY);
     guard_release(&interpreter->guard);
     return is_there ? buffer_bytes(text) : bytes_of(NULL, 0);
 }
@@ -99,7 +99,7 @@ static void add_to_cache(struct interpreter *interpreter)
     const struct script_request *request = interpreter->request;
     guard_hold(&interpreter->guard);
     if (!script_cache_add(&interpreter->scripts->cache, &request->name, request->text, request->origin))
-        guard_stop(&interpreter->guard, STOP_FOR_MEMORY);
+        guard_stop(&interpreter->guard, STOP_FOR_SYSTEM_MEMORY);
     guard_release(&interpreter->guard);
 }
 
@@ -247,6 +247,8 @@ OFF_PATH static void report_stop(const struct interpreter *interpreter, enum scr
                     "ERR Script needed more memory than ScriptMemoryLimit (%zu bytes) allows, or made too "
                     "large a value or reply script: %s",
                     settings->script_memory_limit, name);
+    else if (stop == STOP_FOR_SYSTEM_MEMORY)
+        reply_error(reply, "ERR The system has no more memory for script: %s", name);
     else if (stop == STOP_BY_KILL)
         reply_error(reply, "ERR Script killed by user with SCRIPT KILL... script: %s", name);
     else
@@ -291,7 +293,7 @@ void interpreter_run(struct keyspace *keyspace, const struct script_request *req
     enum script_stop stop =
         prepare(interpreter, keyspace, reply)
             ? guard_run(&interpreter->guard, settings->script_time_limit_ms, serve, interpreter)
-            : STOP_FOR_MEMORY;
+            : STOP_FOR_SYSTEM_MEMORY;
     if (unlikely(stop)) {
         reply->length = start;
         reply->failed = had_failed;
