@@ -3,7 +3,11 @@
 #include "clients/admin.h"
 #include "clients/audit.h"
 #include "clients/dataset.h"
+#include "clients/events.h"
+#include "clients/expiry.h"
+#include "clients/messages.h"
 #include "clients/traffic.h"
+#include "clients/waits.h"
 #include "world/host.h"
 #include "world/leaks.h"
 #include "world/scenario.h"
@@ -30,6 +34,8 @@ static void start_work(void)
         admin_create_table(client_connect(false));
         clients_await(clients_are_answered);
     }
+    if (scenario.has_events)
+        events_listen();
     host_begin_faults(world_one_in(3) ? WORK_CRASH_ODDS : 0);
     traffic_begin(scenario.actions);
     clients_await(traffic_is_near_its_end);
@@ -38,6 +44,11 @@ static void start_work(void)
 static void come_to_rest(void)
 {
     traffic_end();
+    clients_await(clients_are_answered);
+    if (scenario.waiters)
+        scheduler_run_for(LULL_NS);
+    messages_end_subscriptions();
+    events_stop_listening();
     clients_await(clients_are_answered);
     clients_leave();
     clients_await(clients_are_closed);
@@ -93,21 +104,31 @@ static void look_for_the_last_time(void)
     stop();
 }
 
+/* By then every other key that can expire has. */
+static void crash_at_an_expiry(void)
+{
+    recover_and_audit();
+    come_to_rest();
+    expiry_show_one();
+    host_crash();
+}
+
 void run_seed(uint64_t seed, bool is_narrated, struct run_report *report)
 {
     world_begin(seed, is_narrated, report);
     scenario_draw();
     dataset_init();
+    host_call_when_settled(waits_check);
     if (scenario.durability == DURABILITY_NONE) {
         host_run(live_in_memory);
         return;
     }
     for (unsigned i = 0; i < scenario.starts; i++)
         host_run(live_and_end);
-    host_run(look_for_the_last_time);
-    /* Only the log keeps an expired key away now. A full disk may have had no room for that. */
+    /* Only the log keeps an expired key away then. A full disk may have had no room for that. */
     if (scenario.has_deadlines && !scenario.fills_disk && world_one_in(2)) {
+        host_run(scenario.durability == DURABILITY_COMMIT ? crash_at_an_expiry : look_for_the_last_time);
         host_turn_date_back();
-        host_run(look_for_the_last_time);
     }
+    host_run(look_for_the_last_time);
 }

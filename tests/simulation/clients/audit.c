@@ -3,7 +3,10 @@
 #include <sys/param.h>
 
 #include "admin.h"
+#include "collections.h"
 #include "commands.h"
+#include "events.h"
+#include "messages.h"
 #include "native.h"
 #include "resp.h"
 #include "scans.h"
@@ -18,15 +21,21 @@ static void pace(void)
         clients_await(clients_are_answered);
 }
 
-/* A key's three reads share an EXEC, so that its deadline can't pass between them. */
+static void add_reads(struct entry *audit, unsigned key)
+{
+    history_add_step(audit, dataset_read_step(VERB_READ, key));
+    history_add_step(audit, dataset_read_step(VERB_HMGET, key));
+    collections_add_reads(audit, key);
+    history_add_step(audit, dataset_read_step(VERB_EXPIRETIME, key));
+}
+
+/* A key's reads share an EXEC, so that its deadline can't pass between them. */
 static void read_kv(struct client *client, struct entry *audit, const struct key_range *range)
 {
-    static const enum verb verbs[] = {VERB_READ, VERB_HMGET, VERB_EXPIRETIME};
     for (unsigned i = 0; i < range->count; i += KEYS_FOR_A_REQUEST, pace()) {
         unsigned first_step = audit->step_count;
         for (unsigned j = i; j < MIN(i + KEYS_FOR_A_REQUEST, range->count); j++)
-            for (size_t verb = 0; verb < COUNT_OF(verbs); verb++)
-                history_add_step(audit, dataset_read_step(verbs[verb], range->first + j));
+            add_reads(audit, range->first + j);
         commands_read_together(client, audit->steps + first_step, audit->step_count - first_step);
     }
 }
@@ -96,6 +105,8 @@ static void scan_tables(void)
 
 void audit_run(bool may_have_lost_writes)
 {
+    messages_check();
+    events_check();
     world_narrate("the audit begins");
     if (!may_have_lost_writes)
         dataset.synced_moment = world_moment();

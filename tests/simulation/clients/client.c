@@ -14,7 +14,7 @@ static void forget(struct call *call)
 {
     TAILQ_REMOVE(&call->client->calls, call, link);
     call->client->call_count--;
-    open_calls--;
+    open_calls -= !call->may_wait_for_ever;
 }
 
 static void answer(struct call *call, int status, struct bytes body)
@@ -37,6 +37,8 @@ static bool take_resp_reply(struct client *client, struct tape *received)
     struct bytes reply = tape_take(received, length);
     world_narrate("client %u gets %.*s", client->number, (int)strcspn((const char *)reply.data, "\r"),
                   reply.data);
+    if (client->on_message && resp_hand_over_message(client, reply))
+        return true;
     if (TAILQ_EMPTY(&client->calls))
         expect_farewell(client);
     else
@@ -134,6 +136,12 @@ struct call *client_add_call(struct client *client, reply_handler *on_reply)
     return call;
 }
 
+void client_expect_no_reply(struct call *call)
+{
+    call->may_wait_for_ever = true;
+    open_calls--;
+}
+
 void client_hesitate(struct client *client)
 {
     client->socket->silent_until_ns = world_now_ns() + world_scale(scenario.pause_ns_max);
@@ -212,7 +220,7 @@ bool client_is_refusal(const struct call *call, int status)
         is_justified = scenario.fills_disk;
         break;
     case BATON_REDO_TOO_LARGE:
-        is_justified = (size_t)scenario.padding_max * REQUEST_VALUES_MAX > scenario.redo_log_size / 4;
+        is_justified = scenario_may_log_too_much();
         break;
     default:
         return false;

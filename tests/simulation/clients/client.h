@@ -4,9 +4,6 @@
 #include "model/history.h"
 #include "world/sockets.h"
 
-/* The most values of any length that one command, EXEC or transaction writes. */
-enum { REQUEST_VALUES_MAX = 30 };
-
 struct call;
 /* A RESP reply comes whole, with BATON_OK. The handler must end the call's entry. */
 typedef void reply_handler(struct call *call, int status, struct bytes body);
@@ -19,6 +16,7 @@ struct call {
     int64_t called_ms;
     size_t end_byte; /* where its request ends among all that the client has sent */
     bool is_read;
+    bool may_wait_for_ever; /* see client_expect_no_reply() */
     bool is_in_transaction; /* a native one */
     reply_handler *on_reply;
     struct entry *entry; /* may be NULL */
@@ -40,11 +38,15 @@ struct client {
     uint32_t last_select; /* the id of that call */
     TAILQ_HEAD(, call) calls;
     unsigned call_count;
+    /* A subscriber's. The pattern is empty if it has subscribed to the channel itself. */
+    void (*on_message)(struct client *client, struct bytes pattern, struct bytes channel, struct bytes text);
 };
 
 struct client *client_connect(bool speaks_resp);
 /* For the request that the caller has just sent. */
 struct call *client_add_call(struct client *client, reply_handler *on_reply);
+/* clients_are_answered() then doesn't wait for it. */
+void client_expect_no_reply(struct call *call);
 /* What it sends next is held up for a while. */
 void client_hesitate(struct client *client);
 void client_leave(struct client *client);

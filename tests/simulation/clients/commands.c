@@ -2,14 +2,18 @@
 
 #include <sys/param.h>
 
+#include "collections.h"
 #include "dataset.h"
+#include "messages.h"
 #include "resp.h"
+#include "waits.h"
 #include "world/scenario.h"
 
 #define COMMAND_TRAITS (ENTRY_KEEPS_KEY_ORDER | ENTRY_IS_COMMAND)
+#define NO_MEMORY "-ERR The system has no more memory for script"
 #define LONG_REPLY_BYTES_MAX MIB
 
-enum { FLUSH_ODDS = 30, SURVEY_ODDS = 25, MULTI_STEPS_MAX = 5 };
+enum { FLUSH_ODDS = 30, SWAP_ODDS = 30, PUBLISH_ODDS = 4, SURVEY_ODDS = 25, MULTI_STEPS_MAX = 5 };
 /* A count ties all of its keys together in the search. */
 enum { COUNTED_KEYS_MAX = 16 };
 
@@ -61,8 +65,11 @@ static struct step *draw_step(const struct key_range *range)
     if (scenario.has_flushes && world_one_in(FLUSH_ODDS + dataset.kv_key_count / 4))
         return world_one_in(2) ? dataset_range_step(VERB_FLUSHDB, range->first, range->count)
                                : dataset_range_step(VERB_FLUSHALL, 0, dataset.kv_key_count);
+    if (scenario.has_swaps && scenario.databases > 1 && world_one_in(SWAP_ODDS))
+        return dataset_draw_swap(range);
     if (!world_one_in(SURVEY_ODDS + range->count / 4))
-        return dataset_draw_command(draw_verb(), range);
+        return scenario.collection_keys && !world_one_in(4) ? collections_draw(range)
+                                                            : dataset_draw_command(draw_verb(), range);
     if (range->count <= COUNTED_KEYS_MAX && world_one_in(2))
         return count_step(range);
     return dataset_range_step(VERB_KEYS, range->first, range->count);
@@ -79,16 +86,18 @@ void commands_select(struct client *client, unsigned database)
     resp_select(client, database, on_selected);
 }
 
-/* FLUSHALL does the same from every database. */
 static bool select_for(struct client *client, const struct step *step, reply_handler *on_reply)
 {
-    return step->verb != VERB_FLUSHALL && resp_select(client, dataset.keys[step->keys[0]].database, on_reply);
+    bool is_the_same_anywhere = step->verb == VERB_FLUSHALL || step->verb == VERB_PUBLISH;
+    return !is_the_same_anywhere && resp_select(client, dataset.keys[step->keys[0]].database, on_reply);
 }
 
 static void on_step(struct call *call, int status, struct bytes reply)
 {
     (void)status;
     client_end_step(call, resp_take_outcome(&reply, call->step));
+    if (model_verb_has(call->step->verb, VERB_BLOCKS))
+        waits_end(call);
 }
 
 static struct call *call_step(struct client *client, struct step *step, unsigned traits,
@@ -99,6 +108,8 @@ static struct call *call_step(struct client *client, struct step *step, unsigned
     call->entry = history_add(client->number, traits);
     history_add_step(call->entry, step);
     dataset_note_atomic(call->entry);
+    if (model_verb_has(step->verb, VERB_BLOCKS))
+        waits_begin(call);
     return call;
 }
 
@@ -109,9 +120,16 @@ void commands_run_step(struct client *client, struct step *step, unsigned traits
               on_step);
 }
 
+static bool publishes(void)
+{
+    return scenario.listeners && world_one_in(PUBLISH_ODDS);
+}
+
 void commands_run_any(struct client *client)
 {
     commands_run_step(client, draw_step(dataset_pick_database(client->database)), 0);
+    if (publishes())
+        commands_run_step(client, messages_draw(), 0);
 }
 
 void commands_run_long(struct client *client)
@@ -121,7 +139,7 @@ void commands_run_long(struct client *client)
     unsigned count =
         reads ? MIN(range->count, LONG_REPLY_BYTES_MAX / (scenario.padding_max + 1)) : range->count;
     struct step *step = dataset_range_step(reads ? VERB_MGET : VERB_MSET, range->first, count);
-    for (unsigned i = 0; i < model_value_count(step); i++)
+    for (unsigned i = 0; i < step->value_count; i++)
         step->values[i].number = value_invent().number;
     commands_run_step(client, step, 0);
 }
@@ -138,6 +156,12 @@ static void on_queued(struct call *call, int status, struct bytes reply)
         resp_take_header(&reply, '+');
 }
 
+static void take_queued_outcome(const struct call *call, struct bytes *reply, struct step *step)
+{
+    step->outcome = resp_take_outcome(reply, step);
+    step->fate = client_is_refusal(call, (int)step->outcome.status) ? STEP_REFUSED : STEP_ANSWERED;
+}
+
 static void on_exec(struct call *call, int status, struct bytes reply)
 {
     (void)status;
@@ -146,11 +170,9 @@ static void on_exec(struct call *call, int status, struct bytes reply)
     if (count < 0 ? !multi->has_guard : count > 0 && count != multi->count + multi->select_count)
         world_fail("the EXEC of client %u has %d replies", call->client->number, (int)count);
     for (unsigned i = 0; count > 0 && i < multi->count; i++) {
-        struct step *step = multi->steps[i];
         if (multi->follows_select[i])
             resp_take_header(&reply, '+');
-        step->outcome = resp_take_outcome(&reply, step);
-        step->fate = client_is_refusal(call, (int)step->outcome.status) ? STEP_REFUSED : STEP_ANSWERED;
+        take_queued_outcome(call, &reply, multi->steps[i]);
     }
     /* The SELECTs of an EXEC last beyond it, unless a WATCH has stopped it. */
     if (count != 0 && multi->select_count > 0 && call->client->last_select == multi->last_select)
@@ -218,6 +240,44 @@ static struct step *draw_queued_step(const struct key_range *range)
     }
 }
 
+/* A message comes last, so that an entry's first step has a key. */
+static void add_queued_steps(struct entry *entry, const struct client *client, const struct key_range *range)
+{
+    for (uint64_t left = world_between(1, MULTI_STEPS_MAX); left > 0; left--)
+        history_add_step(entry, draw_queued_step(range ? range : dataset_pick_database(client->database)));
+    if (publishes())
+        history_add_step(entry, messages_draw());
+}
+
+static void on_script(struct call *call, int status, struct bytes reply)
+{
+    (void)status;
+    struct entry *entry = call->entry;
+    /* It has ended halfway, and its writes so far stay. */
+    if (scenario.allocation_failure_odds &&
+        strncmp((const char *)reply.data, NO_MEMORY, strlen(NO_MEMORY)) == 0) {
+        history_end(entry, ENTRY_UNKNOWN);
+        return;
+    }
+    bool has_run = !is_refusal(call, reply);
+    if (has_run && resp_take_header(&reply, '*') != entry->step_count)
+        world_fail("the script of client %u has a wrong number of replies", call->client->number);
+    for (unsigned i = 0; has_run && i < entry->step_count; i++)
+        take_queued_outcome(call, &reply, entry->steps[i]);
+    world_count(TALLY_SCRIPTS, has_run);
+    history_end(entry, has_run ? ENTRY_DONE : ENTRY_VOID);
+}
+
+void commands_run_script(struct client *client)
+{
+    const struct key_range *range = dataset_pick_database(client->database);
+    struct entry *entry = history_add(client->number, COMMAND_TRAITS | ENTRY_IS_SCRIPT);
+    add_queued_steps(entry, client, range);
+    commands_select(client, dataset.keys[range->first].database);
+    resp_call_script(client, entry->steps, entry->step_count, on_script)->entry = entry;
+    dataset_note_atomic(entry);
+}
+
 void commands_run_multi(struct client *client, struct pending_watch *watch)
 {
     if (watch->count == 0 && world_one_in(3)) {
@@ -228,9 +288,8 @@ void commands_run_multi(struct client *client, struct pending_watch *watch)
     struct entry *entry = history_add(client->number, COMMAND_TRAITS);
     for (unsigned i = 0; i < watch->count; i++)
         history_add_step(entry, watch->guards[i]);
-    unsigned count = (unsigned)world_between(1, MULTI_STEPS_MAX);
-    for (unsigned i = 0; i < count; i++)
-        history_add_step(entry, draw_queued_step(dataset_pick_database(client->database)));
+    add_queued_steps(entry, client, NULL);
+    unsigned count = entry->step_count - watch->count;
     send_multi(client, (struct multi){entry->steps + watch->count, count, .has_guard = watch->count > 0})
         ->entry = entry;
     dataset_note_atomic(entry);

@@ -20,6 +20,8 @@ void commands_run_any(struct client *client);
 void commands_run_step(struct client *client, struct step *step, unsigned traits);
 /* One MSET of short values or one MGET, which is long enough to be run in slices if there are many keys. */
 void commands_run_long(struct client *client);
+/* A script that touches keys which it doesn't declare. */
+void commands_run_script(struct client *client);
 /* Either watches some keys, or sends a MULTI. */
 void commands_run_multi(struct client *client, struct pending_watch *watch);
 /* Sends the steps, which are in one database, in a MULTI, and notes their outcomes. They are part of no entry

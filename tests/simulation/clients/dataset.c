@@ -6,7 +6,7 @@
 #include "base/require.h"
 
 enum { COLD_ODDS = 6, TABLE_COLD_GROUPS_MAX = 40, COUNTERS = 12, TAGS = 3, SAME_KEY_ODDS = 12 };
-enum { LAST_DATABASE = 15, OTHER_DATABASE_COLD_KEYS_MAX = 4, OTHER_DATABASE_ODDS = 4 };
+enum { LAST_DATABASE = 15, OTHER_DATABASE_ODDS = 4 };
 enum { NEAR_DEADLINE_MS_MAX = 300, FAR_DEADLINE_MS = 100000000 };
 
 const char *const INDEX_NAMES[INDEX_KIND_COUNT] = {"by_key", "by_counter"};
@@ -36,16 +36,18 @@ static struct key_range add_database(bool is_first)
     while (has_database(number))
         number = (unsigned)world_between(1, LAST_DATABASE);
     unsigned cold_count =
-        is_first ? scenario.cold_keys : MIN(scenario.cold_keys, OTHER_DATABASE_COLD_KEYS_MAX);
-    struct key_range range = add_keys(NULL, scenario.hot_keys, scenario.hot_keys + cold_count);
+        is_first ? scenario.cold_keys : MIN(scenario.cold_keys, SCENARIO_SWAPPED_COLD_KEYS_MAX);
+    unsigned count = scenario.hot_keys + cold_count + SCENARIO_KINDS * scenario.collection_keys;
+    struct key_range range = add_keys(NULL, scenario.hot_keys, count);
     for (unsigned i = 0; i < range.count; i++) {
         struct key *key = &dataset.keys[range.first + i];
+        if (!is_first) {
+            *key = dataset.keys[i];
+        } else {
+            key->may_expire = scenario.has_deadlines && world_one_in(2);
+            key->tag = scenario.has_tags && !world_one_in(3) ? (unsigned)world_between(1, TAGS) : 0;
+        }
         key->database = number;
-        key->may_expire = scenario.has_deadlines && world_one_in(2);
-        if (!is_first)
-            key->tag = dataset.keys[i].tag;
-        else if (scenario.has_tags && !world_one_in(3))
-            key->tag = (unsigned)world_between(1, TAGS);
     }
     return range;
 }
@@ -68,6 +70,18 @@ void dataset_init(void)
 unsigned dataset_pick_key(const struct key_range *range)
 {
     return range->first + (unsigned)world_below(world_one_in(COLD_ODDS) ? range->count : range->hot_count);
+}
+
+struct key_range dataset_collections(const struct key_range *database, enum cell_kind kind)
+{
+    struct key_range range = {.first = database->first + database->count};
+    for (unsigned i = 0; i < SCENARIO_KINDS && scenario.kinds[i] != kind; i++)
+        range.first -= scenario.collection_keys;
+    for (unsigned i = 0; i < SCENARIO_KINDS; i++)
+        range.count += scenario.kinds[i] == kind ? scenario.collection_keys : 0;
+    range.first -= range.count;
+    range.hot_count = range.count;
+    return range;
 }
 
 const struct key_range *dataset_pick_database(unsigned selected)
@@ -107,7 +121,7 @@ struct step *dataset_read_step(enum verb verb, unsigned key)
 static void draw_arguments(struct step *step)
 {
     const struct key *key = &dataset.keys[step->keys[0]];
-    for (unsigned i = 0; i < model_value_count(step); i++)
+    for (unsigned i = 0; i < step->value_count; i++)
         step->values[i] = value_invent();
     step->field = (unsigned)world_below(HASH_FIELDS);
     if (key->table)
@@ -137,21 +151,45 @@ static unsigned pick_another_key(const struct key_range *range, const struct ste
     }
 }
 
+/* The key of the same name in another database. There must be one. */
+static unsigned pick_namesake(unsigned key)
+{
+    for (;;) {
+        unsigned other = dataset.databases[world_below(scenario.databases)].first + dataset.keys[key].number;
+        if (other != key)
+            return other;
+    }
+}
+
 struct step *dataset_draw_command(enum verb verb, const struct key_range *range)
 {
     if (!model_verb_has(verb, VERB_HAS_MANY_KEYS))
         return dataset_draw_step(verb, dataset_pick_key(range));
-    unsigned most = verb == VERB_RENAME ? 2 : MIN(world_one_in(4) ? STEP_KEYS_MAX : 3, range->count);
-    struct step *step = model_create_step(verb, (unsigned)world_between(2, MAX(most, 2)));
+    unsigned least = model_verb_has(verb, VERB_BLOCKS) ? 1 : 2;
+    unsigned most = MAX(MIN(world_one_in(4) ? STEP_KEYS_MAX : 3, range->count), least);
+    struct step *step = model_create_step(
+        verb, model_verb_has(verb, VERB_HAS_TARGET) ? 2 : (unsigned)world_between(least, most));
     for (unsigned i = 0; i < step->key_count; i++)
         step->keys[i] = pick_another_key(range, step, i);
     /* A deadline moves with its value, and a near one must stay among the keys that may expire. */
-    unsigned from = step->keys[0], to = step->keys[1];
-    if (verb == VERB_RENAME && dataset.keys[from].may_expire && !dataset.keys[to].may_expire) {
-        step->keys[0] = to;
+    if (model_verb_has(verb, VERB_CARRIES) && dataset.keys[step->keys[0]].may_expire &&
+        !dataset.keys[step->keys[1]].may_expire) {
+        unsigned from = step->keys[0];
+        step->keys[0] = step->keys[1];
         step->keys[1] = from;
     }
+    if (scenario.databases > 1 && (verb == VERB_MOVE || (verb == VERB_COPY && world_one_in(3))))
+        step->keys[1] = pick_namesake(step->keys[verb == VERB_COPY]);
     draw_arguments(step);
+    return step;
+}
+
+struct step *dataset_draw_swap(const struct key_range *one)
+{
+    unsigned other_first = pick_namesake(one->first);
+    struct step *step = model_create_step(VERB_SWAPDB, 2 * one->count);
+    for (unsigned i = 0; i < step->key_count; i++)
+        step->keys[i] = (i % 2 ? other_first : one->first) + i / 2;
     return step;
 }
 

@@ -18,7 +18,7 @@ extern const char *const INDEX_NAMES[INDEX_KIND_COUNT];
 enum { COLUMN_GROUP, COLUMN_KEY, COLUMN_COUNTER, COLUMN_TEXT, COLUMN_COUNT };
 enum { GROUP_ROWS = 3 };
 
-/* Keys with consecutive numbers in the model. The hot ones come first. */
+/* Keys with consecutive numbers in the model. The hot ones come first, and those for collections last. */
 struct key_range {
     unsigned first, hot_count, count;
 };
@@ -63,6 +63,8 @@ void dataset_init(void);
 unsigned dataset_pick_key(const struct key_range *range);
 /* Mostly the one that SELECT has this number for, if there is one. */
 const struct key_range *dataset_pick_database(unsigned selected);
+/* A database's keys for one of the scenario's kinds. */
+struct key_range dataset_collections(const struct key_range *database, enum cell_kind kind);
 /* Of database 0 or of a table. */
 unsigned dataset_pick_native_key(void);
 /* NULL if there is none. */
@@ -73,6 +75,7 @@ struct step *dataset_range_step(enum verb verb, unsigned first, unsigned count);
 /* These have new values, and the second has as many random keys as its verb takes. */
 struct step *dataset_draw_step(enum verb verb, unsigned key);
 struct step *dataset_draw_command(enum verb verb, const struct key_range *range);
+struct step *dataset_draw_swap(const struct key_range *one);
 /* For an entry that has just been sent, so that onlookers turn to its keys. */
 void dataset_note_atomic(const struct entry *entry);
 

@@ -1,11 +1,13 @@
 #include "resp.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/require.h"
 #include "dataset.h"
 #include "protocol/resp_number.h"
+#include "resp_collections.h"
 
 static const char *const PATTERNS[VERB_COUNT] = {
     [VERB_READ] = "GET k",
@@ -35,7 +37,59 @@ static const char *const PATTERNS[VERB_COUNT] = {
     [VERB_FLUSHDB] = "FLUSHDB",
     [VERB_FLUSHALL] = "FLUSHALL",
     [VERB_WATCH] = "WATCH k",
+    [VERB_MOVE] = "MOVE a d",
+    [VERB_COPY] = "COPY k DB d REPLACE",
+    [VERB_SWAPDB] = "SWAPDB o d",
+    [VERB_PUBLISH] = "PUBLISH f v",
+    [VERB_HSET_MEMBERS] = "HSET k h",
+    [VERB_HDEL_MEMBERS] = "HDEL k e",
+    [VERB_HGETALL] = "HGETALL k",
+    [VERB_LPUSH] = "LPUSH k e",
+    [VERB_RPUSH] = "RPUSH k e",
+    [VERB_LPOP] = "LPOP k c",
+    [VERB_RPOP] = "RPOP k c",
+    [VERB_LTRIM] = "LTRIM k f c",
+    [VERB_LSET] = "LSET k c v",
+    [VERB_LINSERT] = "LINSERT k BEFORE v v",
+    [VERB_LREM] = "LREM k 0 v",
+    [VERB_LLEN] = "LLEN k",
+    [VERB_LRANGE] = "LRANGE k 0 -1",
+    [VERB_LMOVE] = "LMOVE k LEFT RIGHT",
+    [VERB_BLMOVE] = "BLMOVE k LEFT RIGHT t",
+    [VERB_BLPOP] = "BLPOP k t",
+    [VERB_SADD] = "SADD k e",
+    [VERB_SREM] = "SREM k e",
+    [VERB_SCARD] = "SCARD k",
+    [VERB_SMEMBERS] = "SMEMBERS k",
+    [VERB_SMOVE] = "SMOVE k v",
+    [VERB_SUNIONSTORE] = "SUNIONSTORE k",
+    [VERB_ZADD] = "ZADD k z",
+    [VERB_ZREM] = "ZREM k e",
+    [VERB_ZINCRBY] = "ZINCRBY k 1 v",
+    [VERB_ZPOPMIN] = "ZPOPMIN k c",
+    [VERB_ZRANGE] = "ZRANGE k 0 -1 WITHSCORES",
+    [VERB_ZUNIONSTORE] = "ZUNIONSTORE a q r AGGREGATE MAX",
+    [VERB_BZPOPMIN] = "BZPOPMIN k t",
+    [VERB_XADD] = "XADD k 0-* F v",
+    [VERB_XDEL] = "XDEL k i",
+    [VERB_XTRIM] = "XTRIM k MAXLEN c",
+    [VERB_XRANGE] = "XRANGE k - +",
+    [VERB_XREAD] = "XREAD COUNT c BLOCK m STREAMS k i",
+    [VERB_XINFO_STREAM] = "XINFO STREAM k",
+    [VERB_XGROUP_CREATE] = "XGROUP CREATE k G 0 MKSTREAM",
+    [VERB_XINFO_GROUPS] = "XINFO GROUPS k",
+    [VERB_XREADGROUP] = "XREADGROUP GROUP G C COUNT c BLOCK m STREAMS k >",
+    [VERB_XACK] = "XACK k G i",
+    [VERB_XPENDING] = "XPENDING k G - + 1000000",
 };
+
+/* Each command's arguments come after their count. */
+static const char SCRIPT[] = "local replies, at = {}, 1 "
+                             "while ARGV[at] do "
+                             "  replies[#replies + 1] = redis.pcall(unpack(ARGV, at + 1, at + ARGV[at])) "
+                             "  at = at + ARGV[at] + 1 "
+                             "end "
+                             "return replies";
 
 static const struct {
     const char *start;
@@ -44,6 +98,9 @@ static const struct {
               {"-ERR value is not an integer", BATON_TYPE_MISMATCH},
               {"-ERR hash value is not an integer", BATON_TYPE_MISMATCH},
               {"-ERR no such key", BATON_NO_SUCH_ROW},
+              {"-ERR index out of range", BATON_NO_SUCH_ROW},
+              {"-BUSYGROUP", BATON_ROW_EXISTS},
+              {"-NOGROUP", NO_GROUP},
               {"-OOM", BATON_DATA_MEMORY_FULL},
               {"-TRYAGAIN", BATON_LOCK_TIMEOUT},
               {"-EXECABORT", BATON_BUFFERS_FULL},
@@ -89,60 +146,137 @@ static void end_word(struct command *command)
     command->count++;
 }
 
+static void add_text(struct command *command, const char *text)
+{
+    tape_append(&command->word, bytes_of_string(text));
+    end_word(command);
+}
+
+static void add_number(struct command *command, int64_t number)
+{
+    write_number(&command->word, number);
+    end_word(command);
+}
+
 static void add_value(struct command *command, const struct step *step)
 {
-    require(step->values && command->next_value < model_value_count(step));
+    require(step->values && command->next_value < step->value_count);
     value_write(step->values[command->next_value++], &command->word);
     end_word(command);
 }
 
+static void add_keys(struct command *command, const struct step *step, char letter)
+{
+    for (unsigned i = letter == 'r'; i < (letter == 'a' ? 1 : step->key_count); i++) {
+        resp_write_key(&command->word, step->keys[i]);
+        end_word(command);
+        if (letter == 'p')
+            add_value(command, step);
+    }
+}
+
+static void add_elements(struct command *command, const struct step *step, char letter)
+{
+    for (unsigned i = 0; i < step->value_count; i++) {
+        if (letter == 'z')
+            add_number(command, model_element(step, i).number);
+        add_value(command, step);
+        if (letter == 'h')
+            add_number(command, model_element(step, i).number);
+    }
+}
+
+static void write_argument(struct tape *word, const struct step *step, char letter)
+{
+    if (letter == 'o' || letter == 'd') {
+        write_number(word, dataset.keys[step->keys[letter == 'd']].database);
+    } else if (letter == 't' || letter == 'm') {
+        write_number(word, step->timeout_ms);
+        tape_append(word, bytes_of_string(letter == 't' ? "e-3" : ""));
+    } else if (letter == 'n' || letter == 'i') {
+        tape_append(word, bytes_of_string(letter == 'i' ? "0-" : ""));
+        write_number(word, step->number);
+    } else {
+        write_number(word, letter == 'f' ? step->field : letter == 'c' ? step->count : step->key_count - 1);
+    }
+}
+
 static void add_words(struct command *command, struct bytes word, const struct step *step)
 {
-    switch (word.data[0]) {
-    case 'k':
-    case 'p':
-        for (unsigned i = 0; i < step->key_count; i++) {
-            resp_write_key(&command->word, step->keys[i]);
-            end_word(command);
-            if (word.data[0] == 'p')
-                add_value(command, step);
-        }
-        return;
-    case 'v':
-        add_value(command, step);
-        return;
-    case 'n':
-    case 'f':
-        write_number(&command->word, word.data[0] == 'n' ? step->number : step->field);
-        break;
-    default:
+    char letter = (char)word.data[0];
+    if (!step || !islower(letter)) {
         tape_append(&command->word, word);
+        end_word(command);
+    } else if (strchr("karp", letter)) {
+        add_keys(command, step, letter);
+    } else if (strchr("ehz", letter)) {
+        add_elements(command, step, letter);
+    } else if (letter == 'v') {
+        add_value(command, step);
+    } else {
+        write_argument(&command->word, step, letter);
+        end_word(command);
     }
-    end_word(command);
+}
+
+static void add_pattern(struct command *command, const char *pattern, const struct step *step)
+{
+    command->next_value = 0;
+    for (const char *word = pattern; *word; word += strspn(word, " ")) {
+        size_t length = strcspn(word, " ");
+        add_words(command, bytes_of(word, length), step);
+        word += length;
+    }
+}
+
+static void narrate(const struct call *call, const char *pattern, const struct step *step)
+{
+    world_narrate("client %u makes call %u: %s", call->client->number, call->id, pattern);
+    for (unsigned i = 0; step && i < step->key_count && i < STEP_KEYS_MAX; i++)
+        world_narrate("    on k%u", step->keys[i]);
+}
+
+static struct call *send_command(struct client *client, struct command *command, reply_handler *on_reply)
+{
+    write_header(&client->socket->sent, "*", command->count);
+    tape_append(&client->socket->sent, tape_take_all(&command->arguments));
+    command->count = 0;
+    return client_add_call(client, on_reply);
 }
 
 struct call *resp_call(struct client *client, const char *pattern, struct step *step, reply_handler *on_reply)
 {
     static struct command command;
-    command.count = command.next_value = 0;
-    for (const char *word = pattern; *word; word += strspn(word, " ")) {
-        size_t length = strcspn(word, " ");
-        add_words(&command, bytes_of(word, length), step ? step : &(struct step){0});
-        word += length;
-    }
-    write_header(&client->socket->sent, "*", command.count);
-    tape_append(&client->socket->sent, tape_take_all(&command.arguments));
-    struct call *call = client_add_call(client, on_reply);
+    add_pattern(&command, pattern, step);
+    struct call *call = send_command(client, &command, on_reply);
     call->step = step;
-    world_narrate("client %u makes call %u: %s", client->number, call->id, pattern);
-    for (unsigned i = 0; step && i < step->key_count && i < STEP_KEYS_MAX; i++)
-        world_narrate("    on k%u", step->keys[i]);
+    narrate(call, pattern, step);
     return call;
 }
 
 struct call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply)
 {
     return resp_call(client, PATTERNS[step->verb], step, on_reply);
+}
+
+struct call *resp_call_script(struct client *client, struct step **steps, unsigned count,
+                              reply_handler *on_reply)
+{
+    static struct command script, inner;
+    add_text(&script, "EVAL");
+    add_text(&script, SCRIPT);
+    add_number(&script, 0);
+    for (unsigned i = 0; i < count; i++, inner.count = 0) {
+        add_pattern(&inner, PATTERNS[steps[i]->verb], steps[i]);
+        add_number(&script, inner.count);
+        tape_append(&script.arguments, tape_take_all(&inner.arguments));
+        script.count += inner.count;
+    }
+    struct call *call = send_command(client, &script, on_reply);
+    narrate(call, "EVAL, with these:", NULL);
+    for (unsigned i = 0; i < count; i++)
+        narrate(call, PATTERNS[steps[i]->verb], steps[i]);
+    return call;
 }
 
 bool resp_select(struct client *client, unsigned database, reply_handler *on_reply)
@@ -204,7 +338,12 @@ int64_t resp_take_header(struct bytes *reply, char type)
     return number;
 }
 
-static struct bytes take_bulk(struct bytes *reply)
+void resp_skip(struct bytes *reply)
+{
+    *reply = after(*reply, resp_reply_length(*reply));
+}
+
+struct bytes resp_take_bulk(struct bytes *reply)
 {
     int64_t length = resp_take_header(reply, '$');
     if (length < 0)
@@ -216,7 +355,7 @@ static struct bytes take_bulk(struct bytes *reply)
 
 static struct value take_value(struct bytes *reply)
 {
-    struct bytes text = take_bulk(reply);
+    struct bytes text = resp_take_bulk(reply);
     return text.data ? value_read(text) : (struct value){0};
 }
 
@@ -231,15 +370,46 @@ int resp_take_error(struct bytes *reply)
     fail_on(*reply);
 }
 
+unsigned resp_key_number(struct bytes name)
+{
+    const uint8_t *letter = name.data ? memchr(name.data, 'k', name.length) : NULL;
+    return letter ? (unsigned)strtoul((const char *)letter + 1, NULL, 10) : KEYS_MAX;
+}
+
+static bool has_name(unsigned key, struct bytes name)
+{
+    static struct tape expected;
+    resp_write_key(&expected, key);
+    return bytes_equal(name, tape_take_all(&expected));
+}
+
+unsigned resp_find_key(const unsigned *keys, unsigned count, struct bytes name)
+{
+    unsigned index = 0;
+    while (index < count && !has_name(keys[index], name))
+        index++;
+    return index;
+}
+
+bool resp_hand_over_message(struct client *client, struct bytes push)
+{
+    if (push.data[0] != '*' || resp_take_header(&push, '*') < 1)
+        return false;
+    struct bytes kind = resp_take_bulk(&push), pattern = bytes_of_string("");
+    if (bytes_equal(kind, bytes_of_string("pmessage")))
+        pattern = resp_take_bulk(&push);
+    else if (!bytes_equal(kind, bytes_of_string("message")))
+        return false;
+    struct bytes channel = resp_take_bulk(&push);
+    client->on_message(client, pattern, channel, resp_take_bulk(&push));
+    return true;
+}
+
 /* The step has all keys of a range, in order. */
 static void note_listed(struct step *step, struct bytes name)
 {
-    static struct tape expected;
-    const uint8_t *letter = name.data ? memchr(name.data, 'k', name.length) : NULL;
-    unsigned long index = letter ? strtoul((const char *)letter + 1, NULL, 10) : step->key_count;
-    if (index < step->key_count)
-        resp_write_key(&expected, step->keys[index]);
-    if (index >= step->key_count || !bytes_equal(name, tape_take_all(&expected)))
+    unsigned index = resp_key_number(name);
+    if (index >= step->key_count || !has_name(step->keys[index], name))
         world_fail("KEYS lists %.*s, which nobody wrote", (int)name.length, (const char *)name.data);
     if (step->key_outcomes[index].number++)
         world_fail("KEYS lists %.*s twice", (int)name.length, (const char *)name.data);
@@ -256,7 +426,7 @@ static void take_key_outcomes(struct bytes *reply, struct step *step)
         if (step->verb == VERB_MGET)
             step->key_outcomes[i].values[0] = take_value(reply);
         else
-            note_listed(step, take_bulk(reply));
+            note_listed(step, resp_take_bulk(reply));
     }
 }
 
@@ -266,6 +436,12 @@ struct outcome resp_take_outcome(struct bytes *reply, struct step *step)
     if (reply->data[0] != '-' && (step->verb == VERB_MGET || step->verb == VERB_KEYS)) {
         take_key_outcomes(reply, step);
         return outcome;
+    }
+    if (strchr("$*", reply->data[0]) && step->verb >= FIRST_COLLECTION_VERB) {
+        if (number_in_line(*reply) >= 0)
+            return resp_collections_take(reply, step);
+        resp_skip(reply);
+        return (struct outcome){.status = BATON_NO_SUCH_ROW};
     }
     switch (reply->data[0]) {
     case '-':

@@ -1,10 +1,13 @@
 #include "traffic.h"
 
+#include <limits.h>
 #include <sys/param.h>
 
 #include "admin.h"
+#include "collections.h"
 #include "commands.h"
 #include "dataset.h"
+#include "messages.h"
 #include "native.h"
 #include "onlooker.h"
 #include "scans.h"
@@ -14,12 +17,14 @@
 #include "world/scenario.h"
 
 #define BACKOFF_NS_MAX (50 * NS_PER_MS)
+#define CALM_NS_MAX (10 * NS_PER_MS)
 #define BULK_BYTES_MAX MIB
 
 enum { DEPTH_MAX = 16, PAUSE_ODDS = 10, DISK_CHANGE_ODDS = 40, READ_RUN_MAX = 4, LAST_ACTIONS = 15 };
 enum { LOOKS_FOR_AN_ACTION = 2, LOOKS_SAVED_MAX = 40, PIPELINE_MAX = 40, COMMANDS_FOR_AN_ACTION = 4 };
+enum { WAITER_PATIENCE_ACTIONS = 30, CALM_ODDS = 4, LISTENER_REST_ACTIONS = 12 };
 /* These bound the work of the search for an order. The second is for each start. */
-enum { TANGLE_MAX = 1000, BULK_KEYS_MAX = 2000 };
+enum { TANGLE_MAX = 1000, TANGLE_WITH_COLLECTIONS_MAX = 200, BULK_KEYS_MAX = 2000 };
 
 /* It connects anew whenever it has lost its connection. */
 struct player {
@@ -27,11 +32,13 @@ struct player {
     struct client *client;
     bool speaks_resp;
     unsigned depth;
+    unsigned last_actions_left; /* when a waiter or a listener last acted */
     uint64_t resume_ns, backoff_ns;
     struct pending_watch watch;
 };
 
 static unsigned actions_left, looks_left, bulk_keys_left;
+static uint64_t calm_until_ns; /* no player acts before this */
 
 static bool can_play(enum role role, bool speaks_resp)
 {
@@ -57,7 +64,7 @@ static enum role draw_role(bool speaks_resp)
 
 static bool has_room(void)
 {
-    return history_tangle() < TANGLE_MAX;
+    return history_tangle() < (scenario.collection_keys ? TANGLE_WITH_COLLECTIONS_MAX : TANGLE_MAX);
 }
 
 static void run_step(struct client *client, struct step *step, unsigned traits)
@@ -85,6 +92,14 @@ static void run_bulk(struct client *client)
         write_in_bulk(client, range);
 }
 
+static void run_together(struct player *player)
+{
+    if (scenario.has_scripts && world_one_in(2))
+        commands_run_script(player->client);
+    else
+        commands_run_multi(player->client, &player->watch);
+}
+
 /* It is all written at once, so the node can read it as one batch. */
 static void run_pipeline(struct player *player)
 {
@@ -92,7 +107,7 @@ static void run_pipeline(struct player *player)
     for (; sent < length && has_room() && tape_length(&player->client->socket->sent) < BULK_BYTES_MAX;
          sent++) {
         if (scenario.role_weights[ROLE_MULTI] && world_one_in(6))
-            commands_run_multi(player->client, &player->watch);
+            run_together(player);
         else
             commands_run_any(player->client);
     }
@@ -136,7 +151,7 @@ static void play(struct player *player)
         run_scan(client);
         break;
     case ROLE_MULTI:
-        commands_run_multi(client, &player->watch);
+        run_together(player);
         break;
     case ROLE_PIPELINE:
         run_pipeline(player);
@@ -173,12 +188,17 @@ static void stay_connected(struct player *player)
     }
 }
 
-static void player_act(struct actor *actor)
+static void maybe_reconnect(struct player *player)
 {
-    struct player *player = CONTAINER_OF(actor, struct player, actor);
     if (player->client && !player->client->has_left && world_one_in(scenario.vanishing_odds))
         client_vanish(player->client);
     stay_connected(player);
+}
+
+static void player_act(struct actor *actor)
+{
+    struct player *player = CONTAINER_OF(actor, struct player, actor);
+    maybe_reconnect(player);
     if (!has_room()) {
         player->backoff_ns = MIN(2 * player->backoff_ns + 10 * NS_PER_US, BACKOFF_NS_MAX);
         player->resume_ns = world_now_ns() + player->backoff_ns;
@@ -194,13 +214,16 @@ static void player_act(struct actor *actor)
         player->resume_ns = world_now_ns() + world_scale(scenario.pause_ns_max);
     if (scenario.fills_disk && world_one_in(DISK_CHANGE_ODDS))
         change_free_space();
+    /* Blocked clients are checked only when the node has nothing to do. */
+    if (scenario.waiters && world_one_in(CALM_ODDS))
+        calm_until_ns = world_now_ns() + world_below(CALM_NS_MAX);
 }
 
 static uint64_t player_due_ns(struct actor *actor)
 {
     const struct player *player = CONTAINER_OF(actor, struct player, actor);
     bool is_full = player->client && !player->client->has_left && player->client->call_count >= player->depth;
-    return actions_left == 0 || is_full ? CLOCK_NEVER : player->resume_ns;
+    return actions_left == 0 || is_full ? CLOCK_NEVER : MAX(player->resume_ns, calm_until_ns);
 }
 
 static void onlooker_act(struct actor *actor)
@@ -214,6 +237,52 @@ static void onlooker_act(struct actor *actor)
 static uint64_t onlooker_due_ns(struct actor *actor)
 {
     return looks_left ? player_due_ns(actor) : CLOCK_NEVER;
+}
+
+static void wait_for_work(struct client *client)
+{
+    struct step *step = collections_draw_wait(dataset_pick_database(client->database));
+    if (step->verb == VERB_XREADGROUP)
+        commands_run_step(client, dataset_read_step(VERB_XGROUP_CREATE, step->keys[0]), 0);
+    commands_run_step(client, step, 0);
+}
+
+/* It mostly waits without a timeout. If that takes long, it gives up and goes. */
+static void waiter_act(struct actor *actor)
+{
+    struct player *player = CONTAINER_OF(actor, struct player, actor);
+    player->last_actions_left = actions_left;
+    stay_connected(player);
+    if (player->client->call_count == 0)
+        wait_for_work(player->client);
+    else
+        (world_one_in(2) ? client_vanish : client_leave)(player->client);
+}
+
+/* The others' actions set the pace of waiters and listeners. */
+static uint64_t due_after(const struct player *player, unsigned actions)
+{
+    return actions_left > 0 && actions_left + actions <= player->last_actions_left ? 0 : CLOCK_NEVER;
+}
+
+static uint64_t waiter_due_ns(struct actor *actor)
+{
+    const struct player *player = CONTAINER_OF(actor, struct player, actor);
+    bool waits = player->client && !player->client->has_left && player->client->call_count > 0;
+    return due_after(player, waits ? WAITER_PATIENCE_ACTIONS : 1);
+}
+
+static void listener_act(struct actor *actor)
+{
+    struct player *player = CONTAINER_OF(actor, struct player, actor);
+    player->last_actions_left = actions_left;
+    maybe_reconnect(player);
+    messages_change_subscriptions(player->client);
+}
+
+static uint64_t listener_due_ns(struct actor *actor)
+{
+    return due_after(CONTAINER_OF(actor, struct player, actor), LISTENER_REST_ACTIONS);
 }
 
 static struct table *table_of_latest_write(void)
@@ -252,6 +321,12 @@ static void add_player(struct player player)
     scheduler_add(&kept->actor);
 }
 
+static void add_bystanders(unsigned count, struct actor actor)
+{
+    for (unsigned i = 0; i < count; i++)
+        add_player((struct player){.actor = actor, .speaks_resp = true, .last_actions_left = UINT_MAX});
+}
+
 void traffic_begin(unsigned actions)
 {
     actions_left = actions;
@@ -261,6 +336,9 @@ void traffic_begin(unsigned actions)
                                    .speaks_resp = i < scenario.resp_clients,
                                    .watch = {.watcher = 1U << i},
                                    .depth = 1 + (unsigned)world_scale(DEPTH_MAX)});
+    add_bystanders(collections_can_block() ? scenario.waiters : 0,
+                   (struct actor){.due_ns = waiter_due_ns, .act = waiter_act});
+    add_bystanders(scenario.listeners, (struct actor){.due_ns = listener_due_ns, .act = listener_act});
     if (scenario.has_onlooker)
         add_player((struct player){.actor = {.due_ns = onlooker_due_ns, .act = onlooker_act},
                                    .speaks_resp = world_one_in(2),

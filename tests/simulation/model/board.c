@@ -49,7 +49,8 @@ static void add_parts(struct piece *piece)
 static void note_use(struct touch *touch, const struct step *step)
 {
     touch->is_replaced |= model_verb_has(step->verb, VERB_REPLACES);
-    touch->is_moved_away |= step->verb == VERB_RENAME && step->keys[0] == touch->key;
+    touch->is_moved_away |= model_verb_has(step->verb, VERB_CARRIES) &&
+                            (step->keys[0] == touch->key || step->verb == VERB_SWAPDB);
     if ((step->verb == VERB_READ || step->verb == VERB_MGET) && step->fate == STEP_ANSWERED)
         touch->reading = step;
 }
@@ -107,6 +108,10 @@ static void add_witnesses(struct board *board, const struct piece *piece)
             continue;
         for (unsigned i = 0; i < HASH_FIELDS; i++)
             add_witness(board, piece, step->keys[0], step->outcome.values[i]);
+        /* For an element, it only matters whether anyone saw it. */
+        for (unsigned i = 0; i < contents_count(step->outcome.contents); i++)
+            if (board_is_unseen(board, step->outcome.contents->elements[i].name))
+                add_witness(board, piece, step->keys[0], step->outcome.contents->elements[i].name);
         if (step->verb == VERB_INCR || step->verb == VERB_HINCRBY)
             add_witness(board, piece, step->keys[0],
                         (struct value){.number = (uint32_t)step->outcome.number});
@@ -116,7 +121,7 @@ static void add_witnesses(struct board *board, const struct piece *piece)
 static bool was_seen(const struct board *board, const struct piece *piece)
 {
     for (const struct part *part = piece->parts; part < piece->parts + piece->part_count; part++)
-        for (unsigned i = 0; i < model_value_count(&part->step); i++)
+        for (unsigned i = 0; i < part->step.value_count; i++)
             if (board_waiting_witness(board, part->step.values[i]))
                 return true;
     return false;
@@ -189,7 +194,8 @@ void board_set_up(struct board *board, const struct entries *entries, const stru
     qsort(board->by_end, board->piece_count, sizeof(struct piece *), by_call);
     for (size_t i = board->piece_count; i-- > 0;) {
         struct piece *piece = board->by_end[i];
-        piece->is_optional = piece->entry->fate == ENTRY_UNKNOWN && !was_seen(board, piece);
+        piece->is_optional = piece->entry->fate == ENTRY_UNKNOWN &&
+                             !(piece->entry->traits & ENTRY_IS_PROVEN) && !was_seen(board, piece);
         for (struct touch *touch = piece->touches; touch < piece->touches + piece->touch_count; touch++) {
             touch->next = board->waiting[touch->key];
             link_touch(board, touch);

@@ -1,6 +1,7 @@
 #include "history.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/require.h"
 #include "printing.h"
@@ -74,6 +75,17 @@ struct entry *history_add_scanned(struct step *step, uint64_t moment, int64_t ca
     return entry;
 }
 
+void history_prove(struct entry *entry)
+{
+    world_count(TALLY_PROVEN, entry->fate == ENTRY_UNKNOWN && !(entry->traits & ENTRY_IS_PROVEN));
+    entry->traits |= ENTRY_IS_PROVEN;
+}
+
+struct entries *history_entries(void)
+{
+    return &history.entries;
+}
+
 double history_tangle(void)
 {
     return history.tangle;
@@ -84,19 +96,35 @@ unsigned history_open_bulk_count(void)
     return history.open_bulk_count;
 }
 
-/* An audit reads a key as a string or row first. */
+/* An audit reads a key as a string or row first. If it is neither, only the reads of its own kind succeed. */
 static void start_from(const struct step *step)
 {
     struct cell *cell = &history.start.cells[step->keys[0]];
     const struct outcome *outcome = &step->outcome;
-    if (step->verb == VERB_READ && outcome->status == BATON_OK)
-        *cell = (struct cell){.kind = CELL_PLAIN, .counter = outcome->number, .values = {outcome->values[0]}};
-    else if (step->verb == VERB_READ)
-        *cell = (struct cell){.kind = outcome->status == BATON_WRONG_TYPE ? CELL_HASH : CELL_ABSENT};
-    else if (step->verb == VERB_HMGET && cell->kind == CELL_HASH)
+    if (step->verb == VERB_READ)
+        *cell = (struct cell){.kind = outcome->status == BATON_NO_SUCH_ROW ? CELL_ABSENT : CELL_PLAIN};
+    if (outcome->status != BATON_OK || !cell->kind)
+        return;
+    switch (step->verb) {
+    case VERB_EXPIRETIME:
+        cell->deadline_ms = MAX(outcome->number, 0);
+        break;
+    case VERB_XINFO_STREAM:
+        cell->counter = outcome->number;
+        break;
+    case VERB_XINFO_GROUPS:
+        cell->next_for_group = outcome->number;
+        break;
+    case VERB_XPENDING:
+        cell->pending = outcome->contents;
+        break;
+    default:
+        *cell = (struct cell){.kind = model_verb_kind(step->verb),
+                              .may_have_twin = scenario.has_copies,
+                              .counter = outcome->number,
+                              .contents = outcome->contents};
         memcpy(cell->values, outcome->values, sizeof cell->values);
-    else if (step->verb == VERB_EXPIRETIME && outcome->number > 0)
-        cell->deadline_ms = outcome->number;
+    }
 }
 
 static _Noreturn void fail(const struct refutation *refutation)

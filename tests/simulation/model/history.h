@@ -22,6 +22,10 @@ enum entry_trait {
     ENTRY_IS_COMMAND = 1 << 5,
     /* One of a pipeline that names each key once. These hardly tangle a history, however many they are. */
     ENTRY_IS_BULK = 1 << 6,
+    /* Any of its writes may be refused, while the others take effect. */
+    ENTRY_IS_SCRIPT = 1 << 7,
+    /* Whether or not it was answered, a push has shown that it ran. */
+    ENTRY_IS_PROVEN = 1 << 8,
 };
 
 /* Something that must take effect at one instant between its call and its end, or else not at all. */
@@ -46,6 +50,11 @@ void history_add_step(struct entry *entry, struct step *step);
 void history_end(struct entry *entry, enum entry_fate fate);
 /* Adds what a scan that was called at that moment has found out about one key. It ends now. */
 struct entry *history_add_scanned(struct step *step, uint64_t moment, int64_t called_ms);
+
+/* For one that has ended. If it got no reply, it has run all the same. */
+void history_prove(struct entry *entry);
+/* Those since the last check, in the order in which they were sent. */
+struct entries *history_entries(void);
 
 /* How many ways there are to have run a first part of each connection's open entries. The search's work grows
  * with this, so the clients keep it within a bound. */

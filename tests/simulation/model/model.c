@@ -1,28 +1,8 @@
 #include "model.h"
 
-enum { NO_KEY = -2, NO_DEADLINE = -1 };
+#include "scene.h"
 
-/* `cell` is that of the step's first key. */
-struct scene {
-    struct state *state;
-    struct cell *cell;
-    const struct step *step;
-};
-
-static struct outcome with_status(int status)
-{
-    return (struct outcome){.status = status};
-}
-
-static struct outcome with_number(int64_t number)
-{
-    return (struct outcome){.number = number};
-}
-
-static struct cell *cell_at(struct scene at, unsigned index)
-{
-    return &at.state->cells[at.step->keys[index]];
-}
+enum { NO_KEY = -2, NO_DEADLINE = -1, SCORES = 9 };
 
 static struct cell plain(struct value value)
 {
@@ -31,8 +11,8 @@ static struct cell plain(struct value value)
 
 static struct outcome read_plain(struct scene at)
 {
-    if (at.cell->kind != CELL_PLAIN)
-        return with_status(at.cell->kind ? BATON_WRONG_TYPE : BATON_NO_SUCH_ROW);
+    if (!at.cell->kind)
+        return with_status(BATON_NO_SUCH_ROW);
     return (struct outcome){.number = at.cell->counter, .values = {at.cell->values[0]}};
 }
 
@@ -50,8 +30,8 @@ static struct outcome insert_plain(struct scene at)
 
 static struct outcome set_text(struct scene at)
 {
-    if (at.cell->kind != CELL_PLAIN)
-        return read_plain(at);
+    if (!at.cell->kind)
+        return with_status(BATON_NO_SUCH_ROW);
     at.cell->values[0] = at.step->values[0];
     return with_status(BATON_OK);
 }
@@ -87,16 +67,14 @@ static struct outcome set_until(struct scene at)
 static struct outcome swap(struct scene at)
 {
     struct outcome outcome = read_plain(at);
-    if (at.cell->kind != CELL_HASH)
-        *at.cell = plain(at.step->values[0]);
+    *at.cell = plain(at.step->values[0]);
     return outcome;
 }
 
 static struct outcome take(struct scene at)
 {
     struct outcome outcome = read_plain(at);
-    if (at.cell->kind == CELL_PLAIN)
-        *at.cell = (struct cell){0};
+    *at.cell = (struct cell){0};
     return outcome;
 }
 
@@ -108,16 +86,12 @@ static struct outcome increment_value(struct value *value)
 
 static struct outcome increment(struct scene at)
 {
-    if (at.cell->kind == CELL_HASH)
-        return with_status(BATON_WRONG_TYPE);
     at.cell->kind = CELL_PLAIN;
     return increment_value(&at.cell->values[0]);
 }
 
 static struct outcome append(struct scene at)
 {
-    if (at.cell->kind == CELL_HASH)
-        return with_status(BATON_WRONG_TYPE);
     at.cell->kind = CELL_PLAIN;
     at.cell->values[0].appended++;
     return with_number((int64_t)value_length(at.cell->values[0]));
@@ -144,8 +118,6 @@ static struct outcome read_deadline(struct scene at)
 
 static struct outcome set_field_range(struct scene at, unsigned first, unsigned count)
 {
-    if (at.cell->kind == CELL_PLAIN)
-        return with_status(BATON_WRONG_TYPE);
     at.cell->kind = CELL_HASH;
     int64_t added = 0;
     for (unsigned i = 0; i < count; i++) {
@@ -167,30 +139,22 @@ static struct outcome set_fields(struct scene at)
 
 static struct outcome delete_field(struct scene at)
 {
-    if (at.cell->kind == CELL_PLAIN)
-        return with_status(BATON_WRONG_TYPE);
-    bool existed = value_exists(at.cell->values[at.step->field]), has_others = false;
+    bool existed = value_exists(at.cell->values[at.step->field]);
     at.cell->values[at.step->field] = (struct value){0};
-    for (unsigned i = 0; i < HASH_FIELDS; i++)
-        has_others |= value_exists(at.cell->values[i]);
-    if (!has_others)
-        *at.cell = (struct cell){0};
+    settle(at.cell, CELL_HASH);
     return with_number(existed);
 }
 
 static struct outcome increment_field(struct scene at)
 {
-    if (at.cell->kind == CELL_PLAIN)
-        return with_status(BATON_WRONG_TYPE);
     at.cell->kind = CELL_HASH;
     return increment_value(&at.cell->values[at.step->field]);
 }
 
 static struct outcome read_fields(struct scene at)
 {
-    struct outcome outcome = with_status(at.cell->kind == CELL_PLAIN ? BATON_WRONG_TYPE : BATON_OK);
-    if (at.cell->kind == CELL_HASH)
-        memcpy(outcome.values, at.cell->values, sizeof at.cell->values);
+    struct outcome outcome = {0};
+    memcpy(outcome.values, at.cell->values, sizeof at.cell->values);
     return outcome;
 }
 
@@ -242,6 +206,28 @@ static struct outcome move(struct scene at)
     return with_status(BATON_OK);
 }
 
+static struct outcome move_if_free(struct scene at)
+{
+    return with_number(!cell_at(at, 1)->kind && move(at).status == BATON_OK);
+}
+
+static struct outcome copy(struct scene at)
+{
+    if (!at.cell->kind)
+        return with_number(0);
+    at.cell->may_have_twin = true;
+    *cell_at(at, 1) = *at.cell;
+    return with_number(1);
+}
+
+static struct outcome exchange(struct scene at)
+{
+    struct cell other = *cell_at(at, 1);
+    *cell_at(at, 1) = *at.cell;
+    *at.cell = other;
+    return with_status(BATON_OK);
+}
+
 static struct outcome clear(struct scene at)
 {
     *at.cell = (struct cell){0};
@@ -259,19 +245,35 @@ static struct outcome check_watch(struct scene at)
     return with_status(at.cell->watchers & at.step->number ? BATON_OK : BATON_TRANSACTION_ABORTED);
 }
 
+static verb_function *const PLAIN_FUNCTIONS[VERB_COUNT] = {
+#define FUNCTION_ROW(name, function, kind, traits) [VERB_##name] = function,
+    PLAIN_VERBS(FUNCTION_ROW)
+#undef FUNCTION_ROW
+};
+
 static const struct {
     const char *name;
-    struct outcome (*apply)(struct scene at);
+    enum cell_kind kind;
     unsigned traits;
 } VERB_TABLE[] = {
-#define VERB_ROW(name, function, traits) {#name, function, traits},
+#define VERB_ROW(name, function, kind, traits) {#name, CELL_##kind, traits},
     VERBS(VERB_ROW)
 #undef VERB_ROW
 };
 
 struct outcome model_apply(struct state *state, const struct step *step)
 {
-    return VERB_TABLE[step->verb].apply((struct scene){state, &state->cells[step->keys[0]], step});
+    enum verb verb = step->verb;
+    struct scene at = {state, &state->cells[step->keys[0]], step};
+    if (model_verb_kind(verb) && !model_verb_has(verb, VERB_CHECKS_KINDS) &&
+        holds_other_than(at.cell, model_verb_kind(verb)))
+        return with_status(BATON_WRONG_TYPE);
+    return (verb < FIRST_COLLECTION_VERB ? PLAIN_FUNCTIONS : COLLECTION_FUNCTIONS)[verb](at);
+}
+
+enum cell_kind model_verb_kind(enum verb verb)
+{
+    return VERB_TABLE[verb].kind;
 }
 
 const char *model_verb_name(enum verb verb)
@@ -284,11 +286,17 @@ bool model_verb_has(enum verb verb, enum verb_trait trait)
     return VERB_TABLE[verb].traits & trait;
 }
 
-unsigned model_value_count(const struct step *step)
+void model_set_value_count(struct step *step, unsigned count)
 {
-    if (!model_verb_has(step->verb, VERB_HAS_VALUES))
-        return 0;
-    return step->verb == VERB_HSET_ALL ? HASH_FIELDS : step->key_count;
+    step->value_count = count;
+    step->values = world_allocate(count * sizeof *step->values);
+}
+
+struct element model_element(const struct step *step, unsigned index)
+{
+    struct value name = step->values[index];
+    bool has_number = model_verb_has(step->verb, VERB_HAS_NUMBERS);
+    return (struct element){name, has_number ? 1 + (name.number + (uint32_t)step->number) % SCORES : 0};
 }
 
 struct step *model_create_step(enum verb verb, unsigned key_count)
@@ -296,23 +304,35 @@ struct step *model_create_step(enum verb verb, unsigned key_count)
     struct step *step = world_allocate(sizeof *step);
     *step = (struct step){
         .verb = verb, .key_count = key_count, .keys = world_allocate(key_count * sizeof(unsigned))};
-    step->values = world_allocate(model_value_count(step) * sizeof *step->values);
+    if (model_verb_has(verb, VERB_HAS_VALUES))
+        model_set_value_count(step, verb == VERB_HSET_ALL                      ? HASH_FIELDS
+                                    : verb == VERB_MSET || verb == VERB_MSETNX ? key_count
+                                                                               : 1);
     return step;
+}
+
+/* 0 if the step is not taken apart. */
+static unsigned keys_in_a_part(const struct step *step)
+{
+    return model_verb_has(step->verb, VERB_PAIR_BY_PAIR) ? 2 : model_verb_has(step->verb, VERB_KEY_BY_KEY);
 }
 
 unsigned model_part_count(const struct step *step)
 {
-    return model_verb_has(step->verb, VERB_KEY_BY_KEY) ? step->key_count : 1;
+    return keys_in_a_part(step) ? step->key_count / keys_in_a_part(step) : 1;
 }
 
 struct step model_part(const struct step *step, unsigned index)
 {
     struct step part = *step;
-    if (!model_verb_has(step->verb, VERB_KEY_BY_KEY))
+    if (!keys_in_a_part(step))
         return part;
-    part.key_count = 1;
-    part.keys += index;
-    part.values += model_value_count(step) ? index : 0;
+    part.key_count = keys_in_a_part(step);
+    part.keys += (size_t)index * part.key_count;
+    if (step->value_count) {
+        part.value_count = 1;
+        part.values += index;
+    }
     if (step->key_outcomes)
         part.outcome = step->key_outcomes[index];
     return part;

@@ -12,8 +12,7 @@ static bool is_on_several_keys(const struct entry *entry)
 /* For two commands of one connection. One that waits for a lock or for the disk may be passed. */
 static bool keeps_order(const struct entry *earlier, const struct entry *later)
 {
-    bool may_wait =
-        (scenario.role_weights[ROLE_TRANSACTION] && scenario.has_transactions_on_kv) || scenario.fills_disk;
+    bool may_wait = scenario_has_locks_on_kv() || scenario.fills_disk;
     return later->had_one_ldm_since < earlier->called ||
            (!may_wait && (is_on_several_keys(earlier) || is_on_several_keys(later)));
 }
@@ -61,11 +60,15 @@ bool moves_may_expire(const struct board *board, const struct touch *touch)
     return is_due(board, touch->key, entry->ended_ms + 1) && !is_due(board, touch->key, entry->called_ms);
 }
 
-/* A RENAME in an EXEC can run out of memory by itself. */
+/* In an EXEC, a command that makes data out of data can run out of memory or redo by itself. */
 bool moves_may_be_refused(const struct piece *piece, const struct part *part)
 {
-    return part->step.verb == VERB_RENAME && piece->entry->fate == ENTRY_UNKNOWN && piece->part_count > 1 &&
-           scenario.allocation_failure_odds;
+    enum verb verb = part->step.verb;
+    bool is_admitted_late = piece->entry->traits & ENTRY_IS_SCRIPT
+                                ? model_verb_has(verb, VERB_WRITES)
+                                : model_verb_has(verb, VERB_LINKS_KEYS) || verb == VERB_XREADGROUP;
+    return is_admitted_late && verb != VERB_SWAPDB && piece->entry->fate == ENTRY_UNKNOWN &&
+           piece->entry->step_count > 1 && scenario_may_lack_room();
 }
 
 static bool fits(struct board *board, const struct entry *entry, const struct step *step)
@@ -132,7 +135,7 @@ bool moves_place_if_harmless(struct board *board, struct piece *piece)
 static bool keeps_needed_values(const struct board *board, unsigned key, const struct cell *before,
                                 struct key_set *blame)
 {
-    for (unsigned i = 0; i < HASH_FIELDS; i++) {
+    for (unsigned i = 0; i < HASH_FIELDS && !before->may_have_twin; i++) {
         const struct witness *witness = board_waiting_witness(board, before->values[i]);
         if (witness && value_origin(before->values[i]) != value_origin(board->state.cells[key].values[i])) {
             key_set_add(blame, key);
@@ -147,8 +150,9 @@ static bool play_step(struct board *board, const struct piece *piece, const stru
                       struct key_set *blame)
 {
     bool may_destroy = model_verb_has(step->verb, VERB_WRITES) && !leaves_no_trace(piece);
-    /* What a RENAME takes from its first key lives on. */
-    unsigned first = step->verb == VERB_RENAME ? 1 : 0, count = may_destroy ? step->key_count : 0;
+    /* What a RENAME takes from its first key lives on, and so does all that a SWAPDB moves. */
+    unsigned first = step->verb == VERB_SWAPDB ? 2 : model_verb_has(step->verb, VERB_CARRIES);
+    unsigned count = may_destroy ? step->key_count : 0;
     struct cell before[STEP_KEYS_MAX];
     for (unsigned i = first; i < count; i++)
         before[i] = board->state.cells[step->keys[i]];
@@ -183,7 +187,7 @@ static bool can_last(const struct board *board, unsigned key)
 {
     const struct cell *cell = &board->state.cells[key];
     const struct witness *witness = board_waiting_witness(board, cell->values[0]);
-    if (cell->kind != CELL_PLAIN || !witness || witness->key != key)
+    if (cell->kind != CELL_PLAIN || cell->may_have_twin || !witness || witness->key != key)
         return true;
     const struct entry *reader = witness->piece->entry;
     bool is_ruled_out = false;
@@ -211,6 +215,7 @@ static void update_watchers(struct cell *cell, const struct touch *touch)
 {
     struct cell before = cell_met(touch);
     cell->watchers = before.watchers;
+    before.may_have_twin = cell->may_have_twin;
     bool may_stay_absent =
         before.kind == CELL_ABSENT && cell->deadline_ms && cell->deadline_ms < touch->piece->entry->ended_ms;
     if (!may_stay_absent && memcmp(cell, &before, sizeof before) != 0)

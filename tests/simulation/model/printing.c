@@ -10,16 +10,23 @@ static void print_values(const struct value *values, unsigned count)
             fprintf(stderr, " %u:%u~%u+%u", i, values[i].number, values[i].padding, values[i].appended);
 }
 
+static void print_contents(const struct contents *contents)
+{
+    for (unsigned i = 0; i < contents_count(contents); i++)
+        fprintf(stderr, " %u=%u", contents->elements[i].name.number, contents->elements[i].number);
+}
+
 static void print_step(const struct step *step)
 {
     fprintf(stderr, "        %s", model_verb_name(step->verb));
     for (unsigned i = 0; i < step->key_count; i++)
         fprintf(stderr, " k%u", step->keys[i]);
-    fprintf(stderr, " f%u %" PRId64, step->field, step->number);
-    print_values(step->values, model_value_count(step));
+    fprintf(stderr, " f%u #%u %" PRId64, step->field, step->count, step->number);
+    print_values(step->values, step->value_count);
     if (step->fate != STEP_UNANSWERED) {
         fprintf(stderr, " -> status %" PRId64 ", %" PRId64, step->outcome.status, step->outcome.number);
         print_values(step->outcome.values, HASH_FIELDS);
+        print_contents(step->outcome.contents);
     }
     fputc('\n', stderr);
 }
@@ -58,7 +65,7 @@ static struct refutation widen(const struct entries *entries, const struct refut
     STAILQ_FOREACH (entry, entries, link)
         if (entry->fate == ENTRY_UNKNOWN && meets(entry, &refutation->keys))
             for (unsigned i = 0; i < entry->step_count; i++)
-                if (model_value_count(entry->steps[i]) > 0)
+                if (entry->steps[i]->value_count > 0)
                     key_set_add_step(&wider.keys, entry->steps[i]);
     return wider;
 }
@@ -74,6 +81,7 @@ void printing_show(const struct entries *entries, const struct state *start,
         fprintf(stderr, "k%u starts as kind %d, until %" PRId64 ", %" PRId64, key, cell->kind,
                 cell->deadline_ms, cell->counter);
         print_values(cell->values, HASH_FIELDS);
+        print_contents(cell->contents);
         fputc('\n', stderr);
     }
     const struct entry *entry;

@@ -5,13 +5,15 @@
 #include "dead_ends.h"
 #include "moves.h"
 
+#define CONTENTS_BYTES_MAX (64 * MIB)
+
 enum { MOVES_MAX = 1000000 };
 
 struct search {
     struct board board;
     struct dead_ends dead_ends;
     size_t urgent_index; /* in `by_end`: all before it are placed */
-    size_t move_count;
+    size_t move_count, contents_bytes_before;
     jmp_buf out_of_moves;
     const struct entry *culprit;
 };
@@ -51,7 +53,8 @@ static bool leave_out(struct search *search, struct piece *piece, struct key_set
 /* The optional pieces that had to come before this one are left out. */
 static bool play(struct search *search, struct piece *piece, struct key_set *blame)
 {
-    if (++search->move_count > MOVES_MAX)
+    if (++search->move_count > MOVES_MAX ||
+        contents_total_bytes() - search->contents_bytes_before > CONTENTS_BYTES_MAX)
         longjmp(search->out_of_moves, 1);
     struct board *board = &search->board;
     const struct piece *last_kept = board->last_placed;
@@ -204,6 +207,7 @@ enum verdict search_for_order(const struct entries *entries, const struct state 
 {
     static struct search search;
     memset(&search, 0, sizeof search);
+    search.contents_bytes_before = contents_total_bytes();
     board_set_up(&search.board, entries, start);
     if (setjmp(search.out_of_moves))
         return VERDICT_TOO_TANGLED;

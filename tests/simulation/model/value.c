@@ -8,6 +8,10 @@
 
 /* Increments of one number never reach the next. */
 enum { NUMBER_STEP = 1000, LETTERS = 23, QUOTED_BYTES_MAX = 60 };
+/* All members have three digits, and no origin. */
+enum { FIRST_MEMBER = 100, LONG_MEMBER_EVERY = 7 };
+
+_Static_assert(FIRST_MEMBER + MEMBERS_MAX <= NUMBER_STEP, "a member must differ from every invented value");
 
 static uint32_t last_number;
 
@@ -17,6 +21,12 @@ struct value value_invent(void)
         world_one_in(2) ? world_below(scenario.padding_max + 1) : world_scale(scenario.padding_max);
     return (struct value){.number = last_number += NUMBER_STEP,
                           .padding = world_one_in(4) ? 0 : (uint16_t)padding};
+}
+
+struct value value_member(unsigned index)
+{
+    unsigned padding = scenario.member_padding_max / (1 + (index + 1) % LONG_MEMBER_EVERY);
+    return (struct value){.number = FIRST_MEMBER + index, .padding = (uint16_t)padding};
 }
 
 unsigned value_origin(struct value value)

@@ -14,6 +14,9 @@ struct value {
 };
 
 struct value value_invent(void);
+/* One of the scenario's few names, which are written again and again. Their texts sort as their indexes do.
+ */
+struct value value_member(unsigned index);
 /* Which invented value it is, or has grown from by INCR or APPEND. 0 for none. */
 unsigned value_origin(struct value value);
 unsigned value_origin_count(void);
@@ -21,6 +24,11 @@ size_t value_length(struct value value);
 void value_write(struct value value, struct tape *tape);
 /* Fails the run if no client could have written this. */
 struct value value_read(struct bytes text);
+
+static inline bool value_equals(struct value a, struct value b)
+{
+    return memcmp(&a, &b, sizeof a) == 0;
+}
 
 static inline bool value_exists(struct value value)
 {

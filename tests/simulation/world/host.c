@@ -5,12 +5,14 @@
 
 #include "bad_moments.h"
 #include "base/memory.h"
+#include "blocks/ldm/ldm.h"
 #include "blocks/main/durable.h"
 #include "blocks/main/main_block.h"
 #include "drive.h"
 #include "leaks.h"
 #include "node/assembly.h"
 #include "scenario.h"
+#include "signals/task.h"
 #include "sockets.h"
 #include "supervisor.h"
 
@@ -28,6 +30,7 @@ static struct {
     uint64_t last_epoch; /* that gets to the disk before a crash, or 0 */
     int64_t date_lag_ms;
     struct bad_moments bad_moments;
+    void (*on_settled)(void);
     jmp_buf death;
 } host;
 
@@ -84,16 +87,30 @@ static int before_disk_change(void)
     return EIO;
 }
 
-static void check_sleepers(void)
+static bool is_settled(void)
+{
+    const struct pipeline *pipeline = host.pipeline;
+    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_LDM]; i++)
+        if (!ldm_is_at_rest(pipeline->shape->blocks[BLOCK_LDM][i]))
+            return false;
+    for (unsigned i = 0; i < pipeline->store.partition_count; i++)
+        if (counter_get(&pipeline->store.partitions[i]->stamps.latest) > pipeline->durability.epochs.released)
+            return false;
+    return true;
+}
+
+static void on_idle(void)
 {
     supervisor_check_asleep(host.supervisor);
+    if (host.on_settled && !host.is_ending && is_settled())
+        host.on_settled();
 }
 
 static void start(struct config *config)
 {
     static struct time_source time = {read_monotonic_ns, read_unix_ms, read_unix_us};
     world_narrate("the node starts");
-    scheduler_reset(check_sleepers);
+    scheduler_reset(on_idle);
     host.has_faults = host.has_disk_error = host.is_ending = false;
     scenario_configure(config);
     static const int listener = LISTENING_SOCKET;
@@ -172,6 +189,32 @@ bool host_has_late_commit(void)
 {
     return host.has_faults && !host.is_ending && !supervisor_is_acting(host.supervisor) &&
            bad_moments_has_late_commit(host.pipeline);
+}
+
+void host_call_when_settled(void (*function)(void))
+{
+    host.on_settled = function;
+}
+
+struct blocked_search {
+    int socket;
+    bool is_found;
+};
+
+static void look_in_queue(void *context, struct key_entry *key)
+{
+    struct blocked_search *search = context;
+    const struct blocked_place *place;
+    TAILQ_FOREACH (place, &CONTAINER_OF(key, struct blocked_key, entry)->places, in_key)
+        search->is_found |= place->task->request.connection->socket == search->socket;
+}
+
+bool host_has_blocked(int socket)
+{
+    struct blocked_search search = {.socket = socket};
+    for (unsigned i = 0; i < host.pipeline->store.partition_count; i++)
+        key_table_visit(&host.pipeline->store.partitions[i]->blocked_keys, look_in_queue, &search);
+    return search.is_found;
 }
 
 bool host_is_ending(void)

@@ -20,6 +20,11 @@ void host_lose_open_epoch(void);
 void host_stall_disk(uint64_t ns);
 /* See bad_moments.h. */
 bool host_has_late_commit(void);
+/* The function is called whenever the node has done all that it can, no request waits for a lock or for redo
+ * space, and no reply for the disk. */
+void host_call_when_settled(void (*function)(void));
+/* While it is settled: whether it keeps that socket's client waiting in a blocking command. */
+bool host_has_blocked(int socket);
 bool host_is_ending(void);
 /* The moment from which the node has had only one ldm. UINT64_MAX if it has several. */
 uint64_t host_one_ldm_since(void);

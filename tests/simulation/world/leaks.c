@@ -69,6 +69,7 @@ static void check_ldm(const struct ldm *ldm)
     for (unsigned i = 0; i < ldm->partition_count; i++) {
         expect_none(ldm->partitions[i]->arena.retired.bytes, "retired bytes");
         expect_none(ldm->partitions[i]->watches.count, "watched keys");
+        expect_none(ldm->partitions[i]->blocked_keys.count, "keys with blocked clients");
     }
 }
 
@@ -81,6 +82,7 @@ void leaks_check_at_rest(const struct pipeline *pipeline)
     for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
         check_ldm(ldm_of(shape->blocks[BLOCK_LDM][i]));
     expect_none(pipeline->admission.connection_count, "connections");
+    expect_none(pipeline->admission.blocked_clients, "blocked clients");
     expect_none(pipeline->admission.open_transactions, "open transactions");
     expect_none(pipeline->admission.open_scans, "open scans");
     expect_none(pipeline->admission.obstacles, "obstacles");

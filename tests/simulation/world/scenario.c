@@ -1,12 +1,21 @@
 #include "scenario.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "world.h"
 
 #define PLENTY_BYTES GIB
 
-enum { CPUS = 16 };
+#define RUN_BYTES_MAX (48 * KIB)
+
+enum {
+    CPUS = 16,
+    MS_PER_HOUR = 3600000,
+    FEW_MEMBERS = 8,
+    LARGE_ELEMENT_BYTES = 300,
+    ELEMENT_PADDING_MAX = 5000
+};
 
 struct scenario scenario;
 
@@ -114,6 +123,7 @@ static void draw_faults(void)
     scenario.vanishing_odds = sometimes(2, 10, 200);
     scenario.split_odds = sometimes(2, 1, 10);
     scenario.socket_bytes = world_one_in(2) ? 16 + scenario.padding_max / 8 + world_scale(4 * KIB) : MIB;
+    scenario.compaction_odds = sometimes(8, 1, 8);
     scenario.disk_error_odds = sometimes(8, 10, 300);
     scenario.fills_disk = scenario.durability != DURABILITY_NONE && world_one_in(6);
 }
@@ -131,6 +141,51 @@ static void favour_drops(void)
     scenario.lock_stall_odds = 2;
     scenario.lock_stall_ns_max = 3 * NS_PER_MS;
     scenario.starts = 3;
+}
+
+/* RESP clients work on one or two kinds of collection, which checkpoints and reshapes often meet. Whole
+ * collections are read, so their replies need room. */
+static void favour_collections(void)
+{
+    static const enum cell_kind kinds[] = {CELL_HASH, CELL_LIST, CELL_STREAM, CELL_SET, CELL_SORTED_SET};
+    static const unsigned member_paddings[] = {0, 20, 100, 300, 1500};
+    for (unsigned i = 0; i < SCENARIO_KINDS; i++)
+        scenario.kinds[i] = i > 0 && world_one_in(2) ? scenario.kinds[0] : WORLD_PICK(kinds);
+    scenario.collection_keys = (unsigned)world_between(1, 3);
+    scenario.member_padding_max = WORLD_PICK(member_paddings);
+    scenario.members = world_one_in(4) ? FEW_MEMBERS : MEMBERS_MAX;
+    scenario.padding_max = MIN(scenario.padding_max, ELEMENT_PADDING_MAX);
+    scenario.run_max = MIN(scenario.members / 2,
+                           RUN_BYTES_MAX / (1 + MAX(scenario.padding_max, scenario.member_padding_max)));
+    scenario.waiters = world_one_in(3);
+    scenario.has_copies = world_one_in(2);
+    scenario.has_swaps = world_one_in(3);
+    scenario.compaction_odds = sometimes(2, 1, 8);
+    scenario.hot_keys = MIN(scenario.hot_keys, 4);
+    scenario.cold_keys = MIN(scenario.cold_keys, SCENARIO_SWAPPED_COLD_KEYS_MAX);
+    scenario.resp_clients = MAX(scenario.resp_clients, 2);
+    scenario.clients = MAX(scenario.clients, scenario.resp_clients + 1);
+    scenario.role_weights[ROLE_CHECKPOINT] = world_one_in(4) ? 0 : 12;
+    scenario.role_weights[ROLE_RESHAPE] = world_one_in(2) ? 0 : 6;
+    scenario.client_buffer_memory = scenario.client_output_limit = PLENTY_BYTES;
+}
+
+/* Collections stay short, and several clients wait for their elements. */
+static void favour_queues(void)
+{
+    static const enum cell_kind kinds[] = {CELL_LIST, CELL_LIST, CELL_SORTED_SET, CELL_STREAM};
+    scenario.kinds[0] = scenario.kinds[1] = WORLD_PICK(kinds);
+    scenario.collection_keys = (unsigned)world_between(1, 2);
+    scenario.members = FEW_MEMBERS;
+    scenario.run_max = 3;
+    scenario.waiters = (unsigned)world_between(2, 3);
+}
+
+static void draw_scripts_and_pushes(void)
+{
+    scenario.has_scripts = world_one_in(4);
+    scenario.listeners = world_one_in(4) ? (unsigned)world_between(1, 2) : 0;
+    scenario.has_events = world_one_in(4);
 }
 
 static bool is_short_of_buffers(void)
@@ -156,12 +211,36 @@ void scenario_draw(void)
     draw_faults();
     if (theme == 4)
         favour_drops();
+    else if (world_one_in(3))
+        favour_collections();
+    if (scenario.collection_keys && world_one_in(3))
+        favour_queues();
+    if (scenario.resp_clients)
+        draw_scripts_and_pushes();
     draw_databases();
 }
 
 bool scenario_is_short_of_memory(void)
 {
     return is_short_of_buffers() || scenario.data_memory < PLENTY_BYTES;
+}
+
+bool scenario_may_log_too_much(void)
+{
+    size_t bytes = (size_t)scenario.padding_max * REQUEST_VALUES_MAX;
+    bool has_large_collections =
+        scenario.collection_keys && scenario.padding_max + scenario.member_padding_max >= LARGE_ELEMENT_BYTES;
+    return has_large_collections || bytes > scenario.redo_log_size / 4;
+}
+
+bool scenario_may_lack_room(void)
+{
+    return scenario_is_short_of_memory() || scenario_may_log_too_much() || scenario.fills_disk;
+}
+
+bool scenario_has_locks_on_kv(void)
+{
+    return scenario.role_weights[ROLE_TRANSACTION] && scenario.has_transactions_on_kv;
 }
 
 static void set_text(struct config *config, const char *name, const char *text)
@@ -200,6 +279,8 @@ void scenario_configure(struct config *config)
     set_number(config, "DataMemory", scenario.data_memory);
     set_number(config, "ClientBufferMemory", scenario.client_buffer_memory);
     set_number(config, "ClientOutputLimit", scenario.client_output_limit);
+    /* It goes by the real clock. */
+    set_number(config, "ScriptTimeLimit", MS_PER_HOUR);
     set_number(config, "RedoLogSize", scenario.redo_log_size);
 
     struct failure failure;

@@ -18,7 +18,13 @@ enum role {
     ROLE_COUNT
 };
 
-enum { SCENARIO_DATABASES_MAX = 3 };
+enum cell_kind { CELL_ABSENT, CELL_PLAIN, CELL_HASH, CELL_LIST, CELL_SET, CELL_SORTED_SET, CELL_STREAM };
+
+enum { MEMBERS_MAX = 300 };
+enum { SCENARIO_DATABASES_MAX = 3, SCENARIO_KINDS = 2, SCENARIO_SWAPPED_COLD_KEYS_MAX = 4 };
+
+/* The most values of any length that one command, EXEC or transaction writes, but for elements. */
+enum { REQUEST_VALUES_MAX = 30 };
 
 struct scenario {
     enum durability durability;
@@ -33,9 +39,16 @@ struct scenario {
     bool has_onlooker, has_dropper;
     bool has_tables, has_deadlines, has_flushes, has_tags, has_transactions_on_kv;
 
+    /* Each database has `collection_keys` for each of these kinds, which may be the same. 0 for none. */
+    enum cell_kind kinds[SCENARIO_KINDS];
+    unsigned collection_keys, members, member_padding_max;
+    unsigned run_max; /* the most elements in one command */
+    unsigned waiters, listeners;
+    bool has_copies, has_swaps, has_scripts, has_events;
+
     unsigned allocation_failure_odds, preemption_odds, lock_stall_odds, vanishing_odds, split_odds;
     size_t socket_bytes;
-    unsigned disk_error_odds;
+    unsigned disk_error_odds, compaction_odds;
     bool fills_disk;
 };
 
@@ -48,3 +61,9 @@ void scenario_configure(struct config *config);
 const char *scenario_layout(unsigned partition_count);
 /* Whether the node may have reason to refuse a request or to close a connection. */
 bool scenario_is_short_of_memory(void);
+/* Whether one command, EXEC or transaction may have more to log than it is allowed. */
+bool scenario_may_log_too_much(void);
+/* Whether a write may be refused for either reason, or for a full disk. */
+bool scenario_may_lack_room(void);
+/* Whether a RESP command may meet a native transaction's lock. */
+bool scenario_has_locks_on_kv(void);

@@ -45,7 +45,9 @@ static void note_ldm_count(struct supervisor *supervisor)
 static void note_layout(struct platform *platform, const char *name)
 {
     (void)name;
-    note_ldm_count(CONTAINER_OF(platform, struct supervisor, platform));
+    struct supervisor *supervisor = CONTAINER_OF(platform, struct supervisor, platform);
+    note_ldm_count(supervisor);
+    world_count(TALLY_CARRIED_WAITS, supervisor->lifecycle.pipeline->admission.blocked_clients);
     world_count(TALLY_RESHAPES, 1);
 }
 

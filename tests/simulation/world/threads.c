@@ -1,6 +1,7 @@
 #include "threads.h"
 
 #include "blocks/ldm/ldm.h"
+#include "compactor.h"
 #include "runtime/waiting.h"
 #include "scenario.h"
 #include "sockets.h"
@@ -57,6 +58,8 @@ static void thread_act(struct actor *actor)
         return;
     }
     wake_up(thread);
+    if (world_one_in(scenario.compaction_odds))
+        compactor_run_slices(worker);
     if (!worker_run_round(worker))
         thread->state = THREAD_OUT_OF_WORK;
     /* Between the phases of a commit is where others can see too much. */

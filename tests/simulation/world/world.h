@@ -6,31 +6,40 @@
 #include "base/clock.h"
 
 /* X(name, text): what a run counts, to show that it reached the cases that it is meant to reach. */
-#define TALLIES(X)                                      \
-    X(CHECKED, "operations checked")                    \
-    X(COMMITS, "transactions committed")                \
-    X(EXECS, "EXECs run")                               \
-    X(DEEP_PIPELINES, "deep pipelines to several ldms") \
-    X(SELECTS_IN_EXECS, "SELECTs run by an EXEC")       \
-    X(WATCHES_BROKEN, "EXECs stopped by WATCH")         \
-    X(LOCK_TIMEOUTS, "lock timeouts")                   \
-    X(QUERY_READS, "reads by query threads")            \
-    X(SCANNED_ROWS, "rows scanned")                     \
-    X(SCHEMA_CHANGES, "schema changes")                 \
-    X(DROPS_UNDER_COMMITS, "drops under a commit")      \
-    X(RESHAPES, "reshapes")                             \
-    X(CARRIED_SCANS, "scans carried by a reshape")      \
-    X(CHECKPOINTS, "checkpoints")                       \
-    X(PREEMPTIONS, "threads stopped in mid-round")      \
-    X(VANISHED, "clients that vanished")                \
-    X(FULL_SOCKETS, "full sockets")                     \
-    X(FAILED_ALLOCATIONS, "failed allocations")         \
-    X(MEMORY_REFUSALS, "refusals for memory")           \
-    X(DISK_REFUSALS, "refusals for a full disk")        \
-    X(DISK_ERRORS, "disk errors")                       \
-    X(CRASHES, "crashes")                               \
-    X(RECOVERY_CRASHES, "crashes during recovery")      \
-    X(TORN_WRITES, "torn writes")                       \
+#define TALLIES(X)                                                 \
+    X(CHECKED, "operations checked")                               \
+    X(COMMITS, "transactions committed")                           \
+    X(EXECS, "EXECs run")                                          \
+    X(DEEP_PIPELINES, "deep pipelines to several ldms")            \
+    X(SELECTS_IN_EXECS, "SELECTs run by an EXEC")                  \
+    X(WATCHES_BROKEN, "EXECs stopped by WATCH")                    \
+    X(SCRIPTS, "scripts run")                                      \
+    X(WOKEN, "blocked clients served")                             \
+    X(BLOCK_TIMEOUTS, "blocked clients timed out")                 \
+    X(CARRIED_WAITS, "blocked clients carried by a reshape")       \
+    X(MESSAGES, "messages heard")                                  \
+    X(EVENTS, "keyspace events heard")                             \
+    X(PROVEN, "unanswered writes that a push proved")              \
+    X(CRASHES_AT_EXPIRIES, "crashes right after an expiry showed") \
+    X(COMPACTED_BYTES, "bytes moved by compaction")                \
+    X(LOCK_TIMEOUTS, "lock timeouts")                              \
+    X(QUERY_READS, "reads by query threads")                       \
+    X(SCANNED_ROWS, "rows scanned")                                \
+    X(SCHEMA_CHANGES, "schema changes")                            \
+    X(DROPS_UNDER_COMMITS, "drops under a commit")                 \
+    X(RESHAPES, "reshapes")                                        \
+    X(CARRIED_SCANS, "scans carried by a reshape")                 \
+    X(CHECKPOINTS, "checkpoints")                                  \
+    X(PREEMPTIONS, "threads stopped in mid-round")                 \
+    X(VANISHED, "clients that vanished")                           \
+    X(FULL_SOCKETS, "full sockets")                                \
+    X(FAILED_ALLOCATIONS, "failed allocations")                    \
+    X(MEMORY_REFUSALS, "refusals for memory")                      \
+    X(DISK_REFUSALS, "refusals for a full disk")                   \
+    X(DISK_ERRORS, "disk errors")                                  \
+    X(CRASHES, "crashes")                                          \
+    X(RECOVERY_CRASHES, "crashes during recovery")                 \
+    X(TORN_WRITES, "torn writes")                                  \
     X(CLEAN_STOPS, "clean stops checked for leaks")
 
 enum tally {
