@@ -201,6 +201,16 @@ def test_a_client_that_hangs_up_while_blocked_takes_nothing_with_its_later_block
     assert [writer.receive(), writer.receive()] == [[b"full", b"a"], [b"full", b"b"]]
 
 
+def test_an_earlier_timeout_does_not_count_as_hanging_up_while_blocked(clients):
+    clients("RPUSH", "full", "a")
+    writer = clients.connect()
+    assert writer("BLPOP", "q", 0.001) == NULL_ARRAY
+    # The command and the end arrive together.
+    writer.socket.send(encode("BLPOP", "full", 0), socket.MSG_MORE)
+    writer.socket.shutdown(socket.SHUT_WR)
+    assert writer.receive() == [b"full", b"a"]
+
+
 def test_an_element_runs_through_a_chain_of_moves(clients):
     links = list(zip(SPREAD, [*SPREAD[1:], SPREAD[0]], strict=True))
     movers = [clients.block("BLMOVE", source, target, "LEFT", "RIGHT", 0) for source, target in reversed(links)]

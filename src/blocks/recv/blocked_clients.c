@@ -51,6 +51,13 @@ void blocked_clients_end(struct recv *recv, struct connection *connection, enum 
         batch_post_retry(&recv->block, recv->pipeline, task);
 }
 
+/* A wait that has been answered by now was not abandoned: it timed out. */
+void blocked_clients_on_hang_up(struct recv *recv, struct connection *connection)
+{
+    atomic_store(&connection->blocked.was_in_vain, false);
+    blocked_clients_end(recv, connection, BLOCKING_TIMES_OUT);
+}
+
 void blocked_clients_on_timer(struct recv *recv)
 {
     struct timer *first;

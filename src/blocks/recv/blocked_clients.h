@@ -14,6 +14,7 @@ static inline bool blocked_clients_has_left(const struct connection *connection)
 void blocked_clients_begin(struct recv *recv, struct connection *connection, int64_t timeout_ms);
 /* Does no harm if the connection has no such command in flight. */
 void blocked_clients_end(struct recv *recv, struct connection *connection, enum blocking_end end);
+void blocked_clients_on_hang_up(struct recv *recv, struct connection *connection);
 void blocked_clients_on_timer(struct recv *recv);
 
 /* For a connection that comes to this recv, or leaves it. */

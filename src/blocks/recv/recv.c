@@ -27,9 +27,9 @@ static void on_socket_ready(struct watcher *watcher, unsigned readiness)
     struct recv *recv = recv_of(connection->recv);
     if (readiness & READY_TO_WRITE)
         reading_report_writable(recv, connection);
-    if (unlikely(readiness & READY_HUNG_UP)) {
+    if (unlikely(readiness & READY_HUNG_UP) && !connection->reading.has_hung_up) {
         connection->reading.has_hung_up = true;
-        blocked_clients_end(recv, connection, BLOCKING_TIMES_OUT);
+        blocked_clients_on_hang_up(recv, connection);
     }
     connection->reading.is_readable |= (readiness & READY_TO_READ) != 0;
     if (connection->reading.is_readable && connection->reading.state == READING_IDLE)

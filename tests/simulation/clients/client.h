@@ -33,6 +33,8 @@ struct client {
     bool speaks_resp;
     bool has_left;     /* it sends nothing more */
     bool has_vanished; /* and expects nothing more */
+    /* Whether it hung up while it waited. That is in doubt if the wait may have timed out first. */
+    enum { WAIT_NOT_ABANDONED, WAIT_MAYBE_ABANDONED, WAIT_ABANDONED } wait;
     uint32_t last_id, last_transaction;
     unsigned database;    /* the one that its next command will meet, or DATABASE_IN_DOUBT */
     uint32_t last_select; /* the id of that call */

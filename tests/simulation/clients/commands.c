@@ -95,9 +95,11 @@ static bool select_for(struct client *client, const struct step *step, reply_han
 static void on_step(struct call *call, int status, struct bytes reply)
 {
     (void)status;
-    client_end_step(call, resp_take_outcome(&reply, call->step));
+    struct outcome outcome = resp_take_outcome(&reply, call->step);
     if (model_verb_has(call->step->verb, VERB_BLOCKS))
-        waits_end(call);
+        waits_end(call, outcome);
+    else
+        client_end_step(call, outcome);
 }
 
 static struct call *call_step(struct client *client, struct step *step, unsigned traits,

@@ -190,14 +190,18 @@ static bool may_have_been_refused(const struct entry *entry)
            entry->steps[0]->verb == VERB_STILL_WATCHED;
 }
 
+/* A blocking command behind another does nothing if its client has hung up. */
 static void note_what_ran_before(const struct message *message)
 {
+    bool has_waited = false;
     struct entry *entry;
     STAILQ_FOREACH (entry, history_entries(), link) {
         if (entry->connection == message->entry->connection) {
             entry->ended = MIN(entry->ended, message->first_heard);
-            if (entry == message->entry || !may_have_been_refused(entry))
+            bool blocks = entry->step_count == 1 && model_verb_has(entry->steps[0]->verb, VERB_BLOCKS);
+            if (entry == message->entry || !(may_have_been_refused(entry) || (blocks && has_waited)))
                 history_prove(entry);
+            has_waited |= blocks;
         }
         if (entry == message->entry)
             return;

@@ -1,5 +1,7 @@
 #include "waits.h"
 
+#include <sys/param.h>
+
 #include "dataset.h"
 #include "world/host.h"
 
@@ -48,19 +50,41 @@ static void note_passed(const struct wait *served)
             wait->passed_by = served->call;
 }
 
-void waits_end(const struct call *call)
+static void note_in_vain(const struct call *call)
+{
+    struct client *client = call->client;
+    bool is_early =
+        call->may_wait_for_ever || world_now_ns() - call->called_ns < call->step->timeout_ms * NS_PER_MS;
+    if (client->has_left) {
+        client->wait = MAX(client->wait, is_early ? WAIT_ABANDONED : WAIT_MAYBE_ABANDONED);
+    } else if (!host_is_ending()) {
+        world_count(TALLY_BLOCK_TIMEOUTS, 1);
+        if (is_early)
+            world_fail("call %u of client %u timed out too early", call->id, client->number);
+    }
+}
+
+void waits_end(struct call *call, struct outcome outcome)
 {
     struct wait *wait = call->context;
     TAILQ_REMOVE(&waits, wait, link);
-    if (call->step->outcome.status == BATON_OK && wait->seen_blocked_moment) {
+    bool is_in_vain = outcome.status == BATON_NO_SUCH_ROW;
+    /* Behind an abandoned wait, the node answers as at a timeout, with no look at the keys. */
+    if (is_in_vain && call->client->wait != WAIT_NOT_ABANDONED)
+        history_end(call->entry, ENTRY_VOID);
+    else
+        client_end_step(call, outcome);
+    if (is_in_vain)
+        note_in_vain(call);
+    if (outcome.status != BATON_OK)
+        return;
+    if (call->client->wait == WAIT_ABANDONED)
+        world_fail("client %u hung up while it waited, and its call %u was still served",
+                   call->client->number, call->id);
+    if (wait->seen_blocked_moment) {
         world_count(TALLY_WOKEN, 1);
         note_passed(wait);
     }
-    if (call->step->outcome.status != BATON_NO_SUCH_ROW || call->client->has_left || host_is_ending())
-        return;
-    world_count(TALLY_BLOCK_TIMEOUTS, 1);
-    if (call->may_wait_for_ever || world_now_ns() - call->called_ns < call->step->timeout_ms * NS_PER_MS)
-        world_fail("call %u of client %u timed out too early", call->id, call->client->number);
 }
 
 /* If a client has several open, there is no telling which one the node has blocked. */

@@ -5,9 +5,10 @@
 
 #include "client.h"
 
-/* For a call that has just been sent, and for one whose step has its outcome. */
+/* For a call that has just been sent. */
 void waits_begin(struct call *call);
-void waits_end(const struct call *call);
+/* For its reply, instead of client_end_step(). */
+void waits_end(struct call *call, struct outcome outcome);
 
 /* While the node is settled. A client that it keeps blocked must still be there, be within its timeout, not
  * have been passed over, and have nothing to take. The last goes into the history as VERB_STILL_BLOCKED. */
