@@ -16,10 +16,18 @@ static const struct reading {
     enum row_kind kind;
     const char *command, *rest;
 } READINGS[] = {
-    {ROW_STRING, "get", ""},          {ROW_HASH, "hgetall", ""},
-    {ROW_LIST, "lrange", "0 -1"},     {ROW_LIST, "lpos", "a rank -1 count 0"},
-    {ROW_SET, "smembers", ""},        {ROW_SORTED_SET, "zrange", "0 -1 withscores"},
-    {ROW_STREAM, "xrange", "- +"},    {ROW_STREAM, "xrevrange", "+ -"},
+    {ROW_STRING, "get", ""},
+    {ROW_HASH, "hgetall", ""},
+    {ROW_LIST, "lrange", "0 -1"},
+    {ROW_LIST, "lpos", "a rank -1 count 0"},
+    {ROW_SET, "smembers", ""},
+    {ROW_SORTED_SET, "zrange", "0 -1 withscores"},
+    {ROW_SORTED_SET, "zrevrangebyscore", "+inf (0"},
+    {ROW_SORTED_SET, "zmscore", "a b"},
+    {ROW_HASH, "hmget", "a b"},
+    {ROW_SET, "smismember", "a 0"},
+    {ROW_STREAM, "xrange", "- +"},
+    {ROW_STREAM, "xrevrange", "+ -"},
     {ROW_STREAM, "xinfo groups", ""},
 };
 

@@ -33,11 +33,14 @@ static inline struct row_cursor sandbox_seek(struct sandbox *sandbox, const char
     return cursor;
 }
 
-/* Its clock stands still. */
+/* Its clock stands still. Its hash's secret is fixed, but not zeros, under which names collide at will. */
 static inline struct sandbox *sandbox_create(void)
 {
     struct sandbox *sandbox = memory_need_aligned(sizeof *sandbox);
-    store_init(&sandbox->store, 2, 256 * MIB, &(struct key_hasher){{0}}, ROW_TYPES);
+    struct key_hasher hasher;
+    for (size_t i = 0; i < sizeof hasher.secret; i++)
+        hasher.secret[i] = (uint8_t)random_next(&sandbox->random);
+    store_init(&sandbox->store, 2, 256 * MIB, &hasher, ROW_TYPES);
     while (sandbox_seek(sandbox, LIVE).partition == sandbox_seek(sandbox, OTHER).partition)
         sandbox->store.hasher.secret[random_below(&sandbox->random, sizeof sandbox->store.hasher.secret)]++;
     redo_space_init(&sandbox->space, GIB);
