@@ -120,6 +120,14 @@ def test_keys_and_values_may_reach_their_limits_and_no_further(client):
     assert client("DBSIZE") == 1
 
 
+def test_a_write_far_beyond_the_end_of_a_string_is_refused(client):
+    assert client("SET", "text", "kept") == OK
+    for key in ("text", "absent"):
+        for offset in (2**26, 9_999_999_999, 2**63 - 1):
+            assert is_error(client("SETRANGE", key, offset, "x"), "ERR string exceeds maximum allowed size")
+    assert client("MGET", "text", "absent") == [b"kept", NULL]
+
+
 def test_full_memory_refuses_growth_whole_and_lets_reads_and_deletes_go_on(start_node):
     with RespClient(start_node(DataMemory="16M").port) as client:
         assert client("HSET", "hash", *range(2000)) == 1000
