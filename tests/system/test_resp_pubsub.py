@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from capped import MIB
+from capped import MIB, assert_peak_below
 from differential import SEED
 from harness import FAULTY_NODE, PATIENCE_SECONDS, SANITIZED, wait_until
 from listeners import CROWD, Clients, assert_idle, replies_to
@@ -228,6 +228,26 @@ def test_a_slow_subscriber_meets_the_output_limit_and_harms_no_other(start_node,
         assert "past ClientOutputLimit" in node.log()
         while not slow.is_closed():
             slow.replies.read1(MIB)
+
+
+@pytest.mark.parametrize("count", [150, 250], ids=["at the end of a turn", "in a pause"])
+def test_no_subscriber_is_closed_for_messages_that_its_socket_would_take(start_node, count):
+    with Clients(start_node(ClientBufferMemory=4 * MIB).port) as clients:
+        listeners, payload = [clients.subscribe("a") for _ in range(count)], bytes(9000 if count < 200 else 20_000)
+        assert clients.own.pipeline([["MULTI"], *[["PUBLISH", "a", payload]] * 2, ["EXEC"]])[-1] == [count] * 2
+        expected = encode("message", "a", payload) * 2
+        assert all(listener.replies.read(len(expected)) == expected for listener in listeners)
+
+
+def test_subscribers_share_a_large_message_even_after_a_larger_one(start_node):
+    node = start_node(ClientOutputLimit=4 * MIB, ClientBufferMemory=512 * MIB)
+    with Clients(node.port) as clients:
+        overrun, listeners = clients.subscribe("a"), [clients.subscribe("b") for _ in range(100)]
+        commands = [["MULTI"], ["PUBLISH", "a", bytes(5 * MIB)], ["PUBLISH", "b", bytes(MIB)], ["EXEC"]]
+        assert clients.own.pipeline(commands)[-1] == [1, 100]
+        assert overrun.is_closed()
+        assert listeners[-1].receive() == [b"message", b"b", bytes(MIB)]
+        assert_peak_below(node, 80)
 
 
 def test_a_publisher_that_outruns_delivery_goes_on_when_that_has_caught_up(clients):

@@ -31,10 +31,11 @@ static struct buffer *bytes_of_run(struct reply_chunk **chunk)
     return &(*chunk)->bytes;
 }
 
-/* It will do for the next run, unless a subscriber's output refers to it. */
+/* It will do for the next run, unless a subscriber's output refers to it. In one that has grown, even a
+ * long run would count as short, and be copied to each subscriber. */
 static void empty_chunk(struct reply_chunk **chunk)
 {
-    if (*chunk && (*chunk)->references == 1) {
+    if (*chunk && (*chunk)->references == 1 && (*chunk)->bytes.capacity <= CHUNK_BYTES) {
         buffer_clear(&(*chunk)->bytes);
     } else {
         reply_chunk_release(*chunk);

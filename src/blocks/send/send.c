@@ -390,20 +390,35 @@ static bool must_make_room(const struct send *send)
            send->unsent_bytes > quota->limit / send->pipeline->shape->counts[BLOCK_SEND];
 }
 
-static void keep_within_quota(struct send *send)
+static void write_all_now(struct send *send)
 {
+    end_pause(send);
+    if (!TAILQ_EMPTY(&send->queues[WRITING_DUE]))
+        write_sockets(send, false);
     charge_quota(send);
+}
+
+/* Nobody is to blame for bytes that its socket has not been offered yet. */
+OFF_PATH static void make_room(struct send *send)
+{
+    write_all_now(send);
     for (struct connection *largest; must_make_room(send) && (largest = largest_backlog(send));
          charge_quota(send))
         drop(send, largest, "all clients together are past their share of ClientBufferMemory");
+}
+
+static void keep_within_quota(struct send *send)
+{
+    charge_quota(send);
+    if (unlikely(must_make_room(send)))
+        make_room(send);
 }
 
 void send_relieve(struct send *send)
 {
     if (send->gathered_bytes < PUSHED_BYTES_MAX)
         return;
-    if (!TAILQ_EMPTY(&send->queues[WRITING_DUE]))
-        write_sockets(send, false);
+    write_all_now(send);
     keep_within_quota(send);
 }
 
