@@ -27,7 +27,8 @@ struct task {
     struct task_waiting *waiting; /* NULL unless it has had to wait */
     STAILQ_ENTRY(task) in_unfinished;
     /* See ldm/blocked_tasks.h. */
-    bool may_block, has_given_way;
+    bool may_block;
+    bool gives_way;               /* it has joined its queues, but has yet to look for an element */
     struct blocked_place *places; /* NULL unless it has blocked */
     uint32_t place_count;
 };

@@ -24,8 +24,24 @@ bool blocked_keys_join(struct key_table *table, const struct key_name *name, str
     return true;
 }
 
+void blocked_keys_set_new(struct blocked_place *place, bool is_new)
+{
+    place->key->new_count -= place->is_new;
+    place->key->new_count += place->is_new = is_new;
+}
+
+/* They stand near the end. */
+struct blocked_place *blocked_keys_first_new(const struct blocked_key *key)
+{
+    struct blocked_place *place = NULL;
+    for (size_t count = 0; count < key->new_count; count += place->is_new)
+        place = place ? TAILQ_PREV(place, blocked_places, in_key) : TAILQ_LAST(&key->places, blocked_places);
+    return place;
+}
+
 void blocked_keys_leave(struct blocked_place *place, struct ready_keys *ready)
 {
+    blocked_keys_set_new(place, false);
     TAILQ_REMOVE(&place->key->places, place, in_key);
     place->key->failing_count -= place->fails_with_key;
     if (place->key->is_held_up || TAILQ_EMPTY(&place->key->places))

@@ -47,6 +47,23 @@ def test_a_newcomer_does_not_pass_a_client_that_has_been_woken(clients):
         assert waiter.receive() == [key, b"x"]
 
 
+def test_a_newcomer_stays_behind_all_woken_clients_whichever_ldms_they_need(start_node):
+    with Clients(start_node("main={count=0},ldm={count=4}").port) as clients:
+        for extra in [0, 1] * 4:
+            waiters = [clients.block("BLPOP", "q", key, 0) for key in SPREAD[:8]]
+            clients.own.send(encode("RPUSH", "q", *range(8 + extra)) + encode("BLPOP", "q", 0))
+            assert [int(waiter.receive()[1]) for waiter in waiters] == [*range(8)]
+            if not extra:
+                clients.connect()("RPUSH", "q", 8)
+            assert [clients.own.receive(), clients.own.receive()] == [8 + extra, [b"q", b"8"]]
+
+        # This one's wait is over before it has begun, but there is an element for it.
+        waiters, leaver = [clients.block("BLPOP", "q", key, 0) for key in SPREAD], clients.connect()
+        leaver.send(encode("RPUSH", "q", *SPREAD, "x") + encode("BLPOP", "q", 0.001))
+        leaver.socket.shutdown(socket.SHUT_WR)
+        assert [leaver.receive(), leaver.receive()[0]] == [len(SPREAD) + 1, b"q"]
+
+
 def test_a_client_on_one_partition_is_served_before_the_next_command(clients):
     waiter = clients.block("BLMOVE", "{t}a", "{t}b", "LEFT", "LEFT", 0)
     commands = [["RPUSH", "{t}a", "x"], ["LLEN", "{t}a"], ["LPOP", "{t}a"], ["LPOP", "{t}b"]]
@@ -223,7 +240,7 @@ def test_an_element_runs_through_a_chain_of_moves(clients):
 
 def test_a_move_to_a_key_of_another_type_fails_and_leaves_the_element_to_the_next(clients):
     mover, popper = clients.block("BLMOVE", "q", "text", "LEFT", "LEFT", 0), clients.block("BLPOP", "q", 0)
-    assert clients.own.pipeline([["SET", "text", 1], ["RPUSH", "q", "x"]]) == [OK, 1]
+    assert (clients("SET", "text", 1), clients("RPUSH", "q", "x")) == (OK, 1)
     assert is_error(mover.receive(), "WRONGTYPE")
     assert popper.receive() == [b"q", b"x"]
 

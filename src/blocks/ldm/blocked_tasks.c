@@ -22,21 +22,6 @@ static struct key_table *table_for(const struct ldm *runner, const struct key_na
     return &store_partition(&runner->pipeline->store, name->hash)->blocked_keys;
 }
 
-/* One that only reads takes nothing from anyone. */
-bool blocked_tasks_give_way(struct ldm *runner, struct task *task)
-{
-    if (task->has_given_way || task->places || task->waiting || !(task->list.traits & COMMAND_WRITES))
-        return false;
-    for (uint32_t i = 0; i < awaited_key_count(task) && !task->has_given_way; i++) {
-        const struct key_name *name = &task->list.keys[i].name;
-        const struct blocked_key *key = blocked_keys_find(table_for(runner, name), name);
-        task->has_given_way = key && key->is_held_up;
-    }
-    if (task->has_given_way)
-        batch_post_retry(&runner->block, runner->pipeline, task);
-    return task->has_given_way;
-}
-
 static bool join_queues(struct ldm *runner, struct task *task)
 {
     size_t count = awaited_key_count(task), places_size = count * sizeof *task->places;
@@ -56,16 +41,8 @@ static bool join_queues(struct ldm *runner, struct task *task)
 }
 
 /* Once the task is in its connection, recv may take it, but its batch can't run before this one ends. */
-int blocked_tasks_keep(struct ldm *runner, struct task *task)
+static void leave_in_connection(struct ldm *runner, struct task *task)
 {
-    if (!task->places && !join_queues(runner, task))
-        return BATON_BUFFERS_FULL;
-    for (struct blocked_place *place = task->places; place < task->places + task->place_count; place++) {
-        place->seen_changes = place->key->changes;
-        if (place->key->is_held_up)
-            ready_keys_add(&runner->keyspace.ready_keys, place->key);
-    }
-    runner->keyspace.has_news |= runner->keyspace.ready_keys.first != NULL;
     outbox_detach(&runner->outbox, &task->request);
     task_give_up_claim(task, &runner->keyspace);
 
@@ -73,6 +50,45 @@ int blocked_tasks_keep(struct ldm *runner, struct task *task)
     atomic_store(&connection->blocked.task, task);
     if (atomic_load(&connection->blocked.end) != BLOCKING_GOES_ON && connection_take_blocked_task(connection))
         batch_post_retry(&runner->block, runner->pipeline, task);
+}
+
+static bool meets_held_up_key(const struct ldm *runner, const struct task *task)
+{
+    for (uint32_t i = 0; i < awaited_key_count(task); i++) {
+        const struct key_name *name = &task->list.keys[i].name;
+        const struct blocked_key *key = blocked_keys_find(table_for(runner, name), name);
+        if (key && key->is_held_up)
+            return true;
+    }
+    return false;
+}
+
+/* One that only reads takes nothing from anyone. */
+bool blocked_tasks_give_way(struct ldm *runner, struct task *task)
+{
+    if (task->places || task->waiting || !(task->list.traits & COMMAND_WRITES) ||
+        !meets_held_up_key(runner, task) || !join_queues(runner, task))
+        return false;
+    task->gives_way = true;
+    for (struct blocked_place *place = task->places; place < task->places + task->place_count; place++)
+        blocked_keys_set_new(place, place->key->is_held_up);
+    leave_in_connection(runner, task);
+    return true;
+}
+
+int blocked_tasks_keep(struct ldm *runner, struct task *task)
+{
+    if (!task->places && !join_queues(runner, task))
+        return BATON_BUFFERS_FULL;
+    task->gives_way = false;
+    for (struct blocked_place *place = task->places; place < task->places + task->place_count; place++) {
+        blocked_keys_set_new(place, false);
+        place->seen_changes = place->key->changes;
+        if (place->key->is_held_up)
+            ready_keys_add(&runner->keyspace.ready_keys, place->key);
+    }
+    runner->keyspace.has_news |= runner->keyspace.ready_keys.first != NULL;
+    leave_in_connection(runner, task);
     return BATON_OK;
 }
 
@@ -120,13 +136,13 @@ static void serve_queue(struct ldm *runner, struct blocked_key *key)
     for (struct blocked_place *place = TAILQ_FIRST(&key->places), *next; place && !key->is_held_up;
          place = next, progress_show()) {
         next = TAILQ_NEXT(place, in_key);
-        if (place->seen_changes == key->changes)
+        if (place->seen_changes == key->changes && !place->is_new)
             continue;
         const struct row *row = row_of(runner, key);
-        if (!row && key->failing_count == 0)
-            return;
-        if (place->fails_with_key || (row && row->kind == blocking_of(place->task)->kind))
+        if (place->is_new || place->fails_with_key || (row && row->kind == blocking_of(place->task)->kind))
             key->is_held_up = !run_again(runner, place->task);
+        else if (!row && key->failing_count == 0)
+            next = blocked_keys_first_new(key);
     }
 }
 

@@ -7,13 +7,15 @@
  * its keys.
  *
  * An ldm runs it on the spot if it has those partitions, and else sends it off as a batch of its own. The
- * clients behind it then wait for that batch, and so does a new one. */
+ * clients behind it then wait for that batch. A new one joins them before its first run, which it gets in its
+ * turn, or at its timeout. */
 #pragma once
 
 #include "blocks/ldm/ldm.h"
 #include "signals/task.h"
 
-/* Before a blocking command's first run. True if it has been sent off, to come again after a woken client. */
+/* Before a blocking command's first run. True if it has joined the queues behind a woken client, and is no
+ * longer the caller's. */
 bool blocked_tasks_give_way(struct ldm *runner, struct task *task);
 
 /* After a run that ended in COMMAND_BLOCKS. Returns an enum baton_status. With BATON_OK the task is no longer

@@ -370,7 +370,8 @@ OFF_PATH static bool put_off(struct ldm *runner, struct task *task, int outcome)
 HOT_LOOP bool tasks_admit(struct ldm *runner, struct task *task)
 {
     int status = task->refusal;
-    if (unlikely(task->places) && has_stopped_blocking(task)) {
+    /* A timeout says that there was nothing to take, which one that gives way doesn't know yet. */
+    if (unlikely(task->places) && !task->gives_way && has_stopped_blocking(task)) {
         answer_timeout(runner, task);
         return true;
     }
