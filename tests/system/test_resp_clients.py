@@ -4,7 +4,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness import wait_until
+from capped import MIB, assert_peak_below
+from harness import SANITIZED, wait_until
+from listeners import Clients
 from resp_client import OK, QUEUED, RespClient, encode, error
 
 
@@ -57,6 +59,20 @@ def test_info_describes_the_asker_and_both_keep_their_place_in_a_pipeline(connec
         )
         assert info.startswith(b"id=%d " % id_) and b" name=me " in info and b" cmd=client|info " in info
         assert (b" name=me " in listed, pong) == (True, b"last")
+
+
+def test_listings_do_not_pile_up_between_recv_threads(start_node):
+    node = start_node("main={count=0},recv={count=8}", ClientBufferMemory=4 * MIB)
+    fields = [["SETNAME"], ["SETINFO", "lib-name"], ["SETINFO", "lib-ver"]]
+    with Clients(node.port) as clients:
+        askers = [clients.connect() for _ in range(100 if SANITIZED else 350)]
+        for asker in askers:
+            assert asker.pipeline([["CLIENT", *field, "n" * 1024] for field in fields]) == [OK] * 3
+        for asker in askers:
+            asker.send(encode("CLIENT", "LIST"))
+        assert {asker.socket.recv(1) for asker in askers} <= {b"$", b""}
+        assert_peak_below(node, 80)
+    wait_until(lambda: node.stats()["output_memory"] == 0, "the listings' memory to be given back")
 
 
 def test_wrong_arguments_get_the_errors_of_redis(connect, peer_port):

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 
-enum { LISTED_IDS_MAX = 1024 };
+enum { LISTED_IDS_MAX = 1024, SMALL_TEXT_BYTES = 16 * KIB };
 
 enum client_filter { CLIENTS_ALL, CLIENTS_NORMAL, CLIENTS_SUBSCRIBED, CLIENTS_NONE, CLIENTS_BY_ID };
 
@@ -105,8 +105,21 @@ static void pass_on(struct recv *recv, struct client_listing *listing, unsigned 
         (struct client_listing_signal){SIGNAL_CLIENT_LISTING, listing};
 }
 
+/* The next recv block may be slower than this one, so the text counts as a reply while it waits there. As for
+ * any large reply, the connection is lost if send is far from keeping the limit. */
+static void charge(struct client_listing *listing, struct quota *memory)
+{
+    struct buffer *text = &listing->text;
+    if (text->failed || (text->length > SMALL_TEXT_BYTES && quota_is_far_exceeded(memory))) {
+        buffer_free(text);
+        text->failed = true;
+    }
+    quota_force(memory, text->length);
+}
+
 void clients_on_listing(struct recv *recv, struct client_listing *listing)
 {
+    quota_give(&recv->pipeline->buffers.output, listing->text.length);
     const struct connection *connection;
     TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
         if (is_listed(listing, connection) && !listing->text.failed)
@@ -116,6 +129,7 @@ void clients_on_listing(struct recv *recv, struct client_listing *listing)
     }
     worker_check_quota(recv->block.worker);
     if (recv->block.index + 1 < recv->pipeline->shape->counts[BLOCK_RECV]) {
+        charge(listing, &recv->pipeline->buffers.output);
         pass_on(recv, listing, recv->block.index + 1);
         return;
     }
