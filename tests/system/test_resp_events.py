@@ -58,9 +58,11 @@ def without(name, events):
 
 
 def comparable_events(generator, listeners):
-    """Redis 7.0's XCLAIM and XAUTOCLAIM make their consumer only if they claim something."""
+    """Redis 7.0's XCLAIM and XAUTOCLAIM make a consumer only if they claim something, so it may lack one to delete."""
     heard = [events_so_far(listener) for listener in listeners]
-    return [without(b"xgroup-createconsumer", each) for each in heard] if generator.peer_version < (7, 2) else heard
+    if generator.peer_version >= (7, 2):
+        return heard
+    return [without(b"xgroup-createconsumer", without(b"xgroup-delconsumer", each)) for each in heard]
 
 
 @each_generator
