@@ -40,9 +40,20 @@ static bool competes_for(const struct step *step, const struct step *served)
     return false;
 }
 
-/* One that was surely behind it in a key's queue has been served from that key. */
+static bool awaits_one_key(const struct step *step)
+{
+    for (unsigned i = 1; i < awaited_key_count(step); i++)
+        if (step->keys[i] != step->keys[0])
+            return false;
+    return true;
+}
+
+/* One that was surely behind it in a key's queue has been served from that key. As in Redis, a client whose
+ * turn has come on another key runs its whole command again, and may then take from this one. */
 static void note_passed(const struct wait *served)
 {
+    if (!awaits_one_key(served->call->step))
+        return;
     struct wait *wait;
     TAILQ_FOREACH (wait, &waits, link)
         if (wait->seen_blocked_moment && wait->seen_blocked_moment < served->call->entry->called &&

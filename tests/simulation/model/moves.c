@@ -60,13 +60,14 @@ bool moves_may_expire(const struct board *board, const struct touch *touch)
     return is_due(board, touch->key, entry->ended_ms + 1) && !is_due(board, touch->key, entry->called_ms);
 }
 
-/* In an EXEC, a command that makes data out of data can run out of memory or redo by itself. */
+/* In an EXEC, a command that makes data out of data can run out of memory or redo by itself. So can one on a
+ * collection, which may log more than it brought, or need memory to work in. */
 bool moves_may_be_refused(const struct piece *piece, const struct part *part)
 {
     enum verb verb = part->step.verb;
-    bool is_admitted_late = piece->entry->traits & ENTRY_IS_SCRIPT
+    bool is_admitted_late = piece->entry->traits & ENTRY_IS_SCRIPT || verb >= FIRST_COLLECTION_VERB
                                 ? model_verb_has(verb, VERB_WRITES)
-                                : model_verb_has(verb, VERB_LINKS_KEYS) || verb == VERB_XREADGROUP;
+                                : model_verb_has(verb, VERB_LINKS_KEYS);
     return is_admitted_late && verb != VERB_SWAPDB && piece->entry->fate == ENTRY_UNKNOWN &&
            piece->entry->step_count > 1 && scenario_may_lack_room();
 }
@@ -210,12 +211,14 @@ static struct cell cell_met(const struct touch *touch)
 }
 
 /* A watch lasts while its key looks the same. The node may be stricter. An absent key that is set with a
- * deadline in the past stays absent. */
+ * deadline in the past stays absent. As in Redis, a stream's group is no part of what is watched. */
 static void update_watchers(struct cell *cell, const struct touch *touch)
 {
     struct cell before = cell_met(touch);
     cell->watchers = before.watchers;
     before.may_have_twin = cell->may_have_twin;
+    before.next_for_group = cell->next_for_group;
+    before.pending = cell->pending;
     bool may_stay_absent =
         before.kind == CELL_ABSENT && cell->deadline_ms && cell->deadline_ms < touch->piece->entry->ended_ms;
     if (!may_stay_absent && memcmp(cell, &before, sizeof before) != 0)
