@@ -4,7 +4,7 @@
  * An input is a byte with the kind, and then changes. In the terms of types/stream_encoding.h, each is:
  *
  *   | type, 1 byte, plus 128 if it is large | number | text of the part's name | text of the value | */
-#include "../unit/keyspace_fixture.h"
+#include "keyspace_fixture.h"
 #include "types/stream_encoding.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
