@@ -3,6 +3,8 @@
  * native protocol's operations. Any thread may read the tables. */
 #pragma once
 
+#include <assert.h>
+
 #include "base/buffer.h"
 #include "commands/topics.h"
 #include "protocol/resp_arguments.h"
@@ -82,11 +84,11 @@ enum command_parts {
     PARTS_AS_OK,
 };
 
-/* Where a command's keys are, as indexes among its arguments; its name is 0. A range may be followed by one
- * of the other two. */
+/* Where a command's keys are, as indexes among its arguments; its name is 0. A range may be followed
+ * by a count. */
 struct key_spec {
-    int first, last, step;        /* `first` is 0 for none; a negative `last` counts from the end */
-    int count_at;                 /* this argument says how many keys follow it */
+    int16_t first, last, step;    /* `first` is 0 for none; a negative `last` counts from the end */
+    int16_t count_at;             /* this argument says how many keys follow it */
     const char *keyword;          /* the keys are the first half of what follows it */
     const char *before_two_names; /* an earlier option, whose two operands may look like the keyword */
 };
@@ -139,6 +141,8 @@ struct command {
     command_issuer *issue;
     const struct command *subcommands;
 };
+
+static_assert(powerof2(sizeof(struct command)), "a row and its number are one shift apart");
 
 /* Like a list of subcommands, it ends with an empty name. */
 extern const struct command COMMANDS[];

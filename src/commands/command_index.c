@@ -16,7 +16,9 @@ static size_t listed_count;
  * small letters. */
 static uint64_t start_in_lower_case(struct bytes name)
 {
-    uint64_t start = (name.data[0] | name.data[1] << 8 | name.data[2] << 16) | 0x202020;
+    uint16_t first_two;
+    memcpy(&first_two, name.data, sizeof first_two);
+    uint64_t start = first_two | (uint32_t)name.data[2] << 16 | 0x202020;
     for (size_t i = NAME_BYTES_MIN; i < MIN(name.length, sizeof start); i++)
         start |= (uint64_t)(name.data[i] | 0x20) << 8 * i;
     return start;
@@ -31,6 +33,7 @@ void command_index_add(const struct command *commands)
 {
     for (const struct command *command = commands; command->name[0]; command++) {
         require(listed_count < COUNT_OF(listed) && strlen(command->name) >= NAME_BYTES_MIN);
+        require(command->keys.last != 1 || !(command->blocking || command->keys.keyword));
         uint64_t start = start_in_lower_case(bytes_of_string(command->name));
         size_t slot = first_slot(start);
         while (slots[slot].command)

@@ -189,12 +189,11 @@ static bool issue_on_key(const struct session_call *call)
     return intake_issue_key(call->recv, call->connection, &draft, call->command->traits);
 }
 
-/* A key that is too long takes the slow way, which has the error for it. */
+/* No such command blocks. A key that is too long takes the slow way, which has the error for it. */
 static bool is_on_one_key(const struct session_call *call)
 {
     const struct command *command = call->command;
-    return (command->keys.last == 1 ? !command->keys.count_at && !command->keys.keyword &&
-                                          !command->blocking && !(command->options & OPTION_IN_ANY_DATABASE)
+    return (command->keys.last == 1 ? !command->keys.count_at && !(command->options & OPTION_IN_ANY_DATABASE)
                                     : command->parts == PARTS_AS_SUM && call->request.count == 2) &&
            call->request.leading[1].length <= BATON_KEY_BYTES_MAX;
 }
