@@ -16,7 +16,6 @@ struct prefetcher {
     const struct pipeline *pipeline;
     const struct request *requests;
     size_t count;
-    size_t next;
 };
 
 static inline void prefetcher_pass(const struct prefetcher *prefetcher, size_t first,
@@ -31,15 +30,14 @@ static inline void prefetcher_pass(const struct prefetcher *prefetcher, size_t f
 static inline struct prefetcher prefetcher_start(const struct pipeline *pipeline, const struct request *first,
                                                  size_t count)
 {
-    struct prefetcher prefetcher = {pipeline, first, count, 0};
+    struct prefetcher prefetcher = {pipeline, first, count};
     prefetcher_pass(&prefetcher, 0, hash_index_prefetch_bucket);
     return prefetcher;
 }
 
-/* Call it before each request runs. */
-static inline void prefetcher_advance(struct prefetcher *prefetcher)
+/* Call it before the request at that place runs. Only the first of a group needs it. */
+static inline void prefetcher_advance(const struct prefetcher *prefetcher, size_t at)
 {
-    size_t at = prefetcher->next++;
     if (likely(at % PREFETCH_GROUP != 0))
         return;
     prefetcher_pass(prefetcher, at, hash_index_prefetch_row);

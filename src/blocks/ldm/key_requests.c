@@ -7,6 +7,7 @@
 
 /* The clock is read after this many operations, and after any that moves this many bytes. */
 enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64, HEAVY_BYTES = 16 * KIB };
+static_assert(PREFETCH_GROUP % OPERATIONS_FOR_A_QUOTA_CHECK == 0, "a group starts after a check");
 
 static bool is_in_transaction(const struct request *request)
 {
@@ -24,7 +25,8 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
     struct access access;
     int status = BATON_TABLE_CHANGED;
     if (likely(access_open(&access, keyspace, &name))) {
-        access.has_redo |= (request->flags & REQUEST_HAS_REDO_CLAIM) != 0;
+        if (request->flags & REQUEST_HAS_REDO_CLAIM)
+            access.has_redo = true;
         access_announce_if_missed(&access, call.command);
         if (unlikely(lock))
             access_enter_transaction(&access, lock);
@@ -189,9 +191,12 @@ HOT_LOOP size_t key_requests_serve(struct ldm *ldm, const struct request *reques
     struct prefetcher prefetcher = prefetcher_start(ldm->pipeline, requests, count);
     size_t done = 0;
     while (done < count && !worker->is_overdue) {
-        prefetcher_advance(&prefetcher);
-        admit(ldm, ldm, &requests[done++]);
-        if (done % OPERATIONS_FOR_A_QUOTA_CHECK == 0 && done < count)
+        prefetcher_advance(&prefetcher, done);
+        size_t end = MIN(done + OPERATIONS_FOR_A_QUOTA_CHECK, count);
+        do
+            admit(ldm, ldm, &requests[done++]);
+        while (done < end && !worker->is_overdue);
+        if (done < count)
             worker_check_quota(worker);
     }
     return done;

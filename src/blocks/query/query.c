@@ -67,7 +67,7 @@ HOT_LOOP static size_t query_execute(struct block *block, const struct signal *s
     struct prefetcher prefetcher = prefetcher_start(query->pipeline, requests, count);
     size_t done = 0;
     while (done < count && !block->worker->is_overdue) {
-        prefetcher_advance(&prefetcher);
+        prefetcher_advance(&prefetcher, done);
         serve(query, &requests[done++]);
     }
     return done;
