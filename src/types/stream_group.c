@@ -29,12 +29,6 @@ struct stream_group *stream_group_create(struct arena *arena, struct bytes name)
     return STREAM_HEAD_OF(struct stream_group, stream_part_create(arena, bytes_of(&head, sizeof head), name));
 }
 
-static struct row *leave_part(void *context, struct row *part)
-{
-    (void)context;
-    return part;
-}
-
 static struct row *free_consumer(void *arena, struct row *part)
 {
     stream_part_free(arena, part, sizeof(struct stream_consumer));
@@ -50,9 +44,9 @@ static struct row *free_pending(void *arena, struct row *part)
 bool stream_group_free_slice(struct stream_group *group)
 {
     struct arena *arena = arena_of(group);
-    return rank_tree_free_slice(&group->pending_by_consumer, leave_part, NULL) ||
+    return rank_tree_free_slice(&group->pending_by_consumer, rank_part_leave, NULL) ||
            rank_tree_free_slice(&group->pending, free_pending, arena) ||
-           rank_tree_free_slice(&group->consumers_by_serial, leave_part, NULL) ||
+           rank_tree_free_slice(&group->consumers_by_serial, rank_part_leave, NULL) ||
            rank_tree_free_slice(&group->consumers, free_consumer, arena);
 }
 

@@ -23,11 +23,8 @@ struct tree_to_move {
 
 static void *move_block(const struct move *move, void *block, size_t size)
 {
-    if (!move->taker)
-        return arena_compact(move->giver, block, size);
-    void *copy = memcpy(arena_allocate_always(move->taker, size), block, size);
-    arena_free(move->giver, block, size);
-    return copy;
+    return move->taker ? arena_hand_over(move->giver, move->taker, block, size)
+                       : arena_compact(move->giver, block, size);
 }
 
 static struct row *move_with_head(const struct move *move, struct row *part, size_t head_size)
@@ -68,12 +65,6 @@ static struct row *move_pending(void *context, struct row *part)
                        STREAM_HEAD_OF(struct stream_pending, part)->consumer_serial);
 }
 
-static struct row *leave_part(void *context, struct row *part)
-{
-    (void)context;
-    return part;
-}
-
 static uint64_t count_trees(const struct stream *stream)
 {
     return OWN_TREES + GROUP_TREES * stream->groups.count;
@@ -91,9 +82,9 @@ static struct tree_to_move find_tree(struct stream *stream, uint64_t number, str
     struct stream_group *group = move->group = stream_group_at(&cursor);
     return (struct tree_to_move[]){
         [CONSUMERS] = {&group->consumers, move_consumer},
-        [CONSUMERS_BY_SERIAL] = {&group->consumers_by_serial, leave_part},
+        [CONSUMERS_BY_SERIAL] = {&group->consumers_by_serial, rank_part_leave},
         [PENDING] = {&group->pending, move_pending},
-        [PENDING_BY_CONSUMER] = {&group->pending_by_consumer, leave_part},
+        [PENDING_BY_CONSUMER] = {&group->pending_by_consumer, rank_part_leave},
     }[(number - OWN_TREES) % GROUP_TREES];
 }
 
