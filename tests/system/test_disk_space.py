@@ -169,7 +169,8 @@ def test_a_full_disk_lets_scripts_read_and_delete(small_disk, start_node):
     node = start_node(Durability="commit", DataDir=small_disk / "data")
     with node.native() as client, RespClient(node.port) as redis:
         first, *_ = fill_until(client, Status.REDO_FULL)
-        assert b"is full" in redis("EVAL", "redis.call('set', 'one more', ARGV[1])", 0, bytes(100_000)).value
+        filler = "for i = 1, 1000 do redis.call('set', i, ARGV[1]) end"
+        assert b"is full" in redis("EVAL", filler, 0, bytes(100_000)).value
         script = "return {redis.call('get', KEYS[1]), redis.call('del', KEYS[1])}"
         assert redis("EVAL", script, 1, first) == [value_of(first), 1]
 

@@ -53,8 +53,9 @@ def run_example(example, node):
                 command, stdin=terminal, stdout=terminal, env=environment, timeout=PATIENCE_SECONDS, check=True
             )
         return
-    # doctor's answer is about this machine, and may be negative.
-    result = run(*command, cwd=node.directory, status=None if example.startswith("baton doctor") else 0)
+    # These answers are about this machine, and may be negative.
+    is_a_question = example.startswith("baton doctor") or "--p99" in example
+    result = run(*command, cwd=node.directory, status=None if is_a_question else 0)
     assert result.returncode in (0, 1), result.stderr
 
 
