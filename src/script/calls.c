@@ -207,7 +207,9 @@ HOT_LOOP enum script_stop script_calls_run(struct script_calls *calls, uint32_t 
         buffer_clear(&calls->reply);
         reply_refusal(&calls->reply, status);
     }
-    return calls->reply.failed ? STOP_FOR_MEMORY : STOP_NONE;
+    if (likely(!calls->reply.failed))
+        return STOP_NONE;
+    return calls->reply.length > calls->reply_bytes_max ? STOP_FOR_MEMORY : STOP_FOR_SYSTEM_MEMORY;
 }
 
 void script_calls_trim(struct script_calls *calls, size_t bytes_max)
