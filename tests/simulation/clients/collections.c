@@ -165,6 +165,15 @@ struct step *collections_draw_wait(const struct key_range *database)
     return step;
 }
 
+struct step *collections_draw_feed(const struct step *wait)
+{
+    static const enum verb feeds[] = {
+        [CELL_LIST] = VERB_RPUSH, [CELL_SORTED_SET] = VERB_ZADD, [CELL_STREAM] = VERB_XADD};
+    struct step *step = dataset_draw_step(feeds[model_verb_kind(wait->verb)], wait->keys[0]);
+    draw_arguments(step);
+    return step;
+}
+
 void collections_add_reads(struct entry *audit, unsigned key)
 {
     for (unsigned i = 0; i < SCENARIO_KINDS; i++) {

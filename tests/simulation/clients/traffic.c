@@ -247,6 +247,17 @@ static void wait_for_work(struct client *client)
     commands_run_step(client, step, 0);
 }
 
+/* Behind a wait that it abandons, a blocking command must take nothing, even if it could. */
+static void hang_up(struct client *client)
+{
+    if (world_one_in(2)) {
+        struct step *step = collections_draw_wait(dataset_pick_database(client->database));
+        commands_run_step(client, collections_draw_feed(step), 0);
+        commands_run_step(client, step, 0);
+    }
+    client_leave(client);
+}
+
 /* It mostly waits without a timeout. If that takes long, it gives up and goes. */
 static void waiter_act(struct actor *actor)
 {
@@ -256,7 +267,7 @@ static void waiter_act(struct actor *actor)
     if (player->client->call_count == 0)
         wait_for_work(player->client);
     else
-        (world_one_in(2) ? client_vanish : client_leave)(player->client);
+        (world_one_in(2) ? client_vanish : hang_up)(player->client);
 }
 
 /* The others' actions set the pace of waiters and listeners. */
