@@ -115,10 +115,10 @@ static void draw_arguments(struct step *step)
         step->count = draw_run_length();
         break;
     case VERB_LTRIM:
-    case VERB_XTRIM:
         step->count = (unsigned)world_below(scenario.members);
         break;
     case VERB_LSET:
+    case VERB_XTRIM:
         step->count = (unsigned)world_scale(scenario.members);
         break;
     default:
