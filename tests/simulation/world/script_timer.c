@@ -2,8 +2,8 @@
  * tick within a script ends its thread's turn. That would not follow from the seed, so it never ticks. */
 #include <time.h>
 
-int timer_settime(timer_t timer, int flags, const struct itimerspec *value, struct itimerspec *old_value)
+int timer_settime(timer_t timerid, int flags, const struct itimerspec *value, struct itimerspec *ovalue)
 {
-    (void)timer, (void)flags, (void)value, (void)old_value;
+    (void)timerid, (void)flags, (void)value, (void)ovalue;
     return 0;
 }
