@@ -10,7 +10,8 @@ OFF_PATH void broadcast_post(struct block *from, struct pipeline *pipeline, stru
 
     struct shape *shape = pipeline->shape;
     struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
-    unsigned count = messages->holders = shape->counts[BLOCK_SEND];
+    unsigned count = shape->counts[BLOCK_SEND];
+    messages->holders = count;
     for (unsigned i = 0; i < count; i++)
         tickets[i] = (struct ticket_request){
             i, memcpy(block_post(from, shape->blocks[BLOCK_SEND][i]), &draft, sizeof draft)};
