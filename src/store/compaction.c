@@ -3,7 +3,7 @@
 #include "store/heap.h"
 #include "store/row_cursor.h"
 
-enum { SEARCH_SLICE_BUCKETS = 16 };
+enum { SEARCH_SLICE_BUCKETS = 16, IDLE_CACHE_WASTE_SHARE = 16 };
 /* Writers help once the node's pages pass DataMemory by this share: with a slice for so many bytes. */
 enum { URGENT_EXCESS_SHARE = 16, BYTES_FOR_A_SLICE = 2048, URGENT_SLICES_MAX = 1024 };
 
@@ -110,6 +110,9 @@ static bool begin_if_worthwhile(struct partition *partition)
     struct compaction *compaction = &partition->compaction;
     struct arena *arena = &partition->arena;
     size_t waste_bytes = arena_waste_bytes(arena);
+    /* Each block in the cache may keep a whole slab alive, of a size that growing values have left behind. */
+    if (waste_bytes > MAX(arena_pages(arena).small_bytes / IDLE_CACHE_WASTE_SHARE, MIB))
+        arena_flush_cache(arena);
     heap_resume_huge_pages_if_dense(arena->heaps->small_flags, arena_pages(arena).small_bytes);
     size_t lasting_bytes = MIN(lasting_waste_bytes(partition), waste_bytes);
     *compaction =

@@ -98,6 +98,23 @@ static void the_index_of_a_hash_shrinks_with_it(void **state)
     }
 }
 
+static void rows_that_grow_leave_no_pages_behind_however_much_waste_is_tolerated(void **state)
+{
+    skip_if_sanitized();
+    enum { ROWS = 20000, STRIDE = 7919, STEP_BYTES = 16 };
+    static const uint8_t VALUE[20 * STEP_BYTES];
+    struct fixture *fixture = *state;
+    struct arena *arena = &fixture->partition->arena;
+    arena->tolerated_waste_bytes = GIB;
+    for (uint32_t length = STEP_BYTES, stride = 1; length <= sizeof VALUE; length += STEP_BYTES) {
+        stride = stride * STRIDE % ROWS;
+        for (uint32_t i = 0; i < ROWS; i++)
+            apply(fixture, i * stride % ROWS, (struct change){CHANGE_PUT, .value = bytes_of(VALUE, length)});
+    }
+    assert_false(compaction_run_slice(fixture->partition));
+    assert_in_range(tidied_waste_bytes(fixture), 0, MIB);
+}
+
 static void hashes_may_change_or_go_between_two_slices(void **state)
 {
     skip_if_sanitized();
@@ -201,6 +218,7 @@ int main(void)
         TEST(the_fields_of_a_huge_hash_are_moved_together_in_slices),
         TEST(the_bodies_tables_and_linked_buckets_of_many_hashes_are_moved_together),
         TEST(the_index_of_a_hash_shrinks_with_it),
+        TEST(rows_that_grow_leave_no_pages_behind_however_much_waste_is_tolerated),
         TEST(hashes_may_change_or_go_between_two_slices),
         TEST(linked_buckets_that_readers_can_reach_are_freed_only_after_a_grace_period),
         TEST(the_nodes_of_ordered_indexes_are_moved_together),
