@@ -109,7 +109,7 @@ HOT_LOOP int access_change(struct access *access, struct change *change)
 
     if (redo) {
         /* The value may have lain in the row that is gone now. */
-        if (change->type == CHANGE_PUT && !change->is_large)
+        if (access->row && change->type == CHANGE_PUT && !change->is_large)
             change->value = row_value(access->row);
         log_change(access, redo, change);
     }

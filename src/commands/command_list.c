@@ -130,7 +130,8 @@ static int run_on_key(const struct listed_key *key, struct keyspace *keyspace, c
                       struct buffer *reply)
 {
     struct access access;
-    access_open(&access, keyspace, &key->name);
+    bool is_open = access_open(&access, keyspace, &key->name);
+    require(is_open);
     access_announce_if_missed(&access, call->command);
     int status = call->command->run(&access, call, reply);
     access_close(&access);

@@ -27,6 +27,8 @@ static void publish(struct keyspace *keyspace, const char *prefix, unsigned data
     struct buffer name = {0};
     buffer_printf(&name, "__%s@%u__:", prefix, database);
     buffer_append(&name, suffix);
+    if (!name.data)
+        return;
     struct key_name channel = topic_name(&keyspace->store->hasher, TOPIC_CHANNEL, buffer_bytes(&name));
     if (!name.failed && topics_count_receivers(keyspace->topics, &channel) > 0)
         messages_add(&keyspace->events, keyspace->reply_memory, &channel, payload,

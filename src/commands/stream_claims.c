@@ -260,7 +260,8 @@ int streams_xautoclaim(struct access *access, const struct call *call, struct bu
     }
     flush(&takeover);
     reply->failed |= deleted_ids.failed;
-    buffer_append(reply, buffer_bytes(&deleted_ids));
+    if (deleted_ids.data)
+        buffer_append(reply, buffer_bytes(&deleted_ids));
     buffer_free(&deleted_ids);
     return BATON_OK;
 }
