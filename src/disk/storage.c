@@ -369,12 +369,34 @@ static void recycle_segments(const struct storage *storage, struct manifest *nex
             next->segments[next->segment_count++] = old->segments[i];
 }
 
+/* Its name may have gone to a copy of what had been written so far. With no descriptor, that goes unseen. */
+static bool is_still_named(struct storage *storage, const struct stream_writer *writer,
+                           struct failure *failure)
+{
+    struct disk *disk = storage->disk;
+    if (!disk_identify(disk, writer->file.name, &(uint64_t){0}, failure))
+        return false;
+    struct disk_file file = {0};
+    uint8_t *block = disk_need_blocks(DISK_BLOCK_BYTES);
+    size_t length = DISK_BLOCK_BYTES;
+    bool is_short = disk_open(disk, writer->file.name, DISK_READ, &file, failure) &&
+                    disk_read(&file, writer->chain.position - length, block, &length, failure) &&
+                    length < DISK_BLOCK_BYTES;
+    disk_close(&file);
+    free(block);
+    if (is_short) {
+        disk_reject(disk, writer->file.name, "it was replaced while it was being written", failure);
+        note_loss(storage, failure);
+    }
+    return !is_short;
+}
+
 enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct failure *failure)
 {
     struct storage_checkpoint *checkpoint = &storage->checkpoint;
     require(checkpoint->file);
     if (!stream_finish(&checkpoint->writer, failure) ||
-        !disk_identify(storage->disk, checkpoint->writer.file.name, &(uint64_t){0}, failure))
+        !is_still_named(storage, &checkpoint->writer, failure))
         return checkpoint_outcome(storage, false, failure);
 
     struct manifest next = storage->manifest;

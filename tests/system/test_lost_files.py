@@ -222,7 +222,8 @@ def test_no_start_takes_half_written_files_for_the_data(start_filled):
     assert "manifest" in batond("--data-dir", node.data_dir, "--port", 0, status=3).stderr
 
 
-def test_the_removal_of_an_unfinished_checkpoint_does_not_cost_the_last_one(start_filled):
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_the_loss_of_an_unfinished_checkpoint_does_not_cost_the_last_one(start_filled, is_replaced):
     node = start_filled(program=FICKLE_DISK_NODE)
     node.baton("checkpoint")
     [last] = node.restart().data_dir.glob("checkpoint-*")
@@ -232,6 +233,8 @@ def test_the_removal_of_an_unfinished_checkpoint_does_not_cost_the_last_one(star
             wait_until((node.directory / "held").exists)
             [unfinished] = set(node.data_dir.glob("checkpoint-*")) - {last}
             unfinished.unlink()
+            if is_replaced:
+                unfinished.touch()
         assert client.receive().status == Status.FILES_LOST
     await_log(node, ANEW)
     node.kill()
