@@ -10,7 +10,9 @@
 #include "runtime/waiting.h"
 
 /* A script can nest 200 calls of Lua's C functions, each with 8 KiB of buffer, and then parse deep JSON. */
-#define STACK_BYTES (4 * MIB)
+#define LDM_STACK_BYTES (4 * MIB)
+/* A stack counts in full against `ulimit -v` and `ulimit -d`. */
+#define STACK_BYTES MIB
 
 enum order { ORDER_PAUSE, ORDER_RUN, ORDER_END };
 
@@ -131,7 +133,8 @@ static int start_thread(struct thread *thread)
         return error;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, thread_plan_runs(thread->worker->plan, BLOCK_LDM) ? LDM_STACK_BYTES
+                                                                                             : STACK_BYTES);
     error = pthread_create(&thread->handle, &attributes, thread_main, thread);
     pthread_attr_destroy(&attributes);
     return error;
