@@ -232,6 +232,12 @@ int strings_getdel(struct access *access, const struct call *call, struct buffer
     return status == BATON_OK && access->row ? access_delete_and_announce(access) : status;
 }
 
+static bool may_grow_to(const struct access *access, size_t length)
+{
+    return !access->keyspace->redo || (access->row && length <= access->row->value_length) ||
+           heap_pool_allows_growth_to(&access->keyspace->store->heaps, length);
+}
+
 static int refuse_long_string(struct buffer *reply)
 {
     return reply_error(reply, "ERR string exceeds maximum allowed size (%d MiB)",
@@ -246,6 +252,8 @@ int strings_append(struct access *access, const struct call *call, struct buffer
     uint32_t offset = access->row ? access->row->value_length : 0;
     if (offset + tail.length > BATON_VALUE_BYTES_MAX)
         return refuse_long_string(reply);
+    if (access->row && !may_grow_to(access, offset + tail.length))
+        return BATON_DATA_MEMORY_FULL;
 
     reply_integer(reply, (int64_t)(offset + tail.length));
     if (!access->row)
@@ -271,6 +279,8 @@ int strings_setrange(struct access *access, const struct call *call, struct buff
         return reply_integer(reply, (int64_t)old_length);
     if (end > BATON_VALUE_BYTES_MAX)
         return refuse_long_string(reply);
+    if (!may_grow_to(access, end))
+        return BATON_DATA_MEMORY_FULL;
 
     /* The zeros before the part are data that it did not bring. */
     int status = access_claim(

@@ -10,6 +10,7 @@ struct backup *backup_open(struct replay *replay)
 {
     struct backup *backup = memory_need(sizeof *backup);
     backup->replay = replay;
+    replay->checkpoint.frames.is_for_a_client = replay->redo.frames.is_for_a_client = true;
     backup->chain.stream = BACKUP_STREAM;
     return backup;
 }

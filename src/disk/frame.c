@@ -121,6 +121,17 @@ bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t of
     return true;
 }
 
+bool frame_gather(const struct frame_reader *reader, const struct frame *frame, struct buffer *group,
+                  struct failure *failure)
+{
+    if (!reader->is_for_a_client)
+        buffer_need(group, frame->payload.length);
+    buffer_append(group, frame->payload);
+    return !group->failed ||
+           failure_set(failure, "the system gives the node no memory to read its largest values; raise "
+                                "`ulimit -v` and `ulimit -d`, or try again when fewer clients are at work");
+}
+
 void frame_reader_free(struct frame_reader *reader)
 {
     free(reader->window);

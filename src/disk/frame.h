@@ -81,6 +81,7 @@ struct frame_reader {
     const struct disk_file *file;
     uint64_t offset;
     size_t length;
+    bool is_for_a_client; /* so a lack of memory fails the read, and not the node */
 };
 
 struct frame {
@@ -93,6 +94,9 @@ struct frame {
 /* False only if the disk fails. */
 bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t offset, struct frame *frame,
                 struct failure *failure);
+/* Appends the frame's payload to the rest of its group. */
+bool frame_gather(const struct frame_reader *reader, const struct frame *frame, struct buffer *group,
+                  struct failure *failure);
 void frame_reader_free(struct frame_reader *reader);
 /* Moves the chain past the frame if that is its next one. If not, the frame gets a flaw. `group_format` is
  * that of the group's frames so far, or 0 before its first. */

@@ -117,7 +117,8 @@ bool redo_reader_next(struct redo_reader *reader, struct buffer *out, struct fai
         if (!suits_manifest(&reader->manifest, &frame.header))
             return redo_reader_damaged(reader, position, "the frame's term or cut is not in the manifest",
                                        failure);
-        buffer_append_needed(out, frame.payload);
+        if (!frame_gather(&reader->frames, &frame, out, failure))
+            return false;
     } while (frame.header.type == FRAME_PART);
     if (frame.header.format == 1 && !format_1_translate(out, length_before))
         return redo_reader_damaged(reader, reader->chain.position, "a record is malformed", failure);

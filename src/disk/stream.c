@@ -89,7 +89,8 @@ bool stream_read(struct stream_reader *reader, struct buffer *out, struct failur
                                 : check_nothing_follows(reader, failure);
         }
         reader->format = frame.header.format;
-        buffer_append_needed(out, frame.payload);
+        if (!frame_gather(&reader->frames, &frame, out, failure))
+            return false;
         if (frame.header.type == FRAME_LAST)
             return true;
     }

@@ -5,6 +5,9 @@
 #include "base/bytes.h"
 #include "machine/kernel_file.h"
 
+enum { SPARE_SHARE = 16 };
+#define SPARE_BYTES_MAX (256 * MIB)
+
 static size_t limit_on(int resource)
 {
     struct rlimit limit;
@@ -14,6 +17,12 @@ static size_t limit_on(int resource)
 size_t mapping_limit_bytes(void)
 {
     return MIN(limit_on(RLIMIT_AS), limit_on(RLIMIT_DATA));
+}
+
+size_t mapping_limit_spare_bytes(void)
+{
+    return mapping_limit_bytes() == SIZE_MAX ? SIZE_MAX
+                                             : MIN(mapping_limit_bytes() / SPARE_SHARE, SPARE_BYTES_MAX);
 }
 
 static size_t room_under(int resource, const struct kernel_file *status, const char *key)

@@ -15,7 +15,7 @@
     "thp:never,dss:disabled,narenas:64"
 
 /* Clients get as much as ClientBufferMemory is by default. */
-enum { CLIENT_SHARE = 4, SPARE_SHARE_OF_THAT = 4 };
+enum { CLIENT_SHARE = 4 };
 #define CLIENT_BYTES_MAX GIB
 #define LIBRARY_STACK_BYTES MIB
 
@@ -34,7 +34,7 @@ static void choose_settings(void)
 __attribute__((used, section(".preinit_array"))) static void (*const BEFORE_JEMALLOC)(void) = choose_settings;
 #endif
 
-/* liburcu's thread would take 8 MiB. */
+/* A thread that names no size would take 8 MiB. */
 static void shrink_default_stack(void)
 {
     pthread_attr_t attributes;
@@ -50,7 +50,7 @@ void allocator_divide_room(void)
         return;
     shrink_default_stack();
     size_t client_bytes = MIN(mapping_limit_bytes() / CLIENT_SHARE, CLIENT_BYTES_MAX);
-    size_t spare_bytes = client_bytes / SPARE_SHARE_OF_THAT, room = mapping_limit_room();
+    size_t spare_bytes = mapping_limit_spare_bytes(), room = mapping_limit_room();
     /* The other half stays unmapped: for the threads' stacks, and for what rounding adds. */
     heap_set_aside(client_bytes / 2, spare_bytes);
     heap_limit_mappings(room - MIN(room, client_bytes + spare_bytes));

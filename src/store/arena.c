@@ -28,6 +28,7 @@ OFF_PATH static void *acquire_large(const struct arena *arena, size_t size, enum
     struct large_block *block = heap_allocate(size, arena->heaps->large_flags);
     if (!block && !(block = allocate_elsewhere(arena, size, effort)))
         return NULL;
+    heap_pool_note_large_block(arena->pool, size);
     *block = (struct large_block){.holders = 1, .size = size, .flags = arena->heaps->large_flags};
     return (char *)block + LARGE_BLOCK_HEADER_BYTES;
 }

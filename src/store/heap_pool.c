@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "machine/mapping_limit.h"
 
 /* A pair is for at least 32 MiB, or 512 MiB where jemalloc's pages are of 64 KiB. */
@@ -24,7 +25,8 @@ void heap_pool_init(struct heap_pool *pool, size_t data_memory, unsigned partiti
     *pool = (struct heap_pool){.pairs = memory_need_aligned(count * sizeof *pool->pairs),
                                .pair_count = count,
                                .partition_count = partition_count,
-                               .expected_bytes = MIN(data_memory, mapping_limit_bytes() / 2)};
+                               .expected_bytes = MIN(data_memory, mapping_limit_bytes() / 2),
+                               .spare_bytes = mapping_limit_spare_bytes()};
     for (unsigned i = 0; i < count; i++)
         pool->pairs[i] = (struct heap_pair){.small_flags = heap_create(HEAP_HUGE_PAGES),
                                             .large_flags = heap_create(HEAP_SMALL_PAGES),
@@ -71,6 +73,24 @@ OFF_PATH void *heap_pool_scavenge(struct heap_pool *pool, size_t size)
 {
     note_refusal(pool);
     return allocate_anywhere(pool, size);
+}
+
+void heap_pool_note_large_block(struct heap_pool *pool, size_t size)
+{
+    size_t largest = atomic_load_explicit(&pool->largest_bytes, memory_order_relaxed);
+    while (largest < size && !atomic_compare_exchange_weak(&pool->largest_bytes, &largest, size)) {
+    }
+}
+
+/* A start reads a value into a buffer of up to twice its size. */
+bool heap_pool_allows_growth_to(struct heap_pool *pool, size_t length)
+{
+    size_t length_max = pool->spare_bytes / 2;
+    if (length > length_max && !atomic_exchange(&pool->has_stopped_growth, true))
+        log_warning("a string may not grow past %s, since a checkpoint or a start would have no room for it; "
+                    "raise `ulimit -v` and `ulimit -d`",
+                    units_describe_bytes(length_max).text);
+    return length <= length_max;
 }
 
 bool heap_pool_has_room(struct heap_pool *pool, size_t size)

@@ -24,7 +24,10 @@ struct heap_pool {
     struct heap_pair *pairs;
     unsigned pair_count, partition_count;
     size_t expected_bytes; /* DataMemory, or less if that much could never be mapped */
+    size_t spare_bytes;    /* what a mapping limit keeps back for a copy of a value, if there is one */
     atomic_bool was_refused;
+    atomic_bool has_stopped_growth;
+    _Atomic size_t largest_bytes; /* of all large blocks, ever */
 };
 
 void heap_pool_init(struct heap_pool *pool, size_t data_memory, unsigned partition_count);
@@ -39,6 +42,11 @@ static inline struct heap_pair *heap_pool_pair(const struct heap_pool *pool, uns
 void *heap_pool_scavenge(struct heap_pool *pool, size_t size);
 /* Whether the system would give that much for rows now. */
 bool heap_pool_has_room(struct heap_pool *pool, size_t size);
+
+void heap_pool_note_large_block(struct heap_pool *pool, size_t size);
+/* For a value that a checkpoint will have to copy, and that has not come whole, which would have shown that
+ * there is room for that. */
+bool heap_pool_allows_growth_to(struct heap_pool *pool, size_t length);
 
 /* From then on, room that one writer has found may be gone before it is used. */
 static inline bool heap_pool_was_refused(const struct heap_pool *pool)

@@ -7,6 +7,7 @@ import pytest
 from capped import MIB
 from harness import SANITIZED
 from native import Status
+from tables import Table
 
 VALUE = bytes(MIB // 4)
 
@@ -39,6 +40,17 @@ def test_a_checkpoint_takes_a_few_buffers_and_no_other_process(start_node):
         assert client.call(client.CHECKPOINT).status == Status.OK
     assert node.resident_bytes(peak=True) - before < 12 * MIB
     assert int(Path(f"/proc/{node.pid}/stat").read_text().rpartition(")")[2].split()[8]) == 0, "a child's page faults"
+
+
+def test_a_checkpoint_keeps_long_rows_of_databases_and_tables(start_node):
+    node, rows = start_node("wide", Durability="epoch"), [(i, i, b"%50000d" % i) for i in range(20)]
+    with node.native() as client:
+        table = Table(client, "t", "a:int32:partition b:int32:key text:text").create().fill(rows)
+        client.pipeline((client.WRITE, b"{tag}%d" % key, value) for key, _, value in rows)
+        assert client.call(client.CHECKPOINT).status == Status.OK
+    with node.restart().native() as client:
+        assert sorted(table.scan(on=client)) == rows
+        assert all(client.get(b"{tag}%d" % key) == value for key, _, value in rows)
 
 
 def test_writers_who_outrun_a_checkpoint_are_held_within_the_redo_log(start_node):

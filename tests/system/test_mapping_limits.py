@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import re
 import socket
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
@@ -114,6 +116,40 @@ def test_a_script_may_write_until_its_redo_has_no_room(start_node):
         assert client("STRLEN", "key") == 4000
 
 
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_strings_grow_as_far_as_a_checkpoint_and_a_start_have_room_for(start_node, layout):
+    limit = 128 * MIB
+    node, length = start_node(layout, prefix=limited("data", limit), Durability="epoch", DataMemory="40M"), limit // 32
+    with RespClient(node.port) as client, node.native() as admin:
+        assert is_error(client("SETRANGE", 0, length, "x"), "OOM ")
+        assert client("SETRANGE", 0, length - 1, "x") == length
+        assert is_error(client("APPEND", 0, "x"), "OOM ")
+        assert node.log().count("a string may not grow past 4.0 MiB") == 1
+        assert any(is_error(client("SETRANGE", key, length - 1, "x"), "OOM ") for key in range(1, 32))
+        count = fill(client, sets, 4000)
+        assert admin.call(admin.CHECKPOINT).status == Status.OK
+    with RespClient(node.restart().port) as client, node.native() as admin:
+        assert client.pipeline([["DBSIZE"], ["STRLEN", 0]]) == [count, length]
+        assert admin.call(admin.CHECKPOINT).status == Status.OK
+
+
+def test_backups_that_have_no_room_for_a_value_are_refused(start_node):
+    node = start_node(prefix=limited("data", 128 * MIB), Durability="epoch", DataMemory="1G")
+    with RespClient(node.port) as client, node.native() as admin:
+        assert client("SETRANGE", 0, 4 * MIB - 1, "x") == 4 * MIB
+        assert admin.call(admin.CHECKPOINT).status == Status.OK
+        fill(client, sets, 100_000)
+        refusals = [reply.body for reply in admin.pipeline([(admin.BACKUP,)] * 4) if reply.status != Status.OK]
+        assert refusals
+        assert all(b"raise `ulimit -v` and `ulimit -d`" in refusal for refusal in refusals)
+        assert admin.call(admin.CHECKPOINT).status == Status.OK
+
+
+def test_under_a_high_limit_the_node_keeps_no_more_than_its_share_from_rows(start_node):
+    status = Path(f"/proc/{start_node(prefix=limited('data', 64 << 30)).pid}/status").read_text()
+    assert int(re.search(r"VmData:\s+(\d+)", status)[1]) << 10 < 1280 * MIB
+
+
 def test_clients_that_take_all_the_rest_do_not_stop_the_node(start_node):
     node = start_node(prefix=limited("data", 128 * MIB), DataMemory="1G", ClientBufferMemory="1G")
     with RespClient(node.port) as client:
@@ -143,6 +179,7 @@ def test_the_defaults_fit_the_usable_memory(mebibytes):
     assert allowance(settings["DataMemory"], settings["ClientBufferMemory"]) <= mebibytes * MIB
     assert settings["DataMemory"] >= mebibytes * MIB // (2 if mebibytes >= 256 else 3)
     assert (settings["ClientBufferMemory"] >= 160 * MIB) == (mebibytes >= 512)
+    assert settings["ClientBufferMemory"] in (160 * MIB, mebibytes * MIB // 4)
     assert settings["ScriptMemoryLimit"] == mebibytes * MIB // 16 // MIB * MIB
     assert report["notices"] == []
 

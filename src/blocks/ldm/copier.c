@@ -35,13 +35,20 @@ void copier_take_job(struct copier *copier, struct io_job *job)
     copier->ldm->has_background = true;
 }
 
+static inline void write_put(struct copy *copy, const struct row *row)
+{
+    struct change put = change_of_row(row);
+    record_write_change(&copy->writer, copy->records, &put);
+}
+
+/* A walk can't stop between two rows, so those that would fill a slice are left for steps of their own. */
 static bool copy_row(void *context, struct row *row)
 {
     struct copy *copy = context;
-    struct change put = change_of_row(row);
-    record_write_change(&copy->writer, copy->records, &put);
-    if (unlikely(row->is_large))
-        record_append(&copy->cursor->large_keys, &(struct record){.type = RECORD_KEY, .key = put.key});
+    if (unlikely(row->is_large || row->value_length > SLICE_BYTES))
+        record_append(&copy->cursor->large_keys, &(struct record){.type = RECORD_KEY, .key = row_key(row)});
+    else
+        write_put(copy, row);
     return false;
 }
 
@@ -53,7 +60,7 @@ static void copy_part(void *context, struct change *part)
 }
 
 /* The row is looked up anew each time. If it has gone or been replaced since, redo holds that. */
-static void copy_parts(struct copy *copy, struct fragment *fragment)
+static void copy_from_large_row(struct copy *copy, struct fragment *fragment)
 {
     struct copy_cursor *cursor = copy->cursor;
     struct bytes keys = bytes_of(cursor->large_keys.data + cursor->large_keys_done,
@@ -66,6 +73,8 @@ static void copy_parts(struct copy *copy, struct fragment *fragment)
     struct row *row = hash_index_find(&fragment->rows, key_hash_tagged(fragment->rows.hasher, named.key),
                                       named.key, &place);
     copy->large_key = named.key;
+    if (row && cursor->part_position == 0)
+        write_put(copy, row);
     if (row && row->is_large) {
         cursor->part_position = ROW_TYPES[row->kind]->copy_slice(row_body(row), cursor->part_position,
                                                                  SLICE_BYTES / SLICE_STEPS, copy_part, copy);
@@ -131,7 +140,7 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
     }
     for (int step = 0; fragment && step < SLICE_STEPS && records->length < length_limit; step++) {
         if (cursor->large_keys.length)
-            copy_parts(&copy, fragment);
+            copy_from_large_row(&copy, fragment);
         else
             cursor->position = hash_index_walk_bytes(&fragment->rows, cursor->position, HASH_INDEX_END,
                                                      counter_get(&partition->arena.used_bytes),

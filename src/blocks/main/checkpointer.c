@@ -15,11 +15,13 @@
 #define SPAN_BYTES_MIN (32 * MIB)
 #define SPAN_OF_DATA 4
 
+#define USUAL_JOB_BYTES (256 * KIB)
+
 #define ADJUST_EVERY_NS (20 * NS_PER_MS)
 #define DURATION_NS_MAX (300 * NS_PER_SECOND)
 #define AWAITED_BYTES_PER_SECOND (100 * MIB)
 
-enum { JOBS_MAX = 16, WAITERS_MAX = 1024, REST_OF_DURATION = 10 };
+enum { JOBS_MAX = 16, JOBS_SHARE_OF_DATA = 32, WAITERS_MAX = 1024, REST_OF_DURATION = 10 };
 
 void checkpointer_init(struct durable *durable)
 {
@@ -180,15 +182,36 @@ static struct block *next_copying_ldm(struct durable *durable)
     return NULL;
 }
 
+/* Each job may come to hold the largest value. Two let the ldms and the disk work side by side. */
+static unsigned count_jobs_allowed(const struct pipeline *pipeline)
+{
+    const struct heap_pool *heaps = &pipeline->store.heaps;
+    size_t job_bytes = MAX(atomic_load(&heaps->largest_bytes), 1);
+    size_t bytes =
+        MIN(MAX(heaps->expected_bytes / JOBS_SHARE_OF_DATA, 2 * job_bytes), heaps->spare_bytes / 2);
+    return (unsigned)MIN(MAX(bytes / job_bytes, 1), MIN(pipeline->shape->counts[BLOCK_LDM] + 2, JOBS_MAX));
+}
+
+/* Room that is never written costs nothing. If the ldms had to make it, each thread's heap would keep the
+ * pages of its own copy. */
+static struct io_job *create_copying_job(struct durable *durable)
+{
+    struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_WRITE);
+    size_t largest_bytes = atomic_load(&durable->pipeline->store.heaps.largest_bytes);
+    job->cursors = durable->checkpointer.cursors;
+    if (largest_bytes > USUAL_JOB_BYTES && !buffer_reserve(&job->bytes, USUAL_JOB_BYTES + largest_bytes))
+        buffer_free(&job->bytes);
+    return job;
+}
+
 /* The few jobs that go round are all the memory that a checkpoint takes, and they hold the ldms to the disk's
  * pace. */
 static void keep_copying(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
-    unsigned jobs_max = MIN(durable->pipeline->shape->counts[BLOCK_LDM] + 2, JOBS_MAX);
+    unsigned jobs_max = count_jobs_allowed(durable->pipeline);
     for (struct block *ldm; checkpointer->jobs_out < jobs_max && (ldm = next_copying_ldm(durable));) {
-        struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_WRITE);
-        job->cursors = checkpointer->cursors;
+        struct io_job *job = create_copying_job(durable);
         durable_signal_post(durable->main, ldm,
                             (struct durable_signal){.kind = SIGNAL_COPY_ROWS, .job = job});
         checkpointer->jobs_out++;

@@ -1,5 +1,6 @@
 #include "blocks/main/recovery.h"
 
+#include <baton/wire.h>
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -10,6 +11,12 @@
 #define SMALL_READ_BYTES MIB
 
 enum { READS_AHEAD_MIN = 2, READS_AHEAD_MAX = 12 };
+
+/* A read may take twice the largest value, and a tight mapping limit leaves room for that only once. */
+static unsigned count_reads_allowed(const struct durable *durable)
+{
+    return durable->pipeline->store.heaps.spare_bytes < 2 * BATON_VALUE_BYTES_MAX ? 1 : READS_AHEAD_MAX;
+}
 
 void recovery_begin(struct durable *durable)
 {
@@ -50,7 +57,7 @@ static void begin_loading(struct durable *durable, const struct survey *survey)
     durable_signal_broadcast(
         durable->main, durable->pipeline->shape, BLOCK_LDM,
         (struct durable_signal){.kind = SIGNAL_LOAD_BEGIN, .epoch = survey->epoch + 1, .survey = survey});
-    for (; recovery->jobs_out < READS_AHEAD_MIN; recovery->jobs_out++)
+    for (; recovery->jobs_out < MIN(READS_AHEAD_MIN, count_reads_allowed(durable)); recovery->jobs_out++)
         durable_submit(durable, durable_create_job(durable, IO_REPLAY));
 }
 
@@ -59,7 +66,7 @@ static void hand_out(struct durable *durable, struct io_job *job)
     struct recovery *recovery = &durable->recovery;
     recovery->has_read_all |= job->is_last;
     if (!recovery->has_read_all && job->bytes.length <= SMALL_READ_BYTES &&
-        recovery->jobs_out < READS_AHEAD_MAX) {
+        recovery->jobs_out < count_reads_allowed(durable)) {
         recovery->jobs_out++;
         durable_submit(durable, durable_create_job(durable, IO_REPLAY));
     }
