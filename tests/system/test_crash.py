@@ -95,10 +95,11 @@ def test_the_trace_goes_to_the_data_directory_and_the_next_start_recovers(start_
     assert node.restart().baton("get", "key").stdout == "kept\n"
 
 
-def test_with_nowhere_to_write_the_trace_goes_to_the_log(start_node):
+@pytest.mark.parametrize("number", [signal.SIGABRT, signal.SIGQUIT], ids=lambda number: number.name)
+def test_with_nowhere_to_write_the_trace_goes_to_the_log(start_node, number):
     node = start_node(prefix=["env", "--chdir=/proc"])
-    os.kill(node.pid, signal.SIGABRT)
-    assert node.wait() == -signal.SIGABRT
+    os.kill(node.pid, number)
+    assert node.wait() == -number
     assert "crash trace" in node.log()
     assert "thread recv-0" in node.log()
 

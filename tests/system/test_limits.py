@@ -14,7 +14,8 @@ from functools import partial
 import pytest
 
 from capped import MEMORY_CAP, MIB, assert_peak_below
-from harness import ROOT, SANITIZED, run, wait_until
+from harness import FAULTY_NODE, ROOT, SANITIZED, run, wait_until
+from listeners import Clients
 from native import KEY_BYTES_MAX, NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
@@ -133,6 +134,61 @@ def test_queued_commands_and_watches_count_against_client_buffer_memory(start, o
     assert_peak_below(node, 40)
 
 
+def test_subscriptions_count_against_client_buffer_memory(start):
+    node = start(ClientBufferMemory="16M")
+    with RespClient(node.port) as client:
+        assert any(client("SUBSCRIBE", b"%4000d" % i) == NO_BUFFER for i in range(3000))
+    wait_until_all_is_given_back(node)
+
+
+def test_blocked_commands_count_against_client_buffer_memory(start):
+    node = start(ClientBufferMemory="16M")
+    with Clients(node.port) as clients:
+        for _ in range(5):
+            clients.block("BLPOP", *(b"%50000d" % i for i in range(10)), 0)
+        assert node.stats()["input_memory"] > 5 * 10 * 50_000
+        assert clients("BLPOP", *(b"%50000d" % i for i in range(40)), 1) == NO_BUFFER
+    wait_until_all_is_given_back(node)
+
+
+def test_far_past_the_memory_for_replies_publish_is_refused_and_events_are_lost(start):
+    script = """local payload, count = string.rep('x', 2^20), 0
+        while count < 20 and redis.pcall('publish', 'channel', payload) == 1 do count = count + 1 end
+        redis.call('set', 'lost', 1)
+        return {count, redis.pcall('publish', 'channel', payload)}"""
+    with Clients(start(ClientBufferMemory="16M").port) as clients:
+        assert clients("CONFIG", "SET", "notify-keyspace-events", "E$") == OK
+        clients.subscribe("channel")
+        listener = clients.subscribe("__keyevent@0__:set")
+        assert clients("EVAL", script, 0) == [12, NO_BUFFER]
+        assert clients("SET", "heard", 1) == OK
+        assert listener.receive()[2] == b"heard"
+
+
+def test_publishers_and_announced_writes_wait_while_too_many_messages_do(start_node):
+    node = start_node("four-stage", program=FAULTY_NODE)
+    with Clients(node.port) as clients:
+        assert clients("CONFIG", "SET", "notify-keyspace-events", "E$") == OK
+        clients.subscribe("__keyevent@0__:set")
+        latecomers = {clients.connect(): command for command in (["PUBLISH", "channel", "x"], ["SET", "key", 1])}
+        with node.steered_by("slow-send"):
+            clients.own.send(encode("PING"))
+            wait_until((node.directory / "send-waits").exists)
+            clients.own.send(
+                encode("EVAL", "for i = 1, 8193 do redis.call('set', 'key', i) end", 0)
+                + encode("EVAL", "redis.log(redis.LOG_WARNING, 'all are announced')", 0)
+            )
+            wait_until(lambda: "all are announced" in node.log())
+            for client, command in latecomers.items():
+                client.send(encode(*command) + encode("TIME"))
+            time.sleep(0.1)
+            released = time.time()
+        for client in latecomers:
+            assert not is_error(client.receive())
+            seconds, microseconds = map(int, client.receive())
+            assert seconds + microseconds / 1e6 > released - 0.05
+
+
 def test_a_request_that_can_never_fit_is_refused_before_it_has_all_come(start):
     node = start(ClientBufferMemory="16M")
     value = bytes(32 * MIB)
@@ -181,6 +237,23 @@ def test_a_fields_name_may_reach_its_limit_and_no_further(node, command):
         assert client(command, "hash", "f" * KEY_BYTES_MAX, 1) == 1
         assert client(command, "hash", "f" * (KEY_BYTES_MAX + 1), 1) == error("ERR field name is longer than 64 KiB")
         assert client("HLEN", "hash") == 1
+
+
+@pytest.mark.parametrize(
+    ("addition", "pick"),
+    [(["SADD", "k", ""], "SRANDMEMBER"), (["ZADD", "k", 1, ""], "ZRANDMEMBER"), (["HSET", "k", "", 1], "HRANDFIELD")],
+)
+def test_a_negative_count_is_refused_if_no_reply_of_that_many_could_be_sent(start, addition, pick):
+    with RespClient(start(ClientOutputLimit=MIB).port) as client:
+        assert client(*addition) == 1
+        assert is_error(client(pick, "k", -(MIB // 6 + 1)), "ERR value is out of range")
+        assert len(client(pick, "k", -(MIB // 8))) == MIB // 8
+
+
+def test_a_scores_text_may_reach_its_limit_and_no_further(node):
+    with RespClient(node.port) as client:
+        assert client("ZADD", "key", "1.".ljust((5 << 10) - 1, "0"), "member") == 1
+        assert client("ZADD", "key", "1.".ljust(5 << 10, "0"), "member") == error("ERR value is not a valid float")
 
 
 @pytest.mark.parametrize(("size", "status"), [(8192, b"200"), (8193, b"431")])

@@ -12,6 +12,7 @@ from capped import MIB, allowance
 from harness import BUILD, FAULTY_NODE, SANITIZED, wait_until
 from native import Status
 from resp_client import OK, RespClient, encode, is_error
+from tables import Table
 
 DATA_MEMORY, BUFFER_MEMORY = 64 * MIB, 8 * MIB
 SMALL = {"DataMemory": DATA_MEMORY, "ClientBufferMemory": BUFFER_MEMORY}
@@ -123,6 +124,24 @@ def test_a_durable_node_needs_at_most_three_of_its_largest_values_more(start_nod
         assert admin.call(admin.CHECKPOINT).status == Status.OK
     assert node.resident_bytes(peak=True) < BOUND + 3 * size
     assert node.restart().resident_bytes(peak=True) < BOUND + 3 * size
+
+
+def test_a_checkpoint_holds_few_large_values_however_many_ldms_copy_them(start_node):
+    node, size = start_node("recv={count=1},ldm={count=8}", Durability="epoch", PartitionsPerNode=8, **SMALL), 3 * MIB
+    with RespClient(node.port) as client, node.native() as admin:
+        assert set(client.pipeline(["SETRANGE", key, size - 1, "x"] for key in range(16))) == {size}
+        before = node.resident_bytes(peak=True)
+        assert admin.call(admin.CHECKPOINT).status == Status.OK
+    assert node.resident_bytes(peak=True) - before < 3 * size
+
+
+def test_a_quarter_of_the_widest_tables_take_a_quarter_of_what_the_manual_adds(start_node):
+    node = start_node("wide", Durability="epoch", **SMALL)
+    columns, indexes = " ".join(f"c{i}:int8" for i in range(511)), {f"i{i}": [f"c{i}"] for i in range(16)}
+    with node.native() as client:
+        for number in range(256 // 4):
+            Table(client, f"t{number}", f"id:int64:key {columns}").create(**indexes)
+    assert node.resident_bytes(peak=True) < allowance(0, 0) + 160 * MIB / 4
 
 
 @pytest.mark.parametrize(("layout", "partitions"), [("single", 1), ("wide", 64), ("query", 1024)])

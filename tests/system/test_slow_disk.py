@@ -36,7 +36,7 @@ def test_only_writers_wait_when_redo_outruns_the_disk(start_node, layout):
         with node.steered_by("slow-disk"):
             while select.select([], [writer.socket], [], 0.3)[1]:
                 sent += writer.socket.send(request[sent % len(request) :])
-                assert sent < 1024 * MIB, "the writer never had to wait"
+                assert sent < 96 * MIB, "the writer never had to wait"
             assert_others_are_served()
             with RespClient(node.port) as newcomer:
                 newcomer.socket.settimeout(PROMPT_SECONDS)
