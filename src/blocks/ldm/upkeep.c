@@ -11,6 +11,7 @@
 /* After a pass, it rests this many times as long, so that a table full of deadlines is not swept without end.
  */
 enum { REST_FACTOR = 4 };
+enum { REPLAY_WASTE_FACTOR = 4, REPLAY_SLICES_MAX = 1024 };
 
 static void plan_pass(struct ldm *ldm, uint64_t at_ns)
 {
@@ -63,6 +64,18 @@ static struct partition *find_garbage(const struct ldm *ldm)
     return NULL;
 }
 
+/* A start has no idle time, and the holes may lie in other heaps than those that take new pages. */
+static void compact_for_replay(struct ldm *ldm)
+{
+    unsigned slices = 0;
+    for (unsigned i = 0; i < ldm->partition_count; i++) {
+        struct arena *arena = &ldm->partitions[i]->arena;
+        if (arena_waste_bytes(arena) > REPLAY_WASTE_FACTOR * arena->tolerated_waste_bytes)
+            while (slices < REPLAY_SLICES_MAX && compaction_run_slice(ldm->partitions[i]))
+                slices++;
+    }
+}
+
 /* With many partitions it looks less often, so that looking stays a small share of the thread's time. */
 void upkeep_keep_up(struct ldm *ldm)
 {
@@ -71,6 +84,8 @@ void upkeep_keep_up(struct ldm *ldm)
         return;
     ldm->upkeep.next_keep_up_ns =
         now_ns + MAX(KEEP_UP_INTERVAL_NS, ldm->partition_count * KEEP_UP_NS_FOR_A_PARTITION);
+    if (pipeline_is_loading(ldm->pipeline))
+        compact_for_replay(ldm);
     for (unsigned i = 0; i < ldm->partition_count; i++)
         compaction_keep_up(ldm->partitions[i]);
 }
