@@ -18,6 +18,7 @@ declare -A packages=(
     [model]="spin"
     [node]="nodejs npm"
     [measure]="python3 util-linux"
+    [count]="valgrind"
     [picture]="chromium fonts-inter pngquant"
     [valkey]="valkey-tools"
     [redis]="redis-tools"

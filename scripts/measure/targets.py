@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from builds import measure_baseline, measure_counting
+from instructions import measure_instructions, measure_large_collections
 from lab import LONE_READ, MILLION, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
 from servers import Baton, ask_baton
 from tables import Target, count, duration, print_table, rate
@@ -268,6 +269,8 @@ SECTIONS: dict[str, Section] = {
     "reshape": measure_reshape,
     "tables": measure_tables,
     "full-scan": measure_full_scan,
+    "get-and-set": measure_instructions,
+    "large": measure_large_collections,
     "counting": measure_counting,
     "baseline": measure_baseline,
 }

@@ -54,6 +54,13 @@ def test_commands_on_several_keys_and_reads_beside_writes_are_set_beside_their_t
     assert targets_in(measure("targets.py", "many-keys", "quiet-key").stdout) == ["≥ 0.5x"] * 4 + ["≤ 1.3x"]
 
 
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="scripts/install-deps.sh count installs valgrind")
+def test_instructions_are_counted_beside_an_earlier_build():
+    markdown = measure("targets.py", "get-and-set", BASELINE_BATOND=str(BUILD / "batond")).stdout
+    counts = re.findall(r"^\| ([GS]ET) +\| +[1-9][\d,]{2,} \| +[1-9][\d,]{2,} \|$", markdown, re.MULTILINE)
+    assert counts == ["GET", "SET"]
+
+
 def test_a_section_that_cannot_be_measured_fails_and_the_next_still_runs():
     result = measure("targets.py", "baseline", "tables", status=3, BASELINE_BATOND=shutil.which("false"))
     assert "baseline could not be measured" in result.stderr
