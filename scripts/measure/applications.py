@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from lab import MILLION, Figures, Lab
 from rivals import HEADING, PEERS, SYNCED, cost_ratio, memory_row, start_all
@@ -49,7 +50,7 @@ def shapes(elements: int) -> list[Shape]:
     return [Shape("small keys", f"key@{max(elements // ELEMENTS_IN_A_SMALL_KEY, 1)}"), Shape("one key", "key")]
 
 
-def start_with_wide(lab: Lab, *peer_arguments: str, **baton_settings: object) -> dict[str, Server]:
+def start_with_wide(lab: Lab, *peer_arguments: str, **baton_settings: Any) -> dict[str, Server]:
     servers = {server.name: server for server in start_all(lab, *peer_arguments, **baton_settings)}
     return {**servers, "wide": lab.start(Baton(lab.cpus, "wide", **baton_settings))}
 
@@ -134,7 +135,7 @@ def measure_collection_memory(lab: Lab) -> None:
 
 def measure_applications(lab: Lab) -> None:
     """ranges, a script, pub/sub and a durable queue"""
-    rows = []
+    rows: list[list[str]] = []
 
     def measure(label: str, least: float, operations: int, *groups: str) -> None:
         results = race(lab, servers, lambda server: lab.commands(server, lab.rows(operations), *groups))

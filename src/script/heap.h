@@ -23,8 +23,8 @@ void script_heap_open(struct script_heap *heap);
 /* Frees it, and all else. */
 void script_heap_clear(struct script_heap *heap);
 
-/* A lua_Alloc. It never fails: past the limit it stops the script. */
-void *script_heap_resize(void *heap, void *memory, size_t old_size, size_t size);
+/* A lua_Alloc, whose context is the heap. It never fails: past the limit it stops the script. */
+void *script_heap_resize(void *context, void *memory, size_t old_size, size_t size);
 
 static inline struct script_heap *script_heap_of(lua_State *lua)
 {

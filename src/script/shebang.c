@@ -1,10 +1,15 @@
 #include "script/shebang.h"
 
+static bool is_one_of(const char *separators, uint8_t byte)
+{
+    return byte != '\0' && strchr(separators, byte);
+}
+
 /* Removes the text up to the first of the separators, and that one. */
 static struct bytes take_word(struct bytes *text, const char *separators)
 {
     struct bytes word = bytes_of(text->data, 0);
-    while (word.length < text->length && !memchr(separators, word.data[word.length], strlen(separators)))
+    while (word.length < text->length && !is_one_of(separators, word.data[word.length]))
         word.length++;
     size_t taken = MIN(word.length + 1, text->length);
     *text = bytes_of(text->data + taken, text->length - taken);

@@ -3,6 +3,7 @@
 OFF_PATH void broadcast_post(struct block *from, struct pipeline *pipeline, struct message *messages,
                              uint64_t epoch)
 {
+    require(messages);
     struct broadcast_signal draft = {.kind = SIGNAL_BROADCAST, .messages = messages, .epoch = epoch};
     for (const struct message *message = messages; message; message = message->next)
         draft.message_count++;

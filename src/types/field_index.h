@@ -45,4 +45,4 @@ struct field_hand_over {
     struct field_index *from, *to;
 };
 void field_index_begin_hand_over(const struct field_hand_over *move);
-struct row *field_index_hand_row_over(void *move, struct row *row);
+struct row *field_index_hand_row_over(void *context, struct row *row);

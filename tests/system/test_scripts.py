@@ -233,10 +233,13 @@ ENDLESS = [
     "while true do redis.pcall('get', 'k') end",
     "while true do cjson.decode(cjson.encode({cmsgpack.pack({1})})) end",
     "local a = ('x'):rep(1e6) local b = a .. 'y' while a < b do end",
-    "local t = {} for i = 1, 5 do t[i] = i end table.insert(t, -2^31 + 1, 1)",
 ]
 # ThreadSanitizer delivers no signal to code that never calls the C library.
-ENDLESS_IN_ONE_CALL = ["string.find(('a'):rep(100), ('.-'):rep(30) .. 'b')", "for _ = 1, 100 do (''):rep(2^31 - 1) end"]
+ENDLESS_IN_ONE_CALL = [
+    "string.find(('a'):rep(100), ('.-'):rep(30) .. 'b')",
+    "for _ = 1, 100 do (''):rep(2^31 - 1) end",
+    "local t = {} for i = 1, 5 do t[i] = i end table.insert(t, -2^31 + 1, 1)",
+]
 BOMBS = [
     "local t = {} for i = 1, 1e9 do t[i] = {} end",
     "local s = 'x' while true do pcall(function() s = s .. s end) end",

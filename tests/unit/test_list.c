@@ -55,6 +55,7 @@ static void assert_is_the_model(struct fixture *fixture, const char *key)
     reply_array(&expected, fixture->count);
     for (const struct element *element = fixture->model; element < fixture->model + fixture->count; element++)
         buffer_printf(&expected, "$%d\r\n" ELEMENT "\r\n", element->width, TEXT_OF(*element));
+    require(expected.data);
     assert_true(bytes_equal(sandbox_run(fixture->sandbox, "lrange %s 0 -1", key), buffer_bytes(&expected)));
     assert_true((sandbox_seek(fixture->sandbox, key).row != NULL) == (fixture->count > 0));
     buffer_free(&expected);

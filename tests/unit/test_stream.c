@@ -101,6 +101,7 @@ static struct buffer stream_describe(struct stream *stream)
 static bool stream_matches(struct stream *stream, struct buffer expected)
 {
     struct buffer found = stream_describe(stream);
+    require(found.data && expected.data);
     bool matches = bytes_equal(buffer_bytes(&found), buffer_bytes(&expected));
     buffer_free(&found);
     buffer_free(&expected);

@@ -341,7 +341,7 @@ static struct outcome check_nothing_to_take(struct scene at)
 }
 
 verb_function *const COLLECTION_FUNCTIONS[VERB_COUNT] = {
-#define FUNCTION_ROW(name, function, kind, traits) [VERB_##name] = function,
+#define FUNCTION_ROW(name, function, kind, traits) [VERB_##name] = (function),
     COLLECTION_VERBS(FUNCTION_ROW)
 #undef FUNCTION_ROW
 };

@@ -246,7 +246,7 @@ static struct outcome check_watch(struct scene at)
 }
 
 static verb_function *const PLAIN_FUNCTIONS[VERB_COUNT] = {
-#define FUNCTION_ROW(name, function, kind, traits) [VERB_##name] = function,
+#define FUNCTION_ROW(name, function, kind, traits) [VERB_##name] = (function),
     PLAIN_VERBS(FUNCTION_ROW)
 #undef FUNCTION_ROW
 };
