@@ -70,16 +70,26 @@ static bool make_room(const struct script_calls *calls, struct partition *partit
     return false;
 }
 
+/* What one partition has drawn ahead is no room for a write to another. */
+static bool node_has_room(struct partition *partition)
+{
+    return partition_make_room(partition, partition->arena.spare_bytes + FULL_WITHIN_BYTES);
+}
+
 bool script_calls_has_room(const struct script_calls *calls)
 {
     const struct store *store = calls->keyspace->store;
-    if (!calls->keeps_to_its_keys)
-        return make_room(calls, store->partitions[0], FULL_WITHIN_BYTES);
+    if (!calls->keeps_to_its_keys) {
+        for (unsigned i = 0; i < store->partition_count; i++)
+            if (node_has_room(store->partitions[i]))
+                return true;
+        return false;
+    }
     if (calls->declared_keys.length == 0)
         return true;
     const struct bytes *key = (const void *)calls->declared_keys.data;
     struct key_name name = store_name_in_database(store, calls->database, *key);
-    return make_room(calls, store_partition(store, name.hash), FULL_WITHIN_BYTES);
+    return node_has_room(store_partition(store, name.hash));
 }
 
 static int admit(const struct script_calls *calls, const struct command_list *list)

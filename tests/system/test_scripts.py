@@ -177,9 +177,11 @@ def test_messages_and_events_of_a_script_go_out_however_it_ends(start_node, layo
 
 
 def fill(client):
+    """All in one partition, so that the others keep the bytes that they have drawn ahead."""
     for size in (10_000, 100):
         while all(
-            reply == OK for reply in client.pipeline([["SET", uuid.uuid4().hex, bytes(size)] for _ in range(50)])
+            reply == OK
+            for reply in client.pipeline([["SET", "{ballast}" + uuid.uuid4().hex, bytes(size)] for _ in range(50)])
         ):
             pass
 
