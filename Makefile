@@ -6,7 +6,7 @@ ABI_VERSION := 1
 MODE ?= release
 BUILD := $(if $(filter release,$(MODE)),build,build/$(MODE))
 
-release_FLAGS := -O2 -g -flto=auto
+release_FLAGS := -O2 -g
 debug_FLAGS := -O1 -g
 asan_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DBATON_SANITIZED
 tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
@@ -29,8 +29,12 @@ NODE_SOURCES := $(filter-out $(CLIENT_SOURCES) src/node/batond.c,$(call sources,
 TOOL_SOURCES := $(filter-out tools/baton.c,$(call sources,tools))
 CJSON := $(BUILD)/obj/cjson.o
 NODE_ARCHIVE := $(BUILD)/obj/node.a
-TOOL_ARCHIVE := $(BUILD)/obj/tools.a
-ARCHIVES := $(TOOL_ARCHIVE) $(BUILD)/libbaton.a $(NODE_ARCHIVE)
+ARCHIVES := $(BUILD)/obj/tools.a $(BUILD)/libbaton.a $(NODE_ARCHIVE)
+
+# A release's batond and baton are optimised at link time, which takes a minute for a whole node. The many test
+# programs can't afford that, so the two have objects of their own.
+LTO := $(if $(filter release,$(MODE)),-flto=auto)
+PROGRAM_OBJECTS := $(BUILD)/$(if $(LTO),lto,obj)
 
 .PHONY: all clean print-build-directory print-compile-flags
 .SECONDARY:
@@ -42,6 +46,10 @@ $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
+$(BUILD)/lto/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) $(LTO) -c $< -o $@
+
 # Other compilers link against libbaton, so it holds machine code only.
 $(call objects,$(CLIENT_SOURCES)): COMPILE += -fPIC -fvisibility=hidden -fno-lto
 
@@ -52,23 +60,27 @@ $(CJSON): Makefile
 	$(CC) -r -nostdlib -Wl,--whole-archive -l:liblua5.1-cjson.a -o $@
 	$(OBJCOPY) $(foreach name,malloc realloc free,--redefine-sym $(name)=script_heap_$(name)) $@
 
-$(NODE_ARCHIVE): $(call objects,$(NODE_SOURCES)) $(CJSON)
-$(TOOL_ARCHIVE): $(call objects,$(TOOL_SOURCES))
+ARCHIVE = rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/%/node.a: $(addprefix $(BUILD)/%/,$(NODE_SOURCES:.c=.o)) $(CJSON)
+	$(ARCHIVE)
+
+$(BUILD)/%/tools.a: $(addprefix $(BUILD)/%/,$(TOOL_SOURCES:.c=.o))
+	$(ARCHIVE)
+
 $(BUILD)/libbaton.a: $(call objects,$(CLIENT_SOURCES))
-$(NODE_ARCHIVE) $(TOOL_ARCHIVE) $(BUILD)/libbaton.a:
-	@mkdir -p $(@D) && rm -f $@
-	$(AR) qcs $@ $^
+	$(ARCHIVE)
 
 $(BUILD)/libbaton.so: $(call objects,$(CLIENT_SOURCES))
 	$(LINK) -shared -Wl,-soname,libbaton.so.$(ABI_VERSION),--no-undefined $^ -o $@.$(VERSION)
 	ln -sf libbaton.so.$(VERSION) $@.$(ABI_VERSION)
 	ln -sf libbaton.so.$(ABI_VERSION) $@
 
-$(BUILD)/batond: $(call objects,src/node/batond.c) $(NODE_ARCHIVE)
-	$(LINK) $^ $(NODE_LIBS) -o $@
+$(BUILD)/batond: $(addprefix $(PROGRAM_OBJECTS)/,src/node/batond.o node.a)
+	$(LINK) $(LTO) $^ $(NODE_LIBS) -o $@
 
-$(BUILD)/baton: $(call objects,tools/baton.c) $(ARCHIVES)
-	$(LINK) $^ $(TOOL_LIBS) -o $@
+$(BUILD)/baton: $(addprefix $(PROGRAM_OBJECTS)/,tools/baton.o tools.a) $(BUILD)/libbaton.a $(PROGRAM_OBJECTS)/node.a
+	$(LINK) $(LTO) $^ $(TOOL_LIBS) -o $@
 
 print-build-directory:
 	@echo $(BUILD)
@@ -80,4 +92,4 @@ clean:
 	rm -rf build
 
 -include $(wildcard mk/*.mk)
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/lto -name '*.d' 2>/dev/null)

@@ -27,5 +27,5 @@ $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
 	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@
 
 # The load that scripts/bench-peers.sh uses for commands that `baton bench` doesn't send.
-$(COMMAND_LOAD): $(call objects,scripts/measure/command_load.c) $(NODE_ARCHIVE)
-	$(LINK) $^ -o $@
+$(COMMAND_LOAD): $(addprefix $(PROGRAM_OBJECTS)/,scripts/measure/command_load.o node.a)
+	$(LINK) $(LTO) $^ -o $@

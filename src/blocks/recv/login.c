@@ -33,7 +33,9 @@ static _Atomic uint64_t *pause_of_address(struct recv *recv, struct connection *
     if (!reading->address_hash) {
         struct peer_name peer = name_peer(recv, connection);
         const char *port = strrchr(peer.text, ':');
-        struct bytes address = bytes_of(peer.text, port ? (size_t)(port - peer.text) : 0);
+        /* GCC must be shown that the hash stays within the text. */
+        size_t length = port ? MIN((size_t)(port - peer.text), sizeof peer.text) : 0;
+        struct bytes address = bytes_of(peer.text, length);
         reading->address_hash = (uint32_t)key_hash(&recv->pipeline->store.hasher, address);
     }
     return &recv->pipeline->admission.logins_resume_ns[reading->address_hash % ADDRESS_CLASSES];
