@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import BATON, baton, free_port, run, wait_until
+from harness import BATON, NO_LEAK_CHECK, baton, free_port, run, wait_until
 
 
 class Terminal:
     def __init__(self, directory, port):
         self.command = ["tmux", "-f", os.devnull, "-S", f"{directory}/tmux"]
-        top = shlex.join([str(BATON), "top", "--port", str(port), "--interval", "0.05"])
+        # A terminal that closes sends SIGCONT right behind its SIGHUP.
+        top = shlex.join([*NO_LEAK_CHECK, str(BATON), "top", "--port", str(port), "--interval", "0.05"])
         # Python's readline exports a size, which curses would believe over the terminal's.
         script = f"unset COLUMNS LINES; trap : INT; {top}; echo status $?; read -r line"
         self.tmux("new-session", "-d", "-x", 120, "-y", 30, "sh", "-c", script)
