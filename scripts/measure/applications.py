@@ -1,6 +1,7 @@
 """The sections of peers.py for what job queues and messaging use: collections, scripts and pub/sub."""
 
 import statistics
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,8 @@ from servers import Baton, Server
 from tables import Target, count, duration, print_table, rate
 
 ELEMENTS = 2 * MILLION
+# jemalloc, which all three servers use, gives freed pages back over ten seconds.
+SETTLING_SECONDS = 12
 ELEMENTS_IN_A_SMALL_KEY = 20
 RANGE_LENGTH = 100
 
@@ -119,17 +122,18 @@ def measure_collection_memory(lab: Lab) -> None:
     rows, ratios = [], []
     for shape in shapes(elements):
         for kind, addition in ADDITIONS.items():
-            grown: Figures = {}
             with lab.section_end:
-                for server in start_all(lab):
-                    before = server.memory_bytes()
+                before = {server: server.memory_bytes() for server in start_all(lab)}
+                for server in before:
                     lab.commands(server, elements, f"8 128 {addition.format(key=shape.key)}")
-                    server.await_idle()
-                    grown[server.name] = max(server.memory_bytes() - before, 1)
+                time.sleep(SETTLING_SECONDS * lab.scale)
+                grown: Figures = {server.name: max(server.memory_bytes() - before[server], 1) for server in before}
             rows.append(memory_row(f"{kind}, {shape.label}", grown, elements, Target(at_most=1.3)))
             ratios.append(cost_ratio(grown))
     rows.append(mean_row(HEADING, ratios, Target(at_most=1)))
-    note = f"The growth of a fresh server's resident set, after the same {count(elements)} additions, once it is idle."
+    note = (
+        f"The growth of a fresh server's resident set, {SETTLING_SECONDS} s after the same {count(elements)} additions."
+    )
     print_table("Memory for each element", ["Type", *HEADING], rows, note)
 
 
