@@ -105,6 +105,15 @@ static size_t lasting_waste_bytes(const struct partition *partition)
     return moved_bytes <= arena->tolerated_waste_bytes / 4 ? partition->compaction.lasting_waste_bytes : 0;
 }
 
+static void review_huge_pages(struct partition *partition)
+{
+    struct compaction_watch *watch = &partition->compaction_watch;
+    size_t active_bytes = arena_pages(&partition->arena).small_bytes;
+    watch->was_growing = active_bytes > watch->reviewed_small_bytes;
+    watch->reviewed_small_bytes = active_bytes;
+    heap_review_huge_pages(partition->arena.heaps->small_flags, active_bytes, watch->was_growing);
+}
+
 static bool begin_if_worthwhile(struct partition *partition)
 {
     struct compaction *compaction = &partition->compaction;
@@ -113,7 +122,7 @@ static bool begin_if_worthwhile(struct partition *partition)
     /* Each block in the cache may keep a whole slab alive, of a size that growing values have left behind. */
     if (waste_bytes > MAX(arena_pages(arena).small_bytes / IDLE_CACHE_WASTE_SHARE, MIB))
         arena_flush_cache(arena);
-    heap_resume_huge_pages_if_dense(arena->heaps->small_flags, arena_pages(arena).small_bytes);
+    review_huge_pages(partition);
     size_t lasting_bytes = MIN(lasting_waste_bytes(partition), waste_bytes);
     *compaction =
         (struct compaction){.is_under_way = waste_bytes - lasting_bytes > arena->tolerated_waste_bytes,

@@ -28,8 +28,12 @@ struct compaction {
     size_t moved_by_sharers_bytes; /* when that was found */
 };
 
-/* What compaction_keep_up() saw at its last call. */
 struct compaction_watch {
+    /* At the last look for something to compact. If the heap had grown, another must follow. */
+    size_t reviewed_small_bytes;
+    bool was_growing;
+
+    /* At the last call of compaction_keep_up(). */
     struct arena_pages pages;
     size_t released_large_bytes;
     size_t freed_bytes; /* of pages that the system may not have got back yet */

@@ -104,9 +104,9 @@ void heap_pause_huge_pages(int flags)
     (void)flags;
 }
 
-void heap_resume_huge_pages_if_dense(int flags, size_t active_bytes)
+void heap_review_huge_pages(int flags, size_t active_bytes, bool is_growing)
 {
-    (void)flags, (void)active_bytes;
+    (void)flags, (void)active_bytes, (void)is_growing;
 }
 
 bool heap_is_stranded(const void *memory)
@@ -347,13 +347,16 @@ void heap_pause_huge_pages(int flags)
     pthread_mutex_unlock(&extents->lock);
 }
 
-void heap_resume_huge_pages_if_dense(int flags, size_t active_bytes)
+void heap_review_huge_pages(int flags, size_t active_bytes, bool is_growing)
 {
     struct extents *extents = extents_of(flags);
     pthread_mutex_lock(&extents->lock);
     extents->touched_bytes = MAX(extents->touched_bytes, active_bytes);
-    if (active_bytes > extents->touched_bytes - extents->touched_bytes / 8)
+    size_t margin_bytes = extents->touched_bytes / 8;
+    if (active_bytes > extents->touched_bytes - margin_bytes)
         set_paused(extents, false);
+    else if (active_bytes > margin_bytes && !is_growing)
+        set_paused(extents, true);
     pthread_mutex_unlock(&extents->lock);
 }
 

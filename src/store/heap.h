@@ -39,8 +39,10 @@ size_t heap_active_bytes(heap_gauge *gauge);
 /* Returns the free pages to the system now. Otherwise jemalloc takes about a second over it. */
 void heap_purge(int flags);
 /* The kernel fills the gaps in a range to make it a huge page, which would undo a compaction. So it is told
- * not to, until heap_resume_huge_pages_if_dense() finds the gaps in use again. Huge pages that exist stay. */
+ * not to, until heap_review_huge_pages() finds the gaps in use again. Huge pages that exist stay. */
 void heap_pause_huge_pages(int flags);
-void heap_resume_huge_pages_if_dense(int flags, size_t active_bytes);
+/* It also pauses them in a heap that has gaps and isn't growing into them. One that was emptied has no gaps.
+ */
+void heap_review_huge_pages(int flags, size_t active_bytes, bool is_growing);
 /* Whether the block shares its pages with many free ones, and new blocks are put elsewhere. */
 bool heap_is_stranded(const void *memory);

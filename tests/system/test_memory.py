@@ -190,6 +190,16 @@ def test_an_idle_node_returns_the_pages_of_deleted_rows_and_takes_huge_ones_only
         wait_until(lambda: huge_page_bytes_asked_for(node) > DATA_MEMORY / 2, "huge pages")
 
 
+def test_the_kernel_may_not_refill_returned_pages_that_needed_no_compaction(start_node):
+    node = start_node(PartitionsPerNode=1, DataMemory="64G")
+    with RespClient(node.port) as client:
+        assert set(client.pipeline(["SET", key, bytes(4000)] for key in range(16_000))) == {OK}
+        if Path("/sys/kernel/mm/transparent_hugepage").exists():
+            wait_until(lambda: huge_page_bytes_asked_for(node) > 32 * MIB, "huge pages")
+        assert client("DEL", *(key for key in range(16_000) if key // 200 % 2)) == 8000
+    wait_until(lambda: huge_page_bytes_asked_for(node) == 0, "the end of huge pages")
+
+
 def test_rows_that_query_threads_may_still_read_stay_within_the_bound(start_node):
     node = start_node("query", **SMALL)
     value = bytes(250_000)

@@ -139,7 +139,8 @@ static void end_pass(struct ldm *ldm)
         MIN(MAX(REST_FACTOR * (now_ns - upkeep->pass_started_ns), PASS_INTERVAL_NS), PASS_INTERVAL_NS_MAX);
     bool needs_another = upkeep->next_pass_ns != CLOCK_NEVER || pipeline_is_loading(ldm->pipeline);
     for (unsigned i = 0; i < ldm->partition_count; i++)
-        needs_another |= has_deadlines(ldm->partitions[i]);
+        needs_another |=
+            has_deadlines(ldm->partitions[i]) || ldm->partitions[i]->compaction_watch.was_growing;
     upkeep->is_in_pass = false;
     upkeep->next_pass_ns = needs_another ? now_ns + rest_ns : CLOCK_NEVER;
     block_set_timer(&ldm->block, upkeep->next_pass_ns);
