@@ -16,7 +16,7 @@ SHARDS = ["shard-0", "shard-1", "shard-2"]
 ROWS = {f"key:{number}".encode(): f"value:{number}".encode() for number in range(600)}
 UNPROXIED = (
     "HELLO 3, CLIENT ID, INFO, MULTI, EXEC, WATCH a, SCAN 0, KEYS *, DBSIZE, FLUSHALL, RENAME a b, MSETNX a 1, "
-    "EXPIRETIME a, PEXPIRETIME a"
+    "EXPIRETIME a, PEXPIRETIME a, LMPOP 1 a LEFT, XADD a * f v, BLPOP a 1, PUBLISH a b, SUBSCRIBE a, SCRIPT FLUSH"
 )
 
 
@@ -84,6 +84,8 @@ def test_commands_on_one_key_pass_in_a_pipeline(cluster):
     pipeline.set("n", 1, ex=1000).incrby("n", 2).persist("n").getdel("n").exists("n")
     pipeline.hset("h", "f", "v").hgetall("h").type("h").unlink("h", "absent")
     assert pipeline.execute() == [True, 3, True, b"3", 0, 1, {b"f": b"v"}, b"hash", 1]
+    pipeline.rpush("l", "a").lpop("l").sadd("s", "a").spop("s").zadd("z", {"a": 1}).zrem("z", "a")
+    assert pipeline.eval("return 7", 1, "l").execute() == [1, b"a", 1, b"a", 1, 1, 7]
 
 
 @pytest.mark.parametrize("command", UNPROXIED.split(", "))
