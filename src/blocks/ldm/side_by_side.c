@@ -13,13 +13,19 @@ struct part_run {
     size_t request_start;          /* of that request's parts in the output */
 };
 
+/* A prefetch reads the index, so it too must keep to this ldm's partitions. A whole task has no one hash. */
 static inline __attribute__((always_inline)) void
-prefetch_steps(const struct store *store, const struct batch_step *steps, size_t count,
+prefetch_steps(const struct ldm *ldm, const struct batch_step *steps, size_t count,
                void (*prefetch)(const struct hash_index *index, uint64_t hash))
 {
-    for (const struct batch_step *step = steps; step < steps + count; step++)
-        store_prefetch(store, step->key ? step->key->name.table : step->request->table,
-                       step->key ? step->key->name.hash : step->request->hash, prefetch);
+    for (const struct batch_step *step = steps; step < steps + count; step++) {
+        if (!step->key && step->request->kind == SIGNAL_TASK_REQUEST)
+            continue;
+        uint64_t hash = step->key ? step->key->name.hash : step->request->hash;
+        require(ldm_owner_of(ldm, hash) == ldm);
+        store_prefetch(&ldm->pipeline->store, step->key ? step->key->name.table : step->request->table, hash,
+                       prefetch);
+    }
 }
 
 /* send can't close a connection for replies that it has not seen yet. True if this one's are too much. */
@@ -71,14 +77,13 @@ NOT_INLINED static void run_whole(struct ldm *ldm, const struct request *request
 
 HOT_LOOP static void run_steps(struct ldm *ldm, struct participant *participant)
 {
-    const struct store *store = &ldm->pipeline->store;
     struct part_run run = {.participant = participant};
     size_t part_count = 0;
     for (size_t first = 0; first < participant->step_count; first += GROUP_STEPS, progress_show()) {
         struct batch_step *steps = participant->steps + first;
         size_t count = MIN(participant->step_count - first, GROUP_STEPS);
-        prefetch_steps(store, steps, count, hash_index_prefetch_bucket);
-        prefetch_steps(store, steps, count, hash_index_prefetch_row);
+        prefetch_steps(ldm, steps, count, hash_index_prefetch_bucket);
+        prefetch_steps(ldm, steps, count, hash_index_prefetch_row);
         for (struct batch_step *step = steps; step < steps + count; step++) {
             part_count += step->key != NULL;
             if (likely(step->key))
