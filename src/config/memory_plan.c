@@ -1,6 +1,7 @@
 #include "config/memory_plan.h"
 
 #include "base/units.h"
+#include "machine/mapping_limit.h"
 
 /* Room for the largest value on its way in, and on its way out, wherever that leaves DataMemory its half. */
 #define BUFFERS_FOR_THE_LARGEST_VALUE (160 * MIB)
@@ -14,6 +15,9 @@ enum { SCRIPT_SHARE = 16 };
 
 #define BACKLOG_BYTES_MAX (32 * MIB)
 enum { BACKLOG_SHARE_OF_DATA = 16, BACKLOG_SHARE_OF_BUFFERS = 4 };
+/* Under a mapping limit, only the spare is sure to be left for redo. Two epochs' buffers may be there, and
+ * each doubles as it grows. */
+enum { BACKLOG_SHARE_OF_SPARE = 8 };
 
 /* Of DataMemory, with the holes between rows. */
 enum { ALLOWED_TENTHS = 13 };
@@ -57,5 +61,6 @@ size_t memory_plan_backlog_bytes(const struct settings *settings)
 {
     size_t bytes = MIN(settings->data_memory / BACKLOG_SHARE_OF_DATA,
                        settings->client_buffer_memory / BACKLOG_SHARE_OF_BUFFERS);
+    bytes = MIN(bytes, mapping_limit_spare_bytes() / BACKLOG_SHARE_OF_SPARE);
     return MIN(MAX(bytes, MIB), BACKLOG_BYTES_MAX);
 }

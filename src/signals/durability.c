@@ -32,12 +32,21 @@ void durability_ask_for_space(struct durable_state *durability, struct block *fr
         durable_signal_post(from, log, (struct durable_signal){.kind = SIGNAL_SPACE_WANTED});
 }
 
+bool durability_has_backlog(const struct durable_state *durability)
+{
+    const struct redo_space *space = &durability->space;
+    return atomic_load(&space->claimed) > MIN(counter_get(&space->size) / 4, durability->backlog_bytes_max);
+}
+
 bool durability_holds_writers(const struct durable_state *durability)
 {
     const struct redo_space *space = &durability->space;
     uint64_t backlog = atomic_load(&space->claimed);
-    bool is_flowing = atomic_load(&durability->epochs.on_disk) + 1 < atomic_load(&durability->epochs.open);
-    return (is_flowing && backlog > MIN(counter_get(&space->size) / 4, durability->backlog_bytes_max)) ||
+    /* Waiting helps only if an epoch is on its way, or will be as soon as log's thread gets to run. */
+    uint64_t on_disk = atomic_load(&durability->epochs.on_disk);
+    bool is_flowing = on_disk + 1 < atomic_load(&durability->epochs.open) ||
+                      on_disk < atomic_load(&durability->large_epoch);
+    return (is_flowing && durability_has_backlog(durability)) ||
            counter_get(&space->used) + backlog > counter_get(&space->allowed) ||
            atomic_load(&durability->is_space_wanted);
 }

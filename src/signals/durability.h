@@ -23,7 +23,8 @@ struct durable_state {
     struct epochs epochs;
     struct redo_space space;
     size_t backlog_bytes_max;
-    atomic_bool is_space_wanted; /* the log block has been told of a pending claim, and io has yet to look */
+    _Atomic uint64_t large_epoch; /* the last that an ldm has asked log to end at once, for its size */
+    atomic_bool is_space_wanted;  /* the log block has been told of a pending claim, and io has yet to look */
 };
 
 void durability_init(struct durable_state *durability, uint64_t redo_log_size, size_t backlog_bytes_max);
@@ -37,3 +38,5 @@ void durability_ask_for_space(struct durable_state *durability, struct block *fr
 
 /* Whether new writes should wait, since the disk or a checkpoint is too far behind those before them. */
 bool durability_holds_writers(const struct durable_state *durability);
+/* Whether more redo is claimed, and not yet written, than should wait in memory. */
+bool durability_has_backlog(const struct durable_state *durability);

@@ -152,6 +152,15 @@ def test_under_a_high_limit_the_node_keeps_no_more_than_its_share_from_rows(star
 
 def test_clients_that_take_all_the_rest_do_not_stop_the_node(start_node):
     node = start_node(prefix=limited("data", 128 * MIB), DataMemory="1G", ClientBufferMemory="1G")
+
+    def have_gone():
+        """Until then, a connection that finds no memory is closed."""
+        with suppress(ConnectionError), socket.create_connection((node.host, node.port)) as probe:
+            probe.sendall(b"INFO clients\r\nQUIT\r\n")
+            with probe.makefile("rb") as replies:
+                return b"connected_clients:2\r\n" in replies.read()
+        return False
+
     with RespClient(node.port) as client:
         count = fill(client, sets, 4000)
         with ExitStack() as stack:
@@ -159,7 +168,7 @@ def test_clients_that_take_all_the_rest_do_not_stop_the_node(start_node):
                 hoarder = stack.enter_context(socket.create_connection((node.host, node.port)))
                 with suppress(ConnectionError):
                     hoarder.sendall(encode("SET", "key", bytes(size))[:-3])
-        wait_until(lambda: node.stats()["connections"] == 2, "them to go")
+        wait_until(have_gone, "them to go")
         assert client.pipeline([["PING"], ["DBSIZE"]]) == [PONG, count]
 
 

@@ -21,6 +21,8 @@ void logging_report(struct ldm *ldm)
                     ldm->reported_length + MIN(counter_get(&redo->space->size) / 32, REPORT_BYTES_MAX);
     if (ldm->reported_epoch == redo->epoch && !is_large)
         return;
+    if (is_large)
+        atomic_store(&ldm->pipeline->durability.large_epoch, redo->epoch);
     ldm->reported_epoch = redo->epoch;
     ldm->reported_length = redo->records.length;
     tell_log(ldm, (struct durable_signal){

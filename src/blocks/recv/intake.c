@@ -95,7 +95,7 @@ bool intake_issue_key(struct recv *recv, struct connection *connection, const st
     struct write_demand demand = {0};
     if (traits & COMMAND_WRITES) {
         demand = demand_of(draft, traits);
-        int status = write_gate_check(recv, &demand);
+        int status = write_gate_check(recv, connection, &demand);
         if (unlikely(status != BATON_OK)) {
             if (status != INTAKE_PAUSES)
                 intake_reply(recv, connection, draft->id, status, bytes_of(NULL, 0));
@@ -137,7 +137,7 @@ int intake_admit_task(struct recv *recv, struct connection *connection, const st
     if (!end_burst(recv, connection) ||
         (unlikely(demand->publishes) && write_gate_check_publishing(recv) == INTAKE_PAUSES))
         return INTAKE_PAUSES;
-    return demand->writes ? write_gate_check(recv, demand) : BATON_OK;
+    return demand->writes ? write_gate_check(recv, connection, demand) : BATON_OK;
 }
 
 /* A script may touch any key, unless ScriptKeys forbids that. The cache of scripts belongs to no partition,

@@ -4,6 +4,7 @@
 
 /* A claim beyond the need spares the writes after this one all checks. */
 #define GRANT_BYTES (32 * KIB)
+#define AHEAD_BYTES (256 * KIB)
 
 /* For writes that are on their way, memory counts as tight within this share of DataMemory, and twice what
  * the input buffers hold. */
@@ -33,14 +34,24 @@ static enum redo_use use_of(const struct write_demand *demand)
     return demand->only_flushes ? REDO_FOR_EMPTYING : REDO_FOR_FREEING;
 }
 
-static int claim(struct recv *recv, const struct write_demand *demand)
+/* While no epoch is on its way, a writer may go on however much is claimed, or it might wait for ever. But it
+ * can always wait for its own earlier requests, which are taken to be like this one. */
+static bool runs_ahead(const struct durable_state *durability, const struct connection *connection,
+                       const struct write_demand *demand)
+{
+    return connection->reading.credits * demand->redo_bytes > AHEAD_BYTES &&
+           durability_has_backlog(durability);
+}
+
+static int claim(struct recv *recv, const struct connection *connection, const struct write_demand *demand)
 {
     struct pipeline *pipeline = recv->pipeline;
     struct redo_space *space = &pipeline->durability.space;
     write_gate_close(recv);
     if (demand->grows && demand->bytes > space->transaction_bytes_max)
         return BATON_REDO_TOO_LARGE;
-    if (durability_holds_writers(&pipeline->durability))
+    if (durability_holds_writers(&pipeline->durability) ||
+        runs_ahead(&pipeline->durability, connection, demand))
         return hold(recv);
     size_t granted = MIN(GRANT_BYTES, space->transaction_bytes_max);
     if (redo_space_try_claim(space, demand->redo_bytes + granted, REDO_FOR_DATA)) {
@@ -54,7 +65,8 @@ static int claim(struct recv *recv, const struct write_demand *demand)
     return status == REDO_PENDING ? hold(recv) : status;
 }
 
-OFF_PATH int write_gate_check_all(struct recv *recv, const struct write_demand *demand)
+OFF_PATH int write_gate_check_all(struct recv *recv, const struct connection *connection,
+                                  const struct write_demand *demand)
 {
     const struct pipeline *pipeline = recv->pipeline;
     if (atomic_load_explicit(&pipeline->admission.write_holds, memory_order_relaxed) ||
@@ -63,7 +75,7 @@ OFF_PATH int write_gate_check_all(struct recv *recv, const struct write_demand *
         return hold(recv);
     int status = BATON_OK;
     if (recv->gate.is_durable)
-        status = claim(recv, demand);
+        status = claim(recv, connection, demand);
     else
         recv->gate.claimed_bytes = SIZE_MAX;
     recv->gate.is_open =

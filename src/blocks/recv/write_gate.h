@@ -8,14 +8,16 @@
 /* In place of an enum baton_status: `recv->pause` says until when. */
 enum { INTAKE_PAUSES = -1 };
 
-int write_gate_check_all(struct recv *recv, const struct write_demand *demand);
+int write_gate_check_all(struct recv *recv, const struct connection *connection,
+                         const struct write_demand *demand);
 
 /* Returns an enum baton_status, or INTAKE_PAUSES. After BATON_OK, write_gate_take_claim() may follow. */
-static inline int write_gate_check(struct recv *recv, const struct write_demand *demand)
+static inline int write_gate_check(struct recv *recv, const struct connection *connection,
+                                   const struct write_demand *demand)
 {
     return likely(recv->gate.is_open && demand->redo_bytes <= recv->gate.claimed_bytes)
                ? BATON_OK
-               : write_gate_check_all(recv, demand);
+               : write_gate_check_all(recv, connection, demand);
 }
 
 /* Returns BATON_OK or INTAKE_PAUSES. */
