@@ -88,5 +88,7 @@ void *memory_need_aligned(size_t size)
 void *memory_need_resize(void *memory, size_t size)
 {
     void *resized = realloc(memory, MAX(size, 1));
-    return likely(resized) ? resized : insist(memory, size, alignof(max_align_t));
+    if (!resized)
+        resized = insist(memory, size, alignof(max_align_t));
+    return resized;
 }
