@@ -141,7 +141,9 @@ def test_a_quarter_of_the_widest_tables_take_a_quarter_of_what_the_manual_adds(s
     with node.native() as client:
         for number in range(256 // 4):
             Table(client, f"t{number}", f"id:int64:key {columns}").create(**indexes)
-    assert node.resident_bytes(peak=True) < allowance(0, 0) + 160 * MIB / 4
+    # The peak has pages in it that are on their way back to the system, and those go by time, not by tables.
+    assert node.resident_bytes(peak=True) < allowance(0, 0) + 160 * MIB / 2
+    wait_until(lambda: node.resident_bytes() < allowance(0, 0) + 160 * MIB / 4, "freed pages to be returned")
 
 
 @pytest.mark.parametrize(("layout", "partitions"), [("single", 1), ("wide", 64), ("query", 1024)])
