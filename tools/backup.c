@@ -143,7 +143,7 @@ static int pull(baton_connection *connection, baton_backup *backup, struct desti
         if (fwrite(backup->data, 1, backup->length, destination->file) < backup->length ||
             fflush(destination->file) != 0)
             write_error = errno;
-        progress_show(&progress, "backup", backup->progress, quantity_bytes((double)backup->offset).text);
+        progress_draw(&progress, "backup", backup->progress, quantity_bytes((double)backup->offset).text);
     }
     progress_clear(&progress);
     if (status != BATON_OK)

@@ -40,7 +40,7 @@ static void show_progress(baton_connection *connection, struct checkpoint *check
     if (checkpoint->is_over)
         return;
     json_t *stats = json_loads(baton_last_result(connection)->data, 0, NULL);
-    progress_show(&checkpoint->progress, "checkpoint",
+    progress_draw(&checkpoint->progress, "checkpoint",
                   report_number(json_object_get(stats, "durability"), "checkpoint_progress"), "");
     json_decref(stats);
 }

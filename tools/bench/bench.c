@@ -24,7 +24,7 @@ static void on_progress(void *context, const char *name, double done, double ops
     struct bench *bench = context;
     char detail[48];
     snprintf(detail, sizeof detail, "%s ops/s", quantity_count(ops_per_sec).text);
-    progress_show(&bench->progress, name, done, detail);
+    progress_draw(&bench->progress, name, done, detail);
 }
 
 static void on_phase_end(void *context, const struct phase_result *result)

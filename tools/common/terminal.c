@@ -41,7 +41,7 @@ int terminal_columns(FILE *stream)
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : DEFAULT_COLUMNS;
 }
 
-void progress_show(struct progress *progress, const char *label, double fraction, const char *detail)
+void progress_draw(struct progress *progress, const char *label, double fraction, const char *detail)
 {
     uint64_t now_ns = clock_monotonic_ns();
     if (progress->drawn_ns && now_ns - progress->drawn_ns < REDRAW_NS)

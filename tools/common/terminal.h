@@ -23,5 +23,5 @@ struct progress {
 
 /* `fraction` is from 0 to 1, and `detail` follows the bar. Call it as often as you like: it draws ten times a
  * second. */
-void progress_show(struct progress *progress, const char *label, double fraction, const char *detail);
+void progress_draw(struct progress *progress, const char *label, double fraction, const char *detail);
 void progress_clear(struct progress *progress);

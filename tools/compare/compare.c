@@ -101,12 +101,12 @@ static bool measure(struct comparison *comparison, const char *data_parent)
     struct sandbox sandbox;
     struct failure failure;
     process_was_paused();
-    if (!sandbox_open(&sandbox, data_parent, &failure)) {
+    if (!sandbox_create(&sandbox, data_parent, &failure)) {
         cli_fail(EXIT_FAILED, "%s", failure.message);
         return false;
     }
     bool measured = take_turns(comparison, &sandbox);
-    sandbox_close(&sandbox);
+    sandbox_remove(&sandbox);
     if (process_was_paused())
         cli_notice("compare was stopped and continued, and that pause may be in its figures");
     return measured;

@@ -112,7 +112,7 @@ static void *await_signal(void *context)
     int number;
     sigwait(&sandbox->caught, &number);
     pthread_mutex_lock(&sandbox->lock);
-    if (!sandbox->janitor) { /* sandbox_close() sent the signal */
+    if (!sandbox->janitor) { /* sandbox_remove() sent the signal */
         pthread_mutex_unlock(&sandbox->lock);
         return NULL;
     }
@@ -134,7 +134,7 @@ static void block_signals(struct sandbox *sandbox)
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, a node's id could be reused before we kill it */
 }
 
-bool sandbox_open(struct sandbox *sandbox, const char *parent, struct failure *failure)
+bool sandbox_create(struct sandbox *sandbox, const char *parent, struct failure *failure)
 {
     *sandbox = (struct sandbox){.lock = PTHREAD_MUTEX_INITIALIZER, .node_output = -1, .node_log = -1};
     if (!find_batond(sandbox))
@@ -156,7 +156,7 @@ bool sandbox_open(struct sandbox *sandbox, const char *parent, struct failure *f
     return !error || failure_set(failure, "can't start a thread: %s", strerror(error));
 }
 
-void sandbox_close(struct sandbox *sandbox)
+void sandbox_remove(struct sandbox *sandbox)
 {
     pthread_mutex_lock(&sandbox->lock);
     require(!sandbox->node);

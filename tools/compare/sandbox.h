@@ -36,8 +36,8 @@ struct node_launch {
 };
 
 /* Finds batond, beside this program or else on PATH, and makes a directory in `parent`. */
-bool sandbox_open(struct sandbox *sandbox, const char *parent, struct failure *failure);
-void sandbox_close(struct sandbox *sandbox);
+bool sandbox_create(struct sandbox *sandbox, const char *parent, struct failure *failure);
+void sandbox_remove(struct sandbox *sandbox);
 
 /* Waits until the node is ready. Whatever it returns, sandbox_stop_node() must follow. */
 bool sandbox_start_node(struct sandbox *sandbox, const struct node_launch *launch, uint16_t *port,

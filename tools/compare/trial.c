@@ -82,7 +82,7 @@ static void show_progress(void *context, const char *name, double done, double o
     snprintf(label, sizeof label, "repeat %u/%u", trial->turn.repeat + 1, trial->request->repeats);
     snprintf(detail, sizeof detail, "%s, %s%s: %s ops/s", trial->run->label,
              trial->is_probing ? "paced " : "", name, phrase_rate(ops_per_sec).text);
-    progress_show(trial->turn.progress, label, trial->turn.done, detail);
+    progress_draw(trial->turn.progress, label, trial->turn.done, detail);
 }
 
 static struct load *open_load(struct trial *trial)
