@@ -193,7 +193,11 @@ OFF_PATH bool partition_free_garbage(struct partition *partition)
     if (garbage->free_slice(partition, garbage))
         STAILQ_INSERT_TAIL(&partition->garbage, garbage, link);
     progress_show();
-    set_freeing(partition, !STAILQ_EMPTY(&partition->garbage));
+    if (STAILQ_EMPTY(&partition->garbage)) {
+        /* Its blocks lie all over the freed pages, which writes that wait for them may need in long runs. */
+        arena_flush_cache(&partition->arena);
+        set_freeing(partition, false);
+    }
     return true;
 }
 
