@@ -1,13 +1,15 @@
 #include "base/memory.h"
 
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/bytes.h"
 #include "base/hints.h"
+#include "base/log.h"
 #include "base/require.h"
 
-static memory_last_resort *last_resort;
+static struct memory_shortage_plan shortage;
 
 static _Thread_local struct {
     bool (*refuses)(void *context);
@@ -25,29 +27,53 @@ bool memory_fault_is_due(void)
     return unlikely(faults.refuses) && faults.refuses(faults.context);
 }
 
+/* malloc() has the shorter way. */
+static void *resize(void *memory, size_t size)
+{
+    return memory ? realloc(memory, MAX(size, 1)) : malloc(MAX(size, 1));
+}
+
 void *memory_try(size_t size)
 {
-    return memory_fault_is_due() ? NULL : malloc(MAX(size, 1));
+    return memory_try_resize(NULL, size);
 }
 
 void *memory_try_resize(void *memory, size_t size)
 {
-    return memory_fault_is_due() ? NULL : realloc(memory, MAX(size, 1));
+    if (memory_fault_is_due())
+        return NULL;
+    void *resized = resize(memory, size);
+    if (likely(resized) || !shortage.join_free_pages)
+        return resized;
+    shortage.join_free_pages();
+    return resize(memory, size);
 }
 
-void memory_set_last_resort(memory_last_resort *resize)
+void memory_plan_for_shortage(struct memory_shortage_plan plan)
 {
-    last_resort = resize;
+    shortage = plan;
+}
+
+void memory_warn_of_shortage(void)
+{
+    static atomic_bool has_warned;
+    if (!atomic_exchange(&has_warned, true))
+        log_warning("the system gives no more memory, so writes may be refused before DataMemory is full; "
+                    "raise `ulimit -v` and `ulimit -d`, or lower DataMemory");
 }
 
 /* jemalloc keeps what the trial has mapped, and gives it to the need that follows. */
-bool memory_has_room(size_t size)
+bool memory_has_room_to_double(size_t size)
 {
-    if (likely(size < MEMORY_TRIAL_BYTES_MIN || !last_resort))
+    if (likely(3 * size < MEMORY_TRIAL_BYTES_MIN || !shortage.last_resort))
         return true;
-    void *volatile trial = malloc(size);
-    bool has_room = trial;
-    free(trial);
+    shortage.join_free_pages();
+    void *volatile doubled = malloc(2 * size), *volatile first = doubled ? malloc(size) : NULL;
+    bool has_room = first;
+    free(first);
+    free(doubled);
+    if (!has_room)
+        memory_warn_of_shortage();
     return has_room;
 }
 
@@ -61,7 +87,7 @@ void memory_give_up(size_t size)
 
 static void *insist(void *memory, size_t size, size_t alignment)
 {
-    memory = last_resort ? last_resort(memory, MAX(size, 1), alignment) : NULL;
+    memory = shortage.last_resort ? shortage.last_resort(memory, MAX(size, 1), alignment) : NULL;
     if (!memory)
         memory_give_up(size);
     return memory;

@@ -19,14 +19,22 @@ __attribute__((returns_nonnull)) void *memory_need_aligned(size_t size);
 __attribute__((returns_nonnull)) void *memory_need_blocks(size_t block_bytes, size_t size);
 __attribute__((returns_nonnull)) void *memory_need_resize(void *memory, size_t size);
 
-/* Where the system limits what a process maps, needs turn to this when tries have taken all else. It is like
- * realloc(). Set it before any thread starts. */
-typedef void *memory_last_resort(void *memory, size_t size, size_t alignment);
-void memory_set_last_resort(memory_last_resort *resize);
+/* Only where the system limits what a process maps. */
+struct memory_shortage_plan {
+    /* Needs turn to this when tries have taken all else. It is like realloc(). */
+    void *(*last_resort)(void *memory, size_t size, size_t alignment);
+    /* So that a large block is cut from what is mapped already, and takes no room from rows. */
+    void (*join_free_pages)(void);
+};
+/* Before any thread starts. */
+void memory_plan_for_shortage(struct memory_shortage_plan plan);
+/* Says in the log, once, why writes are refused. */
+void memory_warn_of_shortage(void);
 /* Less than this is left to the last resort. */
 enum { MEMORY_TRIAL_BYTES_MIN = 1 << 20 };
-/* For a step that can still be refused, and after which that much will be needed. */
-bool memory_has_room(size_t size);
+/* For a step that can still be refused, and after which a buffer of that size will be needed, which may have
+ * to move to one twice as large. */
+bool memory_has_room_to_double(size_t size);
 /* Ends the node as a failure of its surroundings, with no crash trace. */
 _Noreturn void memory_give_up(size_t size);
 

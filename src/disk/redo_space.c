@@ -35,11 +35,10 @@ uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum 
     return needed_for(space, atomic_load(&space->claimed) + bytes, use);
 }
 
-/* Logging a change may not fail. Its records wait in a buffer, which may then have to grow to twice their
- * size. */
+/* Logging a change may not fail, and its records wait in a buffer. */
 static bool lacks_memory(size_t bytes, enum redo_use use)
 {
-    return use == REDO_FOR_DATA && !memory_has_room(3 * bytes);
+    return use == REDO_FOR_DATA && !memory_has_room_to_double(bytes);
 }
 
 /* io lowers `allocated` before it removes an epoch's records, and this reads them in the other order. */

@@ -3,16 +3,23 @@
 #include <pthread.h>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "machine/mapping_limit.h"
 #include "store/heap.h"
 
-/* jemalloc's background thread gives freed memory back even when the node is idle. Rows may reuse a freed
- * block of any size: by default they leave the outgrown tables of the indexes alone. Only rows get huge
- * pages, whatever the kernel's default. When mmap() is refused, sbrk() is not tried. And four arenas for each
- * CPU would leave a large machine no numbers for the heaps of rows. */
-#define SETTINGS                                                                                       \
-    "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,lg_extent_max_active_fit:63," \
-    "thp:never,dss:disabled,narenas:64"
+/* Rows may reuse a freed block of any size: by default they leave the outgrown tables of the indexes alone.
+ * Only rows get huge pages, whatever the kernel's default. When mmap() is refused, sbrk() is not tried. */
+#define SETTINGS "lg_extent_max_active_fit:63,thp:never,dss:disabled,"
+
+/* jemalloc's background thread gives freed memory back even when the node is idle. Four arenas for each CPU
+ * would leave a large machine no numbers for the heaps of rows. */
+#define WITHOUT_A_LIMIT "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,narenas:64"
+
+/* What one arena has mapped, no other can use, so all threads share one. And a write may need the very pages
+ * that are being given back, so that is left to heap_purge(), which it can wait for. Nor is there room
+ * for the page that jemalloc adds to each large block. */
+#define UNDER_A_LIMIT "narenas:1,oversize_threshold:0,dirty_decay_ms:-1,cache_oblivious:false"
+#define PURGE_EVERY_NS NS_PER_SECOND
 
 /* Clients get as much as ClientBufferMemory is by default. */
 enum { CLIENT_SHARE = 4 };
@@ -20,14 +27,13 @@ enum { CLIENT_SHARE = 4 };
 #define LIBRARY_STACK_BYTES MIB
 
 extern const char *malloc_conf;
-__attribute__((used)) const char *malloc_conf = SETTINGS;
+__attribute__((used)) const char *malloc_conf = SETTINGS WITHOUT_A_LIMIT;
 
 #ifndef BATON_SANITIZED
-/* What one arena has mapped, no other can use. So under a limit all threads share one. */
 static void choose_settings(void)
 {
     if (mapping_limit_bytes() != SIZE_MAX)
-        malloc_conf = SETTINGS ",narenas:1,oversize_threshold:0";
+        malloc_conf = SETTINGS UNDER_A_LIMIT;
 }
 
 /* jemalloc reads its settings before any constructor of ours would run. */
@@ -44,6 +50,8 @@ static void shrink_default_stack(void)
     pthread_attr_destroy(&attributes);
 }
 
+static uint64_t purge_at_ns = CLOCK_NEVER;
+
 void allocator_divide_room(void)
 {
     if (mapping_limit_bytes() == SIZE_MAX)
@@ -54,4 +62,14 @@ void allocator_divide_room(void)
     /* The other half stays unmapped: for the threads' stacks, and for what rounding adds. */
     heap_set_aside(client_bytes / 2, spare_bytes);
     heap_limit_mappings(room - MIN(room, client_bytes + spare_bytes));
+    purge_at_ns = 0;
+}
+
+uint64_t allocator_tend(void)
+{
+    if (purge_at_ns <= clock_monotonic_ns()) {
+        heap_purge_all();
+        purge_at_ns = clock_monotonic_ns() + PURGE_EVERY_NS;
+    }
+    return purge_at_ns;
 }

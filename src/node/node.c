@@ -86,12 +86,18 @@ static bool start(struct node *node, const struct config *config, struct failure
     return false;
 }
 
+static enum stop_order await_order(uint64_t until_ns)
+{
+    uint64_t tend_at_ns = allocator_tend();
+    return orders_await(MIN(until_ns, tend_at_ns));
+}
+
 /* Returns when the node has loaded, has failed to, or is to stop. */
 static enum stop_order await_loading(struct node *node)
 {
     enum stop_order order = STOP_NOT_ORDERED;
     while (!order && pipeline_is_loading(node->pipeline) && !assembly_start_failure(node->pipeline))
-        order = orders_await(clock_monotonic_ns() + LOADING_POLL_NS);
+        order = await_order(clock_monotonic_ns() + LOADING_POLL_NS);
     return order;
 }
 
@@ -107,7 +113,7 @@ static enum stop_order supervise(struct node *node)
     enum stop_order order = STOP_NOT_ORDERED;
     while (!order) {
         reshape_step(&node->reshape);
-        order = orders_await(reshape_due_ns(&node->reshape));
+        order = await_order(reshape_due_ns(&node->reshape));
     }
     return order;
 }

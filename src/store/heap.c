@@ -99,6 +99,10 @@ void heap_purge(int flags)
     (void)flags;
 }
 
+void heap_purge_all(void)
+{
+}
+
 void heap_pause_huge_pages(int flags)
 {
     (void)flags;
@@ -126,6 +130,7 @@ bool heap_is_stranded(const void *memory)
 
 /* Each is a fifth larger than the one before, so these are enough for any DataMemory. */
 enum { HUGE_EXTENTS_MAX = 128 };
+enum { PURGE_LOCKS = 64 };
 
 /* Where an arena gets its extents, the ranges of addresses that it cuts into blocks. jemalloc keeps the
  * pointer for the life of the process. */
@@ -253,6 +258,11 @@ static void *resize_anywhere(void *memory, size_t size, size_t alignment)
     return resized ? resized : resize_after_purge(memory, size, alignment, spare_flags);
 }
 
+static void purge_common(void)
+{
+    heap_purge(COMMON_FLAGS);
+}
+
 /* An arena keeps what it has mapped, but never joins two mappings. So buffers that grow would leave a trail
  * of ever larger ones. It gets one large mapping instead, and from then on no more than it needs. */
 static void map_ahead(int flags, size_t bytes)
@@ -272,7 +282,8 @@ void heap_set_aside(size_t common_bytes, size_t spare_bytes)
     spare_flags = heap_create(HEAP_SMALL_PAGES);
     map_ahead(spare_flags, spare_bytes);
     map_ahead(COMMON_FLAGS, common_bytes);
-    memory_set_last_resort(resize_anywhere);
+    memory_plan_for_shortage(
+        (struct memory_shortage_plan){.last_resort = resize_anywhere, .join_free_pages = purge_common});
 }
 
 size_t heap_page_bytes(void)
@@ -314,11 +325,25 @@ heap_gauge *heap_find_gauge(int flags)
     return pages;
 }
 
+/* While one thread purges an arena, its free pages are out of reach, and jemalloc would let another's purge
+ * return at once. */
 void heap_purge(int flags)
 {
+    static pthread_mutex_t locks[PURGE_LOCKS] = {[0 ... PURGE_LOCKS - 1] = PTHREAD_MUTEX_INITIALIZER};
+    pthread_mutex_t *lock = &locks[arena_in(flags) % PURGE_LOCKS];
     char name[64];
     snprintf(name, sizeof name, "arena.%u.purge", arena_in(flags));
+    pthread_mutex_lock(lock);
     mallctl(name, NULL, NULL, NULL, 0);
+    pthread_mutex_unlock(lock);
+}
+
+void heap_purge_all(void)
+{
+    unsigned count = 0;
+    require(mallctl("arenas.narenas", &count, &(size_t){sizeof count}, NULL, 0) == 0);
+    for (unsigned arena = 0; arena < count; arena++)
+        heap_purge(MALLOCX_ARENA(arena));
 }
 
 static struct extents *extents_of(int flags)

@@ -38,6 +38,7 @@ heap_gauge *heap_find_gauge(int flags);
 size_t heap_active_bytes(heap_gauge *gauge);
 /* Returns the free pages to the system now. Otherwise jemalloc takes about a second over it. */
 void heap_purge(int flags);
+void heap_purge_all(void);
 /* The kernel fills the gaps in a range to make it a huge page, which would undo a compaction. So it is told
  * not to, until heap_review_huge_pages() finds the gaps in use again. Huge pages that exist stay. */
 void heap_pause_huge_pages(int flags);

@@ -64,9 +64,8 @@ static void *allocate_anywhere(const struct heap_pool *pool, size_t size)
 
 static void note_refusal(struct heap_pool *pool)
 {
-    if (!atomic_exchange(&pool->was_refused, true))
-        log_warning("the system gives no more memory for rows, so writes may be refused before DataMemory is "
-                    "full; raise `ulimit -v` and `ulimit -d`, or lower DataMemory");
+    atomic_store(&pool->was_refused, true);
+    memory_warn_of_shortage();
 }
 
 OFF_PATH void *heap_pool_scavenge(struct heap_pool *pool, size_t size)

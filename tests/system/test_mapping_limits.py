@@ -24,6 +24,10 @@ def limited(resource, limit=LIMIT):
     return ["prlimit", f"--{resource}={limit}"]
 
 
+def status_bytes(node, name):
+    return int(re.search(rf"{name}:\s+(\d+)", Path(f"/proc/{node.pid}/status").read_text())[1]) << 10
+
+
 def sets(keys, value):
     return [["SET", key, value] for key in keys]
 
@@ -64,7 +68,8 @@ def test_writes_are_refused_at_the_limit_and_the_node_restarts_under_it(
     node = start_node(layout, prefix=limited(resource), **settings)
     with RespClient(node.port) as client, node.native() as admin:
         count = fill(client, writes, size)
-        assert LIMIT / (8 if size > MIB else 4) < admin.stats()["memory_used"] < LIMIT * 11 / 16
+        # Whether a second value of many mebibytes fits depends on where the first one's buffers happened to lie.
+        assert (size if size > MIB else LIMIT / 4) < admin.stats()["memory_used"] < LIMIT * 11 / 16
         assert node.log().count("the system gives no more memory") == 1
         assert admin.call(admin.CHECKPOINT).status == Status.OK
     with RespClient(node.restart().port) as client:
@@ -73,14 +78,29 @@ def test_writes_are_refused_at_the_limit_and_the_node_restarts_under_it(
         assert client("MSET", "a", bytes(100_000), "b", 2) == OK
 
 
+def test_the_log_says_why_a_write_whose_redo_has_no_room_is_refused(start_node):
+    node = start_node(prefix=limited("data"), Durability="epoch", DataMemory="1G", ClientBufferMemory="1G")
+    with RespClient(node.port) as client:
+        assert is_error(client("SET", "key", bytes(LIMIT // 4 - MIB)), "OOM ")
+    assert node.log().count("the system gives no more memory") == 1
+
+
 def test_the_defaults_fill_data_memory_and_other_sizes_can_use_what_was_mapped(start_node):
     node = start_node("wide", prefix=limited("data", 288 * MIB))
     with RespClient(node.port) as client:
-        for writes, size, fullness in [(msets, 2000, 0.95), (msets, 50_000, 0.5), (sets, 9000, 0.5)]:
+        for writes, size, fullness in [(msets, 2000, 0.95), (msets, 50_000, 0.7), (sets, 9000, 0.7)]:
             fill(client, writes, size)
             stats = node.stats()
             assert stats["memory_used"] > fullness * stats["memory_limit"]
             assert client("FLUSHALL") == OK
+
+
+def test_freed_memory_goes_back_to_the_system(start_node):
+    node = start_node(prefix=limited("data"), DataMemory="24M")
+    with RespClient(node.port) as client:
+        before = status_bytes(node, "RssAnon")
+        assert client("ECHO", bytes(20 * MIB)) == bytes(20 * MIB)
+        wait_until(lambda: status_bytes(node, "RssAnon") < before + 8 * MIB, "the buffers to go back")
 
 
 def test_rows_with_ordered_indexes_are_refused_at_the_limit(start_node):
@@ -146,8 +166,7 @@ def test_backups_that_have_no_room_for_a_value_are_refused(start_node):
 
 
 def test_under_a_high_limit_the_node_keeps_no_more_than_its_share_from_rows(start_node):
-    status = Path(f"/proc/{start_node(prefix=limited('data', 64 << 30)).pid}/status").read_text()
-    assert int(re.search(r"VmData:\s+(\d+)", status)[1]) << 10 < 1280 * MIB
+    assert status_bytes(start_node(prefix=limited("data", 64 << 30)), "VmData") < 1280 * MIB
 
 
 def test_clients_that_take_all_the_rest_do_not_stop_the_node(start_node):
