@@ -6,6 +6,8 @@
 #include "common/terminal.h"
 #include "subcommands.h"
 
+#include <math.h>
+
 enum { PROGRESS_INTERVAL_MS = 200 };
 
 struct checkpoint {
@@ -45,9 +47,9 @@ static void show_progress(baton_connection *connection, struct checkpoint *check
     json_decref(stats);
 }
 
-static void run_checkpoint(baton_connection *connection, struct checkpoint *checkpoint)
+static void run_checkpoint(baton_connection *connection, double seconds, struct checkpoint *checkpoint)
 {
-    int status = baton_checkpoint(connection, on_end, checkpoint);
+    int status = baton_checkpoint_within(connection, (uint32_t)lround(seconds * 1000), on_end, checkpoint);
     if (status != BATON_OK)
         on_end(&(baton_result){status, "", 0}, checkpoint);
     while (!checkpoint->is_over)
@@ -58,12 +60,19 @@ static void run_checkpoint(baton_connection *connection, struct checkpoint *chec
 int checkpoint_main(int argc, char **argv)
 {
     struct target target = TARGET_OF_OPERATOR;
-    const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
+    double within_seconds = 0;
+    const struct flag flags[] = {
+        {"within", "SECONDS", "pace it to take about this long, which disturbs writes less",
+         .number = &within_seconds, .min = 0.001, .max = 86400},
+        TARGET_FLAGS(&target),
+        {0},
+    };
     const struct usage usage = {
         .command = "checkpoint",
-        .description = "Runs a checkpoint without delay, and waits for its end, however long that takes.\n"
+        .description = "Runs a checkpoint now, at full speed or --within a time, and waits for its end.\n"
                        "The node goes on serving. After it, a restart has less redo to replay.\n",
-        .examples = "baton checkpoint\n",
+        .examples = "baton checkpoint\n"
+                    "baton checkpoint --within 60\n",
         .flags = flags,
     };
     cli_parse(&usage, argc, argv);
@@ -74,7 +83,7 @@ int checkpoint_main(int argc, char **argv)
         return exit_status;
     uint64_t start_ns = clock_monotonic_ns();
     struct checkpoint checkpoint = {0};
-    run_checkpoint(connection, &checkpoint);
+    run_checkpoint(connection, within_seconds, &checkpoint);
     baton_close(connection);
 
     if (checkpoint.answer && target.json)

@@ -122,6 +122,9 @@ BATON_API int baton_reshape(baton_connection *connection, const char *layout, in
                             baton_callback *callback, void *context);
 /* Ends when the checkpoint does. */
 BATON_API int baton_checkpoint(baton_connection *connection, baton_callback *callback, void *context);
+/* The same, paced to take about that long, so that it disturbs writes less. 0 is as fast as possible. */
+BATON_API int baton_checkpoint_within(baton_connection *connection, uint32_t milliseconds,
+                                      baton_callback *callback, void *context);
 
 /* ---- Sending and polling ---- */
 

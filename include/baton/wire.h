@@ -57,7 +57,7 @@ enum baton_wire_opcode {
     BATON_WIRE_STATS = 33, /* reply: JSON */
     BATON_WIRE_RESHAPE =
         34, /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
-    BATON_WIRE_CHECKPOINT = 35,   /* reply, at its end: JSON */
+    BATON_WIRE_CHECKPOINT = 35,   /* value: uint32_t milliseconds to take, or nothing; reply: JSON */
     BATON_WIRE_BACKUP = 36,       /* key: nothing to begin, then a backup_place; reply: a backup_piece */
     BATON_WIRE_TABLE_CREATE = 40, /* value: a schema; reply: the schema, with its ids */
     BATON_WIRE_TABLE_DROP = 41,   /* key: its name */

@@ -7,6 +7,7 @@ import sys
 from applications import measure_applications, measure_collection_memory, measure_collections
 from durable import measure_checkpoint, measure_synced
 from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
+from pacing import measure_pacing
 from rivals import HEADING, PEERS, cost_ratio, cost_row, fill, load, memory_row, race, speed_row, start_all, strings
 from servers import Baton
 from tables import Target, count, duration, print_table
@@ -101,6 +102,7 @@ SECTIONS: dict[str, Section] = {
     "apps": measure_applications,
     "synced": measure_synced,
     "checkpoint": measure_checkpoint,
+    "pacing": measure_pacing,
     "large": measure_large,
     "sizes": measure_sizes,
 }

@@ -73,6 +73,14 @@ int baton_reshape(baton_connection *connection, const char *layout, int responsi
 
 int baton_checkpoint(baton_connection *connection, baton_callback *callback, void *context)
 {
-    const struct baton_request request = {.opcode = BATON_WIRE_CHECKPOINT};
+    return baton_checkpoint_within(connection, 0, callback, context);
+}
+
+int baton_checkpoint_within(baton_connection *connection, uint32_t milliseconds, baton_callback *callback,
+                            void *context)
+{
+    const struct baton_request request = {
+        .opcode = BATON_WIRE_CHECKPOINT,
+        .value = bytes_of(&milliseconds, milliseconds ? sizeof milliseconds : 0)};
     return baton_request_issue(connection, &request, callback, context);
 }

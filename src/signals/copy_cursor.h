@@ -11,8 +11,8 @@ struct copy_cursor {
     uint64_t position;
     struct buffer large_keys; /* a record for each large or long row that is still to come */
     size_t large_keys_done;
-    uint64_t part_position;     /* in the first of those */
-    struct counter per_million; /* for main to read */
+    uint64_t part_position;                      /* in the first of those */
+    struct counter per_million, is_in_large_row; /* for main to read */
 };
 
 static inline void copy_cursor_rewind(struct copy_cursor *cursor)

@@ -1,11 +1,14 @@
 """When a checkpoint begins, and what it takes."""
 
+import json
+import struct
+import time
 from pathlib import Path
 
 import pytest
 
 from capped import MIB
-from harness import SANITIZED
+from harness import SANITIZED, wait_until
 from native import Status
 from tables import Table
 
@@ -64,3 +67,62 @@ def test_writers_who_outrun_a_checkpoint_are_held_within_the_redo_log(start_node
                 Status.OK
             }
             assert client.stats()["durability"]["redo_used"] < 1.25 * MIB
+
+
+def fill(client, mebibytes):
+    for start in range(0, mebibytes * 500, 500):
+        client.pipeline((client.WRITE, b"%d" % number, bytes(2000)) for number in range(start, start + 500))
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_a_checkpoint_within_a_time_takes_most_of_it(start_node, layout):
+    node = start_node(layout, Durability="commit")
+    with node.native() as client:
+        fill(client, 10)
+    assert json.loads(node.baton("checkpoint", "--within", 1.5, "--json").stdout)["duration_ms"] > 1000
+
+
+def test_one_large_collection_is_copied_from_the_start_of_a_slow_checkpoint(start_node):
+    node = start_node("wide", Durability="commit")
+    with node.redis() as redis, node.native() as client:
+        for _ in range(100):
+            redis.rpush("list", *[bytes(1000)] * 200)
+        client.send(client.CHECKPOINT, value=struct.pack("<I", 80_000))
+        wait_until(lambda: sum(file.stat().st_size for file in node.data_dir.glob("checkpoint-*")) > MIB)
+
+
+def test_a_slow_checkpoint_hurries_for_someone_who_asks(start_node):
+    node = start_node(Durability="commit")
+    with node.native() as client, node.native() as patient:
+        fill(client, 10)
+        slow = patient.send(patient.CHECKPOINT, value=struct.pack("<I", 86_400_000))
+        wait_until(lambda: client.stats()["durability"]["checkpoint_progress"] > 0)
+        assert not patient.is_answered(slow, 0.3)
+        assert client.stats()["durability"]["checkpoint_progress"] < 0.2
+        assert json.loads(node.baton("checkpoint", "--within", 0.2, "--json").stdout)["checkpoints"] == 2
+        assert patient.wait(slow).status == Status.OK
+        assert client.call(client.CHECKPOINT, value=b"1").status == Status.BAD_REQUEST
+
+
+def test_a_slow_checkpoint_keeps_up_with_writers(start_node):
+    node = start_node(Durability="commit", RedoLogSize="64M")
+    with node.native() as client, node.native() as patient:
+        fill(client, 10)
+        slow = patient.send(patient.CHECKPOINT, value=struct.pack("<I", 86_400_000))
+        for _ in range(8):
+            fill(client, 10)
+        assert patient.wait(slow).status == Status.OK
+
+
+def test_an_automatic_checkpoint_is_no_further_than_the_clock_and_the_redo_ask(start_node):
+    node = start_node(Durability="commit", RedoLogSize="100M")
+    with node.native() as client:
+        fill(client, 30)
+        began = time.monotonic()
+        while not (figures := client.stats()["durability"])["checkpoint_running"]:
+            client.write(b"0", VALUE)
+        wait_until(lambda: client.stats()["durability"]["checkpoint_progress"] > figures["checkpoint_progress"] + 0.04)
+        time.sleep(0.3)
+        figures = client.stats()["durability"]
+        assert figures["checkpoints"] == 0 or time.monotonic() - began > 20
+        assert figures["checkpoint_progress"] < 0.1 + (time.monotonic() - began) / 20

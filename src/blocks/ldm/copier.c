@@ -123,6 +123,7 @@ static void note_progress(const struct partition *partition, struct copy_cursor 
             done += slot < cursor->slot ? rows : rows * (double)cursor->position / (double)HASH_INDEX_END;
     }
     counter_set(&cursor->per_million, total > 0 ? (uint64_t)(done / total * MILLION) : MILLION);
+    counter_set(&cursor->is_in_large_row, cursor->large_keys.length > 0);
 }
 
 /* False once the partition is copied. */

@@ -1,5 +1,6 @@
 #include "blocks/main/checkpointer.h"
 
+#include <baton/wire.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -19,9 +20,10 @@
 
 #define ADJUST_EVERY_NS (20 * NS_PER_MS)
 #define DURATION_NS_MAX (300 * NS_PER_SECOND)
+#define BYTES_PER_SECOND_MIN MIB
 #define AWAITED_BYTES_PER_SECOND (100 * MIB)
 
-enum { JOBS_MAX = 16, JOBS_SHARE_OF_DATA = 32, WAITERS_MAX = 1024, REST_OF_DURATION = 10 };
+enum { JOBS_MAX = 16, JOBS_SHARE_OF_DATA = 32, WAITERS_MAX = 1024, REST_OF_WORK = 10 };
 
 void checkpointer_init(struct durable *durable)
 {
@@ -47,18 +49,50 @@ void checkpointer_destroy(struct durable *durable)
     free(checkpointer->has_finished);
 }
 
+static uint64_t time_to_write_ns(const struct durable *durable, double bytes_per_second)
+{
+    double seconds = (double)counter_get(&durable->space->data_bytes) / bytes_per_second;
+    return (uint64_t)(MAX(seconds, 1) * NS_PER_SECOND);
+}
+
+/* The checkpoint that is running must end before the waiter's own begins, so the two share its time. */
+static void hurry_for(struct durable *durable, const struct checkpoint_waiter *waiter)
+{
+    struct checkpointer *checkpointer = &durable->checkpointer;
+    double left = 1 - checkpointer_progress(durable),
+           time_ns = (double)(waiter->end_by_ns - durable_now_ns(durable));
+    checkpointer->end_by_ns =
+        MIN(checkpointer->end_by_ns, durable_now_ns(durable) + (uint64_t)(time_ns * left / (1 + left)));
+    checkpointer->is_urgent |= waiter->is_urgent;
+}
+
+/* Someone who names no time gets it, even from a busy node, in about the time that a slow disk would take. */
 void checkpointer_on_request(struct durable *durable, const struct request *request)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
+    struct bytes value = request_value(request);
+    uint32_t within_ms = 0;
+    if (value.length != 0 && value.length != sizeof within_ms) {
+        durable_refuse(durable, request, BATON_BAD_REQUEST,
+                       "a checkpoint's time is four bytes of milliseconds");
+        return;
+    }
     if (checkpointer->waiter_count == WAITERS_MAX) {
         durable_refuse(durable, request, BATON_BUSY, "too many requests are waiting for a checkpoint");
         return;
     }
+    bytes_copy((uint8_t *)&within_ms, value);
     struct checkpoint_waiter *waiter = memory_need(sizeof *waiter);
     waiter->request = *request;
+    waiter->is_urgent = within_ms == 0;
+    waiter->end_by_ns =
+        durable_now_ns(durable) +
+        (within_ms ? within_ms * NS_PER_MS : time_to_write_ns(durable, AWAITED_BYTES_PER_SECOND));
     outbox_detach(durable->outbox, &waiter->request);
     STAILQ_INSERT_TAIL(&checkpointer->for_next, waiter, in_queue);
     checkpointer->waiter_count++;
+    if (checkpointer->state != CHECKPOINT_IDLE)
+        hurry_for(durable, waiter);
 }
 
 static double span_bytes(const struct redo_space *space)
@@ -88,6 +122,26 @@ static void set_share(struct durable *durable, unsigned per_mille)
         atomic_store_explicit(&durable->pipeline->background_per_mille, per_mille, memory_order_relaxed);
 }
 
+static void plan_end(struct durable *durable)
+{
+    struct checkpointer *checkpointer = &durable->checkpointer;
+    checkpointer->is_urgent = checkpointer->is_rewrite;
+    checkpointer->end_by_ns = CLOCK_NEVER;
+    if (checkpointer->is_rewrite)
+        checkpointer->end_by_ns =
+            checkpointer->began_ns + time_to_write_ns(durable, AWAITED_BYTES_PER_SECOND);
+    else if (STAILQ_EMPTY(&checkpointer->for_this))
+        checkpointer->end_by_ns =
+            checkpointer->began_ns + MIN(time_to_write_ns(durable, BYTES_PER_SECOND_MIN), DURATION_NS_MAX);
+    const struct checkpoint_waiter *waiter;
+    STAILQ_FOREACH (waiter, &checkpointer->for_this, in_queue) {
+        checkpointer->end_by_ns = MIN(checkpointer->end_by_ns, waiter->end_by_ns);
+        checkpointer->is_urgent |= waiter->is_urgent;
+    }
+    checkpointer->spent = 0;
+    checkpointer->spent_at_ns = checkpointer->began_ns;
+}
+
 static void begin(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
@@ -102,6 +156,8 @@ static void begin(struct durable *durable)
         copy_cursor_rewind(&checkpointer->cursors[i]);
         checkpointer->has_finished[i] = false;
     }
+    checkpointer->written_bytes = 0;
+    plan_end(durable);
     pacer_begin(&checkpointer->pacer);
     set_share(durable, (unsigned)checkpointer->pacer.per_mille);
     durable_submit(durable, durable_create_job(durable, IO_CHECKPOINT_BEGIN));
@@ -151,8 +207,9 @@ static void end(struct durable *durable, uint64_t size)
     uint64_t duration_ns = durable_now_ns(durable) - checkpointer->began_ns;
     checkpointer->state = CHECKPOINT_IDLE;
     checkpointer->completed += !checkpointer->has_failed;
-    checkpointer->rest_until_ns =
-        durable_now_ns(durable) + MAX(duration_ns * REST_OF_DURATION, NS_PER_SECOND);
+    /* Most of a paced one's time is rest already. */
+    uint64_t work_ns = MIN(duration_ns, time_to_write_ns(durable, AWAITED_BYTES_PER_SECOND));
+    checkpointer->rest_until_ns = durable_now_ns(durable) + MAX(work_ns * REST_OF_WORK, NS_PER_SECOND);
     if (!atomic_exchange(&durable->space->has_no_checkpoints, checkpointer->has_failed) &&
         checkpointer->has_failed && !atomic_load(&durable->space->needs_rewrite))
         log_warning("a checkpoint was given up, and the last one stands: %s", checkpointer->failure.message);
@@ -204,12 +261,49 @@ static struct io_job *create_copying_job(struct durable *durable)
     return job;
 }
 
-/* The few jobs that go round are all the memory that a checkpoint takes, and they hold the ldms to the disk's
- * pace. */
+/* Progress counts rows, and a large one as done from its first byte on. So while one is being copied, only
+ * the bytes tell how far it is. They err on the side of haste, since rows take more in memory than in a file.
+ */
+static struct pacer_reading read_pace(const struct durable *durable)
+{
+    const struct checkpointer *checkpointer = &durable->checkpointer;
+    double data_bytes = (double)MAX(counter_get(&durable->space->data_bytes), 1);
+    double written = MIN((double)checkpointer->written_bytes / data_bytes, 1);
+    bool is_in_large_row = false;
+    for (unsigned i = 0; i < durable->pipeline->store.partition_count; i++)
+        is_in_large_row |= counter_get(&checkpointer->cursors[i].is_in_large_row) != 0;
+    return (struct pacer_reading){.progress = is_in_large_row ? written
+                                                              : MAX(checkpointer_progress(durable), written),
+                                  .spent = checkpointer->spent};
+}
+
+static unsigned count_jobs_wanted(const struct durable *durable)
+{
+    const struct checkpointer *checkpointer = &durable->checkpointer;
+    const struct redo_space *space = durable->space;
+    enum pacer_standing standing = pacer_judge(read_pace(durable));
+    bool holds_writers =
+        counter_get(&space->used) + atomic_load(&space->claimed) > checkpointer_redo_allowed(durable);
+    if (checkpointer->is_urgent || holds_writers || redo_space_is_full(space) ||
+        atomic_load(&space->has_no_checkpoints) || atomic_load(&space->needs_rewrite) ||
+        standing == PACER_BEHIND)
+        return count_jobs_allowed(durable->pipeline);
+    return standing == PACER_IN_TIME;
+}
+
+static bool has_rows_left(const struct durable *durable)
+{
+    for (unsigned i = 0; i < durable->pipeline->shape->counts[BLOCK_LDM]; i++)
+        if (!durable->checkpointer.has_finished[i])
+            return true;
+    return false;
+}
+
+/* The few jobs that go round are all the memory that a checkpoint takes, and they set the ldms' pace. */
 static void keep_copying(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
-    unsigned jobs_max = count_jobs_allowed(durable->pipeline);
+    unsigned jobs_max = count_jobs_wanted(durable);
     for (struct block *ldm; checkpointer->jobs_out < jobs_max && (ldm = next_copying_ldm(durable));) {
         struct io_job *job = create_copying_job(durable);
         durable_signal_post(durable->main, ldm,
@@ -220,7 +314,7 @@ static void keep_copying(struct durable *durable)
         return;
     if (checkpointer->has_failed) {
         end(durable, 0);
-    } else {
+    } else if (!has_rows_left(durable)) {
         checkpointer->state = CHECKPOINT_ENDING;
         checkpointer->end_epoch = durable_hurry(durable);
     }
@@ -229,6 +323,7 @@ static void keep_copying(struct durable *durable)
 static void write_copied(struct durable *durable, struct io_job *job)
 {
     if (job->bytes.length) {
+        durable->checkpointer.written_bytes += job->bytes.length;
         durable_submit(durable, job);
     } else {
         durable_destroy_job(job);
@@ -283,6 +378,12 @@ double checkpointer_progress(const struct durable *durable)
     return (double)sum / 1e6 / count;
 }
 
+static double redo_left_at_begin(const struct durable *durable)
+{
+    double limit = (double)counter_get(&durable->space->size) * LIMIT_OF_SIZE;
+    return MAX(limit - (double)durable->checkpointer.used_at_begin, 0);
+}
+
 /* Half of what is left is there from the start, and progress earns the rest. So writers who outrun the
  * checkpoint meet many short waits, and not one long one at its end. */
 uint64_t checkpointer_redo_allowed(const struct durable *durable)
@@ -290,32 +391,32 @@ uint64_t checkpointer_redo_allowed(const struct durable *durable)
     const struct checkpointer *checkpointer = &durable->checkpointer;
     if (checkpointer->state == CHECKPOINT_IDLE || atomic_load(&durable->space->has_no_checkpoints))
         return UINT64_MAX;
-    double left = MAX(
-        (double)counter_get(&durable->space->size) * LIMIT_OF_SIZE - (double)checkpointer->used_at_begin, 0);
-    return checkpointer->used_at_begin + (uint64_t)(left * (1 + checkpointer_progress(durable)) / 2);
+    return checkpointer->used_at_begin +
+           (uint64_t)(redo_left_at_begin(durable) * (1 + checkpointer_progress(durable)) / 2);
 }
 
-/* Someone who waits for it gets it in about the time that a slow disk would take. */
-static double time_spent(const struct durable *durable)
+/* The time that has passed uses up its share of what was left, so a new deadline changes the pace and causes
+ * no burst. Redo uses it up as well: the next checkpoint is due after a span, and writers wait before that if
+ * the log was nearly full. */
+static void spend_time(struct durable *durable)
 {
-    const struct checkpointer *checkpointer = &durable->checkpointer;
-    const struct redo_space *space = durable->space;
-    double awaited_ns = (double)counter_get(&space->data_bytes) / AWAITED_BYTES_PER_SECOND * NS_PER_SECOND;
-    double allowed_ns = checkpointer->waiter_count || checkpointer->is_rewrite
-                            ? MAX(awaited_ns, NS_PER_SECOND)
-                            : DURATION_NS_MAX;
-    double logged = (double)counter_get(&space->used) - (double)checkpointer->used_at_begin;
-    return MAX(logged / span_bytes(space),
-               (double)(durable_now_ns(durable) - checkpointer->began_ns) / allowed_ns);
+    struct checkpointer *checkpointer = &durable->checkpointer;
+    uint64_t now_ns = durable_now_ns(durable), then_ns = MIN(checkpointer->spent_at_ns, now_ns);
+    double passed = now_ns < checkpointer->end_by_ns
+                        ? (double)(now_ns - then_ns) / (double)(checkpointer->end_by_ns - then_ns)
+                        : 1;
+    double logged = (double)counter_get(&durable->space->used) - (double)checkpointer->used_at_begin;
+    double loggable = MIN(span_bytes(durable->space), redo_left_at_begin(durable));
+    checkpointer->spent += (1 - checkpointer->spent) * passed;
+    checkpointer->spent = MAX(checkpointer->spent, logged < loggable ? logged / loggable : 1);
+    checkpointer->spent_at_ns = now_ns;
 }
 
 static uint64_t pace(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
     if (durable_now_ns(durable) >= checkpointer->adjust_at_ns) {
-        struct pacer_reading reading = {.progress = checkpointer_progress(durable),
-                                        .spent = time_spent(durable)};
-        set_share(durable, pacer_adjust(&checkpointer->pacer, reading));
+        set_share(durable, pacer_adjust(&checkpointer->pacer, read_pace(durable)));
         checkpointer->adjust_at_ns = durable_now_ns(durable) + ADJUST_EVERY_NS;
     }
     return checkpointer->adjust_at_ns;
@@ -324,8 +425,10 @@ static uint64_t pace(struct durable *durable)
 uint64_t checkpointer_advance(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
-    if (checkpointer->state == CHECKPOINT_COPYING)
+    if (checkpointer->state == CHECKPOINT_COPYING) {
+        spend_time(durable);
         keep_copying(durable);
+    }
     if (checkpointer->state == CHECKPOINT_IDLE && is_due(durable))
         begin(durable);
     if (checkpointer->state == CHECKPOINT_ENDING &&

@@ -21,6 +21,8 @@ enum checkpoint_state {
 struct checkpoint_waiter {
     STAILQ_ENTRY(checkpoint_waiter) in_queue;
     struct request request;
+    uint64_t end_by_ns;
+    bool is_urgent; /* it named no time */
 };
 
 STAILQ_HEAD(checkpoint_waiters, checkpoint_waiter);
@@ -39,6 +41,11 @@ struct checkpointer {
     uint64_t used_at_begin; /* of redo */
     uint64_t end_epoch;
     uint64_t rest_until_ns; /* on a full disk, the next one waits until then */
+    uint64_t written_bytes;
+    uint64_t end_by_ns;
+    bool is_urgent;       /* it writes as fast as the disk takes it */
+    double spent;         /* of the time allowed, from 0 to 1 */
+    uint64_t spent_at_ns; /* when that was worked out */
     struct pacer pacer;
     uint64_t adjust_at_ns;
 

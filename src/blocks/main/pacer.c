@@ -5,6 +5,8 @@
 #define PER_MILLE_AT_FIRST 100.0
 /* The part of the error that one adjustment corrects. Small enough that one odd reading does little. */
 #define GAIN 0.3
+/* It may run this much faster than it must, which leaves time for its last sync. */
+#define LEAD 1.1
 
 void pacer_init(struct pacer *pacer)
 {
@@ -25,9 +27,19 @@ unsigned pacer_adjust(struct pacer *pacer, struct pacer_reading now)
     double time_left = 1 - pacer->last.spent;
     double needed =
         time_left > 0 ? (1 - pacer->last.progress) * (now.spent - pacer->last.spent) / time_left : 1;
+    /* Then it may have been held back, which more CPU wouldn't change. */
+    if (pacer_judge(now) == PACER_AHEAD)
+        made = MAX(made, needed);
     if (MAX(needed, made) > 0)
         pacer->per_mille += GAIN * pacer->per_mille * (needed - made) / MAX(needed, made);
     pacer->per_mille = MAX(MIN(pacer->per_mille, PACER_PER_MILLE_MAX), PACER_PER_MILLE_MIN);
     pacer->last = now;
     return (unsigned)pacer->per_mille;
+}
+
+enum pacer_standing pacer_judge(struct pacer_reading now)
+{
+    return now.progress < now.spent           ? PACER_BEHIND
+           : now.progress <= now.spent * LEAD ? PACER_IN_TIME
+                                              : PACER_AHEAD;
 }

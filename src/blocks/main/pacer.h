@@ -1,5 +1,6 @@
-/* The integral controller that gives a checkpoint its share of a busy thread: as little as lets it end in
- * time. Any one thread. */
+/* Keeps a checkpoint as slow as lets it end in time. An integral controller gives it its share of a busy
+ * thread, and it is held back whenever it gets ahead, since writing at the disk's full speed delays every
+ * sync. Any one thread. */
 #pragma once
 
 #include <stdint.h>
@@ -22,3 +23,6 @@ void pacer_init(struct pacer *pacer);
 void pacer_begin(struct pacer *pacer);
 /* Returns the new share. */
 unsigned pacer_adjust(struct pacer *pacer, struct pacer_reading now);
+
+enum pacer_standing { PACER_BEHIND, PACER_IN_TIME, PACER_AHEAD };
+enum pacer_standing pacer_judge(struct pacer_reading now);

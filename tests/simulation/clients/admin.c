@@ -173,8 +173,11 @@ static void on_checkpoint(struct call *call, int status, struct bytes body)
         world_fail("a checkpoint got %d", status);
 }
 
+enum { PACED_CHECKPOINT_MS_MAX = 100 };
+
 void admin_checkpoint(struct client *client)
 {
+    uint32_t within_ms = (uint32_t)world_below(PACED_CHECKPOINT_MS_MAX);
     native_call(client, (struct baton_wire_request){.opcode = BATON_WIRE_CHECKPOINT}, (struct bytes){0},
-                (struct bytes){0}, on_checkpoint);
+                bytes_of(&within_ms, world_below(2) * sizeof within_ms), on_checkpoint);
 }
