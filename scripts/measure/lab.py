@@ -133,7 +133,7 @@ Section = Callable[[Lab], None]
 
 
 def parse_arguments(program: str, purpose: str, sections: Mapping[str, Section]) -> tuple[Lab, list[str]]:
-    listing = "\n".join(f"  {name:12}{section.__doc__}" for name, section in sections.items())
+    listing = "\n".join(f"  {name:20}{section.__doc__}" for name, section in sections.items())
     parser = argparse.ArgumentParser(
         program, description=purpose, epilog=f"sections:\n{listing}", formatter_class=argparse.RawTextHelpFormatter
     )

@@ -4,6 +4,7 @@ import sys
 import time
 from functools import partial
 from typing import Any
+from typing import Any
 
 from builds import measure_baseline, measure_counting
 from instructions import measure_instructions, measure_large_collections
@@ -151,6 +152,11 @@ def measure_quiet_key(lab: Lab) -> None:
     print_table("Reads of a key that nobody writes", heading, rows, note)
 
 
+def part_of_tc(run: dict[str, Any]) -> str:
+    ns = next(stage["busy_ns_per_op"] for stage in run["stages"] if stage["name"] == "tc")
+    return f"{duration(ns)}, {ns / run['busy_ns_per_op']:.0%}"
+
+
 def measure_rondb(lab: Lab) -> None:
     """the five steps of RonDB's experiment, by baton compare"""
     flags = f"{lab.flexasynch(lab.rows(MILLION))} -read --seconds {lab.seconds:g} --repeat {lab.repeat}"
@@ -162,12 +168,12 @@ def measure_rondb(lab: Lab) -> None:
             RONDB_STEPS[run["layout"]],
             rate(run),
             duration(run["busy_ns_per_op"]),
-            run["bottleneck"]["thread"],
+            part_of_tc(run),
             f"at most {count(run['projected_ops_per_sec'])}",
         ]
         for run in report["runs"]
     ]
-    heading = ["Step", "Threads", "RonDB, published", "Measured", "Working CPU a read", "Busiest thread", "Projected"]
+    heading = ["Step", "Threads", "RonDB, published", "Measured", "Working CPU a read", "tc's part", "Projected"]
     note = (
         f"Reads a second, from `baton compare {' '.join(RONDB_STEPS)} {flags}`. RonDB's figures are from other "
         "hardware. Projected is not measured: it is an upper bound for a machine with a CPU for each thread."
@@ -175,6 +181,26 @@ def measure_rondb(lab: Lab) -> None:
     if any(run["oversubscribed"] for run in report["runs"]):
         note += f" {OVERSUBSCRIBED_MARK} Its threads and the load's outnumber the CPUs."
     print_table("RonDB's five steps", heading, rows, note)
+
+
+def measure_rondb_transactions(lab: Lab) -> None:
+    """the same five steps under transactions, where tc works"""
+    load = f"--workload transfer --keys {lab.rows(MILLION)} -t 4 -con 4 -p 64"
+    flags = f"{load} --seconds {lab.seconds:g} --repeat {lab.repeat}"
+    rows = [
+        [
+            run["layout"],
+            f"{run['threads']}{OVERSUBSCRIBED_MARK if run['oversubscribed'] else ''}",
+            rate(run),
+            duration(run["busy_ns_per_op"]),
+            part_of_tc(run),
+            f"at most {count(run['projected_ops_per_sec'])}",
+        ]
+        for run in ask_baton("compare", *RONDB_STEPS, *flags.split())["runs"]
+    ]
+    heading = ["Step", "Threads", "Measured", "Working CPU an operation", "tc's part", "Projected"]
+    note = f"Operations a second, in transactions that lock and change two rows: `{flags}`."
+    print_table("The five steps under transactions", heading, rows, note)
 
 
 def measure_idle(lab: Lab) -> None:
@@ -265,6 +291,7 @@ SECTIONS: dict[str, Section] = {
     "many-keys": measure_many_keys,
     "quiet-key": measure_quiet_key,
     "rondb": measure_rondb,
+    "rondb-transactions": measure_rondb_transactions,
     "idle": measure_idle,
     "reshape": measure_reshape,
     "tables": measure_tables,

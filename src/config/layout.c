@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "config/automatic_layout.h"
 #include "config/layout_notices.h"
 #include "config/layout_string.h"
 #include "config/named_layouts.h"
@@ -15,7 +16,7 @@
 
 const char *block_type_name(enum block_type type)
 {
-    return type == BLOCK_LOG ? "log" : thread_config_type_name(type);
+    return thread_config_type_name(type);
 }
 
 unsigned layout_count(const struct layout *layout, enum block_type type)
@@ -57,7 +58,7 @@ static struct thread_plan thread_of_entry(const struct thread_entry *entry, stru
     thread.blocks = entry->type == THREAD_WATCHDOG ? 0 : 1U << entry->type;
     thread.cpus = entry->cpus;
     thread.is_pinned = CPU_COUNT(&entry->cpus) > 0;
-    thread.nosend = entry->numbers[ATTRIBUTE_NOSEND];
+    thread.nosend = entry->numbers[ATTRIBUTE_NOSEND] || entry->type == BLOCK_LOG;
     thread.has_nice = entry->has[ATTRIBUTE_THREAD_PRIO];
     if (thread.has_nice)
         thread.nice = thread_config_nice(entry->numbers[ATTRIBUTE_THREAD_PRIO]);
@@ -114,13 +115,14 @@ static void lodge_send(struct layout *layout, unsigned recv_count)
 }
 
 static void place_blocks(struct layout *layout, const struct thread_config *config,
-                         const struct thread_plan *plain)
+                         const struct thread_plan *plain, bool is_durable)
 {
+    enum block_type types_end = is_durable ? BLOCK_IO : BLOCK_LOG;
     size_t thread_count = 0;
-    for (enum block_type type = 0; type < BLOCK_IO; type++)
+    for (enum block_type type = 0; type < types_end; type++)
         thread_count += config->thread_counts[type];
     layout->threads = memory_need(thread_count * sizeof *layout->threads);
-    for (enum block_type type = 0; type < BLOCK_IO; type++)
+    for (enum block_type type = 0; type < types_end; type++)
         layout->thread_count += make_threads(&layout->threads[layout->thread_count], type, config, plain);
     make_threads(&layout->io, BLOCK_IO, config, plain);
     make_threads(&layout->watchdog, THREAD_WATCHDOG, config, plain);
@@ -173,6 +175,14 @@ static bool pin_threads(struct layout *layout, bool pins_itself, const struct se
     return true;
 }
 
+static void find_numa_nodes(struct layout *layout, const struct machine *machine)
+{
+    for (size_t i = 0; i < layout->thread_count; i++)
+        layout->threads[i].numa_node = machine_common_numa_node(machine, &layout->threads[i].cpus);
+    layout->io.numa_node = machine_common_numa_node(machine, &layout->io.cpus);
+    layout->watchdog.numa_node = machine_common_numa_node(machine, &layout->watchdog.cpus);
+}
+
 static bool plan_string(struct layout *layout, const char *text, bool pins_itself, const struct layout *first,
                         const struct settings *settings, const struct machine *machine,
                         struct failure *failure)
@@ -181,7 +191,7 @@ static bool plan_string(struct layout *layout, const char *text, bool pins_itsel
     if (!thread_config_parse(&config, text, failure))
         return false;
     struct thread_plan plain = plain_thread(settings);
-    place_blocks(layout, &config, &plain);
+    place_blocks(layout, &config, &plain, settings->durability != DURABILITY_NONE);
     layout_notices_on_entries(&layout->notices, &config, settings);
     thread_config_free(&config);
 
@@ -192,22 +202,11 @@ static bool plan_string(struct layout *layout, const char *text, bool pins_itsel
         keep_running_thread(layout, &layout->io, &first->io, &plain);
         keep_running_thread(layout, &layout->watchdog, &first->watchdog, &plain);
     }
+    find_numa_nodes(layout, machine);
     spinning_plan(layout, settings, machine);
     layout_notices_on_plan(layout, settings, machine);
     layout->thread_config = layout_string_format(layout, &plain);
     return true;
-}
-
-static struct generated_layout automatic_layout(const struct settings *settings,
-                                                const struct machine *machine)
-{
-    unsigned cpus = machine->usable_cpus, locked = (unsigned)CPU_COUNT(&settings->execute_cpus);
-    if (settings->num_cpus)
-        cpus = settings->num_cpus;
-    else if (locked)
-        cpus = machine->has_cpu_quota ? MIN(MAX((unsigned)machine->cpu_quota, 1), locked) : locked;
-    return named_layouts_for_cpus(cpus, settings->partitions_per_node ? settings->partitions_per_node
-                                                                      : PARTITIONS_MAX);
 }
 
 bool layout_plan(struct layout *layout, const char *name_or_string, const struct settings *settings,
@@ -221,26 +220,24 @@ bool layout_replan(struct layout *layout, const char *name_or_string, const stru
 {
     const char *text =
         name_or_string && *text_skip_blanks(name_or_string) ? name_or_string : settings->thread_config;
-    bool is_generated = !text, pins_itself = text && named_layouts_find(text);
-    struct generated_layout generated;
-    if (is_generated) {
-        bool is_automatic = settings->automatic_thread_config || !settings->max_execution_threads;
-        generated = is_automatic ? automatic_layout(settings, machine)
-                                 : named_layouts_for_execution_threads(settings->max_execution_threads);
-        text = generated.thread_config;
-        pins_itself = is_automatic && !settings->num_cpus;
-    }
+    const struct named_layout *named = text ? named_layouts_find(text) : NULL;
+    char *generated = NULL;
+    if (!text && settings->max_execution_threads && !settings->automatic_thread_config)
+        generated = named_layouts_for_execution_threads(settings->max_execution_threads);
+    else if (!text || (named && !named->thread_config))
+        generated = automatic_layout(settings, machine, !first);
 
-    const struct named_layout *named = named_layouts_find(text);
     *layout = (struct layout){.max_batch_size = named ? named->max_batch_size : 0};
-    if (!plan_string(layout, named ? named->thread_config : text, pins_itself, first, settings, machine,
-                     failure)) {
+    const char *string = generated ? generated : named ? named->thread_config : text;
+    bool is_planned = plan_string(layout, string, named && !generated, first, settings, machine, failure);
+    free(generated);
+    if (!is_planned) {
         layout_free(layout);
         return failure_set(failure, "ThreadConfig: %s", failure->message);
     }
-    if (named || is_generated)
-        text = named ? named->name : layout->thread_config;
-    layout->name = text_trimmed(text, strlen(text));
+    if (!text)
+        text = layout->thread_count == 1 ? "single" : layout->thread_config;
+    layout->name = named ? text_format("%s", named->name) : text_trimmed(text, strlen(text));
     return true;
 }
 

@@ -13,8 +13,8 @@ enum block_type {
     BLOCK_QUERY,
     BLOCK_SEND,
     BLOCK_MAIN,
+    BLOCK_LOG, /* in a plan only if it has a thread of its own; else it runs beside the first ldm */
     BLOCK_IO,
-    BLOCK_LOG, /* ThreadConfig has no name for it: it runs beside the first ldm */
     BLOCK_TYPE_COUNT,
 };
 
@@ -25,6 +25,7 @@ struct thread_plan {
     enum block_type type; /* its ThreadConfig type; the watchdog's is BLOCK_IO, with no blocks */
     unsigned blocks;      /* 1 << block_type for each */
     cpu_set_t cpus;       /* empty unless it is pinned */
+    int numa_node;        /* of all those CPUs, or NUMA_NODE_NONE */
     bool is_pinned;
     bool is_realtime;
     bool nosend;

@@ -19,9 +19,9 @@ static void note_idle_attributes(struct notices *notices, const struct thread_en
     uint32_t count = entry->numbers[ATTRIBUTE_COUNT];
     if (count == 0)
         notices_add(notices, "ThreadConfig: %s has count=0, so its other attributes are ignored", type);
-    else if (entry->type == BLOCK_IO && settings->durability == DURABILITY_NONE)
+    else if ((entry->type == BLOCK_IO || entry->type == BLOCK_LOG) && settings->durability == DURABILITY_NONE)
         notices_add(notices,
-                    "ThreadConfig: Durability=none starts no io thread, so its attributes are ignored");
+                    "ThreadConfig: Durability=none starts no %s thread, so its attributes are ignored", type);
     else if (thread_entry_binds(entry) && (uint32_t)CPU_COUNT(&entry->cpus) > count)
         notices_add(notices,
                     "ThreadConfig: %s has count=%u, so it uses only %u of the %d CPUs in its cpubind; raise "

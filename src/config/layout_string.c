@@ -51,7 +51,7 @@ static void write_entry(FILE *text, unsigned type, const struct group *group, co
         fprintf(text, ",realtime=%d", thread->is_realtime);
     if (thread->spin_us != plain->spin_us)
         fprintf(text, ",spintime=%d", thread->spin_us);
-    fputs(thread->nosend ? ",nosend=1}" : "}", text);
+    fputs(thread->nosend && type != BLOCK_LOG ? ",nosend=1}" : "}", text);
 }
 
 static void write_type(FILE *text, enum block_type type, const struct layout *layout,

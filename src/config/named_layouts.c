@@ -1,12 +1,9 @@
 #include "config/named_layouts.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
-
-enum { ONE_THREAD_BELOW_CPUS = 4, NO_PIPELINE_BELOW_CPUS = 8 };
 
 const struct named_layout NAMED_LAYOUTS[NAMED_LAYOUT_COUNT] = {
     {"single", "recv+tc+ldm+send: the batch pipeline", "main={count=0},ldm={count=0}", 0},
@@ -17,6 +14,7 @@ const struct named_layout NAMED_LAYOUTS[NAMED_LAYOUT_COUNT] = {
     {"wide", "2 recv, 2 tc, 2 ldm", "main={count=0},recv={count=2},tc={count=2},ldm={count=2}", 0},
     {"query", "recv, tc, ldm, 2 query", "main={count=0},tc,ldm,query={count=2}", 0},
     {"unbatched", "single, with MaxBatchSize=1", "main={count=0},ldm={count=0}", 1},
+    {"automatic", "what suits the machine's CPUs; the default", NULL, 0},
 };
 
 const struct named_layout *named_layouts_find(const char *text)
@@ -30,30 +28,7 @@ const struct named_layout *named_layouts_find(const char *text)
     return NULL;
 }
 
-static struct generated_layout pipeline(unsigned recv, unsigned tc, unsigned ldm, unsigned send)
-{
-    struct generated_layout layout;
-    snprintf(layout.thread_config, sizeof layout.thread_config,
-             "recv={count=%u},tc={count=%u},ldm={count=%u},send={count=%u},main", recv, tc, ldm, send);
-    return layout;
-}
-
-struct generated_layout named_layouts_for_cpus(unsigned cpus, unsigned ldms_max)
-{
-    /* recv parses and makes the system calls, so it needs more threads than tc, which mostly routes. */
-    if (cpus >= NO_PIPELINE_BELOW_CPUS)
-        return pipeline(cpus / 4, cpus / 8, MIN(cpus / 2, ldms_max), cpus / 16);
-
-    /* With few CPUs, a thread for each stage would leave some idle. So each thread runs every stage, and one
-     * CPU is left for io and the kernel's network work. */
-    struct generated_layout layout = {"single"};
-    if (cpus >= ONE_THREAD_BELOW_CPUS && ldms_max > 1)
-        snprintf(layout.thread_config, sizeof layout.thread_config,
-                 "recv={count=%u},ldm={count=0},main={count=0}", MIN(cpus - 1, ldms_max));
-    return layout;
-}
-
-struct generated_layout named_layouts_for_execution_threads(unsigned threads)
+char *named_layouts_for_execution_threads(unsigned threads)
 {
     static const struct {
         unsigned threads_min, ldm, tc, send, recv;
@@ -65,5 +40,6 @@ struct generated_layout named_layouts_for_execution_threads(unsigned threads)
     size_t step = 0;
     while (step + 1 < COUNT_OF(steps) && steps[step + 1].threads_min <= threads)
         step++;
-    return pipeline(steps[step].recv, steps[step].tc, steps[step].ldm, steps[step].send);
+    return text_format("recv={count=%u},tc={count=%u},ldm={count=%u},send={count=%u},main", steps[step].recv,
+                       steps[step].tc, steps[step].ldm, steps[step].send);
 }

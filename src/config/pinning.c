@@ -7,16 +7,18 @@ static void bind_thread(struct thread_plan *thread, int cpu)
     thread->is_pinned = true;
 }
 
+bool pinning_is_ours(const struct machine *machine)
+{
+    return machine->usable_cpus == (unsigned)CPU_COUNT(&machine->cpus);
+}
+
 void pinning_spread(struct layout *layout, const struct machine *machine)
 {
-    /* A quota grants time on CPUs that other groups use too; if each pinned its threads, all would pick the
-     * same. */
-    bool owns_its_cpus = machine->usable_cpus == (unsigned)CPU_COUNT(&machine->cpus);
-    if (!owns_its_cpus || layout->thread_count > machine->usable_cpus)
+    if (!pinning_is_ours(machine) || layout->thread_count > machine->usable_cpus)
         return;
 
-    cpu_set_t chosen = cpu_list_without(&machine->cpus, &machine->later_siblings);
-    CPU_LIST_FOREACH (cpu, &machine->later_siblings) {
+    cpu_set_t later = machine_later_siblings(machine), chosen = cpu_list_without(&machine->cpus, &later);
+    CPU_LIST_FOREACH (cpu, &later) {
         if ((size_t)CPU_COUNT(&chosen) < layout->thread_count)
             CPU_SET(cpu, &chosen);
     }
@@ -39,8 +41,8 @@ static bool may_share_locked_cpus(const struct layout *layout)
 
 bool pinning_lock(struct layout *layout, const cpu_set_t *cpus, struct failure *failure)
 {
-    static const enum block_type order[] = {BLOCK_MAIN, BLOCK_LDM,  BLOCK_RECV,
-                                            BLOCK_TC,   BLOCK_SEND, BLOCK_QUERY};
+    static const enum block_type order[] = {BLOCK_MAIN, BLOCK_LDM,   BLOCK_RECV, BLOCK_TC,
+                                            BLOCK_SEND, BLOCK_QUERY, BLOCK_LOG};
     cpu_set_t free_cpus = *cpus;
     int unpinned = 0;
     for (size_t i = 0; i < layout->thread_count; i++) {

@@ -3,6 +3,10 @@
 
 #include "config/layout.h"
 
+/* A quota grants time on CPUs that other groups use too; if each pinned its threads, all would pick the same.
+ */
+bool pinning_is_ours(const struct machine *machine);
+
 /* Gives each thread a CPU of its own, if the machine has that many. */
 void pinning_spread(struct layout *layout, const struct machine *machine);
 

@@ -24,6 +24,7 @@ static const struct thread_type {
     [BLOCK_QUERY] = {"query", 0, MANY, 0, 0},
     [BLOCK_SEND] = {"send", 0, MANY, 0, NO(NOSEND)},
     [BLOCK_MAIN] = {"main", 0, 1, 1, 0},
+    [BLOCK_LOG] = {"log", 0, 1, 0, NO(NOSEND)},
     [BLOCK_IO] = {"io", 1, 1, 1, NO(NOSEND) | NO(SPINTIME)},
     [THREAD_WATCHDOG] = {"watchdog", 1, 1, 1, NO(NOSEND) | NO(SPINTIME)},
     [THREAD_REP] = {"rep", 0, 1, 0, 0},

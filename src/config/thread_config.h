@@ -8,7 +8,6 @@
 
 #include "config/layout.h"
 
-/* The types that run blocks have the numbers of enum block_type. */
 /* The types of threads. Those up to BLOCK_IO have the numbers of their blocks. */
 enum { THREAD_WATCHDOG = BLOCK_IO + 1, THREAD_REP, THREAD_IDXBLD, THREAD_RECOVER, THREAD_TYPE_COUNT };
 

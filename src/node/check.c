@@ -7,6 +7,7 @@
 #include "base/text_json.h"
 #include "base/units.h"
 #include "config/thread_config.h"
+#include "machine/machine_json.h"
 #include "node/placement.h"
 #include "node/room.h"
 
@@ -31,14 +32,6 @@ static json_t *setting_to_json(const struct settings *settings, const struct set
     return value;
 }
 
-static json_t *cpus_to_json(const cpu_set_t *cpus)
-{
-    json_t *array = json_array();
-    CPU_LIST_FOREACH (cpu, cpus)
-        json_array_append_new(array, json_integer(cpu));
-    return array;
-}
-
 static json_t *thread_to_json(const struct thread_plan *thread, unsigned type)
 {
     json_t *blocks = json_array();
@@ -50,6 +43,8 @@ static json_t *thread_to_json(const struct thread_plan *thread, unsigned type)
         json_pack("{ss ss so so sb so}", "name", thread->name, "type", thread_config_type_name(type), "cpus",
                   cpus_to_json(&thread->cpus), "blocks", blocks, "realtime", thread->is_realtime, "nice",
                   thread->has_nice ? json_integer(thread->nice) : json_null());
+    json_object_set_new(object, "numa_node",
+                        thread->numa_node == NUMA_NODE_NONE ? json_null() : json_integer(thread->numa_node));
     if (type < BLOCK_IO) {
         json_object_set_new(object, "nosend", json_boolean(thread->nosend));
         json_object_set_new(object, "spintime",
@@ -60,14 +55,6 @@ static json_t *thread_to_json(const struct thread_plan *thread, unsigned type)
                             thread->never_spins ? json_string(thread->never_spins) : json_null());
     }
     return object;
-}
-
-static json_t *machine_to_json(const struct machine *machine)
-{
-    return json_pack("{so si so sI}", "cpus", cpus_to_json(&machine->cpus), "usable_cpus",
-                     (int)machine->usable_cpus, "cpu_quota",
-                     machine->has_cpu_quota ? json_real(machine->cpu_quota) : json_null(), "memory",
-                     (json_int_t)machine->memory_bytes);
 }
 
 static void print_json(const struct config *config, const struct settings *in_force,
@@ -151,9 +138,12 @@ static void print_report(const struct config *config, const struct settings *in_
                          const struct notices *notices, FILE *output)
 {
     const struct machine *machine = &config->machine;
-    fprintf(output, "Machine\n  CPUs %s (%u usable), %s of memory\n\nSettings\n",
+    unsigned cores = machine_count_cores(machine), numa_nodes = machine_count_numa_nodes(machine);
+    fprintf(output,
+            "Machine\n  CPUs %s (%u usable), %s of memory\n  %u core%s on %u NUMA node%s\n\nSettings\n",
             cpu_list_format(&machine->cpus).text, machine->usable_cpus,
-            units_describe_bytes(machine->memory_bytes).text);
+            units_describe_bytes(machine->memory_bytes).text, cores, cores > 1 ? "s" : "", numa_nodes,
+            numa_nodes > 1 ? "s" : "");
     for (size_t i = 0; i < SETTING_COUNT; i++)
         print_setting(config, in_force, &SETTINGS[i], output);
 

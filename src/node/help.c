@@ -5,7 +5,7 @@
 
 static const char USAGE[] =
     "Usage: batond [-c FILE] [--thread-config LAYOUT] [--port N] [--data-dir DIR] [--set Key=Value]...\n"
-    "       batond ... --check [--json] [--cpus N]\n"
+    "       batond ... --check [--json] [--cpus N | --topology SOCKETSxCORESxTHREADS]\n"
     "       batond ... --verify | --restore FILE\n"
     "\n"
     "Runs a baton data node, until SIGTERM or SIGINT. It needs no arguments.\n"
@@ -20,6 +20,7 @@ static const char USAGE[] =
     "      --check                 start nothing; print the settings and threads that would be in force\n"
     "      --json                  with --check: print JSON\n"
     "      --cpus N                with --check: plan for a machine with CPUs 0 to N-1\n"
+    "      --topology SxCxT        the same for S sockets, each of C cores with T threads, as in 2x16x2\n"
     "      --verify                check the files in DataDir, and exit\n"
     "      --restore FILE          fill an empty DataDir from a backup (- is standard input), and exit\n"
     "  -h, --help                  print this help\n"

@@ -20,6 +20,7 @@ enum flag {
     FLAG_CHECK,
     FLAG_JSON,
     FLAG_CPUS,
+    FLAG_TOPOLOGY,
     FLAG_VERIFY,
     FLAG_RESTORE,
     FLAG_VERSION,
@@ -35,6 +36,7 @@ static const struct option FLAGS[] = {
     {"check", no_argument, NULL, FLAG_CHECK},
     {"json", no_argument, NULL, FLAG_JSON},
     {"cpus", required_argument, NULL, FLAG_CPUS},
+    {"topology", required_argument, NULL, FLAG_TOPOLOGY},
     {"verify", no_argument, NULL, FLAG_VERIFY},
     {"restore", required_argument, NULL, FLAG_RESTORE},
     {"help", no_argument, NULL, FLAG_HELP},
@@ -53,6 +55,7 @@ struct command_line {
     const char *config_file;
     unsigned node_id;
     unsigned cpus;
+    struct topology topology; /* all zeros if not given */
     struct override *overrides;
     size_t override_count;
 };
@@ -127,6 +130,8 @@ static bool take_flag(struct options *options, struct command_line *line, int fl
         return true;
     case FLAG_CPUS:
         return parse_count("--cpus", CPU_LIST_CPUS_MAX, &line->cpus, failure);
+    case FLAG_TOPOLOGY:
+        return machine_parse_topology(&line->topology, optarg, failure);
     case FLAG_VERIFY:
         return choose_action(options, ACTION_VERIFY, failure);
     case FLAG_RESTORE:
@@ -179,8 +184,12 @@ static bool parse_flags(struct options *options, struct command_line *line, int 
             "unexpected argument \"%.64s\"; give a file with -c, a layout with --thread-config (in "
             "quotes, for the shell's sake), and a setting with --set Key=Value",
             argv[optind]);
-    if ((options->wants_json || line->cpus) && options->action != ACTION_CHECK)
-        return failure_set(failure, "%s works only with --check; add that", line->cpus ? "--cpus" : "--json");
+    const char *machine_flag = line->cpus ? "--cpus" : line->topology.sockets ? "--topology" : NULL;
+    if ((options->wants_json || machine_flag) && options->action != ACTION_CHECK)
+        return failure_set(failure, "%s works only with --check; add that",
+                           machine_flag ? machine_flag : "--json");
+    if (line->cpus && line->topology.sockets)
+        return failure_set(failure, "--cpus and --topology both describe the machine; give one");
     if (line->node_id && !line->config_file)
         return failure_set(failure, "--node-id picks a section of a config.ini; give one with -c");
     return true;
@@ -193,6 +202,8 @@ static bool build_config(struct config *config, const struct command_line *line,
     machine_detect(&machine);
     if (line->cpus)
         machine_pretend(&machine, line->cpus);
+    if (line->topology.sockets)
+        machine_pretend_topology(&machine, line->topology);
 
     config_begin(config, &machine);
     if (line->config_file && !config_file_read(config, line->config_file, line->node_id, failure))

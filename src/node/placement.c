@@ -19,10 +19,9 @@ static bool has_memory_policy(void)
 /* Without a policy, memory still comes from the node of the CPU that first touches it. */
 static void prefer_local_memory(const struct thread_plan *plan)
 {
-    int node = machine_numa_node(&plan->cpus);
-    if (node < 0 || has_memory_policy())
+    if (plan->numa_node == NUMA_NODE_NONE || has_memory_policy())
         return;
-    struct bitmask *nodes = numa_bitmask_setbit(numa_allocate_nodemask(), (unsigned)node);
+    struct bitmask *nodes = numa_bitmask_setbit(numa_allocate_nodemask(), (unsigned)plan->numa_node);
     if (set_mempolicy(MPOL_PREFERRED, nodes->maskp, nodes->size + 1) != 0)
         log_notice("%s: the system refuses a NUMA policy (%s), so its memory is placed by first touch",
                    plan->name, strerror(errno));

@@ -66,6 +66,7 @@ struct shape *shape_create(struct pipeline *pipeline, const char *layout_text, u
     if (shape->counts[BLOCK_QUERY])
         shape->fences = memory_need_aligned(shape->counts[BLOCK_LDM] * sizeof *shape->fences);
     shape->connection_counts = memory_need(shape->counts[BLOCK_RECV] * sizeof *shape->connection_counts);
+    shape->turns = memory_need(shape->counts[BLOCK_RECV] * sizeof *shape->turns);
     tickets_init(&shape->tickets, shape->blocks[BLOCK_LDM], shape->counts[BLOCK_LDM]);
     tickets_init(&shape->send_tickets, shape->blocks[BLOCK_SEND], shape->counts[BLOCK_SEND]);
     topics_init(&shape->topics, shape->counts[BLOCK_SEND]);
@@ -92,6 +93,7 @@ void shape_destroy(struct shape *shape)
     free(shape->owners);
     free(shape->fences);
     free(shape->connection_counts);
+    free(shape->turns);
     tickets_destroy(&shape->tickets);
     tickets_destroy(&shape->send_tickets);
     topics_destroy(&shape->topics);
@@ -125,8 +127,10 @@ void shape_build_blocks(struct pipeline *pipeline)
         }
         if (thread_plan_runs(worker->plan, BLOCK_MAIN))
             place_lasting(pipeline, worker, pipeline->lasting.main);
+        if (thread_plan_runs(worker->plan, BLOCK_LOG))
+            place_lasting(pipeline, worker, pipeline->lasting.log);
     }
-    if (pipeline_is_durable(pipeline))
+    if (pipeline_is_durable(pipeline) && !layout_count(&shape->layout, BLOCK_LOG))
         place_lasting(pipeline, shape->blocks[BLOCK_LDM][0]->home, pipeline->lasting.log);
 }
 

@@ -16,7 +16,7 @@ static void check_layout(const struct layout *layout, const struct settings *set
                          const struct machine *machine)
 {
     for (enum block_type type = 0; type <= BLOCK_IO; type++)
-        require(type == BLOCK_QUERY || layout_count(layout, type) > 0);
+        require(type == BLOCK_QUERY || type == BLOCK_LOG || layout_count(layout, type) > 0);
     require(layout_count(layout, BLOCK_MAIN) == 1);
 
     struct layout again;

@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import LAYOUTS, Node, free_port, wait_until  # noqa: E402
+from harness import LAYOUTS, Node, free_port, run, wait_until  # noqa: E402
 
 
 @contextmanager
@@ -56,6 +56,14 @@ def layout(request):
 @pytest.fixture
 def node_in_each_layout(start_node, layout):
     return start_node(layout)
+
+
+@pytest.fixture
+def in_own_network():
+    """in_own_network(SHELL COMMANDS) is a prefix for a node."""
+    if run("unshare", "--map-root-user", "--net", "true", status=None).returncode:
+        pytest.skip("network namespaces are not allowed here")
+    return lambda preparation: ["unshare", "--map-root-user", "--net", "sh", "-ec", f'{preparation}; exec "$@"', "-"]
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def processes_that_mention(path):
 def test_default_comparison_checks_five_phases_in_every_named_layout():
     report = compare_json(*ONCE)
     runs = {entry["layout"]: entry for entry in report["runs"] if not entry["generated"]}
-    assert list(runs) == LAYOUTS
+    assert list(runs) == [*LAYOUTS, "automatic"]
     assert report["recommended"] == report["runs"][report["recommendation"]["run"]]["layout"]
     for entry in runs.values():
         assert [(phase["name"], phase["ops"]) for phase in entry["phases"]] == [
@@ -121,6 +121,37 @@ def test_target_that_nothing_meets_is_a_negative_answer():
     report = compare_json("single", "--p99", 0.01, *BRIEF, status=1)
     assert report["recommended"] is None
     assert "No layout" in report["recommendation"]["reason"]
+    best = min(probe["p99_us"] for probe in report["runs"][0]["probes"] if probe["ops_per_sec"])
+    assert report["recommendation"]["best_p99_us"] == best
+    assert "The best p99 seen was" in report["recommendation"]["reason"]
+
+
+def test_one_repeat_is_inconclusive_and_still_recommends():
+    report = compare_json("single", "two-stage", *ONCE)
+    assert (report["conclusive"], report["repeats"]) == (False, 1)
+    assert report["recommended"] in ("single", "two-stage")
+    assert re.search("inconclusive.*leave out --repeat", report["recommendation"]["caveats"][0])
+
+
+def test_a_close_race_gets_more_repeats_unless_chance_decides_it():
+    report = compare_json("single", "single", *SMALL)
+    counts = {len(entry["spread"]["repeats"]) for entry in report["runs"]}
+    assert counts == {report["repeats"]}
+    assert report["repeats"] in (range(3, 13) if report["conclusive"] else range(5, 13))
+
+
+def test_the_report_is_one_table_and_the_answer_unless_it_is_verbose():
+    plain, verbose = (compare("single", "wide", *ONCE, "-con", 1, *flag).stdout for flag in ([], ["--verbose"]))
+    assert (plain.count("\n  layout "), verbose.count("\n  layout ")) == (1, 6)
+    words = " ".join(plain.split())
+    assert re.search("Measured: .* Recommended: .* left threads idle in wide.* --set Durability=commit", words)
+
+
+def test_a_dry_run_plans_for_a_described_machine():
+    runs = {entry["layout"]: entry for entry in compare_json("--dry-run", "--topology", "2x16x2")["runs"]}
+    automatic = runs["automatic"]
+    assert sorted(automatic["node_cpus"] + automatic["client_cpus"]) == list(range(64))
+    assert 32 < automatic["threads"] < len(automatic["node_cpus"]) < 48
 
 
 def test_other_workloads_and_a_password_reach_the_nodes(tmp_path):
@@ -144,6 +175,9 @@ def test_other_workloads_and_a_password_reach_the_nodes(tmp_path):
         (["--p99", 100, "--rate", 1000], "only one"),
         (["--html", "/nonexistent/report.html"], "can't write"),
         (["-l", 0], "never ends"),
+        (["--topology", "2x4x2"], "--dry-run"),
+        (["--dry-run", "--topology", "8"], "as in 2x16x2"),
+        (["--password-file", "password"], "--host"),
         (["-delete"], "starts empty"),
     ],
 )

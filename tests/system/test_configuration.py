@@ -59,6 +59,17 @@ def write(tmp_path):
     return write_file
 
 
+def test_check_plans_for_a_described_machine():
+    report = check("--topology", "2X8x2", "--thread-config", "automatic")
+    assert report["machine"]["numa_nodes"] == [[*range(8), *range(16, 24)], [*range(8, 16), *range(24, 32)]]
+    assert report["machine"]["cores"] == [[core, core + 16] for core in range(16)]
+    for stage in ("recv", "tc", "ldm", "send"):
+        nodes = [thread["numa_node"] for thread in report["threads"] if thread["type"] == stage]
+        assert nodes.count(0) == nodes.count(1) > 0
+    assert report["settings"]["ThreadConfig"] == "automatic"
+    assert report["threads"] == check("--topology", "2x8x2")["threads"]
+
+
 def test_check_starts_nothing_and_shows_the_defaults(tmp_path):
     report = json.loads(batond("--check", "--json", "--cpus", 3, cwd=tmp_path).stdout)
     expected = {"ThreadConfig": "single", "Port": 7186, "Durability": "commit", "ClientOutputLimit": 256 << 20}
@@ -204,6 +215,8 @@ def test_a_faulty_file_is_refused_with_its_line_cause_and_fix(name, text, messag
         (["-c", "/"], "Is a directory"),
         (["--verify"], "exclude each other"),
         (["--cpus", "1025"], "from 1 to 1024"),
+        *((["--topology", text], "as in 2x16x2") for text in ["2x16", "2x0x2", "2x16x2x", "2x-4x2", "32x32x2", ""]),
+        (["--topology", "1x2x2", "--cpus", "4"], "give one"),
         (["--set", "Port"], "Key=Value"),
         (["--set", "SchedulerResponsiveness=11"], "from 0 to 10"),
         (["--set", "DataMemory=1.5G"], "a whole number, then K, M, G or T"),

@@ -75,18 +75,12 @@ def test_the_node_listens_on_just_the_listed_addresses(start_node, addresses, ex
     assert [answers_at(host, node.port) for host in ("127.0.0.1", "::1", "127.0.0.2")] == expected
 
 
-def in_own_network(preparation):
-    if run("unshare", "--map-root-user", "--net", "true", status=None).returncode:
-        pytest.skip("network namespaces are not allowed here")
-    return ["unshare", "--map-root-user", "--net", "sh", "-ec", f'{preparation}; exec "$@"', "-"]
-
-
-def test_a_machine_without_ipv6_is_served_on_ipv4_alone(start_node):
+def test_a_machine_without_ipv6_is_served_on_ipv4_alone(start_node, in_own_network):
     start_node(prefix=in_own_network("echo 1 >/proc/sys/net/ipv6/conf/lo/disable_ipv6 || true"))
 
 
 @needs_ipv6
-def test_both_wildcard_addresses_may_be_listed(start_node, password_file):
+def test_both_wildcard_addresses_may_be_listed(start_node, password_file, in_own_network):
     start_node(prefix=in_own_network("true"), BindAddress="0.0.0.0,::", PasswordFile=password_file)
 
 

@@ -34,7 +34,7 @@ def crash_and_restart(node, *arguments, **settings):
 def test_every_acknowledged_write_survives_kill_after_kill_in_any_layout(start_node, program):
     node = start_node("wide", program=program, Durability="commit", RedoLogSize="2M")
     ledger, choices, checkpoints = Ledger(node), random.Random(1), 0
-    for layout in LAYOUTS[-3:] if SANITIZED else LAYOUTS * 2:
+    for layout in [*(LAYOUTS[-3:] if SANITIZED else LAYOUTS * 2), "tc,ldm={count=2},log"]:
         with ledger.writing(node):
             ledger.await_steps(choices.choice([5, 50, 300]))
             checkpoints += node.stats()["durability"]["checkpoints"]

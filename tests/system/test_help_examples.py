@@ -38,7 +38,7 @@ def for_this_node(example, port):
     if subcommand == "compare":
         # A search for a rate takes many trials, so one layout must do.
         flags += " single" if "--p99" in flags else ""
-    else:
+    if subcommand != "compare" or "--host" in flags:
         flags += f" --port {port}"
     return f"{shlex.quote(str(BATON))} {flags} {SHORTER.get(subcommand, '')}{dashes}{arguments}{redirection}"
 

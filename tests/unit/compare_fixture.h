@@ -26,7 +26,7 @@ static inline struct comparison comparison_on(unsigned cpus, struct words layout
 static inline void plan(struct comparison *comparison)
 {
     struct failure failure;
-    if (!lineup_plan(comparison, cpu_list_of, &failure))
+    if (!lineup_plan(comparison, &failure))
         fail_msg("%s", failure.message);
 }
 

@@ -1,6 +1,7 @@
 #include "compare_fixture.h"
 
 #include "compare/candidates.h"
+#include "compare/cpu_split.h"
 #include "config/named_layouts.h"
 
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 static void assert_refused(struct comparison comparison, const char *cause)
 {
     struct failure failure;
-    assert_false(lineup_plan(&comparison, cpu_list_of, &failure));
+    assert_false(lineup_plan(&comparison, &failure));
     assert_contains(failure.message, cause);
     comparison_free(&comparison);
 }
@@ -74,28 +75,20 @@ static void every_layout_within_a_budget_has_a_cpu_for_each_thread_and_leaves_th
     }
 }
 
-/* Eight cores, with CPUs n and n + 8 on each. */
-static cpu_set_t paired_siblings(int cpu)
-{
-    cpu_set_t siblings = cpu_list_of(cpu % 8);
-    CPU_SET(cpu % 8 + 8, &siblings);
-    return siblings;
-}
-
 static void client_takes_whole_cores_and_nodes_prefer_a_core_for_each_thread(void **state)
 {
     (void)state;
     struct failure failure;
     struct machine machine = {0};
     struct cpu_split split;
-    machine_pretend(&machine, 16);
-    assert_true(cpu_list_parse(&machine.later_siblings, "8-15", &failure));
+    machine_pretend_topology(&machine, (struct topology){1, 8, 2});
     struct cpu_wishes wishes = {.client_threads_max = 4, .node_budget = 7};
-    assert_true(cpu_split_plan(&split, &machine, &wishes, paired_siblings, &failure));
+    assert_true(cpu_split_plan(&split, &machine, &wishes, &failure));
     assert_cpus(&split.client, "6-7,14-15");
     assert_cpus(&split.node, "0-5,8");
-    struct machine narrow = cpu_split_narrow(&machine, &split.node, paired_siblings);
-    assert_cpus(&narrow.later_siblings, "8");
+    struct machine narrow = machine_narrow(&machine, &split.node);
+    cpu_set_t later = machine_later_siblings(&narrow);
+    assert_cpus(&later, "8");
 }
 
 static void a_quota_limits_the_cpus_that_are_handed_out(void **state)

@@ -1,5 +1,6 @@
 #include "compare_fixture.h"
 
+#include "base/random.h"
 #include "compare/phrase.h"
 #include "compare/rate_search.h"
 #include "compare/render.h"
@@ -183,7 +184,7 @@ static struct comparison awkward_comparison(void)
 static void render_text_in_ascii(FILE *out, const struct comparison *comparison,
                                  const struct verdict *verdict)
 {
-    render_text(out, comparison, verdict, false);
+    render_text(out, comparison, verdict, (struct text_style){.is_verbose = true});
 }
 
 static char *render(void (*report)(FILE *, const struct comparison *, const struct verdict *))
@@ -231,6 +232,115 @@ static void html_escapes_text_and_holds_only_finite_coordinates(void **state)
     free(html);
 }
 
+static void a_difference_needs_more_repeats_the_smaller_it_is(void **state)
+{
+    (void)state;
+    assert_false(series_differ(SERIES(100), SERIES(300)));
+    assert_true(series_differ(SERIES(90, 110), SERIES(140, 180)));
+    assert_true(series_differ(SERIES(99, 100, 101), SERIES(109, 110, 111)));
+    assert_false(series_differ(SERIES(95, 100, 104), SERIES(105, 110, 115)));
+    assert_true(series_differ(SERIES(95, 100, 104, 97, 102), SERIES(105, 110, 115, 107, 112)));
+    assert_false(series_differ(SERIES(100, 100, 100, 100, 100), SERIES(102, 102, 102, 102, 102)));
+}
+
+static void assert_caveat(const struct verdict *verdict, const char *part, bool is_expected)
+{
+    bool is_there = false;
+    for (size_t i = 0; i < verdict->caveats.count; i++)
+        is_there |= strstr(verdict->caveats.lines[i], part) != NULL;
+    if (is_there != is_expected)
+        fail_msg("a caveat with '%s' is %s", part, is_there ? "there" : "missing");
+}
+
+/* Repeats as `baton compare` does, with layouts whose rates stray by up to a tenth. Returns the answer's
+ * index. */
+static size_t race(const double rates[3], struct random *random, bool *is_conclusive, size_t *repeats)
+{
+    struct comparison comparison = comparison_on(8, WORDS("two-stage", "single", "wide"));
+    plan(&comparison);
+    struct run *racers[] = {&comparison.runs[0], &comparison.runs[1], &comparison.runs[2]};
+    size_t count = COUNT_OF(racers);
+    for (*repeats = 0; count && *repeats < VERDICT_REPEATS_MAX;) {
+        for (size_t i = 0; i < count; i++)
+            add_trial(racers[i],
+                      rates[racers[i] - comparison.runs] * (double)(900 + random_below(random, 200)), 100);
+        if (++*repeats >= 3)
+            count = verdict_list_close_race(&comparison, racers);
+    }
+    struct verdict verdict = verdict_reach(&comparison);
+    size_t answer = (size_t)(verdict.recommended - comparison.runs);
+    *is_conclusive = verdict.is_conclusive;
+    assert_caveat(&verdict, "inconclusive", !verdict.is_conclusive);
+    verdict_free(&verdict);
+    comparison_free(&comparison);
+    return answer;
+}
+
+static void races_give_the_same_answer_time_after_time(void **state)
+{
+    (void)state;
+    static const struct {
+        double rates[3];
+        size_t answer, repeats_max;
+        bool is_conclusive;
+    } RACES[] = {{{1000, 1000, 1000}, 1, VERDICT_REPEATS_MAX, false},
+                 {{1000, 1000, 1170}, 2, VERDICT_REPEATS_MAX, true},
+                 {{2000, 1000, 1000}, 0, 3, true}};
+    struct random random = {1};
+    for (size_t i = 0; i < COUNT_OF(RACES); i++) {
+        unsigned as_expected = 0;
+        for (int round = 0; round < 50; round++) {
+            bool is_conclusive;
+            size_t repeats, answer = race(RACES[i].rates, &random, &is_conclusive, &repeats);
+            as_expected += answer == RACES[i].answer && is_conclusive == RACES[i].is_conclusive;
+            assert_in_range(repeats, 3, RACES[i].repeats_max);
+        }
+        assert_in_range(as_expected, 45, 50);
+    }
+}
+
+static void a_tie_keeps_the_default_responsiveness(void **state)
+{
+    (void)state;
+    struct comparison comparison = comparison_on(8, WORDS("single"));
+    memcpy(comparison.request.responsiveness, (int[]){0, 5, 10}, 3 * sizeof(int));
+    comparison.request.responsiveness_count = 3;
+    plan(&comparison);
+    add_trials(&comparison.runs[0], 1.0e6, 1.1e6, 1.2e6);
+    add_trials(&comparison.runs[1], 0.9e6, 1.0e6, 1.1e6);
+    add_trials(&comparison.runs[2], 1.0e6, 1.05e6, 1.1e6);
+    assert_verdict(comparison, "single", "so the default responsiveness stays");
+}
+
+static void automatic_is_no_rival_of_the_layout_that_it_equals(void **state)
+{
+    (void)state;
+    struct comparison comparison = comparison_on(2, WORDS("automatic", "single"));
+    plan(&comparison);
+    add_trials(&comparison.runs[0], 1.0e6, 1.1e6, 1.2e6);
+    add_trials(&comparison.runs[1], 0.9e6, 1.0e6, 1.1e6);
+    struct verdict verdict = verdict_reach(&comparison);
+    assert_true(verdict.is_conclusive && verdict.recommended == &comparison.runs[1]);
+    assert_caveat(&verdict, "The client took CPUs", false);
+    assert_caveat(&verdict, "left threads idle", false);
+    verdict_free(&verdict);
+    comparison_free(&comparison);
+}
+
+static void it_says_how_production_would_differ(void **state)
+{
+    (void)state;
+    struct comparison comparison = comparison_on(32, WORDS("automatic"));
+    plan(&comparison);
+    add_trial(&comparison.runs[0], 1e6, 100);
+    struct verdict verdict = verdict_reach(&comparison);
+    assert_caveat(&verdict, "With all 32, automatic has 29 threads, not 25", true);
+    assert_caveat(&verdict, "left threads idle in automatic: the load had 4", true);
+    assert_caveat(&verdict, "--workload mixed --set Durability=commit", true);
+    verdict_free(&verdict);
+    comparison_free(&comparison);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -247,6 +357,11 @@ int main(void)
         cmocka_unit_test(terminal_report_fits_its_columns_and_escapes_control_characters),
         cmocka_unit_test(csv_quotes_text_and_starts_no_formula),
         cmocka_unit_test(html_escapes_text_and_holds_only_finite_coordinates),
+        cmocka_unit_test(a_difference_needs_more_repeats_the_smaller_it_is),
+        cmocka_unit_test(races_give_the_same_answer_time_after_time),
+        cmocka_unit_test(a_tie_keeps_the_default_responsiveness),
+        cmocka_unit_test(automatic_is_no_rival_of_the_layout_that_it_equals),
+        cmocka_unit_test(it_says_how_production_would_differ),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "config/named_layouts.h"
+#include "machine/machine_json.h"
 
 #define SETTINGS_OF(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -68,8 +69,8 @@ static void pinning_takes_whole_cores_first_and_never_under_a_quota(void **state
 {
     (void)state;
     struct machine machine = machine_with(4);
-    CPU_SET(1, &machine.later_siblings);
-    CPU_SET(3, &machine.later_siblings);
+    machine.places[1].core = 0;
+    machine.places[3].core = 2;
     assert_threads(build(machine, SETTINGS_OF("ThreadConfig=two-stage")), "recv-0@0+send main-0@2+tc+ldm");
 
     machine = machine_with(64);
@@ -166,9 +167,11 @@ static void assert_spinning(struct config config, const char *expected)
 static void at_most_one_thread_stops_spinning_for_io(void **state)
 {
     (void)state;
-    assert_spinning(plan(8, ""), "yyyyyyyn");
-    assert_spinning(plan(9, ""), "yyyyyyyy");
-    assert_spinning(build(machine_with(8), SETTINGS_OF("Durability=none")), "yyyyyyyy");
+    assert_spinning(plan(3, "recv,ldm,main"), "yyn");
+    assert_spinning(plan(4, "recv,ldm,main"), "yyy");
+    assert_spinning(plan(8, ""), "yyyyyyy");
+    assert_spinning(build(machine_with(3), SETTINGS_OF("ThreadConfig=recv,ldm,main", "Durability=none")),
+                    "yyy");
     assert_spinning(plan(1, "single"), "n");
     assert_spinning(plan(2, "single"), "y");
     assert_spinning(plan(2, "main={count=0},recv={cpubind=0},ldm={cpubind=1},io={cpubind=0}"), "ny");
@@ -304,6 +307,85 @@ static void the_spelled_out_string_gives_the_same_threads(void **state)
     }
 }
 
+static unsigned count_on_numa_node(const struct layout *layout, enum block_type type, int numa_node)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < layout->thread_count; i++)
+        count += layout->threads[i].type == type && layout->threads[i].numa_node == numa_node;
+    return count;
+}
+
+static void assert_follows_machine(struct machine machine, unsigned numa_nodes)
+{
+    struct config config = build(machine, SETTINGS_OF("ThreadConfig=automatic"));
+    const struct layout *layout = &config.layout;
+    cpu_set_t taken = layout->io.cpus, ldm_cores = {0};
+    assert_int_equal(CPU_COUNT(&taken), 1);
+    for (const struct thread_plan *thread = layout->threads; thread < layout->threads + layout->thread_count;
+         thread++) {
+        CPU_OR(&taken, &taken, &thread->cpus);
+        if (thread->type == BLOCK_LDM)
+            CPU_SET(machine.places[cpu_list_next(&thread->cpus, 0)].core, &ldm_cores);
+    }
+    assert_int_equal(CPU_COUNT(&taken), layout->thread_count + 1);
+    assert_int_equal(CPU_COUNT(&ldm_cores),
+                     MIN(layout_count(layout, BLOCK_LDM), machine_count_cores(&machine)));
+    assert_int_equal(layout_count(layout, BLOCK_LOG), machine.usable_cpus >= 16);
+    for (enum block_type type = 0; type < BLOCK_MAIN; type++)
+        for (int node = 1; node < (int)numa_nodes; node++)
+            assert_int_equal(count_on_numa_node(layout, type, node), count_on_numa_node(layout, type, 0));
+    config_free(&config);
+}
+
+static void the_automatic_layout_gives_each_numa_node_its_share_and_each_ldm_its_core(void **state)
+{
+    (void)state;
+    static const unsigned CORES[] = {5, 8, 11, 28};
+    struct machine machine = machine_with(1);
+    for (unsigned sockets = 2; sockets <= 4; sockets++) {
+        for (size_t i = 0; i < COUNT_OF(CORES); i++) {
+            for (unsigned threads = 1; threads <= 4; threads *= 2) {
+                machine_pretend_topology(&machine, (struct topology){sockets, CORES[i], threads});
+                assert_follows_machine(machine, sockets);
+            }
+        }
+    }
+
+    /* Siblings side by side, and the NUMA nodes in turns. */
+    machine = machine_with(48);
+    for (int cpu = 0; cpu < 48; cpu++) {
+        machine.places[cpu].core = (int16_t)(cpu / 2 * 2);
+        machine.places[cpu].numa_node = (int16_t)(cpu / 2 % 2);
+    }
+    assert_follows_machine(machine, 2);
+}
+
+static void durability_adds_only_helpers_to_the_automatic_layout(void **state)
+{
+    (void)state;
+    struct config durable = plan(32, "automatic"),
+                  plain = build(machine_with(32), SETTINGS_OF("Durability=none"));
+    assert_int_equal(plain.layout.thread_count, durable.layout.thread_count - 1);
+    for (size_t i = 0; i < plain.layout.thread_count; i++)
+        assert_true(thread_plan_is_placed_like(&plain.layout.threads[i], &durable.layout.threads[i]));
+    assert_int_equal(plain.notices.count + durable.notices.count, 0);
+    config_free(&durable);
+    config_free(&plain);
+}
+
+static void a_machine_comes_back_from_its_json(void **state)
+{
+    (void)state;
+    struct machine machine = machine_with(1), copy;
+    machine_pretend_topology(&machine, (struct topology){2, 3, 2});
+    json_t *json = machine_to_json(&machine);
+    assert_true(machine_from_json(&copy, json));
+    assert_true(CPU_EQUAL(&copy.cpus, &machine.cpus) && copy.usable_cpus == 12 && !copy.has_cpu_quota);
+    assert_memory_equal(copy.places, machine.places, sizeof machine.places);
+    assert_false(machine_from_json(&copy, NULL));
+    json_decref(json);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -321,6 +403,9 @@ int main(void)
         cmocka_unit_test(the_automatic_layout_fits_any_number_of_cpus),
         cmocka_unit_test(ndbs_other_thread_settings_give_layouts_too),
         cmocka_unit_test(the_spelled_out_string_gives_the_same_threads),
+        cmocka_unit_test(the_automatic_layout_gives_each_numa_node_its_share_and_each_ldm_its_core),
+        cmocka_unit_test(durability_adds_only_helpers_to_the_automatic_layout),
+        cmocka_unit_test(a_machine_comes_back_from_its_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

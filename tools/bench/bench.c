@@ -3,6 +3,7 @@
 #include "bench/bench_report.h"
 #include "bench/load.h"
 #include "bench/load_flags.h"
+#include "common/interruption.h"
 #include "common/print.h"
 #include "common/target.h"
 #include "common/terminal.h"
@@ -15,8 +16,7 @@
 struct bench {
     struct bench_report report;
     struct progress progress;
-    sigset_t interrupts;
-    bool interrupted;
+    struct interruption interruption;
 };
 
 static void on_progress(void *context, const char *name, double done, double ops_per_sec)
@@ -44,22 +44,14 @@ static void on_phase_end(void *context, const struct phase_result *result)
 static bool was_interrupted(void *context)
 {
     struct bench *bench = context;
-    if (!bench->interrupted && sigtimedwait(&bench->interrupts, NULL, &(struct timespec){0}) > 0) {
-        bench->interrupted = true;
+    if (!bench->interruption.signal && interruption_has_come(&bench->interruption)) {
         sigset_t insistent;
         sigemptyset(&insistent);
         sigaddset(&insistent, SIGINT);
         sigaddset(&insistent, SIGTERM);
         pthread_sigmask(SIG_UNBLOCK, &insistent, NULL);
     }
-    return bench->interrupted;
-}
-
-static void hold_interrupts(struct bench *bench)
-{
-    bench->interrupts = process_interruptions();
-    sigaddset(&bench->interrupts, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &bench->interrupts, NULL);
+    return bench->interruption.signal;
 }
 
 static int run(const struct load_options *options, const struct load_target *target, bool as_json)
@@ -74,7 +66,7 @@ static int run(const struct load_options *options, const struct load_target *tar
     if (!load)
         return cli_fail(EXIT_FAILED, "%s", failure.message);
 
-    hold_interrupts(&bench);
+    interruption_hold(&bench.interruption);
     process_was_paused();
     bench_report_begin(&bench.report, options, as_json);
     bool succeeded = load_run(load, &failure);

@@ -280,7 +280,7 @@ bool load_measure(struct load *load, double rate, double seconds, struct phase_r
     return run_with_margins(load, &phase, result, failure);
 }
 
-bool load_clean_up(struct load *load, struct failure *failure)
+static bool clean_up(struct load *load, struct failure *failure)
 {
     if (load->crew.broken && (load->tables_owned || load->owns_rows))
         return failure_set(failure, "the server is out of reach");
@@ -337,16 +337,19 @@ static bool run_step(struct load *load, struct failure *failure)
     }
 }
 
-bool load_run(struct load *load, struct failure *failure)
+bool load_finish(struct load *load, bool succeeded, struct failure *failure)
 {
-    if (load->options.step != LOAD_STEP_ALL)
-        return run_step(load, failure);
-
-    bool succeeded = run_workload(load, failure);
     struct failure cause;
-    if (load_clean_up(load, &cause))
+    if (clean_up(load, &cause))
         return succeeded;
     struct failure first = succeeded ? cause : *failure;
     return failure_set(failure, "%s; %s named %s* may be left behind", first.message,
                        load->options.on_kv ? "keys" : "tables", load->rows.prefix);
+}
+
+bool load_run(struct load *load, struct failure *failure)
+{
+    if (load->options.step != LOAD_STEP_ALL)
+        return run_step(load, failure);
+    return load_finish(load, run_workload(load, failure), failure);
 }

@@ -1,7 +1,7 @@
 /* A checked load against one server, run inside the calling process. One thread calls these, and the hooks.
  *
  * Between load_open() and load_close(), either load_run() runs the whole workload, or load_prepare(),
- * load_measure() as often as wanted, and load_clean_up() run it in parts.
+ * load_measure() as often as wanted, and load_finish() run it in parts.
  *
  * False means that the load can't go on: no connection, no room for its rows, counters that don't add up, or
  * it was cancelled. Failed transactions and wrong values don't end it: they are counted in the phase's
@@ -49,8 +49,8 @@ bool load_prepare(struct load *load, struct failure *failure);
 bool load_measure(struct load *load, double rate, double seconds, struct phase_result *result,
                   struct failure *failure);
 
-/* Removes what load_prepare() made. Not needed for a node that is about to be thrown away. */
-bool load_clean_up(struct load *load, struct failure *failure);
+/* Removes what load_prepare() made. Returns `succeeded`, unless that fails, which it adds to the failure. */
+bool load_finish(struct load *load, bool succeeded, struct failure *failure);
 
 /* The name of the phase that load_measure() runs. */
 const char *load_measured_phase(const struct load_options *options);

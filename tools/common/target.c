@@ -35,14 +35,11 @@ static void explain_refusal(const struct target *target, int status, const char 
     failure_set(failure, "%s port %d: %s%s", target->host, (int)target->port, error, advice);
 }
 
-int target_try_connect(const struct target *target, baton_connection **connection, struct failure *failure)
+int target_connect_with(const struct target *target, const struct password *password,
+                        baton_connection **connection, struct failure *failure)
 {
-    *connection = NULL;
-    struct password password;
-    if (!target_read_password(target, &password, failure))
-        return EXIT_WRONG_CALL;
     int status = (target->is_operator ? baton_connect_as_operator : baton_connect)(
-        connection, target->host, (int)target->port, password.text,
+        connection, target->host, (int)target->port, password->text,
         (int)ceil(target->timeout_seconds * 1000));
     if (status != BATON_OK) {
         explain_refusal(target, status, baton_error(*connection), failure);
@@ -50,6 +47,15 @@ int target_try_connect(const struct target *target, baton_connection **connectio
         *connection = NULL;
     }
     return target_exit_status(status);
+}
+
+int target_try_connect(const struct target *target, baton_connection **connection, struct failure *failure)
+{
+    *connection = NULL;
+    struct password password;
+    return target_read_password(target, &password, failure)
+               ? target_connect_with(target, &password, connection, failure)
+               : EXIT_WRONG_CALL;
 }
 
 int target_connect(const struct target *target, baton_connection **connection)

@@ -26,12 +26,14 @@ struct target {
 /* Rows for a list of flags. */
 /* clang-format off */
 #define TARGET_FLAGS(target) \
+    TARGET_ADDRESS_FLAGS(target), \
+    {"json", NULL, "print JSON", .given = &(target)->json}
+#define TARGET_ADDRESS_FLAGS(target) \
     {"host", "HOST", "the node's address (127.0.0.1)", .text = &(target)->host}, \
     {"port", "N", "its port (7186)", .integer = &(target)->port, .min = 1, .max = 65535}, \
     {"password-file", "FILE", "holds its password", .text = &(target)->password_file}, \
     {"timeout", "SECONDS", "how long to wait for an answer (30)", .number = &(target)->timeout_seconds, \
-     .min = 0.001, .max = 1e6}, \
-    {"json", NULL, "print JSON", .given = &(target)->json}
+     .min = 0.001, .max = 1e6}
 /* clang-format on */
 
 struct password {
@@ -46,6 +48,9 @@ int target_connect(const struct target *target, baton_connection **connection);
 
 /* The same, but the reason goes to `failure`. */
 int target_try_connect(const struct target *target, baton_connection **connection, struct failure *failure);
+/* For several connections: the password's file may be a pipe, which can be read only once. */
+int target_connect_with(const struct target *target, const struct password *password,
+                        baton_connection **connection, struct failure *failure);
 
 enum exit_status target_exit_status(int status);
 

@@ -23,39 +23,56 @@ enum {
 
 static const char DESCRIPTION[] =
     "Starts a node for each layout, loads it, sets the results side by side and recommends one.\n"
+    "With --host it reshapes a running node instead, loads that from here, and puts its layout back.\n"
     "A LAYOUT is a name, a ThreadConfig string or a configuration file. With none, it compares single,\n"
-    "two-stage, three-stage, four-stage, wide, query and unbatched, and on a larger machine also layouts\n"
-    "that it generates for the CPUs. The nodes have Durability=none unless --set says otherwise.\n"
+    "two-stage, three-stage, four-stage, wide, query, unbatched and automatic, and on a larger machine also\n"
+    "layouts that it generates for the CPUs. New nodes have Durability=none unless --set says otherwise.\n"
     "Here the load's defaults are -t 4 -con 4 -p 250 -o 250 --seconds 0.3, with more -t and -con on a\n"
     "larger machine. With -o and no --seconds, each phase makes one pass.\n";
 
 static const char EXAMPLES[] = "baton compare\n"
                                "baton compare --p99 500 --html report.html\n"
+                               "baton compare --host localhost single automatic\n"
                                "baton compare single three-stage --responsiveness 0,5,10 --repeat 5 --csv\n"
                                "baton compare 'main={count=0},tc,ldm={count=2}' node.conf --workload mixed\n"
-                               "baton compare --cpu-budget 8 --dry-run\n";
+                               "baton compare --dry-run --topology 2x16x2\n";
 
-static struct load_options default_load(const struct machine *machine)
+static struct load_options default_load(unsigned client_cpus)
 {
     struct load_options load;
     load_options_init(&load);
     /* Two requesters for each of the client's threads: it serves one while the node works for the other. */
-    load.requesters =
-        MIN(MAX(2 * cpu_split_client_share(machine), DEFAULT_REQUESTERS), DEFAULT_REQUESTERS_MAX);
+    load.requesters = MIN(MAX(2 * client_cpus, DEFAULT_REQUESTERS), DEFAULT_REQUESTERS_MAX);
     load.connections = load.requesters;
     load.parallel = DEFAULT_PARALLEL;
     load.rounds = DEFAULT_ROWS / (DEFAULT_REQUESTERS * DEFAULT_PARALLEL);
     return load;
 }
 
-static bool has_flag(int argc, char **argv, const char *name)
+/* For what the defaults depend on, before the flags are parsed. NULL if it is not there. */
+static const char *peek_flag(int argc, char **argv, const char *name)
 {
     for (int i = 1; i < argc; i++) {
         const char *word = argv[i] + strspn(argv[i], "-");
-        if (word != argv[i] && strcspn(word, "=") == strlen(name) && strncmp(word, name, strlen(name)) == 0)
-            return true;
+        size_t length = strcspn(word, "=");
+        if (word != argv[i] && length == strlen(name) && strncmp(word, name, length) == 0)
+            return word[length] ? word + length + 1 : i + 1 < argc ? argv[i + 1] : "";
     }
-    return false;
+    return NULL;
+}
+
+static bool has_flag(int argc, char **argv, const char *name)
+{
+    return peek_flag(argc, argv, name);
+}
+
+static unsigned count_client_cpus(struct machine machine, bool is_remote, const char *described)
+{
+    struct topology topology;
+    struct failure ignored;
+    if (described && machine_parse_topology(&topology, described, &ignored))
+        machine_pretend_topology(&machine, topology);
+    return is_remote ? machine.usable_cpus : cpu_split_client_share(&machine);
 }
 
 /* The list has the syntax of a CPU list, and is a set like one. */
@@ -135,9 +152,9 @@ static bool check_load(const struct request *request, struct failure *failure)
     if (load->loops == 0)
         return failure_set(failure, "-l 0 never ends; use --repeat or --seconds for a longer comparison");
     if (load->existing_table || load->existing_rows)
-        return failure_set(failure, "-no_table_create and --reuse can't work here: each node starts empty");
+        return failure_set(failure, "-no_table_create and --reuse can't work here: each trial starts empty");
     if (load->step != LOAD_STEP_ALL && load->step != LOAD_STEP_READ && load->step != LOAD_STEP_UPDATE)
-        return failure_set(failure, "of the single steps, only -read and -update can be compared: each node "
+        return failure_set(failure, "of the single steps, only -read and -update can be compared: each trial "
                                     "starts empty, and the others can't be repeated");
     if (load->rate > 0 && request->p99_target_us > 0)
         return failure_set(failure, "--p99 searches for a rate and --rate fixes one; give only one of them");
@@ -151,7 +168,10 @@ bool arguments_parse(struct request *request, struct outputs *outputs, const str
     int64_t repeats = DEFAULT_REPEATS;
     int64_t budget = 0;
     struct timing_flags timing = find_timing_flags(argc, argv);
-    struct load_options defaults = default_load(machine);
+    bool is_remote = has_flag(argc, argv, "host") || has_flag(argc, argv, "port"), has_repeats = false;
+    const char *topology = peek_flag(argc, argv, "topology");
+    request->target = TARGET_OF_OPERATOR;
+    struct load_options defaults = default_load(count_client_cpus(*machine, is_remote, topology));
     struct load_flags *load_flags = load_flags_new(&defaults);
     const struct flag flags[] = {
         {.help = "What to compare"},
@@ -160,13 +180,19 @@ bool arguments_parse(struct request *request, struct outputs *outputs, const str
         {"set", "KEY=VALUE", "a setting for every node; may repeat", .list = &request->assignments},
         {"cpu-budget", "N", "the CPUs that a node may use (all that the client leaves)", .integer = &budget,
          .min = 1, .max = CPU_LIST_CPUS_MAX},
-        {"repeat", "N", "how often each layout is measured, in turns (3)", .integer = &repeats, .min = 1,
-         .max = REPEATS_MAX},
+        {"repeat", "N", "how often each layout is measured (3; up to 12 in a close race)",
+         .given = &has_repeats, .integer = &repeats, .min = 1, .max = REPEATS_MAX},
         {"p99", "US", "rank by the highest rate whose p99 is within US microseconds",
          .number = &request->p99_target_us, .min = 0.001, .max = 1e9},
         {"curve", NULL, "also measure latency at five offered rates", .given = &request->wants_curve},
         {"dry-run", NULL, "list the layouts and their CPUs, and start nothing", .given = &outputs->dry_run},
+        {"topology", "SxCxT", "with --dry-run: plan for S sockets, each of C cores with T threads",
+         .text = &topology},
+        {.help = "A running node, in place of new ones"},
+        TARGET_ADDRESS_FLAGS(&request->target),
         {.help = "Output"},
+        {"verbose", NULL, "also show where the time goes, by thread and by stage",
+         .given = &outputs->is_verbose},
         {"json", NULL, "print JSON", .given = &outputs->json},
         {"csv", NULL, "print CSV, a row for each layout", .given = &outputs->csv},
         {"html", "FILE", "also write a report with charts; implies --curve", .text = &outputs->html_path},
@@ -176,16 +202,35 @@ bool arguments_parse(struct request *request, struct outputs *outputs, const str
     const struct usage usage = {"compare", "[LAYOUT]...", DESCRIPTION, EXAMPLES, flags, 0, RUNS_MAX};
     request->layouts = cli_parse(&usage, argc, argv);
     request->repeats = (unsigned)repeats;
+    request->adds_repeats = !has_repeats;
     request->cpu_budget = (unsigned)budget;
+    outputs->shows_curve = request->wants_curve;
     request->wants_curve |= outputs->html_path != NULL;
     bool resolved = load_flags_resolve(load_flags, &request->load, failure);
     free(load_flags);
     settle_timing(request, timing);
+    /* No later run looks for the rows, and under a fixed name they might be someone else's. */
+    request->load.fixed_name &= !is_remote;
+    if (is_remote)
+        request->load.timeout_seconds = request->target.timeout_seconds;
+    else
+        request->target.host = NULL;
 
     if (outputs->json && outputs->csv)
         return failure_set(failure, "--json and --csv both write to standard output; give only one of them");
     if (outputs->dry_run && (outputs->csv || outputs->html_path))
         return failure_set(failure, "--dry-run measures nothing, so it has no --csv or --html");
-    return resolved && (!responsiveness || parse_responsiveness(request, responsiveness, failure)) &&
+    if (topology && (!outputs->dry_run || is_remote))
+        return failure_set(
+            failure,
+            "--topology describes another machine, so it works only with --dry-run, and not with --host");
+    if (is_remote && request->assignments.count)
+        return failure_set(failure,
+                           "--set is for new nodes; with --host, the running node keeps its settings");
+    if (!is_remote && (request->target.password_file || has_flag(argc, argv, "timeout")))
+        return failure_set(failure,
+                           "--password-file and --timeout are for a running node; name it with --host");
+    return resolved && (!topology || machine_parse_topology(&outputs->topology, topology, failure)) &&
+           (!responsiveness || parse_responsiveness(request, responsiveness, failure)) &&
            read_assignments(request, outputs, failure) && check_load(request, failure);
 }

@@ -2,6 +2,7 @@
 
 #include "compare/phrase.h"
 #include "config/layout.h"
+#include "machine/cpu_deck.h"
 
 /* How many threads there are of each type. Without tc or ldm threads, recv runs those blocks. */
 struct shape {
@@ -52,29 +53,19 @@ static size_t list_shapes(struct shape shapes[CANDIDATES_MAX], unsigned cpus)
     return count;
 }
 
-/* Moves `count` CPUs out of `unused`, cores before their second hardware threads. */
-static cpu_set_t take_cpus(cpu_set_t *unused, unsigned count, const struct machine *machine)
-{
-    cpu_set_t taken = {0};
-    while (count--) {
-        cpu_set_t cores = cpu_list_without(unused, &machine->later_siblings);
-        int cpu = cpu_list_next(CPU_COUNT(&cores) ? &cores : unused, 0);
-        CPU_CLR(cpu, unused);
-        CPU_SET(cpu, &taken);
-    }
-    return taken;
-}
-
+/* The ldms draw first, as in the automatic layout. */
 static char *write_thread_config(const struct shape *shape, const struct machine *machine)
 {
-    cpu_set_t unused = machine->cpus;
+    struct cpu_deck deck;
+    cpu_deck_init(&deck, machine);
+    cpu_set_t ldm_cpus = cpu_deck_draw(&deck, shape->counts[BLOCK_LDM]);
     struct phrase phrase;
     FILE *out = phrase_open(&phrase);
     fputs(shape->counts[BLOCK_LDM] ? "main={count=0}" : "main={count=0},ldm={count=0}", out);
     for (enum block_type type = 0; type < BLOCK_MAIN; type++) {
         if (shape->counts[type] == 0)
             continue;
-        cpu_set_t cpus = take_cpus(&unused, shape->counts[type], machine);
+        cpu_set_t cpus = type == BLOCK_LDM ? ldm_cpus : cpu_deck_draw(&deck, shape->counts[type]);
         bool leaves_sending = shape->counts[BLOCK_SEND] && type != BLOCK_SEND;
         fprintf(out, ",%s={count=%u,cpubind=%s%s}", block_type_name(type), shape->counts[type],
                 cpu_list_format(&cpus).text, leaves_sending ? ",nosend=1" : "");
@@ -91,13 +82,16 @@ static void write_label(struct candidate *candidate, const struct shape *shape)
                                        length ? "-" : "", block_type_name(type)[0], shape->counts[type]);
 }
 
-size_t candidates_generate(struct candidate candidates[CANDIDATES_MAX], const struct machine *machine)
+size_t candidates_generate(struct candidate candidates[CANDIDATES_MAX], const struct machine *machine,
+                           unsigned ldms_max)
 {
     if (machine->usable_cpus < CANDIDATES_CPUS_MIN)
         return 0;
     struct shape shapes[CANDIDATES_MAX];
     size_t count = list_shapes(shapes, machine->usable_cpus);
     for (size_t i = 0; i < count; i++) {
+        unsigned *ldms = &shapes[i].counts[shapes[i].counts[BLOCK_LDM] ? BLOCK_LDM : BLOCK_RECV];
+        *ldms = MIN(*ldms, ldms_max);
         write_label(&candidates[i], &shapes[i]);
         candidates[i].thread_config = write_thread_config(&shapes[i], machine);
     }

@@ -13,4 +13,5 @@ struct candidate {
 
 /* For all of the machine's CPUs. Returns how many there are; none for a machine too small to offer a choice.
  */
-size_t candidates_generate(struct candidate candidates[CANDIDATES_MAX], const struct machine *machine);
+size_t candidates_generate(struct candidate candidates[CANDIDATES_MAX], const struct machine *machine,
+                           unsigned ldms_max);

@@ -41,8 +41,8 @@ struct diagram_column {
 static size_t column_of(enum block_type type)
 {
     static const size_t COLUMN_OF_TYPE[BLOCK_TYPE_COUNT] = {
-        [BLOCK_RECV] = 0, [BLOCK_MAIN] = 1,  [BLOCK_TC] = 1,
-        [BLOCK_LDM] = 2,  [BLOCK_QUERY] = 2, [BLOCK_SEND] = 3};
+        [BLOCK_RECV] = 0,  [BLOCK_MAIN] = 1, [BLOCK_TC] = 1, [BLOCK_LDM] = 2,
+        [BLOCK_QUERY] = 2, [BLOCK_SEND] = 3, [BLOCK_LOG] = 3};
     return COLUMN_OF_TYPE[type];
 }
 

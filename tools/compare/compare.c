@@ -1,6 +1,6 @@
 /* baton compare: which layout should I run?
  *
- *     arguments -> lineup -> trial, trial, ... -> verdict -> render_text, _json, _csv, _html
+ *     arguments -> lineup -> turns: trial, trial, ... -> verdict -> render_text, _json, _csv, _html
  */
 #include "base/process.h"
 #include "base/text.h"
@@ -8,7 +8,7 @@
 #include "compare/lineup.h"
 #include "compare/phrase.h"
 #include "compare/render.h"
-#include "compare/trial.h"
+#include "compare/turns.h"
 #include "subcommands.h"
 
 #include <errno.h>
@@ -37,9 +37,8 @@ static char *quote_command_line(int argc, char **argv)
     return phrase_close(&phrase);
 }
 
-static void describe_host(struct comparison *comparison)
+static void describe_system(struct comparison *comparison)
 {
-    machine_detect(&comparison->machine);
     struct utsname system;
     uname(&system);
     snprintf(comparison->kernel, sizeof comparison->kernel, "%s", system.release);
@@ -53,11 +52,6 @@ static void describe_host(struct comparison *comparison)
            sscanf(line, "model name : %127[^\n]", comparison->cpu_model) != 1)
         continue;
     fclose(cpuinfo);
-}
-
-static cpu_set_t siblings_here(int cpu)
-{
-    return machine_siblings("", cpu);
 }
 
 /* Asked before the measurements, which a wrong path would waste. Sets errno. */
@@ -76,37 +70,12 @@ static bool can_write(const char *path)
     return is_writable;
 }
 
-/* Repeats take turns, so that a slow minute of the machine falls on every layout alike. */
-static bool take_turns(struct comparison *comparison, struct sandbox *sandbox)
+static bool measure(struct comparison *comparison, struct remote *remote, const char *data_parent)
 {
-    struct progress progress = {0};
-    size_t trials = comparison->run_count * comparison->request.repeats;
-    for (size_t i = 0; i < trials; i++) {
-        struct run *run = &comparison->runs[i % comparison->run_count];
-        struct trial_turn turn = {(unsigned)(i / comparison->run_count), (double)i / (double)trials,
-                                  &progress};
-        struct failure failure;
-        if (!trial_run(&comparison->request, run, sandbox, turn, &failure)) {
-            progress_clear(&progress);
-            cli_fail(EXIT_FAILED, "%s: %s", run->layout, failure.message);
-            return false;
-        }
-    }
-    progress_clear(&progress);
-    return true;
-}
-
-static bool measure(struct comparison *comparison, const char *data_parent)
-{
-    struct sandbox sandbox;
-    struct failure failure;
     process_was_paused();
-    if (!sandbox_create(&sandbox, data_parent, &failure)) {
-        cli_fail(EXIT_FAILED, "%s", failure.message);
-        return false;
-    }
-    bool measured = take_turns(comparison, &sandbox);
-    sandbox_remove(&sandbox);
+    bool measured = request_is_remote(&comparison->request)
+                        ? turns_take_on_running_node(comparison, remote)
+                        : turns_take_on_new_nodes(comparison, data_parent);
     if (process_was_paused())
         cli_notice("compare was stopped and continued, and that pause may be in its figures");
     return measured;
@@ -155,7 +124,8 @@ static int report(const struct comparison *comparison, const struct outputs *out
     else if (outputs->csv)
         render_csv(stdout, comparison, &verdict);
     else
-        render_text(stdout, comparison, &verdict, locale_is_utf8());
+        render_text(stdout, comparison, &verdict,
+                    (struct text_style){locale_is_utf8(), outputs->is_verbose, outputs->shows_curve});
     fflush(stdout);
 
     int status = exit_status(comparison, &verdict);
@@ -164,23 +134,21 @@ static int report(const struct comparison *comparison, const struct outputs *out
                        : status;
 }
 
-static cpu_set_t no_siblings(int cpu)
-{
-    return cpu_list_of(cpu);
-}
-
-/* A dry run may have a budget that this machine can't give. Its machine has the client's share on top. */
-static bool plan(struct comparison *comparison, bool is_dry_run, struct failure *failure)
+/* A dry run may be for another machine. One that a budget asks for has the client's share on top. */
+static void pretend_machine(struct comparison *comparison, struct topology topology)
 {
     unsigned budget = comparison->request.cpu_budget;
-    if (!is_dry_run || budget <= comparison->machine.usable_cpus)
-        return lineup_plan(comparison, siblings_here, failure);
-    unsigned cpus = MIN(budget + MAX(budget / 2, 1), CPU_LIST_CPUS_MAX);
-    cli_notice(
-        "--cpu-budget %u is more than this process may use, so this is the plan for a machine with %u CPUs",
-        budget, cpus);
-    machine_pretend(&comparison->machine, cpus);
-    return lineup_plan(comparison, no_siblings, failure);
+    if (topology.sockets) {
+        machine_pretend_topology(&comparison->machine, topology);
+        snprintf(comparison->cpu_model, sizeof comparison->cpu_model, "a described machine, %ux%ux%u",
+                 topology.sockets, topology.cores, topology.threads);
+    } else if (budget > comparison->machine.usable_cpus) {
+        unsigned cpus = MIN(budget + MAX(budget / 2, 1), CPU_LIST_CPUS_MAX);
+        cli_notice("--cpu-budget %u is more than this process may use, so this is the plan for a machine "
+                   "with %u CPUs",
+                   budget, cpus);
+        machine_pretend(&comparison->machine, cpus);
+    }
 }
 
 /* What the nodes will ignore of their settings. The report itself shows how the threads are placed. */
@@ -199,19 +167,30 @@ static void give_notices(const struct comparison *comparison)
     notices_free(&given);
 }
 
-static int compare(struct comparison *comparison, int argc, char **argv)
+static int compare(struct comparison *comparison, struct remote *remote, int argc, char **argv)
 {
     struct outputs outputs = {0};
     struct failure failure;
-    if (!arguments_parse(&comparison->request, &outputs, &comparison->machine, argc, argv, &failure) ||
-        !plan(comparison, outputs.dry_run, &failure))
+    if (!arguments_parse(&comparison->request, &outputs, &comparison->machine, argc, argv, &failure))
         return cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
     if (outputs.html_path && !can_write(outputs.html_path))
         return cli_fail(EXIT_WRONG_CALL, "--html: can't write %s: %s", outputs.html_path, strerror(errno));
 
+    if (request_is_remote(&comparison->request)) {
+        int status = remote_survey(remote, comparison);
+        if (status != EXIT_OK)
+            return status;
+    } else {
+        describe_system(comparison);
+        if (outputs.dry_run)
+            pretend_machine(comparison, outputs.topology);
+    }
+    if (!lineup_plan(comparison, &failure))
+        return cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
+
     give_notices(comparison);
     if (!outputs.dry_run)
-        return measure(comparison, outputs.data_parent) ? report(comparison, &outputs) : EXIT_FAILED;
+        return measure(comparison, remote, outputs.data_parent) ? report(comparison, &outputs) : EXIT_FAILED;
     if (outputs.json)
         print_json(render_json_plan(comparison));
     else
@@ -222,8 +201,10 @@ static int compare(struct comparison *comparison, int argc, char **argv)
 int compare_main(int argc, char **argv)
 {
     struct comparison comparison = {.command_line = quote_command_line(argc, argv)};
-    describe_host(&comparison);
-    int status = compare(&comparison, argc, argv);
+    struct remote remote = {0};
+    machine_detect(&comparison.machine);
+    int status = compare(&comparison, &remote, argc, argv);
+    remote_free(&remote);
     comparison_free(&comparison);
     return status;
 }

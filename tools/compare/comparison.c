@@ -16,6 +16,26 @@ void comparison_free(struct comparison *comparison)
     free(comparison->request.assignments.items);
 }
 
+size_t comparison_most_repeats(const struct comparison *comparison)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < comparison->run_count; i++)
+        most = MAX(most, run_repeats(&comparison->runs[i]));
+    return most;
+}
+
+const struct run *comparison_twin_of(const struct comparison *comparison, const struct run *run)
+{
+    for (size_t i = 0; run->is_automatic && i < comparison->run_count; i++) {
+        const struct run *other = &comparison->runs[i];
+        if (!other->is_automatic && !other->is_file && !other->config.layout.max_batch_size &&
+            other->config.settings.responsiveness == run->config.settings.responsiveness &&
+            strcmp(other->config.layout.thread_config, run->config.layout.thread_config) == 0)
+            return other;
+    }
+    return NULL;
+}
+
 const char *figure_key(enum figure figure)
 {
 #define FIGURE_KEY(name, key) key,
@@ -112,9 +132,18 @@ double run_other_ns(const struct run *run)
     return fmax(rest, 0);
 }
 
+const struct probe *run_calmest_probe(const struct run *run)
+{
+    const struct probe *calmest = NULL;
+    for (const struct probe *probe = run->probes; probe && probe < run->probes + run->probe_count; probe++)
+        if (probe->ops_per_sec > 0 && (!calmest || probe->p99_us < calmest->p99_us))
+            calmest = probe;
+    return calmest;
+}
+
 bool run_is_client_bound(const struct run *run)
 {
-    return 2 * (size_t)run->client_bound_trials > run->figures[FIGURE_OPS_PER_SEC].count;
+    return 2 * (size_t)run->client_bound_trials > run_repeats(run);
 }
 
 void run_free(struct run *run)

@@ -1,12 +1,13 @@
 /* What a comparison sets out to measure, and all that it has measured. The main thread only.
  *
- * A *run* is one layout at one responsiveness. A *trial* is one repeat of a run, on a node of its own; it
+ * A *run* is one layout at one responsiveness. A *trial* is one repeat of a run, on a node of its own or
+ * on the user's running one; it
  * adds a value to each of the run's series. Reports show their medians. */
 #pragma once
 
 #include "bench/load_options.h"
 #include "bench/phase_result.h"
-#include "common/cli.h"
+#include "common/target.h"
 #include "compare/series.h"
 #include "config/config.h"
 #include "config/responsiveness.h"
@@ -86,6 +87,7 @@ struct run {
     bool is_abbreviated;     /* the label doesn't say which layout it is */
     bool is_file;
     bool is_generated;
+    bool is_automatic;
     int responsiveness_asked; /* or -1 */
 
     struct config config;  /* as the node will resolve it; `machine.cpus` are the node's CPUs */
@@ -113,6 +115,8 @@ struct request {
     int responsiveness[RESPONSIVENESS_MAX + 1];
     size_t responsiveness_count;
     unsigned repeats;
+    bool adds_repeats;    /* beyond those, for the runs that are not yet told apart */
+    struct target target; /* a running node to use; without a host, nodes are started */
     unsigned cpu_budget;  /* 0: all that the client leaves */
     double p99_target_us; /* 0: none */
     bool wants_curve;
@@ -120,10 +124,18 @@ struct request {
     struct load_options load;
 };
 
+/* What a running node has, which a comparison must work within. */
+struct running_node {
+    enum durability durability;
+    unsigned partitions;
+    unsigned responsiveness;
+};
+
 struct comparison {
     struct request request;
-    struct machine machine;
-    char cpu_model[128];
+    struct running_node running;
+    struct machine machine; /* the nodes' */
+    char cpu_model[128];    /* this and the kernel are empty for a running node */
     char kernel[80];
     char *command_line;
     struct run *runs;
@@ -141,6 +153,9 @@ struct bottleneck {
 };
 
 void comparison_free(struct comparison *comparison);
+size_t comparison_most_repeats(const struct comparison *comparison);
+/* For the automatic layout: another run that has the very same threads, or NULL. */
+const struct run *comparison_twin_of(const struct comparison *comparison, const struct run *run);
 
 const char *figure_key(enum figure figure);
 const char *activity_name(enum activity activity);
@@ -149,6 +164,16 @@ const char *limit_name(enum limit limit);
 static inline bool request_has_five_phases(const struct request *request)
 {
     return request->load.workload == LOAD_FLEXASYNCH && request->load.step == LOAD_STEP_ALL;
+}
+
+static inline bool request_is_remote(const struct request *request)
+{
+    return request->target.host;
+}
+
+static inline size_t run_repeats(const struct run *run)
+{
+    return run->figures[FIGURE_OPS_PER_SEC].count;
 }
 
 static inline double run_median(const struct run *run, enum figure figure)
@@ -172,6 +197,9 @@ struct bottleneck run_bottleneck(const struct run *run);
 
 /* Work for each operation that belongs to no stage: the scheduler, polling and housekeeping. */
 double run_other_ns(const struct run *run);
+
+/* The probe with the lowest p99 among those of a search; NULL if there was none. */
+const struct probe *run_calmest_probe(const struct run *run);
 
 /* In most trials, the client and not the node set the pace. */
 bool run_is_client_bound(const struct run *run);

@@ -22,14 +22,13 @@ cpu_set_t cpu_split_highest(const cpu_set_t *cpus, unsigned count)
 }
 
 /* From the top, a core at a time, so that the client shares as few cores with the node as it can. */
-static cpu_set_t highest_cores(const struct machine *machine, unsigned count, siblings_of *siblings)
+static cpu_set_t highest_cores(const struct machine *machine, unsigned count)
 {
     cpu_set_t taken = {0};
     for (int cpu = CPU_LIST_CPUS_MAX - 1; cpu >= 0 && count_of(&taken) < count; cpu--) {
         if (!CPU_ISSET(cpu, &machine->cpus))
             continue;
-        cpu_set_t core = siblings(cpu);
-        CPU_AND(&core, &core, &machine->cpus);
+        cpu_set_t core = machine_core_of(machine, cpu);
         core = cpu_list_without(&core, &taken);
         core = cpu_split_highest(&core, count - count_of(&taken));
         CPU_OR(&taken, &taken, &core);
@@ -48,14 +47,14 @@ static void take_lowest(cpu_set_t *taken, const cpu_set_t *from, unsigned total)
 static cpu_set_t lowest_cores(const struct machine *machine, const cpu_set_t *from, unsigned count)
 {
     cpu_set_t taken = {0};
-    cpu_set_t first_siblings = cpu_list_without(from, &machine->later_siblings);
+    cpu_set_t later = machine_later_siblings(machine), first_siblings = cpu_list_without(from, &later);
     take_lowest(&taken, &first_siblings, count);
     take_lowest(&taken, from, count);
     return taken;
 }
 
 bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, const struct cpu_wishes *wishes,
-                    siblings_of *siblings, struct failure *failure)
+                    struct failure *failure)
 {
     unsigned usable = machine->usable_cpus;
     cpu_set_t allowed = machine_allowed_cpus(machine),
@@ -71,7 +70,7 @@ bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, cons
         wishes->node_budget ? usable - wishes->node_budget : MIN(cpu_split_client_share(machine), usable - 1);
     split->client = count_of(&wishes->client_cpus)
                         ? wishes->client_cpus
-                        : highest_cores(machine, MIN(spare, wishes->client_threads_max), siblings);
+                        : highest_cores(machine, MIN(spare, wishes->client_threads_max));
 
     cpu_set_t taken = cpu_list_without(&split->client, &machine->other_cpus);
     unsigned left = usable - MIN(count_of(&taken), usable);
@@ -81,20 +80,4 @@ bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, cons
     cpu_set_t rest = cpu_list_without(&machine->cpus, &split->client);
     split->node = lowest_cores(machine, &rest, wishes->node_budget ? wishes->node_budget : left);
     return true;
-}
-
-struct machine cpu_split_narrow(const struct machine *machine, const cpu_set_t *cpus, siblings_of *siblings)
-{
-    struct machine narrow = *machine;
-    narrow.cpus = *cpus;
-    narrow.usable_cpus = MIN(count_of(cpus), machine->usable_cpus);
-    CPU_ZERO(&narrow.other_cpus);
-    CPU_ZERO(&narrow.later_siblings);
-    for (int cpu = cpu_list_next(cpus, 0); cpu >= 0; cpu = cpu_list_next(cpus, cpu + 1)) {
-        cpu_set_t core = siblings(cpu);
-        CPU_AND(&core, &core, cpus);
-        if (cpu_list_next(&core, 0) < cpu)
-            CPU_SET(cpu, &narrow.later_siblings);
-    }
-    return narrow;
 }

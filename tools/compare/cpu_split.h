@@ -15,17 +15,11 @@ struct cpu_wishes {
     unsigned node_budget;  /* 0: whatever the client leaves */
 };
 
-/* The hardware threads of the core that `cpu` is on, itself included. */
-typedef cpu_set_t siblings_of(int cpu);
-
 /* The CPUs that the client takes when there is no budget: a third, since it does less for each operation. */
 unsigned cpu_split_client_share(const struct machine *machine);
 
 bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, const struct cpu_wishes *wishes,
-                    siblings_of *siblings, struct failure *failure);
-
-/* The machine as a process sees it whose affinity is `cpus`. */
-struct machine cpu_split_narrow(const struct machine *machine, const cpu_set_t *cpus, siblings_of *siblings);
+                    struct failure *failure);
 
 /* The `count` highest of `cpus`, or all if there are fewer. */
 cpu_set_t cpu_split_highest(const cpu_set_t *cpus, unsigned count);

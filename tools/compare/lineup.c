@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "common/layout_word.h"
 #include "compare/candidates.h"
+#include "compare/cpu_split.h"
 #include "config/config_file.h"
 #include "config/named_layouts.h"
 
@@ -27,7 +28,9 @@ struct entry {
     const char *name; /* or NULL if it has no short one */
     bool is_file;
     bool is_generated;
-    bool is_optional; /* nobody asked for it, so it is dropped if it exceeds the budget */
+    bool is_automatic;
+    bool is_optional; /* nobody asked for it, so it is dropped if there are too few CPUs or partitions for it
+                       */
 };
 
 char **lineup_assignments(const struct request *request, const struct run *run)
@@ -71,6 +74,44 @@ static bool resolve(const struct lineup *lineup, struct run *run, const struct m
     if (!resolved)
         config_free(&run->config);
     return resolved;
+}
+
+/* A reshape changes only the layout and the responsiveness, so that is all that a file gives. */
+static bool resolve_for_running_node(const struct lineup *lineup, struct run *run)
+{
+    const struct comparison *comparison = lineup->comparison;
+    struct config file;
+    config_begin(&file, &comparison->machine);
+    file.settings.responsiveness = comparison->running.responsiveness;
+    bool resolved = !run->is_file || config_file_read(&file, run->layout, 0, lineup->failure);
+    const char *layout = run->is_file ? file.settings.thread_config : run->layout;
+
+    char origin[32];
+    snprintf(origin, sizeof origin, "layout %u", lineup->layout_count);
+    struct settings *settings = &run->config.settings;
+    config_begin(&run->config, &comparison->machine);
+    settings->durability = comparison->running.durability;
+    settings->partitions_per_node = comparison->running.partitions;
+    settings->responsiveness =
+        run->responsiveness_asked >= 0 ? (unsigned)run->responsiveness_asked : file.settings.responsiveness;
+    resolved =
+        resolved &&
+        config_set(&run->config, "ThreadConfig", layout ? layout : "automatic", origin, lineup->failure) &&
+        config_resolve(&run->config, lineup->failure);
+    config_free(&file);
+    if (!resolved)
+        config_free(&run->config);
+    return resolved;
+}
+
+static bool place_on_running_node(const struct lineup *lineup, struct run *run)
+{
+    if (!resolve_for_running_node(lineup, run))
+        return false;
+    run->client_cpus = lineup->comparison->request.load.cpus;
+    run->client_threads = load_options_thread_count(&lineup->comparison->request.load);
+    run->is_oversubscribed = run_thread_count(run) > run->config.machine.usable_cpus;
+    return true;
 }
 
 /* Where a layout that reaches beyond the nodes' CPUs leaves room for the client; empty if nowhere. */
@@ -143,10 +184,12 @@ static bool add_run(struct lineup *lineup, const struct entry *entry, int respon
     *run = (struct run){.layout = text_format("%s", entry->layout),
                         .is_file = entry->is_file,
                         .is_generated = entry->is_generated,
+                        .is_automatic = entry->is_automatic,
                         .responsiveness_asked = responsiveness};
-    if (!place(lineup, run)) {
+    bool is_remote = request_is_remote(&comparison->request);
+    if (!(is_remote ? place_on_running_node : place)(lineup, run)) {
         free(run->layout);
-        return false;
+        return is_remote && entry->is_optional;
     }
 
     size_t threads = run_thread_count(run);
@@ -175,11 +218,19 @@ static bool add_entry(struct lineup *lineup, const struct entry *entry)
     return true;
 }
 
+static bool add_named(struct lineup *lineup, const struct named_layout *named, bool is_optional)
+{
+    return add_entry(lineup, &(struct entry){.layout = named->name,
+                                             .name = named->name,
+                                             .is_automatic = !named->thread_config,
+                                             .is_optional = is_optional});
+}
+
 static bool add_word(struct lineup *lineup, const char *word)
 {
     const struct named_layout *named = named_layouts_find(word);
     if (named)
-        return add_entry(lineup, &(struct entry){.layout = named->name, .name = named->name});
+        return add_named(lineup, named, false);
     if (word[strspn(word, " \t\r\n")] == '\0')
         return failure_set(lineup->failure,
                            "a layout is empty; give a name, a ThreadConfig string or a file");
@@ -196,12 +247,12 @@ static bool add_word(struct lineup *lineup, const char *word)
 static bool add_defaults(struct lineup *lineup)
 {
     bool added = true;
-    for (size_t i = 0; added && i < NAMED_LAYOUT_COUNT; i++) {
-        const char *name = NAMED_LAYOUTS[i].name;
-        added = add_entry(lineup, &(struct entry){.layout = name, .name = name, .is_optional = true});
-    }
+    for (size_t i = 0; added && i < NAMED_LAYOUT_COUNT; i++)
+        added = add_named(lineup, &NAMED_LAYOUTS[i], true);
+    unsigned partitions = lineup->comparison->running.partitions;
     struct candidate candidates[CANDIDATES_MAX];
-    size_t count = candidates_generate(candidates, &lineup->node_machine);
+    size_t count =
+        candidates_generate(candidates, &lineup->node_machine, partitions ? partitions : PARTITIONS_MAX);
     for (size_t i = 0; i < count; i++) {
         struct entry entry = {candidates[i].thread_config, candidates[i].label, .is_generated = true};
         added = added && add_entry(lineup, &entry);
@@ -210,14 +261,17 @@ static bool add_defaults(struct lineup *lineup)
     return added;
 }
 
-bool lineup_plan(struct comparison *comparison, siblings_of *siblings, struct failure *failure)
+bool lineup_plan(struct comparison *comparison, struct failure *failure)
 {
     const struct request *request = &comparison->request;
     struct lineup lineup = {.comparison = comparison, .failure = failure};
     struct cpu_wishes wishes = {request->load.connections, request->load.cpus, request->cpu_budget};
-    if (!cpu_split_plan(&lineup.split, &comparison->machine, &wishes, siblings, failure))
+    if (request_is_remote(request))
+        wishes =
+            (struct cpu_wishes){.node_budget = MIN(request->cpu_budget, comparison->machine.usable_cpus)};
+    if (!cpu_split_plan(&lineup.split, &comparison->machine, &wishes, failure))
         return false;
-    lineup.node_machine = cpu_split_narrow(&comparison->machine, &lineup.split.node, siblings);
+    lineup.node_machine = machine_narrow(&comparison->machine, &lineup.split.node);
 
     if (request->layouts.count == 0)
         return add_defaults(&lineup);

@@ -3,14 +3,13 @@
 #pragma once
 
 #include "compare/comparison.h"
-#include "compare/cpu_split.h"
 
 enum { RUNS_MAX = 256 };
 
 /* A failure is a wrong call or configuration. */
-bool lineup_plan(struct comparison *comparison, siblings_of *siblings, struct failure *failure);
+bool lineup_plan(struct comparison *comparison, struct failure *failure);
 
-/* The "Key=Value" settings of a run's node, after those of its file; later ones win. The list ends with NULL,
- * and lineup_free_assignments() frees it. */
+/* The "Key=Value" settings of a run's new node, after those of its file; later ones win. The list ends with
+ * NULL, and lineup_free_assignments() frees it. */
 char **lineup_assignments(const struct request *request, const struct run *run);
 void lineup_free_assignments(char **assignments);

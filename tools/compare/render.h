@@ -5,8 +5,15 @@
 
 enum { REPORT_COLUMNS = 100 };
 
+struct text_style {
+    bool is_utf8;
+    bool is_verbose; /* all tables, and not just the one that decides */
+    bool shows_curve;
+};
+
 /* Within REPORT_COLUMNS, but for the line to paste, which is never broken. */
-void render_text(FILE *out, const struct comparison *comparison, const struct verdict *verdict, bool utf8);
+void render_text(FILE *out, const struct comparison *comparison, const struct verdict *verdict,
+                 struct text_style style);
 json_t *render_json(const struct comparison *comparison, const struct verdict *verdict);
 void render_csv(FILE *out, const struct comparison *comparison, const struct verdict *verdict);
 

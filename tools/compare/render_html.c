@@ -84,9 +84,8 @@ static void write_verdict(const struct page *page)
 {
     FILE *out = page->out;
     const struct verdict *verdict = page->verdict;
-    fprintf(out, "<section class=\"card wide verdict%s\">\n<div><h2>Recommended: ",
-            verdict->recommended ? "" : " none");
-    svg_escape(out, verdict->recommended ? verdict->recommended->label : "none");
+    fprintf(out, "<section class=\"card wide verdict%s\">\n<div><h2>", verdict->recommended ? "" : " none");
+    svg_escape(out, summary_headline(verdict).text);
     fputs("</h2>\n", out);
     write_prose(out, "p", verdict->reason);
     fputs("</div>\n<ul class=\"note\">\n", out);
@@ -161,7 +160,7 @@ static void write_layout(const struct page *page, const struct run *run)
         fputs("<span class=\"badge\">oversubscribed</span>", out);
     fputs("</h3>\n", out);
 
-    char *placement = summary_placement(run);
+    char *placement = summary_placement(page->comparison, run);
     struct bottleneck bottleneck = run_bottleneck(run);
     write_note_and_free(out, text_format("%s ops/s; %s; bottleneck: %s on %s",
                                          phrase_rate(run_median(run, FIGURE_OPS_PER_SEC)).text, placement,

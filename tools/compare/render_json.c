@@ -2,6 +2,7 @@
 
 #include "base/text_json.h"
 #include "bench/load.h"
+#include "machine/machine_json.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,17 +18,14 @@ static json_t *number(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+static json_t *text_or_null(const char *text)
+{
+    return text && *text ? text_json(text) : json_null();
+}
+
 static json_t *median(const struct series *series)
 {
     return number(series_median(series));
-}
-
-static json_t *cpus_json(const cpu_set_t *cpus)
-{
-    json_t *list = json_array();
-    for (int cpu = cpu_list_next(cpus, 0); cpu >= 0; cpu = cpu_list_next(cpus, cpu + 1))
-        json_array_append_new(list, json_integer(cpu));
-    return list;
 }
 
 static json_t *phases_json(const struct run *run)
@@ -55,7 +53,7 @@ static json_t *thread_json(const struct run *run, size_t index)
         if (thread_plan_runs(plan, type))
             json_array_append_new(blocks, json_string(block_type_name(type)));
     json_t *json = json_pack("{s:s, s:s, s:o, s:o}", "name", plan->name, "type", block_type_name(plan->type),
-                             "cpus", cpus_json(&plan->cpus), "blocks", blocks);
+                             "cpus", cpus_to_json(&plan->cpus), "blocks", blocks);
 
     double shares[ACTIVITY_COUNT];
     run_thread_shares(run, index, shares);
@@ -131,10 +129,15 @@ static json_t *planned_run_json(const struct run *run)
     set(json, "responsiveness", json_integer(run->config.settings.responsiveness));
     set(json, "threads", json_integer((json_int_t)run_thread_count(run)));
     set(json, "oversubscribed", json_boolean(run->is_oversubscribed));
-    set(json, "node_cpus", cpus_json(&run->config.machine.cpus));
-    set(json, "client_cpus", cpus_json(&run->client_cpus));
+    set(json, "node_cpus", cpus_to_json(&run->config.machine.cpus));
+    set(json, "client_cpus", cpus_to_json(&run->client_cpus));
     set(json, "client_threads", json_integer(run->client_threads));
     return json;
+}
+
+static json_t *best_p99_json(const struct run *run)
+{
+    return run && run_calmest_probe(run) ? number(run_calmest_probe(run)->p99_us) : json_null();
 }
 
 static json_t *run_json(const struct comparison *comparison, const struct verdict *verdict,
@@ -146,6 +149,9 @@ static json_t *run_json(const struct comparison *comparison, const struct verdic
     set(json, "errors", json_integer((json_int_t)run->errors));
     set(json, "spread", spread_json(&run->figures[verdict_figure(verdict)]));
     set(json, "tie", json_boolean(verdict_is_tie(verdict, comparison, run)));
+    const struct run *twin = comparison_twin_of(comparison, run);
+    set(json, "same_as", twin ? text_json(twin->layout) : json_null());
+    set(json, "best_p99_us", best_p99_json(run));
     set(json, "phases", phases_json(run));
     add_breakdown(json, run);
     add_paced_results(json, run);
@@ -159,15 +165,18 @@ static json_t *setting_json(const struct comparison *comparison)
     json_t *json = json_object();
     set(json, "machine",
         json_pack("{s:i, s:o, s:o, s:o, s:I, s:o}", "cpus", machine->usable_cpus, "cpu_list",
-                  cpus_json(&machine->cpus), "cpu_quota",
+                  cpus_to_json(&machine->cpus), "cpu_quota",
                   number(machine->has_cpu_quota ? machine->cpu_quota : NAN), "cpu_model",
-                  text_json(comparison->cpu_model), "memory", (json_int_t)machine->memory_bytes, "kernel",
-                  text_json(comparison->kernel)));
+                  text_or_null(comparison->cpu_model), "memory", (json_int_t)machine->memory_bytes, "kernel",
+                  text_or_null(comparison->kernel)));
+    set(json, "host", text_or_null(request->target.host));
+    set(json, "port", request_is_remote(request) ? json_integer(request->target.port) : json_null());
     set(json, "version", json_string(BATON_VERSION));
     set(json, "command", text_json(comparison->command_line));
     set(json, "load", load_options_json(&request->load));
     set(json, "measured_phase", json_string(load_measured_phase(&request->load)));
-    set(json, "repeats", json_integer(request->repeats));
+    set(json, "repeats",
+        json_integer((json_int_t)MAX(request->repeats, comparison_most_repeats(comparison))));
     set(json, "p99_target_us", number(request->p99_target_us > 0 ? request->p99_target_us : NAN));
     return json;
 }
@@ -193,6 +202,7 @@ static json_t *recommendation_json(const struct comparison *comparison, const st
     set(json, "ranked_by", json_string(figure_key(verdict_figure(verdict))));
     set(json, "reason", text_json(verdict->reason));
     set(json, "paste", chosen ? text_json(verdict->paste) : json_null());
+    set(json, "best_p99_us", best_p99_json(verdict_calmest_run(comparison)));
     set(json, "caveats", caveats);
     return json;
 }
@@ -205,6 +215,7 @@ json_t *render_json(const struct comparison *comparison, const struct verdict *v
         json_array_append_new(runs, run_json(comparison, verdict, &comparison->runs[i]));
     set(json, "runs", runs);
     set(json, "recommended", verdict->recommended ? text_json(verdict->recommended->layout) : json_null());
+    set(json, "conclusive", json_boolean(verdict->is_conclusive));
     set(json, "recommendation", recommendation_json(comparison, verdict));
     return json;
 }

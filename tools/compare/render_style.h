@@ -68,7 +68,7 @@ static const char REPORT_STYLE[] =
     ".reply { stroke: var(--bar); }\n"
 
     ".recv { --c: #3b78d8; } .tc { --c: #8b5cd6; } .ldm { --c: #d9730d; } .query { --c: #cf4a87; }\n"
-    ".send { --c: #1796a6; } .main, .other { --c: #8793a5; }\n"
+    ".send { --c: #1796a6; } .main, .log, .other { --c: #8793a5; }\n"
     ".work { --c: #4a6fa8; } .spin { --c: #eab53c; } .run_delay { --c: #e0756c; } .sleep { --c: var(--line); }\n"
     ".run0 { --c: #0c9b6e; } .run1 { --c: #3b78d8; } .run2 { --c: #e08214; } .run3 { --c: #8b5cd6; }\n"
     ".run4 { --c: #d1453b; } .run5 { --c: #25b4cf; } .run6 { --c: #8793a5; } .run7 { --c: #e066b0; }\n"

@@ -20,7 +20,8 @@ static const char *style(const struct page *page, enum style wanted)
     return terminal_style(page->out, wanted);
 }
 
-/* Breaks lines at spaces, and inside a word that is longer than a line. `lead` starts the first line. */
+/* Breaks lines at spaces, or else between a ThreadConfig's entries, or anywhere. `lead` starts the first
+ * line. */
 static void write_paragraph(const struct page *page, const char *lead, const char *words)
 {
     char *text = text_printable(words);
@@ -29,7 +30,10 @@ static void write_paragraph(const struct page *page, const char *lead, const cha
         size_t length = strlen(line);
         if (length > width) {
             const char *space = memrchr(line, ' ', width + 1);
-            length = space ? (size_t)(space - line) : width;
+            const char *brace = memrchr(line, '}', width - 1);
+            length = space                      ? (size_t)(space - line)
+                     : brace && brace[1] == ',' ? (size_t)(brace - line) + 2
+                                                : width;
             while ((line[length] & 0xC0) == 0x80) /* inside a UTF-8 character */
                 length--;
         }
@@ -154,16 +158,21 @@ static void write_legend(const struct page *page, const struct comparison *compa
         if (run->is_abbreviated)
             write_and_free(page, "Layout   ",
                            text_format("%.*s is %s", (int)strcspn(run->label, " "), run->label, run->layout));
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count;
+         run += levels) {
+        const struct run *twin = comparison_twin_of(comparison, run);
+        if (twin)
+            write_and_free(page, "Layout   ",
+                           text_format("automatic, the default, is the same as %.*s here",
+                                       (int)strcspn(twin->label, " "), twin->label));
+    }
     if (levels > 1)
         write_paragraph(page, "         ", "r is SchedulerResponsiveness");
 }
 
 static void write_verdict(const struct page *page, const struct verdict *verdict)
 {
-    char title[64];
-    snprintf(title, sizeof title, "Recommended: %s",
-             verdict->recommended ? verdict->recommended->label : "none");
-    write_title(page, title);
+    write_title(page, summary_headline(verdict).text);
     write_paragraph(page, "  ", verdict->reason);
     for (size_t i = 0; i < verdict->caveats.count; i++)
         write_paragraph(page, "  - ", verdict->caveats.lines[i]);
@@ -171,24 +180,35 @@ static void write_verdict(const struct page *page, const struct verdict *verdict
         fprintf(page->out, "\n%s%s%s", style(page, STYLE_GREEN), verdict->paste, style(page, STYLE_RESET));
 }
 
-void render_text(FILE *out, const struct comparison *comparison, const struct verdict *verdict, bool utf8)
+static void write_summary(const struct page *page, summary_sheet *build, const struct comparison *comparison,
+                          const struct verdict *verdict)
 {
-    /* The answer comes last, where a terminal leaves it in view. */
-    static summary_sheet *const SHEETS[] = {summary_threads,  summary_stages, summary_kernel,
-                                            summary_phases,   summary_curve,  summary_projected,
-                                            summary_measured, summary_target};
-    struct page page = {out, utf8};
+    struct sheet sheet = build(comparison, verdict);
+    if (sheet.row_count)
+        write_sheet(page, &sheet);
+    if (build == summary_threads)
+        fprintf(page->out, "  Bars: %s work, %s spin, %s queued.\n", bar_glyph(page, ACTIVITY_WORK),
+                bar_glyph(page, ACTIVITY_SPIN), bar_glyph(page, ACTIVITY_RUN_DELAY));
+    sheet_free(&sheet);
+}
+
+/* The answer comes last, where a terminal leaves it in view. */
+void render_text(FILE *out, const struct comparison *comparison, const struct verdict *verdict,
+                 struct text_style style)
+{
+    static summary_sheet *const DETAILS[] = {summary_threads, summary_stages, summary_kernel, summary_phases,
+                                             summary_projected};
+    struct page page = {out, style.is_utf8};
+    bool has_target = verdict->goal == GOAL_RATE_AT_TARGET;
     write_setting(&page, comparison);
     write_legend(&page, comparison);
-    for (size_t i = 0; i < COUNT_OF(SHEETS); i++) {
-        struct sheet sheet = SHEETS[i](comparison, verdict);
-        if (sheet.row_count)
-            write_sheet(&page, &sheet);
-        if (SHEETS[i] == summary_threads)
-            fprintf(out, "  Bars: %s work, %s spin, %s queued.\n", bar_glyph(&page, ACTIVITY_WORK),
-                    bar_glyph(&page, ACTIVITY_SPIN), bar_glyph(&page, ACTIVITY_RUN_DELAY));
-        sheet_free(&sheet);
-    }
+    for (size_t i = 0; style.is_verbose && i < COUNT_OF(DETAILS); i++)
+        write_summary(&page, DETAILS[i], comparison, verdict);
+    if (style.is_verbose || style.shows_curve)
+        write_summary(&page, summary_curve, comparison, verdict);
+    if (style.is_verbose && has_target)
+        write_summary(&page, summary_measured, comparison, verdict);
+    write_summary(&page, has_target ? summary_target : summary_measured, comparison, verdict);
     write_verdict(&page, verdict);
 }
 
@@ -197,7 +217,7 @@ void render_text_plan(FILE *out, const struct comparison *comparison)
     struct page page = {out, false};
     write_setting(&page, comparison);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
-        char *placement = summary_placement(run);
+        char *placement = summary_placement(comparison, run);
         size_t threads = run_thread_count(run);
         write_title(&page, run->label);
         write_and_free(&page, "  ",

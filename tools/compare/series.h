@@ -30,5 +30,12 @@ double series_spread(const struct series *series);
 
 bool series_overlap(const struct series *a, const struct series *b);
 
-/* Whether the medians differ by no more than the noise. */
+/* Whether the repeats show a difference that is worth having, and that chance would hardly give. */
+bool series_differ(const struct series *a, const struct series *b);
+
+/* Whether enough repeats show that there is no such difference. */
+bool series_match(const struct series *a, const struct series *b);
+
+/* Whether the medians differ by no more than the noise. For a choice that must be made, even on one repeat.
+ */
 bool series_tie(const struct series *a, const struct series *b);

@@ -16,6 +16,8 @@ const char *summary_standing(const struct comparison *comparison, const struct v
         return "errors";
     if (run == verdict->recommended)
         return "recommended";
+    if (comparison_twin_of(comparison, run))
+        return "same";
     return run == verdict->best || verdict_is_tie(verdict, comparison, run) ? "tie" : "";
 }
 
@@ -74,12 +76,19 @@ static void add_standing(struct sheet_row *row, const struct comparison *compari
 struct sheet summary_measured(const struct comparison *comparison, const struct verdict *verdict)
 {
     const struct request *request = &comparison->request;
-    struct sheet sheet =
-        start_sheet("* oversubscribed: its threads and the client's outnumber the CPUs. CPU/op is "
-                    "work, without spinning. Spread is the range of the repeats; a tie is within "
-                    "that noise of the best.");
-    sheet_set_title(&sheet, "Measured: the %s phase, median of %u repeat%s",
-                    load_measured_phase(&request->load), request->repeats, phrase_plural(request->repeats));
+    struct sheet sheet = start_sheet(
+        "*: too few CPUs to give each thread its own. spread: how far the repeats lie apart; a tie is "
+        "within that noise of the best. p50, p99: the time within which 50% and 99% of the requests "
+        "were answered. CPU/op: the node's work for one operation. batch: requests handled in one go.");
+    size_t most = comparison_most_repeats(comparison);
+    if (most > request->repeats)
+        sheet_set_title(&sheet,
+                        "Measured: the %s phase, median of %u repeats, or of up to %zu in a close race",
+                        load_measured_phase(&request->load), request->repeats, most);
+    else
+        sheet_set_title(&sheet, "Measured: the %s phase, median of %u repeat%s",
+                        load_measured_phase(&request->load), request->repeats,
+                        phrase_plural(request->repeats));
     add_rate_columns(&sheet);
     add_numbers(&sheet, (const char *[]){"p50", "p99", "CPU/op", "batch", NULL});
     sheet_add_column(&sheet, "", COLUMN_TEXT);
@@ -98,20 +107,22 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
 
 struct sheet summary_target(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet =
-        start_sheet("An open loop, timed from when each operation was due. 0: no rate that was "
-                    "tried met the target.");
+    struct sheet sheet = start_sheet(
+        "Requests were sent at a steady rate, and timed from when each was due. 0: no rate that was tried "
+        "met "
+        "the target. best p99: the lowest seen at any rate. *: too few CPUs to give each thread its own.");
     if (verdict->goal != GOAL_RATE_AT_TARGET)
         return sheet;
     sheet_set_title(&sheet, "Measured: the highest rate with a p99 within %s",
                     phrase_trimmed(phrase_microseconds(comparison->request.p99_target_us)).text);
     add_rate_columns(&sheet);
-    add_numbers(&sheet, (const char *[]){"p99 there", "repeats met", NULL});
+    add_numbers(&sheet, (const char *[]){"p99 there", "best p99", "met in", NULL});
     sheet_add_column(&sheet, "", COLUMN_TEXT);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
         struct sheet_row *row = start_row(&sheet, verdict, run);
         add_rate(row, comparison, run, FIGURE_TARGET_RATE);
         add(row, phrase_microseconds(run_median(run, FIGURE_TARGET_P99_US)));
+        add(row, phrase_microseconds(run_calmest_probe(run) ? run_calmest_probe(run)->p99_us : NAN));
         sheet_add_cell(row, "%zu of %zu", run->figures[FIGURE_TARGET_P99_US].count,
                        run->figures[FIGURE_TARGET_RATE].count);
         add_standing(row, comparison, verdict, run);
@@ -176,13 +187,13 @@ static void add_thread_row(struct sheet *sheet, const struct run *run, size_t th
 struct sheet summary_threads(const struct comparison *comparison, const struct verdict *verdict)
 {
     (void)verdict;
-    struct sheet sheet =
-        start_sheet("queued: ready to run, but waiting for a CPU. flush: signals run between two "
-                    "flushes. Of many threads, the busiest of each type is shown.");
+    struct sheet sheet = start_sheet(
+        "spin: awake and looking for work. queued: ready to run, but waiting for a CPU. handed on: how many "
+        "messages the thread passes on at a time. Of many threads, the busiest of each type is shown.");
     sheet_set_title(&sheet, "Where each thread's time goes");
     sheet_add_column(&sheet, "thread", COLUMN_TEXT);
     sheet_add_column(&sheet, "", COLUMN_BAR);
-    add_numbers(&sheet, (const char *[]){"work", "spin", "queued", "sleep", "flush", NULL});
+    add_numbers(&sheet, (const char *[]){"work", "spin", "queued", "sleep", "handed on", NULL});
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
         bool lists_all = run_thread_count(run) <= THREADS_LISTED_MAX;
         for (size_t i = 0; i < run_thread_count(run);) {
@@ -217,10 +228,15 @@ struct cell summary_bottleneck(const struct bottleneck *bottleneck)
 struct sheet summary_stages(const struct comparison *comparison, const struct verdict *verdict)
 {
     struct sheet sheet =
-        start_sheet("The bottleneck is the heaviest stage of the busiest thread. If that thread had time to "
+        start_sheet("recv reads requests, tc routes them, ldm owns the rows, query serves reads, and send "
+                    "writes replies. "
+                    "Outside transactions tc does almost nothing, so a thread of its own can't pay off; try "
+                    "--workload transfer. "
+                    "The bottleneck is the heaviest stage of the busiest thread. If that thread had time to "
                     "spare, what held it back comes first: the client, too few CPUs, or waits for requests, "
                     "locks or the disk.");
-    sheet_set_title(&sheet, "Each stage: nanoseconds for an operation / signals in a batch");
+    sheet_set_title(&sheet,
+                    "Each stage: nanoseconds of work for an operation / messages that it takes at a time");
     for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++)
         sheet_add_column(&sheet, block_type_name(stage), COLUMN_NUMBER);
     sheet_add_column(&sheet, "other", COLUMN_NUMBER);
@@ -243,9 +259,12 @@ static void add_hardware_figure(struct sheet_row *row, double value)
 
 struct sheet summary_kernel(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet =
-        start_sheet("switches: context switches. faults: page faults. IPC (instructions a cycle) "
-                    "and cache misses need hardware counters.");
+    struct sheet sheet = start_sheet(
+        "syscalls: calls to the kernel. wake-ups: one thread woke another. switches: a CPU went over to "
+        "another thread. faults: the kernel had to supply a page of memory. Fewer is better for all of "
+        "those. IPC is the "
+        "instructions done in a CPU cycle, where more is better; it and cache misses need hardware "
+        "counters.");
     sheet_set_title(&sheet, "Kernel and hardware events for 1,000 operations");
     add_numbers(&sheet,
                 (const char *[]){"syscalls", "wake-ups", "switches", "faults", "cache misses", "IPC", NULL});
@@ -279,6 +298,10 @@ struct sheet summary_projected(const struct comparison *comparison, const struct
 char *summary_machine(const struct comparison *comparison)
 {
     unsigned cpus = comparison->machine.usable_cpus;
+    const struct target *target = &comparison->request.target;
+    if (request_is_remote(&comparison->request))
+        return text_format("%u CPU%s under the node at %s, port %d, which is loaded from here", cpus,
+                           phrase_plural(cpus), target->host, (int)target->port);
     return text_format("%u CPU%s of %s, Linux %s", cpus, phrase_plural(cpus), comparison->cpu_model,
                        comparison->kernel);
 }
@@ -290,9 +313,21 @@ char *summary_load(const struct comparison *comparison)
     return text_format("%s", description);
 }
 
-char *summary_placement(const struct run *run)
+struct headline summary_headline(const struct verdict *verdict)
+{
+    struct headline headline;
+    snprintf(headline.text, sizeof headline.text, "Recommended: %s%s",
+             verdict->recommended ? verdict->recommended->label : "none",
+             verdict->is_conclusive ? "" : " (inconclusive)");
+    return headline;
+}
+
+char *summary_placement(const struct comparison *comparison, const struct run *run)
 {
     const cpu_set_t *cpus = &run->config.machine.cpus;
+    if (request_is_remote(&comparison->request))
+        return text_format("node on CPU%s %s of its machine", phrase_plural((uint64_t)CPU_COUNT(cpus)),
+                           cpu_list_format(cpus).text);
     cpu_set_t node = cpu_list_without(cpus, &run->client_cpus);
     const char *plural = phrase_plural((uint64_t)CPU_COUNT(&node));
     if (CPU_COUNT(&run->client_cpus) == 0)

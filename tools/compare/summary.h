@@ -19,10 +19,17 @@ summary_sheet summary_projected;
 char *summary_machine(const struct comparison *comparison);
 char *summary_load(const struct comparison *comparison);
 
-/* "node on CPUs 0-3, client on 4-5" */
-char *summary_placement(const struct run *run);
+struct headline {
+    char text[LABEL_BYTES + 40];
+};
 
-/* "recommended", "tie", "errors" or "". */
+/* "Recommended: single" */
+struct headline summary_headline(const struct verdict *verdict);
+
+/* "node on CPUs 0-3, client on 4-5" */
+char *summary_placement(const struct comparison *comparison, const struct run *run);
+
+/* "recommended", "tie", "same" (as another), "errors" or "". */
 const char *summary_standing(const struct comparison *comparison, const struct verdict *verdict,
                              const struct run *run);
 

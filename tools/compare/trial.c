@@ -1,8 +1,6 @@
 #include "compare/trial.h"
 
 #include "base/memory.h"
-#include "bench/load.h"
-#include "compare/lineup.h"
 #include "compare/phrase.h"
 #include "compare/rate_search.h"
 #include "compare/record.h"
@@ -20,7 +18,6 @@ struct trial {
     struct failure *failure;
     struct load_options options;
     struct load_target target;
-    char password[BATON_PASSWORD_BYTES_MAX + 1];
     baton_connection *observer;
     bool lost_observer;
 
@@ -79,10 +76,19 @@ static void show_progress(void *context, const char *name, double done, double o
     const struct trial *trial = context;
     char label[32];
     char detail[96];
-    snprintf(label, sizeof label, "repeat %u/%u", trial->turn.repeat + 1, trial->request->repeats);
+    if (trial->turn.repeat < trial->request->repeats)
+        snprintf(label, sizeof label, "repeat %u/%u", trial->turn.repeat + 1, trial->request->repeats);
+    else
+        snprintf(label, sizeof label, "close race, repeat %u", trial->turn.repeat + 1);
     snprintf(detail, sizeof detail, "%s, %s%s: %s ops/s", trial->run->label,
              trial->is_probing ? "paced " : "", name, phrase_rate(ops_per_sec).text);
     progress_draw(trial->turn.progress, label, trial->turn.done, detail);
+}
+
+static bool is_cancelled(void *context)
+{
+    const struct trial *trial = context;
+    return trial->turn.interruption && interruption_has_come(trial->turn.interruption);
 }
 
 static struct load *open_load(struct trial *trial)
@@ -90,8 +96,18 @@ static struct load *open_load(struct trial *trial)
     struct load_hooks hooks = {.before_phase = before_phase,
                                .after_phase = after_phase,
                                .progress = show_progress,
+                               .cancelled = is_cancelled,
                                .context = trial};
     return load_open(&trial->options, &trial->target, &hooks, trial->failure);
+}
+
+/* A node that is about to be thrown away keeps the rows. */
+static bool close_load(struct trial *trial, struct load *load, bool ran)
+{
+    if (request_is_remote(trial->request))
+        ran = load_finish(load, ran, trial->failure);
+    load_close(load);
+    return ran;
 }
 
 static bool probe(struct trial *trial, struct load *load, double rate, struct phase_result *result)
@@ -165,11 +181,7 @@ static bool run_five_phases(struct trial *trial)
 
     trial->is_probing = true;
     load = open_load(trial);
-    if (!load)
-        return false;
-    ran = load_prepare(load, trial->failure) && run_probes(trial, load);
-    load_close(load);
-    return ran;
+    return load && close_load(trial, load, load_prepare(load, trial->failure) && run_probes(trial, load));
 }
 
 static bool run_one_phase(struct trial *trial)
@@ -181,15 +193,23 @@ static bool run_one_phase(struct trial *trial)
     bool ran = load_prepare(load, trial->failure) &&
                load_measure(load, trial->options.rate, trial->options.seconds, &result, trial->failure) &&
                (!wants_probes(trial->request) || run_probes(trial, load));
-    load_close(load);
-    return ran;
+    return close_load(trial, load, ran);
+}
+
+static bool was_reshaped(const struct trial *trial)
+{
+    const char *thread_config = json_string_value(json_object_get(trial->stats_after, "thread_config"));
+    return !thread_config || strcmp(thread_config, trial->run->config.layout.thread_config) != 0 ||
+           !json_equal(json_object_get(trial->stats_before, "reshapes"),
+                       json_object_get(trial->stats_after, "reshapes"));
 }
 
 static bool load_node(struct trial *trial)
 {
     const struct load_target *target = &trial->target;
-    if (baton_connect(&trial->observer, target->host, target->port, target->password, STATS_TIMEOUT_MS) !=
-        BATON_OK)
+    int timeout_ms = request_is_remote(trial->request) ? (int)ceil(trial->options.timeout_seconds * 1000)
+                                                       : STATS_TIMEOUT_MS;
+    if (baton_connect(&trial->observer, target->host, target->port, target->password, timeout_ms) != BATON_OK)
         return failure_set(trial->failure, "%s", baton_error(trial->observer));
     if (!(request_has_five_phases(trial->request) ? run_five_phases(trial) : run_one_phase(trial)))
         return false;
@@ -199,6 +219,8 @@ static bool load_node(struct trial *trial)
     if (!trial->measured.name)
         return failure_set(trial->failure, "the load ended before its measured phase: %s",
                            trial->run->first_error.message);
+    if (request_is_remote(trial->request) && was_reshaped(trial))
+        return failure_set(trial->failure, "someone else reshaped the node meanwhile");
 
     for (size_t i = 0; i < trial->phase_count; i++)
         record_phase(trial->run, &trial->phases[i]);
@@ -206,23 +228,19 @@ static bool load_node(struct trial *trial)
     return true;
 }
 
-bool trial_run(const struct request *request, struct run *run, struct sandbox *sandbox,
+bool trial_run(const struct request *request, struct run *run, struct load_target target,
                struct trial_turn turn, struct failure *failure)
 {
-    struct trial trial = {.request = request, .run = run, .turn = turn, .failure = failure};
-    const struct settings *settings = &run->config.settings;
-    memcpy(trial.password, settings->password, settings->password_length);
-    trial.target = (struct load_target){"127.0.0.1", 0, settings->password_length ? trial.password : NULL};
-    trial.options = request->load;
+    struct trial trial = {.request = request,
+                          .run = run,
+                          .turn = turn,
+                          .failure = failure,
+                          .options = request->load,
+                          .target = target};
     trial.options.cpus = run->client_cpus;
-
-    char **assignments = lineup_assignments(request, run);
-    struct node_launch launch = {run->is_file ? run->layout : NULL, assignments, &run->config.machine.cpus};
-    bool ran = sandbox_start_node(sandbox, &launch, &trial.target.port, failure) && load_node(&trial);
-    lineup_free_assignments(assignments);
+    bool ran = load_node(&trial);
     baton_close(trial.observer);
     json_decref(trial.stats_before);
     json_decref(trial.stats_after);
-    /* If the node died, that explains any other failure. */
-    return sandbox_stop_node(sandbox, failure) && ran;
+    return ran;
 }

@@ -56,22 +56,46 @@ static struct block *choose_recv(const struct pipeline *pipeline, int socket)
                : lightest;
 }
 
-/* A block on recv's own thread, if there is one, saves a hand-over. Otherwise connections take turns. */
+/* The blocks of one type that are on the same NUMA node as a recv block. */
+struct neighbours {
+    unsigned count;
+    struct block *blocks[LAYOUT_THREADS_OF_A_TYPE_MAX];
+};
+
+static void find_neighbours(struct neighbours *found, const struct shape *shape, enum block_type type,
+                            const struct block *recv)
+{
+    found->count = 0;
+    for (unsigned i = 0; i < shape->counts[type]; i++)
+        if (shape->blocks[type][i]->home->plan->numa_node == recv->home->plan->numa_node)
+            found->blocks[found->count++] = shape->blocks[type][i];
+}
+
+/* A block on recv's own thread, if there is one, saves a hand-over. Otherwise connections take turns: within
+ * recv's NUMA node, if that has the same share of these blocks as of the recv blocks. */
 static struct block *choose_beside(const struct shape *shape, enum block_type type,
-                                   const struct connection *connection)
+                                   const struct connection *connection, const struct neighbours *recvs)
 {
     require(shape->counts[type] > 0);
     for (unsigned i = 0; shape->counts[type] == shape->counts[BLOCK_RECV] && i < shape->counts[type]; i++)
         if (shape->blocks[type][i]->home == connection->recv->home)
             return shape->blocks[type][i];
+    struct neighbours near;
+    find_neighbours(&near, shape, type, connection->recv);
+    if (near.count && near.count * shape->counts[BLOCK_RECV] == recvs->count * shape->counts[type])
+        return near.blocks[shape->turns[recvs->blocks[0]->index] % near.count];
     return shape->blocks[type][connection->id % shape->counts[type]];
 }
 
 void listener_assign(struct pipeline *pipeline, struct connection *connection)
 {
     connection->recv = choose_recv(pipeline, connection->socket);
-    connection->tc = choose_beside(pipeline->shape, BLOCK_TC, connection);
-    connection->send = choose_beside(pipeline->shape, BLOCK_SEND, connection);
+    struct neighbours recvs;
+    find_neighbours(&recvs, pipeline->shape, BLOCK_RECV, connection->recv);
+    require(recvs.count > 0);
+    pipeline->shape->turns[recvs.blocks[0]->index]++;
+    connection->tc = choose_beside(pipeline->shape, BLOCK_TC, connection, &recvs);
+    connection->send = choose_beside(pipeline->shape, BLOCK_SEND, connection, &recvs);
     connection->routing.reader = NULL;
     connection->routing.unticketed = (struct unticketed_requests){0};
     atomic_fetch_add(&pipeline->shape->connection_counts[connection->recv->index], 1);

@@ -161,6 +161,7 @@ void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, u
 {
     take_threads(snapshot, pipeline, now_ns);
     snapshot->layout = &pipeline->shape->layout;
+    snapshot->machine = &pipeline->config->machine;
     snapshot->is_ready = !pipeline_is_loading(pipeline);
     snapshot->durability_mode = settings_find("Durability")->choices[pipeline->settings->durability];
     snapshot->node = read_node(snapshot, pipeline, now_ns);

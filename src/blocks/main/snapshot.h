@@ -24,6 +24,7 @@ struct thread_snapshot {
  * counters, and the earlier figures, which later ones must not fall below. */
 struct snapshot {
     const struct layout *layout;
+    const struct machine *machine;
     bool is_ready;
     const char *durability_mode;
     union node_figures node;

@@ -3,6 +3,8 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "machine/machine_json.h"
+
 /* These take over the references that they are given, and return NULL if any of them is NULL. So a refused
  * allocation anywhere ends as NULL at the top. */
 static json_t *with_member(json_t *object, const char *name, json_t *value)
@@ -37,14 +39,6 @@ static json_t *with_figures(json_t *object, const struct figure *table, const ui
     return object;
 }
 
-static json_t *cpus_json(const cpu_set_t *set)
-{
-    json_t *cpus = json_array();
-    for (int cpu = cpu_list_next(set, 0); cpu >= 0; cpu = cpu_list_next(set, cpu + 1))
-        cpus = with_item(cpus, json_integer(cpu));
-    return cpus;
-}
-
 static json_t *thread_json(const struct thread_snapshot *thread)
 {
     json_t *blocks = json_array();
@@ -54,7 +48,7 @@ static json_t *thread_json(const struct thread_snapshot *thread)
     }
     json_t *object = json_pack("{s:s, s:s, s:i}", "name", thread->plan->name, "type",
                                block_type_name(thread->plan->type), "tid", thread->tid);
-    object = with_member(object, "cpus", cpus_json(&thread->plan->cpus));
+    object = with_member(object, "cpus", cpus_to_json(&thread->plan->cpus));
     object = with_figures(object, THREAD_FIGURE_TABLE, thread->figures.values);
     return with_member(object, "blocks", blocks);
 }
@@ -66,6 +60,7 @@ static json_t *node_json(const struct snapshot *snapshot)
                              snapshot->is_ready ? "ready" : "loading", "layout", layout->name,
                              "thread_config", layout->thread_config);
     node = with_figures(node, NODE_FIGURE_TABLE, snapshot->node.values);
+    node = with_member(node, "machine", machine_to_json(snapshot->machine));
 
     json_t *durability = json_pack("{s:s}", "mode", snapshot->durability_mode);
     durability = with_figures(durability, DURABILITY_FIGURE_TABLE, snapshot->durability.values);

@@ -33,6 +33,7 @@ static const struct layout_choice {
     {"recv={count=1},ldm={count=2},query={count=1}", 2},
     {"recv={count=2},tc={count=2},ldm={count=2},query={count=2},send={count=2},main={count=1}", 2},
     {"recv={count=1},tc={count=2},ldm={count=3}", 3},
+    {"recv={count=1},tc={count=1},ldm={count=2},log", 2},
     {"recv={count=2},tc={count=1},ldm={count=3},query={count=1},send={count=1}", 3},
     {"recv={count=1},ldm={count=4}", 4},
     {"recv={count=3},tc={count=3},ldm={count=4},query={count=2},send={count=1}", 4},
