@@ -4,7 +4,6 @@ import sys
 import time
 from functools import partial
 from typing import Any
-from typing import Any
 
 from builds import measure_baseline, measure_counting
 from instructions import measure_instructions, measure_large_collections

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from capped import MIB
-from harness import PATIENCE_SECONDS, ROOT, batond, run, wait_until
+from harness import PATIENCE_SECONDS, ROOT, batond, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
@@ -105,7 +105,7 @@ def test_each_listed_address_is_checked(addresses, message):
     assert message in batond("--check", "--set", f"BindAddress={addresses}", status=2).stderr
 
 
-def test_the_service_keeps_trying_until_its_address_exists(start_node, password_file):
+def test_the_service_keeps_trying_until_its_address_exists(start_node, password_file, in_own_network):
     unit = dict(re.findall(r"^(\w+)=(.*)", (ROOT / "packaging/baton.service.in").read_text(), re.MULTILINE))
     assert unit["Wants"] == unit["After"] == "network-online.target"
     assert (unit["Restart"], unit["StartLimitIntervalSec"]) == ("on-failure", "0")
