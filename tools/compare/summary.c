@@ -77,7 +77,8 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
 {
     const struct request *request = &comparison->request;
     struct sheet sheet = start_sheet(
-        "*: too few CPUs to give each thread its own. spread: how far the repeats lie apart; a tie is "
+        "* oversubscribed: too few CPUs to give each thread its own. spread: how far the repeats lie apart; "
+        "a tie is "
         "within that noise of the best. p50, p99: the time within which 50% and 99% of the requests "
         "were answered. CPU/op: the node's work for one operation. batch: requests handled in one go.");
     size_t most = comparison_most_repeats(comparison);
@@ -110,7 +111,8 @@ struct sheet summary_target(const struct comparison *comparison, const struct ve
     struct sheet sheet = start_sheet(
         "Requests were sent at a steady rate, and timed from when each was due. 0: no rate that was tried "
         "met "
-        "the target. best p99: the lowest seen at any rate. *: too few CPUs to give each thread its own.");
+        "the target. best p99: the lowest seen at any rate. * oversubscribed: too few CPUs to give each "
+        "thread its own.");
     if (verdict->goal != GOAL_RATE_AT_TARGET)
         return sheet;
     sheet_set_title(&sheet, "Measured: the highest rate with a p99 within %s",
