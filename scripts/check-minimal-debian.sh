@@ -20,6 +20,7 @@ enter() {
         mount -t proc proc "$0/proc"
         mount -t sysfs -o ro sysfs "$0/sys"
         mount -t devpts -o newinstance,ptmxmode=666 devpts "$0/dev/pts"
+        mount -t tmpfs tmpfs "$0/dev/shm"
         exec chroot "$0" "$@"' "$tree" env -i PATH=/usr/sbin:/usr/bin PIP_CERT=/etc/host-certificates.crt "$@"
 }
 

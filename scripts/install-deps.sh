@@ -12,7 +12,8 @@ declare -A packages=(
     [package]="dpkg-dev"
     [proxy]="libyaml-0-2"
     [arm64]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
-    [test]="ca-certificates g++ iproute2 libcmocka-dev man-db pkg-config python3 python3-venv redis-tools tmux"
+    [test]="ca-certificates g++ iproute2 jq libcmocka-dev man-db pkg-config python3 python3-venv
+            redis-tools tmux"
     [lint]="clang-format clang-tidy shellcheck"
     [fuzz]="clang libclang-rt-dev"
     [model]="spin"
