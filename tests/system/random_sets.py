@@ -136,14 +136,18 @@ class RandomSortedSets(RandomFields):
         command = super().command()
         return command[:3] if command[0] in ("ZRANK", "ZREVRANK") and self.peer_version < (7, 2) else command
 
+    def scores(self):
+        """Unlike 7.2, Redis 8.0 reads no hexadecimal score."""
+        return [score for score in SCORES if score != "0x10" or self.peer_version != (8, 0)]
+
     def score(self):
-        return self.pick(NOT_SCORES if self.chance(0.03) else SCORES)
+        return self.pick(NOT_SCORES if self.chance(0.03) else self.scores())
 
     def rank(self):
         return self.pick([0, 0, 1, 2, 5, 70, 130, -1, -1, -2, -70, -1000] if self.chance(0.9) else [self.integer()])
 
     def score_end(self):
-        return self.pick(["", "", "("]) + str(self.pick(["x", "nan", "1x"] if self.chance(0.03) else SCORES))
+        return self.pick(["", "", "("]) + str(self.pick(["x", "nan", "1x"] if self.chance(0.03) else self.scores()))
 
     def name_end(self):
         if self.chance(0.3):
@@ -151,7 +155,9 @@ class RandomSortedSets(RandomFields):
         return self.pick([b"[", b"("]) + self.pick([*TEXTS, b"1", b"w2", b"w77"])
 
     def limit(self):
-        return self.maybe("LIMIT", self.pick([0, 0, 0, 1, 3, 70, 1000, -1, "x"]), self.pick(COUNTS), probability=0.4)
+        # Redis 8.0 takes a negative offset in a large set, where 7.2 finds nothing.
+        offsets = [0, 0, 0, 1, 3, 70, 1000, *[-1] * (self.peer_version != (8, 0)), "x"]
+        return self.maybe("LIMIT", self.pick(offsets), self.pick(COUNTS), probability=0.4)
 
     def add(self):
         flags = self.some(lambda: self.pick(["NX", "xx", "GT", "lt", "CH", "CH", "INCR"]), 2)
