@@ -1,19 +1,12 @@
 #include "machine/machine_json.h"
 
-/* Takes over both. */
-static json_t *with_item(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
+#include "base/json_build.h"
 
 json_t *cpus_to_json(const cpu_set_t *cpus)
 {
     json_t *array = json_array();
     CPU_LIST_FOREACH (cpu, cpus)
-        array = with_item(array, json_integer(cpu));
+        array = json_with_item(array, json_integer(cpu));
     return array;
 }
 
@@ -23,7 +16,7 @@ static json_t *groups_to_json(const struct machine *machine,
     json_t *groups = json_array();
     for (cpu_set_t rest = machine->cpus; CPU_COUNT(&rest);) {
         cpu_set_t group = group_of(machine, cpu_list_next(&rest, 0));
-        groups = with_item(groups, cpus_to_json(&group));
+        groups = json_with_item(groups, cpus_to_json(&group));
         rest = cpu_list_without(&rest, &group);
     }
     return groups;

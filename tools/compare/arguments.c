@@ -13,13 +13,7 @@
 #define ONE_PHASE_SECONDS 1.0
 #define PROBE_SECONDS 0.2
 
-enum {
-    DEFAULT_REPEATS = 3,
-    DEFAULT_REQUESTERS = 4,
-    DEFAULT_REQUESTERS_MAX = 32,
-    DEFAULT_PARALLEL = 250,
-    DEFAULT_ROWS = 250000
-};
+enum { DEFAULT_REQUESTERS = 4, DEFAULT_REQUESTERS_MAX = 32, DEFAULT_PARALLEL = 250, DEFAULT_ROWS = 250000 };
 
 static const char DESCRIPTION[] =
     "Starts a node for each layout, loads it, sets the results side by side and recommends one.\n"

@@ -7,14 +7,14 @@
 #define NOISY_SPREAD 0.20
 #define DISTURBED_RUN_DELAY 0.05
 
-enum { RIVALS_NAMED_MAX = 4, USUAL_REPEATS = 3 };
+enum { RIVALS_NAMED_MAX = 4 };
 
 static const char *remedy_for_doubt(const struct verdict *verdict, const struct comparison *comparison)
 {
     if (verdict->is_dead_heat)
         return "They are within 3% of each other, so more repeats won't help: any of them will do for this "
                "load.";
-    if (run_repeats(verdict->best) < USUAL_REPEATS)
+    if (run_repeats(verdict->best) < DEFAULT_REPEATS)
         return "So few repeats say little about the noise: leave out --repeat, and it adds as many as may "
                "help.";
     if (run_is_client_bound(verdict->best))

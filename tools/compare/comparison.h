@@ -41,6 +41,7 @@ enum activity { ACTIVITY_WORK, ACTIVITY_SPIN, ACTIVITY_RUN_DELAY, ACTIVITY_SLEEP
 
 enum {
     STAGE_COUNT = BLOCK_MAIN, /* the block types that a request passes */
+    DEFAULT_REPEATS = 3,
     PHASES_MAX = 8,
     CURVE_POINTS = 5,
     LABEL_BYTES = 25,

@@ -7,6 +7,7 @@
 #include "common/print.h"
 #include "common/terminal.h"
 #include "doctor/contention.h"
+#include "machine/machine_json.h"
 
 enum { SUMMARY_COLUMN = 27, SUMMARY_WIDTH_MIN = 30 };
 
@@ -98,7 +99,7 @@ static double in_microseconds(uint64_t ns)
     return (double)ns / NS_PER_US;
 }
 
-static json_t *cpus_to_json(const struct cpu_readings *readings)
+static json_t *readings_to_json(const struct cpu_readings *readings)
 {
     json_t *cpus = json_array();
     for (const struct cpu_reading *reading = readings->items; reading < readings->items + readings->count;
@@ -118,12 +119,9 @@ static json_t *node_to_json(const struct node_view *node)
     json_t *threads = json_array();
     for (const struct node_thread *thread = node->threads; thread < node->threads + node->thread_count;
          thread++) {
-        json_t *cpus = json_array();
-        CPU_LIST_FOREACH (cpu, &thread->cpus)
-            json_array_append_new(cpus, json_integer(cpu));
-        json_array_append_new(threads,
-                              json_pack("{ss so sf sf}", "name", thread->name, "cpus", cpus, "busy_share",
-                                        thread->busy_share, "run_delay_share", thread->run_delay_share));
+        json_array_append_new(
+            threads, json_pack("{ss so sf sf}", "name", thread->name, "cpus", cpus_to_json(&thread->cpus),
+                               "busy_share", thread->busy_share, "run_delay_share", thread->run_delay_share));
     }
     return json_pack("{si sb so}", "pid", node->pid, "local", node->is_local, "threads", threads);
 }
@@ -152,6 +150,6 @@ void doctor_report_json(const struct examination *examination, const struct find
                                               VERDICTS[finding->verdict].name, "summary", finding->summary,
                                               "fix", finding->fix));
     print_json(json_pack("{sf so so so so}", "seconds", examination->seconds, "cpus",
-                         cpus_to_json(&examination->readings), "node", node_to_json(&examination->node),
+                         readings_to_json(&examination->readings), "node", node_to_json(&examination->node),
                          "competitors", competitors_to_json(examination), "findings", list));
 }

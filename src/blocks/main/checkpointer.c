@@ -1,6 +1,5 @@
 #include "blocks/main/checkpointer.h"
 
-#include <baton/wire.h>
 #include <inttypes.h>
 #include <stdlib.h>
 

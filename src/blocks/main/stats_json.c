@@ -3,25 +3,8 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "base/json_build.h"
 #include "machine/machine_json.h"
-
-/* These take over the references that they are given, and return NULL if any of them is NULL. So a refused
- * allocation anywhere ends as NULL at the top. */
-static json_t *with_member(json_t *object, const char *name, json_t *value)
-{
-    if (json_object_set_new(object, name, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *with_item(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
 
 static json_t *figure_json(enum figure_unit unit, uint64_t value)
 {
@@ -35,7 +18,7 @@ static json_t *figure_json(enum figure_unit unit, uint64_t value)
 static json_t *with_figures(json_t *object, const struct figure *table, const uint64_t *values)
 {
     for (size_t i = 0; table[i].name; i++)
-        object = with_member(object, table[i].name, figure_json(table[i].unit, values[i]));
+        object = json_with_member(object, table[i].name, figure_json(table[i].unit, values[i]));
     return object;
 }
 
@@ -44,13 +27,14 @@ static json_t *thread_json(const struct thread_snapshot *thread)
     json_t *blocks = json_array();
     for (size_t i = 0; i < thread->block_count; i++) {
         json_t *block = json_pack("{s:s}", "type", block_type_name(thread->blocks[i].type));
-        blocks = with_item(blocks, with_figures(block, BLOCK_FIGURE_TABLE, thread->blocks[i].figures.values));
+        blocks =
+            json_with_item(blocks, with_figures(block, BLOCK_FIGURE_TABLE, thread->blocks[i].figures.values));
     }
     json_t *object = json_pack("{s:s, s:s, s:i}", "name", thread->plan->name, "type",
                                block_type_name(thread->plan->type), "tid", thread->tid);
-    object = with_member(object, "cpus", cpus_to_json(&thread->plan->cpus));
+    object = json_with_member(object, "cpus", cpus_to_json(&thread->plan->cpus));
     object = with_figures(object, THREAD_FIGURE_TABLE, thread->figures.values);
-    return with_member(object, "blocks", blocks);
+    return json_with_member(object, "blocks", blocks);
 }
 
 static json_t *node_json(const struct snapshot *snapshot)
@@ -60,20 +44,20 @@ static json_t *node_json(const struct snapshot *snapshot)
                              snapshot->is_ready ? "ready" : "loading", "layout", layout->name,
                              "thread_config", layout->thread_config);
     node = with_figures(node, NODE_FIGURE_TABLE, snapshot->node.values);
-    node = with_member(node, "machine", machine_to_json(snapshot->machine));
+    node = json_with_member(node, "machine", machine_to_json(snapshot->machine));
 
     json_t *durability = json_pack("{s:s}", "mode", snapshot->durability_mode);
     durability = with_figures(durability, DURABILITY_FIGURE_TABLE, snapshot->durability.values);
-    node = with_member(node, "durability", durability);
+    node = json_with_member(node, "durability", durability);
 
     json_t *threads = json_array();
     for (size_t i = 0; i < layout->thread_count; i++)
-        threads = with_item(threads, thread_json(&snapshot->threads[i]));
-    node = with_member(node, "threads", threads);
+        threads = json_with_item(threads, thread_json(&snapshot->threads[i]));
+    node = json_with_member(node, "threads", threads);
 
     bool has_io = snapshot->thread_count > layout->thread_count;
-    return with_member(node, "io_thread",
-                       has_io ? thread_json(&snapshot->threads[layout->thread_count]) : json_null());
+    return json_with_member(node, "io_thread",
+                            has_io ? thread_json(&snapshot->threads[layout->thread_count]) : json_null());
 }
 
 static int append(const char *part, size_t length, void *text)
