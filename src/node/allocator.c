@@ -16,9 +16,8 @@
 #define WITHOUT_A_LIMIT "background_thread:true,max_background_threads:1,dirty_decay_ms:1000,narenas:64"
 
 /* What one arena has mapped, no other can use, so all threads share one. And a write may need the very pages
- * that are being given back, so that is left to heap_purge(), which it can wait for. Nor is there room
- * for the page that jemalloc adds to each large block. */
-#define UNDER_A_LIMIT "narenas:1,oversize_threshold:0,dirty_decay_ms:-1,cache_oblivious:false"
+ * that are being given back, so that is left to heap_purge(), which it can wait for. */
+#define UNDER_A_LIMIT "narenas:1,oversize_threshold:0,dirty_decay_ms:-1"
 #define PURGE_EVERY_NS NS_PER_SECOND
 
 /* Clients get as much as ClientBufferMemory is by default. */

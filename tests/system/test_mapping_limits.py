@@ -212,6 +212,10 @@ def test_the_defaults_fit_the_usable_memory(mebibytes):
     assert report["notices"] == []
 
 
+def test_jemalloc_knows_all_of_its_settings():
+    assert run(*limited("data"), BATOND, "--check").stderr == ""
+
+
 def test_settings_that_do_not_fit_together_get_a_notice():
     report = json.loads(run(*limited("as"), BATOND, "--check", "--json", "--set", "DataMemory=200M").stdout)
     assert "the node may take 340.8 MiB, but this process may use only 256.0 MiB" in report["notices"][0]
