@@ -16,8 +16,11 @@
 #include "node/room.h"
 #include "node/service_manager.h"
 #include "node/threads.h"
+#include "store/heap.h"
 
 #define LOADING_POLL_NS (2 * NS_PER_MS)
+
+enum { LOADING_POLLS_FOR_A_PURGE = 8 };
 
 static uint64_t monotonic_ns(struct time_source *source)
 {
@@ -86,18 +89,18 @@ static bool start(struct node *node, const struct config *config, struct failure
     return false;
 }
 
-static enum stop_order await_order(uint64_t until_ns)
-{
-    uint64_t tend_at_ns = allocator_tend();
-    return orders_await(MIN(until_ns, tend_at_ns));
-}
-
 /* Returns when the node has loaded, has failed to, or is to stop. */
 static enum stop_order await_loading(struct node *node)
 {
     enum stop_order order = STOP_NOT_ORDERED;
-    while (!order && pipeline_is_loading(node->pipeline) && !assembly_start_failure(node->pipeline))
-        order = await_order(clock_monotonic_ns() + LOADING_POLL_NS);
+    for (unsigned polls = 1;
+         !order && pipeline_is_loading(node->pipeline) && !assembly_start_failure(node->pipeline); polls++) {
+        /* Replay frees memory far faster than it would go back by itself, and its rows can pass DataMemory.
+         */
+        if (polls % LOADING_POLLS_FOR_A_PURGE == 0)
+            heap_purge_all();
+        order = orders_await(clock_monotonic_ns() + LOADING_POLL_NS);
+    }
     return order;
 }
 
@@ -113,7 +116,8 @@ static enum stop_order supervise(struct node *node)
     enum stop_order order = STOP_NOT_ORDERED;
     while (!order) {
         reshape_step(&node->reshape);
-        order = await_order(reshape_due_ns(&node->reshape));
+        uint64_t tend_at_ns = allocator_tend();
+        order = orders_await(MIN(reshape_due_ns(&node->reshape), tend_at_ns));
     }
     return order;
 }
