@@ -152,13 +152,14 @@ size_t block_take_turn(struct block *block, size_t limit)
     }
     if (block->class->work)
         done += block->class->work(block, limit);
-    block_flush(block);
 
+    /* Before the flush, so that a client who has its reply finds the request counted. */
     if (done) {
         counter_add(&block->counters.signals, done);
         counter_add(&block->counters.batches, 1);
         counter_add(&worker->counters.signals, done);
     }
+    block_flush(block);
     return done;
 }
 
