@@ -33,8 +33,10 @@ struct frame_header {
     uint64_t position;
     uint64_t previous;
     uint64_t epoch;
-    uint64_t synced; /* redo: all before this position was on disk when the frame was written */
-    uint64_t run;    /* redo: differs for each start, so that no two starts write the same frame */
+    /* Redo before this position was on disk when a frame of redo was written, or before any later group of a
+     * checkpoint was copied. */
+    uint64_t synced;
+    uint64_t run; /* redo: differs for each start, so that no two starts write the same frame */
 
     /* Format 1 lacks these, and they are read as 0. */
     uint64_t term;   /* of the epoch; 0 on a node that is in no cluster */

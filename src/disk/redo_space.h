@@ -25,6 +25,7 @@ struct redo_space {
 
     /* io's. */
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t allocated; /* after the head of redo */
+    struct counter head;                                  /* its position */
     struct counter used;                                  /* what a recovery would replay */
     struct counter size;                                  /* RedoLogSize, or less on a small disk */
     struct counter reserve;

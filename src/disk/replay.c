@@ -63,17 +63,22 @@ static bool read_redo(struct replay *replay, struct buffer *out, struct failure 
            redo_reader_damaged(&replay->redo, position, "a record is malformed", failure);
 }
 
+static uint64_t redo_due(const struct replay *replay)
+{
+    return replay->checkpoint.ended ? replay->redo_end : MIN(replay->checkpoint.synced, replay->redo_end);
+}
+
 bool replay_read(struct replay *replay, struct buffer *out, size_t wanted, struct failure *failure)
 {
     /* Small epochs are mostly padding, so the bytes read from the files have a bound as well. */
     uint64_t bytes_limit = replay->bytes_done + 4 * wanted;
     while (!replay->ended && out->length < wanted && replay->bytes_done < bytes_limit) {
-        if (!replay->checkpoint.ended) {
-            if (!read_checkpoint(replay, out, failure))
+        if (replay->redo.chain.position < redo_due(replay)) {
+            if (!read_redo(replay, out, failure))
                 return false;
-        } else if (replay->redo.chain.position >= replay->redo_end) {
+        } else if (replay->checkpoint.ended) {
             replay->ended = true;
-        } else if (!read_redo(replay, out, failure)) {
+        } else if (!read_checkpoint(replay, out, failure)) {
             return false;
         }
     }

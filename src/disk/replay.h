@@ -1,6 +1,9 @@
 /* All the records that make up a directory's data, in the order in which to apply them: the checkpoint's,
- * then those of redo from where the checkpoint began. Recovery, backup and --verify read through this. One
- * thread at a time. */
+ * and those of redo from where the checkpoint began. Recovery, backup and --verify read through this. One
+ * thread at a time.
+ *
+ * The two take turns in the order in which they were written. If the whole checkpoint came first, its last
+ * rows would be in memory together with those that were deleted to make room for them. */
 #pragma once
 
 #include "disk/redo_reader.h"

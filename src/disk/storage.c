@@ -341,10 +341,11 @@ enum storage_outcome storage_checkpoint_begin(struct storage *storage, struct fa
                               failure);
 }
 
-enum storage_outcome storage_checkpoint_write(struct storage *storage, struct bytes records,
+enum storage_outcome storage_checkpoint_write(struct storage *storage, struct bytes records, uint64_t synced,
                                               struct failure *failure)
 {
-    require(storage->checkpoint.file);
+    require(storage->checkpoint.file && synced <= storage->redo.synced);
+    storage->checkpoint.writer.synced = synced;
     bool sound = catalog_absorb(&storage->checkpoint.catalog, records);
     require(sound);
     return checkpoint_outcome(

@@ -88,7 +88,8 @@ enum storage_outcome storage_grow(struct storage *storage, uint64_t room, enum s
 
 /* Replay will start at the present head, so every row must be read after this call. */
 enum storage_outcome storage_checkpoint_begin(struct storage *storage, struct failure *failure);
-enum storage_outcome storage_checkpoint_write(struct storage *storage, struct bytes records,
+/* `synced` is a position that the head had reached before the rows of any later call were read. */
+enum storage_outcome storage_checkpoint_write(struct storage *storage, struct bytes records, uint64_t synced,
                                               struct failure *failure);
 /* Every change that the checkpoint saw must be in synced redo by now. The old checkpoint and its redo are
  * released. */

@@ -17,8 +17,8 @@ bool stream_create(struct stream_writer *writer, struct disk *disk, const char *
 static bool write_frame(struct stream_writer *writer, struct frame_source *source, struct failure *failure)
 {
     uint64_t offset = writer->chain.position;
-    size_t size =
-        frame_build(writer->frame, WRITTEN_FRAME_BYTES_MAX, source, (struct frame_header){0}, &writer->chain);
+    size_t size = frame_build(writer->frame, WRITTEN_FRAME_BYTES_MAX, source,
+                              (struct frame_header){.synced = writer->synced}, &writer->chain);
     return disk_write(&writer->file, offset, bytes_of(writer->frame, size), failure);
 }
 
@@ -89,6 +89,7 @@ bool stream_read(struct stream_reader *reader, struct buffer *out, struct failur
                                 : check_nothing_follows(reader, failure);
         }
         reader->format = frame.header.format;
+        reader->synced = frame.header.synced;
         if (!frame_gather(&reader->frames, &frame, out, failure))
             return false;
         if (frame.header.type == FRAME_LAST)

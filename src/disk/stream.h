@@ -8,6 +8,7 @@ struct stream_writer {
     struct disk_file file;
     struct frame_chain chain; /* its position is the file's size */
     uint8_t *frame;
+    uint64_t synced; /* for the frames' field of that name */
 };
 
 /* Replaces any file of that name. Whether or not these succeed, the writer must be closed. */
@@ -23,6 +24,7 @@ struct stream_reader {
     struct frame_reader frames;
     struct frame_chain chain;
     unsigned format; /* of the group last read */
+    uint64_t synced; /* that group's field of this name */
     bool ended;
 };
 

@@ -17,7 +17,7 @@ enum io_task {
     IO_REPLAY,            /* gives `bytes`, `progress`, `is_last` */
     IO_RESUME,            /* */
     IO_CHECKPOINT_BEGIN,  /* */
-    IO_CHECKPOINT_WRITE,  /* `bytes` */
+    IO_CHECKPOINT_WRITE,  /* `bytes`, `synced` */
     IO_CHECKPOINT_COMMIT, /* gives `size` */
     IO_BACKUP_READ,       /* opens `backup` if that is NULL; gives `bytes`, `progress`, `is_last` */
 };
@@ -35,6 +35,8 @@ struct io_job {
     const struct survey *survey;
     struct backup *backup;
     struct copy_cursor *cursors; /* for the ldm that fills a checkpoint's job: one for each partition */
+    uint64_t copied_after;       /* main's: the head of redo when the ldm was given it */
+    uint64_t synced;             /* see storage_checkpoint_write() */
     uint64_t size;
     double progress;
     bool is_last;

@@ -1,8 +1,9 @@
 /* One change to one row. A partition applies it, and the redo log keeps it.
  *
  * Each is an after-image. Replaying all changes since some moment, over rows copied at any later moments,
- * gives the right state; that is why a checkpoint needs no snapshot. All but PUT and DELETE do nothing to a
- * row that is absent or of another kind, so making a key always starts with a PUT. */
+ * gives the right state; that is why a checkpoint needs no snapshot. It does so too if some of the changes
+ * are applied before a copy that was made after them, even between two slices of one row. All but PUT and
+ * DELETE do nothing to a row that is absent or of another kind, so making a key always starts with a PUT. */
 #pragma once
 
 #include "store/row.h"

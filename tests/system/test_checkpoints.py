@@ -10,6 +10,7 @@ import pytest
 from capped import MIB
 from harness import SANITIZED, wait_until
 from native import Status
+from resp_client import OK, RespClient
 from tables import Table
 
 VALUE = bytes(MIB // 4)
@@ -54,6 +55,21 @@ def test_a_checkpoint_keeps_long_rows_of_databases_and_tables(start_node):
     with node.restart().native() as client:
         assert sorted(table.scan(on=client)) == rows
         assert all(client.get(b"{tag}%d" % key) == value for key, _, value in rows)
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_no_row_of_a_checkpoint_undoes_a_write_that_followed_its_copy(start_node, layout):
+    node, keys, step = start_node(layout, Durability="commit"), range(60_000), 300
+    for turn in range(1, 4):
+        value = bytes([turn]) * 500
+        with RespClient(node.port) as client, node.native() as admin:
+            for first in keys[::step]:
+                if first == step:
+                    checkpoint = admin.send(admin.CHECKPOINT)
+                assert client("MSET", *(word for key in keys[first : first + step] for word in (key, value))) == OK
+            assert admin.wait(checkpoint).status == Status.OK
+        with RespClient(node.restart().port) as client:
+            assert set(client("MGET", *keys)) == {value}
 
 
 def test_writers_who_outrun_a_checkpoint_are_held_within_the_redo_log(start_node):

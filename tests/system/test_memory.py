@@ -106,6 +106,26 @@ def test_the_bound_holds_for_each_type_and_for_a_start_that_replays_its_holes(st
         remove(client, kept)
 
 
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_a_start_keeps_the_bound_though_all_keys_were_replaced_while_a_checkpoint_ran(start_node, layout):
+    node = start_node(layout, Durability="epoch", RedoLogSize="4G", **SMALL)
+    count, step, value = 30_000, 200, bytes(2000)
+    with RespClient(node.port) as client, node.native() as admin:
+        done = None
+        for first in itertools.count(step=step):
+            keys = range(first, first + step)
+            client.pipeline(["DEL", key - count] for key in keys)
+            assert set(client.pipeline(["SET", key, value] for key in keys)) == {OK}
+            if first % (10 * step) == 0 and first >= 6 * count:
+                completed = admin.stats()["durability"]["checkpoints"]
+                if done is not None and completed > done:
+                    break
+                done = completed
+    with RespClient(node.restart().port) as client:
+        assert node.resident_bytes(peak=True) < BOUND
+        assert client("DBSIZE") == count
+
+
 def test_values_that_grow_leave_no_pages_behind(start_node):
     node = start_node(**SMALL)
     with RespClient(node.port) as client:

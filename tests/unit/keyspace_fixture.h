@@ -22,6 +22,7 @@ struct sandbox {
     struct keyspace keyspace;
     struct random random;
     struct buffer arguments, reply;
+    size_t replayed_bytes; /* of the log */
 };
 
 static inline struct row_cursor sandbox_seek(struct sandbox *sandbox, const char *key)
@@ -156,17 +157,33 @@ static inline void sandbox_start_log(struct sandbox *sandbox)
     redo_space_remove_records(&sandbox->space, sandbox->redo.records.length);
     buffer_free(&sandbox->redo.records);
     sandbox->redo = (struct redo){.space = &sandbox->space};
+    sandbox->replayed_bytes = 0;
 }
 
-/* Applies to OTHER what has been logged for LIVE. */
-static inline void sandbox_replay_log(struct sandbox *sandbox)
+static inline void sandbox_replay_up_to(struct sandbox *sandbox, size_t length)
 {
     struct record_reader reader = {0};
-    struct bytes records = buffer_bytes(&sandbox->redo.records);
+    struct bytes records = bytes_of(sandbox->redo.records.data, length);
     struct change change;
     for (struct record record; record_take(&records, &record);)
-        if (record_read(&reader, &record, &change) && bytes_equal(change.key, bytes_of_string(LIVE)))
+        if (record_read(&reader, &record, &change) && bytes_equal(change.key, bytes_of_string(LIVE)) &&
+            length - records.length > sandbox->replayed_bytes)
             sandbox_apply(sandbox, OTHER, change);
+    sandbox->replayed_bytes = length;
+}
+
+/* Applies to OTHER what has been logged for LIVE, and not yet been replayed. */
+static inline void sandbox_replay_log(struct sandbox *sandbox)
+{
+    sandbox_replay_up_to(sandbox, sandbox->redo.records.length);
+}
+
+/* Now and then it does part of that, as a replay does between two slices of a copy. */
+static inline void sandbox_replay_some(struct sandbox *sandbox)
+{
+    size_t left = sandbox->redo.records.length - sandbox->replayed_bytes;
+    if (random_below(&sandbox->random, 8) == 0)
+        sandbox_replay_up_to(sandbox, sandbox->replayed_bytes + random_below(&sandbox->random, left + 1));
 }
 
 /* Of LIVE to OTHER, as a checkpoint makes it. LIVE may change in any way between two slices. */

@@ -193,6 +193,7 @@ static void a_replay_over_a_copy_of_later_moments_gives_the_live_key(void **stat
         for (size_t bytes = 1 + (size_t)below(f, 2 * KIB); sandbox_copy_slice(&copy, bytes);) {
             slices[f->kind]++;
             change_some(f, 3);
+            sandbox_replay_some(f->sandbox);
         }
         change_some(f, 20);
         sandbox_replay_log(f->sandbox);

@@ -195,6 +195,7 @@ static void check_a_replay(struct fixture *fixture, changer *change, size_t most
     size_t between_max = below(fixture, most / 4), bytes = below(fixture, 6000);
     while (sandbox_copy_slice(&copy, bytes)) {
         change_at_random(fixture, change, between_max);
+        sandbox_replay_some(fixture->sandbox);
         /* A backup begins beside it. */
         if (below(fixture, 10) == 0 && live_row(fixture) && live_row(fixture)->is_large)
             LIST_TYPE.copy_slice(row_body(live_row(fixture)), 0, 0, ignore_part, NULL);

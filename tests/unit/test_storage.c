@@ -98,7 +98,7 @@ static void write_checkpoint(struct rig *rig)
 {
     buffer_clear(&rig->expected);
     assert_int_equal(storage_checkpoint_begin(rig->storage, &failure), STORAGE_DONE);
-    assert_int_equal(storage_checkpoint_write(rig->storage, expect_row(rig, 300 * KIB), &failure),
+    assert_int_equal(storage_checkpoint_write(rig->storage, expect_row(rig, 300 * KIB), 0, &failure),
                      STORAGE_DONE);
     write_epoch(rig, 10);
     assert_int_equal(storage_checkpoint_commit(rig->storage, &failure), STORAGE_DONE);
@@ -129,6 +129,28 @@ static void epochs_of_any_size_come_back_across_segments_checkpoints_and_restart
         if (step % 5 == 0)
             assert_survives(&rig);
     }
+    rig_close(&rig);
+}
+
+static void a_replay_gives_checkpoint_and_redo_in_the_order_in_which_they_were_written(void **state)
+{
+    struct rig rig = rig_open(*state);
+    write_epoch(&rig, 10);
+    buffer_clear(&rig.expected);
+    assert_int_equal(storage_checkpoint_begin(rig.storage, &failure), STORAGE_DONE);
+    for (int group = 0; group < 6; group++) {
+        struct buffer copied = {0};
+        buffer_append_needed(&copied, expect_row(&rig, 300 * KIB));
+        for (int epoch = 0; epoch < group % 3; epoch++)
+            write_epoch(&rig, 10);
+        assert_int_equal(
+            storage_checkpoint_write(rig.storage, buffer_bytes(&copied), rig.storage->redo.synced, &failure),
+            STORAGE_DONE);
+        buffer_free(&copied);
+    }
+    write_epoch(&rig, 10);
+    assert_int_equal(storage_checkpoint_commit(rig.storage, &failure), STORAGE_DONE);
+    assert_survives(&rig);
     rig_close(&rig);
 }
 
@@ -291,6 +313,7 @@ static void a_snapshot_outlives_the_checkpoints_and_redo_that_follow_it(void **s
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SCRATCH_TREE_TEST(a_replay_gives_checkpoint_and_redo_in_the_order_in_which_they_were_written),
         SCRATCH_TREE_TEST(epochs_of_any_size_come_back_across_segments_checkpoints_and_restarts),
         SCRATCH_TREE_TEST(redo_files_are_reused_and_their_old_frames_never_come_back),
         SCRATCH_TREE_TEST(a_checkpoint_that_never_ended_leaves_the_old_one_and_no_file),

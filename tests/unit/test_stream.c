@@ -292,6 +292,7 @@ static void check_replays(struct fixture *fixture, changer *change_once, int rou
             beside = STREAM_TYPE.copy_slice(stream_at(fixture, LIVE), below(fixture, 20) ? beside : 0, 0,
                                             ignore_part, NULL);
             change_at_random(fixture, change_once, between_max);
+            sandbox_replay_some(fixture->sandbox);
         }
         sandbox_replay_log(fixture->sandbox);
         assert_other_is_as_live(fixture);

@@ -175,9 +175,10 @@ static bool write_epoch(struct storage *storage)
 static bool write_checkpoint(struct storage *storage)
 {
     struct buffer records = rows(1, storage->redo.epoch);
-    bool is_written = storage_checkpoint_begin(storage, &failure) == STORAGE_DONE &&
-                      storage_checkpoint_write(storage, buffer_bytes(&records), &failure) == STORAGE_DONE &&
-                      storage_checkpoint_commit(storage, &failure) == STORAGE_DONE;
+    bool is_written =
+        storage_checkpoint_begin(storage, &failure) == STORAGE_DONE &&
+        storage_checkpoint_write(storage, buffer_bytes(&records), 0, &failure) == STORAGE_DONE &&
+        storage_checkpoint_commit(storage, &failure) == STORAGE_DONE;
     buffer_free(&records);
     return is_written;
 }

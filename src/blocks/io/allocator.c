@@ -11,6 +11,7 @@ void allocator_publish(struct allocator *allocator)
 {
     struct storage_space space = storage_space(allocator->storage);
     atomic_store(&allocator->space->allocated, space.redo_end - space.redo_head);
+    counter_set(&allocator->space->head, space.redo_head);
     counter_set(&allocator->space->used, space.redo_head - space.redo_start);
 }
 

@@ -108,7 +108,7 @@ static enum storage_outcome advance_checkpoint(struct io *io, struct io_job *job
         return STORAGE_FULL;
     if (job->task == IO_CHECKPOINT_COMMIT)
         return storage_checkpoint_commit(storage, &job->failure);
-    return storage_checkpoint_write(storage, buffer_bytes(&job->bytes), &job->failure);
+    return storage_checkpoint_write(storage, buffer_bytes(&job->bytes), job->synced, &job->failure);
 }
 
 static bool run_checkpoint_job(struct io *io, struct io_job *job)

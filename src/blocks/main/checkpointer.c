@@ -255,6 +255,7 @@ static struct io_job *create_copying_job(struct durable *durable)
     struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_WRITE);
     size_t largest_bytes = atomic_load(&durable->pipeline->store.heaps.largest_bytes);
     job->cursors = durable->checkpointer.cursors;
+    job->copied_after = counter_get(&durable->space->head);
     if (largest_bytes > USUAL_JOB_BYTES && !buffer_reserve(&job->bytes, USUAL_JOB_BYTES + largest_bytes))
         buffer_free(&job->bytes);
     return job;
@@ -319,10 +320,22 @@ static void keep_copying(struct durable *durable)
     }
 }
 
+/* The ldms give jobs back in any order, so the oldest says how far a replay may go before the next one. */
+static uint64_t head_before_all_copies(const struct durable *durable)
+{
+    uint64_t head = counter_get(&durable->space->head);
+    const struct io_job *job;
+    LIST_FOREACH (job, &durable->jobs, in_all)
+        if (job->cursors)
+            head = MIN(head, job->copied_after);
+    return head;
+}
+
 static void write_copied(struct durable *durable, struct io_job *job)
 {
     if (job->bytes.length) {
         durable->checkpointer.written_bytes += job->bytes.length;
+        job->synced = head_before_all_copies(durable);
         durable_submit(durable, job);
     } else {
         durable_destroy_job(job);
