@@ -89,6 +89,37 @@ static struct write_demand demand_of(const struct request *draft, unsigned trait
     return demand;
 }
 
+static uint64_t hash_of(const struct key_hasher *hasher, const struct request *draft)
+{
+    struct bytes key = request_key(draft);
+    uint64_t hash = key_hash(hasher, key);
+    return table_is_database(draft->table) ? key_hash_apply_tag(hasher, hash, key)
+                                           : key_hash_apply_prefix(hasher, hash, key, draft->partition_key_length);
+}
+
+/* Field by field, the draft never leaves the registers. A copy of the whole would wait for each of its narrow
+ * stores to reach the cache, which takes as long as parsing does. */
+static struct request *post_on_key(struct recv *recv, struct connection *connection, const struct request *draft,
+                                   uint8_t flags)
+{
+    uint64_t hash = hash_of(&recv->pipeline->store.hasher, draft);
+    struct request *request = block_post(&recv->block, connection->tc);
+    *request = (struct request){.kind = SIGNAL_KEY_REQUEST,
+                                .opcode = draft->opcode,
+                                .id = draft->id,
+                                .hash = hash,
+                                .key = draft->key,
+                                .key_length = draft->key_length,
+                                .value_length = draft->value_length,
+                                .flags = draft->flags | flags,
+                                .value_gap = draft->value_gap,
+                                .partition_key_length = draft->partition_key_length,
+                                .table = draft->table,
+                                .argument_count = draft->argument_count};
+    enter(recv, connection, request);
+    return request;
+}
+
 bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft,
                       unsigned traits)
 {
@@ -106,14 +137,7 @@ bool intake_issue_key(struct recv *recv, struct connection *connection, const st
     if (unlikely(recv->has_query) && !join_burst(recv, connection, draft, &burst_flags))
         return false;
 
-    struct request *request = post(recv, connection, connection->tc, SIGNAL_KEY_REQUEST, draft);
-    const struct key_hasher *hasher = &recv->pipeline->store.hasher;
-    struct bytes key = request_key(draft);
-    uint64_t hash = key_hash(hasher, key);
-    request->hash = table_is_database(draft->table)
-                        ? key_hash_apply_tag(hasher, hash, key)
-                        : key_hash_apply_prefix(hasher, hash, key, draft->partition_key_length);
-    request->flags |= burst_flags;
+    struct request *request = post_on_key(recv, connection, draft, burst_flags);
     if (demand.writes) {
         connection->reading.writes_until = connection->reading.issued;
         if (unlikely(traits & COMMAND_CLAIMS) && recv->gate.is_durable)
