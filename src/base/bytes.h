@@ -42,6 +42,18 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.length == b.length && (a.length == 0 || memcmp(a.data, b.data, a.length) == 0);
 }
 
+/* The same without a call, for the hottest loops. It suits bytes that are short, and mostly equal. */
+static inline bool bytes_equal_inline(struct bytes a, struct bytes b)
+{
+    const size_t word = sizeof(uint64_t);
+    if (a.length != b.length || a.length < word)
+        return bytes_equal(a, b);
+    for (size_t at = 0; at < a.length - word; at += word)
+        if (memcmp(a.data + at, b.data + at, word) != 0)
+            return false;
+    return memcmp(a.data + a.length - word, b.data + a.length - word, word) == 0;
+}
+
 /* As memcmp(), and the shorter comes first if it is the start of the other. */
 static inline int bytes_compare(struct bytes a, struct bytes b)
 {

@@ -137,6 +137,21 @@ static inline bool parse_short_array(struct bytes input, struct resp_request *re
     return true;
 }
 
+bool resp_parser_repeat(struct bytes input, struct bytes opening, uint32_t count, struct resp_repeat *repeat)
+{
+    if (input.length < opening.length || !bytes_equal_inline(bytes_of(input.data, opening.length), opening))
+        return false;
+    const uint8_t *end = input.data + input.length;
+    const uint8_t *rest = scan_short_argument(input.data + opening.length, end, &repeat->key), *next = rest;
+    for (uint32_t i = 2; next && i < count; i++)
+        next = scan_short_argument(next, end, &(struct bytes){0});
+    if (unlikely(!next))
+        return false;
+    repeat->size = (size_t)(next - input.data);
+    repeat->rest = bytes_of(rest, (size_t)(next - rest));
+    return true;
+}
+
 OFF_PATH static enum resp_outcome parse_array(struct resp_parser *parser, struct bytes input,
                                               const struct limits *limits, struct resp_request *request)
 {

@@ -35,6 +35,17 @@ enum resp_outcome {
 enum resp_outcome resp_parser_next(struct resp_parser *parser, struct bytes input, bool trusted,
                                    struct resp_request *request);
 
+/* What is left to parse of a request whose count and name are known. */
+struct resp_repeat {
+    size_t size;
+    struct bytes key;
+    struct bytes rest; /* the arguments after the key */
+};
+
+/* The quick way through a request that has the same `opening` as one before: the bytes up to its second
+ * argument, of `count`. False unless it has that, is short, and has come whole. */
+bool resp_parser_repeat(struct bytes input, struct bytes opening, uint32_t count, struct resp_repeat *repeat);
+
 /* For a RESP_REQUEST that must wait: when it is offered again, it isn't checked again. */
 static inline void resp_parser_put_back(struct resp_parser *parser, const struct resp_request *request)
 {

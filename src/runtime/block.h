@@ -106,7 +106,15 @@ static inline void *block_post(struct block *block, struct block *to)
     return channel_push(&edge->channel);
 }
 
-/* The same for a signal that is not worth a wake-up. */
+/* Passes on signals as they are. */
+static inline void block_forward(struct block *block, struct block *to, const void *signals, size_t count)
+{
+    struct edge *edge = block_edge(block, to);
+    edge->is_loud = true;
+    channel_push_all(&edge->channel, signals, count);
+}
+
+/* block_post() for a signal that is not worth a wake-up. */
 static inline void *block_post_quietly(struct block *block, struct block *to)
 {
     return channel_push(&block_edge(block, to)->channel);

@@ -59,6 +59,20 @@ OFF_PATH void channel_make_room(struct channel *channel)
     ring->next = channel->producer.ring;
 }
 
+void channel_push_all(struct channel *channel, const struct signal *signals, size_t count)
+{
+    for (size_t done = 0, taken; done < count; done += taken) {
+        if (channel->producer.tail == channel->producer.tail_limit)
+            channel_make_room(channel);
+        uint32_t first = channel->producer.tail & channel->producer.mask;
+        uint32_t room =
+            MIN(channel->producer.tail_limit - channel->producer.tail, channel->producer.mask + 1 - first);
+        taken = MIN(count - done, room);
+        memcpy(&channel->producer.slots[first], &signals[done], taken * sizeof *signals);
+        channel->producer.tail += (uint32_t)taken;
+    }
+}
+
 /* The stores are seq_cst, not just releases, since they are the producer's half of the doorbell's protocol.
  */
 void channel_publish(struct channel *channel)

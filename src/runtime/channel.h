@@ -45,6 +45,8 @@ static inline struct signal *channel_push(struct channel *channel)
     return &channel->producer.slots[channel->producer.tail++ & channel->producer.mask];
 }
 
+void channel_push_all(struct channel *channel, const struct signal *signals, size_t count);
+
 /* The consumer's side. channel_peek() returns how many signals stand in a row at `*signals`. */
 size_t channel_peek(struct channel *channel, const struct signal **signals);
 void channel_consume(struct channel *channel, size_t count);

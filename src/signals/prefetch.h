@@ -1,8 +1,10 @@
-/* This is where a batch wins: the cache misses of a whole group of requests overlap. Before a group runs, one
- * pass asks for its rows, and another for the buckets of the next group.
+/* This is where a batch wins: the cache misses of many requests overlap, with each other and with the work on
+ * those before them. Before a group runs, one pass asks for the rows of the next group, and another for the
+ * buckets of the one after that.
  *
  * The passes are tight loops on purpose. A prefetch that misses the TLB holds up the processor until its page
- * is found, and only prefetches that stand close together look for their pages at the same time.
+ * is found, and only prefetches that stand close together look for their pages at the same time. A group is
+ * about as many misses as a core can have under way.
  *
  * For ldm and query threads. */
 #pragma once
@@ -10,28 +12,29 @@
 #include "signals/pipeline.h"
 #include "signals/request.h"
 
-enum { PREFETCH_GROUP = 128 };
+enum { PREFETCH_GROUP = 8 };
 
 struct prefetcher {
-    const struct pipeline *pipeline;
+    const struct store *store;
     const struct request *requests;
     size_t count;
 };
 
-static inline void prefetcher_pass(const struct prefetcher *prefetcher, size_t first,
+static inline void prefetcher_pass(const struct prefetcher *prefetcher, size_t group,
                                    void (*prefetch)(const struct hash_index *index, uint64_t hash))
 {
-    for (size_t i = first; i < MIN(first + PREFETCH_GROUP, prefetcher->count); i++) {
-        store_prefetch(&prefetcher->pipeline->store, prefetcher->requests[i].table,
-                       prefetcher->requests[i].hash, prefetch);
-    }
+    const struct request *requests = prefetcher->requests;
+    for (size_t i = group * PREFETCH_GROUP; i < MIN((group + 1) * PREFETCH_GROUP, prefetcher->count); i++)
+        store_prefetch(prefetcher->store, requests[i].table, requests[i].hash, prefetch);
 }
 
 static inline struct prefetcher prefetcher_start(const struct pipeline *pipeline, const struct request *first,
                                                  size_t count)
 {
-    struct prefetcher prefetcher = {pipeline, first, count};
+    struct prefetcher prefetcher = {&pipeline->store, first, count};
     prefetcher_pass(&prefetcher, 0, hash_index_prefetch_bucket);
+    prefetcher_pass(&prefetcher, 1, hash_index_prefetch_bucket);
+    prefetcher_pass(&prefetcher, 0, hash_index_prefetch_row);
     return prefetcher;
 }
 
@@ -40,6 +43,6 @@ static inline void prefetcher_advance(const struct prefetcher *prefetcher, size_
 {
     if (likely(at % PREFETCH_GROUP != 0))
         return;
-    prefetcher_pass(prefetcher, at, hash_index_prefetch_row);
-    prefetcher_pass(prefetcher, at + PREFETCH_GROUP, hash_index_prefetch_bucket);
+    prefetcher_pass(prefetcher, at / PREFETCH_GROUP + 2, hash_index_prefetch_bucket);
+    prefetcher_pass(prefetcher, at / PREFETCH_GROUP + 1, hash_index_prefetch_row);
 }

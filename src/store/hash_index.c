@@ -132,7 +132,7 @@ struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struc
         for (uint64_t matches = slots_tagged(bucket, key_hash_tag(hash)); matches; matches &= matches - 1) {
             unsigned slot = first_slot(matches);
             struct row *row = ACQUIRE(&bucket->slots[slot]);
-            if (likely(row && !is_link(row) && bytes_equal(row_key(row), key))) {
+            if (likely(row && !is_link(row) && bytes_equal_inline(row_key(row), key))) {
                 *place = (struct hash_place){bucket, slot};
                 return row;
             }

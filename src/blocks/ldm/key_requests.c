@@ -7,7 +7,7 @@
 
 /* The clock is read after this many operations, and after any that moves this many bytes. */
 enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64, HEAVY_BYTES = 16 * KIB };
-static_assert(PREFETCH_GROUP % OPERATIONS_FOR_A_QUOTA_CHECK == 0, "a group starts after a check");
+static_assert(OPERATIONS_FOR_A_QUOTA_CHECK % PREFETCH_GROUP == 0, "a check comes after a group");
 
 static bool is_in_transaction(const struct request *request)
 {
@@ -192,11 +192,11 @@ HOT_LOOP size_t key_requests_serve(struct ldm *ldm, const struct request *reques
     size_t done = 0;
     while (done < count && !worker->is_overdue) {
         prefetcher_advance(&prefetcher, done);
-        size_t end = MIN(done + OPERATIONS_FOR_A_QUOTA_CHECK, count);
+        size_t end = MIN(done + PREFETCH_GROUP, count);
         do
             admit(ldm, ldm, &requests[done++]);
         while (done < end && !worker->is_overdue);
-        if (done < count)
+        if (done % OPERATIONS_FOR_A_QUOTA_CHECK == 0 && done < count)
             worker_check_quota(worker);
     }
     return done;

@@ -180,12 +180,12 @@ NOT_INLINED static bool issue_task(struct session_call *call)
     return true;
 }
 
-static bool issue_on_key(const struct session_call *call)
+static bool issue_on_key(const struct session_call *call, struct bytes key, struct bytes rest)
 {
     struct request draft = {.opcode = (uint16_t)(call->command - COMMANDS),
                             .table = database_table(call->database),
                             .argument_count = call->request.count - 2};
-    request_set_sections(&draft, call->request.leading[1], resp_request_after(&call->request, 1));
+    request_set_sections(&draft, key, rest);
     return intake_issue_key(call->recv, call->connection, &draft, call->command->traits);
 }
 
@@ -225,7 +225,25 @@ static bool run(struct session_call *call, bool is_inline)
         return run_in_recv(call, is_inline);
     if (unlikely(is_inline) && !stage(call))
         return true;
-    return likely(is_on_one_key(call)) ? issue_on_key(call) : issue_task(call);
+    if (unlikely(!is_on_one_key(call)))
+        return issue_task(call);
+    call->is_repeatable = !is_inline;
+    return issue_on_key(call, call->request.leading[1], resp_request_after(&call->request, 1));
+}
+
+/* A pipeline mostly repeats one command. Then all that was found out about the last request holds for the
+ * next, but its arguments. False means TAKE_PAUSED. */
+NOT_INLINED HOT_LOOP static bool take_repeats(const struct session_call *restrict call, const uint8_t *model)
+{
+    struct connection *connection = call->connection;
+    struct bytes opening = bytes_of(model, (size_t)(resp_request_after(&call->request, 0).data - model));
+    struct resp_repeat repeat;
+    while (resp_parser_repeat(intake_unread(connection), opening, call->request.count, &repeat)) {
+        if (!intake_is_open(call->recv, connection) || !issue_on_key(call, repeat.key, repeat.rest))
+            return false;
+        intake_consume(connection, repeat.size);
+    }
+    return true;
 }
 
 static int write_protocol_error(struct session_call *call, struct buffer *reply)
@@ -253,6 +271,7 @@ HOT_LOOP static enum take_result take_all(struct session_call *call, struct buff
             session_answer(call, write_protocol_error);
         if (unlikely(outcome == RESP_MALFORMED || outcome == RESP_HTTP))
             return TAKE_ENDS;
+        call->is_repeatable = false;
         if (likely(outcome == RESP_REQUEST) && !run(call, is_inline)) {
             if (!is_inline)
                 resp_parser_put_back(parser, request);
@@ -261,6 +280,8 @@ HOT_LOOP static enum take_result take_all(struct session_call *call, struct buff
         intake_consume(connection, request->size);
         if (unlikely(call->session->is_quitting))
             return TAKE_ENDS;
+        if (call->is_repeatable && !take_repeats(call, input.data))
+            return TAKE_PAUSED;
     }
     return intake_need_bytes(connection, 0);
 }

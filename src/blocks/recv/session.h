@@ -33,7 +33,8 @@ struct session_call {
     struct session *session;
     const struct command *command;
     struct resp_request request;
-    uint8_t database; /* SELECT changes only this, since within an EXEC it may never take effect */
+    bool is_repeatable; /* it was issued on one key */
+    uint8_t database;   /* SELECT changes only this, since within an EXEC it may never take effect */
 };
 
 static inline enum resp_version session_version(const struct session_call *call)

@@ -137,9 +137,26 @@ static void route_key_request(struct tc *tc, const struct request *request)
         transactions_on_operation(tc, request, owner);
 }
 
+static bool is_plain(const struct request *request)
+{
+    return request->kind == SIGNAL_KEY_REQUEST &&
+           !(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST));
+}
+
+/* With one ldm there is nothing to decide for these. */
+static size_t forward_plain(struct tc *tc, const struct request *requests, size_t count)
+{
+    size_t plain = 0;
+    while (plain < count && is_plain(&requests[plain]))
+        plain++;
+    if (plain)
+        block_forward(&tc->block, pipeline_owner(tc->pipeline, requests->hash), requests, plain);
+    return plain;
+}
+
 static size_t route(struct tc *tc, const struct request *requests, size_t count)
 {
-    size_t done = 0;
+    size_t done = tc->has_several_ldms ? 0 : forward_plain(tc, requests, count);
     while (done < count && request_is_on_keys(&requests[done])) {
         if (likely(requests[done].kind == SIGNAL_KEY_REQUEST))
             route_key_request(tc, &requests[done++]);
