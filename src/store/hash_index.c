@@ -115,14 +115,17 @@ static void prefetch_row(const char *row)
     __builtin_prefetch(row + CACHE_LINE_BYTES);
 }
 
+/* Waiting here for a linked bucket costs less than missing both it and the row later. */
 void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash)
 {
     const struct hash_bucket *bucket = home_of(index, hash);
-    uint64_t matches = slots_tagged(bucket, key_hash_tag(hash));
-    if (likely(matches))
+    uint64_t matches;
+    while (unlikely(!(matches = slots_tagged(bucket, key_hash_tag(hash)))))
+        if (!(bucket = next_of(bucket)))
+            return;
+    do
         prefetch_row(ACQUIRE(&bucket->slots[first_slot(matches)]));
-    else if (next_of(bucket))
-        __builtin_prefetch(next_of(bucket));
+    while (unlikely(matches &= matches - 1));
 }
 
 struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struct bytes key,
