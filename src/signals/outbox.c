@@ -5,9 +5,9 @@
 #include "runtime/worker.h"
 
 #define CHUNK_BYTES (16 * KIB)
-/* A chunk grows for the reply that is being written, but past this it takes no more, so growing copies
- * little. */
-#define CHUNK_FULL_BYTES (14 * KIB)
+/* A chunk grows for the reply that is being written, and that copies it. So it takes no more once it has no
+ * room for one like its last, and this much. */
+#define CHUNK_MARGIN_BYTES KIB
 
 void outbox_init(struct outbox *outbox, struct block *block)
 {
@@ -16,14 +16,16 @@ void outbox_init(struct outbox *outbox, struct block *block)
 
 void outbox_seal(struct outbox *outbox)
 {
-    outbox_init(outbox, outbox->block);
+    outbox->send = NULL;
 }
 
 OFF_PATH static void start_chunk(struct outbox *outbox, struct block *send)
 {
+    /* A reply that refers to its value ends its chunk, after a few bytes. */
+    size_t room = outbox->had_reference ? 0 : CHUNK_BYTES - 1;
     *outbox =
         (struct outbox){.block = outbox->block, .send = send, .chunk = memory_need(sizeof *outbox->chunk)};
-    buffer_reserve(&outbox->chunk->bytes, CHUNK_BYTES - 1);
+    buffer_reserve(&outbox->chunk->bytes, room);
 }
 
 struct buffer *outbox_begin(struct outbox *outbox, const struct request *request)
@@ -115,17 +117,17 @@ static void discard_last_reply(struct outbox *outbox)
 OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *connection)
 {
     struct reply_chunk *chunk = outbox->chunk;
-    bool is_to_blame = outbox->run->length > CHUNK_FULL_BYTES / 2;
+    bool is_to_blame = outbox->run->length > CHUNK_BYTES / 2 - CHUNK_MARGIN_BYTES;
     if (chunk->bytes.failed || (is_to_blame && quota_is_far_exceeded(connection->output_memory))) {
         outbox->run->is_lost = true;
         atomic_store(&connection->is_dropped, true);
         discard_last_reply(outbox);
     }
-    outbox->run->has_reference = chunk->row;
+    outbox->run->has_reference = outbox->had_reference = chunk->row;
     chunk->charged_bytes = chunk->bytes.length + chunk->value.length;
     quota_force(connection->output_memory, chunk->charged_bytes);
     worker_check_quota(outbox->block->worker);
-    outbox->send = NULL;
+    outbox_seal(outbox);
 }
 
 size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch)
@@ -138,7 +140,7 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
         outbox->chunk->references++;
     }
     const struct buffer *bytes = &outbox->chunk->bytes;
-    size_t length = last_reply_length(outbox);
+    size_t length = outbox->last_length = last_reply_length(outbox);
     struct reply *run = outbox->run;
     run->length += length;
     run->epoch = MAX(run->epoch, epoch);
@@ -146,7 +148,8 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
     run->input_references++;
     run->credits += !(request->flags & REQUEST_HAS_NO_CREDIT);
 
-    if (unlikely(bytes->length > CHUNK_FULL_BYTES || bytes->failed || outbox->chunk->row))
+    if (unlikely(bytes->length + length > CHUNK_BYTES - CHUNK_MARGIN_BYTES || bytes->failed ||
+                 outbox->chunk->row))
         seal_full_chunk(outbox, request->connection);
     return length;
 }

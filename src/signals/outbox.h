@@ -16,6 +16,10 @@ struct outbox {
     struct reply *run; /* the last signal, which a next reply may join */
     size_t reply_at;
     struct message *last_message; /* of the run, if it has any */
+
+    /* Of the last reply, which the next is likely to resemble. */
+    size_t last_length;
+    bool had_reference;
 };
 
 void outbox_init(struct outbox *outbox, struct block *block);

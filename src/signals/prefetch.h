@@ -46,3 +46,11 @@ static inline void prefetcher_advance(const struct prefetcher *prefetcher, size_
     prefetcher_pass(prefetcher, at / PREFETCH_GROUP + 2, hash_index_prefetch_bucket);
     prefetcher_pass(prefetcher, at / PREFETCH_GROUP + 1, hash_index_prefetch_row);
 }
+
+/* The passes get only the start of a row. For the owner, while it works on the request before this one. */
+static inline void prefetcher_fetch_whole_row(const struct prefetcher *prefetcher, size_t at)
+{
+    if (at < prefetcher->count)
+        store_prefetch(prefetcher->store, prefetcher->requests[at].table, prefetcher->requests[at].hash,
+                       hash_index_prefetch_whole_row);
+}

@@ -16,6 +16,8 @@ enum {
     STEP_BUCKETS = 32,
     CHANGES_FOR_A_STEP = 8,
     PREFETCH_BUCKETS = 4,
+    /* From here on, the processor sees for itself that a row is read through. */
+    PREFETCH_BYTES_MAX = 1280,
     COMPACT_SLICE_BUCKETS = 16,
     /* Bounds the time of a slice over small rows. */
     BYTES_FOR_A_BUCKET = 512,
@@ -126,6 +128,15 @@ void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash)
     do
         prefetch_row(ACQUIRE(&bucket->slots[first_slot(matches)]));
     while (unlikely(matches &= matches - 1));
+}
+
+void hash_index_prefetch_whole_row(const struct hash_index *index, uint64_t hash)
+{
+    const struct hash_bucket *bucket = home_of(index, hash);
+    uint64_t matches = slots_tagged(bucket, key_hash_tag(hash));
+    const struct row *row = matches ? ACQUIRE(&bucket->slots[first_slot(matches)]) : NULL;
+    for (size_t at = 0; row && at < MIN(row_size(row), PREFETCH_BYTES_MAX); at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)row + at);
 }
 
 struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struct bytes key,

@@ -51,6 +51,8 @@ void hash_index_swap(struct hash_index *one, struct hash_index *other);
 
 void hash_index_prefetch_bucket(const struct hash_index *index, uint64_t hash);
 void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash);
+/* Once its start has come. Only the partition's owner. */
+void hash_index_prefetch_whole_row(const struct hash_index *index, uint64_t hash);
 struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struct bytes key,
                             struct hash_place *place);
 

@@ -5,8 +5,10 @@
 #include "commands/access.h"
 #include "signals/prefetch.h"
 
-/* The clock is read after this many operations, and after any that moves this many bytes. */
+/* The clock is read after this many operations, and after any that brings this many bytes. The outbox sees to
+ * long replies. */
 enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64, HEAVY_BYTES = 16 * KIB };
+enum { LONG_REPLY_BYTES = 3 * CACHE_LINE_BYTES };
 static_assert(OPERATIONS_FOR_A_QUOTA_CHECK % PREFETCH_GROUP == 0, "a check comes after a group");
 
 static bool is_in_transaction(const struct request *request)
@@ -44,10 +46,10 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
                                 keyspace->reference.at);
         keyspace->reference.row = NULL;
     }
-    size_t length = outbox_end(&runner->outbox, request, status, access_awaited_epoch(&access));
+    outbox_end(&runner->outbox, request, status, access_awaited_epoch(&access));
     counter_add(&runner->block.counters.operations, 1);
     counter_add(&runner->block.counters.reads, !(call.command->traits & COMMAND_WRITES));
-    if (unlikely(length + request->value_length > HEAVY_BYTES || keyspace->was_heavy)) {
+    if (unlikely(request->value_length > HEAVY_BYTES || keyspace->was_heavy)) {
         keyspace->was_heavy = false;
         worker_check_quota(runner->block.worker);
     }
@@ -193,9 +195,12 @@ HOT_LOOP size_t key_requests_serve(struct ldm *ldm, const struct request *reques
     while (done < count && !worker->is_overdue) {
         prefetcher_advance(&prefetcher, done);
         size_t end = MIN(done + PREFETCH_GROUP, count);
-        do
+        bool reads_long_rows = ldm->outbox.last_length > LONG_REPLY_BYTES;
+        do {
+            if (unlikely(reads_long_rows))
+                prefetcher_fetch_whole_row(&prefetcher, done + 1);
             admit(ldm, ldm, &requests[done++]);
-        while (done < end && !worker->is_overdue);
+        } while (done < end && !worker->is_overdue);
         if (done % OPERATIONS_FOR_A_QUOTA_CHECK == 0 && done < count)
             worker_check_quota(worker);
     }
