@@ -3,6 +3,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/bytes.h"
 #include "base/hints.h"
@@ -103,6 +104,14 @@ void *memory_need_blocks(size_t block_bytes, size_t size)
 {
     void *memory = aligned_alloc(block_bytes, size);
     return likely(memory) ? memory : insist(NULL, size, block_bytes);
+}
+
+void *memory_need_huge_page(void)
+{
+    void *memory = memory_need_blocks(HUGE_PAGE_BYTES, HUGE_PAGE_BYTES);
+    madvise(memory, HUGE_PAGE_BYTES, MADV_DONTNEED);
+    madvise(memory, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return memory;
 }
 
 void *memory_need_aligned(size_t size)

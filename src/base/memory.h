@@ -4,8 +4,9 @@
  * node's own bounded bookkeeping is *needed*: it can't go on without it. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/bytes.h"
+
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 /* NULL if refused. Not zeroed. */
 void *memory_try(size_t size);
@@ -17,6 +18,8 @@ __attribute__((returns_nonnull)) void *memory_need(size_t size);
 __attribute__((returns_nonnull)) void *memory_need_aligned(size_t size);
 /* Not zeroed. Both its address and `size` are multiples of `block_bytes`. */
 __attribute__((returns_nonnull)) void *memory_need_blocks(size_t block_bytes, size_t size);
+/* Not zeroed. If the kernel has a huge page to give, it is in one piece physically too. */
+__attribute__((returns_nonnull)) void *memory_need_huge_page(void);
 __attribute__((returns_nonnull)) void *memory_need_resize(void *memory, size_t size);
 
 /* Only where the system limits what a process maps. */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "disk/manifest.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -314,6 +315,9 @@ struct disk *directory_open(const char *path, enum folder_use use, struct failur
     directory->disk = (struct disk){.calls = &directory_calls, .path = directory->path};
     directory->folder = folder;
     if (use == FOLDER_OWN) {
+        /* A direct write from scattered pages takes up to twice as long. */
+        static_assert(DISK_OUTGOING_BYTES <= HUGE_PAGE_BYTES, "it fits");
+        directory->disk.outgoing = memory_need_huge_page();
         keep_private(&directory->disk);
         take_spares(&directory->disk);
     }
@@ -325,5 +329,6 @@ void directory_close(struct disk *disk)
     if (!disk)
         return;
     leave(disk);
+    free(disk->outgoing);
     free(CONTAINER_OF(disk, struct directory, disk));
 }

@@ -8,7 +8,7 @@
 #include "base/failure.h"
 
 /* The buffers, offsets and lengths of all reads and writes are multiples of this. */
-enum { DISK_BLOCK_BYTES = 4096, DISK_NAME_BYTES = 256 };
+enum { DISK_BLOCK_BYTES = 4096, DISK_OUTGOING_BYTES = 1 << 20, DISK_NAME_BYTES = 256 };
 
 enum disk_access {
     DISK_READ,          /* through the page cache, so only while nobody writes */
@@ -45,9 +45,10 @@ struct disk_calls {
 
 struct disk {
     const struct disk_calls *calls;
-    const char *path; /* for messages; empty if the files' names say it all */
-    bool ran_out;     /* a call failed only for lack of space; whoever handles that clears it */
-    bool lacks_file;  /* the last call below failed because its file, or the directory, is gone */
+    const char *path;  /* for messages; empty if the files' names say it all */
+    uint8_t *outgoing; /* DISK_OUTGOING_BYTES in which to put a write together, if it can be written */
+    bool ran_out;      /* a call failed only for lack of space; whoever handles that clears it */
+    bool lacks_file;   /* the last call below failed because its file, or the directory, is gone */
 };
 
 /* All zeros is a closed file. */

@@ -16,6 +16,8 @@
 /* Only FRAME_FORMAT is written. All from 1 up are read. */
 enum { FRAME_FORMAT = 2, FRAME_MAGIC_BYTES = 6, FRAME_BYTES_MAX = 1 << 20 };
 
+static_assert((int)FRAME_BYTES_MAX <= (int)DISK_OUTGOING_BYTES, "a frame is one write");
+
 /* These numbers are in users' files. */
 enum frame_type {
     FRAME_PART = 1, /* its group goes on in the next frame */

@@ -1,7 +1,5 @@
 #include "disk/redo_writer.h"
 
-#include <stdlib.h>
-
 enum { SMALL_FRAME_BYTES = 32 << 10, WEAR_AHEAD_BYTES = 256 << 10 };
 
 void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struct manifest *manifest,
@@ -13,8 +11,7 @@ void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struc
                                    .epoch = epoch,
                                    .unix_ms = unix_ms,
                                    .synced = head.position,
-                                   .run = run,
-                                   .frame = disk_need_blocks(FRAME_BYTES_MAX)};
+                                   .run = run};
 }
 
 static bool enter_segment(struct redo_writer *writer, uint64_t file, struct failure *failure)
@@ -39,7 +36,7 @@ static size_t wear_ahead(struct redo_writer *writer, uint64_t position, size_t s
         size > SMALL_FRAME_BYTES)
         return size;
     size_t extended = MIN(room, WEAR_AHEAD_BYTES);
-    memset(writer->frame + size, 0, extended - size);
+    memset(writer->disk->outgoing + size, 0, extended - size);
     writer->worn_to = position + extended;
     return extended;
 }
@@ -61,8 +58,9 @@ static bool write_frame(struct redo_writer *writer, struct frame_source *source,
                                   .term = manifest_term_of(writer->manifest, writer->epoch),
                                   .unix_ms = writer->unix_ms,
                                   .cuts = writer->manifest->cuts};
-    size_t size = wear_ahead(writer, position, frame_build(writer->frame, room, source, header, chain), room);
-    return disk_write(&writer->segment, place.offset, bytes_of(writer->frame, size), failure);
+    uint8_t *frame = writer->disk->outgoing;
+    size_t size = wear_ahead(writer, position, frame_build(frame, room, source, header, chain), room);
+    return disk_write(&writer->segment, place.offset, bytes_of(frame, size), failure);
 }
 
 bool redo_writer_append(struct redo_writer *writer, uint64_t epoch, int64_t unix_ms,
@@ -103,6 +101,4 @@ void redo_writer_give_up_segment(struct redo_writer *writer)
 void redo_writer_close(struct redo_writer *writer)
 {
     disk_close(&writer->segment);
-    free(writer->frame);
-    writer->frame = NULL;
 }

@@ -17,7 +17,6 @@ struct redo_writer {
     uint64_t segment_file;
     uint64_t worn_files; /* segments with a lower number have been written from end to end */
     uint64_t worn_to;    /* and so has all before this position */
-    uint8_t *frame;
 };
 
 void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struct manifest *manifest,

@@ -9,7 +9,7 @@ enum { WRITTEN_FRAME_BYTES_MAX = 256 << 10 };
 bool stream_create(struct stream_writer *writer, struct disk *disk, const char *name, uint64_t id,
                    struct failure *failure)
 {
-    *writer = (struct stream_writer){.chain.stream = id, .frame = disk_need_blocks(WRITTEN_FRAME_BYTES_MAX)};
+    *writer = (struct stream_writer){.chain.stream = id};
     disk_discard(disk, name);
     return disk_allocate(disk, name, 0, failure) && disk_open(disk, name, DISK_WRITE, &writer->file, failure);
 }
@@ -17,9 +17,10 @@ bool stream_create(struct stream_writer *writer, struct disk *disk, const char *
 static bool write_frame(struct stream_writer *writer, struct frame_source *source, struct failure *failure)
 {
     uint64_t offset = writer->chain.position;
-    size_t size = frame_build(writer->frame, WRITTEN_FRAME_BYTES_MAX, source,
+    uint8_t *frame = writer->file.disk->outgoing;
+    size_t size = frame_build(frame, WRITTEN_FRAME_BYTES_MAX, source,
                               (struct frame_header){.synced = writer->synced}, &writer->chain);
-    return disk_write(&writer->file, offset, bytes_of(writer->frame, size), failure);
+    return disk_write(&writer->file, offset, bytes_of(frame, size), failure);
 }
 
 bool stream_write(struct stream_writer *writer, struct bytes group, struct failure *failure)
@@ -38,8 +39,6 @@ bool stream_finish(struct stream_writer *writer, struct failure *failure)
 void stream_writer_close(struct stream_writer *writer)
 {
     disk_close(&writer->file);
-    free(writer->frame);
-    writer->frame = NULL;
 }
 
 bool stream_open(struct stream_reader *reader, struct disk *disk, const char *name, enum disk_access access,

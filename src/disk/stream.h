@@ -7,8 +7,7 @@
 struct stream_writer {
     struct disk_file file;
     struct frame_chain chain; /* its position is the file's size */
-    uint8_t *frame;
-    uint64_t synced; /* for the frames' field of that name */
+    uint64_t synced;          /* for the frames' field of that name */
 };
 
 /* Replaces any file of that name. Whether or not these succeed, the writer must be closed. */

@@ -126,8 +126,6 @@ bool heap_is_stranded(const void *memory)
 #include <stdio.h>
 #include <sys/mman.h>
 
-#define HUGE_PAGE_BYTES (2 * MIB)
-
 /* Each is a fifth larger than the one before, so these are enough for any DataMemory. */
 enum { HUGE_EXTENTS_MAX = 128 };
 enum { PURGE_LOCKS = 64 };

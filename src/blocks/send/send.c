@@ -220,8 +220,10 @@ static void on_epoch_durable(struct send *send)
         if (!output_is_held(&connection->writing.output, send->durable_epoch))
             set_state(send, connection, WRITING_DUE);
     }
-    /* These replies have waited long enough. */
+    /* These replies have waited long enough, but for one round. In that, a thread that runs log too can hand
+     * the disk its next epoch, to be written while the sockets are. */
     send->gathered_replies += send->pipeline->shape->send_signals;
+    send->lets_next_epoch_go_first = true;
 }
 
 static void on_connection_signal(struct send *send, const struct connection_signal *signal)
@@ -346,6 +348,11 @@ static uint64_t write_if_due(struct send *send, bool is_idle)
     if (delay_ns && now_ns < send->written_ns + delay_ns && !has_plenty && !block->worker->crew->is_settling)
         return send->written_ns + delay_ns;
 
+    if (unlikely(send->lets_next_epoch_go_first)) {
+        send->lets_next_epoch_go_first = false;
+        if (!is_idle)
+            return now_ns;
+    }
     bool is_urgent = is_idle || has_plenty || now_ns > send->gathering_since_ns + TIME_QUOTA_NS;
     if (is_urgent || send->gathered_replies >= send->pipeline->shape->send_signals)
         write_sockets(send, !is_urgent);
