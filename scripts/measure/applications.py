@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from lab import MILLION, Figures, Lab
-from rivals import HEADING, PEERS, SYNCED, cost_ratio, memory_row, start_all
+from rivals import HEADING, PEERS, SYNCED, alone, cost_ratio, memory_row, start_all
 from servers import Baton, Server
 from tables import Target, count, duration, print_table, rate
 
@@ -59,7 +59,9 @@ def start_with_wide(lab: Lab, *peer_arguments: str, **baton_settings: Any) -> di
 
 
 def race(lab: Lab, servers: Mapping[str, Server], run: Callable[[Server], Figures]) -> Results:
-    return lab.take_turns({name: partial(run, server) for name, server in servers.items()})
+    return lab.take_turns(
+        {name: partial(alone, server, servers.values(), partial(run, server)) for name, server in servers.items()}
+    )
 
 
 def is_load_slower(results: Results) -> bool:

@@ -15,7 +15,7 @@ def measure_synced(lab: Lab) -> None:
     servers = start_all(lab, *SYNCED, Durability="commit")
     fill(lab, servers, strings(keys))
     rows = []
-    for connections, depth, least in [(8, 128, 3), (50, 1, 1.1)]:
+    for connections, depth, least in [(8, 128, 5), (50, 1, 2)]:
         results = race(lab, servers, load(strings(keys), "SET", connections, depth))
         rows.append(speed_row(f"SET {connections}x{depth}", results, Target(least)))
     note = f"{count(keys)} keys. baton has `Durability=commit`, and the peers `appendfsync always`."

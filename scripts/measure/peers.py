@@ -8,12 +8,26 @@ from applications import measure_applications, measure_collection_memory, measur
 from durable import measure_checkpoint, measure_synced
 from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
 from pacing import measure_pacing
-from rivals import HEADING, PEERS, cost_ratio, cost_row, fill, load, memory_row, race, speed_row, start_all, strings
+from rivals import (
+    HEADING,
+    PEERS,
+    capacity_row,
+    cost_ratio,
+    cost_row,
+    fill,
+    load,
+    memory_row,
+    race,
+    speed_row,
+    start_all,
+    strings,
+)
 from servers import Baton
 from tables import Target, count, duration, print_table
 
 VALUE_SIZES = {"16 B": 16, "64 B": 64, "256 B": 256, "1 KiB": 1 << 10, "4 KiB": 4 << 10, "16 KiB": 16 << 10}
 VALUE_SIZES |= {"128 KiB": 128 << 10, "1 MiB": 1 << 20}
+GET_TARGETS = {"1 KiB": 1.8, "4 KiB": 1.5, "16 KiB": 1.05}
 BYTES_FOR_EACH_SIZE = 256 << 20
 BYTES_ON_A_CONNECTION = 512 << 10
 
@@ -30,10 +44,15 @@ def measure_strings(lab: Lab) -> None:
     runs = {server.name: lab.timed(server, load(strings(keys), "GET", 8, 128)) for server in servers}
     gets = lab.take_turns({**runs, "native": lab.timed(native, f"{lab.flexasynch(keys)} {LONE_READ}")})
     rows = [speed_row("native read, against GET 8x128", gets, Target(3), "native")]
-    rows.append(speed_row("GET 8x128", gets, Target(3)))
-    for command, connections, depth, least in [("SET", 8, 128, 3), ("GET", 50, 16, 1.6), ("GET", 50, 1, 1.05)]:
-        results = race(lab, servers, load(strings(keys), command, connections, depth))
-        rows.append(speed_row(f"{command} {connections}x{depth}", results, Target(least)))
+    rows.append(speed_row("GET 8x128", gets, Target(5)))
+    rows.append(speed_row("SET 8x128", race(lab, servers, load(strings(keys), "SET", 8, 128)), Target(5)))
+    shallow = race(lab, servers, load(strings(keys), "GET", 50, 16))
+    if shallow["baton"]["client_bottleneck"]:
+        rows.append(speed_row("GET 50x16", shallow, Target(1.6)))
+        rows.append(capacity_row("GET 50x16, a second of the server's CPU", shallow, Target(2.3)))
+    else:
+        rows.append(speed_row("GET 50x16", shallow, Target(2.3)))
+    rows.append(speed_row("GET 50x1", race(lab, servers, load(strings(keys), "GET", 50, 1)), Target(1.05)))
     rows.append(memory_row("memory for each key", grown, keys, Target(at_most=0.95)))
     note = (
         "Operations a second, at connections x depth; ratios are to the better peer. Memory is the growth of the "
@@ -66,7 +85,8 @@ def measure_sizes(lab: Lab) -> None:
             grown = fill(lab, servers, strings(keys, size))
             for command in ("GET", "SET"):
                 results = race(lab, servers, load(strings(keys, size), command, 8, depth), share=0.25)
-                speeds.append(speed_row(f"{label}, {command} 8x{depth}", results, Target(0.9)))
+                least = GET_TARGETS.get(label, 0.9) if command == "GET" else 0.9
+                speeds.append(speed_row(f"{label}, {command} 8x{depth}", results, Target(least)))
         memories.append(memory_row(f"{label}, {count(keys)} keys", grown, keys, Target(at_most=1.25)))
         ratios.append(cost_ratio(grown))
     mean = Target(at_most=1).judge(statistics.geometric_mean(ratios))

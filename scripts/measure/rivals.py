@@ -2,7 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from lab import Figures, Lab
@@ -43,13 +45,33 @@ def fill(lab: Lab, servers: Sequence[Server], rows: str) -> Figures:
     return grown
 
 
+def alone(server: Server, servers: Iterable[Server], run: Callable[[], Figures]) -> Figures:
+    """The others stand still meanwhile, so that a checkpoint or a rewrite of theirs takes nothing from this one."""
+    with ExitStack() as pauses:
+        for other in servers:
+            if other is not server:
+                pauses.enter_context(other.paused())
+        return run()
+
+
 def race(lab: Lab, servers: Sequence[Server], flags: str, share: float = 1) -> dict[str, Figures]:
-    return lab.take_turns({server.name: lab.timed(server, flags, share) for server in servers})
+    return lab.take_turns(
+        {server.name: partial(alone, server, servers, lab.timed(server, flags, share)) for server in servers}
+    )
 
 
 def speed_row(label: str, results: Mapping[str, Figures], target: Target, ours: str = "baton") -> list[str]:
     ratio = results[ours]["ops_per_sec"] / max(results[name]["ops_per_sec"] for name in PEERS)
     return [label, *(rate(results[name]) for name in [ours, *PEERS]), *target.judge(ratio)]
+
+
+def capacity_row(label: str, results: Mapping[str, Figures], target: Target) -> list[str]:
+    """What each server would do with all of its CPU, for when the load can't keep one busy."""
+    capacities = {
+        name: {"ops_per_sec": 1e9 / figures["server_ns_per_op"], "client_bottleneck": False}
+        for name, figures in results.items()
+    }
+    return speed_row(label, capacities, target)
 
 
 def cost_ratio(costs: Figures) -> float:

@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +63,7 @@ class Server(ABC):
         started = time.monotonic()
         with log_path.open("wb") as log:
             command = on_cpus(self.cpus, *self.command())
-            self.process = subprocess.Popen(command, cwd=self.directory, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, cwd=self.directory, stdout=log, stderr=log, process_group=0)
         while not self._is_ready():
             if self.process.poll() is not None or time.monotonic() - started > PATIENCE_SECONDS:
                 raise MeasurementError(f"{self.name} did not start:\n{log_path.read_text(errors='replace')}")
@@ -76,7 +78,8 @@ class Server(ABC):
 
     def kill(self) -> None:
         if self.process:
-            self.process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
             self.process.wait()
             self.process = None
 
@@ -104,6 +107,15 @@ class Server(ABC):
             if self.cpu_ns() - before < pause_ns / 20:
                 return
         raise MeasurementError(f"{self.name} stays busy with no load")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """With its children. For work in the background that lasts many turns, and must take only its own."""
+        os.killpg(self.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(self.pid, signal.SIGCONT)
 
     def memory_bytes(self, field: str = "VmRSS") -> int:
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()

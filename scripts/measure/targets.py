@@ -91,7 +91,7 @@ def measure_layouts(lab: Lab) -> None:
         ["CPU of unbatched, to single's", *Target(1.8).judge(ratio("busy_ns_per_op", "unbatched", "single"))],
         [
             "CPU of three-stage, to single's",
-            *Target(at_most=1.5).judge(ratio("busy_ns_per_op", "three-stage", "single")),
+            *Target(at_most=1.25).judge(ratio("busy_ns_per_op", "three-stage", "single")),
         ],
         ["signals a flush at responsiveness 0, to 10", *Target(5).judge(ratio("signals_per_flush", patient, eager))],
         ["system calls a read in single", *syscalls_target.judge(results["single"]["syscalls_per_op"])],

@@ -281,7 +281,7 @@ static unsigned count_jobs_wanted(const struct durable *durable)
 {
     const struct checkpointer *checkpointer = &durable->checkpointer;
     const struct redo_space *space = durable->space;
-    enum pacer_standing standing = pacer_judge(read_pace(durable));
+    enum pacer_standing standing = pacer_judge(&checkpointer->pacer, read_pace(durable));
     bool holds_writers =
         counter_get(&space->used) + atomic_load(&space->claimed) > checkpointer_redo_allowed(durable);
     if (checkpointer->is_urgent || holds_writers || redo_space_is_full(space) ||
@@ -419,8 +419,12 @@ static void spend_time(struct durable *durable)
                         : 1;
     double logged = (double)counter_get(&durable->space->used) - (double)checkpointer->used_at_begin;
     double loggable = MIN(span_bytes(durable->space), redo_left_at_begin(durable));
-    checkpointer->spent += (1 - checkpointer->spent) * passed;
-    checkpointer->spent = MAX(checkpointer->spent, logged < loggable ? logged / loggable : 1);
+    double by_clock = checkpointer->spent + (1 - checkpointer->spent) * passed;
+    double by_redo = logged < loggable ? logged / loggable : 1;
+    /* If it is still behind when more redo comes, writers are outrunning it, and they may soon stop. */
+    if (by_redo > by_clock)
+        pacer_plan_anew(&checkpointer->pacer, read_pace(durable));
+    checkpointer->spent = MAX(by_clock, by_redo);
     checkpointer->spent_at_ns = now_ns;
 }
 

@@ -15,7 +15,7 @@ void pacer_init(struct pacer *pacer)
 
 void pacer_begin(struct pacer *pacer)
 {
-    pacer->last = (struct pacer_reading){0};
+    pacer->last = pacer->planned = (struct pacer_reading){0};
 }
 
 /* The error is that of the pace, not of the position: progress is already the integral of the share, and
@@ -28,7 +28,7 @@ unsigned pacer_adjust(struct pacer *pacer, struct pacer_reading now)
     double needed =
         time_left > 0 ? (1 - pacer->last.progress) * (now.spent - pacer->last.spent) / time_left : 1;
     /* Then it may have been held back, which more CPU wouldn't change. */
-    if (pacer_judge(now) == PACER_AHEAD)
+    if (pacer_judge(pacer, now) == PACER_AHEAD)
         made = MAX(made, needed);
     if (MAX(needed, made) > 0)
         pacer->per_mille += GAIN * pacer->per_mille * (needed - made) / MAX(needed, made);
@@ -37,9 +37,16 @@ unsigned pacer_adjust(struct pacer *pacer, struct pacer_reading now)
     return (unsigned)pacer->per_mille;
 }
 
-enum pacer_standing pacer_judge(struct pacer_reading now)
+enum pacer_standing pacer_judge(const struct pacer *pacer, struct pacer_reading now)
 {
-    return now.progress < now.spent           ? PACER_BEHIND
-           : now.progress <= now.spent * LEAD ? PACER_IN_TIME
-                                              : PACER_AHEAD;
+    struct pacer_reading from = pacer->planned;
+    double made = now.progress - from.progress;
+    double due = (1 - from.progress) * (now.spent - from.spent) / (1 - from.spent);
+    return made < due ? PACER_BEHIND : made <= due * LEAD ? PACER_IN_TIME : PACER_AHEAD;
+}
+
+void pacer_plan_anew(struct pacer *pacer, struct pacer_reading now)
+{
+    if (now.spent < 1 && pacer_judge(pacer, now) == PACER_BEHIND)
+        pacer->planned = now;
 }

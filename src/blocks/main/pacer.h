@@ -17,6 +17,7 @@ struct pacer_reading {
 struct pacer {
     double per_mille; /* kept from one checkpoint to the next, which likely meets the same load */
     struct pacer_reading last;
+    struct pacer_reading planned; /* the plan is a straight line from here to the end */
 };
 
 void pacer_init(struct pacer *pacer);
@@ -25,4 +26,6 @@ void pacer_begin(struct pacer *pacer);
 unsigned pacer_adjust(struct pacer *pacer, struct pacer_reading now);
 
 enum pacer_standing { PACER_BEHIND, PACER_IN_TIME, PACER_AHEAD };
-enum pacer_standing pacer_judge(struct pacer_reading now);
+enum pacer_standing pacer_judge(const struct pacer *pacer, struct pacer_reading now);
+/* Spreads what it is behind over the time that is left, so that it doesn't catch up in one burst. */
+void pacer_plan_anew(struct pacer *pacer, struct pacer_reading now);
