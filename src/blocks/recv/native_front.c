@@ -47,32 +47,38 @@ static const struct route {
     [BATON_WIRE_BACKUP] = {.destination = TO_NODE},
 };
 
-static struct request draft_of(const struct native_frame *frame)
+static uint8_t flags_of(const struct baton_wire_request *header)
 {
-    const struct baton_wire_request *header = &frame->header;
-    struct request draft = {.opcode = header->opcode,
-                            .id = header->id,
-                            .table = header->table,
-                            .partition_key_length = header->partition_key_length,
-                            .transaction_number = header->transaction};
-    request_set_sections(&draft, frame->key, frame->value);
-    if (unlikely(header->flags || header->transaction))
-        draft.flags = (header->transaction ? REQUEST_IN_TRANSACTION : 0) |
-                      (header->flags & BATON_WIRE_BEGIN ? REQUEST_BEGINS : 0) |
-                      (header->flags & BATON_WIRE_LOCK_SHARED ? REQUEST_LOCKS_SHARED : 0) |
-                      (header->flags & BATON_WIRE_LOCK_EXCLUSIVE ? REQUEST_LOCKS_EXCLUSIVE : 0);
-    return draft;
+    if (likely(!header->flags && !header->transaction))
+        return 0;
+    return (header->transaction ? REQUEST_IN_TRANSACTION : 0) |
+           (header->flags & BATON_WIRE_BEGIN ? REQUEST_BEGINS : 0) |
+           (header->flags & BATON_WIRE_LOCK_SHARED ? REQUEST_LOCKS_SHARED : 0) |
+           (header->flags & BATON_WIRE_LOCK_EXCLUSIVE ? REQUEST_LOCKS_EXCLUSIVE : 0);
 }
 
-static bool refuse(struct recv *recv, struct connection *connection, const struct baton_wire_request *header,
-                   int status)
+/* In place, since a draft that is returned would be copied: see post_on_key(). */
+static void write_draft(struct request *draft, const struct native_frame *frame, uint16_t opcode)
+{
+    const struct baton_wire_request *header = &frame->header;
+    *draft = (struct request){.opcode = opcode,
+                              .id = header->id,
+                              .flags = flags_of(header),
+                              .table = header->table,
+                              .partition_key_length = header->partition_key_length,
+                              .transaction_number = header->transaction};
+    request_set_sections(draft, frame->key, frame->value);
+}
+
+OFF_PATH static bool refuse(struct recv *recv, struct connection *connection,
+                            const struct baton_wire_request *header, int status)
 {
     if (!header->transaction || status == BATON_LOADING) {
         intake_reply(recv, connection, header->id, status, bytes_of(NULL, 0));
         return true;
     }
-    struct request draft = draft_of(&(struct native_frame){*header, bytes_of_string(""), bytes_of(NULL, 0)});
-    draft.opcode = OP_REFUSE;
+    struct request draft;
+    write_draft(&draft, &(struct native_frame){*header, bytes_of_string(""), bytes_of(NULL, 0)}, OP_REFUSE);
     draft.table = BATON_TABLE_KV;
     draft.refusal = (uint16_t)status;
     return intake_issue_key(recv, connection, &draft, 0);
@@ -89,6 +95,17 @@ static bool is_well_formed(const struct baton_wire_request *header, enum destina
     return destination != TO_TRANSACTION && !(header->flags & BATON_WIRE_BEGIN);
 }
 
+static bool issue_elsewhere(struct recv *recv, struct connection *connection,
+                            const struct native_frame *frame, enum destination destination)
+{
+    struct request draft;
+    write_draft(&draft, frame, frame->header.opcode);
+    if (destination == TO_NODE)
+        return intake_issue(recv, connection, recv->pipeline->lasting.main, SIGNAL_NODE_REQUEST, &draft);
+    enum signal_kind kind = destination == TO_SCAN ? SIGNAL_SCAN_REQUEST : SIGNAL_END_REQUEST;
+    return intake_issue(recv, connection, connection->tc, kind, &draft);
+}
+
 static bool issue(struct recv *recv, struct connection *connection, const struct native_frame *frame)
 {
     const struct baton_wire_request *header = &frame->header;
@@ -103,17 +120,14 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
         route->destination == TO_KEY)
         return refuse(recv, connection, header, BATON_TABLE_CHANGED);
 
-    struct request draft = draft_of(frame);
-    if (likely(route->destination == TO_KEY)) {
-        draft.opcode = (uint16_t)(header->table == BATON_TABLE_KV ? route->on_kv : route->on_table);
-        return likely(draft.opcode != OP_REFUSE)
-                   ? intake_issue_key(recv, connection, &draft, OPERATIONS[draft.opcode].traits)
-                   : refuse(recv, connection, header, BATON_BAD_REQUEST);
-    }
-    if (route->destination == TO_NODE)
-        return intake_issue(recv, connection, recv->pipeline->lasting.main, SIGNAL_NODE_REQUEST, &draft);
-    enum signal_kind kind = route->destination == TO_SCAN ? SIGNAL_SCAN_REQUEST : SIGNAL_END_REQUEST;
-    return intake_issue(recv, connection, connection->tc, kind, &draft);
+    if (unlikely(route->destination != TO_KEY))
+        return issue_elsewhere(recv, connection, frame, route->destination);
+    enum operation operation = header->table == BATON_TABLE_KV ? route->on_kv : route->on_table;
+    if (unlikely(operation == OP_REFUSE))
+        return refuse(recv, connection, header, BATON_BAD_REQUEST);
+    struct request draft;
+    write_draft(&draft, frame, operation);
+    return intake_issue_key(recv, connection, &draft, OPERATIONS[operation].traits);
 }
 
 OFF_PATH static bool take_deferred(struct recv *recv, struct connection *connection,
