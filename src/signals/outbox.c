@@ -17,14 +17,17 @@ void outbox_init(struct outbox *outbox, struct block *block)
 void outbox_seal(struct outbox *outbox)
 {
     outbox->send = NULL;
+    outbox->filler = NULL;
 }
 
 OFF_PATH static void start_chunk(struct outbox *outbox, struct block *send)
 {
     /* A reply that refers to its value ends its chunk, after a few bytes. */
     size_t room = outbox->had_reference ? 0 : CHUNK_BYTES - 1;
-    *outbox =
-        (struct outbox){.block = outbox->block, .send = send, .chunk = memory_need(sizeof *outbox->chunk)};
+    outbox->had_reference = false;
+    outbox->send = send;
+    outbox->run = NULL;
+    outbox->chunk = memory_need(sizeof *outbox->chunk);
     buffer_reserve(&outbox->chunk->bytes, room);
 }
 
@@ -117,7 +120,9 @@ static void discard_last_reply(struct outbox *outbox)
 OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *connection)
 {
     struct reply_chunk *chunk = outbox->chunk;
-    bool is_to_blame = outbox->run->length > CHUNK_BYTES / 2 - CHUNK_MARGIN_BYTES;
+    outbox->filled_bytes = (outbox->filler == connection ? outbox->filled_bytes : 0) + outbox->run->length;
+    outbox->filler = connection;
+    bool is_to_blame = outbox->filled_bytes > REPLY_BLAMELESS_BYTES;
     if (chunk->bytes.failed || (is_to_blame && quota_is_far_exceeded(connection->output_memory))) {
         outbox->run->is_lost = true;
         atomic_store(&connection->is_dropped, true);
@@ -127,7 +132,7 @@ OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *c
     chunk->charged_bytes = chunk->bytes.length + chunk->value.length;
     quota_force(connection->output_memory, chunk->charged_bytes);
     worker_check_quota(outbox->block->worker);
-    outbox_seal(outbox);
+    outbox->send = NULL;
 }
 
 size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch)

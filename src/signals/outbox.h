@@ -17,6 +17,10 @@ struct outbox {
     size_t reply_at;
     struct message *last_message; /* of the run, if it has any */
 
+    /* Who filled the last chunks of this turn, and with how much. */
+    const struct connection *filler;
+    size_t filled_bytes;
+
     /* Of the last reply, which the next is likely to resemble. */
     size_t last_length;
     bool had_reference;

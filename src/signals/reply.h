@@ -10,6 +10,9 @@
 #include "runtime/signal.h"
 #include "store/large_block.h"
 
+/* When all clients together leave too much unread, one with no more than this is not to blame. */
+#define REPLY_BLAMELESS_BYTES (16 * KIB)
+
 /* The replies that one block wrote for one send block in one batch. Once it is published, send owns it. */
 struct reply_chunk {
     struct buffer bytes;

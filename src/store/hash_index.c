@@ -33,6 +33,7 @@ struct hash_bucket {
 struct hash_table {
     struct hash_bucket *buckets;
     unsigned bits;
+    bool is_reserved; /* for rows that are still to come */
     /* Positions below this are in `successor`, whose buckets are cleared only as the watermark reaches them.
      */
     _Atomic uint64_t moved;
@@ -288,8 +289,11 @@ static void keep_in_shape(struct hash_index *index, bool may_shrink)
 
 bool hash_index_tidy(struct hash_index *index)
 {
-    keep_in_shape(index, true);
-    bool is_resizing = ACQUIRE(&index->table)->successor;
+    struct hash_table *table = ACQUIRE(&index->table);
+    table->is_reserved = false;
+    if (!table->successor)
+        keep_in_shape(index, true);
+    bool is_resizing = table->successor;
     resize_step(index);
     return is_resizing;
 }
@@ -311,7 +315,7 @@ void hash_index_remove(struct hash_index *index, uint64_t hash, struct hash_plac
     set_slot(place.bucket, place.slot, 0, NULL);
     trim_chain(index->arena, home_of(index, hash));
     count_rows(index, -1);
-    keep_in_shape(index, true);
+    keep_in_shape(index, !ACQUIRE(&index->table)->is_reserved);
 }
 
 static bool is_within(const struct hash_index *index, const struct row *row, uint64_t from, uint64_t until)
@@ -473,4 +477,5 @@ void hash_index_reserve(struct hash_index *index, size_t row_count)
         bits++;
     hash_index_destroy(index);
     RELEASE(&index->table, create_empty_table(index->arena, bits));
+    ACQUIRE(&index->table)->is_reserved = true;
 }

@@ -64,7 +64,7 @@ void hash_index_remove(struct hash_index *index, uint64_t hash, struct hash_plac
 /* Insertions and removals move a resize on by themselves; this step lets idle time finish one, or begin to
  * shrink. False if there was nothing to do. */
 bool hash_index_tidy(struct hash_index *index);
-/* Sizes an empty index for that many rows. */
+/* Sizes an empty index for that many rows. No removal shrinks it before hash_index_tidy() has run. */
 void hash_index_reserve(struct hash_index *index, size_t row_count);
 
 /* The visitor returns true to take the row out of the index; it then owns it. It must not change the index.

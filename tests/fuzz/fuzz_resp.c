@@ -38,6 +38,21 @@ static void walk(const struct resp_request *request)
         resp_glob_matches(request->leading[0], request->leading[1]);
 }
 
+static void check_repeat(struct bytes input, const struct resp_request *model)
+{
+    struct bytes opening = bytes_of(input.data, (size_t)(resp_request_after(model, 0).data - input.data));
+    struct bytes next = bytes_of(input.data + model->size, input.length - model->size);
+    struct resp_repeat repeat;
+    if (model->count < 2 || !resp_parser_repeat(next, opening, model->count, &repeat))
+        return;
+    struct resp_request request;
+    require(parse_in_pieces(next, 1, true, &request) == RESP_REQUEST);
+    require(request.size == repeat.size && request.count == model->count);
+    require(bytes_equal(request.leading[0], model->leading[0]) &&
+            bytes_equal(request.leading[1], repeat.key));
+    require(bytes_equal(resp_request_after(&request, 1), repeat.rest));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size == 0)
@@ -51,8 +66,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct resp_request pieced;
         enum resp_outcome outcome = parse_in_pieces(input, size, trusted, &whole);
         require(parse_in_pieces(input, step, trusted, &pieced) == outcome);
-        if (outcome == RESP_REQUEST)
+        if (outcome == RESP_REQUEST) {
             walk(&pieced);
+            check_repeat(input, &whole);
+        }
         if (outcome == RESP_INLINE)
             outcome = resp_inline_translate(bytes_of(input.data, whole.size), &scratch, &whole);
         if (outcome == RESP_REQUEST)

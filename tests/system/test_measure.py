@@ -28,6 +28,13 @@ def test_baton_and_a_peer_are_set_beside_each_target():
     assert targets_in(markdown) == ["≥ 2x", "≥ 2x", "≤ 0.333x"]
 
 
+def test_synced_writes_and_a_paced_checkpoint_are_set_beside_their_targets():
+    markdown = measure(
+        "peers.py", "synced", "pacing", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER=""
+    ).stdout
+    assert targets_in(markdown) == ["≥ 5x", "≥ 2x", *["≤ 1x"] * 3]
+
+
 def test_collections_scripts_messages_and_queues_are_set_beside_their_targets():
     sections = ["collections", "elements", "apps"]
     markdown = measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
@@ -45,8 +52,8 @@ def test_the_load_of_commands_fails_on_an_error_or_a_null(node):
 
 
 def test_only_the_sections_that_are_named_run():
-    markdown = measure("targets.py", "tables", "rondb").stdout
-    assert re.findall(r"^### (\S+)", markdown, re.MULTILINE) == ["Tables", "RonDB's"]
+    markdown = measure("targets.py", "tables", "rondb", "rondb-transactions").stdout
+    assert re.findall(r"^### (\S+)", markdown, re.MULTILINE) == ["Tables", "RonDB's", "The"]
     assert targets_in(markdown) == ["≥ 0.85x", "≤ 1x"]
 
 

@@ -71,9 +71,16 @@ enum { SIGNALS_BETWEEN_THREADS = 200000 };
 static void *produce(void *channel)
 {
     struct random random = {1};
-    for (uint64_t pushed = 0; pushed < SIGNALS_BETWEEN_THREADS; channel_publish(channel))
-        for (uint64_t batch = random_below(&random, 300); batch && pushed < SIGNALS_BETWEEN_THREADS; batch--)
+    struct signal batch[300] = {0};
+    for (uint64_t pushed = 0; pushed < SIGNALS_BETWEEN_THREADS; channel_publish(channel)) {
+        size_t count = random_below(&random, MIN(COUNT_OF(batch), SIGNALS_BETWEEN_THREADS - pushed + 1));
+        size_t together = random_below(&random, count + 1);
+        for (size_t i = 0; i < together; i++)
+            *(struct numbered *)&batch[i] = (struct numbered){SIGNAL_REPLY, pushed++};
+        channel_push_all(channel, batch, together);
+        for (size_t i = together; i < count; i++)
             push(channel, pushed++);
+    }
     return NULL;
 }
 

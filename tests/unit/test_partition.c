@@ -234,12 +234,26 @@ static void compaction_gives_back_the_pages_of_sparse_rows_and_changes_none(void
     }
 }
 
+static void an_index_that_recovery_has_sized_shrinks_only_afterwards(void **state)
+{
+    struct fixture *fixture = *state;
+    hash_index_reserve(&fixture->fragment->rows, KEYS);
+    size_t sized_bytes = store_used_bytes(&fixture->store);
+    for (uint32_t key = 0; key < KEYS; key++) {
+        put(fixture, key, 0, NO_DEADLINE);
+        erase(fixture, key);
+    }
+    assert_int_equal(store_used_bytes(&fixture->store), sized_bytes);
+    assert_in_range(tidied_memory(fixture), 0, sized_bytes / 10);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(rows_agree_with_an_array_while_the_index_grows_and_shrinks),
         TEST(a_cursor_meets_each_lasting_row_once_while_the_index_changes_size),
+        TEST(an_index_that_recovery_has_sized_shrinks_only_afterwards),
         TEST(a_full_partition_refuses_growth_and_takes_everything_else),
         TEST(an_emptied_partition_has_room_before_its_rows_are_freed),
         TEST(the_sweep_logs_and_takes_just_the_expired_rows),

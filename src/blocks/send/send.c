@@ -10,8 +10,6 @@
 #include "blocks/send/subscribers.h"
 
 #define UNAUTHENTICATED_OUTPUT_BYTES (16 * KIB)
-/* When all clients together leave too much unread, one with less than this is not to blame. */
-#define BLAMELESS_BYTES (16 * KIB)
 /* Gathering more than this saves nothing, and lets the bytes go cold. */
 #define GATHERED_BYTES_MAX (256 * KIB)
 /* A broadcast goes on gathering up to this much, since its bytes are spread over many sockets. */
@@ -223,7 +221,7 @@ static void on_epoch_durable(struct send *send)
     /* These replies have waited long enough, but for one round. In that, a thread that runs log too can hand
      * the disk its next epoch, to be written while the sockets are. */
     send->gathered_replies += send->pipeline->shape->send_signals;
-    send->lets_next_epoch_go_first = true;
+    send->lets_next_epoch_go_first = !send->has_let_an_epoch_go_first;
 }
 
 static void on_connection_signal(struct send *send, const struct connection_signal *signal)
@@ -332,6 +330,7 @@ static void write_sockets(struct send *send, bool may_leave_newest)
         send->pause_end_ns = ended_ns + MIN(2 * (ended_ns - started_ns), PAUSE_NS_MAX);
     }
     send->gathered_replies = send->gathered_bytes = send->pushed_sockets = 0;
+    send->has_let_an_epoch_go_first = false;
     send->written_ns = send->gathering_since_ns = send->block.worker->now_ns;
 }
 
@@ -350,6 +349,7 @@ static uint64_t write_if_due(struct send *send, bool is_idle)
 
     if (unlikely(send->lets_next_epoch_go_first)) {
         send->lets_next_epoch_go_first = false;
+        send->has_let_an_epoch_go_first = true;
         if (!is_idle)
             return now_ns;
     }
@@ -384,7 +384,7 @@ static struct connection *largest_backlog(struct send *send)
     struct connection *largest = NULL, *connection;
     for (int state = WRITING_IDLE + 1; state < WRITING_STATE_COUNT; state++)
         TAILQ_FOREACH (connection, &send->queues[state], writing.in_state)
-            if (backlog_of(connection) > (largest ? backlog_of(largest) : BLAMELESS_BYTES))
+            if (backlog_of(connection) > (largest ? backlog_of(largest) : REPLY_BLAMELESS_BYTES))
                 largest = connection;
     return largest;
 }

@@ -13,6 +13,7 @@ struct send {
     struct connection_queue queues[WRITING_STATE_COUNT]; /* all but the idle ones */
     uint64_t durable_epoch;
     bool lets_next_epoch_go_first;
+    bool has_let_an_epoch_go_first;          /* since sockets were last written */
     size_t gathered_replies, gathered_bytes; /* since sockets were last written */
     uint64_t gathering_since_ns, written_ns;
     size_t unsent_bytes, charged_bytes; /* the second is what the shared quota was last told */

@@ -314,7 +314,7 @@ struct disk *drive_begin(int (*before_change)(void))
         remove_file,   sync_names, list_names, free_bytes, identify_file, stay_at_path, stay_at_path};
     memset(drive.handles, 0, sizeof drive.handles);
     drive.before_change = before_change;
-    static alignas(DISK_BLOCK_BYTES) uint8_t outgoing[DISK_OUTGOING_BYTES];
+    static _Alignas(DISK_BLOCK_BYTES) uint8_t outgoing[DISK_OUTGOING_BYTES];
     drive.disk = (struct disk){.calls = &calls, .path = "simulated", .outgoing = outgoing};
     return &drive.disk;
 }
