@@ -93,7 +93,7 @@ void partition_destroy(struct partition *partition);
 /* NULL if the partition has none of its own. For query threads too. */
 static inline struct fragment *partition_fragment(const struct partition *partition, uint32_t table)
 {
-    if (table == 0)
+    if (likely(table == 0))
         return (struct fragment *)&partition->kv;
     /* Pairs with the release in partition_add_fragment(). */
     struct fragment *fragment =
