@@ -227,7 +227,7 @@ bool layout_replan(struct layout *layout, const char *name_or_string, const stru
     else if (!text || (named && !named->thread_config))
         generated = automatic_layout(settings, machine, !first);
 
-    *layout = (struct layout){.max_batch_size = named ? named->max_batch_size : 0};
+    *layout = (struct layout){.is_unasked = !text, .max_batch_size = named ? named->max_batch_size : 0};
     const char *string = generated ? generated : named ? named->thread_config : text;
     bool is_planned = plan_string(layout, string, named && !generated, first, settings, machine, failure);
     free(generated);

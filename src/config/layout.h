@@ -42,6 +42,7 @@ struct layout {
     size_t thread_count;
     struct thread_plan io, watchdog;
     char *name;              /* of a named layout, or else the string */
+    bool is_unasked;         /* no name or string gave it, so its `name` may give other threads */
     char *thread_config;     /* a string that gives exactly these threads */
     unsigned max_batch_size; /* 1 for unbatched, else 0 */
     struct notices notices;

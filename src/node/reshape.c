@@ -53,7 +53,9 @@ static void give_up(struct reshape *reshape, int status, const char *reason)
 static void begin(struct reshape *reshape)
 {
     struct pipeline *pipeline = reshape->lifecycle->pipeline;
-    const char *layout = reshape->wanted_layout ? reshape->wanted_layout : pipeline->shape->layout.name;
+    const struct layout *present = &pipeline->shape->layout;
+    const char *layout =
+        reshape->wanted_layout || present->is_unasked ? reshape->wanted_layout : present->name;
     unsigned responsiveness = reshape->wanted_responsiveness >= 0 ? (unsigned)reshape->wanted_responsiveness
                                                                   : pipeline->shape->responsiveness;
     struct failure failure;

@@ -129,6 +129,13 @@ def test_layout_and_responsiveness_change_apart_and_a_restart_undoes_both(start_
     assert (stats["layout"], stats["responsiveness"]) == ("three-stage", 5)
 
 
+def test_a_new_responsiveness_does_not_pin_an_automatic_layout(start_node):
+    with start_node(None, NumCPUs=2).native() as client:
+        before = client.stats()["thread_config"]
+        assert reshape(client, responsiveness=0)["thread_config"] == before
+        assert "cpubind" not in before
+
+
 @pytest.mark.parametrize(
     ("layout", "responsiveness", "reason"),
     [
