@@ -233,15 +233,17 @@ static bool run(struct session_call *call, bool is_inline)
 
 /* A pipeline mostly repeats one command. Then all that was found out about the last request holds for the
  * next, but its arguments. False means TAKE_PAUSED. */
-NOT_INLINED HOT_LOOP static bool take_repeats(const struct session_call *restrict call, const uint8_t *model)
+NOT_INLINED HOT_LOOP static bool take_repeats(const struct session_call *first, const uint8_t *model)
 {
-    struct connection *connection = call->connection;
-    struct bytes opening = bytes_of(model, (size_t)(resp_request_after(&call->request, 0).data - model));
-    struct resp_repeat repeat;
-    while (resp_parser_repeat(intake_unread(connection), opening, call->request.count, &repeat)) {
-        if (!intake_is_open(call->recv, connection) || !issue_on_key(call, repeat.key, repeat.rest))
+    /* Copies, which the compiler can keep in registers. */
+    const struct session_call call = *first;
+    struct bytes opening = bytes_of(model, (size_t)(resp_request_after(&call.request, 0).data - model));
+    struct bytes input = intake_unread(call.connection);
+    for (struct resp_repeat repeat; resp_parser_repeat(input, opening, call.request.count, &repeat);
+         input = bytes_of(input.data + repeat.size, input.length - repeat.size)) {
+        if (!intake_is_open(call.recv, call.connection) || !issue_on_key(&call, repeat.key, repeat.rest))
             return false;
-        intake_consume(connection, repeat.size);
+        intake_consume(call.connection, repeat.size);
     }
     return true;
 }
