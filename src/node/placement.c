@@ -28,14 +28,6 @@ static void prefer_local_memory(const struct thread_plan *plan)
     numa_free_nodemask(nodes);
 }
 
-/* A thread that is woken would take the CPU from the one that woke it, after every batch. With this policy it
- * waits until that one has run out of work, or of its time slice. A policy that the user chose stays. */
-static void take_turns_if_crowded(const struct thread_plan *plan)
-{
-    if (plan->shares_cpu && !plan->is_realtime && !plan->has_nice && sched_getscheduler(0) == SCHED_OTHER)
-        pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
-}
-
 static void set_priority(const struct thread_plan *plan, struct notices *refusals)
 {
     struct sched_param lowest = {.sched_priority = sched_get_priority_min(SCHED_RR)};
@@ -62,7 +54,6 @@ bool placement_apply(const struct thread_plan *plan, struct failure *failure)
                                strerror(error));
         prefer_local_memory(plan);
     }
-    take_turns_if_crowded(plan);
     struct notices refusals = {0};
     set_priority(plan, &refusals);
     notices_log(&refusals);

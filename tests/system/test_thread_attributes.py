@@ -79,16 +79,6 @@ def test_realtime_sets_the_policy_or_says_why_not(node_with):
     node.baton("put", "k", "v")
 
 
-@pytest.mark.skipif(len(CPUS) < 2 or os.sched_getscheduler(0) != os.SCHED_OTHER, reason="needs 2 CPUs and no policy")
-def test_only_threads_that_share_a_cpu_wait_for_their_turn(start_node):
-    layout = f"main={{count=0}},recv={{cpubind={FIRST}}},tc={{cpubind={LAST}}},ldm={{cpubind={LAST},thread_prio=5}}"
-    node = start_node(layout)
-    policies = [os.sched_getscheduler(tid_of(node, name)) for name in ("recv-0", "tc-0", "ldm-0")]
-    assert policies == [os.SCHED_OTHER, os.SCHED_BATCH, os.SCHED_OTHER]
-    idler = start_node(layout, prefix=["chrt", "--idle", "0"])
-    assert os.sched_getscheduler(tid_of(idler, "tc-0")) == os.SCHED_IDLE
-
-
 def test_io_and_the_watchdog_take_their_attributes(start_node):
     node = start_node(f"io={{cpubind={LAST},thread_prio=0}},watchdog={{cpuset={FIRST}}}", Durability="commit")
     io = tid_of(node, "io-0")
