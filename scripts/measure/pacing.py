@@ -74,7 +74,7 @@ def during_checkpoint(lab: Lab, node: Baton, keys: int) -> Figures:
         "calm_p99_us": calm["p99_us"],
         "floor_p99_us": floor["p99_us"],
         "bytes_per_second": rate,
-        "haste": float("inf") if has_ended else progress / needed,
+        "haste": float("inf") if has_ended or needed <= 0 else progress / needed,
     }
 
 
@@ -112,7 +112,7 @@ def measure_pacing(lab: Lab) -> None:
             f"{ours['bytes_per_second'] / 1e6:.1f} MB/s",
             *Target(at_most=2).judge(ours["haste"]),
             *latencies(ours, *columns),
-            *Target(at_most=1).judge(ours["p99_us"] / theirs["p99_us"]),
+            *Target(at_most=1).judge(ours["p99_us"] / max(theirs["p99_us"], 1)),
         ]
         for label, ours in results.items()
     ]
