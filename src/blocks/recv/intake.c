@@ -93,14 +93,15 @@ static uint64_t hash_of(const struct key_hasher *hasher, const struct request *d
 {
     struct bytes key = request_key(draft);
     uint64_t hash = key_hash(hasher, key);
-    return table_is_database(draft->table) ? key_hash_apply_tag(hasher, hash, key)
-                                           : key_hash_apply_prefix(hasher, hash, key, draft->partition_key_length);
+    return table_is_database(draft->table)
+               ? key_hash_apply_tag(hasher, hash, key)
+               : key_hash_apply_prefix(hasher, hash, key, draft->partition_key_length);
 }
 
 /* Field by field, the draft never leaves the registers. A copy of the whole would wait for each of its narrow
  * stores to reach the cache, which takes as long as parsing does. */
-static struct request *post_on_key(struct recv *recv, struct connection *connection, const struct request *draft,
-                                   uint8_t flags)
+static struct request *post_on_key(struct recv *recv, struct connection *connection,
+                                   const struct request *draft, uint8_t flags)
 {
     uint64_t hash = hash_of(&recv->pipeline->store.hasher, draft);
     struct request *request = block_post(&recv->block, connection->tc);
