@@ -135,7 +135,7 @@ OFF_PATH static void seal_full_chunk(struct outbox *outbox, struct connection *c
     outbox->send = NULL;
 }
 
-size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch)
+void outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch)
 {
     frame(outbox, request, status);
     if (unlikely(!continues(outbox->run, request))) {
@@ -156,7 +156,6 @@ size_t outbox_end(struct outbox *outbox, const struct request *request, int stat
     if (unlikely(bytes->length + length > CHUNK_BYTES - CHUNK_MARGIN_BYTES || bytes->failed ||
                  outbox->chunk->row))
         seal_full_chunk(outbox, request->connection);
-    return length;
 }
 
 void outbox_attach(struct outbox *outbox, struct messages messages)

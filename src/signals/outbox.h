@@ -30,9 +30,9 @@ void outbox_init(struct outbox *outbox, struct block *block);
 void outbox_seal(struct outbox *outbox);
 
 /* Append the reply's body to the buffer, and use the outbox for nothing else until outbox_end(). In RESP, a
- * status other than BATON_OK replaces the body by that error. Returns the reply's length. */
+ * status other than BATON_OK replaces the body by that error. A long one may end the turn. */
 struct buffer *outbox_begin(struct outbox *outbox, const struct request *request);
-size_t outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch);
+void outbox_end(struct outbox *outbox, const struct request *request, int status, uint64_t epoch);
 
 /* Right after outbox_end(): the messages travel with that reply. */
 void outbox_attach(struct outbox *outbox, struct messages messages);

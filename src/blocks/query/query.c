@@ -5,8 +5,6 @@
 #include "signals/outbox.h"
 #include "signals/prefetch.h"
 
-enum { HEAVY_BYTES = 16 * KIB };
-
 struct query {
     struct block block;
     struct pipeline *pipeline;
@@ -50,11 +48,9 @@ static void serve(struct query *query, const struct request *request)
 
     struct call call = request_call(request);
     int status = call.command->run(&access, &call, outbox_begin(&query->outbox, request));
-    size_t length = outbox_end(&query->outbox, request, status, access_awaited_epoch(&access));
+    outbox_end(&query->outbox, request, status, access_awaited_epoch(&access));
     counter_add(&query->block.counters.operations, 1);
     counter_add(&query->block.counters.reads, 1);
-    if (length > HEAVY_BYTES)
-        worker_check_quota(query->block.worker);
 }
 
 HOT_LOOP static size_t query_execute(struct block *block, const struct signal *signals, size_t count)

@@ -119,6 +119,12 @@ static size_t route_tasks(struct tc *tc, const struct request *requests, size_t 
     return 1;
 }
 
+static bool is_plain(const struct request *request)
+{
+    return request->kind == SIGNAL_KEY_REQUEST &&
+           !(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST));
+}
+
 /* An operation that is a transaction of its own leaves nothing here: the block that serves it answers the
  * client. */
 static void route_key_request(struct tc *tc, const struct request *request)
@@ -129,18 +135,12 @@ static void route_key_request(struct tc *tc, const struct request *request)
             close_batch(tc);
         task_order_note(tc, routing_of(request), owner);
     }
-    if (likely(!(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST))))
+    if (likely(is_plain(request)))
         *(struct request *)block_post(&tc->block, owner) = *request;
     else if (request->flags & REQUEST_IN_BURST)
         route_in_burst(tc, request, owner);
     else
         transactions_on_operation(tc, request, owner);
-}
-
-static bool is_plain(const struct request *request)
-{
-    return request->kind == SIGNAL_KEY_REQUEST &&
-           !(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST));
 }
 
 /* With one ldm there is nothing to decide for these. */
