@@ -95,8 +95,7 @@ static enum stop_order await_loading(struct node *node)
     enum stop_order order = STOP_NOT_ORDERED;
     for (unsigned polls = 1;
          !order && pipeline_is_loading(node->pipeline) && !assembly_start_failure(node->pipeline); polls++) {
-        /* Replay frees memory far faster than it would go back by itself, and its rows can pass DataMemory.
-         */
+        /* Replay frees memory far faster than it would go back by itself. */
         if (polls % LOADING_POLLS_FOR_A_PURGE == 0)
             heap_purge_all();
         order = orders_await(clock_monotonic_ns() + LOADING_POLL_NS);
