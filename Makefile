@@ -13,8 +13,8 @@ tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
 
 # The sanitizers can't see into jemalloc, so their builds use the system's allocator.
 ALLOCATOR = $(if $(findstring BATON_SANITIZED,$($(MODE)_FLAGS)),,-ljemalloc)
-NODE_LIBS = -lconfig -lcrypto -linih -ljansson -llua5.1-bitop -llua5.1 -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
-TOOL_LIBS := -lconfig -linih -ljansson -lnuma -lncursesw -lm
+NODE_LIBS = -lconfig -lssl -lcrypto -linih -ljansson -llua5.1-bitop -llua5.1 -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
+TOOL_LIBS := -lconfig -lssl -lcrypto -linih -ljansson -lnuma -lncursesw -lm
 
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DBATON_VERSION='"$(VERSION)"' -Iinclude -Isrc -Itools
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
@@ -72,7 +72,7 @@ $(BUILD)/libbaton.a: $(call objects,$(CLIENT_SOURCES))
 	$(ARCHIVE)
 
 $(BUILD)/libbaton.so: $(call objects,$(CLIENT_SOURCES))
-	$(LINK) -shared -Wl,-soname,libbaton.so.$(ABI_VERSION),--no-undefined $^ -o $@.$(VERSION)
+	$(LINK) -shared -Wl,-soname,libbaton.so.$(ABI_VERSION),--no-undefined $^ -lssl -lcrypto -o $@.$(VERSION)
 	ln -sf libbaton.so.$(VERSION) $@.$(ABI_VERSION)
 	ln -sf libbaton.so.$(ABI_VERSION) $@
 
