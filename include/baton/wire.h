@@ -24,6 +24,7 @@ enum {
     BATON_REPLY_BYTES_MAX = 128 << 20,
     BATON_PARTS_MAX = 1 << 20, /* of a command or a transaction */
     BATON_PASSWORD_BYTES_MAX = 512,
+    BATON_USER_BYTES_MAX = 128,
     BATON_WIRE_FAREWELL_ID = 0, /* of an error that answers no request, but says why the node will close */
     BATON_TABLE_KV = 0
 };
@@ -53,7 +54,7 @@ enum baton_wire_opcode {
     BATON_WIRE_SCAN_CLOSE = 26, /* value: the scan's number */
 
     /* On the node. */
-    BATON_WIRE_HELLO = 32, /* value: the password, or nothing */
+    BATON_WIRE_HELLO = 32, /* key: a user's name, or nothing for "default"; value: the password, or nothing */
     BATON_WIRE_STATS = 33, /* reply: JSON */
     BATON_WIRE_RESHAPE =
         34, /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */

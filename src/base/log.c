@@ -13,6 +13,19 @@ enum { MESSAGE_BYTES_MAX = 1024, READER_WAIT_MS = 1000 };
 
 /* The process has one standard error. */
 static atomic_ulong dropped_lines;
+static _Atomic enum log_level least_level = LOG_LEVEL_NOTICE;
+
+const char *const LOG_LEVEL_NAMES[] = {"debug", "verbose", "notice", "warning", "error", NULL};
+
+void log_set_level(enum log_level level)
+{
+    atomic_store(&least_level, level);
+}
+
+bool log_shows(enum log_level level)
+{
+    return level >= atomic_load_explicit(&least_level, memory_order_relaxed);
+}
 
 /* A reader that has stopped, such as a pager or a terminal after Ctrl-S, would stop the node with it. */
 static bool has_room(void)
@@ -23,7 +36,8 @@ static bool has_room(void)
 
 void log_line(enum log_level level, const char *format, ...)
 {
-    static const char *const level_names[] = {"notice", "warning", "error"};
+    if (!log_shows(level))
+        return;
     char message[MESSAGE_BYTES_MAX], escaped[TEXT_ESCAPED_SIZE(MESSAGE_BYTES_MAX)], stamp[32];
 
     if (!has_room()) {
@@ -44,5 +58,5 @@ void log_line(enum log_level level, const char *format, ...)
     if (dropped)
         fprintf(stderr, "%s warning: %lu lines of this log were dropped, because nobody read it\n", stamp,
                 dropped);
-    fprintf(stderr, "%s %s: %s\n", stamp, level_names[level], escaped);
+    fprintf(stderr, "%s %s: %s\n", stamp, LOG_LEVEL_NAMES[level], escaped);
 }

@@ -52,6 +52,8 @@ enum command_trait {
     COMMAND_IS_EXEC = 1 << 22,
     /* A connection may send it while it has subscriptions, in RESP2 too. */
     COMMAND_SUITS_SUBSCRIBERS = 1 << 23,
+    /* Another block reads its arguments. */
+    COMMAND_PASSES_OPERANDS = 1 << 24,
 };
 
 /* A row's `options` tell apart the commands that share a function. */

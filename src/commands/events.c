@@ -2,17 +2,6 @@
 
 #include "commands/keyspace.h"
 
-/* In the order in which Redis shows them. */
-static const struct letter {
-    char letter;
-    unsigned bits;
-} LETTERS[] = {
-    {'A', EVENTS_OF_CHANGES}, {'g', EVENT_GENERIC},  {'$', EVENT_STRING},     {'l', EVENT_LIST},
-    {'s', EVENT_SET},         {'h', EVENT_HASH},     {'z', EVENT_SORTED_SET}, {'x', EVENT_EXPIRED},
-    {'e', EVENT_EVICTED},     {'t', EVENT_STREAM},   {'d', EVENT_MODULE},     {'n', EVENT_NEW_KEY},
-    {'K', EVENTS_BY_KEY},     {'E', EVENTS_BY_NAME}, {'m', EVENT_MISSED_KEY},
-};
-
 static void wake(struct keyspace *keyspace, struct blocked_key *key)
 {
     key->changes++;
@@ -70,27 +59,4 @@ void events_wake_database(struct keyspace *keyspace, unsigned database)
     for (unsigned i = 0; i < keyspace->store->partition_count; i++)
         key_table_visit(&keyspace->store->partitions[i]->blocked_keys, wake_if_in_database,
                         &(struct database_waking){keyspace, database_table(database)});
-}
-
-bool events_parse_choice(struct bytes letters, unsigned *choice)
-{
-    *choice = 0;
-    for (size_t i = 0; i < letters.length; i++) {
-        const struct letter *letter = LETTERS;
-        while (letter->letter != (char)letters.data[i])
-            if (++letter == LETTERS + COUNT_OF(LETTERS))
-                return false;
-        *choice |= letter->bits;
-    }
-    return true;
-}
-
-void events_show_choice(unsigned choice, struct buffer *letters)
-{
-    for (const struct letter *letter = LETTERS; letter < LETTERS + COUNT_OF(LETTERS); letter++) {
-        if ((choice & letter->bits) == letter->bits) {
-            buffer_append(letters, bytes_of(&letter->letter, 1));
-            choice &= ~letter->bits;
-        }
-    }
 }

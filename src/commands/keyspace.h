@@ -32,13 +32,13 @@ struct keyspace {
     struct write_fence *fence; /* the runner's own, or NULL */
     struct quota *note_memory, *reply_memory;
     struct interpreter *interpreter; /* an ldm's own, for scripts */
-    size_t reply_bytes_max;
-    bool may_refer;       /* the reply to a request on one key may have a `reference` */
-    struct random random; /* for SPOP and its kin */
+    bool may_refer;                  /* the reply to a request on one key may have a `reference` */
+    struct random random;            /* for SPOP and its kin */
 
     /* Set for a batch. */
     int64_t now_ms; /* 0 until it is needed */
     uint64_t durable_epoch;
+    size_t reply_bytes_max;
     unsigned published_events; /* notify-keyspace-events, or 0 if that names no channel */
     unsigned heard_events;     /* those, and the classes that may wake a blocked client */
 

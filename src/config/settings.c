@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "config/event_choice.h"
 #include "machine/cpu_list.h"
 
 static void *field_of(struct settings *settings, const struct setting *setting)
@@ -25,6 +26,47 @@ void settings_init(struct settings *settings)
         struct failure failure;
         require(settings_set(settings, &SETTINGS[i], SETTINGS[i].default_text, &failure));
     }
+}
+
+static size_t size_of(const struct setting *setting)
+{
+    static const size_t sizes[] = {
+        [SETTING_NUMBER] = sizeof(uint32_t),    [SETTING_PERCENT] = sizeof(uint32_t),
+        [SETTING_SIZE] = sizeof(size_t),        [SETTING_BOOLEAN] = sizeof(bool),
+        [SETTING_CHOICE] = sizeof(uint32_t),    [SETTING_TEXT] = sizeof(char *),
+        [SETTING_CPU_LIST] = sizeof(cpu_set_t), [SETTING_EVENTS] = sizeof(uint32_t)};
+    return sizes[setting->kind];
+}
+
+static void own_text(struct settings *settings, const struct setting *setting)
+{
+    char **text = field_of(settings, setting);
+    if (setting->kind == SETTING_TEXT && *text)
+        *text = text_format("%s", *text);
+}
+
+void settings_copy(struct settings *copy, const struct settings *settings)
+{
+    *copy = *settings;
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        own_text(copy, &SETTINGS[i]);
+}
+
+void settings_take(struct settings *settings, const struct settings *from, const struct setting *setting)
+{
+    if (setting->kind == SETTING_TEXT)
+        free(*(char **)field_of(settings, setting));
+    memcpy(field_of(settings, setting), value_of(from, setting), size_of(setting));
+    own_text(settings, setting);
+}
+
+bool settings_differ(const struct settings *one, const struct settings *other, const struct setting *setting)
+{
+    if (setting->kind != SETTING_TEXT)
+        return memcmp(value_of(one, setting), value_of(other, setting), size_of(setting)) != 0;
+    const char *first = *(char *const *)value_of(one, setting),
+               *second = *(char *const *)value_of(other, setting);
+    return first && second ? strcmp(first, second) != 0 : first != second;
 }
 
 void settings_free(struct settings *settings)
@@ -137,6 +179,15 @@ static bool set_cpu_list(cpu_set_t *field, const char *text, struct failure *fai
     return true;
 }
 
+static bool set_events(uint32_t *field, const char *text, struct failure *failure)
+{
+    uint32_t choice;
+    if (!event_choice_parse(text, &choice))
+        return failure_set(failure, "\"%.64s\" is not valid; use letters out of " EVENT_LETTERS, text);
+    *field = choice;
+    return true;
+}
+
 static bool set_field(void *field, const struct setting *setting, char *text, struct failure *failure)
 {
     switch (setting->kind) {
@@ -148,6 +199,8 @@ static bool set_field(void *field, const struct setting *setting, char *text, st
         return set_text((char **)field, setting, text, failure);
     case SETTING_CPU_LIST:
         return set_cpu_list(field, text, failure);
+    case SETTING_EVENTS:
+        return set_events(field, text, failure);
     default:
         return set_number(field, setting, text, failure);
     }
@@ -188,6 +241,8 @@ void settings_show(const struct settings *settings, const struct setting *settin
         buffer_printf(text, "%s", *(char *const *)value ? *(char *const *)value : "");
     else if (setting->kind == SETTING_CPU_LIST)
         buffer_printf(text, "%s", cpu_list_format(value).text);
+    else if (setting->kind == SETTING_EVENTS)
+        event_choice_show(*(const uint32_t *)value, text);
     else if (settings_number(settings, setting, &number))
         buffer_printf(text, "%" PRIu64, number);
     else

@@ -5,12 +5,24 @@
 
 #include "base/buffer.h"
 #include "base/failure.h"
+#include "base/log.h"
 #include "config/bind_address.h"
 
 #include <baton/wire.h>
 #include <sched.h>
 
 enum durability { DURABILITY_NONE, DURABILITY_EPOCH, DURABILITY_COMMIT };
+
+enum eviction_policy {
+    EVICT_NOTHING,
+    EVICT_ANY_LRU,
+    EVICT_ANY_LFU,
+    EVICT_ANY_AT_RANDOM,
+    EVICT_VOLATILE_LRU,
+    EVICT_VOLATILE_LFU,
+    EVICT_VOLATILE_AT_RANDOM,
+    EVICT_VOLATILE_TTL,
+};
 
 enum script_keys { SCRIPT_KEYS_ANY, SCRIPT_KEYS_DECLARED };
 
@@ -24,6 +36,7 @@ enum spin_method {
 
 enum { PARTITIONS_MAX = 1024 };
 #define SPIN_TIMER_ADAPTIVE UINT32_MAX
+#define SLOW_LOG_OFF UINT32_MAX
 
 /* The strings are owned, and NULL when not set. "Resolved" fields are 0 until config_resolve() fills them in.
  */
@@ -45,6 +58,9 @@ struct settings {
     char *bind_address;
     struct bind_addresses bind_addresses; /* resolved from it */
     uint32_t port;
+    char *unix_socket;
+    char *tls_cert_file, *tls_key_file, *tls_ca_file;
+    char *users_file;
     char *password_file;
     uint8_t password[BATON_PASSWORD_BYTES_MAX];
     size_t password_length; /* 0: no password is needed */
@@ -54,7 +70,9 @@ struct settings {
     size_t client_output_limit;
     size_t client_buffer_memory; /* resolved */
 
-    size_t data_memory;           /* resolved */
+    size_t data_memory; /* resolved */
+    enum eviction_policy eviction_policy;
+    uint32_t keyspace_events;     /* see event_choice.h */
     uint32_t partitions_per_node; /* resolved */
 
     enum durability durability;
@@ -70,6 +88,10 @@ struct settings {
     uint32_t deadlock_timeout_ms;
     uint32_t inactive_timeout_ms; /* 0: never */
     uint32_t watchdog_interval_ms;
+
+    enum log_level log_level;
+    uint32_t slow_log_threshold_us;
+    uint32_t slow_log_length;
 };
 
 enum setting_kind {
@@ -80,6 +102,14 @@ enum setting_kind {
     SETTING_CHOICE,
     SETTING_TEXT,
     SETTING_CPU_LIST,
+    SETTING_EVENTS,
+};
+
+/* How a setting can change while the node runs. */
+enum setting_change {
+    CHANGES_NEVER,
+    CHANGES_BY_RELOAD, /* it names a file, which is not for a client to choose */
+    CHANGES_LIVE,      /* by CONFIG SET too */
 };
 
 struct setting {
@@ -91,6 +121,7 @@ struct setting {
     const char *const *choices; /* in the order of their enum, then NULL */
     const char *automatic;      /* a word that may stand in place of a number... */
     uint32_t automatic_value;   /* ...and what is stored for it */
+    enum setting_change change;
     const char *default_text;
     const char *help;
 };
@@ -100,7 +131,12 @@ extern const size_t SETTING_COUNT;
 
 /* The defaults. */
 void settings_init(struct settings *settings);
+void settings_copy(struct settings *copy, const struct settings *settings);
 void settings_free(struct settings *settings);
+
+/* These two are for one setting. */
+void settings_take(struct settings *settings, const struct settings *from, const struct setting *setting);
+bool settings_differ(const struct settings *one, const struct settings *other, const struct setting *setting);
 
 /* By name, in any letter case; NULL if there is none. */
 const struct setting *settings_find(const char *name);

@@ -17,7 +17,14 @@
 #define CHOICE(name, words) SETTING_CHOICE, FIELD(name, uint32_t), .choices = (words)
 #define TEXT(name) SETTING_TEXT, FIELD(name, char *)
 #define CPU_LIST(name) SETTING_CPU_LIST, FIELD(name, cpu_set_t)
+#define EVENTS(name) SETTING_EVENTS, FIELD(name, uint32_t)
 
+#define LIVE .change = CHANGES_LIVE
+#define RELOADED .change = CHANGES_BY_RELOAD
+
+static const char *const EVICTION_POLICIES[] = {"noeviction",      "allkeys-lru",  "allkeys-lfu",
+                                                "allkeys-random",  "volatile-lru", "volatile-lfu",
+                                                "volatile-random", "volatile-ttl", NULL};
 static const char *const DURABILITIES[] = {"none", "epoch", "commit", NULL};
 static const char *const SCRIPT_KEYS[] = {"any", "declared", NULL};
 static const char *const SPIN_METHODS[] = {
@@ -32,7 +39,7 @@ const struct setting SETTINGS[] = {
      .default_text = "5", .help = "0-10; higher means smaller batches"},
     {"MaxBatchSize", NUMBER(max_batch_size, 1, 65535), .automatic = "auto",
      .default_text = "auto", .help = "the most signals that a stage takes at once"},
-    {"MaxSendDelay", NUMBER(max_send_delay_us, 0, 11000), .unit = "microseconds",
+    {"MaxSendDelay", NUMBER(max_send_delay_us, 0, 11000), .unit = "microseconds", LIVE,
      .default_text = "0", .help = "microseconds that replies may wait under load"},
     {"SchedulerSpinTimer", NUMBER(spin_timer_us, 0, 500), .unit = "microseconds",
      .automatic = "adaptive", .automatic_value = SPIN_TIMER_ADAPTIVE,
@@ -54,21 +61,35 @@ const struct setting SETTINGS[] = {
      .default_text = "127.0.0.1,::1", .help = "the IP addresses to listen on"},
     {"Port", NUMBER(port, 0, 65535),
      .default_text = "7186", .help = "0 picks a free one"},
-    {"PasswordFile", TEXT(password_file),
-     .default_text = "", .help = "needed to listen beyond loopback"},
-    {"MaxClients", NUMBER(max_clients, 1, 1000000),
+    {"UnixSocket", TEXT(unix_socket),
+        .default_text = "", .help = "a path to listen on as well"},
+    {"TlsCertFile", TEXT(tls_cert_file), RELOADED,
+        .default_text = "", .help = "the node's certificate, with its chain"},
+    {"TlsKeyFile", TEXT(tls_key_file), RELOADED,
+        .default_text = "", .help = "that certificate's private key"},
+    {"TlsCaFile", TEXT(tls_ca_file), RELOADED,
+        .default_text = "", .help = "clients need a certificate that these signed"},
+    {"UsersFile", TEXT(users_file), RELOADED,
+        .default_text = "", .help = "users and their rights, as in a Redis ACL file"},
+    {"PasswordFile", TEXT(password_file), RELOADED,
+     .default_text = "", .help = "one password for all, in place of UsersFile"},
+    {"MaxClients", NUMBER(max_clients, 1, 1000000), LIVE,
      .default_text = "10000", .help = "the most connections"},
-    {"LoginTimeout", NUMBER(login_timeout_ms, 100, 86400000), .unit = "milliseconds",
+    {"LoginTimeout", NUMBER(login_timeout_ms, 100, 86400000), .unit = "milliseconds", LIVE,
      .default_text = "10000", .help = "ms to give the password in"},
-    {"VanishedClientTimeout", NUMBER(vanished_client_timeout_ms, 2000, 7200000), .unit = "milliseconds",
+    {"VanishedClientTimeout", NUMBER(vanished_client_timeout_ms, 2000, 7200000), .unit = "milliseconds", LIVE,
      .default_text = "150000", .help = "ms that a client's machine may not answer"},
-    {"ClientOutputLimit", SIZE(client_output_limit, KIB, 16 * TIB),
+    {"ClientOutputLimit", SIZE(client_output_limit, KIB, 16 * TIB), LIVE,
      .default_text = "256M", .help = "unread replies for one connection"},
-    {"ClientBufferMemory", SIZE(client_buffer_memory, MIB, 16 * TIB), .automatic = "auto",
+    {"ClientBufferMemory", SIZE(client_buffer_memory, MIB, 16 * TIB), .automatic = "auto", LIVE,
      .default_text = "auto", .help = "the buffers of all connections together"},
 
-    {"DataMemory", SIZE(data_memory, MIB, 16 * TIB), .automatic = "auto",
+    {"DataMemory", SIZE(data_memory, MIB, 16 * TIB), .automatic = "auto", LIVE,
      .default_text = "auto", .help = "rows and indexes"},
+    {"EvictionPolicy", CHOICE(eviction_policy, EVICTION_POLICIES), LIVE,
+        .default_text = "noeviction", .help = "the keys that a full node gives up, as in Redis"},
+    {"KeyspaceEvents", EVENTS(keyspace_events), LIVE,
+        .default_text = "", .help = "Redis's notify-keyspace-events"},
     {"PartitionsPerNode", NUMBER(partitions_per_node, 1, PARTITIONS_MAX), .automatic = "auto",
      .default_text = "auto", .help = "the most ldms that a reshape can reach"},
 
@@ -78,24 +99,32 @@ const struct setting SETTINGS[] = {
      .default_text = "./baton-data", .help = "where redo and checkpoints are kept"},
     {"RedoLogSize", SIZE(redo_log_size, MIB, TIB), .automatic = "auto",
      .default_text = "auto", .help = "the most redo on disk; it paces checkpoints"},
-    {"BackgroundCpuShare", PERCENT(background_cpu_share), .automatic = "auto",
+    {"BackgroundCpuShare", PERCENT(background_cpu_share), .automatic = "auto", LIVE,
      .default_text = "auto", .help = "percent of a busy thread for checkpoints"},
-    {"TimeBetweenGlobalCheckpoints", NUMBER(epoch_interval_ms, 20, 32000), .unit = "milliseconds",
+    {"TimeBetweenGlobalCheckpoints", NUMBER(epoch_interval_ms, 20, 32000), .unit = "milliseconds", LIVE,
      .default_text = "2000", .help = "ms between syncs, with Durability=epoch"},
 
     {"ScriptKeys", CHOICE(script_keys, SCRIPT_KEYS),
      .default_text = "any", .help = "the keys that a script may touch: any or declared"},
-    {"ScriptTimeLimit", NUMBER(script_time_limit_ms, 10, 3600000), .unit = "milliseconds",
+    {"ScriptTimeLimit", NUMBER(script_time_limit_ms, 10, 3600000), .unit = "milliseconds", LIVE,
      .default_text = "5000", .help = "ms that a script may run"},
-    {"ScriptMemoryLimit", SIZE(script_memory_limit, MIB, 4 * GIB), .automatic = "auto",
+    {"ScriptMemoryLimit", SIZE(script_memory_limit, MIB, 4 * GIB), .automatic = "auto", LIVE,
      .default_text = "auto", .help = "the memory that a script may use"},
 
-    {"TransactionDeadlockDetectionTimeout", NUMBER(deadlock_timeout_ms, 50, NDB_NUMBER_MAX), .unit = "milliseconds",
+    {"TransactionDeadlockDetectionTimeout", NUMBER(deadlock_timeout_ms, 50, NDB_NUMBER_MAX), .unit = "milliseconds", LIVE,
      .default_text = "1200", .help = "ms that an operation may wait for a lock"},
-    {"TransactionInactiveTimeout", NUMBER(inactive_timeout_ms, 0, NDB_NUMBER_MAX), .unit = "milliseconds",
+    {"TransactionInactiveTimeout", NUMBER(inactive_timeout_ms, 0, NDB_NUMBER_MAX), .unit = "milliseconds", LIVE,
      .default_text = "4294967039", .help = "ms that a transaction or scan may idle; 0: forever"},
     {"TimeBetweenWatchDogCheck", NUMBER(watchdog_interval_ms, 70, NDB_NUMBER_MAX), .unit = "milliseconds",
      .default_text = "6000", .help = "ms between checks for a stuck thread"},
+
+    {"LogLevel", CHOICE(log_level, LOG_LEVEL_NAMES), LIVE,
+        .default_text = "notice", .help = "debug, verbose, notice, warning or error"},
+    {"SlowLogThreshold", NUMBER(slow_log_threshold_us, 0, 3600000000), .unit = "microseconds", LIVE,
+        .automatic = "off", .automatic_value = SLOW_LOG_OFF,
+        .default_text = "10000", .help = "microseconds from which SLOWLOG keeps a command"},
+    {"SlowLogLength", NUMBER(slow_log_length, 0, 10000), LIVE,
+        .default_text = "128", .help = "the most commands that SLOWLOG keeps"},
 };
 // clang-format on
 

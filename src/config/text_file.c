@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -60,6 +61,13 @@ char *text_file_read(const char *path, size_t bytes_max, struct failure *failure
     }
     normalise(text);
     return text;
+}
+
+bool text_file_can_be_read_again(const char *path, struct failure *failure)
+{
+    struct stat status;
+    return !path || stat(path, &status) != 0 || S_ISREG(status.st_mode) ||
+           failure_set(failure, "%s is not a regular file, so it can be read only at a start", path);
 }
 
 char *text_file_read_password(const char *path, struct failure *failure)

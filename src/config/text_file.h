@@ -13,5 +13,8 @@
  * NULL on failure. */
 char *text_file_read(const char *path, size_t bytes_max, struct failure *failure);
 
+/* False for a pipe, which would seem empty the second time, or never open. `path` may be NULL. */
+bool text_file_can_be_read_again(const char *path, struct failure *failure);
+
 /* The one line of a password file, without the blanks around it. The caller frees it. NULL on failure. */
 char *text_file_read_password(const char *path, struct failure *failure);

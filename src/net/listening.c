@@ -100,6 +100,12 @@ bool listening_open(struct listening *listening, const struct settings *settings
     return error == 0;
 }
 
+void listening_follow_settings(const struct listening *listening, const struct settings *settings)
+{
+    for (size_t i = 0; i < listening->count; i++)
+        set_options(listening->sockets[i], settings);
+}
+
 void listening_close(struct listening *listening)
 {
     while (listening->count)

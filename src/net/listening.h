@@ -12,4 +12,6 @@ struct listening {
 };
 
 bool listening_open(struct listening *listening, const struct settings *settings, struct failure *failure);
+/* For the connections that are accepted from now on. */
+void listening_follow_settings(const struct listening *listening, const struct settings *settings);
 void listening_close(struct listening *listening);

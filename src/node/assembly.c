@@ -1,6 +1,7 @@
 #include "node/assembly.h"
 
 #include <errno.h>
+#include <limits.h>
 
 #include "base/memory.h"
 #include "blocks/io/io.h"
@@ -25,20 +26,34 @@ static struct durable *durable_of(const struct pipeline *pipeline)
     return main_block_of(pipeline->lasting.main)->durable;
 }
 
-static void init_shared_state(struct pipeline *pipeline)
+/* All that is worked out from settings that can change. */
+static void follow_settings(struct pipeline *pipeline)
 {
     const struct settings *settings = pipeline->settings;
-    pipeline->started_ns = pipeline->outside.time->monotonic_ns(pipeline->outside.time);
-    pipeline->admission.max_clients = settings->max_clients;
-    pipeline->admission.spare_places = SPARE_PLACES;
+    log_set_level(settings->log_level);
+    pipeline->admission.max_clients = MIN(settings->max_clients, pipeline->admission.client_sockets_max);
     pipeline->buffers.input.limit = pipeline->buffers.output.limit = settings->client_buffer_memory / 2;
     pipeline->buffers.reply_bytes_max = MIN(settings->client_output_limit, pipeline->buffers.output.limit);
-    durability_init(&pipeline->durability, settings->redo_log_size, memory_plan_backlog_bytes(settings));
     pipeline->background_per_mille = settings->background_cpu_share
                                          ? settings->background_cpu_share * (PER_MILLE / 100)
                                          : BACKGROUND_PER_MILLE_DEFAULT;
+    store_set_limit(&pipeline->store, settings->data_memory);
+}
+
+static void init_shared_state(struct pipeline *pipeline)
+{
+    const struct settings *settings = pipeline->settings;
+    struct time_source *time = pipeline->outside.time;
+    pipeline->started_ns = time->monotonic_ns(time);
+    pipeline->admission.client_sockets_max = UINT_MAX;
+    pipeline->admission.spare_places = SPARE_PLACES;
+    durability_init(&pipeline->durability, settings->redo_log_size, memory_plan_backlog_bytes(settings));
+    counter_set(&pipeline->durability.checkpoint_unix_ms, (uint64_t)time->unix_ms(time));
     scripts_init(&pipeline->scripts, settings);
     pthread_mutex_init(&pipeline->lasting.placement_lock, NULL);
+    store_init(&pipeline->store, settings->partitions_per_node, settings->data_memory,
+               &pipeline->outside.hasher, ROW_TYPES);
+    follow_settings(pipeline);
 }
 
 /* io's edges are made now, since it runs on while a reshape takes all others away. */
@@ -77,6 +92,8 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
     store_destroy(&pipeline->store);
     scripts_destroy(&pipeline->scripts);
     pthread_mutex_destroy(&pipeline->lasting.placement_lock);
+    settings_free(pipeline->settings);
+    free(pipeline->settings);
     free(pipeline);
 }
 
@@ -85,12 +102,10 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
 {
     struct pipeline *pipeline = memory_need_aligned(sizeof *pipeline);
     pipeline->config = config;
-    pipeline->settings = &config->settings;
+    settings_copy(pipeline->settings = memory_need(sizeof *pipeline->settings), &config->settings);
     pipeline->outside = *outside;
     init_shared_state(pipeline);
 
-    store_init(&pipeline->store, config->settings.partitions_per_node, config->settings.data_memory,
-               &outside->hasher, ROW_TYPES);
     pipeline->lasting.main = &main_block_create(pipeline)->block;
     if (config->settings.durability == DURABILITY_NONE || add_durability(pipeline, failure))
         pipeline->shape = shape_create(pipeline, NULL, config->settings.responsiveness, failure);
@@ -120,6 +135,21 @@ void assembly_set_admission(struct pipeline *pipeline, enum admission_level admi
     atomic_store(&pipeline->admission.level, admission);
     for (size_t i = 0; i < pipeline->shape->crew.worker_count; i++)
         worker_call(pipeline->shape->crew.workers[i]);
+}
+
+/* io reads some of the others meanwhile. */
+void assembly_take_settings(struct pipeline *pipeline, const struct settings *settings)
+{
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
+        if (setting->change != CHANGES_NEVER)
+            settings_take(pipeline->settings, settings, setting);
+    follow_settings(pipeline);
+
+    const struct shape *shape = pipeline->shape;
+    for (unsigned i = 0; i < shape->counts[BLOCK_RECV]; i++)
+        recv_follow_settings(shape->blocks[BLOCK_RECV][i]);
+    for (unsigned i = 0; i < shape->counts[BLOCK_TC]; i++)
+        block_set_timer(shape->blocks[BLOCK_TC][i], 0);
 }
 
 /* A round can post signals without counting as work, as a timer does, so rest means that no input is left

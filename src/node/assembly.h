@@ -16,6 +16,9 @@ void assembly_destroy(struct pipeline *pipeline);
  * admission again. */
 bool assembly_settle(struct pipeline *pipeline);
 
+/* Puts those of them in force that can change. */
+void assembly_take_settings(struct pipeline *pipeline, const struct settings *settings);
+
 /* Any thread, at any time. */
 const struct failure *
 assembly_start_failure(const struct pipeline *pipeline); /* NULL unless loading failed */

@@ -19,8 +19,9 @@ static bool act(const struct options *options, struct failure *failure)
         orders_release_early();
     switch (options->action) {
     case ACTION_RUN:
+        log_set_level(config->settings.log_level);
         notices_log(&config->notices);
-        return node_run(config, failure);
+        return node_run(options, failure);
     case ACTION_CHECK:
         check_print(config, options->wants_json, stdout);
         return true;

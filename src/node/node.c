@@ -52,6 +52,11 @@ static void note_layout(struct platform *platform, const char *name)
     crash_handler_note_layout(name);
 }
 
+static void note_settings(struct platform *platform, const struct settings *settings)
+{
+    listening_follow_settings(&CONTAINER_OF(platform, struct node, platform)->listening, settings);
+}
+
 static void wake_supervisor(struct platform *platform)
 {
     orders_wake(CONTAINER_OF(platform, struct node, platform)->supervisor);
@@ -74,6 +79,7 @@ static bool start(struct node *node, const struct config *config, struct failure
                                    .time = &node->time,
                                    .grace_periods = &node->grace_periods,
                                    .reshaper = &node->reshape.reshaper,
+                                   .reconfigurer = &node->reconfigure.reconfigurer,
                                    .disk = node->disk};
     if (getrandom(&outside.hasher, sizeof outside.hasher, 0) != sizeof outside.hasher)
         return failure_set(failure, "can't get random bytes from the system: %s", strerror(errno));
@@ -82,11 +88,23 @@ static bool start(struct node *node, const struct config *config, struct failure
         return false;
     allocator_divide_room();
     node->pipeline->admission.max_clients = room.clients;
+    node->pipeline->admission.client_sockets_max = room.clients_max;
     node->pipeline->admission.spare_places = room.spare_places;
     if (lifecycle_start(&node->lifecycle, &node->platform, node->pipeline, failure))
         return true;
     assembly_destroy(node->pipeline);
     return false;
+}
+
+/* Settings can change while the node loads, too. */
+static enum stop_order await_orders(struct node *node, uint64_t until_ns)
+{
+    bool wants_reload = false;
+    enum stop_order order = orders_await(until_ns, &wants_reload);
+    if (wants_reload)
+        reload_run(&node->reload, &node->lifecycle);
+    reconfigure_step(&node->reconfigure);
+    return order;
 }
 
 /* Returns when the node has loaded, has failed to, or is to stop. */
@@ -98,7 +116,7 @@ static enum stop_order await_loading(struct node *node)
         /* Replay frees memory far faster than it would go back by itself. */
         if (polls % LOADING_POLLS_FOR_A_PURGE == 0)
             heap_purge_all();
-        order = orders_await(clock_monotonic_ns() + LOADING_POLL_NS);
+        order = await_orders(node, clock_monotonic_ns() + LOADING_POLL_NS);
     }
     return order;
 }
@@ -116,7 +134,7 @@ static enum stop_order supervise(struct node *node)
     while (!order) {
         reshape_step(&node->reshape);
         uint64_t tend_at_ns = allocator_tend();
-        order = orders_await(MIN(reshape_due_ns(&node->reshape), tend_at_ns));
+        order = await_orders(node, MIN(reshape_due_ns(&node->reshape), tend_at_ns));
     }
     return order;
 }
@@ -157,20 +175,24 @@ static bool serve(struct node *node, struct failure *failure)
     return is_well;
 }
 
-bool node_run(const struct config *config, struct failure *failure)
+bool node_run(const struct options *options, struct failure *failure)
 {
+    const struct config *config = &options->config;
     orders_begin();
     struct node node = {.network = sockets_network(),
                         .time = {monotonic_ns, unix_ms, unix_us},
                         .grace_periods = rcu_grace_periods(),
-                        .platform = {start_threads, note_layout, wake_supervisor},
+                        .platform = {start_threads, note_layout, note_settings, wake_supervisor},
                         .supervisor = pthread_self()};
     reshape_init(&node.reshape, &node.platform, &node.lifecycle);
+    reconfigure_init(&node.reconfigure, &node.platform, &node.lifecycle);
     crash_handler_install(config->settings.data_dir);
     crash_handler_note_layout(config->layout.name);
     if (!watchdog_thread_start(&node.guard, config, failure))
         return false;
+    reload_init(&node.reload, options);
     bool has_started = start(&node, config, failure) && serve(&node, failure);
+    reload_destroy(&node.reload);
     directory_close(node.disk);
     watchdog_thread_end(&node.guard);
     return has_started;

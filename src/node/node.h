@@ -1,9 +1,11 @@
 /* A running node: the pipeline, in the real world, on real threads. The process's first thread supervises it:
- * it starts and stops it, and carries out reshapes. */
+ * it starts and stops it, and carries out reshapes and changes of settings. */
 #pragma once
 
 #include "net/listening.h"
 #include "net/sockets.h"
+#include "node/reconfigure.h"
+#include "node/reload.h"
 #include "node/reshape.h"
 #include "node/watchdog_thread.h"
 #include "signals/pipeline.h"
@@ -21,7 +23,9 @@ struct node {
     struct platform platform;
     struct lifecycle lifecycle;
     struct reshape reshape;
+    struct reconfigure reconfigure;
+    struct reload reload;
 };
 
 /* Runs until SIGTERM or SIGINT. False if it can't start, or has to end for another reason. */
-bool node_run(const struct config *config, struct failure *failure);
+bool node_run(const struct options *options, struct failure *failure);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "config/config_file.h"
+#include "config/text_file.h"
 #include "node/help.h"
 
 enum flag {
@@ -49,15 +50,6 @@ struct override {
     const char *origin;
     const char *name; /* NULL if `value` is Key=Value */
     const char *value;
-};
-
-struct command_line {
-    const char *config_file;
-    unsigned node_id;
-    unsigned cpus;
-    struct topology topology; /* all zeros if not given */
-    struct override *overrides;
-    size_t override_count;
 };
 
 static bool add_override(struct command_line *line, const char *origin, const char *name)
@@ -195,17 +187,8 @@ static bool parse_flags(struct options *options, struct command_line *line, int 
     return true;
 }
 
-static bool build_config(struct config *config, const struct command_line *line, enum action action,
-                         struct failure *failure)
+static bool read_settings(struct config *config, const struct command_line *line, struct failure *failure)
 {
-    struct machine machine;
-    machine_detect(&machine);
-    if (line->cpus)
-        machine_pretend(&machine, line->cpus);
-    if (line->topology.sockets)
-        machine_pretend_topology(&machine, line->topology);
-
-    config_begin(config, &machine);
     if (line->config_file && !config_file_read(config, line->config_file, line->node_id, failure))
         return false;
     for (size_t i = 0; i < line->override_count; i++) {
@@ -216,18 +199,34 @@ static bool build_config(struct config *config, const struct command_line *line,
         if (!is_set)
             return false;
     }
-    config->will_not_serve = action != ACTION_RUN;
+    return true;
+}
+
+static bool build_config(struct options *options, struct failure *failure)
+{
+    const struct command_line *line = &options->line;
+    struct config *config = &options->config;
+    struct machine machine;
+    machine_detect(&machine);
+    if (line->cpus)
+        machine_pretend(&machine, line->cpus);
+    if (line->topology.sockets)
+        machine_pretend_topology(&machine, line->topology);
+
+    config_begin(config, &machine);
+    if (!read_settings(config, line, failure))
+        return false;
+    settings_copy(&options->as_written, &config->settings);
+    config->will_not_serve = options->action != ACTION_RUN;
     return config_resolve(config, failure);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct failure *failure)
 {
-    *options = (struct options){.action = ACTION_RUN};
-    struct command_line line = {.overrides = memory_need((size_t)argc * sizeof(struct override))};
-    bool is_valid =
-        parse_flags(options, &line, argc, argv, failure) &&
-        (options->action == ACTION_NONE || build_config(&options->config, &line, options->action, failure));
-    free(line.overrides);
+    *options = (struct options){.action = ACTION_RUN,
+                                .line.overrides = memory_need((size_t)argc * sizeof(struct override))};
+    bool is_valid = parse_flags(options, &options->line, argc, argv, failure) &&
+                    (options->action == ACTION_NONE || build_config(options, failure));
     if (!is_valid)
         options_free(options);
     return is_valid;
@@ -235,5 +234,14 @@ bool options_parse(struct options *options, int argc, char **argv, struct failur
 
 void options_free(struct options *options)
 {
+    free(options->line.overrides);
+    settings_free(&options->as_written);
     config_free(&options->config);
+}
+
+bool options_read_again(const struct options *options, struct config *config, struct failure *failure)
+{
+    config_begin(config, &options->config.machine);
+    return text_file_can_be_read_again(options->line.config_file, failure) &&
+           read_settings(config, &options->line, failure);
 }

@@ -56,7 +56,7 @@ void orders_begin(void)
     signal(SIGALRM, SIG_IGN);
 }
 
-enum stop_order orders_await(uint64_t until_ns)
+enum stop_order orders_await(uint64_t until_ns, bool *wants_reload)
 {
     sigset_t signals = awaited_signals();
     siginfo_t details;
@@ -68,7 +68,7 @@ enum stop_order orders_await(uint64_t until_ns)
     if (number == SIGXCPU)
         return STOP_FOR_CPU_LIMIT;
     if (number == SIGHUP)
-        log_notice("SIGHUP changes nothing: the node goes on, and reads its settings only at a start");
+        *wants_reload = true;
     else if (number > 0 && details.si_pid != getpid())
         log_notice("SIG%s changes nothing: the node goes on", sigabbrev_np(number));
     return STOP_NOT_ORDERED;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum stop_order { STOP_NOT_ORDERED, STOP_ASKED_FOR, STOP_FOR_CPU_LIMIT };
@@ -13,7 +14,7 @@ void orders_release_early(void);
 
 /* Call it before any thread starts, so that the signals come to the supervisor alone. */
 void orders_begin(void);
-/* Returns at that time, or after any signal or wake-up. */
-enum stop_order orders_await(uint64_t until_ns);
+/* Returns at that time, or after any signal or wake-up. SIGHUP sets the flag. */
+enum stop_order orders_await(uint64_t until_ns, bool *wants_reload);
 /* Any thread. */
 void orders_wake(pthread_t supervisor);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/failure.h"
+#include "config/settings.h"
 #include "runtime/worker.h"
 
 /* Whatever runs the workers of one crew. For the supervisor. */
@@ -20,6 +21,8 @@ struct platform {
                                      struct failure *failure);
     /* A reshape has put this layout in place, and its threads are about to run. */
     void (*note_layout)(struct platform *platform, const char *name);
-    /* From main's thread: reshape_due_ns() has changed. */
+    /* These settings have come into force. */
+    void (*note_settings)(struct platform *platform, const struct settings *settings);
+    /* From main's thread: a reshape or a change of settings is wanted. */
     void (*wake_supervisor)(struct platform *platform);
 };

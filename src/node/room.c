@@ -1,6 +1,7 @@
 #include "node/room.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -29,5 +30,5 @@ struct room room_for_clients(const struct config *config, struct notices *notice
                     "this process may open only %lu files, so it takes %u clients, not MaxClients=%u; raise "
                     "`ulimit -n`",
                     limit.rlim_cur, clients, config->settings.max_clients);
-    return (struct room){clients, spare_places};
+    return (struct room){clients, spare_places, (unsigned)MIN(sockets - spare_places, UINT_MAX)};
 }

@@ -5,6 +5,7 @@
 
 struct room {
     unsigned clients, spare_places;
+    unsigned clients_max; /* whatever MaxClients is */
 };
 
 /* Raises the limit on descriptors as far as it goes. Adds a notice if MaxClients still doesn't fit. */

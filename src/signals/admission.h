@@ -18,6 +18,7 @@ struct admission {
     atomic_uint write_holds;       /* while there is one, recv admits no write */
     atomic_uint transaction_holds; /* while there is one, it admits only open work: a FLUSHALL waits */
     unsigned max_clients;          /* MaxClients, or less if descriptors are short */
+    unsigned client_sockets_max;   /* what they allow */
     unsigned spare_places;         /* beyond those, for probes and operators */
 
     alignas(CACHE_LINE_BYTES) atomic_uint open_transactions;

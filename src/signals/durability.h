@@ -23,6 +23,8 @@ struct durable_state {
     struct epochs epochs;
     struct redo_space space;
     size_t backlog_bytes_max;
+    struct counter checkpoint_unix_ms; /* main's: when the last one ended, or else the node started */
+    atomic_bool is_checkpointing;
     _Atomic uint64_t large_epoch; /* the last that an ldm has asked log to end at once, for its size */
     atomic_bool is_space_wanted;  /* the log block has been told of a pending claim, and io has yet to look */
 };

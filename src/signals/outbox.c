@@ -171,6 +171,14 @@ void outbox_reply(struct outbox *outbox, const struct request *request, int stat
     outbox_end(outbox, request, status, epoch);
 }
 
+void outbox_refuse_for(struct outbox *outbox, const struct request *request, int status, const char *reason)
+{
+    if (request->dialect == DIALECT_NATIVE)
+        outbox_reply(outbox, request, status, bytes_of_string(reason), 0);
+    else
+        outbox_end(outbox, request, reply_error(outbox_begin(outbox, request), "ERR %s", reason), 0);
+}
+
 static void give_back(struct outbox *outbox, struct request *request, bool with_sections)
 {
     bool has_credit = !(request->flags & REQUEST_HAS_NO_CREDIT);

@@ -52,6 +52,9 @@ static inline void outbox_refuse(struct outbox *outbox, const struct request *re
     outbox_reply(outbox, request, status, bytes_of(NULL, 0), 0);
 }
 
+/* With the reason in words, in any dialect. */
+void outbox_refuse_for(struct outbox *outbox, const struct request *request, int status, const char *reason);
+
 /* For a copy of a request that will wait, so that it holds up nobody. The first gives back its credit; the
  * second its sections too, which the caller has copied or no longer needs. Both may be repeated. */
 void outbox_return_credit(struct outbox *outbox, struct request *request);

@@ -18,8 +18,8 @@ struct past_counters {
 };
 
 struct pipeline {
-    const struct config *config;
-    const struct settings *settings;
+    const struct config *config; /* as the node was started */
+    struct settings *settings;   /* those in force; they change only while all threads but io stand still */
     struct surroundings outside;
     uint64_t started_ns;
 
@@ -33,7 +33,6 @@ struct pipeline {
     struct client_buffers buffers;
     struct durable_state durability;
     alignas(CACHE_LINE_BYTES) atomic_uint background_per_mille; /* of a busy thread */
-    atomic_uint chosen_events;                                  /* notify-keyspace-events */
 };
 
 enum { BACKGROUND_PER_MILLE_DEFAULT = 250 };
@@ -76,13 +75,12 @@ static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, const
         .fence = fence,
         .random = {key_hash(&pipeline->store.hasher, bytes_of(&block->id, sizeof block->id))},
         .note_memory = &pipeline->buffers.input,
-        .reply_memory = &pipeline->buffers.output,
-        .reply_bytes_max = pipeline->buffers.reply_bytes_max};
+        .reply_memory = &pipeline->buffers.output};
 }
 
 static inline unsigned pipeline_published_events(const struct pipeline *pipeline)
 {
-    unsigned chosen = atomic_load_explicit(&pipeline->chosen_events, memory_order_relaxed);
+    unsigned chosen = pipeline->settings->keyspace_events;
     return chosen & (EVENTS_BY_KEY | EVENTS_BY_NAME) ? chosen : 0;
 }
 
@@ -90,6 +88,7 @@ static inline unsigned pipeline_published_events(const struct pipeline *pipeline
 static inline void pipeline_refresh_keyspace(const struct pipeline *pipeline, struct keyspace *keyspace)
 {
     keyspace->now_ms = 0;
+    keyspace->reply_bytes_max = pipeline->buffers.reply_bytes_max;
     keyspace->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
     keyspace->heard_events = keyspace->published_events = pipeline_published_events(pipeline);
     /* A client blocks on a key only in a run that has the key's partition, so relaxed will do. */

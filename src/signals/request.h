@@ -34,6 +34,9 @@ enum subscription_change {
     SUBSCRIPTIONS_TAKE_DIALECT, /* the request's, whose key is the reply */
 };
 
+/* The opcode of a NODE_REQUEST in RESP. Its key is the command's operands. */
+enum node_command { NODE_CONFIG_SET = UINT8_MAX + 1, NODE_SAVE, NODE_BGSAVE };
+
 struct request {
     uint8_t kind;
     uint8_t dialect;

@@ -5,10 +5,16 @@
 #include "store/key_hash.h"
 #include "store/retired.h"
 
-/* Carries out a RESHAPE request, away from the blocks' threads. */
+/* These two carry out what needs all threads to stand still, away from those threads. Each begin() ends with
+ * main_block_finish_errand(), and its arguments last until then. */
 struct reshaper {
-    /* Ends with main_block_finish_reshape(). `layout` may be NULL, and `responsiveness` -1, for no change. */
+    /* `layout` may be NULL, and `responsiveness` -1, for no change. */
     void (*begin)(struct reshaper *reshaper, const char *layout, int responsiveness);
+};
+
+struct reconfigurer {
+    /* `pairs` are CONFIG SET's names and values, as RESP arguments. */
+    void (*begin)(struct reconfigurer *reconfigurer, struct bytes pairs);
 };
 
 struct surroundings {
@@ -19,6 +25,7 @@ struct surroundings {
     struct time_source *time;
     struct grace_periods *grace_periods;
     struct reshaper *reshaper;
+    struct reconfigurer *reconfigurer;
     struct disk *disk; /* NULL with Durability=none */
     struct key_hasher hasher;
 };

@@ -64,12 +64,21 @@ void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool
         .data_memory = data_memory,
         .pool = pool,
         .heaps = heaps,
-        .grant_bytes = MIN(share / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX),
-        .tolerated_waste_bytes = MAX(share * heaps->sharers / TOLERATED_WASTE_SHARE, MIB),
         .cache = share >= SHARE_FOR_A_CACHE_MIN ? heap_create_cache() : HEAP_NO_CACHE,
     };
     arena->cached_flags = heap_with_cache(heaps->small_flags, arena->cache);
     retired_init(&arena->retired, share / RETIRED_SHARE, release, arena);
+    arena_fit_share(arena);
+}
+
+void arena_fit_share(struct arena *arena)
+{
+    size_t share = arena->pool->expected_bytes / arena->pool->partition_count;
+    arena->grant_bytes = MIN(share / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX);
+    arena->tolerated_waste_bytes = MAX(share * arena->heaps->sharers / TOLERATED_WASTE_SHARE, MIB);
+    retired_set_limit(&arena->retired, share / RETIRED_SHARE);
+    quota_give(arena->data_memory, arena->spare_bytes);
+    arena->spare_bytes = 0;
 }
 
 void arena_destroy(struct arena *arena)

@@ -34,6 +34,8 @@ struct arena {
 };
 
 void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool *pool, unsigned partition);
+/* After a change of DataMemory. */
+void arena_fit_share(struct arena *arena);
 void arena_destroy(struct arena *arena);
 
 /* What an allocation of `size` bytes really takes. */

@@ -25,8 +25,8 @@ void heap_pool_init(struct heap_pool *pool, size_t data_memory, unsigned partiti
     *pool = (struct heap_pool){.pairs = memory_need_aligned(count * sizeof *pool->pairs),
                                .pair_count = count,
                                .partition_count = partition_count,
-                               .expected_bytes = MIN(data_memory, mapping_limit_bytes() / 2),
                                .spare_bytes = mapping_limit_spare_bytes()};
+    heap_pool_expect(pool, data_memory);
     for (unsigned i = 0; i < count; i++)
         pool->pairs[i] = (struct heap_pair){.small_flags = heap_create(HEAP_HUGE_PAGES),
                                             .large_flags = heap_create(HEAP_SMALL_PAGES),
@@ -36,6 +36,11 @@ void heap_pool_init(struct heap_pool *pool, size_t data_memory, unsigned partiti
         pair->small_gauge = heap_find_gauge(pair->small_flags);
         pair->large_gauge = heap_find_gauge(pair->large_flags);
     }
+}
+
+void heap_pool_expect(struct heap_pool *pool, size_t data_memory)
+{
+    pool->expected_bytes = MIN(data_memory, mapping_limit_bytes() / 2);
 }
 
 void heap_pool_destroy(struct heap_pool *pool)

@@ -31,6 +31,7 @@ struct heap_pool {
 };
 
 void heap_pool_init(struct heap_pool *pool, size_t data_memory, unsigned partition_count);
+void heap_pool_expect(struct heap_pool *pool, size_t data_memory);
 void heap_pool_destroy(struct heap_pool *pool);
 
 static inline struct heap_pair *heap_pool_pair(const struct heap_pool *pool, unsigned partition)

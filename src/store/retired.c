@@ -21,11 +21,15 @@ struct retired_batch {
     } blocks[BATCH_BLOCKS];
 };
 
+void retired_set_limit(struct retired *retired, size_t bytes_max)
+{
+    retired->bytes_max = MIN(MAX(bytes_max, BYTES_MAX_LEAST), BYTES_MAX_MOST);
+}
+
 void retired_init(struct retired *retired, size_t bytes_max, retired_release *release, void *context)
 {
-    *retired = (struct retired){.release = release,
-                                .context = context,
-                                .bytes_max = MIN(MAX(bytes_max, BYTES_MAX_LEAST), BYTES_MAX_MOST)};
+    *retired = (struct retired){.release = release, .context = context};
+    retired_set_limit(retired, bytes_max);
     STAILQ_INIT(&retired->fresh);
     STAILQ_INIT(&retired->waiting);
     STAILQ_INIT(&retired->expired);

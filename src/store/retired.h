@@ -32,8 +32,9 @@ struct retired {
     size_t bytes_max;
 };
 
-/* It keeps `bytes_max` within sensible bounds. */
+/* These two keep `bytes_max` within sensible bounds. */
 void retired_init(struct retired *retired, size_t bytes_max, retired_release *release, void *context);
+void retired_set_limit(struct retired *retired, size_t bytes_max);
 void retired_destroy(struct retired *retired);
 /* The memory may still be linked, until the next call of any of these. Past `bytes_max`, it first waits
  * for the readers. */

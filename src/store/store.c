@@ -25,6 +25,14 @@ void store_destroy(struct store *store)
     heap_pool_destroy(&store->heaps);
 }
 
+void store_set_limit(struct store *store, size_t memory_limit)
+{
+    store->memory.limit = memory_limit;
+    heap_pool_expect(&store->heaps, memory_limit);
+    for (unsigned i = 0; i < store->partition_count; i++)
+        arena_fit_share(&store->partitions[i]->arena);
+}
+
 bool store_set_aside(struct store *store, size_t bytes)
 {
     return !heap_pool_was_refused(&store->heaps) && heap_pool_has_room(&store->heaps, bytes) &&

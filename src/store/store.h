@@ -22,6 +22,9 @@ void store_init(struct store *store, unsigned partition_count, size_t memory_lim
                 const struct key_hasher *hasher, const struct row_type *const *types);
 void store_destroy(struct store *store);
 
+/* While no thread works on it. */
+void store_set_limit(struct store *store, size_t memory_limit);
+
 /* Takes that much of DataMemory for blocks that may then not be refused. Any thread. */
 bool store_set_aside(struct store *store, size_t bytes);
 

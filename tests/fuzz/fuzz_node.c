@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "blocks/main/main_block.h"
 #include "node/assembly.h"
+#include "node/reconfigure.h"
 #include "node/shape.h"
 #include "scripted_network.h"
 
@@ -30,6 +31,8 @@ static struct {
     const char *layout;
     int responsiveness;
 } reshape;
+
+static struct reconfigure reconfigure;
 
 static uint64_t monotonic_ns(struct time_source *source)
 {
@@ -79,8 +82,33 @@ static void reshape_now(void)
     if (shape)
         shape_destroy(is_possible ? assembly_replace_shape(pipeline, shape) : shape);
     assembly_set_admission(pipeline, ADMIT_ALL);
-    main_block_finish_reshape(main_block_of(pipeline->lasting.main), is_possible ? BATON_OK : BATON_REFUSED,
-                              NULL);
+    main_block_finish_errand(main_block_of(pipeline->lasting.main), is_possible ? BATON_OK : BATON_REFUSED,
+                             NULL);
+}
+
+/* All turns are on this thread, so the workers stand still whenever anything else runs. */
+static void leave_threads(struct threads *threads)
+{
+    (void)threads;
+}
+
+static void ignore_wake_up(struct platform *platform)
+{
+    (void)platform;
+}
+
+static void ignore_settings(struct platform *platform, const struct settings *settings)
+{
+    (void)platform, (void)settings;
+}
+
+static void allow_config_set(void)
+{
+    static struct threads threads = {.pause = leave_threads, .resume = leave_threads};
+    static struct platform platform = {.note_settings = ignore_settings, .wake_supervisor = ignore_wake_up};
+    static struct lifecycle lifecycle = {.platform = &platform, .threads = &threads};
+    lifecycle.pipeline = pipeline;
+    reconfigure_init(&reconfigure, &platform, &lifecycle);
 }
 
 static void run_until_rest(void)
@@ -89,6 +117,7 @@ static void run_until_rest(void)
         is_busy = reshape.is_wanted;
         if (reshape.is_wanted)
             reshape_now();
+        reconfigure_step(&reconfigure);
         for (int socket = 0; socket <= SOCKETS; socket++)
             announce(socket);
         const struct crew *crew = &pipeline->shape->crew;
@@ -154,13 +183,15 @@ static void start_node(const struct config *config)
                                    .listener_count = 1,
                                    .time = &time,
                                    .grace_periods = &grace_periods,
-                                   .reshaper = &reshaper};
+                                   .reshaper = &reshaper,
+                                   .reconfigurer = &reconfigure.reconfigurer};
     struct random random = {0};
     for (size_t i = 0; i < sizeof outside.hasher.secret; i++)
         outside.hasher.secret[i] = (uint8_t)random_next(&random);
     now_ns = 1000 * NS_PER_SECOND;
     struct failure failure;
     require(pipeline = assembly_create(config, &outside, &failure));
+    allow_config_set();
     first_table = main_block_of(pipeline->lasting.main)->definitions.dictionary.next_id;
 
     struct baton_wire_preamble preamble = {BATON_WIRE_MAGIC, BATON_WIRE_VERSION};

@@ -83,11 +83,15 @@ void checkpointer_on_request(struct durable *durable, const struct request *requ
     bytes_copy((uint8_t *)&within_ms, value);
     struct checkpoint_waiter *waiter = memory_need(sizeof *waiter);
     waiter->request = *request;
-    waiter->is_urgent = within_ms == 0;
+    waiter->is_urgent = within_ms == 0 && request->opcode != NODE_BGSAVE;
     waiter->end_by_ns =
         durable_now_ns(durable) +
         (within_ms ? within_ms * NS_PER_MS : time_to_write_ns(durable, AWAITED_BYTES_PER_SECOND));
-    outbox_detach(durable->outbox, &waiter->request);
+    if (request->opcode == NODE_BGSAVE)
+        outbox_reply(durable->outbox, request, BATON_OK, bytes_of_string("+Background saving started\r\n"),
+                     0);
+    else
+        outbox_detach(durable->outbox, &waiter->request);
     STAILQ_INSERT_TAIL(&checkpointer->for_next, waiter, in_queue);
     checkpointer->waiter_count++;
     if (checkpointer->state != CHECKPOINT_IDLE)
@@ -144,6 +148,7 @@ static void plan_end(struct durable *durable)
 static void begin(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
+    log_debug("a checkpoint begins");
     checkpointer->state = CHECKPOINT_BEGINNING;
     checkpointer->has_failed = false;
     checkpointer->is_rewrite = atomic_load(&durable->space->needs_rewrite);
@@ -182,6 +187,10 @@ static void answer(struct durable *durable, const struct request *request, uint6
         durable_refuse(durable, request, status, checkpointer->failure.message);
         return;
     }
+    if (request->opcode == NODE_SAVE) {
+        outbox_reply(durable->outbox, request, BATON_OK, bytes_of_string("+OK\r\n"), 0);
+        return;
+    }
     buffer_printf(outbox_begin(durable->outbox, request),
                   "{\"checkpoints\":%" PRIu64 ",\"epoch\":%" PRIu64 ",\"bytes\":%" PRIu64
                   ",\"duration_ms\":%" PRIu64 "}",
@@ -200,6 +209,15 @@ static void note_failed_rewrite(struct durable *durable, uint64_t duration_ns)
     checkpointer->obstacle = checkpointer->failure;
 }
 
+static void note_success(struct durable *durable, uint64_t size, uint64_t duration_ns)
+{
+    log_debug("a checkpoint of %" PRIu64 " bytes has ended after %" PRIu64 " ms", size,
+              duration_ns / NS_PER_MS);
+    *durable->checkpointer.obstacle.message = '\0';
+    counter_set(&durable->pipeline->durability.checkpoint_unix_ms,
+                (uint64_t)worker_unix_ms(durable->main->worker));
+}
+
 static void end(struct durable *durable, uint64_t size)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
@@ -213,7 +231,7 @@ static void end(struct durable *durable, uint64_t size)
         checkpointer->has_failed && !atomic_load(&durable->space->needs_rewrite))
         log_warning("a checkpoint was given up, and the last one stands: %s", checkpointer->failure.message);
     if (!checkpointer->has_failed)
-        *checkpointer->obstacle.message = '\0';
+        note_success(durable, size, duration_ns);
     else if (checkpointer->is_rewrite)
         note_failed_rewrite(durable, duration_ns);
     set_share(durable, BACKGROUND_PER_MILLE_DEFAULT);
@@ -221,7 +239,8 @@ static void end(struct durable *durable, uint64_t size)
     for (struct checkpoint_waiter *waiter; (waiter = STAILQ_FIRST(&checkpointer->for_this)); free(waiter)) {
         STAILQ_REMOVE_HEAD(&checkpointer->for_this, in_queue);
         checkpointer->waiter_count--;
-        answer(durable, &waiter->request, size, duration_ns);
+        if (waiter->request.opcode != NODE_BGSAVE)
+            answer(durable, &waiter->request, size, duration_ns);
     }
 }
 
@@ -452,6 +471,8 @@ uint64_t checkpointer_advance(struct durable *durable)
         checkpointer->state = CHECKPOINT_COMMITTING;
         durable_submit(durable, durable_create_job(durable, IO_CHECKPOINT_COMMIT));
     }
+    atomic_store_explicit(&durable->pipeline->durability.is_checkpointing,
+                          checkpointer->state != CHECKPOINT_IDLE, memory_order_relaxed);
     if (checkpointer->state == CHECKPOINT_IDLE && atomic_load(&durable->space->needs_rewrite))
         return checkpointer->rewrite_at_ns;
     return checkpointer->state == CHECKPOINT_COPYING ? pace(durable) : CLOCK_NEVER;

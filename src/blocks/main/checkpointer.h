@@ -22,7 +22,7 @@ struct checkpoint_waiter {
     STAILQ_ENTRY(checkpoint_waiter) in_queue;
     struct request request;
     uint64_t end_by_ns;
-    bool is_urgent; /* it named no time */
+    bool is_urgent; /* it named no time, and waits for the end */
 };
 
 STAILQ_HEAD(checkpoint_waiters, checkpoint_waiter);

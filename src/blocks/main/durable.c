@@ -161,10 +161,10 @@ void durable_on_timer(struct durable *durable)
 void durable_on_request(struct durable *durable, const struct request *request)
 {
     require(durable->recovery.has_succeeded);
-    if (request->opcode == BATON_WIRE_CHECKPOINT)
-        checkpointer_on_request(durable, request);
-    else
+    if (request->opcode == BATON_WIRE_BACKUP)
         backups_on_request(durable, request);
+    else
+        checkpointer_on_request(durable, request);
     advance(durable);
 }
 
@@ -242,5 +242,5 @@ void durable_submit(struct durable *durable, struct io_job *job)
 
 void durable_refuse(struct durable *durable, const struct request *request, int status, const char *reason)
 {
-    outbox_reply(durable->outbox, request, status, bytes_of_string(reason), 0);
+    outbox_refuse_for(durable->outbox, request, status, reason);
 }

@@ -51,7 +51,7 @@ void durable_destroy(struct durable *durable);
 /* For the DURABILITY_SIGNALS that go to main. */
 void durable_execute(struct durable *durable, const struct signal *any);
 void durable_on_timer(struct durable *durable);
-/* CHECKPOINT or BACKUP, on a node that has loaded. */
+/* CHECKPOINT, BACKUP, SAVE or BGSAVE, on a node that has loaded. */
 void durable_on_request(struct durable *durable, const struct request *request);
 
 /* Logs the whole dictionary, which the caller puts in force only after BATON_OK. Replies that reveal it must

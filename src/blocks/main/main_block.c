@@ -3,60 +3,14 @@
 #include "base/memory.h"
 #include "blocks/main/durable.h"
 #include "blocks/main/report.h"
-#include "config/responsiveness.h"
 
-#define RESHAPE_POLL_NS (200 * NS_PER_US)
-#define LAYOUT_TEXT_BYTES_MAX (64 * KIB)
+#define HAS_NO_FILES "the node runs with Durability=none, so it has no files"
 
-static void refuse(struct main_block *main_block, const struct request *request, int status,
-                   const char *reason)
+void main_block_finish_errand(struct main_block *main_block, int status, char *answer)
 {
-    outbox_reply(&main_block->outbox, request, status, bytes_of_string(reason), 0);
-}
-
-static void on_reshape_request(struct main_block *main_block, const struct request *request)
-{
-    struct reshape_in_progress *reshape = &main_block->reshape;
-    struct bytes level = request_key(request), layout = request_value(request);
-    if (level.length > 1 || (level.length == 1 && level.data[0] > RESPONSIVENESS_MAX)) {
-        refuse(main_block, request, BATON_REFUSED, "SchedulerResponsiveness must be from 0 to 10");
-    } else if (layout.length > LAYOUT_TEXT_BYTES_MAX || memchr(layout.data, '\0', layout.length)) {
-        refuse(main_block, request, BATON_REFUSED, "a layout must be text of at most 64 KiB");
-    } else if (reshape->is_active) {
-        refuse(main_block, request, BATON_BUSY, "another reshape is in progress");
-    } else {
-        *reshape = (struct reshape_in_progress){.is_active = true, .request = *request};
-        if (layout.length)
-            bytes_copy((uint8_t *)(reshape->layout = memory_need(layout.length + 1)), layout);
-        struct reshaper *reshaper = main_block->pipeline->outside.reshaper;
-        reshaper->begin(reshaper, reshape->layout, level.length ? level.data[0] : -1);
-        outbox_detach(&main_block->outbox, &reshape->request);
-        block_set_timer(&main_block->block, main_block->block.worker->now_ns + RESHAPE_POLL_NS);
-    }
-}
-
-void main_block_finish_reshape(struct main_block *main_block, int status, char *answer)
-{
-    main_block->reshape.status = status;
-    main_block->reshape.answer = answer;
-    atomic_store(&main_block->reshape.has_ended, true);
-}
-
-static void answer_reshape_if_ended(struct main_block *main_block)
-{
-    struct reshape_in_progress *reshape = &main_block->reshape;
-    if (!reshape->is_active)
-        return;
-    /* Pairs with the store in main_block_finish_reshape(). */
-    if (!atomic_load(&reshape->has_ended)) {
-        block_set_timer(&main_block->block, main_block->block.worker->now_ns + RESHAPE_POLL_NS);
-        return;
-    }
-    outbox_reply(&main_block->outbox, &reshape->request, reshape->status,
-                 bytes_of_string(reshape->answer ? reshape->answer : ""), 0);
-    free(reshape->answer);
-    free(reshape->layout);
-    *reshape = (struct reshape_in_progress){0};
+    main_block->errands.status = status;
+    main_block->errands.answer = answer;
+    atomic_store(&main_block->errands.has_ended, true);
 }
 
 static void on_node_request(struct main_block *main_block, const struct request *request)
@@ -66,15 +20,17 @@ static void on_node_request(struct main_block *main_block, const struct request 
         report_on_stats_request(&main_block->snapshot, main_block->pipeline, &main_block->outbox, request);
         break;
     case BATON_WIRE_RESHAPE:
-        on_reshape_request(main_block, request);
+    case NODE_CONFIG_SET:
+        errands_on_request(&main_block->errands, request);
         break;
     case BATON_WIRE_CHECKPOINT:
     case BATON_WIRE_BACKUP:
+    case NODE_SAVE:
+    case NODE_BGSAVE:
         if (main_block->durable)
             durable_on_request(main_block->durable, request);
         else
-            refuse(main_block, request, BATON_REFUSED,
-                   "the node runs with Durability=none, so it has no files");
+            outbox_refuse_for(&main_block->outbox, request, BATON_REFUSED, HAS_NO_FILES);
         break;
     case BATON_WIRE_TABLE_CREATE:
     case BATON_WIRE_TABLE_DROP:
@@ -120,7 +76,7 @@ static size_t main_work(struct block *block, size_t limit)
 
 static void main_on_timer(struct block *block)
 {
-    answer_reshape_if_ended(main_block_of(block));
+    errands_on_timer(&main_block_of(block)->errands);
     if (main_block_of(block)->durable)
         durable_on_timer(main_block_of(block)->durable);
 }
@@ -142,6 +98,7 @@ struct main_block *main_block_create(struct pipeline *pipeline)
     main_block->pipeline = pipeline;
     outbox_init(&main_block->outbox, &main_block->block);
     listener_init(&main_block->listener, pipeline);
+    errands_init(&main_block->errands, pipeline, &main_block->outbox);
     definitions_init(&main_block->definitions, pipeline, &main_block->outbox);
     if (pipeline->settings->durability != DURABILITY_NONE)
         main_block->durable = main_block->definitions.durable =
@@ -153,8 +110,7 @@ void main_block_destroy(struct main_block *main_block)
 {
     if (main_block->durable)
         durable_destroy(main_block->durable);
-    free(main_block->reshape.answer);
-    free(main_block->reshape.layout);
+    errands_destroy(&main_block->errands);
     snapshot_destroy(&main_block->snapshot);
     definitions_destroy(&main_block->definitions);
     block_destroy(&main_block->block);

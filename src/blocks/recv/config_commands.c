@@ -2,16 +2,15 @@
 
 #include <ctype.h>
 
+#include "config/redis_settings.h"
 #include "protocol/resp_glob.h"
-
-#define EVENTS_SETTING "notify-keyspace-events"
 
 /* The settings that CONFIG GET has found. */
 struct selection {
     struct bytes patterns;
     struct buffer pairs;
     size_t count;
-    struct buffer small_pattern, small_name;
+    struct buffer value, small_pattern, small_name;
 };
 
 static struct bytes in_small_letters(struct bytes text, struct buffer *room)
@@ -40,21 +39,24 @@ static void offer(struct selection *selection, const char *name, struct bytes va
     }
 }
 
-/* Tools such as redis-benchmark ask for these. */
+static void offer_shown(struct selection *selection, const char *name)
+{
+    offer(selection, name, buffer_bytes(&selection->value));
+    selection->pairs.failed |= selection->value.failed;
+    buffer_clear(&selection->value);
+}
+
+/* Tools such as redis-benchmark ask for the first three. */
 static void offer_redis_names(struct selection *selection, const struct pipeline *pipeline)
 {
     uint8_t number[RESP_NUMBER_BYTES_MAX];
     offer(selection, "appendonly", bytes_of_string(pipeline_is_durable(pipeline) ? "yes" : "no"));
     offer(selection, "save", bytes_of_string(""));
     offer(selection, "databases", resp_number_text(number, DATABASE_COUNT));
-    offer(selection, "maxmemory", resp_number_text(number, (int64_t)pipeline->settings->data_memory));
-    offer(selection, "maxmemory-policy", bytes_of_string("noeviction"));
-
-    struct buffer letters = {0};
-    events_show_choice(atomic_load(&pipeline->chosen_events), &letters);
-    offer(selection, EVENTS_SETTING, buffer_bytes(&letters));
-    selection->pairs.failed |= letters.failed;
-    buffer_free(&letters);
+    for (const struct redis_setting *alias = REDIS_SETTINGS; alias->name; alias++) {
+        redis_settings_show(pipeline->settings, alias, &selection->value);
+        offer_shown(selection, alias->name);
+    }
 }
 
 int config_commands_get(struct session_call *call, struct buffer *reply)
@@ -67,11 +69,8 @@ int config_commands_get(struct session_call *call, struct buffer *reply)
 
     struct selection selection = {.patterns = resp_request_after(&call->request, 1)};
     for (size_t i = 0; i < SETTING_COUNT; i++) {
-        struct buffer value = {0};
-        settings_show(&in_force, &SETTINGS[i], &value);
-        offer(&selection, SETTINGS[i].name, buffer_bytes(&value));
-        selection.pairs.failed |= value.failed;
-        buffer_free(&value);
+        settings_show(&in_force, &SETTINGS[i], &selection.value);
+        offer_shown(&selection, SETTINGS[i].name);
     }
     offer_redis_names(&selection, pipeline);
 
@@ -79,25 +78,13 @@ int config_commands_get(struct session_call *call, struct buffer *reply)
     buffer_append(reply, buffer_bytes(&selection.pairs));
     reply->failed |= selection.pairs.failed;
     buffer_free(&selection.pairs);
+    buffer_free(&selection.value);
     buffer_free(&selection.small_pattern);
     buffer_free(&selection.small_name);
     return BATON_OK;
 }
 
-int config_commands_set(struct session_call *call, struct buffer *reply)
+bool config_commands_set(struct session_call *call)
 {
-    if (call->request.count % 2)
-        return reply_error(reply, REPLY_SYNTAX_ERROR);
-    unsigned choice = 0;
-    for (struct bytes pairs = resp_request_after(&call->request, 1), name;
-         resp_arguments_next(&pairs, &name);) {
-        if (!resp_argument_is(name, EVENTS_SETTING))
-            return reply_error(reply, "ERR Unknown option or number of arguments for CONFIG SET - '%.*s'",
-                               REPLY_QUOTE(name));
-        if (!events_parse_choice(resp_arguments_take(&pairs), &choice))
-            return reply_error(reply, "ERR CONFIG SET failed (possibly related to argument '" EVENTS_SETTING
-                                      "') - Invalid event class character. Use '" EVENT_LETTERS "'.");
-    }
-    atomic_store(&call->recv->pipeline->chosen_events, choice);
-    return reply_ok(reply);
+    return session_ask_main(call, NODE_CONFIG_SET, resp_request_after(&call->request, 1));
 }

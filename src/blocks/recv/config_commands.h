@@ -3,4 +3,5 @@
 
 #include "blocks/recv/session.h"
 
-command_answer config_commands_get, config_commands_set;
+command_answer config_commands_get;
+command_issuer config_commands_set;

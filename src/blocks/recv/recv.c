@@ -242,6 +242,13 @@ struct connection *recv_take_connection(struct block *block)
     return connection;
 }
 
+void recv_follow_settings(struct block *block)
+{
+    struct recv *recv = recv_of(block);
+    recv->patrol.deadlines_due_ns = recv->patrol.slice_due_ns = 0;
+    block_set_timer(block, 0);
+}
+
 void recv_stop_reading_all(struct block *block)
 {
     struct recv *recv = recv_of(block);

@@ -64,9 +64,11 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
 /* Its connections must have been taken. */
 void recv_destroy(struct block *block);
 
-/* For a reshape or a stop, while the threads stand still. NULL when there are no more. */
+/* For a reshape, a change of settings or a stop, while the threads stand still. NULL when there are no more.
+ */
 struct connection *recv_take_connection(struct block *block);
 void recv_adopt(struct block *block, struct connection *connection);
+void recv_follow_settings(struct block *block);
 void recv_stop_reading_all(struct block *block);
 
 void recv_forget(struct recv *recv, struct connection *connection);

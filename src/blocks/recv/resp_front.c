@@ -57,6 +57,13 @@ enum refusal {
     TOO_LARGE
 };
 
+/* All but those that name any number of keys or channels, or bring a value. */
+static bool must_be_short(const struct command *command)
+{
+    return !(command->traits & COMMAND_ECHOES) && !command_has_keys(command) &&
+           command->issue != subscribing_issue;
+}
+
 /* Sets the call's command. The checks are in Redis's order. */
 static enum refusal look_up(struct session_call *call)
 {
@@ -81,8 +88,7 @@ static enum refusal look_up(struct session_call *call)
     if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
         (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
         return LOADING;
-    if (unlikely(command->answer) && !(command->traits & COMMAND_ECHOES) &&
-        request->arguments.length > ANSWERED_BYTES_MAX)
+    if (unlikely(!command->run) && request->arguments.length > ANSWERED_BYTES_MAX && must_be_short(command))
         return TOO_LARGE;
     return ACCEPTED;
 }
@@ -201,7 +207,7 @@ static bool is_on_one_key(const struct session_call *call)
 NOT_INLINED static bool run_in_recv(struct session_call *call, bool is_inline)
 {
     const struct command *command = call->command;
-    if (command->issue == subscribing_issue && is_inline && !stage(call))
+    if ((command->traits & COMMAND_PASSES_OPERANDS) && is_inline && !stage(call))
         return true;
     if (command->issue)
         return command->issue(call);

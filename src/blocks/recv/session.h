@@ -57,3 +57,16 @@ static inline bool session_refuse(struct session_call *call, int status)
     intake_reply(call->recv, call->connection, 0, status, bytes_of(NULL, 0));
     return true;
 }
+
+/* For a command that main answers, between the connection's earlier commands and its later ones. False means
+ * TAKE_PAUSED. */
+static inline bool session_ask_main(struct session_call *call, enum node_command command,
+                                    struct bytes operands)
+{
+    if (intake_in_flight(call->connection) > 0)
+        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    struct request draft = {.opcode = command};
+    request_set_sections(&draft, operands, bytes_of(NULL, 0));
+    return call->connection->reading.awaits_idle = intake_issue(
+               call->recv, call->connection, call->recv->pipeline->lasting.main, SIGNAL_NODE_REQUEST, &draft);
+}

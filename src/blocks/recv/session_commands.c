@@ -6,10 +6,13 @@
 #include "blocks/recv/greeting.h"
 #include "blocks/recv/info.h"
 #include "blocks/recv/multi.h"
+#include "blocks/recv/saving.h"
 #include "blocks/recv/subscribing.h"
 #include "script/script_commands.h"
 
-#define SUBSCRIBES .issue = subscribing_issue, .traits = COMMAND_SUITS_SUBSCRIBERS | COMMAND_IS_NEVER_IN_MULTI
+#define SUBSCRIBES              \
+    .issue = subscribing_issue, \
+    .traits = COMMAND_SUITS_SUBSCRIBERS | COMMAND_IS_NEVER_IN_MULTI | COMMAND_PASSES_OPERANDS
 
 static int kill_script(struct session_call *call, struct buffer *reply)
 {
@@ -30,8 +33,8 @@ static const struct command client_subcommands[] = {
 
 static const struct command config_subcommands[] = {
     {"config|get", -3, "server", "Gives the settings that match", .answer = config_commands_get},
-    {"config|set", -4, "server", "Changes settings", .answer = config_commands_set,
-        .traits = COMMAND_IS_A_BARRIER | COMMAND_IS_NEVER_IN_MULTI},
+    {"config|set", -4, "server", "Changes settings", .issue = config_commands_set,
+        .traits = COMMAND_IS_NEVER_IN_MULTI | COMMAND_PASSES_OPERANDS},
     {"config|help", 2, "server", "Lists the subcommands",         .answer = catalog_help},
     {.name = ""},
 };
@@ -94,6 +97,11 @@ const struct command SESSION_COMMANDS[] = {
     {"client", -2, "connection", "Commands about the connection", .subcommands = client_subcommands},
     {"time",    1, "server", "Gives the node's clock", .answer = info_time},
     {"info",   -1, "server", "Describes the node", .answer = info_report, .traits = COMMAND_IS_A_BARRIER},
+    {"save",    1, "server", "Makes a checkpoint", .issue = saving_save,
+        .traits = COMMAND_IS_NEVER_IN_MULTI | COMMAND_WAITS_FOR_DATA},
+    {"bgsave", -1, "server", "Starts a checkpoint", .issue = saving_bgsave,
+        .traits = COMMAND_IS_NEVER_IN_MULTI | COMMAND_WAITS_FOR_DATA},
+    {"lastsave", 1, "server", "Says when the last checkpoint ended", .answer = saving_lastsave},
     {"script", -2, "scripting", "Commands about scripts", .subcommands = script_subcommands},
     {"config", -2, "server", "Commands about settings", .subcommands = config_subcommands},
     {"command", -1, "server", "Describes the commands", .answer = catalog_info, .subcommands = command_subcommands},

@@ -47,12 +47,6 @@ static void close_scan(struct tc *tc, struct scan *scan)
     destroy(tc, scan);
 }
 
-static uint64_t idle_limit_ns(const struct tc *tc, const struct scan *scan)
-{
-    uint32_t timeout_ms = tc->pipeline->settings->inactive_timeout_ms;
-    return timeout_ms ? scan->since_ns + timeout_ms * NS_PER_MS : CLOCK_NEVER;
-}
-
 static void answer(struct tc *tc, struct scan *scan)
 {
     scan_reply(tc, scan);
@@ -63,7 +57,7 @@ static void answer(struct tc *tc, struct scan *scan)
     scan->is_asked = false;
     scan->since_ns = tc->block.worker->now_ns;
     TAILQ_INSERT_TAIL(&tc->scans.idle, scan, in_queue);
-    block_set_timer(&tc->block, idle_limit_ns(tc, scan));
+    block_set_timer(&tc->block, tc_idle_limit_ns(tc, scan->since_ns));
 }
 
 static void start_slices(struct tc *tc, struct scan *scan)
@@ -242,8 +236,8 @@ static void close_those_idle_for_too_long(struct tc *tc)
 {
     for (struct scan *scan = TAILQ_FIRST(&tc->scans.idle), *next; scan; scan = next) {
         next = TAILQ_NEXT(scan, in_queue);
-        if (idle_limit_ns(tc, scan) > tc->block.worker->now_ns) {
-            block_set_timer(&tc->block, idle_limit_ns(tc, scan));
+        if (tc_idle_limit_ns(tc, scan->since_ns) > tc->block.worker->now_ns) {
+            block_set_timer(&tc->block, tc_idle_limit_ns(tc, scan->since_ns));
             return;
         }
         close_scan(tc, scan);

@@ -32,6 +32,13 @@ static inline void tc_follow_tickets(struct tc *tc)
  * obstacle then stands before it on every ldm. */
 void tc_add_obstacle(struct tc *tc);
 
+/* When a transaction or a scan ends that has waited for its client since then. */
+static inline uint64_t tc_idle_limit_ns(const struct tc *tc, uint64_t since_ns)
+{
+    uint32_t timeout_ms = tc->pipeline->settings->inactive_timeout_ms;
+    return timeout_ms ? since_ns + timeout_ms * NS_PER_MS : CLOCK_NEVER;
+}
+
 static inline struct tc *tc_of(struct block *block)
 {
     return CONTAINER_OF(block, struct tc, block);

@@ -38,21 +38,16 @@ static size_t record_size(const struct tc *tc)
     return sizeof(struct transaction) + tc->pipeline->shape->counts[BLOCK_LDM] * sizeof(struct block *);
 }
 
-static uint64_t inactive_timeout_ns(const struct tc *tc)
-{
-    return tc->pipeline->settings->inactive_timeout_ms * NS_PER_MS;
-}
-
 static void set_idle(struct tc *tc, struct transaction *transaction, bool is_idle)
 {
     if (transaction->is_idle)
         TAILQ_REMOVE(&tc->idle, transaction, in_idle);
-    transaction->is_idle = is_idle && inactive_timeout_ns(tc) > 0;
+    transaction->is_idle = is_idle;
     if (!transaction->is_idle)
         return;
     TAILQ_INSERT_TAIL(&tc->idle, transaction, in_idle);
     transaction->idle_since_ns = tc->block.worker->now_ns;
-    block_set_timer(&tc->block, transaction->idle_since_ns + inactive_timeout_ns(tc));
+    block_set_timer(&tc->block, tc_idle_limit_ns(tc, transaction->idle_since_ns));
 }
 
 static void unname(struct tc *tc, struct transaction *transaction)
@@ -327,7 +322,7 @@ void transactions_on_timer(struct tc *tc)
 {
     for (struct transaction *transaction = TAILQ_FIRST(&tc->idle), *next; transaction; transaction = next) {
         next = TAILQ_NEXT(transaction, in_idle);
-        uint64_t due_ns = transaction->idle_since_ns + inactive_timeout_ns(tc);
+        uint64_t due_ns = tc_idle_limit_ns(tc, transaction->idle_since_ns);
         if (due_ns > tc->block.worker->now_ns) {
             block_set_timer(&tc->block, due_ns);
             return;

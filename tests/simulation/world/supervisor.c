@@ -1,5 +1,6 @@
 #include "supervisor.h"
 
+#include "node/reconfigure.h"
 #include "node/reshape.h"
 #include "scenario.h"
 #include "threads.h"
@@ -14,6 +15,7 @@ struct supervisor {
     struct platform platform;
     struct lifecycle lifecycle;
     struct reshape reshape;
+    struct reconfigure reconfigure;
     uint64_t one_ldm_since;
 
     struct actor reclaiming;
@@ -51,6 +53,11 @@ static void note_layout(struct platform *platform, const char *name)
     world_count(TALLY_RESHAPES, 1);
 }
 
+static void note_settings(struct platform *platform, const struct settings *settings)
+{
+    (void)platform, (void)settings;
+}
+
 /* The scheduler asks every actor when it is due, at every step. */
 static void wake_supervisor(struct platform *platform)
 {
@@ -59,12 +66,15 @@ static void wake_supervisor(struct platform *platform)
 
 static uint64_t reshaping_due_ns(struct actor *actor)
 {
-    return reshape_due_ns(&CONTAINER_OF(actor, struct supervisor, reshaping)->reshape);
+    const struct supervisor *supervisor = CONTAINER_OF(actor, struct supervisor, reshaping);
+    return reconfigure_is_due(&supervisor->reconfigure) ? 0 : reshape_due_ns(&supervisor->reshape);
 }
 
 static void reshape(struct actor *actor)
 {
-    reshape_step(&CONTAINER_OF(actor, struct supervisor, reshaping)->reshape);
+    struct supervisor *supervisor = CONTAINER_OF(actor, struct supervisor, reshaping);
+    reconfigure_step(&supervisor->reconfigure);
+    reshape_step(&supervisor->reshape);
 }
 
 static void begin_grace(struct grace_periods *periods, atomic_bool *has_ended)
@@ -96,13 +106,16 @@ static uint64_t reclaiming_due_ns(struct actor *actor)
 struct supervisor *supervisor_create(struct surroundings *outside)
 {
     struct supervisor *supervisor = world_allocate(sizeof *supervisor);
-    *supervisor = (struct supervisor){.reshaping = {.due_ns = reshaping_due_ns, .act = reshape},
-                                      .platform = {start_threads, note_layout, wake_supervisor},
-                                      .one_ldm_since = UINT64_MAX,
-                                      .reclaiming = {.due_ns = reclaiming_due_ns, .act = end_grace},
-                                      .grace_periods = {begin_grace, await_grace}};
+    *supervisor =
+        (struct supervisor){.reshaping = {.due_ns = reshaping_due_ns, .act = reshape},
+                            .platform = {start_threads, note_layout, note_settings, wake_supervisor},
+                            .one_ldm_since = UINT64_MAX,
+                            .reclaiming = {.due_ns = reclaiming_due_ns, .act = end_grace},
+                            .grace_periods = {begin_grace, await_grace}};
     STAILQ_INIT(&supervisor->periods);
     reshape_init(&supervisor->reshape, &supervisor->platform, &supervisor->lifecycle);
+    reconfigure_init(&supervisor->reconfigure, &supervisor->platform, &supervisor->lifecycle);
+    outside->reconfigurer = &supervisor->reconfigure.reconfigurer;
     outside->reshaper = &supervisor->reshape.reshaper;
     outside->grace_periods = &supervisor->grace_periods;
     return supervisor;
