@@ -13,19 +13,6 @@ enum { MESSAGE_BYTES_MAX = 1024, READER_WAIT_MS = 1000 };
 
 /* The process has one standard error. */
 static atomic_ulong dropped_lines;
-static _Atomic enum log_level least_level = LOG_LEVEL_NOTICE;
-
-const char *const LOG_LEVEL_NAMES[] = {"debug", "verbose", "notice", "warning", "error", NULL};
-
-void log_set_level(enum log_level level)
-{
-    atomic_store(&least_level, level);
-}
-
-bool log_shows(enum log_level level)
-{
-    return level >= atomic_load_explicit(&least_level, memory_order_relaxed);
-}
 
 /* A reader that has stopped, such as a pager or a terminal after Ctrl-S, would stop the node with it. */
 static bool has_room(void)
