@@ -29,11 +29,24 @@ OFF_PATH void access_expire(struct access *access)
     access->row = NULL;
 }
 
-void access_open_key(struct access *access, struct keyspace *keyspace, unsigned database, struct bytes key)
+void access_glance_at_key(struct access *access, struct keyspace *keyspace, unsigned database,
+                          struct bytes key)
 {
     struct key_name name = store_name_in_database(keyspace->store, database, key);
     access_open(access, keyspace, &name);
     access_close(access);
+}
+
+void access_open_key(struct access *access, struct keyspace *keyspace, unsigned database, struct bytes key)
+{
+    access_glance_at_key(access, keyspace, database, key);
+    access_touch(access);
+}
+
+static void announce_new(struct access *access)
+{
+    access_touch(access);
+    access_announce(access, EVENT_NEW_KEY, "new");
 }
 
 void access_enter_transaction(struct access *access, struct lock *lock)
@@ -105,7 +118,7 @@ HOT_LOOP int access_change(struct access *access, struct change *change)
     bool is_new = !access->row;
     access->row = access->cursor.row;
     if (is_new && access->row)
-        access_announce(access, EVENT_NEW_KEY, "new");
+        announce_new(access);
 
     if (redo) {
         /* The value may have lain in the row that is gone now. */
@@ -167,7 +180,7 @@ int access_rename(struct access *source, struct access *target)
         redo_stamp(target_redo, target->cursor.partition, target->cursor.hash);
     }
     row_cursor_rename(&source->cursor, &target->cursor, target->key);
-    access_announce(target, EVENT_NEW_KEY, "new");
+    announce_new(target);
     source->row = NULL;
     target->row = target->cursor.row;
     target->keyspace->has_written = true;
@@ -213,7 +226,7 @@ void access_install(struct access *access, struct row *row)
     bool was_present = access->cursor.row;
     row_cursor_install(&access->cursor, row);
     if (row && !was_present)
-        access_announce(access, EVENT_NEW_KEY, "new");
+        announce_new(access);
     if (row || was_present)
         access_announce(access, row ? EVENT_STRING : EVENT_GENERIC, row ? "set" : "del");
     access->keyspace->has_written = true;

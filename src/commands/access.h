@@ -98,6 +98,9 @@ static inline void access_close(const struct access *access)
 /* For a command on several keys: opens one of them. Any other access must be refreshed before it changes
  * something, but its `row` stays valid for as long as that key is not changed. */
 void access_open_key(struct access *access, struct keyspace *keyspace, unsigned database, struct bytes key);
+/* The same, but the key does not count as used. */
+void access_glance_at_key(struct access *access, struct keyspace *keyspace, unsigned database,
+                          struct bytes key);
 
 /* For a holder of the key's exclusive lock: from here on it sees its own version, and changes only that. */
 void access_enter_transaction(struct access *access, struct lock *lock);
@@ -187,18 +190,30 @@ static inline int access_delete_and_announce(struct access *access)
     return access_announce_if_done(access, access_delete(access), EVENT_GENERIC, "del");
 }
 
-/* For a key that a command reads, unless the next function has seen to it. */
+/* For a key that a command reads, unless access_note_use() has seen to it. */
 static inline void access_announce_read(struct access *access)
 {
-    if (!access->row)
+    struct tally *tally = access->keyspace->tally;
+    counter_add(likely(access->row) ? &tally->hits : &tally->misses, 1);
+    if (unlikely(!access->row))
         access_announce(access, EVENT_MISSED_KEY, "keymiss");
 }
 
-/* Before a command runs on its first key. */
-static inline void access_announce_if_missed(struct access *access, const struct command *command)
+/* Tells the eviction policy that the key is in use. */
+static inline void access_touch(struct access *access)
 {
-    if (unlikely(!access->row) && !(command->traits & COMMAND_WRITES))
+    const struct row_cursor *cursor = &access->cursor;
+    if (unlikely(access->keyspace->usage.kind) && cursor->row && cursor->fragment->expiry)
+        usage_note(&access->keyspace->usage, cursor->place, cursor->row);
+}
+
+/* Before a command runs on its first key. */
+static inline void access_note_use(struct access *access, const struct command *command)
+{
+    if (!(command->traits & COMMAND_WRITES))
         access_announce_read(access);
+    if (unlikely(access->keyspace->usage.kind) && !(command->traits & COMMAND_ONLY_GLANCES))
+        access_touch(access);
 }
 
 /* Moves the source's row, which is there, to another key. */

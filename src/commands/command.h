@@ -33,6 +33,8 @@ enum command_trait {
     COMMAND_IS_SCRIPT = 1 << 6,
     /* Like a write, it runs even if nobody will see its reply. */
     COMMAND_PUBLISHES = 1 << 7,
+    /* Its key does not count as used, for eviction. */
+    COMMAND_ONLY_GLANCES = 1 << 8,
     /* It puts a script in the node's cache, or looks for some there. */
     COMMAND_ADDS_A_SCRIPT = 1 << 14,
     COMMAND_NEEDS_SCRIPTS = 1 << 15,

@@ -1,5 +1,6 @@
 #include "commands/command_index.h"
 
+#include "base/hints.h"
 #include "base/require.h"
 
 enum { NAME_BYTES_MIN = 3, SLOT_BITS = 10, SLOT_COUNT = 1 << SLOT_BITS };
@@ -11,6 +12,15 @@ static struct slot {
 
 static const struct command *listed[SLOT_COUNT / 2];
 static size_t listed_count;
+
+static struct table {
+    const struct command *rows;
+    unsigned count, first_number;
+} tables[24];
+static size_t table_count;
+
+static const struct command *numbered[COMMAND_NUMBERS_MAX];
+static unsigned numbered_count;
 
 /* The first eight bytes of a name of three or more, as one number. Setting bit 5 turns only letters into
  * small letters. */
@@ -29,8 +39,23 @@ static size_t first_slot(uint64_t start)
     return start * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
 }
 
+static void number_rows(const struct command *commands)
+{
+    require(table_count < COUNT_OF(tables));
+    struct table *table = &tables[table_count++];
+    *table = (struct table){.rows = commands, .first_number = numbered_count};
+    for (; commands[table->count].name[0]; table->count++) {
+        require(numbered_count < COUNT_OF(numbered));
+        numbered[numbered_count++] = &commands[table->count];
+    }
+    for (unsigned i = 0; i < table->count; i++)
+        if (commands[i].subcommands)
+            number_rows(commands[i].subcommands);
+}
+
 void command_index_add(const struct command *commands)
 {
+    number_rows(commands);
     for (const struct command *command = commands; command->name[0]; command++) {
         require(listed_count < COUNT_OF(listed) && strlen(command->name) >= NAME_BYTES_MIN);
         require(command->keys.last != 1 || !(command->blocking || command->keys.keyword));
@@ -41,6 +66,27 @@ void command_index_add(const struct command *commands)
         slots[slot] = (struct slot){start, command};
         listed[listed_count++] = command;
     }
+}
+
+/* Before the constructors that add others. */
+__attribute__((constructor(101))) static void add_commands_on_data(void)
+{
+    command_index_add(COMMANDS);
+}
+
+unsigned command_index_number(const struct command *command)
+{
+    for (const struct table *table = tables;; table++) {
+        uintptr_t place = ((uintptr_t)command - (uintptr_t)table->rows) / sizeof *command;
+        if (likely(place < table->count))
+            return table->first_number + (unsigned)place;
+        require(table + 1 < tables + table_count);
+    }
+}
+
+const struct command *command_index_numbered(unsigned number)
+{
+    return number < numbered_count ? numbered[number] : NULL;
 }
 
 const struct command *command_index_find(struct bytes name)

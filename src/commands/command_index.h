@@ -3,12 +3,19 @@
 
 #include "commands/command.h"
 
-/* Before any thread starts. */
+/* Before any thread starts. COMMANDS is always there. */
 void command_index_add(const struct command *commands);
 
 /* In any letter case. NULL if there is none. */
 const struct command *command_index_find(struct bytes name);
 const struct command *command_index_find_subcommand(const struct command *command, struct bytes name);
 
+/* Each command and subcommand has a number, from 0 up. A row of COMMANDS has its place in that. */
+enum { COMMAND_NUMBERS_MAX = 320 };
+unsigned command_index_number(const struct command *command);
+/* NULL past the last. */
+const struct command *command_index_numbered(unsigned number);
+
+/* These two leave out subcommands. */
 size_t command_index_count(void);
 const struct command *command_index_at(size_t place);

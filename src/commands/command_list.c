@@ -132,7 +132,7 @@ static int run_on_key(const struct listed_key *key, struct keyspace *keyspace, c
     struct access access;
     bool is_open = access_open(&access, keyspace, &key->name);
     require(is_open);
-    access_announce_if_missed(&access, call->command);
+    access_note_use(&access, call->command);
     int status = call->command->run(&access, call, reply);
     access_close(&access);
     return status;

@@ -7,6 +7,7 @@
 #define ON_KEY ON_KEYS(1, 1)
 
 #define READS COMMAND_IS_SHAREABLE
+#define GLANCES (COMMAND_IS_SHAREABLE | COMMAND_ONLY_GLANCES)
 #define WRITES COMMAND_WRITES
 #define FREES (COMMAND_WRITES | COMMAND_FREES)
 #define CLAIMS COMMAND_CLAIMS
@@ -202,8 +203,8 @@ const struct command COMMANDS[] = {
 
     {"del",    -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"unlink", -2, "generic", "Deletes keys",                   keys_del, FREES, ON_KEYS(-1, 1), PARTS_AS_SUM},
-    {"exists", -2, "generic", "Counts those of the keys that are there", keys_exists, READS, ON_KEYS(-1, 1), PARTS_AS_SUM},
-    {"type",    2, "generic", "Gives a key's type",             keys_type, READS, ON_KEY},
+    {"exists", -2, "generic", "Counts those of the keys that are there", keys_exists, GLANCES, ON_KEYS(-1, 1), PARTS_AS_SUM},
+    {"type",    2, "generic", "Gives a key's type",             keys_type, GLANCES, ON_KEY},
     {"touch",  -2, "generic", "Counts those of the keys that are there", keys_exists, READS, ON_KEYS(-1, 1), PARTS_AS_SUM},
     {"rename",  3, "generic", "Moves a value to another key",   key_moves_rename, WRITES | COPIES, ON_KEYS(2, 1)},
     {"renamenx", 3, "generic", "Moves a value to a key that is absent", key_moves_rename, WRITES | COPIES, OPTION_IF_ABSENT, ON_KEYS(2, 1)},
@@ -222,10 +223,10 @@ const struct command COMMANDS[] = {
     {"pexpire",    -3, "generic", "Sets a deadline, in ms from now",       deadlines_expire, FREES, IN_MS, ON_KEY},
     {"expireat",   -3, "generic", "Sets a deadline, in Unix seconds",      deadlines_expire, FREES, ABSOLUTE, ON_KEY},
     {"pexpireat",  -3, "generic", "Sets a deadline, in Unix ms",           deadlines_expire, FREES, ABSOLUTE | IN_MS, ON_KEY},
-    {"ttl",         2, "generic", "Gives the seconds that a key has left", deadlines_ttl, READS, ON_KEY},
-    {"pttl",        2, "generic", "Gives the ms that a key has left",      deadlines_ttl, READS, IN_MS, ON_KEY},
-    {"expiretime",  2, "generic", "Gives a deadline, in Unix seconds",     deadlines_ttl, READS, ABSOLUTE, ON_KEY},
-    {"pexpiretime", 2, "generic", "Gives a deadline, in Unix ms",          deadlines_ttl, READS, ABSOLUTE | IN_MS, ON_KEY},
+    {"ttl",         2, "generic", "Gives the seconds that a key has left", deadlines_ttl, GLANCES, ON_KEY},
+    {"pttl",        2, "generic", "Gives the ms that a key has left",      deadlines_ttl, GLANCES, IN_MS, ON_KEY},
+    {"expiretime",  2, "generic", "Gives a deadline, in Unix seconds",     deadlines_ttl, GLANCES, ABSOLUTE, ON_KEY},
+    {"pexpiretime", 2, "generic", "Gives a deadline, in Unix ms",          deadlines_ttl, GLANCES, ABSOLUTE | IN_MS, ON_KEY},
     {"persist",     2, "generic", "Removes a deadline",                    deadlines_persist, FREES, ON_KEY},
     {.name = ""},
 };

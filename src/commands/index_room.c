@@ -5,6 +5,19 @@
 /* What a row takes in a hash index that has no memory to grow. */
 enum { HASH_ENTRY_BYTES = 16 };
 
+static bool take_memory(struct partition *partition, size_t bytes)
+{
+    while (!quota_take(&partition->store->memory, bytes)) {
+        if (partition_free_owners_garbage(partition))
+            continue;
+        if (!eviction_covers(partition->store, bytes))
+            return false;
+        quota_force(&partition->store->memory, bytes);
+        break;
+    }
+    return true;
+}
+
 /* A key that is written again keeps the larger amount. */
 bool index_room_take(struct lock *lock, const struct row_cursor *cursor, const struct row *row)
 {
@@ -12,9 +25,8 @@ bool index_room_take(struct lock *lock, const struct row_cursor *cursor, const s
     size_t bytes = (cursor->row ? 0 : HASH_ENTRY_BYTES) +
                    (fragment->typed ? table_fragment_foresee(fragment, cursor->row, row) : 0);
     if (bytes > lock->index_room_bytes) {
-        while (!quota_take(&cursor->partition->store->memory, bytes - lock->index_room_bytes))
-            if (!partition_free_owners_garbage(cursor->partition))
-                return false;
+        if (!take_memory(cursor->partition, bytes - lock->index_room_bytes))
+            return false;
         lock->index_room_bytes = (uint32_t)bytes;
     }
     lock->added_indexes = fragment->typed ? fragment->typed->added_indexes : 0;

@@ -1,11 +1,13 @@
 #include "commands/keyspace.h"
 
 #include "base/memory.h"
+#include "store/row_cursor.h"
 #include <baton/status.h>
 
 /* Less than this, logging may insist on. */
 #define UNRESERVED_BYTES_MAX (16 * KIB)
 
+#define HEAVY_GROWTH_BYTES (16 * KIB)
 enum { OVERDRAFT_SHARE = 64 };
 
 int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
@@ -35,11 +37,19 @@ static bool fits_overdraft(const struct quota *data_memory, size_t bytes)
 
 int keyspace_claim(struct keyspace *keyspace, struct partition *partition, struct growth growth)
 {
+    keyspace->was_heavy |= growth.memory_bytes > HEAVY_GROWTH_BYTES;
     if (growth.memory_bytes && !partition_make_room(partition, growth.memory_bytes) &&
         !(keyspace->may_overdraw && fits_overdraft(partition->arena.data_memory, growth.memory_bytes)))
         return BATON_DATA_MEMORY_FULL;
     return keyspace_claim_redo(keyspace, partition, growth.redo_bytes,
                                growth.memory_bytes ? REDO_FOR_DATA : REDO_FOR_FREEING);
+}
+
+static void log_delete(struct partition *partition, const struct key_name *name)
+{
+    redo_stamp(partition->redo, partition, name->hash);
+    redo_log(partition->redo, partition, name->table,
+             &(struct change){.type = CHANGE_DELETE, .key = name->key});
 }
 
 bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
@@ -49,13 +59,30 @@ bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition,
     if (partition->redo) {
         if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
             return false;
-        redo_stamp(partition->redo, partition, name->hash);
-        redo_log(partition->redo, partition, name->table,
-                 &(struct change){.type = CHANGE_DELETE, .key = name->key});
+        log_delete(partition, name);
     }
+    counter_add(&keyspace->tally->expired, 1);
     if (unlikely(keyspace->heard_events & EVENT_EXPIRED))
         events_announce(keyspace, name, EVENT_EXPIRED, "expired");
     return true;
+}
+
+int keyspace_evict(struct keyspace *keyspace, struct row_cursor *cursor)
+{
+    struct key_name name = {cursor->fragment->table, cursor->hash, row_key(cursor->row)};
+    if (cursor->partition->redo) {
+        int status =
+            redo_claim(keyspace->redo, name.key.length + REDO_CHANGE_OVERHEAD_BYTES, REDO_FOR_FREEING);
+        if (status != BATON_OK)
+            return status;
+        log_delete(cursor->partition, &name);
+    }
+    counter_add(&keyspace->tally->evicted, 1);
+    if (unlikely(keyspace->heard_events & EVENT_EVICTED))
+        events_announce(keyspace, &name, EVENT_EVICTED, "evicted");
+    row_cursor_install(cursor, NULL);
+    keyspace->has_written = true;
+    return BATON_OK;
 }
 
 static bool log_for_a_client(void *keyspace, struct partition *partition, const struct key_name *name)

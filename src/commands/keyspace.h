@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "commands/events.h"
 #include "commands/message.h"
+#include "commands/tally.h"
 #include "commands/topics.h"
 #include "disk/redo.h"
 #include "store/blocked_keys.h"
@@ -28,6 +29,7 @@ struct keyspace {
     struct store *store;
     struct time_source *time;
     const struct topics *topics;
+    struct tally *tally;
     struct redo *redo;         /* the runner's own, which holds its claims; NULL with Durability=none */
     struct write_fence *fence; /* the runner's own, or NULL */
     struct quota *note_memory, *reply_memory;
@@ -38,6 +40,7 @@ struct keyspace {
     /* Set for a batch. */
     int64_t now_ms; /* 0 until it is needed */
     uint64_t durable_epoch;
+    struct usage usage;
     size_t reply_bytes_max;
     unsigned published_events; /* notify-keyspace-events, or 0 if that names no channel */
     unsigned heard_events;     /* those, and the classes that may wake a blocked client */
@@ -131,6 +134,9 @@ static inline void keyspace_await_partition(struct keyspace *keyspace, const str
 /* Logs the delete of an expired row. False if there is no room for that just now. */
 bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
                          enum redo_use use);
+
+/* Evicts the row. Returns an enum baton_status, or REDO_PENDING. */
+int keyspace_evict(struct keyspace *keyspace, struct row_cursor *cursor);
 
 /* A walk that logs what it takes out. One for a client may use the disk's reserve; one in the background only
  * if the disk is full. */

@@ -64,7 +64,7 @@ static bool is_overdrawn(struct partition *partition)
     const struct quota *memory = &partition->store->memory;
     while (quota_used(memory) > memory->limit + memory->limit / OVERDRAFT_SHARE)
         if (!partition_free_owners_garbage(partition))
-            return true;
+            return !eviction_covers(partition->store, 0);
     return false;
 }
 

@@ -9,8 +9,10 @@
 
 /* Rows may reuse a freed block of any size: by default they leave the outgrown tables of the indexes alone.
  * Huge pages come only on request, whatever the kernel's default. When mmap() is refused, sbrk() is not
- * tried. A thread keeps as many reply chunks at hand as a turn of long replies takes. */
-#define SETTINGS "lg_extent_max_active_fit:63,thp:never,dss:disabled,tcache_nslots_large:64,"
+ * tried. A thread keeps as many reply chunks at hand as a turn of long replies takes, and a partition as many
+ * rows as a round of eviction frees. */
+#define SETTINGS \
+    "lg_extent_max_active_fit:63,thp:never,dss:disabled,tcache_nslots_large:64,lg_tcache_nslots_mul:3,"
 
 /* jemalloc's background thread gives freed memory back even when the node is idle. Four arenas for each CPU
  * would leave a large machine no numbers for the heaps of rows. */

@@ -37,7 +37,7 @@ static void follow_settings(struct pipeline *pipeline)
     pipeline->background_per_mille = settings->background_cpu_share
                                          ? settings->background_cpu_share * (PER_MILLE / 100)
                                          : BACKGROUND_PER_MILLE_DEFAULT;
-    store_set_limit(&pipeline->store, settings->data_memory);
+    store_set_limit(&pipeline->store, settings->data_memory, settings->eviction_policy);
 }
 
 static void init_shared_state(struct pipeline *pipeline)
@@ -49,6 +49,7 @@ static void init_shared_state(struct pipeline *pipeline)
     pipeline->admission.spare_places = SPARE_PLACES;
     durability_init(&pipeline->durability, settings->redo_log_size, memory_plan_backlog_bytes(settings));
     counter_set(&pipeline->durability.checkpoint_unix_ms, (uint64_t)time->unix_ms(time));
+    tallies_init(&pipeline->tallies);
     scripts_init(&pipeline->scripts, settings);
     pthread_mutex_init(&pipeline->lasting.placement_lock, NULL);
     store_init(&pipeline->store, settings->partitions_per_node, settings->data_memory,
@@ -90,6 +91,7 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
     }
     durability_destroy(&pipeline->durability);
     store_destroy(&pipeline->store);
+    tallies_destroy(&pipeline->tallies);
     scripts_destroy(&pipeline->scripts);
     pthread_mutex_destroy(&pipeline->lasting.placement_lock);
     settings_free(pipeline->settings);

@@ -134,14 +134,6 @@ void shape_build_blocks(struct pipeline *pipeline)
         place_lasting(pipeline, shape->blocks[BLOCK_LDM][0]->home, pipeline->lasting.log);
 }
 
-static void remember_counters(struct past_counters *past, const struct block *block)
-{
-    past->requests += counter_get(&block->counters.requests);
-    past->operations += counter_get(&block->counters.operations);
-    *(block->class->type == BLOCK_QUERY ? &past->query_reads : &past->ldm_reads) +=
-        counter_get(&block->counters.reads);
-}
-
 static void displace_lasting(const struct pipeline *pipeline, struct block *block)
 {
     block_disconnect(block, pipeline->lasting.io);
@@ -159,10 +151,8 @@ void shape_destroy_blocks(struct pipeline *pipeline)
                                    &ldm_of(shape->blocks[BLOCK_LDM][i])->copier.jobs);
     }
     for (unsigned type = 0; type < COUNT_OF(BLOCK_MAKERS); type++) {
-        for (unsigned i = 0; i < shape->counts[type]; i++) {
-            remember_counters(&pipeline->past, shape->blocks[type][i]);
+        for (unsigned i = 0; i < shape->counts[type]; i++)
             BLOCK_MAKERS[type].destroy(shape->blocks[type][i]);
-        }
     }
     for (size_t i = 0; i < shape->crew.worker_count; i++)
         pipeline->past.syscalls += counter_get(&shape->crew.workers[i]->counters.syscalls);

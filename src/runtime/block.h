@@ -46,9 +46,6 @@ struct block_counters {
     struct counter batches;
     struct counter busy_ns;     /* sampled */
     struct counter queue_depth; /* signals that waited at its last turn */
-    struct counter operations;  /* on rows */
-    struct counter reads;
-    struct counter requests; /* that recv has taken */
 };
 
 struct block {

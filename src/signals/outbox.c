@@ -9,9 +9,9 @@
  * room for one like its last, and this much. */
 #define CHUNK_MARGIN_BYTES KIB
 
-void outbox_init(struct outbox *outbox, struct block *block)
+void outbox_init(struct outbox *outbox, struct block *block, struct tallies *tallies)
 {
-    *outbox = (struct outbox){.block = block};
+    *outbox = (struct outbox){.block = block, .tally = tallies_of_block(tallies, block->id)};
 }
 
 void outbox_seal(struct outbox *outbox)

@@ -8,10 +8,12 @@
 #include "base/quota.h"
 #include "signals/connection.h"
 #include "signals/reply.h"
+#include "signals/tallies.h"
 
 struct outbox {
     struct block *block;
-    struct block *send; /* whom the chunk is for; NULL if there is none */
+    struct tally *tally; /* that block's */
+    struct block *send;  /* whom the chunk is for; NULL if there is none */
     struct reply_chunk *chunk;
     struct reply *run; /* the last signal, which a next reply may join */
     size_t reply_at;
@@ -26,7 +28,7 @@ struct outbox {
     bool had_reference;
 };
 
-void outbox_init(struct outbox *outbox, struct block *block);
+void outbox_init(struct outbox *outbox, struct block *block, struct tallies *tallies);
 void outbox_seal(struct outbox *outbox);
 
 /* Append the reply's body to the buffer, and use the outbox for nothing else until outbox_end(). In RESP, a

@@ -9,12 +9,13 @@
 #include "signals/client_buffers.h"
 #include "signals/durability.h"
 #include "signals/surroundings.h"
+#include "signals/tallies.h"
 #include "signals/topology.h"
 #include "store/store.h"
 
-/* Sums over the workers and blocks of earlier shapes, so that the node's counters never go back. */
+/* Sums over earlier shapes, so that the node's counters never go back. */
 struct past_counters {
-    uint64_t requests, operations, ldm_reads, query_reads, syscalls, reshapes;
+    uint64_t syscalls, reshapes;
 };
 
 struct pipeline {
@@ -26,6 +27,7 @@ struct pipeline {
     struct shape *shape;
     struct lasting_blocks lasting;
     struct past_counters past;
+    struct tallies tallies;
 
     struct store store;
     struct scripts scripts;
@@ -71,6 +73,8 @@ static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, const
         .store = &pipeline->store,
         .time = pipeline->outside.time,
         .topics = &pipeline->shape->topics,
+        .tally = tallies_of_block(&pipeline->tallies, block->id),
+        .usage.is_owner = block->class->type == BLOCK_LDM,
         .redo = redo,
         .fence = fence,
         .random = {key_hash(&pipeline->store.hasher, bytes_of(&block->id, sizeof block->id))},
@@ -85,12 +89,14 @@ static inline unsigned pipeline_published_events(const struct pipeline *pipeline
 }
 
 /* Before each batch of requests. */
-static inline void pipeline_refresh_keyspace(const struct pipeline *pipeline, struct keyspace *keyspace)
+static inline void pipeline_refresh_keyspace(struct pipeline *pipeline, struct keyspace *keyspace)
 {
     keyspace->now_ms = 0;
     keyspace->reply_bytes_max = pipeline->buffers.reply_bytes_max;
     keyspace->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
     keyspace->heard_events = keyspace->published_events = pipeline_published_events(pipeline);
+    if (eviction_is_on(&pipeline->store.eviction) || unlikely(keyspace->usage.kind))
+        eviction_refresh_usage(&pipeline->store, &keyspace->usage);
     /* A client blocks on a key only in a run that has the key's partition, so relaxed will do. */
     if (atomic_load_explicit(&pipeline->admission.blocked_clients, memory_order_relaxed))
         keyspace->heard_events |= EVENTS_OF_CHANGES;

@@ -8,7 +8,8 @@
 
 #define GRANT_BYTES_MAX (64 * KIB)
 
-/* A cache may keep a mebibyte of free blocks, which is too much for a partition with a smaller share. */
+/* A cache may keep a mebibyte or two of free blocks, which is too much for a partition with a smaller share.
+ */
 #define SHARE_FOR_A_CACHE_MIN (8 * MIB)
 
 enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 32, RETIRED_SHARE = 8 };
@@ -68,13 +69,13 @@ void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool
     };
     arena->cached_flags = heap_with_cache(heaps->small_flags, arena->cache);
     retired_init(&arena->retired, share / RETIRED_SHARE, release, arena);
-    arena_fit_share(arena);
+    arena_fit_share(arena, SIZE_MAX);
 }
 
-void arena_fit_share(struct arena *arena)
+void arena_fit_share(struct arena *arena, size_t grant_bytes_max)
 {
     size_t share = arena->pool->expected_bytes / arena->pool->partition_count;
-    arena->grant_bytes = MIN(share / GRANTS_FOR_EACH_SHARER, GRANT_BYTES_MAX);
+    arena->grant_bytes = MIN(share / GRANTS_FOR_EACH_SHARER, MIN(grant_bytes_max, GRANT_BYTES_MAX));
     arena->tolerated_waste_bytes = MAX(share * arena->heaps->sharers / TOLERATED_WASTE_SHARE, MIB);
     retired_set_limit(&arena->retired, share / RETIRED_SHARE);
     quota_give(arena->data_memory, arena->spare_bytes);
@@ -140,14 +141,24 @@ void *arena_allocate(struct arena *arena, size_t size)
     return take(arena, size, block_size, ANY_HEAP);
 }
 
-void *arena_allocate_always(struct arena *arena, size_t size)
+static void *take_past_limit(struct arena *arena, size_t size, enum effort effort)
 {
     size_t block_size = arena_block_size(size);
     if (block_size > arena->spare_bytes && !top_up(arena, block_size)) {
         quota_force(arena->data_memory, block_size - arena->spare_bytes);
         arena->spare_bytes = block_size;
     }
-    return take(arena, size, block_size, AT_ANY_COST);
+    return take(arena, size, block_size, effort);
+}
+
+void *arena_allocate_always(struct arena *arena, size_t size)
+{
+    return take_past_limit(arena, size, AT_ANY_COST);
+}
+
+void *arena_overdraw(struct arena *arena, size_t size)
+{
+    return take_past_limit(arena, size, ANY_HEAP);
 }
 
 static bool are_all_stranded;

@@ -34,8 +34,8 @@ struct arena {
 };
 
 void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool *pool, unsigned partition);
-/* After a change of DataMemory. */
-void arena_fit_share(struct arena *arena);
+/* After a change of DataMemory. It draws ahead by no more than `grant_bytes_max`. */
+void arena_fit_share(struct arena *arena, size_t grant_bytes_max);
 void arena_destroy(struct arena *arena);
 
 /* What an allocation of `size` bytes really takes. */
@@ -49,6 +49,8 @@ bool arena_can_resize(size_t old_size, size_t new_size);
 void *arena_allocate(struct arena *arena, size_t size);
 /* Passes DataMemory if it must: for what was promised, or replaces as much. */
 __attribute__((returns_nonnull)) void *arena_allocate_always(struct arena *arena, size_t size);
+/* Passes DataMemory if it must, but gives NULL if the system refuses. */
+void *arena_overdraw(struct arena *arena, size_t size);
 bool arena_has_room(const struct arena *arena, size_t size);
 
 /* Whether the block keeps pages alive that are mostly empty, so that compaction should move it. */

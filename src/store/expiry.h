@@ -10,12 +10,17 @@
 #include "store/row.h"
 
 enum { EXPIRY_REGIONS = 1024 };
+#define EXPIRY_REGION_SPAN (HASH_INDEX_END / EXPIRY_REGIONS)
 
 struct fragment;
 struct partition;
 
 struct expiry {
     struct counter count; /* rows with a deadline */
+    /* Their deadlines, summed from a base close to them, so that a reader who is one row off errs little. */
+    _Atomic int64_t base_ms;
+    _Atomic double sum_ms;
+    uint32_t region_counts[EXPIRY_REGIONS];
     /* Never later than the truth: a deadline that is removed stays in here until the region's next sweep. */
     int64_t earliest_ms[EXPIRY_REGIONS];
     /* A sweep that stopped within a region goes on from here; that region's entry is too late until it ends.
@@ -26,11 +31,10 @@ struct expiry {
 void expiry_reset(struct expiry *expiry);
 void expiry_swap(struct expiry *one, struct expiry *other);
 void expiry_note(struct expiry *expiry, uint64_t hash, int64_t deadline_ms);
+void expiry_forget(struct expiry *expiry, uint64_t hash, int64_t deadline_ms);
 
-static inline void expiry_forget(struct expiry *expiry)
-{
-    counter_subtract(&expiry->count, 1);
-}
+/* Of the time that its rows have left. Any thread. */
+double expiry_sum_left_ms(const struct expiry *expiry, int64_t now_ms);
 
 /* A walk over one fragment that takes out the rows that had expired at `now_ms`. */
 struct expiry_walk {

@@ -19,6 +19,7 @@ enum {
     /* From here on, the processor sees for itself that a row is read through. */
     PREFETCH_BYTES_MAX = 1280,
     COMPACT_SLICE_BUCKETS = 16,
+    GATHERED_BUCKETS = 64,
     /* Bounds the time of a slice over small rows. */
     BYTES_FOR_A_BUCKET = 512,
 };
@@ -27,7 +28,7 @@ enum {
 
 struct hash_bucket {
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t tags;
-    _Atomic(void *) slots[SLOTS];
+    _Atomic uintptr_t slots[SLOTS];
 };
 
 struct hash_table {
@@ -46,14 +47,30 @@ struct hash_table {
 #define RELEASE(place, value) atomic_store_explicit(place, value, memory_order_release)
 
 /* A link is told from a row by its lowest bit, so that one load says what a slot holds. */
-static bool is_link(const void *slot)
+static bool is_link(uintptr_t slot)
 {
-    return (uintptr_t)slot & 1;
+    return slot & 1;
+}
+
+static uintptr_t link_to(const void *bucket)
+{
+    return (uintptr_t)bucket + 1;
+}
+
+static struct row *row_in(uintptr_t slot)
+{
+    return marked_row_address((struct marked_row){slot});
+}
+
+static uintptr_t slot_for(const struct row *row, uint16_t mark)
+{
+    return (uintptr_t)row | (uintptr_t)mark << HASH_MARK_SHIFT;
 }
 
 static struct hash_bucket *next_of(const struct hash_bucket *bucket)
 {
-    char *slot = ACQUIRE(&bucket->slots[LINK_SLOT]);
+    uintptr_t slot = ACQUIRE(&bucket->slots[LINK_SLOT]);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a slot holds several kinds of word
     return is_link(slot) ? (struct hash_bucket *)(slot - 1) : NULL;
 }
 
@@ -79,7 +96,7 @@ static uint8_t tag_at(const struct hash_bucket *bucket, unsigned slot)
     return (uint8_t)(ACQUIRE(&bucket->tags) >> slot * 8);
 }
 
-static void set_slot(struct hash_bucket *bucket, unsigned slot, uint8_t tag, void *content)
+static void set_slot(struct hash_bucket *bucket, unsigned slot, uint8_t tag, uintptr_t content)
 {
     uint64_t others = ACQUIRE(&bucket->tags) & ~(UINT64_C(0xff) << slot * 8);
     RELEASE(&bucket->slots[slot], content);
@@ -112,8 +129,9 @@ void hash_index_prefetch_bucket(const struct hash_index *index, uint64_t hash)
     __builtin_prefetch(home_of(index, hash));
 }
 
-static void prefetch_row(const char *row)
+static void prefetch_row(uintptr_t slot)
 {
+    const char *row = (const char *)row_in(slot);
     __builtin_prefetch(row);
     __builtin_prefetch(row + CACHE_LINE_BYTES);
 }
@@ -135,7 +153,7 @@ void hash_index_prefetch_whole_row(const struct hash_index *index, uint64_t hash
 {
     const struct hash_bucket *bucket = home_of(index, hash);
     uint64_t matches = slots_tagged(bucket, key_hash_tag(hash));
-    const struct row *row = matches ? ACQUIRE(&bucket->slots[first_slot(matches)]) : NULL;
+    const struct row *row = matches ? row_in(ACQUIRE(&bucket->slots[first_slot(matches)])) : NULL;
     for (size_t at = 0; row && at < MIN(row_size(row), PREFETCH_BYTES_MAX); at += CACHE_LINE_BYTES)
         __builtin_prefetch((const char *)row + at);
 }
@@ -146,8 +164,9 @@ struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struc
     for (struct hash_bucket *bucket = home_of(index, hash); bucket; bucket = next_of(bucket)) {
         for (uint64_t matches = slots_tagged(bucket, key_hash_tag(hash)); matches; matches &= matches - 1) {
             unsigned slot = first_slot(matches);
-            struct row *row = ACQUIRE(&bucket->slots[slot]);
-            if (likely(row && !is_link(row) && bytes_equal_inline(row_key(row), key))) {
+            uintptr_t content = ACQUIRE(&bucket->slots[slot]);
+            struct row *row = row_in(content);
+            if (likely(row && !is_link(content) && bytes_equal_inline(row_key(row), key))) {
                 *place = (struct hash_place){bucket, slot};
                 return row;
             }
@@ -157,19 +176,19 @@ struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struc
 }
 
 static struct hash_place add_to_chain(struct arena *arena, struct hash_bucket *bucket, uint8_t tag,
-                                      struct row *row)
+                                      uintptr_t content)
 {
     for (;;) {
         struct hash_bucket *next = next_of(bucket);
         uint64_t free_slots = slots_tagged(bucket, 0);
         if (free_slots && !(next && first_slot(free_slots) == LINK_SLOT)) {
-            set_slot(bucket, first_slot(free_slots), tag, row);
+            set_slot(bucket, first_slot(free_slots), tag, content);
             return (struct hash_place){bucket, first_slot(free_slots)};
         }
         if (!next) {
             next = memset(arena_allocate_always(arena, sizeof *next), 0, sizeof *next);
             set_slot(next, 0, tag_at(bucket, LINK_SLOT), ACQUIRE(&bucket->slots[LINK_SLOT]));
-            set_slot(bucket, LINK_SLOT, 0, (char *)next + 1);
+            set_slot(bucket, LINK_SLOT, 0, link_to(next));
         }
         bucket = next;
     }
@@ -231,10 +250,10 @@ static void move_chain(struct hash_index *index, struct hash_bucket *head, struc
 {
     for (struct hash_bucket *bucket = head; bucket; bucket = next_of(bucket)) {
         for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1) {
-            struct row *row = ACQUIRE(&bucket->slots[first_slot(taken)]);
-            uint64_t hash = key_hash(index->hasher, row_key(row));
-            add_to_chain(index->arena, bucket_at(to, key_hash_position(hash)), key_hash_tag(hash), row);
-            set_slot(bucket, first_slot(taken), 0, NULL);
+            uintptr_t content = ACQUIRE(&bucket->slots[first_slot(taken)]);
+            uint64_t hash = key_hash(index->hasher, row_key(row_in(content)));
+            add_to_chain(index->arena, bucket_at(to, key_hash_position(hash)), key_hash_tag(hash), content);
+            set_slot(bucket, first_slot(taken), 0, 0);
         }
     }
     trim_chain(index->arena, head);
@@ -302,17 +321,34 @@ struct hash_place hash_index_insert(struct hash_index *index, uint64_t hash, str
 {
     count_rows(index, 1);
     keep_in_shape(index, false);
-    return add_to_chain(index->arena, home_of(index, hash), key_hash_tag(hash), row);
+    return add_to_chain(index->arena, home_of(index, hash), key_hash_tag(hash), slot_for(row, 0));
 }
 
 void hash_index_replace(struct hash_place place, struct row *row)
 {
-    RELEASE(&place.bucket->slots[place.slot], row);
+    RELEASE(&place.bucket->slots[place.slot], slot_for(row, hash_place_mark(place)));
+}
+
+uint16_t hash_place_mark(struct hash_place place)
+{
+    return marked_row_mark((struct marked_row){ACQUIRE(&place.bucket->slots[place.slot])});
+}
+
+void hash_place_set_mark(struct hash_place place, uint16_t mark)
+{
+    _Atomic uintptr_t *slot = &place.bucket->slots[place.slot];
+    RELEASE(slot, slot_for(row_in(ACQUIRE(slot)), mark));
+}
+
+void hash_place_offer_mark(struct hash_place place, const struct row *row, uint16_t old_mark, uint16_t mark)
+{
+    uintptr_t expected = slot_for(row, old_mark);
+    atomic_compare_exchange_strong(&place.bucket->slots[place.slot], &expected, slot_for(row, mark));
 }
 
 void hash_index_remove(struct hash_index *index, uint64_t hash, struct hash_place place)
 {
-    set_slot(place.bucket, place.slot, 0, NULL);
+    set_slot(place.bucket, place.slot, 0, 0);
     trim_chain(index->arena, home_of(index, hash));
     count_rows(index, -1);
     keep_in_shape(index, !ACQUIRE(&index->table)->is_reserved);
@@ -336,9 +372,9 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
 
         for (struct hash_bucket *bucket = head; bucket; bucket = next_of(bucket)) {
             for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1) {
-                struct row *row = ACQUIRE(&bucket->slots[first_slot(taken)]);
+                struct row *row = row_in(ACQUIRE(&bucket->slots[first_slot(taken)]));
                 if ((is_whole || is_within(index, row, from, until)) && visit(context, row)) {
-                    set_slot(bucket, first_slot(taken), 0, NULL);
+                    set_slot(bucket, first_slot(taken), 0, 0);
                     count_rows(index, -1);
                 }
             }
@@ -357,13 +393,53 @@ uint64_t hash_index_walk_bytes(struct hash_index *index, uint64_t from, uint64_t
     return hash_index_walk(index, from, until, MAX(bytes / BYTES_FOR_A_BUCKET, 1), visit, context);
 }
 
+/* Without a branch for each slot, since nothing could predict those. */
+static size_t gather_bucket(const struct hash_bucket *bucket, struct marked_row *rows)
+{
+    size_t count = 0;
+    uint64_t taken = slots_taken(bucket) >> 7;
+#pragma GCC unroll 7
+    for (unsigned slot = 0; slot < SLOTS; slot++) {
+        rows[count].bits = atomic_load_explicit(&bucket->slots[slot], memory_order_relaxed);
+        count += (uint8_t)(taken >> slot * 8);
+    }
+    return count;
+}
+
+size_t hash_index_gather(const struct hash_index *index, uint64_t *position, uint64_t until,
+                         struct marked_row rows[static HASH_GATHERED_MAX])
+{
+    const struct hash_bucket *linked[GATHERED_BUCKETS];
+    size_t count = 0, linked_count = 0;
+    uint64_t at = *position;
+    for (unsigned i = 0;
+         i < GATHERED_BUCKETS && at < until && count + linked_count * SLOTS < HASH_GATHERED_MAX * 3 / 4;
+         i++) {
+        const struct hash_table *table = table_at(index, at);
+        const struct hash_bucket *bucket = bucket_at(table, at);
+        if ((at & (span_of(table) - 1)) == 0) {
+            __builtin_prefetch(bucket_at(table, (at + GATHERED_BUCKETS * span_of(table)) % HASH_INDEX_END));
+            count += gather_bucket(bucket, rows + count);
+            __builtin_prefetch(linked[linked_count] = next_of(bucket));
+            linked_count += linked[linked_count] != NULL;
+        }
+        at = (at | (span_of(table) - 1)) + 1;
+    }
+    for (size_t i = 0; i < linked_count; i++)
+        for (const struct hash_bucket *bucket = linked[i]; bucket && count + SLOTS <= HASH_GATHERED_MAX;
+             bucket = next_of(bucket))
+            count += gather_bucket(bucket, rows + count);
+    *position = MIN(at, until);
+    return count;
+}
+
 /* For buckets whose copy has just taken their place. As in move_chain(), a reader who still looks there must
  * not find a row that is replaced later. */
 static void retire_copied(struct arena *arena, struct hash_bucket *buckets, size_t count)
 {
     for (struct hash_bucket *bucket = buckets; bucket < buckets + count; bucket++)
         for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1)
-            set_slot(bucket, first_slot(taken), 0, NULL);
+            set_slot(bucket, first_slot(taken), 0, 0);
     arena_retire(arena, buckets, count * sizeof *buckets);
 }
 
@@ -396,10 +472,10 @@ static void compact_table(struct hash_index *index)
 static void compact_next_of(struct arena *arena, struct hash_bucket *bucket)
 {
     struct hash_bucket *next = next_of(bucket);
-    char *copy = next ? copy_if_stranded(arena, next, sizeof *next) : NULL;
+    void *copy = next ? copy_if_stranded(arena, next, sizeof *next) : NULL;
     if (!copy)
         return;
-    RELEASE(&bucket->slots[LINK_SLOT], copy + 1);
+    RELEASE(&bucket->slots[LINK_SLOT], link_to(copy));
     retire_copied(arena, next, 1);
 }
 
@@ -414,7 +490,7 @@ uint64_t hash_index_compact(struct hash_index *index, uint64_t from, hash_mover 
             compact_next_of(index->arena, bucket);
             for (uint64_t taken = slots_taken(bucket); taken; taken &= taken - 1) {
                 unsigned slot = first_slot(taken);
-                move(context, (struct hash_place){bucket, slot}, ACQUIRE(&bucket->slots[slot]));
+                move(context, (struct hash_place){bucket, slot}, row_in(ACQUIRE(&bucket->slots[slot])));
             }
         }
         from = (from | (span_of(table) - 1)) + 1;

@@ -11,6 +11,9 @@
  * That gives resizing without a pause (a watermark sweeps across, and a lookup still reads one bucket), and
  * cursors that survive it (a cursor is a position, and meets each row once).
  *
+ * An address takes 48 bits, so a slot has 16 more for a *mark* of its row (usage.h). Eviction can thus judge
+ * rows without fetching them. A mark starts as 0, and stays when the row is replaced.
+ *
  * Only the partition's owner changes it. Query threads may call the const functions beside it, under RCU: a
  * row that they find is current, but they may miss one that is being moved. */
 #pragma once
@@ -61,6 +64,11 @@ struct hash_place hash_index_insert(struct hash_index *index, uint64_t hash, str
 void hash_index_replace(struct hash_place place, struct row *row);
 void hash_index_remove(struct hash_index *index, uint64_t hash, struct hash_place place);
 
+uint16_t hash_place_mark(struct hash_place place);
+void hash_place_set_mark(struct hash_place place, uint16_t mark);
+/* For a query thread. It does nothing if the place no longer holds that row with the old mark. */
+void hash_place_offer_mark(struct hash_place place, const struct row *row, uint16_t old_mark, uint16_t mark);
+
 /* Insertions and removals move a resize on by themselves; this step lets idle time finish one, or begin to
  * shrink. False if there was nothing to do. */
 bool hash_index_tidy(struct hash_index *index);
@@ -80,6 +88,29 @@ uint64_t hash_index_walk(struct hash_index *index, uint64_t from, uint64_t until
  * large, it walks only as much of a bucket as holds about one. */
 uint64_t hash_index_walk_bytes(struct hash_index *index, uint64_t from, uint64_t until, size_t total_bytes,
                                size_t bytes, hash_visitor *visit, void *context);
+
+enum { HASH_MARK_SHIFT = 48, HASH_GATHERED_MAX = 256 };
+
+/* A row and its mark, as a slot holds them. */
+struct marked_row {
+    uintptr_t bits;
+};
+
+static inline struct row *marked_row_address(struct marked_row marked)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address shares its word with the mark
+    return (struct row *)(marked.bits & ((UINT64_C(1) << HASH_MARK_SHIFT) - 1));
+}
+
+static inline uint16_t marked_row_mark(struct marked_row marked)
+{
+    return (uint16_t)(marked.bits >> HASH_MARK_SHIFT);
+}
+
+/* Lists the rows of some buckets that start from `*position` up to `until`, and moves that on. It reads no
+ * row, and may leave out the end of a very long chain. Returns how many. */
+size_t hash_index_gather(const struct hash_index *index, uint64_t *position, uint64_t until,
+                         struct marked_row rows[static HASH_GATHERED_MAX]);
 
 /* It may put a copy of the row in its place, with hash_index_replace(), and must change nothing else. */
 typedef void hash_mover(void *context, struct hash_place place, struct row *row);

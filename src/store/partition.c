@@ -216,7 +216,8 @@ bool partition_make_room(struct partition *partition, size_t bytes)
 {
     while (!arena_has_room(&partition->arena, bytes))
         if (!partition_free_owners_garbage(partition))
-            return false;
+            return eviction_covers(partition->store, bytes) &&
+                   heap_pool_has_room(partition->arena.pool, bytes);
     return true;
 }
 

@@ -148,6 +148,17 @@ static inline uint64_t partition_row_count(const struct partition *partition)
     return counter_get(&partition->kv.rows.count) + counter_get(&partition->other_rows);
 }
 
+/* The same without the rows of typed tables. */
+static inline uint64_t partition_key_count(const struct partition *partition)
+{
+    uint64_t count = 0;
+    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
+        const struct fragment *fragment = partition_fragment(partition, database_table(database));
+        count += fragment ? counter_get(&fragment->rows.count) : 0;
+    }
+    return count;
+}
+
 /* Whether someone must hear of a change to a key, through partition_tell_observers(). */
 static inline bool partition_has_observers(const struct partition *partition)
 {
@@ -170,5 +181,6 @@ bool partition_tidy(struct partition *partition);
 bool partition_free_garbage(struct partition *partition);
 /* The same for the first of its owner's partitions that has any. */
 bool partition_free_owners_garbage(struct partition *partition);
-/* Whether that much fits under DataMemory, once as much garbage is freed as it takes. */
+/* Whether that much fits under DataMemory, once as much garbage is freed as it takes, or keys are evicted for
+ * it afterwards. */
 bool partition_make_room(struct partition *partition, size_t bytes);

@@ -55,14 +55,22 @@ static void fill(struct row *row, const struct image *image)
 }
 
 /* Garbage goes before a write is refused, and before one passes DataMemory. */
+OFF_PATH static void *allocate_on_full_node(struct partition *partition, size_t size, bool must)
+{
+    void *memory = NULL;
+    while (!memory && partition_free_owners_garbage(partition))
+        memory = arena_allocate(&partition->arena, size);
+    if (memory || must)
+        return memory ? memory : arena_allocate_always(&partition->arena, size);
+    return eviction_covers(partition->store, size) ? arena_overdraw(&partition->arena, size) : NULL;
+}
+
 static void *allocate(struct partition *partition, size_t size, const struct row *replaced, bool must)
 {
     if (replaced && arena_block_size(size) <= arena_block_size(row_size(replaced)))
         return arena_allocate_always(&partition->arena, size);
     void *memory = arena_allocate(&partition->arena, size);
-    while (unlikely(!memory) && partition_free_owners_garbage(partition))
-        memory = arena_allocate(&partition->arena, size);
-    return likely(memory) || !must ? memory : arena_allocate_always(&partition->arena, size);
+    return likely(memory) ? memory : allocate_on_full_node(partition, size, must);
 }
 
 static struct row *build(struct partition *partition, const struct image *image, const struct row *replaced,
@@ -100,12 +108,23 @@ OFF_PATH static struct row *build_large(struct row_cursor *cursor, struct image 
     return row;
 }
 
-static void note_deadline(struct row_cursor *cursor, bool had_deadline, const struct row *row)
+NOT_INLINED static void note_deadlines(struct row_cursor *cursor, int64_t old_deadline_ms,
+                                       const struct row *row)
 {
-    if (unlikely(had_deadline))
-        expiry_forget(cursor->fragment->expiry);
-    if (unlikely(row && row->has_deadline))
+    if (old_deadline_ms)
+        expiry_forget(cursor->fragment->expiry, cursor->hash, old_deadline_ms);
+    if (!row)
+        return;
+    if (row->has_deadline)
         expiry_note(cursor->fragment->expiry, cursor->hash, row_deadline(row));
+    hash_place_set_mark(cursor->place, (hash_place_mark(cursor->place) & ~USAGE_HAS_DEADLINE) |
+                                           (row->has_deadline ? USAGE_HAS_DEADLINE : 0));
+}
+
+static void note_deadline(struct row_cursor *cursor, int64_t old_deadline_ms, const struct row *row)
+{
+    if (unlikely(old_deadline_ms || (row && row->has_deadline)))
+        note_deadlines(cursor, old_deadline_ms, row);
 }
 
 /* Puts `row` in the old one's place, and leaves the old one to the caller. */
@@ -120,7 +139,7 @@ static void relink(struct row_cursor *cursor, struct row *row)
         cursor->place = hash_index_insert(&cursor->fragment->rows, cursor->hash, row);
     else if (old_row)
         hash_index_remove(&cursor->fragment->rows, cursor->hash, cursor->place);
-    note_deadline(cursor, old_row && old_row->has_deadline, row);
+    note_deadline(cursor, old_row ? row_deadline(old_row) : NO_DEADLINE, row);
     cursor->row = row;
 }
 
@@ -152,9 +171,9 @@ static bool fits_in_place(const struct row_cursor *cursor, const struct image *i
 static bool rewrite(struct row_cursor *cursor, const struct image *image, bool must)
 {
     if (cursor->row && !cursor->partition->arena.readers && fits_in_place(cursor, image)) {
-        bool had_deadline = cursor->row->has_deadline;
+        int64_t old_deadline_ms = row_deadline(cursor->row);
         fill(cursor->row, image);
-        note_deadline(cursor, had_deadline, cursor->row);
+        note_deadline(cursor, old_deadline_ms, cursor->row);
         return true;
     }
     struct row *row = build(cursor->partition, image, cursor->row, must);

@@ -25,12 +25,14 @@ void store_destroy(struct store *store)
     heap_pool_destroy(&store->heaps);
 }
 
-void store_set_limit(struct store *store, size_t memory_limit)
+void store_set_limit(struct store *store, size_t memory_limit, enum eviction_policy policy)
 {
     store->memory.limit = memory_limit;
     heap_pool_expect(&store->heaps, memory_limit);
     for (unsigned i = 0; i < store->partition_count; i++)
-        arena_fit_share(&store->partitions[i]->arena);
+        arena_fit_share(&store->partitions[i]->arena,
+                        policy == EVICT_NOTHING ? SIZE_MAX : EVICTION_STEP_BYTES);
+    eviction_set_policy(store, policy);
 }
 
 bool store_set_aside(struct store *store, size_t bytes)
@@ -50,6 +52,17 @@ struct key_counts store_count_keys(const struct store *store, unsigned database)
         counts.with_deadline += counter_get(&fragment->expiry->count);
     }
     return counts;
+}
+
+uint64_t store_mean_left_ms(const struct store *store, unsigned database, int64_t now_ms)
+{
+    double sum_ms = 0;
+    for (unsigned i = 0; i < store->partition_count; i++) {
+        const struct fragment *fragment = partition_fragment(store->partitions[i], database_table(database));
+        sum_ms += fragment ? expiry_sum_left_ms(fragment->expiry, now_ms) : 0;
+    }
+    uint64_t count = store_count_keys(store, database).with_deadline;
+    return count && sum_ms > 0 ? (uint64_t)(sum_ms / (double)count) : 0;
 }
 
 uint64_t store_used_bytes(const struct store *store)

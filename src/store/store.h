@@ -4,6 +4,7 @@
 
 #include <stdalign.h>
 
+#include "store/eviction.h"
 #include "store/partition.h"
 #include "store/row_type.h"
 
@@ -13,6 +14,7 @@ struct store {
     const struct row_type *const *types; /* by kind */
     struct key_hasher hasher;
     struct heap_pool heaps;
+    struct eviction eviction;
 
     alignas(CACHE_LINE_BYTES) struct quota memory;       /* DataMemory */
     alignas(CACHE_LINE_BYTES) atomic_uint freeing_count; /* partitions with memory that awaits freeing */
@@ -23,7 +25,7 @@ void store_init(struct store *store, unsigned partition_count, size_t memory_lim
 void store_destroy(struct store *store);
 
 /* While no thread works on it. */
-void store_set_limit(struct store *store, size_t memory_limit);
+void store_set_limit(struct store *store, size_t memory_limit, enum eviction_policy policy);
 
 /* Takes that much of DataMemory for blocks that may then not be refused. Any thread. */
 bool store_set_aside(struct store *store, size_t bytes);
@@ -47,6 +49,9 @@ static inline struct key_name store_name_in_database(const struct store *store, 
 {
     return (struct key_name){database_table(database), key_hash_tagged(&store->hasher, key), key};
 }
+
+/* Of the keys that have a deadline; 0 if there is none. */
+uint64_t store_mean_left_ms(const struct store *store, unsigned database, int64_t now_ms);
 
 struct key_counts {
     uint64_t keys, with_deadline;

@@ -60,7 +60,8 @@ static uint64_t digest(const struct row *row)
 static void operate(struct world *world, const struct native_frame *frame)
 {
     static struct time_source time = {.monotonic_ns = stopped_clock};
-    struct keyspace keyspace = {.store = &world->store, .time = &time, .now_ms = 1};
+    static struct tally tally;
+    struct keyspace keyspace = {.store = &world->store, .tally = &tally, .time = &time, .now_ms = 1};
     struct call call = {.command = &OPERATIONS[OPERATION_FOR[frame->header.opcode]],
                         .arguments = frame->value,
                         .partition_key_length = frame->header.partition_key_length};

@@ -22,6 +22,7 @@ struct sandbox {
     struct keyspace keyspace;
     struct random random;
     struct buffer arguments, reply;
+    struct tally tally;
     size_t replayed_bytes; /* of the log */
 };
 
@@ -49,8 +50,11 @@ static inline struct sandbox *sandbox_create(void)
     sandbox->redo.space = &sandbox->space;
     for (unsigned i = 0; i < sandbox->store.partition_count; i++)
         sandbox->store.partitions[i]->redo = &sandbox->redo;
-    sandbox->keyspace = (struct keyspace){
-        .store = &sandbox->store, .redo = &sandbox->redo, .reply_bytes_max = GIB, .now_ms = 1000000};
+    sandbox->keyspace = (struct keyspace){.store = &sandbox->store,
+                                          .tally = &sandbox->tally,
+                                          .redo = &sandbox->redo,
+                                          .reply_bytes_max = GIB,
+                                          .now_ms = 1000000};
     return sandbox;
 }
 

@@ -17,6 +17,7 @@ struct rig {
     struct quota output_memory;
     struct outbox outbox;
     uint32_t next_id;
+    struct tallies tallies;
     size_t chunk_bytes_max;
 };
 
@@ -38,7 +39,8 @@ static int set_up(void **state)
     rig->output_memory.limit = MIB;
     rig->connection.send = &rig->send;
     rig->connection.output_memory = &rig->output_memory;
-    outbox_init(&rig->outbox, &rig->ldm);
+    tallies_init(&rig->tallies);
+    outbox_init(&rig->outbox, &rig->ldm, &rig->tallies);
     return 0;
 }
 
@@ -47,6 +49,7 @@ static int tear_down(void **state)
     struct rig *rig = *state;
     block_destroy(&rig->ldm);
     block_destroy(&rig->send);
+    tallies_destroy(&rig->tallies);
     free(rig);
     return 0;
 }

@@ -29,7 +29,7 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
     if (likely(access_open(&access, keyspace, &name))) {
         if (request->flags & REQUEST_HAS_REDO_CLAIM)
             access.has_redo = true;
-        access_announce_if_missed(&access, call.command);
+        access_note_use(&access, call.command);
         if (unlikely(lock))
             access_enter_transaction(&access, lock);
         status = call.command->run(&access, &call, reply);
@@ -47,10 +47,11 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
         keyspace->reference.row = NULL;
     }
     outbox_end(&runner->outbox, request, status, access_awaited_epoch(&access));
-    counter_add(&runner->block.counters.operations, 1);
-    counter_add(&runner->block.counters.reads, !(call.command->traits & COMMAND_WRITES));
+    counter_add(&runner->keyspace.tally->operations, 1);
+    counter_add(&runner->keyspace.tally->ldm_reads, !(call.command->traits & COMMAND_WRITES));
     if (unlikely(request->value_length > HEAVY_BYTES || keyspace->was_heavy)) {
         keyspace->was_heavy = false;
+        evictor_answer_alarm(runner);
         worker_check_quota(runner->block.worker);
     }
     news_spread(runner);

@@ -153,11 +153,13 @@ static size_t ldm_work(struct block *block, size_t limit)
 {
     (void)limit;
     struct ldm *ldm = ldm_of(block);
-    if (!is_at_home(ldm) ||
-        likely(!wait_queue_may_have_next(&ldm->waits) && STAILQ_EMPTY(&ldm->unfinished_tasks)))
+    if (!is_at_home(ldm))
         return 0;
+    size_t count = eviction_is_on(&ldm->pipeline->store.eviction) && evictor_work(ldm);
+    if (likely(!wait_queue_may_have_next(&ldm->waits) && STAILQ_EMPTY(&ldm->unfinished_tasks)))
+        return count;
     pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
-    size_t count = resume_waiters(ldm);
+    count += resume_waiters(ldm);
     return count + tasks_continue_one(ldm);
 }
 
@@ -243,13 +245,14 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
                           shape_fence(pipeline->shape, &ldm->block));
     ldm->keyspace.may_refer = true;
     ldm->keyspace.interpreter = interpreter_create(&pipeline->scripts);
-    outbox_init(&ldm->outbox, &ldm->block);
+    outbox_init(&ldm->outbox, &ldm->block, &pipeline->tallies);
     locks_init(&ldm->locks, &pipeline->buffers.input);
     wait_queue_init(&ldm->waits, pipeline, &ldm->locks);
     STAILQ_INIT(&ldm->unfinished_tasks);
     take_partitions(ldm);
     copier_init(&ldm->copier, &ldm->block, pipeline->lasting.main, ldm->partitions, ldm->partition_count);
     upkeep_start(ldm);
+    evictor_init(ldm);
     return &ldm->block;
 }
 

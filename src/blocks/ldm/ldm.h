@@ -5,6 +5,7 @@
 #pragma once
 
 #include "blocks/ldm/copier.h"
+#include "blocks/ldm/evictor.h"
 #include "blocks/ldm/upkeep.h"
 #include "blocks/ldm/wait_queue.h"
 #include "disk/applier.h"
@@ -42,6 +43,7 @@ struct ldm {
     struct applier applier;
     bool is_applying;
     struct upkeep upkeep;
+    struct evictor evictor;
 };
 
 struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index);

@@ -39,7 +39,7 @@ void scan_fill(struct ldm *ldm, struct scan_source *source)
 
     *(struct scan_signal *)block_post(&ldm->block, source->tc) =
         (struct scan_signal){SIGNAL_SCAN_FILLED, source};
-    counter_add(&ldm->block.counters.operations, 1);
+    counter_add(&ldm->keyspace.tally->operations, 1);
     ldm->block.worker->has_long_work |= !source->progress.has_ended && output.row_count < output.rows_wanted;
     worker_check_quota(ldm->block.worker);
 }

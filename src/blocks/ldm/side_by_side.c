@@ -92,7 +92,7 @@ HOT_LOOP static void run_steps(struct ldm *ldm, struct participant *participant)
                 run_whole(ldm, step->request);
         }
     }
-    counter_add(&ldm->block.counters.operations, part_count);
+    counter_add(&ldm->keyspace.tally->operations, part_count);
 }
 
 static const struct batch_step *next_part(struct participant *participant)

@@ -286,6 +286,7 @@ OFF_PATH static void look_at_the_clock(struct ldm *runner)
 {
     runner->keyspace.was_heavy = false;
     runner->keyspace.now_ms = 0;
+    evictor_answer_alarm(runner);
     worker_check_quota(runner->block.worker);
 }
 
@@ -294,7 +295,7 @@ static void finish(struct ldm *runner, struct task *task, int status)
     if (unlikely(task->selected_database >= 0) && task->list.has_run)
         atomic_store(&task->request.connection->database, (uint8_t)task->selected_database);
     outbox_end(&runner->outbox, &task->request, status, task->awaited_epoch);
-    counter_add(&runner->block.counters.operations, task->list.has_run ? MAX(task->list.key_count, 1) : 0);
+    counter_add(&runner->keyspace.tally->operations, task->list.has_run ? MAX(task->list.key_count, 1) : 0);
     if (unlikely(task->waiting))
         remove_waiters(runner, task);
     if (unlikely(task->places))

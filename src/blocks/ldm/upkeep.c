@@ -141,6 +141,7 @@ static void end_pass(struct ldm *ldm)
     for (unsigned i = 0; i < ldm->partition_count; i++)
         needs_another |=
             has_deadlines(ldm->partitions[i]) || ldm->partitions[i]->compaction_watch.was_growing;
+    eviction_review_fullness(&ldm->pipeline->store);
     upkeep->is_in_pass = false;
     upkeep->next_pass_ns = needs_another ? now_ns + rest_ns : CLOCK_NEVER;
     block_set_timer(&ldm->block, upkeep->next_pass_ns);

@@ -97,8 +97,8 @@ static int commit_and_tell(struct definitions *definitions, struct definition_re
 
 static int create_table(struct definitions *definitions, struct definition_request *change)
 {
-    const struct quota *data_memory = &definitions->pipeline->store.memory;
-    if (quota_used(data_memory) >= data_memory->limit)
+    struct store *store = &definitions->pipeline->store;
+    if (quota_used(&store->memory) >= store->memory.limit && !eviction_covers(store, 0))
         return BATON_DATA_MEMORY_FULL;
     struct schema *schema = NULL;
     int status = dictionary_admit(&definitions->dictionary, request_value(&change->request), &schema,

@@ -96,7 +96,7 @@ struct main_block *main_block_create(struct pipeline *pipeline)
     struct main_block *main_block = memory_need_aligned(sizeof *main_block);
     block_init(&main_block->block, &class, MAIN_BLOCK_ID, 0);
     main_block->pipeline = pipeline;
-    outbox_init(&main_block->outbox, &main_block->block);
+    outbox_init(&main_block->outbox, &main_block->block, &pipeline->tallies);
     listener_init(&main_block->listener, pipeline);
     errands_init(&main_block->errands, pipeline, &main_block->outbox);
     definitions_init(&main_block->definitions, pipeline, &main_block->outbox);

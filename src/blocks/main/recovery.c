@@ -116,6 +116,7 @@ static void succeed(struct durable *durable)
     if (survey->head.position > survey->manifest.synced)
         durable_signal_post(durable->main, durable->pipeline->lasting.log,
                             (struct durable_signal){.kind = SIGNAL_TAIL_RECOVERED});
+    eviction_raise_ceiling(&durable->pipeline->store);
     recovery->progress = 1;
     recovery->has_succeeded = true;
     atomic_store_explicit(&durable->pipeline->admission.is_loading, false, memory_order_release);

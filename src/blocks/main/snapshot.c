@@ -108,23 +108,14 @@ static void take_threads(struct snapshot *snapshot, const struct pipeline *pipel
                     i < crew->worker_count ? crew->workers[i] : pipeline->lasting.io_worker, now_ns);
 }
 
-static void add_work(union node_figures *node, uint64_t *reads, const struct shape *shape,
-                     enum block_type type)
-{
-    for (size_t i = 0; i < shape->counts[type]; i++) {
-        node->ops += counter_get(&shape->blocks[type][i]->counters.operations);
-        *reads += counter_get(&shape->blocks[type][i]->counters.reads);
-    }
-}
-
 static union node_figures read_node(const struct snapshot *snapshot, const struct pipeline *pipeline,
                                     uint64_t now_ns)
 {
     union node_figures node = {
         .uptime_ns = now_ns - pipeline->started_ns,
-        .ops = pipeline->past.operations,
-        .ldm_reads = pipeline->past.ldm_reads,
-        .query_reads = pipeline->past.query_reads,
+        .ops = counter_get(&snapshot->tally.operations),
+        .ldm_reads = counter_get(&snapshot->tally.ldm_reads),
+        .query_reads = counter_get(&snapshot->tally.query_reads),
         .syscalls = pipeline->past.syscalls,
         .reshapes = pipeline->past.reshapes,
         .memory_limit = pipeline->store.memory.limit,
@@ -137,8 +128,6 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
         .partitions = pipeline->store.partition_count,
         .responsiveness = pipeline->shape->responsiveness,
     };
-    add_work(&node, &node.ldm_reads, pipeline->shape, BLOCK_LDM);
-    add_work(&node, &node.query_reads, pipeline->shape, BLOCK_QUERY);
     for (size_t i = 0; i < snapshot->thread_count; i++)
         node.syscalls += snapshot->threads[i].figures.syscalls;
     for (size_t i = 0; i < pipeline->store.partition_count; i++) {
@@ -164,6 +153,7 @@ void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, u
     snapshot->machine = &pipeline->config->machine;
     snapshot->is_ready = !pipeline_is_loading(pipeline);
     snapshot->durability_mode = settings_find("Durability")->choices[pipeline->settings->durability];
+    tallies_sum(&pipeline->tallies, &snapshot->tally);
     snapshot->node = read_node(snapshot, pipeline, now_ns);
     snapshot->durability = read_durability(pipeline);
 }

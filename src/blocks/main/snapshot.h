@@ -27,6 +27,7 @@ struct snapshot {
     const struct machine *machine;
     bool is_ready;
     const char *durability_mode;
+    struct tally tally; /* of all blocks */
     union node_figures node;
     union durability_figures durability;
     struct thread_snapshot *threads; /* the layout's, and then io if there is one */

@@ -47,10 +47,11 @@ static void serve(struct query *query, const struct request *request)
     }
 
     struct call call = request_call(request);
+    access_note_use(&access, call.command);
     int status = call.command->run(&access, &call, outbox_begin(&query->outbox, request));
     outbox_end(&query->outbox, request, status, access_awaited_epoch(&access));
-    counter_add(&query->block.counters.operations, 1);
-    counter_add(&query->block.counters.reads, 1);
+    counter_add(&query->keyspace.tally->operations, 1);
+    counter_add(&query->keyspace.tally->query_reads, 1);
 }
 
 HOT_LOOP static size_t query_execute(struct block *block, const struct signal *signals, size_t count)
@@ -83,7 +84,7 @@ struct block *query_create(struct pipeline *pipeline, unsigned id, unsigned inde
     query->pipeline = pipeline;
     query->keyspace = pipeline_keyspace(pipeline, &query->block, NULL, NULL);
     ticket_follower_init(&query->follower, &pipeline->shape->tickets);
-    outbox_init(&query->outbox, &query->block);
+    outbox_init(&query->outbox, &query->block, &pipeline->tallies);
     return &query->block;
 }
 

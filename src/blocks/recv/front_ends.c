@@ -57,7 +57,7 @@ enum take_result front_ends_take(struct recv *recv, struct connection *connectio
     uint32_t issued = reading->issued;
     enum take_result result = reading->front_end->take(recv, connection);
     if (reading->issued != issued) {
-        counter_add(&recv->block.counters.requests, reading->issued - issued);
+        counter_add(&recv->outbox.tally->requests, reading->issued - issued);
         reading->unfinished_since_ns = recv->block.worker->now_ns;
     }
     if (unlikely(reading->staged)) {

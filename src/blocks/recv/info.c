@@ -46,9 +46,9 @@ static void write_persistence(const struct recv *recv, struct buffer *text)
 static void write_stats(const struct recv *recv, struct buffer *text)
 {
     const struct pipeline *pipeline = recv->pipeline;
-    uint64_t requests = pipeline->past.requests;
-    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_RECV]; i++)
-        requests += counter_get(&pipeline->shape->blocks[BLOCK_RECV][i]->counters.requests);
+    struct tally sum;
+    tallies_sum(&pipeline->tallies, &sum);
+    uint64_t requests = counter_get(&sum.requests);
     buffer_printf(text, "total_connections_received:%" PRIu64 "\r\ntotal_commands_processed:%" PRIu64 "\r\n",
                   counter_get(&pipeline->admission.accepted), requests);
 }

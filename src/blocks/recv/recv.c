@@ -294,7 +294,7 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     recv->admission = ADMIT_NOTHING;
     recv->has_query = pipeline->shape->counts[BLOCK_QUERY] > 0;
     recv->gate.is_durable = pipeline_is_durable(pipeline);
-    outbox_init(&recv->outbox, &recv->block);
+    outbox_init(&recv->outbox, &recv->block, &pipeline->tallies);
     input_pool_init(&recv->buffers, &pipeline->buffers.input);
     ticket_follower_init(&recv->send_follower, &pipeline->shape->send_tickets);
     TAILQ_INIT(&recv->all);

@@ -18,7 +18,6 @@
 
 __attribute__((constructor)) static void index_commands(void)
 {
-    command_index_add(COMMANDS);
     command_index_add(SCRIPT_COMMANDS);
     command_index_add(SESSION_COMMANDS);
 }

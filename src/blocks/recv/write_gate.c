@@ -71,7 +71,7 @@ OFF_PATH int write_gate_check_all(struct recv *recv, const struct connection *co
     const struct pipeline *pipeline = recv->pipeline;
     if (atomic_load_explicit(&pipeline->admission.write_holds, memory_order_relaxed) ||
         (pipeline_published_events(pipeline) && broadcast_is_behind(pipeline)) ||
-        (demand->grows && awaits_freeing(pipeline)))
+        (demand->grows && awaits_freeing(pipeline)) || eviction_holds_writers(&pipeline->store))
         return hold(recv);
     int status = BATON_OK;
     if (recv->gate.is_durable)

@@ -229,7 +229,7 @@ struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index)
     struct tc *tc = memory_need_aligned(sizeof *tc);
     block_init(&tc->block, &class, id, index);
     tc->pipeline = pipeline;
-    outbox_init(&tc->outbox, &tc->block);
+    outbox_init(&tc->outbox, &tc->block, &pipeline->tallies);
     ticket_follower_init(&tc->follower, &pipeline->shape->tickets);
     tc->has_several_ldms = pipeline->shape->counts[BLOCK_LDM] > 1;
     tc->batch_number = 1;

@@ -229,10 +229,9 @@ uint64_t host_one_ldm_since(void)
 
 static void tally_life(void)
 {
-    const struct shape *shape = host.pipeline->shape;
-    world_count(TALLY_QUERY_READS, host.pipeline->past.query_reads);
-    for (unsigned i = 0; i < shape->counts[BLOCK_QUERY]; i++)
-        world_count(TALLY_QUERY_READS, counter_get(&shape->blocks[BLOCK_QUERY][i]->counters.reads));
+    static struct tally sum;
+    tallies_sum(&host.pipeline->tallies, &sum);
+    world_count(TALLY_QUERY_READS, counter_get(&sum.query_reads));
     if (pipeline_is_durable(host.pipeline))
         world_count(TALLY_CHECKPOINTS,
                     main_block_of(host.pipeline->lasting.main)->durable->checkpointer.completed);

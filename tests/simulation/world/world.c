@@ -84,7 +84,7 @@ void *world_allocate(size_t size)
     return memory;
 }
 
-void world_count(enum tally tally, uint64_t amount)
+void world_count(enum world_tally tally, uint64_t amount)
 {
     world.report->tallies[tally] += amount;
 }

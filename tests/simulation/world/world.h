@@ -42,7 +42,7 @@
     X(TORN_WRITES, "torn writes")                                  \
     X(CLEAN_STOPS, "clean stops checked for leaks")
 
-enum tally {
+enum world_tally {
 #define TALLY_ENUMERATOR(name, text) TALLY_##name,
     TALLIES(TALLY_ENUMERATOR)
 #undef TALLY_ENUMERATOR
@@ -75,7 +75,7 @@ uint64_t world_moment(void);
 /* Zeroed. It is not from the heap, so all of that is the node's, and what is left there is a leak. */
 void *world_allocate(size_t size);
 
-void world_count(enum tally tally, uint64_t amount);
+void world_count(enum world_tally tally, uint64_t amount);
 /* The search gave up on a history, which is neither a pass nor a failure. */
 void world_note_unchecked(void);
 void world_fingerprint(struct bytes bytes);
