@@ -92,12 +92,23 @@ static int open_all(struct listening *listening, const struct settings *settings
     return 0;
 }
 
+static bool open_unix_socket(struct listening *listening, const char *path, struct failure *failure)
+{
+    int socket = unix_listener_open(&listening->unix_listener, path, failure);
+    if (socket >= 0)
+        listening->sockets[listening->count++] = socket;
+    else
+        listening_close(listening);
+    return socket >= 0;
+}
+
 bool listening_open(struct listening *listening, const struct settings *settings, struct failure *failure)
 {
     int error = open_all(listening, settings, failure);
     for (int picks = 1; error == EADDRINUSE && settings->port == 0 && picks < PORT_PICKS_MAX; picks++)
         error = open_all(listening, settings, failure);
-    return error == 0;
+    return error == 0 &&
+           (!settings->unix_socket || open_unix_socket(listening, settings->unix_socket, failure));
 }
 
 void listening_follow_settings(const struct listening *listening, const struct settings *settings)
@@ -108,6 +119,7 @@ void listening_follow_settings(const struct listening *listening, const struct s
 
 void listening_close(struct listening *listening)
 {
+    unix_listener_remove_file(&listening->unix_listener);
     while (listening->count)
         close(listening->sockets[--listening->count]);
 }
