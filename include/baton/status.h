@@ -48,6 +48,8 @@ enum baton_status_class {
     X(CLIENT_OUT_OF_MEMORY, 7010, TEMPORARY, "the client is out of memory") \
     X(BAD_CALL, 7011, PERMANENT, "libbaton was called with a wrong argument, or from a callback") \
     X(NO_PERMISSION, 7012, PERMANENT, "the user has no right to that") \
+    X(TLS_REQUIRED, 7013, PERMANENT, "the node takes only TLS from other machines") \
+    X(TLS_FAILED, 7014, PERMANENT, "the TLS handshake failed") \
     X(FILES_LOST, 7020, TEMPORARY, "DataDir or one of its files was moved or removed: see the node's log") \
     X(TYPE_MISMATCH, 7100, PERMANENT, "the value is not of the column's type") \
     X(OUT_OF_RANGE, 7101, PERMANENT, "the value is out of range") \

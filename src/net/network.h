@@ -25,9 +25,9 @@ struct poller {
     void (*destroy)(struct poller *poller);
 };
 
-/* An address and port, such as "[::1]:7186". */
+/* An address and port, such as "[::1]:7186". A Unix socket's is its path, with the port 0. */
 struct peer_name {
-    char text[80];
+    char text[112];
 };
 
 /* No call blocks. A failure returns the negated errno, -EAGAIN included. */
@@ -44,4 +44,6 @@ struct network {
     void (*shut_down)(struct network *network, int socket);
     /* Whether the other end's machine has been asked, and has not answered for that long. */
     bool (*has_vanished)(struct network *network, int socket, uint32_t silence_ms);
+    /* Whether the other end came by a loopback address or a Unix socket. */
+    bool (*is_local)(struct network *network, int socket);
 };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/tcp_silence.h"
@@ -67,13 +68,25 @@ static unsigned write_address(const struct sockaddr_storage *address, socklen_t 
     return (unsigned)strtoul(port, NULL, 10);
 }
 
+/* The client's end has no name, so the node's stands for it, as in Redis. */
+static void write_own_path(int socket, char *text, size_t size)
+{
+    struct sockaddr_un own = {0};
+    getsockname(socket, (struct sockaddr *)&own, &(socklen_t){sizeof own});
+    snprintf(text, size, "%.*s:0", (int)sizeof own.sun_path, own.sun_path);
+}
+
 static void name_peer(struct network *network, int socket, char *text, size_t size)
 {
     (void)network;
     struct sockaddr_storage peer = {0};
     socklen_t length = sizeof peer;
     *text = 0;
-    if (getpeername(socket, (struct sockaddr *)&peer, &length) == 0)
+    if (getpeername(socket, (struct sockaddr *)&peer, &length) != 0)
+        return;
+    if (peer.ss_family == AF_UNIX)
+        write_own_path(socket, text, size);
+    else
         write_address(&peer, length, text, size);
 }
 
@@ -89,10 +102,24 @@ static bool has_vanished(struct network *network, int socket, uint32_t silence_m
     return tcp_is_silent(socket, silence_ms);
 }
 
+static bool is_local(struct network *network, int socket)
+{
+    (void)network;
+    struct sockaddr_storage peer = {0};
+    getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
+    if (peer.ss_family == AF_INET)
+        return ntohl(((struct sockaddr_in *)&peer)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (peer.ss_family != AF_INET6)
+        return peer.ss_family == AF_UNIX;
+    const struct in6_addr *address = &((struct sockaddr_in6 *)&peer)->sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(address) ||
+           (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[12] == IN_LOOPBACKNET);
+}
+
 struct network sockets_network(void)
 {
     return (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces,
-                            close_socket,  name_peer,     shut_down,    has_vanished};
+                            close_socket,  name_peer,     shut_down,    has_vanished,  is_local};
 }
 
 unsigned sockets_name_own_end(int socket, struct peer_name *name)

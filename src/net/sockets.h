@@ -1,4 +1,4 @@
-/* The kernel's network: TCP sockets and epoll. */
+/* The kernel's network: TCP and Unix sockets, and epoll. */
 #pragma once
 
 #include "net/network.h"

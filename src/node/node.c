@@ -62,8 +62,9 @@ static void wake_supervisor(struct platform *platform)
     orders_wake(CONTAINER_OF(platform, struct node, platform)->supervisor);
 }
 
-static bool start(struct node *node, const struct config *config, struct failure *failure)
+static bool start(struct node *node, const struct options *options, struct failure *failure)
 {
+    const struct config *config = &options->config;
     struct notices notices = {0};
     struct room room = room_for_clients(config, &notices);
     notices_log(&notices);
@@ -76,6 +77,7 @@ static bool start(struct node *node, const struct config *config, struct failure
                                    .listeners = node->listening.sockets,
                                    .listener_count = node->listening.count,
                                    .port = node->listening.port,
+                                   .tls = options->tls,
                                    .time = &node->time,
                                    .grace_periods = &node->grace_periods,
                                    .reshaper = &node->reshape.reshaper,
@@ -191,7 +193,8 @@ bool node_run(const struct options *options, struct failure *failure)
     if (!watchdog_thread_start(&node.guard, config, failure))
         return false;
     reload_init(&node.reload, options);
-    bool has_started = start(&node, config, failure) && serve(&node, failure);
+    bool has_started = start(&node, options, failure) && serve(&node, failure);
+    listening_close(&node.listening);
     reload_destroy(&node.reload);
     directory_close(node.disk);
     watchdog_thread_end(&node.guard);

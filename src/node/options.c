@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "config/config_file.h"
 #include "config/text_file.h"
+#include "node/entrances.h"
 #include "node/help.h"
 
 enum flag {
@@ -218,7 +219,9 @@ static bool build_config(struct options *options, struct failure *failure)
         return false;
     settings_copy(&options->as_written, &config->settings);
     config->will_not_serve = options->action != ACTION_RUN;
-    return config_resolve(config, failure);
+    bool is_offline = options->action == ACTION_VERIFY || options->action == ACTION_RESTORE;
+    return config_resolve(config, failure) &&
+           (is_offline || entrances_prepare(config, &options->tls, failure));
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct failure *failure)
@@ -235,6 +238,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct failur
 void options_free(struct options *options)
 {
     free(options->line.overrides);
+    tls_context_free(options->tls);
     settings_free(&options->as_written);
     config_free(&options->config);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "net/tls_context.h"
 
 enum action {
     ACTION_RUN,
@@ -27,6 +28,7 @@ struct options {
     struct command_line line;
     struct config config;       /* resolved, unless the action is ACTION_NONE */
     struct settings as_written; /* its settings before that */
+    struct tls_context *tls;    /* NULL without TLS */
 };
 
 /* A failure is a wrong call or configuration, and leaves nothing to free. */

@@ -10,6 +10,7 @@ struct reload {
     /* As they were last read. Only what has changed since is taken over, so the rest keeps what CONFIG SET
      * gave. */
     struct settings as_written;
+    struct tls_context *tls; /* in force, unless that is still the one of the options */
 };
 
 void reload_init(struct reload *reload, const struct options *options);

@@ -20,6 +20,8 @@ enum reading_state {
     READING_READY,         /* in recv's queue */
     READING_AWAITS_ANSWER, /* goes on when some of its requests are answered */
     READING_HELD,          /* the node takes no such request just now; recv tries again soon */
+    READING_BEGINS_TLS,    /* waits for its turn to begin a handshake */
+    READING_CONTINUES_TLS, /* waits for its turn to go on with it */
     READING_ENDED,         /* takes no more requests, and waits for its last answers */
     READING_CLOSING,       /* send has been asked to write its last replies */
     READING_LINGERING,     /* the kernel has them all; it waits for the client to close */
@@ -27,6 +29,8 @@ enum reading_state {
 
 /* A spare place is beyond MaxClients, and for a moment; an operator's is a spare one that it may keep. */
 enum place_kind { PLACE_CLIENT, PLACE_SPARE, PLACE_OPERATOR };
+
+enum tls_stage { TLS_UNUSED, TLS_SHAKES_HANDS, TLS_ESTABLISHED, TLS_FAILED };
 
 struct connection_reading {
     alignas(CACHE_LINE_BYTES) struct watcher watcher;
@@ -37,6 +41,7 @@ struct connection_reading {
     bool has_deferred; /* its front end keeps requests back until the node admits all again */
     bool has_hung_up;
     bool awaits_writable;
+    bool has_unsent_tls;   /* what reading has made TLS say waits for room in the socket */
     bool awaits_idle;      /* no request may follow until all earlier ones are answered */
     bool must_refuse;      /* there is no memory for the rest of its unfinished request */
     uint32_t writes_until; /* `issued`, as it was after its last write */
@@ -76,6 +81,9 @@ struct connection_reading {
     uint64_t since_ns;       /* when it was accepted, ended, or began to linger */
     uint64_t discarded_ns;   /* when input was last thrown away */
     uint64_t refusal_due_ns; /* 0 unless a wrong password waits for its answer */
+    enum tls_stage tls_stage;
+    TAILQ_ENTRY(connection) in_begun;
+    uint64_t tls_begun_ns; /* 0 unless it is among the begun handshakes */
 };
 
 /* Those of a connection's requests that went straight to an ldm, and may not have run yet. */
@@ -145,6 +153,7 @@ struct connection_blocked {
 struct connection {
     int socket;
     uint64_t id;
+    struct tls_stream *tls; /* NULL for a plain one; recv sets it before the first reply */
     struct block *recv, *tc, *send;
     struct quota *output_memory;
     bool is_ordered; /* replies must leave in the order of the requests; set before the first one */

@@ -22,6 +22,7 @@ struct surroundings {
     const int *listeners;
     size_t listener_count;
     unsigned port;
+    const struct tls_context *tls; /* NULL without TLS; it changes only while the threads stand still */
     struct time_source *time;
     struct grace_periods *grace_periods;
     struct reshaper *reshaper;

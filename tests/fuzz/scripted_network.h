@@ -125,10 +125,16 @@ static bool never_vanishes(struct network *network, int socket, uint32_t silence
     return false;
 }
 
+static bool always_local(struct network *network, int socket)
+{
+    (void)network, (void)socket;
+    return true;
+}
+
 static struct network *scripted_network_open(void)
 {
     static struct network network = {create_poller, accept_next,  no_cpu,    receive_unread, send_nowhere,
-                                     close_once,    name_no_peer, shut_down, never_vanishes};
+                                     close_once,    name_no_peer, shut_down, never_vanishes, always_local};
     for (int i = 0; i <= SOCKETS; i++) {
         buffer_free(&sockets[i].unread);
         sockets[i] = (struct scripted_socket){0};

@@ -4,6 +4,7 @@
 
 #include "blocks/recv/patrol.h"
 #include "blocks/recv/reading.h"
+#include "net/tls_stream.h"
 
 #define DISCARD_BYTES (64 * KIB)
 
@@ -65,6 +66,8 @@ void closing_on_timer(struct recv *recv)
 void closing_on_all_sent(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
+    if (connection->tls && !connection_is_dropped(connection))
+        tls_stream_say_goodbye(connection->tls);
     if (reading->is_at_end || reading->must_not_linger || reading->place == PLACE_SPARE ||
         connection_is_dropped(connection)) {
         close_now(recv, connection);

@@ -2,8 +2,12 @@
 
 #include <ctype.h>
 
+#include "base/log.h"
 #include "blocks/recv/intake.h"
+#include "blocks/recv/tls_front.h"
 #include "protocol/native.h"
+
+#define REFUSAL "-ERR Protocol error: this port speaks RESP, HTTP and baton's own protocol"
 
 bool foreign_starts_with(uint8_t first_byte)
 {
@@ -12,9 +16,13 @@ bool foreign_starts_with(uint8_t first_byte)
 
 static enum take_result take(struct recv *recv, struct connection *connection)
 {
+    bool has_tls = recv->pipeline->outside.tls;
+    if (!has_tls && tls_front_recognizes(intake_unread(connection)) &&
+        recv_may_warn(recv, WARNING_TLS_FAILED))
+        log_warning("closing connection %lu: it asks for TLS, which needs TlsCertFile and TlsKeyFile",
+                    connection->id);
     intake_reply(recv, connection, 0, BATON_OK,
-                 bytes_of_string("-ERR Protocol error: this port speaks RESP, HTTP and baton's own protocol, "
-                                 "without TLS\r\n"));
+                 bytes_of_string(has_tls ? REFUSAL "\r\n" : REFUSAL ", without TLS\r\n"));
     return TAKE_ENDS;
 }
 

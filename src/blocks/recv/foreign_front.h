@@ -1,5 +1,5 @@
-/* Binary protocols that are not ours, such as TLS and STUN. A web page can make a browser open them with
- * lines of its choice inside, which RESP would take for inline commands. */
+/* Binary protocols that are not ours, such as STUN, or TLS where it is not set up. A web page can make a
+ * browser open them with lines of its choice inside, which RESP would take for inline commands. */
 #pragma once
 
 #include "blocks/recv/recv.h"

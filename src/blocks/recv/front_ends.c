@@ -5,16 +5,22 @@
 #include "blocks/recv/intake.h"
 #include "blocks/recv/native_front.h"
 #include "blocks/recv/places.h"
+#include "blocks/recv/plain_refusal.h"
 #include "blocks/recv/resp_front.h"
+#include "blocks/recv/tls_front.h"
 #include "protocol/http.h"
 #include "protocol/native.h"
 
 /* The first bytes tell the protocols apart. False if there are too few of them. */
-static bool choose_front_end(struct recv *recv, struct connection *connection)
+OFF_PATH static bool choose_front_end(struct recv *recv, struct connection *connection)
 {
     struct bytes first = intake_unread(connection);
     if (first.length == 0)
         return false;
+    if (recv->pipeline->outside.tls && !connection->tls && tls_front_recognizes(first)) {
+        tls_front_open(recv, connection);
+        return true;
+    }
     if (foreign_starts_with(first.data[0])) {
         foreign_front_open(connection);
         return true;
@@ -22,7 +28,9 @@ static bool choose_front_end(struct recv *recv, struct connection *connection)
     enum http_verdict is_http = native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
     if (is_http == HTTP_VERDICT_NEEDS_MORE)
         return false;
-    if (is_http == HTTP_VERDICT_YES)
+    if (plain_refusal_applies(recv, connection))
+        plain_refusal_open(connection);
+    else if (is_http == HTTP_VERDICT_YES)
         http_front_open(connection);
     else if (native_starts_with(first.data[0]))
         native_front_open(recv->pipeline, connection);

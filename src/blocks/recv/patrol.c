@@ -30,9 +30,10 @@ static uint64_t deadline_of(const struct recv *recv, const struct connection_rea
     if (is_undecided(reading)) {
         const struct admission *admission = &recv->pipeline->admission;
         bool is_crowded = atomic_load(&admission->spare_count) >= admission->spare_places;
-        return reading->since_ns + (is_crowded && !reading->front_end ? CROWDED_SPARE_NS : SPARE_NS);
+        bool is_silent = !reading->front_end && reading->tls_stage == TLS_UNUSED;
+        return reading->since_ns + (is_crowded && is_silent ? CROWDED_SPARE_NS : SPARE_NS);
     }
-    if (reading->needs_login || reading->place == PLACE_SPARE)
+    if (reading->needs_login || reading->place == PLACE_SPARE || reading->tls_stage == TLS_SHAKES_HANDS)
         return reading->since_ns + recv->pipeline->settings->login_timeout_ms * NS_PER_MS;
     return CLOCK_NEVER;
 }
@@ -110,6 +111,9 @@ static void expire(struct recv *recv, struct connection *connection)
         decide(recv, connection);
     } else if (reading->state >= READING_ENDED) {
         closing_cut_off(recv, connection);
+    } else if (reading->tls_stage == TLS_SHAKES_HANDS) {
+        cut_off(recv, connection, WARNING_TLS_FAILED,
+                "it has not finished its TLS handshake within LoginTimeout");
     } else {
         cut_off(recv, connection, WARNING_NO_LOGIN, "it has not logged in within LoginTimeout");
     }

@@ -16,7 +16,11 @@ static struct connection_queue *queue_for(struct recv *recv, enum reading_state 
 {
     if (state == READING_READY)
         return &recv->ready;
-    return state == READING_HELD ? &recv->held : NULL;
+    if (likely(state < READING_HELD || state >= READING_ENDED))
+        return NULL;
+    if (state == READING_HELD)
+        return &recv->held;
+    return state == READING_BEGINS_TLS ? &recv->handshakes.to_begin : &recv->handshakes.to_continue;
 }
 
 void reading_enter_state(struct recv *recv, struct connection *connection, enum reading_state state)

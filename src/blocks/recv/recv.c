@@ -12,6 +12,8 @@
 #include "blocks/recv/places.h"
 #include "blocks/recv/reading.h"
 #include "blocks/recv/shortage.h"
+#include "blocks/recv/tls_front.h"
+#include "net/tls_stream.h"
 
 /* Receipts don't wake a thread that isn't waiting for them. It looks in after this long, to free their
  * buffers. */
@@ -27,6 +29,8 @@ static void on_socket_ready(struct watcher *watcher, unsigned readiness)
     struct recv *recv = recv_of(connection->recv);
     if (readiness & READY_TO_WRITE)
         reading_report_writable(recv, connection);
+    if (unlikely(connection->reading.has_unsent_tls))
+        tls_front_on_writable(connection);
     if (unlikely(readiness & READY_HUNG_UP) && !connection->reading.has_hung_up) {
         connection->reading.has_hung_up = true;
         blocked_clients_on_hang_up(recv, connection);
@@ -44,11 +48,13 @@ static bool read_socket(struct recv *recv, struct connection *connection)
     struct connection_reading *reading = &connection->reading;
     struct network *network = recv->pipeline->outside.network;
     struct input_buffer *input = reading->input;
+    if (input->length == reading->unread_at)
+        reading->unfinished_since_ns = recv->block.worker->now_ns;
+    if (unlikely(connection->tls))
+        return tls_front_read(recv, connection);
     size_t room = input->capacity - input->length;
     ssize_t received = network->receive(network, connection->socket, input->bytes + input->length, room);
     counter_add(&recv->block.worker->counters.syscalls, 1);
-    if (input->length == reading->unread_at)
-        reading->unfinished_since_ns = recv->block.worker->now_ns;
     if (received > 0)
         input->length += (size_t)received;
 
@@ -70,7 +76,9 @@ static bool refill(struct recv *recv, struct connection *connection)
     connection->reading.gives_up_ns = 0;
     if (read_socket(recv, connection))
         return true;
-    connection->reading.is_at_end = true;
+    /* TLS can end before its socket does. */
+    connection->reading.is_at_end = !connection->tls;
+    connection->reading.is_readable |= connection->tls != NULL;
     reading_stop(recv, connection);
     return false;
 }
@@ -151,6 +159,7 @@ void recv_forget(struct recv *recv, struct connection *connection)
     closing_forget(recv, connection);
     patrol_forget(recv, connection);
     blocked_clients_forget(recv, connection);
+    tls_front_forget(recv, connection);
     reading_leave_state(recv, connection);
     TAILQ_REMOVE(&recv->all, connection, reading.in_all);
     atomic_fetch_sub(&recv->pipeline->shape->connection_counts[recv->block.index], 1);
@@ -211,6 +220,7 @@ static void recv_on_timer(struct block *block)
     closing_on_timer(recv);
     patrol_on_timer(recv);
     blocked_clients_on_timer(recv);
+    tls_front_on_timer(recv);
 }
 
 static void recv_before_flush(struct block *block)
@@ -230,6 +240,7 @@ void recv_adopt(struct block *block, struct connection *connection)
     connection->reading.watcher.on_ready = on_socket_ready;
     patrol_watch(recv, connection);
     blocked_clients_adopt(recv, connection);
+    tls_front_adopt(recv, connection);
     if (!poller->watch(poller, connection->socket, &connection->reading.watcher))
         reading_stop(recv, connection);
 }
@@ -268,6 +279,7 @@ void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struc
         connection->reading.front_end->close(pipeline, recv, connection);
     input_release(NULL, connection->reading.input, 1);
     places_give_back(&pipeline->admission, connection);
+    tls_stream_destroy(connection->tls);
     pipeline->outside.network->close(pipeline->outside.network, connection->socket);
     free(connection);
 }
@@ -302,6 +314,9 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     TAILQ_INIT(&recv->held);
     TAILQ_INIT(&recv->discarding);
     TAILQ_INIT(&recv->patrol.timed);
+    TAILQ_INIT(&recv->handshakes.to_begin);
+    TAILQ_INIT(&recv->handshakes.to_continue);
+    TAILQ_INIT(&recv->handshakes.begun);
     return &recv->block;
 }
 

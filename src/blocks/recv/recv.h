@@ -13,6 +13,8 @@ enum recv_warning {
     WARNING_NO_LOGIN,
     WARNING_WRONG_PASSWORD,
     WARNING_VANISHED,
+    WARNING_TLS_FAILED,
+    WARNING_NO_TLS,
     WARNING_COUNT
 };
 
@@ -40,6 +42,13 @@ struct recv {
         struct connection *next; /* to be asked whether it has vanished; NULL between two rounds */
         uint64_t deadlines_due_ns, slice_due_ns;
     } patrol;
+    struct { /* see tls_front.h */
+        struct connection_queue to_begin, to_continue;
+        struct connection_queue begun; /* and not finished; the oldest is first */
+        size_t begun_count;
+        bool is_turn_to_begin;
+        uint64_t resume_ns; /* on a busy thread */
+    } handshakes;
     struct timer_heap block_timeouts;     /* see blocked_clients.h */
     struct ticket_follower send_follower; /* see subscribing.c */
     uint64_t next_warning_ns[WARNING_COUNT];

@@ -8,6 +8,7 @@
 #include "blocks/send/ordering.h"
 #include "blocks/send/output.h"
 #include "blocks/send/subscribers.h"
+#include "net/tls_stream.h"
 
 #define UNAUTHENTICATED_OUTPUT_BYTES (16 * KIB)
 /* Gathering more than this saves nothing, and lets the bytes go cold. */
@@ -290,7 +291,13 @@ static void write_socket(struct send *send, struct connection *connection)
         offered += pieces[i].iov_len;
 
     struct network *network = send->pipeline->outside.network;
-    ssize_t sent = network->send(network, connection->socket, pieces, count);
+    ssize_t sent;
+    if (unlikely(connection->tls)) {
+        sent = tls_stream_send(connection->tls, pieces, count);
+        offered = MIN(offered, TLS_SEND_BYTES_MAX);
+    } else {
+        sent = network->send(network, connection->socket, pieces, count);
+    }
     counter_add(&send->block.worker->counters.syscalls, 1);
     counter_add(&send->block.worker->counters.sends, 1);
     if (sent < 0 && sent != -EAGAIN) {

@@ -200,11 +200,17 @@ static bool has_vanished(struct network *network, int number, uint32_t silence_m
     return false;
 }
 
+static bool is_local(struct network *network, int number)
+{
+    (void)network, (void)number;
+    return true;
+}
+
 struct network *sockets_begin(void)
 {
     memset(&net, 0, sizeof net);
     net.network = (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces,
-                                   close_socket,  name_no_peer,  shut_down,    has_vanished};
+                                   close_socket,  name_no_peer,  shut_down,    has_vanished,  is_local};
     return &net.network;
 }
 

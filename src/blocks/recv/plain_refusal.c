@@ -1,0 +1,59 @@
+#include "blocks/recv/plain_refusal.h"
+
+#include "base/log.h"
+#include "blocks/recv/intake.h"
+#include "protocol/http.h"
+#include "protocol/native.h"
+
+#define REASON "this node takes only TLS from other machines"
+
+bool plain_refusal_applies(const struct recv *recv, const struct connection *connection)
+{
+    const struct surroundings *outside = &recv->pipeline->outside;
+    return outside->tls && !connection->tls &&
+           !outside->network->is_local(outside->network, connection->socket);
+}
+
+/* It answers the HELLO, since a client that doesn't know the status shows the words of such an answer. */
+static bool refuse_native(struct recv *recv, struct connection *connection, struct bytes first)
+{
+    struct baton_wire_request hello;
+    if (first.length < sizeof(struct baton_wire_preamble) + sizeof hello)
+        return false;
+    memcpy(&hello, first.data + sizeof(struct baton_wire_preamble), sizeof hello);
+    intake_reply(recv, connection, hello.id, BATON_TLS_REQUIRED, bytes_of_string(REASON));
+    return true;
+}
+
+static void refuse_in_text(struct recv *recv, struct connection *connection, bool is_http)
+{
+    connection->reading.dialect = DIALECT_RAW;
+    intake_reply(recv, connection, 0, BATON_OK,
+                 bytes_of_string(is_http ? "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\n"
+                                           "Connection: close\r\n\r\n" REASON "; use https://\n"
+                                         : "-ERR " REASON "\r\n"));
+}
+
+static enum take_result take(struct recv *recv, struct connection *connection)
+{
+    struct bytes first = intake_unread(connection);
+    require(first.length > 0);
+    if (!native_starts_with(first.data[0]))
+        refuse_in_text(recv, connection, http_recognize(first) == HTTP_VERDICT_YES);
+    else if (!refuse_native(recv, connection, first))
+        return intake_need_bytes(connection, 0);
+
+    if (recv_may_warn(recv, WARNING_NO_TLS)) {
+        struct network *network = recv->pipeline->outside.network;
+        struct peer_name peer;
+        network->name_peer(network, connection->socket, peer.text, sizeof peer.text);
+        log_warning("closing connection %lu from %s: " REASON, connection->id, peer.text);
+    }
+    return TAKE_ENDS;
+}
+
+void plain_refusal_open(struct connection *connection)
+{
+    static const struct front_end front_end = {.take = take};
+    connection->reading.front_end = &front_end;
+}
