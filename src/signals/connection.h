@@ -151,11 +151,11 @@ struct connection_blocked {
 };
 
 struct connection {
-    int socket;
     uint64_t id;
     struct tls_stream *tls; /* NULL for a plain one; recv sets it before the first reply */
     struct block *recv, *tc, *send;
     struct quota *output_memory;
+    int socket;
     bool is_ordered; /* replies must leave in the order of the requests; set before the first one */
     atomic_bool is_authenticated; /* until it is, it gets very little memory */
     atomic_uchar database;  /* recv's, but an EXEC that selects one sets it while recv waits for the answer */
