@@ -28,6 +28,8 @@ NODE_LAYERS = [
 ]
 # The tools reach a node only as a client, so they see none of its insides.
 TOOL_LAYERS = ["baton", "base", "machine", "config"]
+# Their RESP goes through libbaton's sockets and TLS.
+TRANSPORT = Path("client/transport.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"([^"]+)"|<(baton/[^>]+)>)')
 
 
@@ -39,7 +41,7 @@ def may_include(source: Path, header: Path) -> bool:
     if top == "include":
         return layer == "baton"
     if top == "tools":
-        return layer in TOOL_LAYERS or ("tools" / header).exists()
+        return layer in TOOL_LAYERS or header == TRANSPORT or ("tools" / header).exists()
     if top != "src":
         return True
     if folder == "client":

@@ -15,7 +15,7 @@
 #include <stddef.h>
 
 /* Goes up with each release that adds to these headers. Nothing in them is ever changed or removed. */
-#define BATON_API_LEVEL 1
+#define BATON_API_LEVEL 2
 
 #define BATON_API __attribute__((visibility("default")))
 
@@ -43,10 +43,10 @@ BATON_API const char *baton_version(void);
 
 /* ---- Connections ---- */
 
-/* Opens a socket and presents the password. A NULL host is 127.0.0.1, port 0 is BATON_DEFAULT_PORT, and a
- * NULL password is none. The timeout covers this call, but for the look-up of a name, and each later blocking
- * call. Even on failure `*connection` is set, for baton_error(), and must be closed; it is NULL if memory ran
- * out. */
+/* Opens a socket and presents the password. A host that starts with a slash is the path of a Unix socket. A
+ * NULL host is 127.0.0.1, port 0 is BATON_DEFAULT_PORT, and a NULL password is none. The timeout covers this
+ * call, but for the look-up of a name, and each later blocking call. Even on failure `*connection` is set,
+ * for baton_error(), and must be closed; it is NULL if memory ran out. */
 BATON_API int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
                             int timeout_ms);
 
@@ -54,6 +54,33 @@ BATON_API int baton_connect(baton_connection **connection, const char *host, int
  * the others are taken. */
 BATON_API int baton_connect_as_operator(baton_connection **connection, const char *host, int port,
                                         const char *password, int timeout_ms);
+
+/* Set `size`, and what else you need. Zero or NULL is each member's default:
+ *
+ *     baton_options options = {.size = sizeof options, .host = "db.example.com", .tls = 1};
+ *
+ * Later releases add members at the end, and tell by `size` which of them a program knows. */
+typedef struct baton_options {
+    size_t size;          /* sizeof(baton_options) */
+    const char *host;     /* a name, an IP address, or the path of a Unix socket; by default 127.0.0.1 */
+    int port;             /* by default BATON_DEFAULT_PORT */
+    int timeout_ms;       /* as for baton_connect(); by default 30 seconds */
+    const char *user;     /* by default the node's user "default" */
+    const char *password; /* by default none */
+    int is_operator;      /* as with baton_connect_as_operator() */
+
+    /* Any of these turns TLS on. The node's certificate and its name are always verified. Files are PEM. */
+    int tls;
+    const char *tls_ca_file;   /* who may have signed it; by default the system's authorities */
+    const char *tls_cert_file; /* the client's own, for a node with TlsCaFile */
+    const char *tls_key_file;  /* its key, not encrypted; by default in `tls_cert_file` */
+    const char
+        *tls_server_name; /* the name or IP address to verify; by default `host`, or for a path localhost */
+} baton_options;
+
+/* baton_connect(), with options. They need not outlive the call. A program that calls this, and links
+ * libbaton.a, also needs -lssl -lcrypto. */
+BATON_API int baton_connect_with(baton_connection **connection, const baton_options *options);
 
 /* Opens another logical connection on the socket of `existing`, with no round trip. The thread that owns
  * `existing` calls it, and may hand the new one to another. On failure `*connection` is NULL. */

@@ -1,12 +1,10 @@
 #include "client/connection.h"
 
 #include "client/deadline.h"
-#include "client/dial.h"
 #include "client/request.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 const char *baton_version(void)
 {
@@ -34,16 +32,16 @@ int baton_connection_fail(baton_connection *connection, int status, const char *
     return connection->state;
 }
 
-int baton_connection_adopt(baton_connection *connection, int descriptor)
+int baton_connection_adopt(baton_connection *connection, struct baton_transport transport)
 {
-    connection->socket = baton_socket_create(descriptor, connection, &connection->mailbox);
+    connection->socket = baton_socket_create(transport, connection, &connection->mailbox);
     if (connection->socket)
         return BATON_OK;
-    close(descriptor);
+    baton_transport_close(&transport);
     return baton_connection_fail(connection, BATON_CLIENT_OUT_OF_MEMORY, NULL);
 }
 
-static int greet(baton_connection *connection, const char *password, uint8_t flags, uint64_t deadline_ns)
+static int greet(baton_connection *connection, const baton_options *options, uint64_t deadline_ns)
 {
     struct baton_wire_preamble preamble = {.version = BATON_WIRE_VERSION};
     memcpy(preamble.magic, BATON_WIRE_MAGIC, sizeof preamble.magic);
@@ -52,8 +50,10 @@ static int greet(baton_connection *connection, const char *password, uint8_t fla
 
     int timeout_ms = connection->timeout_ms;
     connection->timeout_ms = deadline_left_ms(deadline_ns);
-    const struct baton_request hello = {
-        .opcode = BATON_WIRE_HELLO, .flags = flags, .value = bytes_of_string(password)};
+    const struct baton_request hello = {.opcode = BATON_WIRE_HELLO,
+                                        .flags = options->is_operator ? BATON_WIRE_OPERATOR : 0,
+                                        .key = bytes_of_string(options->user),
+                                        .value = bytes_of_string(options->password)};
     int status = baton_await(connection, baton_request_issue(connection, &hello, NULL, NULL));
     connection->timeout_ms = timeout_ms;
 
@@ -65,42 +65,59 @@ static int greet(baton_connection *connection, const char *password, uint8_t fla
     connection->state = farewell != BATON_OK ? farewell : status;
     if (farewell != BATON_OK)
         snprintf(connection->error, sizeof connection->error, "%s", baton_status_text(farewell));
+
+    /* In TLS 1.3, the node refuses a client's certificate only after the client has finished its part. */
+    const char *fault = baton_socket_tls_fault(connection->socket);
+    if (fault) {
+        connection->state = BATON_TLS_FAILED;
+        snprintf(connection->error, sizeof connection->error, "%s: %s", baton_status_text(BATON_TLS_FAILED),
+                 fault);
+    }
     return connection->state;
 }
 
-static int open_connection(baton_connection **connection, const char *host, int port, const char *password,
-                           uint8_t flags, int timeout_ms)
+int baton_connection_open(baton_connection **connection, baton_options options, baton_transport_opener *open)
 {
     if (!connection)
         return BATON_BAD_CALL;
-    baton_connection *opened = *connection = baton_connection_create(timeout_ms);
+    baton_connection *opened = *connection = baton_connection_create(options.timeout_ms);
     if (!opened)
         return BATON_CLIENT_OUT_OF_MEMORY;
-    if (port < 0 || port > UINT16_MAX)
+    options.host = options.host ? options.host : "127.0.0.1";
+    options.port = options.port ? options.port : BATON_DEFAULT_PORT;
+    options.user = options.user ? options.user : "";
+    options.password = options.password ? options.password : "";
+    if (options.port < 0 || options.port > UINT16_MAX)
         return baton_connection_fail(opened, BATON_BAD_CALL, "a port is a number from 1 to 65535");
-    if (password && strlen(password) > BATON_PASSWORD_BYTES_MAX)
+    if (strlen(options.user) > BATON_USER_BYTES_MAX)
+        return baton_connection_fail(opened, BATON_ACCESS_DENIED,
+                                     "the user's name is longer than any node's");
+    if (strlen(options.password) > BATON_PASSWORD_BYTES_MAX)
         return baton_connection_fail(opened, BATON_ACCESS_DENIED, "the password is longer than any node's");
 
-    uint64_t deadline_ns = deadline_after(timeout_ms);
+    uint64_t deadline_ns = deadline_after(options.timeout_ms);
     char reason[BATON_ERROR_BYTES];
-    int descriptor = baton_dial(host ? host : "127.0.0.1", port ? port : BATON_DEFAULT_PORT, deadline_ns,
-                                reason, sizeof reason);
-    if (descriptor < 0)
-        return baton_connection_fail(opened, BATON_UNREACHABLE, reason);
-    int status = baton_connection_adopt(opened, descriptor);
-    return status == BATON_OK ? greet(opened, password ? password : "", flags, deadline_ns) : status;
+    struct baton_transport transport;
+    int status = open(&transport, &options, deadline_ns, reason);
+    if (status != BATON_OK)
+        return baton_connection_fail(opened, status, reason);
+    status = baton_connection_adopt(opened, transport);
+    return status == BATON_OK ? greet(opened, &options, deadline_ns) : status;
 }
 
 int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
                   int timeout_ms)
 {
-    return open_connection(connection, host, port, password, 0, timeout_ms);
+    baton_options options = {.host = host, .port = port, .password = password, .timeout_ms = timeout_ms};
+    return baton_connection_open(connection, options, baton_transport_open_plain);
 }
 
 int baton_connect_as_operator(baton_connection **connection, const char *host, int port, const char *password,
                               int timeout_ms)
 {
-    return open_connection(connection, host, port, password, BATON_WIRE_OPERATOR, timeout_ms);
+    baton_options options = {
+        .host = host, .port = port, .password = password, .timeout_ms = timeout_ms, .is_operator = true};
+    return baton_connection_open(connection, options, baton_transport_open_plain);
 }
 
 int baton_share(baton_connection **connection, baton_connection *existing)

@@ -59,8 +59,11 @@ struct baton_connection {
 /* A connection with no socket, or NULL. */
 baton_connection *baton_connection_create(int timeout_ms);
 
-/* Gives it a connected descriptor, which it closes, on failure too. It sends nothing. */
-int baton_connection_adopt(baton_connection *connection, int descriptor);
+/* What baton_connect() does. The timeout is taken as it is. */
+int baton_connection_open(baton_connection **connection, baton_options options, baton_transport_opener *open);
+
+/* Gives it a connected transport, which it closes, on failure too. It sends nothing. */
+int baton_connection_adopt(baton_connection *connection, struct baton_transport transport);
 
 /* Puts it out of use, unless it already is, and returns its state. */
 int baton_connection_fail(baton_connection *connection, int status, const char *reason);

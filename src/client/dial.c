@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/tcp_silence.h"
 #include "client/deadline.h"
+#include "client/transport.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -11,7 +12,10 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
+
+enum { RETRY_FULL_QUEUE_MS = 5 };
 
 /* With these, a node whose machine has died is noticed after about a minute of silence. */
 static const struct {
@@ -21,6 +25,18 @@ static const struct {
     {IPPROTO_TCP, TCP_KEEPINTVL, 10}, {IPPROTO_TCP, TCP_KEEPCNT, 3},
 };
 
+int baton_transport_await(int descriptor, short events, uint64_t deadline_ns)
+{
+    struct pollfd awaited = {.fd = descriptor, .events = events};
+    int ready = 0;
+    do
+        ready = poll(&awaited, 1, deadline_left_ms(deadline_ns));
+    while (ready < 0 && errno == EINTR);
+    if (ready <= 0)
+        return ready == 0 ? ETIMEDOUT : errno;
+    return 0;
+}
+
 /* Returns 0 or an errno. */
 static int connect_before(int descriptor, const struct addrinfo *address, uint64_t deadline_ns)
 {
@@ -29,15 +45,9 @@ static int connect_before(int descriptor, const struct addrinfo *address, uint64
     if (errno != EINPROGRESS)
         return errno;
 
-    struct pollfd writable = {.fd = descriptor, .events = POLLOUT};
-    int ready = 0;
-    do
-        ready = poll(&writable, 1, deadline_left_ms(deadline_ns));
-    while (ready < 0 && errno == EINTR);
-    if (ready <= 0)
-        return ready == 0 ? ETIMEDOUT : errno;
-
-    int outcome = 0;
+    int outcome = baton_transport_await(descriptor, POLLOUT, deadline_ns);
+    if (outcome != 0)
+        return outcome;
     socklen_t size = sizeof outcome;
     return getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &outcome, &size) == 0 ? outcome : errno;
 }
@@ -53,13 +63,35 @@ static int dial_address(const struct addrinfo *address, uint64_t deadline_ns)
         close(descriptor);
         return -cause;
     }
-    for (size_t i = 0; i < COUNT_OF(socket_options); i++)
+    for (size_t i = 0; i < COUNT_OF(socket_options) && address->ai_family != AF_UNIX; i++)
         setsockopt(descriptor, socket_options[i].level, socket_options[i].name, &socket_options[i].value,
                    sizeof(int));
     return descriptor;
 }
 
-int baton_dial(const char *host, int port, uint64_t deadline_ns, char *error, size_t error_size)
+/* These two return a descriptor; or -1, with the reason in `error`. */
+
+static int dial_path(const char *path, uint64_t deadline_ns, char *error, size_t error_size)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    const struct addrinfo address = {
+        .ai_family = AF_UNIX, .ai_addr = (struct sockaddr *)&name, .ai_addrlen = sizeof name};
+    int descriptor = -ENAMETOOLONG;
+    if (strlen(path) < sizeof name.sun_path) {
+        memcpy(name.sun_path, path, strlen(path) + 1);
+        /* No event says that the listener's queue has room again. */
+        while ((descriptor = dial_address(&address, deadline_ns)) == -EAGAIN && !deadline_passed(deadline_ns))
+            poll(NULL, 0, RETRY_FULL_QUEUE_MS);
+    }
+    if (descriptor >= 0)
+        return descriptor;
+    char cause[64];
+    snprintf(error, error_size, "can't connect to %.200s: %s", path,
+             strerror_r(-descriptor, cause, sizeof cause));
+    return -1;
+}
+
+static int dial_host(const char *host, int port, uint64_t deadline_ns, char *error, size_t error_size)
 {
     char service[12];
     snprintf(service, sizeof service, "%d", port);
@@ -82,6 +114,16 @@ int baton_dial(const char *host, int port, uint64_t deadline_ns, char *error, si
     snprintf(error, error_size, "can't connect to %.200s port %d: %s", host, port,
              strerror_r(-descriptor, cause, sizeof cause));
     return -1;
+}
+
+int baton_transport_open_plain(struct baton_transport *transport, const baton_options *options,
+                               uint64_t deadline_ns, char error[BATON_ERROR_BYTES])
+{
+    const char *host = options->host;
+    *transport = (struct baton_transport){
+        .descriptor = *host == '/' ? dial_path(host, deadline_ns, error, BATON_ERROR_BYTES)
+                                   : dial_host(host, options->port, deadline_ns, error, BATON_ERROR_BYTES)};
+    return transport->descriptor >= 0 ? BATON_OK : BATON_UNREACHABLE;
 }
 
 /* As long as the keep-alives take, so a program that changes TCP_KEEPIDLE changes both. */

@@ -13,10 +13,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READ_BYTES_MIN = 64 << 10, WATCH_MS_MAX = 1000 };
+enum { READ_BYTES_MIN = 2 * BATON_RECEIVE_BYTES_MIN, WATCH_MS_MAX = 1000 };
 
 struct baton_socket {
-    int descriptor;
+    struct baton_transport transport; /* the lock guards its TLS */
     _Atomic uint32_t last_transaction;
 
     pthread_mutex_t lock; /* guards all below */
@@ -44,13 +44,13 @@ static void destroy(struct baton_socket *socket)
     free(socket);
 }
 
-struct baton_socket *baton_socket_create(int descriptor, baton_connection *first,
+struct baton_socket *baton_socket_create(struct baton_transport transport, baton_connection *first,
                                          struct baton_mailbox **mailbox)
 {
     struct baton_socket *socket = malloc(sizeof *socket);
     if (!socket)
         return NULL;
-    *socket = (struct baton_socket){.descriptor = descriptor,
+    *socket = (struct baton_socket){.transport = transport,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .watch_ended = PTHREAD_COND_INITIALIZER,
                                     .wake_watcher = -1,
@@ -82,7 +82,7 @@ void baton_socket_detach(struct baton_socket *socket, struct baton_mailbox *mail
     bool was_last = --socket->connections == 0;
     pthread_mutex_unlock(&socket->lock);
     if (was_last) {
-        close(socket->descriptor);
+        baton_transport_close(&socket->transport);
         destroy(socket);
     }
 }
@@ -113,7 +113,7 @@ static void lose(struct baton_socket *socket, const char *reason)
     if (socket->router.farewell != BATON_OK)
         reason = baton_status_text(socket->router.farewell);
     snprintf(socket->loss, sizeof socket->loss, "%s: %s", baton_status_text(BATON_CONNECTION_LOST), reason);
-    shutdown(socket->descriptor, SHUT_RDWR);
+    shutdown(socket->transport.descriptor, SHUT_RDWR);
     baton_queue_free(&socket->backlog);
 
     struct baton_mailbox *mailbox = NULL;
@@ -124,7 +124,8 @@ static void lose(struct baton_socket *socket, const char *reason)
 static void lose_to_errno(struct baton_socket *socket, int cause)
 {
     char text[64];
-    lose(socket, strerror_r(cause, text, sizeof text));
+    const char *fault = baton_transport_fault(&socket->transport);
+    lose(socket, fault ? fault : strerror_r(cause, text, sizeof text));
 }
 
 /* True if bytes came. The buffer grows with them, and never with a length that a header claims. */
@@ -134,7 +135,8 @@ static bool receive(struct baton_socket *socket)
         return false;
     struct baton_queue *input = &socket->input;
     uint8_t *room = baton_queue_reserve(input, READ_BYTES_MIN);
-    ssize_t received = room ? recv(socket->descriptor, room, input->capacity - input->end, MSG_DONTWAIT) : -1;
+    ssize_t received =
+        room ? baton_transport_receive(&socket->transport, room, input->capacity - input->end) : -1;
     if (received == 0)
         lose(socket, "the node closed it");
     else if (received < 0 && errno != EAGAIN)
@@ -153,8 +155,8 @@ static void transmit(struct baton_socket *socket, struct baton_queue *output)
 {
     if (socket->is_lost || baton_queue_length(output) == 0)
         return;
-    ssize_t sent = send(socket->descriptor, baton_queue_front(output), baton_queue_length(output),
-                        MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent =
+        baton_transport_send(&socket->transport, baton_queue_front(output), baton_queue_length(output));
     if (sent >= 0) {
         baton_queue_drop(output, (size_t)sent);
     } else if (errno != EAGAIN) {
@@ -199,14 +201,14 @@ static bool exchange(struct baton_socket *socket)
 
 static void notice_vanished_node(struct baton_socket *socket)
 {
-    if (baton_dial_has_vanished(socket->descriptor))
+    if (baton_dial_has_vanished(socket->transport.descriptor))
         lose(socket, "the node's machine has stopped answering");
 }
 
 /* Lets go of the lock while it sleeps. */
 static void watch(struct baton_socket *socket, int timeout_ms)
 {
-    struct pollfd watched[] = {{.fd = socket->descriptor, .events = events_of(socket)},
+    struct pollfd watched[] = {{.fd = socket->transport.descriptor, .events = events_of(socket)},
                                {.fd = socket->wake_watcher, .events = POLLIN}};
     socket->is_watched = true;
     pthread_mutex_unlock(&socket->lock);
@@ -297,9 +299,17 @@ int baton_socket_farewell(struct baton_socket *socket)
     return farewell;
 }
 
+const char *baton_socket_tls_fault(struct baton_socket *socket)
+{
+    pthread_mutex_lock(&socket->lock);
+    const char *fault = baton_transport_fault(&socket->transport);
+    pthread_mutex_unlock(&socket->lock);
+    return fault;
+}
+
 int baton_socket_descriptor(const struct baton_socket *socket)
 {
-    return socket->descriptor;
+    return socket->transport.descriptor;
 }
 
 short baton_socket_events(struct baton_socket *socket)

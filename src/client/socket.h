@@ -7,13 +7,12 @@
 #pragma once
 
 #include "client/router.h"
-
-enum { BATON_ERROR_BYTES = 1024 };
+#include "client/transport.h"
 
 struct baton_socket;
 
-/* Takes over the descriptor, unless memory is refused: NULL. */
-struct baton_socket *baton_socket_create(int descriptor, baton_connection *first,
+/* Takes over the transport, unless memory is refused: NULL. */
+struct baton_socket *baton_socket_create(struct baton_transport transport, baton_connection *first,
                                          struct baton_mailbox **mailbox);
 
 /* NULL if memory or a descriptor is refused. */
@@ -50,6 +49,8 @@ void baton_socket_abandon(struct baton_socket *socket, const char *reason);
 const char *baton_socket_loss(struct baton_socket *socket);
 /* The status that the node gave for closing it, or BATON_OK. */
 int baton_socket_farewell(struct baton_socket *socket);
+/* Why its TLS has failed, or NULL. */
+const char *baton_socket_tls_fault(struct baton_socket *socket);
 
 int baton_socket_descriptor(const struct baton_socket *socket);
 short baton_socket_events(struct baton_socket *socket);

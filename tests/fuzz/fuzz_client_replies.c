@@ -36,7 +36,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int ends[2];
     require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     baton_connection *connections[CONNECTIONS] = {baton_connection_create(0)};
-    require(baton_connection_adopt(connections[0], ends[0]) == BATON_OK);
+    require(baton_connection_adopt(connections[0], (struct baton_transport){.descriptor = ends[0]}) ==
+            BATON_OK);
     struct operation operations[CONNECTIONS][OPERATIONS_EACH] = {0};
     for (size_t i = 0; i < CONNECTIONS; i++) {
         require(i == 0 || baton_share(&connections[i], connections[0]) == BATON_OK);

@@ -85,7 +85,12 @@ def test_the_libraries_export_the_api_and_claim_no_other_names(prefix):
     assert {name[:6] for name in run(*symbols, prefix / "lib/libbaton.a").stdout.split()} == {"baton_"}
 
     dynamic_section = run("readelf", "--dynamic", prefix / "lib/libbaton.so").stdout
-    assert re.findall(r"\[(lib.*)\]", dynamic_section) == ["libc.so.6", "libbaton.so.1"]
+    assert re.findall(r"\[(lib.*)\]", dynamic_section) == [
+        "libssl.so.3",
+        "libcrypto.so.3",
+        "libc.so.6",
+        "libbaton.so.1",
+    ]
 
 
 @pytest.mark.parametrize("program", ["batond", "baton"])

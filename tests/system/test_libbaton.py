@@ -32,6 +32,13 @@ def test_example_prints_what_the_guide_says(name, start_node, tmp_path):
     assert run(tmp_path / name, start_node("wide").port).stdout == output
 
 
+def test_a_program_that_connects_without_options_links_statically_without_openssl(node, tmp_path):
+    _, source, output = EXAMPLES["hello"]
+    (tmp_path / "hello.c").write_text(source)
+    run("cc", *SANITIZER_FLAGS, f"-I{ROOT}/include", "hello.c", BUILD / "libbaton.a", "-pthread", cwd=tmp_path)
+    assert run(tmp_path / "a.out", node.port).stdout == output
+
+
 def test_client_in_the_protocols_manual_prints_what_it_says(node):
     source, output = re.search(r"```python\n(.*?)```\n\n```text\n(.*?)```", PROTOCOL, re.DOTALL).groups()
     assert run(sys.executable, "-c", source, node.port).stdout == output
@@ -62,10 +69,10 @@ def test_static_library_takes_no_name_from_its_user():
     assert [name for name in symbols(BUILD / "libbaton.a") if not name.startswith(("baton_", "__"))] == []
 
 
-def test_library_needs_only_libc_and_cannot_end_or_write_to_the_program():
+def test_library_needs_only_libc_and_openssl_and_cannot_end_or_write_to_the_program():
     dynamic = run("readelf", "--dynamic", BUILD / "libbaton.so").stdout
     needed = [name for name in re.findall(r"NEEDED.*\[(.*)\]", dynamic) if "san.so" not in name]
-    assert needed == ["libc.so.6"]
+    assert needed == ["libssl.so.3", "libcrypto.so.3", "libc.so.6"]
     imported = set(re.findall(r"U (\w+)", run("nm", "-D", BUILD / "libbaton.so").stdout))
     assert not imported & {"abort", "exit", "__assert_fail", "stderr", "stdout", "printf", "pthread_create"}
 

@@ -332,11 +332,12 @@ def test_another_machine_needs_tls_and_is_told_so_in_its_protocol(start, pki, in
     assert f"ERR {refusal}" in run(*redis_cli, "-h", "192.0.2.1", "SET", "key", 1, status=None).stderr
     response = run(*curl, f"http://192.0.2.1:{node.port}/metrics").stdout
     assert response.startswith("HTTP/1.1 400") and refusal in response
-    assert refusal in run(*stats, "--host", "192.0.2.1", status=3).stderr
+    assert f"{refusal}; add --tls" in run(*stats, "--host", "192.0.2.1", status=2).stderr
     assert node.log().count(refusal) >= 1
 
     assert run(*redis_cli, "-h", "192.0.2.1", "--tls", "--cacert", pki.ca, "DBSIZE").stdout == "0\n"
     assert run(*curl, f"https://192.0.2.1:{node.port}/health").stdout.startswith("HTTP/1.1 200")
+    run(*stats, "--host", "192.0.2.1", "--tls-ca", pki.ca)
     for loopback in ["127.0.0.1", "127.0.0.2"] + ["::1"] * (bound == "::"):
         assert run(*redis_cli, "-h", loopback, "PING").stdout == "PONG\n"
 

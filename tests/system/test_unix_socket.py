@@ -9,7 +9,7 @@ import pytest
 import redis
 
 from certificates import Pki, RespOver, resp_at_path
-from harness import batond, run
+from harness import baton, batond, run
 from resp_client import OK, PONG, RespClient, is_error
 
 
@@ -32,6 +32,17 @@ def test_the_path_serves_each_protocol_beside_the_port(start_node, layout, path)
         assert client.get("large") == by_port("GET", "large") == value
     assert run("redis-cli", "-s", path, "GET", "key").stdout == "value\n"
     assert run("curl", "-fsS", "--noproxy", "*", "--unix-socket", path, "http://localhost/health").stdout == "ok\n"
+
+
+def test_the_tools_take_the_path_as_a_host(start_node, path, tmp_path):
+    assert f"can't connect to {path}: No such file" in baton("get", "key", "--host", path, status=3).stderr
+    assert "File name too long" in baton("get", "key", "--host", "/" + "x" * 200, status=3).stderr
+    pki = Pki(tmp_path)
+    start_node("wide", UnixSocket=path, **pki.node.settings)
+    baton("put", "key", "value", "--host", path)
+    assert baton("get", "key", "--host", path, "--tls-ca", pki.ca).stdout == "value\n"
+    for protocol in ("native", "resp"):
+        baton("bench", "--host", path, "--protocol", protocol, "-o", 5)
 
 
 def test_its_clients_and_the_path_live_through_a_reshape(start_node, path):

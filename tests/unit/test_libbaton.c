@@ -39,7 +39,7 @@ static int open_pair(void **state)
         return -1;
     pair->peer = ends[1];
     pair->connection = baton_connection_create(PATIENCE_MS);
-    return baton_connection_adopt(pair->connection, ends[0]);
+    return baton_connection_adopt(pair->connection, (struct baton_transport){.descriptor = ends[0]});
 }
 
 static int close_pair(void **state)
@@ -185,7 +185,8 @@ static void vanished_node_is_noticed_with_a_request_on_its_way(void **state)
     assert_int_equal(setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &(int){1}, sizeof(int)), 0);
 
     baton_connection *connection = baton_connection_create(PATIENCE_MS);
-    assert_int_equal(baton_connection_adopt(connection, descriptor), BATON_OK);
+    assert_int_equal(baton_connection_adopt(connection, (struct baton_transport){.descriptor = descriptor}),
+                     BATON_OK);
     struct outcome outcome = {0};
     define_read(connection, &outcome);
     assert_int_equal(baton_poll(connection, 1, PATIENCE_MS), BATON_CONNECTION_LOST);

@@ -54,7 +54,7 @@ static bool was_interrupted(void *context)
     return bench->interruption.signal;
 }
 
-static int run(const struct load_options *options, const struct load_target *target, bool as_json)
+static int run(const struct load_options *options, const baton_options *target, bool as_json)
 {
     struct bench bench = {0};
     const struct load_hooks hooks = {.after_phase = on_phase_end,
@@ -111,6 +111,6 @@ int bench_main(int argc, char **argv)
     if (!is_valid)
         return cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
     options.timeout_seconds = target.timeout_seconds;
-    return run(&options, &(struct load_target){target.host, (uint16_t)target.port, password.text},
-               target.json);
+    baton_options access = target_options(&target, &password);
+    return run(&options, &access, target.json);
 }

@@ -33,7 +33,7 @@ struct shift {
 };
 
 bool crew_open(struct crew *crew, const struct load_options *options, const struct rows *rows,
-               const struct load_target *target, struct failure *failure)
+               const baton_options *target, struct failure *failure)
 {
     uint32_t connections = options->connections;
     require(connections > 0);

@@ -14,7 +14,7 @@ struct crew {
 
 /* Even after a failure, the crew must be closed. */
 bool crew_open(struct crew *crew, const struct load_options *options, const struct rows *rows,
-               const struct load_target *target, struct failure *failure);
+               const baton_options *target, struct failure *failure);
 void crew_close(struct crew *crew);
 
 /* Of all links, since the last call. */

@@ -25,7 +25,7 @@ struct load {
     uint32_t tables_owned;
 };
 
-struct load *load_open(const struct load_options *options, const struct load_target *target,
+struct load *load_open(const struct load_options *options, const baton_options *target,
                        const struct load_hooks *hooks, struct failure *failure)
 {
     struct load *load = memory_need(sizeof *load);

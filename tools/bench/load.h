@@ -12,13 +12,9 @@
 #include "bench/load_options.h"
 #include "bench/phase_result.h"
 
-struct load;
+#include <baton/baton.h>
 
-struct load_target {
-    const char *host;
-    uint16_t port;
-    const char *password; /* or NULL */
-};
+struct load;
 
 /* Each may be NULL. The phase hooks enclose exactly the measured part: no warm-up, and nothing in flight.
  * Only a warm-up, cool-down or check that had errors gets an `after_phase` of its own, under that name. */
@@ -33,7 +29,7 @@ struct load_hooks {
 };
 
 /* Connects, or returns NULL. It copies the three structs; the target's strings must outlive the load. */
-struct load *load_open(const struct load_options *options, const struct load_target *target,
+struct load *load_open(const struct load_options *options, const baton_options *target,
                        const struct load_hooks *hooks, struct failure *failure);
 void load_close(struct load *load);
 

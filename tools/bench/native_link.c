@@ -173,7 +173,7 @@ static void close_link(struct link *link)
 }
 
 struct link *native_link_open(const struct load_options *options, const struct rows *rows,
-                              const struct load_target *target, struct failure *failure)
+                              const baton_options *target, struct failure *failure)
 {
     static const struct link_methods methods = {.start = start,
                                                 .send = send_defined,
@@ -185,8 +185,9 @@ struct link *native_link_open(const struct load_options *options, const struct r
     link_init(&native->link, &methods, options, rows);
     native->value = memory_need_aligned(rows->value_bytes);
     STAILQ_INIT(&native->scans);
-    int status = baton_connect(&native->connection, target->host, target->port, target->password,
-                               (int)(options->timeout_seconds * 1000));
+    baton_options timed = *target;
+    timed.timeout_ms = (int)(options->timeout_seconds * 1000);
+    int status = baton_connect_with(&native->connection, &timed);
     if (is_usable(native, status, failure))
         return &native->link;
     close_link(&native->link);

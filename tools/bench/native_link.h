@@ -18,7 +18,7 @@ struct native_link {
 
 /* Connects and presents the password, or returns NULL. */
 struct link *native_link_open(const struct load_options *options, const struct rows *rows,
-                              const struct load_target *target, struct failure *failure);
+                              const baton_options *target, struct failure *failure);
 
 /* ---- For the link's parts ---- */
 

@@ -7,14 +7,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
-enum { READ_BYTES_MIN = 32 << 10 };
 
 struct resp_link {
     struct link link;
-    int descriptor;
+    struct baton_transport transport;
     struct resp_commands commands;
     struct transaction_queue started; /* in the order in which their replies come */
     struct buffer output;
@@ -55,10 +51,10 @@ static bool send_output(struct link *link, struct failure *failure)
     if (resp->output_sent == resp->output.length)
         return true;
 
-    ssize_t count = send(resp->descriptor, resp->output.data + resp->output_sent,
-                         resp->output.length - resp->output_sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t count = baton_transport_send(&resp->transport, resp->output.data + resp->output_sent,
+                                         resp->output.length - resp->output_sent);
     if (count < 0)
-        return errno == EAGAIN || fail_with_loss(failure, strerror(errno));
+        return errno == EAGAIN || fail_with_loss(failure, resp_dial_explain(&resp->transport));
     resp->output_sent += (size_t)count;
     if (resp->output_sent >= resp->output.length - resp->output_sent) {
         drop_front(&resp->output, resp->output_sent);
@@ -70,7 +66,8 @@ static bool send_output(struct link *link, struct failure *failure)
 static struct pollfd awaited_events(const struct link *link)
 {
     const struct resp_link *resp = resp_link_of(link);
-    return (struct pollfd){.fd = resp->descriptor, .events = resp->output.length ? POLLIN | POLLOUT : POLLIN};
+    return (struct pollfd){.fd = resp->transport.descriptor,
+                           .events = resp->output.length ? POLLIN | POLLOUT : POLLIN};
 }
 
 /* ---- Checking replies ---- */
@@ -206,12 +203,13 @@ static bool handle_input(struct resp_link *resp, struct failure *failure)
 static bool receive(struct link *link, struct failure *failure)
 {
     struct resp_link *resp = resp_link_of(link);
-    uint8_t *room = buffer_reserve(&resp->input, READ_BYTES_MIN);
+    uint8_t *room = buffer_reserve(&resp->input, BATON_RECEIVE_BYTES_MIN);
     if (!room)
         return failure_set(failure, "no memory for the server's replies");
-    ssize_t count = recv(resp->descriptor, room, resp->input.capacity - resp->input.length, MSG_DONTWAIT);
+    ssize_t count =
+        baton_transport_receive(&resp->transport, room, resp->input.capacity - resp->input.length);
     if (count == 0 || (count < 0 && errno != EAGAIN))
-        return fail_with_loss(failure, count ? strerror(errno) : "the server closed it");
+        return fail_with_loss(failure, count ? resp_dial_explain(&resp->transport) : "the server closed it");
     resp->input.length += (size_t)MAX(count, 0);
     return handle_input(resp, failure) && send_output(link, failure);
 }
@@ -219,7 +217,7 @@ static bool receive(struct link *link, struct failure *failure)
 static void close_link(struct link *link)
 {
     struct resp_link *resp = resp_link_of(link);
-    close(resp->descriptor);
+    baton_transport_close(&resp->transport);
     resp_commands_free(&resp->commands);
     buffer_free(&resp->output);
     buffer_free(&resp->input);
@@ -227,7 +225,7 @@ static void close_link(struct link *link)
 }
 
 struct link *resp_link_open(const struct load_options *options, const struct rows *rows,
-                            const struct load_target *target, struct failure *failure)
+                            const baton_options *target, struct failure *failure)
 {
     static const struct link_methods methods = {.start = start,
                                                 .send = send_output,
@@ -235,12 +233,12 @@ struct link *resp_link_open(const struct load_options *options, const struct row
                                                 .awaited_events = awaited_events,
                                                 .close = close_link};
 
-    int descriptor = resp_dial(target, options->timeout_seconds, failure);
-    if (descriptor < 0)
+    struct baton_transport transport;
+    if (!resp_dial(&transport, target, options->timeout_seconds, failure))
         return NULL;
     struct resp_link *resp = memory_need_aligned(sizeof *resp);
     link_init(&resp->link, &methods, options, rows);
-    resp->descriptor = descriptor;
+    resp->transport = transport;
     resp_commands_init(&resp->commands, options, rows);
     STAILQ_INIT(&resp->started);
     return &resp->link;

@@ -5,4 +5,4 @@
 
 /* Connects and presents the password, or returns NULL. */
 struct link *resp_link_open(const struct load_options *options, const struct rows *rows,
-                            const struct load_target *target, struct failure *failure);
+                            const baton_options *target, struct failure *failure);

@@ -1,5 +1,6 @@
 #include "common/target.h"
 
+#include "base/bytes.h"
 #include "config/text_file.h"
 
 #include <math.h>
@@ -20,6 +21,45 @@ bool target_read_password(const struct target *target, struct password *password
     return true;
 }
 
+bool target_has_credentials(const struct target *target)
+{
+    return target->user || target->password_file || target->tls || target->tls_ca_file ||
+           target->tls_cert_file || target->tls_key_file || target->tls_server_name;
+}
+
+baton_options target_options(const struct target *target, const struct password *password)
+{
+    return (baton_options){.size = sizeof(baton_options),
+                           .host = target->host,
+                           .port = (int)target->port,
+                           .timeout_ms = (int)ceil(target->timeout_seconds * 1000),
+                           .user = target->user,
+                           .password = password->text,
+                           .is_operator = target->is_operator,
+                           .tls = target->tls,
+                           .tls_ca_file = target->tls_ca_file,
+                           .tls_cert_file = target->tls_cert_file,
+                           .tls_key_file = target->tls_key_file,
+                           .tls_server_name = target->tls_server_name};
+}
+
+/* By OpenSSL's words, which libbaton passes on. */
+static const char *advise_on_tls(const char *error)
+{
+    static const char *const advice[][2] = {
+        {"local issuer", "; --tls-ca FILE names the authority that signed the node's certificate"},
+        {"self-signed", "; --tls-ca FILE names a certificate to trust"},
+        {"mismatch", "; give --host or --tls-server-name a name that the node's certificate has"},
+        {"certificate required", "; give one with --tls-cert and --tls-key"},
+        {"unknown ca", "; the node's TlsCaFile must have the authority that signed --tls-cert"},
+        {"without TLS", "; a node has TLS only with TlsCertFile and TlsKeyFile"},
+    };
+    for (size_t i = 0; i < COUNT_OF(advice); i++)
+        if (strstr(error, advice[i][0]))
+            return advice[i][1];
+    return "";
+}
+
 static void explain_refusal(const struct target *target, int status, const char *error,
                             struct failure *failure)
 {
@@ -27,20 +67,30 @@ static void explain_refusal(const struct target *target, int status, const char 
         failure_set(failure, "%s. Is batond running there? --host and --port name the node", error);
         return;
     }
+    if (status == BATON_BAD_CALL) {
+        failure_set(failure, "%s", error);
+        return;
+    }
     const char *advice = "";
     if (status == BATON_ACCESS_DENIED && !target->password_file)
         advice = "; give it with --password-file FILE";
     else if (status == BATON_CONNECTION_LOST || status == BATON_TIMED_OUT)
         advice = ". Is that a baton node?";
-    failure_set(failure, "%s port %d: %s%s", target->host, (int)target->port, error, advice);
+    else if (status == BATON_TLS_REQUIRED)
+        advice = "; add --tls";
+    else if (status == BATON_TLS_FAILED)
+        advice = advise_on_tls(error);
+    if (*target->host == '/')
+        failure_set(failure, "%s: %s%s", target->host, error, advice);
+    else
+        failure_set(failure, "%s port %d: %s%s", target->host, (int)target->port, error, advice);
 }
 
 int target_connect_with(const struct target *target, const struct password *password,
                         baton_connection **connection, struct failure *failure)
 {
-    int status = (target->is_operator ? baton_connect_as_operator : baton_connect)(
-        connection, target->host, (int)target->port, password->text,
-        (int)ceil(target->timeout_seconds * 1000));
+    baton_options options = target_options(target, password);
+    int status = baton_connect_with(connection, &options);
     if (status != BATON_OK) {
         explain_refusal(target, status, baton_error(*connection), failure);
         baton_close(*connection);
@@ -84,6 +134,8 @@ enum exit_status target_exit_status(int status)
     case BATON_BAD_CALL:
     case BATON_TOO_LARGE:
     case BATON_ACCESS_DENIED:
+    case BATON_NO_PERMISSION:
+    case BATON_TLS_REQUIRED:
     case BATON_REFUSED:
         return EXIT_WRONG_CALL;
     default:

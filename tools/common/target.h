@@ -11,8 +11,11 @@
 struct target {
     const char *host;
     int64_t port;
-    const char *password_file; /* or NULL */
-    double timeout_seconds;    /* for connecting, and for each blocking call */
+    /* These texts may be NULL. */
+    const char *user, *password_file;
+    const char *tls_ca_file, *tls_cert_file, *tls_key_file, *tls_server_name;
+    bool tls;
+    double timeout_seconds; /* for connecting, and for each blocking call */
     bool json;
     bool is_operator; /* it may take a place beyond MaxClients */
 };
@@ -29,9 +32,17 @@ struct target {
     TARGET_ADDRESS_FLAGS(target), \
     {"json", NULL, "print JSON", .given = &(target)->json}
 #define TARGET_ADDRESS_FLAGS(target) \
-    {"host", "HOST", "the node's address (127.0.0.1)", .text = &(target)->host}, \
+    {"host", "HOST", "the node's address (127.0.0.1), or the full path of its UnixSocket", .text = &(target)->host}, \
     {"port", "N", "its port (7186)", .integer = &(target)->port, .min = 1, .max = 65535}, \
-    {"password-file", "FILE", "holds its password", .text = &(target)->password_file}, \
+    {"user", "NAME", "who to log in as (default)", .text = &(target)->user}, \
+    {"password-file", "FILE", "holds the password", .text = &(target)->password_file}, \
+    {"tls", NULL, "use TLS, and verify the node; each --tls-... flag implies it", .given = &(target)->tls}, \
+    {"tls-ca", "FILE", "who may have signed the node's certificate (the system's list)", \
+     .text = &(target)->tls_ca_file}, \
+    {"tls-cert", "FILE", "a certificate to show, if the node wants one", .text = &(target)->tls_cert_file}, \
+    {"tls-key", "FILE", "its key (in the same file)", .text = &(target)->tls_key_file}, \
+    {"tls-server-name", "NAME", "the name that the node's certificate must have (HOST)", \
+     .text = &(target)->tls_server_name}, \
     {"timeout", "SECONDS", "how long to wait for an answer (30)", .number = &(target)->timeout_seconds, \
      .min = 0.001, .max = 1e6}
 /* clang-format on */
@@ -41,6 +52,10 @@ struct password {
 };
 
 bool target_read_password(const struct target *target, struct password *password, struct failure *failure);
+/* Whether a flag was given for a login or for TLS. */
+bool target_has_credentials(const struct target *target);
+/* They point into both arguments. */
+baton_options target_options(const struct target *target, const struct password *password);
 
 /* Returns an exit status. Unless that is EXIT_OK, it has said why on standard error, and `*connection` is
  * NULL. */

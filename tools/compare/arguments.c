@@ -221,9 +221,9 @@ bool arguments_parse(struct request *request, struct outputs *outputs, const str
     if (is_remote && request->assignments.count)
         return failure_set(failure,
                            "--set is for new nodes; with --host, the running node keeps its settings");
-    if (!is_remote && (request->target.password_file || has_flag(argc, argv, "timeout")))
-        return failure_set(failure,
-                           "--password-file and --timeout are for a running node; name it with --host");
+    if (!is_remote && (target_has_credentials(&request->target) || has_flag(argc, argv, "timeout")))
+        return failure_set(failure, "--user, --password-file, --timeout and the flags of TLS are for a "
+                                    "running node; name it with --host");
     return resolved && (!topology || machine_parse_topology(&outputs->topology, topology, failure)) &&
            (!responsiveness || parse_responsiveness(request, responsiveness, failure)) &&
            read_assignments(request, outputs, failure) && check_load(request, failure);

@@ -69,9 +69,11 @@ void remote_free(struct remote *remote)
     free(remote->thread_config);
 }
 
-struct load_target remote_load_target(const struct remote *remote)
+baton_options remote_load_target(const struct remote *remote)
 {
-    return (struct load_target){remote->target->host, (uint16_t)remote->target->port, remote->password.text};
+    baton_options options = target_options(remote->target, &remote->password);
+    options.is_operator = false;
+    return options;
 }
 
 /* Each has a connection of its own, so that the last one doesn't depend on what became of the others. Returns

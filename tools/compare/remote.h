@@ -19,7 +19,7 @@ struct remote {
 int remote_survey(struct remote *remote, struct comparison *comparison);
 void remote_free(struct remote *remote);
 
-struct load_target remote_load_target(const struct remote *remote);
+baton_options remote_load_target(const struct remote *remote);
 
 /* The node works the layout out by its own settings, so this also corrects the run's plan. */
 bool remote_reshape(struct remote *remote, struct run *run, struct failure *failure);

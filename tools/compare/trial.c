@@ -17,7 +17,7 @@ struct trial {
     struct trial_turn turn;
     struct failure *failure;
     struct load_options options;
-    struct load_target target;
+    baton_options target;
     baton_connection *observer;
     bool lost_observer;
 
@@ -206,10 +206,10 @@ static bool was_reshaped(const struct trial *trial)
 
 static bool load_node(struct trial *trial)
 {
-    const struct load_target *target = &trial->target;
-    int timeout_ms = request_is_remote(trial->request) ? (int)ceil(trial->options.timeout_seconds * 1000)
-                                                       : STATS_TIMEOUT_MS;
-    if (baton_connect(&trial->observer, target->host, target->port, target->password, timeout_ms) != BATON_OK)
+    baton_options target = trial->target;
+    target.timeout_ms = request_is_remote(trial->request) ? (int)ceil(trial->options.timeout_seconds * 1000)
+                                                          : STATS_TIMEOUT_MS;
+    if (baton_connect_with(&trial->observer, &target) != BATON_OK)
         return failure_set(trial->failure, "%s", baton_error(trial->observer));
     if (!(request_has_five_phases(trial->request) ? run_five_phases(trial) : run_one_phase(trial)))
         return false;
@@ -228,8 +228,8 @@ static bool load_node(struct trial *trial)
     return true;
 }
 
-bool trial_run(const struct request *request, struct run *run, struct load_target target,
-               struct trial_turn turn, struct failure *failure)
+bool trial_run(const struct request *request, struct run *run, baton_options target, struct trial_turn turn,
+               struct failure *failure)
 {
     struct trial trial = {.request = request,
                           .run = run,

@@ -17,5 +17,5 @@ struct trial_turn {
 
 /* Adds to the run's series. Failed transactions are counted there; false means that the trial broke off. From
  * a running node it removes its rows, even then. */
-bool trial_run(const struct request *request, struct run *run, struct load_target target,
-               struct trial_turn turn, struct failure *failure);
+bool trial_run(const struct request *request, struct run *run, baton_options target, struct trial_turn turn,
+               struct failure *failure);

@@ -23,12 +23,14 @@ static bool run_on_new_node(struct turns *turns, struct run *run, struct trial_t
     const struct request *request = &turns->comparison->request;
     struct password password = {0};
     memcpy(password.text, run->config.settings.password, run->config.settings.password_length);
-    struct load_target target = {"127.0.0.1", 0, *password.text ? password.text : NULL};
 
     char **assignments = lineup_assignments(request, run);
     struct node_launch launch = {run->is_file ? run->layout : NULL, assignments, &run->config.machine.cpus};
-    bool ran = sandbox_start_node(turns->sandbox, &launch, &target.port, failure) &&
-               trial_run(request, run, target, turn, failure);
+    uint16_t port = 0;
+    bool has_started = sandbox_start_node(turns->sandbox, &launch, &port, failure);
+    baton_options target = {
+        .size = sizeof target, .host = "127.0.0.1", .port = port, .password = password.text};
+    bool ran = has_started && trial_run(request, run, target, turn, failure);
     lineup_free_assignments(assignments);
     /* If the node died, that explains any other failure. */
     return sandbox_stop_node(turns->sandbox, failure) && ran;

@@ -90,7 +90,8 @@ static void report(const struct examination *examination, bool as_json)
 static int connect_if_there(const struct target *target, baton_connection **connection)
 {
     struct target unnamed = TARGET_DEFAULT;
-    if (target->port != unnamed.port || strcmp(target->host, unnamed.host) != 0 || target->password_file)
+    if (target->port != unnamed.port || strcmp(target->host, unnamed.host) != 0 ||
+        target_has_credentials(target))
         return target_connect(target, connection);
     struct failure failure;
     if (target_try_connect(target, connection, &failure) != EXIT_OK)
