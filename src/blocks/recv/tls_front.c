@@ -10,14 +10,12 @@
 #define SLICE_NS (200 * NS_PER_US)
 /* After this long, a handshake gives way to one that waits for its place. */
 #define STALLED_NS NS_PER_SECOND
-#define AWAIT_PLACE_NS (10 * NS_PER_MS)
+#define AWAIT_PLACE_NS NS_PER_MS
 /* The most that a client can make OpenSSL keep for a handshake. */
 #define HANDSHAKE_BYTES (256 * KIB)
 
 enum { HANDSHAKE_RECORD = 22, TLS_HEADER_BYTES = 5, TLS_RECORD_BYTES_MAX = TLS_HEADER_BYTES + (16 << 10) };
 enum { BEGUN_MIN = 32, BEGUN_MAX = 1024 };
-/* On a busy thread, so handshakes get a quarter of it. */
-enum { PAUSE_FOR_A_SLICE = 3 };
 
 bool tls_front_recognizes(struct bytes first)
 {
@@ -41,7 +39,7 @@ static enum take_result take(struct recv *recv, struct connection *connection)
             return intake_need_bytes(connection, needed);
         input_shrink(&recv->buffers, &connection->reading);
     }
-    block_set_timer(&recv->block, 0);
+    block_set_timer(&recv->block, recv->handshakes.resume_ns);
     intake_pause(recv, connection->tls ? READING_CONTINUES_TLS : READING_BEGINS_TLS);
     return TAKE_PAUSED;
 }
@@ -181,23 +179,40 @@ static bool has_steps(const struct recv *recv)
     return !TAILQ_EMPTY(&recv->handshakes.to_begin) || !TAILQ_EMPTY(&recv->handshakes.to_continue);
 }
 
+static bool have_requests_waited(struct recv *recv)
+{
+    worker_poll(recv->block.worker, 0);
+    const struct connection *connection;
+    TAILQ_FOREACH (connection, &recv->ready, reading.in_queue)
+        if (connection->reading.front_end && connection->reading.tls_stage != TLS_SHAKES_HANDS)
+            return true;
+    return worker_has_input(recv->block.worker);
+}
+
+/* Returns when the next may run. If it has held requests up, they get the thread for as long as it took. A
+ * moment without work would be no sign that they are done: their clients send more once they are answered. */
+static uint64_t run_slice(struct recv *recv)
+{
+    struct worker *worker = recv->block.worker;
+    uint64_t started_ns = worker_read_clock(worker), ended_ns = started_ns;
+    for (; ended_ns < started_ns + SLICE_NS && has_steps(recv); ended_ns = worker_read_clock(worker))
+        if (!take_step(recv))
+            return ended_ns + AWAIT_PLACE_NS;
+    return have_requests_waited(recv) ? ended_ns + (ended_ns - started_ns) : 0;
+}
+
 void tls_front_on_timer(struct recv *recv)
 {
+    struct worker *worker = recv->block.worker;
     if (!has_steps(recv))
         return;
-    struct worker *worker = recv->block.worker;
-    bool is_idle = !worker->round_started_ns && TAILQ_EMPTY(&recv->ready), may_go_on = true;
-    if ((is_idle || worker->now_ns >= recv->handshakes.resume_ns) && !worker->crew->is_settling) {
-        uint64_t started_ns = worker_read_clock(worker), spent_ns = 0;
-        while (may_go_on && spent_ns < SLICE_NS) {
-            may_go_on = take_step(recv);
-            spent_ns = worker_read_clock(worker) - started_ns;
-        }
-        recv->handshakes.resume_ns = started_ns + spent_ns + PAUSE_FOR_A_SLICE * spent_ns;
-        worker->has_long_work = true;
+    if (worker->now_ns < recv->handshakes.resume_ns || worker->crew->is_settling) {
+        block_set_timer(&recv->block, recv->handshakes.resume_ns);
+        return;
     }
-    if (has_steps(recv))
-        block_set_timer(&recv->block, may_go_on ? 0 : worker->now_ns + AWAIT_PLACE_NS);
+    recv->handshakes.resume_ns = run_slice(recv);
+    /* Its poll may have found work for a block whose turn in this round is over. */
+    block_set_timer(&recv->block, 0);
 }
 
 OFF_PATH bool tls_front_read(struct recv *recv, struct connection *connection)

@@ -2,7 +2,7 @@
  * choose a front end as on any other connection. On recv's thread.
  *
  * A step of a handshake takes as long as thousands of requests. So steps wait in queues of their own, and run
- * from recv's timer: for all of an idle thread's time, and for a share of a busy one's. OpenSSL gets a
+ * from recv's timer: for all of an idle thread's time, and for half of a busy one's. OpenSSL gets a
  * connection only when its first record is whole, and only so many at a time. */
 #pragma once
 
