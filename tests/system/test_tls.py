@@ -106,6 +106,16 @@ def test_old_versions_and_ciphers_are_refused(start, flags):
     assert "alert" in run(*command, status=1).stderr
 
 
+def test_what_the_systems_configuration_forbids_stays_forbidden(start, pki, tmp_path):
+    policy = tmp_path / "openssl.cnf"
+    sections = "openssl_conf = init\n[init]\nssl_conf = ssl\n[ssl]\nsystem_default = policy\n[policy]\n"
+    policy.write_text(sections + "Ciphersuites = TLS_AES_256_GCM_SHA384\nCipherString = AES256-SHA\n")
+    node = start(env={"OPENSSL_CONF": str(policy)})
+    with connect(node, pki.context()) as connection:
+        assert connection.cipher()[0] == "TLS_AES_256_GCM_SHA384"
+    assert_refused(node, pki.context(version=TLS_1_2), "PROTOCOL_VERSION")
+
+
 @each_layout
 def test_large_values_and_long_pipelines_arrive_whole_at_a_client_that_reads_late(start, pki, layout):
     node, chance = start(layout), random.Random(1)
