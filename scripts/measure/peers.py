@@ -24,6 +24,7 @@ from rivals import (
 )
 from servers import Baton
 from tables import Target, count, duration, print_table
+from tls import measure_tls
 
 VALUE_SIZES = {"16 B": 16, "64 B": 64, "256 B": 256, "1 KiB": 1 << 10, "4 KiB": 4 << 10, "16 KiB": 16 << 10}
 VALUE_SIZES |= {"128 KiB": 128 << 10, "1 MiB": 1 << 20}
@@ -123,6 +124,7 @@ SECTIONS: dict[str, Section] = {
     "synced": measure_synced,
     "checkpoint": measure_checkpoint,
     "pacing": measure_pacing,
+    "tls": measure_tls,
     "large": measure_large,
     "sizes": measure_sizes,
 }

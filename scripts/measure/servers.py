@@ -27,6 +27,11 @@ def on_cpus(cpus: Iterable[int], *command: object) -> list[str]:
     return ["taskset", "--cpu-list", ",".join(map(str, cpus)), *map(str, command)]
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
 def ask_baton(*arguments: str) -> dict[str, Any]:
     """The JSON answer of a `baton` subcommand."""
     result = subprocess.run([BUILD / "baton", *arguments, "--json"], capture_output=True, text=True, check=False)
@@ -42,8 +47,7 @@ class Server(ABC):
         # Not in /tmp, which may be memory, where a sync costs nothing.
         self.directory = Path(tempfile.mkdtemp(prefix="measure-", dir=BUILD))
         self.process: subprocess.Popen[bytes] | None = None
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.port: int = listener.getsockname()[1]
+        self.port = free_port()
 
     @abstractmethod
     def command(self) -> list[object]: ...

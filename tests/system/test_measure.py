@@ -42,6 +42,12 @@ def test_collections_scripts_messages_and_queues_are_set_beside_their_targets():
     assert targets_in(markdown) == [*speeds, *memories, "≥ 1.2x", "≥ 1.2x", "≥ 1.3x", "≥ 1.5x", "≥ 1.5x", "≥ 1.3x"]
 
 
+def test_get_over_tls_is_set_beside_its_target():
+    markdown = measure("peers.py", "tls", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    assert targets_in(markdown) == ["≥ 2x"]
+    assert "TLS_AES_128_GCM_SHA256" in markdown
+
+
 def test_the_load_of_commands_fails_on_an_error_or_a_null(node):
     for command, answer in ((["LPOP", "absent"], "$-1"), (["NOSUCH"], "-ERR unknown command")):
         assert answer in run(BUILD / "command_load", node.port, 10, 2, 4, *command, status=3).stderr
