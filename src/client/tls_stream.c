@@ -204,7 +204,7 @@ bool baton_tls_start(struct baton_transport *transport, SSL *ssl, uint64_t deadl
         SSL_free(ssl);
         return false;
     }
-    *stream = (struct stream){.tls = {receive_plain, send_plain, close_stream},
+    *stream = (struct stream){.tls = {.receive = receive_plain, .send = send_plain, .close = close_stream},
                               .ssl = ssl,
                               .descriptor = transport->descriptor,
                               .first_byte = -1};

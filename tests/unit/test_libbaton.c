@@ -2,7 +2,6 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "client/connection.h"
-#include "client/dial.h"
 
 #include <netinet/in.h>
 #include <netinet/ip.h>
@@ -179,14 +178,16 @@ static void vanished_node_is_noticed_with_a_request_on_its_way(void **state)
     assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address) | listen(listener, 1), 0);
     getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     char error[BATON_ERROR_BYTES];
-    int descriptor = baton_dial("127.0.0.1", ntohs(address.sin_port), UINT64_MAX, error, sizeof error);
+    struct baton_transport transport;
+    baton_options options = {.host = "127.0.0.1", .port = ntohs(address.sin_port)};
+    assert_int_equal(baton_transport_open_plain(&transport, &options, UINT64_MAX, error), BATON_OK);
+    int descriptor = transport.descriptor;
     int peer = accept(listener, NULL, NULL);
     assert_int_equal(setsockopt(peer, IPPROTO_IP, IP_MINTTL, &(int){MAXTTL}, sizeof(int)), 0);
     assert_int_equal(setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &(int){1}, sizeof(int)), 0);
 
     baton_connection *connection = baton_connection_create(PATIENCE_MS);
-    assert_int_equal(baton_connection_adopt(connection, (struct baton_transport){.descriptor = descriptor}),
-                     BATON_OK);
+    assert_int_equal(baton_connection_adopt(connection, transport), BATON_OK);
     struct outcome outcome = {0};
     define_read(connection, &outcome);
     assert_int_equal(baton_poll(connection, 1, PATIENCE_MS), BATON_CONNECTION_LOST);
