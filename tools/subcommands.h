@@ -17,6 +17,7 @@
     X(reshape, "change a running node's threads") \
     X(checkpoint, "run a checkpoint now, and wait for its end") \
     X(backup, "write a consistent copy of a node's data to a file") \
+    X(copy, "copy all keys between baton, Redis and Valkey") \
     X(doctor, "find what on this machine costs a node latency") \
     /* end */
 /* clang-format on */

@@ -1,0 +1,195 @@
+#include "copy/subscription.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define SETTING "notify-keyspace-events"
+#define CHANGED_BYTES_MAX (32 * MIB)
+
+/* A source that is written without a pause must not keep the copy from its other work. */
+enum { EVENTS_IN_A_POLL_MAX = 100000 };
+
+static bool covers_all_changes(const char *letters)
+{
+    static const char CLASSES[] = "g$lshzxet";
+    return strchr(letters, 'A') || strspn(CLASSES, letters) == strlen(CLASSES);
+}
+
+static bool change_setting(struct peer *source, const char *letters)
+{
+    struct token reply =
+        talk_call(&source->talk, WORDS(WORD("CONFIG"), WORD("SET"), WORD(SETTING), bytes_of_string(letters)));
+    return reply.type == TOKEN_STATUS ||
+           halt_set(source->talk.halt, EXIT_FAILED, "can't set " SETTING " at %s: %s", source->url.label,
+                    (const char *)reply.text.data);
+}
+
+static bool enable_events(struct subscription *subscription, bool has_channel)
+{
+    struct peer *source = subscription->source;
+    char *letters = text_format("%sA%s", subscription->setting, has_channel ? "" : "E");
+    subscription->former_setting = subscription->setting;
+    bool is_changed = change_setting(source, letters);
+    free(letters);
+    subscription->setting = is_changed ? peer_setting(source, SETTING) : NULL;
+    /* After a lost connection, the change may have been made all the same. */
+    if (!is_changed && !source->talk.is_broken) {
+        free(subscription->former_setting);
+        subscription->former_setting = NULL;
+    }
+    return is_changed;
+}
+
+static bool ensure_events(struct subscription *subscription, bool may_enable)
+{
+    struct peer *source = subscription->source;
+    const char *letters = subscription->setting = peer_setting(source, SETTING);
+    if (!letters && may_enable)
+        return halt_set(source->talk.halt, EXIT_WRONG_CALL,
+                        "%s does not allow CONFIG. Set " SETTING " to EA by its own means, and leave out "
+                        "--enable-events",
+                        source->url.label);
+    if (!letters) {
+        if (!source->talk.is_broken)
+            cli_notice("%s does not allow CONFIG, so make sure that its " SETTING " has E and A",
+                       source->url.label);
+        return true;
+    }
+    subscription->is_by_key = strchr(letters, 'K') && !strchr(letters, 'E');
+    bool has_channel = strpbrk(letters, "KE");
+    if (has_channel && covers_all_changes(letters))
+        return true;
+    if (may_enable)
+        return enable_events(subscription, has_channel);
+    return halt_set(source->talk.halt, EXIT_WRONG_CALL,
+                    "--follow needs all keyspace events, but %s has " SETTING " \"%s\". Set it to EA, or add "
+                    "--enable-events, which does so until the copy ends",
+                    source->url.label, letters);
+}
+
+static bool subscribe(struct subscription *subscription)
+{
+    struct peer *source = subscription->source;
+    struct talk *talk = &subscription->talk;
+    const char *kind = subscription->is_by_key ? "keyspace" : "keyevent";
+    char *pattern = source->url.database == URL_ALL_DATABASES
+                        ? text_format("__%s@*__:*", kind)
+                        : text_format("__%s@%" PRId64 "__:*", kind, source->url.database);
+    subscription->loss.status = EXIT_OK;
+    talk_close(talk);
+    talk_open(talk, &source->url, subscription->options, &subscription->loss);
+    talk_skip(talk, talk_expect(talk, talk_call(talk, WORDS(WORD("PSUBSCRIBE"), bytes_of_string(pattern))),
+                                TOKEN_ARRAY));
+    free(pattern);
+    return !talk->is_broken ||
+           halt_set(source->talk.halt, subscription->loss.status, "%s", subscription->loss.failure.message);
+}
+
+bool subscription_start(struct subscription *subscription, struct peer *source,
+                        const struct transport_options *options, bool may_enable_events)
+{
+    *subscription = (struct subscription){source, options, .changed.bytes_max = CHANGED_BYTES_MAX};
+    return ensure_events(subscription, may_enable_events) && subscribe(subscription);
+}
+
+/* On a connection of its own, since the copy's may be broken. What someone else has set meanwhile stays. */
+static bool restore_setting(const struct subscription *subscription)
+{
+    struct halt halt = {0};
+    struct peer source = {.url = subscription->source->url};
+    talk_open(&source.talk, &source.url, subscription->options, &halt);
+    char *letters = peer_setting(&source, SETTING);
+    if (!letters || !subscription->setting || strcmp(letters, subscription->setting) == 0)
+        change_setting(&source, subscription->former_setting);
+    free(letters);
+    talk_close(&source.talk);
+    if (halt.status != EXIT_OK)
+        cli_notice("FROM's " SETTING " is still changed; set it back to \"%s\": %s",
+                   subscription->former_setting, halt.failure.message);
+    return halt.status == EXIT_OK;
+}
+
+bool subscription_stop(struct subscription *subscription)
+{
+    talk_close(&subscription->talk);
+    key_set_clear(&subscription->changed);
+    bool is_restored = !subscription->former_setting || restore_setting(subscription);
+    free(subscription->setting);
+    free(subscription->former_setting);
+    return is_restored;
+}
+
+void subscription_note_change(struct subscription *subscription, int64_t database, struct bytes key)
+{
+    if (!subscription->gap && !key_set_add(&subscription->changed, database, key))
+        subscription->gap = "keys changed faster than they could be copied";
+}
+
+static void note_event(struct subscription *subscription, int64_t database, struct bytes event,
+                       struct bytes key)
+{
+    /* The copy's own reads cause these. */
+    if (bytes_equal(event, WORD("keymiss")))
+        return;
+    subscription->events++;
+    /* The target has the same deadline, and so an idle source can be caught up with while its keys expire. */
+    if (!bytes_equal(event, WORD("expired")))
+        subscription_note_change(subscription, database, key);
+}
+
+/* Returns whether it was the answer to a PING. */
+static bool take_message(struct subscription *subscription)
+{
+    struct talk *talk = &subscription->talk;
+    int64_t length = talk_take_array(talk);
+    talk_take_string(talk);
+    talk_take_string(talk);
+    if (length != 4)
+        return true;
+    struct buffer channel = {0};
+    struct bytes text = talk_take_string(talk);
+    buffer_append_needed(&channel, bytes_of(text.data, text.length + 1));
+    struct bytes payload = talk_take_string(talk);
+
+    /* Any client may publish on a channel that only looks like an event's. */
+    char *number = strchr((char *)channel.data, '@'), *end = NULL;
+    int64_t database = number ? strtoll(number + 1, &end, 10) : -1;
+    if (database >= 0 && strncmp(end, "__:", 3) == 0 && !talk->is_broken) {
+        struct bytes suffix = bytes_of(end + 3, text.length - (size_t)(end + 3 - (char *)channel.data));
+        if (subscription->is_by_key)
+            note_event(subscription, database, payload, suffix);
+        else
+            note_event(subscription, database, suffix, payload);
+    }
+    buffer_free(&channel);
+    return false;
+}
+
+void subscription_poll(struct subscription *subscription)
+{
+    for (int i = 0; i < EVENTS_IN_A_POLL_MAX && talk_has_input(&subscription->talk); i++)
+        take_message(subscription);
+}
+
+void subscription_sync(struct subscription *subscription)
+{
+    struct peer *source = subscription->source;
+    char *letters = subscription->setting ? peer_setting(source, SETTING) : NULL;
+    if (letters && (!covers_all_changes(letters) || !strchr(letters, subscription->is_by_key ? 'K' : 'E')))
+        halt_set(source->talk.halt, EXIT_FAILED,
+                 "%s no longer tells of all changes: " SETTING " is now \"%s\"", source->url.label, letters);
+    free(letters);
+
+    talk_send(&subscription->talk, WORDS(WORD("PING")));
+    while (!take_message(subscription))
+        continue;
+    if (subscription->talk.is_broken && subscribe(subscription))
+        subscription->gap = "the connection for FROM's events was lost, as happens when it falls behind";
+}
+
+bool subscription_is_filling(const struct subscription *subscription)
+{
+    return subscription->changed.bytes > CHANGED_BYTES_MAX / 4;
+}

@@ -1,0 +1,83 @@
+/* Pipelined commands and their replies, in RESP2, on one connection.
+ *
+ * A reply is never built in memory. It is read as tokens, and a string in pieces, so any size passes through
+ * a small buffer. A connection that fails sets its halt and is *broken*: it then takes commands and drops
+ * them, and gives only TOKEN_NONE. */
+#pragma once
+
+#include "copy/transport.h"
+
+struct talk {
+    const struct url *url;
+    struct halt *halt;
+    struct transport transport;
+    bool is_broken;
+    struct buffer output, input;
+    size_t read_at;        /* in `input` */
+    uint64_t unread_bytes; /* of the current string, with its line's end */
+    uint64_t taken_bytes;  /* of all replies so far */
+};
+
+/* Connects and logs in. Close it after a failure too. */
+bool talk_open(struct talk *talk, const struct url *url, const struct transport_options *options,
+               struct halt *halt);
+void talk_close(struct talk *talk);
+
+/* Words of a command. A number lives to the end of the block. */
+#define WORD(literal) bytes_of(literal, sizeof(literal) - 1)
+#define DECIMAL(number) talk_decimal((char[TALK_DECIMAL_BYTES]){0}, number)
+#define WORDS(...) \
+    (const struct bytes[]){__VA_ARGS__}, sizeof((const struct bytes[]){__VA_ARGS__}) / sizeof(struct bytes)
+
+enum { TALK_DECIMAL_BYTES = 24 };
+
+struct bytes talk_decimal(char room[static TALK_DECIMAL_BYTES], int64_t number);
+
+/* Commands leave when enough have gathered, or when a reply is awaited. */
+void talk_send(struct talk *talk, const struct bytes *words, size_t count);
+/* The same in steps: a header of '*' and a count, and then each word, whole or as a header of '$' and bytes.
+ */
+void talk_encode_header(struct buffer *buffer, char type, uint64_t size);
+void talk_encode_word(struct buffer *buffer, struct bytes word);
+void talk_flush_if_full(struct talk *talk);
+
+enum token_type {
+    TOKEN_NONE,
+    TOKEN_NULL,
+    TOKEN_STATUS = '+',
+    TOKEN_ERROR = '-',
+    TOKEN_INTEGER = ':',
+    TOKEN_STRING = '$',
+    TOKEN_ARRAY = '*' /* its members are the tokens that follow */
+};
+
+struct token {
+    enum token_type type;
+    int64_t number;    /* an integer, or the length of a string or an array */
+    struct bytes text; /* until the next read; a NUL follows it */
+};
+
+/* Leaves a string's bytes to talk_piece(), or to be passed over by the next call. */
+struct token talk_next(struct talk *talk);
+/* Empty at the string's end. */
+struct bytes talk_piece(struct talk *talk);
+/* As talk_next(), but a string comes whole. For names and other short texts. */
+struct token talk_take(struct talk *talk);
+/* Passes over the members of `token`, if it is an array. */
+void talk_skip(struct talk *talk, struct token token);
+/* Sends a command and takes the first token of its reply. No other reply may be due. */
+struct token talk_call(struct talk *talk, const struct bytes *words, size_t count);
+
+/* If the token is of another type, the connection breaks, and an empty token is returned. */
+struct token talk_expect(struct talk *talk, struct token token, enum token_type type);
+struct bytes talk_take_string(struct talk *talk);
+int64_t talk_take_integer(struct talk *talk);
+/* The length of an array. */
+int64_t talk_take_array(struct talk *talk);
+
+bool talk_has_input(struct talk *talk);
+
+/* Of a token with a text. */
+bool token_starts_with(struct token token, const char *opening);
+/* Whether an error is about the server as a whole, so that the next key would get it too. */
+bool token_is_fatal(struct token error);
