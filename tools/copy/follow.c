@@ -59,16 +59,31 @@ static uint64_t distance(const struct census *one, const struct census *other)
     return (uint64_t)(one->keys + other->keys - 2 * common);
 }
 
+static void wait_for_events(struct migration *migration)
+{
+    for (int waited_ms = 0; waited_ms < QUIET_MS && migration_goes_on(migration); waited_ms += ROUND_PAUSE_MS)
+        poll(NULL, 0, ROUND_PAUSE_MS);
+}
+
+static bool is_explained(const struct follower *follower, const struct sighting *earlier)
+{
+    return follower->subscription->gap || distance(&earlier->census, &follower->last.census) <=
+                                              follower->subscription->events - earlier->events_before;
+}
+
 static void look_for_flushes(struct follower *follower)
 {
     struct subscription *subscription = follower->subscription;
     struct sighting last = follower->last, now = follower->last = sight(follower);
     subscription_sync(subscription);
+    /* baton counts a key at once, but sends its event only when the change is on disk. */
+    if (!is_explained(follower, &last)) {
+        wait_for_events(follower->migration);
+        subscription_sync(subscription);
+    }
     if (last.info_calls && now.info_calls <= last.info_calls)
         subscription->gap = "FROM's statistics were reset, which may hide a flush";
-    else if (now.flushes != last.flushes ||
-             (!subscription->gap &&
-              distance(&last.census, &now.census) > subscription->events - last.events_before))
+    else if (now.flushes != last.flushes || !is_explained(follower, &last))
         subscription->gap = "a database at FROM was flushed, swapped or reloaded";
     free(last.census.databases);
 }
@@ -131,30 +146,23 @@ static void copy_what_is_due(struct migration *migration)
     transfer_changes(migration);
 }
 
-static bool is_behind(const struct subscription *subscription)
-{
-    return subscription->gap || subscription->changed.first;
-}
-
-static void pause_for(struct migration *migration, int duration_ms)
-{
-    poll(&(struct pollfd){migration->interrupts.descriptor, POLLIN, 0}, 1, duration_ms);
-}
-
+/* Keys expire at an idle source too, so only other changes call for another round. */
 static bool catch_up(struct follower *follower)
 {
     struct migration *migration = follower->migration;
+    struct subscription *subscription = follower->subscription;
     inspect(follower);
     if (migration->has_untracked_streams)
-        follower->subscription->gap = "there are too many streams with groups to watch each";
+        subscription->gap = "there are too many streams with groups to watch each";
     for (int round = 0; round < LAST_ROUNDS_MAX && migration_goes_on(migration); round++) {
+        uint64_t writes = subscription->writes;
         copy_what_is_due(migration);
-        for (int waited_ms = 0; waited_ms < QUIET_MS && migration_goes_on(migration);
-             waited_ms += ROUND_PAUSE_MS)
-            pause_for(migration, ROUND_PAUSE_MS);
+        wait_for_events(migration);
         inspect(follower);
-        if (!is_behind(follower->subscription))
+        if (!subscription->gap && subscription->writes == writes) {
+            transfer_changes(migration);
             return !migration_is_halted(migration);
+        }
         progress_clear(&migration->progress);
         if (round == 0)
             cli_notice("FROM is still being written to");
@@ -179,7 +187,7 @@ struct follow_outcome follow_until_interrupted(struct migration *migration)
         if (clock_monotonic_ns() >= follower.next_inspection_ns)
             inspect(&follower);
         copy_what_is_due(migration);
-        pause_for(migration, ROUND_PAUSE_MS);
+        poll(NULL, 0, ROUND_PAUSE_MS);
     }
     struct follow_outcome outcome = {0};
     if (!migration_is_halted(migration)) {

@@ -58,7 +58,7 @@ enum part {
     PART_ENTRY    /* id, names and values */
 };
 
-#define STRING_PIECE_BYTES (4 * MIB)
+#define STRING_PIECE_BYTES MIB
 
 /* What else there is to a key. A stream's come in this order, with its entries before FACT_COUNTERS. */
 enum fact {

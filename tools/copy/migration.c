@@ -2,17 +2,18 @@
 
 #include "common/print.h"
 
-static void draw_progress(struct migration *migration)
+static void draw_following(struct migration *migration)
 {
     char detail[96];
-    if (!migration->activity) {
-        size_t waiting = key_set_count(&migration->subscription->changed);
-        snprintf(detail, sizeof detail, "%s changes copied, %s waiting",
-                 quantity_count((double)migration->copied_changes).text,
-                 quantity_count((double)waiting).text);
-        progress_draw(&migration->progress, "follow", 1, detail);
-        return;
-    }
+    size_t waiting = key_set_count(&migration->subscription->changed);
+    snprintf(detail, sizeof detail, "%s changes copied, %s waiting",
+             quantity_count((double)migration->copied_changes).text, quantity_count((double)waiting).text);
+    progress_draw(&migration->progress, "follow", 1, detail);
+}
+
+static void draw_activity(struct migration *migration)
+{
+    char detail[96];
     uint64_t bytes = migration->from.talk.taken_bytes - migration->bytes_before;
     snprintf(detail, sizeof detail, "%s of %s keys, %s read",
              quantity_count((double)migration->keys_done).text,
@@ -32,7 +33,10 @@ bool migration_goes_on(struct migration *migration)
         return false;
     if (migration->subscription)
         subscription_poll(migration->subscription);
-    draw_progress(migration);
+    if (migration->activity)
+        draw_activity(migration);
+    else if (migration->subscription)
+        draw_following(migration);
     return true;
 }
 

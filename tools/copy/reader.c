@@ -137,7 +137,8 @@ static uint64_t ask(struct reader *reader, struct job *job)
     if (needs_watch(reader, job))
         talk_send(&reader->peer->talk, WORDS(WORD("WATCH"), job->name));
     job->step->ask(reader, job);
-    ask_deadline(reader->peer, job);
+    if (job->step->is_page)
+        ask_deadline(reader->peer, job);
     return MAX(MIN(job->unread_bytes, STRING_PIECE_BYTES), job->page_size * 8);
 }
 
@@ -163,9 +164,10 @@ static void take(struct reader *reader, struct job *job)
     const struct step *step = job->step;
     uint64_t taken_bytes = talk->taken_bytes;
     step->take(reader, job);
-    if (step->is_page)
+    if (step->is_page) {
         size_next_page(job, talk->taken_bytes - taken_bytes);
-    take_deadline(reader, job);
+        take_deadline(reader, job);
+    }
     if (job->step || job->state != JOB_READING || talk->is_broken)
         return;
     /* Only a stream can exist with nothing in it. */

@@ -31,7 +31,7 @@ struct step {
     void (*ask)(struct reader *reader, struct job *job);
     /* Reads the replies, and leaves `job->step` at the next step, or NULL after the last. */
     void (*take)(struct reader *reader, struct job *job);
-    bool is_page;
+    bool is_page; /* of the value. The deadline is read with each, so that the two belong together */
 };
 
 struct key_type {

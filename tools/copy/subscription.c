@@ -121,10 +121,16 @@ bool subscription_stop(struct subscription *subscription)
     return is_restored;
 }
 
-void subscription_note_change(struct subscription *subscription, int64_t database, struct bytes key)
+static void remember(struct subscription *subscription, int64_t database, struct bytes key)
 {
     if (!subscription->gap && !key_set_add(&subscription->changed, database, key))
         subscription->gap = "keys changed faster than they could be copied";
+}
+
+void subscription_note_change(struct subscription *subscription, int64_t database, struct bytes key)
+{
+    subscription->writes++;
+    remember(subscription, database, key);
 }
 
 static void note_event(struct subscription *subscription, int64_t database, struct bytes event,
@@ -134,8 +140,10 @@ static void note_event(struct subscription *subscription, int64_t database, stru
     if (bytes_equal(event, WORD("keymiss")))
         return;
     subscription->events++;
-    /* The target has the same deadline, and so an idle source can be caught up with while its keys expire. */
-    if (!bytes_equal(event, WORD("expired")))
+    /* The target may not have that deadline: for one that is set in the past, Valkey sends only this. */
+    if (bytes_equal(event, WORD("expired")))
+        remember(subscription, database, key);
+    else
         subscription_note_change(subscription, database, key);
 }
 

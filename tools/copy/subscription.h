@@ -16,6 +16,7 @@ struct subscription {
     struct key_set changed;
     const char *gap; /* why `changed` may lack some, or NULL */
     uint64_t events;
+    uint64_t writes; /* the changes other than expiries */
 };
 
 /* A failure halts the source. Stop it after one too. */
