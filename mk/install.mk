@@ -25,6 +25,7 @@ $(call $(1),644,$(UNITDIR),$(BUILD)/share/baton.service)
 $(call $(1),644,$(DATADIR)/man/man1,$(MAN_PAGES))
 $(call $(1),644,$(DATADIR)/bash-completion/completions,$(BUILD)/share/baton $(BUILD)/share/batond)
 $(call $(1),644,$(DATADIR)/baton/sharding,$(wildcard conf/sharding/*))
+$(call $(1),644,$(DATADIR)/baton/monitoring,$(wildcard monitoring/*))
 $(call $(1),644,$(DATADIR)/baton,packaging/baton.conf $(wildcard conf/*.conf conf/*.ini))
 $(call $(1),644,$(DATADIR)/doc/baton/docs,$(wildcard docs/*.*))
 $(call $(1),644,$(DATADIR)/doc/baton,$(wildcard README.md))
@@ -67,7 +68,7 @@ $(BUILD)/share/baton $(BUILD)/share/batond: packaging/completion.bash
 	install -D -m 644 $< $@
 
 DIST_CONTENTS := $(wildcard Makefile README.md pyproject.toml .ci .clang-* .gitignore \
-                            conf docs examples include mk packaging scripts src tests tools)
+                            conf docs examples include mk monitoring packaging scripts src tests tools)
 
 dist:
 	@mkdir -p build

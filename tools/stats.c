@@ -3,6 +3,7 @@
 #include "common/report.h"
 #include "common/target.h"
 #include "common/terminal.h"
+#include "common/traffic.h"
 #include "subcommands.h"
 
 #define THREAD_ROW "%-9s %-21s %-5s %8s %8s %9s %7s %7s %7s %7s"
@@ -19,13 +20,28 @@ static struct quantity duration_of(const json_t *object, const char *name)
 
 static void print_summary(const json_t *stats)
 {
-    struct report_line lines[REPORT_LINES_MAX];
+    struct report_line lines[REPORT_LINES_MAX + TRAFFIC_LINES];
     size_t count = report_summary(stats, lines);
+    json_t *traffic = traffic_between(NULL, stats);
+    traffic_describe(traffic, lines + count);
+    json_decref(traffic);
+    count += TRAFFIC_LINES;
     for (size_t i = 0; i < count; i++)
         printf("%-13s%s\n", lines[i].label, lines[i].value.text);
     printf("%-13s%.0f, with %.0f system calls; %.0f reads by ldm, %.0f by query\n", "operations",
            report_number(stats, "ops"), report_number(stats, "syscalls"), report_number(stats, "ldm_reads"),
            report_number(stats, "query_reads"));
+}
+
+static void print_tables(const json_t *tables)
+{
+    printf("\n%s%-31s %12s %10s%s\n", terminal_style(stdout, STYLE_BOLD), "table", "rows", "memory",
+           terminal_style(stdout, STYLE_RESET));
+    for (size_t i = 0; i < json_array_size(tables); i++) {
+        const json_t *table = json_array_get(tables, i);
+        printf("%-31s %12.0f %10s\n", report_string(table, "name").text, report_number(table, "rows"),
+               quantity_bytes(report_number(table, "bytes")).text);
+    }
 }
 
 static void print_threads(const json_t *stats)
@@ -49,7 +65,8 @@ int stats_main(int argc, char **argv)
     const struct usage usage = {
         .command = "stats",
         .description =
-            "Prints a node's counters. A thread's start anew at a reshape. --json has them all, unrounded.\n",
+            "Prints a node's counters, since its start; those of threads, since the last reshape.\n"
+            "--json has them all, unrounded.\n",
         .examples = "baton stats\n"
                     "baton stats --json | jq .rows\n",
         .flags = flags,
@@ -69,6 +86,7 @@ int stats_main(int argc, char **argv)
         print_json(stats);
     } else {
         print_summary(stats);
+        print_tables(json_object_get(stats, "tables"));
         print_threads(stats);
         json_decref(stats);
     }

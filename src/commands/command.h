@@ -35,6 +35,12 @@ enum command_trait {
     COMMAND_PUBLISHES = 1 << 7,
     /* Its key does not count as used, for eviction. */
     COMMAND_ONLY_GLANCES = 1 << 8,
+    /* For users' rights: Redis's categories of these names. The others follow from the rest of its row. */
+    COMMAND_IS_FAST = 1 << 9,
+    COMMAND_IS_DANGEROUS = 1 << 10,
+    COMMAND_IS_ADMIN = 1 << 11, /* and so dangerous too */
+    /* Its operands may hold a password, so no log shows them. */
+    COMMAND_HAS_SECRETS = 1 << 12,
     /* It puts a script in the node's cache, or looks for some there. */
     COMMAND_ADDS_A_SCRIPT = 1 << 14,
     COMMAND_NEEDS_SCRIPTS = 1 << 15,
@@ -54,8 +60,10 @@ enum command_trait {
     COMMAND_IS_EXEC = 1 << 22,
     /* A connection may send it while it has subscriptions, in RESP2 too. */
     COMMAND_SUITS_SUBSCRIBERS = 1 << 23,
+    /* Its arguments are channels or patterns to listen to. */
+    COMMAND_SUBSCRIBES = 1 << 24,
     /* Another block reads its arguments. */
-    COMMAND_PASSES_OPERANDS = 1 << 24,
+    COMMAND_PASSES_OPERANDS = 1 << 25,
 };
 
 /* A row's `options` tell apart the commands that share a function. */
@@ -86,6 +94,16 @@ enum command_parts {
     PARTS_AS_ARRAY,
     PARTS_AS_SUM, /* each is :0 or :1 */
     PARTS_AS_OK,
+};
+
+/* What a write does with its keys, for users' rights. */
+enum command_key_use {
+    KEYS_WRITTEN,
+    KEYS_READ_TOO,
+    KEYS_READ_WITH_GET, /* with that option */
+    KEYS_STORED,        /* the first is written, and the others are read */
+    KEYS_COPIED,        /* the first is read, and the second written */
+    KEYS_MOVED,         /* the same, but the first is written too */
 };
 
 /* Where a command's keys are, as indexes among its arguments; its name is 0. A range may be followed
@@ -138,6 +156,7 @@ struct command {
     unsigned options;
     struct key_spec keys;
     enum command_parts parts;
+    enum command_key_use key_use;
     const struct blocking *blocking; /* NULL unless it may block */
 
     /* In place of `run`, for those that recv answers, or makes a task of in a way of their own. */

@@ -2,6 +2,7 @@
 
 #include "base/hints.h"
 #include "base/require.h"
+#include "commands/native.h"
 
 enum { NAME_BYTES_MIN = 3, SLOT_BITS = 10, SLOT_COUNT = 1 << SLOT_BITS };
 
@@ -72,6 +73,7 @@ void command_index_add(const struct command *commands)
 __attribute__((constructor(101))) static void add_commands_on_data(void)
 {
     command_index_add(COMMANDS);
+    number_rows(NATIVE_ORDERS);
 }
 
 unsigned command_index_number(const struct command *command)

@@ -10,7 +10,8 @@ void command_index_add(const struct command *commands);
 const struct command *command_index_find(struct bytes name);
 const struct command *command_index_find_subcommand(const struct command *command, struct bytes name);
 
-/* Each command and subcommand has a number, from 0 up. A row of COMMANDS has its place in that. */
+/* Each command, subcommand and native order has a number, from 0 up. A row of COMMANDS has its place in that.
+ */
 enum { COMMAND_NUMBERS_MAX = 320 };
 unsigned command_index_number(const struct command *command);
 /* NULL past the last. */

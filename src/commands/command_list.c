@@ -273,10 +273,12 @@ HOT_LOOP int command_list_run(struct command_list *list, struct keyspace *keyspa
             return status;
         if (unlikely(list->progress))
             end_progress(list, keyspace);
-        if (likely(status == BATON_OK) || status == COMMAND_BLOCKS)
-            continue;
-        reply->length = start;
-        reply_refusal(reply, status);
+        if (unlikely(status != BATON_OK) && status != COMMAND_BLOCKS) {
+            reply->length = start;
+            reply_refusal(reply, status);
+        }
+        if (list->is_exec && unlikely(reply_is_error(reply, start)))
+            tally_count_error(keyspace->tally, listed->command, reply, start);
     }
     return BATON_OK;
 }

@@ -16,6 +16,7 @@
 #include "store/write_fence.h"
 
 struct interpreter;
+struct user;
 
 /* A part of a reply that stays in its row. */
 struct value_reference {
@@ -44,10 +45,12 @@ struct keyspace {
     size_t reply_bytes_max;
     unsigned published_events; /* notify-keyspace-events, or 0 if that names no channel */
     unsigned heard_events;     /* those, and the classes that may wake a blocked client */
+    bool is_monitored;
 
     /* For one request. */
-    bool is_admitted;  /* as a whole: only keyspace_claim() can refuse it */
-    bool has_begun;    /* it may have changed something, so it can't wait any more */
+    const struct user *user; /* a script's */
+    bool is_admitted;        /* as a whole: only keyspace_claim() can refuse it */
+    bool has_begun;          /* it may have changed something, so it can't wait any more */
     bool may_overdraw; /* it is a script that should not fail halfway, so a claim may pass DataMemory a little
                         */
     size_t logged_bytes;

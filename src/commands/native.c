@@ -6,3 +6,9 @@
     [OP_##operation] = {.name = #operation, .run = (function), .traits = (its_traits)},
 
 const struct command OPERATIONS[OPERATION_COUNT + 1] = {NATIVE_OPERATIONS(OPERATION_ROW)};
+
+const struct command NATIVE_ORDERS[ORDER_COUNT + 1] = {
+    [ORDER_RESHAPE] = {"reshape", .group = "server", .traits = COMMAND_IS_ADMIN},
+    [ORDER_BACKUP] = {"backup", .group = "server", .traits = COMMAND_IS_ADMIN},
+    [ORDER_SCHEMA] = {"schema", .group = "server", .traits = COMMAND_IS_ADMIN},
+};

@@ -20,6 +20,14 @@ void latencies_add(struct latencies *latencies, uint64_t ns, uint64_t times)
     counter_add(&latencies->sum_ns, ns * times);
 }
 
+OFF_PATH void tally_count_error(struct tally *tally, const struct command *command,
+                                const struct buffer *reply, size_t start)
+{
+    counter_add(&tally->errors[error_name_of_reply(bytes_of(reply->data + start, reply->length - start))], 1);
+    if (command)
+        counter_add(&tally_of_command(tally, command)->failed, 1);
+}
+
 void tally_add(struct tally *sum, const struct tally *tally)
 {
     for (size_t i = 0; i < TALLY_COUNTERS; i++)

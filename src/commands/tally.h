@@ -37,6 +37,10 @@ struct tally {
 
 void latencies_add(struct latencies *latencies, uint64_t ns, uint64_t times);
 
+/* For a reply that is an error, and starts there. `command` may be NULL. */
+void tally_count_error(struct tally *tally, const struct command *command, const struct buffer *reply,
+                       size_t start);
+
 void tally_add(struct tally *sum, const struct tally *tally);
 void tally_subtract(struct tally *sum, const struct tally *tally);
 

@@ -12,8 +12,9 @@
 #include "store/key_hash.h"
 #include "store/key_table.h"
 
-/* The three have names of their own. A topic's kind stands as the table in its key_name. */
-enum topic_kind { TOPIC_CHANNEL, TOPIC_PATTERN, TOPIC_SHARD_CHANNEL, TOPIC_KIND_COUNT };
+/* Each has names of its own, and MONITOR just the empty one. A topic's kind stands as the table in its
+ * key_name. */
+enum topic_kind { TOPIC_CHANNEL, TOPIC_PATTERN, TOPIC_SHARD_CHANNEL, TOPIC_MONITOR, TOPIC_KIND_COUNT };
 
 #define TOPIC_NAME_TOO_LONG "ERR channel or pattern is longer than %d KiB"
 

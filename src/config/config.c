@@ -77,34 +77,33 @@ bool config_assign(struct config *config, const char *key_equals_value, const ch
     return is_set;
 }
 
-/* Puts the place where a setting was given before the failure. Always false. */
-static bool locate(const struct config *config, const char *name, struct failure *failure)
+bool config_locate(const struct config *config, const char *name, struct failure *failure)
 {
     const char *origin = config_origin(config, settings_find(name));
     return origin && failure_set(failure, "%s: %s", origin, failure->message);
 }
 
 /* systemd makes these files for a service alone, and only while it runs. */
-static bool is_hidden_credential(const char *path)
+bool config_hides_file(struct config *config, const char *name, const char *path)
 {
     static const char directory[] = "/run/credentials/";
-    return strncmp(path, directory, strlen(directory)) == 0 && access(path, R_OK) != 0;
+    bool is_hidden = config->will_not_serve && path && strncmp(path, directory, strlen(directory)) == 0 &&
+                     access(path, R_OK) != 0;
+    if (is_hidden)
+        notices_add(&config->notices, "%s: %s was not checked, since only the service can read it", name,
+                    path);
+    return is_hidden;
 }
 
 static bool read_password(struct config *config, struct failure *failure)
 {
     struct settings *settings = &config->settings;
-    if (!settings->password_file)
+    if (!settings->password_file || config_hides_file(config, "PasswordFile", settings->password_file))
         return true;
-    if (config->will_not_serve && is_hidden_credential(settings->password_file)) {
-        notices_add(&config->notices, "PasswordFile: %s was not checked, since only the service can read it",
-                    settings->password_file);
-        return true;
-    }
     char *password = text_file_read_password(settings->password_file, failure);
     if (!password) {
         failure_set(failure, "PasswordFile: %s", failure->message);
-        return locate(config, "PasswordFile", failure);
+        return config_locate(config, "PasswordFile", failure);
     }
     settings->password_length = strlen(password);
     memcpy(settings->password, password, settings->password_length);
@@ -113,21 +112,34 @@ static bool read_password(struct config *config, struct failure *failure)
     return true;
 }
 
-static bool check_bind_address(struct config *config, struct failure *failure)
+bool config_check_access(const struct config *config, const struct settings *settings,
+                         struct failure *failure)
 {
-    struct settings *settings = &config->settings;
-    struct bind_addresses *addresses = &settings->bind_addresses;
-    if (!bind_addresses_parse(addresses, settings->bind_address ? settings->bind_address : "", failure))
-        return locate(config, "BindAddress", failure);
-    for (size_t i = 0; i < addresses->count && !settings->password_file; i++) {
+    if (settings->password_file && settings->users_file) {
+        failure_set(failure, "UsersFile: it serves in place of PasswordFile, so set only one; the line "
+                             "\"user default on >PASSWORD ~* &* +@all\" does what that did");
+        return config_locate(config, "UsersFile", failure);
+    }
+    const struct bind_addresses *addresses = &settings->bind_addresses;
+    for (size_t i = 0; i < addresses->count && !settings->password_file && !settings->users_file; i++) {
         if (addresses->list[i].is_loopback)
             continue;
         failure_set(failure,
-                    "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too",
+                    "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too, "
+                    "or UsersFile",
                     addresses->list[i].text);
-        return locate(config, "BindAddress", failure);
+        return config_locate(config, "BindAddress", failure);
     }
     return true;
+}
+
+static bool check_bind_address(struct config *config, struct failure *failure)
+{
+    struct settings *settings = &config->settings;
+    if (!bind_addresses_parse(&settings->bind_addresses, settings->bind_address ? settings->bind_address : "",
+                              failure))
+        return config_locate(config, "BindAddress", failure);
+    return config_check_access(config, settings, failure);
 }
 
 static bool check_execute_cpus(const struct config *config, struct failure *failure)
@@ -138,7 +150,7 @@ static bool check_execute_cpus(const struct config *config, struct failure *fail
         return true;
     failure_set(failure, "LockExecuteThreadToCPU: it lists CPU %d, but this process may use only CPUs %s",
                 cpu_list_next(&missing, 0), cpu_list_format(&allowed).text);
-    return locate(config, "LockExecuteThreadToCPU", failure);
+    return config_locate(config, "LockExecuteThreadToCPU", failure);
 }
 
 static bool plan_layout(struct config *config, struct failure *failure)
@@ -146,7 +158,7 @@ static bool plan_layout(struct config *config, struct failure *failure)
     const struct settings *settings = &config->settings;
     if (!layout_plan(&config->layout, NULL, settings, &config->machine, failure)) {
         const char *generator = settings->max_execution_threads ? "MaxNoOfExecutionThreads" : "NumCPUs";
-        return locate(config, settings->thread_config ? "ThreadConfig" : generator, failure);
+        return config_locate(config, settings->thread_config ? "ThreadConfig" : generator, failure);
     }
     notices_add_all(&config->notices, &config->layout.notices);
     return true;

@@ -25,6 +25,16 @@ bool config_assign(struct config *config, const char *key_equals_value, const ch
 /* NULL if the setting has its default. */
 const char *config_origin(const struct config *config, const struct setting *setting);
 
+/* Puts the place where a setting was given before the failure. Always false. */
+bool config_locate(const struct config *config, const char *name, struct failure *failure);
+
+/* Whether the setting's file can't be read just because this is not the service. It adds a notice then. */
+bool config_hides_file(struct config *config, const char *name, const char *path);
+
+/* That a node which other machines can reach asks them who they are, in one way. */
+bool config_check_access(const struct config *config, const struct settings *settings,
+                         struct failure *failure);
+
 /* Plans the layout, reads the password, fills in the defaults that depend on the machine, and checks the
  * whole. */
 bool config_resolve(struct config *config, struct failure *failure);

@@ -19,6 +19,11 @@ static const void *value_of(const struct settings *settings, const struct settin
     return (const char *)settings + setting->offset;
 }
 
+const char *settings_text(const struct settings *settings, const struct setting *setting)
+{
+    return *(char *const *)value_of(settings, setting);
+}
+
 void settings_init(struct settings *settings)
 {
     *settings = (struct settings){0};
@@ -64,8 +69,7 @@ bool settings_differ(const struct settings *one, const struct settings *other, c
 {
     if (setting->kind != SETTING_TEXT)
         return memcmp(value_of(one, setting), value_of(other, setting), size_of(setting)) != 0;
-    const char *first = *(char *const *)value_of(one, setting),
-               *second = *(char *const *)value_of(other, setting);
+    const char *first = settings_text(one, setting), *second = settings_text(other, setting);
     return first && second ? strcmp(first, second) != 0 : first != second;
 }
 

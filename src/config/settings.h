@@ -152,5 +152,8 @@ bool settings_set(struct settings *settings, const struct setting *setting, cons
  * password. */
 void settings_show(const struct settings *settings, const struct setting *setting, struct buffer *text);
 
+/* Of a SETTING_TEXT. NULL if it is not set. */
+const char *settings_text(const struct settings *settings, const struct setting *setting);
+
 /* False if the value is a word, a text or a list. A boolean is 0 or 1. */
 bool settings_number(const struct settings *settings, const struct setting *setting, uint64_t *number);

@@ -31,6 +31,7 @@ static void follow_settings(struct pipeline *pipeline)
 {
     const struct settings *settings = pipeline->settings;
     log_set_level(settings->log_level);
+    slow_log_trim(&pipeline->slow_log, settings->slow_log_length);
     pipeline->admission.max_clients = MIN(settings->max_clients, pipeline->admission.client_sockets_max);
     pipeline->buffers.input.limit = pipeline->buffers.output.limit = settings->client_buffer_memory / 2;
     pipeline->buffers.reply_bytes_max = MIN(settings->client_output_limit, pipeline->buffers.output.limit);
@@ -50,6 +51,9 @@ static void init_shared_state(struct pipeline *pipeline)
     durability_init(&pipeline->durability, settings->redo_log_size, memory_plan_backlog_bytes(settings));
     counter_set(&pipeline->durability.checkpoint_unix_ms, (uint64_t)time->unix_ms(time));
     tallies_init(&pipeline->tallies);
+    pipeline->users = users_create_default(bytes_of(settings->password, settings->password_length));
+    slow_log_init(&pipeline->slow_log);
+    pthread_mutex_init(&pipeline->table_names.lock, NULL);
     scripts_init(&pipeline->scripts, settings);
     pthread_mutex_init(&pipeline->lasting.placement_lock, NULL);
     store_init(&pipeline->store, settings->partitions_per_node, settings->data_memory,
@@ -92,6 +96,9 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
     durability_destroy(&pipeline->durability);
     store_destroy(&pipeline->store);
     tallies_destroy(&pipeline->tallies);
+    slow_log_destroy(&pipeline->slow_log);
+    pthread_mutex_destroy(&pipeline->table_names.lock);
+    users_destroy(pipeline->users);
     scripts_destroy(&pipeline->scripts);
     pthread_mutex_destroy(&pipeline->lasting.placement_lock);
     settings_free(pipeline->settings);
@@ -152,6 +159,15 @@ void assembly_take_settings(struct pipeline *pipeline, const struct settings *se
         recv_follow_settings(shape->blocks[BLOCK_RECV][i]);
     for (unsigned i = 0; i < shape->counts[BLOCK_TC]; i++)
         block_set_timer(shape->blocks[BLOCK_TC][i], 0);
+}
+
+void assembly_take_users(struct pipeline *pipeline, struct users *users)
+{
+    struct users *old_users = pipeline->users;
+    pipeline->users = users;
+    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_RECV]; i++)
+        recv_follow_users(pipeline->shape->blocks[BLOCK_RECV][i]);
+    users_destroy(old_users);
 }
 
 /* A round can post signals without counting as work, as a timer does, so rest means that no input is left

@@ -19,6 +19,9 @@ bool assembly_settle(struct pipeline *pipeline);
 /* Puts those of them in force that can change. */
 void assembly_take_settings(struct pipeline *pipeline, const struct settings *settings);
 
+/* Takes the users over, in place of the one that PasswordFile stands for. */
+void assembly_take_users(struct pipeline *pipeline, struct users *users);
+
 /* Any thread, at any time. */
 const struct failure *
 assembly_start_failure(const struct pipeline *pipeline); /* NULL unless loading failed */

@@ -12,7 +12,7 @@
 
 enum { EXIT_DONE = 0, EXIT_WRONG_CALL = 2, EXIT_FAILED = 3 };
 
-static bool act(const struct options *options, struct failure *failure)
+static bool act(struct options *options, struct failure *failure)
 {
     const struct config *config = &options->config;
     if (options->action != ACTION_RUN)

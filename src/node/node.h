@@ -28,4 +28,4 @@ struct node {
 };
 
 /* Runs until SIGTERM or SIGINT. False if it can't start, or has to end for another reason. */
-bool node_run(const struct options *options, struct failure *failure);
+bool node_run(struct options *options, struct failure *failure);

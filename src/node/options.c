@@ -218,7 +218,9 @@ static bool build_config(struct options *options, struct failure *failure)
         return false;
     settings_copy(&options->as_written, &config->settings);
     config->will_not_serve = options->action != ACTION_RUN;
-    return config_resolve(config, failure);
+    bool is_offline = options->action == ACTION_VERIFY || options->action == ACTION_RESTORE;
+    return config_resolve(config, failure) &&
+           (is_offline || entrances_prepare(&options->entrances, config, failure));
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct failure *failure)
@@ -235,6 +237,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct failur
 void options_free(struct options *options)
 {
     free(options->line.overrides);
+    entrances_free(&options->entrances);
     settings_free(&options->as_written);
     config_free(&options->config);
 }

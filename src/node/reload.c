@@ -1,9 +1,10 @@
 #include "node/reload.h"
 
 #include "node/assembly.h"
+#include "node/entrances.h"
 #include "node/reconfigure.h"
 
-void reload_init(struct reload *reload, const struct options *options)
+void reload_init(struct reload *reload, struct options *options)
 {
     reload->options = options;
     settings_copy(&reload->as_written, &options->as_written);
@@ -15,18 +16,25 @@ void reload_destroy(struct reload *reload)
 }
 
 static bool prepare(const struct reload *reload, const struct pipeline *pipeline,
-                    const struct settings *written, struct settings *next, struct failure *failure)
+                    const struct config *written_config, struct settings *next, struct entrances *entrances,
+                    struct failure *failure)
 {
+    const struct settings *written = &written_config->settings;
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
         if (setting->change != CHANGES_NEVER && settings_differ(written, &reload->as_written, setting))
             settings_take(next, written, setting);
-    return reconfigure_resolve(pipeline, next, failure);
+    return reconfigure_resolve(pipeline, next, failure) &&
+           config_check_access(written_config, next, failure) && entrances_reload(entrances, next, failure);
 }
 
-static void put_in_force(struct lifecycle *lifecycle, const struct settings *next)
+static void put_in_force(struct lifecycle *lifecycle, const struct settings *next,
+                         struct entrances *entrances)
 {
     lifecycle->threads->pause(lifecycle->threads);
     assembly_take_settings(lifecycle->pipeline, next);
+    lifecycle->pipeline->outside.tls = entrances->tls;
+    assembly_take_users(lifecycle->pipeline, entrances->users);
+    entrances->users = NULL;
     lifecycle->threads->resume(lifecycle->threads);
     lifecycle->platform->note_settings(lifecycle->platform, next);
 }
@@ -46,15 +54,18 @@ void reload_run(struct reload *reload, struct lifecycle *lifecycle)
 {
     struct config written;
     struct settings next;
+    struct entrances entrances = {0};
     struct failure failure;
     settings_copy(&next, lifecycle->pipeline->settings);
     if (options_read_again(reload->options, &written, &failure) &&
-        prepare(reload, lifecycle->pipeline, &written.settings, &next, &failure)) {
-        put_in_force(lifecycle, &next);
+        prepare(reload, lifecycle->pipeline, &written, &next, &entrances, &failure)) {
+        put_in_force(lifecycle, &next, &entrances);
+        SWAP(reload->options->entrances, entrances);
         note_success(reload, &written.settings);
     } else {
         log_error("SIGHUP changes nothing: %s", failure.message);
     }
+    entrances_free(&entrances);
     settings_free(&next);
     config_free(&written);
 }

@@ -6,13 +6,13 @@
 #include "node/options.h"
 
 struct reload {
-    const struct options *options;
+    struct options *options;
     /* As they were last read. Only what has changed since is taken over, so the rest keeps what CONFIG SET
      * gave. */
     struct settings as_written;
 };
 
-void reload_init(struct reload *reload, const struct options *options);
+void reload_init(struct reload *reload, struct options *options);
 void reload_destroy(struct reload *reload);
 
 /* Says in the log what came of it. */

@@ -98,6 +98,12 @@ static inline void reply_map(struct buffer *reply, enum resp_version version, si
     REPLY_ENCODE(reply, 0, resp_encode_map, version, pairs);
 }
 
+/* Of the reply that starts there. */
+static inline bool reply_is_error(const struct buffer *reply, size_t start)
+{
+    return reply->length > start && reply->data[start] == '-';
+}
+
 /* The text opens with its code, such as ERR. */
 __attribute__((cold, format(printf, 2, 3))) int reply_error(struct buffer *reply, const char *format, ...);
 int reply_wrong_arity(struct buffer *reply, const char *command_name);

@@ -109,10 +109,15 @@ static inline int64_t worker_unix_ms(struct worker *worker)
     return worker->unix_ms;
 }
 
-/* For a handler with heavy signals. Reads the clock; if the time quota is spent, ends the block's turn. */
+/* For a handler with heavy signals: if the time quota is spent, it ends the block's turn. */
+static inline bool worker_check_quota_at(struct worker *worker, uint64_t now_ns)
+{
+    return worker->is_overdue = now_ns - worker->now_ns > TIME_QUOTA_NS;
+}
+
 static inline bool worker_check_quota(struct worker *worker)
 {
-    return worker->is_overdue = worker_read_clock(worker) - worker->now_ns > TIME_QUOTA_NS;
+    return worker_check_quota_at(worker, worker_read_clock(worker));
 }
 
 /* Blocks are timed in one round of this many. A prime, so that it does not fall in step with a load's rhythm.

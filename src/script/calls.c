@@ -5,6 +5,8 @@
 
 #include "commands/command_index.h"
 #include "commands/databases.h"
+#include "commands/monitor_line.h"
+#include "commands/users.h"
 #include "protocol/resp_reply.h"
 
 #define NOT_ALLOWED "ERR This Redis command is not allowed from script"
@@ -185,6 +187,15 @@ static bool has_long_argument(struct bytes arguments)
     return false;
 }
 
+OFF_PATH static void show_to_monitors(struct script_calls *calls, const struct command *command)
+{
+    struct keyspace *keyspace = calls->keyspace;
+    monitor_line_add(&keyspace->events, keyspace->reply_memory, &keyspace->store->hasher,
+                     &(struct monitored){keyspace->time->unix_us(keyspace->time), calls->database, "lua",
+                                         buffer_bytes(&calls->arguments),
+                                         command->traits & COMMAND_HAS_SECRETS});
+}
+
 static int check_and_run(struct script_calls *calls, const struct command *command, struct bytes arguments,
                          uint32_t count)
 {
@@ -197,11 +208,38 @@ static int check_and_run(struct script_calls *calls, const struct command *comma
         return reply_error(reply, NOT_ALLOWED);
     if (has_long_argument(arguments))
         return BATON_TOO_LARGE;
+    const struct user *user = calls->keyspace->user;
+    enum user_verdict verdict =
+        likely(user->may_do_all) ? USER_MAY : user_judge(user, command, arguments, count);
+    if (unlikely(verdict != USER_MAY))
+        return user_write_refusal(user, command, verdict, "ERR ACL failure in script:", reply);
+    if (unlikely(calls->keyspace->is_monitored) && monitor_line_shows(command))
+        show_to_monitors(calls, command);
     if (!command->run)
         return answer(calls, command, arguments, count);
     if ((command->traits & (COMMAND_WRITES | COMMAND_PUBLISHES)) && calls->is_read_only)
         return reply_error(reply, "ERR Write commands are not allowed from read-only scripts.");
     return run_on_data(calls, command, arguments, count);
+}
+
+/* An error that the script passes on is counted by its name then. */
+static void count_call(const struct script_calls *calls, const struct command *command)
+{
+    if (unlikely(!command))
+        return;
+    struct command_tally *tally = tally_of_command(calls->keyspace->tally, command);
+    counter_add(&tally->calls, 1);
+    counter_add(&tally->failed, reply_is_error(&calls->reply, 0));
+}
+
+enum script_verdict script_calls_judge(const struct script_calls *calls, uint32_t count)
+{
+    struct bytes arguments = buffer_bytes(&calls->arguments), name = resp_arguments_take(&arguments);
+    const struct command *command = find_command(name, arguments);
+    if (!command || !command_takes(command, count))
+        return command ? SCRIPT_CALL_HAS_WRONG_ARITY : SCRIPT_CALL_IS_UNKNOWN;
+    return user_judge(calls->keyspace->user, command, arguments, count) == USER_MAY ? SCRIPT_CALL_IS_ALLOWED
+                                                                                    : SCRIPT_CALL_IS_DENIED;
 }
 
 HOT_LOOP enum script_stop script_calls_run(struct script_calls *calls, uint32_t count)
@@ -217,8 +255,10 @@ HOT_LOOP enum script_stop script_calls_run(struct script_calls *calls, uint32_t 
         buffer_clear(&calls->reply);
         reply_refusal(&calls->reply, status);
     }
-    if (likely(!calls->reply.failed))
+    if (likely(!calls->reply.failed)) {
+        count_call(calls, command);
         return STOP_NONE;
+    }
     return calls->reply.length > calls->reply_bytes_max ? STOP_FOR_MEMORY : STOP_FOR_SYSTEM_MEMORY;
 }
 

@@ -31,5 +31,15 @@ bool script_calls_has_room(const struct script_calls *calls);
  * STOP_NONE, the script must be stopped. */
 enum script_stop script_calls_run(struct script_calls *calls, uint32_t count);
 
+enum script_verdict {
+    SCRIPT_CALL_IS_ALLOWED,
+    SCRIPT_CALL_IS_DENIED,
+    SCRIPT_CALL_IS_UNKNOWN,
+    SCRIPT_CALL_HAS_WRONG_ARITY
+};
+
+/* Whether the user may run those words. */
+enum script_verdict script_calls_judge(const struct script_calls *calls, uint32_t count);
+
 /* Frees the buffers that are larger than that. */
 void script_calls_trim(struct script_calls *calls, size_t bytes_max);

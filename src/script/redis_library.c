@@ -150,14 +150,22 @@ static int set_repl(lua_State *lua)
     return 0;
 }
 
-/* The one user may run every command. */
 static int acl_check_cmd(lua_State *lua)
 {
-    if (lua_gettop(lua) == 0)
+    struct script_calls *calls = calls_of(lua);
+    int count = lua_gettop(lua);
+    if (count == 0)
         return raise_error(lua, "Please specify at least one argument for this redis lib call");
-    if (!command_index_find(stack_bytes(lua, 1)))
+    if (!values_write_arguments(lua, &calls->arguments))
+        return raise_error(lua, "Lua redis lib command arguments must be strings or integers");
+    guard_hold(calls->guard);
+    enum script_verdict verdict = script_calls_judge(calls, (uint32_t)count);
+    guard_release(calls->guard);
+    if (verdict == SCRIPT_CALL_IS_UNKNOWN)
         return raise_error(lua, "Invalid command passed to redis.acl_check_cmd()");
-    lua_pushboolean(lua, true);
+    if (verdict == SCRIPT_CALL_HAS_WRONG_ARITY)
+        return raise_error(lua, "Wrong number of args for redis.acl_check_cmd()");
+    lua_pushboolean(lua, verdict == SCRIPT_CALL_IS_ALLOWED);
     return 1;
 }
 

@@ -33,6 +33,7 @@ struct admission {
      * `kv`, and the requests that wait already. */
     alignas(CACHE_LINE_BYTES) atomic_uint obstacles;
     atomic_uint blocked_clients;
+    atomic_uint monitors;
 
     alignas(CACHE_LINE_BYTES) atomic_size_t undelivered_messages; /* see broadcast.h */
 };

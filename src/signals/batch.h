@@ -26,6 +26,7 @@ struct participant {
     struct batch_step *steps; /* side by side */
     size_t step_count;
     size_t memory_bytes; /* of DataMemory, set aside for its parts until they run */
+    uint64_t parts_ns;   /* that its steps took */
     struct buffer output;
     size_t charged_bytes; /* of that, to the output buffers */
     /* For putting the replies together. */

@@ -9,8 +9,7 @@ struct connection *connection_create(struct pipeline *pipeline, int socket, uint
     connection->socket = socket;
     connection->id = id;
     connection->output_memory = &pipeline->buffers.output;
-    atomic_init(&connection->is_authenticated, pipeline->settings->password_length == 0);
-    connection->reading.needs_login = pipeline->settings->password_length > 0;
+    connection->reading.needs_login = true;
     STAILQ_INIT(&connection->writing.output.pieces);
     TAILQ_INIT(&connection->writing.subscriptions);
     return connection;

@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/timer_heap.h"
 #include "commands/topics.h"
+#include "commands/users.h"
 #include "net/network.h"
 #include "runtime/block.h"
 #include "signals/burst.h"
@@ -20,6 +21,8 @@ enum reading_state {
     READING_READY,         /* in recv's queue */
     READING_AWAITS_ANSWER, /* goes on when some of its requests are answered */
     READING_HELD,          /* the node takes no such request just now; recv tries again soon */
+    READING_BEGINS_TLS,    /* waits for its turn to begin a handshake */
+    READING_CONTINUES_TLS, /* waits for its turn to go on with it */
     READING_ENDED,         /* takes no more requests, and waits for its last answers */
     READING_CLOSING,       /* send has been asked to write its last replies */
     READING_LINGERING,     /* the kernel has them all; it waits for the client to close */
@@ -27,6 +30,8 @@ enum reading_state {
 
 /* A spare place is beyond MaxClients, and for a moment; an operator's is a spare one that it may keep. */
 enum place_kind { PLACE_CLIENT, PLACE_SPARE, PLACE_OPERATOR };
+
+enum tls_stage { TLS_UNUSED, TLS_SHAKES_HANDS, TLS_ESTABLISHED, TLS_FAILED };
 
 struct connection_reading {
     alignas(CACHE_LINE_BYTES) struct watcher watcher;
@@ -37,7 +42,11 @@ struct connection_reading {
     bool has_deferred; /* its front end keeps requests back until the node admits all again */
     bool has_hung_up;
     bool awaits_writable;
+    bool has_unsent_tls;   /* what reading has made TLS say waits for room in the socket */
     bool awaits_idle;      /* no request may follow until all earlier ones are answered */
+    bool may_do_all;       /* its user's */
+    bool is_monitored;     /* someone has sent MONITOR, as of this turn */
+    bool has_just_blocked; /* its last request may wait for as long as it likes */
     bool must_refuse;      /* there is no memory for the rest of its unfinished request */
     uint32_t writes_until; /* `issued`, as it was after its last write */
     uint32_t claims_until; /* the same for its last that may have to wait for redo space */
@@ -65,10 +74,13 @@ struct connection_reading {
     /* For its start and its end. */
     enum place_kind place;
     bool needs_login;
-    bool has_had_last_word; /* in a spare place */
-    bool is_timed;          /* it is in the patrol's queue */
-    bool is_discarding;     /* it has ended, and is in the queue of those with input to throw away */
-    bool is_at_end;         /* no more input can come */
+    bool has_given_password;
+    bool has_lost_rights;                 /* so it is to be closed */
+    uint32_t checked_table, table_rights; /* see native_rights.c */
+    bool has_had_last_word;               /* in a spare place */
+    bool is_timed;                        /* it is in the patrol's queue */
+    bool is_discarding; /* it has ended, and is in the queue of those with input to throw away */
+    bool is_at_end;     /* no more input can come */
     bool must_not_linger;
     bool is_cut_off;
     uint32_t address_hash;
@@ -76,6 +88,9 @@ struct connection_reading {
     uint64_t since_ns;       /* when it was accepted, ended, or began to linger */
     uint64_t discarded_ns;   /* when input was last thrown away */
     uint64_t refusal_due_ns; /* 0 unless a wrong password waits for its answer */
+    enum tls_stage tls_stage;
+    TAILQ_ENTRY(connection) in_begun;
+    uint64_t tls_begun_ns; /* 0 unless it is among the begun handshakes */
 };
 
 /* Those of a connection's requests that went straight to an ldm, and may not have run yet. */
@@ -93,6 +108,7 @@ struct connection_routing {
     struct key_classes direct_keys, reader_keys;
     LIST_HEAD(, transaction) transactions;
     struct scan_table scans;
+    struct counter transaction_count, lock_count; /* for CLIENT LIST */
 };
 
 struct connection_querying {
@@ -124,7 +140,8 @@ struct connection_writing {
     struct reply *early; /* those that came before their turn, by id modulo `early_capacity` */
     uint32_t early_capacity, early_count;
     size_t early_bytes;
-    uint64_t epoch; /* the latest of its replies so far */
+    uint64_t epoch;      /* the latest of its replies so far */
+    size_t probed_bytes; /* of `output`, up to the probed reply's end; 0 unless that is in it */
     struct key_table subscriptions_by_name;
     struct subscriptions subscriptions;
 };
@@ -132,6 +149,7 @@ struct connection_writing {
 enum blocking_end {
     BLOCKING_GOES_ON,
     BLOCKING_TIMES_OUT,    /* also for a client that has hung up, whose later commands are still answered */
+    BLOCKING_FAILS,        /* by CLIENT UNBLOCK */
     BLOCKING_ENDS_SILENTLY /* no reply can follow, so the close says that it was no timeout */
 };
 
@@ -142,19 +160,35 @@ struct connection_blocked {
     atomic_bool was_in_vain;       /* it was answered for that reason */
 };
 
+/* Times the last request of one read until its reply leaves, for all of that read's requests. recv sets
+ * `since_ns` after the other two, and send clears it. */
+struct latency_probe {
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t since_ns;
+    uint32_t until, request_count; /* the first as `issued` counts */
+};
+
+enum { CONNECTION_NAME_BYTES_MAX = 1024 };
+
 struct connection {
-    int socket;
     uint64_t id;
+    struct tls_stream *tls; /* NULL for a plain one; recv sets it before the first reply */
     struct block *recv, *tc, *send;
     struct quota *output_memory;
-    bool is_ordered; /* replies must leave in the order of the requests; set before the first one */
-    atomic_bool is_authenticated; /* until it is, it gets very little memory */
+    int socket;
+    bool is_ordered;           /* replies must leave in the order of the requests; set before the first one */
+    atomic_bool has_allowance; /* of memory: without it, until it logs in, it gets very little */
     atomic_uchar database;  /* recv's, but an EXEC that selects one sets it while recv waits for the answer */
     atomic_uint hold_count; /* of the ldms in which its requests wait; recv takes no more meanwhile */
     atomic_bool is_dropped; /* nobody will see its replies, and send is closing it */
     struct connection_blocked blocked;
     atomic_uint subscription_counts[TOPIC_KIND_COUNT]; /* send's */
 
+    /* NULL until it logs in. It changes only while nothing of the connection is in flight, or the threads
+     * stand still. */
+    const struct user *user;
+    struct buffer name; /* recv changes it under the slow log's lock */
+
+    struct latency_probe probe;
     struct connection_reading reading;   /* recv's */
     struct connection_routing routing;   /* tc's */
     struct connection_querying querying; /* that of the query block in `routing.reader` */
@@ -180,17 +214,22 @@ static inline void connection_post(struct block *from, struct block *to, enum si
     *(struct connection_signal *)block_post(from, to) = (struct connection_signal){kind, connection};
 }
 
-static inline bool connection_is_authenticated(const struct connection *connection)
+static inline bool connection_has_allowance(const struct connection *connection)
 {
-    return atomic_load_explicit(&connection->is_authenticated, memory_order_relaxed);
+    return atomic_load_explicit(&connection->has_allowance, memory_order_relaxed);
 }
 
 static inline unsigned connection_count_subscriptions(const struct connection *connection)
 {
     unsigned count = 0;
-    for (int kind = 0; kind < TOPIC_KIND_COUNT; kind++)
+    for (int kind = 0; kind < TOPIC_MONITOR; kind++)
         count += atomic_load(&connection->subscription_counts[kind]);
     return count;
+}
+
+static inline bool connection_is_monitor(const struct connection *connection)
+{
+    return atomic_load(&connection->subscription_counts[TOPIC_MONITOR]) > 0;
 }
 
 /* NULL if someone else has taken it, or it has not blocked yet. */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "protocol/resp_reply.h"
 #include "runtime/worker.h"
+#include "signals/task.h"
 
 #define CHUNK_BYTES (16 * KIB)
 /* A chunk grows for the reply that is being written, and that copies it. So it takes no more once it has no
@@ -76,16 +77,45 @@ OFF_PATH void outbox_cancel(struct outbox *outbox)
     outbox_seal(outbox);
 }
 
+static const struct command *command_of(const struct outbox *outbox, const struct request *request)
+{
+    if (request->kind == SIGNAL_TASK_REQUEST)
+        return request->task->command;
+    return request->kind == SIGNAL_KEY_REQUEST ? request_command(request) : outbox->command;
+}
+
+OFF_PATH static void end_with_error(struct outbox *outbox, const struct request *request, int status)
+{
+    struct buffer *bytes = &outbox->chunk->bytes;
+    if (status != BATON_OK) {
+        erase_last_reply(outbox);
+        reply_refusal(bytes, status);
+    }
+    if (reply_is_error(bytes, outbox->reply_at))
+        tally_count_error(outbox->tally, command_of(outbox, request), bytes, outbox->reply_at);
+}
+
+/* A row that isn't there is an answer, as a null is in RESP. */
+OFF_PATH static void count_native_error(struct outbox *outbox, int status)
+{
+    if (status != BATON_NO_SUCH_ROW)
+        counter_add(&outbox->tally->errors[error_name_of_status(status)], 1);
+}
+
 static void frame(struct outbox *outbox, const struct request *request, int status)
 {
     struct buffer *bytes = &outbox->chunk->bytes;
-    if (request->dialect == DIALECT_NATIVE && !bytes->failed) {
+    if (request->dialect == DIALECT_NATIVE) {
+        if (unlikely(status != BATON_OK))
+            count_native_error(outbox, status);
+        if (unlikely(bytes->failed))
+            return;
         struct baton_wire_reply header = {
             .length = (uint32_t)last_reply_length(outbox), .id = request->id, .status = (uint16_t)status};
         memcpy(bytes->data + outbox->reply_at, &header, sizeof header);
-    } else if (unlikely(status != BATON_OK) && request->dialect != DIALECT_RAW) {
-        erase_last_reply(outbox);
-        reply_refusal(bytes, status);
+    } else if (unlikely(status != BATON_OK || reply_is_error(bytes, outbox->reply_at)) &&
+               request->dialect != DIALECT_RAW) {
+        end_with_error(outbox, request, status);
     }
 }
 

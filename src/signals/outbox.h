@@ -12,8 +12,9 @@
 
 struct outbox {
     struct block *block;
-    struct tally *tally; /* that block's */
-    struct block *send;  /* whom the chunk is for; NULL if there is none */
+    struct tally *tally;           /* that block's */
+    const struct command *command; /* that recv is answering by itself, or NULL */
+    struct block *send;            /* whom the chunk is for; NULL if there is none */
     struct reply_chunk *chunk;
     struct reply *run; /* the last signal, which a next reply may join */
     size_t reply_at;

@@ -3,12 +3,15 @@
 #pragma once
 
 #include "commands/keyspace.h"
+#include "commands/users.h"
 #include "config/config.h"
 #include "script/scripts.h"
 #include "signals/admission.h"
 #include "signals/client_buffers.h"
 #include "signals/durability.h"
+#include "signals/slow_log.h"
 #include "signals/surroundings.h"
+#include "signals/table_names.h"
 #include "signals/tallies.h"
 #include "signals/topology.h"
 #include "store/store.h"
@@ -28,6 +31,9 @@ struct pipeline {
     struct lasting_blocks lasting;
     struct past_counters past;
     struct tallies tallies;
+    struct slow_log slow_log;
+    struct users *users; /* as `settings` */
+    struct table_names table_names;
 
     struct store store;
     struct scripts scripts;
@@ -53,6 +59,12 @@ static inline bool pipeline_is_loading(const struct pipeline *pipeline)
 {
     /* Pairs with the store that ends recovery. */
     return atomic_load_explicit(&pipeline->admission.is_loading, memory_order_acquire);
+}
+
+static inline bool pipeline_counts_as_slow(const struct pipeline *pipeline, uint64_t ns)
+{
+    uint32_t threshold_us = pipeline->settings->slow_log_threshold_us;
+    return ns >= threshold_us * NS_PER_US && threshold_us != SLOW_LOG_OFF;
 }
 
 /* What redo_space_claim() does, and has io asked if the claim is pending. */
@@ -97,6 +109,7 @@ static inline void pipeline_refresh_keyspace(struct pipeline *pipeline, struct k
     keyspace->heard_events = keyspace->published_events = pipeline_published_events(pipeline);
     if (eviction_is_on(&pipeline->store.eviction) || unlikely(keyspace->usage.kind))
         eviction_refresh_usage(&pipeline->store, &keyspace->usage);
+    keyspace->is_monitored = atomic_load_explicit(&pipeline->admission.monitors, memory_order_relaxed);
     /* A client blocks on a key only in a run that has the key's partition, so relaxed will do. */
     if (atomic_load_explicit(&pipeline->admission.blocked_clients, memory_order_relaxed))
         keyspace->heard_events |= EVENTS_OF_CHANGES;

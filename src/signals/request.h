@@ -30,6 +30,7 @@ enum request_flag {
 enum subscription_change {
     SUBSCRIPTION_BEGINS,
     SUBSCRIPTION_ENDS,
+    SUBSCRIPTION_MONITORS,
     SUBSCRIPTIONS_RESET,
     SUBSCRIPTIONS_TAKE_DIALECT, /* the request's, whose key is the reply */
 };

@@ -29,7 +29,8 @@ static bool grow(struct scan_table *table, struct pipeline *pipeline)
         if (table->slots[i].scan)
             *slot_for(&grown, table->slots[i].number) = table->slots[i];
     free_slots(table, pipeline);
-    *table = grown;
+    table->slots = grown.slots;
+    table->capacity = grown.capacity;
     return true;
 }
 

@@ -15,7 +15,8 @@ struct scan_slot {
 
 struct scan_table {
     struct scan_slot *slots; /* by number modulo `capacity`, which is a power of two */
-    uint32_t capacity, count;
+    uint32_t capacity;
+    _Atomic uint32_t count; /* recv reads it too, for CLIENT LIST */
     uint32_t last_number;
 };
 

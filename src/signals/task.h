@@ -9,7 +9,8 @@
 struct task_waiting;
 
 struct task {
-    struct request request; /* what the reply answers */
+    struct request request;        /* what the reply answers */
+    const struct command *command; /* as the client sent it: for an EXEC, that */
     struct command_list list;
     size_t charged_bytes; /* to the input buffers */
     size_t size;
@@ -23,6 +24,7 @@ struct task {
 
     /* The ldms'. */
     uint64_t awaited_epoch;
+    uint64_t ran_ns; /* in earlier runs */
     bool is_unfinished;
     struct task_waiting *waiting; /* NULL unless it has had to wait */
     STAILQ_ENTRY(task) in_unfinished;

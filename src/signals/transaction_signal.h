@@ -7,6 +7,7 @@ struct transaction_signal {
     uint8_t kind;
     bool grows; /* OPERATION_DONE: it has put a row that will be logged */
     uint16_t status;
+    bool has_new_lock;               /* OPERATION_DONE */
     uint64_t ticket;                 /* COMMIT_PREPARED */
     struct transaction *transaction; /* tc's; to an ldm it is only a name */
     struct block *from;

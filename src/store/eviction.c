@@ -135,10 +135,11 @@ void eviction_review_fullness(struct store *store)
         atomic_store_explicit(&store->eviction.has_said_full, false, memory_order_relaxed);
 }
 
+/* Never 0, which a new key starts with: its first mark would not be new, and the clock could stand still. */
 uint16_t eviction_tick(const struct eviction *eviction)
 {
-    return atomic_load_explicit(&eviction->clock, memory_order_relaxed) >> CLOCK_FRACTION_BITS &
-           USAGE_TICK_MASK;
+    uint64_t ticks = atomic_load_explicit(&eviction->clock, memory_order_relaxed) >> CLOCK_FRACTION_BITS;
+    return (uint16_t)MAX(ticks & USAGE_TICK_MASK, 1);
 }
 
 static void report_marks(struct store *store, struct usage *usage)

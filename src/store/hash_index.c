@@ -285,7 +285,8 @@ static void count_rows(struct hash_index *index, int64_t change)
         counter_add(index->tally, (uint64_t)change);
 }
 
-/* With no memory for a larger table, the chains grow longer for a while. */
+/* With no memory for a larger table, the chains grow longer for a while. A smaller one may pass DataMemory,
+ * which a lowered limit would otherwise never get below. */
 static void keep_in_shape(struct hash_index *index, bool may_shrink)
 {
     struct hash_table *table = ACQUIRE(&index->table);
@@ -299,7 +300,8 @@ static void keep_in_shape(struct hash_index *index, bool may_shrink)
     if (likely(!grows && !(may_shrink && count < buckets / SHRINK_BELOW_ONE_IN)))
         return;
     unsigned bits = grows ? table->bits + 1 : table->bits - 1;
-    struct hash_bucket *new_buckets = unlikely(count > buckets * MUST_GROW_ABOVE_LOAD)
+    struct hash_bucket *new_buckets = !grows ? arena_overdraw(index->arena, size_of_buckets(bits))
+                                      : unlikely(count > buckets * MUST_GROW_ABOVE_LOAD)
                                           ? arena_allocate_always(index->arena, size_of_buckets(bits))
                                           : arena_allocate(index->arena, size_of_buckets(bits));
     if (new_buckets)
@@ -543,6 +545,12 @@ void hash_index_swap(struct hash_index *one, struct hash_index *other)
     int64_t difference = (int64_t)(counter_get(&other->count) - counter_get(&one->count));
     count_rows(one, difference);
     count_rows(other, -difference);
+}
+
+size_t hash_index_bytes(const struct hash_index *index)
+{
+    const struct hash_table *table = ACQUIRE(&index->table);
+    return size_of_buckets(table->bits) + (table->successor ? size_of_buckets(table->successor->bits) : 0);
 }
 
 void hash_index_reserve(struct hash_index *index, size_t row_count)

@@ -72,6 +72,9 @@ void hash_place_offer_mark(struct hash_place place, const struct row *row, uint1
 /* Insertions and removals move a resize on by themselves; this step lets idle time finish one, or begin to
  * shrink. False if there was nothing to do. */
 bool hash_index_tidy(struct hash_index *index);
+/* Without the linked buckets. Only the partition's owner. */
+size_t hash_index_bytes(const struct hash_index *index);
+
 /* Sizes an empty index for that many rows. No removal shrinks it before hash_index_tidy() has run. */
 void hash_index_reserve(struct hash_index *index, size_t row_count);
 

@@ -42,7 +42,8 @@ struct claim {
     const void *socket;
     enum lock_mode mode;
     bool is_granted;
-    void *waiter; /* the caller's, while it is not granted */
+    bool is_counted; /* the caller's */
+    void *waiter;    /* the caller's, while it is not granted */
 };
 
 TAILQ_HEAD(claim_queue, claim);

@@ -165,6 +165,10 @@ void partition_drop_table(struct partition *partition, uint32_t table)
     struct fragment *fragment = partition_fragment(partition, table);
     if (fragment)
         drop_fragment(partition, fragment);
+    struct table_size *size = &partition->table_sizes[table % TABLE_SLOTS];
+    counter_set(&size->rows, 0);
+    counter_set(&size->row_bytes, 0);
+    counter_set(&size->index_bytes, 0);
     replace_blank(partition, table % TABLE_SLOTS, NULL);
 }
 

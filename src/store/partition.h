@@ -62,6 +62,12 @@ struct logged_name {
     uint32_t generation; /* a database's is raised when it is emptied */
 };
 
+/* A typed table's part in a partition. Any thread may read it. */
+struct table_size {
+    struct counter rows, row_bytes;
+    struct counter index_bytes; /* as of the last upkeep */
+};
+
 struct partition {
     struct fragment kv;
     struct store *store;
@@ -83,7 +89,8 @@ struct partition {
     SLIST_HEAD(, table_index) unbuilt; /* ordered indexes that don't hold all their rows yet */
     unsigned slot_limit;               /* no slot from here on is in use */
     _Atomic(struct fragment *) fragments[FRAGMENT_SLOTS];
-    struct write_stamps stamps;           /* for query threads too */
+    struct write_stamps stamps; /* for query threads too */
+    struct table_size table_sizes[TABLE_SLOTS];
     struct fragment *blanks[TABLE_SLOTS]; /* one for every typed table */
 };
 

@@ -72,3 +72,12 @@ uint64_t store_used_bytes(const struct store *store)
         used_bytes += counter_get(&store->partitions[i]->arena.used_bytes);
     return used_bytes;
 }
+
+uint64_t store_note_peak(struct store *store)
+{
+    uint64_t peak = atomic_load(&store->peak_bytes);
+    uint64_t used = quota_used(&store->memory) > peak ? store_used_bytes(store) : 0;
+    while (used > peak && !atomic_compare_exchange_weak(&store->peak_bytes, &peak, used)) {
+    }
+    return MAX(used, peak);
+}

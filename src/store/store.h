@@ -16,7 +16,8 @@ struct store {
     struct heap_pool heaps;
     struct eviction eviction;
 
-    alignas(CACHE_LINE_BYTES) struct quota memory;       /* DataMemory */
+    alignas(CACHE_LINE_BYTES) struct quota memory; /* DataMemory */
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t peak_bytes;
     alignas(CACHE_LINE_BYTES) atomic_uint freeing_count; /* partitions with memory that awaits freeing */
 };
 
@@ -60,3 +61,6 @@ struct key_counts {
 /* Both read counters, so they include expired keys that the sweep hasn't reached. */
 struct key_counts store_count_keys(const struct store *store, unsigned database);
 uint64_t store_used_bytes(const struct store *store);
+
+/* Returns the most that was in use at any call, this one too. */
+uint64_t store_note_peak(struct store *store);

@@ -26,6 +26,7 @@ static size_t node_size(bool is_leaf)
 static struct ordered_node *node_create(struct ordered_index *index, bool is_leaf)
 {
     struct ordered_node *node = arena_allocate_always(index->arena, node_size(is_leaf));
+    index->bytes += node_size(is_leaf);
     node->count = 0;
     node->is_leaf = is_leaf;
     node->foreseen_count = 0;
@@ -35,6 +36,7 @@ static struct ordered_node *node_create(struct ordered_index *index, bool is_lea
 
 static void node_free(struct ordered_index *index, struct ordered_node *node)
 {
+    index->bytes -= node_size(node->is_leaf);
     arena_free(index->arena, node, node_size(node->is_leaf));
 }
 

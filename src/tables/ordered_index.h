@@ -24,6 +24,7 @@ struct ordered_index {
     struct sort_order order;
     struct arena *arena;
     struct ordered_node *root; /* NULL while it is empty */
+    size_t bytes;
 };
 
 /* Adds the row, or puts it in the place of the one that sorts as it does. */

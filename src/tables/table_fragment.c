@@ -180,6 +180,20 @@ void table_fragment_drop(struct partition *first, uint32_t table)
     while ((partition = partition->sibling) != first);
 }
 
+void table_fragment_measure_indexes(struct partition *partition)
+{
+    for (unsigned slot = DATABASE_COUNT; slot < partition->slot_limit; slot++) {
+        const struct fragment *fragment = atomic_load(&partition->fragments[slot]);
+        if (!fragment)
+            continue;
+        size_t bytes = hash_index_bytes(&fragment->rows);
+        const struct table_index *index;
+        SLIST_FOREACH (index, &fragment->typed->indexes, link)
+            bytes += index->tree.bytes;
+        counter_set(&partition->table_sizes[fragment->table % TABLE_SLOTS].index_bytes, bytes);
+    }
+}
+
 static void end_build(struct partition *partition, struct table_index *index)
 {
     SLIST_REMOVE_HEAD(&partition->unbuilt, in_unbuilt);

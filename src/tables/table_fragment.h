@@ -48,6 +48,9 @@ int table_fragment_build(struct partition *partition);
  * must. */
 void table_fragment_load(struct partition *partition);
 
+/* Brings the `index_bytes` of its tables up to date. */
+void table_fragment_measure_indexes(struct partition *partition);
+
 /* What to set aside for the ordered indexes, if `new_row` is to replace `old_row`, which may be NULL. */
 size_t table_fragment_foresee(const struct fragment *fragment, const struct row *old_row,
                               const struct row *new_row);

@@ -227,11 +227,11 @@ def test_what_could_never_fit_is_refused_and_evicts_nothing(start_cache):
 @BOTH
 def test_tables_are_never_evicted_and_keys_give_way_to_them(start_cache, layout):
     node = start_cache(layout)
-    node.baton("table", "create", "t", "id:int64", "text:string", "--key", "id")
+    node.baton("table", "create", "t", "id:int64:key", "text:text")
     with node.redis() as client:
         write(client, names("k", CAPACITY))
         for i in range(20):
-            node.baton("put", "--table", "t", f"id={i}", "text=" + "t" * 50_000)
+            node.baton("put", "--table", "t", i, "t" * 50_000)
         write(client, names("later", 2 * CAPACITY))
         settle(client)
         assert node.stats()["rows"] - client.dbsize() == 20
@@ -242,7 +242,7 @@ def test_a_locked_key_stays_and_holds_up_no_writer(start_cache, layout):
     node = start_cache(layout)
     with node.redis() as client, node.native() as native:
         client.set("locked", "x" * (3 * MIB))
-        native.call(native.READ, b"locked", transaction=1, flags=native.BEGIN | native.LOCK_SHARED)
+        native.call(native.READ, b"locked", transaction=1, flags=native.BEGIN | native.SHARED)
         write(client, names("k", CAPACITY))
         client.config_set("maxmemory", "2mb")
         wait_until(lambda: client.dbsize() == 1)

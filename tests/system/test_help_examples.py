@@ -68,7 +68,8 @@ def node(start_node):
     return node
 
 
-@pytest.mark.parametrize("subcommand", ["", *SUBCOMMANDS])
+# The examples of copy name two servers, so test_copy.py runs them.
+@pytest.mark.parametrize("subcommand", ["", *(name for name in SUBCOMMANDS if name != "copy")])
 def test_batons_examples_run(subcommand, node):
     needs = {"put": ["table"], "scan": ["table"], "get": ["table", "put"], "del": ["table", "put"]}
     for earlier in needs.get(subcommand, []):

@@ -79,4 +79,4 @@ def test_wrong_arguments_get_the_errors_of_redis(connect, peer_port):
     wrong = [["CLIENT", "LIST", *words] for words in (["x"], ["TYPE"], ["TYPE", "x"], ["ID", "x"], ["x", "y"])]
     with connect() as client, RespClient(peer_port) as peer:
         assert client.pipeline(wrong) == peer.pipeline(wrong)
-        assert client("CLIENT", "LIST", "ID", *range(2000)) == error("ERR syntax error")
+        assert client("CLIENT", "LIST", "ID", *range(1100)) == error("ERR syntax error")

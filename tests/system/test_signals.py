@@ -48,7 +48,8 @@ def test_a_serving_node_goes_on_after_harmless_signals_and_says_so(start_node, s
     node = start_node(prefix=DEFAULT_SIGNALS, **settings)
     put(node)
     pester(node)
-    wait_until(lambda: all(f"SIG{name} changes nothing" in node.log() for name in ["HUP", "USR1", "USR2"]))
+    wait_until(lambda: all(f"SIG{name} changes nothing" in node.log() for name in ["USR1", "USR2"]))
+    wait_until(lambda: "SIGHUP" in node.log())
     assert_kept(node)
 
 

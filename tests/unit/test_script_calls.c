@@ -28,7 +28,6 @@ static enum script_stop read_list(struct script_calls *calls)
 static void a_lost_reply_stops_the_script_for_its_true_cause(void **state)
 {
     (void)state;
-    command_index_add(COMMANDS);
     struct sandbox *sandbox = sandbox_create();
     struct script_calls calls = {.keyspace = &sandbox->keyspace, .reply_bytes_max = MIB, .version = RESP2};
     assert_int_equal(read_list(&calls), STOP_NONE);

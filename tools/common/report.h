@@ -12,6 +12,10 @@ struct report_text {
     char text[512];
 };
 
+/* What does not fit is cut off. */
+__attribute__((format(printf, 2, 3))) void report_append(struct report_text *to, const char *format, ...);
+
+struct report_text report_printable(const char *string);
 struct report_text report_string(const json_t *object, const char *name);
 
 /* Of a thread: "0-3,8", or "any". */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "common/report.h"
+#include "common/traffic.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -104,15 +105,16 @@ json_t *activity_between(const json_t *before, const json_t *after)
     if (!before || node.ns <= 0 || !is_unchanged(node, "pid") || !is_unchanged(node, "reshapes"))
         return NULL;
 
-    json_t *threads = json_array();
+    json_t *threads = json_array(), *tables = json_deep_copy(json_object_get(after, "tables"));
     double block_scale = block_scale_of(node);
     struct span thread;
     for (size_t i = 0; find_part(node, "threads", i, &thread); i++)
         json_array_append_new(threads, thread_activity(thread, block_scale));
     return json_pack(
-        "{ss sf sf sf sf so}", "layout", report_string(after, "layout").text, "seconds",
+        "{ss sf sf sf sf sI so so so}", "layout", report_string(after, "layout").text, "seconds",
         node.ns / NS_PER_SECOND, "ops_per_sec", per_second(node, "ops"), "syscalls_per_op",
         ratio(growth(node, "syscalls"), growth(node, "ops")), "query_read_share",
         ratio(growth(node, "query_reads"), growth(node, "query_reads") + growth(node, "ldm_reads")),
-        "threads", threads);
+        "memory_resident", (json_int_t)report_number(after, "memory_resident"), "traffic",
+        traffic_between(before, after), "tables", tables ? tables : json_array(), "threads", threads);
 }

@@ -3,6 +3,7 @@
 #include "common/print.h"
 #include "common/report.h"
 #include "common/terminal.h"
+#include "common/traffic.h"
 
 #include <curses.h>
 #include <locale.h>
@@ -13,6 +14,7 @@ enum pair { PAIR_WORK = 1, PAIR_SPIN, PAIR_ALARM };
 
 enum {
     COLUMNS_BESIDE_BAR = 70,
+    TALL_LINES = 20, /* from here on, there is room for more than the threads */
     BAR_CELLS_MIN = 8,
     BAR_CELLS_MAX = 40,
     WIDE_COLUMNS = 100 /* from here on, each thread's blocks have a column */
@@ -86,6 +88,14 @@ static void end_row(struct pen *pen, attr_t style)
     *pen = (struct pen){pen->row + 1, 0};
 }
 
+static void draw_lines(struct pen *pen, const struct report_line *lines, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        put(pen, A_NORMAL, "%-13s%s", lines[i].label, lines[i].value.text);
+        end_row(pen, A_NORMAL);
+    }
+}
+
 static void draw_summary(struct pen *pen, const struct watch *watch)
 {
     put(pen, A_BOLD, "%-13s%s port %d", "baton top", watch->target.host, (int)watch->target.port);
@@ -96,10 +106,23 @@ static void draw_summary(struct pen *pen, const struct watch *watch)
     }
     struct report_line lines[REPORT_LINES_MAX];
     size_t count = watch->stats ? report_summary(watch->stats, lines) : 0;
-    for (size_t i = 0; i < count; i++) {
-        put(pen, A_NORMAL, "%-13s%s", lines[i].label, lines[i].value.text);
-        end_row(pen, A_NORMAL);
+    draw_lines(pen, lines, count);
+}
+
+static void draw_traffic(struct pen *pen, const json_t *activity)
+{
+    const json_t *tables = json_object_get(activity, "tables");
+    put(pen, A_NORMAL, "%-13s", "tables");
+    for (size_t i = 0; i < json_array_size(tables); i++) {
+        const json_t *table = json_array_get(tables, i);
+        put(pen, A_NORMAL, "%s%s: %s rows, %s", i ? "; " : "", report_string(table, "name").text,
+            quantity_count(report_number(table, "rows")).text,
+            quantity_bytes(report_number(table, "bytes")).text);
     }
+    end_row(pen, A_NORMAL);
+    struct report_line lines[TRAFFIC_LINES];
+    traffic_describe(json_object_get(activity, "traffic"), lines);
+    draw_lines(pen, lines, TRAFFIC_LINES);
 }
 
 static void draw_load(struct pen *pen, const json_t *activity)
@@ -217,6 +240,8 @@ void screen_draw(struct screen *screen, const struct watch *watch)
     struct pen pen = {0, 0};
     draw_summary(&pen, watch);
     if (watch->activity) {
+        if (LINES >= TALL_LINES)
+            draw_traffic(&pen, watch->activity);
         draw_load(&pen, watch->activity);
         draw_heading(&pen);
         draw_table(screen, pen.row, json_object_get(watch->activity, "threads"));

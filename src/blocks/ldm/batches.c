@@ -80,6 +80,7 @@ static void run_on_loan(struct ldm *borrower, struct batch *batch)
 
 void batches_serve(struct ldm *ldm, struct batch *batch, struct participant *participant)
 {
+    stopwatch_start(&ldm->stopwatch, ldm->block.worker, batch->request_count);
     if (!batch->is_on_loan) {
         side_by_side_run(ldm, batch, participant);
         return;

@@ -139,6 +139,7 @@ OFF_PATH void evictor_answer_alarm(struct ldm *ldm)
     if (!eviction_is_on(&store->eviction) || quota_used(&store->memory) <= eviction_alarm(store) ||
         atomic_load(&store->eviction.is_stuck))
         return;
+    store_note_peak(store);
     struct eviction_round round = {0};
     struct eviction_walk walk = walk_for(ldm, &round);
     while (quota_used(&store->memory) > eviction_alarm(store)) {

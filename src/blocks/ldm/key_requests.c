@@ -5,9 +5,8 @@
 #include "commands/access.h"
 #include "signals/prefetch.h"
 
-/* The clock is read after this many operations, and after any that brings this many bytes. The outbox sees to
- * long replies. */
-enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64, HEAVY_BYTES = 16 * KIB };
+/* The clock is read after this many operations, and after any that is heavy. */
+enum { OPERATIONS_FOR_A_QUOTA_CHECK = 64 };
 enum { LONG_REPLY_BYTES = 3 * CACHE_LINE_BYTES };
 static_assert(OPERATIONS_FOR_A_QUOTA_CHECK % PREFETCH_GROUP == 0, "a check comes after a group");
 
@@ -49,10 +48,12 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
     outbox_end(&runner->outbox, request, status, access_awaited_epoch(&access));
     counter_add(&runner->keyspace.tally->operations, 1);
     counter_add(&runner->keyspace.tally->ldm_reads, !(call.command->traits & COMMAND_WRITES));
-    if (unlikely(request->value_length > HEAVY_BYTES || keyspace->was_heavy)) {
+    bool is_heavy =
+        (request->value_length | runner->outbox.last_length) >= HEAVY_BYTES || keyspace->was_heavy;
+    if (unlikely(is_heavy || stopwatch_is_due(&runner->stopwatch))) {
         keyspace->was_heavy = false;
         evictor_answer_alarm(runner);
-        worker_check_quota(runner->block.worker);
+        stopwatch_count_key_request(&runner->stopwatch, request, is_heavy);
     }
     news_spread(runner);
     return status;
@@ -75,16 +76,19 @@ static struct lock_wish wish_of(const struct request *request)
     return (struct lock_wish){.name = request_key_name(request), .mode = mode, .socket = request->connection};
 }
 
-static void run_in_transaction(struct ldm *ldm, const struct request *request, const struct claim *claim)
+static void run_in_transaction(struct ldm *ldm, const struct request *request, struct claim *claim)
 {
     struct lock *lock = claim->mode == LOCK_EXCLUSIVE ? claim->lock : NULL;
     int64_t redo_bytes_before = local_transactions_redo_bytes(ldm, lock);
+    bool is_new_lock = claim->mode != LOCK_PEEK && !claim->is_counted;
+    claim->is_counted = true;
     int status = run(ldm, request, lock);
     bool is_harmless = status == BATON_NO_SUCH_ROW && !request_has(request, COMMAND_WRITES);
     int64_t redo_bytes = local_transactions_redo_bytes(ldm, lock);
     local_transactions_report(
         ldm, request,
         (struct transaction_signal){.status = (uint16_t)(is_harmless ? BATON_OK : status),
+                                    .has_new_lock = is_new_lock,
                                     .grows = redo_bytes && lock && lock->pending,
                                     .added_redo_bytes = redo_bytes - redo_bytes_before});
 }
@@ -144,6 +148,7 @@ static bool start(struct ldm *runner, struct ldm *owner, const struct request *r
         refuse(runner, request, is_deadlock ? BATON_LOCK_TIMEOUT : BATON_TOO_MANY_OPERATIONS);
         return false;
     }
+    counter_add(&runner->keyspace.tally->lock_waits, 1);
     claim->waiter = waiter;
     waiter->claim = claim;
     waiter->missing_claims = 1;
@@ -203,7 +208,7 @@ HOT_LOOP size_t key_requests_serve(struct ldm *ldm, const struct request *reques
             admit(ldm, ldm, &requests[done++]);
         } while (done < end && !worker->is_overdue);
         if (done % OPERATIONS_FOR_A_QUOTA_CHECK == 0 && done < count)
-            worker_check_quota(worker);
+            stopwatch_read(&ldm->stopwatch);
     }
     return done;
 }

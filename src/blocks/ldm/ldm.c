@@ -77,8 +77,11 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
     const void *signal = signals;
     switch (signals->kind) {
     case SIGNAL_KEY_REQUEST:
-        return key_requests_serve(ldm, signal, signal_run_length(signals, count));
+        count = signal_run_length(signals, count);
+        stopwatch_start(&ldm->stopwatch, ldm->block.worker, count);
+        return key_requests_serve(ldm, signal, count);
     case SIGNAL_TASK_REQUEST:
+        stopwatch_start(&ldm->stopwatch, ldm->block.worker, count);
         return run_tasks(ldm, signal, count);
     case SIGNAL_AWAIT_TICKET:
         return ((const struct ticket_signal *)signal)->ticket <= ldm->served_ticket;
@@ -124,6 +127,7 @@ static size_t resume_waiters(struct ldm *ldm)
     size_t count = 0;
     for (struct waiter *waiter; !ldm->is_lent && unlikely(wait_queue_may_have_next(&ldm->waits)) &&
                                 (waiter = wait_queue_next(&ldm->waits));) {
+        stopwatch_start(&ldm->stopwatch, ldm->block.worker, 1);
         if (waiter->request.kind == SIGNAL_TASK_REQUEST)
             tasks_resume(ldm, waiter);
         else
@@ -243,6 +247,7 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
     ldm->keyspace =
         pipeline_keyspace(pipeline, &ldm->block, pipeline_is_durable(pipeline) ? &ldm->redo : NULL,
                           shape_fence(pipeline->shape, &ldm->block));
+    ldm->stopwatch = (struct stopwatch){pipeline, .tally = ldm->keyspace.tally};
     ldm->keyspace.may_refer = true;
     ldm->keyspace.interpreter = interpreter_create(&pipeline->scripts);
     outbox_init(&ldm->outbox, &ldm->block, &pipeline->tallies);

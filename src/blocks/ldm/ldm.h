@@ -11,12 +11,14 @@
 #include "disk/applier.h"
 #include "signals/outbox.h"
 #include "signals/pipeline.h"
+#include "signals/stopwatch.h"
 
 struct ldm {
     struct block block;
     struct pipeline *pipeline;
     struct outbox outbox;
     struct keyspace keyspace;
+    struct stopwatch stopwatch;
     struct partition **partitions;
     unsigned partition_count;
 

@@ -10,6 +10,8 @@ OFF_PATH void news_hand_on(struct ldm *runner)
         outbox_attach(&runner->outbox, keyspace->messages);
     keyspace->messages = (struct messages){0};
     keyspace->has_news = false;
+    if (keyspace->ready_keys.first)
+        stopwatch_start(&runner->stopwatch, runner->block.worker, 1);
     blocked_tasks_serve(runner);
 }
 

@@ -64,10 +64,13 @@ static void run_part(struct ldm *ldm, struct part_run *run, struct batch_step *s
 }
 
 /* Only parts need the batch's moment. It is older than what the ldm has told the client before. */
-NOT_INLINED static void run_whole(struct ldm *ldm, const struct request *request)
+NOT_INLINED static void run_whole(struct ldm *ldm, struct participant *participant,
+                                  const struct request *request)
 {
     int64_t batch_ms = ldm->keyspace.now_ms;
     ldm->keyspace.now_ms = 0;
+    if (stopwatch_is_due(&ldm->stopwatch))
+        participant->parts_ns += stopwatch_read(&ldm->stopwatch);
     if (request->kind == SIGNAL_TASK_REQUEST)
         tasks_admit(ldm, request->task);
     else
@@ -89,10 +92,11 @@ HOT_LOOP static void run_steps(struct ldm *ldm, struct participant *participant)
             if (likely(step->key))
                 run_part(ldm, &run, step);
             else
-                run_whole(ldm, step->request);
+                run_whole(ldm, participant, step->request);
         }
     }
     counter_add(&ldm->keyspace.tally->operations, part_count);
+    participant->parts_ns += stopwatch_read(&ldm->stopwatch);
 }
 
 static const struct batch_step *next_part(struct participant *participant)
@@ -102,7 +106,7 @@ static const struct batch_step *next_part(struct participant *participant)
     return &participant->steps[participant->next_step++];
 }
 
-static void answer(struct ldm *ldm, struct participant *const *by_ldm, struct task *task)
+static void answer(struct ldm *ldm, struct participant *const *by_ldm, struct task *task, uint64_t step_ns)
 {
     const struct command_list *list = &task->list;
     struct buffer *reply = outbox_begin(&ldm->outbox, &task->request);
@@ -120,6 +124,8 @@ static void answer(struct ldm *ldm, struct participant *const *by_ldm, struct ta
     }
     combiner_end(&combiner, reply);
     outbox_end(&ldm->outbox, &task->request, BATON_OK, epoch);
+    struct slow_command command = stopwatch_describe_task(task);
+    stopwatch_count(&ldm->stopwatch, &command, step_ns * list->key_count);
     task_destroy(task, ldm->pipeline, &ldm->keyspace);
 }
 
@@ -127,17 +133,21 @@ static void answer(struct ldm *ldm, struct participant *const *by_ldm, struct ta
 HOT_LOOP static void answer_all(struct ldm *ldm, struct batch *batch)
 {
     struct participant *by_ldm[LAYOUT_THREADS_OF_A_TYPE_MAX];
+    uint64_t parts_ns = 0, step_count = 0;
     for (struct participant *each = batch->participants;
          each < batch->participants + batch->participant_count; each++) {
         by_ldm[each->ldm->index] = each;
+        parts_ns += each->parts_ns;
+        step_count += each->step_count;
         /* The replies are charged in their place. */
         if (unlikely(each->charged_bytes))
             quota_give(&ldm->pipeline->buffers.output, each->charged_bytes);
     }
+    uint64_t step_ns = parts_ns / MAX(step_count, 1);
     for (const struct request *request = batch->requests; request < batch->requests + batch->request_count;
          request++)
         if (request->has_parts)
-            answer(ldm, by_ldm, request->task);
+            answer(ldm, by_ldm, request->task, step_ns);
     batch_destroy(batch);
 }
 

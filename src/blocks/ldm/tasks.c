@@ -101,8 +101,10 @@ static int wait_where_held_up(struct ldm *runner, struct task_waiting *waiting, 
     }
     if (count == 0 || has_timed_out)
         return count == 0 ? BATON_OK : BATON_LOCK_TIMEOUT;
-    if (!waiting->due_ns)
+    if (!waiting->due_ns) {
         waiting->due_ns = wait_queue_due_ns(&runner->waits, runner->block.worker->now_ns);
+        counter_add(&runner->keyspace.tally->lock_waits, 1);
+    }
     for (const struct place *place = waiting->places; place < waiting->places + waiting->count; place++)
         if (is_held_up(place, reason))
             wait_queue_wait(&place->ldm->waits, place->waiter, reason, waiting->due_ns);
@@ -269,6 +271,7 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     write_fence_raise(fence);
     keyspace_begin_admitted(keyspace, list->demand.bytes);
     keyspace->has_begun = runs_several_commands(list);
+    keyspace->user = task->request.connection->user;
     bool had_written = keyspace->has_written;
     keyspace->has_written = false;
     int status = command_list_run(list, keyspace, reply);
@@ -282,12 +285,13 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
 }
 
 /* Time stands still for a task, but must not for those behind it. */
-OFF_PATH static void look_at_the_clock(struct ldm *runner)
+NOT_INLINED static void look_at_the_clock(struct ldm *runner, const struct task *task, bool is_heavy)
 {
+    if (runner->keyspace.was_heavy)
+        runner->keyspace.now_ms = 0;
     runner->keyspace.was_heavy = false;
-    runner->keyspace.now_ms = 0;
     evictor_answer_alarm(runner);
-    worker_check_quota(runner->block.worker);
+    stopwatch_count_task(&runner->stopwatch, task, is_heavy);
 }
 
 static void finish(struct ldm *runner, struct task *task, int status)
@@ -296,15 +300,20 @@ static void finish(struct ldm *runner, struct task *task, int status)
         atomic_store(&task->request.connection->database, (uint8_t)task->selected_database);
     outbox_end(&runner->outbox, &task->request, status, task->awaited_epoch);
     counter_add(&runner->keyspace.tally->operations, task->list.has_run ? MAX(task->list.key_count, 1) : 0);
+    if (task->list.is_exec)
+        counter_add(task->list.has_run ? &runner->keyspace.tally->commits : &runner->keyspace.tally->aborts,
+                    1);
     if (unlikely(task->waiting))
         remove_waiters(runner, task);
     if (unlikely(task->places))
         blocked_tasks_remove(runner, task);
     if (unlikely(task->is_unfinished))
         atomic_fetch_sub(&runner->pipeline->admission.unfinished_tasks, 1);
+    bool is_heavy =
+        runner->keyspace.was_heavy || (task->list.demand.bytes | runner->outbox.last_length) >= HEAVY_BYTES;
+    if (unlikely(is_heavy || task->ran_ns || stopwatch_is_due(&runner->stopwatch)))
+        look_at_the_clock(runner, task, is_heavy);
     task_destroy(task, runner->pipeline, &runner->keyspace);
-    if (unlikely(runner->keyspace.was_heavy))
-        look_at_the_clock(runner);
     news_spread(runner);
 }
 
@@ -318,7 +327,10 @@ static void answer_timeout(struct ldm *runner, struct task *task)
 {
     struct connection_blocked *blocked = &task->request.connection->blocked;
     struct buffer *reply = outbox_begin(&runner->outbox, &task->request);
-    if (atomic_load(&blocked->end) != BLOCKING_ENDS_SILENTLY)
+    enum blocking_end end = atomic_load(&blocked->end);
+    if (end == BLOCKING_FAILS)
+        reply_error(reply, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
+    else if (end != BLOCKING_ENDS_SILENTLY)
         reply_null_array(reply, task->list.version);
     atomic_store(&blocked->was_in_vain, true);
     finish(runner, task, BATON_OK);
@@ -357,6 +369,7 @@ static void leave_unfinished(struct ldm *runner, struct task *task)
 OFF_PATH static bool put_off(struct ldm *runner, struct task *task, int outcome)
 {
     outbox_cancel(&runner->outbox);
+    task->ran_ns += stopwatch_read(&runner->stopwatch);
     bool is_settled = outcome == COMMAND_BLOCKS;
     if (outcome == COMMAND_BLOCKS)
         block(runner, task);

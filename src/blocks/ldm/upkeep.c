@@ -1,6 +1,7 @@
 #include "blocks/ldm/upkeep.h"
 
 #include "blocks/ldm/ldm.h"
+#include "tables/table_fragment.h"
 
 #define PASS_INTERVAL_NS (100 * NS_PER_MS)
 #define PASS_INTERVAL_NS_MAX (2 * NS_PER_SECOND)
@@ -88,6 +89,7 @@ void upkeep_keep_up(struct ldm *ldm)
         compact_for_replay(ldm);
     for (unsigned i = 0; i < ldm->partition_count; i++)
         compaction_keep_up(ldm->partitions[i]);
+    store_note_peak(&ldm->pipeline->store);
 }
 
 void upkeep_after_turn(struct ldm *ldm)
@@ -141,6 +143,8 @@ static void end_pass(struct ldm *ldm)
     for (unsigned i = 0; i < ldm->partition_count; i++)
         needs_another |=
             has_deadlines(ldm->partitions[i]) || ldm->partitions[i]->compaction_watch.was_growing;
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        table_fragment_measure_indexes(ldm->partitions[i]);
     eviction_review_fullness(&ldm->pipeline->store);
     upkeep->is_in_pass = false;
     upkeep->next_pass_ns = needs_another ? now_ns + rest_ns : CLOCK_NEVER;

@@ -19,6 +19,8 @@ struct log_block {
     uint64_t close_at_ns; /* CLOCK_NEVER while nobody needs the open epoch */
     unsigned awaited_seals;
     struct io_job writing;
+    uint64_t writing_since_ns;
+    struct tally *tally;
 
     /* A mark says how far redo was synced, so that damage there can't pass for a torn tail. The next epoch is
      * one too. */
@@ -125,6 +127,7 @@ static void on_sealed(struct log_block *log, struct redo_part *part)
         STAILQ_INSERT_TAIL(&log->writing.parts, part, in_epoch);
     if (--log->awaited_seals)
         return;
+    log->writing_since_ns = now_ns(log);
     if (STAILQ_EMPTY(&log->writing.parts))
         announce_on_disk(log);
     else
@@ -139,9 +142,17 @@ static void announce_space(struct log_block *log)
     tell_main(log, SIGNAL_SPACE_ALLOCATED);
 }
 
+static void count_sync(struct log_block *log, uint64_t ns)
+{
+    latencies_add(&log->tally->sync_latencies, ns, 1);
+    if (unlikely(pipeline_counts_as_slow(log->pipeline, ns)))
+        slow_log_note_event(log->pipeline, LATENCY_OF_DISK_SYNC, ns);
+}
+
 static void on_job_done(struct log_block *log, const struct io_job *job)
 {
     if (job == &log->writing) {
+        count_sync(log, now_ns(log) - log->writing_since_ns);
         redo_parts_free(&log->writing.parts);
         log->mark_at_ns = now_ns(log) + MARK_AFTER_NS;
         announce_on_disk(log);
@@ -232,6 +243,7 @@ struct block *log_block_create(struct pipeline *pipeline)
     struct log_block *log = memory_need_aligned(sizeof *log);
     block_init(&log->block, &class, LOG_BLOCK_ID, 0);
     log->pipeline = pipeline;
+    log->tally = tallies_of_block(&pipeline->tallies, LOG_BLOCK_ID);
     log->epochs = &pipeline->durability.epochs;
     log->close_at_ns = log->mark_at_ns = CLOCK_NEVER;
     log->writing = (struct io_job){.task = IO_WRITE_EPOCH, .owner = &log->block};

@@ -73,6 +73,8 @@ static int commit(struct definitions *definitions, struct schema *old_schema, st
     bool only_frees =
         old_schema && (!new_schema || new_schema->table.index_count < old_schema->table.index_count);
     dictionary_replace(&definitions->dictionary, old_schema, new_schema);
+    if (new_schema)
+        table_names_set(&definitions->pipeline->table_names, &new_schema->table);
     int status = log_dictionary(definitions, only_frees);
     if (status == BATON_OK)
         free(old_schema);
@@ -95,6 +97,12 @@ static int commit_and_tell(struct definitions *definitions, struct definition_re
     return status;
 }
 
+/* recv has checked the right to change schemas at all. */
+static bool may_change(const struct definition_request *change, const struct schema *schema)
+{
+    return user_may_use_table(change->request.connection->user, schema->table.name, RIGHT_TO_WRITE);
+}
+
 static int create_table(struct definitions *definitions, struct definition_request *change)
 {
     struct store *store = &definitions->pipeline->store;
@@ -103,13 +111,21 @@ static int create_table(struct definitions *definitions, struct definition_reque
     struct schema *schema = NULL;
     int status = dictionary_admit(&definitions->dictionary, request_value(&change->request), &schema,
                                   &change->failure);
-    return status == BATON_OK ? commit_and_tell(definitions, change, NULL, schema) : status;
+    if (status != BATON_OK)
+        return status;
+    if (may_change(change, schema))
+        return commit_and_tell(definitions, change, NULL, schema);
+    free(schema);
+    return BATON_NO_PERMISSION;
 }
 
 static int drop_table(struct definitions *definitions, struct definition_request *change)
 {
     struct schema *schema = dictionary_named(&definitions->dictionary, request_key(&change->request));
-    return schema ? commit_and_tell(definitions, change, schema, NULL) : BATON_NO_SUCH_TABLE;
+    if (!schema)
+        return BATON_NO_SUCH_TABLE;
+    return may_change(change, schema) ? commit_and_tell(definitions, change, schema, NULL)
+                                      : BATON_NO_PERMISSION;
 }
 
 static int drop_index(struct definitions *definitions, struct definition_request *change,
@@ -160,6 +176,8 @@ static int begin(struct definitions *definitions, struct definition_request *cha
     struct schema *schema = dictionary_with_id(&definitions->dictionary, change->request.table);
     if (!schema)
         return BATON_TABLE_CHANGED;
+    if (!may_change(change, schema))
+        return BATON_NO_PERMISSION;
     return change->request.opcode == BATON_WIRE_INDEX_CREATE ? try_index(definitions, change, schema)
                                                              : drop_index(definitions, change, schema);
 }
@@ -231,14 +249,18 @@ static void list(struct definitions *definitions, const struct request *request)
 {
     struct bytes name = request_key(request);
     struct buffer *reply = outbox_begin(definitions->outbox, request);
+    const struct user *user = request->connection->user;
     int status = name.length ? BATON_NO_SUCH_TABLE : BATON_OK;
     for (size_t i = 0; i < definitions->dictionary.count; i++) {
         const struct schema *schema = definitions->dictionary.schemas[i];
-        if ((name.length == 0 || schema_name_is(schema->table.name, name)) &&
-            !is_being_created(definitions, schema)) {
+        if ((name.length && !schema_name_is(schema->table.name, name)) ||
+            is_being_created(definitions, schema))
+            continue;
+        bool may_see = user_may_use_table(user, schema->table.name, RIGHT_TO_READ) ||
+                       user_may_use_table(user, schema->table.name, RIGHT_TO_WRITE);
+        if (may_see)
             write_as_ldms_know_it(definitions, schema, reply);
-            status = BATON_OK;
-        }
+        status = may_see || name.length == 0 ? BATON_OK : BATON_NO_PERMISSION;
     }
     outbox_end(definitions->outbox, request, status, definitions->epoch);
 }

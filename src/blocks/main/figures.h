@@ -20,13 +20,27 @@ enum figure_unit {
     X(query_reads,       "baton_query_reads_total",     UNIT_NUMBER, "Reads that a query block served") \
     X(syscalls,          "baton_syscalls_total",        UNIT_NUMBER, "System calls of all threads") \
     X(reshapes,          "baton_reshapes_total",        UNIT_NUMBER, "Changes of layout or responsiveness") \
+    X(requests,          "baton_requests_total",        UNIT_NUMBER, "Commands and native requests taken") \
+    X(hits,              "baton_hits_total",            UNIT_NUMBER, "Reads that found their key") \
+    X(misses,            "baton_misses_total",          UNIT_NUMBER, "Reads that did not") \
+    X(expired,           "baton_expired_keys_total",    UNIT_NUMBER, "Keys removed at their deadline") \
+    X(evicted,           "baton_evicted_keys_total",    UNIT_NUMBER, "Keys removed to make room") \
+    X(commits,           "baton_commits_total",         UNIT_NUMBER, "Native transactions and EXECs that took effect") \
+    X(aborts,            "baton_aborts_total",          UNIT_NUMBER, "Those that did not") \
+    X(lock_waits,        "baton_lock_waits_total",      UNIT_NUMBER, "Requests that had to wait for a lock") \
+    X(received_bytes,    "baton_received_bytes_total",  UNIT_NUMBER, "Bytes of requests") \
+    X(sent_bytes,        "baton_sent_bytes_total",      UNIT_NUMBER, "Bytes of replies and messages") \
+    X(rejected_clients,  "baton_rejected_connections_total", UNIT_NUMBER, "Clients turned away at MaxClients") \
     X(rows,              "baton_rows",                  UNIT_NUMBER, "Rows in all tables") \
     X(memory_used,       "baton_memory_used_bytes",     UNIT_NUMBER, "Memory of rows and indexes") \
     X(memory_limit,      "baton_memory_limit_bytes",    UNIT_NUMBER, "DataMemory") \
+    X(evicts,            "baton_evicts",                UNIT_FLAG,   "Whether EvictionPolicy lets keys go") \
+    X(memory_resident,   "baton_memory_resident_bytes", UNIT_NUMBER, "The whole process's resident memory") \
     X(input_memory,      "baton_input_memory_bytes",    UNIT_NUMBER, "Memory of requests and all they hold") \
     X(output_memory,     "baton_output_memory_bytes",   UNIT_NUMBER, "Memory of unsent replies") \
     X(connections,       "baton_connections",           UNIT_NUMBER, "Open client sockets") \
     X(max_clients,       "baton_connections_limit",     UNIT_NUMBER, "The most client sockets allowed") \
+    X(blocked_clients,   "baton_blocked_clients",       UNIT_NUMBER, "Clients that wait in a blocking command") \
     X(open_transactions, "baton_open_transactions",     UNIT_NUMBER, "Transactions that have not ended") \
     X(open_scans,        "baton_open_scans",            UNIT_NUMBER, "Scans that have not ended") \
     X(partitions,        "baton_partitions",            UNIT_NUMBER, "PartitionsPerNode") \
@@ -67,6 +81,10 @@ enum figure_unit {
     X(batches,     "baton_block_batches_total",      UNIT_NUMBER, "Turns in which it had work") \
     X(busy_ns,     "baton_block_busy_seconds_total", UNIT_NS,     "Time spent on work, sampled") \
     X(queue_depth, "baton_block_queue_depth",        UNIT_NUMBER, "Signals that waited at its last turn")
+
+#define TABLE_FIGURES(X) \
+    X(rows,  "baton_table_rows",  UNIT_NUMBER, "Rows of a table") \
+    X(bytes, "baton_table_bytes", UNIT_NUMBER, "Memory of its rows and indexes")
 /* clang-format on */
 
 /* null in JSON, and left out of /metrics. */
@@ -92,7 +110,8 @@ union node_figures FIGURE_VALUES(NODE_FIGURES);
 union durability_figures FIGURE_VALUES(DURABILITY_FIGURES);
 union thread_figures FIGURE_VALUES(THREAD_FIGURES);
 union block_figures FIGURE_VALUES(BLOCK_FIGURES);
+union table_figures FIGURE_VALUES(TABLE_FIGURES);
 
 /* The rows, each table ending with one that has no name. */
 extern const struct figure NODE_FIGURE_TABLE[], DURABILITY_FIGURE_TABLE[];
-extern const struct figure THREAD_FIGURE_TABLE[], BLOCK_FIGURE_TABLE[];
+extern const struct figure THREAD_FIGURE_TABLE[], BLOCK_FIGURE_TABLE[], TABLE_FIGURE_TABLE[];

@@ -3,12 +3,16 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+static void write_heading_as(struct buffer *text, const char *metric, const char *help, const char *type)
+{
+    buffer_printf(text, "# HELP %s %s.\n# TYPE %s %s\n", metric, help, metric, type);
+}
+
 static void write_heading(struct buffer *text, const char *metric, const char *help)
 {
     const char *suffix = strrchr(metric, '_');
     bool is_counter = suffix && strcmp(suffix, "_total") == 0;
-    buffer_printf(text, "# HELP %s %s.\n# TYPE %s %s\n", metric, help, metric,
-                  is_counter ? "counter" : "gauge");
+    write_heading_as(text, metric, help, is_counter ? "counter" : "gauge");
 }
 
 static void write_sample(struct buffer *text, const struct figure *figure, const char *labels, uint64_t value)
@@ -80,11 +84,57 @@ static void write_block_figure(struct buffer *text, const struct snapshot *snaps
     }
 }
 
+static void write_table_figure(struct buffer *text, const struct snapshot *snapshot, size_t row)
+{
+    const struct figure *figure = &TABLE_FIGURE_TABLE[row];
+    write_heading(text, figure->metric, figure->help);
+    for (const struct table_snapshot *table = snapshot->tables;
+         table < snapshot->tables + snapshot->table_count; table++) {
+        buffer_printf(text, "%s{table=\"", figure->metric);
+        write_label_value(text, table->name);
+        buffer_printf(text, "\"} %" PRIu64 "\n", table->figures.values[row]);
+    }
+}
+
+/* Each name is there from the start, or the first error would show in no rate. */
+static void write_errors(struct buffer *text, const struct tally *tally)
+{
+    write_heading(text, "baton_errors_total", "Errors that clients were sent, by name");
+    for (enum error_name name = 0; name < ERROR_NAME_COUNT; name++)
+        if (name != ERROR_NAME_OK && name != ERROR_NAME_NO_SUCH_ROW)
+            buffer_printf(text, "baton_errors_total{error=\"%s\"} %" PRIu64 "\n", ERROR_NAMES[name],
+                          counter_get(&tally->errors[name]));
+}
+
+static void write_histogram(struct buffer *text, const char *metric, const char *help,
+                            const struct latencies *latencies)
+{
+    write_heading_as(text, metric, help, "histogram");
+    uint64_t count = 0;
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++) {
+        count += counter_get(&latencies->counts[i]);
+        if (i < COUNT_OF(LATENCY_BOUNDS_NS))
+            buffer_printf(text, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", metric,
+                          (double)LATENCY_BOUNDS_NS[i] / NS_PER_SECOND, count);
+    }
+    buffer_printf(text, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n%s_count %" PRIu64 "\n", metric, count, metric,
+                  count);
+    write_sample(text, &(struct figure){.metric = metric, .unit = UNIT_NS}, "_sum",
+                 counter_get(&latencies->sum_ns));
+}
+
 void metrics_write(struct buffer *text, const struct snapshot *snapshot)
 {
     write_identity(text, snapshot);
     write_unlabelled(text, NODE_FIGURE_TABLE, snapshot->node.values);
     write_unlabelled(text, DURABILITY_FIGURE_TABLE, snapshot->durability.values);
+    write_errors(text, &snapshot->tally);
+    write_histogram(text, "baton_request_duration_seconds",
+                    "From a request's arrival to its reply's departure", &snapshot->tally.request_latencies);
+    write_histogram(text, "baton_sync_duration_seconds", "Writing and syncing one epoch",
+                    &snapshot->tally.sync_latencies);
+    for (size_t row = 0; TABLE_FIGURE_TABLE[row].name; row++)
+        write_table_figure(text, snapshot, row);
     for (size_t row = 0; THREAD_FIGURE_TABLE[row].name; row++)
         write_thread_figure(text, snapshot, row);
     for (size_t row = 0; BLOCK_FIGURE_TABLE[row].name; row++)

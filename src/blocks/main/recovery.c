@@ -48,6 +48,9 @@ static void begin_loading(struct durable *durable, const struct survey *survey)
         fail_on_content(durable, flaw.message);
         return;
     }
+    const struct dictionary *tables = &durable->definitions->dictionary;
+    for (size_t i = 0; i < tables->count; i++)
+        table_names_set(&durable->pipeline->table_names, &tables->schemas[i]->table);
     recovery->survey = survey;
     buffer_append_needed(&durable->dictionary, dictionary);
     counter_set(&durable->space->dictionary_bytes, dictionary.length);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "blocks/main/durable.h"
 #include "blocks/main/main_block.h"
+#include "machine/process_usage.h"
 
 static void forget_thread(struct thread_snapshot *thread)
 {
@@ -111,14 +112,29 @@ static void take_threads(struct snapshot *snapshot, const struct pipeline *pipel
 static union node_figures read_node(const struct snapshot *snapshot, const struct pipeline *pipeline,
                                     uint64_t now_ns)
 {
+    const struct tally *tally = &snapshot->tally;
     union node_figures node = {
         .uptime_ns = now_ns - pipeline->started_ns,
-        .ops = counter_get(&snapshot->tally.operations),
-        .ldm_reads = counter_get(&snapshot->tally.ldm_reads),
-        .query_reads = counter_get(&snapshot->tally.query_reads),
+        .ops = counter_get(&tally->operations),
+        .ldm_reads = counter_get(&tally->ldm_reads),
+        .query_reads = counter_get(&tally->query_reads),
         .syscalls = pipeline->past.syscalls,
         .reshapes = pipeline->past.reshapes,
         .memory_limit = pipeline->store.memory.limit,
+        .evicts = eviction_is_on(&pipeline->store.eviction),
+        .memory_resident = process_usage_read().resident_bytes,
+        .requests = counter_get(&tally->requests),
+        .hits = counter_get(&tally->hits),
+        .misses = counter_get(&tally->misses),
+        .expired = counter_get(&tally->expired),
+        .evicted = counter_get(&tally->evicted),
+        .commits = counter_get(&tally->commits),
+        .aborts = counter_get(&tally->aborts),
+        .lock_waits = counter_get(&tally->lock_waits),
+        .received_bytes = counter_get(&tally->received_bytes),
+        .sent_bytes = counter_get(&tally->sent_bytes),
+        .rejected_clients = counter_get(&tally->rejected_connections),
+        .blocked_clients = atomic_load(&pipeline->admission.blocked_clients),
         .input_memory = quota_used(&pipeline->buffers.input),
         .output_memory = quota_used(&pipeline->buffers.output),
         .connections = atomic_load(&pipeline->admission.connection_count),
@@ -146,6 +162,34 @@ static union durability_figures read_durability(const struct pipeline *pipeline)
     return figures;
 }
 
+static union table_figures read_table(const struct store *store, uint32_t table)
+{
+    union table_figures figures = {0};
+    for (unsigned i = 0; i < store->partition_count; i++) {
+        const struct table_size *size = &store->partitions[i]->table_sizes[table % TABLE_SLOTS];
+        figures.rows += counter_get(&size->rows);
+        figures.bytes += counter_get(&size->row_bytes) + counter_get(&size->index_bytes);
+    }
+    return figures;
+}
+
+/* The databases' memory is what the tables leave, so that their writes need count nothing. */
+static void take_tables(struct snapshot *snapshot, const struct pipeline *pipeline)
+{
+    const struct dictionary *dictionary = &main_block_of(pipeline->lasting.main)->definitions.dictionary;
+    union table_figures kv = {.bytes = snapshot->node.memory_used};
+    for (unsigned i = 0; i < pipeline->store.partition_count; i++)
+        kv.rows += partition_key_count(pipeline->store.partitions[i]);
+    for (size_t i = 0; i < dictionary->count; i++) {
+        const struct baton_wire_table *table = &dictionary->schemas[i]->table;
+        snapshot->tables[1 + i] =
+            (struct table_snapshot){table->name, read_table(&pipeline->store, table->id)};
+        kv.bytes -= MIN(kv.bytes, snapshot->tables[1 + i].figures.bytes);
+    }
+    snapshot->tables[0] = (struct table_snapshot){"kv", kv};
+    snapshot->table_count = 1 + dictionary->count;
+}
+
 void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns)
 {
     take_threads(snapshot, pipeline, now_ns);
@@ -156,6 +200,7 @@ void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, u
     tallies_sum(&pipeline->tallies, &snapshot->tally);
     snapshot->node = read_node(snapshot, pipeline, now_ns);
     snapshot->durability = read_durability(pipeline);
+    take_tables(snapshot, pipeline);
 }
 
 void snapshot_destroy(struct snapshot *snapshot)

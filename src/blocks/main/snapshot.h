@@ -20,6 +20,11 @@ struct thread_snapshot {
     size_t block_count;
 };
 
+struct table_snapshot {
+    const char *name;
+    union table_figures figures;
+};
+
 /* All zeros before the first take. It is kept from one take to the next, since it holds the hardware
  * counters, and the earlier figures, which later ones must not fall below. */
 struct snapshot {
@@ -32,8 +37,10 @@ struct snapshot {
     union durability_figures durability;
     struct thread_snapshot *threads; /* the layout's, and then io if there is one */
     size_t thread_count;
+    struct table_snapshot tables[1 + BATON_TABLES_MAX]; /* `kv` stands for all databases */
+    size_t table_count;
 };
 
-/* What it points to lasts until the next reshape. */
+/* What it points to lasts until the next reshape or change of a table. */
 void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns);
 void snapshot_destroy(struct snapshot *snapshot);

@@ -37,6 +37,41 @@ static json_t *thread_json(const struct thread_snapshot *thread)
     return json_with_member(object, "blocks", blocks);
 }
 
+static json_t *tables_json(const struct snapshot *snapshot)
+{
+    json_t *tables = json_array();
+    for (size_t i = 0; i < snapshot->table_count; i++)
+        tables = json_with_item(tables, with_figures(json_pack("{s:s}", "name", snapshot->tables[i].name),
+                                                     TABLE_FIGURE_TABLE, snapshot->tables[i].figures.values));
+    return tables;
+}
+
+static json_t *count_json(const struct counter *counter)
+{
+    return json_integer((json_int_t)counter_get(counter));
+}
+
+static json_t *errors_json(const struct tally *tally)
+{
+    json_t *errors = json_object();
+    for (enum error_name name = 0; name < ERROR_NAME_COUNT; name++)
+        if (counter_get(&tally->errors[name]))
+            errors = json_with_member(errors, ERROR_NAMES[name], count_json(&tally->errors[name]));
+    return errors;
+}
+
+static json_t *latencies_json(const struct latencies *latencies)
+{
+    json_t *bounds = json_array(), *counts = json_array();
+    for (size_t i = 0; i < COUNT_OF(LATENCY_BOUNDS_NS); i++)
+        bounds = json_with_item(bounds, json_integer((json_int_t)LATENCY_BOUNDS_NS[i]));
+    for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+        counts = json_with_item(counts, count_json(&latencies->counts[i]));
+    json_t *histogram = json_with_member(json_object(), "bounds_ns", bounds);
+    return json_with_member(json_with_member(histogram, "counts", counts), "sum_ns",
+                            count_json(&latencies->sum_ns));
+}
+
 static json_t *node_json(const struct snapshot *snapshot)
 {
     const struct layout *layout = snapshot->layout;
@@ -44,6 +79,10 @@ static json_t *node_json(const struct snapshot *snapshot)
                              snapshot->is_ready ? "ready" : "loading", "layout", layout->name,
                              "thread_config", layout->thread_config);
     node = with_figures(node, NODE_FIGURE_TABLE, snapshot->node.values);
+    node = json_with_member(node, "errors", errors_json(&snapshot->tally));
+    node = json_with_member(node, "request_latency", latencies_json(&snapshot->tally.request_latencies));
+    node = json_with_member(node, "sync_latency", latencies_json(&snapshot->tally.sync_latencies));
+    node = json_with_member(node, "tables", tables_json(snapshot));
     node = json_with_member(node, "machine", machine_to_json(snapshot->machine));
 
     json_t *durability = json_pack("{s:s}", "mode", snapshot->durability_mode);

@@ -4,12 +4,14 @@
 #include "commands/access.h"
 #include "signals/outbox.h"
 #include "signals/prefetch.h"
+#include "signals/stopwatch.h"
 
 struct query {
     struct block block;
     struct pipeline *pipeline;
     struct outbox outbox;
     struct keyspace keyspace;
+    struct stopwatch stopwatch;
     struct ticket_follower follower;
 };
 
@@ -52,6 +54,9 @@ static void serve(struct query *query, const struct request *request)
     outbox_end(&query->outbox, request, status, access_awaited_epoch(&access));
     counter_add(&query->keyspace.tally->operations, 1);
     counter_add(&query->keyspace.tally->query_reads, 1);
+    bool is_heavy = (request->value_length | query->outbox.last_length) >= HEAVY_BYTES;
+    if (unlikely(is_heavy || stopwatch_is_due(&query->stopwatch)))
+        stopwatch_count_key_request(&query->stopwatch, request, is_heavy);
 }
 
 HOT_LOOP static size_t query_execute(struct block *block, const struct signal *signals, size_t count)
@@ -61,6 +66,7 @@ HOT_LOOP static size_t query_execute(struct block *block, const struct signal *s
     require(signals->kind == SIGNAL_KEY_REQUEST);
     tickets_follow(&query->follower, &query->pipeline->shape->tickets, block);
     pipeline_refresh_keyspace(query->pipeline, &query->keyspace);
+    stopwatch_start(&query->stopwatch, block->worker, count);
     struct prefetcher prefetcher = prefetcher_start(query->pipeline, requests, count);
     size_t done = 0;
     while (done < count && !block->worker->is_overdue) {
@@ -83,6 +89,7 @@ struct block *query_create(struct pipeline *pipeline, unsigned id, unsigned inde
     block_init(&query->block, &class, id, index);
     query->pipeline = pipeline;
     query->keyspace = pipeline_keyspace(pipeline, &query->block, NULL, NULL);
+    query->stopwatch = (struct stopwatch){pipeline, .tally = query->keyspace.tally};
     ticket_follower_init(&query->follower, &pipeline->shape->tickets);
     outbox_init(&query->outbox, &query->block, &pipeline->tallies);
     return &query->block;

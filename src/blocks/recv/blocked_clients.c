@@ -36,6 +36,7 @@ void blocked_clients_begin(struct recv *recv, struct connection *connection, int
                           connection->reading.has_hung_up ? BLOCKING_TIMES_OUT : BLOCKING_GOES_ON,
                           memory_order_relaxed);
     atomic_store_explicit(&connection->blocked.was_in_vain, false, memory_order_relaxed);
+    connection->reading.has_just_blocked = true;
     bool has_timeout = timeout_ms > 0 && timeout_ms <= TIMEOUT_MS_MAX;
     set_timeout(recv, connection,
                 has_timeout ? worker_read_clock(recv->block.worker) + (uint64_t)timeout_ms * NS_PER_MS : 0);

@@ -1,5 +1,6 @@
 #include "blocks/recv/catalog.h"
 
+#include "commands/categories.h"
 #include "commands/command_index.h"
 
 static size_t count_of(const struct command *commands)
@@ -54,9 +55,20 @@ static void write_flags(const struct command *command, enum resp_version version
         reply_status(reply, flag);
 }
 
+static void write_categories(const struct command *command, enum resp_version version, struct buffer *reply)
+{
+    size_t count = 0;
+    for (const char *const *category = CATEGORIES; *category; category++)
+        count += command_is_in_category(command, *category);
+    reply_set(reply, version, count);
+    for (const char *const *category = CATEGORIES; *category; category++)
+        if (command_is_in_category(command, *category))
+            buffer_printf(reply, "+@%s\r\n", *category);
+}
+
 static void write_info(const struct command *command, enum resp_version version, struct buffer *reply)
 {
-    enum { ELEMENTS = 10, EMPTY_SETS = 3 /* ACL categories, tips and key specifications */ };
+    enum { ELEMENTS = 10, EMPTY_SETS = 2 /* tips and key specifications */ };
     reply_array(reply, ELEMENTS);
     reply_string(reply, command->name);
     reply_integer(reply, command->arity);
@@ -64,6 +76,7 @@ static void write_info(const struct command *command, enum resp_version version,
     reply_integer(reply, command->keys.first);
     reply_integer(reply, command->keys.last);
     reply_integer(reply, command->keys.step);
+    write_categories(command, version, reply);
     for (int i = 0; i < EMPTY_SETS; i++)
         reply_set(reply, version, 0);
 

@@ -4,26 +4,21 @@
 
 #include "base/memory.h"
 #include "base/progress.h"
+#include "blocks/recv/blocked_clients.h"
+#include "blocks/recv/client_filter.h"
+#include "blocks/recv/closing.h"
 
-enum { LISTED_IDS_MAX = 1024, SMALL_TEXT_BYTES = 16 * KIB };
+#define SMALL_TEXT_BYTES (16 * KIB)
 
-enum client_filter { CLIENTS_ALL, CLIENTS_NORMAL, CLIENTS_SUBSCRIBED, CLIENTS_NONE, CLIENTS_BY_ID };
+enum client_action { ACTION_LIST, ACTION_KILL, ACTION_KILL_ONE, ACTION_TIME_OUT, ACTION_FAIL };
 
 struct client_listing {
     struct request request;
+    enum client_action action;
     struct buffer text;
-    enum client_filter filter;
-    size_t id_count;
-    int64_t ids[LISTED_IDS_MAX];
+    int64_t count; /* of those that it has acted on */
+    struct client_filter filter;
 };
-
-/* One of another protocol has none. */
-static const struct session *session_of(const struct connection *connection)
-{
-    static const struct session none;
-    enum dialect dialect = connection->reading.dialect;
-    return dialect == DIALECT_RESP2 || dialect == DIALECT_RESP3 ? connection->reading.session : &none;
-}
 
 static void write_text(struct buffer *line, const char *name, const struct buffer *text)
 {
@@ -33,25 +28,39 @@ static void write_text(struct buffer *line, const char *name, const struct buffe
 
 static void write_flags(struct buffer *line, const struct connection *connection)
 {
-    bool is_subscribed = connection_count_subscriptions(connection) > 0,
-         is_in_multi = session_of(connection)->is_in_multi;
-    bool is_blocked = atomic_load(&connection->blocked.task) != NULL;
-    buffer_printf(line, " flags=%s%s%s%s", is_subscribed ? "P" : "", is_in_multi ? "x" : "",
-                  is_blocked ? "b" : "", is_subscribed || is_in_multi || is_blocked ? "" : "N");
+    buffer_printf(line, " flags=");
+    size_t length = line->length;
+    buffer_printf(line, "%s%s%s%s", connection_is_monitor(connection) ? "O" : "",
+                  connection_count_subscriptions(connection) ? "P" : "",
+                  session_of(connection)->is_in_multi ? "x" : "",
+                  atomic_load(&connection->blocked.task) ? "b" : "");
+    if (line->length == length)
+        buffer_printf(line, "N");
+}
+
+/* What Redis has no fields for. */
+static void write_native_work(struct buffer *line, const struct connection *connection)
+{
+    const struct connection_routing *routing = &connection->routing;
+    const char *protocol = session_is_native(connection) ? "native"
+                           : connection->is_ordered      ? "resp"
+                                                         : "none";
+    buffer_printf(line, " protocol=%s tls=%d pending=%u transactions=%" PRIu64 " locks=%" PRIu64 " scans=%u",
+                  protocol, connection->tls != NULL, intake_in_flight(connection),
+                  counter_get(&routing->transaction_count), counter_get(&routing->lock_count),
+                  atomic_load(&routing->scans.count));
 }
 
 static void describe(const struct recv *recv, const struct connection *connection, struct buffer *line)
 {
     const struct connection_reading *reading = &connection->reading;
     const struct session *session = session_of(connection);
-    struct network *network = recv->pipeline->outside.network;
-    struct peer_name peer;
-    network->name_peer(network, connection->socket, peer.text, sizeof peer.text);
     uint64_t now_ns = recv->block.worker->now_ns,
              read_ns = MAX(reading->unfinished_since_ns, reading->since_ns);
 
-    buffer_printf(line, "id=%" PRIu64 " addr=%s fd=%d", connection->id, peer.text, connection->socket);
-    write_text(line, "name", &session->name);
+    buffer_printf(line, "id=%" PRIu64 " addr=%s fd=%d", connection->id, recv_name_peer(recv, connection).text,
+                  connection->socket);
+    write_text(line, "name", &connection->name);
     buffer_printf(line, " age=%" PRIu64 " idle=%" PRIu64,
                   (now_ns - MIN(reading->since_ns, now_ns)) / NS_PER_SECOND,
                   (now_ns - MIN(read_ns, now_ns)) / NS_PER_SECOND);
@@ -62,11 +71,12 @@ static void describe(const struct recv *recv, const struct connection *connectio
                   atomic_load(&connection->subscription_counts[TOPIC_SHARD_CHANNEL]),
                   session->is_in_multi ? (int)session->queue.size.commands : -1,
                   intake_unread(connection).length);
-    buffer_printf(line, " cmd=%s user=default resp=%d",
+    buffer_printf(line, " cmd=%s user=%s resp=%d",
                   session->last_command ? session->last_command->name : "NULL",
-                  dialect_version(reading->dialect));
+                  connection->user ? connection->user->name : "", dialect_version(reading->dialect));
     write_text(line, "lib-name", &session->library_name);
     write_text(line, "lib-ver", &session->library_version);
+    write_native_work(line, connection);
     buffer_printf(line, "\n");
 }
 
@@ -84,18 +94,6 @@ int clients_info(struct session_call *call, struct buffer *reply)
     call->session->last_command = call->command;
     describe(call->recv, call->connection, &line);
     return reply_text(reply, session_version(call), &line);
-}
-
-static bool is_listed(const struct client_listing *listing, const struct connection *connection)
-{
-    if (connection->reading.state >= READING_ENDED || listing->filter == CLIENTS_NONE)
-        return false;
-    for (size_t i = 0; i < listing->id_count; i++)
-        if ((uint64_t)listing->ids[i] == connection->id)
-            return true;
-    bool is_subscribed = connection_count_subscriptions(connection) > 0;
-    return listing->filter == CLIENTS_ALL ||
-           listing->filter == (is_subscribed ? CLIENTS_SUBSCRIBED : CLIENTS_NORMAL);
 }
 
 static void pass_on(struct recv *recv, struct client_listing *listing, unsigned index)
@@ -117,14 +115,39 @@ static void charge(struct client_listing *listing, struct quota *memory)
     quota_force(memory, text->length);
 }
 
+/* One that kills itself must first get the answer, so it quits instead. */
+static void act_on(struct recv *recv, struct client_listing *listing, struct connection *connection)
+{
+    if (listing->action == ACTION_LIST) {
+        if (!listing->text.failed)
+            describe(recv, connection, &listing->text);
+        listing->text.failed |= listing->text.length > recv->pipeline->buffers.reply_bytes_max;
+    } else if (listing->action <= ACTION_KILL_ONE && connection != listing->request.connection) {
+        closing_cut_off(recv, connection);
+        listing->count++;
+    } else if (listing->action >= ACTION_TIME_OUT && atomic_load(&connection->blocked.task)) {
+        blocked_clients_end(recv, connection,
+                            listing->action == ACTION_FAIL ? BLOCKING_FAILS : BLOCKING_TIMES_OUT);
+        listing->count++;
+    }
+}
+
+static int write_outcome(struct client_listing *listing, struct buffer *reply)
+{
+    if (listing->action == ACTION_LIST)
+        return reply_text(reply, dialect_version(listing->request.dialect), &listing->text);
+    if (listing->action == ACTION_KILL_ONE)
+        return listing->count ? reply_ok(reply) : reply_error(reply, "ERR No such client");
+    return reply_integer(reply, listing->count);
+}
+
 void clients_on_listing(struct recv *recv, struct client_listing *listing)
 {
     quota_give(&recv->pipeline->buffers.output, listing->text.length);
-    const struct connection *connection;
+    struct connection *connection;
     TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
-        if (is_listed(listing, connection) && !listing->text.failed)
-            describe(recv, connection, &listing->text);
-        listing->text.failed |= listing->text.length > recv->pipeline->buffers.reply_bytes_max;
+        if (client_filter_matches(&listing->filter, recv, connection))
+            act_on(recv, listing, connection);
         progress_show();
     }
     worker_check_quota(recv->block.worker);
@@ -133,57 +156,56 @@ void clients_on_listing(struct recv *recv, struct client_listing *listing)
         pass_on(recv, listing, recv->block.index + 1);
         return;
     }
-    reply_text(outbox_begin(&recv->outbox, &listing->request), dialect_version(listing->request.dialect),
-               &listing->text);
-    outbox_end(&recv->outbox, &listing->request, BATON_OK, 0);
+    struct buffer *reply = outbox_begin(&recv->outbox, &listing->request);
+    outbox_end(&recv->outbox, &listing->request, write_outcome(listing, reply), 0);
     free(listing);
 }
 
 /* These write the error, and return false, if the arguments are wrong. */
+typedef bool listing_parser(struct client_listing *listing, struct session_call *call, struct buffer *error);
 
-static bool parse_type(struct bytes type, struct client_listing *listing, struct buffer *error)
+static bool parse_list(struct client_listing *listing, struct session_call *call, struct buffer *error)
 {
-    if (resp_argument_is(type, "normal") || resp_argument_is(type, "pubsub"))
-        listing->filter = resp_argument_is(type, "normal") ? CLIENTS_NORMAL : CLIENTS_SUBSCRIBED;
-    else if (resp_argument_is(type, "master") || resp_argument_is(type, "replica") ||
-             resp_argument_is(type, "slave"))
-        listing->filter = CLIENTS_NONE;
-    else
-        reply_error(error, "ERR Unknown client type '%.*s'", REPLY_QUOTE(type));
-    return listing->filter != CLIENTS_ALL;
+    listing->action = ACTION_LIST;
+    return client_filter_parse_list(&listing->filter, call, error);
 }
 
-static bool parse_filter(const struct resp_request *request, struct client_listing *listing,
-                         struct buffer *error)
+static bool parse_kill(struct client_listing *listing, struct session_call *call, struct buffer *error)
 {
-    if (request->count == 2)
-        return true;
-    struct bytes values = resp_request_after(request, 2);
-    if (request->count == 4 && resp_argument_is(request->leading[2], "type"))
-        return parse_type(resp_arguments_take(&values), listing, error);
-    if (request->count == 3 || request->count - 3 > LISTED_IDS_MAX ||
-        !resp_argument_is(request->leading[2], "id")) {
-        reply_error(error, REPLY_SYNTAX_ERROR);
+    listing->action = call->request.count == 3 ? ACTION_KILL_ONE : ACTION_KILL;
+    if (!client_filter_parse_kill(&listing->filter, call, error))
         return false;
-    }
-    listing->filter = CLIENTS_BY_ID;
-    for (struct bytes id; resp_arguments_next(&values, &id);) {
-        if (!resp_number_parse(id, &listing->ids[listing->id_count++])) {
-            reply_error(error, "ERR Invalid client ID");
-            return false;
-        }
-    }
+    listing->count = call->session->is_quitting =
+        !listing->filter.spares_caller &&
+        client_filter_matches(&listing->filter, call->recv, call->connection);
     return true;
 }
 
+static bool parse_unblock(struct client_listing *listing, struct session_call *call, struct buffer *error)
+{
+    struct bytes rest = resp_request_after(&call->request, 2), way = bytes_of_string("timeout");
+    resp_arguments_next(&rest, &way);
+    listing->action = resp_argument_is(way, "error") ? ACTION_FAIL : ACTION_TIME_OUT;
+    listing->filter.id_count = 1;
+    if (rest.length)
+        reply_wrong_arity(error, call->command->name);
+    else if (listing->action != ACTION_FAIL && !resp_argument_is(way, "timeout"))
+        reply_error(error, "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
+    else if (!resp_number_parse(call->request.leading[2], listing->filter.ids))
+        reply_error(error, REPLY_NOT_AN_INTEGER);
+    else
+        return true;
+    return false;
+}
+
 /* It is the connection's only request in flight, which bounds the listings. */
-bool clients_list(struct session_call *call)
+static bool issue(struct session_call *call, listing_parser *parse)
 {
     if (intake_in_flight(call->connection) > 0)
         return intake_pause(call->recv, READING_AWAITS_ANSWER);
     struct client_listing *listing = memory_need(sizeof *listing);
     struct buffer *reply = intake_begin_reply(call->recv, call->connection, &listing->request, 0);
-    if (parse_filter(&call->request, listing, reply)) {
+    if (parse(listing, call, reply)) {
         outbox_cancel(&call->recv->outbox);
         pass_on(call->recv, listing, 0);
     } else {
@@ -191,4 +213,19 @@ bool clients_list(struct session_call *call)
         free(listing);
     }
     return true;
+}
+
+bool clients_list(struct session_call *call)
+{
+    return issue(call, parse_list);
+}
+
+bool clients_kill(struct session_call *call)
+{
+    return issue(call, parse_kill);
+}
+
+bool clients_unblock(struct session_call *call)
+{
+    return issue(call, parse_unblock);
 }

@@ -1,5 +1,5 @@
-/* CLIENT LIST and CLIENT INFO. Only its own recv block may look at a connection, so a listing goes from one
- * recv block to the next, and the last one answers. On recv's thread. */
+/* CLIENT LIST, INFO, KILL and UNBLOCK. Only its own recv block may look at a connection, so a listing goes
+ * from one recv block to the next, and the last one answers. On recv's thread. */
 #pragma once
 
 #include "blocks/recv/session.h"
@@ -14,5 +14,5 @@ struct client_listing_signal {
 SIGNAL_LAYOUT(struct client_listing_signal);
 
 command_answer clients_info;
-command_issuer clients_list;
+command_issuer clients_list, clients_kill, clients_unblock;
 void clients_on_listing(struct recv *recv, struct client_listing *listing);

@@ -88,3 +88,10 @@ bool config_commands_set(struct session_call *call)
 {
     return session_ask_main(call, NODE_CONFIG_SET, resp_request_after(&call->request, 1));
 }
+
+int config_commands_resetstat(struct session_call *call, struct buffer *reply)
+{
+    tallies_reset(&call->recv->pipeline->tallies);
+    atomic_store(&call->recv->pipeline->store.peak_bytes, 0);
+    return reply_ok(reply);
+}

@@ -5,16 +5,22 @@
 #include "blocks/recv/intake.h"
 #include "blocks/recv/native_front.h"
 #include "blocks/recv/places.h"
+#include "blocks/recv/plain_refusal.h"
 #include "blocks/recv/resp_front.h"
+#include "blocks/recv/tls_front.h"
 #include "protocol/http.h"
 #include "protocol/native.h"
 
 /* The first bytes tell the protocols apart. False if there are too few of them. */
-static bool choose_front_end(struct recv *recv, struct connection *connection)
+OFF_PATH static bool choose_front_end(struct recv *recv, struct connection *connection)
 {
     struct bytes first = intake_unread(connection);
     if (first.length == 0)
         return false;
+    if (recv->pipeline->outside.tls && !connection->tls && tls_front_recognizes(first)) {
+        tls_front_open(recv, connection);
+        return true;
+    }
     if (foreign_starts_with(first.data[0])) {
         foreign_front_open(connection);
         return true;
@@ -22,7 +28,9 @@ static bool choose_front_end(struct recv *recv, struct connection *connection)
     enum http_verdict is_http = native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
     if (is_http == HTTP_VERDICT_NEEDS_MORE)
         return false;
-    if (is_http == HTTP_VERDICT_YES)
+    if (plain_refusal_applies(recv, connection))
+        plain_refusal_open(connection);
+    else if (is_http == HTTP_VERDICT_YES)
         http_front_open(connection);
     else if (native_starts_with(first.data[0]))
         native_front_open(recv->pipeline, connection);
@@ -44,6 +52,21 @@ OFF_PATH enum take_result front_ends_refuse_unfinished(struct recv *recv, struct
     return result;
 }
 
+/* The requests that came while the last probe was under way count with this one. How long a blocking command
+ * waits is its client's choice. */
+static void set_probe(const struct recv *recv, struct connection *connection)
+{
+    struct connection_reading *reading = &connection->reading;
+    struct latency_probe *probe = &connection->probe;
+    bool is_timed = !reading->has_just_blocked && reading->dialect != DIALECT_RAW;
+    reading->has_just_blocked = false;
+    if (atomic_load_explicit(&probe->since_ns, memory_order_acquire))
+        return;
+    probe->request_count = reading->issued - probe->until;
+    probe->until = reading->issued;
+    atomic_store_explicit(&probe->since_ns, is_timed ? recv->block.worker->now_ns : 0, memory_order_release);
+}
+
 enum take_result front_ends_take(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
@@ -54,11 +77,15 @@ enum take_result front_ends_take(struct recv *recv, struct connection *connectio
         if (reading->dialect == DIALECT_RESP2 && !places_admit_client(recv, connection))
             return TAKE_ENDS;
     }
+    reading->is_monitored = atomic_load_explicit(&recv->pipeline->admission.monitors, memory_order_relaxed);
+    if (unlikely(reading->is_monitored) && write_gate_check_publishing(recv) == INTAKE_PAUSES)
+        return TAKE_PAUSED;
     uint32_t issued = reading->issued;
     enum take_result result = reading->front_end->take(recv, connection);
     if (reading->issued != issued) {
         counter_add(&recv->outbox.tally->requests, reading->issued - issued);
         reading->unfinished_since_ns = recv->block.worker->now_ns;
+        set_probe(recv, connection);
     }
     if (unlikely(reading->staged)) {
         input_release(&recv->buffers, reading->staged, 1);

@@ -7,18 +7,10 @@
 #define WRONG_PASSWORD "WRONGPASS invalid username-password pair or user is disabled."
 #define NOT_PLAIN "cannot contain spaces, newlines or special characters."
 
-enum { NAME_BYTES_MAX = 1024 };
-
 struct hello_options {
     bool logs_in, sets_name;
     struct bytes user, password, name;
 };
-
-static bool log_in(struct session_call *call, struct bytes user, struct bytes password)
-{
-    return bytes_equal(user, bytes_of_string("default")) &&
-           login_attempt(call->recv, call->connection, password);
-}
 
 static bool is_plain(struct bytes text)
 {
@@ -32,8 +24,8 @@ static bool name_is_valid(struct bytes name, struct buffer *reply)
 {
     if (!is_plain(name))
         reply_error(reply, "ERR Client names " NOT_PLAIN);
-    else if (name.length > NAME_BYTES_MAX)
-        reply_error(reply, "ERR Client names cannot be longer than %d bytes.", NAME_BYTES_MAX);
+    else if (name.length > CONNECTION_NAME_BYTES_MAX)
+        reply_error(reply, "ERR Client names cannot be longer than %d bytes.", CONNECTION_NAME_BYTES_MAX);
     else
         return true;
     return false;
@@ -46,6 +38,15 @@ static bool set_name(struct buffer *kept, struct bytes name, struct buffer *repl
     if (kept->failed)
         reply_refusal(reply, BATON_BUFFERS_FULL);
     return !kept->failed;
+}
+
+static bool name_connection(const struct session_call *call, struct bytes name, struct buffer *reply)
+{
+    pthread_mutex_t *lock = &call->recv->pipeline->slow_log.lock;
+    pthread_mutex_lock(lock);
+    bool is_set = set_name(&call->connection->name, name, reply);
+    pthread_mutex_unlock(lock);
+    return is_set;
 }
 
 static bool parse_hello_options(struct bytes arguments, struct hello_options *options, struct buffer *reply)
@@ -95,9 +96,9 @@ void greeting_start_over(struct session_call *call)
 {
     struct connection *connection = call->connection;
     set_version(connection, RESP2);
-    buffer_clear(&call->session->name);
+    buffer_clear(&connection->name);
     atomic_store(&connection->database, 0);
-    atomic_store(&connection->is_authenticated, call->recv->pipeline->settings->password_length == 0);
+    login_start_over(call->recv, connection);
 }
 
 int greeting_hello(struct session_call *call, struct buffer *reply)
@@ -112,18 +113,23 @@ int greeting_hello(struct session_call *call, struct buffer *reply)
     struct hello_options options = {0};
     if (!parse_hello_options(arguments, &options, reply))
         return BATON_OK;
-    if (options.logs_in && !log_in(call, options.user, options.password))
+    if (options.logs_in && !login_attempt(call->recv, call->connection, options.user, options.password))
         return reply_error(reply, WRONG_PASSWORD);
-    if (!connection_is_authenticated(call->connection))
+    if (!call->connection->user)
         return reply_error(reply,
                            "NOAUTH HELLO must be called with the client already authenticated, otherwise the "
                            "HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client "
                            "and select the RESP protocol version at the same time");
-    if (options.sets_name && !set_name(&call->session->name, options.name, reply))
+    if (options.sets_name && !name_connection(call, options.name, reply))
         return BATON_OK;
 
     set_version(call->connection, (enum resp_version)version);
     return describe_connection(call, reply);
+}
+
+static struct bytes user_of_auth(const struct resp_request *request)
+{
+    return request->count == 3 ? request->leading[1] : bytes_of(NULL, 0);
 }
 
 int greeting_auth(struct session_call *call, struct buffer *reply)
@@ -131,13 +137,14 @@ int greeting_auth(struct session_call *call, struct buffer *reply)
     const struct resp_request *request = &call->request;
     if (request->count > 3)
         return reply_error(reply, REPLY_SYNTAX_ERROR);
-    if (request->count == 2 && call->recv->pipeline->settings->password_length == 0)
+    if (request->count == 2 && users_of_new_connection(call->recv->pipeline->users))
         return reply_error(reply,
                            "ERR AUTH <password> called without any password configured for the default "
                            "user. Are you sure your configuration is correct?");
-    struct bytes user = request->count == 3 ? request->leading[1] : bytes_of_string("default");
-    return log_in(call, user, request->leading[request->count - 1]) ? reply_ok(reply)
-                                                                    : reply_error(reply, WRONG_PASSWORD);
+    return login_attempt(call->recv, call->connection, user_of_auth(request),
+                         request->leading[request->count - 1])
+               ? reply_ok(reply)
+               : reply_error(reply, WRONG_PASSWORD);
 }
 
 bool greeting_hello_in_turn(struct session_call *call)
@@ -147,7 +154,7 @@ bool greeting_hello_in_turn(struct session_call *call)
     if (call->request.count > 1)
         parse_hello_options(resp_request_after(&call->request, 1), &options, &unused_error);
     buffer_free(&unused_error);
-    if (options.logs_in && login_must_wait(call->recv, call->connection, options.password))
+    if (options.logs_in && login_must_wait(call->recv, call->connection, options.user, options.password))
         return false;
     return call->session->has_subscribed ? subscribing_hello(call) : session_answer(call, greeting_hello);
 }
@@ -155,8 +162,8 @@ bool greeting_hello_in_turn(struct session_call *call)
 bool greeting_auth_in_turn(struct session_call *call)
 {
     const struct resp_request *request = &call->request;
-    if (request->count <= 3 &&
-        login_must_wait(call->recv, call->connection, request->leading[request->count - 1]))
+    if (request->count <= 3 && login_must_wait(call->recv, call->connection, user_of_auth(request),
+                                               request->leading[request->count - 1]))
         return false;
     return session_answer(call, greeting_auth);
 }
@@ -211,13 +218,12 @@ int greeting_client_id(struct session_call *call, struct buffer *reply)
 int greeting_client_setname(struct session_call *call, struct buffer *reply)
 {
     struct bytes name = call->request.leading[2];
-    return name_is_valid(name, reply) && set_name(&call->session->name, name, reply) ? reply_ok(reply)
-                                                                                     : BATON_OK;
+    return name_is_valid(name, reply) && name_connection(call, name, reply) ? reply_ok(reply) : BATON_OK;
 }
 
 int greeting_client_getname(struct session_call *call, struct buffer *reply)
 {
-    struct bytes name = buffer_bytes(&call->session->name);
+    struct bytes name = buffer_bytes(&call->connection->name);
     return name.length ? reply_bulk(reply, name) : reply_null(reply, session_version(call));
 }
 
@@ -231,6 +237,7 @@ int greeting_client_setinfo(struct session_call *call, struct buffer *reply)
         return reply_error(reply, "ERR %.*s " NOT_PLAIN, REPLY_QUOTE(attribute));
     struct buffer *kept = resp_argument_is(attribute, "lib-name") ? &call->session->library_name
                                                                   : &call->session->library_version;
-    return set_name(kept, bytes_of(value.data, MIN(value.length, NAME_BYTES_MAX)), reply) ? reply_ok(reply)
-                                                                                          : BATON_OK;
+    return set_name(kept, bytes_of(value.data, MIN(value.length, CONNECTION_NAME_BYTES_MAX)), reply)
+               ? reply_ok(reply)
+               : BATON_OK;
 }

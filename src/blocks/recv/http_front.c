@@ -12,7 +12,7 @@ static enum take_result take(struct recv *recv, struct connection *connection)
         return TAKE_PAUSED;
 
     /* The metrics need no password, and are larger than what a connection may be sent without one. */
-    atomic_store_explicit(&connection->is_authenticated, true, memory_order_relaxed);
+    atomic_store_explicit(&connection->has_allowance, true, memory_order_relaxed);
     struct request draft = {.opcode = (uint8_t)request.route, .omits_body = request.omits_body};
     return intake_issue(recv, connection, recv->pipeline->lasting.main, SIGNAL_HTTP_REQUEST, &draft)
                ? TAKE_ENDS

@@ -119,7 +119,7 @@ bool input_make_room(struct input_pool *pool, struct connection *connection)
     size_t unread = input_unread(reading).length;
     size_t room = reading->input ? reading->input->capacity - reading->input->length : 0;
     size_t missing = reading->bytes_needed > unread ? reading->bytes_needed - unread : 0;
-    size_t capacity = connection_is_authenticated(connection) ? capacity_for(reading, unread) : 0;
+    size_t capacity = connection_has_allowance(connection) ? capacity_for(reading, unread) : 0;
 
     bool is_worth_moving = missing > room && capacity >= 2 * (unread + room);
     if (room >= READ_BYTES_MIN && !is_worth_moving)

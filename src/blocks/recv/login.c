@@ -2,36 +2,18 @@
 
 #include "base/log.h"
 #include "blocks/recv/intake.h"
+#include "blocks/recv/patrol.h"
+#include "blocks/recv/session.h"
 
 #define REFUSAL_DELAY_NS (200 * NS_PER_MS)
 /* Short, since clients that know the password may share an address with one that doesn't. */
 #define ADDRESS_PAUSE_NS (20 * NS_PER_MS)
 
-/* In constant time. */
-static bool is_right(const struct settings *settings, struct bytes password)
-{
-    uint8_t offered[BATON_PASSWORD_BYTES_MAX] = {0};
-    bytes_copy(offered, bytes_of(password.data, MIN(password.length, sizeof offered)));
-
-    volatile size_t difference = password.length ^ settings->password_length;
-    for (size_t i = 0; i < sizeof offered; i++)
-        difference |= (size_t)(offered[i] ^ settings->password[i]) * (i < settings->password_length);
-    return difference == 0 || settings->password_length == 0;
-}
-
-static struct peer_name name_peer(const struct recv *recv, const struct connection *connection)
-{
-    struct network *network = recv->pipeline->outside.network;
-    struct peer_name name;
-    network->name_peer(network, connection->socket, name.text, sizeof name.text);
-    return name;
-}
-
 static _Atomic uint64_t *pause_of_address(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
     if (!reading->address_hash) {
-        struct peer_name peer = name_peer(recv, connection);
+        struct peer_name peer = recv_name_peer(recv, connection);
         const char *port = strrchr(peer.text, ':');
         /* GCC must be shown that the hash stays within the text. */
         size_t length = port ? MIN((size_t)(port - peer.text), sizeof peer.text) : 0;
@@ -41,7 +23,7 @@ static _Atomic uint64_t *pause_of_address(struct recv *recv, struct connection *
     return &recv->pipeline->admission.logins_resume_ns[reading->address_hash % ADDRESS_CLASSES];
 }
 
-static bool is_due(struct recv *recv, struct connection *connection, struct bytes password)
+static bool is_due(struct recv *recv, struct connection *connection, struct bytes name, struct bytes password)
 {
     struct connection_reading *reading = &connection->reading;
     uint64_t now_ns = recv->block.worker->now_ns;
@@ -50,29 +32,73 @@ static bool is_due(struct recv *recv, struct connection *connection, struct byte
     _Atomic uint64_t *resume_ns = pause_of_address(recv, connection);
     if (now_ns < atomic_load(resume_ns))
         return false;
-    if (is_right(recv->pipeline->settings, password))
+    if (users_log_in(recv->pipeline->users, name, password))
         return true;
     atomic_store(resume_ns, now_ns + ADDRESS_PAUSE_NS);
     reading->refusal_due_ns = now_ns + REFUSAL_DELAY_NS;
     if (recv_may_warn(recv, WARNING_WRONG_PASSWORD))
         log_warning("connection %lu from %s gave a wrong password", connection->id,
-                    name_peer(recv, connection).text);
+                    recv_name_peer(recv, connection).text);
     return false;
 }
 
-bool login_must_wait(struct recv *recv, struct connection *connection, struct bytes password)
+/* Other blocks read the user of requests that are in flight. */
+bool login_must_wait(struct recv *recv, struct connection *connection, struct bytes name,
+                     struct bytes password)
 {
-    if (recv->pipeline->settings->password_length && !is_due(recv, connection, password))
+    if (intake_in_flight(connection) > 0)
+        return !intake_pause(recv, READING_AWAITS_ANSWER);
+    const struct user *user = users_find(recv->pipeline->users, name);
+    if (!(user && user->is_on && user->takes_any_password) && !is_due(recv, connection, name, password))
         return !intake_pause(recv, READING_HELD);
     connection->reading.refusal_due_ns = 0;
     return false;
 }
 
-bool login_attempt(struct recv *recv, struct connection *connection, struct bytes password)
+static void set_user(struct connection *connection, const struct user *user)
 {
-    if (!is_right(recv->pipeline->settings, password))
+    struct connection_reading *reading = &connection->reading;
+    connection->user = user;
+    reading->may_do_all = user && user->may_do_all;
+    reading->needs_login &= !user;
+    reading->checked_table = 0;
+    atomic_store(&connection->has_allowance, user != NULL);
+}
+
+bool login_attempt(struct recv *recv, struct connection *connection, struct bytes name, struct bytes password)
+{
+    const struct user *user = users_log_in(recv->pipeline->users, name, password);
+    if (!user)
         return false;
-    connection->reading.needs_login = false;
-    atomic_store(&connection->is_authenticated, true);
+    set_user(connection, user);
+    connection->reading.has_given_password = !user->takes_any_password;
     return true;
+}
+
+void login_start_over(struct recv *recv, struct connection *connection)
+{
+    set_user(connection, users_of_new_connection(recv->pipeline->users));
+    connection->reading.has_given_password = false;
+}
+
+static bool has_open_work(const struct connection *connection)
+{
+    return connection_count_subscriptions(connection) || connection_is_monitor(connection) ||
+           atomic_load(&connection->blocked.task) || connection->routing.scans.count ||
+           counter_get(&connection->routing.transaction_count) || session_of(connection)->is_in_multi;
+}
+
+void login_follow_users(struct recv *recv, struct connection *connection)
+{
+    static const struct user nobody = {.name = "(removed)"};
+    const struct user *old = connection->user;
+    if (!old || old == &nobody)
+        return;
+    const struct user *user = users_find(recv->pipeline->users, bytes_of_string(old->name));
+    bool stays = user && user->is_on &&
+                 (connection->reading.has_given_password || user->takes_any_password) &&
+                 (!has_open_work(connection) || user_covers(user, old));
+    set_user(connection, stays ? user : &nobody);
+    connection->reading.has_lost_rights = !stays;
+    patrol_watch(recv, connection);
 }

@@ -137,6 +137,7 @@ static bool add_queued(struct task *task, struct session_call call, struct bytes
         memcpy(&queued, at, sizeof queued);
         const uint8_t *arguments = at + sizeof queued;
         at = arguments + queued.length;
+        session_count(&call, queued.command, bytes_of(arguments, queued.length));
         if (likely(queued.command->run)) {
             command_list_add(&task->list, &call.recv->pipeline->store, queued.command,
                              bytes_of(arguments + queued.name_length, queued.length - queued.name_length),
@@ -165,6 +166,7 @@ static struct task *build_exec(struct session_call *call)
     struct task *task = task_create(call->recv->pipeline, size, &copy);
     if (!task)
         return NULL;
+    task->command = call->command;
     task->list.is_exec = true;
     for (size_t i = 0; i < size.watches; i++)
         command_list_add_watch(&task->list, watch_at(session, i));
@@ -244,6 +246,7 @@ bool multi_watch(struct session_call *call)
     for (; task->refusal && watch_count(session) > earlier_count;
          session->watches.length -= sizeof(struct watch *))
         watch_let_go(watch_at(session, watch_count(session) - 1));
+    task->command = call->command;
     reply_ok(&task->list.answers);
     command_list_add_answer(&task->list, 0);
     intake_issue_task(call->recv, call->connection, task, &none);

@@ -4,9 +4,13 @@
 #include "blocks/recv/deferral.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/login.h"
+#include "blocks/recv/monitoring.h"
+#include "blocks/recv/native_rights.h"
 #include "blocks/recv/places.h"
 
-enum { HELLO_BYTES_MAX = sizeof(struct baton_wire_request) + BATON_PASSWORD_BYTES_MAX };
+enum {
+    HELLO_BYTES_MAX = sizeof(struct baton_wire_request) + BATON_USER_BYTES_MAX + BATON_PASSWORD_BYTES_MAX
+};
 
 enum stage { AWAITS_PREAMBLE, AWAITS_HELLO, TAKES_REQUESTS };
 
@@ -120,6 +124,10 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
         route->destination == TO_KEY)
         return refuse(recv, connection, header, BATON_TABLE_CHANGED);
 
+    int status =
+        likely(connection->reading.may_do_all) ? BATON_OK : native_rights_check(recv, connection, frame);
+    if (unlikely(status != BATON_OK))
+        return refuse(recv, connection, header, status);
     if (unlikely(route->destination != TO_KEY))
         return issue_elsewhere(recv, connection, frame, route->destination);
     enum operation operation = header->table == BATON_TABLE_KV ? route->on_kv : route->on_table;
@@ -127,7 +135,11 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
         return refuse(recv, connection, header, BATON_BAD_REQUEST);
     struct request draft;
     write_draft(&draft, frame, operation);
-    return intake_issue_key(recv, connection, &draft, OPERATIONS[operation].traits);
+    if (!intake_issue_key(recv, connection, &draft, OPERATIONS[operation].traits))
+        return false;
+    if (unlikely(connection->reading.is_monitored))
+        monitoring_show_native(recv, connection, &OPERATIONS[operation], header->table, frame->key);
+    return true;
 }
 
 OFF_PATH static bool take_deferred(struct recv *recv, struct connection *connection,
@@ -230,9 +242,9 @@ static enum take_result take_hello(struct recv *recv, struct connection *connect
     bool is_operator = frame.header.flags & BATON_WIRE_OPERATOR;
     if (!is_operator && !places_admit_client(recv, connection))
         return TAKE_ENDS;
-    if (login_must_wait(recv, connection, frame.value))
+    if (login_must_wait(recv, connection, frame.key, frame.value))
         return TAKE_PAUSED;
-    if (!login_attempt(recv, connection, frame.value))
+    if (!login_attempt(recv, connection, frame.key, frame.value))
         return end_with(recv, connection, frame.header.id, BATON_ACCESS_DENIED);
     if (is_operator && !places_admit_operator(recv, connection))
         return TAKE_ENDS;

@@ -24,15 +24,18 @@ static uint64_t deadline_of(const struct recv *recv, const struct connection_rea
 {
     if (reading->is_cut_off)
         return CLOCK_NEVER;
+    if (reading->has_lost_rights)
+        return 0;
     if (reading->state == READING_LINGERING)
         return MIN(MAX(reading->since_ns, reading->discarded_ns) + LINGER_QUIET_NS,
                    reading->since_ns + (reading->needs_login ? LINGER_QUIET_NS : LINGER_NS_MAX));
     if (is_undecided(reading)) {
         const struct admission *admission = &recv->pipeline->admission;
         bool is_crowded = atomic_load(&admission->spare_count) >= admission->spare_places;
-        return reading->since_ns + (is_crowded && !reading->front_end ? CROWDED_SPARE_NS : SPARE_NS);
+        bool is_silent = !reading->front_end && reading->tls_stage == TLS_UNUSED;
+        return reading->since_ns + (is_crowded && is_silent ? CROWDED_SPARE_NS : SPARE_NS);
     }
-    if (reading->needs_login || reading->place == PLACE_SPARE)
+    if (reading->needs_login || reading->place == PLACE_SPARE || reading->tls_stage == TLS_SHAKES_HANDS)
         return reading->since_ns + recv->pipeline->settings->login_timeout_ms * NS_PER_MS;
     return CLOCK_NEVER;
 }
@@ -82,10 +85,8 @@ static void cut_off(struct recv *recv, struct connection *connection, enum recv_
                     const char *why)
 {
     if (recv_may_warn(recv, warning)) {
-        struct network *network = recv->pipeline->outside.network;
-        struct peer_name peer;
-        network->name_peer(network, connection->socket, peer.text, sizeof peer.text);
-        log_warning("closing connection %lu from %s: %s", connection->id, peer.text, why);
+        log_warning("closing connection %lu from %s: %s", connection->id,
+                    recv_name_peer(recv, connection).text, why);
     }
     closing_cut_off(recv, connection);
 }
@@ -106,10 +107,15 @@ static void decide(struct recv *recv, struct connection *connection)
 static void expire(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
-    if (is_undecided(reading)) {
+    if (reading->has_lost_rights) {
+        cut_off(recv, connection, WARNING_LOST_RIGHTS, "its user has been removed, or has lost rights");
+    } else if (is_undecided(reading)) {
         decide(recv, connection);
     } else if (reading->state >= READING_ENDED) {
         closing_cut_off(recv, connection);
+    } else if (reading->tls_stage == TLS_SHAKES_HANDS) {
+        cut_off(recv, connection, WARNING_TLS_FAILED,
+                "it has not finished its TLS handshake within LoginTimeout");
     } else {
         cut_off(recv, connection, WARNING_NO_LOGIN, "it has not logged in within LoginTimeout");
     }

@@ -8,6 +8,7 @@ static void turn_away(struct recv *recv, struct connection *connection)
 {
     if (recv_may_warn(recv, WARNING_NO_PLACE))
         log_warning("refusing connections: the node has reached MaxClients");
+    counter_add(&recv->outbox.tally->rejected_connections, 1);
     connection->reading.dialect = DIALECT_RAW;
     intake_reply(recv, connection, 0, BATON_OK, bytes_of_string("-ERR max number of clients reached\r\n"));
 }

@@ -16,7 +16,11 @@ static struct connection_queue *queue_for(struct recv *recv, enum reading_state 
 {
     if (state == READING_READY)
         return &recv->ready;
-    return state == READING_HELD ? &recv->held : NULL;
+    if (likely(state < READING_HELD || state >= READING_ENDED))
+        return NULL;
+    if (state == READING_HELD)
+        return &recv->held;
+    return state == READING_BEGINS_TLS ? &recv->handshakes.to_begin : &recv->handshakes.to_continue;
 }
 
 void reading_enter_state(struct recv *recv, struct connection *connection, enum reading_state state)
@@ -54,7 +58,7 @@ void reading_close_if_answered(struct recv *recv, struct connection *connection)
     if (intake_in_flight(connection) > 0 || connection->reading.credits > 0)
         return;
     reading_set_state(recv, connection, READING_CLOSING);
-    if (unlikely(connection_count_subscriptions(connection)))
+    if (unlikely(connection_count_subscriptions(connection) || connection_is_monitor(connection)))
         subscribing_follow_messages(recv);
     connection_post(&recv->block, connection->send, SIGNAL_CLOSE, connection);
 }

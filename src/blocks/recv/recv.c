@@ -1,17 +1,23 @@
 #include "blocks/recv/recv.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/clients.h"
 #include "blocks/recv/closing.h"
 #include "blocks/recv/front_ends.h"
 #include "blocks/recv/intake.h"
+#include "blocks/recv/login.h"
+#include "blocks/recv/monitoring.h"
 #include "blocks/recv/patrol.h"
 #include "blocks/recv/places.h"
 #include "blocks/recv/reading.h"
 #include "blocks/recv/shortage.h"
+#include "blocks/recv/tls_front.h"
+#include "net/tls_stream.h"
 
 /* Receipts don't wake a thread that isn't waiting for them. It looks in after this long, to free their
  * buffers. */
@@ -27,6 +33,8 @@ static void on_socket_ready(struct watcher *watcher, unsigned readiness)
     struct recv *recv = recv_of(connection->recv);
     if (readiness & READY_TO_WRITE)
         reading_report_writable(recv, connection);
+    if (unlikely(connection->reading.has_unsent_tls))
+        tls_front_on_writable(connection);
     if (unlikely(readiness & READY_HUNG_UP) && !connection->reading.has_hung_up) {
         connection->reading.has_hung_up = true;
         blocked_clients_on_hang_up(recv, connection);
@@ -44,11 +52,13 @@ static bool read_socket(struct recv *recv, struct connection *connection)
     struct connection_reading *reading = &connection->reading;
     struct network *network = recv->pipeline->outside.network;
     struct input_buffer *input = reading->input;
+    if (input->length == reading->unread_at)
+        reading->unfinished_since_ns = recv->block.worker->now_ns;
+    if (unlikely(connection->tls))
+        return tls_front_read(recv, connection);
     size_t room = input->capacity - input->length;
     ssize_t received = network->receive(network, connection->socket, input->bytes + input->length, room);
     counter_add(&recv->block.worker->counters.syscalls, 1);
-    if (input->length == reading->unread_at)
-        reading->unfinished_since_ns = recv->block.worker->now_ns;
     if (received > 0)
         input->length += (size_t)received;
 
@@ -68,9 +78,14 @@ static bool refill(struct recv *recv, struct connection *connection)
         return connection->reading.must_refuse;
     }
     connection->reading.gives_up_ns = 0;
-    if (read_socket(recv, connection))
+    size_t length_before = connection->reading.input->length;
+    bool goes_on = read_socket(recv, connection);
+    counter_add(&recv->outbox.tally->received_bytes, connection->reading.input->length - length_before);
+    if (goes_on)
         return true;
-    connection->reading.is_at_end = true;
+    /* TLS can end before its socket does. */
+    connection->reading.is_at_end = !connection->tls;
+    connection->reading.is_readable |= connection->tls != NULL;
     reading_stop(recv, connection);
     return false;
 }
@@ -115,10 +130,24 @@ static void follow_admission(struct recv *recv)
     }
 }
 
+static void measure_rate(struct recv *recv)
+{
+    struct request_rate *rate = &recv->rate;
+    uint64_t elapsed_ns = recv->block.worker->now_ns - counter_get(&rate->until_ns);
+    if (likely(elapsed_ns < REQUEST_RATE_WINDOW_NS))
+        return;
+    uint64_t requests = counter_get(&recv->outbox.tally->requests);
+    counter_set(&rate->per_second,
+                (uint64_t)((double)(requests - rate->requests_then) * NS_PER_SECOND / (double)elapsed_ns));
+    counter_set(&rate->until_ns, recv->block.worker->now_ns);
+    rate->requests_then = requests;
+}
+
 static size_t recv_work(struct block *block, size_t limit)
 {
     struct recv *recv = recv_of(block);
     follow_admission(recv);
+    measure_rate(recv);
     recv->turn_left = limit;
     size_t served = 0;
     while (!TAILQ_EMPTY(&recv->ready) && recv->turn_left && recv->credits &&
@@ -151,6 +180,7 @@ void recv_forget(struct recv *recv, struct connection *connection)
     closing_forget(recv, connection);
     patrol_forget(recv, connection);
     blocked_clients_forget(recv, connection);
+    tls_front_forget(recv, connection);
     reading_leave_state(recv, connection);
     TAILQ_REMOVE(&recv->all, connection, reading.in_all);
     atomic_fetch_sub(&recv->pipeline->shape->connection_counts[recv->block.index], 1);
@@ -167,11 +197,21 @@ static void refuse_stalled_requests(struct recv *recv)
     }
 }
 
+static void welcome(struct recv *recv, struct connection *connection)
+{
+    counter_add(&recv->outbox.tally->connections, 1);
+    if (log_shows(LOG_LEVEL_VERBOSE))
+        log_verbose("connection %" PRIu64 " has come from %s", connection->id,
+                    recv_name_peer(recv, connection).text);
+    login_start_over(recv, connection);
+    recv_adopt(&recv->block, connection);
+}
+
 static void on_connection_signal(struct recv *recv, enum signal_kind kind, struct connection *connection)
 {
     struct poller *poller = recv->block.home->doorbell.poller;
     if (kind == SIGNAL_ADOPT) {
-        recv_adopt(&recv->block, connection);
+        welcome(recv, connection);
     } else if (kind == SIGNAL_SOCKET_FULL) {
         connection->reading.awaits_writable = true;
         poller->rearm(poller, connection->socket, &connection->reading.watcher);
@@ -211,12 +251,14 @@ static void recv_on_timer(struct block *block)
     closing_on_timer(recv);
     patrol_on_timer(recv);
     blocked_clients_on_timer(recv);
+    tls_front_on_timer(recv);
 }
 
 static void recv_before_flush(struct block *block)
 {
     outbox_seal(&recv_of(block)->outbox);
     write_gate_close(recv_of(block));
+    monitoring_flush(recv_of(block));
 }
 
 void recv_adopt(struct block *block, struct connection *connection)
@@ -230,6 +272,7 @@ void recv_adopt(struct block *block, struct connection *connection)
     connection->reading.watcher.on_ready = on_socket_ready;
     patrol_watch(recv, connection);
     blocked_clients_adopt(recv, connection);
+    tls_front_adopt(recv, connection);
     if (!poller->watch(poller, connection->socket, &connection->reading.watcher))
         reading_stop(recv, connection);
 }
@@ -249,6 +292,13 @@ void recv_follow_settings(struct block *block)
     block_set_timer(block, 0);
 }
 
+void recv_follow_users(struct block *block)
+{
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &recv_of(block)->all, reading.in_all)
+        login_follow_users(recv_of(block), connection);
+}
+
 void recv_stop_reading_all(struct block *block)
 {
     struct recv *recv = recv_of(block);
@@ -266,10 +316,21 @@ void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struc
 {
     if (connection->reading.front_end && connection->reading.front_end->close)
         connection->reading.front_end->close(pipeline, recv, connection);
+    log_verbose("connection %" PRIu64 " is closed", connection->id);
+    buffer_free(&connection->name);
     input_release(NULL, connection->reading.input, 1);
     places_give_back(&pipeline->admission, connection);
+    tls_stream_destroy(connection->tls);
     pipeline->outside.network->close(pipeline->outside.network, connection->socket);
     free(connection);
+}
+
+struct peer_name recv_name_peer(const struct recv *recv, const struct connection *connection)
+{
+    struct network *network = recv->pipeline->outside.network;
+    struct peer_name name;
+    network->name_peer(network, connection->socket, name.text, sizeof name.text);
+    return name;
 }
 
 bool recv_may_warn(struct recv *recv, enum recv_warning warning)
@@ -295,6 +356,7 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     recv->has_query = pipeline->shape->counts[BLOCK_QUERY] > 0;
     recv->gate.is_durable = pipeline_is_durable(pipeline);
     outbox_init(&recv->outbox, &recv->block, &pipeline->tallies);
+    recv->stopwatch = (struct stopwatch){pipeline, .tally = recv->outbox.tally};
     input_pool_init(&recv->buffers, &pipeline->buffers.input);
     ticket_follower_init(&recv->send_follower, &pipeline->shape->send_tickets);
     TAILQ_INIT(&recv->all);
@@ -302,6 +364,9 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
     TAILQ_INIT(&recv->held);
     TAILQ_INIT(&recv->discarding);
     TAILQ_INIT(&recv->patrol.timed);
+    TAILQ_INIT(&recv->handshakes.to_begin);
+    TAILQ_INIT(&recv->handshakes.to_continue);
+    TAILQ_INIT(&recv->handshakes.begun);
     return &recv->block;
 }
 

@@ -4,6 +4,7 @@
 #include "blocks/recv/input.h"
 #include "signals/outbox.h"
 #include "signals/pipeline.h"
+#include "signals/stopwatch.h"
 
 /* What one recv block may have in flight. This bounds every channel of the node. */
 enum { RECV_CREDITS = 4096 };
@@ -12,9 +13,20 @@ enum recv_warning {
     WARNING_NO_PLACE,
     WARNING_NO_LOGIN,
     WARNING_WRONG_PASSWORD,
+    WARNING_LOST_RIGHTS,
     WARNING_VANISHED,
+    WARNING_TLS_FAILED,
+    WARNING_NO_TLS,
     WARNING_COUNT
 };
+
+/* Of its requests, for INFO. Other recv blocks read the first two. */
+struct request_rate {
+    struct counter per_second, until_ns;
+    uint64_t requests_then;
+};
+
+#define REQUEST_RATE_WINDOW_NS (500 * NS_PER_MS)
 
 struct recv {
     struct block block;
@@ -40,8 +52,18 @@ struct recv {
         struct connection *next; /* to be asked whether it has vanished; NULL between two rounds */
         uint64_t deadlines_due_ns, slice_due_ns;
     } patrol;
+    struct { /* see tls_front.h */
+        struct connection_queue to_begin, to_continue;
+        struct connection_queue begun; /* and not finished; the oldest is first */
+        size_t begun_count;
+        bool is_turn_to_begin;
+        uint64_t resume_ns; /* on a busy thread */
+    } handshakes;
     struct timer_heap block_timeouts;     /* see blocked_clients.h */
     struct ticket_follower send_follower; /* see subscribing.c */
+    struct messages monitor_lines;        /* of this turn */
+    struct request_rate rate;
+    struct stopwatch stopwatch;
     uint64_t next_warning_ns[WARNING_COUNT];
 };
 
@@ -69,11 +91,14 @@ void recv_destroy(struct block *block);
 struct connection *recv_take_connection(struct block *block);
 void recv_adopt(struct block *block, struct connection *connection);
 void recv_follow_settings(struct block *block);
+void recv_follow_users(struct block *block);
 void recv_stop_reading_all(struct block *block);
 
 void recv_forget(struct recv *recv, struct connection *connection);
 /* Closes its socket. `recv` is NULL once the blocks are gone. */
 void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struct connection *connection);
+
+struct peer_name recv_name_peer(const struct recv *recv, const struct connection *connection);
 
 /* Clients can bring these about at will, so each kind is logged at most once in a while. */
 bool recv_may_warn(struct recv *recv, enum recv_warning warning);

@@ -50,6 +50,7 @@ enum refusal {
     NO_SUBCOMMAND,
     WRONG_ARITY,
     NO_PASSWORD,
+    NO_RIGHT,
     NOT_IN_MULTI,
     SUBSCRIBED,
     LOADING,
@@ -60,7 +61,13 @@ enum refusal {
 static bool must_be_short(const struct command *command)
 {
     return !(command->traits & COMMAND_ECHOES) && !command_has_keys(command) &&
-           command->issue != subscribing_issue;
+           strcmp(command->group, "pubsub") != 0;
+}
+
+NOT_INLINED static enum user_verdict judge(const struct session_call *call)
+{
+    return user_judge(call->connection->user, call->command, resp_request_after(&call->request, 0),
+                      call->request.count);
 }
 
 /* Sets the call's command. The checks are in Redis's order. */
@@ -77,9 +84,9 @@ static enum refusal look_up(struct session_call *call)
     }
     if (unlikely(!command_takes(command, request->count)))
         return WRONG_ARITY;
-    if (unlikely(!connection_is_authenticated(call->connection)) &&
-        !(command->traits & COMMAND_NEEDS_NO_PASSWORD))
-        return NO_PASSWORD;
+    if (unlikely(!call->connection->reading.may_do_all) && !(command->traits & COMMAND_NEEDS_NO_PASSWORD) &&
+        (!call->connection->user || judge(call) != USER_MAY))
+        return call->connection->user ? NO_RIGHT : NO_PASSWORD;
     if (unlikely(call->session->is_in_multi) && (command->traits & COMMAND_IS_NEVER_IN_MULTI))
         return NOT_IN_MULTI;
     if (subscribing_restricts(call) && !(command->traits & COMMAND_SUITS_SUBSCRIBERS))
@@ -107,6 +114,8 @@ static int write_refusal(const struct session_call *call, enum refusal refusal, 
         return reply_wrong_arity(reply, call->command->name);
     case NO_PASSWORD:
         return reply_error(reply, "NOAUTH Authentication required.");
+    case NO_RIGHT:
+        return user_write_refusal(call->connection->user, call->command, judge(call), "NOPERM", reply);
     case NOT_IN_MULTI:
         return reply_error(reply, "ERR Command not allowed inside a transaction");
     case SUBSCRIBED:
@@ -129,6 +138,9 @@ OFF_PATH static bool refuse(struct session_call *call, enum refusal refusal)
     if (call->command && (call->command->traits & COMMAND_IS_EXEC))
         multi_reset(call->session, call->recv->pipeline, call->recv);
 
+    if (call->command)
+        counter_add(&tally_of_command(call->recv->outbox.tally, call->command)->rejected, 1);
+    call->recv->outbox.command = NULL;
     struct request request;
     struct buffer *reply = intake_begin_reply(call->recv, call->connection, &request, 0);
     intake_end_reply(call->recv, &request, write_refusal(call, refusal, reply));
@@ -180,6 +192,7 @@ NOT_INLINED static bool issue_task(struct session_call *call)
         task->may_block = true;
         blocked_clients_begin(call->recv, call->connection, timeout_ms);
     }
+    task->command = call->command;
     command_list_add(&task->list, &pipeline->store, call->command, arguments, count, call->database);
     intake_issue_task(call->recv, call->connection, task, &demand);
     return true;
@@ -212,9 +225,29 @@ NOT_INLINED static bool run_in_recv(struct session_call *call, bool is_inline)
         return command->issue(call);
     if ((command->traits & COMMAND_IS_A_BARRIER) && intake_in_flight(call->connection) > 0)
         return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    bool is_timed = !(command->traits & COMMAND_IS_NEVER_QUEUED);
+    uint64_t started_ns = is_timed ? worker_read_clock(call->recv->block.worker) : 0;
     session_answer(call, command->answer);
+    if (is_timed)
+        stopwatch_count(&call->recv->stopwatch,
+                        &(struct slow_command){call->connection, command,
+                                               .arguments = resp_request_after(&call->request, 0)},
+                        worker_read_clock(call->recv->block.worker) - started_ns);
     atomic_store_explicit(&call->connection->database, call->database, memory_order_relaxed);
     return true;
+}
+
+static bool start(struct session_call *call, bool is_inline)
+{
+    if (unlikely(!call->command->run))
+        return run_in_recv(call, is_inline);
+    if (unlikely(is_inline) && !stage(call))
+        return true;
+    if (unlikely(!is_on_one_key(call)))
+        return issue_task(call);
+    call->is_repeatable =
+        !is_inline && call->connection->reading.may_do_all && !call->connection->reading.is_monitored;
+    return issue_on_key(call, call->request.leading[1], resp_request_after(&call->request, 1));
 }
 
 /* False means TAKE_PAUSED. */
@@ -223,17 +256,16 @@ static bool run(struct session_call *call, bool is_inline)
     enum refusal refusal = look_up(call);
     if (unlikely(refusal != ACCEPTED))
         return refuse(call, refusal);
+    const struct command *command = call->recv->outbox.command = call->command;
     call->database = atomic_load_explicit(&call->connection->database, memory_order_relaxed);
-    if (unlikely(call->session->is_in_multi) && !(call->command->traits & COMMAND_IS_NEVER_QUEUED))
+    if (unlikely(call->session->is_in_multi) && !(command->traits & COMMAND_IS_NEVER_QUEUED))
         return session_answer(call, multi_queue);
-    if (unlikely(!call->command->run))
-        return run_in_recv(call, is_inline);
-    if (unlikely(is_inline) && !stage(call))
-        return true;
-    if (unlikely(!is_on_one_key(call)))
-        return issue_task(call);
-    call->is_repeatable = !is_inline;
-    return issue_on_key(call, call->request.leading[1], resp_request_after(&call->request, 1));
+    /* A staged copy may be gone by the end. */
+    struct bytes arguments = call->request.arguments;
+    if (!start(call, is_inline))
+        return false;
+    session_count(call, command, arguments);
+    return true;
 }
 
 /* A pipeline mostly repeats one command. Then all that was found out about the last request holds for the
@@ -253,6 +285,15 @@ NOT_INLINED HOT_LOOP static bool take_repeats(const struct session_call *first, 
     return true;
 }
 
+static bool take_and_count_repeats(const struct session_call *call, const uint8_t *model)
+{
+    uint32_t issued = call->connection->reading.issued;
+    bool goes_on = take_repeats(call, model);
+    counter_add(&call->recv->outbox.tally->commands[call->command - COMMANDS].calls,
+                call->connection->reading.issued - issued);
+    return goes_on;
+}
+
 static int write_protocol_error(struct session_call *call, struct buffer *reply)
 {
     return reply_error(reply, "ERR Protocol error: %s", call->request.error);
@@ -267,7 +308,7 @@ HOT_LOOP static enum take_result take_all(struct session_call *call, struct buff
         if (!intake_is_open(call->recv, connection))
             return TAKE_PAUSED;
         enum resp_outcome outcome =
-            resp_parser_next(parser, input, connection_is_authenticated(connection), request);
+            resp_parser_next(parser, input, connection_has_allowance(connection), request);
         bool is_inline = outcome == RESP_INLINE;
         if (unlikely(is_inline))
             outcome = resp_inline_translate(bytes_of(input.data, request->size), scratch, request);
@@ -287,7 +328,7 @@ HOT_LOOP static enum take_result take_all(struct session_call *call, struct buff
         intake_consume(connection, request->size);
         if (unlikely(call->session->is_quitting))
             return TAKE_ENDS;
-        if (call->is_repeatable && !take_repeats(call, input.data))
+        if (call->is_repeatable && !take_and_count_repeats(call, input.data))
             return TAKE_PAUSED;
     }
     return intake_need_bytes(connection, 0);
@@ -305,6 +346,7 @@ static enum take_result take(struct recv *recv, struct connection *connection)
     }
     struct buffer scratch = {0};
     enum take_result result = take_all(&call, &scratch);
+    recv->outbox.command = NULL;
     if (call.command)
         call.session->last_command = call.command;
     if (unlikely(scratch.data))
@@ -317,7 +359,6 @@ static void close_session(struct pipeline *pipeline, struct recv *recv, struct c
     struct session *session = connection->reading.session;
     multi_reset(session, pipeline, recv);
     buffer_free(&session->queue.commands);
-    buffer_free(&session->name);
     buffer_free(&session->library_name);
     buffer_free(&session->library_version);
     free(session);

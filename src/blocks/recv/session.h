@@ -2,6 +2,7 @@
 #pragma once
 
 #include "blocks/recv/intake.h"
+#include "blocks/recv/monitoring.h"
 #include "protocol/resp_parser.h"
 #include "protocol/resp_reply.h"
 
@@ -16,7 +17,7 @@ struct multi_queue {
 
 struct session {
     struct resp_parser parser;
-    struct buffer name, library_name, library_version;
+    struct buffer library_name, library_version;
     const struct command *last_command;
     bool is_quitting;
     bool has_subscribed; /* ever, since its last RESET */
@@ -26,6 +27,18 @@ struct session {
     struct multi_queue queue;
     struct buffer watches; /* pointers to struct watch */
 };
+
+/* An empty one for a connection of another protocol. */
+static inline const struct session *session_of(const struct connection *connection)
+{
+    static const struct session none;
+    return connection->is_ordered ? connection->reading.session : &none;
+}
+
+static inline bool session_is_native(const struct connection *connection)
+{
+    return connection->reading.session && !connection->is_ordered;
+}
 
 struct session_call {
     struct recv *recv;
@@ -40,6 +53,15 @@ struct session_call {
 static inline enum resp_version session_version(const struct session_call *call)
 {
     return dialect_version(call->connection->reading.dialect);
+}
+
+/* For a command that has been taken, or is about to run in an EXEC. */
+static inline void session_count(const struct session_call *call, const struct command *command,
+                                 struct bytes arguments)
+{
+    counter_add(&tally_of_command(call->recv->outbox.tally, command)->calls, 1);
+    if (unlikely(call->connection->reading.is_monitored))
+        monitoring_show(call->recv, call->connection, command, arguments, call->database);
 }
 
 /* These two answer the call at once, and return true. */

@@ -32,6 +32,12 @@ bool subscribing_issue(struct session_call *call)
                                              resp_request_after(&call->request, 0));
 }
 
+bool subscribing_monitor(struct session_call *call)
+{
+    call->session->has_subscribed = true;
+    return is_its_turn(call) && pass_to_send(call, SUBSCRIPTION_MONITORS, bytes_of_string(""));
+}
+
 bool subscribing_reset(struct session_call *call)
 {
     if (!is_its_turn(call) || !pass_to_send(call, SUBSCRIPTIONS_RESET, resp_request_after(&call->request, 0)))

@@ -1,10 +1,11 @@
-/* SUBSCRIBE, its kin and RESET. A connection's send block keeps its subscriptions, and answers these, so that
- * no message comes before a subscription's confirmation, or after that of its end. On recv's thread. */
+/* SUBSCRIBE, its kin, MONITOR and RESET. A connection's send block keeps its subscriptions, and answers
+ * these, so that no message comes before a subscription's confirmation, or after that of its end. On recv's
+ * thread. */
 #pragma once
 
 #include "blocks/recv/session.h"
 
-command_issuer subscribing_issue, subscribing_reset;
+command_issuer subscribing_issue, subscribing_monitor, subscribing_reset;
 /* For a connection that has subscribed: its pushes change their version exactly at the reply. */
 command_issuer subscribing_hello;
 

@@ -13,6 +13,10 @@ static void write_push(const struct message *message, const struct topic *topic,
                        struct buffer *push)
 {
     static const char *const names[TOPIC_KIND_COUNT] = {"message", "pmessage", "smessage"};
+    if (topic->entry.name.table == TOPIC_MONITOR) {
+        buffer_append(push, message->payload);
+        return;
+    }
     bool has_pattern = topic->entry.name.table == TOPIC_PATTERN;
     reply_push(push, version, 3 + has_pattern);
     reply_string(push, names[topic->entry.name.table]);

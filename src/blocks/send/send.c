@@ -8,6 +8,7 @@
 #include "blocks/send/ordering.h"
 #include "blocks/send/output.h"
 #include "blocks/send/subscribers.h"
+#include "net/tls_stream.h"
 
 #define UNAUTHENTICATED_OUTPUT_BYTES (16 * KIB)
 /* Gathering more than this saves nothing, and lets the bytes go cold. */
@@ -76,6 +77,7 @@ static void drop(struct send *send, struct connection *connection, const char *r
     if (reason)
         log_warning("closing connection %lu, with %zu bytes of replies unread: %s", connection->id,
                     backlog_of(connection), reason);
+    counter_add(&send->tally->dropped_connections, reason != NULL);
     connection->writing.is_given_up = true;
     atomic_store(&connection->is_dropped, true);
     send->unsent_bytes -= backlog_of(connection);
@@ -104,6 +106,29 @@ static bool append(struct send *send, struct connection *connection, const struc
     return is_appended;
 }
 
+static void look_for_probed_reply(struct connection *connection)
+{
+    struct connection_writing *writing = &connection->writing;
+    const struct latency_probe *probe = &connection->probe;
+    if (!writing->probed_bytes && atomic_load_explicit(&probe->since_ns, memory_order_acquire) &&
+        (int32_t)(writing->next_id - probe->until) >= 0)
+        writing->probed_bytes = writing->output.bytes;
+}
+
+/* The round's time will not do, since the request may have come in the same one. */
+static void count_sent(struct send *send, struct connection *connection, size_t bytes)
+{
+    struct connection_writing *writing = &connection->writing;
+    struct latency_probe *probe = &connection->probe;
+    counter_add(&send->tally->sent_bytes, bytes);
+    if (!writing->probed_bytes || (writing->probed_bytes -= MIN(writing->probed_bytes, bytes)) > 0)
+        return;
+    uint64_t since_ns = atomic_load_explicit(&probe->since_ns, memory_order_relaxed);
+    latencies_add(&send->tally->request_latencies, worker_read_clock(send->block.worker) - since_ns,
+                  probe->request_count);
+    atomic_store_explicit(&probe->since_ns, 0, memory_order_release);
+}
+
 /* Returns how many requests it answers. */
 static uint32_t deliver(struct send *send, struct connection *connection, const struct reply *reply)
 {
@@ -114,6 +139,7 @@ static uint32_t deliver(struct send *send, struct connection *connection, const 
     if (reply->length && !connection_is_dropped(connection) && append(send, connection, reply) &&
         is_resting(connection))
         review(send, connection);
+    look_for_probed_reply(connection);
     if (unlikely(reply->messages))
         broadcast_post(&send->block, send->pipeline, reply->messages, writing->epoch);
     reply_chunk_release(reply->chunk);
@@ -141,7 +167,7 @@ static void check_backlog(struct send *send, struct connection *connection)
     size_t backlog = backlog_of(connection);
     if (likely(backlog <= UNAUTHENTICATED_OUTPUT_BYTES))
         return;
-    if (!connection_is_authenticated(connection))
+    if (!connection_has_allowance(connection))
         drop(send, connection, "it has not authenticated");
     else if (backlog > send->pipeline->settings->client_output_limit)
         drop(send, connection, "that is past ClientOutputLimit");
@@ -290,7 +316,13 @@ static void write_socket(struct send *send, struct connection *connection)
         offered += pieces[i].iov_len;
 
     struct network *network = send->pipeline->outside.network;
-    ssize_t sent = network->send(network, connection->socket, pieces, count);
+    ssize_t sent;
+    if (unlikely(connection->tls)) {
+        sent = tls_stream_send(connection->tls, pieces, count);
+        offered = MIN(offered, TLS_SEND_BYTES_MAX);
+    } else {
+        sent = network->send(network, connection->socket, pieces, count);
+    }
     counter_add(&send->block.worker->counters.syscalls, 1);
     counter_add(&send->block.worker->counters.sends, 1);
     if (sent < 0 && sent != -EAGAIN) {
@@ -299,6 +331,7 @@ static void write_socket(struct send *send, struct connection *connection)
     }
     output_consume(&connection->writing.output, (size_t)MAX(sent, 0));
     send->unsent_bytes -= (size_t)MAX(sent, 0);
+    count_sent(send, connection, (size_t)MAX(sent, 0));
     if (sent == (ssize_t)offered) {
         review(send, connection);
         return;
@@ -464,6 +497,7 @@ struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index
     struct send *send = memory_need_aligned(sizeof *send);
     block_init(&send->block, &class, id, index);
     send->pipeline = pipeline;
+    send->tally = tallies_of_block(&pipeline->tallies, id);
     send->topics = &pipeline->shape->topics.tables[index];
     send->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
     for (int state = 0; state < WRITING_STATE_COUNT; state++)

@@ -10,6 +10,7 @@
 struct send {
     struct block block;
     struct pipeline *pipeline;
+    struct tally *tally;
     struct connection_queue queues[WRITING_STATE_COUNT]; /* all but the idle ones */
     uint64_t durable_epoch;
     bool lets_next_epoch_go_first;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/progress.h"
+#include "commands/monitor_line.h"
 #include "protocol/resp_reply.h"
 
 static const char *const CONFIRMATIONS[][TOPIC_KIND_COUNT] = {
@@ -38,6 +39,8 @@ static bool subscribe(struct send *send, const struct request *request, const st
     TAILQ_INSERT_TAIL(&connection->writing.subscriptions, subscription, in_connection);
     atomic_fetch_add(&connection->subscription_counts[name->table], 1);
     topic_table_add(send->topics, subscription);
+    if (name->table == TOPIC_MONITOR)
+        atomic_fetch_add(&send->pipeline->admission.monitors, 1);
     return true;
 }
 
@@ -47,6 +50,8 @@ static void destroy(struct pipeline *pipeline, struct subscription *subscription
     key_table_remove(&connection->writing.subscriptions_by_name, &subscription->entry);
     TAILQ_REMOVE(&connection->writing.subscriptions, subscription, in_connection);
     atomic_fetch_sub(&connection->subscription_counts[subscription->entry.name.table], 1);
+    if (subscription->entry.name.table == TOPIC_MONITOR)
+        atomic_fetch_sub(&pipeline->admission.monitors, 1);
     quota_give(&pipeline->buffers.input, cost_of(subscription->entry.name.key));
     free(subscription);
 }
@@ -114,12 +119,23 @@ static void end_all_of_kind(struct send *send, const struct request *request, st
     }
 }
 
+static void begin_monitoring(struct send *send, const struct request *request, struct buffer *reply)
+{
+    struct key_name name = monitor_line_topic(&send->pipeline->store.hasher);
+    if (subscribe(send, request, &name))
+        reply_ok(reply);
+    else
+        reply_refusal(reply, BATON_BUFFERS_FULL);
+}
+
 void subscribers_on_request(struct send *send, const struct request *request)
 {
     struct reply_chunk *chunk = reply_chunk_create();
     if (request->opcode == SUBSCRIPTIONS_RESET) {
         subscribers_end_all(send, request->connection);
         reply_status(&chunk->bytes, "RESET");
+    } else if (request->opcode == SUBSCRIPTION_MONITORS) {
+        begin_monitoring(send, request, &chunk->bytes);
     } else if (request->opcode == SUBSCRIPTIONS_TAKE_DIALECT) {
         struct subscription *subscription;
         TAILQ_FOREACH (subscription, &request->connection->writing.subscriptions, in_connection)

@@ -23,6 +23,8 @@ struct transaction {
     enum state state;
     int status; /* the first error */
     uint32_t operation_count, running_operations, awaited_ldms;
+    bool is_counted;     /* among its connection's, for CLIENT LIST */
+    uint32_t lock_count; /* likewise */
     uint64_t begun_ns, idle_since_ns;
     uint64_t epoch;
     int64_t redo_bytes; /* that its commit will log, but for each change's overhead */
@@ -48,6 +50,16 @@ static void set_idle(struct tc *tc, struct transaction *transaction, bool is_idl
     TAILQ_INSERT_TAIL(&tc->idle, transaction, in_idle);
     transaction->idle_since_ns = tc->block.worker->now_ns;
     block_set_timer(&tc->block, tc_idle_limit_ns(tc, transaction->idle_since_ns));
+}
+
+static void uncount(struct transaction *transaction)
+{
+    if (!transaction->is_counted)
+        return;
+    struct connection_routing *routing = &transaction->name.connection->routing;
+    counter_subtract(&routing->transaction_count, 1);
+    counter_subtract(&routing->lock_count, transaction->lock_count);
+    transaction->is_counted = false;
 }
 
 static void unname(struct tc *tc, struct transaction *transaction)
@@ -84,7 +96,8 @@ static int begin(struct tc *tc, struct transaction_name name, struct transaction
     transaction->record_bytes = record_size(tc);
     transaction->name = name;
     transaction->begun_ns = tc->block.worker->now_ns;
-    transaction->is_named = true;
+    transaction->is_named = transaction->is_counted = true;
+    counter_add(&name.connection->routing.transaction_count, 1);
     transaction->entry.name = table_name(tc, &transaction->name);
     key_table_add(&tc->transactions, &transaction->entry);
     LIST_INSERT_HEAD(&name.connection->routing.transactions, transaction, in_connection);
@@ -130,6 +143,8 @@ static void end_last_phase(struct tc *tc, struct transaction *transaction)
     if (transaction->uses_kv)
         atomic_fetch_sub(&tc->pipeline->admission.obstacles, 1);
     atomic_fetch_sub(&tc->pipeline->admission.open_transactions, 1);
+    counter_add(transaction->status == BATON_OK ? &tc->outbox.tally->commits : &tc->outbox.tally->aborts, 1);
+    uncount(transaction);
     conclude(tc, transaction);
 }
 
@@ -284,6 +299,10 @@ void transactions_on_operation_done(struct tc *tc, const struct transaction_sign
     transaction->running_operations--;
     transaction->redo_bytes += signal->added_redo_bytes;
     transaction->grows |= signal->grows;
+    if (signal->has_new_lock && transaction->is_counted) {
+        transaction->lock_count++;
+        counter_add(&transaction->name.connection->routing.lock_count, 1);
+    }
     if (signal->status != BATON_OK)
         roll_back(tc, transaction, signal->status);
     else
@@ -311,6 +330,7 @@ void transactions_on_client_gone(struct tc *tc, struct connection *connection)
          transaction = next) {
         next = LIST_NEXT(transaction, in_connection);
         unname(tc, transaction);
+        uncount(transaction);
         if (transaction->state == ABORTED)
             destroy(tc, transaction);
         else

@@ -17,7 +17,7 @@ struct alteration {
     bool creates;
 };
 
-static void on_changed(struct call *call, int status, struct bytes body)
+static void on_changed(struct client_call *call, int status, struct bytes body)
 {
     const struct alteration *change = call->context;
     bool is_table = change->fact == &change->table->exists;
@@ -120,7 +120,7 @@ static void settle(struct fact *fact, bool is_true, uint64_t since, const char *
     fact_set(fact, is_true ? FACT_TRUE : FACT_FALSE);
 }
 
-static void on_listed(struct call *call, int status, struct bytes body)
+static void on_listed(struct client_call *call, int status, struct bytes body)
 {
     struct table *table = call->context;
     if (status != BATON_OK && status != BATON_NO_SUCH_TABLE)
@@ -148,7 +148,7 @@ void admin_audit_schema(struct client *client)
             ->context = table;
 }
 
-static void on_reshaped(struct call *call, int status, struct bytes body)
+static void on_reshaped(struct client_call *call, int status, struct bytes body)
 {
     bool had_no_threads =
         status == BATON_REFUSED && bytes_equal(body, bytes_of_string(SUPERVISOR_NO_THREADS));
@@ -156,7 +156,7 @@ static void on_reshaped(struct call *call, int status, struct bytes body)
         world_fail("a reshape got %d: %.*s", status, (int)body.length, (const char *)body.data);
 }
 
-struct call *admin_reshape(struct client *client)
+struct client_call *admin_reshape(struct client *client)
 {
     uint8_t responsiveness = (uint8_t)world_between(0, 10);
     return native_call(client, (struct baton_wire_request){.opcode = BATON_WIRE_RESHAPE},
@@ -164,7 +164,7 @@ struct call *admin_reshape(struct client *client)
                        bytes_of_string(scenario_layout(host_pipeline()->store.partition_count)), on_reshaped);
 }
 
-static void on_checkpoint(struct call *call, int status, struct bytes body)
+static void on_checkpoint(struct client_call *call, int status, struct bytes body)
 {
     (void)body;
     if (status == BATON_OK)

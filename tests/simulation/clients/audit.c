@@ -68,7 +68,7 @@ static void read_all(struct client *resp_client, struct client *native_client)
     history_end(audit, ENTRY_DONE);
 }
 
-static void on_key_count(struct call *call, int status, struct bytes reply)
+static void on_key_count(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     const struct key_range *range = call->context;

@@ -10,14 +10,14 @@
 static struct client *clients[CONNECTIONS_MAX];
 static unsigned client_count, open_count, open_calls;
 
-static void forget(struct call *call)
+static void forget(struct client_call *call)
 {
     TAILQ_REMOVE(&call->client->calls, call, link);
     call->client->call_count--;
     open_calls -= !call->may_wait_for_ever;
 }
 
-static void answer(struct call *call, int status, struct bytes body)
+static void answer(struct client_call *call, int status, struct bytes body)
 {
     forget(call);
     call->on_reply(call, status, body);
@@ -58,7 +58,7 @@ static bool take_native_reply(struct client *client, struct tape *received)
     struct bytes body = tape_take(received, header.length - sizeof header);
     world_narrate("client %u gets status %u for call %u", client->number, header.status, header.id);
 
-    struct call *call = TAILQ_FIRST(&client->calls);
+    struct client_call *call = TAILQ_FIRST(&client->calls);
     while (call && call->id != header.id)
         call = TAILQ_NEXT(call, link);
     if (call)
@@ -82,7 +82,7 @@ static void on_bytes(struct peer *peer, struct tape *received)
 static void on_read(struct peer *peer)
 {
     struct client *client = CONTAINER_OF(peer, struct client, peer);
-    for (struct call *call = TAILQ_FIRST(&client->calls);
+    for (struct client_call *call = TAILQ_FIRST(&client->calls);
          call && call->end_byte <= client->socket->read_bytes; call = TAILQ_NEXT(call, link)) {
         if (!call->is_read && call->entry)
             call->entry->called = world_moment();
@@ -101,7 +101,7 @@ static void on_closed(struct peer *peer)
                    client->call_count);
     client->has_left = true;
     open_count--;
-    for (struct call *call; (call = TAILQ_FIRST(&client->calls)); forget(call))
+    for (struct client_call *call; (call = TAILQ_FIRST(&client->calls)); forget(call))
         history_end(call->entry, call->is_read ? ENTRY_UNKNOWN : ENTRY_VOID);
 }
 
@@ -119,24 +119,25 @@ struct client *client_connect(bool speaks_resp)
     return client;
 }
 
-struct call *client_add_call(struct client *client, reply_handler *on_reply)
+struct client_call *client_add_call(struct client *client, reply_handler *on_reply)
 {
     require(!client->has_left);
-    struct call *call = world_allocate(sizeof *call);
-    *call = (struct call){.client = client,
-                          .id = ++client->last_id,
-                          .moment = world_moment(),
-                          .called_ns = world_now_ns(),
-                          .called_ms = world_unix_ms(),
-                          .end_byte = client->socket->delivered_bytes + tape_length(&client->socket->sent),
-                          .on_reply = on_reply};
+    struct client_call *call = world_allocate(sizeof *call);
+    *call =
+        (struct client_call){.client = client,
+                             .id = ++client->last_id,
+                             .moment = world_moment(),
+                             .called_ns = world_now_ns(),
+                             .called_ms = world_unix_ms(),
+                             .end_byte = client->socket->delivered_bytes + tape_length(&client->socket->sent),
+                             .on_reply = on_reply};
     TAILQ_INSERT_TAIL(&client->calls, call, link);
     client->call_count++;
     open_calls++;
     return call;
 }
 
-void client_expect_no_reply(struct call *call)
+void client_expect_no_reply(struct client_call *call)
 {
     call->may_wait_for_ever = true;
     open_calls--;
@@ -182,7 +183,7 @@ void clients_await(bool (*is_done)(void))
 {
     if (scheduler_run_until(is_done))
         return;
-    const struct call *call;
+    const struct client_call *call;
     for (unsigned i = 0; i < client_count; i++)
         TAILQ_FOREACH (call, &clients[i]->calls, link)
             world_narrate("client %u still waits for call %u", clients[i]->number, call->id);
@@ -190,14 +191,14 @@ void clients_await(bool (*is_done)(void))
 }
 
 /* A transaction that closes a cycle of waits is refused at once. */
-static bool is_lock_timeout_justified(const struct call *call)
+static bool is_lock_timeout_justified(const struct client_call *call)
 {
     return scenario.role_weights[ROLE_TRANSACTION] &&
            (call->is_in_transaction ||
             world_now_ns() - call->called_ns >= scenario.deadlock_timeout_ms * NS_PER_MS);
 }
 
-bool client_is_refusal(const struct call *call, int status)
+bool client_is_refusal(const struct client_call *call, int status)
 {
     bool is_justified;
     switch (status) {
@@ -231,7 +232,7 @@ bool client_is_refusal(const struct call *call, int status)
     return true;
 }
 
-void client_end_step(struct call *call, struct outcome outcome)
+void client_end_step(struct client_call *call, struct outcome outcome)
 {
     bool is_refused = client_is_refusal(call, (int)outcome.status);
     call->step->fate = is_refused ? STEP_REFUSED : STEP_ANSWERED;

@@ -4,12 +4,12 @@
 #include "model/history.h"
 #include "world/sockets.h"
 
-struct call;
+struct client_call;
 /* A RESP reply comes whole, with BATON_OK. The handler must end the call's entry. */
-typedef void reply_handler(struct call *call, int status, struct bytes body);
+typedef void reply_handler(struct client_call *call, int status, struct bytes body);
 
-struct call {
-    TAILQ_ENTRY(call) link;
+struct client_call {
+    TAILQ_ENTRY(client_call) link;
     struct client *client;
     uint32_t id;
     uint64_t moment, called_ns;
@@ -38,7 +38,7 @@ struct client {
     uint32_t last_id, last_transaction;
     unsigned database;    /* the one that its next command will meet, or DATABASE_IN_DOUBT */
     uint32_t last_select; /* the id of that call */
-    TAILQ_HEAD(, call) calls;
+    TAILQ_HEAD(, client_call) calls;
     unsigned call_count;
     /* A subscriber's. The pattern is empty if it has subscribed to the channel itself. */
     void (*on_message)(struct client *client, struct bytes pattern, struct bytes channel, struct bytes text);
@@ -46,9 +46,9 @@ struct client {
 
 struct client *client_connect(bool speaks_resp);
 /* For the request that the caller has just sent. */
-struct call *client_add_call(struct client *client, reply_handler *on_reply);
+struct client_call *client_add_call(struct client *client, reply_handler *on_reply);
 /* clients_are_answered() then doesn't wait for it. */
-void client_expect_no_reply(struct call *call);
+void client_expect_no_reply(struct client_call *call);
 /* What it sends next is held up for a while. */
 void client_hesitate(struct client *client);
 void client_leave(struct client *client);
@@ -63,6 +63,6 @@ void clients_await(bool (*is_done)(void));
 
 /* Whether the status says that the call did nothing, for a reason outside the model. Fails the run if the
  * node has no such reason. */
-bool client_is_refusal(const struct call *call, int status);
+bool client_is_refusal(const struct client_call *call, int status);
 /* Notes the outcome of the call's step, and ends its entry. */
-void client_end_step(struct call *call, struct outcome outcome);
+void client_end_step(struct client_call *call, struct outcome outcome);

@@ -75,7 +75,7 @@ static struct step *draw_step(const struct key_range *range)
     return dataset_range_step(VERB_KEYS, range->first, range->count);
 }
 
-static void on_selected(struct call *call, int status, struct bytes reply)
+static void on_selected(struct client_call *call, int status, struct bytes reply)
 {
     (void)call, (void)status;
     resp_take_header(&reply, '+');
@@ -92,7 +92,7 @@ static bool select_for(struct client *client, const struct step *step, reply_han
     return !is_the_same_anywhere && resp_select(client, dataset.keys[step->keys[0]].database, on_reply);
 }
 
-static void on_step(struct call *call, int status, struct bytes reply)
+static void on_step(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     struct outcome outcome = resp_take_outcome(&reply, call->step);
@@ -102,11 +102,11 @@ static void on_step(struct call *call, int status, struct bytes reply)
         client_end_step(call, outcome);
 }
 
-static struct call *call_step(struct client *client, struct step *step, unsigned traits,
-                              reply_handler *on_reply)
+static struct client_call *call_step(struct client *client, struct step *step, unsigned traits,
+                                     reply_handler *on_reply)
 {
     select_for(client, step, on_selected);
-    struct call *call = resp_call_step(client, step, on_reply);
+    struct client_call *call = resp_call_step(client, step, on_reply);
     call->entry = history_add(client->number, traits);
     history_add_step(call->entry, step);
     dataset_note_atomic(call->entry);
@@ -146,25 +146,25 @@ void commands_run_long(struct client *client)
     commands_run_step(client, step, 0);
 }
 
-static bool is_refusal(const struct call *call, struct bytes reply)
+static bool is_refusal(const struct client_call *call, struct bytes reply)
 {
     return reply.data[0] == '-' && client_is_refusal(call, resp_take_error(&reply));
 }
 
-static void on_queued(struct call *call, int status, struct bytes reply)
+static void on_queued(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     if (!is_refusal(call, reply))
         resp_take_header(&reply, '+');
 }
 
-static void take_queued_outcome(const struct call *call, struct bytes *reply, struct step *step)
+static void take_queued_outcome(const struct client_call *call, struct bytes *reply, struct step *step)
 {
     step->outcome = resp_take_outcome(reply, step);
     step->fate = client_is_refusal(call, (int)step->outcome.status) ? STEP_REFUSED : STEP_ANSWERED;
 }
 
-static void on_exec(struct call *call, int status, struct bytes reply)
+static void on_exec(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     const struct multi *multi = call->context;
@@ -184,7 +184,7 @@ static void on_exec(struct call *call, int status, struct bytes reply)
     history_end(call->entry, count > 0 ? ENTRY_DONE : ENTRY_VOID);
 }
 
-static struct call *send_multi(struct client *client, struct multi multi)
+static struct client_call *send_multi(struct client *client, struct multi multi)
 {
     if (world_one_in(2))
         select_for(client, multi.steps[0], on_selected);
@@ -201,7 +201,7 @@ static struct call *send_multi(struct client *client, struct multi multi)
     /* Until the reply comes, nobody knows whether they will run. */
     if (multi.select_count > 0)
         client->database = DATABASE_IN_DOUBT;
-    struct call *call = resp_call(client, "EXEC", NULL, on_exec);
+    struct client_call *call = resp_call(client, "EXEC", NULL, on_exec);
     call->context = memcpy(world_allocate(sizeof multi), &multi, sizeof multi);
     return call;
 }
@@ -213,7 +213,7 @@ void commands_read_together(struct client *client, struct step **steps, unsigned
 }
 
 /* The guard counts only once the node has said that it watches. */
-static void on_watch(struct call *call, int status, struct bytes reply)
+static void on_watch(struct client_call *call, int status, struct bytes reply)
 {
     on_step(call, status, reply);
     if (call->step->fate == STEP_ANSWERED)
@@ -251,7 +251,7 @@ static void add_queued_steps(struct entry *entry, const struct client *client, c
         history_add_step(entry, messages_draw());
 }
 
-static void on_script(struct call *call, int status, struct bytes reply)
+static void on_script(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     struct entry *entry = call->entry;

@@ -60,7 +60,7 @@ static void on_event(struct client *client, struct bytes pattern, struct bytes c
     world_count(TALLY_EVENTS, 1);
 }
 
-static void on_accepted(struct call *call, int status, struct bytes reply)
+static void on_accepted(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     resp_take_header(&reply, call->id == 1 ? '+' : '*');
@@ -83,7 +83,7 @@ void events_listen(void)
 }
 
 /* Without memory for an event, the node drops it. */
-static void on_unsubscribed(struct call *call, int status, struct bytes reply)
+static void on_unsubscribed(struct client_call *call, int status, struct bytes reply)
 {
     (void)call, (void)status, (void)reply;
     listener.has_heard_all = !scenario_is_short_of_memory();

@@ -25,7 +25,7 @@ static void on_event(struct client *client, struct bytes pattern, struct bytes c
     has_shown |= bytes_equal(name, bytes_of_string("expired"));
 }
 
-static void on_gone(struct call *call, int status, struct bytes reply)
+static void on_gone(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     struct outcome outcome = resp_take_outcome(&reply, call->step);

@@ -60,20 +60,20 @@ static void on_message(struct client *client, struct bytes pattern, struct bytes
     world_count(TALLY_MESSAGES, 1);
 }
 
-static bool is_confirmation(const struct call *call, struct bytes reply)
+static bool is_confirmation(const struct client_call *call, struct bytes reply)
 {
     return !(reply.data[0] == '-' && client_is_refusal(call, resp_take_error(&reply))) &&
            resp_take_header(&reply, '*') == 3;
 }
 
-static void on_subscribed(struct call *call, int status, struct bytes reply)
+static void on_subscribed(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     if (is_confirmation(call, reply))
         ((struct subscription *)call->context)->began = world_moment();
 }
 
-static void on_unsubscribed(struct call *call, int status, struct bytes reply)
+static void on_unsubscribed(struct client_call *call, int status, struct bytes reply)
 {
     (void)status;
     if (is_confirmation(call, reply))

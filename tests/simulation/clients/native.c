@@ -13,7 +13,7 @@ struct __attribute__((packed)) row_slots {
     uint32_t text_end;
 };
 
-static void on_hello(struct call *call, int status, struct bytes body)
+static void on_hello(struct client_call *call, int status, struct bytes body)
 {
     (void)body;
     if (status != BATON_OK && !client_is_refusal(call, status))
@@ -29,8 +29,8 @@ void native_greet(struct client *client)
                 (struct bytes){0}, on_hello);
 }
 
-struct call *native_call(struct client *client, struct baton_wire_request header, struct bytes key,
-                         struct bytes value, reply_handler *on_reply)
+struct client_call *native_call(struct client *client, struct baton_wire_request header, struct bytes key,
+                                struct bytes value, reply_handler *on_reply)
 {
     header.id = client->last_id + 1;
     header.key_length = (uint32_t)key.length;
@@ -38,7 +38,7 @@ struct call *native_call(struct client *client, struct baton_wire_request header
     TAPE_APPEND_OBJECT(&client->socket->sent, header);
     tape_append(&client->socket->sent, key);
     tape_append(&client->socket->sent, value);
-    struct call *call = client_add_call(client, on_reply);
+    struct client_call *call = client_add_call(client, on_reply);
     call->is_in_transaction = header.transaction != 0;
     world_narrate("client %u makes call %u: opcode %u, flags %u, table %u, transaction %u", client->number,
                   call->id, header.opcode, header.flags, header.table, header.transaction);
@@ -115,8 +115,8 @@ static void write_value(struct tape *tape, const struct step *step)
     }
 }
 
-struct call *native_call_step(struct client *client, struct baton_wire_request header, struct step *step,
-                              reply_handler *on_reply)
+struct client_call *native_call_step(struct client *client, struct baton_wire_request header,
+                                     struct step *step, reply_handler *on_reply)
 {
     static const uint8_t opcodes[VERB_COUNT] = {[VERB_READ] = BATON_WIRE_READ,
                                                 [VERB_WRITE] = BATON_WIRE_WRITE,
@@ -138,7 +138,8 @@ struct call *native_call_step(struct client *client, struct baton_wire_request h
         resp_write_key(&key, step->keys[0]);
     }
     write_value(&value, step);
-    struct call *call = native_call(client, header, tape_take_all(&key), tape_take_all(&value), on_reply);
+    struct client_call *call =
+        native_call(client, header, tape_take_all(&key), tape_take_all(&value), on_reply);
     world_narrate("    that is %s of k%u", model_verb_name(step->verb), step->keys[0]);
     call->step = step;
     return call;
@@ -166,7 +167,7 @@ static struct outcome read_outcome(const struct table *table, enum verb verb, st
     return (struct outcome){.number = output.integer};
 }
 
-void native_end_step(struct call *call, int status, struct bytes body)
+void native_end_step(struct client_call *call, int status, struct bytes body)
 {
     struct table *table = dataset.keys[call->step->keys[0]].table;
     if (table && (status == BATON_OK || status == BATON_TABLE_CHANGED))
@@ -194,7 +195,8 @@ struct step *native_draw_step(unsigned key)
 
 void native_run_step(struct client *client, struct step *step, unsigned traits)
 {
-    struct call *call = native_call_step(client, (struct baton_wire_request){0}, step, native_end_step);
+    struct client_call *call =
+        native_call_step(client, (struct baton_wire_request){0}, step, native_end_step);
     call->entry = history_add(client->number, traits | ENTRY_KEEPS_KEY_ORDER);
     history_add_step(call->entry, step);
 }

@@ -11,13 +11,13 @@ struct row_key {
 
 void native_greet(struct client *client);
 /* Fills in the header's lengths and id. */
-struct call *native_call(struct client *client, struct baton_wire_request header, struct bytes key,
-                         struct bytes value, reply_handler *on_reply);
+struct client_call *native_call(struct client *client, struct baton_wire_request header, struct bytes key,
+                                struct bytes value, reply_handler *on_reply);
 /* `header` has only the transaction and the flags. */
-struct call *native_call_step(struct client *client, struct baton_wire_request header, struct step *step,
-                              reply_handler *on_reply);
+struct client_call *native_call_step(struct client *client, struct baton_wire_request header,
+                                     struct step *step, reply_handler *on_reply);
 /* Notes the outcome of such a call's step, and ends its entry. */
-void native_end_step(struct call *call, int status, struct bytes body);
+void native_end_step(struct client_call *call, int status, struct bytes body);
 struct outcome native_read_row(struct bytes row);
 
 struct step *native_draw_step(unsigned key);

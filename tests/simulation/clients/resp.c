@@ -229,14 +229,15 @@ static void add_pattern(struct command *command, const char *pattern, const stru
     }
 }
 
-static void narrate(const struct call *call, const char *pattern, const struct step *step)
+static void narrate(const struct client_call *call, const char *pattern, const struct step *step)
 {
     world_narrate("client %u makes call %u: %s", call->client->number, call->id, pattern);
     for (unsigned i = 0; step && i < step->key_count && i < STEP_KEYS_MAX; i++)
         world_narrate("    on k%u", step->keys[i]);
 }
 
-static struct call *send_command(struct client *client, struct command *command, reply_handler *on_reply)
+static struct client_call *send_command(struct client *client, struct command *command,
+                                        reply_handler *on_reply)
 {
     write_header(&client->socket->sent, "*", command->count);
     tape_append(&client->socket->sent, tape_take_all(&command->arguments));
@@ -244,23 +245,24 @@ static struct call *send_command(struct client *client, struct command *command,
     return client_add_call(client, on_reply);
 }
 
-struct call *resp_call(struct client *client, const char *pattern, struct step *step, reply_handler *on_reply)
+struct client_call *resp_call(struct client *client, const char *pattern, struct step *step,
+                              reply_handler *on_reply)
 {
     static struct command command;
     add_pattern(&command, pattern, step);
-    struct call *call = send_command(client, &command, on_reply);
+    struct client_call *call = send_command(client, &command, on_reply);
     call->step = step;
     narrate(call, pattern, step);
     return call;
 }
 
-struct call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply)
+struct client_call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply)
 {
     return resp_call(client, PATTERNS[step->verb], step, on_reply);
 }
 
-struct call *resp_call_script(struct client *client, struct step **steps, unsigned count,
-                              reply_handler *on_reply)
+struct client_call *resp_call_script(struct client *client, struct step **steps, unsigned count,
+                                     reply_handler *on_reply)
 {
     static struct command script, inner;
     add_text(&script, "EVAL");
@@ -272,7 +274,7 @@ struct call *resp_call_script(struct client *client, struct step **steps, unsign
         tape_append(&script.arguments, tape_take_all(&inner.arguments));
         script.count += inner.count;
     }
-    struct call *call = send_command(client, &script, on_reply);
+    struct client_call *call = send_command(client, &script, on_reply);
     narrate(call, "EVAL, with these:", NULL);
     for (unsigned i = 0; i < count; i++)
         narrate(call, PATTERNS[steps[i]->verb], steps[i]);

@@ -10,14 +10,14 @@ void resp_write_key(struct tape *tape, unsigned key);
  *   n its number    i that as a stream's id    f its field    c its count
  *   o the database of its first key    d that of its second
  *   t its timeout in seconds    m that in milliseconds */
-struct call *resp_call(struct client *client, const char *pattern, struct step *step,
-                       reply_handler *on_reply);
+struct client_call *resp_call(struct client *client, const char *pattern, struct step *step,
+                              reply_handler *on_reply);
 /* The caller must have selected the step's database. */
-struct call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply);
+struct client_call *resp_call_step(struct client *client, struct step *step, reply_handler *on_reply);
 
 /* The same for a script that runs the steps, and gives their replies as EXEC would. It declares no key. */
-struct call *resp_call_script(struct client *client, struct step **steps, unsigned count,
-                              reply_handler *on_reply);
+struct client_call *resp_call_script(struct client *client, struct step **steps, unsigned count,
+                                     reply_handler *on_reply);
 
 /* Sends a SELECT if the client isn't surely in that database, and returns whether it did. */
 bool resp_select(struct client *client, unsigned database, reply_handler *on_reply);

@@ -84,7 +84,7 @@ static void note_absent_rows(struct scan *scan)
                 note_row(scan, (struct row_key){group, key}, (struct outcome){.status = BATON_NO_SUCH_ROW});
 }
 
-static void check_failure(const struct call *call, const struct scan *scan, int status)
+static void check_failure(const struct client_call *call, const struct scan *scan, int status)
 {
     if (status == BATON_TABLE_CHANGED)
         fact_expect(&scan->table->exists, false, scan->moment, scan->table->name);
@@ -97,7 +97,7 @@ static void check_failure(const struct call *call, const struct scan *scan, int 
         world_fail("a scan got %d", status);
 }
 
-static void on_closed(struct call *call, int status, struct bytes body)
+static void on_closed(struct client_call *call, int status, struct bytes body)
 {
     (void)body;
     if (status != BATON_OK)
@@ -121,7 +121,7 @@ static void ask_or_close(struct client *client, struct scan *scan)
                     name, on_closed);
 }
 
-static void on_reshaped(struct call *call, int status, struct bytes body)
+static void on_reshaped(struct client_call *call, int status, struct bytes body)
 {
     struct scan *scan = call->context;
     scan->check_reshape(call, status, body);
@@ -133,7 +133,8 @@ static void on_reshaped(struct call *call, int status, struct bytes body)
 static void go_on(struct client *client, struct scan *scan, uint32_t number)
 {
     scan->number = number;
-    struct call *reshape = scan->may_reshape && world_one_in(RESHAPE_ODDS) ? admin_reshape(client) : NULL;
+    struct client_call *reshape =
+        scan->may_reshape && world_one_in(RESHAPE_ODDS) ? admin_reshape(client) : NULL;
     if (!reshape || world_one_in(2)) {
         ask_or_close(client, scan);
         return;
@@ -151,7 +152,7 @@ static void count_if_carried(struct scan *scan)
     scan->reshapes = reshapes;
 }
 
-static void on_batch(struct call *call, int status, struct bytes body)
+static void on_batch(struct client_call *call, int status, struct bytes body)
 {
     static struct tape batch;
     struct scan *scan = call->context;
@@ -203,7 +204,7 @@ static void open_scan(struct client *client, struct scan wanted)
 
     uint32_t group = scan->first_group;
     struct baton_wire_request header = {.opcode = BATON_WIRE_SCAN_OPEN, .table = scan->table->id};
-    struct call *call =
+    struct client_call *call =
         native_call(client, header, bytes_of(&group, scan->has_partition_key ? sizeof group : 0),
                     tape_take_all(&value), on_batch);
     call->context = scan;

@@ -17,7 +17,7 @@ struct transaction {
 
 static void proceed(struct transaction *transaction);
 
-static void on_operation(struct call *call, int status, struct bytes body)
+static void on_operation(struct client_call *call, int status, struct bytes body)
 {
     struct transaction *transaction = call->context;
     if (status == BATON_TRANSACTION_ABORTED) {
@@ -67,7 +67,7 @@ static void send_operation(struct transaction *transaction)
     uint8_t lock_flag = step->verb == VERB_READ ? WORLD_PICK(read_flags) : 0;
     struct baton_wire_request header = {.transaction = transaction->number,
                                         .flags = lock_flag | (transaction->has_begun ? 0 : BATON_WIRE_BEGIN)};
-    struct call *call = native_call_step(transaction->client, header, step, on_operation);
+    struct client_call *call = native_call_step(transaction->client, header, step, on_operation);
     call->context = transaction;
     if (!has_locked(transaction, key)) {
         call->entry = history_add(transaction->client->number, ENTRY_IS_GLIMPSE);
@@ -80,14 +80,14 @@ static void send_operation(struct transaction *transaction)
     transaction->open_calls++;
 }
 
-static void on_commit(struct call *call, int status, struct bytes body)
+static void on_commit(struct client_call *call, int status, struct bytes body)
 {
     (void)body;
     world_count(TALLY_COMMITS, status == BATON_OK);
     history_end(call->entry, status == BATON_OK ? ENTRY_DONE : ENTRY_VOID);
 }
 
-static void on_rollback(struct call *call, int status, struct bytes body)
+static void on_rollback(struct client_call *call, int status, struct bytes body)
 {
     (void)body;
     if (status != BATON_OK)
@@ -100,8 +100,8 @@ static void send_end(struct transaction *transaction)
     bool commits = !world_one_in(ROLLBACK_ODDS);
     struct baton_wire_request header = {.opcode = commits ? BATON_WIRE_COMMIT : BATON_WIRE_ROLLBACK,
                                         .transaction = transaction->number};
-    struct call *call = native_call(transaction->client, header, (struct bytes){0}, (struct bytes){0},
-                                    commits ? on_commit : on_rollback);
+    struct client_call *call = native_call(transaction->client, header, (struct bytes){0}, (struct bytes){0},
+                                           commits ? on_commit : on_rollback);
     transaction->has_ended = true;
     if (!commits || transaction->step_count == 0)
         return;

@@ -7,15 +7,15 @@
 
 struct wait {
     TAILQ_ENTRY(wait) link;
-    const struct call *call;
+    const struct client_call *call;
     uint64_t seen_blocked_moment, seen_blocked_ns; /* the first time; 0 before */
-    const struct call *passed_by;                  /* a later one that has been served from one of its keys */
+    const struct client_call *passed_by;           /* a later one that has been served from one of its keys */
 };
 
 /* In the order of their calls. Those that got no reply stay until the next check. */
 static TAILQ_HEAD(, wait) waits = TAILQ_HEAD_INITIALIZER(waits);
 
-void waits_begin(struct call *call)
+void waits_begin(struct client_call *call)
 {
     struct wait *wait = call->context = world_allocate(sizeof *wait);
     wait->call = call;
@@ -61,7 +61,7 @@ static void note_passed(const struct wait *served)
             wait->passed_by = served->call;
 }
 
-static void note_in_vain(const struct call *call)
+static void note_in_vain(const struct client_call *call)
 {
     struct client *client = call->client;
     bool is_early =
@@ -75,7 +75,7 @@ static void note_in_vain(const struct call *call)
     }
 }
 
-void waits_end(struct call *call, struct outcome outcome)
+void waits_end(struct client_call *call, struct outcome outcome)
 {
     struct wait *wait = call->context;
     TAILQ_REMOVE(&waits, wait, link);
@@ -126,7 +126,7 @@ static void claim_nothing_to_take(const struct step *blocked)
 
 static void check_blocked(struct wait *wait)
 {
-    const struct call *call = wait->call;
+    const struct client_call *call = wait->call;
     const struct client *client = call->client;
     if (!wait->seen_blocked_moment) {
         wait->seen_blocked_moment = world_moment();

@@ -1,0 +1,41 @@
+#include "blocks/recv/slow_log_commands.h"
+
+#include "protocol/resp_number.h"
+
+static struct slow_log *log_of(const struct session_call *call)
+{
+    return &call->recv->pipeline->slow_log;
+}
+
+int slow_log_commands_get(struct session_call *call, struct buffer *reply)
+{
+    int64_t count = 10;
+    if (call->request.count > 3)
+        return reply_wrong_arity(reply, call->command->name);
+    if (call->request.count == 3 && (!resp_number_parse(call->request.leading[2], &count) || count < -1))
+        return reply_error(reply, "ERR count should be greater than or equal to -1");
+    slow_log_write(log_of(call), (size_t)count, reply);
+    return BATON_OK;
+}
+
+int slow_log_commands_len(struct session_call *call, struct buffer *reply)
+{
+    return reply_integer(reply, (int64_t)slow_log_count(log_of(call)));
+}
+
+int slow_log_commands_reset(struct session_call *call, struct buffer *reply)
+{
+    slow_log_trim(log_of(call), 0);
+    return reply_ok(reply);
+}
+
+int slow_log_commands_latest(struct session_call *call, struct buffer *reply)
+{
+    slow_log_write_events(log_of(call), reply);
+    return BATON_OK;
+}
+
+int slow_log_commands_reset_latency(struct session_call *call, struct buffer *reply)
+{
+    return reply_integer(reply, slow_log_reset_events(log_of(call), resp_request_after(&call->request, 1)));
+}
