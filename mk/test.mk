@@ -4,11 +4,11 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SYSTEM_TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/programs/*.c))
 SIMULATION := $(BUILD)/tests/simulation/simulate
 SIMULATION_OBJECTS := $(call objects,$(call sources,tests/simulation))
-COMMAND_LOAD := $(BUILD)/command_load
+LOADS := $(BUILD)/command_load $(BUILD)/cache_load
 CHECKS := $(addsuffix .run,$(SIMULATION) $(UNIT_TESTS))
 
 .PHONY: test-programs check $(CHECKS)
-test-programs: $(UNIT_TESTS) $(SIMULATION) $(SYSTEM_TEST_PROGRAMS) $(COMMAND_LOAD)
+test-programs: $(UNIT_TESTS) $(SIMULATION) $(SYSTEM_TEST_PROGRAMS) $(LOADS)
 check: $(CHECKS)
 
 $(CHECKS): %.run: %
@@ -26,6 +26,6 @@ $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(NODE_LIBS) $(TOOL_LIBS) -lcmocka -o $@
 
-# The load that scripts/bench-peers.sh uses for commands that `baton bench` doesn't send.
-$(COMMAND_LOAD): $(addprefix $(PROGRAM_OBJECTS)/,scripts/measure/command_load.o node.a)
-	$(LINK) $(LTO) $^ -o $@
+# What scripts/bench-peers.sh uses for loads that `baton bench` doesn't send.
+$(LOADS): $(BUILD)/%: $(addprefix $(PROGRAM_OBJECTS)/,scripts/measure/%.o tools.a node.a)
+	$(LINK) $(LTO) $^ -lm -o $@

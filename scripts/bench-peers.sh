@@ -30,7 +30,7 @@ find_peer() {
 
 "$root/scripts/install-deps.sh" build measure
 if [[ " $* " != *" --help "* ]]; then
-    make -C "$root" -s -j "$(nproc)" all build/command_load >&2
+    make -C "$root" -s -j "$(nproc)" all build/command_load build/cache_load >&2
     export VALKEY_SERVER=${VALKEY_SERVER-$(find_peer valkey)} REDIS_SERVER=${REDIS_SERVER-$(find_peer redis)}
 fi
 exec python3 -B "$root/scripts/measure/peers.py" "$@"

@@ -5,6 +5,8 @@ import statistics
 import sys
 
 from applications import measure_applications, measure_collection_memory, measure_collections
+from cache import measure_full_cache, measure_hit_ratio
+from copying import measure_copy
 from durable import measure_checkpoint, measure_synced
 from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
 from pacing import measure_pacing
@@ -124,7 +126,10 @@ SECTIONS: dict[str, Section] = {
     "synced": measure_synced,
     "checkpoint": measure_checkpoint,
     "pacing": measure_pacing,
+    "hit-ratio": measure_hit_ratio,
+    "full-cache": measure_full_cache,
     "tls": measure_tls,
+    "copy": measure_copy,
     "large": measure_large,
     "sizes": measure_sizes,
 }

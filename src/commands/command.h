@@ -96,9 +96,10 @@ enum command_parts {
     PARTS_AS_OK,
 };
 
-/* What a write does with its keys, for users' rights. */
+/* What a command does with its keys, if more or less than COMMAND_WRITES says, for users' rights. */
 enum command_key_use {
-    KEYS_WRITTEN,
+    KEYS_AS_USUAL,
+    KEYS_MEASURED, /* a read that shows no value, so either right will do */
     KEYS_READ_TOO,
     KEYS_READ_WITH_GET, /* with that option */
     KEYS_STORED,        /* the first is written, and the others are read */

@@ -36,6 +36,12 @@ static const char *add_pattern(struct right_patterns *patterns, const char *text
 {
     if (strlen(text) > BATON_KEY_BYTES_MAX)
         return "the pattern is longer than any key";
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (strcmp(patterns->list[i].text, text) == 0) {
+            patterns->list[i].rights |= rights;
+            return NULL;
+        }
+    }
     patterns->list = memory_need_resize(patterns->list, (patterns->count + 1) * sizeof *patterns->list);
     patterns->list[patterns->count++] = (struct right_pattern){text_format("%s", text), rights};
     return NULL;

@@ -119,7 +119,7 @@ static bool has_get_option(struct bytes arguments)
 static unsigned rights_needed(const struct command *command, struct bytes arguments, bool is_first_key)
 {
     if (!(command->traits & COMMAND_WRITES))
-        return RIGHT_TO_READ;
+        return command->key_use == KEYS_MEASURED ? 0 : RIGHT_TO_READ;
     switch (command->key_use) {
     case KEYS_READ_TOO:
         return RIGHT_TO_BOTH;

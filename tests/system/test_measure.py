@@ -48,6 +48,13 @@ def test_get_over_tls_is_set_beside_its_target():
     assert "TLS_AES_128_GCM_SHA256" in markdown
 
 
+def test_a_cache_and_a_copy_are_set_beside_their_targets():
+    sections = ["hit-ratio", "full-cache", "copy"]
+    markdown = measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    assert targets_in(markdown)[:12] == ["≥ 1x"] * 4 + ["≥ 0.7x"] * 8
+    assert "### Copying" in markdown
+
+
 def test_the_load_of_commands_fails_on_an_error_or_a_null(node):
     for command, answer in ((["LPOP", "absent"], "$-1"), (["NOSUCH"], "-ERR unknown command")):
         assert answer in run(BUILD / "command_load", node.port, 10, 2, 4, *command, status=3).stderr

@@ -22,7 +22,7 @@ def ends_of(name):
     refusal = batond("--check", "--set", f"{name}=?", status=None).stderr
     if limits := re.search(r" from (\d+)([KMGT]?) to (\d+)([KMGT]?)", refusal):
         return [int(limits[1]) * UNITS.get(limits[2], 1), int(limits[3]) * UNITS.get(limits[4], 1)]
-    if choices := re.search(r"is not valid; use (.* or \w+)$", refusal):
+    if choices := re.search(r"is not valid; use (.* or [\w-]+)$", refusal):
         return re.split(", | or ", choices[1])
     return [str(CPUS[0]), str(CPUS[-1])] if "a CPU list" in refusal else []
 
@@ -48,6 +48,11 @@ EFFECTS = {
     "LockExecuteThreadToCPU": "ndbs_other_thread_settings_give_layouts_too",
     "BindAddress": "test_the_node_listens_on_just_the_listed_addresses",
     "Port": "test_the_node_listens_on_its_port_and_keeps_its_files_in_its_data_directory",
+    "UnixSocket": "test_the_path_serves_each_protocol_beside_the_port",
+    "TlsCertFile": "test_one_port_serves_each_protocol_over_tls_and_plain_on_loopback",
+    "TlsKeyFile": "test_one_port_serves_each_protocol_over_tls_and_plain_on_loopback",
+    "TlsCaFile": "test_with_a_ca_file_a_client_needs_a_certificate_that_it_signed",
+    "UsersFile": "test_every_command_is_refused_to_a_user_who_may_run_all_others",
     "PasswordFile": "test_password_guards_every_request",
     "MaxClients": "test_connections_past_max_clients_are_told_why_until_one_leaves",
     "LoginTimeout": "test_a_login_may_take_as_long_as_it_is_set_to_and_idling_after_it_any_time",
@@ -55,6 +60,8 @@ EFFECTS = {
     "ClientOutputLimit": "test_a_client_that_never_reads_is_closed_at_client_output_limit",
     "ClientBufferMemory": "test_an_arriving_request_leaves_an_eighth_of_its_half",
     "DataMemory": "test_full_memory_refuses_growth_whole_and_lets_reads_and_deletes_go_on",
+    "EvictionPolicy": "test_every_policy_takes_many_times_its_memory_and_stays_full",
+    "KeyspaceEvents": "test_an_eviction_is_an_event_and_breaks_a_watch",
     "PartitionsPerNode": "test_the_partitions_bound_the_ldms_of_a_reshape",
     "Durability": "test_a_node_serves_with_a_setting_at_the_end_of_its_range",
     "DataDir": "test_the_node_listens_on_its_port_and_keeps_its_files_in_its_data_directory",
@@ -67,6 +74,7 @@ EFFECTS = {
     "TransactionDeadlockDetectionTimeout": "test_a_wait_for_a_lock_lasts_as_long_as_it_is_set_to",
     "TransactionInactiveTimeout": "test_a_transaction_may_idle_as_long_as_it_is_set_to",
     "TimeBetweenWatchDogCheck": "test_a_blocked_and_then_stopped_node_is_warned_of_and_lives",
+    "LogLevel": "test_the_log_level_chooses_what_is_logged",
 }
 
 
@@ -86,7 +94,10 @@ def assert_serves(node):
 
 
 def test_only_texts_have_no_range():
-    assert {name for name in NAMES if not ENDS[name]} == {"ThreadConfig", "BindAddress", "PasswordFile", "DataDir"}
+    assert {name for name in NAMES if not ENDS[name]} == {
+        *("ThreadConfig", "BindAddress", "UnixSocket", "DataDir", "KeyspaceEvents"),
+        *("TlsCertFile", "TlsKeyFile", "TlsCaFile", "UsersFile", "PasswordFile"),
+    }
 
 
 def test_each_setting_has_a_test_of_its_effect():
