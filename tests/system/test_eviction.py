@@ -1,5 +1,6 @@
 """A node with an EvictionPolicy makes room for new keys, and gives up the right ones."""
 
+import contextlib
 import re
 import threading
 
@@ -269,6 +270,30 @@ def test_an_evicted_key_stays_gone_after_a_crash(start_cache, layout):
     node.kill()
     with node.restart(EvictionPolicy="noeviction", DataMemory="64M").redis() as client:
         assert set(client.keys()) == left
+
+
+@pytest.mark.parametrize("layout", ["single", "wide", "query"])
+def test_a_key_that_was_seen_missing_stays_gone_after_a_crash_amid_checkpoints(start_cache, layout):
+    node = start_cache(layout, "allkeys-random", Durability="commit", RedoLogSize="2M")
+    keys = names("k", CAPACITY // 2)
+
+    def write_until_killed():
+        with node.redis() as writer, contextlib.suppress(redis.ConnectionError):
+            write(writer, names("later", 100 * CAPACITY))
+
+    def gone(client):
+        return {key for key, value in zip(keys, client.mget(keys), strict=True) if value is None}
+
+    with node.redis() as client:
+        write(client, keys)
+        thread = threading.Thread(target=write_until_killed)
+        thread.start()
+        seen_gone = wait_until(lambda: len(missing := gone(client)) > len(keys) / 4 and missing)
+        node.kill()
+    thread.join()
+    with node.restart(EvictionPolicy="noeviction", DataMemory="64M").redis() as client:
+        assert seen_gone <= gone(client)
+        assert client.dbsize() > 0.9 * CAPACITY
 
 
 @BOTH

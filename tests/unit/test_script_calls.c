@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "commands/command_index.h"
+#include "commands/users.h"
 #include "keyspace_fixture.h"
 #include "script/calls.h"
 
@@ -29,6 +29,8 @@ static void a_lost_reply_stops_the_script_for_its_true_cause(void **state)
 {
     (void)state;
     struct sandbox *sandbox = sandbox_create();
+    struct users *users = users_create_default(bytes_of(NULL, 0));
+    sandbox->keyspace.user = users->list;
     struct script_calls calls = {.keyspace = &sandbox->keyspace, .reply_bytes_max = MIB, .version = RESP2};
     assert_int_equal(read_list(&calls), STOP_NONE);
     for (int i = 0; i < 1000; i++)
@@ -42,6 +44,7 @@ static void a_lost_reply_stops_the_script_for_its_true_cause(void **state)
 
     script_calls_trim(&calls, 0);
     sandbox_destroy(sandbox);
+    users_destroy(users);
 }
 
 int main(void)
