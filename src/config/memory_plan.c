@@ -33,11 +33,20 @@ static size_t default_buffer_bytes(size_t usable_bytes)
     return MAX(MIN(whole_mebibytes(usable_bytes / 4), GIB), least);
 }
 
+static size_t own_bytes(const struct settings *settings)
+{
+    return PROGRAM_BYTES + settings->partitions_per_node * PARTITION_BYTES;
+}
+
+static size_t allowed_bytes(const struct settings *settings)
+{
+    return settings->data_memory / 10 * ALLOWED_TENTHS + settings->client_buffer_memory + own_bytes(settings);
+}
+
 void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct notices *notices)
 {
-    size_t own_bytes = PROGRAM_BYTES + settings->partitions_per_node * PARTITION_BYTES;
     size_t buffer_bytes = default_buffer_bytes(usable_bytes);
-    size_t left_bytes = usable_bytes - MIN(usable_bytes, own_bytes + buffer_bytes);
+    size_t left_bytes = usable_bytes - MIN(usable_bytes, own_bytes(settings) + buffer_bytes);
     if (!settings->data_memory)
         settings->data_memory = whole_mebibytes(MIN(usable_bytes / 2, left_bytes / ALLOWED_TENTHS * 10));
     if (!settings->client_buffer_memory)
@@ -45,8 +54,7 @@ void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct 
     if (!settings->script_memory_limit)
         settings->script_memory_limit = MIN(whole_mebibytes(usable_bytes / SCRIPT_SHARE), SCRIPT_BYTES_MOST);
 
-    size_t allowance =
-        settings->data_memory / 10 * ALLOWED_TENTHS + settings->client_buffer_memory + own_bytes;
+    size_t allowance = allowed_bytes(settings);
     if (allowance > usable_bytes)
         notices_add(
             notices,
@@ -55,6 +63,12 @@ void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct 
             units_describe_bytes(settings->data_memory).text,
             units_describe_bytes(settings->client_buffer_memory).text, units_describe_bytes(allowance).text,
             units_describe_bytes(usable_bytes).text);
+}
+
+size_t memory_plan_overdraft_bytes(const struct settings *settings, size_t usable_bytes)
+{
+    size_t spare_bytes = usable_bytes - MIN(usable_bytes, allowed_bytes(settings));
+    return MIN(settings->data_memory, spare_bytes / ALLOWED_TENTHS * 10);
 }
 
 size_t memory_plan_backlog_bytes(const struct settings *settings)

@@ -8,5 +8,8 @@
  * PartitionsPerNode must be resolved. */
 void memory_plan_fill_in(struct settings *settings, size_t usable_bytes, struct notices *notices);
 
+/* How much one command may add to a full cache, beyond the allowance. */
+size_t memory_plan_overdraft_bytes(const struct settings *settings, size_t usable_bytes);
+
 /* How much redo may wait in memory for a slow disk. */
 size_t memory_plan_backlog_bytes(const struct settings *settings);

@@ -38,6 +38,9 @@ static void follow_settings(struct pipeline *pipeline)
     pipeline->background_per_mille = settings->background_cpu_share
                                          ? settings->background_cpu_share * (PER_MILLE / 100)
                                          : BACKGROUND_PER_MILLE_DEFAULT;
+    pipeline->durability.backlog_bytes_max = memory_plan_backlog_bytes(settings);
+    pipeline->store.eviction.overdraft_bytes =
+        memory_plan_overdraft_bytes(settings, pipeline->config->machine.memory_bytes);
     store_set_limit(&pipeline->store, settings->data_memory, settings->eviction_policy);
 }
 
@@ -48,7 +51,7 @@ static void init_shared_state(struct pipeline *pipeline)
     pipeline->started_ns = time->monotonic_ns(time);
     pipeline->admission.client_sockets_max = UINT_MAX;
     pipeline->admission.spare_places = SPARE_PLACES;
-    durability_init(&pipeline->durability, settings->redo_log_size, memory_plan_backlog_bytes(settings));
+    durability_init(&pipeline->durability, settings->redo_log_size);
     counter_set(&pipeline->durability.checkpoint_unix_ms, (uint64_t)time->unix_ms(time));
     tallies_init(&pipeline->tallies);
     pipeline->users = users_create_default(bytes_of(settings->password, settings->password_length));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "node/crash_handler.h"
 #include "node/placement.h"
@@ -14,21 +15,24 @@
 /* A stack counts in full against `ulimit -v` and `ulimit -d`. */
 #define STACK_BYTES MIB
 
+#define PAUSE_PATIENCE_NS (50 * NS_PER_MS)
+
 enum order { ORDER_PAUSE, ORDER_RUN, ORDER_END };
 
 struct thread {
     pthread_t handle;
     struct thread_set *all;
     struct worker *worker;
+    _Atomic enum order order;
+    bool is_still, is_late; /* under the lock */
 };
 
 struct thread_set {
     struct threads interface;
-    _Atomic enum order order;
     struct watchdog *watchdog;
     pthread_mutex_t lock;
     pthread_cond_t order_changed, one_paused;
-    size_t count, paused_count;
+    size_t count;
     bool has_failed;
     struct failure failure;
     struct thread each[];
@@ -39,12 +43,12 @@ static bool stand_still(struct thread *thread)
 {
     struct thread_set *threads = thread->all;
     pthread_mutex_lock(&threads->lock);
-    threads->paused_count++;
+    thread->is_still = true;
     pthread_cond_signal(&threads->one_paused);
-    while (threads->order == ORDER_PAUSE)
+    while (thread->order == ORDER_PAUSE)
         pthread_cond_wait(&threads->order_changed, &threads->lock);
-    threads->paused_count--;
-    bool is_to_run = threads->order == ORDER_RUN;
+    thread->is_still = false;
+    bool is_to_run = thread->order == ORDER_RUN;
     pthread_mutex_unlock(&threads->lock);
     return is_to_run;
 }
@@ -52,7 +56,7 @@ static bool stand_still(struct thread *thread)
 /* The order is read after the round, which may have used up the call that came with it. */
 static bool is_running(const struct thread *thread)
 {
-    return atomic_load(&thread->all->order) == ORDER_RUN;
+    return atomic_load(&thread->order) == ORDER_RUN;
 }
 
 static void run(struct thread *thread)
@@ -113,15 +117,25 @@ static void *thread_main(void *argument)
 static void give_order(struct thread_set *threads, enum order order)
 {
     pthread_mutex_lock(&threads->lock);
-    threads->order = order;
+    for (size_t i = 0; i < threads->count; i++)
+        threads->each[i].order = order;
     pthread_cond_broadcast(&threads->order_changed);
     pthread_mutex_unlock(&threads->lock);
+}
+
+/* With the lock held. */
+static bool have_all_obeyed(const struct thread_set *threads)
+{
+    for (size_t i = 0; i < threads->count; i++)
+        if (threads->each[i].order == ORDER_PAUSE && !threads->each[i].is_still)
+            return false;
+    return true;
 }
 
 static void await_pause(struct thread_set *threads)
 {
     pthread_mutex_lock(&threads->lock);
-    while (threads->paused_count < threads->count)
+    while (!have_all_obeyed(threads))
         pthread_cond_wait(&threads->one_paused, &threads->lock);
     pthread_mutex_unlock(&threads->lock);
 }
@@ -140,13 +154,37 @@ static int start_thread(struct thread *thread)
     return error;
 }
 
-static void pause_all(struct threads *interface)
+/* If some are late, it lets the others run on. Those that were late before stay, so the tries come to an end.
+ */
+static bool try_to_pause(struct thread_set *threads)
 {
-    struct thread_set *threads = CONTAINER_OF(interface, struct thread_set, interface);
     give_order(threads, ORDER_PAUSE);
     for (size_t i = 0; i < threads->count; i++)
         worker_call(threads->each[i].worker);
-    await_pause(threads);
+    uint64_t until_ns = clock_monotonic_ns() + PAUSE_PATIENCE_NS;
+    struct timespec until = {(time_t)(until_ns / NS_PER_SECOND), (long)(until_ns % NS_PER_SECOND)};
+    pthread_mutex_lock(&threads->lock);
+    for (int error = 0; !error && !have_all_obeyed(threads);)
+        error = pthread_cond_clockwait(&threads->one_paused, &threads->lock, CLOCK_MONOTONIC, &until);
+    bool is_paused = have_all_obeyed(threads);
+    for (struct thread *thread = threads->each; thread < threads->each + threads->count; thread++) {
+        thread->is_late = !is_paused && (thread->is_late || !thread->is_still);
+        if (!is_paused && !thread->is_late)
+            thread->order = ORDER_RUN;
+    }
+    if (!is_paused)
+        pthread_cond_broadcast(&threads->order_changed);
+    pthread_mutex_unlock(&threads->lock);
+    return is_paused;
+}
+
+/* A round lasts as long as its script does, and meanwhile the other threads must serve SCRIPT KILL and
+ * probes. */
+static void pause_all(struct threads *interface)
+{
+    struct thread_set *threads = CONTAINER_OF(interface, struct thread_set, interface);
+    while (!try_to_pause(threads))
+        await_pause(threads);
 }
 
 static void resume_all(struct threads *interface)

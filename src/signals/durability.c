@@ -2,10 +2,9 @@
 
 #include "signals/durable_signal.h"
 
-void durability_init(struct durable_state *durability, uint64_t redo_log_size, size_t backlog_bytes_max)
+void durability_init(struct durable_state *durability, uint64_t redo_log_size)
 {
-    *durability = (struct durable_state){.epochs = {.open = 1, .released = UINT64_MAX},
-                                         .backlog_bytes_max = backlog_bytes_max};
+    *durability = (struct durable_state){.epochs = {.open = 1, .released = UINT64_MAX}};
     pthread_mutex_init(&durability->epochs.lock, NULL);
     STAILQ_INIT(&durability->epochs.leading_parts);
     redo_space_init(&durability->space, redo_log_size);

@@ -29,7 +29,7 @@ struct durable_state {
     atomic_bool is_space_wanted;  /* the log block has been told of a pending claim, and io has yet to look */
 };
 
-void durability_init(struct durable_state *durability, uint64_t redo_log_size, size_t backlog_bytes_max);
+void durability_init(struct durable_state *durability, uint64_t redo_log_size);
 void durability_destroy(struct durable_state *durability);
 
 /* Takes over the part, and returns the epoch that it is in. */

@@ -122,7 +122,7 @@ OFF_PATH bool eviction_covers(struct store *store, size_t bytes)
     if (bytes > limit)
         return false;
     if (can_evict(store))
-        return used + bytes <= eviction_alarm(store) + limit;
+        return used + bytes <= eviction_alarm(store) + store->eviction.overdraft_bytes;
     /* The refusal may have been the system's. */
     if (used + bytes + bytes / 4 + KIB > limit)
         say_full(store);

@@ -7,7 +7,8 @@
  *   high mark   it starts here, a little below DataMemory
  *   ceiling     recv holds back new writes. It is DataMemory, or sinks to that after DataMemory was lowered
  *   alarm       an ldm evicts at once, from its own partitions
- *   the end     writes are refused: one script or EXEC has added more than DataMemory */
+ *   the end     writes are refused: one command has added more than DataMemory, or than the machine can spare
+ */
 #pragma once
 
 #include "config/settings.h"
@@ -22,6 +23,7 @@ struct store;
 
 struct eviction {
     enum eviction_policy policy;
+    size_t overdraft_bytes; /* between the alarm and the end */
     _Atomic size_t ceiling;
     atomic_bool is_stuck; /* all keys that the policy allows are locked, or their deletes can't be logged */
     atomic_bool has_said_full;                        /* in the log */

@@ -5,7 +5,7 @@
 
 /* Of the keys that it looks at, one in this many goes at most. A deadline is in its row, which makes a look
  * dear. */
-enum { LOOKS_FOR_A_VICTIM = 8, LOOKS_FOR_A_DEADLINE = 4 };
+enum { LOOKS_FOR_A_VICTIM = 8, LOOKS_FOR_A_DEADLINE = 3 };
 enum {
     LOOKS_FOR_A_ROUND_MIN = 1024,
     LOOKS_FOR_A_ROUND_MAX = 32768,
@@ -71,11 +71,13 @@ static bool review_fruit(struct eviction_round *round)
     return false;
 }
 
-static bool plan(struct eviction_round *round, const struct store *store)
+static enum round_start plan(struct eviction_round *round, const struct store *store)
 {
     double candidates = (double)eviction_count_candidates(store);
-    if (candidates == 0 || !review_fruit(round))
-        return false;
+    if (candidates == 0)
+        return ROUND_HAS_NO_CANDIDATE;
+    if (!review_fruit(round))
+        return ROUND_IS_IN_VAIN;
     double wanted = count_victims_wanted(store);
     double looks_for_one =
         store->eviction.policy == EVICT_VOLATILE_TTL ? LOOKS_FOR_A_DEADLINE : LOOKS_FOR_A_VICTIM;
@@ -92,7 +94,7 @@ static bool plan(struct eviction_round *round, const struct store *store)
                      ? BAR_FOR_ALL
                      : find_bar(round, MIN(wanted / looks, 1 / looks_for_one));
     atomic_store(&round->sample_count, 0);
-    return true;
+    return ROUND_BEGUN;
 }
 
 /* Each walk's end pairs with the exchange here, and its start with the new number. */
@@ -103,12 +105,12 @@ enum round_start eviction_round_begin(struct eviction_round *round, const struct
     if (atomic_load_explicit(&round->unfinished_walks, memory_order_relaxed) ||
         !atomic_compare_exchange_strong(&round->unfinished_walks, &none, walk_count))
         return ROUND_IS_UNDER_WAY;
-    if (!plan(round, store)) {
+    enum round_start start = plan(round, store);
+    if (start == ROUND_BEGUN)
+        atomic_fetch_add(&round->number, 1);
+    else
         atomic_store(&round->unfinished_walks, 0);
-        return ROUND_IS_IN_VAIN;
-    }
-    atomic_fetch_add(&round->number, 1);
-    return ROUND_BEGUN;
+    return start;
 }
 
 bool eviction_walk_join(struct eviction_walk *walk, struct eviction_round *round)
@@ -135,10 +137,9 @@ struct haul {
 static void keep_those_with_deadline(struct haul *haul)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < haul->count; i++) {
-        haul->rows[kept] = haul->rows[i];
-        kept += (marked_row_mark(haul->rows[i]) & USAGE_HAS_DEADLINE) != 0;
-    }
+    for (size_t i = 0; i < haul->count; i++)
+        if (likely(marked_row_mark(haul->rows[i]) & USAGE_HAS_DEADLINE))
+            haul->rows[kept++] = haul->rows[i];
     haul->count = kept;
 }
 

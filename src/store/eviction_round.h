@@ -37,7 +37,7 @@ static inline void eviction_round_abandon(struct eviction_round *round)
     atomic_store(&round->unfinished_walks, 0);
 }
 
-enum round_start { ROUND_BEGUN, ROUND_IS_UNDER_WAY, ROUND_IS_IN_VAIN };
+enum round_start { ROUND_BEGUN, ROUND_IS_UNDER_WAY, ROUND_HAS_NO_CANDIDATE, ROUND_IS_IN_VAIN };
 
 /* Plans the next one, for that many walks. Any thread. */
 enum round_start eviction_round_begin(struct eviction_round *round, const struct store *store,

@@ -12,6 +12,8 @@ enum {
     /* From here on, a larger table takes less than the linked buckets that it saves. */
     MUST_GROW_ABOVE_LOAD = 32,
     SHRINK_BELOW_ONE_IN = 2,
+    /* Past DataMemory, or a lowered limit would be met by evicting rows in place of empty buckets. */
+    SHRINK_IN_NEED_BELOW_LOAD = 2,
     BITS_MAX = 32,
     STEP_BUCKETS = 32,
     CHANGES_FOR_A_STEP = 8,
@@ -285,6 +287,13 @@ static void count_rows(struct hash_index *index, int64_t change)
         counter_add(index->tally, (uint64_t)change);
 }
 
+static bool is_too_sparse(const struct hash_index *index, uint64_t count, uint64_t buckets)
+{
+    const struct quota *memory = index->arena->data_memory;
+    return count < buckets / SHRINK_BELOW_ONE_IN ||
+           (count < buckets * SHRINK_IN_NEED_BELOW_LOAD && buckets > 1 && quota_used(memory) > memory->limit);
+}
+
 /* With no memory for a larger table, the chains grow longer for a while. A smaller one may pass DataMemory,
  * which a lowered limit would otherwise never get below. */
 static void keep_in_shape(struct hash_index *index, bool may_shrink)
@@ -297,7 +306,7 @@ static void keep_in_shape(struct hash_index *index, bool may_shrink)
         return;
     }
     bool grows = count > buckets * GROW_ABOVE_LOAD && table->bits < BITS_MAX;
-    if (likely(!grows && !(may_shrink && count < buckets / SHRINK_BELOW_ONE_IN)))
+    if (likely(!grows && !(may_shrink && is_too_sparse(index, count, buckets))))
         return;
     unsigned bits = grows ? table->bits + 1 : table->bits - 1;
     struct hash_bucket *new_buckets = !grows ? arena_overdraw(index->arena, size_of_buckets(bits))

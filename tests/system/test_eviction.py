@@ -7,7 +7,7 @@ import threading
 import pytest
 import redis
 
-from harness import LAYOUTS, wait_until
+from harness import LAYOUTS, SANITIZED, wait_until
 
 MIB = 1 << 20
 LIMIT = 4 * MIB
@@ -315,6 +315,24 @@ def test_lowering_the_limit_evicts_in_slices_while_requests_are_served(start_cac
             _, _, meanwhile = pipeline.config_set("maxmemory", "1mb").set("new", "value").info("keyspace").execute()
         settle(client)
         assert meanwhile["db0"]["keys"] > client.dbsize() > 0
+
+
+def test_a_lowered_limit_is_met_by_a_smaller_index_and_not_by_an_empty_cache(start_cache):
+    with start_cache("single", DataMemory="256M", ScriptTimeLimit=600_000).redis() as client:
+        client.eval("for i = 1, 300000 do redis.call('SET', i, i) end", 0)
+        client.config_set("maxmemory", client.info("memory")["used_memory"] // 5)
+        settle(client)
+        assert client.dbsize() > 300_000 / 5 / 2
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer maps more than the limit")
+def test_a_script_may_not_add_more_than_the_machine_can_spare(start_cache):
+    node = start_cache("single", DataMemory="256M", ClientBufferMemory="600M", prefix=["prlimit", f"--as={1 << 30}"])
+    with node.redis() as client:
+        client.set("oldest", VALUE)
+        with pytest.raises(redis.OutOfMemoryError):
+            client.eval("for i = 1, 9000 do redis.call('SET', i, ARGV[1]) end", 0, "v" * 100_000)
+        assert 256 * MIB < client.info("memory")["used_memory_peak"] < 360 * MIB
 
 
 def test_eviction_goes_on_through_reshapes(start_cache):

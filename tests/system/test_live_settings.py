@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from harness import ROOT, wait_until
-from resp_client import OK, RespClient, is_error
+from resp_client import OK, RespClient, encode, is_error
 
 
 @pytest.fixture(params=["single", "wide"])
@@ -112,6 +112,18 @@ def test_settings_change_beside_writes_and_reshapes_and_no_write_is_lost(start_n
         for each in changers:
             each.join()
         assert (counts[-1], shown(client, "DataMemory")) == (1500, str(95 << 20))
+
+
+def test_a_change_that_waits_for_a_script_leaves_that_script_killable(start_node):
+    node = start_node("wide", ScriptTimeLimit=3_600_000)
+    with RespClient(node.port) as looper, RespClient(node.port) as changer, RespClient(node.port) as killer:
+        looper.send(encode("EVAL", "redis.log(redis.LOG_WARNING, 'looping') while true do end", 0))
+        wait_until(lambda: "looping" in node.log())
+        changer.send(encode("CONFIG", "SET", "MaxClients", 99))
+        assert not changer.is_answered(0.2)
+        wait_until(lambda: killer("SCRIPT", "KILL") == OK)
+        assert is_error(looper.receive())
+        assert changer.receive() == OK
 
 
 def test_sighup_takes_what_changed_in_the_file_and_an_error_changes_nothing(start_node, tmp_path):

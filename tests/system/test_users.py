@@ -357,3 +357,18 @@ def test_a_reload_closes_those_who_would_keep_a_right_that_is_gone(with_users, u
     for name, client in clients.items():
         with client:
             assert client.is_closed(), name
+
+
+def test_a_request_that_was_on_its_way_at_a_reload_keeps_no_right(start_node, users_file):
+    write_users(users_file, app="~* +@all")
+    node = start_node("wide", UsersFile=users_file, ScriptTimeLimit=3_600_000)
+    with as_user(node, "admin") as looper, as_user(node, "admin") as admin, as_user(node, "app") as client:
+        looper.send(encode("EVAL", "redis.log(redis.LOG_WARNING, 'looping') while true do end", 0))
+        wait_until(lambda: "looping" in node.log())
+        client.send(encode("BLPOP", "secret", 0))
+        wait_until(lambda: b"cmd=blpop" in admin("CLIENT", "LIST"))
+        write_users(users_file, app="~own +@all")
+        node.process.send_signal(signal.SIGHUP)
+        assert not client.is_answered(0.2)
+        wait_until(lambda: admin("SCRIPT", "KILL") == OK)
+        assert client.is_closed()

@@ -73,8 +73,7 @@ static void begin_round_if_due(struct ldm *ldm)
     for (unsigned i = 0; start == ROUND_BEGUN && i < shape->counts[BLOCK_LDM]; i++)
         if (i != ldm->block.index)
             block_wake(&ldm->block, shape->blocks[BLOCK_LDM][i]);
-    /* With no candidate at all, the next write may bring one. */
-    if (start == ROUND_IS_IN_VAIN && eviction_count_candidates(store) > 0) {
+    if (start == ROUND_IS_IN_VAIN) {
         set_stuck(&store->eviction, true);
         rest(ldm, IN_VAIN_REST_NS);
     }

@@ -83,9 +83,13 @@ void login_start_over(struct recv *recv, struct connection *connection)
 
 static bool has_open_work(const struct connection *connection)
 {
-    return connection_count_subscriptions(connection) || connection_is_monitor(connection) ||
+    const struct session *session = session_of(connection);
+    bool may_be_opening = connection->reading.has_work_in_tc || session->has_subscribed ||
+                          (session->last_command && session->last_command->blocking);
+    return (may_be_opening && intake_in_flight(connection) > 0) ||
+           connection_count_subscriptions(connection) || connection_is_monitor(connection) ||
            atomic_load(&connection->blocked.task) || connection->routing.scans.count ||
-           counter_get(&connection->routing.transaction_count) || session_of(connection)->is_in_multi;
+           counter_get(&connection->routing.transaction_count) || session->is_in_multi;
 }
 
 void login_follow_users(struct recv *recv, struct connection *connection)
