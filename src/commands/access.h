@@ -193,10 +193,12 @@ static inline int access_delete_and_announce(struct access *access)
 /* For a key that a command reads, unless access_note_use() has seen to it. */
 static inline void access_announce_read(struct access *access)
 {
-    struct tally *tally = access->keyspace->tally;
-    counter_add(likely(access->row) ? &tally->hits : &tally->misses, 1);
-    if (unlikely(!access->row))
+    if (likely(access->row)) {
+        counter_add(&access->keyspace->tally->hits, 1);
+    } else {
+        counter_add(&access->keyspace->tally->misses, 1);
         access_announce(access, EVENT_MISSED_KEY, "keymiss");
+    }
 }
 
 /* Tells the eviction policy that the key is in use. */
