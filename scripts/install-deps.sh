@@ -89,6 +89,7 @@ install_python_tools() {
 
 install_test_tools() {
     unpack_program /usr/bin/promtool promtool prometheus
+    unpack_program /usr/bin/prometheus-redis-exporter prometheus-redis-exporter
     # redis-tools has the server's binary under another name; the redis-server package adds this link and a service.
     ln -sf /usr/bin/redis-check-rdb build/tools/redis-server
     install_python_tools test

@@ -4,17 +4,20 @@
 
 #include "protocol/resp_arguments.h"
 
-/* A line is written while its client waits, and may be four times as long as what it shows. */
+/* A line is written while its client waits. */
 #define SHOWN_BYTES_MAX (64 * KIB)
 
-static void write_quoted(struct buffer *line, struct bytes text)
+/* False if the line had no room for all of it. */
+static bool write_quoted(struct buffer *line, struct bytes text)
 {
     static const char plain[] = "\\\"\n\r\t\a\b", escaped[] = "\\\"nrtab", digits[] = "0123456789abcdef";
-    uint8_t *start = buffer_reserve(line, 4 * text.length + strlen(" \"\"")), *next = start;
-    if (!start)
-        return;
+    size_t room = SHOWN_BYTES_MAX - MIN(line->length, SHOWN_BYTES_MAX);
+    uint8_t *start = buffer_reserve(line, MIN(4 * text.length, room) + strlen(" \"\\xff\"")), *next = start;
+    if (!start || !room)
+        return false;
     next = bytes_copy(next, bytes_of_string(" \""));
-    for (const uint8_t *byte = text.data; byte < text.data + text.length; byte++) {
+    const uint8_t *byte = text.data, *end = text.data + text.length;
+    for (; byte < end && next < start + room; byte++) {
         const char *special = memchr(plain, *byte, sizeof plain - 1);
         if (special)
             next = bytes_copy(next, bytes_of((char[]){'\\', escaped[special - plain]}, 2));
@@ -25,6 +28,7 @@ static void write_quoted(struct buffer *line, struct bytes text)
     }
     *next++ = '"';
     line->length += (size_t)(next - start);
+    return byte == end;
 }
 
 void monitor_line_add(struct messages *messages, struct quota *memory, const struct key_hasher *hasher,
@@ -36,12 +40,8 @@ void monitor_line_add(struct messages *messages, struct quota *memory, const str
     struct bytes rest = command->arguments;
     write_quoted(&line, resp_arguments_take(&rest));
     for (struct bytes argument; resp_arguments_next(&rest, &argument);) {
-        size_t room = SHOWN_BYTES_MAX - MIN(line.length, SHOWN_BYTES_MAX);
-        if (command->has_secrets)
-            argument = bytes_of_string("(redacted)");
-        write_quoted(&line, bytes_of(argument.data, MIN(argument.length, room)));
-        if (argument.length >= room) {
-            write_quoted(&line, bytes_of_string("... (cut short)"));
+        if (!write_quoted(&line, command->has_secrets ? bytes_of_string("(redacted)") : argument)) {
+            buffer_printf(&line, " \"... (cut short)\"");
             break;
         }
     }

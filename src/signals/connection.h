@@ -144,6 +144,7 @@ struct connection_writing {
     size_t probed_bytes; /* of `output`, up to the probed reply's end; 0 unless that is in it */
     struct key_table subscriptions_by_name;
     struct subscriptions subscriptions;
+    struct counter stuck_bytes; /* for CLIENT LIST: its unsent replies while its socket is full, else 0 */
 };
 
 enum blocking_end {

@@ -77,11 +77,16 @@ OFF_PATH void outbox_cancel(struct outbox *outbox)
     outbox_seal(outbox);
 }
 
+/* A request that recv answers was never a signal, so its kind means nothing. */
 static const struct command *command_of(const struct outbox *outbox, const struct request *request)
 {
+    if (outbox->block->class->type == BLOCK_RECV)
+        return outbox->command;
     if (request->kind == SIGNAL_TASK_REQUEST)
         return request->task->command;
-    return request->kind == SIGNAL_KEY_REQUEST ? request_command(request) : outbox->command;
+    if (request->kind == SIGNAL_NODE_REQUEST)
+        return command_index_numbered(request->command_number);
+    return request->kind == SIGNAL_KEY_REQUEST ? request_command(request) : NULL;
 }
 
 OFF_PATH static void end_with_error(struct outbox *outbox, const struct request *request, int status)

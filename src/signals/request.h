@@ -60,6 +60,7 @@ struct request {
     uint32_t table;
     union {
         uint32_t argument_count;         /* RESP, on a key: how many the value holds */
+        uint32_t command_number;         /* RESP, to main */
         uint32_t transaction_number;     /* native, from recv to tc: the wire's field */
         struct transaction *transaction; /* from tc to ldm, which uses it only as a name */
         struct task *task;

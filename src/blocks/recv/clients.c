@@ -7,6 +7,7 @@
 #include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/client_filter.h"
 #include "blocks/recv/closing.h"
+#include "commands/stream_syntax.h"
 
 #define SMALL_TEXT_BYTES (16 * KIB)
 
@@ -14,6 +15,7 @@ enum client_action { ACTION_LIST, ACTION_KILL, ACTION_KILL_ONE, ACTION_TIME_OUT,
 
 struct client_listing {
     struct request request;
+    const struct command *command;
     enum client_action action;
     struct buffer text;
     int64_t count; /* of those that it has acted on */
@@ -38,14 +40,23 @@ static void write_flags(struct buffer *line, const struct connection *connection
         buffer_printf(line, "N");
 }
 
-/* What Redis has no fields for. */
+/* Some libraries fail without the fields that are always 0 here. */
+static void write_memory(struct buffer *line, const struct connection *connection)
+{
+    size_t input = intake_unread(connection).length, queued = session_of(connection)->queue.commands.length;
+    size_t output = counter_get(&connection->writing.stuck_bytes);
+    buffer_printf(line, " qbuf=%zu qbuf-free=0 argv-mem=0 multi-mem=%zu obl=0 oll=0 omem=%zu tot-mem=%zu", input,
+                  queued, output, input + queued + output);
+}
+
+/* What Redis has no fields for. CLIENT INFO leaves it out, since libraries parse that strictly. */
 static void write_native_work(struct buffer *line, const struct connection *connection)
 {
     const struct connection_routing *routing = &connection->routing;
     const char *protocol = session_is_native(connection) ? "native"
                            : connection->is_ordered      ? "resp"
                                                          : "none";
-    buffer_printf(line, " protocol=%s tls=%d pending=%u transactions=%" PRIu64 " locks=%" PRIu64 " scans=%u",
+    buffer_printf(line, " protocol=%s tls=%d pending=%u transactions=%" PRIu64 " locks=%" PRIu64 " scans=%u\n",
                   protocol, connection->tls != NULL, intake_in_flight(connection),
                   counter_get(&routing->transaction_count), counter_get(&routing->lock_count),
                   atomic_load(&routing->scans.count));
@@ -65,19 +76,17 @@ static void describe(const struct recv *recv, const struct connection *connectio
                   (now_ns - MIN(reading->since_ns, now_ns)) / NS_PER_SECOND,
                   (now_ns - MIN(read_ns, now_ns)) / NS_PER_SECOND);
     write_flags(line, connection);
-    buffer_printf(line, " db=%u sub=%u psub=%u ssub=%u multi=%d qbuf=%zu", atomic_load(&connection->database),
+    buffer_printf(line, " db=%u sub=%u psub=%u ssub=%u multi=%d", atomic_load(&connection->database),
                   atomic_load(&connection->subscription_counts[TOPIC_CHANNEL]),
                   atomic_load(&connection->subscription_counts[TOPIC_PATTERN]),
                   atomic_load(&connection->subscription_counts[TOPIC_SHARD_CHANNEL]),
-                  session->is_in_multi ? (int)session->queue.size.commands : -1,
-                  intake_unread(connection).length);
+                  session->is_in_multi ? (int)session->queue.size.commands : -1);
+    write_memory(line, connection);
     buffer_printf(line, " cmd=%s user=%s resp=%d",
                   session->last_command ? session->last_command->name : "NULL",
                   connection->user ? connection->user->name : "", dialect_version(reading->dialect));
     write_text(line, "lib-name", &session->library_name);
     write_text(line, "lib-ver", &session->library_version);
-    write_native_work(line, connection);
-    buffer_printf(line, "\n");
 }
 
 static int reply_text(struct buffer *reply, enum resp_version version, struct buffer *text)
@@ -93,6 +102,7 @@ int clients_info(struct session_call *call, struct buffer *reply)
     struct buffer line = {0};
     call->session->last_command = call->command;
     describe(call->recv, call->connection, &line);
+    buffer_printf(&line, "\n");
     return reply_text(reply, session_version(call), &line);
 }
 
@@ -119,8 +129,10 @@ static void charge(struct client_listing *listing, struct quota *memory)
 static void act_on(struct recv *recv, struct client_listing *listing, struct connection *connection)
 {
     if (listing->action == ACTION_LIST) {
-        if (!listing->text.failed)
+        if (!listing->text.failed) {
             describe(recv, connection, &listing->text);
+            write_native_work(&listing->text, connection);
+        }
         listing->text.failed |= listing->text.length > recv->pipeline->buffers.reply_bytes_max;
     } else if (listing->action <= ACTION_KILL_ONE && connection != listing->request.connection) {
         closing_cut_off(recv, connection);
@@ -157,7 +169,9 @@ void clients_on_listing(struct recv *recv, struct client_listing *listing)
         return;
     }
     struct buffer *reply = outbox_begin(&recv->outbox, &listing->request);
+    recv->outbox.command = listing->command;
     outbox_end(&recv->outbox, &listing->request, write_outcome(listing, reply), 0);
+    recv->outbox.command = NULL;
     free(listing);
 }
 
@@ -188,7 +202,7 @@ static bool parse_unblock(struct client_listing *listing, struct session_call *c
     listing->action = resp_argument_is(way, "error") ? ACTION_FAIL : ACTION_TIME_OUT;
     listing->filter.id_count = 1;
     if (rest.length)
-        reply_wrong_arity(error, call->command->name);
+        stream_syntax_refuse_subcommand(error, "CLIENT", call->request.leading[1]);
     else if (listing->action != ACTION_FAIL && !resp_argument_is(way, "timeout"))
         reply_error(error, "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
     else if (!resp_number_parse(call->request.leading[2], listing->filter.ids))
@@ -204,6 +218,7 @@ static bool issue(struct session_call *call, listing_parser *parse)
     if (intake_in_flight(call->connection) > 0)
         return intake_pause(call->recv, READING_AWAITS_ANSWER);
     struct client_listing *listing = memory_need(sizeof *listing);
+    listing->command = call->command;
     struct buffer *reply = intake_begin_reply(call->recv, call->connection, &listing->request, 0);
     if (parse(listing, call, reply)) {
         outbox_cancel(&call->recv->outbox);

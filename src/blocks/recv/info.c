@@ -112,6 +112,7 @@ static void write_persistence(struct report *report)
     put_number(report, "rdb_last_save_time", counter_get(&durability->checkpoint_unix_ms) / 1000);
     put_text(report, "rdb_last_bgsave_status", atomic_load(&space->has_no_checkpoints) ? "err" : "ok");
     put_number(report, "aof_enabled", pipeline_is_durable(report->pipeline));
+    put_number(report, "aof_rewrite_in_progress", 0);
     put_text(report, "aof_last_write_status",
              redo_space_is_full(space) || atomic_load(&space->has_lost_files) ? "err" : "ok");
     put_count(report, "aof_current_size", &space->used);

@@ -138,7 +138,7 @@ OFF_PATH static bool refuse(struct session_call *call, enum refusal refusal)
     if (call->command && (call->command->traits & COMMAND_IS_EXEC))
         multi_reset(call->session, call->recv->pipeline, call->recv);
 
-    if (call->command)
+    if (call->command && refusal != NO_SUBCOMMAND)
         counter_add(&tally_of_command(call->recv->outbox.tally, call->command)->rejected, 1);
     call->recv->outbox.command = NULL;
     struct request request;
@@ -296,6 +296,7 @@ static bool take_and_count_repeats(const struct session_call *call, const uint8_
 
 static int write_protocol_error(struct session_call *call, struct buffer *reply)
 {
+    call->recv->outbox.command = NULL;
     return reply_error(reply, "ERR Protocol error: %s", call->request.error);
 }
 

@@ -87,7 +87,7 @@ static inline bool session_ask_main(struct session_call *call, enum node_command
 {
     if (intake_in_flight(call->connection) > 0)
         return intake_pause(call->recv, READING_AWAITS_ANSWER);
-    struct request draft = {.opcode = command};
+    struct request draft = {.opcode = command, .command_number = command_index_number(call->command)};
     request_set_sections(&draft, operands, bytes_of(NULL, 0));
     return call->connection->reading.awaits_idle = intake_issue(
                call->recv, call->connection, call->recv->pipeline->lasting.main, SIGNAL_NODE_REQUEST, &draft);

@@ -59,6 +59,7 @@ static const struct command slowlog_subcommands[] = {
 static const struct command latency_subcommands[] = {
     {"latency|latest", 2, "server", "Gives the last slow event of each kind", .answer = slow_log_commands_latest, .traits = ADMIN | BARRIER},
     {"latency|reset", -2, "server", "Forgets them",          .answer = slow_log_commands_reset_latency, .traits = ADMIN | BARRIER},
+    {"latency|histogram", -2, "server", "Gives no histogram: /metrics has one", .answer = slow_log_commands_histogram, .traits = ADMIN},
     {"latency|help",   2, "server", "Lists the subcommands", .answer = catalog_help},
     {.name = ""},
 };

@@ -83,6 +83,7 @@ static void drop(struct send *send, struct connection *connection, const char *r
     send->unsent_bytes -= backlog_of(connection);
     output_consume(&connection->writing.output, connection->writing.output.bytes);
     ordering_drop_bytes(&connection->writing);
+    counter_set(&connection->writing.stuck_bytes, 0);
     connection_post(&send->block, connection->recv, SIGNAL_DROPPED, connection);
     if (connection->writing.state != WRITING_BLOCKED)
         review(send, connection);
@@ -167,6 +168,8 @@ static void check_backlog(struct send *send, struct connection *connection)
     size_t backlog = backlog_of(connection);
     if (likely(backlog <= UNAUTHENTICATED_OUTPUT_BYTES))
         return;
+    if (connection->writing.state == WRITING_BLOCKED)
+        counter_set(&connection->writing.stuck_bytes, backlog);
     if (!connection_has_allowance(connection))
         drop(send, connection, "it has not authenticated");
     else if (backlog > send->pipeline->settings->client_output_limit)
@@ -257,6 +260,8 @@ static void on_connection_signal(struct send *send, const struct connection_sign
         connection->writing.must_close = true;
         subscribers_end_all(send, connection);
     }
+    if (signal->kind == SIGNAL_SOCKET_WRITABLE)
+        counter_set(&connection->writing.stuck_bytes, 0);
     if (signal->kind == SIGNAL_SOCKET_WRITABLE || is_resting(connection))
         review(send, connection);
 }
@@ -337,6 +342,7 @@ static void write_socket(struct send *send, struct connection *connection)
         return;
     }
     set_state(send, connection, WRITING_BLOCKED);
+    counter_set(&connection->writing.stuck_bytes, backlog_of(connection));
     connection_post(&send->block, connection->recv, SIGNAL_SOCKET_FULL, connection);
 }
 
