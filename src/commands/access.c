@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "commands/index_room.h"
+#include "store/large_block.h"
 
 enum { RENAME_SLICE_BYTES = 256 * KIB };
 
@@ -179,6 +180,7 @@ int access_rename(struct access *source, struct access *target)
         redo_stamp(source_redo, source->cursor.partition, source->cursor.hash);
         redo_stamp(target_redo, target->cursor.partition, target->cursor.hash);
     }
+    target->keyspace->was_heavy |= large_block_is_for(row_size(source->row));
     row_cursor_rename(&source->cursor, &target->cursor, target->key);
     announce_new(target);
     source->row = NULL;

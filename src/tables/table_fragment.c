@@ -142,6 +142,15 @@ static struct table_index *index_with_id(const struct table_fragment *typed, uin
     return index;
 }
 
+static void measure_indexes(struct partition *partition, const struct fragment *fragment)
+{
+    size_t bytes = hash_index_bytes(&fragment->rows);
+    const struct table_index *index;
+    SLIST_FOREACH (index, &fragment->typed->indexes, link)
+        bytes += index->tree.bytes;
+    counter_set(&partition->table_sizes[fragment->table % TABLE_SLOTS].index_bytes, bytes);
+}
+
 static void redefine(struct partition *partition, struct fragment *fragment, const struct schema *schema,
                      uint32_t hidden_index)
 {
@@ -158,6 +167,7 @@ static void redefine(struct partition *partition, struct fragment *fragment, con
     }
     if (schema->table.index_count == 0)
         fragment->on_change = NULL;
+    measure_indexes(partition, fragment);
 }
 
 void table_fragment_define(struct partition *first, const struct schema *schema, uint32_t hidden_index)
@@ -184,19 +194,15 @@ void table_fragment_measure_indexes(struct partition *partition)
 {
     for (unsigned slot = DATABASE_COUNT; slot < partition->slot_limit; slot++) {
         const struct fragment *fragment = atomic_load(&partition->fragments[slot]);
-        if (!fragment)
-            continue;
-        size_t bytes = hash_index_bytes(&fragment->rows);
-        const struct table_index *index;
-        SLIST_FOREACH (index, &fragment->typed->indexes, link)
-            bytes += index->tree.bytes;
-        counter_set(&partition->table_sizes[fragment->table % TABLE_SLOTS].index_bytes, bytes);
+        if (fragment)
+            measure_indexes(partition, fragment);
     }
 }
 
 static void end_build(struct partition *partition, struct table_index *index)
 {
     SLIST_REMOVE_HEAD(&partition->unbuilt, in_unbuilt);
+    measure_indexes(partition, index->fragment);
     index->fragment = NULL;
 }
 

@@ -95,7 +95,8 @@ bool client_filter_parse_kill(struct client_filter *filter, const struct session
         return true;
     }
     filter->spares_caller = true;
-    for (struct bytes rest = resp_request_after(&call->request, 1), word; resp_arguments_next(&rest, &word);) {
+    for (struct bytes rest = resp_request_after(&call->request, 1), word;
+         resp_arguments_next(&rest, &word);) {
         if (rest.length == 0)
             return refuse(error, REPLY_SYNTAX_ERROR);
         if (!parse_condition(filter, call, word, resp_arguments_take(&rest), error))

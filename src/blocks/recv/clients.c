@@ -45,8 +45,8 @@ static void write_memory(struct buffer *line, const struct connection *connectio
 {
     size_t input = intake_unread(connection).length, queued = session_of(connection)->queue.commands.length;
     size_t output = counter_get(&connection->writing.stuck_bytes);
-    buffer_printf(line, " qbuf=%zu qbuf-free=0 argv-mem=0 multi-mem=%zu obl=0 oll=0 omem=%zu tot-mem=%zu", input,
-                  queued, output, input + queued + output);
+    buffer_printf(line, " qbuf=%zu qbuf-free=0 argv-mem=0 multi-mem=%zu obl=0 oll=0 omem=%zu tot-mem=%zu",
+                  input, queued, output, input + queued + output);
 }
 
 /* What Redis has no fields for. CLIENT INFO leaves it out, since libraries parse that strictly. */
@@ -56,7 +56,8 @@ static void write_native_work(struct buffer *line, const struct connection *conn
     const char *protocol = session_is_native(connection) ? "native"
                            : connection->is_ordered      ? "resp"
                                                          : "none";
-    buffer_printf(line, " protocol=%s tls=%d pending=%u transactions=%" PRIu64 " locks=%" PRIu64 " scans=%u\n",
+    buffer_printf(line,
+                  " protocol=%s tls=%d pending=%u transactions=%" PRIu64 " locks=%" PRIu64 " scans=%u\n",
                   protocol, connection->tls != NULL, intake_in_flight(connection),
                   counter_get(&routing->transaction_count), counter_get(&routing->lock_count),
                   atomic_load(&routing->scans.count));
@@ -212,7 +213,8 @@ static bool parse_unblock(struct client_listing *listing, struct session_call *c
     return false;
 }
 
-/* It is the connection's only request in flight, which bounds the listings. */
+/* It is the connection's only request in flight. That bounds the listings, and no later command passes a
+ * KILL. */
 static bool issue(struct session_call *call, listing_parser *parse)
 {
     if (intake_in_flight(call->connection) > 0)
@@ -222,6 +224,7 @@ static bool issue(struct session_call *call, listing_parser *parse)
     struct buffer *reply = intake_begin_reply(call->recv, call->connection, &listing->request, 0);
     if (parse(listing, call, reply)) {
         outbox_cancel(&call->recv->outbox);
+        call->connection->reading.awaits_idle = true;
         pass_on(call->recv, listing, 0);
     } else {
         intake_end_reply(call->recv, &listing->request, BATON_OK);

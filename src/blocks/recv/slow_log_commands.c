@@ -36,8 +36,8 @@ int slow_log_commands_latest(struct session_call *call, struct buffer *reply)
     return BATON_OK;
 }
 
-/* Redis's answer with latency-tracking off. Exporters ask at each scrape, and an error would show in their own
- * graphs. */
+/* Redis's answer with latency-tracking off. Exporters ask at each scrape, and an error would show in their
+ * own graphs. */
 int slow_log_commands_histogram(struct session_call *call, struct buffer *reply)
 {
     reply_map(reply, session_version(call), 0);
