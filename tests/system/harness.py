@@ -23,7 +23,7 @@ BATON = BUILD / "baton"
 FAULTY_NODE = BUILD / "tests/system/programs/faulty_node"
 SANITIZED = BUILD.name in ("asan", "tsan")
 
-# scripts/install-deps.sh puts redis-server, nutcracker and promtool here.
+# scripts/install-deps.sh puts redis-server, nutcracker, promtool and prometheus-redis-exporter here.
 os.environ["PATH"] = f"{ROOT}/build/tools:{os.environ['PATH']}"
 
 LAYOUTS = ["single", "two-stage", "three-stage", "four-stage", "wide", "query", "unbatched"]

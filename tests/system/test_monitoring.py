@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from figures import metrics
 from harness import PATIENCE_SECONDS, ROOT, batond, run, wait_until
 
 
@@ -25,11 +26,6 @@ def http(node, path, method="GET"):
     head, body = exchange(node, f"{method} {path} HTTP/1.1\r\nHost: node\r\n\r\n".encode()).decode().split("\r\n\r\n")
     assert method == "HEAD" or f"Content-Length: {len(body)}\r\n" in head
     return int(head.split()[1]), body
-
-
-def metrics(node):
-    samples = (line.rsplit(" ", 1) for line in http(node, "/metrics")[1].splitlines() if not line.startswith("#"))
-    return {name: float(value) for name, value in samples}
 
 
 def write_and_read(node, count):
@@ -91,7 +87,7 @@ def test_metrics_pass_promtool_agree_with_stats_and_show_no_data(start_node):
     assert "secret" not in text
     run("promtool", "check", "metrics", input=text)
 
-    values, stats = metrics(node), node.stats()
+    values, stats = metrics(node.port), node.stats()
     assert (values["baton_operations_total"], values["baton_rows"], values["baton_ready"]) == (200, 100, 1)
     assert values["baton_memory_used_bytes"] == stats["memory_used"]
     assert 0 < values['baton_thread_cpu_seconds_total{thread="ldm-1"}'] <= stats["threads"][3]["cpu_ns"] / 1e9
@@ -102,6 +98,14 @@ def test_metrics_pass_promtool_agree_with_stats_and_show_no_data(start_node):
 def test_the_docs_list_every_metric_and_no_other(node):
     served = set(re.findall(r"# TYPE (\w+)", http(node, "/metrics")[1]))
     assert set(re.findall(r"`(baton_\w+)`", (ROOT / "docs/monitoring.md").read_text())) == served
+
+
+def test_the_json_has_every_figure_that_the_docs_list(node):
+    stats = node.stats()
+    [thread] = stats["threads"]
+    served = {*stats, *stats["durability"], *stats["tables"][0], *thread, *thread["blocks"][0]}
+    listed = re.findall(r"^\| `(\w+)` \| `baton_", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    assert listed and set(listed) <= served
 
 
 def test_probes_and_metrics_need_no_password(start_node, tmp_path):
@@ -124,7 +128,7 @@ def test_systemd_hears_ready_only_when_recovery_has_ended(start_node, tmp_path):
         node.env["NOTIFY_SOCKET"] = "@" + manager.getsockname()[1:].decode()
         node.restart(wait=False, Port=node.port)
         assert manager.recv(100) == b"READY=1"
-        values = metrics(node)
+        values = metrics(node.port)
         assert (values["baton_ready"], values["baton_rows"]) == (1, 10000)
         node.stop()
         assert manager.recv(100) == b"STOPPING=1"

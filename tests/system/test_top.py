@@ -63,6 +63,20 @@ def test_top_shows_redo_and_checkpoints(watched):
     terminal.wait_for(r"redo 0 B of 4.*\n.*1 done, background share \d+%")
 
 
+def test_top_shows_tables_and_the_errors_of_each_interval(watched):
+    node, terminal = watched
+    with node.native() as client:
+        client.write(b"a", b"1")
+        terminal.wait_for(r"^tables +kv: 1 rows, .*\nlatency .*\nkeys .*\ntransactions .*\nerrors +none")
+
+        def shows_an_error():
+            client.insert(b"a", b"1")
+            return re.search(r"errors +\d+ ROW_EXISTS", terminal.tmux("capture-pane", "-p"))
+
+        wait_until(shows_an_error, "the errors to show")
+    terminal.wait_for(r"^errors +none")
+
+
 def test_top_survives_any_size_and_scrolls(watched):
     node, terminal = watched
     node.baton("reshape", "wide")
