@@ -19,7 +19,7 @@ static const char ABSENT_COMMANDS[] =
     "client|unpause"
     " cluster command|getkeysandflags config|rewrite debug dump failover fcall fcall_ro function geoadd"
     " geodist geohash geopos georadius georadius_ro georadiusbymember georadiusbymember_ro geosearch"
-    " geosearchstore getbit latency|doctor latency|graph latency|histogram latency|history lcs lolwut"
+    " geosearchstore getbit latency|doctor latency|graph latency|history lcs lolwut"
     " memory|doctor memory|malloc-stats memory|purge memory|stats migrate module object pfadd pfcount"
     " pfdebug pfmerge pfselftest psync replconf replicaof restore restore-asking role script|debug setbit"
     " shutdown slaveof sort sort_ro sync wait waitaof sentinel ";

@@ -75,6 +75,8 @@ EFFECTS = {
     "TransactionInactiveTimeout": "test_a_transaction_may_idle_as_long_as_it_is_set_to",
     "TimeBetweenWatchDogCheck": "test_a_blocked_and_then_stopped_node_is_warned_of_and_lives",
     "LogLevel": "test_the_log_level_chooses_what_is_logged",
+    "SlowLogThreshold": "test_the_threshold_picks_the_slow_command_from_a_pipeline",
+    "SlowLogLength": "test_the_length_keeps_the_newest",
 }
 
 
