@@ -4,6 +4,8 @@
 
 /* So few cost little beside what it took to bring them here. */
 enum { ALWAYS_TIMED_COUNT_MAX = 4 };
+/* A prime, so that it does not fall in step with a load's rhythm. */
+enum { TIMED_RUN_PERIOD = 127 };
 enum { STEPS_OF_A_LONG_LOOP = 16 };
 /* A heavy request's time includes the quick ones since the last reading, which is too rough below this. */
 enum { ROUGH_THRESHOLD_US_MIN = 1000 };
@@ -29,14 +31,14 @@ void stopwatch_start(struct stopwatch *stopwatch, struct worker *worker, size_t 
         stopwatch->pipeline->settings->slow_log_threshold_us < ROUGH_THRESHOLD_US_MIN)
         stopwatch->weight = 1;
     else
-        stopwatch->weight = worker_times_this_round(worker) ? TIMED_ROUND_PERIOD : 0;
+        stopwatch->weight = stopwatch->long_runs++ % TIMED_RUN_PERIOD == 0 ? TIMED_RUN_PERIOD : 0;
     stopwatch->read_ns = worker_read_clock(worker);
     stopwatch->due_steps = stopwatch->weight ? 0 : steps_of(stopwatch) + STEPS_OF_A_LONG_LOOP;
 }
 
 static void count(struct stopwatch *stopwatch, const struct slow_command *command, uint64_t ns, bool is_heavy)
 {
-    /* A thread that lost its CPU in a sampled round must not count that many times over. */
+    /* A thread that lost its CPU in a sampled run must not count that many times over. */
     bool counts_once = is_heavy || !stopwatch->weight || ns > TIME_QUOTA_NS;
     if (command->connection->is_ordered)
         counter_add(&tally_of_command(stopwatch->tally, command->command)->ns,

@@ -2,7 +2,7 @@
  *
  * Reading the clock takes a tenth as long as a GET. So in a long run of requests it is read only after those
  * that can be slow: they bring or return much, or have shown progress in a long loop. The quick ones are
- * timed in one round of TIMED_ROUND_PERIOD, and count that many times. */
+ * timed in one run of many, and count that many times. */
 #pragma once
 
 #include "signals/pipeline.h"
@@ -20,6 +20,7 @@ struct stopwatch {
     uint64_t read_ns;
     uint64_t due_steps; /* the worker's, from which on a request is timed; 0 for each */
     unsigned weight;    /* of a quick request */
+    unsigned long_runs;
 };
 
 /* Before a run of that many requests. */

@@ -46,8 +46,9 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
         keyspace->reference.row = NULL;
     }
     outbox_end(&runner->outbox, request, status, access_awaited_epoch(&access));
-    counter_add(&runner->keyspace.tally->operations, 1);
-    counter_add(&runner->keyspace.tally->ldm_reads, !(call.command->traits & COMMAND_WRITES));
+    struct tally *tally = keyspace->tally;
+    counter_add(&tally->operations, 1);
+    counter_add(&tally->ldm_reads, !(call.command->traits & COMMAND_WRITES));
     bool is_heavy =
         (request->value_length | runner->outbox.last_length) >= HEAVY_BYTES || keyspace->was_heavy;
     if (unlikely(is_heavy || stopwatch_is_due(&runner->stopwatch))) {
