@@ -80,13 +80,17 @@ def measure_hit_ratio(lab: Lab) -> None:
             servers = [lab.start(nodes[0]), *start_peers(lab, policy).values(), lab.start(nodes[1])]
             with ThreadPoolExecutor(len(servers)) as pool:
                 ratios = list(pool.map(partial(hit_ratio, lab, scan_percent), servers))
-            cells = [f"{ratio:.1%} in {each.memory_bytes() / MIB:.0f} MiB" for ratio, each in zip(ratios, servers, strict=True)]
+            cells = [
+                f"{ratio:.1%} in {each.memory_bytes() / MIB:.0f} MiB"
+                for ratio, each in zip(ratios, servers, strict=True)
+            ]
         verdict = Target(1, form="{:.3f}x").judge(ratios[0] / max(*ratios[1:-1], 1e-9))
         rows.append([f"{policy}, Zipf{' and a scan' if scan_percent else ''}", *cells, *verdict])
     note = (
-        f"{count(lab.rows(READS))} reads of {count(lab.rows(ZIPF_KEYS))} keys (exponent 0.99), at {count(READS_A_SECOND)} a "
-        f"second; a miss is followed by a SET of 100 bytes. A scan of new keys takes {SCAN_PERCENT}% of the reads. The "
-        "figures are of the Zipf reads in the second half, and the resident set at the end, from one run."
+        f"{count(lab.rows(READS))} reads of {count(lab.rows(ZIPF_KEYS))} keys (exponent 0.99), "
+        f"at {count(READS_A_SECOND)} a second; a miss is followed by a SET of 100 bytes. "
+        f"A scan of new keys takes {SCAN_PERCENT}% of the reads. "
+        "The figures are of the Zipf reads in the second half, and the resident set at the end, from one run."
     )
     print_table("Hit ratio", ["Policy, keys", "baton", *PEERS, "wide", "Ratio", "Target"], rows, note)
 
@@ -125,5 +129,8 @@ def measure_full_cache(lab: Lab) -> None:
         for policy, durability in cases
     ]
     heading = ["Policy", "With room", "Full", "Ratio", "Target", "wide, with room", "Full", "Ratio", "Target"]
-    note = f"SETs of new keys a second at 8x128, with a deadline for the volatile policies, in {cache_bytes(lab) // MIB} MiB."
+    note = (
+        "SETs of new keys a second at 8x128, with a deadline for the volatile policies. The node with room starts each "
+        f"run empty, so its index grows meanwhile. The full one has {cache_bytes(lab) // MIB} MiB."
+    )
     print_table("Writes to a full cache", heading, rows, note)

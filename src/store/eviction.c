@@ -68,12 +68,11 @@ void eviction_set_policy(struct store *store, enum eviction_policy policy)
 uint64_t eviction_count_candidates_in(const struct partition *partition)
 {
     uint64_t count = 0;
+    bool needs_deadline = eviction_needs_deadline(&partition->store->eviction);
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         const struct fragment *fragment = partition_fragment(partition, database_table(database));
         if (fragment)
-            count +=
-                counter_get(eviction_needs_deadline(&partition->store->eviction) ? &fragment->expiry->count
-                                                                                 : &fragment->rows.count);
+            count += counter_get(needs_deadline ? &fragment->expiry->count : &fragment->rows.count);
     }
     return count;
 }

@@ -186,7 +186,7 @@ WAYS_TO_WRITE = {
     "a script": lambda client, key: client.eval(
         "for i = 1, 1000 do redis.call('SET', ARGV[1] .. i, ARGV[2]) end", 0, key, VALUE
     ),
-    "a large hash": lambda client, key: client.hset(key, mapping={i: VALUE for i in range(500)}),
+    "a large hash": lambda client, key: client.hset(key, mapping=dict.fromkeys(range(500), VALUE)),
     "one list": lambda client, _: client.rpush("list", *[VALUE] * 500),
     "a stream": lambda client, key: client.xadd(key, {"field": BIG}),
 }
@@ -202,7 +202,16 @@ def test_no_way_to_write_is_refused_while_there_is_something_to_evict(start_cach
             for i in range(12):
                 way(client, f"{name} {i}")
         for number in range(1, 12):
-            writes = [native.send(native.WRITE, f"{number}:{i}".encode(), VALUE.encode(), transaction=number, flags=native.BEGIN * (i == 0)) for i in range(500)]
+            writes = [
+                native.send(
+                    native.WRITE,
+                    f"{number}:{i}".encode(),
+                    VALUE.encode(),
+                    transaction=number,
+                    flags=native.BEGIN * (i == 0),
+                )
+                for i in range(500)
+            ]
             assert {native.wait(each).status for each in writes} == {0}
             assert native.call(native.COMMIT, transaction=number).status == 0
         settle(client)

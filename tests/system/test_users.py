@@ -26,7 +26,18 @@ SAMPLES = {
     "del": "k1 k2",
     "sunionstore": "k1 k2 k3",
 }
-KEY_RULES = ["~k1", "~k2", "%R~*", "%W~*", "%R~k1 %W~k[23]", "%W~k1 %R~k[23]", "~k1 %R~*", "~k1 %W~*", "%R~* %W~*", "%R~* %W~k*"]
+KEY_RULES = [
+    "~k1",
+    "~k2",
+    "%R~*",
+    "%W~*",
+    "%R~k1 %W~k[23]",
+    "%W~k1 %R~k[23]",
+    "~k1 %R~*",
+    "~k1 %W~*",
+    "%R~* %W~*",
+    "%R~* %W~k*",
+]
 
 
 def as_user(node, name, password="secret"):
@@ -220,7 +231,9 @@ def test_a_table_is_the_key_of_its_name(with_users):
     node = with_users(app="~table:own %R~table:shared ~app:* +@all")
     columns = "id:int64:key n:int64"
     with native_as(node, "admin") as admin, native_as(node, "app") as client:
-        own, shared, other = (Table(admin, name, columns).create().fill([(1, 1)]) for name in ("own", "shared", "other"))
+        own, shared, other = (
+            Table(admin, name, columns).create().fill([(1, 1)]) for name in ("own", "shared", "other")
+        )
         own.write((1, 2), on=client)
         assert [table.read(1, on=client) for table in (own, shared)] == [(1, 2), (1, 1)]
         refusals = [
