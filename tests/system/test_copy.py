@@ -17,15 +17,17 @@ from pathlib import Path
 
 import pytest
 
+from certificates import Pki
 from conftest import accepts_connections
 from differential import SEED, version_of
-from harness import BATON, PATIENCE_SECONDS, SANITIZED, SANITIZER_REPORT, baton, free_port, run, wait_until
+from harness import BATON, PATIENCE_SECONDS, ROOT, SANITIZED, SANITIZER_REPORT, baton, free_port, run, wait_until
 from random_commands import RandomCommands
 from random_lists import RandomLists
 from random_sets import RandomSets, RandomSortedSets
 from random_streams import RandomStreams
 from resp_client import OK, RespClient, is_error
 
+MANUAL = ROOT / "docs/migration.md"
 MIB = 1 << 20
 FAR_MS = 4_102_444_800_123
 EVENTS = "notify-keyspace-events"
@@ -458,7 +460,7 @@ def test_a_target_that_is_lost_or_silent_or_absent_fails_the_copy(redis, ours):
         assert "no answer within 0.05 s" in copy(address, ours, "--timeout", 0.05, status=3).stderr
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
-        assert "can't connect to TO" in copy(redis, url_of(unheard.getsockname()[1]), status=3).stderr
+        assert "can't reach TO" in copy(redis, url_of(unheard.getsockname()[1]), status=3).stderr
 
 
 def test_a_target_with_keys_is_changed_only_when_told_how(redis, ours):
@@ -579,7 +581,7 @@ def test_tls_checks_the_authority_and_the_name_and_shows_a_certificate(start_red
     secure, trust = f"rediss://localhost:{port}", ["--tls-ca", certificate]
     identity = ["--tls-cert", certificate, "--tls-key", key]
 
-    assert "certificate is not trusted" in copy(secure, ours, *identity, status=3).stderr
+    assert "self-signed" in copy(secure, ours, *identity, status=3).stderr
     assert "mismatch" in copy(f"rediss://127.0.0.1:{port}", ours, *trust, *identity, status=3).stderr
     assert "FROM (localhost" in copy(secure, ours, *trust, status=3).stderr
     with following(secure, ours, *trust, *identity) as follower:
@@ -589,6 +591,21 @@ def test_tls_checks_the_authority_and_the_name_and_shows_a_certificate(start_red
     expected = contents(redis)
     copy(ours, secure, "--flush", *trust, *identity)
     assert contents(redis) == contents(ours) == expected
+
+
+def test_a_node_with_tls_is_followed_by_a_user_who_has_the_rights_that_the_manual_names(start_node, redis, tmp_path):
+    rights = re.findall(r"`([~+].*?)`", re.search(r"a user with few rights.*", MANUAL.read_text())[0])
+    users = "user default on nopass ~* +@all\nuser reader on >secret " + " ".join(rights).replace("\\", "")
+    (tmp_path / "users.acl").write_text(users)
+    pki = Pki(tmp_path)
+    node = start_node("wide", UsersFile=tmp_path / "users.acl", **pki.node.settings)
+    source = f"rediss://reader:secret@localhost:{node.port}"
+    with Server(node.port) as ours:
+        ours.run(["SET", "large", "v" * 5 * MIB], "XADD s 1-1 f v", "XGROUP CREATE s g 0")
+        with following(source, redis, "--tls-ca", pki.ca) as follower:
+            ours.run("SET later v")
+            follower.end(0)
+        assert contents(redis) == contents(ours)
 
 
 def test_verify_names_each_difference_and_changes_nothing(redis, ours):
@@ -676,14 +693,13 @@ def test_follow_notices_what_has_no_event(command, is_from_baton, redis, ours):
 
 
 @pytest.mark.parametrize("is_from_baton", [False, True])
-def test_a_swap_of_equal_sizes_is_never_taken_for_caught_up(is_from_baton, redis, ours):
+def test_a_swap_of_equal_sizes_is_noticed(is_from_baton, redis, ours):
     source, target = (ours, redis) if is_from_baton else (redis, ours)
     source.run("SELECT 1", "SET k one", "SELECT 0", "SET k zero")
-    counts_commands = b"cmdstat_" in source("INFO", "commandstats")
     with following(source, target, "--json") as follower:
         source.run("SWAPDB 0 1")
-        has_caught_up = json.loads(follower.end(0 if counts_commands else 1))["caught_up"]
-    assert has_caught_up == (contents(target) == contents(source))
+        assert json.loads(follower.end(0))["caught_up"]
+    assert contents(target) == contents(source)
 
 
 def test_a_subscriber_that_falls_behind_copies_everything_again(redis, ours):

@@ -91,9 +91,8 @@ static bool take_addresses(struct migration *migration, const struct wishes *wis
         return failure_set(failure, "TO names one database, so FROM must too. To copy all, name none");
     if (to->database == URL_ALL_DATABASES)
         to->database = from->database;
-    if (from->is_tls || to->is_tls)
-        return transport_prepare_tls(transport, failure);
-    return !(transport->ca_file || transport->certificate_file || transport->key_file) ||
+    return from->is_tls || to->is_tls ||
+           !(transport->ca_file || transport->certificate_file || transport->key_file) ||
            failure_set(failure, "the flags for TLS need an address that starts with rediss://");
 }
 
@@ -102,9 +101,13 @@ static bool connect_both(struct migration *migration, const struct wishes *wishe
     struct failure failure;
     if (!take_addresses(migration, wishes, addresses, &failure))
         return halt_set(&migration->halt, EXIT_WRONG_CALL, "%s", failure.message);
-    return peer_open(&migration->from, &migration->transport, &migration->halt) &&
-           peer_open(&migration->to, &migration->transport, &migration->halt) &&
-           preflight_check(migration, (struct preflight_wishes){!wishes->verify_only, wishes->from_one_node});
+    /* So far Ctrl-C has nothing to undo, and may end the process at once. */
+    migration->interrupts.descriptor = -1;
+    if (!peer_open(&migration->from, &migration->transport, &migration->halt) ||
+        !peer_open(&migration->to, &migration->transport, &migration->halt))
+        return false;
+    migration->interrupts = interrupts_catch();
+    return preflight_check(migration, (struct preflight_wishes){!wishes->verify_only, wishes->from_one_node});
 }
 
 static bool accept_target(struct migration *migration, struct wishes *wishes)
@@ -179,7 +182,6 @@ static void free_migration(struct migration *migration)
     writer_free(&migration->writer);
     peer_close(&migration->from);
     peer_close(&migration->to);
-    transport_free_tls(&migration->transport);
     key_set_clear(&migration->streams);
     named_keys_clear(&migration->left_out);
     named_keys_clear(&migration->differences);
@@ -193,7 +195,6 @@ int copy_main(int argc, char **argv)
     const char *contradiction = contradiction_in(&wishes);
     if (contradiction)
         return cli_fail(EXIT_WRONG_CALL, "%s", contradiction);
-    migration.interrupts = interrupts_catch();
     migration.left_out = named_keys_start(stderr, "baton: not copied: ");
     migration.differences = named_keys_start(wishes.json ? NULL : stdout, "");
     writer_init(&migration.writer, &migration.to);

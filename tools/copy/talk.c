@@ -47,9 +47,10 @@ bool talk_open(struct talk *talk, const struct url *url, const struct transport_
 {
     *talk = (struct talk){.url = url, .halt = halt};
     buffer_need(&talk->input, BUFFER_BYTES);
-    if (!transport_open(&talk->transport, url, options))
-        return fail(talk, "can't connect to", talk->transport.cause.message);
-    return log_in(talk);
+    int status = transport_open(&talk->transport, url, options);
+    if (status == BATON_BAD_CALL)
+        halt_set(halt, EXIT_WRONG_CALL, "%s", talk->transport.cause.message);
+    return status == BATON_OK ? log_in(talk) : fail(talk, "can't reach", talk->transport.cause.message);
 }
 
 void talk_close(struct talk *talk)

@@ -65,8 +65,8 @@ static bool parse_place(struct url *url, const char *text, struct failure *failu
     if (!text || *text)
         return failure_set(failure, "only a database's number may follow %s's host and port, as in /0",
                            url->side);
-    snprintf(url->port, sizeof url->port, "%d", (int)port);
-    snprintf(url->label, sizeof url->label, strchr(url->host, ':') ? "%s ([%s]:%s)" : "%s (%s:%s)", url->side,
+    url->port = (int)port;
+    snprintf(url->label, sizeof url->label, strchr(url->host, ':') ? "%s ([%s]:%d)" : "%s (%s:%d)", url->side,
              url->host, url->port);
     return true;
 }

@@ -9,7 +9,8 @@ enum { URL_ALL_DATABASES = -1 };
 struct url {
     const char *side; /* "FROM" or "TO" */
     bool is_tls;
-    char host[256], port[8];
+    char host[256];
+    int port;
     struct buffer user, password;
     int64_t database;
     char label[288]; /* for messages: "FROM (cache:6379)" */
