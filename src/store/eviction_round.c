@@ -5,9 +5,9 @@
 
 /* Of the keys that it looks at, one in this many goes at most. A deadline is in its row, which makes a look
  * dear. */
-enum { LOOKS_FOR_A_VICTIM = 8, LOOKS_FOR_A_DEADLINE = 3 };
+enum { LOOKS_FOR_A_VICTIM = 8, LOOKS_FOR_A_DEADLINE = 4 };
 enum {
-    LOOKS_FOR_A_ROUND_MIN = 1024,
+    VICTIMS_TO_LOOK_FOR_MIN = 128,
     LOOKS_FOR_A_ROUND_MAX = 32768,
     SAMPLES_PLANNED = EVICTION_SAMPLES_MAX * 3 / 4
 };
@@ -82,7 +82,7 @@ static enum round_start plan(struct eviction_round *round, const struct store *s
     double looks_for_one =
         store->eviction.policy == EVICT_VOLATILE_TTL ? LOOKS_FOR_A_DEADLINE : LOOKS_FOR_A_VICTIM;
     double looks =
-        MIN(MIN(MAX(wanted * looks_for_one, LOOKS_FOR_A_ROUND_MIN), LOOKS_FOR_A_ROUND_MAX), candidates);
+        MIN(MIN(MAX(wanted, VICTIMS_TO_LOOK_FOR_MIN) * looks_for_one, LOOKS_FOR_A_ROUND_MAX), candidates);
     round->from = looks < candidates ? round->until % HASH_INDEX_END : 0;
     round->until = MIN(round->from + (uint64_t)(looks / candidates * HASH_INDEX_END) + 1, HASH_INDEX_END);
     /* A short stretch at the end would leave too few samples. */
