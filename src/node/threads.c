@@ -161,8 +161,7 @@ static bool try_to_pause(struct thread_set *threads)
     give_order(threads, ORDER_PAUSE);
     for (size_t i = 0; i < threads->count; i++)
         worker_call(threads->each[i].worker);
-    uint64_t until_ns = clock_monotonic_ns() + PAUSE_PATIENCE_NS;
-    struct timespec until = {(time_t)(until_ns / NS_PER_SECOND), (long)(until_ns % NS_PER_SECOND)};
+    struct timespec until = clock_timespec(clock_monotonic_ns() + PAUSE_PATIENCE_NS);
     pthread_mutex_lock(&threads->lock);
     for (int error = 0; !error && !have_all_obeyed(threads);)
         error = pthread_cond_clockwait(&threads->one_paused, &threads->lock, CLOCK_MONOTONIC, &until);
