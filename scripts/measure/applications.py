@@ -2,13 +2,13 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from lab import MILLION, Figures, Lab
-from rivals import HEADING, PEERS, SYNCED, alone, cost_ratio, memory_row, start_all
+from rivals import HEADING, PEERS, SYNCED, cost_ratio, memory_row, run_each_alone, start_all
 from servers import Baton, Server
 from tables import Target, count, duration, print_table, rate
 
@@ -58,12 +58,6 @@ def start_with_wide(lab: Lab, *peer_arguments: str, **baton_settings: Any) -> di
     return {**servers, "wide": lab.start(Baton(lab.cpus, "wide", **baton_settings))}
 
 
-def race(lab: Lab, servers: Mapping[str, Server], run: Callable[[Server], Figures]) -> Results:
-    return lab.take_turns(
-        {name: partial(alone, server, servers.values(), partial(run, server)) for name, server in servers.items()}
-    )
-
-
 def is_load_slower(results: Results) -> bool:
     return any(results[name]["client_bottleneck"] for name in ["baton", *PEERS])
 
@@ -107,8 +101,8 @@ def measure_collections(lab: Lab) -> None:
     for shape in shapes(elements):
         for addition in ADDITIONS.values():
             command = addition.format(key=shape.key)
-            measured[f"{command.split()[0]}, {shape.label}"] = race(lab, servers, partial(add, command))
-        measured[f"LPOP, {shape.label}"] = race(lab, servers, partial(pop, shape.key))
+            measured[f"{command.split()[0]}, {shape.label}"] = run_each_alone(lab, servers, partial(add, command))
+        measured[f"LPOP, {shape.label}"] = run_each_alone(lab, servers, partial(pop, shape.key))
     rows = [speed_row(label, results, 1.2) for label, results in measured.items()]
     rows.append(mean_row(APPLICATION_HEADING, [speed_ratio(results) for results in measured.values()], Target(2)))
     note = (
@@ -144,7 +138,7 @@ def measure_applications(lab: Lab) -> None:
     rows: list[list[str]] = []
 
     def measure(label: str, least: float, operations: int, *groups: str) -> None:
-        results = race(lab, servers, lambda server: lab.commands(server, lab.rows(operations), *groups))
+        results = run_each_alone(lab, servers, lambda server: lab.commands(server, lab.rows(operations), *groups))
         rows.append(speed_row(label, results, least))
 
     with lab.section_end:

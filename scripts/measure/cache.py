@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from lab import MILLION, Figures, Lab
-from rivals import PEERS, alone
+from rivals import PEERS, run_each_alone
 from servers import BUILD, Baton, MeasurementError, Peer, Server
 from tables import Target, count, print_table, rate
 
@@ -110,10 +110,7 @@ def write_rates(lab: Lab, layout: str, policy: str, durability: str) -> list[str
             return figures
 
         write(full)
-        nodes = {"roomy": roomy, "full": full}
-        results = lab.take_turns(
-            {name: partial(alone, node, nodes.values(), partial(write, node)) for name, node in nodes.items()}
-        )
+        results = run_each_alone(lab, {"roomy": roomy, "full": full}, write)
     ratio = results["full"]["ops_per_sec"] / results["roomy"]["ops_per_sec"]
     return [rate(results["roomy"]), rate(results["full"]), *Target(0.7).judge(ratio)]
 

@@ -54,10 +54,15 @@ def alone(server: Server, servers: Iterable[Server], run: Callable[[], Figures])
         return run()
 
 
-def race(lab: Lab, servers: Sequence[Server], flags: str, share: float = 1) -> dict[str, Figures]:
+def run_each_alone(lab: Lab, servers: Mapping[str, Server], run: Callable[[Server], Figures]) -> dict[str, Figures]:
     return lab.take_turns(
-        {server.name: partial(alone, server, servers, lab.timed(server, flags, share)) for server in servers}
+        {name: partial(alone, server, servers.values(), partial(run, server)) for name, server in servers.items()}
     )
+
+
+def race(lab: Lab, servers: Sequence[Server], flags: str, share: float = 1) -> dict[str, Figures]:
+    by_name = {server.name: server for server in servers}
+    return run_each_alone(lab, by_name, lambda server: lab.timed(server, flags, share)())
 
 
 def speed_row(label: str, results: Mapping[str, Figures], target: Target, ours: str = "baton") -> list[str]:
