@@ -43,6 +43,12 @@ def start_module_node(tmp_path_factory):
         yield start
 
 
+@pytest.fixture(scope="module", params=["single", "wide"])
+def shared_node(request, start_module_node):
+    """A file that needs other layouts or settings defines its own."""
+    return start_module_node(request.param)
+
+
 @pytest.fixture
 def node(start_node):
     return start_node()

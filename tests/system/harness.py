@@ -44,6 +44,7 @@ PATIENCE_SECONDS = 60
 PROMPT_SECONDS = 20 if SANITIZED else 5
 
 READY_LINE = re.compile(r"batond ready on (.+):(\d+)\n")
+UP_TO_RELOAD_VERDICT = re.compile(r"(.*\n)*?.*SIGHUP.*(were read again|changes nothing).*\n")
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 
 
@@ -179,6 +180,12 @@ class Node:
         self.layout = layout or self.layout
         self.settings.update(settings)
         return self.start(wait=wait)
+
+    def reload(self):
+        """Sends SIGHUP, and returns what the log says from then up to the verdict."""
+        before = len(self.log())
+        self.process.send_signal(signal.SIGHUP)
+        return wait_until(lambda: UP_TO_RELOAD_VERDICT.match(self.log()[before:]), "the reload")[0]
 
     def _end_with(self, signal_number):
         # In this order: a SIGCONT during the exit would hang the leak checker, which stops the threads.

@@ -13,11 +13,6 @@ from listeners import Clients
 from resp_client import OK, RespClient, Typed, encode, is_error
 
 
-@pytest.fixture(scope="module", params=["single", "wide"])
-def shared_node(request, start_module_node):
-    return start_module_node(request.param)
-
-
 @pytest.fixture
 def client(shared_node):
     with RespClient(shared_node.port) as client:

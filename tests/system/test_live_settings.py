@@ -1,7 +1,6 @@
 """CONFIG SET and SIGHUP change settings while the node runs."""
 
 import re
-import signal
 import threading
 
 import pytest
@@ -18,13 +17,6 @@ def client(request, start_node):
 
 def shown(client, name):
     return client("CONFIG", "GET", name)[1].decode()
-
-
-def reload(node):
-    """Gives what the log says of it."""
-    before = len(node.log())
-    node.process.send_signal(signal.SIGHUP)
-    return wait_until(lambda: re.search("(?s).*(read again|changes nothing).*\n", node.log()[before:]))[0]
 
 
 def test_redis_names_take_values_as_redis_does(client, peer_port):
@@ -134,10 +126,10 @@ def test_sighup_takes_what_changed_in_the_file_and_an_error_changes_nothing(star
     with RespClient(node.port) as client:
         client("CONFIG", "SET", "ScriptTimeLimit", 200)
         path.write_text('DataMemory = "32M";\nLoginTimeout = "soon";')
-        assert f"SIGHUP changes nothing: {path}:2: LoginTimeout" in reload(node)
+        assert f"SIGHUP changes nothing: {path}:2: LoginTimeout" in node.reload()
         assert [shown(client, name) for name in names] == [str(64 << 20), "200", "60", "500", "any"]
         path.write_text('DataMemory = "32M"; ScriptTimeLimit = 100; MaxClients = 70; ScriptKeys = "declared";')
-        assert "ScriptKeys keeps its value until a restart" in reload(node)
+        assert "ScriptKeys keeps its value until a restart" in node.reload()
         assert [shown(client, name) for name in names] == [str(32 << 20), "200", "60", "10000", "any"]
 
 
@@ -146,6 +138,6 @@ def test_sighup_reads_the_password_again_and_keeps_those_who_gave_the_old_one(st
     with RespClient(node.port) as early, RespClient(node.port) as late:
         assert early("AUTH", "open sesame") == OK
         password_file.write_text("changed\n")
-        reload(node)
+        node.reload()
         assert is_error(late("AUTH", "open sesame"), "WRONGPASS")
         assert (late("AUTH", "changed"), early("SET", "key", 1)) == (OK, OK)

@@ -13,11 +13,6 @@ from tables import Table
 LINE = re.compile(r"(\d+\.\d{6}) \[(\d+) (\S+)\] (.*)")
 
 
-@pytest.fixture(scope="module", params=["single", "wide"])
-def shared_node(request, start_module_node):
-    return start_module_node(request.param)
-
-
 @pytest.fixture
 def clients(shared_node):
     with Clients(shared_node.port) as clients:

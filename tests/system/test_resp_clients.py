@@ -12,11 +12,6 @@ from resp_client import NULL, NULL_ARRAY, OK, PONG, QUEUED, RespClient, encode, 
 from tables import Table
 
 
-@pytest.fixture(scope="module", params=["single", "wide"])
-def shared_node(request, start_module_node):
-    return start_module_node(request.param)
-
-
 @pytest.fixture
 def connect(shared_node):
     return lambda: RespClient(shared_node.port)

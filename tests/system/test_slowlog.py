@@ -14,11 +14,6 @@ local last = now() + ARGV[1]
 while now() < last do end"""
 
 
-@pytest.fixture(scope="module", params=["single", "wide"])
-def shared_node(request, start_module_node):
-    return start_module_node(request.param)
-
-
 def keep_from(client, microseconds, length=128):
     settings = ["slowlog-log-slower-than", microseconds, "slowlog-max-len", length]
     assert client.pipeline([["CONFIG", "SET", *settings], ["SLOWLOG", "RESET"]]) == [OK, OK]

@@ -61,17 +61,6 @@ def is_closed(connection):
     return True
 
 
-def reload(node):
-    """Returns the log's line about it."""
-
-    def verdicts():
-        return [line for line in node.log().splitlines() if "SIGHUP" in line]
-
-    before = len(verdicts())
-    os.kill(node.pid, signal.SIGHUP)
-    return wait_until(lambda: verdicts()[before:], "the reload")[0]
-
-
 @each_layout
 @each_version
 def test_one_port_serves_each_protocol_over_tls_and_plain_on_loopback(start, pki, layout, version):
@@ -374,7 +363,7 @@ def test_sighup_changes_the_certificate_and_drops_no_connection(start, pki, tmp_
             for name in ("second", "third"):
                 for new, old in zip(issue(tmp_path, name, pki.authority, names=LOCAL_NAMES), own, strict=True):
                     new.replace(old)
-                assert "were read again" in reload(node)
+                assert "were read again" in node.reload()
                 assert common_name(node, context) == name
         finally:
             is_over.set()
@@ -389,10 +378,10 @@ def test_a_failed_reload_keeps_the_old_certificate(start, pki, tmp_path):
     own = issue(tmp_path, "first", pki.authority, names=LOCAL_NAMES)
     node = start(**own.settings)
     shutil.copy(pki.node.cert, own.cert)
-    assert "changes nothing: TlsKeyFile: the key in" in reload(node)
+    assert "changes nothing: TlsKeyFile: the key in" in node.reload()
     own.cert.unlink()
     os.mkfifo(own.cert)
-    assert f"changes nothing: TlsCertFile: {own.cert} is not a regular file" in reload(node)
+    assert f"changes nothing: TlsCertFile: {own.cert} is not a regular file" in node.reload()
     assert common_name(node, pki.context()) == "first"
 
 
@@ -401,10 +390,10 @@ def test_sighup_turns_tls_on_and_off(start_node, pki, tmp_path):
     file.write_text("MaxClients = 100;\n")
     node = start_node("wide", arguments=["--config", file])
     file.write_text("".join(f'{name} = "{path}";\n' for name, path in pki.node.settings.items()))
-    reload(node)
+    node.reload()
     with resp_over_tls(node, pki.context()) as client:
         file.write_text("MaxClients = 100;\n")
-        reload(node)
+        node.reload()
         assert client("PING") == PONG
     assert_refused(node, pki.context(), "WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE")
 
@@ -416,7 +405,7 @@ def test_no_session_outlives_a_change_of_the_ca(start, pki, tmp_path, version):
     with resp_over_tls(node, context) as client:
         assert client("PING") == PONG
         shutil.copy(pki.other_authority.cert, ca)
-        reload(node)
+        node.reload()
         with (
             pytest.raises(ssl.SSLError, match="UNKNOWN_CA"),
             resp_over_tls(node, context, session=client.socket.session) as again,

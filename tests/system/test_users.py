@@ -73,13 +73,6 @@ def write_users(path, **rules):
     path.write_text(ADMIN + "".join(f"user {name} on >secret {each}\n" for name, each in rules.items()))
 
 
-def reload(node):
-    """Gives what the log says of it."""
-    before = len(node.log())
-    node.process.send_signal(signal.SIGHUP)
-    return wait_until(lambda: (news := node.log()[before:]) and "SIGHUP" in news and news)
-
-
 def every_command(client):
     """Each one's name and description, as COMMAND gives them. Subcommands stand in place of their command."""
     leaves = [leaf for command in client("COMMAND") for leaf in command[9] or [command]]
@@ -110,7 +103,7 @@ def test_every_command_is_refused_to_a_user_who_may_run_all_others(with_users, u
     with as_user(node, "admin") as admin:
         commands = {name: each for name, each in every_command(admin).items() if name not in FOR_ANYONE}
     write_users(users_file, **{name: f"~* &* +@all -{name}" for name in commands})
-    reload(node)
+    node.reload()
     for name, description in commands.items():
         sample, cause = sample_of(name, description), f"User {name} has no permissions to run the '{name}' command"
         with as_user(node, name) as client:
@@ -329,7 +322,7 @@ def test_a_file_reads_the_same_however_it_was_saved(start_node, users_file):
     node = start_node(UsersFile=users_file)
     for spelling in spellings:
         users_file.write_bytes(spelling)
-        assert "read again" in reload(node)
+        assert "read again" in node.reload()
         with as_user(node, "app") as client:
             assert client("SET", "App:1", 1) == OK
             assert all(is_error(reply, "NOPERM") for reply in client.pipeline([["FLUSHALL"], ["GET", "app:1"]]))
@@ -346,10 +339,10 @@ def test_a_reload_changes_rights_at_once_and_an_error_changes_nothing(with_users
     node = with_users(app="~* +@all")
     with as_user(node, "app") as client, native_as(node, "app") as native:
         write_users(users_file, app="~* +@all -set -nosuch")
-        assert "changes nothing" in reload(node)
+        assert "changes nothing" in node.reload()
         assert client("SET", "key", 1) == OK
         write_users(users_file, app="~* +@all -set")
-        reload(node)
+        node.reload()
         assert is_error(client("SET", "key", 2), "NOPERM")
         assert (native.write(b"key", b"2"), native.get(b"key")) == (Status.NO_PERMISSION, b"1")
 
@@ -364,7 +357,7 @@ def test_a_reload_closes_those_who_would_keep_a_right_that_is_gone(with_users, u
     assert clients["kept"]("MULTI") == OK
     wait_until(lambda: b"blocked_clients:1" in clients["off"]("INFO"))
     write_users(users_file, off="off", subscriber="~* +@all", blocked="+@all", queued="+@all", kept="~* &* +@all")
-    reload(node)
+    node.reload()
     with clients.pop("kept") as kept:
         assert kept.pipeline([["PING"], ["EXEC"]]) == [QUEUED, [PONG]]
     for name, client in clients.items():
