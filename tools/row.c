@@ -56,6 +56,8 @@ int get_main(int argc, char **argv)
     bool raw = false;
     const struct flag flags[] = {
         KEYED_TABLE_FLAG(&keyed),
+        {"index", "NAME", "with --table: find the row by the columns of this unique index",
+         .text = &keyed.index},
         {"columns", "NAMES", "with --table: print only these", .text = &keyed.columns},
         {"csv", NULL, "with --table: print CSV", .given = &keyed.csv},
         {"raw", NULL, "print the value's bytes and nothing else", .given = &raw},

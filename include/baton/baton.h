@@ -139,6 +139,10 @@ BATON_API int baton_begin(baton_connection *connection, baton_transaction **tran
 BATON_API int baton_commit(baton_transaction *transaction, baton_callback *callback, void *context);
 BATON_API int baton_rollback(baton_transaction *transaction, baton_callback *callback, void *context);
 
+/* While this is on, an operation that is defined in the transaction may fail without ending it: the operation
+ * changes nothing, and its callback gets the error. A temporary error still rolls the transaction back. */
+BATON_API void baton_ignore_errors(baton_transaction *transaction, int is_on);
+
 /* ---- Defining operations on the node. Each result is a JSON object ---- */
 
 enum { BATON_KEEP_RESPONSIVENESS = -1 };

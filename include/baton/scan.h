@@ -31,6 +31,9 @@ BATON_API void baton_scan_partition(baton_scan *scan, const baton_value *values)
 BATON_API void baton_scan_columns(baton_scan *scan, const uint16_t *columns, size_t count);
 /* A finished program that neither writes nor outputs. */
 BATON_API void baton_scan_filter(baton_scan *scan, const baton_program *program);
+/* The scan becomes part of the transaction, and sees what that has written before it. It takes no lock. Close
+ * it before the transaction ends. */
+BATON_API void baton_scan_transaction(baton_scan *scan, baton_transaction *transaction);
 /* The most rows in all, and in one batch. 0 leaves it open. */
 BATON_API void baton_scan_limit(baton_scan *scan, uint64_t rows);
 BATON_API void baton_scan_batch_rows(baton_scan *scan, uint32_t rows);

@@ -30,6 +30,7 @@ enum baton_status_class {
     X(NULL_ARITHMETIC, 878, PERMANENT, "the program did arithmetic on NULL") \
     X(STEP_LIMIT, 886, PERMANENT, "the program passed its step limit") \
     X(DIVISION_BY_ZERO, 887, PERMANENT, "the program divided by zero") \
+    X(DUPLICATE, 893, PERMANENT, "another row has these values in a unique index") \
     X(BUFFERS_FULL, 1218, TEMPORARY, "the node has no buffer memory for this request") \
     X(TOO_MANY_TRANSACTIONS, 4006, TEMPORARY, "too many transactions are open") \
     X(CONNECTION_LOST, 4008, UNKNOWN, "the connection to the node was lost") \

@@ -19,13 +19,21 @@ typedef struct baton_value baton_value;
 
 /* ---- Defining a table. The first error sticks, and baton_table_create() returns it ---- */
 
-/* `flags` are of enum baton_table_flag. NULL if memory ran out, which the next three calls take too. */
+/* `flags` are of enum baton_table_flag. NULL if memory ran out, which the calls below take too. */
 BATON_API baton_table *baton_table_new(const char *name, unsigned flags);
-/* `size` is 0 but for text, bytes and binary. `flags` are of enum baton_column_flag. */
+/* `size` is 0 but for text, bytes, binary and decimal. `flags` are of enum baton_column_flag. */
 BATON_API int baton_table_add_column(baton_table *table, const char *name, enum baton_type type,
                                      uint32_t size, unsigned flags);
 BATON_API int baton_table_add_index(baton_table *table, const char *name, const uint16_t *columns,
                                     size_t count);
+/* A row with a NULL in one of its columns is no duplicate of any. */
+BATON_API int baton_table_add_unique_index(baton_table *table, const char *name, const uint16_t *columns,
+                                           size_t count);
+/* Gives the column that was added last a default, for baton_row_defaults(). The bytes are copied. */
+BATON_API int baton_table_set_default(baton_table *table, baton_value value);
+/* A row expires that many seconds after the time in this column, a timestamp or a date. With NULL, it stays.
+ */
+BATON_API int baton_table_set_ttl(baton_table *table, size_t column, uint32_t seconds);
 
 /* ---- The dictionary. These calls block ---- */
 
@@ -36,10 +44,22 @@ BATON_API int baton_table_open(baton_connection *connection, const char *name, b
 BATON_API int baton_table_drop(baton_connection *connection, const char *name);
 /* All tables, by name, and then a NULL. On failure `*tables` is NULL. */
 BATON_API int baton_table_list(baton_connection *connection, baton_table ***tables);
-/* Returns when the index is built; the table stays in use meanwhile. It updates `table`, as the next does. */
+/* Returns when the index is built; the table stays in use meanwhile. It updates `table`, as all below do. */
 BATON_API int baton_index_create(baton_connection *connection, baton_table *table, const char *name,
                                  const uint16_t *columns, size_t count);
+/* BATON_DUPLICATE if two rows have the same values. */
+BATON_API int baton_unique_index_create(baton_connection *connection, baton_table *table, const char *name,
+                                        const uint16_t *columns, size_t count);
 BATON_API int baton_index_drop(baton_connection *connection, baton_table *table, const char *name);
+
+/* These three touch no row. From then on, every other handle of the table gets BATON_TABLE_CHANGED. */
+/* It becomes the last column. The rows that exist get the default, which is NULL only for a nullable one. */
+BATON_API int baton_column_add(baton_connection *connection, baton_table *table, const char *name,
+                               enum baton_type type, uint32_t size, unsigned flags,
+                               baton_value default_value);
+/* The later columns' numbers go down by one. */
+BATON_API int baton_column_drop(baton_connection *connection, baton_table *table, const char *name);
+BATON_API int baton_table_rename(baton_connection *connection, baton_table *table, const char *name);
 
 /* Both take NULL. */
 BATON_API void baton_table_free(baton_table *table);
@@ -52,13 +72,15 @@ typedef struct baton_column {
     const char *name;
     enum baton_type type;
     uint32_t size;
-    unsigned flags; /* a partition column has BATON_COLUMN_KEY too */
+    unsigned flags;            /* a partition column has BATON_COLUMN_KEY too */
+    baton_value default_value; /* NULL if it has none */
 } baton_column;
 
 typedef struct baton_index {
     const char *name;
     const uint16_t *columns;
     size_t column_count;
+    unsigned flags; /* of enum baton_index_flag */
 } baton_index;
 
 BATON_API const char *baton_table_name(const baton_table *table);
@@ -70,15 +92,28 @@ BATON_API const baton_column *baton_table_column(const baton_table *table, size_
 BATON_API const baton_index *baton_table_index(const baton_table *table, size_t number);
 /* The number of the column with this name, in any letter case, or -1. */
 BATON_API int baton_table_find_column(const baton_table *table, const char *name);
+/* The same for an index. */
+BATON_API int baton_table_find_index(const baton_table *table, const char *name);
+/* The number of the column by which its rows expire, or -1. `seconds` may be NULL. */
+BATON_API int baton_table_ttl(const baton_table *table, uint32_t *seconds);
+
+/* Sets each value of `row` to its column's default, or to NULL. */
+BATON_API void baton_row_defaults(const baton_table *table, baton_value *row);
 
 /* ---- Defining operations on rows, like those on kv in baton.h ----
  *
- * On a table that was dropped since it was opened, they end with BATON_TABLE_CHANGED. */
+ * On a table that was dropped or changed since it was opened, they end with BATON_TABLE_CHANGED. A write that
+ * would give two rows the same values in a unique index ends with BATON_DUPLICATE. */
 
 /* Give the result to baton_row_unpack(). */
 BATON_API int baton_row_read(baton_connection *connection, baton_transaction *transaction,
                              const baton_table *table, const baton_value *key, enum baton_lock lock,
                              baton_callback *callback, void *context);
+/* Reads the row that has these values in the unique index with this number. Give the result to
+ * baton_row_unpack_whole(). */
+BATON_API int baton_row_read_unique(baton_connection *connection, baton_transaction *transaction,
+                                    const baton_table *table, size_t index, const baton_value *values,
+                                    enum baton_lock lock, baton_callback *callback, void *context);
 /* Give the result to baton_values_unpack(). */
 BATON_API int baton_row_read_columns(baton_connection *connection, baton_transaction *transaction,
                                      const baton_table *table, const baton_value *key,
@@ -102,13 +137,21 @@ BATON_API int baton_row_delete(baton_connection *connection, baton_transaction *
                                const baton_table *table, const baton_value *key, baton_callback *callback,
                                void *context);
 
-/* ---- Results. The values point into the result. Both return the result's status if it is an error ---- */
+/* ---- Results. The values point into the result. All return the result's status if it is an error ---- */
 
 /* Fills in all of `row` but the columns of the primary key, which it leaves as they are. */
 BATON_API int baton_row_unpack(const baton_table *table, const baton_result *result, baton_value *row);
+/* For a read by a unique index. It fills in the primary key too. */
+BATON_API int baton_row_unpack_whole(const baton_table *table, const baton_result *result, baton_value *row);
 /* For chosen columns and a program's outputs. `*count` is the room in `values` before, and their number
  * after. */
 BATON_API int baton_values_unpack(const baton_result *result, baton_value *values, size_t *count);
+
+/* ---- Values from text ---- */
+
+/* Reads a value of any type but text, bytes and binary, as docs/tables.md writes them, in any locale. Returns
+ * NULL, or else a sentence that says how to write it. Whether it is in a column's range is not checked. */
+BATON_API const char *baton_value_parse(enum baton_type type, const char *text, baton_value *value);
 
 /* ---- Packed rows, for the least work ----
  *

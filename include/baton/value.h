@@ -12,7 +12,8 @@ enum baton_kind {
     BATON_KIND_INT = 1,
     BATON_KIND_UINT = 2,
     BATON_KIND_REAL = 3,
-    BATON_KIND_BYTES = 4
+    BATON_KIND_BYTES = 4,
+    BATON_KIND_DECIMAL = 5
 };
 
 /* X(name, code, spelling, kind of its values, width in bytes or 0) */
@@ -30,7 +31,19 @@ enum baton_kind {
     X(TIMESTAMP, 11, "timestamp", INT, 8) /* microseconds since 1970, in UTC */                         \
     X(TEXT, 12, "text", BYTES, 0)         /* UTF-8, of at most the column's size if that isn't 0 */     \
     X(BYTES, 13, "bytes", BYTES, 0)       /* any bytes, of at most the column's size if that isn't 0 */ \
-    X(BINARY, 14, "binary", BYTES, 0)     /* exactly as many bytes as the column's size */
+    X(BINARY, 14, "binary", BYTES, 0)     /* exactly as many bytes as the column's size */              \
+    X(BOOL, 15, "bool", UINT, 1)          /* 0 or 1 */                                                  \
+    X(DATE, 16, "date", INT, 8)           /* the timestamp of its midnight, in the years 1 to 9999 */   \
+    X(DECIMAL, 17, "decimal", DECIMAL, 8) /* its column's size is a BATON_DECIMAL_SIZE() */
+
+/* A decimal column has `precision` digits in all, and `scale` of them stand after the point. */
+#define BATON_DECIMAL_SIZE(precision, scale) ((uint32_t)(precision) << 8 | (uint32_t)(scale))
+#define BATON_DECIMAL_PRECISION(size) ((size) >> 8)
+#define BATON_DECIMAL_SCALE(size) ((size)&0xFF)
+
+#define BATON_US_PER_DAY INT64_C(86400000000)
+#define BATON_DATE_MIN (-719162 * BATON_US_PER_DAY)
+#define BATON_DATE_MAX (2932896 * BATON_US_PER_DAY)
 
 enum baton_type {
 #define BATON_TYPE_ENUMERATOR(name, code, spelling, kind, width) BATON_TYPE_##name = (code),
@@ -48,18 +61,26 @@ enum baton_table_flag {
     BATON_TABLE_TEMPORARY = 1 /* its rows are not written to disk: after a restart, the table is empty */
 };
 
+enum baton_index_flag {
+    BATON_INDEX_UNIQUE = 1 /* no two rows have the same values in it. It finds one row, and has no order */
+};
+
 enum {
     BATON_NAME_BYTES_MAX = 63,
     BATON_TABLES_MAX = 256,
     BATON_COLUMNS_MAX = 512,
-    BATON_KEY_COLUMNS_MAX = 16, /* of a primary key or an index */
-    BATON_INDEXES_MAX = 16      /* on one table */
+    BATON_KEY_COLUMNS_MAX = 16,     /* of a primary key or an index */
+    BATON_INDEXES_MAX = 16,         /* on one table */
+    BATON_UNIQUE_INDEXES_MAX = 255, /* on all tables together */
+    BATON_DECIMAL_DIGITS_MAX = 18,
+    BATON_DEFAULTS_BYTES_MAX = 16 << 10, /* of all columns of a table, as tagged values */
+    BATON_COLUMN_CHANGES_MAX = 1000      /* columns that are added to a table or dropped, in all its life */
 };
 
 /* All zeros is NULL. A value does not own its bytes. */
 struct baton_value {
     enum baton_kind kind;
-    uint32_t length; /* of `bytes` */
+    uint32_t length; /* of `bytes`. For a decimal: how many digits of `integer` stand after the point */
     union {
         int64_t integer;
         uint64_t natural;
@@ -90,6 +111,13 @@ static inline struct baton_value baton_real(double real)
 {
     struct baton_value value = {BATON_KIND_REAL, 0, {0}};
     value.real = real;
+    return value;
+}
+
+/* baton_decimal(1995, 2) is 19.95. */
+static inline struct baton_value baton_decimal(int64_t digits, unsigned scale)
+{
+    struct baton_value value = {BATON_KIND_DECIMAL, scale, {digits}};
     return value;
 }
 

@@ -45,6 +45,10 @@ enum baton_wire_opcode {
     BATON_WIRE_READ_COLUMNS = 7,   /* value: 16-bit column numbers; reply: a tagged value for each */
     BATON_WIRE_UPDATE_COLUMNS = 8, /* value: a 16-bit column number and a tagged value, for each change */
 
+    /* On one row, by a unique index. Key: the values of its columns; value: its 32-bit id; reply: the row, as
+       in a batch. */
+    BATON_WIRE_READ_UNIQUE = 9,
+
     /* On the transaction that the header names. */
     BATON_WIRE_COMMIT = 16,
     BATON_WIRE_ROLLBACK = 17,
@@ -64,14 +68,18 @@ enum baton_wire_opcode {
     BATON_WIRE_TABLE_DROP = 41,   /* key: its name */
     BATON_WIRE_TABLE_LIST = 42,   /* key: a name, or nothing for all; reply: schemas */
     BATON_WIRE_INDEX_CREATE = 43, /* value: an index; reply, once it is built: the table's schema */
-    BATON_WIRE_INDEX_DROP = 44    /* key: its name; reply: the table's schema */
+    BATON_WIRE_INDEX_DROP = 44,   /* key: its name; reply: the table's schema */
+    BATON_WIRE_COLUMN_ADD = 45,   /* value: a column, and its default as a tagged value; reply: the schema */
+    BATON_WIRE_COLUMN_DROP = 46,  /* key: its name; reply: the table's schema */
+    BATON_WIRE_TABLE_RENAME = 47  /* key: the new name; reply: the table's schema */
 };
 
 enum baton_wire_flag {
     BATON_WIRE_BEGIN = 1,       /* the first operation of its transaction */
     BATON_WIRE_LOCK_SHARED = 2, /* a read with neither lock flag is a committed read */
     BATON_WIRE_LOCK_EXCLUSIVE = 4,
-    BATON_WIRE_OPERATOR = 8 /* only for HELLO: asks for an operator's place, if the node has MaxClients */
+    BATON_WIRE_OPERATOR = 8, /* only for HELLO: asks for an operator's place, if the node has MaxClients */
+    BATON_WIRE_IGNORE_ERROR = 16 /* a permanent error of this operation does not end its transaction */
 };
 
 struct baton_wire_request {

@@ -32,7 +32,7 @@ enum baton_wire_tuple {
 struct baton_wire_slot {
     uint32_t offset;
     uint32_t width;
-    uint32_t bytes_max;    /* of a value of the kind BYTES */
+    uint32_t bytes_max;    /* of a value of the kind BYTES. For a decimal: its column's size */
     uint32_t previous_end; /* the offset of the slot of the varying column before this one, or NOWHERE */
     uint32_t null_bit;     /* or NOWHERE */
     uint8_t tuple, type, kind;
@@ -42,6 +42,7 @@ struct baton_wire_slot {
 struct baton_wire_shape {
     uint32_t fixed_length; /* of its bits and slots */
     uint32_t last_end;     /* the offset of the slot of its last varying column, or NOWHERE */
+    bool has_rules;        /* some bytes are no value of one of its columns */
 };
 
 struct baton_wire_layout {
@@ -76,9 +77,19 @@ static inline bool baton_wire_column_is_sound(const struct baton_wire_column *co
         return false;
     if (column->type == BATON_TYPE_BINARY)
         return column->size >= 1 && column->size <= BATON_WIRE_BINARY_BYTES_MAX;
+    if (column->type == BATON_TYPE_DECIMAL)
+        return BATON_DECIMAL_PRECISION(column->size) >= 1 &&
+               BATON_DECIMAL_PRECISION(column->size) <= BATON_DECIMAL_DIGITS_MAX &&
+               BATON_DECIMAL_SCALE(column->size) <= BATON_DECIMAL_PRECISION(column->size);
     if (baton_type_kind(column->type) == BATON_KIND_BYTES)
         return column->size <= BATON_VALUE_BYTES_MAX;
     return baton_type_name(column->type) && column->size == 0;
+}
+
+static inline bool baton_wire_slot_has_rules(const struct baton_wire_slot *slot)
+{
+    return slot->varies || slot->type == BATON_TYPE_BOOL || slot->type == BATON_TYPE_DATE ||
+           slot->type == BATON_TYPE_DECIMAL;
 }
 
 static inline void baton_wire_layout_init(struct baton_wire_layout *layout, struct baton_wire_slot *slots,
@@ -92,6 +103,7 @@ static inline void baton_wire_layout_init(struct baton_wire_layout *layout, stru
     for (int tuple = 0; tuple < BATON_WIRE_TUPLES; tuple++) {
         layout->tuples[tuple].fixed_length = tuple == BATON_WIRE_VALUE_TUPLE ? (null_bits + 7) / 8 : 0;
         layout->tuples[tuple].last_end = BATON_WIRE_NOWHERE;
+        layout->tuples[tuple].has_rules = false;
     }
     for (size_t i = 0; i < count; i++) {
         struct baton_wire_slot *slot = &layout->slots[i];
@@ -106,10 +118,26 @@ static inline void baton_wire_layout_init(struct baton_wire_layout *layout, stru
         slot->offset = shape->fixed_length;
         slot->previous_end = shape->last_end;
         shape->fixed_length += slot->width;
+        shape->has_rules = shape->has_rules || baton_wire_slot_has_rules(slot);
         if (slot->varies)
             shape->last_end = slot->offset;
     }
     layout->column_count = count;
+}
+
+/* Values for a unique index's columns travel as the key of a table that has just those columns. */
+static inline void baton_wire_index_layout_init(struct baton_wire_layout *layout,
+                                                struct baton_wire_slot *slots,
+                                                const struct baton_wire_column *columns,
+                                                const struct baton_wire_index *index)
+{
+    struct baton_wire_column key[BATON_KEY_COLUMNS_MAX];
+    memset(key, 0, sizeof(key));
+    for (size_t i = 0; i < index->column_count; i++) {
+        key[i] = columns[index->columns[i]];
+        key[i].flags = BATON_COLUMN_KEY;
+    }
+    baton_wire_layout_init(layout, slots, key, index->column_count);
 }
 
 /* Where the varying column with its slot at `offset` ends; for NOWHERE, where the first one starts. */
@@ -174,6 +202,7 @@ static inline struct baton_value baton_wire_number_get(const struct baton_wire_s
     uint32_t word = 0;
     if (slot->width == sizeof(value.natural)) {
         memcpy(&value.natural, at, sizeof(value.natural));
+        value.length = slot->kind == BATON_KIND_DECIMAL ? BATON_DECIMAL_SCALE(slot->bytes_max) : 0;
         return value;
     }
     if (slot->width == sizeof(word))
@@ -204,14 +233,59 @@ static inline struct baton_value baton_wire_row_get(const struct baton_wire_layo
                        baton_wire_end_at(&layout->tuples[slot->tuple], tuple, slot->offset) - start);
 }
 
-static inline int baton_wire_integer_fit(const struct baton_wire_slot *slot, struct baton_value *value)
+/* For up to BATON_DECIMAL_DIGITS_MAX. */
+static inline int64_t baton_wire_power_of_ten(unsigned exponent)
+{
+    int64_t power = 1;
+    while (exponent-- > 0)
+        power *= 10;
+    return power;
+}
+
+/* Gives a decimal that many digits after the point. False if that would change its worth. */
+static inline bool baton_wire_decimal_rescale(struct baton_value *value, unsigned scale)
+{
+    for (; value->length > scale && value->integer % 10 == 0; value->length--)
+        value->integer /= 10;
+    for (; value->length < scale; value->length++)
+        if (__builtin_mul_overflow(value->integer, 10, &value->integer))
+            return false;
+    return value->length == scale;
+}
+
+static inline double baton_wire_decimal_to_real(struct baton_value value)
+{
+    return (double)value.integer / (double)baton_wire_power_of_ten(value.length);
+}
+
+static inline int baton_wire_decimal_fit(const struct baton_wire_slot *slot, struct baton_value *value)
 {
     if (value->kind == BATON_KIND_REAL)
         return BATON_TYPE_MISMATCH;
+    if (value->kind == BATON_KIND_UINT && value->natural > INT64_MAX)
+        return BATON_OUT_OF_RANGE;
+    if (value->kind != BATON_KIND_DECIMAL)
+        *value = baton_decimal(value->integer, 0);
+    int64_t bound = baton_wire_power_of_ten(BATON_DECIMAL_PRECISION(slot->bytes_max));
+    return baton_wire_decimal_rescale(value, BATON_DECIMAL_SCALE(slot->bytes_max)) &&
+                   value->integer < bound && value->integer > -bound
+               ? BATON_OK
+               : BATON_OUT_OF_RANGE;
+}
+
+static inline int baton_wire_integer_fit(const struct baton_wire_slot *slot, struct baton_value *value)
+{
+    if (value->kind == BATON_KIND_DECIMAL && baton_wire_decimal_rescale(value, 0))
+        value->kind = BATON_KIND_INT;
+    if (value->kind == BATON_KIND_REAL || value->kind == BATON_KIND_DECIMAL)
+        return BATON_TYPE_MISMATCH;
     bool is_signed = slot->kind == BATON_KIND_INT;
-    uint64_t largest = UINT64_MAX >> (64 - slot->width * 8 + is_signed);
+    uint64_t largest = slot->type == BATON_TYPE_BOOL ? 1 : UINT64_MAX >> (64 - slot->width * 8 + is_signed);
     bool negative = value->kind == BATON_KIND_INT && value->integer < 0;
     if (negative ? !is_signed || ~value->natural > largest : value->natural > largest)
+        return BATON_OUT_OF_RANGE;
+    if (slot->type == BATON_TYPE_DATE && (value->integer % BATON_US_PER_DAY != 0 ||
+                                          value->integer < BATON_DATE_MIN || value->integer > BATON_DATE_MAX))
         return BATON_OUT_OF_RANGE;
     value->kind = (enum baton_kind)slot->kind;
     return BATON_OK;
@@ -219,7 +293,9 @@ static inline int baton_wire_integer_fit(const struct baton_wire_slot *slot, str
 
 static inline int baton_wire_real_fit(const struct baton_wire_slot *slot, struct baton_value *value)
 {
-    if (value->kind != BATON_KIND_REAL)
+    if (value->kind == BATON_KIND_DECIMAL)
+        *value = baton_real(baton_wire_decimal_to_real(*value));
+    else if (value->kind != BATON_KIND_REAL)
         *value = baton_real(value->kind == BATON_KIND_INT ? (double)value->integer : (double)value->natural);
     if (slot->type == BATON_TYPE_FLOAT64)
         return BATON_OK;
@@ -236,8 +312,12 @@ static inline int baton_wire_value_fit(const struct baton_wire_slot *slot, struc
         return slot->null_bit == BATON_WIRE_NOWHERE ? BATON_NULL_NOT_ALLOWED : BATON_OK;
     if ((value->kind == BATON_KIND_BYTES) != (slot->kind == BATON_KIND_BYTES))
         return BATON_TYPE_MISMATCH;
+    if (value->kind == BATON_KIND_DECIMAL && value->length > BATON_DECIMAL_DIGITS_MAX)
+        return BATON_OUT_OF_RANGE;
     if (slot->kind == BATON_KIND_REAL)
         return baton_wire_real_fit(slot, value);
+    if (slot->kind == BATON_KIND_DECIMAL)
+        return baton_wire_decimal_fit(slot, value);
     if (slot->kind != BATON_KIND_BYTES)
         return baton_wire_integer_fit(slot, value);
     if (slot->varies ? value->length > slot->bytes_max : value->length != slot->width)

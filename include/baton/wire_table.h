@@ -6,14 +6,17 @@
 #include <baton/value.h>
 #include <baton/wire.h>
 
-/* A schema is this, then its columns, then its indexes. */
+/* A schema is this, then its columns, its indexes and its extras. */
 struct baton_wire_table {
     char name[BATON_NAME_BYTES_MAX + 1];
-    uint32_t id; /* the node's choice, and never used again */
+    uint32_t id; /* the node's choice, and never used again. New columns or a new name bring a new one */
     uint16_t column_count;
     uint8_t index_count;
     uint8_t flags; /* of enum baton_table_flag */
-    uint64_t reserved;
+    union {
+        uint64_t reserved;
+        uint32_t extras_length; /* 0 if it has no default, and its rows don't expire */
+    };
 };
 
 struct baton_wire_column {
@@ -28,14 +31,28 @@ struct baton_wire_index {
     char name[BATON_NAME_BYTES_MAX + 1];
     uint32_t id; /* the node's choice, and never used again */
     uint16_t column_count;
-    uint16_t reserved;
+    union {
+        uint16_t reserved;
+        uint16_t flags; /* of enum baton_index_flag */
+    };
     uint16_t columns[BATON_KEY_COLUMNS_MAX];
 };
+
+/* A schema's extras are this, and then the defaults: a tagged value for each column, NULL where it has none.
+ * A reader steps over whatever follows those. */
+struct baton_wire_extras {
+    uint32_t ttl_seconds; /* a row expires this long after the time in its `ttl_column` */
+    uint16_t ttl_column;
+    uint16_t has_ttl;
+};
+
+/* The value of a TABLE_LIST from a client that knows extras and the types from BATON_TYPE_BOOL on. */
+#define BATON_WIRE_KNOWS_EXTRAS "\2"
 
 static inline size_t baton_wire_table_length(const struct baton_wire_table *table)
 {
     return sizeof(*table) + table->column_count * sizeof(struct baton_wire_column) +
-           table->index_count * sizeof(struct baton_wire_index);
+           table->index_count * sizeof(struct baton_wire_index) + table->extras_length;
 }
 
 enum baton_wire_scan_flag {
@@ -120,6 +137,7 @@ struct baton_wire_instruction {
 static_assert(sizeof(struct baton_wire_table) == 80, "a table has no padding");
 static_assert(sizeof(struct baton_wire_column) == 72, "a column has no padding");
 static_assert(sizeof(struct baton_wire_index) == 104, "an index has no padding");
+static_assert(sizeof(struct baton_wire_extras) == 8, "extras have no padding");
 static_assert(sizeof(struct baton_wire_scan) == 104, "a scan has no padding");
 static_assert(sizeof(struct baton_wire_instruction) == 8, "an instruction has no padding");
 

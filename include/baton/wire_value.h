@@ -1,5 +1,6 @@
 /* Tagged values: how bounds, constants, outputs and chosen columns travel. A tagged value is one byte, its
- * kind, and then nothing (NULL), eight bytes (a number), or a 32-bit length and that many bytes. */
+ * kind, and then nothing (NULL), eight bytes (a number; a decimal's scale follows as one more), or a 32-bit
+ * length and that many bytes. */
 #ifndef BATON_WIRE_VALUE_H
 #define BATON_WIRE_VALUE_H
 
@@ -9,7 +10,7 @@ static inline size_t baton_wire_value_length(struct baton_value value)
 {
     if (value.kind == BATON_KIND_BYTES)
         return 1 + sizeof(value.length) + value.length;
-    return value.kind == BATON_KIND_NULL ? 1 : 1 + sizeof(value.natural);
+    return value.kind == BATON_KIND_NULL ? 1 : 1 + sizeof(value.natural) + (value.kind == BATON_KIND_DECIMAL);
 }
 
 /* Returns the end of what it wrote. */
@@ -22,6 +23,8 @@ static inline uint8_t *baton_wire_value_write(uint8_t *out, struct baton_value v
             memcpy(out + 1 + sizeof(value.length), value.bytes, value.length);
     } else if (value.kind != BATON_KIND_NULL) {
         memcpy(out + 1, &value.natural, sizeof(value.natural));
+        if (value.kind == BATON_KIND_DECIMAL)
+            out[1 + sizeof(value.natural)] = value.length < UINT8_MAX ? (uint8_t)value.length : UINT8_MAX;
     }
     return out + baton_wire_value_length(value);
 }
@@ -30,7 +33,7 @@ static inline uint8_t *baton_wire_value_write(uint8_t *out, struct baton_value v
 static inline size_t baton_wire_value_read(const uint8_t *in, size_t length, struct baton_value *value)
 {
     *value = baton_null();
-    if (length == 0 || in[0] > BATON_KIND_BYTES)
+    if (length == 0 || in[0] > BATON_KIND_DECIMAL)
         return 0;
     value->kind = (enum baton_kind)in[0];
     if (length < baton_wire_value_length(*value))
@@ -40,6 +43,9 @@ static inline size_t baton_wire_value_read(const uint8_t *in, size_t length, str
         value->bytes = in + 1 + sizeof(value->length);
     } else if (value->kind != BATON_KIND_NULL) {
         memcpy(&value->natural, in + 1, sizeof(value->natural));
+        value->length = value->kind == BATON_KIND_DECIMAL ? in[1 + sizeof(value->natural)] : 0;
+        if (value->length > BATON_DECIMAL_DIGITS_MAX)
+            return 0;
     }
     return length < baton_wire_value_length(*value) ? 0 : baton_wire_value_length(*value);
 }

@@ -23,7 +23,8 @@ struct baton_transaction {
     baton_connection *connection;
     uint32_t number;
     bool has_begun; /* on the wire */
-    int refusal;    /* of the first operation that could not be defined */
+    bool ignores_errors;
+    int refusal; /* of the first operation that could not be defined */
     LIST_ENTRY(baton_transaction) link;
 };
 

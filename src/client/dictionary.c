@@ -1,4 +1,4 @@
-/* The blocking calls that create, open, list and drop tables and indexes. */
+/* The blocking calls that create, open, list, change and drop tables and indexes. */
 #include "client/connection.h"
 #include "client/request.h"
 #include "client/table.h"
@@ -39,17 +39,20 @@ int baton_table_create(baton_connection *connection, baton_table *table)
         return BATON_BAD_CALL;
     if (!table || table->status != BATON_OK)
         return fail(connection, table ? table->status : BATON_CLIENT_OUT_OF_MEMORY);
-    const struct baton_wire_table *header = &table->header;
     struct baton_request request = {.opcode = BATON_WIRE_TABLE_CREATE,
-                                    .value.length = baton_wire_table_length(header)};
+                                    .value.length = baton_wire_table_length(&table->header)};
     uint8_t *out = NULL;
     int status = baton_request_issue_in_place(connection, &request, NULL, NULL, &out);
-    if (status == BATON_OK) {
-        out = bytes_copy(out, bytes_of(header, sizeof(*header)));
-        out = bytes_copy(out, bytes_of(table->columns, header->column_count * sizeof(*table->columns)));
-        bytes_copy(out, bytes_of(table->indexes, header->index_count * sizeof(*table->indexes)));
-    }
+    if (status == BATON_OK)
+        baton_table_write(table, out);
     return take_schema(connection, baton_await(connection, status), table);
+}
+
+static int list(baton_connection *connection, const char *name)
+{
+    return call(connection, &(struct baton_request){.opcode = BATON_WIRE_TABLE_LIST,
+                                                    .key = bytes_of_string(name),
+                                                    .value = bytes_of_string(BATON_WIRE_KNOWS_EXTRAS)});
 }
 
 int baton_table_open(baton_connection *connection, const char *name, baton_table **table)
@@ -60,8 +63,7 @@ int baton_table_open(baton_connection *connection, const char *name, baton_table
     baton_table *opened = baton_table_new("", 0);
     if (!opened)
         return fail(connection, BATON_CLIENT_OUT_OF_MEMORY);
-    struct baton_request request = {.opcode = BATON_WIRE_TABLE_LIST, .key = bytes_of_string(name)};
-    int status = take_schema(connection, call(connection, &request), opened);
+    int status = take_schema(connection, list(connection, name), opened);
     if (status == BATON_OK)
         *table = opened;
     else
@@ -92,16 +94,16 @@ static int parse_tables(struct bytes reply, baton_table **tables)
 int baton_table_list(baton_connection *connection, baton_table ***tables)
 {
     *tables = NULL;
-    int status = call(connection, &(struct baton_request){.opcode = BATON_WIRE_TABLE_LIST});
+    int status = list(connection, "");
     if (status != BATON_OK)
         return status;
-    baton_table **list = calloc(BATON_TABLES_MAX + 1, sizeof(*list));
-    status = list ? parse_tables(last_reply(connection), list) : BATON_CLIENT_OUT_OF_MEMORY;
+    baton_table **all = calloc(BATON_TABLES_MAX + 1, sizeof(*all));
+    status = all ? parse_tables(last_reply(connection), all) : BATON_CLIENT_OUT_OF_MEMORY;
     if (status != BATON_OK) {
-        baton_table_list_free(list);
+        baton_table_list_free(all);
         return fail(connection, status);
     }
-    *tables = list;
+    *tables = all;
     return BATON_OK;
 }
 
@@ -112,25 +114,72 @@ void baton_table_list_free(baton_table **tables)
     free(tables);
 }
 
+/* `defined` is the status of putting the request together. */
+static int change(baton_connection *connection, baton_table *table, int defined, struct baton_request request)
+{
+    if (defined != BATON_OK || !baton_table_is_open(table))
+        return fail(connection, baton_table_is_open(table) ? defined : BATON_BAD_CALL);
+    request.table = table->header.id;
+    return take_schema(connection, call(connection, &request), table);
+}
+
+static int change_by_name(baton_connection *connection, baton_table *table, uint8_t opcode, const char *name)
+{
+    return change(connection, table, BATON_OK,
+                  (struct baton_request){.opcode = opcode, .key = bytes_of_string(name)});
+}
+
+static int create_index(baton_connection *connection, baton_table *table, const char *name,
+                        const uint16_t *columns, size_t count, uint16_t flags)
+{
+    struct baton_wire_index index;
+    int defined = baton_index_define(&index, name, columns, count, flags);
+    return change(
+        connection, table, defined,
+        (struct baton_request){.opcode = BATON_WIRE_INDEX_CREATE, .value = bytes_of(&index, sizeof(index))});
+}
+
 int baton_index_create(baton_connection *connection, baton_table *table, const char *name,
                        const uint16_t *columns, size_t count)
 {
-    struct baton_wire_index index;
-    int status =
-        baton_table_is_open(table) ? baton_index_define(&index, name, columns, count) : BATON_BAD_CALL;
-    if (status != BATON_OK)
-        return fail(connection, status);
-    struct baton_request request = {.opcode = BATON_WIRE_INDEX_CREATE,
-                                    .table = table->header.id,
-                                    .value = bytes_of(&index, sizeof(index))};
-    return take_schema(connection, call(connection, &request), table);
+    return create_index(connection, table, name, columns, count, 0);
+}
+
+int baton_unique_index_create(baton_connection *connection, baton_table *table, const char *name,
+                              const uint16_t *columns, size_t count)
+{
+    return create_index(connection, table, name, columns, count, BATON_INDEX_UNIQUE);
 }
 
 int baton_index_drop(baton_connection *connection, baton_table *table, const char *name)
 {
-    if (!baton_table_is_open(table))
-        return fail(connection, BATON_BAD_CALL);
-    struct baton_request request = {
-        .opcode = BATON_WIRE_INDEX_DROP, .table = table->header.id, .key = bytes_of_string(name)};
-    return take_schema(connection, call(connection, &request), table);
+    return change_by_name(connection, table, BATON_WIRE_INDEX_DROP, name);
+}
+
+int baton_column_add(baton_connection *connection, baton_table *table, const char *name, enum baton_type type,
+                     uint32_t size, unsigned flags, baton_value default_value)
+{
+    struct {
+        struct baton_wire_column column;
+        uint8_t default_value[BATON_DEFAULTS_BYTES_MAX];
+    } added;
+    size_t length = baton_wire_value_length(default_value);
+    int defined = length <= sizeof added.default_value
+                      ? baton_column_define(&added.column, name, type, size, flags)
+                      : BATON_BAD_SCHEMA;
+    if (defined == BATON_OK)
+        baton_wire_value_write(added.default_value, default_value);
+    return change(connection, table, defined,
+                  (struct baton_request){.opcode = BATON_WIRE_COLUMN_ADD,
+                                         .value = bytes_of(&added, sizeof added.column + length)});
+}
+
+int baton_column_drop(baton_connection *connection, baton_table *table, const char *name)
+{
+    return change_by_name(connection, table, BATON_WIRE_COLUMN_DROP, name);
+}
+
+int baton_table_rename(baton_connection *connection, baton_table *table, const char *name)
+{
+    return change_by_name(connection, table, BATON_WIRE_TABLE_RENAME, name);
 }

@@ -44,7 +44,8 @@ static inline uint32_t take_slot(baton_connection *connection, baton_callback *c
 
 int baton_request_refuse(baton_transaction *transaction, int status)
 {
-    if (transaction && transaction->refusal == BATON_OK)
+    if (transaction && transaction->refusal == BATON_OK &&
+        !(transaction->ignores_errors && baton_status_class_of(status) == BATON_CLASS_PERMANENT))
         transaction->refusal = status;
     return status;
 }
@@ -56,6 +57,12 @@ static inline int check(const baton_connection *connection, const struct baton_r
     if (unlikely(request->key.length > BATON_KEY_BYTES_MAX || request->value.length > BATON_VALUE_BYTES_MAX))
         return BATON_TOO_LARGE;
     return connection->state;
+}
+
+static inline uint8_t flags_in(const baton_transaction *transaction)
+{
+    return (transaction->has_begun ? 0 : BATON_WIRE_BEGIN) |
+           (transaction->ignores_errors ? BATON_WIRE_IGNORE_ERROR : 0);
 }
 
 static inline int issue(baton_connection *connection, const struct baton_request *request,
@@ -75,7 +82,7 @@ static inline int issue(baton_connection *connection, const struct baton_request
         .length = (uint32_t)length,
         .id = take_slot(connection, callback, context),
         .opcode = request->opcode,
-        .flags = request->flags | (transaction && !transaction->has_begun ? BATON_WIRE_BEGIN : 0),
+        .flags = request->flags | (transaction ? flags_in(transaction) : 0),
         .partition_key_length = request->partition_key_length,
         .key_length = (uint32_t)request->key.length,
         .table = request->table,

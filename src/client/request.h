@@ -8,7 +8,7 @@
 
 struct baton_request {
     uint8_t opcode;
-    uint8_t flags; /* BATON_WIRE_BEGIN is added where it is due */
+    uint8_t flags; /* the transaction's are added */
     uint16_t partition_key_length;
     uint32_t table;
     baton_transaction *transaction; /* or NULL */

@@ -9,7 +9,10 @@ int baton_row_explain(baton_connection *connection, const baton_column *column, 
     if (!connection)
         return status;
     char size[16] = "", length[64];
-    if (column->size)
+    if (column->type == BATON_TYPE_DECIMAL)
+        snprintf(size, sizeof size, "(%u,%u)", BATON_DECIMAL_PRECISION(column->size),
+                 BATON_DECIMAL_SCALE(column->size));
+    else if (column->size)
         snprintf(size, sizeof size, ":%u", column->size);
     const char *cause = baton_status_text(status);
     if (value.kind == BATON_KIND_BYTES && status == BATON_OUT_OF_RANGE) {
@@ -18,6 +21,10 @@ int baton_row_explain(baton_connection *connection, const baton_column *column, 
         cause = length;
     } else if (value.kind == BATON_KIND_BYTES && column->type == BATON_TYPE_TEXT) {
         cause = "the value is not valid UTF-8";
+    } else if (column->type == BATON_TYPE_DECIMAL && status == BATON_OUT_OF_RANGE) {
+        cause = "the value has too many digits before or after the point";
+    } else if (column->type == BATON_TYPE_DATE && status == BATON_OUT_OF_RANGE) {
+        cause = "a date has no time of day, and lies in the years 1 to 9999";
     }
     connection->misfit_status = status;
     snprintf(connection->misfit, sizeof connection->misfit, "column %s (%s%s): %s", column->name,
@@ -73,6 +80,39 @@ int baton_row_read(baton_connection *connection, baton_transaction *transaction,
         .opcode = BATON_WIRE_READ, .flags = (uint8_t)lock, .transaction = transaction};
     uint8_t *out = NULL;
     return baton_row_issue(connection, &request, table, key, callback, context, &out);
+}
+
+int baton_row_read_unique(baton_connection *connection, baton_transaction *transaction,
+                          const baton_table *table, size_t index, const baton_value *values,
+                          enum baton_lock lock, baton_callback *callback, void *context)
+{
+    if (!baton_table_is_open(table))
+        return baton_request_refuse(transaction, BATON_BAD_CALL);
+    if (index >= table->header.index_count || !(table->indexes[index].flags & BATON_INDEX_UNIQUE))
+        return baton_request_refuse(transaction, BATON_NO_SUCH_INDEX);
+    const struct baton_wire_index *definition = &table->indexes[index];
+    const struct baton_wire_layout *layout = &table->index_layouts[index].layout;
+    baton_value fitted[BATON_KEY_COLUMNS_MAX];
+    for (size_t i = 0; i < layout->column_count; i++) {
+        fitted[i] = values[i];
+        int status = baton_wire_value_fit(&layout->slots[i], &fitted[i]);
+        if (unlikely(status != BATON_OK)) {
+            baton_row_explain(connection, &table->public_columns[definition->columns[i]], values[i], status);
+            return baton_request_refuse(transaction, status);
+        }
+    }
+    struct baton_request request = {.opcode = BATON_WIRE_READ_UNIQUE,
+                                    .flags = (uint8_t)lock,
+                                    .table = table->header.id,
+                                    .transaction = transaction,
+                                    .key.length =
+                                        baton_wire_tuple_measure(layout, BATON_WIRE_KEY_TUPLE, fitted),
+                                    .value = bytes_of(&definition->id, sizeof definition->id)};
+    uint8_t *out = NULL;
+    int status = baton_request_issue_in_place(connection, &request, callback, context, &out);
+    if (status == BATON_OK)
+        bytes_copy(baton_wire_tuple_pack(layout, BATON_WIRE_KEY_TUPLE, fitted, out), request.value);
+    return status;
 }
 
 int baton_row_delete(baton_connection *connection, baton_transaction *transaction, const baton_table *table,
@@ -190,6 +230,35 @@ int baton_row_unpack(const baton_table *table, const baton_result *result, baton
     for (size_t i = 0; i < layout->column_count; i++)
         if (layout->slots[i].tuple == BATON_WIRE_VALUE_TUPLE)
             row[i] = baton_wire_row_get(layout, NULL, result->data, i);
+    return BATON_OK;
+}
+
+bool baton_row_cut(struct bytes *rows, baton_packed_row *row)
+{
+    struct baton_wire_batch_row header;
+    if (rows->length < sizeof(header))
+        return false;
+    memcpy(&header, rows->data, sizeof(header));
+    size_t length = sizeof(header) + header.key_length + header.value_length;
+    if (length > rows->length)
+        return false;
+    const uint8_t *key = rows->data + sizeof(header);
+    *row = (baton_packed_row){key, header.key_length, key + header.key_length, header.value_length};
+    *rows = bytes_of(rows->data + length, rows->length - length);
+    return true;
+}
+
+int baton_row_unpack_whole(const baton_table *table, const baton_result *result, baton_value *row)
+{
+    if (result->status != BATON_OK)
+        return result->status;
+    if (!baton_table_is_open(table))
+        return BATON_BAD_CALL;
+    struct bytes rest = bytes_of(result->data, result->length);
+    baton_packed_row packed;
+    if (!baton_row_cut(&rest, &packed) || !baton_row_is_sound(table, &packed))
+        return BATON_BAD_REPLY;
+    baton_row_get_all(table, &packed, row);
     return BATON_OK;
 }
 

@@ -23,3 +23,20 @@ static inline int baton_row_set(baton_connection *connection, const baton_table 
                ? status
                : baton_row_explain(connection, &table->public_columns[column], value, status);
 }
+
+/* Steps over the row at the start of `*rows`, which are as in a batch. False if there is no whole one. */
+bool baton_row_cut(struct bytes *rows, baton_packed_row *row);
+
+static inline bool baton_row_is_sound(const baton_table *table, const baton_packed_row *row)
+{
+    return baton_wire_key_is_exact(&table->layout, row->key, row->key_length) &&
+           baton_wire_tuple_is_exact(&table->layout, BATON_WIRE_VALUE_TUPLE, row->value, row->value_length);
+}
+
+/* Of a sound one. */
+static inline void baton_row_get_all(const baton_table *table, const baton_packed_row *row,
+                                     baton_value *values)
+{
+    for (size_t i = 0; i < table->layout.column_count; i++)
+        values[i] = baton_wire_row_get(&table->layout, row->key, row->value, i);
+}

@@ -1,7 +1,7 @@
 #include "client/scan.h"
 
 #include "client/connection.h"
-#include "client/request.h"
+#include "client/row.h"
 
 #include <stdlib.h>
 
@@ -10,28 +10,10 @@ static size_t chosen_column_count(const baton_scan *scan)
     return scan->parts[BATON_SCAN_COLUMNS].end / sizeof(uint16_t);
 }
 
-/* Steps over the row at the start of `*rows`. False if there is no whole one. */
-static bool cut_row(struct bytes *rows, baton_packed_row *row)
-{
-    struct baton_wire_batch_row header;
-    if (rows->length < sizeof(header))
-        return false;
-    memcpy(&header, rows->data, sizeof(header));
-    size_t length = sizeof(header) + header.key_length + header.value_length;
-    if (length > rows->length)
-        return false;
-    const uint8_t *key = rows->data + sizeof(header);
-    *row = (baton_packed_row){key, header.key_length, key + header.key_length, header.value_length};
-    *rows = bytes_of(rows->data + length, rows->length - length);
-    return true;
-}
-
 static bool row_is_sound(const baton_scan *scan, const baton_packed_row *row)
 {
-    const struct baton_wire_layout *layout = &scan->table->layout;
     if (chosen_column_count(scan) == 0)
-        return baton_wire_key_is_exact(layout, row->key, row->key_length) &&
-               baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, row->value, row->value_length);
+        return baton_row_is_sound(scan->table, row);
     baton_value values[BATON_COLUMNS_MAX];
     size_t count = chosen_column_count(scan);
     return baton_values_unpack(&(baton_result){BATON_OK, row->value, row->value_length}, values, &count) ==
@@ -57,7 +39,7 @@ static int load_batch(baton_scan *scan, const baton_result *result)
         bytes_of((const uint8_t *)result->data + sizeof(header), result->length - sizeof(header));
     baton_packed_row row;
     for (struct bytes rest = rows; rest.length;)
-        if (!cut_row(&rest, &row) || !row_is_sound(scan, &row))
+        if (!baton_row_cut(&rest, &row) || !row_is_sound(scan, &row))
             return BATON_BAD_REPLY;
     return baton_queue_append(&scan->batch, rows) ? BATON_OK : BATON_CLIENT_OUT_OF_MEMORY;
 }
@@ -71,6 +53,7 @@ static int issue_open(baton_scan *scan, baton_callback *callback)
     header->filter_length = (uint32_t)scan->parts[BATON_SCAN_FILTER].end;
     struct baton_request request = {.opcode = BATON_WIRE_SCAN_OPEN,
                                     .table = scan->table->header.id,
+                                    .transaction = scan->transaction,
                                     .key = baton_queue_bytes(&scan->parts[BATON_SCAN_PARTITION_KEY]),
                                     .value.length = sizeof(*header) + header->low_length +
                                                     header->high_length + header->columns_length +
@@ -87,7 +70,9 @@ static int issue_open(baton_scan *scan, baton_callback *callback)
 
 static int issue_by_number(baton_scan *scan, uint8_t opcode, baton_callback *callback)
 {
-    struct baton_request request = {.opcode = opcode, .value = bytes_of(&scan->number, sizeof(scan->number))};
+    struct baton_request request = {.opcode = opcode,
+                                    .transaction = opcode == BATON_WIRE_SCAN_NEXT ? scan->transaction : NULL,
+                                    .value = bytes_of(&scan->number, sizeof(scan->number))};
     return baton_request_issue(scan->connection, &request, callback, scan);
 }
 
@@ -95,7 +80,9 @@ static int issue_fetch(baton_scan *scan, baton_callback *callback)
 {
     if (!scan || scan->status != BATON_OK)
         return scan ? scan->status : BATON_CLIENT_OUT_OF_MEMORY;
-    if (scan->fetching || baton_scan_has_ended(scan))
+    /* The handle of a transaction that has ended may stand for another by now. */
+    bool has_lost_transaction = scan->transaction && scan->transaction->number != scan->transaction_number;
+    if (scan->fetching || baton_scan_has_ended(scan) || has_lost_transaction)
         return BATON_BAD_CALL;
     int status =
         scan->started ? issue_by_number(scan, BATON_WIRE_SCAN_NEXT, callback) : issue_open(scan, callback);
@@ -133,7 +120,7 @@ bool baton_scan_take_packed(baton_scan *scan, baton_packed_row *row)
     if (!scan)
         return false;
     struct bytes rest = baton_queue_bytes(&scan->batch);
-    if (!cut_row(&rest, row))
+    if (!baton_row_cut(&rest, row))
         return false;
     baton_queue_drop(&scan->batch, baton_queue_length(&scan->batch) - rest.length);
     return true;
@@ -148,8 +135,7 @@ bool baton_scan_take(baton_scan *scan, baton_value *values)
     if (count)
         return baton_values_unpack(&(baton_result){BATON_OK, row.value, row.value_length}, values, &count) ==
                BATON_OK;
-    for (size_t i = 0; i < scan->table->layout.column_count; i++)
-        values[i] = baton_wire_row_get(&scan->table->layout, row.key, row.value, i);
+    baton_row_get_all(scan->table, &row, values);
     return true;
 }
 

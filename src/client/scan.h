@@ -20,6 +20,8 @@ enum baton_scan_part {
 struct baton_scan {
     baton_connection *connection;
     const baton_table *table;
+    baton_transaction *transaction; /* or NULL */
+    uint32_t transaction_number;
     int status; /* the first error, which ends the scan */
     struct baton_wire_scan header;
     struct baton_queue parts[BATON_SCAN_PARTS];

@@ -1,3 +1,4 @@
+#include "client/connection.h"
 #include "client/program.h"
 #include "client/row.h"
 #include "client/scan.h"
@@ -105,6 +106,14 @@ void baton_scan_filter(baton_scan *scan, const baton_program *program)
 {
     if (proceed(scan, baton_program_state(program)))
         set_part(scan, BATON_SCAN_FILTER, baton_queue_bytes(&program->code));
+}
+
+void baton_scan_transaction(baton_scan *scan, baton_transaction *transaction)
+{
+    if (proceed(scan, BATON_OK)) {
+        scan->transaction = transaction;
+        scan->transaction_number = transaction ? transaction->number : 0;
+    }
 }
 
 void baton_scan_limit(baton_scan *scan, uint64_t rows)

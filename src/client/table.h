@@ -18,13 +18,26 @@ struct baton_table {
     struct baton_wire_slot slots[BATON_COLUMNS_MAX];
     uint16_t key_columns[BATON_KEY_COLUMNS_MAX];
     size_t key_column_count;
+    struct baton_index_layout {
+        struct baton_wire_layout layout;
+        struct baton_wire_slot slots[BATON_KEY_COLUMNS_MAX];
+    } index_layouts[BATON_INDEXES_MAX];
+
+    struct baton_wire_extras extras;
+    size_t defaults_length, last_default_at;
+    uint8_t defaults[BATON_DEFAULTS_BYTES_MAX]; /* a tagged value for each column */
 };
 
 /* False if `name` is too long for a name on the wire, which must be all zeros before. */
 bool baton_name_copy(char *wire_name, const char *name);
 
 int baton_index_define(struct baton_wire_index *index, const char *name, const uint16_t *columns,
-                       size_t count);
+                       size_t count, uint16_t flags);
+int baton_column_define(struct baton_wire_column *column, const char *name, enum baton_type type,
+                        uint32_t size, unsigned flags);
+
+/* Writes baton_wire_table_length() of its header. */
+void baton_table_write(const baton_table *table, uint8_t *out);
 
 /* Makes `table` the schema at the start of `*input`, which a node sent, and steps over it. If that is
  * malformed, it returns false and changes nothing. */

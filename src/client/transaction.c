@@ -55,3 +55,9 @@ int baton_rollback(baton_transaction *transaction, baton_callback *callback, voi
 {
     return end(transaction, BATON_WIRE_ROLLBACK, callback, context);
 }
+
+void baton_ignore_errors(baton_transaction *transaction, int is_on)
+{
+    if (transaction)
+        transaction->ignores_errors = is_on;
+}

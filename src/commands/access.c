@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "commands/index_room.h"
 #include "store/large_block.h"
+#include "tables/table_fragment.h"
 
 enum { RENAME_SLICE_BYTES = 256 * KIB };
 
@@ -80,10 +81,12 @@ OFF_PATH static int keep_for_commit(struct access *access, const struct change *
         partition_discard_row(access->cursor.partition, row);
         return BATON_DATA_MEMORY_FULL;
     }
-    if (access->lock->pending)
-        partition_discard_row(access->cursor.partition, access->lock->pending);
-    access->lock->has_pending = true;
-    access->row = access->lock->pending = row;
+    struct lock *lock = access->lock;
+    require(!lock->has_earlier);
+    lock->had_pending = lock->has_pending;
+    lock->earlier = lock->pending;
+    lock->has_earlier = lock->has_pending = true;
+    access->row = lock->pending = row;
     return BATON_OK;
 }
 
@@ -111,6 +114,8 @@ HOT_LOOP int access_change(struct access *access, struct change *change)
         int status = claim_for_change(access->keyspace->redo, change);
         if (unlikely(status != BATON_OK))
             return status;
+        if (access->cursor.fragment->typed)
+            keyspace_log_order(access->keyspace, redo);
     }
     if (redo)
         redo_stamp(redo, access->cursor.partition, access->cursor.hash);
@@ -216,16 +221,26 @@ int access_copy(const struct row *row, struct access *target)
     return BATON_OK;
 }
 
+bool access_leave_blank(struct access *access)
+{
+    struct fragment *fragment = table_fragment_add(access->cursor.partition, access->cursor.fragment, false);
+    if (fragment)
+        access->cursor.fragment = fragment;
+    return fragment;
+}
+
 void access_install(struct access *access, struct row *row)
 {
+    bool was_present = access->cursor.row;
     struct redo *redo = redo_of(access);
-    if (redo) {
+    if (redo && (row || was_present)) {
+        if (access->cursor.fragment->typed)
+            keyspace_log_order(access->keyspace, redo);
         struct change change =
             row ? change_of_row(row) : (struct change){.type = CHANGE_DELETE, .key = access->key};
         redo_stamp(redo, access->cursor.partition, access->cursor.hash);
         log_change(access, redo, &change);
     }
-    bool was_present = access->cursor.row;
     row_cursor_install(&access->cursor, row);
     if (row && !was_present)
         announce_new(access);

@@ -41,7 +41,7 @@ static inline bool access_find(struct access *access, struct keyspace *keyspace,
     return true;
 }
 
-/* Finds the row, as it stands in the index. False if there is no such table. */
+/* Finds the row, as it stands in the index. False if there is no table in that id's slot. */
 static inline bool access_locate(struct access *access, struct keyspace *keyspace,
                                  const struct key_name *name)
 {
@@ -50,7 +50,7 @@ static inline bool access_locate(struct access *access, struct keyspace *keyspac
 
 static inline struct fragment *access_existing_fragment(struct partition *partition, uint32_t table)
 {
-    return partition_fragment(partition, table);
+    return partition_fragment_in_slot(partition, table);
 }
 
 /* The same for a query thread, which gets false for a database that is not in use too. */
@@ -102,7 +102,8 @@ void access_open_key(struct access *access, struct keyspace *keyspace, unsigned 
 void access_glance_at_key(struct access *access, struct keyspace *keyspace, unsigned database,
                           struct bytes key);
 
-/* For a holder of the key's exclusive lock: from here on it sees its own version, and changes only that. */
+/* For a holder of the key's exclusive lock: from here on it sees its own version, and changes only that,
+ * once. The version before the change stays on the lock as `earlier`, for the caller to discard. */
 void access_enter_transaction(struct access *access, struct lock *lock);
 
 static inline int64_t access_now_ms(struct access *access)
@@ -224,6 +225,9 @@ int access_rename(struct access *source, struct access *target);
 int access_copy(const struct row *row, struct access *target);
 /* What either logs. */
 size_t access_rename_bytes(const struct row *row, struct bytes target_key);
+
+/* For a typed table, before its first change in a partition. False if DataMemory is full. */
+bool access_leave_blank(struct access *access);
 
 /* For a commit: makes a transaction's version the row, or deletes the row if that is NULL. */
 void access_install(struct access *access, struct row *row);

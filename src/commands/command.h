@@ -131,6 +131,7 @@ struct call {
     enum resp_version version;
     uint8_t database;
     uint16_t partition_key_length;      /* native */
+    uint32_t table;                     /* native */
     struct command_progress **progress; /* see COMMAND_UNFINISHED */
 };
 

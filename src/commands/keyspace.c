@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "store/row_cursor.h"
+#include "tables/table_fragment.h"
 #include <baton/status.h>
 
 /* Less than this, logging may insist on. */
@@ -52,10 +53,31 @@ static void log_delete(struct partition *partition, const struct key_name *name)
              &(struct change){.type = CHANGE_DELETE, .key = name->key});
 }
 
+/* One that a transaction replaces stays, since that commit may have its place in the order of changes
+ * already. */
+static bool log_expiry_of_row(struct keyspace *keyspace, struct partition *partition,
+                              const struct key_name *name, enum redo_use use)
+{
+    const struct fragment *fragment = partition_fragment(partition, name->table);
+    struct key_name whole_name = table_fragment_name(fragment, &keyspace->store->hasher, name->key);
+    const struct lock *lock = locks_find(keyspace->locks, &whole_name);
+    if (lock && lock->has_pending)
+        return false;
+    if (partition->redo && !fragment->is_temporary) {
+        if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
+            return false;
+        keyspace_log_order(keyspace, partition->redo);
+        log_delete(partition, name);
+    }
+    return true;
+}
+
 bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
                          enum redo_use use)
 {
     keyspace->has_written = true;
+    if (!table_is_database(name->table))
+        return log_expiry_of_row(keyspace, partition, name, use);
     if (partition->redo) {
         if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
             return false;

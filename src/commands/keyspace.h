@@ -12,6 +12,7 @@
 #include "disk/redo.h"
 #include "store/blocked_keys.h"
 #include "store/large_block.h"
+#include "store/locks.h"
 #include "store/store.h"
 #include "store/write_fence.h"
 
@@ -31,8 +32,10 @@ struct keyspace {
     struct time_source *time;
     const struct topics *topics;
     struct tally *tally;
-    struct redo *redo;         /* the runner's own, which holds its claims; NULL with Durability=none */
-    struct write_fence *fence; /* the runner's own, or NULL */
+    struct redo *redo;            /* the runner's own, which holds its claims; NULL with Durability=none */
+    struct write_fence *fence;    /* the runner's own, or NULL */
+    const struct locks *locks;    /* an ldm's own */
+    _Atomic uint64_t *last_order; /* the node's, for redo_log_order() */
     struct quota *note_memory, *reply_memory;
     struct interpreter *interpreter; /* an ldm's own, for scripts */
     bool may_refer;                  /* the reply to a request on one key may have a `reference` */
@@ -40,6 +43,7 @@ struct keyspace {
 
     /* Set for a batch. */
     int64_t now_ms; /* 0 until it is needed */
+    uint64_t order; /* likewise */
     uint64_t durable_epoch;
     struct usage usage;
     size_t reply_bytes_max;
@@ -71,6 +75,15 @@ static inline int64_t keyspace_now_ms(struct keyspace *keyspace)
     if (!keyspace->now_ms)
         keyspace->now_ms = keyspace->time->unix_ms(keyspace->time);
     return keyspace->now_ms;
+}
+
+/* Before a change to a typed table is logged. Its request came before the batch began, and is answered after
+ * this, so the number agrees with all that a client can have seen. */
+static inline void keyspace_log_order(struct keyspace *keyspace, struct redo *redo)
+{
+    if (!keyspace->order)
+        keyspace->order = atomic_fetch_add(keyspace->last_order, 1) + 1;
+    redo_log_order(redo, keyspace->order);
 }
 
 /* Around commands that were admitted as a whole, for writes of that many bytes. The end returns the epoch
@@ -134,7 +147,7 @@ static inline void keyspace_await_partition(struct keyspace *keyspace, const str
     keyspace->awaited_epoch = MAX(keyspace->awaited_epoch, counter_get(&partition->stamps.latest));
 }
 
-/* Logs the delete of an expired row. False if there is no room for that just now. */
+/* Logs the delete of an expired row. False if that can't be done just now. */
 bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
                          enum redo_use use);
 

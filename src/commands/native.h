@@ -18,7 +18,15 @@
     X(TABLE_WRITE, native_table_write, COMMAND_WRITES)                     \
     X(TABLE_DELETE, native_table_delete, COMMAND_WRITES | COMMAND_FREES)   \
     X(TABLE_UPDATE_COLUMNS, native_table_update_columns, COMMAND_WRITES)   \
-    X(TABLE_PROGRAM, native_table_run_program, COMMAND_WRITES)
+    X(TABLE_PROGRAM, native_table_run_program, COMMAND_WRITES)             \
+    X(TABLE_READ_UNIQUE, native_entries_find, 0)                           \
+    X(ENTRY_READ_ROW, native_entries_read_row, 0)                          \
+    X(ENTRY_ADD, native_entries_add, COMMAND_WRITES)                       \
+    X(ENTRY_REMOVE, native_entries_remove, COMMAND_WRITES)                 \
+    X(LOCK_ONLY, native_entries_do_nothing, COMMAND_WRITES)
+
+/* A write on its own returns this, with nothing changed, if it would change the entries of a unique index. */
+enum { NATIVE_NEEDS_TRANSACTION = -5 };
 
 enum operation {
 #define OPERATION_ENUMERATOR(name, function, traits) OP_##name,

@@ -2,8 +2,10 @@
 #include "base/memory.h"
 #include "commands/access.h"
 #include "commands/families.h"
+#include "commands/native.h"
 #include "tables/program.h"
 #include "tables/table_fragment.h"
+#include "tables/unique_entries.h"
 
 #include <stdlib.h>
 
@@ -12,9 +14,20 @@ enum { HEAVY_STEPS = 1000, HEAVY_BYTES = 16 * KIB };
 /* On a full node, rows may move in their indexes until those have passed DataMemory by this share of it. */
 enum { OVERDRAFT_SHARE = 32 };
 
+static const struct table_format *format_of(const struct access *access)
+{
+    return table_fragment_format(access->cursor.fragment);
+}
+
 static const struct baton_wire_layout *layout_of(const struct access *access)
 {
-    return &access->cursor.fragment->typed->layout;
+    return &format_of(access)->layout;
+}
+
+/* Each operation asks this first: a client that knows other columns would misread the row. */
+static bool is_stale(const struct table_format *format, const struct call *call)
+{
+    return unlikely(format->id != call->table);
 }
 
 static int check_key(const struct access *access, const struct call *call)
@@ -28,11 +41,15 @@ static int explain_miss(const struct access *access, const struct call *call)
     return status == BATON_OK ? BATON_NO_SUCH_ROW : status;
 }
 
+/* On a query thread the format may change at any time, so the two reads take it once. */
 int native_table_read(struct access *access, const struct call *call, struct buffer *reply)
 {
+    const struct table_format *format = format_of(access);
+    if (is_stale(format, call))
+        return BATON_TABLE_CHANGED;
     if (unlikely(!access->row))
         return explain_miss(access, call);
-    buffer_append(reply, row_value(access->row));
+    tuple_append_value(tuple_of_row(format, access->row), reply);
     return BATON_OK;
 }
 
@@ -47,13 +64,15 @@ static void append_output(struct buffer *reply, const struct tuple_output *outpu
 
 int native_table_read_columns(struct access *access, const struct call *call, struct buffer *reply)
 {
-    int status = tuple_check_columns(layout_of(access), call->arguments);
+    const struct table_format *format = format_of(access);
+    int status =
+        is_stale(format, call) ? BATON_TABLE_CHANGED : tuple_check_columns(&format->layout, call->arguments);
     if (status != BATON_OK)
         return status;
     if (!access->row)
         return explain_miss(access, call);
     struct tuple_output output;
-    status = tuple_project(tuple_of_row(layout_of(access), access->row), call->arguments, &output);
+    status = tuple_project(tuple_of_row(format, access->row), call->arguments, &output);
     if (status == BATON_OK)
         append_output(reply, &output);
     return status;
@@ -68,53 +87,90 @@ static bool is_overdrawn(struct partition *partition)
     return false;
 }
 
+/* `changed` is NULL for a delete. */
+static bool needs_transaction(const struct access *access, const struct tuple *changed)
+{
+    const struct table_format *format = format_of(access);
+    if (likely(format->unique_count == 0) || access->lock)
+        return false;
+    return access->row ? unique_entries_differ((struct tuple[]){tuple_of_row(format, access->row)}, changed)
+                       : unique_entries_differ(NULL, changed);
+}
+
+static int put_with_version(struct access *access, struct bytes value, uint16_t version, int64_t deadline_ms)
+{
+    uint8_t *stored = memory_try(value.length + sizeof version);
+    if (!stored)
+        return BATON_BUFFERS_FULL;
+    memcpy(bytes_copy(stored, value), &version, sizeof version);
+    int status =
+        access_put(access, ROW_LATER_TUPLE, bytes_of(stored, value.length + sizeof version), deadline_ms);
+    free(stored);
+    return status;
+}
+
 /* A row that doesn't grow gets its memory in any case, but its move may split a node in each index. */
 static int put_row(struct access *access, struct bytes value)
 {
     const struct fragment *fragment = access->cursor.fragment;
+    const struct table_format *format = format_of(access);
+    struct tuple changed = tuple_of_sent(format, access->key, value);
+    if (needs_transaction(access, &changed))
+        return NATIVE_NEEDS_TRANSACTION;
     if (fragment->on_change && access->row) {
         access->keyspace->was_heavy |= access->row->value_length > HEAVY_BYTES;
-        if (is_overdrawn(access->cursor.partition) && table_fragment_would_move(fragment, access->row, value))
+        if (is_overdrawn(access->cursor.partition) &&
+            table_fragment_would_move(fragment, tuple_of_row(format, access->row), changed))
             return BATON_DATA_MEMORY_FULL;
     }
-    return access_put(access, ROW_TUPLE, value, NO_DEADLINE);
-}
-
-static int leave_blank(struct access *access)
-{
-    struct fragment *fragment = table_fragment_add(access->cursor.partition, access->cursor.fragment, false);
-    if (!fragment)
-        return BATON_DATA_MEMORY_FULL;
-    access->cursor.fragment = fragment;
-    return BATON_OK;
+    int64_t deadline_ms = format->ttl.has_ttl ? tuple_deadline_ms(changed) : NO_DEADLINE;
+    return format->version == 0 ? access_put(access, ROW_TUPLE, value, deadline_ms)
+                                : put_with_version(access, value, format->version, deadline_ms);
 }
 
 int native_table_write(struct access *access, const struct call *call, struct buffer *reply)
 {
     (void)reply;
+    if (is_stale(format_of(access), call))
+        return BATON_TABLE_CHANGED;
     int status = access->row ? BATON_OK : check_key(access, call);
     if (likely(status == BATON_OK))
         status = tuple_check_value(layout_of(access), call->arguments);
-    if (unlikely(status == BATON_OK && fragment_is_blank(access->cursor.fragment)))
-        status = leave_blank(access);
+    if (unlikely(status == BATON_OK && fragment_is_blank(access->cursor.fragment)) &&
+        !access_leave_blank(access))
+        status = BATON_DATA_MEMORY_FULL;
     return likely(status == BATON_OK) ? put_row(access, call->arguments) : status;
 }
 
 int native_table_insert(struct access *access, const struct call *call, struct buffer *reply)
 {
+    if (is_stale(format_of(access), call))
+        return BATON_TABLE_CHANGED;
     return access->row ? BATON_ROW_EXISTS : native_table_write(access, call, reply);
+}
+
+/* For an operation that needs the row. */
+static int check_row(const struct access *access, const struct call *call)
+{
+    if (is_stale(format_of(access), call))
+        return BATON_TABLE_CHANGED;
+    return access->row ? BATON_OK : explain_miss(access, call);
 }
 
 int native_table_update(struct access *access, const struct call *call, struct buffer *reply)
 {
-    return access->row ? native_table_write(access, call, reply) : explain_miss(access, call);
+    int status = check_row(access, call);
+    return status == BATON_OK ? native_table_write(access, call, reply) : status;
 }
 
 int native_table_delete(struct access *access, const struct call *call, struct buffer *reply)
 {
     (void)reply;
-    if (!access->row)
-        return explain_miss(access, call);
+    int status = check_row(access, call);
+    if (status != BATON_OK)
+        return status;
+    if (needs_transaction(access, NULL))
+        return NATIVE_NEEDS_TRANSACTION;
     access->keyspace->was_heavy |= access->row->value_length > HEAVY_BYTES;
     return access_delete(access);
 }
@@ -140,16 +196,19 @@ static int put_edit(struct access *access, const struct tuple_edit *edit)
 int native_table_update_columns(struct access *access, const struct call *call, struct buffer *reply)
 {
     (void)reply;
-    if (!access->row)
-        return explain_miss(access, call);
+    int status = check_row(access, call);
+    if (status != BATON_OK)
+        return status;
     struct tuple_edit edit;
-    tuple_edit_begin(&edit, tuple_of_row(layout_of(access), access->row));
-    int status = tuple_edit_apply(&edit, call->arguments);
+    tuple_edit_begin(&edit, tuple_of_row(format_of(access), access->row));
+    status = tuple_edit_apply(&edit, call->arguments);
     return status == BATON_OK ? put_edit(access, &edit) : status;
 }
 
 int native_table_run_program(struct access *access, const struct call *call, struct buffer *reply)
 {
+    if (is_stale(format_of(access), call))
+        return BATON_TABLE_CHANGED;
     struct program program;
     int status = program_verify(&program, call->arguments, layout_of(access), PROGRAM_ON_KEY);
     if (status != BATON_OK)
@@ -157,7 +216,7 @@ int native_table_run_program(struct access *access, const struct call *call, str
     if (!access->row)
         return explain_miss(access, call);
     struct program_run run;
-    status = program_run(&program, tuple_of_row(layout_of(access), access->row), &run);
+    status = program_run(&program, tuple_of_row(format_of(access), access->row), &run);
     access->keyspace->was_heavy |= run.steps > HEAVY_STEPS;
     if (status != BATON_OK)
         return status;

@@ -1,9 +1,13 @@
 #include "disk/applier.h"
 
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "base/progress.h"
 #include "store/database_map.h"
 #include "store/row_cursor.h"
 #include "tables/dictionary.h"
+#include "tables/schema_edit.h"
 #include "tables/table_fragment.h"
 #include "types/types.h"
 
@@ -24,22 +28,43 @@ static struct partition *first_partition(const struct applier *applier)
     return applier->store->partitions[applier->first];
 }
 
-static void follow_dictionary(struct applier *applier, struct bytes saved, bool with_indexes)
+/* Redo may start before the checkpoint's dictionary was logged. A table does not go back to older columns
+ * then, since it may hold later rows. */
+static bool follow_schema(struct partition *first, struct schema *schema, bool is_last)
+{
+    const struct fragment *blank = partition_blank(first, schema_stored_id(schema));
+    bool is_later = !blank;
+    if (blank) {
+        const struct table_format *known = table_fragment_format(blank);
+        struct table_format *format = table_format_init(memory_need(table_format_measure(schema)), schema);
+        bool suits = known->id != 0 && table_format_agrees(known, format) &&
+                     !(is_last && format->version < known->version);
+        is_later = format->version > known->version;
+        free(format);
+        if (!suits)
+            return false;
+    }
+    if (!is_last)
+        schema_edit_keep_indexes(schema, BATON_INDEX_UNIQUE, BATON_INDEX_UNIQUE);
+    if (is_last || is_later)
+        table_fragment_define(first, schema);
+    table_fragment_define_entries(first, schema);
+    return true;
+}
+
+static void follow_dictionary(struct applier *applier, struct bytes saved, bool is_last)
 {
     struct partition *first = first_partition(applier);
     struct dictionary dictionary;
     dictionary_init(&dictionary, 0);
     applier->is_malformed = !dictionary_load(&dictionary, saved, &(struct failure){0});
+    if (is_last)
+        dictionary_drop_unbuilt_indexes(&dictionary);
     for (unsigned slot = 0; slot < TABLE_SLOTS; slot++)
-        if (first->blanks[slot] && !dictionary_with_id(&dictionary, first->blanks[slot]->table))
+        if (first->blanks[slot] && !dictionary_stores(&dictionary, first->blanks[slot]->table))
             table_fragment_drop(first, first->blanks[slot]->table);
     for (size_t i = 0; i < dictionary.count && !applier->is_malformed; i++) {
-        struct schema *schema = dictionary.schemas[i];
-        if (!with_indexes)
-            schema->table.index_count = 0;
-        applier->is_malformed = !table_fragment_suits(first, schema);
-        if (!applier->is_malformed && (with_indexes || !partition_blank(first, schema->table.id)))
-            table_fragment_define(first, schema, 0);
+        applier->is_malformed = !follow_schema(first, dictionary.schemas[i], is_last);
         progress_show();
     }
     dictionary_destroy(&dictionary);
@@ -116,27 +141,29 @@ OFF_PATH static struct fragment *add_typed_fragment(const struct applier *applie
     return fragment;
 }
 
-static bool hash_if_valid(const struct applier *applier, const struct change *change, uint64_t *hash)
+static enum value_verdict hash_if_sound(const struct applier *applier, const struct change *change,
+                                        uint64_t *hash)
 {
     const struct store *store = applier->store;
     if (likely(table_is_database(applier->table))) {
         *hash = key_hash_tagged(&store->hasher, change->key);
-        return true;
+        return VALUE_IS_SOUND;
     }
-    size_t partition_key_length = 0;
-    if (!table_fragment_accepts(partition_blank(first_partition(applier), applier->table), change,
-                                &partition_key_length))
-        return false;
-    *hash = key_hash_partitioned(&store->hasher, change->key, partition_key_length);
-    return true;
+    const struct fragment *blank = partition_blank(first_partition(applier), applier->table);
+    enum value_verdict verdict = table_fragment_judge(blank, change);
+    if (verdict == VALUE_IS_SOUND)
+        *hash = table_fragment_name(blank, &store->hasher, change->key).hash;
+    return verdict;
 }
 
-/* The change is in the slice's next place already. False if it is malformed. */
+/* The change is in the slice's next place already. False if it is malformed. A checkpoint may hold a row with
+ * columns that no dictionary has named yet; it comes again in redo, after that dictionary. */
 static bool add_if_own(const struct applier *applier, struct slice *slice)
 {
     struct pending_change *pending = &slice->changes[slice->count];
-    if (!hash_if_valid(applier, &pending->change, &pending->hash))
-        return false;
+    enum value_verdict verdict = hash_if_sound(applier, &pending->change, &pending->hash);
+    if (verdict != VALUE_IS_SOUND)
+        return verdict == VALUE_IS_OF_A_LATER_VERSION;
     unsigned number = key_hash_partition(pending->hash, applier->store->partition_count);
     if (applier->stride > 1 && number % applier->stride != applier->first)
         return true;
@@ -194,7 +221,7 @@ HOT_LOOP bool applier_run_slice(struct applier *applier)
         bool is_change = record_read(&applier->reader, &record, &slice.changes[slice.count].change);
         if (is_change && !applier->skips_table)
             applier->is_malformed = !add_if_own(applier, &slice);
-        else if (!is_change && record.type != RECORD_KEY)
+        else if (!is_change && record.type != RECORD_KEY && record.type != RECORD_ORDER)
             break;
     }
     apply(&slice);

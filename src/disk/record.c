@@ -98,6 +98,8 @@ bool record_is_sound(const struct record_reader *reader, const struct record *re
                record->number <= UINT32_MAX;
     case RECORD_DICTIONARY:
         return record->key.length == 0 && !record->number;
+    case RECORD_ORDER:
+        return record->key.length == 0 && record->value.length == 0;
     case RECORD_DATABASE_MAP:
         return record->key.length == 0 && database_map_is_valid(record->value);
     default:

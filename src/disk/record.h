@@ -22,6 +22,7 @@ enum record_type {
     RECORD_TABLE = 5,        /* opens each run of changes: `key` is the table's id, `number` its generation */
     RECORD_DICTIONARY = 6,   /* `value` is every table's definition */
     RECORD_DATABASE_MAP = 7, /* `value` is a store/database_map.h's; the highest `number` counts */
+    RECORD_ORDER = 8, /* `number` is when the next changes to typed tables were committed: see redo.h */
 
     /* From here on a type changes a part, and its meaning belongs to the kind. */
     RECORD_PUT_PART = CHANGE_PUT_PART,

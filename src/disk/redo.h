@@ -27,6 +27,7 @@ struct redo {
     bool is_awaited; /* a stamp has this epoch, so it must end even if the change then failed */
     struct buffer records;
     struct record_writer writer;
+    uint64_t order;        /* as last logged in this epoch */
     size_t counted_length; /* of the records, as the space knows it */
     size_t claimed_bytes;  /* for what has run since the last redo_settle() */
     size_t spare_bytes;    /* of those, not yet promised to a change */
@@ -72,6 +73,15 @@ static inline void redo_log(struct redo *redo, const struct partition *partition
     struct logged_name name = partition_logged_name(partition, table);
     record_write_table(&redo->writer, &redo->records, name.table, name.generation);
     record_write_change(&redo->writer, &redo->records, change);
+}
+
+/* An epoch's records stand ldm by ldm. For change events, those of typed tables are put back in the order of
+ * their commits by this number, which rises in time: a stable sort by it is enough. The parts of a commit on
+ * several ldms have one number, and it is theirs alone. A change's claim has room for the record. */
+static inline void redo_log_order(struct redo *redo, uint64_t order)
+{
+    if (order != redo->order)
+        record_append(&redo->records, &(struct record){.type = RECORD_ORDER, .number = redo->order = order});
 }
 
 /* A database was emptied, and has this generation now. */

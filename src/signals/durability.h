@@ -17,6 +17,8 @@ struct epochs {
      * moving `open`, and is never held for long. */
     alignas(CACHE_LINE_BYTES) pthread_mutex_t lock;
     struct redo_parts leading_parts;
+
+    alignas(CACHE_LINE_BYTES) _Atomic uint64_t last_order; /* see redo_log_order() */
 };
 
 struct durable_state {

@@ -89,6 +89,7 @@ static inline struct keyspace pipeline_keyspace(struct pipeline *pipeline, const
         .usage.is_owner = block->class->type == BLOCK_LDM,
         .redo = redo,
         .fence = fence,
+        .last_order = &pipeline->durability.epochs.last_order,
         .random = {key_hash(&pipeline->store.hasher, bytes_of(&block->id, sizeof block->id))},
         .note_memory = &pipeline->buffers.input,
         .reply_memory = &pipeline->buffers.output};
@@ -104,6 +105,7 @@ static inline unsigned pipeline_published_events(const struct pipeline *pipeline
 static inline void pipeline_refresh_keyspace(struct pipeline *pipeline, struct keyspace *keyspace)
 {
     keyspace->now_ms = 0;
+    keyspace->order = 0;
     keyspace->reply_bytes_max = pipeline->buffers.reply_bytes_max;
     keyspace->durable_epoch = atomic_load(&pipeline->durability.epochs.released);
     keyspace->heard_events = keyspace->published_events = pipeline_published_events(pipeline);

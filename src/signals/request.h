@@ -4,6 +4,8 @@
  * recv's credits and keeps its input buffer alive, unless it has given those back in order to wait. */
 #pragma once
 
+#include <baton/status.h>
+
 #include "commands/native.h"
 #include "disk/redo.h"
 #include "runtime/signal.h"
@@ -22,6 +24,7 @@ enum request_flag {
     REQUEST_LOCKS_EXCLUSIVE = 1 << 3,
     REQUEST_IN_BURST = 1 << 4,     /* see burst.h */
     REQUEST_STARTS_BURST = 1 << 5, /* the first of it that the receiver gets */
+    REQUEST_MAY_FAIL = 1 << 5,     /* without ending its transaction, which is never in a burst */
     REQUEST_HAS_NO_CREDIT = 1 << 6,
     REQUEST_HAS_REDO_CLAIM = 1 << 7, /* of request_redo_bytes() */
 };
@@ -64,7 +67,8 @@ struct request {
         uint32_t transaction_number;     /* native, from recv to tc: the wire's field */
         struct transaction *transaction; /* from tc to ldm, which uses it only as a name */
         struct task *task;
-        bool omits_body; /* HTTP */
+        struct index_job *job; /* of an INDEX_STEP */
+        bool omits_body;       /* HTTP */
     };
 };
 
@@ -93,6 +97,14 @@ static inline void request_set_sections(struct request *request, struct bytes ke
 static inline bool request_is_on_keys(const struct request *request)
 {
     return request->kind == SIGNAL_KEY_REQUEST || request->kind == SIGNAL_TASK_REQUEST;
+}
+
+/* Whether this outcome of an operation rolls its transaction back. */
+static inline bool request_fails_transaction(const struct request *request, int status, bool writes)
+{
+    if (status == BATON_OK || (status == BATON_NO_SUCH_ROW && !writes))
+        return false;
+    return !(request->flags & REQUEST_MAY_FAIL) || baton_status_class_of(status) != BATON_CLASS_PERMANENT;
 }
 
 /* The rest is for a request on one key. */
@@ -124,7 +136,8 @@ static inline struct call request_call(const struct request *request)
                          .count = request->argument_count,
                          .version = dialect_version(request->dialect),
                          .database = (uint8_t)(request->table / TABLE_SLOTS),
-                         .partition_key_length = request->partition_key_length};
+                         .partition_key_length = request->partition_key_length,
+                         .table = request->table};
 }
 
 /* The most that a write to a database logs, outside a transaction. */

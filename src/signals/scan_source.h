@@ -13,8 +13,9 @@ enum { ALL_OWN_PARTITIONS = -1 };
 struct scan_source {
     struct scan *scan; /* an ldm doesn't look into it */
     const struct scan_spec *spec;
-    struct block *tc; /* where it goes back to */
-    int partition;    /* or ALL_OWN_PARTITIONS */
+    struct block *tc;        /* where it goes back to */
+    const void *transaction; /* the name of the one whose writes this slice sees, or NULL */
+    int partition;           /* or ALL_OWN_PARTITIONS */
     bool is_for_merge;
     size_t rows_wanted;
 

@@ -6,10 +6,10 @@
 
 struct schema_change {
     uint8_t kind;
-    uint32_t table;
+    bool is_of_entries;          /* only those of its unique indexes are to be defined */
+    uint32_t table;              /* its stored id */
     const struct schema *schema; /* NULL drops the table. main keeps it until every partition has finished */
     uint64_t epoch;              /* in which the change was logged */
-    uint32_t hidden_index;       /* the id of one that is on trial, or 0 */
 };
 
 struct schema_changed {

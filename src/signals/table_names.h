@@ -1,11 +1,12 @@
-/* The names of the typed tables, by which recv checks a user's rights: a request has only the id. main writes
- * them before anyone hears of a table. Any thread. */
+/* What recv and tc must know of the typed tables, since a request has only the id: their names, for users'
+ * rights, and which have a unique index. main writes that before anyone hears of a table or an index. Any
+ * thread. */
 #pragma once
 
-#include <baton/wire_table.h>
 #include <pthread.h>
 
 #include "store/partition.h"
+#include "tables/schema.h"
 
 struct table_name {
     uint32_t table;
@@ -15,10 +16,13 @@ struct table_name {
 struct table_names {
     pthread_mutex_t lock;
     struct table_name by_slot[TABLE_SLOTS];
+    atomic_bool has_unique_index[TABLE_SLOTS];
 };
 
-static inline void table_names_set(struct table_names *names, const struct baton_wire_table *table)
+static inline void table_names_set(struct table_names *names, const struct schema *schema)
 {
+    const struct baton_wire_table *table = &schema->table;
+    atomic_store(&names->has_unique_index[table->id % TABLE_SLOTS], schema_count_unique_indexes(schema) > 0);
     pthread_mutex_lock(&names->lock);
     struct table_name *name = &names->by_slot[table->id % TABLE_SLOTS];
     name->table = table->id;

@@ -9,9 +9,11 @@ struct transaction_signal {
     uint16_t status;
     bool has_new_lock;               /* OPERATION_DONE */
     uint64_t ticket;                 /* COMMIT_PREPARED */
-    struct transaction *transaction; /* tc's; to an ldm it is only a name */
+    struct transaction *transaction; /* tc's; an ldm only gives it back */
+    const void *name; /* by which the ldms know it: the same, or the index_job that it was begun for */
     struct block *from;
-    uint64_t epoch;           /* PHASE_DONE: the last that it depends on */
+    uint64_t order;           /* COMMIT_PREPARED: see redo_log_order() */
+    uint64_t epoch;           /* PHASE_DONE, OPERATION_DONE: the last that it depends on */
     int64_t added_redo_bytes; /* OPERATION_DONE: how much more the commit will log, or less */
 };
 

@@ -79,6 +79,8 @@ bool expiry_take(struct expiry_walk *walk, struct row *row)
     }
     if (unlikely(partition_has_observers(walk->partition)))
         partition_tell_observers(walk->partition, &name, key_state_of(row), NULL);
+    if (fragment->typed)
+        partition_note_change_of_table(walk->partition, fragment, row, NULL);
     expiry_forget(fragment->expiry, name.hash, row_deadline(row));
     partition_discard_row(walk->partition, row);
     return true;

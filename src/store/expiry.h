@@ -41,7 +41,8 @@ struct expiry_walk {
     struct partition *partition;
     struct fragment *fragment;
     int64_t now_ms;
-    /* Logs a delete. If it can't, the row stays, and `has_left_some` is set. */
+    /* Logs a delete. If it can't, the row stays, and `has_left_some` is set. For a typed table, the hash in
+     * the name is right only in its position. */
     bool (*log_delete)(void *context, struct partition *partition, const struct key_name *name);
     void *context;
     bool has_left_some;

@@ -16,15 +16,10 @@ void locks_destroy(struct locks *locks)
     key_table_destroy(&locks->table);
 }
 
-static struct lock *find(const struct locks *locks, const struct lock_wish *wish)
-{
-    return (struct lock *)key_table_find(&locks->table, &wish->name);
-}
-
 static bool conflict(const struct claim *holder, enum lock_mode wanted, const void *socket)
 {
     if (wanted == LOCK_PEEK)
-        return !holder->owner && holder->socket == socket;
+        return (!holder->owner || holder->owner->is_lone) && holder->socket == socket;
     return holder->mode != LOCK_SHARED || wanted != LOCK_SHARED;
 }
 
@@ -102,7 +97,7 @@ static struct claim *predecessor_of(const struct lock *lock, const struct lock_w
 
 bool locks_allow(const struct locks *locks, const struct lock_wish *wish)
 {
-    const struct lock *lock = find(locks, wish);
+    const struct lock *lock = locks_find(locks, &wish->name);
     return !lock ||
            (holders_allow(lock, wish->owner, wish->mode, wish->socket) && !predecessor_of(lock, wish));
 }
@@ -140,7 +135,7 @@ static void enqueue(struct claim *claim, struct claim *predecessor)
 
 struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish)
 {
-    struct lock *lock = find(locks, wish);
+    struct lock *lock = locks_find(locks, &wish->name);
     struct claim *predecessor = lock ? predecessor_of(lock, wish) : NULL;
     bool is_granted = !lock || (!predecessor && holders_allow(lock, wish->owner, wish->mode, wish->socket));
     struct claim *claim = lock && is_granted ? claim_held_by(lock, wish->owner) : NULL;
@@ -159,6 +154,12 @@ struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish)
                             .is_granted = is_granted};
     enqueue(claim, predecessor);
     return claim;
+}
+
+void locks_give_owner(struct claim *claim, struct lock_owner *owner)
+{
+    claim->owner = owner;
+    LIST_INSERT_HEAD(&owner->claims, claim, in_owner);
 }
 
 static void set_changed(struct locks *locks, struct lock *lock, bool is_changed)

@@ -25,6 +25,7 @@ enum lock_mode {
 /* A transaction, or a command on several keys, as this table knows it. */
 struct lock_owner {
     LIST_HEAD(, claim) claims;
+    bool is_lone; /* it stands for one operation, which its socket's later ones must not pass */
 };
 
 struct lock_wish {
@@ -56,6 +57,10 @@ struct lock {
     /* The exclusive holder's uncommitted version of the row; NULL if it has deleted it. */
     bool has_pending;
     struct row *pending;
+    /* The two as they were before the holder's last change, for as long as that may be needed. */
+    bool has_earlier, had_pending;
+    bool is_of_an_entry; /* of a unique index, which may be dropped without harm to the transaction */
+    struct row *earlier;
     /* DataMemory that is set aside for its entries in the indexes, and for which of those. */
     uint32_t index_room_bytes, added_indexes;
     uint8_t key[];
@@ -70,10 +75,18 @@ struct locks {
 void locks_init(struct locks *locks, struct quota *quota);
 void locks_destroy(struct locks *locks);
 
+/* NULL if nobody holds it or waits for it. */
+static inline struct lock *locks_find(const struct locks *locks, const struct key_name *name)
+{
+    return (struct lock *)key_table_find(&locks->table, name);
+}
+
 /* Whether the wish would be granted at once. */
 bool locks_allow(const struct locks *locks, const struct lock_wish *wish);
 /* The claim, granted or waiting; NULL if there is no memory. An owner holds one claim for a key. */
 struct claim *locks_claim(struct locks *locks, const struct lock_wish *wish);
+/* For a granted claim that has no owner yet. */
+void locks_give_owner(struct claim *claim, struct lock_owner *owner);
 /* Ends a claim, granted or not. */
 void locks_release(struct locks *locks, struct claim *claim);
 /* Grants one claim that was waiting, and returns its waiter; NULL if there is none. */

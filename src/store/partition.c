@@ -67,6 +67,21 @@ OFF_PATH void partition_tell_observers(struct partition *partition, const struct
         key_snapshot_note(snapshot, name, before);
 }
 
+static size_t block_size_of(const struct row *row)
+{
+    return row ? arena_block_size(row_size(row)) : 0;
+}
+
+NOT_INLINED void partition_note_change_of_table(struct partition *partition, struct fragment *fragment,
+                                                const struct row *old_row, const struct row *new_row)
+{
+    struct table_size *size = &partition->table_sizes[fragment->table % TABLE_SLOTS];
+    counter_add(&size->rows, (uint64_t)((new_row != NULL) - (old_row != NULL)));
+    counter_add(&size->row_bytes, block_size_of(new_row) - block_size_of(old_row));
+    if (fragment->on_change)
+        fragment->on_change(fragment, old_row, new_row);
+}
+
 static void set_freeing(struct partition *partition, bool is_freeing)
 {
     if (is_freeing != partition->is_freeing)
@@ -247,6 +262,7 @@ void partition_destroy(struct partition *partition)
         replace_blank(partition, slot, NULL);
     while (partition_free_garbage(partition)) {
     }
+    buffer_free(&partition->unique_build.keys);
     watches_destroy(&partition->watches);
     key_table_destroy(&partition->blocked_keys);
     arena_destroy(&partition->arena);

@@ -2,6 +2,7 @@
  * It knows no thread and no socket. One ldm at a time owns it; query threads read only what is marked. */
 #pragma once
 
+#include "base/buffer.h"
 #include "store/compaction.h"
 #include "store/expiry.h"
 #include "store/hash_index.h"
@@ -38,7 +39,7 @@ struct fragment {
     bool is_temporary;        /* it has no redo, and is in no checkpoint */
     bool is_sized;            /* recovery has prepared its index for the rows to come */
     _Atomic uint16_t sharers; /* of a blank; else 0 */
-    struct expiry *expiry;    /* NULL for a typed table */
+    struct expiry *expiry;    /* NULL for a typed table whose rows never expire */
 
     /* For a typed table. `on_change`, if set, is told before a row comes, goes or is replaced, and then no
      * row is changed in place. */
@@ -68,6 +69,15 @@ struct table_size {
     struct counter index_bytes; /* as of the last upkeep */
 };
 
+/* How far a new unique index has come with a partition's rows. All zeros if there is none. */
+struct unique_build {
+    uint32_t table, index;
+    uint64_t position;  /* in the hash index */
+    struct buffer keys; /* that are still to be indexed, each followed by its 32-bit length */
+    unsigned running_count;
+    int status;
+};
+
 struct partition {
     struct fragment kv;
     struct store *store;
@@ -92,20 +102,28 @@ struct partition {
     struct write_stamps stamps; /* for query threads too */
     struct table_size table_sizes[TABLE_SLOTS];
     struct fragment *blanks[TABLE_SLOTS]; /* one for every typed table */
+    struct unique_build unique_build;
 };
 
 struct partition *partition_create(struct store *store, unsigned number);
 void partition_destroy(struct partition *partition);
 
-/* NULL if the partition has none of its own. For query threads too. */
-static inline struct fragment *partition_fragment(const struct partition *partition, uint32_t table)
+/* For an id from a request. All ids that a typed table ever has are of one slot, so the caller must still
+ * check that this one is its present one. NULL if the partition has no fragment there. For query threads too.
+ */
+static inline struct fragment *partition_fragment_in_slot(const struct partition *partition, uint32_t table)
 {
     if (likely(table == 0))
         return (struct fragment *)&partition->kv;
     /* Pairs with the release in partition_add_fragment(). */
-    struct fragment *fragment =
-        atomic_load_explicit(&partition->fragments[table_slot(table)], memory_order_acquire);
-    return fragment && fragment->table == table ? fragment : NULL;
+    return atomic_load_explicit(&partition->fragments[table_slot(table)], memory_order_acquire);
+}
+
+/* The same for the id under which the rows are stored. */
+static inline struct fragment *partition_fragment(const struct partition *partition, uint32_t table)
+{
+    struct fragment *fragment = partition_fragment_in_slot(partition, table);
+    return likely(table == 0) || (fragment && fragment->table == table) ? fragment : NULL;
 }
 
 /* The table's slot must be free. */
@@ -133,14 +151,14 @@ static inline struct fragment *partition_fragment_or_blank(const struct partitio
     return table_is_database(table) || fragment ? fragment : partition_blank(partition, table);
 }
 
-/* The same for any table. A database gets its own fragment now. */
+/* The same for the slot of any table. A database gets its own fragment now. */
 static inline struct fragment *partition_use_fragment(struct partition *partition, uint32_t table)
 {
-    struct fragment *fragment = partition_fragment(partition, table);
+    struct fragment *fragment = partition_fragment_in_slot(partition, table);
     if (likely(fragment))
         return fragment;
     return table_is_database(table) ? partition_add_fragment(partition, table)
-                                    : partition_blank(partition, table);
+                                    : partition->blanks[table % TABLE_SLOTS];
 }
 
 static inline struct logged_name partition_logged_name(const struct partition *partition, uint32_t table)
@@ -165,6 +183,10 @@ static inline uint64_t partition_key_count(const struct partition *partition)
     }
     return count;
 }
+
+/* Before a row of a typed table comes, goes or is replaced. One of the two may be NULL. */
+void partition_note_change_of_table(struct partition *partition, struct fragment *fragment,
+                                    const struct row *old_row, const struct row *new_row);
 
 /* Whether someone must hear of a change to a key, through partition_tell_observers(). */
 static inline bool partition_has_observers(const struct partition *partition)

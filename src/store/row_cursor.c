@@ -127,27 +127,12 @@ static void note_deadline(struct row_cursor *cursor, int64_t old_deadline_ms, co
         note_deadlines(cursor, old_deadline_ms, row);
 }
 
-static size_t block_size_of(const struct row *row)
-{
-    return row ? arena_block_size(row_size(row)) : 0;
-}
-
-NOT_INLINED static void note_change_of_table(const struct row_cursor *cursor, const struct row *row)
-{
-    struct fragment *fragment = cursor->fragment;
-    struct table_size *size = &cursor->partition->table_sizes[fragment->table % TABLE_SLOTS];
-    counter_add(&size->rows, (uint64_t)((row != NULL) - (cursor->row != NULL)));
-    counter_add(&size->row_bytes, block_size_of(row) - block_size_of(cursor->row));
-    if (fragment->on_change)
-        fragment->on_change(fragment, cursor->row, row);
-}
-
 /* Puts `row` in the old one's place, and leaves the old one to the caller. */
 static void relink(struct row_cursor *cursor, struct row *row)
 {
     struct row *old_row = cursor->row;
     if (cursor->fragment->typed && (old_row || row))
-        note_change_of_table(cursor, row);
+        partition_note_change_of_table(cursor->partition, cursor->fragment, old_row, row);
     if (old_row && row)
         hash_index_replace(cursor->place, row);
     else if (row)

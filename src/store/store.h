@@ -40,7 +40,7 @@ static inline struct partition *store_partition(const struct store *store, uint6
 static inline void store_prefetch(const struct store *store, uint32_t table, uint64_t hash,
                                   void (*prefetch)(const struct hash_index *index, uint64_t hash))
 {
-    const struct fragment *fragment = partition_fragment(store_partition(store, hash), table);
+    const struct fragment *fragment = partition_fragment_in_slot(store_partition(store, hash), table);
     if (likely(fragment))
         prefetch(&fragment->rows, hash);
 }

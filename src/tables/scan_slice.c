@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/merge_heap.h"
 #include "tables/program.h"
-#include "tables/table_fragment.h"
 
 #include <stdlib.h>
 
@@ -16,9 +15,12 @@ enum { HELD_BACK = -1 };
 
 struct slice {
     const struct scan_spec *spec;
-    const struct baton_wire_layout *layout;
-    const struct sort_order *order;   /* NULL if unordered */
-    const struct sort_point *awaited; /* the row that was put back, if any */
+    const struct scan_input *input;
+    const struct fragment *fragment; /* of the first partition */
+    const struct table_format *format;
+    const struct ordered_index *overlay; /* NULL unless it is ordered, and in a transaction */
+    const struct sort_order *order;      /* NULL if unordered */
+    const struct sort_point *awaited;    /* the row that was put back, if any */
     int direction;
     struct scan_output *output;
     int64_t steps_left;
@@ -54,32 +56,34 @@ static bool is_awaited(const struct slice *slice, const struct row *row)
     return sort_point_compare_row(&point, slice->order, row) == 0;
 }
 
+static void write_chosen(const struct tuple_output *chosen, struct buffer *rows)
+{
+    struct baton_wire_batch_row header = {0, (uint32_t)chosen->length};
+    uint8_t *out = buffer_reserve(rows, sizeof header + chosen->length);
+    if (out) {
+        tuple_output_write(chosen, bytes_copy(out, bytes_of(&header, sizeof header)));
+        rows->length += sizeof header + chosen->length;
+    }
+}
+
 static int write_row(struct slice *slice, const struct row *row)
 {
-    struct baton_wire_batch_row header = {row->key_length, row->value_length};
+    struct tuple tuple = tuple_of_row(slice->format, row);
     struct tuple_output *chosen = slice->spec->columns.length ? &slice->run.output : NULL;
-    if (chosen) {
-        int status = tuple_project(tuple_of_row(slice->layout, row), slice->spec->columns, chosen);
-        if (status != BATON_OK)
-            return status;
-        header = (struct baton_wire_batch_row){0, (uint32_t)chosen->length};
-    }
-    size_t length = (size_t)header.key_length + header.value_length;
+    int status = chosen ? tuple_project(tuple, slice->spec->columns, chosen) : BATON_OK;
+    if (status != BATON_OK)
+        return status;
     if (slice->output->is_for_merge) {
+        size_t length = chosen ? chosen->length : (size_t)row->key_length + row->value_length;
         if (unlikely(length > LARGE_ROW_BYTES) && !is_awaited(slice, row))
             return HELD_BACK;
         write_sort_values(slice, row);
     }
-    uint8_t *out = buffer_reserve(slice->output->rows, sizeof header + length);
-    if (!out)
-        return BATON_BUFFERS_FULL;
-    memcpy(out, &header, sizeof header);
     if (chosen)
-        tuple_output_write(chosen, out + sizeof header);
+        write_chosen(chosen, slice->output->rows);
     else
-        memcpy(out + sizeof header, row->bytes, length);
-    slice->output->rows->length += sizeof header + length;
-    return BATON_OK;
+        tuple_append_row(tuple, row->key_length, slice->output->rows);
+    return slice->output->rows->failed ? BATON_BUFFERS_FULL : BATON_OK;
 }
 
 /* Other partition keys share the partition. A tuple gives its own length, so none is a prefix of another. */
@@ -89,13 +93,21 @@ static bool has_partition_key(const struct row *row, struct bytes key)
            (row->key_length >= key.length && memcmp(row->bytes, key.data, key.length) == 0);
 }
 
+static bool is_hidden(const struct slice *slice, const struct row *row)
+{
+    return row_is_expired(row, slice->input->now_ms) ||
+           (unlikely(slice->input->pending) &&
+            pending_rows_replace(slice->input->pending, slice->fragment, row));
+}
+
 static void look_at(struct slice *slice, const struct row *row)
 {
     slice->steps_left -= STEPS_FOR_A_ROW;
-    if (slice->status != BATON_OK || !has_partition_key(row, slice->spec->partition_key))
+    if (slice->status != BATON_OK || !has_partition_key(row, slice->spec->partition_key) ||
+        is_hidden(slice, row))
         return;
     if (slice->spec->filter.length) {
-        int verdict = program_run(&slice->filter, tuple_of_row(slice->layout, row), &slice->run);
+        int verdict = program_run(&slice->filter, tuple_of_row(slice->format, row), &slice->run);
         slice->steps_left -= (int64_t)slice->run.steps;
         if (verdict != BATON_OK) {
             slice->status = verdict == BATON_NO_SUCH_ROW ? BATON_OK : verdict;
@@ -141,19 +153,31 @@ static uint64_t find_range_end(struct hash_index *rows, uint64_t from)
 /* A walk can stop only between buckets, so it takes them one by one. */
 static void run_unordered(struct slice *slice, struct hash_index *rows, struct scan_progress *progress)
 {
+    const struct scan_input *input = slice->input;
+    struct hash_index *overlay =
+        input->pending ? pending_rows_by_hash(input->pending, input->partitions[0], slice->fragment->table)
+                       : NULL;
     while (progress->position < HASH_INDEX_END && !is_over(slice)) {
         uint64_t until = find_range_end(rows, progress->position);
-        for (; progress->position < until && !is_over(slice); slice->steps_left -= STEPS_FOR_A_ROW / 2)
-            progress->position = hash_index_walk(rows, progress->position, until, 1, visit, slice);
+        if (overlay)
+            until = MIN(until, find_range_end(overlay, progress->position));
+        for (; progress->position < until && !is_over(slice); slice->steps_left -= STEPS_FOR_A_ROW / 2) {
+            uint64_t from = progress->position;
+            progress->position = hash_index_walk(rows, from, until, 1, visit, slice);
+            while (overlay && from < progress->position)
+                from = hash_index_walk(overlay, from, progress->position, BUCKETS_PREFETCHED, visit, slice);
+        }
     }
     progress->has_ended = progress->position == HASH_INDEX_END;
 }
 
+/* A pending row comes before the one that it replaces, or a slice that ended between them would miss it. */
 static bool comes_first(const void *context, const void *a, const void *b)
 {
     const struct slice *slice = context;
     const struct ordered_cursor *first = a, *second = b;
-    return ordered_entry_compare(slice->order, first->entry, second->entry) != slice->direction;
+    int order = ordered_entry_compare(slice->order, first->entry, second->entry);
+    return likely(order) ? order != slice->direction : first->index == slice->overlay;
 }
 
 /* Takes the next rows in order, and starts to fetch them. Fewer than `limit` are the last. */
@@ -221,15 +245,16 @@ static int parse_range(const struct slice *slice, const struct scan_progress *pr
     return status;
 }
 
-static const struct table_index *index_in(const struct partition *partition, const struct scan_spec *spec)
+static const struct table_index *index_in(const struct partition *partition, const struct slice *slice)
 {
-    return table_fragment_index(partition_fragment_or_blank(partition, spec->table), spec->header.index);
+    return table_fragment_index(partition_fragment_or_blank(partition, slice->fragment->table),
+                                slice->spec->header.index);
 }
 
-static int run_ordered(struct slice *slice, struct partition *const *partitions, size_t count,
-                       struct scan_progress *progress)
+static int run_ordered(struct slice *slice, struct scan_progress *progress)
 {
-    const struct table_index *index = index_in(partitions[0], slice->spec);
+    struct partition *const *partitions = slice->input->partitions;
+    const struct table_index *index = index_in(partitions[0], slice);
     if (!index || (progress->index_id && progress->index_id != index->definition.id))
         return BATON_NO_SUCH_INDEX;
     progress->index_id = index->definition.id;
@@ -239,10 +264,15 @@ static int run_ordered(struct slice *slice, struct partition *const *partitions,
     if (status != BATON_OK)
         return status;
 
+    if (slice->input->pending)
+        slice->overlay =
+            pending_rows_in_order(slice->input->pending, partitions[0], slice->fragment->table, index);
+    size_t count = slice->input->partition_count + (slice->overlay != NULL);
     struct ordered_cursor *cursors = memory_try(count * (sizeof *cursors + sizeof(void *)));
     if (!cursors)
         return BATON_BUFFERS_FULL;
-    for (size_t i = 0; i < count && (index = index_in(partitions[i], slice->spec)); i++)
+    cursors[count - 1].index = slice->overlay;
+    for (size_t i = 0; i < slice->input->partition_count && (index = index_in(partitions[i], slice)); i++)
         cursors[i].index = &index->tree;
     if (index) {
         struct merge_heap heap = {.streams = (void **)(cursors + count)};
@@ -261,39 +291,42 @@ static int run_ordered(struct slice *slice, struct partition *const *partitions,
 static int check_spec(struct slice *slice)
 {
     const struct scan_spec *spec = slice->spec;
+    const struct baton_wire_layout *layout = &slice->format->layout;
     struct bytes key = spec->partition_key;
-    if (key.length &&
-        !baton_wire_tuple_is_exact(slice->layout, BATON_WIRE_PARTITION_TUPLE, key.data, key.length))
+    if (key.length && !baton_wire_tuple_is_exact(layout, BATON_WIRE_PARTITION_TUPLE, key.data, key.length))
         return BATON_BAD_REQUEST;
-    int status = tuple_check_columns(slice->layout, spec->columns);
+    int status = tuple_check_columns(layout, spec->columns);
     if (status == BATON_OK && spec->filter.length)
-        status = program_verify(&slice->filter, spec->filter, slice->layout, PROGRAM_AS_FILTER);
+        status = program_verify(&slice->filter, spec->filter, layout, PROGRAM_AS_FILTER);
     return status;
 }
 
-int scan_slice_run(const struct scan_spec *spec, struct partition *const *partitions, size_t partition_count,
+int scan_slice_run(const struct scan_spec *spec, const struct scan_input *input,
                    struct scan_progress *progress, struct scan_output *output)
 {
     require(!progress->has_ended && output->rows_wanted > 0);
-    struct fragment *fragment = partition_fragment_or_blank(partitions[0], spec->table);
-    if (!fragment || !fragment->typed)
-        return fragment ? BATON_BAD_REQUEST : BATON_TABLE_CHANGED;
+    struct fragment *fragment = table_fragment_find(input->partitions[0], spec->table);
+    if (!fragment)
+        return spec->table == BATON_TABLE_KV ? BATON_BAD_REQUEST : BATON_TABLE_CHANGED;
 
     struct slice slice; /* not cleared: `run` is large */
     slice.spec = spec;
-    slice.layout = &fragment->typed->layout;
+    slice.input = input;
+    slice.fragment = fragment;
+    slice.format = table_fragment_format(fragment);
+    slice.overlay = NULL;
     slice.order = NULL;
     slice.awaited = NULL;
     slice.run.steps = 0;
     slice.direction = scan_spec_direction(spec);
     slice.output = output;
-    slice.steps_left = (int64_t)(SLICE_STEPS + partition_count * STEPS_FOR_A_SEARCH);
+    slice.steps_left = (int64_t)(SLICE_STEPS + input->partition_count * STEPS_FOR_A_SEARCH);
     slice.status = check_spec(&slice);
     if (slice.status != BATON_OK)
         return slice.status;
     if (scan_spec_is_ordered(spec))
-        return run_ordered(&slice, partitions, partition_count, progress);
-    require(partition_count == 1 && !output->is_for_merge);
+        return run_ordered(&slice, progress);
+    require(input->partition_count == 1 && !output->is_for_merge);
     run_unordered(&slice, &fragment->rows, progress);
     return slice.status;
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "store/partition.h"
+#include "tables/pending_rows.h"
 #include "tables/scan_spec.h"
 
 /* All zeros is the start. */
@@ -27,6 +27,14 @@ struct scan_output {
     size_t row_count; /* so far */
 };
 
-/* An ordered scan merges the partitions; an unordered one takes just one. Returns an enum baton_status. */
-int scan_slice_run(const struct scan_spec *spec, struct partition *const *partitions, size_t partition_count,
+/* An ordered scan merges the partitions; an unordered one takes just one. */
+struct scan_input {
+    struct partition *const *partitions;
+    size_t partition_count;
+    struct pending_rows *pending; /* of the scan's transaction; NULL if there is none */
+    int64_t now_ms;               /* rows that have expired by then are passed over */
+};
+
+/* Returns an enum baton_status. */
+int scan_slice_run(const struct scan_spec *spec, const struct scan_input *input,
                    struct scan_progress *progress, struct scan_output *output);

@@ -50,9 +50,9 @@ static bool check_column(const struct schema *schema, const struct baton_wire_co
     return baton_wire_column_is_sound(column) ||
            failure_set(
                failure,
-               "column %s has a wrong size: binary takes 1 to %d, text and bytes at most %d, and no other "
-               "type takes one",
-               column->name, BATON_WIRE_BINARY_BYTES_MAX, BATON_VALUE_BYTES_MAX);
+               "column %s has a wrong size: binary takes 1 to %d, text and bytes at most %d, decimal 1 to %d "
+               "digits, and no other type takes one",
+               column->name, BATON_WIRE_BINARY_BYTES_MAX, BATON_VALUE_BYTES_MAX, BATON_DECIMAL_DIGITS_MAX);
 }
 
 static bool check_columns(const struct schema *schema, struct failure *failure)
@@ -75,6 +75,23 @@ static bool check_columns(const struct schema *schema, struct failure *failure)
     return true;
 }
 
+/* Its columns are the primary key of its entries. */
+static bool check_unique_index(const struct schema *schema, const struct baton_wire_index *index,
+                               struct failure *failure)
+{
+    size_t key_bytes = 0;
+    for (size_t i = 0; i < index->column_count; i++) {
+        const struct baton_wire_column *column = &schema->columns[index->columns[i]];
+        if (baton_type_kind(column->type) == BATON_KIND_REAL)
+            return failure_set(failure, "column %s is in a unique index, so it can't be a float",
+                               column->name);
+        key_bytes += baton_wire_slot_width(column);
+    }
+    return key_bytes < BATON_KEY_BYTES_MAX ||
+           failure_set(failure, "the columns of a unique index must take under %d bytes",
+                       BATON_KEY_BYTES_MAX);
+}
+
 static bool check_index(const struct schema *schema, const struct baton_wire_index *index,
                         struct failure *failure)
 {
@@ -83,7 +100,7 @@ static bool check_index(const struct schema *schema, const struct baton_wire_ind
     for (const struct baton_wire_index *earlier = schema->indexes; earlier < index; earlier++)
         if (strcasecmp(earlier->name, index->name) == 0)
             return failure_set(failure, "two indexes are named %s", index->name);
-    if (index->reserved)
+    if (index->flags & ~(BATON_INDEX_UNIQUE | INDEX_IS_UNBUILT))
         return failure_set(failure, "index %s has a flag that this node does not know", index->name);
     if (index->column_count < 1 || index->column_count > BATON_KEY_COLUMNS_MAX)
         return failure_set(failure, "index %s needs 1 to %d columns", index->name, BATON_KEY_COLUMNS_MAX);
@@ -96,7 +113,117 @@ static bool check_index(const struct schema *schema, const struct baton_wire_ind
                 return failure_set(failure, "index %s has column %s twice", index->name,
                                    schema->columns[index->columns[i]].name);
     }
+    return !index_is_unique(index) || check_unique_index(schema, index, failure);
+}
+
+static bool check_ttl(const struct schema *schema, struct failure *failure)
+{
+    const struct baton_wire_extras *extras = &schema->extras;
+    if (extras->ttl_column >= schema->table.column_count || extras->has_ttl > 1)
+        return failure_set(failure, "the rows are to expire by a column that the table lacks");
+    const struct baton_wire_column *column = &schema->columns[extras->ttl_column];
+    return !extras->has_ttl || column->type == BATON_TYPE_TIMESTAMP || column->type == BATON_TYPE_DATE ||
+           failure_set(failure, "rows expire by a timestamp or a date, and column %s is of type %s",
+                       column->name, baton_type_name(column->type));
+}
+
+bool schema_undo(const struct column_change *change, struct baton_wire_column *columns, size_t *count)
+{
+    struct baton_wire_column changed = {
+        .size = change->size, .type = change->type, .flags = change->flags & ~COLUMN_WAS_DROPPED};
+    bool was_dropped = change->flags & COLUMN_WAS_DROPPED;
+    if ((changed.flags & ~BATON_COLUMN_NULLABLE) || !baton_wire_column_is_sound(&changed) ||
+        (was_dropped ? change->number > *count || *count == BATON_COLUMNS_MAX
+                     : change->number + 1U != *count))
+        return false;
+    struct baton_wire_column *place = &columns[change->number];
+    if (!was_dropped) {
+        --*count;
+        return place->size == changed.size && place->type == changed.type && place->flags == changed.flags;
+    }
+    memmove(place + 1, place, ((*count)++ - change->number) * sizeof *place);
+    *place = changed;
     return true;
+}
+
+bool schema_check(const struct schema *schema, struct failure *failure)
+{
+    bool valid = check_name("a table", schema->table.name, failure) && check_columns(schema, failure) &&
+                 check_ttl(schema, failure);
+    for (size_t i = 0; valid && i < schema->table.index_count; i++)
+        valid = check_index(schema, &schema->indexes[i], failure);
+    return valid;
+}
+
+/* Returns how many bytes they take, or 0 if they are cut short. */
+static size_t read_defaults(struct bytes input, size_t count, struct baton_value *defaults)
+{
+    size_t at = 0;
+    for (size_t i = 0, length = 0; i < count; i++, at += length)
+        if (!(length = baton_wire_value_read(input.data + at, input.length - at, &defaults[i])))
+            return 0;
+    return at;
+}
+
+void schema_get_defaults(const struct schema *schema, struct baton_value *defaults)
+{
+    require(read_defaults(bytes_of(schema->defaults, sizeof schema->defaults), schema->table.column_count,
+                          defaults));
+}
+
+bool schema_set_defaults(struct schema *schema, const struct baton_value *defaults, struct failure *failure)
+{
+    struct baton_wire_layout layout;
+    struct baton_wire_slot slots[BATON_COLUMNS_MAX];
+    baton_wire_layout_init(&layout, slots, schema->columns, schema->table.column_count);
+    uint8_t *out = memset(schema->defaults, 0, sizeof schema->defaults), *end = out + sizeof schema->defaults;
+    for (size_t i = 0; i < layout.column_count; i++) {
+        struct baton_value value = defaults[i];
+        int status = value.kind == BATON_KIND_NULL ? BATON_OK : baton_wire_value_fit(&slots[i], &value);
+        if (status != BATON_OK)
+            return failure_set(failure, "the default of column %s does not fit it: %s",
+                               schema->columns[i].name, baton_status_text(status));
+        if (baton_wire_value_length(value) > (size_t)(end - out))
+            return failure_set(failure, "the defaults of a table take at most %d bytes",
+                               BATON_DEFAULTS_BYTES_MAX);
+        out = baton_wire_value_write(out, value);
+    }
+    return true;
+}
+
+/* Only files have it, after the defaults: the first id, and then the changes. */
+static bool read_history(struct bytes input, struct schema *schema)
+{
+    size_t length = input.length - sizeof schema->first_id;
+    if (input.length < sizeof schema->first_id || length % sizeof *schema->history ||
+        length > sizeof schema->history)
+        return false;
+    memcpy(&schema->first_id, input.data, sizeof schema->first_id);
+    memcpy(schema->history, input.data + sizeof schema->first_id, length);
+    schema->version = (uint32_t)(length / sizeof *schema->history);
+
+    struct baton_wire_column columns[BATON_COLUMNS_MAX];
+    size_t count = schema->table.column_count;
+    memcpy(columns, schema->columns, count * sizeof *columns);
+    for (size_t version = schema->version; version-- > 0;)
+        if (!schema_undo(&schema->history[version], columns, &count))
+            return false;
+    return schema->first_id != 0;
+}
+
+static bool read_extras(struct bytes input, enum schema_form form, struct schema *schema,
+                        struct failure *failure)
+{
+    struct baton_value defaults[BATON_COLUMNS_MAX];
+    size_t fixed = sizeof schema->extras, length = 0;
+    if (input.length >= fixed)
+        length = read_defaults(bytes_of(input.data + fixed, input.length - fixed), schema->table.column_count,
+                               defaults);
+    struct bytes rest = bytes_of(input.data + fixed + length, input.length - fixed - length);
+    if (length == 0 || (rest.length > 0 && (form != SCHEMA_FOR_FILES || !read_history(rest, schema))))
+        return failure_set(failure, "the table has a flag or an extra that this node does not know");
+    memcpy(&schema->extras, input.data, fixed);
+    return check_ttl(schema, failure) && schema_set_defaults(schema, defaults, failure);
 }
 
 static bool read_header(struct bytes input, struct baton_wire_table *table, struct failure *failure)
@@ -108,93 +235,98 @@ static bool read_header(struct bytes input, struct baton_wire_table *table, stru
     if (table->column_count > BATON_COLUMNS_MAX || table->index_count > BATON_INDEXES_MAX)
         return failure_set(failure, "a table has at most %d columns and %d indexes", BATON_COLUMNS_MAX,
                            BATON_INDEXES_MAX);
-    if ((table->flags & ~BATON_TABLE_TEMPORARY) || table->reserved)
+    if ((table->flags & ~BATON_TABLE_TEMPORARY) || table->reserved != table->extras_length)
         return failure_set(failure, "the table has a flag that this node does not know");
-    return check_name("a table", table->name, failure);
+    return true;
 }
 
-static bool read_schema(struct bytes input, struct schema *schema, struct failure *failure)
+static bool read_schema(struct bytes input, enum schema_form form, struct schema *schema,
+                        struct failure *failure)
 {
     if (!read_header(input, &schema->table, failure))
         return false;
-    const uint8_t *columns = input.data + sizeof(schema->table);
-    size_t columns_length = schema->table.column_count * sizeof(*schema->columns);
-    memcpy(schema->columns, columns, columns_length);
-    memcpy(schema->indexes, columns + columns_length, schema->table.index_count * sizeof(*schema->indexes));
-    bool valid = check_columns(schema, failure);
-    for (size_t i = 0; valid && i < schema->table.index_count; i++)
-        valid = check_index(schema, &schema->indexes[i], failure);
-    return valid;
+    struct bytes columns =
+        bytes_of(input.data + sizeof(schema->table), schema->table.column_count * sizeof(*schema->columns));
+    struct bytes indexes =
+        bytes_of(columns.data + columns.length, schema->table.index_count * sizeof(*schema->indexes));
+    struct bytes extras = bytes_of(indexes.data + indexes.length, schema->table.extras_length);
+    memcpy(schema->columns, columns.data, columns.length);
+    memcpy(schema->indexes, indexes.data, indexes.length);
+    for (size_t i = 0; form != SCHEMA_FOR_FILES && i < schema->table.index_count; i++)
+        if (schema->indexes[i].flags & INDEX_IS_UNBUILT)
+            return failure_set(failure, "an index has a flag that this node does not know");
+    return schema_check(schema, failure) &&
+           (extras.length == 0 || read_extras(extras, form, schema, failure));
 }
 
-static struct schema *copy_of(const struct schema *schema)
-{
-    return memcpy(memory_need(sizeof(*schema)), schema, sizeof(*schema));
-}
-
-static int refuse(int status, struct failure *failure)
-{
-    failure_set(failure, "%s", baton_status_text(status));
-    return status;
-}
-
-int schema_parse(struct bytes *input, uint32_t *next_id, struct schema **made, struct failure *failure)
+struct schema *schema_parse(struct bytes *input, enum schema_form form, struct failure *failure)
 {
     struct schema *schema = memory_need(sizeof(*schema));
-    if (!read_schema(*input, schema, failure)) {
+    if (!read_schema(*input, form, schema, failure)) {
         free(schema);
-        return BATON_BAD_SCHEMA;
-    }
-    if (next_id) {
-        schema->table.id = (*next_id)++;
-        for (size_t i = 0; i < schema->table.index_count; i++)
-            schema->indexes[i].id = (*next_id)++;
+        return NULL;
     }
     size_t length = baton_wire_table_length(&schema->table);
     *input = bytes_of(input->data + length, input->length - length);
-    *made = schema;
-    return BATON_OK;
+    return schema;
 }
 
-int schema_with_index(const struct schema *schema, struct bytes index, uint32_t *next_id,
-                      struct schema **made, struct failure *failure)
+static bool has_decimal(const struct schema *schema)
 {
-    if (index.length != sizeof(struct baton_wire_index))
-        return refuse(BATON_BAD_REQUEST, failure);
-    const struct baton_wire_index *namesake = schema_index_named(
-        schema, bytes_of(index.data, strnlen((const char *)index.data, BATON_NAME_BYTES_MAX)));
-    if (namesake) {
-        failure_set(failure, "an index named %s exists", namesake->name);
-        return BATON_TABLE_EXISTS;
+    for (size_t i = 0; i < schema->table.column_count; i++)
+        if (schema->columns[i].type == BATON_TYPE_DECIMAL)
+            return true;
+    return false;
+}
+
+static void write_column(struct baton_wire_column column, enum schema_form form, struct buffer *out)
+{
+    if (form == SCHEMA_FOR_FIRST_CLIENTS && column.type == BATON_TYPE_BOOL)
+        column.type = BATON_TYPE_UINT8;
+    if (form == SCHEMA_FOR_FIRST_CLIENTS && column.type == BATON_TYPE_DATE)
+        column.type = BATON_TYPE_TIMESTAMP;
+    buffer_append(out, bytes_of(&column, sizeof column));
+}
+
+/* A table that needs none is written just as release 1.0.0 wrote it. */
+static void write_extras(const struct schema *schema, enum schema_form form, struct buffer *out)
+{
+    struct baton_value defaults[BATON_COLUMNS_MAX];
+    size_t length = read_defaults(bytes_of(schema->defaults, sizeof schema->defaults),
+                                  schema->table.column_count, defaults);
+    bool has_history = form == SCHEMA_FOR_FILES && schema->first_id;
+    if (form == SCHEMA_FOR_FIRST_CLIENTS ||
+        !(has_history || schema->extras.has_ttl || length > schema->table.column_count))
+        return;
+    buffer_append(out, bytes_of(&schema->extras, sizeof schema->extras));
+    buffer_append(out, bytes_of(schema->defaults, length));
+    if (has_history) {
+        buffer_append(out, bytes_of(&schema->first_id, sizeof schema->first_id));
+        buffer_append(out, bytes_of(schema->history, schema->version * sizeof *schema->history));
     }
-    if (schema->table.index_count == BATON_INDEXES_MAX)
-        return refuse(BATON_TOO_MANY_TABLES, failure);
-    struct schema *copy = copy_of(schema);
-    struct baton_wire_index *added = &copy->indexes[copy->table.index_count++];
-    memcpy(added, index.data, sizeof(*added));
-    if (!check_index(copy, added, failure)) {
-        free(copy);
-        return BATON_BAD_SCHEMA;
+}
+
+bool schema_write(const struct schema *schema, enum schema_form form, struct buffer *out)
+{
+    if (form == SCHEMA_FOR_FIRST_CLIENTS && has_decimal(schema))
+        return false;
+    struct baton_wire_table header = schema->table;
+    size_t header_at = out->length;
+    buffer_append(out, bytes_of(&header, sizeof header));
+    for (size_t i = 0; i < schema->table.column_count; i++)
+        write_column(schema->columns[i], form, out);
+    for (size_t i = 0; i < schema->table.index_count; i++) {
+        if (form == SCHEMA_FOR_FILES || !(schema->indexes[i].flags & INDEX_IS_UNBUILT))
+            buffer_append(out, bytes_of(&schema->indexes[i], sizeof *schema->indexes));
+        else
+            header.index_count--;
     }
-    added->id = (*next_id)++;
-    *made = copy;
-    return BATON_OK;
-}
-
-struct schema *schema_without_index(const struct schema *schema, const struct baton_wire_index *index)
-{
-    size_t position = (size_t)(index - schema->indexes);
-    require(position < schema->table.index_count);
-    struct schema *copy = copy_of(schema);
-    memcpy(&copy->indexes[position], index + 1, (--copy->table.index_count - position) * sizeof(*index));
-    return copy;
-}
-
-void schema_write(const struct schema *schema, struct buffer *out)
-{
-    buffer_append(out, bytes_of(&schema->table, sizeof(schema->table)));
-    buffer_append(out, bytes_of(schema->columns, schema->table.column_count * sizeof(*schema->columns)));
-    buffer_append(out, bytes_of(schema->indexes, schema->table.index_count * sizeof(*schema->indexes)));
+    size_t extras_at = out->length;
+    write_extras(schema, form, out);
+    header.extras_length = (uint32_t)(out->length - extras_at);
+    if (!out->failed)
+        memcpy(out->data + header_at, &header, sizeof header);
+    return true;
 }
 
 const struct baton_wire_index *schema_index_named(const struct schema *schema, struct bytes name)
@@ -211,4 +343,12 @@ const struct baton_wire_index *schema_index_with_id(const struct schema *schema,
         if (schema->indexes[i].id == id)
             return &schema->indexes[i];
     return NULL;
+}
+
+size_t schema_count_unique_indexes(const struct schema *schema)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < schema->table.index_count; i++)
+        count += index_is_unique(&schema->indexes[i]);
+    return count;
 }

@@ -6,10 +6,11 @@
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
-void sort_order_init(struct sort_order *order, const struct baton_wire_layout *layout,
+void sort_order_init(struct sort_order *order, const struct table_format *format,
                      const struct baton_wire_index *index)
 {
-    *order = (struct sort_order){.layout = layout};
+    const struct baton_wire_layout *layout = &format->layout;
+    *order = (struct sort_order){.format = format};
     bool is_taken[BATON_COLUMNS_MAX] = {false};
     for (size_t i = 0; i < index->column_count; i++) {
         order->columns[order->column_count++] = index->columns[i];
@@ -62,7 +63,7 @@ static void abbreviate(struct sort_point *point, const struct sort_order *order)
 {
     struct abbreviator out = {0};
     for (size_t i = 0; i < point->value_count && out.length < sizeof(struct abbreviation); i++)
-        abbreviate_value(&out, &order->layout->slots[order->columns[i]], point->values[i]);
+        abbreviate_value(&out, &order->format->layout.slots[order->columns[i]], point->values[i]);
     if (point->side == SORT_AFTER && out.length < sizeof(struct abbreviation))
         memset(out.bytes + out.length, UINT8_MAX, sizeof(struct abbreviation) - out.length);
     uint64_t halves[2];
@@ -76,7 +77,7 @@ void sort_point_of_row(struct sort_point *point, const struct sort_order *order,
     point->side = SORT_AT;
     point->value_count = order->column_count;
     for (size_t i = 0; i < order->column_count; i++)
-        point->values[i] = tuple_get(tuple_of_row(order->layout, row), order->columns[i]);
+        point->values[i] = tuple_get(tuple_of_row(order->format, row), order->columns[i]);
     abbreviate(point, order);
 }
 
@@ -97,7 +98,7 @@ int sort_point_parse(struct sort_point *point, const struct sort_order *order, s
         length = baton_wire_value_read(values.data + at, values.length - at, &value);
         if (length == 0 || point->value_count == order->column_count)
             return BATON_BAD_REQUEST;
-        const struct baton_wire_slot *slot = &order->layout->slots[order->columns[point->value_count]];
+        const struct baton_wire_slot *slot = &order->format->layout.slots[order->columns[point->value_count]];
         if (!value_kinds_compare(value.kind, slot->kind))
             return BATON_TYPE_MISMATCH;
         point->is_abbreviated &= fits(slot, &value);
@@ -111,7 +112,7 @@ int sort_point_parse(struct sort_point *point, const struct sort_order *order, s
 void sort_order_write(const struct sort_order *order, const struct row *row, struct buffer *out)
 {
     for (size_t i = 0; i < order->column_count; i++) {
-        struct baton_value value = tuple_get(tuple_of_row(order->layout, row), order->columns[i]);
+        struct baton_value value = tuple_get(tuple_of_row(order->format, row), order->columns[i]);
         uint8_t *room = buffer_reserve(out, baton_wire_value_length(value));
         if (room)
             out->length += (size_t)(baton_wire_value_write(room, value) - room);
@@ -123,7 +124,7 @@ int sort_point_compare_row(const struct sort_point *point, const struct sort_ord
 {
     for (size_t i = 0; i < point->value_count; i++) {
         int result =
-            value_compare(point->values[i], tuple_get(tuple_of_row(order->layout, row), order->columns[i]));
+            value_compare(point->values[i], tuple_get(tuple_of_row(order->format, row), order->columns[i]));
         if (result)
             return result;
     }
@@ -140,7 +141,7 @@ int sort_order_compare_tuples(const struct sort_order *order, struct tuple a, st
 
 int sort_order_compare_rows(const struct sort_order *order, const struct row *a, const struct row *b)
 {
-    return sort_order_compare_tuples(order, tuple_of_row(order->layout, a), tuple_of_row(order->layout, b));
+    return sort_order_compare_tuples(order, tuple_of_row(order->format, a), tuple_of_row(order->format, b));
 }
 
 static struct baton_value take_value(struct bytes *values)

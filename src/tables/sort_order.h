@@ -4,14 +4,12 @@
  * those columns that sorts as they do. Rows whose abbreviations differ are ordered by them. Any thread. */
 #pragma once
 
-#include "base/buffer.h"
-#include "store/row.h"
 #include "tables/tuple.h"
 
 enum { SORT_COLUMNS_MAX = 2 * BATON_KEY_COLUMNS_MAX };
 
 struct sort_order {
-    const struct baton_wire_layout *layout;
+    const struct table_format *format;
     size_t column_count;
     uint16_t columns[SORT_COLUMNS_MAX];
 };
@@ -31,12 +29,7 @@ struct sort_point {
     struct baton_value values[SORT_COLUMNS_MAX];
 };
 
-static inline struct tuple tuple_of_row(const struct baton_wire_layout *layout, const struct row *row)
-{
-    return (struct tuple){layout, row_key(row).data, row_value(row).data};
-}
-
-void sort_order_init(struct sort_order *order, const struct baton_wire_layout *layout,
+void sort_order_init(struct sort_order *order, const struct table_format *format,
                      const struct baton_wire_index *index);
 
 /* The point's values lie in the row. */

@@ -1,22 +1,13 @@
 #include "tables/table_fragment.h"
 
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/memory.h"
 #include "tables/index_loader.h"
-#include "types/types.h"
+#include "tables/unique_entries.h"
 
 enum { BUILD_SLICE_BUCKETS = 16, BUILD_SLICE_BYTES = 8 * KIB, FREE_SLICE_LEAVES = 256 };
-
-static size_t size_for(size_t column_count)
-{
-    return sizeof(struct table_fragment) + column_count * sizeof(struct baton_wire_slot);
-}
-
-static uint64_t column_checksum(const struct schema *schema)
-{
-    return XXH3_64bits(schema->columns, schema->table.column_count * sizeof *schema->columns);
-}
 
 static void keep_indexes(struct fragment *fragment, const struct row *old_row, const struct row *new_row)
 {
@@ -52,10 +43,24 @@ static void drop_indexes(struct partition *partition, struct table_fragment *typ
     }
 }
 
+/* Query threads may still be reading the old one. NULL leaves it as it is for them. */
+static void set_format(struct partition *partition, struct table_fragment *typed,
+                       const struct table_format *original)
+{
+    struct table_format *old_format = atomic_load_explicit(&typed->format, memory_order_relaxed);
+    if (original) {
+        void *memory = arena_allocate_always(&partition->arena, table_format_copy_size(original));
+        atomic_store_explicit(&typed->format, table_format_copy(memory, original), memory_order_release);
+    }
+    if (old_format)
+        arena_retire(&partition->arena, old_format, table_format_copy_size(old_format));
+}
+
 static void on_drop(struct partition *partition, struct fragment *fragment)
 {
     drop_indexes(partition, fragment->typed, NULL);
-    arena_retire(&partition->arena, fragment->typed, size_for(fragment->typed->layout.column_count));
+    set_format(partition, fragment->typed, NULL);
+    arena_retire(&partition->arena, fragment->typed, sizeof *fragment->typed);
 }
 
 /* The position is the index's place in the list, and below that the path in its tree. */
@@ -73,63 +78,72 @@ static bool compact_slice(struct fragment *fragment, uint64_t *position)
     return true;
 }
 
-static void link_index(struct table_fragment *typed, struct table_index *index, struct arena *arena,
+/* Its columns may have other numbers by now, but its order stays. */
+static void define_index(const struct fragment *fragment, struct table_index *index,
+                         const struct baton_wire_index *definition)
+{
+    index->definition = *definition;
+    sort_order_init(&index->tree.order, table_fragment_format(fragment), definition);
+}
+
+static void link_index(struct fragment *fragment, struct table_index *index, struct arena *arena,
                        const struct baton_wire_index *definition)
 {
-    *index =
-        (struct table_index){.tree.arena = arena, .definition = *definition, .built_until = HASH_INDEX_END};
-    sort_order_init(&index->tree.order, &typed->layout, definition);
-    SLIST_INSERT_HEAD(&typed->indexes, index, link);
+    *index = (struct table_index){.tree.arena = arena, .built_until = HASH_INDEX_END};
+    define_index(fragment, index, definition);
+    SLIST_INSERT_HEAD(&fragment->typed->indexes, index, link);
 }
 
 static struct table_index *add_index(struct partition *partition, struct fragment *fragment,
                                      const struct baton_wire_index *definition)
 {
     struct table_index *index = arena_allocate_always(&partition->arena, sizeof *index);
-    link_index(fragment->typed, index, &partition->arena, definition);
+    link_index(fragment, index, &partition->arena, definition);
     fragment->on_change = keep_indexes;
     fragment->typed->added_indexes++;
     return index;
 }
 
-/* It is one allocation: the fragment, its indexes, and then its layout. */
-static struct fragment *create_blank(const struct schema *schema, uint32_t hidden_index)
+/* It is one allocation: the fragment, what it has as a typed one, its indexes, and then its format. */
+static struct fragment *create_blank(const struct schema *schema)
 {
     const struct baton_wire_table *table = &schema->table;
-    struct fragment *blank = memory_need(sizeof *blank + table->index_count * sizeof(struct table_index) +
-                                         size_for(table->column_count));
-    struct table_index *indexes = (void *)(blank + 1);
-    struct table_fragment *typed = blank->typed = (void *)(indexes + table->index_count);
+    struct fragment *blank =
+        memory_need(sizeof *blank + sizeof *blank->typed + table->index_count * sizeof(struct table_index) +
+                    table_format_measure(schema));
+    blank->typed = (void *)(blank + 1);
+    struct table_index *indexes = (void *)(blank->typed + 1);
     hash_index_init_blank(&blank->rows);
-    blank->table = table->id;
+    blank->table = schema_stored_id(schema);
     blank->is_temporary = table->flags & BATON_TABLE_TEMPORARY;
-    baton_wire_layout_init(&typed->layout, typed->slots, schema->columns, table->column_count);
-    typed->column_checksum = column_checksum(schema);
-    for (size_t i = 0; i < table->index_count; i++) {
-        link_index(typed, &indexes[i], NULL, &schema->indexes[i]);
-        indexes[i].is_hidden = schema->indexes[i].id == hidden_index;
-    }
+    atomic_init(&blank->typed->format, table_format_init(indexes + table->index_count, schema));
+    for (size_t i = 0; i < table->index_count; i++)
+        if (!index_is_unique(&schema->indexes[i]))
+            link_index(blank, &indexes[i], NULL, &schema->indexes[i]);
     return blank;
 }
 
 OFF_PATH struct fragment *table_fragment_add(struct partition *partition, const struct fragment *blank,
                                              bool must)
 {
-    size_t size = size_for(blank->typed->layout.column_count);
-    if (!must && !partition_make_room(partition, sizeof *blank + size))
+    const struct table_format *format = table_fragment_format(blank);
+    if (!must && !partition_make_room(partition,
+                                      sizeof *blank + sizeof *blank->typed + table_format_copy_size(format)))
         return NULL;
-    struct table_fragment *typed = memcpy(arena_allocate_always(&partition->arena, size), blank->typed, size);
-    typed->layout.slots = typed->slots;
-    SLIST_INIT(&typed->indexes);
-    /* A query thread reads `typed` only once it has found a row, and the first row is published later. */
+    struct table_fragment *typed =
+        memset(arena_allocate_always(&partition->arena, sizeof *typed), 0, sizeof *typed);
+    set_format(partition, typed, format);
+    /* A query thread reads these only once it has found a row, and the first row is published later. */
     struct fragment *fragment = partition_add_fragment(partition, blank->table);
     fragment->typed = typed;
     fragment->on_drop = on_drop;
     fragment->compact_slice = compact_slice;
     fragment->is_temporary = blank->is_temporary;
+    if (format->ttl.has_ttl)
+        expiry_reset(fragment->expiry = memory_need(sizeof *fragment->expiry));
     const struct table_index *pattern;
     SLIST_FOREACH (pattern, &blank->typed->indexes, link)
-        add_index(partition, fragment, &pattern->definition)->is_hidden = pattern->is_hidden;
+        add_index(partition, fragment, &pattern->definition);
     return fragment;
 }
 
@@ -142,6 +156,11 @@ static struct table_index *index_with_id(const struct table_fragment *typed, uin
     return index;
 }
 
+const struct table_index *table_fragment_index_with_id(const struct fragment *fragment, uint32_t id)
+{
+    return index_with_id(fragment->typed, id);
+}
+
 static void measure_indexes(struct partition *partition, const struct fragment *fragment)
 {
     size_t bytes = hash_index_bytes(&fragment->rows);
@@ -151,43 +170,77 @@ static void measure_indexes(struct partition *partition, const struct fragment *
     counter_set(&partition->table_sizes[fragment->table % TABLE_SLOTS].index_bytes, bytes);
 }
 
-static void redefine(struct partition *partition, struct fragment *fragment, const struct schema *schema,
-                     uint32_t hidden_index)
+static void redefine(struct partition *partition, struct fragment *fragment, const struct fragment *blank,
+                     const struct schema *schema)
 {
     drop_indexes(partition, fragment->typed, schema);
-    for (size_t i = 0; i < schema->table.index_count; i++) {
-        struct table_index *index = index_with_id(fragment->typed, schema->indexes[i].id);
-        if (!index) {
-            index = add_index(partition, fragment, &schema->indexes[i]);
-            index->built_until = 0;
-            index->fragment = fragment;
-            SLIST_INSERT_HEAD(&partition->unbuilt, index, in_unbuilt);
+    set_format(partition, fragment->typed, table_fragment_format(blank));
+    const struct table_index *pattern;
+    SLIST_FOREACH (pattern, &blank->typed->indexes, link) {
+        struct table_index *index = index_with_id(fragment->typed, pattern->definition.id);
+        if (index) {
+            define_index(fragment, index, &pattern->definition);
+            continue;
         }
-        index->is_hidden = index->definition.id == hidden_index;
+        index = add_index(partition, fragment, &pattern->definition);
+        index->built_until = 0;
+        index->fragment = fragment;
+        SLIST_INSERT_HEAD(&partition->unbuilt, index, in_unbuilt);
     }
-    if (schema->table.index_count == 0)
+    if (SLIST_EMPTY(&fragment->typed->indexes))
         fragment->on_change = NULL;
     measure_indexes(partition, fragment);
 }
 
-void table_fragment_define(struct partition *first, const struct schema *schema, uint32_t hidden_index)
-{
-    struct fragment *blank = create_blank(schema, hidden_index);
-    struct partition *partition = first;
-    do {
-        partition_set_blank(partition, blank);
-        struct fragment *fragment = partition_fragment(partition, schema->table.id);
-        if (fragment)
-            redefine(partition, fragment, schema, hidden_index);
-    } while ((partition = partition->sibling) != first);
-}
-
-void table_fragment_drop(struct partition *first, uint32_t table)
+static void drop_everywhere(struct partition *first, uint32_t table)
 {
     struct partition *partition = first;
     do
         partition_drop_table(partition, table);
     while ((partition = partition->sibling) != first);
+}
+
+/* Those of the unique indexes that the schema lacks; with NULL, all. */
+static void drop_entries(struct partition *first, uint32_t table, const struct schema *schema)
+{
+    const struct fragment *blank = partition_blank(first, table);
+    const struct table_format *format = blank ? table_fragment_format(blank) : NULL;
+    for (size_t i = 0; format && i < format->unique_count; i++) {
+        uint32_t id = format->uniques[i].definition.id;
+        if (!(schema && schema_index_with_id(schema, id)) && partition_blank(first, id))
+            drop_everywhere(first, id);
+    }
+}
+
+void table_fragment_define(struct partition *first, const struct schema *schema)
+{
+    drop_entries(first, schema_stored_id(schema), schema);
+    struct fragment *blank = create_blank(schema);
+    struct partition *partition = first;
+    do {
+        struct fragment *fragment = partition_fragment(partition, blank->table);
+        if (fragment)
+            redefine(partition, fragment, blank, schema);
+        partition_set_blank(partition, blank);
+    } while ((partition = partition->sibling) != first);
+}
+
+void table_fragment_define_entries(struct partition *first, const struct schema *schema)
+{
+    for (const struct baton_wire_index *index = schema->indexes;
+         index < schema->indexes + schema->table.index_count; index++) {
+        if (!index_is_unique(index) || partition_blank(first, index->id))
+            continue;
+        struct schema *entries = unique_entries_schema(schema, index);
+        table_fragment_define(first, entries);
+        free(entries);
+    }
+}
+
+void table_fragment_drop(struct partition *first, uint32_t table)
+{
+    drop_entries(first, table, NULL);
+    drop_everywhere(first, table);
 }
 
 void table_fragment_measure_indexes(struct partition *partition)
@@ -252,43 +305,34 @@ size_t table_fragment_foresee(const struct fragment *fragment, const struct row 
     return bytes;
 }
 
-bool table_fragment_would_move(const struct fragment *fragment, const struct row *row, struct bytes value)
+bool table_fragment_would_move(const struct fragment *fragment, struct tuple row, struct tuple changed)
 {
-    const struct baton_wire_layout *layout = &fragment->typed->layout;
-    struct tuple changed = {layout, row_key(row).data, value.data};
     const struct table_index *index;
     SLIST_FOREACH (index, &fragment->typed->indexes, link)
-        if (sort_order_compare_tuples(&index->tree.order, tuple_of_row(layout, row), changed) != 0)
+        if (sort_order_compare_tuples(&index->tree.order, row, changed) != 0)
             return true;
     return false;
-}
-
-bool table_fragment_suits(const struct partition *partition, const struct schema *schema)
-{
-    const struct fragment *blank = partition_blank(partition, schema->table.id);
-    return !blank || blank->typed->column_checksum == column_checksum(schema);
 }
 
 const struct table_index *table_fragment_index(const struct fragment *fragment, const char *name)
 {
     const struct table_index *index;
     SLIST_FOREACH (index, &fragment->typed->indexes, link)
-        if (index->built_until == HASH_INDEX_END && !index->is_hidden &&
+        if (index->built_until == HASH_INDEX_END && !(index->definition.flags & INDEX_IS_UNBUILT) &&
             strcasecmp(index->definition.name, name) == 0)
             return index;
     return NULL;
 }
 
-bool table_fragment_accepts(const struct fragment *fragment, const struct change *change,
-                            size_t *partition_key_length)
+enum value_verdict table_fragment_judge(const struct fragment *fragment, const struct change *change)
 {
-    const struct baton_wire_layout *layout = &fragment->typed->layout;
-    if (!baton_wire_key_is_exact(layout, change->key.data, change->key.length))
-        return false;
-    *partition_key_length = baton_wire_tuple_length(layout, BATON_WIRE_PARTITION_TUPLE, change->key.data);
-    return change->type == CHANGE_DELETE ||
-           (change->type == CHANGE_PUT && change->kind == ROW_TUPLE && !change->is_large &&
-            change->deadline_ms == NO_DEADLINE &&
-            baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, change->value.data,
-                                      change->value.length));
+    const struct table_format *format = table_fragment_format(fragment);
+    if (!baton_wire_key_is_exact(&format->layout, change->key.data, change->key.length))
+        return VALUE_IS_MALFORMED;
+    if (change->type == CHANGE_DELETE)
+        return VALUE_IS_SOUND;
+    if (change->type != CHANGE_PUT || change->is_large ||
+        (change->deadline_ms != NO_DEADLINE && !format->ttl.has_ttl))
+        return VALUE_IS_MALFORMED;
+    return table_format_judge(format, change->kind, change->value);
 }

@@ -1,11 +1,10 @@
-/* What a fragment of a typed table has beside its rows: their layout, and ordered indexes that follow every
- * change. Only the partition's owner; query threads may read the layout, which never changes. */
+/* What a fragment of a typed table has beside its rows: their format, and ordered indexes that follow every
+ * change. Only the partition's owner; query threads may read the format, but for what it shares. */
 #pragma once
 
 #include "store/change.h"
 #include "store/partition.h"
 #include "tables/ordered_index.h"
-#include "tables/schema.h"
 
 struct table_index {
     struct ordered_index tree;
@@ -13,7 +12,6 @@ struct table_index {
     /* The rows at lower positions of the hash index are in the tree, as are all written since the build
      * began. */
     uint64_t built_until;
-    bool is_hidden;              /* from scans, since its definition is not logged yet */
     struct fragment *fragment;   /* NULL unless it is being built */
     struct index_loader *loader; /* while table_fragment_load() is at it */
     SLIST_ENTRY(table_index) link, in_unbuilt;
@@ -21,18 +19,56 @@ struct table_index {
 };
 
 struct table_fragment {
-    struct baton_wire_layout layout;
-    uint64_t column_checksum;
+    _Atomic(struct table_format *) format; /* a blank's own; else a copy of that */
     SLIST_HEAD(, table_index) indexes;
     uint32_t added_indexes; /* ever */
     uint32_t round;         /* for ordered_index_foresee() */
-    struct baton_wire_slot slots[];
 };
 
-/* These two are for the partition and all its siblings. */
-/* Gives them a blank of the table, and their own fragments just the schema's indexes, of which new ones join
- * `unbuilt`. `hidden_index` is an id, or 0. It keeps no pointer into the schema. */
-void table_fragment_define(struct partition *first, const struct schema *schema, uint32_t hidden_index);
+static inline const struct table_format *table_fragment_format(const struct fragment *fragment)
+{
+    /* Pairs with the release in set_format(). */
+    return atomic_load_explicit(&fragment->typed->format, memory_order_acquire);
+}
+
+/* The partition's own fragment, or the blank, of the table that clients know by this id. NULL if none does.
+ */
+static inline struct fragment *table_fragment_find(struct partition *partition, uint32_t id)
+{
+    struct fragment *fragment = table_is_database(id) ? NULL : partition_use_fragment(partition, id);
+    return fragment && table_fragment_format(fragment)->id == id ? fragment : NULL;
+}
+
+/* Whether a query thread can answer a request with that id from the row. */
+static inline bool table_fragment_may_share(const struct fragment *fragment, uint32_t id,
+                                            const struct row *row)
+{
+    const struct table_format *format = table_fragment_format(fragment);
+    return format->id == id && table_format_version_of(row->kind, row_value(row)) == format->version;
+}
+
+static inline size_t table_fragment_partition_key_length(const struct fragment *fragment, struct bytes key)
+{
+    return baton_wire_tuple_length(&table_fragment_format(fragment)->layout, BATON_WIRE_PARTITION_TUPLE,
+                                   key.data);
+}
+
+/* For a key that passed the checks. */
+static inline struct key_name table_fragment_name(const struct fragment *fragment,
+                                                  const struct key_hasher *hasher, struct bytes key)
+{
+    return (struct key_name){
+        fragment->table,
+        key_hash_partitioned(hasher, key, table_fragment_partition_key_length(fragment, key)), key};
+}
+
+/* These three are for the partition and all its siblings, and keep no pointer into the schema. */
+/* Gives them a blank of the table, and their own fragments its format and just its ordered indexes, of which
+ * new ones join `unbuilt`. The entries of a unique index that it has lost are dropped. */
+void table_fragment_define(struct partition *first, const struct schema *schema);
+/* Gives them a blank for the entries of each of its unique indexes, where they have none. */
+void table_fragment_define_entries(struct partition *first, const struct schema *schema);
+/* With its entries. The id is the stored one. */
 void table_fragment_drop(struct partition *first, uint32_t table);
 
 /* Gives a partition its own fragment after the blank's pattern; past DataMemory too, if it `must`. Else NULL
@@ -54,16 +90,13 @@ void table_fragment_measure_indexes(struct partition *partition);
 /* What to set aside for the ordered indexes, if `new_row` is to replace `old_row`, which may be NULL. */
 size_t table_fragment_foresee(const struct fragment *fragment, const struct row *old_row,
                               const struct row *new_row);
-/* Whether that value would move the row in an ordered index. */
-bool table_fragment_would_move(const struct fragment *fragment, const struct row *row, struct bytes value);
-
-/* For a schema from a file: whether it has the columns of the table with its id, if there is one. */
-bool table_fragment_suits(const struct partition *partition, const struct schema *schema);
+/* Whether the change would move the row in an ordered index. */
+bool table_fragment_would_move(const struct fragment *fragment, struct tuple row, struct tuple changed);
 
 /* NULL if there is none, or scans may not use it yet. */
 const struct table_index *table_fragment_index(const struct fragment *fragment, const char *name);
+/* NULL if there is none. */
+const struct table_index *table_fragment_index_with_id(const struct fragment *fragment, uint32_t id);
 
-/* For recovery: whether a change from a file can be applied, and how many bytes of its key pick the
- * partition. */
-bool table_fragment_accepts(const struct fragment *fragment, const struct change *change,
-                            size_t *partition_key_length);
+/* For a change from a file. */
+enum value_verdict table_fragment_judge(const struct fragment *fragment, const struct change *change);

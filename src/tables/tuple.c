@@ -5,13 +5,52 @@
 /* Room for every column of the largest row. */
 #define OUTPUT_BYTES_MAX (BATON_VALUE_BYTES_MAX + 2 * BATON_KEY_BYTES_MAX)
 
-int tuple_check_varying(struct tuple row, enum baton_wire_tuple tuple)
+void tuple_append_older_value(struct tuple row, struct buffer *out)
 {
-    for (size_t i = 0; i < row.layout->column_count; i++) {
-        const struct baton_wire_slot *slot = &row.layout->slots[i];
-        if (slot->tuple != tuple || !slot->varies)
+    const struct baton_wire_layout *layout = &row.format->layout;
+    struct baton_value values[BATON_COLUMNS_MAX];
+    for (size_t i = 0; i < layout->column_count; i++)
+        values[i] = tuple_get(row, i);
+    size_t length = baton_wire_tuple_measure(layout, BATON_WIRE_VALUE_TUPLE, values);
+    uint8_t *room = buffer_reserve(out, length);
+    if (room) {
+        baton_wire_tuple_pack(layout, BATON_WIRE_VALUE_TUPLE, values, room);
+        out->length += length;
+    }
+}
+
+void tuple_append_row(struct tuple row, size_t key_length, struct buffer *out)
+{
+    struct baton_wire_batch_row header = {.key_length = (uint32_t)key_length};
+    size_t header_at = out->length;
+    uint8_t *room = buffer_reserve(out, sizeof header + key_length);
+    if (!room)
+        return;
+    bytes_copy(room + sizeof header, bytes_of(row.key, key_length));
+    size_t value_at = out->length += sizeof header + key_length;
+    tuple_append_value(row, out);
+    header.value_length = (uint32_t)(out->length - value_at);
+    memcpy(out->data + header_at, &header, sizeof header);
+}
+
+int64_t tuple_deadline_ms(struct tuple row)
+{
+    enum { THOUSAND = 1000 };
+    const struct baton_wire_extras *ttl = &row.format->ttl;
+    struct baton_value time = ttl->has_ttl ? tuple_get(row, ttl->ttl_column) : baton_null();
+    if (time.kind == BATON_KIND_NULL)
+        return NO_DEADLINE;
+    return MAX(time.integer / THOUSAND + (int64_t)ttl->ttl_seconds * THOUSAND, NO_DEADLINE + 1);
+}
+
+int tuple_check_rules(const struct baton_wire_layout *layout, enum baton_wire_tuple tuple,
+                      const uint8_t *data)
+{
+    for (size_t i = 0; i < layout->column_count; i++) {
+        const struct baton_wire_slot *slot = &layout->slots[i];
+        if (slot->tuple != tuple || !baton_wire_slot_has_rules(slot))
             continue;
-        struct baton_value value = tuple_get(row, i);
+        struct baton_value value = baton_wire_row_get(layout, data, data, i);
         int status = baton_wire_value_fit(slot, &value);
         if (status != BATON_OK)
             return status;
@@ -19,17 +58,16 @@ int tuple_check_varying(struct tuple row, enum baton_wire_tuple tuple)
     return BATON_OK;
 }
 
-int tuple_check_varying_key(const struct baton_wire_layout *layout, struct bytes key,
-                            size_t partition_key_length)
+int tuple_check_key_with_rules(const struct baton_wire_layout *layout, struct bytes key,
+                               size_t partition_key_length)
 {
     if (!baton_wire_key_is_exact(layout, key.data, key.length))
         return BATON_BAD_REQUEST;
     size_t actual_length = baton_wire_tuple_length(layout, BATON_WIRE_PARTITION_TUPLE, key.data);
     if (actual_length != partition_key_length)
         return actual_length > UINT16_MAX ? BATON_TOO_LARGE : BATON_BAD_REQUEST;
-    struct tuple row = {layout, key.data, NULL};
-    int status = tuple_check_varying(row, BATON_WIRE_PARTITION_TUPLE);
-    return status == BATON_OK ? tuple_check_varying(row, BATON_WIRE_KEY_TUPLE) : status;
+    int status = tuple_check_rules(layout, BATON_WIRE_PARTITION_TUPLE, key.data);
+    return status == BATON_OK ? tuple_check_rules(layout, BATON_WIRE_KEY_TUPLE, key.data) : status;
 }
 
 int tuple_output_add(struct tuple_output *output, struct baton_value value)
@@ -76,7 +114,7 @@ int tuple_project(struct tuple row, struct bytes columns, struct tuple_output *o
 
 int tuple_edit_set(struct tuple_edit *edit, size_t column, struct baton_value value)
 {
-    const struct baton_wire_layout *layout = edit->row.layout;
+    const struct baton_wire_layout *layout = &edit->row.format->layout;
     if (column >= layout->column_count)
         return BATON_NO_SUCH_COLUMN;
     if (layout->slots[column].tuple != BATON_WIRE_VALUE_TUPLE)
@@ -110,11 +148,11 @@ int tuple_edit_apply(struct tuple_edit *edit, struct bytes changes)
 size_t tuple_edit_measure(const struct tuple_edit *edit)
 {
     require(edit->changed);
-    return baton_wire_tuple_measure(edit->row.layout, BATON_WIRE_VALUE_TUPLE, edit->values);
+    return baton_wire_tuple_measure(&edit->row.format->layout, BATON_WIRE_VALUE_TUPLE, edit->values);
 }
 
 void tuple_edit_write(const struct tuple_edit *edit, uint8_t *out)
 {
     require(edit->changed);
-    baton_wire_tuple_pack(edit->row.layout, BATON_WIRE_VALUE_TUPLE, edit->values, out);
+    baton_wire_tuple_pack(&edit->row.format->layout, BATON_WIRE_VALUE_TUPLE, edit->values, out);
 }

@@ -2,26 +2,65 @@
  * baton/wire_row.h has the format. Functions that return int return an enum baton_status. Any thread. */
 #pragma once
 
-#include "base/bytes.h"
+#include "tables/table_format.h"
 
-#include <baton/wire_row.h>
-
-/* A row that passed the checks. */
+/* A row that passed the checks. Whatever its version, it reads as if it had the present columns. */
 struct tuple {
-    const struct baton_wire_layout *layout;
+    const struct table_format *format;
+    const struct baton_wire_layout *layout; /* that it was written with */
     const uint8_t *key;
     const uint8_t *value;
 };
 
+static inline struct tuple tuple_of_stored(const struct table_format *format, unsigned kind, struct bytes key,
+                                           struct bytes value)
+{
+    return (struct tuple){format, table_format_layout(format, table_format_version_of(kind, value)), key.data,
+                          value.data};
+}
+
+static inline struct tuple tuple_of_row(const struct table_format *format, const struct row *row)
+{
+    return tuple_of_stored(format, row->kind, row_key(row), row_value(row));
+}
+
+/* One with the present columns. */
+static inline struct tuple tuple_of_sent(const struct table_format *format, struct bytes key,
+                                         struct bytes value)
+{
+    return (struct tuple){format, &format->layout, key.data, value.data};
+}
+
 static inline struct baton_value tuple_get(struct tuple row, size_t column)
 {
+    if (unlikely(row.layout->slots[column].tuple == SLOT_IS_ABSENT))
+        return row.format->defaults[column];
     return baton_wire_row_get(row.layout, row.key, row.value, column);
 }
 
-/* Checks the columns of one tuple of a row against their sizes and types. */
-int tuple_check_varying(struct tuple row, enum baton_wire_tuple tuple);
-int tuple_check_varying_key(const struct baton_wire_layout *layout, struct bytes key,
-                            size_t partition_key_length);
+void tuple_append_older_value(struct tuple row, struct buffer *out);
+
+/* Appends its value as a client gets it. */
+static inline void tuple_append_value(struct tuple row, struct buffer *out)
+{
+    if (likely(row.layout == &row.format->layout))
+        buffer_append(
+            out, bytes_of(row.value, baton_wire_tuple_length(row.layout, BATON_WIRE_VALUE_TUPLE, row.value)));
+    else
+        tuple_append_older_value(row, out);
+}
+
+/* Appends the whole of it, as in a batch. */
+void tuple_append_row(struct tuple row, size_t key_length, struct buffer *out);
+
+/* When it expires, or NO_DEADLINE. */
+int64_t tuple_deadline_ms(struct tuple row);
+
+/* Checks the columns of one tuple against their sizes and types. `data` is the row's key or its value. */
+int tuple_check_rules(const struct baton_wire_layout *layout, enum baton_wire_tuple tuple,
+                      const uint8_t *data);
+int tuple_check_key_with_rules(const struct baton_wire_layout *layout, struct bytes key,
+                               size_t partition_key_length);
 
 /* A key is canonical: two that pass are equal in their columns only if they are in their bytes. */
 static inline int tuple_check_key(const struct baton_wire_layout *layout, struct bytes key,
@@ -29,8 +68,8 @@ static inline int tuple_check_key(const struct baton_wire_layout *layout, struct
 {
     const struct baton_wire_shape *first = &layout->tuples[BATON_WIRE_PARTITION_TUPLE];
     const struct baton_wire_shape *second = &layout->tuples[BATON_WIRE_KEY_TUPLE];
-    if (first->last_end != BATON_WIRE_NOWHERE || second->last_end != BATON_WIRE_NOWHERE)
-        return tuple_check_varying_key(layout, key, partition_key_length);
+    if (first->has_rules || second->has_rules)
+        return tuple_check_key_with_rules(layout, key, partition_key_length);
     return key.length == first->fixed_length + second->fixed_length &&
                    partition_key_length == first->fixed_length
                ? BATON_OK
@@ -41,9 +80,9 @@ static inline int tuple_check_value(const struct baton_wire_layout *layout, stru
 {
     if (!baton_wire_tuple_is_exact(layout, BATON_WIRE_VALUE_TUPLE, value.data, value.length))
         return BATON_BAD_REQUEST;
-    if (layout->tuples[BATON_WIRE_VALUE_TUPLE].last_end == BATON_WIRE_NOWHERE)
+    if (!layout->tuples[BATON_WIRE_VALUE_TUPLE].has_rules)
         return BATON_OK;
-    return tuple_check_varying((struct tuple){layout, NULL, value.data}, BATON_WIRE_VALUE_TUPLE);
+    return tuple_check_rules(layout, BATON_WIRE_VALUE_TUPLE, value.data);
 }
 
 /* Values on their way to a client, as tagged values. They point into the row or the program that they came

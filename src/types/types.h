@@ -12,12 +12,13 @@ enum row_kind {
     ROW_SET = 4,
     ROW_SORTED_SET = 5,
     ROW_STREAM = 6,
+    ROW_LATER_TUPLE = 7, /* see tables/table_format.h */
     ROW_KIND_COUNT,
 };
 
 _Static_assert(ROW_KIND_COUNT <= 1 << ROW_KIND_BITS, "a kind fits a row's header");
 
-/* NULL for ROW_TUPLE: a tuple has no parts, and only its table can check it. */
+/* NULL for a tuple: it has no parts, and only its table can check it. */
 extern const struct row_type *const ROW_TYPES[ROW_KIND_COUNT];
 
 /* Whether a change from a file can be applied to a database. */
@@ -31,7 +32,8 @@ size_t types_memory_bytes(const struct row *row);
 /* The same for parts that are yet to be made. */
 size_t types_body_memory_bytes(enum row_kind kind, struct body_size size);
 
+/* For a row of a database. */
 static inline bool types_may_share(const struct row *row)
 {
-    return !row->is_owner_only && (row->kind == ROW_TUPLE || ROW_TYPES[row->kind]->is_shareable);
+    return !row->is_owner_only && ROW_TYPES[row->kind]->is_shareable;
 }

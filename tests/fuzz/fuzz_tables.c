@@ -7,7 +7,7 @@
 #include "protocol/native.h"
 #include "tables/dictionary.h"
 #include "tables/scan_slice.h"
-#include "tables/table_fragment.h"
+#include "tables/schema_edit.h"
 #include "types/types.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -39,15 +39,21 @@ static uint64_t stopped_clock(struct time_source *source)
 
 static struct fragment *fragment_of(const struct world *world)
 {
-    return partition_fragment_or_blank(world->partition, world->schema->table.id);
+    return partition_fragment_or_blank(world->partition, schema_stored_id(world->schema));
 }
 
 static void redefine(struct world *world, struct schema *schema)
 {
+    if (dictionary_admit(&world->dictionary, world->schema, schema, &world->failure) != BATON_OK) {
+        free(schema);
+        return;
+    }
+    for (size_t i = 0; i < schema->table.index_count; i++)
+        schema->indexes[i].flags &= (uint16_t)~INDEX_IS_UNBUILT;
     dictionary_replace(&world->dictionary, world->schema, schema);
     free(world->schema);
     world->schema = schema;
-    table_fragment_define(world->partition, schema, 0);
+    table_fragment_define(world->partition, schema);
     while (!SLIST_EMPTY(&world->partition->unbuilt))
         require(table_fragment_build(world->partition) != BATON_DATA_MEMORY_FULL);
 }
@@ -61,10 +67,13 @@ static void operate(struct world *world, const struct native_frame *frame)
 {
     static struct time_source time = {.monotonic_ns = stopped_clock};
     static struct tally tally;
-    struct keyspace keyspace = {.store = &world->store, .tally = &tally, .time = &time, .now_ms = 1};
+    static const struct locks no_locks;
+    struct keyspace keyspace = {
+        .store = &world->store, .tally = &tally, .time = &time, .locks = &no_locks, .now_ms = 1};
     struct call call = {.command = &OPERATIONS[OPERATION_FOR[frame->header.opcode]],
                         .arguments = frame->value,
-                        .partition_key_length = frame->header.partition_key_length};
+                        .partition_key_length = frame->header.partition_key_length,
+                        .table = world->schema->table.id};
     struct access access;
     require(
         access_open(&access, &keyspace,
@@ -74,9 +83,14 @@ static void operate(struct world *world, const struct native_frame *frame)
     struct buffer reply = {0};
     int status = call.command->run(&access, &call, &reply);
     require(status == BATON_OK || (digest(access.cursor.row) == before && reply.length == 0));
-    const struct baton_wire_layout *layout = &fragment_of(world)->typed->layout;
-    require(!access.row || (baton_wire_key_is_exact(layout, frame->key.data, frame->key.length) &&
-                            tuple_check_value(layout, row_value(access.row)) == BATON_OK));
+    if (access.row) {
+        const struct table_format *format = table_fragment_format(fragment_of(world));
+        require(table_fragment_judge(fragment_of(world), (struct change[]){change_of_row(access.row)}) ==
+                VALUE_IS_SOUND);
+        buffer_clear(&reply);
+        tuple_append_value(tuple_of_row(format, access.row), &reply);
+        require(tuple_check_value(&format->layout, buffer_bytes(&reply)) == BATON_OK);
+    }
     buffer_free(&reply);
 }
 
@@ -91,7 +105,8 @@ static void scan(struct world *world, const struct native_frame *frame)
     for (int status = BATON_OK; status == BATON_OK && !progress.has_ended;) {
         struct scan_output output = {
             .rows = &rows, .rows_wanted = 2, .is_for_merge = scan_spec_is_ordered(&spec)};
-        status = scan_slice_run(&spec, &world->partition, 1, &progress, &output);
+        status =
+            scan_slice_run(&spec, &(struct scan_input){&world->partition, 1, NULL, 1}, &progress, &output);
         row_count += output.row_count;
         require(row_count <= partition_row_count(world->partition));
     }
@@ -99,21 +114,33 @@ static void scan(struct world *world, const struct native_frame *frame)
     buffer_free(&progress.last_row);
 }
 
+static struct schema *edit(struct world *world, const struct native_frame *frame)
+{
+    static schema_editor *const EDITORS[UINT8_MAX + 1] = {[BATON_WIRE_INDEX_CREATE] = schema_edit_add_index,
+                                                          [BATON_WIRE_INDEX_DROP] = schema_edit_drop_index,
+                                                          [BATON_WIRE_COLUMN_ADD] = schema_edit_add_column,
+                                                          [BATON_WIRE_COLUMN_DROP] = schema_edit_drop_column,
+                                                          [BATON_WIRE_TABLE_RENAME] = schema_edit_rename};
+    schema_editor *editor = EDITORS[frame->header.opcode];
+    struct schema *schema = schema_edit_begin(world->schema);
+    if (editor && editor(schema, frame->key.length ? frame->key : frame->value, &world->failure) == BATON_OK)
+        return schema;
+    free(schema);
+    return NULL;
+}
+
 static void serve(struct world *world, const struct native_frame *frame)
 {
     struct schema *schema = NULL;
-    const struct baton_wire_index *index = NULL;
     uint8_t opcode = frame->header.opcode;
     if (!world->schema)
-        dictionary_admit(&world->dictionary, frame->value, &schema, &world->failure);
+        schema = dictionary_parse_new(frame->value, &world->failure);
     else if (opcode >= BATON_WIRE_READ && opcode < COUNT_OF(OPERATION_FOR))
         operate(world, frame);
     else if (opcode == BATON_WIRE_SCAN_OPEN)
         scan(world, frame);
-    else if (opcode == BATON_WIRE_INDEX_CREATE)
-        schema_with_index(world->schema, frame->value, &world->dictionary.next_id, &schema, &world->failure);
-    else if (opcode == BATON_WIRE_INDEX_DROP && (index = schema_index_named(world->schema, frame->key)))
-        schema = schema_without_index(world->schema, index);
+    else
+        schema = edit(world, frame);
     if (schema)
         redefine(world, schema);
 }
@@ -154,8 +181,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         serve(&world, &frame);
 
     for (size_t i = 0; world.schema && i < world.schema->table.index_count; i++)
-        check_index(&table_fragment_index(fragment_of(&world), world.schema->indexes[i].name)->tree,
-                    partition_row_count(world.partition));
+        if (!index_is_unique(&world.schema->indexes[i]))
+            check_index(&table_fragment_index(fragment_of(&world), world.schema->indexes[i].name)->tree,
+                        partition_row_count(world.partition));
     check_reload(&world);
     dictionary_destroy(&world.dictionary);
     store_destroy(&world.store);

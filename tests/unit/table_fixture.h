@@ -16,14 +16,15 @@
 enum { FIXTURE_COLUMNS_MAX = 24 };
 
 struct test_table {
-    struct baton_wire_layout layout;
+    struct table_format format; /* of version 0 */
     struct baton_wire_slot slots[FIXTURE_COLUMNS_MAX];
 };
 
 static inline void test_table_init(struct test_table *table, const struct baton_wire_column *columns,
                                    size_t count)
 {
-    baton_wire_layout_init(&table->layout, table->slots, columns, count);
+    table->format = (struct table_format){0};
+    baton_wire_layout_init(&table->format.layout, table->slots, columns, count);
 }
 
 /* The values fit their columns. free() releases the row. */
@@ -31,13 +32,13 @@ static inline struct row *test_table_row(const struct test_table *table, const s
 {
     size_t lengths[BATON_WIRE_TUPLES];
     for (int tuple = 0; tuple < BATON_WIRE_TUPLES; tuple++)
-        lengths[tuple] = baton_wire_tuple_measure(&table->layout, tuple, values);
+        lengths[tuple] = baton_wire_tuple_measure(&table->format.layout, tuple, values);
     size_t key_length = lengths[BATON_WIRE_PARTITION_TUPLE] + lengths[BATON_WIRE_KEY_TUPLE];
     struct row *row = malloc(row_size_for(key_length, lengths[BATON_WIRE_VALUE_TUPLE], false));
     *row = (struct row){(uint32_t)lengths[BATON_WIRE_VALUE_TUPLE], (uint32_t)key_length, .kind = ROW_TUPLE};
     uint8_t *out = row->bytes;
     for (int tuple = 0; tuple < BATON_WIRE_TUPLES; tuple++)
-        out = baton_wire_tuple_pack(&table->layout, tuple, values, out);
+        out = baton_wire_tuple_pack(&table->format.layout, tuple, values, out);
     return row;
 }
 

@@ -190,7 +190,7 @@ static void the_nodes_of_ordered_indexes_are_moved_together(void **state)
         .columns = {{"id", .type = BATON_TYPE_UINT32, .flags = BATON_COLUMN_KEY}},
         .indexes = {{"a", .id = 2, .column_count = 1}, {"b", .id = 3, .column_count = 1}}};
     struct fixture *fixture = *state;
-    table_fragment_define(fixture->partition, &schema, 0);
+    table_fragment_define(fixture->partition, &schema);
     fixture->fragment =
         table_fragment_add(fixture->partition, partition_blank(fixture->partition, TABLE), true);
     for (uint32_t key = 0; key < ROWS; key++)

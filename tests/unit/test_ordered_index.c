@@ -44,7 +44,7 @@ static int tear_down(void **state)
 static void start_index(struct fixture *fixture)
 {
     fixture->index = (struct ordered_index){.arena = &fixture->arena};
-    sort_order_init(&fixture->index.order, &fixture->table.layout, &fixture->definition);
+    sort_order_init(&fixture->index.order, &fixture->table.format, &fixture->definition);
 }
 
 static void start_random_index(struct fixture *fixture)

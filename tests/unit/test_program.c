@@ -44,9 +44,9 @@ static baton_program *start(struct fixture *fixture)
 static int run_code(struct fixture *fixture, struct bytes code, enum program_use use)
 {
     struct program program;
-    int status = program_verify(&program, code, &fixture->table.layout, use);
+    int status = program_verify(&program, code, &fixture->table.format.layout, use);
     return status == BATON_OK
-               ? program_run(&program, tuple_of_row(&fixture->table.layout, fixture->row), &fixture->run)
+               ? program_run(&program, tuple_of_row(&fixture->table.format, fixture->row), &fixture->run)
                : status;
 }
 
@@ -219,7 +219,7 @@ static void any_program_ends_and_leaves_a_well_formed_row(void **state)
         uint8_t value[64];
         tuple_edit_write(&fixture->run.edit, value);
         size_t length = tuple_edit_measure(&fixture->run.edit);
-        assert_int_equal(tuple_check_value(&fixture->table.layout, bytes_of(value, length)), BATON_OK);
+        assert_int_equal(tuple_check_value(&fixture->table.format.layout, bytes_of(value, length)), BATON_OK);
         edits++;
     }
     assert_true(edits > 10 && stopped > 10);

@@ -19,7 +19,7 @@ static void draw(struct sample *sample, struct random *random)
         sample->values[i] = random_value(random, &sample->table.slots[i]);
     sample->row = test_table_row(&sample->table, sample->values);
     sample->partition_key_length =
-        baton_wire_tuple_measure(&sample->table.layout, BATON_WIRE_PARTITION_TUPLE, sample->values);
+        baton_wire_tuple_measure(&sample->table.format.layout, BATON_WIRE_PARTITION_TUPLE, sample->values);
 }
 
 static void assert_row_is(struct tuple row, const struct baton_value *values)
@@ -35,10 +35,10 @@ static void a_packed_row_passes_the_checks_and_gives_back_its_values(void **stat
     for (int round = 0; round < ROUNDS; round++) {
         struct sample sample;
         draw(&sample, &random);
-        const struct baton_wire_layout *layout = &sample.table.layout;
+        const struct baton_wire_layout *layout = &sample.table.format.layout;
         assert_int_equal(tuple_check_key(layout, row_key(sample.row), sample.partition_key_length), BATON_OK);
         assert_int_equal(tuple_check_value(layout, row_value(sample.row)), BATON_OK);
-        assert_row_is(tuple_of_row(layout, sample.row), sample.values);
+        assert_row_is(tuple_of_row(&sample.table.format, sample.row), sample.values);
         free(sample.row);
     }
 }
@@ -50,7 +50,7 @@ static void a_row_of_another_length_or_partition_key_is_refused(void **state)
     for (int round = 0; round < ROUNDS; round++) {
         struct sample sample;
         draw(&sample, &random);
-        const struct baton_wire_layout *layout = &sample.table.layout;
+        const struct baton_wire_layout *layout = &sample.table.format.layout;
         struct bytes key = row_key(sample.row), value = row_value(sample.row);
         assert_int_equal(tuple_check_key(layout, key, sample.partition_key_length + 1), BATON_BAD_REQUEST);
         for (size_t length = 0; length <= key.length + 1; length++)
@@ -77,7 +77,7 @@ static void an_edit_changes_just_its_columns(void **state)
             end = baton_wire_value_write(bytes_copy(end, bytes_of(&column, sizeof column)),
                                          sample.values[column]);
         }
-        struct tuple row = tuple_of_row(&sample.table.layout, sample.row);
+        struct tuple row = tuple_of_row(&sample.table.format, sample.row);
         struct tuple_edit edit;
         tuple_edit_begin(&edit, row);
         assert_int_equal(tuple_edit_apply(&edit, bytes_of(changes, (size_t)(end - changes) - 1)),
@@ -86,7 +86,7 @@ static void an_edit_changes_just_its_columns(void **state)
         tuple_edit_write(&edit, edited);
         assert_int_equal(tuple_check_value(row.layout, bytes_of(edited, tuple_edit_measure(&edit))),
                          BATON_OK);
-        assert_row_is((struct tuple){row.layout, row.key, edited}, sample.values);
+        assert_row_is((struct tuple){row.format, row.layout, row.key, edited}, sample.values);
         free(sample.row);
     }
 }

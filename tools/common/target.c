@@ -122,10 +122,12 @@ enum exit_status target_exit_status(int status)
         return EXIT_OK;
     case BATON_NO_SUCH_ROW:
     case BATON_ROW_EXISTS:
+    case BATON_DUPLICATE:
         return EXIT_NEGATIVE;
     case BATON_NO_SUCH_TABLE:
     case BATON_TABLE_EXISTS:
     case BATON_NO_SUCH_INDEX:
+    case BATON_NO_SUCH_COLUMN:
     case BATON_BAD_SCHEMA:
     case BATON_TYPE_MISMATCH:
     case BATON_OUT_OF_RANGE:

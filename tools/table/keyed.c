@@ -14,7 +14,8 @@ struct keyed_call {
     const struct keyed_options *options;
     baton_connection *connection;
     const baton_table *table;
-    struct column_list order; /* the primary key, and then what else the command takes */
+    struct column_list order; /* the primary key or the index, and then what else the command takes */
+    int index;
     size_t key_count;
     bool is_given[BATON_COLUMNS_MAX];
     const baton_column *last_in_order; /* of those that were not named */
@@ -23,12 +24,20 @@ struct keyed_call {
     baton_value key[BATON_KEY_COLUMNS_MAX];
 };
 
+static bool is_in_order(const struct keyed_call *call, size_t number)
+{
+    for (size_t i = 0; i < call->order.count; i++)
+        if (call->order.numbers[i] == number)
+            return true;
+    return false;
+}
+
 static bool give(struct keyed_call *call, size_t number, char *text)
 {
     const baton_column *column = baton_table_column(call->table, number);
     const char *fault = call->is_given[number] ? "is given twice" : NULL;
-    if (call->order.count == call->key_count && !(column->flags & BATON_COLUMN_KEY))
-        fault = "is not in the primary key";
+    if (!is_in_order(call, number))
+        fault = call->options->index ? "is not in the index" : "is not in the primary key";
     if (fault)
         cli_fail(EXIT_WRONG_CALL, "column %s %s", column->name, fault);
     call->is_given[number] = true;
@@ -78,12 +87,16 @@ static bool take_list(struct keyed_call *call, char *list)
     return true;
 }
 
+static bool is_optional(const baton_column *column)
+{
+    return (column->flags & BATON_COLUMN_NULLABLE) || column->default_value.kind != BATON_KIND_NULL;
+}
+
 /* One word is a list, as a line of CSV is. Among several words, a comma that was meant as part of a value
  * pushes the later ones a column on, and nothing else would notice that if the last is optional. */
 static bool check_commas(const struct keyed_call *call, size_t word_count)
 {
-    if (!call->doubtful || word_count == 1 ||
-        !(call->options->update || (call->last_in_order->flags & BATON_COLUMN_NULLABLE)))
+    if (!call->doubtful || word_count == 1 || !(call->options->update || is_optional(call->last_in_order)))
         return true;
     cli_fail(
         EXIT_WRONG_CALL,
@@ -106,7 +119,11 @@ static bool take_word(struct keyed_call *call, char *word)
 
 static bool take_words(struct keyed_call *call, struct words words, bool takes_whole_row)
 {
-    column_list_add_flagged(&call->order, call->table, BATON_COLUMN_KEY, BATON_COLUMN_KEY);
+    if (!call->options->index)
+        column_list_add_flagged(&call->order, call->table, BATON_COLUMN_KEY, BATON_COLUMN_KEY);
+    else if ((call->index = column_list_of_index(&call->order, call->table, call->options->index, true)) < 0)
+        return false;
+    baton_row_defaults(call->table, call->row);
     call->key_count = call->order.count;
     if (takes_whole_row)
         column_list_add_flagged(&call->order, call->table, BATON_COLUMN_KEY, 0);
@@ -119,10 +136,11 @@ static bool take_words(struct keyed_call *call, struct words words, bool takes_w
     for (size_t i = 0; i < (call->options->update ? call->key_count : call->order.count); i++) {
         size_t number = call->order.numbers[i];
         const baton_column *column = baton_table_column(call->table, number);
-        if (!call->is_given[number] && !(column->flags & BATON_COLUMN_NULLABLE)) {
+        if (!call->is_given[number] && !(takes_whole_row && !call->options->update && is_optional(column))) {
             cli_fail(EXIT_WRONG_CALL, "column %s needs a value%s", column->name,
-                     i < call->key_count ? ": it is in the primary key"
-                                         : "; --update keeps those that are not given");
+                     call->options->index  ? ": it is in the index"
+                     : i < call->key_count ? ": it is in the primary key"
+                                           : "; --update keeps those that are not given");
             return false;
         }
         if (i < call->key_count)
@@ -144,6 +162,35 @@ static int await_change(const struct keyed_call *call, const char *outcome, int 
     return conclude(call, outcome, baton_await(call->connection, defined));
 }
 
+/* These two leave the chosen columns in `row`. */
+static int read_by_key(struct keyed_call *call, const struct column_list *columns)
+{
+    int status =
+        baton_await(call->connection,
+                    baton_row_read_columns(call->connection, NULL, call->table, call->key, columns->numbers,
+                                           columns->count, BATON_COMMITTED, NULL, NULL));
+    size_t count = columns->count;
+    if (status == BATON_OK &&
+        (baton_values_unpack(baton_last_result(call->connection), call->row, &count) != BATON_OK ||
+         count != columns->count))
+        return baton_await(call->connection, BATON_BAD_REPLY);
+    return status;
+}
+
+static int read_by_index(struct keyed_call *call, const struct column_list *columns)
+{
+    int status = baton_await(call->connection,
+                             baton_row_read_unique(call->connection, NULL, call->table, (size_t)call->index,
+                                                   call->key, BATON_COMMITTED, NULL, NULL));
+    baton_value whole[BATON_COLUMNS_MAX];
+    if (status == BATON_OK &&
+        baton_row_unpack_whole(call->table, baton_last_result(call->connection), whole) != BATON_OK)
+        return baton_await(call->connection, BATON_BAD_REPLY);
+    for (size_t i = 0; status == BATON_OK && i < columns->count; i++)
+        call->row[i] = whole[columns->numbers[i]];
+    return status;
+}
+
 static int get_row(struct keyed_call *call)
 {
     struct row_printer printer = {.format = row_printer_format(call->target->json, call->options->csv)};
@@ -154,16 +201,9 @@ static int get_row(struct keyed_call *call)
         return EXIT_WRONG_CALL;
     column_list_aim_printer(&columns, call->table, &printer);
 
-    int status =
-        baton_await(call->connection,
-                    baton_row_read_columns(call->connection, NULL, call->table, call->key, columns.numbers,
-                                           columns.count, BATON_COMMITTED, NULL, NULL));
+    int status = call->options->index ? read_by_index(call, &columns) : read_by_key(call, &columns);
     if (status != BATON_OK)
         return conclude(call, "found", status);
-    size_t count = columns.count;
-    if (baton_values_unpack(baton_last_result(call->connection), call->row, &count) != BATON_OK ||
-        count != columns.count)
-        return cli_fail(EXIT_FAILED, "%s", baton_status_text(BATON_BAD_REPLY));
     row_printer_add(&printer, call->row);
     row_printer_end(&printer);
     return EXIT_OK;
@@ -210,11 +250,12 @@ static int run(int (*act)(struct keyed_call *call), const struct target *target,
 bool keyed_is_meant(const struct keyed_options *options)
 {
     bool is_meant = options->table && strcasecmp(options->table, "kv") != 0;
-    if (!is_meant && (options->columns || options->csv || options->update))
+    if (!is_meant && (options->columns || options->csv || options->update || options->index))
         exit(cli_fail(EXIT_WRONG_CALL, "%s needs a --table other than kv",
-                      options->update ? "--update"
-                      : options->csv  ? "--csv"
-                                      : "--columns"));
+                      options->update  ? "--update"
+                      : options->index ? "--index"
+                      : options->csv   ? "--csv"
+                                       : "--columns"));
     return is_meant;
 }
 

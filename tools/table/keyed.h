@@ -8,6 +8,7 @@
 struct keyed_options {
     const char *table;   /* NULL for kv */
     const char *columns; /* get */
+    const char *index;   /* get */
     bool csv;            /* get */
     bool update;         /* put */
 };

@@ -65,6 +65,38 @@ bool column_list_parse(struct column_list *list, const baton_table *table, const
     }
 }
 
+static void explain_missing_index(const baton_table *table, const char *name)
+{
+    struct suggestion suggestion = {.misspelt = name};
+    for (size_t i = 0; i < baton_table_index_count(table); i++)
+        text_consider(&suggestion, baton_table_index(table, i)->name);
+    if (suggestion.best)
+        cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"; did you mean %s?",
+                 baton_table_name(table), name, suggestion.best);
+    else
+        cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"", baton_table_name(table), name);
+}
+
+int column_list_of_index(struct column_list *list, const baton_table *table, const char *name, bool is_unique)
+{
+    int number = baton_table_find_index(table, name);
+    if (number < 0) {
+        explain_missing_index(table, name);
+        return -1;
+    }
+    const baton_index *index = baton_table_index(table, (size_t)number);
+    if (is_unique != !!(index->flags & BATON_INDEX_UNIQUE)) {
+        cli_fail(EXIT_WRONG_CALL,
+                 is_unique ? "index %s is not unique; `baton scan --index --equal` finds its rows"
+                           : "index %s is unique, and has no order; `baton get --index` finds its row",
+                 index->name);
+        return -1;
+    }
+    list->count = index->column_count;
+    memcpy(list->numbers, index->columns, list->count * sizeof *list->numbers);
+    return number;
+}
+
 void column_list_add_flagged(struct column_list *list, const baton_table *table, unsigned mask,
                              unsigned flags)
 {

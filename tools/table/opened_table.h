@@ -23,6 +23,9 @@ struct column_list {
 bool column_find(const baton_table *table, const char *name, uint16_t *number);
 /* From names with commas between them; all columns for NULL. */
 bool column_list_parse(struct column_list *list, const baton_table *table, const char *names);
+/* The columns of an index of that kind. Returns its number, or -1. */
+int column_list_of_index(struct column_list *list, const baton_table *table, const char *name,
+                         bool is_unique);
 /* Adds the columns whose flags, under `mask`, are `flags`. */
 void column_list_add_flagged(struct column_list *list, const baton_table *table, unsigned mask,
                              unsigned flags);

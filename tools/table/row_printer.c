@@ -36,7 +36,8 @@ static struct bytes text_of(struct row_printer *printer, size_t column, baton_va
 
 static bool is_number(const baton_column *column)
 {
-    return baton_type_kind(column->type) != BATON_KIND_BYTES && column->type != BATON_TYPE_TIMESTAMP;
+    return baton_type_kind(column->type) != BATON_KIND_BYTES && column->type != BATON_TYPE_TIMESTAMP &&
+           column->type != BATON_TYPE_DATE;
 }
 
 /* Numbers stand to the right. */

@@ -8,7 +8,6 @@
 #include <baton/scan.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static const char DESCRIPTION[] =
     "Prints the rows of a table: in the order of an index, or all of them in no order.\n"
@@ -27,26 +26,6 @@ struct scan_options {
     int64_t limit;
     bool descending, csv, count;
 };
-
-static bool index_columns(const baton_table *table, const char *name, struct column_list *list)
-{
-    struct suggestion suggestion = {.misspelt = name};
-    for (size_t i = 0; i < baton_table_index_count(table); i++) {
-        const baton_index *index = baton_table_index(table, i);
-        if (strcasecmp(index->name, name) == 0) {
-            list->count = index->column_count;
-            memcpy(list->numbers, index->columns, list->count * sizeof *list->numbers);
-            return true;
-        }
-        text_consider(&suggestion, index->name);
-    }
-    if (suggestion.best)
-        cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"; did you mean %s?",
-                 baton_table_name(table), name, suggestion.best);
-    else
-        cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"", baton_table_name(table), name);
-    return false;
-}
 
 typedef void bound_setter(baton_scan *scan, const baton_value *values, size_t count, bool inclusive);
 
@@ -71,7 +50,7 @@ static bool set_range(baton_scan *scan, const baton_table *table, const struct s
         baton_scan_descending(scan);
     struct column_list columns;
     const char *equal = options->equal;
-    return index_columns(table, options->index, &columns) &&
+    return column_list_of_index(&columns, table, options->index, false) >= 0 &&
            set_bound(scan, baton_scan_low, table, &columns, equal ? equal : options->from, options->after) &&
            set_bound(scan, baton_scan_high, table, &columns, equal ? equal : options->to, options->before);
 }

@@ -4,9 +4,12 @@
 
 #include "table/opened_table.h"
 
-/* These two change `text`. If it is wrong, they say why and return false. */
-/* NAME:TYPE, and then any of :SIZE, :key, :partition and :null. */
+/* These four change `text`. If it is wrong, they say why and return false. */
+/* NAME:TYPE, then any of :SIZE, :key, :partition and :null, and last :default=VALUE. */
+bool schema_text_parse_column(char *text, baton_column *column);
 bool schema_text_add_column(baton_table *table, char *text);
+/* COLUMN:SECONDS. */
+bool schema_text_set_ttl(baton_table *table, char *text);
 /* NAME=COLUMN,COLUMN; the name then stands alone at the start of `text`. */
 bool schema_text_parse_index(const baton_table *table, char *text, struct column_list *columns);
 

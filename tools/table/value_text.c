@@ -1,16 +1,18 @@
 #include "table/value_text.h"
 
 #include "common/cli.h"
-#include "table/timestamp_text.h"
 
+#include <baton/wire_row.h>
 #include <ctype.h>
-#include <errno.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <time.h>
+
+enum { US_PER_SECOND = 1000000, TM_BASE_YEAR = 1900, YEAR_MAX = 9999 };
 
 /* Where the quotes that open `text` close, or NULL. Inside, a quote is written twice. */
 static const char *closing_quote(const char *text)
@@ -57,22 +59,6 @@ static bool unquote(char *text)
     return true;
 }
 
-static bool parse_integer(const char *text, baton_value *value)
-{
-    char *end = NULL;
-    errno = 0;
-    *value = *text == '-' ? baton_int(strtoll(text, &end, 10)) : baton_uint(strtoull(text, &end, 10));
-    return errno == 0 && end != text && !*end;
-}
-
-static bool parse_real(const char *text, enum baton_type type, baton_value *value)
-{
-    char *end = NULL;
-    errno = 0;
-    *value = baton_real(type == BATON_TYPE_FLOAT32 ? strtof(text, &end) : strtod(text, &end));
-    return !(errno == ERANGE && (isinf(value->real) || value->real == 0)) && end != text && !*end;
-}
-
 static bool parse_hex(char *text, baton_value *value)
 {
     const char *digits = text + strlen("0x");
@@ -97,15 +83,7 @@ static const char *parse(char *text, enum baton_type type, baton_value *value)
         bool is_hex = type != BATON_TYPE_TEXT && !is_quoted && strncasecmp(text, "0x", 2) == 0;
         return !is_hex || parse_hex(text, value) ? NULL : "after 0x come pairs of hex digits";
     }
-    while (isspace((unsigned char)*text))
-        text++;
-    if (type == BATON_TYPE_TIMESTAMP) {
-        *value = baton_int(0);
-        return timestamp_text_parse(text, &value->integer);
-    }
-    if (baton_type_kind(type) == BATON_KIND_REAL)
-        return parse_real(text, type, value) ? NULL : "write a number within its range, such as -2.5 or 1e6";
-    return parse_integer(text, value) ? NULL : "write a whole number within its range, in plain digits";
+    return baton_value_parse(type, text, value);
 }
 
 bool value_text_parse(char *text, const baton_column *column, baton_value *value)
@@ -130,6 +108,35 @@ static void write_real(struct buffer *out, enum baton_type type, double real)
     buffer_append(out, bytes_of_string(text));
 }
 
+/* One outside the years 0 to 9999 stays a number. */
+static void write_time(struct buffer *out, enum baton_type type, int64_t us)
+{
+    time_t seconds = us / US_PER_SECOND - (us % US_PER_SECOND < 0);
+    int fraction = (int)((us % US_PER_SECOND + US_PER_SECOND) % US_PER_SECOND);
+    struct tm time;
+    if (!gmtime_r(&seconds, &time) || time.tm_year < -TM_BASE_YEAR ||
+        time.tm_year > YEAR_MAX - TM_BASE_YEAR) {
+        buffer_printf(out, "%" PRId64, us);
+        return;
+    }
+    buffer_printf(out, "%04d-%02d-%02d", time.tm_year + TM_BASE_YEAR, time.tm_mon + 1, time.tm_mday);
+    if (type == BATON_TYPE_DATE)
+        return;
+    buffer_printf(out, "T%02d:%02d:%02d", time.tm_hour, time.tm_min, time.tm_sec);
+    if (fraction)
+        buffer_printf(out, ".%06d", fraction);
+    buffer_printf(out, "Z");
+}
+
+static void write_decimal(struct buffer *out, baton_value value)
+{
+    uint64_t size = value.integer < 0 ? -value.natural : value.natural;
+    uint64_t one = (uint64_t)baton_wire_power_of_ten(value.length);
+    buffer_printf(out, "%s%" PRIu64, value.integer < 0 ? "-" : "", size / one);
+    if (value.length > 0)
+        buffer_printf(out, ".%0*" PRIu64, (int)value.length, size % one);
+}
+
 static void write_hex(struct buffer *out, const uint8_t *bytes, size_t length)
 {
     static const char digits[] = "0123456789abcdef";
@@ -144,10 +151,14 @@ void value_text_write(struct buffer *out, enum baton_type type, baton_value valu
         buffer_printf(out, "NULL");
     else if (value.kind == BATON_KIND_REAL)
         write_real(out, type, value.real);
+    else if (value.kind == BATON_KIND_DECIMAL)
+        write_decimal(out, value);
+    else if (type == BATON_TYPE_BOOL)
+        buffer_printf(out, "%s", value.natural ? "true" : "false");
     else if (value.kind == BATON_KIND_UINT)
         buffer_printf(out, "%" PRIu64, value.natural);
-    else if (value.kind == BATON_KIND_INT && type == BATON_TYPE_TIMESTAMP)
-        timestamp_text_write(out, value.integer);
+    else if (value.kind == BATON_KIND_INT && (type == BATON_TYPE_TIMESTAMP || type == BATON_TYPE_DATE))
+        write_time(out, type, value.integer);
     else if (value.kind == BATON_KIND_INT)
         buffer_printf(out, "%" PRId64, value.integer);
     else if (type == BATON_TYPE_TEXT)

@@ -1,6 +1,6 @@
 #include "blocks/ldm/key_requests.h"
 
-#include "blocks/ldm/local_transactions.h"
+#include "blocks/ldm/index_steps.h"
 #include "blocks/ldm/news.h"
 #include "commands/access.h"
 #include "signals/prefetch.h"
@@ -15,7 +15,13 @@ static bool is_in_transaction(const struct request *request)
     return request->flags & REQUEST_IN_TRANSACTION;
 }
 
-/* Runs its command, and answers it unless that returns REDO_PENDING. `lock` is a transaction's exclusive one.
+static bool is_step(const struct request *request)
+{
+    return request->kind == SIGNAL_INDEX_STEP;
+}
+
+/* Runs its command, and answers it unless that returns REDO_PENDING or NATIVE_NEEDS_TRANSACTION. `lock` is a
+ * transaction's exclusive one.
  */
 static int run(struct ldm *runner, const struct request *request, struct lock *lock)
 {
@@ -33,7 +39,7 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
             access_enter_transaction(&access, lock);
         status = call.command->run(&access, &call, reply);
     }
-    if (unlikely(status == REDO_PENDING)) {
+    if (unlikely(status < 0)) {
         outbox_cancel(&runner->outbox);
         news_spread(runner);
         return status;
@@ -62,36 +68,83 @@ static int run(struct ldm *runner, const struct request *request, struct lock *l
 
 static void refuse(struct ldm *runner, const struct request *request, int status)
 {
+    const struct partition *partition = store_partition(&runner->pipeline->store, request->hash);
+    uint64_t epoch = status == BATON_TABLE_CHANGED ? counter_get(&partition->stamps.latest) : 0;
     if (request->flags & REQUEST_HAS_REDO_CLAIM)
         redo_take_claim(&runner->redo, request_redo_bytes(request));
-    if (is_in_transaction(request))
-        local_transactions_report(runner, request, (struct transaction_signal){.status = (uint16_t)status});
-    outbox_refuse(&runner->outbox, request, status);
+    if (is_in_transaction(request) || is_step(request))
+        local_transactions_refuse(runner, request, status, epoch);
+    else
+        outbox_reply(&runner->outbox, request, status, bytes_of(NULL, 0), epoch);
 }
 
-static struct lock_wish wish_of(const struct request *request)
+/* For a request on a typed table. NULL if its id is not the present one of any. */
+static const struct fragment *table_of(const struct ldm *owner, const struct request *request)
+{
+    struct partition *partition = store_partition(&owner->pipeline->store, request->hash);
+    const struct fragment *table = table_fragment_find(partition, request->table);
+    bool is_on_entry =
+        is_step(request) && (request->job->stage == JOB_AT_ENTRY || request->job->stage == JOB_UNDOES_ENTRY);
+    return is_on_entry ? partition_blank(partition, request->table) : table;
+}
+
+/* A table's locks go by its stored id, so they hold while its columns change. */
+static struct key_name lock_name_of(const struct ldm *owner, const struct request *request)
+{
+    struct key_name name = request_key_name(request);
+    const struct fragment *table = table_is_database(name.table) ? NULL : table_of(owner, request);
+    name.table = table ? table->table : name.table;
+    return name;
+}
+
+static struct lock_wish wish_of(const struct ldm *owner, const struct request *request)
 {
     enum lock_mode mode = request->flags & REQUEST_LOCKS_SHARED ? LOCK_SHARED : LOCK_PEEK;
     if (request_has(request, COMMAND_WRITES) || (request->flags & REQUEST_LOCKS_EXCLUSIVE))
         mode = LOCK_EXCLUSIVE;
-    return (struct lock_wish){.name = request_key_name(request), .mode = mode, .socket = request->connection};
+    return (struct lock_wish){
+        .name = lock_name_of(owner, request), .mode = mode, .socket = request->connection};
+}
+
+/* tc routed it before the table had a unique index, so no job would see to its entries. */
+static bool misses_unique_index(const struct ldm *ldm, const struct request *request)
+{
+    const struct fragment *table = request_has(request, COMMAND_WRITES) ? table_of(ldm, request) : NULL;
+    return table && table_fragment_format(table)->unique_count > 0;
 }
 
 static void run_in_transaction(struct ldm *ldm, const struct request *request, struct claim *claim)
 {
-    struct lock *lock = claim->mode == LOCK_EXCLUSIVE ? claim->lock : NULL;
-    int64_t redo_bytes_before = local_transactions_redo_bytes(ldm, lock);
-    bool is_new_lock = claim->mode != LOCK_PEEK && !claim->is_counted;
-    claim->is_counted = true;
-    int status = run(ldm, request, lock);
-    bool is_harmless = status == BATON_NO_SUCH_ROW && !request_has(request, COMMAND_WRITES);
-    int64_t redo_bytes = local_transactions_redo_bytes(ldm, lock);
-    local_transactions_report(
-        ldm, request,
-        (struct transaction_signal){.status = (uint16_t)(is_harmless ? BATON_OK : status),
-                                    .has_new_lock = is_new_lock,
-                                    .grows = redo_bytes && lock && lock->pending,
-                                    .added_redo_bytes = redo_bytes - redo_bytes_before});
+    if (misses_unique_index(ldm, request)) {
+        refuse(ldm, request, BATON_TRANSACTION_ABORTED);
+        return;
+    }
+    struct local_operation operation = local_transactions_begin_operation(ldm, claim, false);
+    int status = run(ldm, request, operation.lock);
+    local_transactions_report(ldm, request, status, local_transactions_end_operation(ldm, &operation, false));
+}
+
+/* The write runs again, as the first step of a job. It keeps the key from here to its commit, with the claim
+ * that it has waited for, if any. */
+OFF_PATH static void begin_lone_job(struct ldm *ldm, const struct request *request, struct claim *claim)
+{
+    struct index_job *job = index_job_create(JOB_WRITES, request, request->connection->tc, 0);
+    if (!job) {
+        if (claim)
+            locks_release(&ldm->locks, claim);
+        refuse(ldm, request, BATON_BUFFERS_FULL);
+        return;
+    }
+    job->name = job;
+    struct request step = index_job_row_step(job);
+    struct lock_wish wish = wish_of(ldm, &step);
+    wish.owner = local_transactions_enter(ldm, &step);
+    if (claim)
+        locks_give_owner(claim, wish.owner);
+    if (claim || (claim = locks_claim(&ldm->locks, &wish)))
+        index_steps_run(ldm, &step, claim);
+    else
+        refuse(ldm, &step, BATON_TOO_MANY_OPERATIONS);
 }
 
 /* For a write that logs more than recv could know. It keeps the key meanwhile, so that its socket's later
@@ -99,7 +152,7 @@ static void run_in_transaction(struct ldm *ldm, const struct request *request, s
 OFF_PATH static bool wait_for_redo(struct ldm *runner, struct ldm *ldm, const struct request *request,
                                    struct claim **claim, struct waiter *waiter)
 {
-    struct lock_wish wish = wish_of(request);
+    struct lock_wish wish = wish_of(ldm, request);
     if ((!*claim && !(*claim = locks_claim(&ldm->locks, &wish))) ||
         (!waiter && !(waiter = wait_queue_add(&ldm->waits, request, NULL, 0)))) {
         refuse(runner, request, BATON_TOO_MANY_OPERATIONS);
@@ -116,34 +169,56 @@ OFF_PATH static bool wait_for_redo(struct ldm *runner, struct ldm *ldm, const st
 static bool finish(struct ldm *runner, struct ldm *owner, const struct request *request, struct claim *claim,
                    struct waiter *waiter)
 {
+    int status = BATON_OK;
+    if (is_step(request))
+        index_steps_run(owner, request, claim);
     /* Large replies that nobody will get are not worth the copying. */
-    if (!request_has(request, COMMAND_WRITES) && connection_is_dropped(request->connection))
+    else if (!request_has(request, COMMAND_WRITES) && connection_is_dropped(request->connection))
         refuse(runner, request, BATON_BUFFERS_FULL);
     else if (is_in_transaction(request))
         run_in_transaction(owner, request, claim);
-    else if (run(runner, request, NULL) == REDO_PENDING &&
-             wait_for_redo(runner, owner, request, &claim, waiter))
+    else
+        status = run(runner, request, NULL);
+
+    if (status == NATIVE_NEEDS_TRANSACTION) {
+        begin_lone_job(owner, request, claim);
+        return false;
+    }
+    if (status == REDO_PENDING && wait_for_redo(runner, owner, request, &claim, waiter))
         return true;
     if (claim && (!claim->owner || claim->mode == LOCK_PEEK))
         locks_release(&owner->locks, claim);
     return false;
 }
 
+/* A step's key stays in its job, or in the buffer of the job's client. */
+static struct waiter *add_waiter(struct ldm *runner, struct ldm *owner, const struct request *request)
+{
+    if (!is_step(request))
+        return wait_queue_add(&owner->waits, request, &runner->outbox, 0);
+    if (!request->job->builder)
+        outbox_return_credit(&runner->outbox, &request->job->client);
+    return wait_queue_add(&owner->waits, request, NULL, index_job_bytes(request->job));
+}
+
 /* Its connection has nothing before it here. `waiter` is its own, if it has one. True if it waits. */
 static bool start(struct ldm *runner, struct ldm *owner, const struct request *request, struct waiter *waiter)
 {
-    struct lock_wish wish = wish_of(request);
+    struct lock_wish wish = wish_of(owner, request);
     if (is_in_transaction(request))
         wish.owner = local_transactions_enter(owner, request);
-    else if (locks_allow(&owner->locks, &wish))
+    if (!table_is_database(request->table) && !table_of(owner, request)) {
+        refuse(runner, request, BATON_TABLE_CHANGED);
+        return false;
+    }
+    if (!wish.owner && locks_allow(&owner->locks, &wish))
         return finish(runner, owner, request, NULL, waiter);
 
     struct claim *claim = locks_claim(&owner->locks, &wish);
     if (claim && claim->is_granted)
         return finish(runner, owner, request, claim, waiter);
     bool is_deadlock = claim && locks_closes_cycle(claim);
-    if (!claim || is_deadlock ||
-        (!waiter && !(waiter = wait_queue_add(&owner->waits, request, &runner->outbox, 0)))) {
+    if (!claim || is_deadlock || (!waiter && !(waiter = add_waiter(runner, owner, request)))) {
         if (claim)
             locks_release(&owner->locks, claim);
         refuse(runner, request, is_deadlock ? BATON_LOCK_TIMEOUT : BATON_TOO_MANY_OPERATIONS);
@@ -171,14 +246,14 @@ static bool is_clear(const struct ldm *owner, const struct request *request)
 {
     if (likely(owner->locks.table.count == 0 && !owner->waits.held))
         return !is_in_transaction(request);
-    struct key_name name = request_key_name(request);
-    return !is_in_transaction(request) && !key_table_find(&owner->locks.table, &name) &&
+    struct key_name name = lock_name_of(owner, request);
+    return !is_in_transaction(request) && !locks_find(&owner->locks, &name) &&
            atomic_load_explicit(&request->connection->hold_count, memory_order_relaxed) == 0;
 }
 
 static void admit(struct ldm *runner, struct ldm *owner, const struct request *request)
 {
-    if (unlikely(!is_clear(owner, request) || run(runner, request, NULL) == REDO_PENDING))
+    if (unlikely(!is_clear(owner, request) || run(runner, request, NULL) < 0))
         admit_with_care(runner, owner, request);
 }
 
@@ -212,6 +287,27 @@ HOT_LOOP size_t key_requests_serve(struct ldm *ldm, const struct request *reques
             stopwatch_read(&ldm->stopwatch);
     }
     return done;
+}
+
+size_t key_requests_serve_steps(struct ldm *ldm, const struct request *steps, size_t count)
+{
+    struct prefetcher prefetcher = prefetcher_start(ldm->pipeline, steps, count);
+    size_t done = 0;
+    for (; done < count && !ldm->block.worker->is_overdue; done++) {
+        prefetcher_advance(&prefetcher, done);
+        if (ldm->locks.table.count == 0 && !is_in_transaction(&steps[done]))
+            index_steps_run(ldm, &steps[done], NULL);
+        else
+            start(ldm, ldm, &steps[done], NULL);
+        if ((done + 1) % OPERATIONS_FOR_A_QUOTA_CHECK == 0)
+            worker_check_quota(ldm->block.worker);
+    }
+    return done;
+}
+
+void key_requests_start_step(struct ldm *ldm, const struct request *step)
+{
+    start(ldm, ldm, step, NULL);
 }
 
 void key_requests_resume(struct ldm *ldm, struct waiter *waiter)

@@ -7,5 +7,9 @@
 size_t key_requests_serve(struct ldm *ldm, const struct request *requests, size_t count);
 void key_requests_admit(struct ldm *runner, struct ldm *owner, const struct request *request);
 
+/* The same for the steps of index jobs; the second for one that begins in this ldm. */
+size_t key_requests_serve_steps(struct ldm *ldm, const struct request *steps, size_t count);
+void key_requests_start_step(struct ldm *ldm, const struct request *step);
+
 /* For a waiter that wait_queue_next() gave. */
 void key_requests_resume(struct ldm *ldm, struct waiter *waiter);

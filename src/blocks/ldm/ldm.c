@@ -9,6 +9,7 @@
 #include "blocks/ldm/scan_fill.h"
 #include "blocks/ldm/schema_change.h"
 #include "blocks/ldm/tasks.h"
+#include "blocks/ldm/unique_build.h"
 #include "script/interpreter.h"
 
 enum { WAITERS_FOR_A_QUOTA_CHECK = 64 };
@@ -101,6 +102,11 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
     case SIGNAL_SCAN_FILL:
         scan_fill(ldm, ((const struct scan_signal *)signal)->source);
         break;
+    case SIGNAL_INDEX_STEP:
+        return key_requests_serve_steps(ldm, signal, signal_run_length(signals, count));
+    case SIGNAL_ROW_INDEXED:
+        unique_build_on_row_indexed(ldm, ((const struct index_job_signal *)signal)->job);
+        break;
     case SIGNAL_SCHEMA_CHANGE:
         schema_change_begin(ldm, signal);
         break;
@@ -176,6 +182,7 @@ static void ldm_on_timer(struct block *block)
     }
     wait_queue_time_out(&ldm->waits, block->worker->now_ns);
     upkeep_on_timer(ldm);
+    block->has_background |= schema_change_is_building(ldm);
 }
 
 static bool ldm_background(struct block *block)
@@ -185,10 +192,10 @@ static bool ldm_background(struct block *block)
         ldm->has_missed_upkeep = true;
         return false;
     }
+    pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
     /* While the node loads, the applier builds the indexes. */
     bool is_building = !pipeline_is_loading(ldm->pipeline) && schema_change_run_slice(ldm);
     bool is_copying = copier_copy_some(&ldm->copier);
-    pipeline_refresh_keyspace(ldm->pipeline, &ldm->keyspace);
     bool is_tidying = upkeep_run_slice(ldm);
     news_spread(ldm);
     return is_tidying || is_building || is_copying;
@@ -249,6 +256,7 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
                           shape_fence(pipeline->shape, &ldm->block));
     ldm->stopwatch = (struct stopwatch){pipeline, .tally = ldm->keyspace.tally};
     ldm->keyspace.may_refer = true;
+    ldm->keyspace.locks = &ldm->locks;
     ldm->keyspace.interpreter = interpreter_create(&pipeline->scripts);
     outbox_init(&ldm->outbox, &ldm->block, &pipeline->tallies);
     locks_init(&ldm->locks, &pipeline->buffers.input);
@@ -264,13 +272,14 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
 bool ldm_is_at_rest(struct block *block)
 {
     const struct ldm *ldm = ldm_of(block);
-    return !ldm->is_lent && ldm->waits.count == 0 && STAILQ_EMPTY(&ldm->unfinished_tasks);
+    return !ldm->is_lent && ldm->waits.count == 0 && !ldm->transactions &&
+           STAILQ_EMPTY(&ldm->unfinished_tasks);
 }
 
 void ldm_destroy(struct block *block)
 {
     struct ldm *ldm = ldm_of(block);
-    require(ldm->locks.table.count == 0 && !ldm->transactions && ldm_is_at_rest(block));
+    require(ldm->locks.table.count == 0 && ldm_is_at_rest(block));
     upkeep_stop(ldm);
     logging_hand_over(ldm);
     locks_destroy(&ldm->locks);

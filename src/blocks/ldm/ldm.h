@@ -52,7 +52,7 @@ struct block *ldm_create(struct pipeline *pipeline, unsigned id, unsigned index)
 /* Whether query threads, if there are any, may be reading its rows. */
 void ldm_expect_readers(struct ldm *ldm, bool expects);
 
-/* Whether no request waits or is unfinished in it. */
+/* Whether no request waits or is unfinished in it, and no transaction is open. */
 bool ldm_is_at_rest(struct block *block);
 /* It must be at rest. Its unsealed redo goes to the open epoch. */
 void ldm_destroy(struct block *block);

@@ -1,5 +1,6 @@
 #include "blocks/ldm/scan_fill.h"
 
+#include "blocks/ldm/local_transactions.h"
 #include "signals/scan_memory.h"
 
 /* Most slices fit in this without growing. */
@@ -27,7 +28,9 @@ void scan_fill(struct ldm *ldm, struct scan_source *source)
 
     buffer_reserve(&source->rows, FIRST_ROWS_BYTES);
     struct scan_output output = {&source->rows, source->rows_wanted, source->is_for_merge, 0};
-    source->status = scan_slice_run(source->spec, partitions, count, &source->progress, &output);
+    struct scan_input input = {partitions, count, local_transactions_pending_rows(ldm, source->transaction),
+                               keyspace_now_ms(&ldm->keyspace)};
+    source->status = scan_slice_run(source->spec, &input, &source->progress, &output);
     if (source->status == BATON_OK && !charge(source, pipeline))
         source->status = BATON_BUFFERS_FULL;
     if (source->status == BATON_OK)

@@ -1,5 +1,6 @@
 #include "blocks/ldm/schema_change.h"
 
+#include "blocks/ldm/unique_build.h"
 #include "tables/table_fragment.h"
 
 static void report(struct ldm *ldm, int status, unsigned partition_count)
@@ -9,32 +10,61 @@ static void report(struct ldm *ldm, int status, unsigned partition_count)
             (struct schema_changed){SIGNAL_SCHEMA_CHANGED, status, partition_count};
 }
 
+/* Its id, or 0. */
+static uint32_t unique_index_to_build(const struct schema_change *change)
+{
+    for (size_t i = 0; change->schema && !change->is_of_entries && i < change->schema->table.index_count; i++)
+        if (change->schema->indexes[i].flags == (BATON_INDEX_UNIQUE | INDEX_IS_UNBUILT))
+            return change->schema->indexes[i].id;
+    return 0;
+}
+
+static bool is_building(const struct partition *partition)
+{
+    return partition->unique_build.index || !SLIST_EMPTY(&partition->unbuilt);
+}
+
 void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
 {
-    if (change->schema)
-        table_fragment_define(ldm->partitions[0], change->schema, change->hidden_index);
+    if (change->is_of_entries)
+        table_fragment_define_entries(ldm->partitions[0], change->schema);
+    else if (change->schema)
+        table_fragment_define(ldm->partitions[0], change->schema);
     else
         table_fragment_drop(ldm->partitions[0], change->table);
+    uint32_t unique_index = unique_index_to_build(change);
     unsigned finished = 0;
     for (unsigned i = 0; i < ldm->partition_count; i++) {
         struct partition *partition = ldm->partitions[i];
         /* A reply that shows the change must wait until it is on disk. */
         write_stamps_set_all(&partition->stamps, MAX(counter_get(&partition->stamps.latest), change->epoch));
-        finished += SLIST_EMPTY(&partition->unbuilt);
+        if (unique_index && partition_fragment(partition, change->table))
+            unique_build_begin(ldm, partition, change->schema->table.id, unique_index);
+        finished += !is_building(partition);
     }
     report(ldm, BATON_OK, finished);
     ldm->block.has_background = true;
 }
 
+bool schema_change_is_building(const struct ldm *ldm)
+{
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        if (is_building(ldm->partitions[i]))
+            return true;
+    return false;
+}
+
 bool schema_change_run_slice(struct ldm *ldm)
 {
     for (unsigned i = 0; i < ldm->partition_count; i++) {
-        if (SLIST_EMPTY(&ldm->partitions[i]->unbuilt))
+        struct partition *partition = ldm->partitions[i];
+        if (!is_building(partition))
             continue;
-        int status = table_fragment_build(ldm->partitions[i]);
-        if (status != TABLE_FRAGMENT_BUILDING)
+        int status = partition->unique_build.index ? unique_build_run_slice(ldm, partition)
+                                                   : table_fragment_build(partition);
+        if (status >= BATON_OK)
             report(ldm, status, 1);
-        return true;
+        return status != UNIQUE_BUILD_WAITS;
     }
     return false;
 }

@@ -7,5 +7,6 @@
 #include "signals/schema_change.h"
 
 void schema_change_begin(struct ldm *ldm, const struct schema_change *change);
+bool schema_change_is_building(const struct ldm *ldm);
 /* False if there was nothing to do. */
 bool schema_change_run_slice(struct ldm *ldm);

@@ -125,9 +125,9 @@ void upkeep_on_timer(struct ldm *ldm)
 
 static bool has_deadlines(const struct partition *partition)
 {
-    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
-        const struct fragment *fragment = partition_fragment(partition, database_table(database));
-        if (fragment && counter_get(&fragment->expiry->count))
+    for (unsigned slot = 0; slot < partition->slot_limit; slot++) {
+        const struct fragment *fragment = atomic_load(&partition->fragments[slot]);
+        if (fragment && fragment->expiry && counter_get(&fragment->expiry->count))
             return true;
     }
     return false;
@@ -153,9 +153,9 @@ static void end_pass(struct ldm *ldm)
 
 static bool sweep(struct ldm *ldm, struct partition *partition)
 {
-    for (unsigned database = 0; database < DATABASE_COUNT; database++) {
-        struct fragment *fragment = partition_fragment(partition, database_table(database));
-        if (!fragment)
+    for (unsigned slot = 0; slot < partition->slot_limit; slot++) {
+        struct fragment *fragment = atomic_load(&partition->fragments[slot]);
+        if (!fragment || !fragment->expiry)
             continue;
         struct expiry_walk walk =
             keyspace_expiry_walk(&ldm->keyspace, partition, fragment, ldm->upkeep.pass_unix_ms, false);

@@ -37,6 +37,9 @@ static void on_node_request(struct main_block *main_block, const struct request 
     case BATON_WIRE_TABLE_LIST:
     case BATON_WIRE_INDEX_CREATE:
     case BATON_WIRE_INDEX_DROP:
+    case BATON_WIRE_COLUMN_ADD:
+    case BATON_WIRE_COLUMN_DROP:
+    case BATON_WIRE_TABLE_RENAME:
         definitions_on_request(&main_block->definitions, request);
         break;
     default:

@@ -48,9 +48,10 @@ static void begin_loading(struct durable *durable, const struct survey *survey)
         fail_on_content(durable, flaw.message);
         return;
     }
-    const struct dictionary *tables = &durable->definitions->dictionary;
+    struct dictionary *tables = &durable->definitions->dictionary;
+    dictionary_drop_unbuilt_indexes(tables);
     for (size_t i = 0; i < tables->count; i++)
-        table_names_set(&durable->pipeline->table_names, &tables->schemas[i]->table);
+        table_names_set(&durable->pipeline->table_names, tables->schemas[i]);
     recovery->survey = survey;
     buffer_append_needed(&durable->dictionary, dictionary);
     counter_set(&durable->space->dictionary_bytes, dictionary.length);

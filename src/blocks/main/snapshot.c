@@ -146,10 +146,8 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
     };
     for (size_t i = 0; i < snapshot->thread_count; i++)
         node.syscalls += snapshot->threads[i].figures.syscalls;
-    for (size_t i = 0; i < pipeline->store.partition_count; i++) {
-        node.rows += partition_row_count(pipeline->store.partitions[i]);
+    for (size_t i = 0; i < pipeline->store.partition_count; i++)
         node.memory_used += counter_get(&pipeline->store.partitions[i]->arena.used_bytes);
-    }
     return node;
 }
 
@@ -173,6 +171,17 @@ static union table_figures read_table(const struct store *store, uint32_t table)
     return figures;
 }
 
+/* The entries of a unique index count as its table's memory, and as no rows. */
+static union table_figures read_table_with_entries(const struct store *store, const struct schema *schema)
+{
+    union table_figures figures = read_table(store, schema->table.id);
+    for (size_t i = 0; i < schema->table.index_count; i++) {
+        if (index_is_unique(&schema->indexes[i]))
+            figures.bytes += read_table(store, schema->indexes[i].id).bytes;
+    }
+    return figures;
+}
+
 /* The databases' memory is what the tables leave, so that their writes need count nothing. */
 static void take_tables(struct snapshot *snapshot, const struct pipeline *pipeline)
 {
@@ -180,11 +189,13 @@ static void take_tables(struct snapshot *snapshot, const struct pipeline *pipeli
     union table_figures kv = {.bytes = snapshot->node.memory_used};
     for (unsigned i = 0; i < pipeline->store.partition_count; i++)
         kv.rows += partition_key_count(pipeline->store.partitions[i]);
+    snapshot->node.rows = kv.rows;
     for (size_t i = 0; i < dictionary->count; i++) {
-        const struct baton_wire_table *table = &dictionary->schemas[i]->table;
+        const struct schema *schema = dictionary->schemas[i];
         snapshot->tables[1 + i] =
-            (struct table_snapshot){table->name, read_table(&pipeline->store, table->id)};
+            (struct table_snapshot){schema->table.name, read_table_with_entries(&pipeline->store, schema)};
         kv.bytes -= MIN(kv.bytes, snapshot->tables[1 + i].figures.bytes);
+        snapshot->node.rows += snapshot->tables[1 + i].figures.rows;
     }
     snapshot->tables[0] = (struct table_snapshot){"kv", kv};
     snapshot->table_count = 1 + dictionary->count;

@@ -5,6 +5,7 @@
 #include "signals/outbox.h"
 #include "signals/prefetch.h"
 #include "signals/stopwatch.h"
+#include "tables/table_fragment.h"
 
 struct query {
     struct block block;
@@ -20,6 +21,13 @@ static struct query *query_of(struct block *block)
     return CONTAINER_OF(block, struct query, block);
 }
 
+static bool may_share(const struct access *access, const struct request *request)
+{
+    const struct fragment *fragment = access->cursor.fragment;
+    return fragment->typed ? table_fragment_may_share(fragment, request->table, access->row)
+                           : types_may_share(access->row);
+}
+
 /* A miss proves nothing, since the row may be moving in the index. An expired row must be deleted. And behind
  * a raised fence, the row may be part of a change that is not whole yet. */
 static bool find_safely(struct query *query, struct access *access, const struct request *request)
@@ -29,7 +37,7 @@ static bool find_safely(struct query *query, struct access *access, const struct
         &pipeline->shape->fences[pipeline_owner(pipeline, request->hash)->index];
     uint64_t fence_before = write_fence_before_read(fence);
     struct key_name name = request_key_name(request);
-    return access_peek(access, &query->keyspace, &name) && access->row && types_may_share(access->row) &&
+    return access_peek(access, &query->keyspace, &name) && access->row && may_share(access, request) &&
            !access_finds_expired(access) && write_fence_stayed_down(fence, fence_before);
 }
 

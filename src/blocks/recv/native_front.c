@@ -20,7 +20,7 @@ struct native_session {
     struct deferral deferral;
 };
 
-enum destination { TO_NOWHERE, TO_KEY, TO_TRANSACTION, TO_SCAN, TO_NODE };
+enum destination { TO_NOWHERE, TO_KEY, TO_INDEX, TO_TRANSACTION, TO_SCAN, TO_NODE };
 
 /* OP_REFUSE where a kind of table has no such operation. */
 static const struct route {
@@ -35,6 +35,7 @@ static const struct route {
     [BATON_WIRE_PROGRAM] = {TO_KEY, OP_REFUSE, OP_TABLE_PROGRAM},
     [BATON_WIRE_READ_COLUMNS] = {TO_KEY, OP_REFUSE, OP_TABLE_READ_COLUMNS},
     [BATON_WIRE_UPDATE_COLUMNS] = {TO_KEY, OP_REFUSE, OP_TABLE_UPDATE_COLUMNS},
+    [BATON_WIRE_READ_UNIQUE] = {TO_INDEX, OP_REFUSE, OP_TABLE_READ_UNIQUE},
     [BATON_WIRE_COMMIT] = {.destination = TO_TRANSACTION},
     [BATON_WIRE_ROLLBACK] = {.destination = TO_TRANSACTION},
     [BATON_WIRE_SCAN_OPEN] = {.destination = TO_SCAN},
@@ -45,6 +46,9 @@ static const struct route {
     [BATON_WIRE_TABLE_LIST] = {.destination = TO_NODE},
     [BATON_WIRE_INDEX_CREATE] = {.destination = TO_NODE},
     [BATON_WIRE_INDEX_DROP] = {.destination = TO_NODE},
+    [BATON_WIRE_COLUMN_ADD] = {.destination = TO_NODE},
+    [BATON_WIRE_COLUMN_DROP] = {.destination = TO_NODE},
+    [BATON_WIRE_TABLE_RENAME] = {.destination = TO_NODE},
     [BATON_WIRE_STATS] = {.destination = TO_NODE},
     [BATON_WIRE_RESHAPE] = {.destination = TO_NODE},
     [BATON_WIRE_CHECKPOINT] = {.destination = TO_NODE},
@@ -58,7 +62,8 @@ static uint8_t flags_of(const struct baton_wire_request *header)
     return (header->transaction ? REQUEST_IN_TRANSACTION : 0) |
            (header->flags & BATON_WIRE_BEGIN ? REQUEST_BEGINS : 0) |
            (header->flags & BATON_WIRE_LOCK_SHARED ? REQUEST_LOCKS_SHARED : 0) |
-           (header->flags & BATON_WIRE_LOCK_EXCLUSIVE ? REQUEST_LOCKS_EXCLUSIVE : 0);
+           (header->flags & BATON_WIRE_LOCK_EXCLUSIVE ? REQUEST_LOCKS_EXCLUSIVE : 0) |
+           (header->flags & BATON_WIRE_IGNORE_ERROR && header->transaction ? REQUEST_MAY_FAIL : 0);
 }
 
 /* In place, since a draft that is returned would be copied: see post_on_key(). */
@@ -90,12 +95,13 @@ OFF_PATH static bool refuse(struct recv *recv, struct connection *connection,
 
 static bool is_well_formed(const struct baton_wire_request *header, enum destination destination)
 {
-    const unsigned known_flags = BATON_WIRE_BEGIN | BATON_WIRE_LOCK_SHARED | BATON_WIRE_LOCK_EXCLUSIVE;
+    const unsigned known_flags =
+        BATON_WIRE_BEGIN | BATON_WIRE_LOCK_SHARED | BATON_WIRE_LOCK_EXCLUSIVE | BATON_WIRE_IGNORE_ERROR;
     if (destination == TO_NOWHERE || (header->flags & ~known_flags) ||
         header->partition_key_length > header->key_length)
         return false;
     if (header->transaction)
-        return destination == TO_KEY || destination == TO_TRANSACTION;
+        return destination != TO_NODE && header->opcode != BATON_WIRE_SCAN_CLOSE;
     return destination != TO_TRANSACTION && !(header->flags & BATON_WIRE_BEGIN);
 }
 
@@ -108,6 +114,22 @@ static bool issue_elsewhere(struct recv *recv, struct connection *connection,
         return intake_issue(recv, connection, recv->pipeline->lasting.main, SIGNAL_NODE_REQUEST, &draft);
     enum signal_kind kind = destination == TO_SCAN ? SIGNAL_SCAN_REQUEST : SIGNAL_END_REQUEST;
     return intake_issue(recv, connection, connection->tc, kind, &draft);
+}
+
+static bool issue_lookup(struct recv *recv, struct connection *connection, const struct native_frame *frame)
+{
+    struct request draft;
+    write_draft(&draft, frame, OP_TABLE_READ_UNIQUE);
+    return intake_issue(recv, connection, connection->tc, SIGNAL_LOOKUP_REQUEST, &draft);
+}
+
+/* No index has a database's id. */
+static bool names_an_index(const struct native_frame *frame)
+{
+    uint32_t index = 0;
+    if (frame->value.length == sizeof index)
+        memcpy(&index, frame->value.data, sizeof index);
+    return !table_is_database(index);
 }
 
 static bool issue(struct recv *recv, struct connection *connection, const struct native_frame *frame)
@@ -128,14 +150,16 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
         likely(connection->reading.may_do_all) ? BATON_OK : native_rights_check(recv, connection, frame);
     if (unlikely(status != BATON_OK))
         return refuse(recv, connection, header, status);
-    if (unlikely(route->destination != TO_KEY))
+    if (unlikely(route->destination != TO_KEY) && route->destination != TO_INDEX)
         return issue_elsewhere(recv, connection, frame, route->destination);
     enum operation operation = header->table == BATON_TABLE_KV ? route->on_kv : route->on_table;
-    if (unlikely(operation == OP_REFUSE))
+    bool is_lookup = unlikely(route->destination == TO_INDEX);
+    if (unlikely(operation == OP_REFUSE) || (is_lookup && !names_an_index(frame)))
         return refuse(recv, connection, header, BATON_BAD_REQUEST);
     struct request draft;
     write_draft(&draft, frame, operation);
-    if (!intake_issue_key(recv, connection, &draft, OPERATIONS[operation].traits))
+    if (is_lookup ? !issue_lookup(recv, connection, frame)
+                  : !intake_issue_key(recv, connection, &draft, OPERATIONS[operation].traits))
         return false;
     if (unlikely(connection->reading.is_monitored))
         monitoring_show_native(recv, connection, &OPERATIONS[operation], header->table, frame->key);

@@ -9,6 +9,7 @@ static const struct need {
 } NEEDS[UINT8_MAX + 1] = {
     [BATON_WIRE_READ] = {{"get"}, .rights = RIGHT_TO_READ},
     [BATON_WIRE_READ_COLUMNS] = {{"get"}, .rights = RIGHT_TO_READ},
+    [BATON_WIRE_READ_UNIQUE] = {{"get"}, .rights = RIGHT_TO_READ},
     [BATON_WIRE_INSERT] = {{"set"}, .rights = RIGHT_TO_WRITE},
     [BATON_WIRE_UPDATE] = {{"set"}, .rights = RIGHT_TO_WRITE},
     [BATON_WIRE_WRITE] = {{"set"}, .rights = RIGHT_TO_WRITE},
@@ -24,6 +25,9 @@ static const struct need {
     [BATON_WIRE_TABLE_DROP] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
     [BATON_WIRE_INDEX_CREATE] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
     [BATON_WIRE_INDEX_DROP] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
+    [BATON_WIRE_COLUMN_ADD] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
+    [BATON_WIRE_COLUMN_DROP] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
+    [BATON_WIRE_TABLE_RENAME] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
 };
 
 /* These only go on with what was allowed before, or tell of tables that the user may use. */

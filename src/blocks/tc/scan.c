@@ -240,6 +240,7 @@ void scan_ask_for_slices(struct tc *tc, struct scan *scan)
             continue;
         source->rows_wanted = MIN(wanted, wanted / scan->source_count + SPARE_ROWS);
         source->tc = &tc->block;
+        source->transaction = scan->transaction;
         *(struct scan_signal *)block_post(&tc->block, ldm_for(tc->pipeline->shape, source)) =
             (struct scan_signal){SIGNAL_SCAN_FILL, source};
         scan->sources_away++;

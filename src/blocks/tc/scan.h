@@ -25,7 +25,8 @@ struct scan {
     TAILQ_ENTRY(scan) in_queue; /* of the idle or the waiting ones */
     uint64_t since_ns;          /* when it was last asked for a batch, or gave one */
     bool is_asked;
-    struct request request; /* while it is asked */
+    struct request request;          /* while it is asked */
+    struct transaction *transaction; /* that request's, or NULL */
 
     struct scan_spec spec;
     size_t charged_bytes;

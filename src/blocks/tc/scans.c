@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "blocks/tc/scan.h"
-#include "blocks/tc/tc.h"
+#include "blocks/tc/transactions.h"
 
 /* A filter that rejects nearly all could keep a request unanswered for long, so after this it gets what there
  * is. */
@@ -35,6 +35,29 @@ static struct scan_queue *queue_of(struct scans *scans, const struct scan *scan)
     return scan->is_asked ? &scans->waiting : &scans->idle;
 }
 
+static void end_operation(struct tc *tc, struct transaction *transaction, const struct request *request,
+                          int status)
+{
+    bool fails = status != BATON_SCAN_CLOSED && request_fails_transaction(request, status, false);
+    if (transaction)
+        transactions_end_operation(tc, transaction, fails ? status : BATON_OK);
+}
+
+static void refuse(struct tc *tc, struct transaction *transaction, const struct request *request, int status)
+{
+    outbox_refuse(&tc->outbox, request, status);
+    end_operation(tc, transaction, request, status);
+}
+
+static void reply(struct tc *tc, struct scan *scan)
+{
+    if (scan->transaction && !transactions_is_running(scan->transaction))
+        scan->status = BATON_TRANSACTION_ABORTED;
+    scan_reply(tc, scan);
+    end_operation(tc, scan->transaction, &scan->request, scan->status);
+    scan->transaction = NULL;
+}
+
 /* One that runs ends when its sources are back. */
 static void close_scan(struct tc *tc, struct scan *scan)
 {
@@ -43,13 +66,13 @@ static void close_scan(struct tc *tc, struct scan *scan)
         return;
     TAILQ_REMOVE(queue_of(&tc->scans, scan), scan, in_queue);
     if (scan->is_asked)
-        scan_reply(tc, scan);
+        reply(tc, scan);
     destroy(tc, scan);
 }
 
 static void answer(struct tc *tc, struct scan *scan)
 {
-    scan_reply(tc, scan);
+    reply(tc, scan);
     if (scan_has_ended(scan)) {
         destroy(tc, scan);
         return;
@@ -95,8 +118,10 @@ static void run_waiting(struct tc *tc)
         block_set_timer(&tc->block, tc->block.worker->now_ns + SETTLING_POLL_NS);
 }
 
-static void ask(struct tc *tc, struct scan *scan, const struct request *request)
+static void ask(struct tc *tc, struct scan *scan, struct transaction *transaction,
+                const struct request *request)
 {
+    scan->transaction = transaction;
     scan->request = *request;
     scan->is_asked = true;
     scan->since_ns = tc->block.worker->now_ns;
@@ -149,25 +174,25 @@ static int open_scan(struct tc *tc, const struct request *request, struct scan *
     return BATON_OK;
 }
 
-static void on_open(struct tc *tc, const struct request *request)
+static void on_open(struct tc *tc, struct transaction *transaction, const struct request *request)
 {
     struct scan *scan;
     int status = open_scan(tc, request, &scan);
     if (status == BATON_OK)
-        ask(tc, scan, request);
+        ask(tc, scan, transaction, request);
     else
-        outbox_refuse(&tc->outbox, request, status);
+        refuse(tc, transaction, request, status);
 }
 
-void scans_on_request(struct tc *tc, const struct request *request)
+void scans_on_request(struct tc *tc, struct transaction *transaction, const struct request *request)
 {
     uint32_t number = 0;
     if (request->opcode == BATON_WIRE_SCAN_OPEN) {
-        on_open(tc, request);
+        on_open(tc, transaction, request);
         return;
     }
     if (request->value_length != sizeof number) {
-        outbox_refuse(&tc->outbox, request, BATON_BAD_REQUEST);
+        refuse(tc, transaction, request, BATON_BAD_REQUEST);
         return;
     }
     memcpy(&number, request_value(request).data, sizeof number);
@@ -177,10 +202,10 @@ void scans_on_request(struct tc *tc, const struct request *request)
             close_scan(tc, scan);
         outbox_reply(&tc->outbox, request, BATON_OK, bytes_of(NULL, 0), 0);
     } else if (!scan || scan->is_asked) {
-        outbox_refuse(&tc->outbox, request, scan ? BATON_BAD_REQUEST : BATON_SCAN_TIMEOUT);
+        refuse(tc, transaction, request, scan ? BATON_BAD_REQUEST : BATON_SCAN_TIMEOUT);
     } else {
         TAILQ_REMOVE(&tc->scans.idle, scan, in_queue);
-        ask(tc, scan, request);
+        ask(tc, scan, transaction, request);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "signals/request.h"
 
 struct tc;
+struct transaction;
 struct scan_signal;
 
 enum { SCANS_FOR_A_CONNECTION_MAX = 4096, SCANS_MAX = 16384 };
@@ -25,7 +26,8 @@ void scans_init(struct scans *scans);
 /* For a reshape, while the threads stand still: the connection's scans go on in its new tc. */
 void scans_adopt(struct connection *connection);
 
-void scans_on_request(struct tc *tc, const struct request *request);
+/* `transaction` has admitted it, or is NULL. */
+void scans_on_request(struct tc *tc, struct transaction *transaction, const struct request *request);
 void scans_on_filled(struct tc *tc, const struct scan_signal *signal);
 void scans_on_client_gone(struct tc *tc, struct connection *connection);
 void scans_on_timer(struct tc *tc);

@@ -1,6 +1,8 @@
 #include "blocks/tc/tc.h"
 
 #include "base/memory.h"
+#include "base/progress.h"
+#include "blocks/tc/index_jobs.h"
 #include "blocks/tc/task_order.h"
 #include "blocks/tc/transactions.h"
 #include "signals/batch.h"
@@ -125,6 +127,36 @@ static bool is_plain(const struct request *request)
            !(request->flags & (REQUEST_IN_TRANSACTION | REQUEST_IN_BURST));
 }
 
+/* `transaction` has admitted it, or is NULL for a scan or a lookup that is in none. */
+static void start_operation(struct tc *tc, struct transaction *transaction, const struct request *request,
+                            bool runs_alone)
+{
+    if (likely(!runs_alone))
+        transactions_forward(tc, transaction, request);
+    else if (request->kind == SIGNAL_SCAN_REQUEST)
+        scans_on_request(tc, transaction, request);
+    else
+        index_jobs_start(tc, transaction, request);
+}
+
+static void on_operation(struct tc *tc, const struct request *request)
+{
+    bool runs_alone =
+        request->kind != SIGNAL_KEY_REQUEST ||
+        (request_has(request, COMMAND_WRITES) &&
+         atomic_load(&tc->pipeline->table_names.has_unique_index[request->table % TABLE_SLOTS]));
+    struct transaction *transaction = NULL;
+    if (!(request->flags & REQUEST_IN_TRANSACTION) ||
+        (transaction = transactions_admit(tc, request, runs_alone)))
+        start_operation(tc, transaction, request, runs_alone);
+}
+
+static void start_ready_operations(struct tc *tc)
+{
+    for (struct operation_start start; transactions_take_ready(tc, &start); progress_show())
+        start_operation(tc, start.transaction, &start.request, start.runs_alone);
+}
+
 /* An operation that is a transaction of its own leaves nothing here: the block that serves it answers the
  * client. */
 static void route_key_request(struct tc *tc, const struct request *request)
@@ -140,7 +172,7 @@ static void route_key_request(struct tc *tc, const struct request *request)
     else if (request->flags & REQUEST_IN_BURST)
         route_in_burst(tc, request, owner);
     else
-        transactions_on_operation(tc, request, owner);
+        on_operation(tc, request);
 }
 
 /* With one ldm there is nothing to decide for these. */
@@ -179,6 +211,7 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
 {
     struct tc *tc = tc_of(block);
     const void *signal = signals;
+    size_t done = 1;
     tc_follow_tickets(tc);
     switch (signals->kind) {
     case SIGNAL_KEY_REQUEST:
@@ -200,7 +233,17 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
         transactions_on_redo_space(tc);
         break;
     case SIGNAL_SCAN_REQUEST:
-        scans_on_request(tc, signal);
+        on_operation(tc, signal);
+        break;
+    case SIGNAL_LOOKUP_REQUEST:
+        count = signal_run_length(signals, count);
+        for (done = 0; done < count; done++)
+            on_operation(tc, (const void *)&signals[done]);
+        break;
+    case SIGNAL_INDEX_STEP_DONE:
+        count = signal_run_length(signals, count);
+        for (done = 0; done < count; done++)
+            index_jobs_on_step_done(tc, ((const struct index_job_signal *)&signals[done])->job);
         break;
     case SIGNAL_SCAN_FILLED:
         scans_on_filled(tc, signal);
@@ -208,13 +251,16 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
     default:
         fail_fast("tc got the signal %s", signal_name(signals->kind));
     }
-    return 1;
+    start_ready_operations(tc);
+    return done;
 }
 
 static void tc_on_timer(struct block *block)
 {
     transactions_on_timer(tc_of(block));
     scans_on_timer(tc_of(block));
+    tc_follow_tickets(tc_of(block));
+    start_ready_operations(tc_of(block));
 }
 
 static void tc_before_flush(struct block *block)
@@ -234,6 +280,7 @@ struct block *tc_create(struct pipeline *pipeline, unsigned id, unsigned index)
     tc->has_several_ldms = pipeline->shape->counts[BLOCK_LDM] > 1;
     tc->batch_number = 1;
     TAILQ_INIT(&tc->idle);
+    TAILQ_INIT(&tc->ready);
     STAILQ_INIT(&tc->lacking_redo);
     scans_init(&tc->scans);
     return &tc->block;

@@ -16,6 +16,7 @@ struct tc {
 
     struct key_table transactions;           /* by connection and number */
     TAILQ_HEAD(, transaction) idle;          /* those that wait for their client, longest first */
+    TAILQ_HEAD(, transaction) ready;         /* those with an operation that has waited, and may start now */
     STAILQ_HEAD(, transaction) lacking_redo; /* their commits wait for io to allocate */
     struct scans scans;
 };

@@ -1,6 +1,7 @@
 #include "blocks/tc/transactions.h"
 
 #include "base/memory.h"
+#include "base/progress.h"
 
 enum state { RUNNING, LACKING_REDO, PREPARING, COMMITTING, COMMITTING_PREPARED, ABORTING, ABORTED };
 
@@ -9,20 +10,31 @@ struct transaction_name {
     uint64_t number;
 };
 
+struct held_operation {
+    STAILQ_ENTRY(held_operation) link;
+    struct request request;
+    bool runs_alone;
+};
+
 struct transaction {
     struct key_entry entry;
     struct transaction_name name;
     LIST_ENTRY(transaction) in_connection;
     TAILQ_ENTRY(transaction) in_idle;
     STAILQ_ENTRY(transaction) in_lacking_redo;
-    bool is_named; /* it is in the table and its connection's list, so the client can reach it */
+    TAILQ_ENTRY(transaction) in_ready;
+    STAILQ_HEAD(, held_operation) held;
+    bool is_ready;         /* the first of those may start */
+    bool is_run_alone;     /* by its running operation */
+    struct index_job *job; /* NULL for a client's own */
+    bool is_named;         /* it is in the table and its connection's list, so the client can reach it */
     bool is_idle;
     bool writes, grows;
     bool uses_kv;
     bool has_end_request;
     enum state state;
     int status; /* the first error */
-    uint32_t operation_count, running_operations, awaited_ldms;
+    uint32_t operation_count, step_count, running_operations, awaited_ldms;
     bool is_counted;     /* among its connection's, for CLIENT LIST */
     uint32_t lock_count; /* likewise */
     uint64_t begun_ns, idle_since_ns;
@@ -71,9 +83,11 @@ static void unname(struct tc *tc, struct transaction *transaction)
     transaction->is_named = false;
 }
 
-static void destroy(struct tc *tc, struct transaction *transaction)
+/* A scan may outlast its transaction's rollback. */
+static void destroy_if_done(struct tc *tc, struct transaction *transaction)
 {
-    unname(tc, transaction);
+    if (transaction->state != ABORTED || transaction->is_named || transaction->running_operations > 0)
+        return;
     quota_give(&tc->pipeline->buffers.input, transaction->record_bytes);
     free(transaction);
 }
@@ -85,6 +99,13 @@ static struct key_name table_name(const struct tc *tc, const struct transaction_
     return (struct key_name){.hash = key_hash(&tc->pipeline->store.hasher, key), .key = key};
 }
 
+static struct transaction *create(const struct tc *tc)
+{
+    struct transaction *transaction = memory_need(record_size(tc));
+    STAILQ_INIT(&transaction->held);
+    return transaction;
+}
+
 static int begin(struct tc *tc, struct transaction_name name, struct transaction **begun)
 {
     struct pipeline *pipeline = tc->pipeline;
@@ -92,7 +113,7 @@ static int begin(struct tc *tc, struct transaction_name name, struct transaction
         !quota_take(&pipeline->buffers.input, record_size(tc)))
         return BATON_TOO_MANY_TRANSACTIONS;
     atomic_fetch_add(&pipeline->admission.open_transactions, 1);
-    struct transaction *transaction = *begun = memory_need(record_size(tc));
+    struct transaction *transaction = *begun = create(tc);
     transaction->record_bytes = record_size(tc);
     transaction->name = name;
     transaction->begun_ns = tc->block.worker->now_ns;
@@ -102,6 +123,16 @@ static int begin(struct tc *tc, struct transaction_name name, struct transaction
     key_table_add(&tc->transactions, &transaction->entry);
     LIST_INSERT_HEAD(&name.connection->routing.transactions, transaction, in_connection);
     return BATON_OK;
+}
+
+/* It ends by itself, so it is not among the open ones that a reshape waits for. */
+struct transaction *transactions_adopt(struct tc *tc, struct index_job *job, struct block *ldm)
+{
+    struct transaction *transaction = create(tc);
+    transaction->job = job;
+    transaction->running_operations = 1;
+    transactions_enlist(transaction, ldm, true);
+    return transaction;
 }
 
 /* Finds or begins the request's transaction, or else refuses the request. */
@@ -127,14 +158,15 @@ static struct transaction *transaction_for(struct tc *tc, const struct request *
 /* No ldm knows of it any more. */
 static void conclude(struct tc *tc, struct transaction *transaction)
 {
-    if (transaction->has_end_request) {
+    if (transaction->job) {
+        index_job_end(transaction->job, &tc->outbox, transaction->status, transaction->epoch);
+    } else if (transaction->has_end_request) {
         const struct request *request = &transaction->end_request;
         int status = request->opcode == BATON_WIRE_ROLLBACK ? BATON_OK : transaction->status;
         outbox_reply(&tc->outbox, request, status, bytes_of(NULL, 0), transaction->epoch);
     }
     transaction->state = ABORTED;
-    if (!transaction->is_named)
-        destroy(tc, transaction);
+    destroy_if_done(tc, transaction);
 }
 
 static void end_last_phase(struct tc *tc, struct transaction *transaction)
@@ -142,8 +174,11 @@ static void end_last_phase(struct tc *tc, struct transaction *transaction)
     redo_space_release(&tc->pipeline->durability.space, transaction->redo_claim);
     if (transaction->uses_kv)
         atomic_fetch_sub(&tc->pipeline->admission.obstacles, 1);
-    atomic_fetch_sub(&tc->pipeline->admission.open_transactions, 1);
-    counter_add(transaction->status == BATON_OK ? &tc->outbox.tally->commits : &tc->outbox.tally->aborts, 1);
+    if (!transaction->job) {
+        atomic_fetch_sub(&tc->pipeline->admission.open_transactions, 1);
+        counter_add(transaction->status == BATON_OK ? &tc->outbox.tally->commits : &tc->outbox.tally->aborts,
+                    1);
+    }
     uncount(transaction);
     conclude(tc, transaction);
 }
@@ -154,6 +189,7 @@ static void commit_prepared(struct tc *tc, const struct transaction *transaction
 {
     struct shape *shape = tc->pipeline->shape;
     struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
+    signal.order = atomic_fetch_add(&tc->pipeline->durability.epochs.last_order, 1) + 1;
     for (uint32_t i = 0; i < transaction->ldm_count; i++) {
         struct block *ldm = transaction->ldms[i];
         write_fence_raise(shape_fence(shape, ldm));
@@ -172,7 +208,10 @@ static void start_phase(struct tc *tc, struct transaction *transaction, enum sta
     set_idle(tc, transaction, false);
     transaction->state = state;
     transaction->awaited_ldms = transaction->ldm_count;
-    struct transaction_signal signal = {.kind = kinds[state], .transaction = transaction, .from = &tc->block};
+    struct transaction_signal signal = {.kind = kinds[state],
+                                        .transaction = transaction,
+                                        .name = transaction->job ? (void *)transaction->job : transaction,
+                                        .from = &tc->block};
     if (state == COMMITTING_PREPARED) {
         commit_prepared(tc, transaction, signal);
         return;
@@ -183,10 +222,34 @@ static void start_phase(struct tc *tc, struct transaction *transaction, enum sta
         end_last_phase(tc, transaction);
 }
 
+static void set_ready(struct tc *tc, struct transaction *transaction, bool is_ready)
+{
+    if (is_ready && !transaction->is_ready)
+        TAILQ_INSERT_TAIL(&tc->ready, transaction, in_ready);
+    else if (!is_ready && transaction->is_ready)
+        TAILQ_REMOVE(&tc->ready, transaction, in_ready);
+    transaction->is_ready = is_ready;
+}
+
+static struct operation_start take_held(struct tc *tc, struct transaction *transaction)
+{
+    struct held_operation *held = STAILQ_FIRST(&transaction->held);
+    struct operation_start start = {transaction, held->request, held->runs_alone};
+    STAILQ_REMOVE_HEAD(&transaction->held, link);
+    quota_give(&tc->pipeline->buffers.input, sizeof *held);
+    free(held);
+    return start;
+}
+
 static void roll_back(struct tc *tc, struct transaction *transaction, int status)
 {
     if (transaction->state != RUNNING)
         return;
+    set_ready(tc, transaction, false);
+    for (; !STAILQ_EMPTY(&transaction->held); progress_show()) {
+        struct operation_start refused = take_held(tc, transaction);
+        outbox_refuse(&tc->outbox, &refused.request, BATON_TRANSACTION_ABORTED);
+    }
     transaction->status = status;
     start_phase(tc, transaction, ABORTING);
 }
@@ -198,7 +261,7 @@ static int claim_redo(struct tc *tc, struct transaction *transaction)
     if ((size_t)transaction->redo_bytes > tc->pipeline->durability.space.transaction_bytes_max)
         return BATON_REDO_TOO_LARGE;
     size_t bytes =
-        (size_t)transaction->redo_bytes + transaction->operation_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
+        (size_t)transaction->redo_bytes + transaction->step_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
     int status = pipeline_claim_redo(tc->pipeline, &tc->block, bytes,
                                      transaction->grows ? REDO_FOR_DATA : REDO_FOR_FREEING);
     transaction->redo_claim = status == BATON_OK ? bytes : 0;
@@ -221,11 +284,13 @@ static void commit(struct tc *tc, struct transaction *transaction)
     }
 }
 
-static void commit_if_ready(struct tc *tc, struct transaction *transaction)
+static void go_on(struct tc *tc, struct transaction *transaction)
 {
     if (transaction->state != RUNNING || transaction->running_operations > 0)
         return;
-    if (transaction->has_end_request)
+    if (!STAILQ_EMPTY(&transaction->held))
+        set_ready(tc, transaction, true);
+    else if (transaction->has_end_request || transaction->job)
         commit(tc, transaction);
     else
         set_idle(tc, transaction, true);
@@ -241,32 +306,80 @@ void transactions_on_redo_space(struct tc *tc)
     }
 }
 
-static void enlist(struct transaction *transaction, struct block *ldm)
+void transactions_enlist(struct transaction *transaction, struct block *ldm, bool writes)
 {
+    transaction->step_count++;
+    transaction->writes |= writes;
     for (uint32_t i = 0; i < transaction->ldm_count; i++)
         if (transaction->ldms[i] == ldm)
             return;
     transaction->ldms[transaction->ldm_count++] = ldm;
 }
 
-void transactions_on_operation(struct tc *tc, const struct request *request, struct block *ldm)
+static bool may_start(const struct transaction *transaction, bool runs_alone)
+{
+    return transaction->running_operations == 0 || !(runs_alone || transaction->is_run_alone);
+}
+
+static void count_start(struct transaction *transaction, bool runs_alone)
+{
+    transaction->running_operations++;
+    transaction->is_run_alone = runs_alone;
+}
+
+/* It may stand behind a lock wait, so it gives back its credit as that does. */
+static int hold(struct tc *tc, struct transaction *transaction, const struct request *request,
+                bool runs_alone)
+{
+    if (!quota_take(&tc->pipeline->buffers.input, sizeof(struct held_operation)))
+        return BATON_TOO_MANY_OPERATIONS;
+    struct held_operation *held = memory_need(sizeof *held);
+    *held = (struct held_operation){.request = *request, .runs_alone = runs_alone};
+    outbox_return_credit(&tc->outbox, &held->request);
+    STAILQ_INSERT_TAIL(&transaction->held, held, link);
+    return BATON_OK;
+}
+
+struct transaction *transactions_admit(struct tc *tc, const struct request *request, bool runs_alone)
 {
     struct transaction *transaction = transaction_for(tc, request);
     if (!transaction)
-        return;
+        return NULL;
     if (transaction->state != RUNNING) {
         outbox_refuse(&tc->outbox, request, BATON_TRANSACTION_ABORTED);
-        return;
-    }
-    if (++transaction->operation_count > BATON_PARTS_MAX) {
-        outbox_refuse(&tc->outbox, request, BATON_TOO_LARGE);
-        roll_back(tc, transaction, BATON_TOO_LARGE);
-        return;
+        return NULL;
     }
     set_idle(tc, transaction, false);
-    enlist(transaction, ldm);
-    transaction->running_operations++;
-    transaction->writes |= request_has(request, COMMAND_WRITES);
+    bool counts = request->kind != SIGNAL_SCAN_REQUEST;
+    int status = (transaction->operation_count += counts) > BATON_PARTS_MAX ? BATON_TOO_LARGE : BATON_OK;
+    if (likely(status == BATON_OK && STAILQ_EMPTY(&transaction->held) &&
+               may_start(transaction, runs_alone))) {
+        count_start(transaction, runs_alone);
+        return transaction;
+    }
+    if (status != BATON_OK || (status = hold(tc, transaction, request, runs_alone)) != BATON_OK) {
+        outbox_refuse(&tc->outbox, request, status);
+        roll_back(tc, transaction, status);
+    }
+    return NULL;
+}
+
+bool transactions_take_ready(struct tc *tc, struct operation_start *start)
+{
+    struct transaction *transaction = TAILQ_FIRST(&tc->ready);
+    if (likely(!transaction))
+        return false;
+    *start = take_held(tc, transaction);
+    count_start(transaction, start->runs_alone);
+    const struct held_operation *next = STAILQ_FIRST(&transaction->held);
+    set_ready(tc, transaction, next && may_start(transaction, next->runs_alone));
+    return true;
+}
+
+void transactions_forward(struct tc *tc, struct transaction *transaction, const struct request *request)
+{
+    struct block *ldm = pipeline_owner(tc->pipeline, request->hash);
+    transactions_enlist(transaction, ldm, request_has(request, COMMAND_WRITES));
     if (request->table == BATON_TABLE_KV && !transaction->uses_kv) {
         transaction->uses_kv = true;
         tc_add_obstacle(tc);
@@ -274,6 +387,11 @@ void transactions_on_operation(struct tc *tc, const struct request *request, str
     struct request *forwarded = block_post(&tc->block, ldm);
     *forwarded = *request;
     forwarded->transaction = transaction;
+}
+
+bool transactions_is_running(const struct transaction *transaction)
+{
+    return transaction->state == RUNNING;
 }
 
 void transactions_on_end_request(struct tc *tc, const struct request *request)
@@ -290,23 +408,35 @@ void transactions_on_end_request(struct tc *tc, const struct request *request)
     else if (request->opcode == BATON_WIRE_ROLLBACK)
         roll_back(tc, transaction, BATON_TRANSACTION_ABORTED);
     else
-        commit_if_ready(tc, transaction);
+        go_on(tc, transaction);
+}
+
+void transactions_add_up(struct transaction *transaction, const struct transaction_signal *outcome)
+{
+    transaction->redo_bytes += outcome->added_redo_bytes;
+    transaction->grows |= outcome->grows;
+    transaction->epoch = MAX(transaction->epoch, outcome->epoch);
+    if (outcome->has_new_lock && transaction->is_counted) {
+        transaction->lock_count++;
+        counter_add(&transaction->name.connection->routing.lock_count, 1);
+    }
+}
+
+void transactions_end_operation(struct tc *tc, struct transaction *transaction, int failure)
+{
+    transaction->running_operations--;
+    if (transaction->state != RUNNING)
+        destroy_if_done(tc, transaction);
+    else if (failure != BATON_OK)
+        roll_back(tc, transaction, failure);
+    else
+        go_on(tc, transaction);
 }
 
 void transactions_on_operation_done(struct tc *tc, const struct transaction_signal *signal)
 {
-    struct transaction *transaction = signal->transaction;
-    transaction->running_operations--;
-    transaction->redo_bytes += signal->added_redo_bytes;
-    transaction->grows |= signal->grows;
-    if (signal->has_new_lock && transaction->is_counted) {
-        transaction->lock_count++;
-        counter_add(&transaction->name.connection->routing.lock_count, 1);
-    }
-    if (signal->status != BATON_OK)
-        roll_back(tc, transaction, signal->status);
-    else
-        commit_if_ready(tc, transaction);
+    transactions_add_up(signal->transaction, signal);
+    transactions_end_operation(tc, signal->transaction, signal->status);
 }
 
 void transactions_on_phase_done(struct tc *tc, const struct transaction_signal *signal)
@@ -332,7 +462,7 @@ void transactions_on_client_gone(struct tc *tc, struct connection *connection)
         unname(tc, transaction);
         uncount(transaction);
         if (transaction->state == ABORTED)
-            destroy(tc, transaction);
+            destroy_if_done(tc, transaction);
         else
             roll_back(tc, transaction, BATON_TRANSACTION_ABORTED);
     }
@@ -365,7 +495,8 @@ static void forget(void *tc, struct key_entry *entry)
 {
     struct transaction *transaction = CONTAINER_OF(entry, struct transaction, entry);
     require(transaction->state == ABORTED);
-    destroy(tc, transaction);
+    unname(tc, transaction);
+    destroy_if_done(tc, transaction);
 }
 
 void transactions_forget_all(struct tc *tc)
