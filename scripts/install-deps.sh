@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
-    [build]="gcc make libc6-dev libconfig-dev libinih-dev libjansson-dev libjemalloc-dev libncurses-dev libnuma-dev
+    [build]="gcc make libc6-dev libconfig-dev libcsv-dev libinih-dev libjansson-dev libjemalloc-dev libncurses-dev libnuma-dev
              liburcu-dev libxxhash-dev uthash-dev
              liblua5.1-0-dev lua-bitop-dev lua-cjson-dev libmsgpack-dev libssl-dev"
     [package]="dpkg-dev"

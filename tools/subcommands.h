@@ -8,8 +8,9 @@
     X(get, "print the value of a key") \
     X(put, "store a value under a key") \
     X(del, "delete a key") \
-    X(table, "create, list and drop tables and indexes") \
+    X(table, "create, list, change and drop tables and indexes") \
     X(scan, "print the rows of a table, or a range of an index") \
+    X(watch, "print the changes to a table as they are committed") \
     X(bench, "load a node, check every value, and report throughput and latency") \
     X(compare, "load a node in each layout, and recommend one") \
     X(stats, "print a node's counters") \

@@ -61,7 +61,10 @@ enum baton_status_class {
     X(TOO_MANY_TABLES, 7106, PERMANENT, "past a limit: a node has at most 256 tables, a table 16 indexes") \
     X(BAD_REPLY, 7107, UNKNOWN, "the reply is not of the form that was asked for") \
     X(KEY_COLUMN, 7108, PERMANENT, "a column of the primary key can't be changed") \
-    X(SCAN_CLOSED, 7109, PERMANENT, "the scan was closed before its batch was ready")
+    X(SCAN_CLOSED, 7109, PERMANENT, "the scan was closed before its batch was ready") \
+    X(CHANGES_LOST, 7110, PERMANENT, "the node no longer has the changes from that epoch") \
+    X(TOO_MANY_GROUPS, 7111, PERMANENT, "the groups of an aggregate take too much memory") \
+    X(BAD_EXPRESSION, 7112, PERMANENT, "the expression is not valid")
 /* clang-format on */
 
 enum baton_status {

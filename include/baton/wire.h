@@ -48,6 +48,7 @@ enum baton_wire_opcode {
     /* On one row, by a unique index. Key: the values of its columns; value: its 32-bit id; reply: the row, as
        in a batch. */
     BATON_WIRE_READ_UNIQUE = 9,
+    BATON_WIRE_DELETE_IF = 10, /* by key. Value: a scan; it deletes the row only if that would give it */
 
     /* On the transaction that the header names. */
     BATON_WIRE_COMMIT = 16,
@@ -71,7 +72,8 @@ enum baton_wire_opcode {
     BATON_WIRE_INDEX_DROP = 44,   /* key: its name; reply: the table's schema */
     BATON_WIRE_COLUMN_ADD = 45,   /* value: a column, and its default as a tagged value; reply: the schema */
     BATON_WIRE_COLUMN_DROP = 46,  /* key: its name; reply: the table's schema */
-    BATON_WIRE_TABLE_RENAME = 47  /* key: the new name; reply: the table's schema */
+    BATON_WIRE_TABLE_RENAME = 47, /* key: the new name; reply: the table's schema */
+    BATON_WIRE_WATCH = 48         /* the next changes to a table: see wire_watch.h */
 };
 
 enum baton_wire_flag {

@@ -129,6 +129,7 @@ enum exit_status target_exit_status(int status)
     case BATON_NO_SUCH_INDEX:
     case BATON_NO_SUCH_COLUMN:
     case BATON_BAD_SCHEMA:
+    case BATON_BAD_EXPRESSION:
     case BATON_TYPE_MISMATCH:
     case BATON_OUT_OF_RANGE:
     case BATON_NULL_NOT_ALLOWED:

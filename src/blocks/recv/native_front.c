@@ -49,6 +49,7 @@ static const struct route {
     [BATON_WIRE_COLUMN_ADD] = {.destination = TO_NODE},
     [BATON_WIRE_COLUMN_DROP] = {.destination = TO_NODE},
     [BATON_WIRE_TABLE_RENAME] = {.destination = TO_NODE},
+    [BATON_WIRE_WATCH] = {.destination = TO_NODE},
     [BATON_WIRE_STATS] = {.destination = TO_NODE},
     [BATON_WIRE_RESHAPE] = {.destination = TO_NODE},
     [BATON_WIRE_CHECKPOINT] = {.destination = TO_NODE},
