@@ -6,6 +6,7 @@
 #include "clients/events.h"
 #include "clients/expiry.h"
 #include "clients/messages.h"
+#include "clients/registry.h"
 #include "clients/traffic.h"
 #include "clients/waits.h"
 #include "world/host.h"
@@ -34,6 +35,8 @@ static void start_work(void)
         admin_create_table(client_connect(false));
         clients_await(clients_are_answered);
     }
+    if (scenario.has_registry)
+        registry_prepare();
     if (scenario.has_events)
         events_listen();
     host_begin_faults(world_one_in(3) ? WORK_CRASH_ODDS : 0);

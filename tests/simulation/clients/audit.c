@@ -8,6 +8,7 @@
 #include "events.h"
 #include "messages.h"
 #include "native.h"
+#include "registry.h"
 #include "resp.h"
 #include "scans.h"
 #include "world/scenario.h"
@@ -117,6 +118,8 @@ void audit_run(bool may_have_lost_writes)
     history_check();
     count_keys(resp_client);
     scan_tables();
+    if (scenario.has_registry)
+        registry_audit();
     dataset.synced_moment = world_moment();
     clients_leave();
 }

@@ -10,6 +10,7 @@
 #include "messages.h"
 #include "native.h"
 #include "onlooker.h"
+#include "registry.h"
 #include "scans.h"
 #include "transactions.h"
 #include "world/drive.h"
@@ -22,6 +23,7 @@
 
 enum { DEPTH_MAX = 16, PAUSE_ODDS = 10, DISK_CHANGE_ODDS = 40, READ_RUN_MAX = 4, LAST_ACTIONS = 15 };
 enum { LOOKS_FOR_AN_ACTION = 2, LOOKS_SAVED_MAX = 40, PIPELINE_MAX = 40, COMMANDS_FOR_AN_ACTION = 4 };
+enum { REGISTRARS = 3, REGISTRATIONS_FOR_AN_ACTION = 3, REGISTRATIONS_SAVED_MAX = 20 };
 enum { WAITER_PATIENCE_ACTIONS = 30, CALM_ODDS = 4, LISTENER_REST_ACTIONS = 12 };
 /* These bound the work of the search for an order. The second is for each start. */
 enum { TANGLE_MAX = 1000, TANGLE_WITH_COLLECTIONS_MAX = 200, BULK_KEYS_MAX = 2000 };
@@ -37,7 +39,7 @@ struct player {
     struct pending_watch watch;
 };
 
-static unsigned actions_left, looks_left, bulk_keys_left;
+static unsigned actions_left, looks_left, registrations_left, bulk_keys_left;
 static uint64_t calm_until_ns; /* no player acts before this */
 
 static bool can_play(enum role role, bool speaks_resp)
@@ -206,6 +208,7 @@ static void player_act(struct actor *actor)
     }
     actions_left--;
     looks_left = MIN(looks_left + LOOKS_FOR_AN_ACTION, LOOKS_SAVED_MAX);
+    registrations_left += REGISTRATIONS_FOR_AN_ACTION;
     player->backoff_ns = 0;
     play(player);
     if (world_one_in(scenario.vanishing_odds))
@@ -237,6 +240,26 @@ static void onlooker_act(struct actor *actor)
 static uint64_t onlooker_due_ns(struct actor *actor)
 {
     return looks_left ? player_due_ns(actor) : CLOCK_NEVER;
+}
+
+static void registrar_act(struct actor *actor)
+{
+    struct player *player = CONTAINER_OF(actor, struct player, actor);
+    (world_one_in(REGISTRATIONS_FOR_AN_ACTION) ? maybe_reconnect : stay_connected)(player);
+    registrations_left--;
+    registry_act(player->client);
+}
+
+static uint64_t registrar_due_ns(struct actor *actor)
+{
+    return registrations_left ? player_due_ns(actor) : CLOCK_NEVER;
+}
+
+/* The others would mostly be done before a registrar's long transactions are. */
+static uint64_t ordinary_due_ns(struct actor *actor)
+{
+    return scenario.has_registry && registrations_left > REGISTRATIONS_SAVED_MAX ? CLOCK_NEVER
+                                                                                 : player_due_ns(actor);
 }
 
 static void wait_for_work(struct client *client)
@@ -343,7 +366,7 @@ void traffic_begin(unsigned actions)
     actions_left = actions;
     bulk_keys_left = BULK_KEYS_MAX;
     for (unsigned i = 0; i < scenario.clients; i++)
-        add_player((struct player){.actor = {.due_ns = player_due_ns, .act = player_act},
+        add_player((struct player){.actor = {.due_ns = ordinary_due_ns, .act = player_act},
                                    .speaks_resp = i < scenario.resp_clients,
                                    .watch = {.watcher = 1U << i},
                                    .depth = 1 + (unsigned)world_scale(DEPTH_MAX)});
@@ -354,6 +377,9 @@ void traffic_begin(unsigned actions)
         add_player((struct player){.actor = {.due_ns = onlooker_due_ns, .act = onlooker_act},
                                    .speaks_resp = world_one_in(2),
                                    .depth = 1});
+    for (unsigned i = 0; scenario.has_registry && i < REGISTRARS; i++)
+        add_player((struct player){.actor = {.due_ns = registrar_due_ns, .act = registrar_act},
+                                   .depth = 1 + (unsigned)world_scale(DEPTH_MAX)});
     if (scenario.has_dropper)
         add_player((struct player){.actor = {.due_ns = dropper_due_ns, .act = dropper_act}, .depth = 1});
 }

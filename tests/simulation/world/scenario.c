@@ -91,6 +91,7 @@ static void draw_load(void)
     scenario.pause_ns_max = world_one_in(2) ? 20 * NS_PER_US : 100 * NS_PER_MS;
     scenario.has_onlooker = world_one_in(2);
     scenario.has_tables = world_one_in(2);
+    scenario.has_registry = world_one_in(6);
     scenario.has_deadlines = world_one_in(2);
     scenario.has_flushes = world_one_in(4);
     scenario.has_tags = world_one_in(3);

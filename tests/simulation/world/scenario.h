@@ -36,7 +36,7 @@ struct scenario {
     unsigned hot_keys, cold_keys, padding_max, many_keys_odds;
     unsigned ldms_min, databases;
     uint64_t pause_ns_max, lock_stall_ns_max;
-    bool has_onlooker, has_dropper;
+    bool has_onlooker, has_dropper, has_registry;
     bool has_tables, has_deadlines, has_flushes, has_tags, has_transactions_on_kv;
 
     /* Each database has `collection_keys` for each of these kinds, which may be the same. 0 for none. */

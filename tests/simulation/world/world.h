@@ -26,6 +26,8 @@
     X(QUERY_READS, "reads by query threads")                       \
     X(SCANNED_ROWS, "rows scanned")                                \
     X(SCHEMA_CHANGES, "schema changes")                            \
+    X(LOOKUPS, "rows found by a unique index")                     \
+    X(DUPLICATES, "duplicates refused")                            \
     X(DROPS_UNDER_COMMITS, "drops under a commit")                 \
     X(RESHAPES, "reshapes")                                        \
     X(CARRIED_SCANS, "scans carried by a reshape")                 \
