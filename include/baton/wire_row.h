@@ -242,14 +242,14 @@ static inline int64_t baton_wire_power_of_ten(unsigned exponent)
     return power;
 }
 
-/* Gives a decimal that many digits after the point. False if that would change its worth. */
+/* Gives a decimal that many digits after the point. False if it can't; its worth stays in any case. */
 static inline bool baton_wire_decimal_rescale(struct baton_value *value, unsigned scale)
 {
     for (; value->length > scale && value->integer % 10 == 0; value->length--)
         value->integer /= 10;
-    for (; value->length < scale; value->length++)
-        if (__builtin_mul_overflow(value->integer, 10, &value->integer))
-            return false;
+    for (; value->length < scale && value->integer <= INT64_MAX / 10 && value->integer >= INT64_MIN / 10;
+         value->length++)
+        value->integer *= 10;
     return value->length == scale;
 }
 

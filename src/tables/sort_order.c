@@ -28,7 +28,7 @@ static uint64_t sortable_bits(const struct baton_wire_slot *slot, struct baton_v
     if (value.kind == BATON_KIND_NULL)
         return 0;
     if (value.kind != BATON_KIND_REAL)
-        return value.natural << (64 - 8 * slot->width) ^ (value.kind == BATON_KIND_INT ? SIGN_BIT : 0);
+        return value.natural << (64 - 8 * slot->width) ^ (value.kind == BATON_KIND_UINT ? 0 : SIGN_BIT);
     if (isnan(value.real))
         return UINT64_MAX;
     return value.real < 0 ? ~value.natural : value.natural | SIGN_BIT; /* so -0 is 0 */

@@ -1,18 +1,21 @@
 """The frames of docs/wire-tables.md by hand, so that tests control every byte and don't rest on libbaton."""
 
 import struct
+from decimal import Decimal
 from typing import NamedTuple
 
 from native import NativeClient, Status
 
-PROGRAM, READ_COLUMNS, UPDATE_COLUMNS = 6, 7, 8
+PROGRAM, READ_COLUMNS, UPDATE_COLUMNS, READ_UNIQUE = 6, 7, 8, 9
 SCAN_OPEN, SCAN_NEXT, SCAN_CLOSE = 24, 25, 26
-TABLE_CREATE, TABLE_DROP, TABLE_LIST, INDEX_CREATE, INDEX_DROP = range(40, 45)
+TABLE_CREATE, TABLE_DROP, TABLE_LIST, INDEX_CREATE, INDEX_DROP, COLUMN_ADD, COLUMN_DROP, RENAME = range(40, 48)
+IGNORE_ERROR, KNOWS_EXTRAS = 16, b"\2"
 
 # In the order of their codes, each with its struct format.
 TYPES = {
     **{"int8": "b", "int16": "h", "int32": "i", "int64": "q", "uint8": "B", "uint16": "H", "uint32": "I"},
     **{"uint64": "Q", "float32": "f", "float64": "d", "timestamp": "q", "text": None, "bytes": None, "binary": "s"},
+    **{"bool": "B", "date": "q", "decimal": "q"},  # a decimal's value is its digits, but for a tagged one
 }
 NULLABLE, KEY, PARTITION = 1, 2, 4
 HEADER = struct.Struct("<64sIHBBQ")
@@ -47,6 +50,9 @@ def tag(value):
         return b"\0"
     if isinstance(value, bytes):
         return struct.pack("<BI", 4, len(value)) + value
+    if isinstance(value, Decimal):
+        scale = -value.as_tuple().exponent
+        return struct.pack("<BqB", 5, int(value.scaleb(scale)), scale)
     if isinstance(value, float):
         return struct.pack("<Bd", 3, value)
     return struct.pack("<Bq", 1, value) if value < 1 << 63 else struct.pack("<BQ", 2, value)
@@ -56,11 +62,13 @@ def untag(data):
     values, at = [], 0
     while at < len(data):
         kind = data[at]
-        field = struct.Struct("<" + ["0s", "q", "Q", "d", "I"][kind])
+        field = struct.Struct("<" + ["0s", "q", "Q", "d", "I", "q"][kind])
         [value] = field.unpack_from(data, at + 1)
         at += 1 + field.size
         if kind == 4:
             value, at = data[at : at + value], at + value
+        if kind == 5:
+            value, at = Decimal(value).scaleb(-data[at]), at + 1
         values.append(value if kind else None)
     return tuple(values)
 
@@ -76,7 +84,13 @@ class Column(NamedTuple):
         """As `baton table create` takes it."""
         name, type_name, *words = text.split(":")
         flags = sum({"null": NULLABLE, "key": KEY, "partition": PARTITION}.get(word, 0) for word in words)
-        return cls(name, type_name, sum(int(word) for word in words if word.isdigit()), flags)
+        size = 0
+        for word in filter(str.isdigit, words):  # a decimal has two
+            size = size << 8 | int(word)
+        return cls(name, type_name, size, flags)
+
+    def pack(self):
+        return COLUMN.pack(self.name.encode(), self.size, list(TYPES).index(self.type) + 1, self.flags, 0)
 
     @property
     def part(self):
@@ -115,6 +129,10 @@ def unpack_tuple(columns, data):
     return values, data[end:]
 
 
+class Unique(tuple):
+    """The columns of a unique index."""
+
+
 class Table:
     """Rows and keys are tuples, and text is bytes. The columns are listed with the key's first, partition key leading.
 
@@ -123,7 +141,10 @@ class Table:
 
     def __init__(self, client, name, columns, temporary=False):
         self.client, self.name, self.temporary, self.id = client, name, temporary, None
-        self.columns = [Column.parse(text) for text in columns.split()]
+        self.take_columns([Column.parse(text) for text in columns.split()])
+
+    def take_columns(self, columns):
+        self.columns = columns
         self.parts = [[column for column in self.columns if column.part == part] for part in range(3)]
         self.key_count = len(self.parts[0]) + len(self.parts[1])
 
@@ -135,21 +156,62 @@ class Table:
 
     def index_bytes(self, name, columns):
         numbers = [self.number(column) for column in columns]
-        return INDEX.pack(name.encode(), 0, len(numbers), 0, *(numbers + [0] * 16)[:16])
+        return INDEX.pack(name.encode(), 0, len(numbers), isinstance(columns, Unique), *(numbers + [0] * 16)[:16])
 
-    def schema(self, **indexes):
-        parts = [HEADER.pack(self.name.encode(), 0, len(self.columns), len(indexes), self.temporary, 0)]
-        for name, type_name, size, flags in self.columns:
-            parts.append(COLUMN.pack(name.encode(), size, list(TYPES).index(type_name) + 1, flags, 0))
-        return b"".join(parts + [self.index_bytes(*index) for index in indexes.items()])
+    def schema(self, ttl=None, defaults=None, **indexes):
+        """`ttl` is a column and seconds."""
+        extras = b""
+        if ttl or defaults:
+            extras = struct.pack("<IHH", *((ttl[1], self.number(ttl[0]), 1) if ttl else (0, 0, 0)))
+            extras += b"".join(tag((defaults or {}).get(column.name)) for column in self.columns)
+        header = HEADER.pack(self.name.encode(), 0, len(self.columns), len(indexes), self.temporary, len(extras))
+        parts = [*map(Column.pack, self.columns), *(self.index_bytes(*index) for index in indexes.items())]
+        return b"".join([header, *parts, extras])
 
-    def create(self, **indexes):
-        self.id = HEADER.unpack_from(body_of(self.client.call(TABLE_CREATE, value=self.schema(**indexes))))[1]
+    def take_schema(self, data):
+        """Notes the ids."""
+        _, self.id, column_count, index_count, _, _ = HEADER.unpack_from(data)
+        start = HEADER.size + column_count * COLUMN.size
+        indexes = INDEX.iter_unpack(data[start : start + index_count * INDEX.size])
+        self.indexes = {name.rstrip(b"\0").decode(): (id, rest[:count]) for name, id, count, _, *rest in indexes}
         return self
 
-    def open(self):
-        self.id = HEADER.unpack_from(body_of(self.client.call(TABLE_LIST, self.name.encode())))[1]
-        return self
+    def create(self, **options):
+        return self.take_schema(body_of(self.client.call(TABLE_CREATE, value=self.schema(**options))))
+
+    def open(self, client=None):
+        self.client = client or self.client
+        return self.take_schema(body_of(self.client.call(TABLE_LIST, self.name.encode(), KNOWS_EXTRAS)))
+
+    def change(self, opcode, key=b"", value=b""):
+        return self.take_schema(self.call((opcode, key, value, {"table": self.id})))
+
+    def add_column(self, text, default=None):
+        self.change(COLUMN_ADD, value=Column.parse(text).pack() + tag(default))
+        self.take_columns([*self.columns, Column.parse(text)])
+
+    def drop_column(self, name):
+        self.change(COLUMN_DROP, name.encode())
+        self.take_columns([column for column in self.columns if column.name != name])
+
+    def rename(self, name):
+        self.change(RENAME, name.encode()).name = name
+
+    def create_unique(self, name, *columns):
+        self.change(INDEX_CREATE, value=self.index_bytes(name, Unique(columns)))
+
+    def lookup_request(self, index, *values, **header):
+        index_id, numbers = self.indexes[index]
+        key = pack_tuple([self.columns[number]._replace(flags=KEY) for number in numbers], values)
+        return READ_UNIQUE, key, struct.pack("<I", index_id), {"table": self.id, **header}
+
+    def find(self, index, *values, on=None, lock=0):
+        """The row with those values in a unique index, or None."""
+        request = self.lookup_request(index, *values, flags=lock)
+        return self.found((on or self.client).call(*request[:3], **request[3]))
+
+    def found(self, reply):
+        return None if reply.status == Status.NO_SUCH_ROW else self.unpack_row(body_of(reply)[8:])
 
     def drop(self):
         body_of(self.client.call(TABLE_DROP, self.name.encode()))
@@ -248,6 +310,12 @@ class Scan:
 
     def close(self):
         body_of(self.client.call(SCAN_CLOSE, value=struct.pack("<I", self.number)))
+
+
+def attempt(on, request, flags=0):
+    """The status of a request, made by a transaction or a client."""
+    opcode, key, value, header = request
+    return on.call(opcode, key, value, **{**header, "flags": header.get("flags", 0) | flags}).status
 
 
 def list_tables(client):

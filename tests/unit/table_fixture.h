@@ -59,6 +59,12 @@ static inline struct baton_value random_number(struct random *random, const stru
     static const double REALS[] = {-INFINITY, -1e30, -2.5, -0.0, 0.0, 1e-40, 2.5, 1e30, INFINITY, NAN, -NAN};
     if (slot->kind == BATON_KIND_REAL)
         return baton_real((float)REALS[random_below(random, COUNT_OF(REALS))]);
+    if (slot->type == BATON_TYPE_BOOL)
+        return baton_uint(random_below(random, 2));
+    if (slot->type == BATON_TYPE_DATE)
+        return baton_int(((int64_t)random_below(random, 5) - 2) * BATON_US_PER_DAY);
+    if (slot->type == BATON_TYPE_DECIMAL)
+        return baton_decimal((int64_t)random_below(random, 301) - 150, BATON_DECIMAL_SCALE(slot->bytes_max));
     uint64_t bits = random_next(random);
     if (random_below(random, 2)) /* around zero, or around the sign bit */
         bits = (random_below(random, 2) << (8 * slot->width - 1)) + random_below(random, 5) - 2;
@@ -82,9 +88,11 @@ static inline void test_table_init_random(struct test_table *table, struct rando
     struct baton_wire_column columns[FIXTURE_COLUMNS_MAX] = {0};
     for (size_t i = 0; i < count; i++) {
         do
-            columns[i].type = (uint8_t)(1 + random_below(random, BATON_TYPE_BINARY));
+            columns[i].type = (uint8_t)(1 + random_below(random, BATON_TYPE_DECIMAL));
         while (i < key_count && baton_type_kind(columns[i].type) == BATON_KIND_REAL);
         columns[i].size = columns[i].type == BATON_TYPE_BINARY ? 1 + (uint32_t)random_below(random, 22) : 0;
+        if (columns[i].type == BATON_TYPE_DECIMAL)
+            columns[i].size = BATON_DECIMAL_SIZE(5, random_below(random, 4));
         bool coin = random_below(random, 2);
         columns[i].flags = i >= key_count ? coin * BATON_COLUMN_NULLABLE
                            : coin         ? BATON_COLUMN_KEY
