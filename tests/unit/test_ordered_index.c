@@ -64,7 +64,7 @@ static bool is_less(struct baton_value a, struct baton_value b)
     if (a.kind == BATON_KIND_REAL)
         return !isnan(a.real) && (isnan(b.real) || a.real < b.real);
     if (a.kind != BATON_KIND_BYTES)
-        return a.kind == BATON_KIND_INT ? a.integer < b.integer : a.natural < b.natural;
+        return a.kind == BATON_KIND_UINT ? a.natural < b.natural : a.integer < b.integer;
     int order = memcmp(a.bytes, b.bytes, MIN(a.length, b.length));
     return order ? order < 0 : a.length < b.length;
 }

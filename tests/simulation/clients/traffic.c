@@ -242,11 +242,14 @@ static uint64_t onlooker_due_ns(struct actor *actor)
     return looks_left ? player_due_ns(actor) : CLOCK_NEVER;
 }
 
+/* It leaves the last connections to the others. */
 static void registrar_act(struct actor *actor)
 {
     struct player *player = CONTAINER_OF(actor, struct player, actor);
-    (world_one_in(REGISTRATIONS_FOR_AN_ACTION) ? maybe_reconnect : stay_connected)(player);
     registrations_left--;
+    if (player->client && player->client->has_left && player->client->number > CONNECTIONS_MAX / 4)
+        return;
+    (world_one_in(REGISTRATIONS_FOR_AN_ACTION) ? maybe_reconnect : stay_connected)(player);
     registry_act(player->client);
 }
 
