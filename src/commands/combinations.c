@@ -173,7 +173,8 @@ static bool open_sources(struct combination *combination, const struct call *cal
         if (i == 0 && first) {
             access = *first;
         } else {
-            access_open_key(&access, combination->keyspace, call->database, resp_arguments_take(arguments));
+            access_open_key(&access, combination->keyspace, call_database(call),
+                            resp_arguments_take(arguments));
             access_announce_read(&access);
         }
         bool suits = !access.row || access.row->kind == ROW_SET || access.row->kind == hash_kind_of(call);

@@ -129,9 +129,8 @@ struct call {
     struct bytes arguments;
     uint32_t count; /* of those, in RESP */
     enum resp_version version;
-    uint8_t database;
     uint16_t partition_key_length;      /* native */
-    uint32_t table;                     /* native */
+    uint32_t table;                     /* the request's; in RESP, the id of its database */
     struct command_progress **progress; /* see COMMAND_UNFINISHED */
 };
 

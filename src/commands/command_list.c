@@ -145,7 +145,7 @@ static void run_part(const struct listed_command *listed, enum resp_version vers
                         .arguments = after_key(key, key->values_length),
                         .count = (uint32_t)listed->command->keys.step - 1,
                         .version = version,
-                        .database = listed->database};
+                        .table = database_table(listed->database)};
     int status = run_on_key(key, keyspace, &call, output);
     require(status == BATON_OK);
 }
@@ -216,7 +216,7 @@ static int run_command(struct command_list *list, const struct listed_command *l
         return BATON_OK;
     }
     struct call call = {command, listed->arguments, listed->count - 1, list->version,
-                        .database = listed->database};
+                        .table = database_table(listed->database)};
     call.progress = &list->progress;
     if (unlikely(command->keys.first != 1))
         return run_without_key(list, keyspace, &call, reply);

@@ -52,7 +52,7 @@ int databases_size(struct access *access, const struct call *call, struct buffer
     int64_t keys = 0;
     for (unsigned i = 0; i < store->partition_count; i++) {
         struct partition *partition = store->partitions[i];
-        struct fragment *fragment = partition_fragment(partition, database_table(call->database));
+        struct fragment *fragment = partition_fragment(partition, database_table(call_database(call)));
         if (fragment) {
             struct expiry_walk walk =
                 keyspace_expiry_walk(keyspace, partition, fragment, access_now_ms(access), true);
@@ -75,7 +75,7 @@ int databases_flush(struct access *access, const struct call *call, struct buffe
                             !resp_argument_is(mode, "async")))
         return reply_error(reply, REPLY_SYNTAX_ERROR);
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
-        if (database == call->database || (call->command->options & OPTION_ALL_DATABASES))
+        if (database == call_database(call) || (call->command->options & OPTION_ALL_DATABASES))
             keyspace_empty_database(access->keyspace, database);
     return reply_ok(reply);
 }
@@ -126,10 +126,10 @@ int databases_random_key(struct access *access, const struct call *call, struct 
     struct keyspace *keyspace = access->keyspace;
     const struct store *store = keyspace->store;
     struct draw draw = {&keyspace->random, .now_ms = access_now_ms(access)};
-    uint64_t skipped = random_below(draw.random, store_count_keys(store, call->database).keys);
+    uint64_t skipped = random_below(draw.random, store_count_keys(store, call_database(call)).keys);
     for (unsigned i = 0; i < 2 * store->partition_count && !draw.row; i++) {
         struct partition *partition = store->partitions[i % store->partition_count];
-        struct fragment *fragment = partition_fragment(partition, database_table(call->database));
+        struct fragment *fragment = partition_fragment(partition, database_table(call_database(call)));
         uint64_t count = fragment ? counter_get(&fragment->rows.count) : 0;
         if (count > skipped)
             draw_from(fragment, &draw);

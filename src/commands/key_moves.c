@@ -20,7 +20,7 @@ int key_moves_rename(struct access *access, const struct call *call, struct buff
         return reply_error(reply, REPLY_NO_SUCH_KEY);
     bool keeps_target = call->command->options & OPTION_IF_ABSENT;
     struct access target;
-    access_open_key(&target, access->keyspace, call->database, resp_arguments_last(call->arguments));
+    access_open_key(&target, access->keyspace, call_database(call), resp_arguments_last(call->arguments));
     bool moves = target.row != access->row && !(keeps_target && target.row);
     if (keeps_target)
         reply_integer(reply, moves);
@@ -33,7 +33,7 @@ int key_moves_move(struct access *access, const struct call *call, struct buffer
 {
     unsigned database;
     const char *error = databases_parse(resp_arguments_last(call->arguments), &database);
-    if (error || database == call->database)
+    if (error || database == call_database(call))
         return reply_error(reply, "%s", error ? error : SAME_OBJECTS);
     struct access target;
     access_open_key(&target, access->keyspace, database, access->key);
@@ -45,7 +45,7 @@ int key_moves_move(struct access *access, const struct call *call, struct buffer
 int key_moves_copy(struct access *access, const struct call *call, struct buffer *reply)
 {
     struct bytes arguments = call->arguments, key = resp_arguments_take(&arguments);
-    unsigned database = call->database;
+    unsigned database = call_database(call);
     bool replaces = false;
     for (struct bytes word, number; resp_arguments_next(&arguments, &word);) {
         const char *error = NULL;
@@ -58,7 +58,7 @@ int key_moves_copy(struct access *access, const struct call *call, struct buffer
         if (error)
             return reply_error(reply, "%s", error);
     }
-    if (database == call->database && bytes_equal(key, access->key))
+    if (database == call_database(call) && bytes_equal(key, access->key))
         return reply_error(reply, SAME_OBJECTS);
     access_announce_read(access);
     struct access target;

@@ -27,7 +27,7 @@ int keys_memory_usage(struct access *access, const struct call *call, struct buf
 {
     struct bytes arguments = call->arguments;
     resp_arguments_take(&arguments);
-    access_glance_at_key(access, access->keyspace, call->database, resp_arguments_take(&arguments));
+    access_glance_at_key(access, access->keyspace, call_database(call), resp_arguments_take(&arguments));
     for (struct bytes word, number; resp_arguments_next(&arguments, &word);) {
         int64_t samples;
         if (!resp_argument_is(word, "samples") || !resp_arguments_next(&arguments, &number))

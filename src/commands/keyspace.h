@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "commands/command.h"
 #include "commands/events.h"
 #include "commands/message.h"
 #include "commands/tally.h"
@@ -69,6 +70,11 @@ struct keyspace {
     struct ready_keys ready_keys;
     struct messages events;
 };
+
+static inline unsigned call_database(const struct call *call)
+{
+    return call->table / TABLE_SLOTS;
+}
 
 static inline int64_t keyspace_now_ms(struct keyspace *keyspace)
 {

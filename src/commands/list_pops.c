@@ -128,7 +128,7 @@ int list_pops_move(struct access *access, const struct call *call, struct buffer
     if (bytes_equal(target_key, access->key))
         return move(access, from, access, to, reply);
     struct access target;
-    access_open_key(&target, access->keyspace, call->database, target_key);
+    access_open_key(&target, access->keyspace, call_database(call), target_key);
     return access_holds_other_than(&target, ROW_LIST) ? BATON_WRONG_TYPE
                                                       : move(access, from, &target, to, reply);
 }

@@ -168,7 +168,7 @@ static struct listing *start_or_resume(struct keyspace *keyspace, const struct c
         *listing = (struct listing){.progress.end = end_listing,
                                     .filter = *filter,
                                     .matches_all = bytes_equal(filter->pattern, bytes_of_string("*")),
-                                    .table = database_table(call->database),
+                                    .table = database_table(call_database(call)),
                                     .now_ms = keyspace_now_ms(keyspace),
                                     .position = filter->from};
         *call->progress = &listing->progress;
@@ -209,7 +209,7 @@ int listings_scan(struct access *access, const struct call *call, struct buffer 
     if (!scan_parse_cursor(resp_arguments_take(&arguments), &from, reply) ||
         !scan_parse_options(arguments, true, &options, reply))
         return BATON_OK;
-    size_t total = store_count_keys(access->keyspace->store, call->database).keys;
+    size_t total = store_count_keys(access->keyspace->store, call_database(call)).keys;
     struct filter page = {options.pattern, options.type, from, scan_page_end(from, total, &options)};
     return list(access->keyspace, call, &page, true, reply);
 }

@@ -8,7 +8,7 @@ static int find_first(struct access *access, const struct call *call, enum row_k
                       size_t count, struct buffer *reply)
 {
     for (size_t i = 0; i < count; i++, progress_show()) {
-        access_open_key(access, access->keyspace, call->database, resp_arguments_take(&keys));
+        access_open_key(access, access->keyspace, call_database(call), resp_arguments_take(&keys));
         if (access->row)
             return access->row->kind == kind ? MULTI_POP_FOUND : BATON_WRONG_TYPE;
     }

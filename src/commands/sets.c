@@ -46,7 +46,7 @@ int sets_smove(struct access *access, const struct call *call, struct buffer *re
     if (!access->row)
         return reply_integer(reply, 0);
     struct access target;
-    access_open_key(&target, access->keyspace, call->database, key);
+    access_open_key(&target, access->keyspace, call_database(call), key);
     if (access_holds_other_than(access, ROW_SET) || access_holds_other_than(&target, ROW_SET))
         return BATON_WRONG_TYPE;
     bool is_member = hash_find(access->row, member.name, &value);

@@ -100,7 +100,7 @@ int sorted_ranges_store(struct access *access, const struct call *call, struct b
 {
     struct bytes arguments = call->arguments;
     struct access source;
-    access_open_key(&source, access->keyspace, call->database, resp_arguments_take(&arguments));
+    access_open_key(&source, access->keyspace, call_database(call), resp_arguments_take(&arguments));
     access_announce_read(&source);
     struct query query = query_of(call);
     struct rank_span span;

@@ -46,7 +46,7 @@ static int run(struct keyspace *keyspace, const struct call *call, unsigned form
     if (!parse_options(&target, rest, form, reply))
         return BATON_OK;
 
-    access_open_key(&target.access, keyspace, call->database, key);
+    access_open_key(&target.access, keyspace, call_database(call), key);
     if (access_holds_other_than(&target.access, ROW_STREAM))
         return BATON_WRONG_TYPE;
     if (!target.access.row && !target.makes_stream)

@@ -217,7 +217,7 @@ static int run(struct keyspace *keyspace, const struct call *call, report_functi
     report.subcommand = resp_arguments_take(&report.rest);
     report.key = resp_arguments_take(&report.rest);
     struct access access;
-    access_open_key(&access, keyspace, call->database, report.key);
+    access_open_key(&access, keyspace, call_database(call), report.key);
     access_announce_read(&access);
     if (access_holds_other_than(&access, ROW_STREAM))
         return BATON_WRONG_TYPE;

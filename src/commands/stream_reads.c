@@ -134,7 +134,7 @@ static bool open_next(struct source *source, const struct reading *reading)
 {
     if (!resp_arguments_next(&source->ids, &source->id))
         return false;
-    access_open_key(&source->access, reading->keyspace, reading->call->database,
+    access_open_key(&source->access, reading->keyspace, call_database(reading->call),
                     resp_arguments_take(&source->keys));
     progress_show();
     return true;

@@ -179,7 +179,7 @@ static bool visit_other_pairs(struct keyspace *keyspace, const struct call *call
     bool goes_on = true;
     for (struct bytes key; goes_on && resp_arguments_next(&pairs, &key); progress_show()) {
         struct access access;
-        access_open_key(&access, keyspace, call->database, key);
+        access_open_key(&access, keyspace, call_database(call), key);
         goes_on = visit(&access, resp_arguments_take(&pairs));
     }
     return goes_on;

@@ -276,7 +276,7 @@ static bool prepare(struct interpreter *interpreter, struct keyspace *keyspace, 
     struct script_calls *calls = &interpreter->context.calls;
     calls->keyspace = keyspace;
     calls->reply_bytes_max = settings->script_memory_limit;
-    calls->database = request->call->database;
+    calls->database = call_database(request->call);
     calls->version = RESP2;
     calls->keeps_to_its_keys = settings->script_keys == SCRIPT_KEYS_DECLARED;
     return !calls->keeps_to_its_keys || script_calls_declare(calls, request->arguments, request->key_count);

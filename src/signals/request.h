@@ -135,7 +135,6 @@ static inline struct call request_call(const struct request *request)
                          .arguments = request_value(request),
                          .count = request->argument_count,
                          .version = dialect_version(request->dialect),
-                         .database = (uint8_t)(request->table / TABLE_SLOTS),
                          .partition_key_length = request->partition_key_length,
                          .table = request->table};
 }

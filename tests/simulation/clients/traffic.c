@@ -23,6 +23,7 @@
 
 enum { DEPTH_MAX = 16, PAUSE_ODDS = 10, DISK_CHANGE_ODDS = 40, READ_RUN_MAX = 4, LAST_ACTIONS = 15 };
 enum { LOOKS_FOR_AN_ACTION = 2, LOOKS_SAVED_MAX = 40, PIPELINE_MAX = 40, COMMANDS_FOR_AN_ACTION = 4 };
+enum { REGISTRAR_CLIENT_NUMBER_MAX = 100 };
 enum { REGISTRARS = 3, REGISTRATIONS_FOR_AN_ACTION = 3, REGISTRATIONS_SAVED_MAX = 20 };
 enum { WAITER_PATIENCE_ACTIONS = 30, CALM_ODDS = 4, LISTENER_REST_ACTIONS = 12 };
 /* These bound the work of the search for an order. The second is for each start. */
@@ -247,7 +248,7 @@ static void registrar_act(struct actor *actor)
 {
     struct player *player = CONTAINER_OF(actor, struct player, actor);
     registrations_left--;
-    if (player->client && player->client->has_left && player->client->number > CONNECTIONS_MAX / 4)
+    if (player->client && player->client->has_left && player->client->number > REGISTRAR_CLIENT_NUMBER_MAX)
         return;
     (world_one_in(REGISTRATIONS_FOR_AN_ACTION) ? maybe_reconnect : stay_connected)(player);
     registry_act(player->client);
