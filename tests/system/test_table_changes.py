@@ -2,7 +2,9 @@
 
 import copy
 import itertools
+import json
 import random
+import shlex
 import time
 from decimal import Decimal
 
@@ -248,3 +250,54 @@ def test_expired_rows_give_their_memory_back_unread_and_after_a_restart(start_no
             table.open(node.start().native())
         wait_until(lambda: (stats := node.stats())["rows"] == 1 and stats["memory_used"] < empty_bytes + 100_000)
     assert table.scan("by_id", columns=["id"]) == [(0,)]
+
+
+@pytest.fixture
+def baton(node):
+    return lambda line, **options: node.baton(*shlex.split(line), **options)
+
+
+def test_the_command_writes_and_prints_the_types_and_fills_in_defaults(baton):
+    columns = "id:int8:key ok:boolean:default=yes 'price:numeric(6, 2):default=5' day:date:null"
+    baton(f"table create t {columns} at:timestamp:default=2026-01-31T08:30:00Z --unique u=price,ok --ttl day:60")
+    baton("put --table t 1")
+    baton("put --table t 2 F -0.5 9999-12-31")
+    rest = '"at": "2026-01-31T08:30:00Z"}}\n'
+    assert baton("get --table t 1 --json").stdout.endswith(f'"ok": true, "price": 5.00, "day": null, {rest}')
+    row = f'{{"id": 2, "ok": false, "price": -0.50, "day": "9999-12-31", {rest}'
+    assert baton("get --table t --index u ok=0 price=-0.500 --json").stdout.endswith(row)
+    assert "unique index u (error 893)" in baton("put --table t 3", status=1).stderr
+    baton("get --table t --index u 7 true", status=1)
+
+    [table] = json.loads(baton("table list --json").stdout)["tables"]
+    assert (table["ttl"], table["indexes"][0]["unique"]) == ({"column": "day", "seconds": 60}, True)
+    assert [table["columns"][2][fact] for fact in ("type", "size", "scale", "default")] == ["decimal", 6, 2, "5.00"]
+    assert "price  decimal(6,2):default=5.00\n" in baton("table list").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("put --table t 1 price=1.234", "too many digits before or after the point"),
+        ("put --table t 1 price=1e3", "such as -19.95"),
+        ("put --table t 1 day=2026-01-31T08:30", "a date has no time of day"),
+        ("put --table t 1 day=2026-02-30", "write it as 2026-01-31"),
+        ("put --table t 1 ok=2", "write true or false"),
+        ("get --table t --index by_day 2026-01-31", "is not unique"),
+        ("get --table t --index by_price", "it is in the index"),
+        ("get --table t --index by_price id=1", "is not in the index"),
+        ("scan t --index by_price", "has no order"),
+        ("table add-column t x:decimal", "decimal(10,2)"),
+        ("table add-column t 'x:decimal(19,2)'", "at most 18"),
+        ("table add-column t x:text:default=a:null", "put :null before :default="),
+        ("table add-column t x:int8:default=many", "column x is of type int8"),
+        ("table drop-column t prize", "did you mean price?"),
+        ("table drop t --unique a=b", "--unique goes only with"),
+        ("table create u id:int8:key --ttl id:60", "by a timestamp or a date"),
+        ("table create u id:int8:key --ttl id", "seen:3600"),
+    ],
+)
+def test_the_command_explains_a_wrong_call(baton, line, cause):
+    baton("table create t id:int8:key ok:bool:null 'price:decimal(6,2):null' day:date:null --index by_day=day")
+    baton("table create-index t --unique by_price=price")
+    assert cause in baton(line, status=2).stderr

@@ -8,7 +8,7 @@ import pytest
 from harness import batond, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, QUEUED, RespClient, encode, error, is_error
-from tables import Table, increment, list_tables, refusal
+from tables import Table, Unique, increment, list_tables, refusal
 
 ADMIN = "user admin on >secret ~* &* +@all\n"
 # These come before a login, so no rule holds them back.
@@ -191,8 +191,9 @@ def native_requests(client, table, directory):
 
     program, scan = on_table(table.run, (1,), increment(1)), on_table(table.scan)
     writes = [*map(on_key, [client.INSERT, client.UPDATE, client.WRITE]), on_table(table.write, (1, 1)), program]
+    reads = [on_table(table.read, 1), on_table(table.read_columns, (1,), ["n"]), on_table(table.find, "unique_n", 1)]
     return {
-        "get": [on_key(client.READ), on_table(table.read, 1), on_table(table.read_columns, (1,), ["n"]), program, scan],
+        "get": [on_key(client.READ), *reads, program, scan],
         "set": [*writes, on_table(table.update, 1, n=2), lambda: client.begin().write(b"held", b"v")],
         "scan": [scan],
         "del": [on_key(client.DELETE), on_table(table.delete, 1)],
@@ -204,6 +205,9 @@ def native_requests(client, table, directory):
             on_table(Table(client, "new", "id:int64:key").create),
             on_table(table.create_index, "by_n", "n"),
             on_table(table.drop_index, "by_n"),
+            on_table(table.add_column, "extra:int64:null"),
+            on_table(table.drop_column, "extra"),
+            on_table(table.rename, "renamed"),
             on_table(table.drop),
         ],
     }
@@ -213,7 +217,7 @@ def native_requests(client, table, directory):
 def test_each_native_request_needs_the_right_to_its_command(with_users, right, tmp_path):
     node = with_users(app=f"~* +@all -{right}")
     with native_as(node, "admin") as admin, native_as(node, "app") as client:
-        Table(admin, "t", "id:int64:key n:int64").create().write((1, 1))
+        Table(admin, "t", "id:int64:key n:int64").create(unique_n=Unique(["n"])).write((1, 1))
         requests = native_requests(client, Table(client, "t", "id:int64:key n:int64").open(), tmp_path)
         assert {request() for request in requests[right]} == {Status.NO_PERMISSION}
         others = [request for each in requests.values() for request in each if request not in requests[right]]
@@ -221,7 +225,7 @@ def test_each_native_request_needs_the_right_to_its_command(with_users, right, t
 
 
 def test_a_table_is_the_key_of_its_name(with_users):
-    node = with_users(app="~table:own %R~table:shared ~app:* +@all")
+    node = with_users(app="~table:own* %R~table:shared ~app:* +@all")
     columns = "id:int64:key n:int64"
     with native_as(node, "admin") as admin, native_as(node, "app") as client:
         own, shared, other = (
@@ -240,6 +244,9 @@ def test_a_table_is_the_key_of_its_name(with_users):
         assert client.write(b"app:key", b"v") == Status.OK
         assert "other" in repr(list_tables(admin))
         assert "other" not in repr(list_tables(client))
+        renames = [refusal(table.open(client).rename, name) for table, name in [(own, "free"), (shared, "own2")]]
+        assert renames == [Status.NO_PERMISSION] * 2
+        own.rename("own2")
 
 
 def test_a_refused_write_is_not_committed_in_part(with_users):
