@@ -4,7 +4,9 @@
 #include "common/target.h"
 #include "subcommands.h"
 #include "table/keyed.h"
+#include "table/where.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Reports how an operation on `key` ended. With --json, a missing key is an answer like any other. */
@@ -183,6 +185,7 @@ int del_main(int argc, char **argv)
     struct keyed_options keyed = {0};
     const struct flag flags[] = {
         KEYED_TABLE_FLAG(&keyed),
+        WHERE_FLAG(&keyed.where),
         TARGET_FLAGS(&target),
         {0},
     };
@@ -191,13 +194,17 @@ int del_main(int argc, char **argv)
         .synopsis = "KEY",
         .description = "Deletes a key. The exit status is 1 if there was no such key.\n" KEYED_HELP,
         .examples = "baton del greeting\n"
-                    "baton del --table users 42\n",
+                    "baton del --table users 42\n"
+                    "baton del --table users --where 'age is null'\n",
         .flags = flags,
         .arguments_max = SIZE_MAX,
     };
     struct words arguments = cli_parse(&usage, argc, argv);
-    if (keyed_is_meant(&keyed))
-        return keyed_del(&target, &keyed, arguments);
+    if (keyed_is_meant(&keyed)) {
+        int exit_status = keyed_del(&target, &keyed, arguments);
+        free(keyed.where.items);
+        return exit_status;
+    }
     cli_expect_arguments(&usage, arguments, 1, 1);
     return del_key(&target, arguments.items[0]);
 }

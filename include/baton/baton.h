@@ -172,6 +172,9 @@ BATON_API int baton_poll(baton_connection *connection, size_t minimum, int timeo
 /* Operations that are defined and not yet called back. */
 BATON_API size_t baton_pending(const baton_connection *connection);
 
+/* The pending operations with this context are not called back, so it may be freed. They may still happen. */
+BATON_API void baton_forget(baton_connection *connection, const void *context);
+
 /* ---- In a poll loop of your own ----
  *
  * After baton_send(), wait, level-triggered, for baton_events() on baton_descriptor(); then call

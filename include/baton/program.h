@@ -34,6 +34,8 @@ BATON_API void baton_program_read(baton_program *program, int target, int column
 BATON_API void baton_program_write(baton_program *program, int column, int source);
 BATON_API void baton_program_compute(baton_program *program, int target, int left,
                                      enum baton_arithmetic operation, int right);
+/* 1 if the text matches the pattern, else 0. `flags` are of enum baton_like_flag, which has the patterns. */
+BATON_API void baton_program_like(baton_program *program, int target, int text, int pattern, unsigned flags);
 /* Adds the register's value to the result. */
 BATON_API void baton_program_output(baton_program *program, int source);
 

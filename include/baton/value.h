@@ -159,4 +159,11 @@ static inline enum baton_kind baton_type_kind(int type)
     return BATON_KIND_NULL;
 }
 
+/* Whether its values can be summed. */
+static inline bool baton_type_is_number(int type)
+{
+    return baton_type_kind(type) != BATON_KIND_BYTES && type != BATON_TYPE_TIMESTAMP &&
+           type != BATON_TYPE_DATE;
+}
+
 #endif

@@ -61,7 +61,7 @@ enum baton_wire_scan_flag {
     BATON_WIRE_SCAN_BELOW_HIGH = 4
 };
 
-/* The value of SCAN_OPEN is this, then the four parts whose lengths it gives. Each may be empty. */
+/* The value of SCAN_OPEN is this, then the five parts whose lengths it gives. Each may be empty. */
 struct baton_wire_scan {
     char index[BATON_NAME_BYTES_MAX + 1]; /* empty: every row, in no order */
     uint64_t limit;                       /* 0: none */
@@ -71,8 +71,29 @@ struct baton_wire_scan {
     uint32_t high_length;    /* likewise */
     uint32_t columns_length; /* 16-bit column numbers; none: whole rows */
     uint32_t filter_length;  /* a program */
-    uint64_t reserved;
+    union {
+        uint64_t reserved;
+        uint64_t terms_length; /* in place of columns: the scan gives a row of these for each group */
+    };
 };
+
+enum baton_function {
+    BATON_GROUP_BY = 0, /* the column itself: the rows of a group agree in all such terms */
+    BATON_COUNT_ROWS = 1,
+    BATON_COUNT = 2, /* this and the rest pass over NULL */
+    BATON_SUM = 3,
+    BATON_MIN = 4,
+    BATON_MAX = 5,
+    BATON_AVG = 6
+};
+
+/* A column of an aggregate's result. */
+struct baton_term {
+    uint16_t function; /* an enum baton_function */
+    uint16_t column;   /* 0 for BATON_COUNT_ROWS */
+};
+
+enum { BATON_TERMS_MAX = 64 };
 
 /* The reply to SCAN_OPEN and SCAN_NEXT is this, then the rows. */
 struct baton_wire_batch {
@@ -101,6 +122,7 @@ enum baton_wire_operation {
     BATON_WIRE_OP_MULTIPLY = 18,
     BATON_WIRE_OP_DIVIDE = 19,
     BATON_WIRE_OP_REMAINDER = 20,
+    BATON_WIRE_OP_LIKE = 21, /* target = 1 if left matches the pattern in right, else 0; NULL with a NULL */
 
     BATON_WIRE_OP_JUMP = 32,
     BATON_WIRE_OP_JUMP_IF = 33, /* compares left with right */
@@ -108,6 +130,12 @@ enum baton_wire_operation {
     BATON_WIRE_OP_ACCEPT = 48, /* as does running past the last instruction */
     BATON_WIRE_OP_REJECT = 49, /* a scan skips the row; an operation on a key fails as if there were none */
     BATON_WIRE_OP_ABORT = 50
+};
+
+/* The operand of LIKE. In a pattern, % is any run, _ is any one byte, and \ takes the next byte as it is. */
+enum baton_like_flag {
+    BATON_LIKE_TEXT = 1,    /* _ is one character of UTF-8 */
+    BATON_LIKE_ANY_CASE = 2 /* of the letters A to Z */
 };
 
 /* JUMP_IF holds one of these in `target`: a set of the outcomes (less, equal, greater) for which it jumps. */
@@ -139,6 +167,7 @@ static_assert(sizeof(struct baton_wire_column) == 72, "a column has no padding")
 static_assert(sizeof(struct baton_wire_index) == 104, "an index has no padding");
 static_assert(sizeof(struct baton_wire_extras) == 8, "extras have no padding");
 static_assert(sizeof(struct baton_wire_scan) == 104, "a scan has no padding");
+static_assert(sizeof(struct baton_term) == 4, "a term has no padding");
 static_assert(sizeof(struct baton_wire_instruction) == 8, "an instruction has no padding");
 
 #endif

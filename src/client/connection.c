@@ -204,6 +204,13 @@ size_t baton_pending(const baton_connection *connection)
     return connection ? connection->pending : 0;
 }
 
+void baton_forget(baton_connection *connection, const void *context)
+{
+    for (uint32_t i = 0; connection && connection->pending > 0 && i < connection->slot_count; i++)
+        if (connection->slots[i].context == context)
+            connection->slots[i].callback = NULL;
+}
+
 int baton_descriptor(const baton_connection *connection)
 {
     return connection && connection->socket ? baton_socket_descriptor(connection->socket) : -1;

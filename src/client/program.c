@@ -93,6 +93,11 @@ void baton_program_compute(baton_program *program, int target, int left, enum ba
         emit(program, (int)operation, target, left, right, 0);
 }
 
+void baton_program_like(baton_program *program, int target, int text, int pattern, unsigned flags)
+{
+    emit(program, BATON_WIRE_OP_LIKE, target, text, pattern, flags);
+}
+
 void baton_program_output(baton_program *program, int source)
 {
     emit(program, BATON_WIRE_OP_OUTPUT, 0, source, 0, 0);

@@ -11,6 +11,7 @@ struct baton_program {
     struct baton_queue code; /* the header and instructions, whose jumps name labels; once finished, it all */
     struct baton_queue constants; /* tagged values */
     struct baton_queue labels;    /* for each, the uint32_t number of its instruction */
+    char error[384];              /* what is wrong with a condition */
 };
 
 /* BATON_OK if `code` is a whole program. */

@@ -7,7 +7,8 @@
 
 static size_t chosen_column_count(const baton_scan *scan)
 {
-    return scan->parts[BATON_SCAN_COLUMNS].end / sizeof(uint16_t);
+    return scan->parts[BATON_SCAN_COLUMNS].end / sizeof(uint16_t) +
+           scan->parts[BATON_SCAN_TERMS].end / sizeof(struct baton_term);
 }
 
 static bool row_is_sound(const baton_scan *scan, const baton_packed_row *row)
@@ -44,28 +45,39 @@ static int load_batch(baton_scan *scan, const baton_result *result)
     return baton_queue_append(&scan->batch, rows) ? BATON_OK : BATON_CLIENT_OUT_OF_MEMORY;
 }
 
+size_t baton_scan_measure(const baton_scan *scan)
+{
+    size_t length = sizeof scan->header;
+    for (int part = BATON_SCAN_LOW; part < BATON_SCAN_PARTS; part++)
+        length += scan->parts[part].end;
+    return length;
+}
+
+void baton_scan_write(const baton_scan *scan, uint8_t *out)
+{
+    struct baton_wire_scan header = scan->header;
+    header.low_length = (uint32_t)scan->parts[BATON_SCAN_LOW].end;
+    header.high_length = (uint32_t)scan->parts[BATON_SCAN_HIGH].end;
+    header.columns_length = (uint32_t)scan->parts[BATON_SCAN_COLUMNS].end;
+    header.filter_length = (uint32_t)scan->parts[BATON_SCAN_FILTER].end;
+    header.terms_length = scan->parts[BATON_SCAN_TERMS].end;
+    out = bytes_copy(out, bytes_of(&header, sizeof header));
+    for (int part = BATON_SCAN_LOW; part < BATON_SCAN_PARTS; part++)
+        out = bytes_copy(out, baton_queue_bytes(&scan->parts[part]));
+}
+
 static int issue_open(baton_scan *scan, baton_callback *callback)
 {
-    struct baton_wire_scan *header = &scan->header;
-    header->low_length = (uint32_t)scan->parts[BATON_SCAN_LOW].end;
-    header->high_length = (uint32_t)scan->parts[BATON_SCAN_HIGH].end;
-    header->columns_length = (uint32_t)scan->parts[BATON_SCAN_COLUMNS].end;
-    header->filter_length = (uint32_t)scan->parts[BATON_SCAN_FILTER].end;
     struct baton_request request = {.opcode = BATON_WIRE_SCAN_OPEN,
                                     .table = scan->table->header.id,
                                     .transaction = scan->transaction,
                                     .key = baton_queue_bytes(&scan->parts[BATON_SCAN_PARTITION_KEY]),
-                                    .value.length = sizeof(*header) + header->low_length +
-                                                    header->high_length + header->columns_length +
-                                                    header->filter_length};
+                                    .value.length = baton_scan_measure(scan)};
     uint8_t *out = NULL;
     int status = baton_request_issue_in_place(scan->connection, &request, callback, scan, &out);
-    if (status != BATON_OK)
-        return status;
-    out = bytes_copy(bytes_copy(out, request.key), bytes_of(header, sizeof(*header)));
-    for (int part = BATON_SCAN_LOW; part < BATON_SCAN_PARTS; part++)
-        out = bytes_copy(out, baton_queue_bytes(&scan->parts[part]));
-    return BATON_OK;
+    if (status == BATON_OK)
+        baton_scan_write(scan, bytes_copy(out, request.key));
+    return status;
 }
 
 static int issue_by_number(baton_scan *scan, uint8_t opcode, baton_callback *callback)

@@ -14,6 +14,7 @@ enum baton_scan_part {
     BATON_SCAN_HIGH,
     BATON_SCAN_COLUMNS,
     BATON_SCAN_FILTER,
+    BATON_SCAN_TERMS,
     BATON_SCAN_PARTS
 };
 
@@ -35,3 +36,7 @@ struct baton_scan {
 
     struct baton_queue batch; /* the rows not yet taken */
 };
+
+/* The value of its SCAN_OPEN. */
+size_t baton_scan_measure(const baton_scan *scan);
+void baton_scan_write(const baton_scan *scan, uint8_t *out);

@@ -3,6 +3,7 @@
 #include "client/row.h"
 #include "client/scan.h"
 
+#include <baton/query.h>
 #include <stdlib.h>
 
 baton_scan *baton_scan_new(baton_connection *connection, const baton_table *table, const char *index)
@@ -100,6 +101,12 @@ void baton_scan_columns(baton_scan *scan, const uint16_t *columns, size_t count)
 {
     if (proceed(scan, count >= 1 && count <= BATON_COLUMNS_MAX ? BATON_OK : BATON_BAD_CALL))
         set_part(scan, BATON_SCAN_COLUMNS, bytes_of(columns, count * sizeof(*columns)));
+}
+
+void baton_scan_aggregate(baton_scan *scan, const baton_term *terms, size_t count)
+{
+    if (proceed(scan, count >= 1 && count <= BATON_TERMS_MAX ? BATON_OK : BATON_BAD_CALL))
+        set_part(scan, BATON_SCAN_TERMS, bytes_of(terms, count * sizeof(*terms)));
 }
 
 void baton_scan_filter(baton_scan *scan, const baton_program *program)

@@ -148,3 +148,18 @@ const char *baton_value_parse(enum baton_type type, const char *text, baton_valu
         return "give it as it is, with baton_bytes()";
     return parse_integer(text, value) ? NULL : "write a whole number within its range, in plain digits";
 }
+
+const char *baton_value_parse_bytes(char *text, baton_value *value)
+{
+    *value = baton_text(text);
+    if (strncasecmp(text, "0x", 2) != 0)
+        return NULL;
+    const char *digits = text + strlen("0x");
+    size_t length = strlen(digits);
+    if (length % 2 || strspn(digits, DIGITS "abcdefABCDEF") != length)
+        return "after 0x come pairs of hex digits";
+    for (size_t i = 0; i < length / 2; i++)
+        text[i] = (char)strtol((char[]){digits[2 * i], digits[2 * i + 1], '\0'}, NULL, 16);
+    *value = baton_bytes(text, length / 2);
+    return NULL;
+}

@@ -37,6 +37,7 @@ extern const struct blocking STREAMS_XREAD_BLOCKING, STREAMS_XREADGROUP_BLOCKING
 command_function native_kv_refuse, native_kv_read, native_kv_insert, native_kv_update, native_kv_write,
     native_kv_delete;
 command_function native_table_read, native_table_read_columns, native_table_insert, native_table_update,
-    native_table_write, native_table_delete, native_table_update_columns, native_table_run_program;
+    native_table_write, native_table_delete, native_table_delete_if, native_table_update_columns,
+    native_table_run_program;
 command_function native_entries_find, native_entries_read_row, native_entries_add, native_entries_remove,
     native_entries_do_nothing;

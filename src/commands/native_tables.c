@@ -4,6 +4,7 @@
 #include "commands/families.h"
 #include "commands/native.h"
 #include "tables/program.h"
+#include "tables/scan_slice.h"
 #include "tables/table_fragment.h"
 #include "tables/unique_entries.h"
 
@@ -173,6 +174,19 @@ int native_table_delete(struct access *access, const struct call *call, struct b
         return NATIVE_NEEDS_TRANSACTION;
     access->keyspace->was_heavy |= access->row->value_length > HEAVY_BYTES;
     return access_delete(access);
+}
+
+int native_table_delete_if(struct access *access, const struct call *call, struct buffer *reply)
+{
+    struct scan_spec spec;
+    if (!scan_spec_parse(&spec, call->table, bytes_of(NULL, 0), call->arguments))
+        return BATON_BAD_REQUEST;
+    size_t steps = 0;
+    int status = check_row(access, call);
+    if (status == BATON_OK)
+        status = scan_slice_would_give(&spec, access->cursor.fragment, access->row, &steps);
+    access->keyspace->was_heavy |= steps > HEAVY_STEPS;
+    return status == BATON_OK ? native_table_delete(access, call, reply) : status;
 }
 
 /* The edit points into the row, so the new value is put together elsewhere. */

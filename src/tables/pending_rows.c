@@ -70,10 +70,12 @@ static bool is_own_change(const struct claim *claim, const struct lock_owner *ow
            claim->lock->has_pending;
 }
 
-bool pending_rows_replace(const struct pending_rows *pending, const struct fragment *fragment,
-                          const struct row *row)
+bool pending_rows_hide(const struct pending_rows *pending, const struct fragment *fragment,
+                       const struct row *row, const struct partition *partition)
 {
     struct key_name name = table_fragment_name(fragment, &pending->store->hasher, row_key(row));
+    if (partition && store_partition(pending->store, name.hash) != partition)
+        return true;
     const struct lock *lock = locks_find(pending->locks, &name);
     const struct claim *holder;
     if (lock && lock->pending != row)

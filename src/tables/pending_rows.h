@@ -22,9 +22,10 @@ void pending_rows_destroy(struct pending_rows *pending);
 /* After the row on that lock has changed. `old_row` was pending before, or is NULL. */
 void pending_rows_follow(struct pending_rows *pending, const struct lock *lock, const struct row *old_row);
 
-/* Whether the transaction has put another row in this one's place, or deleted it. */
-bool pending_rows_replace(const struct pending_rows *pending, const struct fragment *fragment,
-                          const struct row *row);
+/* Whether the transaction has put another row in this one's place, or deleted it; or the row is not of that
+ * partition, which may be NULL for any. */
+bool pending_rows_hide(const struct pending_rows *pending, const struct fragment *fragment,
+                       const struct row *row, const struct partition *partition);
 
 /* Those of one partition. */
 struct hash_index *pending_rows_by_hash(struct pending_rows *pending, struct partition *partition,

@@ -1,6 +1,7 @@
 #include "tables/program.h"
 
 #include "base/require.h"
+#include "tables/like.h"
 #include "tables/value.h"
 
 /* Comparing or writing long values costs further steps, so that the limit bounds time too. */
@@ -51,6 +52,8 @@ static int verify_instruction(const struct program *program, struct baton_wire_i
     case BATON_WIRE_OP_ABORT:
         return valid_if(instruction.operand >= BATON_PROGRAM_ERROR_FIRST &&
                         instruction.operand <= BATON_PROGRAM_ERROR_LAST);
+    case BATON_WIRE_OP_LIKE:
+        return valid_if(instruction.operand <= (BATON_LIKE_TEXT | BATON_LIKE_ANY_CASE));
     case BATON_WIRE_OP_MOVE:
     case BATON_WIRE_OP_ADD:
     case BATON_WIRE_OP_SUBTRACT:
@@ -110,6 +113,20 @@ static int jump_if(struct baton_wire_instruction instruction, struct machine_sta
     return BATON_OK;
 }
 
+static int match(struct baton_value text, struct baton_value pattern, unsigned flags, struct program_run *run,
+                 struct baton_value *outcome)
+{
+    *outcome = baton_null();
+    if (text.kind == BATON_KIND_NULL || pattern.kind == BATON_KIND_NULL)
+        return BATON_OK;
+    if (text.kind != BATON_KIND_BYTES || pattern.kind != BATON_KIND_BYTES)
+        return BATON_TYPE_MISMATCH;
+    size_t bytes = 0, bytes_max = (BATON_PROGRAM_STEPS_MAX - run->steps + 1) * BYTES_PER_STEP;
+    *outcome = baton_int(like_matches(bytes_of(text.bytes, text.length),
+                                      bytes_of(pattern.bytes, pattern.length), flags, &bytes, bytes_max));
+    return spend(run, bytes / BYTES_PER_STEP) ? BATON_OK : BATON_STEP_LIMIT;
+}
+
 static int step(const struct program *program, struct machine_state *state, struct program_run *run)
 {
     struct baton_wire_instruction instruction = instruction_at(program, state->next++);
@@ -136,6 +153,8 @@ static int step(const struct program *program, struct machine_state *state, stru
         return BATON_OK;
     case BATON_WIRE_OP_JUMP_IF:
         return jump_if(instruction, state, run);
+    case BATON_WIRE_OP_LIKE:
+        return match(left, state->registers[instruction.right], instruction.operand, run, target);
     case BATON_WIRE_OP_ACCEPT:
         state->next = program->instruction_count;
         return BATON_OK;

@@ -56,16 +56,6 @@ static bool is_awaited(const struct slice *slice, const struct row *row)
     return sort_point_compare_row(&point, slice->order, row) == 0;
 }
 
-static void write_chosen(const struct tuple_output *chosen, struct buffer *rows)
-{
-    struct baton_wire_batch_row header = {0, (uint32_t)chosen->length};
-    uint8_t *out = buffer_reserve(rows, sizeof header + chosen->length);
-    if (out) {
-        tuple_output_write(chosen, bytes_copy(out, bytes_of(&header, sizeof header)));
-        rows->length += sizeof header + chosen->length;
-    }
-}
-
 static int write_row(struct slice *slice, const struct row *row)
 {
     struct tuple tuple = tuple_of_row(slice->format, row);
@@ -80,7 +70,7 @@ static int write_row(struct slice *slice, const struct row *row)
         write_sort_values(slice, row);
     }
     if (chosen)
-        write_chosen(chosen, slice->output->rows);
+        tuple_output_append_row(chosen, slice->output->rows);
     else
         tuple_append_row(tuple, row->key_length, slice->output->rows);
     return slice->output->rows->failed ? BATON_BUFFERS_FULL : BATON_OK;
@@ -93,11 +83,22 @@ static bool has_partition_key(const struct row *row, struct bytes key)
            (row->key_length >= key.length && memcmp(row->bytes, key.data, key.length) == 0);
 }
 
+/* An overlay in order has the rows of all the ldm's partitions, and an aggregate takes those one by one. */
 static bool is_hidden(const struct slice *slice, const struct row *row)
 {
-    return row_is_expired(row, slice->input->now_ms) ||
-           (unlikely(slice->input->pending) &&
-            pending_rows_replace(slice->input->pending, slice->fragment, row));
+    const struct scan_input *input = slice->input;
+    return row_is_expired(row, input->now_ms) ||
+           (unlikely(input->pending) &&
+            pending_rows_hide(input->pending, slice->fragment, row,
+                              input->partition_count == 1 ? input->partitions[0] : NULL));
+}
+
+static int add_to_group(struct slice *slice, const struct row *row)
+{
+    size_t work_bytes = 0;
+    int status = groups_add_row(slice->output->groups, tuple_of_row(slice->format, row), &work_bytes);
+    slice->steps_left -= (int64_t)(work_bytes / BYTES_FOR_A_STEP);
+    return status;
 }
 
 static void look_at(struct slice *slice, const struct row *row)
@@ -113,6 +114,10 @@ static void look_at(struct slice *slice, const struct row *row)
             slice->status = verdict == BATON_NO_SUCH_ROW ? BATON_OK : verdict;
             return;
         }
+    }
+    if (slice->output->groups) {
+        slice->status = add_to_group(slice, row);
+        return;
     }
     size_t length_before = slice->output->rows->length;
     slice->status = write_row(slice, row);
@@ -227,18 +232,22 @@ static void merge(struct slice *slice, struct merge_heap *heap, const struct sor
 }
 
 /* A missing bound is the place before or after all rows. */
+static int parse_bounds(const struct scan_spec *spec, const struct sort_order *order, struct sort_point *low,
+                        struct sort_point *high)
+{
+    bool is_above_low = spec->low.length && (spec->header.flags & BATON_WIRE_SCAN_ABOVE_LOW);
+    bool is_below_high = spec->high.length && (spec->header.flags & BATON_WIRE_SCAN_BELOW_HIGH);
+    int status = sort_point_parse(low, order, spec->low, is_above_low ? SORT_AFTER : SORT_BEFORE);
+    return status == BATON_OK
+               ? sort_point_parse(high, order, spec->high, is_below_high ? SORT_BEFORE : SORT_AFTER)
+               : status;
+}
+
 static int parse_range(const struct slice *slice, const struct scan_progress *progress,
                        struct sort_point *start, struct sort_point *end)
 {
-    const struct scan_spec *spec = slice->spec;
-    bool is_above_low = spec->low.length && (spec->header.flags & BATON_WIRE_SCAN_ABOVE_LOW);
-    bool is_below_high = spec->high.length && (spec->header.flags & BATON_WIRE_SCAN_BELOW_HIGH);
     bool ascends = slice->direction > 0;
-    int status = sort_point_parse(ascends ? start : end, slice->order, spec->low,
-                                  is_above_low ? SORT_AFTER : SORT_BEFORE);
-    if (status == BATON_OK)
-        status = sort_point_parse(ascends ? end : start, slice->order, spec->high,
-                                  is_below_high ? SORT_BEFORE : SORT_AFTER);
+    int status = parse_bounds(slice->spec, slice->order, ascends ? start : end, ascends ? end : start);
     if (status == BATON_OK && progress->last_row.length)
         status = sort_point_parse(start, slice->order, buffer_bytes(&progress->last_row),
                                   ascends != progress->starts_at_last_row ? SORT_AFTER : SORT_BEFORE);
@@ -295,7 +304,8 @@ static int check_spec(struct slice *slice)
     struct bytes key = spec->partition_key;
     if (key.length && !baton_wire_tuple_is_exact(layout, BATON_WIRE_PARTITION_TUPLE, key.data, key.length))
         return BATON_BAD_REQUEST;
-    int status = tuple_check_columns(layout, spec->columns);
+    int status = slice->output->groups ? groups_check_terms(slice->output->groups, layout)
+                                       : tuple_check_columns(layout, spec->columns);
     if (status == BATON_OK && spec->filter.length)
         status = program_verify(&slice->filter, spec->filter, layout, PROGRAM_AS_FILTER);
     return status;
@@ -329,4 +339,36 @@ int scan_slice_run(const struct scan_spec *spec, const struct scan_input *input,
     require(input->partition_count == 1 && !output->is_for_merge);
     run_unordered(&slice, &fragment->rows, progress);
     return slice.status;
+}
+
+static int check_bounds(const struct scan_spec *spec, const struct fragment *fragment, const struct row *row)
+{
+    const struct table_index *index = table_fragment_index(fragment, spec->header.index);
+    if (!index)
+        return BATON_NO_SUCH_INDEX;
+    const struct sort_order *order = &index->tree.order;
+    struct sort_point low, high;
+    int status = parse_bounds(spec, order, &low, &high);
+    if (status != BATON_OK)
+        return status;
+    return sort_point_compare_row(&low, order, row) < 0 && sort_point_compare_row(&high, order, row) > 0
+               ? BATON_OK
+               : BATON_NO_SUCH_ROW;
+}
+
+int scan_slice_would_give(const struct scan_spec *spec, const struct fragment *fragment,
+                          const struct row *row, size_t *steps)
+{
+    const struct table_format *format = table_fragment_format(fragment);
+    int status = scan_spec_is_ordered(spec) ? check_bounds(spec, fragment, row) : BATON_OK;
+    if (status != BATON_OK || spec->filter.length == 0)
+        return status;
+    struct program filter;
+    status = program_verify(&filter, spec->filter, &format->layout, PROGRAM_AS_FILTER);
+    if (status != BATON_OK)
+        return status;
+    struct program_run run;
+    status = program_run(&filter, tuple_of_row(format, row), &run);
+    *steps = filter.instruction_count + run.steps;
+    return status;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "tables/groups.h"
 #include "tables/pending_rows.h"
 #include "tables/scan_spec.h"
 
@@ -24,7 +25,8 @@ struct scan_output {
     struct buffer *rows;
     size_t rows_wanted; /* an unordered scan may add a few more */
     bool is_for_merge;
-    size_t row_count; /* so far */
+    size_t row_count;      /* so far */
+    struct groups *groups; /* for an aggregate: the rows go here instead, and are not counted */
 };
 
 /* An ordered scan merges the partitions; an unordered one takes just one. */
@@ -38,3 +40,9 @@ struct scan_input {
 /* Returns an enum baton_status. */
 int scan_slice_run(const struct scan_spec *spec, const struct scan_input *input,
                    struct scan_progress *progress, struct scan_output *output);
+
+/* BATON_OK if the row is within the scan's bounds and passes its filter, BATON_NO_SUCH_ROW if not, or an
+ * error.
+ */
+int scan_slice_would_give(const struct scan_spec *spec, const struct fragment *fragment,
+                          const struct row *row, size_t *steps);

@@ -10,7 +10,7 @@
 struct scan_spec {
     uint32_t table;
     struct baton_wire_scan header;
-    struct bytes partition_key, low, high, columns, filter;
+    struct bytes partition_key, low, high, columns, filter, terms;
 };
 
 /* False if it is malformed. */
@@ -19,6 +19,11 @@ bool scan_spec_parse(struct scan_spec *spec, uint32_t table, struct bytes key, s
 static inline bool scan_spec_is_ordered(const struct scan_spec *spec)
 {
     return spec->header.index[0];
+}
+
+static inline bool scan_spec_is_aggregate(const struct scan_spec *spec)
+{
+    return spec->terms.length;
 }
 
 /* 1 or -1. */

@@ -111,12 +111,8 @@ int sort_point_parse(struct sort_point *point, const struct sort_order *order, s
 
 void sort_order_write(const struct sort_order *order, const struct row *row, struct buffer *out)
 {
-    for (size_t i = 0; i < order->column_count; i++) {
-        struct baton_value value = tuple_get(tuple_of_row(order->format, row), order->columns[i]);
-        uint8_t *room = buffer_reserve(out, baton_wire_value_length(value));
-        if (room)
-            out->length += (size_t)(baton_wire_value_write(room, value) - room);
-    }
+    for (size_t i = 0; i < order->column_count; i++)
+        tuple_append_column(tuple_of_row(order->format, row), order->columns[i], out);
 }
 
 int sort_point_compare_row(const struct sort_point *point, const struct sort_order *order,

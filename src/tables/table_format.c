@@ -126,6 +126,7 @@ static void init_history(const struct parts *parts, const struct schema *schema)
 
 struct table_format *table_format_init(void *memory, const struct schema *schema)
 {
+    require(memory);
     struct parts parts = find_parts(memory, schema);
     struct table_format *format = parts.format;
     *format = (struct table_format){.id = schema->table.id,

@@ -222,6 +222,7 @@ void table_fragment_define(struct partition *first, const struct schema *schema)
         if (fragment)
             redefine(partition, fragment, blank, schema);
         partition_set_blank(partition, blank);
+        require(partition->sibling);
     } while ((partition = partition->sibling) != first);
 }
 

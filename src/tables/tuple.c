@@ -86,6 +86,16 @@ void tuple_output_write(const struct tuple_output *output, uint8_t *out)
         out = baton_wire_value_write(out, output->values[i]);
 }
 
+void tuple_output_append_row(const struct tuple_output *output, struct buffer *rows)
+{
+    struct baton_wire_batch_row header = {0, (uint32_t)output->length};
+    uint8_t *out = buffer_reserve(rows, sizeof header + output->length);
+    if (out) {
+        tuple_output_write(output, bytes_copy(out, bytes_of(&header, sizeof header)));
+        rows->length += sizeof header + output->length;
+    }
+}
+
 static uint16_t column_at(struct bytes list, size_t offset)
 {
     uint16_t column = 0;

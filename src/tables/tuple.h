@@ -50,6 +50,15 @@ static inline void tuple_append_value(struct tuple row, struct buffer *out)
         tuple_append_older_value(row, out);
 }
 
+/* Appends it as a tagged value. */
+static inline void tuple_append_column(struct tuple row, size_t column, struct buffer *out)
+{
+    struct baton_value value = tuple_get(row, column);
+    uint8_t *room = buffer_reserve(out, baton_wire_value_length(value));
+    if (room)
+        out->length += (size_t)(baton_wire_value_write(room, value) - room);
+}
+
 /* Appends the whole of it, as in a batch. */
 void tuple_append_row(struct tuple row, size_t key_length, struct buffer *out);
 
@@ -101,6 +110,8 @@ static inline void tuple_output_clear(struct tuple_output *output)
 int tuple_output_add(struct tuple_output *output, struct baton_value value);
 /* Writes `output->length` bytes. */
 void tuple_output_write(const struct tuple_output *output, uint8_t *out);
+/* Appends them as a row of a batch. */
+void tuple_output_append_row(const struct tuple_output *output, struct buffer *rows);
 
 /* `columns` is a list of 16-bit column numbers. */
 int tuple_check_columns(const struct baton_wire_layout *layout, struct bytes columns);

@@ -58,7 +58,7 @@ bool unique_entries_match(const struct unique_index *index, struct tuple row, st
 {
     for (size_t i = 0; i < index->layout.column_count; i++)
         if (value_compare(tuple_get(row, index->definition.columns[i]),
-                          baton_wire_row_get(&index->layout, key.data, NULL, i)))
+                          baton_wire_row_get(&index->layout, key.data, key.data, i)))
             return false;
     return true;
 }

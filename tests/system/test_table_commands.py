@@ -126,7 +126,6 @@ def test_a_value_that_could_be_misread_is_refused_with_how_to_write_it(baton):
     ]:
         assert hint in baton("put --table t 1", value, status=2).stderr, value
         assert hint in baton("scan t --where", value.replace("=", ">="), status=2).stderr, value
-    assert "single quotes" in baton("scan t --where", "kind='a'", status=2).stderr
     assert baton("scan t --count").stdout == "0\n"
 
     baton("put --table t 1")
@@ -233,7 +232,7 @@ def test_a_wrong_call_names_its_cause_and_changes_nothing(baton, users):
         ("scan users --index by_aeg", "did you mean by_age?"),
         ("scan users --index by_age --from 1 --after 1", "at most one low bound"),
         ("scan users --index by_age --from 1,a,2", "no column is left"),
-        ("scan users --where age", "--where takes"),
+        ("scan users --where age", "expected one of = != <"),
         ("scan users --partition 1", "has no partition key"),
     ]:
         result = baton(line, status=2)

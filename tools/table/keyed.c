@@ -3,8 +3,10 @@
 #include "common/print.h"
 #include "table/opened_table.h"
 #include "table/value_text.h"
+#include "table/where.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -234,6 +236,20 @@ static int delete_row(struct keyed_call *call)
                         baton_row_delete(call->connection, NULL, call->table, call->key, NULL, NULL));
 }
 
+static int delete_where(const struct target *target, const struct opened_table *opened,
+                        struct words conditions)
+{
+    baton_scan *scan = baton_scan_new(opened->connection, opened->table, NULL);
+    uint64_t count = 0;
+    int exit_status = where_apply(scan, opened->table, conditions)
+                          ? target_report(opened->connection, baton_scan_delete(scan, &count))
+                          : EXIT_WRONG_CALL;
+    if (exit_status == EXIT_OK || count > 0)
+        printf(target->json ? "{\"deleted\": %" PRIu64 "}\n" : "rows deleted: %" PRIu64 "\n", count);
+    baton_scan_close(scan);
+    return exit_status;
+}
+
 static int run(int (*act)(struct keyed_call *call), const struct target *target,
                const struct keyed_options *options, struct words words)
 {
@@ -241,7 +257,10 @@ static int run(int (*act)(struct keyed_call *call), const struct target *target,
     int exit_status = opened_table_open(&opened, target, options->table);
     struct keyed_call call = {
         .target = target, .options = options, .connection = opened.connection, .table = opened.table};
-    if (exit_status == EXIT_OK)
+    if (exit_status == EXIT_OK && options->where.count > 0)
+        exit_status = words.count > 0 ? cli_fail(EXIT_WRONG_CALL, "give a key or --where, not both")
+                                      : delete_where(target, &opened, options->where);
+    else if (exit_status == EXIT_OK)
         exit_status = take_words(&call, words, act == put_row) ? act(&call) : EXIT_WRONG_CALL;
     opened_table_close(&opened);
     return exit_status;
@@ -250,12 +269,14 @@ static int run(int (*act)(struct keyed_call *call), const struct target *target,
 bool keyed_is_meant(const struct keyed_options *options)
 {
     bool is_meant = options->table && strcasecmp(options->table, "kv") != 0;
-    if (!is_meant && (options->columns || options->csv || options->update || options->index))
+    if (!is_meant &&
+        (options->columns || options->csv || options->update || options->index || options->where.count))
         exit(cli_fail(EXIT_WRONG_CALL, "%s needs a --table other than kv",
-                      options->update  ? "--update"
-                      : options->index ? "--index"
-                      : options->csv   ? "--csv"
-                                       : "--columns"));
+                      options->update        ? "--update"
+                      : options->index       ? "--index"
+                      : options->where.count ? "--where"
+                      : options->csv         ? "--csv"
+                                             : "--columns"));
     return is_meant;
 }
 

@@ -9,6 +9,7 @@ struct keyed_options {
     const char *table;   /* NULL for kv */
     const char *columns; /* get */
     const char *index;   /* get */
+    struct words where;  /* del */
     bool csv;            /* get */
     bool update;         /* put */
 };

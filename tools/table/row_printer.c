@@ -34,16 +34,11 @@ static struct bytes text_of(struct row_printer *printer, size_t column, baton_va
     return buffer_bytes(&printer->cell);
 }
 
-static bool is_number(const baton_column *column)
-{
-    return baton_type_kind(column->type) != BATON_KIND_BYTES && column->type != BATON_TYPE_TIMESTAMP &&
-           column->type != BATON_TYPE_DATE;
-}
-
 /* Numbers stand to the right. */
 static void print_padded(const struct row_printer *printer, size_t column, struct bytes text)
 {
-    bool is_last = column + 1 == printer->column_count, is_right = is_number(printer->columns[column]);
+    bool is_last = column + 1 == printer->column_count,
+         is_right = baton_type_is_number(printer->columns[column]->type);
     int padding = (int)(printer->widths[column] - MIN(print_escaped_width(text), printer->widths[column]));
     printf("%*s", is_right ? padding : 0, "");
     print_escaped(stdout, text);
@@ -126,7 +121,7 @@ static void add_json(struct row_printer *printer, size_t column, baton_value val
     printf("%s\"%s\": ", column ? ", " : "{", printer->columns[column]->name);
     if (value.kind == BATON_KIND_NULL) {
         fputs("null", stdout);
-    } else if (is_number(printer->columns[column]) &&
+    } else if (baton_type_is_number(printer->columns[column]->type) &&
                (value.kind != BATON_KIND_REAL || isfinite(value.real))) {
         fwrite(text.data, 1, text.length, stdout);
     } else {
@@ -170,4 +165,16 @@ void row_printer_end(struct row_printer *printer)
         puts("}");
     buffer_free(&printer->cell);
     buffer_free(&printer->held);
+}
+
+int row_printer_add_all(struct row_printer *printer, baton_scan *scan)
+{
+    baton_value values[BATON_COLUMNS_MAX];
+    int status = BATON_OK;
+    while (!ferror(stdout) && (status = baton_scan_next(scan, values)) == BATON_OK)
+        row_printer_add(printer, values);
+    status = status == BATON_NO_SUCH_ROW ? BATON_OK : status;
+    if (status == BATON_OK || printer->row_count > 0)
+        row_printer_end(printer);
+    return status;
 }

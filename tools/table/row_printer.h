@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 
-#include <baton/table.h>
+#include <baton/scan.h>
 
 enum row_format {
     ROWS_ALIGNED,
@@ -31,3 +31,6 @@ enum row_format row_printer_format(bool json, bool csv);
 /* Set the first three members, and leave the others zero. */
 void row_printer_add(struct row_printer *printer, const baton_value *values);
 void row_printer_end(struct row_printer *printer);
+/* Both, for all rows of a scan. It returns BATON_OK at the scan's end, or when nobody reads the output any
+ * more. */
+int row_printer_add_all(struct row_printer *printer, baton_scan *scan);

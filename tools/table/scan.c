@@ -4,6 +4,7 @@
 #include "table/where.h"
 
 #include "base/text.h"
+#include "table/aggregate.h"
 
 #include <baton/scan.h>
 #include <inttypes.h>
@@ -14,13 +15,14 @@ static const char DESCRIPTION[] =
     "A bound is values for the index's first columns, with commas between them.\n"
     "`baton table --help` says how to write values. A scan is no snapshot.\n";
 
-static const char EXAMPLES[] = "baton scan users --where 'age>=18' --where 'name!=Ada' --csv\n"
+static const char EXAMPLES[] = "baton scan users --where \"age >= 18 and name not like 'A%'\" --csv\n"
+                               "baton scan users --aggregate 'count(*),avg(age)' --group-by name\n"
                                "baton scan users --index by_age --from 18 --before 30 --columns id,name\n"
                                "baton scan events --index by_time --partition 42 --descending --limit 10\n";
 
 struct scan_options {
     struct target target;
-    const char *table, *index, *columns, *partition;
+    const char *table, *index, *columns, *partition, *aggregate, *group_by;
     const char *from, *after, *to, *before, *equal;
     struct words where;
     int64_t limit;
@@ -76,44 +78,39 @@ static bool set_partition(baton_scan *scan, const baton_table *table, const char
     return is_valid && count == columns.count;
 }
 
-static bool set_filter(baton_scan *scan, const baton_table *table, struct words conditions)
+static bool choose_output(baton_scan *scan, const baton_table *table, const struct scan_options *options,
+                          struct aggregate *aggregate, struct row_printer *printer)
 {
-    baton_program *filter = where_compile(table, conditions);
-    bool is_valid = filter;
-    baton_scan_filter(scan, filter);
-    baton_program_free(filter);
-    return is_valid;
-}
-
-static bool define(baton_scan *scan, const baton_table *table, const struct scan_options *options,
-                   struct row_printer *printer)
-{
+    const char *functions = options->count ? "count(*)" : options->aggregate;
+    if (functions || options->group_by) {
+        bool is_valid = aggregate_parse(aggregate, table, options->group_by, functions, printer);
+        baton_scan_aggregate(scan, aggregate->terms, aggregate->count);
+        return is_valid;
+    }
     struct column_list columns;
     if (!column_list_parse(&columns, table, options->columns))
         return false;
     column_list_aim_printer(&columns, table, printer);
-    if (options->columns || options->count)
-        baton_scan_columns(scan, columns.numbers, options->count ? 1 : columns.count);
+    if (options->columns)
+        baton_scan_columns(scan, columns.numbers, columns.count);
+    return true;
+}
+
+static bool choose_rows(baton_scan *scan, const baton_table *table, const struct scan_options *options)
+{
     baton_scan_limit(scan, (uint64_t)options->limit);
     return (!options->index || set_range(scan, table, options)) &&
            (!options->partition || set_partition(scan, table, options->partition)) &&
-           (options->where.count == 0 || set_filter(scan, table, options->where));
+           where_apply(scan, table, options->where);
 }
 
-/* It returns BATON_OK at the scan's end, or when nobody reads the output any more. */
-static int read_rows(baton_scan *scan, bool only_counts, struct row_printer *printer)
+static int print_count(baton_scan *scan, const struct scan_options *options)
 {
-    baton_value values[BATON_COLUMNS_MAX];
-    uint64_t count = 0;
-    int status = BATON_OK;
-    for (; !ferror(stdout) && (status = baton_scan_next(scan, values)) == BATON_OK; count++)
-        if (!only_counts)
-            row_printer_add(printer, values);
-    status = status == BATON_NO_SUCH_ROW ? BATON_OK : status;
-    if (only_counts && status == BATON_OK)
-        printf(printer->format == ROWS_JSON ? "{\"count\": %" PRIu64 "}\n" : "%" PRIu64 "\n", count);
-    else if (!only_counts && (status == BATON_OK || count > 0))
-        row_printer_end(printer);
+    baton_value count;
+    int status = baton_scan_next(scan, &count);
+    if (status == BATON_OK)
+        printf(options->target.json ? "{\"count\": %" PRIu64 "}\n" : "%" PRIu64 "\n",
+               options->limit ? MIN(count.natural, (uint64_t)options->limit) : count.natural);
     return status;
 }
 
@@ -124,9 +121,14 @@ static int run(const struct scan_options *options)
     int exit_status = opened_table_open(&opened, &options->target, options->table);
     if (exit_status == EXIT_OK) {
         baton_scan *scan = baton_scan_new(opened.connection, opened.table, options->index);
-        exit_status = define(scan, opened.table, options, &printer)
-                          ? target_report(opened.connection, read_rows(scan, options->count, &printer))
-                          : EXIT_WRONG_CALL;
+        struct aggregate aggregate;
+        if (!choose_output(scan, opened.table, options, &aggregate, &printer) ||
+            !choose_rows(scan, opened.table, options))
+            exit_status = EXIT_WRONG_CALL;
+        else
+            exit_status =
+                target_report(opened.connection, options->count ? print_count(scan, options)
+                                                                : row_printer_add_all(&printer, scan));
         baton_scan_close(scan);
     }
     opened_table_close(&opened);
@@ -141,6 +143,9 @@ static const char *conflict_in(const struct scan_options *options)
         return "give at most one low bound (--from, --after) and one high bound (--to, --before), or --equal";
     if ((lows || highs || options->descending) && !options->index)
         return "bounds and --descending need an --index; --where works without one";
+    if ((options->aggregate || options->group_by) &&
+        (options->columns || options->count || options->descending))
+        return "--aggregate and --group-by go without --columns, --count and --descending";
     return NULL;
 }
 
@@ -157,8 +162,11 @@ int scan_main(int argc, char **argv)
         {"equal", "VALUES", "both bounds", .text = &options.equal},
         {"descending", NULL, "from high to low", .given = &options.descending},
         {"partition", "VALUES", "only rows with this partition key", .text = &options.partition},
-        {"where", "CONDITION", "COLUMN, one of = != < <= > >=, and VALUE; may repeat",
-         .list = &options.where},
+        WHERE_FLAG(&options.where),
+        {"aggregate", "FUNCTIONS",
+         "print these in place of the rows: count(*), and count, sum, min, max or avg of a column",
+         .text = &options.aggregate},
+        {"group-by", "COLUMNS", "a line for each of their combinations, in order", .text = &options.group_by},
         {"columns", "NAMES", "print only these", .text = &options.columns},
         {"limit", "N", "stop after N rows", .integer = &options.limit, .min = 1, .max = 1e18},
         {"count", NULL, "print only how many rows there are", .given = &options.count},

@@ -9,7 +9,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <time.h>
 
 enum { US_PER_SECOND = 1000000, TM_BASE_YEAR = 1900, YEAR_MAX = 9999 };
@@ -59,18 +58,6 @@ static bool unquote(char *text)
     return true;
 }
 
-static bool parse_hex(char *text, baton_value *value)
-{
-    const char *digits = text + strlen("0x");
-    size_t length = strlen(digits);
-    if (length % 2 || strspn(digits, "0123456789abcdefABCDEF") != length)
-        return false;
-    for (size_t i = 0; i < length / 2; i++)
-        text[i] = (char)strtol((char[]){digits[2 * i], digits[2 * i + 1], '\0'}, NULL, 16);
-    *value = baton_bytes(text, length / 2);
-    return true;
-}
-
 /* Returns NULL, or else how to write it. */
 static const char *parse(char *text, enum baton_type type, baton_value *value)
 {
@@ -80,8 +67,7 @@ static const char *parse(char *text, enum baton_type type, baton_value *value)
         return NULL;
     if (baton_type_kind(type) == BATON_KIND_BYTES) {
         *value = baton_text(text);
-        bool is_hex = type != BATON_TYPE_TEXT && !is_quoted && strncasecmp(text, "0x", 2) == 0;
-        return !is_hex || parse_hex(text, value) ? NULL : "after 0x come pairs of hex digits";
+        return type == BATON_TYPE_TEXT || is_quoted ? NULL : baton_value_parse_bytes(text, value);
     }
     return baton_value_parse(type, text, value);
 }

@@ -1,10 +1,16 @@
-/* The conditions of `baton scan --where`, as a filter program. The main thread only. */
+/* The --where flag. The main thread only. */
 #pragma once
 
 #include "common/cli.h"
 
-#include <baton/program.h>
+#include <baton/query.h>
 
-/* A finished program that accepts the rows which meet all the conditions, such as "age>=18". If one is wrong,
- * it says why and returns NULL. */
-baton_program *where_compile(const baton_table *table, struct words conditions);
+/* clang-format off */
+#define WHERE_FLAG(conditions) \
+    {"where", "CONDITION", "only rows of which this SQL condition is true; may repeat", .list = (conditions)}
+/* clang-format on */
+
+/* Gives the scan a filter for the rows that meet all the conditions. If one is wrong, it says why and returns
+ * false.
+ */
+bool where_apply(baton_scan *scan, const baton_table *table, struct words conditions);

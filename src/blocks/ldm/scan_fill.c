@@ -9,7 +9,8 @@
 /* False, with the old charge standing, if there is no room. */
 static bool charge(struct scan_source *source, struct pipeline *pipeline)
 {
-    size_t held = source->rows.capacity + source->progress.last_row.capacity;
+    size_t held = source->rows.capacity + source->progress.last_row.capacity +
+                  (source->groups ? source->groups->bytes : 0);
     if (held > source->charged_bytes && !scan_memory_take(pipeline, held - source->charged_bytes))
         return false;
     if (held < source->charged_bytes)
@@ -26,8 +27,9 @@ void scan_fill(struct ldm *ldm, struct scan_source *source)
         takes_all ? ldm->partitions : &pipeline->store.partitions[source->partition];
     size_t count = takes_all ? ldm->partition_count : 1;
 
-    buffer_reserve(&source->rows, FIRST_ROWS_BYTES);
-    struct scan_output output = {&source->rows, source->rows_wanted, source->is_for_merge, 0};
+    if (!source->groups)
+        buffer_reserve(&source->rows, FIRST_ROWS_BYTES);
+    struct scan_output output = {&source->rows, source->rows_wanted, source->is_for_merge, 0, source->groups};
     struct scan_input input = {partitions, count, local_transactions_pending_rows(ldm, source->transaction),
                                keyspace_now_ms(&ldm->keyspace)};
     source->status = scan_slice_run(source->spec, &input, &source->progress, &output);

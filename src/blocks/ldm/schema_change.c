@@ -11,11 +11,11 @@ static void report(struct ldm *ldm, int status, unsigned partition_count)
 }
 
 /* Its id, or 0. */
-static uint32_t unique_index_to_build(const struct schema_change *change)
+static uint32_t unique_index_to_build(const struct schema *schema)
 {
-    for (size_t i = 0; change->schema && !change->is_of_entries && i < change->schema->table.index_count; i++)
-        if (change->schema->indexes[i].flags == (BATON_INDEX_UNIQUE | INDEX_IS_UNBUILT))
-            return change->schema->indexes[i].id;
+    for (size_t i = 0; i < schema->table.index_count; i++)
+        if (schema->indexes[i].flags == (BATON_INDEX_UNIQUE | INDEX_IS_UNBUILT))
+            return schema->indexes[i].id;
     return 0;
 }
 
@@ -32,14 +32,15 @@ void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
         table_fragment_define(ldm->partitions[0], change->schema);
     else
         table_fragment_drop(ldm->partitions[0], change->table);
-    uint32_t unique_index = unique_index_to_build(change);
+    const struct schema *schema = change->is_of_entries ? NULL : change->schema;
+    uint32_t unique_index = schema ? unique_index_to_build(schema) : 0;
     unsigned finished = 0;
     for (unsigned i = 0; i < ldm->partition_count; i++) {
         struct partition *partition = ldm->partitions[i];
         /* A reply that shows the change must wait until it is on disk. */
         write_stamps_set_all(&partition->stamps, MAX(counter_get(&partition->stamps.latest), change->epoch));
-        if (unique_index && partition_fragment(partition, change->table))
-            unique_build_begin(ldm, partition, change->schema->table.id, unique_index);
+        if (schema && unique_index && partition_fragment(partition, change->table))
+            unique_build_begin(ldm, partition, schema->table.id, unique_index);
         finished += !is_building(partition);
     }
     report(ldm, BATON_OK, finished);

@@ -15,6 +15,7 @@ static const struct need {
     [BATON_WIRE_WRITE] = {{"set"}, .rights = RIGHT_TO_WRITE},
     [BATON_WIRE_UPDATE_COLUMNS] = {{"set"}, .rights = RIGHT_TO_WRITE},
     [BATON_WIRE_DELETE] = {{"del"}, .rights = RIGHT_TO_WRITE},
+    [BATON_WIRE_DELETE_IF] = {{"get", "del"}, .rights = RIGHT_TO_BOTH},
     [BATON_WIRE_PROGRAM] = {{"get", "set"}, .rights = RIGHT_TO_BOTH},
     [BATON_WIRE_SCAN_OPEN] = {{"get", "scan"}, .rights = RIGHT_TO_READ},
     [BATON_WIRE_WATCH] = {{"get", "scan"}, .rights = RIGHT_TO_READ},

@@ -8,16 +8,25 @@
 enum { BATCH_ROWS_DEFAULT = 4096, BATCH_BYTES = 128 * KIB };
 /* A source is asked for this many rows beyond its even share, so that one round is mostly enough. */
 enum { SPARE_ROWS = 16 };
+/* The groups of one aggregate may take this share of the memory for requests. */
+enum { GROUPS_SHARE = 4 };
 
-static bool has_a_source_for_each_ldm(const struct scan *scan)
+static bool merges_the_ldms(const struct scan *scan)
 {
-    return scan_spec_is_ordered(&scan->spec) && scan->spec.partition_key.length == 0;
+    return scan_spec_is_ordered(&scan->spec) && !scan_spec_is_aggregate(&scan->spec) &&
+           scan->spec.partition_key.length == 0;
 }
 
-static int first_partition(const struct pipeline *pipeline, const struct scan *scan)
+static size_t count_sources(const struct pipeline *pipeline, const struct scan_spec *spec)
+{
+    bool uses_all_ldms = scan_spec_is_ordered(spec) || scan_spec_is_aggregate(spec);
+    return uses_all_ldms && spec->partition_key.length == 0 ? pipeline->shape->counts[BLOCK_LDM] : 1;
+}
+
+static int first_partition(const struct pipeline *pipeline, const struct scan *scan, size_t source)
 {
     if (scan->spec.partition_key.length == 0)
-        return has_a_source_for_each_ldm(scan) ? ALL_OWN_PARTITIONS : 0;
+        return merges_the_ldms(scan) ? ALL_OWN_PARTITIONS : (int)source;
     return (int)key_hash_partition(key_hash(&pipeline->store.hasher, scan->spec.partition_key),
                                    pipeline->store.partition_count);
 }
@@ -30,14 +39,15 @@ static size_t size_of_sources(size_t count)
 /* False, with nothing changed, if there is no memory. */
 static bool create_sources(struct pipeline *pipeline, struct scan *scan)
 {
-    size_t count = has_a_source_for_each_ldm(scan) ? pipeline->shape->counts[BLOCK_LDM] : 1;
+    size_t count = count_sources(pipeline, &scan->spec);
     struct scan_source *sources = scan_memory_allocate(pipeline, size_of_sources(count));
     if (!sources)
         return false;
-    int partition = first_partition(pipeline, scan);
     for (size_t i = 0; i < count; i++)
-        sources[i] = (struct scan_source){
-            .scan = scan, .spec = &scan->spec, .partition = partition, .is_for_merge = count > 1};
+        sources[i] = (struct scan_source){.scan = scan,
+                                          .spec = &scan->spec,
+                                          .partition = first_partition(pipeline, scan, i),
+                                          .is_for_merge = count > 1 && merges_the_ldms(scan)};
     scan->sources = sources;
     scan->source_count = count;
     scan->reshapes = pipeline->past.reshapes;
@@ -49,6 +59,21 @@ static void destroy_sources(struct pipeline *pipeline, struct scan_source *sourc
     for (size_t i = 0; i < count; i++)
         scan_source_destroy(&sources[i], pipeline);
     scan_memory_free(pipeline, sources, size_of_sources(count));
+}
+
+static size_t size_of_groups(const struct scan *scan)
+{
+    return (1 + scan->source_count) * sizeof(struct groups);
+}
+
+static bool create_groups(struct pipeline *pipeline, struct scan *scan)
+{
+    scan->groups = scan_memory_allocate(pipeline, size_of_groups(scan));
+    for (size_t i = 0; scan->groups && i <= scan->source_count; i++)
+        groups_init(&scan->groups[i], scan->spec.terms, &pipeline->store.hasher);
+    for (size_t i = 0; scan->groups && i < scan->source_count; i++)
+        scan->sources[i].groups = &scan->groups[1 + i];
+    return scan->groups;
 }
 
 int scan_create(struct tc *tc, const struct request *request, struct scan **made)
@@ -72,6 +97,10 @@ int scan_create(struct tc *tc, const struct request *request, struct scan **made
         scan_memory_free(tc->pipeline, scan, size);
         return BATON_BUFFERS_FULL;
     }
+    if (scan_spec_is_aggregate(&spec) && !create_groups(tc->pipeline, scan)) {
+        scan_destroy(tc, scan);
+        return BATON_BUFFERS_FULL;
+    }
     *made = scan;
     return BATON_OK;
 }
@@ -86,6 +115,11 @@ static void empty_batch(struct tc *tc, struct scan *scan)
 void scan_destroy(struct tc *tc, struct scan *scan)
 {
     destroy_sources(tc->pipeline, scan->sources, scan->source_count);
+    if (scan->groups) {
+        scan_memory_give(tc->pipeline, scan->groups->bytes);
+        groups_empty(scan->groups);
+        scan_memory_free(tc->pipeline, scan->groups, size_of_groups(scan));
+    }
     empty_batch(tc, scan);
     scan_memory_free(tc->pipeline, scan, scan->charged_bytes);
 }
@@ -139,10 +173,14 @@ static bool needs_slice(const struct scan_source *source)
 
 static void go_to_next_partition(const struct pipeline *pipeline, struct scan_source *source)
 {
-    if (source->partition + 1 == (int)pipeline->store.partition_count)
+    int next = source->partition + (int)source->scan->source_count;
+    if (next >= (int)pipeline->store.partition_count)
         return;
-    source->partition++;
-    source->progress = (struct scan_progress){0};
+    source->partition = next;
+    /* The buffer stays, with its charge. */
+    buffer_clear(&source->progress.last_row);
+    source->progress =
+        (struct scan_progress){.index_id = source->progress.index_id, .last_row = source->progress.last_row};
 }
 
 /* False unless each source knows its next row or has ended; until then, nobody knows which row is next. */
@@ -155,8 +193,7 @@ static bool review_sources(struct tc *tc, struct scan *scan)
             scan->status = source->status;
         if (scan->status == BATON_OK && source->progress.index_id != scan->sources[0].progress.index_id)
             scan->status = BATON_NO_SUCH_INDEX;
-        if (source->progress.has_ended && !scan_spec_is_ordered(&scan->spec) &&
-            !scan->spec.partition_key.length)
+        if (source->progress.has_ended && !merges_the_ldms(scan) && !scan->spec.partition_key.length)
             go_to_next_partition(tc->pipeline, source);
         are_ready &= !needs_slice(source);
     }
@@ -207,15 +244,40 @@ static void take_rows(struct scan *scan)
         merge(scan);
 }
 
+static void merge_groups(struct pipeline *pipeline, struct scan *scan)
+{
+    size_t bytes_before = scan->groups->bytes;
+    for (size_t i = 0; scan->status == BATON_OK && i < scan->source_count; i++)
+        scan->status = groups_merge(scan->groups, scan->sources[i].groups);
+    scan_memory_force(pipeline, scan->groups->bytes - bytes_before);
+    if (scan->status == BATON_OK && scan->groups->bytes > pipeline->buffers.input.limit / GROUPS_SHARE)
+        scan->status = BATON_TOO_MANY_GROUPS;
+}
+
+static void take_groups(struct scan *scan)
+{
+    scan->has_given_groups = true;
+    while (scan->status == BATON_OK && groups_are_left(scan->groups) && rows_wanted(scan) > 0) {
+        scan->status = groups_take(scan->groups, &scan->batch);
+        add_rows(scan, bytes_of(NULL, 0), 1);
+    }
+}
+
 bool scan_fill_batch(struct tc *tc, struct scan *scan)
 {
     require(scan->sources_away == 0);
-    if (unlikely(scan->reshapes != tc->pipeline->past.reshapes) && has_a_source_for_each_ldm(scan) &&
+    if (unlikely(scan->reshapes != tc->pipeline->past.reshapes) && merges_the_ldms(scan) &&
         scan->status == BATON_OK)
         scan->status = replace_sources(tc->pipeline, scan);
-    if (review_sources(tc, scan)) {
+    bool are_ready = review_sources(tc, scan);
+    if (unlikely(scan->groups) && !scan->has_given_groups)
+        merge_groups(tc->pipeline, scan);
+    if (are_ready) {
         size_t length_before = scan->batch.length;
-        take_rows(scan);
+        if (scan->groups)
+            take_groups(scan);
+        else
+            take_rows(scan);
         scan_memory_force(tc->pipeline, scan->batch.length - length_before);
         if (scan->batch.failed)
             scan->status = BATON_BUFFERS_FULL;
@@ -238,7 +300,8 @@ void scan_ask_for_slices(struct tc *tc, struct scan *scan)
     for (struct scan_source *source = scan->sources; source < scan->sources + scan->source_count; source++) {
         if (!needs_slice(source))
             continue;
-        source->rows_wanted = MIN(wanted, wanted / scan->source_count + SPARE_ROWS);
+        source->rows_wanted =
+            scan->groups ? UINT32_MAX : MIN(wanted, wanted / scan->source_count + SPARE_ROWS);
         source->tc = &tc->block;
         source->transaction = scan->transaction;
         *(struct scan_signal *)block_post(&tc->block, ldm_for(tc->pipeline->shape, source)) =
@@ -250,7 +313,7 @@ void scan_ask_for_slices(struct tc *tc, struct scan *scan)
 
 bool scan_has_ended(const struct scan *scan)
 {
-    bool has_more = false;
+    bool has_more = scan->groups && groups_are_left(scan->groups);
     for (size_t i = 0; i < scan->source_count; i++)
         has_more |= !scan_source_is_used_up(&scan->sources[i]);
     return !has_more || scan->rows_left == 0 || scan->status != BATON_OK;

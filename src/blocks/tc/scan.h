@@ -4,9 +4,12 @@
  *   ordered, all partitions    a source for each ldm, which merges its own partitions
  *   with a partition key       one source, on that partition
  *   unordered, all partitions  one source, which visits them in turn
+ *   an aggregate of all        a source for each ldm, which visits its partitions in turn
  *
- * While its sources are at home it points to no block, so it outlives a reshape. If it has a source for each
- * ldm, it then replaces them with new ones, which start at the first row that it has not given yet.
+ * An aggregate merges the groups of each slice into its own, and gives those once all sources have ended.
+ *
+ * While its sources are at home it points to no block, so it outlives a reshape. If it merges the rows of
+ * several ldms, it then replaces them with new ones, which start at the first row that it has not given yet.
  *
  * On tc's thread. */
 #pragma once
@@ -30,7 +33,9 @@ struct scan {
 
     struct scan_spec spec;
     size_t charged_bytes;
-    uint64_t rows_left; /* under its limit */
+    uint64_t rows_left;    /* under its limit */
+    struct groups *groups; /* an aggregate's: its own, and then each source's; else NULL */
+    bool has_given_groups;
     struct buffer batch;
     uint32_t batch_rows;
     uint64_t epoch;
