@@ -14,11 +14,12 @@ outdated_tests=test_a_damaged_backup_is_refused
 # Without optimisation, which is quickest to build, and without the -Werror that a newer compiler could trip.
 build_release() {
     local commit=$1 tree=$2
-    [[ ! -e $tree/its-batond ]] || return 0
+    [[ ! -e $tree/its-baton ]] || return 0
     rm -rf "$tree" && mkdir -p "$tree"
     git archive "$commit" | tar --extract --directory "$tree"
     make -s -C "$tree" -j "$(nproc)" MODE=release release_FLAGS=-O0 CFLAGS=-w build/{baton,batond,libbaton.so}
     mv "$tree/build/batond" "$tree/its-batond"
+    cp "$tree/build/baton" "$tree/its-baton"
 }
 
 # The tests, and `baton compare`, look for the node beside `baton`.

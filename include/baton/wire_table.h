@@ -46,7 +46,8 @@ struct baton_wire_extras {
     uint16_t has_ttl;
 };
 
-/* The value of a TABLE_LIST from a client that knows extras and the types from BATON_TYPE_BOOL on. */
+/* Says that a client knows extras and the types from BATON_TYPE_BOOL on: as the value of TABLE_LIST and
+ * INDEX_DROP, and as the key of INDEX_CREATE. */
 #define BATON_WIRE_KNOWS_EXTRAS "\2"
 
 static inline size_t baton_wire_table_length(const struct baton_wire_table *table)

@@ -5,10 +5,12 @@ import time
 from functools import partial
 from typing import Any
 
+from aggregates import measure_aggregates
 from builds import measure_baseline, measure_counting
 from instructions import measure_instructions, measure_large_collections
 from lab import LONE_READ, MILLION, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
 from servers import Baton, ask_baton
+from table_changes import measure_table_changes
 from tables import Target, count, duration, print_table, rate
 
 THREADS = {"single": 1, "two-stage": 2, "three-stage": 3, "four-stage": 4, "wide": 6, "query": 5, "unbatched": 1}
@@ -295,6 +297,8 @@ SECTIONS: dict[str, Section] = {
     "reshape": measure_reshape,
     "tables": measure_tables,
     "full-scan": measure_full_scan,
+    "aggregates": measure_aggregates,
+    "table-changes": measure_table_changes,
     "get-and-set": measure_instructions,
     "large": measure_large_collections,
     "counting": measure_counting,

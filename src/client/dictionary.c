@@ -126,7 +126,9 @@ static int change(baton_connection *connection, baton_table *table, int defined,
 static int change_by_name(baton_connection *connection, baton_table *table, uint8_t opcode, const char *name)
 {
     return change(connection, table, BATON_OK,
-                  (struct baton_request){.opcode = opcode, .key = bytes_of_string(name)});
+                  (struct baton_request){.opcode = opcode,
+                                         .key = bytes_of_string(name),
+                                         .value = bytes_of_string(BATON_WIRE_KNOWS_EXTRAS)});
 }
 
 static int create_index(baton_connection *connection, baton_table *table, const char *name,
@@ -134,9 +136,10 @@ static int create_index(baton_connection *connection, baton_table *table, const 
 {
     struct baton_wire_index index;
     int defined = baton_index_define(&index, name, columns, count, flags);
-    return change(
-        connection, table, defined,
-        (struct baton_request){.opcode = BATON_WIRE_INDEX_CREATE, .value = bytes_of(&index, sizeof(index))});
+    return change(connection, table, defined,
+                  (struct baton_request){.opcode = BATON_WIRE_INDEX_CREATE,
+                                         .key = bytes_of_string(BATON_WIRE_KNOWS_EXTRAS),
+                                         .value = bytes_of(&index, sizeof(index))});
 }
 
 int baton_index_create(baton_connection *connection, baton_table *table, const char *name,

@@ -77,7 +77,8 @@ static inline void redo_log(struct redo *redo, const struct partition *partition
 
 /* An epoch's records stand ldm by ldm. For change events, those of typed tables are put back in the order of
  * their commits by this number, which rises in time: a stable sort by it is enough. The parts of a commit on
- * several ldms have one number, and it is theirs alone. A change's claim has room for the record. */
+ * several ldms have one number, and it is theirs alone. The record takes the place of the KEY that a change's
+ * claim has room for, and that no typed table logs. */
 static inline void redo_log_order(struct redo *redo, uint64_t order)
 {
     if (order != redo->order)

@@ -28,8 +28,7 @@ struct request index_job_row_step(struct index_job *job)
 {
     struct request step = job->client;
     step.kind = SIGNAL_INDEX_STEP;
-    step.flags = REQUEST_IN_TRANSACTION |
-                 (job->client.flags & REQUEST_IN_TRANSACTION ? job->client.flags & REQUEST_MAY_FAIL : 0);
+    step.flags = REQUEST_IN_TRANSACTION | index_job_may_fail(job);
     step.job = job;
     job->arguments = request_value(&job->client);
     return step;

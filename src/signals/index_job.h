@@ -18,7 +18,8 @@ enum index_job_stage { JOB_AT_ROW, JOB_AT_ENTRY, JOB_UNDOES_ENTRY, JOB_UNDOES_RO
 struct index_job {
     enum index_job_purpose purpose;
     enum index_job_stage stage;
-    struct request client; /* what it answers. For a build, only the row's name and the index */
+    struct request client; /* what it answers. For a build, only the row's name and the index. A lone job's
+key and value may be gone after its first step */
     struct block *tc;
     struct block *builder;           /* the ldm that it goes back to, in place of a client */
     struct transaction *transaction; /* tc's; NULL for a lookup on its own, and until tc has begun one */
@@ -61,6 +62,17 @@ void index_job_end_step(struct index_job *job, struct block *ldm, int status,
                         struct transaction_signal outcome);
 /* Answers the client and frees the job, or gives it back to its builder. */
 void index_job_end(struct index_job *job, struct outbox *outbox, int status, uint64_t epoch);
+
+static inline bool index_job_is_at_entry(const struct index_job *job)
+{
+    return job->stage == JOB_AT_ENTRY || job->stage == JOB_UNDOES_ENTRY;
+}
+
+/* REQUEST_MAY_FAIL or 0. Outside a transaction, that bit means something else. */
+static inline uint8_t index_job_may_fail(const struct index_job *job)
+{
+    return job->client.flags & REQUEST_IN_TRANSACTION ? job->client.flags & REQUEST_MAY_FAIL : 0;
+}
 
 /* A job that an ldm has begun is a transaction of its own, and its name. */
 static inline bool index_job_is_lone(const struct index_job *job)

@@ -7,8 +7,9 @@ struct transaction_signal {
     uint8_t kind;
     bool grows; /* OPERATION_DONE: it has put a row that will be logged */
     uint16_t status;
-    bool has_new_lock;               /* OPERATION_DONE */
-    uint64_t ticket;                 /* COMMIT_PREPARED */
+    bool has_new_lock;    /* OPERATION_DONE */
+    int8_t added_changes; /* OPERATION_DONE: how many more records the commit will log: -1, 0 or 1 */
+    uint64_t ticket;      /* COMMIT_PREPARED */
     struct transaction *transaction; /* tc's; an ldm only gives it back */
     const void *name; /* by which the ldms know it: the same, or the index_job that it was begun for */
     struct block *from;

@@ -29,7 +29,8 @@ static const enum operation OPERATION_FOR[] = {[BATON_WIRE_READ] = OP_TABLE_READ
                                                [BATON_WIRE_DELETE] = OP_TABLE_DELETE,
                                                [BATON_WIRE_PROGRAM] = OP_TABLE_PROGRAM,
                                                [BATON_WIRE_READ_COLUMNS] = OP_TABLE_READ_COLUMNS,
-                                               [BATON_WIRE_UPDATE_COLUMNS] = OP_TABLE_UPDATE_COLUMNS};
+                                               [BATON_WIRE_UPDATE_COLUMNS] = OP_TABLE_UPDATE_COLUMNS,
+                                               [BATON_WIRE_DELETE_IF] = OP_TABLE_DELETE_IF};
 
 static uint64_t stopped_clock(struct time_source *source)
 {
@@ -101,15 +102,27 @@ static void scan(struct world *world, const struct native_frame *frame)
         return;
     struct scan_progress progress = {0};
     struct buffer rows = {0};
+    struct groups part, all;
+    groups_init(&part, spec.terms, &world->partition->store->hasher);
+    all = part;
     size_t row_count = 0;
-    for (int status = BATON_OK; status == BATON_OK && !progress.has_ended;) {
-        struct scan_output output = {
-            .rows = &rows, .rows_wanted = 2, .is_for_merge = scan_spec_is_ordered(&spec)};
+    int status = BATON_OK;
+    while (status == BATON_OK && !progress.has_ended) {
+        struct scan_output output = {.rows = &rows,
+                                     .rows_wanted = 2,
+                                     .is_for_merge = scan_spec_is_ordered(&spec),
+                                     .groups = scan_spec_is_aggregate(&spec) ? &part : NULL};
         status =
             scan_slice_run(&spec, &(struct scan_input){&world->partition, 1, NULL, 1}, &progress, &output);
+        if (status == BATON_OK && output.groups)
+            status = groups_merge(&all, &part);
+        groups_empty(&part);
         row_count += output.row_count;
         require(row_count <= partition_row_count(world->partition));
     }
+    while (status == BATON_OK && groups_are_left(&all))
+        status = groups_take(&all, &rows);
+    groups_empty(&all);
     buffer_free(&rows);
     buffer_free(&progress.last_row);
 }
@@ -135,7 +148,7 @@ static void serve(struct world *world, const struct native_frame *frame)
     uint8_t opcode = frame->header.opcode;
     if (!world->schema)
         schema = dictionary_parse_new(frame->value, &world->failure);
-    else if (opcode >= BATON_WIRE_READ && opcode < COUNT_OF(OPERATION_FOR))
+    else if (opcode < COUNT_OF(OPERATION_FOR) && OPERATION_FOR[opcode] != OP_REFUSE)
         operate(world, frame);
     else if (opcode == BATON_WIRE_SCAN_OPEN)
         scan(world, frame);

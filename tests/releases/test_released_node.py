@@ -35,3 +35,13 @@ def test_the_release_refuses_the_files_and_backups_of_a_newer_format(tmp_path):
         pytest.skip("the release has today's file format")
     for data_dir, *action in ["data", "--port", 0], ["restored", "--restore", tmp_path / "after"]:
         assert "newer than" in run(RELEASED_NODE, "--data-dir", tmp_path / data_dir, *action, status=3).stderr
+
+
+def test_the_released_command_changes_the_indexes_of_a_table_with_new_types(tmp_path):
+    node = Node(tmp_path).start()
+    try:
+        node.baton("table", "create", "t", "id:int8:key", "ok:bool:default=yes", "day:date:null")
+        for change in ["create-index", "t", "by_ok=ok"], ["drop-index", "t", "by_ok"]:
+            run(RELEASED_NODE.with_name("its-baton"), "table", *change, "--port", node.port)
+    finally:
+        node.stop()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from native import NativeClient, Status
 
-PROGRAM, READ_COLUMNS, UPDATE_COLUMNS, READ_UNIQUE = 6, 7, 8, 9
+PROGRAM, READ_COLUMNS, UPDATE_COLUMNS, READ_UNIQUE, DELETE_IF = range(6, 11)
 SCAN_OPEN, SCAN_NEXT, SCAN_CLOSE = 24, 25, 26
 TABLE_CREATE, TABLE_DROP, TABLE_LIST, INDEX_CREATE, INDEX_DROP, COLUMN_ADD, COLUMN_DROP, RENAME = range(40, 48)
 IGNORE_ERROR, KNOWS_EXTRAS = 16, b"\2"
@@ -109,7 +109,7 @@ def pack_tuple(columns, values):
         if TYPES[column.type]:
             head += bytes(column.slot.size) if value is None else column.slot.pack(value)
         else:
-            tail += value or b""
+            tail += value.encode() if isinstance(value, str) else value or b""
             head += column.slot.pack(fixed_length + len(tail))
     return head + tail
 
@@ -198,7 +198,7 @@ class Table:
         self.change(RENAME, name.encode()).name = name
 
     def create_unique(self, name, *columns):
-        self.change(INDEX_CREATE, value=self.index_bytes(name, Unique(columns)))
+        self.change(INDEX_CREATE, KNOWS_EXTRAS, value=self.index_bytes(name, Unique(columns)))
 
     def lookup_request(self, index, *values, **header):
         index_id, numbers = self.indexes[index]
@@ -269,12 +269,18 @@ class Table:
         return tuple(row)
 
     def scan_request(self, index="", *, low=(), high=(), partition=(), columns=(), where=b"", **options):
-        """The options are descending, above_low, below_high, limit and batch_rows."""
+        """The options are descending, above_low, below_high, limit, batch_rows, and terms: pairs of a Term and a column."""
         parts = [b"".join(map(tag, low)), b"".join(map(tag, high)), self.numbers(columns), where]
         flags = sum(options.get(name, 0) << bit for bit, name in enumerate(["descending", "above_low", "below_high"]))
         sizes = [options.get("limit", 0), flags, options.get("batch_rows", 0), *map(len, parts)]
+        terms = b"".join(struct.pack("<HH", term, self.number(name)) for term, name in options.get("terms", []))
         key = pack_tuple(self.parts[0], partition) if partition else b""
-        return SCAN_OPEN, key, SCAN.pack(index.encode(), *sizes, 0) + b"".join(parts), {"table": self.id}
+        return (
+            SCAN_OPEN,
+            key,
+            SCAN.pack(index.encode(), *sizes, len(terms)) + b"".join(parts) + terms,
+            {"table": self.id},
+        )
 
     def open_scan(self, *arguments, on=None, **options):
         return Scan(self, on or self.client, self.call(self.scan_request(*arguments, **options), on))
@@ -337,6 +343,10 @@ def program(*instructions):
         code += struct.pack("<BBBBI", *fields, len(constants) if fields[0] == 1 else operand)
         constants += tag(operand) if fields[0] == 1 else b""
     return code + constants
+
+
+class Term:
+    GROUP_BY, COUNT_ROWS, COUNT, SUM = range(4)
 
 
 class Op:

@@ -35,8 +35,9 @@ def users(baton):
         baton(f"put --table users {row}")
 
 
-def test_the_manuals_sessions_print_what_it_says(node):
-    sessions = "".join(re.findall(r"```console\n(.*?)```", (ROOT / "docs/tables.md").read_text(), re.DOTALL))
+@pytest.mark.parametrize("page", ["tables.md", "queries.md"])
+def test_the_manuals_sessions_print_what_it_says(node, page):
+    sessions = "".join(re.findall(r"```console\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
     steps = re.findall(r"^\$ baton (.*)\n((?:[^$].*\n)*)", sessions, re.MULTILINE)
     assert len(steps) == sessions.count("$ ") > 0
     for line, output in steps:

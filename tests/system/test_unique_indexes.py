@@ -223,3 +223,15 @@ def test_a_start_drops_an_index_that_was_not_built(start_node):
     table.delete(100)
     table.create_unique("by_mail", "mail")
     assert_exact(table, range(200))
+
+
+def test_a_commit_claims_redo_for_its_changes_and_not_for_its_steps(start_node):
+    node = start_node(Durability="commit", RedoLogSize="1M")
+    with node.native() as client:
+        indexes = {f"u{i}": Unique(["n"]) for i in range(4)}
+        table = Table(client, "t", "id:int8:key n:int32").create(**indexes)
+        transaction = client.begin()
+        for i in range(6000):
+            table.write((1, i % 2), on=transaction)
+        assert transaction.commit() == Status.OK
+    assert sum(file.stat().st_size for file in node.data_dir.glob("redo-*")) <= 1 << 20

@@ -8,7 +8,7 @@ import pytest
 from harness import batond, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, QUEUED, RespClient, encode, error, is_error
-from tables import Table, Unique, increment, list_tables, refusal
+from tables import DELETE_IF, Table, Unique, increment, list_tables, refusal
 
 ADMIN = "user admin on >secret ~* &* +@all\n"
 # These come before a login, so no rule holds them back.
@@ -191,12 +191,13 @@ def native_requests(client, table, directory):
 
     program, scan = on_table(table.run, (1,), increment(1)), on_table(table.scan)
     writes = [*map(on_key, [client.INSERT, client.UPDATE, client.WRITE]), on_table(table.write, (1, 1)), program]
+    delete_if = on_table(table.call, table.request(DELETE_IF, (2,), table.scan_request()[2]))
     reads = [on_table(table.read, 1), on_table(table.read_columns, (1,), ["n"]), on_table(table.find, "unique_n", 1)]
     return {
-        "get": [on_key(client.READ), *reads, program, scan],
+        "get": [on_key(client.READ), *reads, program, scan, delete_if],
         "set": [*writes, on_table(table.update, 1, n=2), lambda: client.begin().write(b"held", b"v")],
         "scan": [scan],
-        "del": [on_key(client.DELETE), on_table(table.delete, 1)],
+        "del": [on_key(client.DELETE), on_table(table.delete, 1), delete_if],
         "info": [lambda: client.call(client.STATS).status],
         "@admin": [
             lambda: client.reshape("single").status,
@@ -225,7 +226,7 @@ def test_each_native_request_needs_the_right_to_its_command(with_users, right, t
 
 
 def test_a_table_is_the_key_of_its_name(with_users):
-    node = with_users(app="~table:own* %R~table:shared ~app:* +@all")
+    node = with_users(app="~table:own* %W~table:other %R~table:shared ~app:* +@all")
     columns = "id:int64:key n:int64"
     with native_as(node, "admin") as admin, native_as(node, "app") as client:
         own, shared, other = (
@@ -242,10 +243,11 @@ def test_a_table_is_the_key_of_its_name(with_users):
         ]
         assert set(refusals) == {Status.NO_PERMISSION}
         assert client.write(b"app:key", b"v") == Status.OK
-        assert "other" in repr(list_tables(admin))
-        assert "other" not in repr(list_tables(client))
-        renames = [refusal(table.open(client).rename, name) for table, name in [(own, "free"), (shared, "own2")]]
-        assert renames == [Status.NO_PERMISSION] * 2
+        Table(admin, "unseen", columns).create()
+        assert list_tables(admin).keys() - list_tables(client).keys() == {"unseen"}
+        renames = [(own, "free"), (shared, "own2"), (other, "own2")]
+        refusals = [refusal(table.open(client).rename, name) for table, name in renames]
+        assert refusals == [Status.NO_PERMISSION] * 3
         own.rename("own2")
 
 

@@ -83,9 +83,9 @@ static const struct fragment *table_of(const struct ldm *owner, const struct req
 {
     struct partition *partition = store_partition(&owner->pipeline->store, request->hash);
     const struct fragment *table = table_fragment_find(partition, request->table);
-    bool is_on_entry =
-        is_step(request) && (request->job->stage == JOB_AT_ENTRY || request->job->stage == JOB_UNDOES_ENTRY);
-    return is_on_entry ? partition_blank(partition, request->table) : table;
+    return is_step(request) && index_job_is_at_entry(request->job)
+               ? partition_blank(partition, request->table)
+               : table;
 }
 
 /* A table's locks go by its stored id, so they hold while its columns change. */

@@ -122,6 +122,8 @@ local_transactions_end_operation(struct ldm *ldm, const struct local_operation *
     int64_t redo_bytes = redo_bytes_of(ldm, lock);
     return (struct transaction_signal){.has_new_lock = is_new_lock,
                                        .grows = redo_bytes && lock && lock->pending,
+                                       .added_changes =
+                                           (int8_t)((redo_bytes > 0) - (operation->redo_bytes > 0)),
                                        .added_redo_bytes = redo_bytes - operation->redo_bytes};
 }
 

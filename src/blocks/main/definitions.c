@@ -133,7 +133,11 @@ static int edit_table(struct definitions *definitions, struct definition_request
     struct schema *old_schema = dictionary_with_id(&definitions->dictionary, change->request.table);
     if (!old_schema)
         return BATON_TABLE_CHANGED;
-    if (!may_change(change, old_schema))
+    /* Under its new name, the user may have more rights to its rows. */
+    bool moves_rows = change->request.opcode == BATON_WIRE_TABLE_RENAME;
+    if (!may_change(change, old_schema) ||
+        (moves_rows &&
+         !user_may_use_table(change->request.connection->user, old_schema->table.name, RIGHT_TO_READ)))
         return BATON_NO_PERMISSION;
     struct schema *schema = schema_edit_begin(old_schema);
     int status = edit(schema, operand, &change->failure);
@@ -200,6 +204,17 @@ static void end_build(struct definitions *definitions, struct definition_request
     change->next_step = ANSWERS;
 }
 
+/* A later client fills in the part of these requests that release 1.0.0's leave empty. */
+static enum schema_form form_for(const struct request *request)
+{
+    bool is_of_first_client =
+        request->opcode == BATON_WIRE_INDEX_CREATE
+            ? request->key_length == 0
+            : (request->opcode == BATON_WIRE_INDEX_DROP || request->opcode == BATON_WIRE_TABLE_LIST) &&
+                  request->value_length == 0;
+    return is_of_first_client ? SCHEMA_FOR_FIRST_CLIENTS : SCHEMA_FOR_CLIENTS;
+}
+
 static void answer(struct definitions *definitions, struct definition_request *change)
 {
     if (change->schema)
@@ -208,7 +223,7 @@ static void answer(struct definitions *definitions, struct definition_request *c
     if (change->status != BATON_OK)
         buffer_append(reply, bytes_of_string(change->failure.message));
     else if (change->schema)
-        schema_write(change->schema, SCHEMA_FOR_CLIENTS, reply);
+        schema_write(change->schema, form_for(&change->request), reply);
     outbox_end(definitions->outbox, &change->request, change->status, definitions->epoch);
     STAILQ_REMOVE_HEAD(&definitions->queue, link);
     definitions->queue_length--;
@@ -218,7 +233,6 @@ static void answer(struct definitions *definitions, struct definition_request *c
 static void list(struct definitions *definitions, const struct request *request)
 {
     struct bytes name = request_key(request);
-    enum schema_form form = request->value_length ? SCHEMA_FOR_CLIENTS : SCHEMA_FOR_FIRST_CLIENTS;
     struct buffer *reply = outbox_begin(definitions->outbox, request);
     const struct user *user = request->connection->user;
     int status = name.length ? BATON_NO_SUCH_TABLE : BATON_OK;
@@ -228,7 +242,7 @@ static void list(struct definitions *definitions, const struct request *request)
             continue;
         bool may_see = user_may_use_table(user, schema->table.name, RIGHT_TO_READ) ||
                        user_may_use_table(user, schema->table.name, RIGHT_TO_WRITE);
-        bool is_written = may_see && schema_write(schema, form, reply);
+        bool is_written = may_see && schema_write(schema, form_for(request), reply);
         if (name.length)
             status = is_written ? BATON_OK : may_see ? BATON_REFUSED : BATON_NO_PERMISSION;
     }

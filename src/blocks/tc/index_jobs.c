@@ -17,8 +17,7 @@ static void post(struct tc *tc, struct index_job *job, const struct request *ste
 static void send_step(struct tc *tc, struct index_job *job, enum operation operation, struct key_name name,
                       unsigned flags)
 {
-    if (job->client.flags & REQUEST_IN_TRANSACTION)
-        flags |= job->client.flags & REQUEST_MAY_FAIL;
+    flags |= index_job_may_fail(job);
     post(tc, job,
          &(struct request){.kind = SIGNAL_INDEX_STEP,
                            .dialect = DIALECT_NATIVE,
@@ -115,8 +114,7 @@ static void undo_next(struct tc *tc, struct index_job *job)
 
 static void go_on_writing(struct tc *tc, struct index_job *job, int status)
 {
-    bool is_at_entry = job->stage == JOB_AT_ENTRY || job->stage == JOB_UNDOES_ENTRY;
-    if (is_at_entry && status == BATON_TABLE_CHANGED)
+    if (index_job_is_at_entry(job) && status == BATON_TABLE_CHANGED)
         status = BATON_OK; /* the index was dropped */
 
     if (job->stage == JOB_UNDOES_ROW || (job->stage == JOB_UNDOES_ENTRY && status != BATON_OK)) {

@@ -34,7 +34,7 @@ struct transaction {
     bool has_end_request;
     enum state state;
     int status; /* the first error */
-    uint32_t operation_count, step_count, running_operations, awaited_ldms;
+    uint32_t operation_count, change_count, running_operations, awaited_ldms;
     bool is_counted;     /* among its connection's, for CLIENT LIST */
     uint32_t lock_count; /* likewise */
     uint64_t begun_ns, idle_since_ns;
@@ -261,7 +261,7 @@ static int claim_redo(struct tc *tc, struct transaction *transaction)
     if ((size_t)transaction->redo_bytes > tc->pipeline->durability.space.transaction_bytes_max)
         return BATON_REDO_TOO_LARGE;
     size_t bytes =
-        (size_t)transaction->redo_bytes + transaction->step_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
+        (size_t)transaction->redo_bytes + transaction->change_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
     int status = pipeline_claim_redo(tc->pipeline, &tc->block, bytes,
                                      transaction->grows ? REDO_FOR_DATA : REDO_FOR_FREEING);
     transaction->redo_claim = status == BATON_OK ? bytes : 0;
@@ -308,7 +308,6 @@ void transactions_on_redo_space(struct tc *tc)
 
 void transactions_enlist(struct transaction *transaction, struct block *ldm, bool writes)
 {
-    transaction->step_count++;
     transaction->writes |= writes;
     for (uint32_t i = 0; i < transaction->ldm_count; i++)
         if (transaction->ldms[i] == ldm)
@@ -414,6 +413,7 @@ void transactions_on_end_request(struct tc *tc, const struct request *request)
 void transactions_add_up(struct transaction *transaction, const struct transaction_signal *outcome)
 {
     transaction->redo_bytes += outcome->added_redo_bytes;
+    transaction->change_count += (uint32_t)outcome->added_changes;
     transaction->grows |= outcome->grows;
     transaction->epoch = MAX(transaction->epoch, outcome->epoch);
     if (outcome->has_new_lock && transaction->is_counted) {
