@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -41,13 +42,24 @@ int terminal_columns(FILE *stream)
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : DEFAULT_COLUMNS;
 }
 
-void progress_draw(struct progress *progress, const char *label, double fraction, const char *detail)
+static bool is_due(struct progress *progress)
 {
     uint64_t now_ns = clock_monotonic_ns();
     if (progress->drawn_ns && now_ns - progress->drawn_ns < REDRAW_NS)
-        return;
+        return false;
     progress->drawn_ns = now_ns;
-    if (!takes_escapes(stderr))
+    return takes_escapes(stderr);
+}
+
+void progress_draw_count(struct progress *progress, const char *label, uint64_t count, const char *unit)
+{
+    if (is_due(progress))
+        fprintf(stderr, "\r%s %" PRIu64 " %s" ERASE_REST_OF_LINE, label, count, unit);
+}
+
+void progress_draw(struct progress *progress, const char *label, double fraction, const char *detail)
+{
+    if (!is_due(progress))
         return;
 
     fraction = fmin(fmax(fraction, 0), 1);

@@ -24,4 +24,6 @@ struct progress {
 /* `fraction` is from 0 to 1, and `detail` follows the bar. Call it as often as you like: it draws ten times a
  * second. */
 void progress_draw(struct progress *progress, const char *label, double fraction, const char *detail);
+/* The same, for work whose end is not known. */
+void progress_draw_count(struct progress *progress, const char *label, uint64_t count, const char *unit);
 void progress_clear(struct progress *progress);

@@ -87,62 +87,86 @@ static void add_aligned(struct row_printer *printer, size_t column, baton_value 
 static void print_csv_heading(const struct row_printer *printer)
 {
     for (size_t i = 0; i < printer->column_count; i++)
-        printf("%s%c", printer->columns[i]->name, i + 1 < printer->column_count ? ',' : '\n');
+        fprintf(printer->stream, "%s%c", printer->columns[i]->name,
+                i + 1 < printer->column_count ? ',' : '\n');
+}
+
+bool row_printer_hides_formula(struct bytes text)
+{
+    size_t at = 0;
+    while (at < text.length && text.data[at] == '\'')
+        at++;
+    return at < text.length && text.data[at] && strchr("=+-@\t\r", text.data[at]);
+}
+
+static bool needs_guard(enum row_guard guard, struct bytes text)
+{
+    return guard != GUARD_NOTHING && row_printer_hides_formula(text) &&
+           (guard == GUARD_REVERSIBLY || text.data[0] != '\'');
 }
 
 /* Text is always quoted, which tells an empty one from NULL. An apostrophe keeps a spreadsheet from running
  * it. */
-static void print_csv_text(struct bytes text)
+static void print_csv_text(const struct row_printer *printer, struct bytes text)
 {
-    bool is_terminal = isatty(STDOUT_FILENO);
-    fputs(text.length && text.data[0] && strchr("=+-@\t\r", text.data[0]) ? "\"'" : "\"", stdout);
+    fputs(needs_guard(printer->guard, text) ? "\"'" : "\"", printer->stream);
     while (text.length > 0) {
         const uint8_t *quote = memchr(text.data, '"', text.length);
         size_t length = quote ? (size_t)(quote - text.data) + 1 : text.length;
-        if (is_terminal)
-            print_escaped(stdout, bytes_of(text.data, length));
+        if (printer->is_terminal)
+            print_escaped(printer->stream, bytes_of(text.data, length));
         else
-            fwrite(text.data, 1, length, stdout);
-        fputs(quote ? "\"" : "", stdout);
+            fwrite(text.data, 1, length, printer->stream);
+        fputs(quote ? "\"" : "", printer->stream);
         text = bytes_of(text.data + length, text.length - length);
     }
-    putchar('"');
+    putc('"', printer->stream);
 }
 
 static void add_csv(struct row_printer *printer, size_t column, baton_value value)
 {
     struct bytes text = text_of(printer, column, value);
     if (value.kind == BATON_KIND_BYTES && printer->columns[column]->type == BATON_TYPE_TEXT)
-        print_csv_text(text);
+        print_csv_text(printer, text);
     else if (value.kind != BATON_KIND_NULL)
-        fwrite(text.data, 1, text.length, stdout);
-    putchar(column + 1 < printer->column_count ? ',' : '\n');
+        fwrite(text.data, 1, text.length, printer->stream);
+    putc(column + 1 < printer->column_count ? ',' : '\n', printer->stream);
 }
 
 /* Numbers don't go through Jansson, which has none above INT64_MAX. */
 static void add_json(struct row_printer *printer, size_t column, baton_value value)
 {
     struct bytes text = text_of(printer, column, value);
-    printf("%s\"%s\": ", column ? ", " : "{", printer->columns[column]->name);
+    fprintf(printer->stream, "%s\"%s\": ", column ? ", " : "{", printer->columns[column]->name);
     if (value.kind == BATON_KIND_NULL) {
-        fputs("null", stdout);
+        fputs("null", printer->stream);
     } else if (is_number(printer->columns[column]) &&
                (value.kind != BATON_KIND_REAL || isfinite(value.real))) {
-        fwrite(text.data, 1, text.length, stdout);
+        fwrite(text.data, 1, text.length, printer->stream);
     } else {
         json_t *string = print_bytes_to_json(text);
-        json_dumpf(string, stdout, JSON_ENCODE_ANY | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
+        json_dumpf(string, printer->stream, JSON_ENCODE_ANY | (printer->is_terminal ? JSON_ENSURE_ASCII : 0));
         json_decref(string);
     }
-    fputs(column + 1 < printer->column_count ? "" : "}", stdout);
+    fputs(column + 1 < printer->column_count ? "" : "}", printer->stream);
+}
+
+static void begin_once(struct row_printer *printer)
+{
+    if (printer->row_count > 0)
+        return;
+    if (!printer->stream)
+        printer->stream = stdout;
+    printer->is_terminal = isatty(fileno(printer->stream));
 }
 
 void row_printer_add(struct row_printer *printer, const baton_value *values)
 {
+    begin_once(printer);
     if (printer->format == ROWS_JSON)
-        fputs(printer->row_count ? ",\n  " : "{\"rows\": [\n  ", stdout);
+        fputs(printer->row_count ? ",\n  " : "{\"rows\": [\n  ", printer->stream);
     else if (printer->format == ROWS_JSON_ONE)
-        fputs("{\"found\": true, \"row\": ", stdout);
+        fputs("{\"found\": true, \"row\": ", printer->stream);
     else if (printer->format == ROWS_CSV && printer->row_count == 0)
         print_csv_heading(printer);
     for (size_t i = 0; i < printer->column_count; i++) {
@@ -153,6 +177,8 @@ void row_printer_add(struct row_printer *printer, const baton_value *values)
         else
             add_json(printer, i, values[i]);
     }
+    if (printer->format == ROWS_JSON_LINES)
+        putc('\n', printer->stream);
     printer->row_count++;
     if (!printer->has_heading && printer->held.length > HELD_BYTES_MAX)
         print_held(printer);
@@ -160,14 +186,15 @@ void row_printer_add(struct row_printer *printer, const baton_value *values)
 
 void row_printer_end(struct row_printer *printer)
 {
+    begin_once(printer);
     if (printer->format == ROWS_ALIGNED && !printer->has_heading)
         print_held(printer);
     else if (printer->format == ROWS_CSV && printer->row_count == 0)
         print_csv_heading(printer);
     else if (printer->format == ROWS_JSON)
-        puts(printer->row_count ? "\n]}" : "{\"rows\": []}");
+        fputs(printer->row_count ? "\n]}\n" : "{\"rows\": []}\n", printer->stream);
     else if (printer->format == ROWS_JSON_ONE)
-        puts("}");
+        fputs("}\n", printer->stream);
     buffer_free(&printer->cell);
     buffer_free(&printer->held);
 }

@@ -59,7 +59,7 @@ static bool unquote(char *text)
     return true;
 }
 
-static bool parse_hex(char *text, baton_value *value)
+bool value_text_parse_hex(char *text, baton_value *value)
 {
     const char *digits = text + strlen("0x");
     size_t length = strlen(digits);
@@ -81,7 +81,7 @@ static const char *parse(char *text, enum baton_type type, baton_value *value)
     if (baton_type_kind(type) == BATON_KIND_BYTES) {
         *value = baton_text(text);
         bool is_hex = type != BATON_TYPE_TEXT && !is_quoted && strncasecmp(text, "0x", 2) == 0;
-        return !is_hex || parse_hex(text, value) ? NULL : "after 0x come pairs of hex digits";
+        return !is_hex || value_text_parse_hex(text, value) ? NULL : "after 0x come pairs of hex digits";
     }
     return baton_value_parse(type, text, value);
 }

@@ -24,5 +24,8 @@ bool value_text_check_item(const char *item, const baton_column *column);
  * returns false. Whether a number is in the column's range is left to the library. */
 bool value_text_parse(char *text, const baton_column *column, baton_value *value);
 
+/* For text that starts with 0x. It decodes in place, and changes nothing if it returns false. */
+bool value_text_parse_hex(char *text, baton_value *value);
+
 /* Text comes as it is, with no quotes and no escapes. */
 void value_text_write(struct buffer *out, enum baton_type type, baton_value value);
