@@ -10,6 +10,8 @@
     X(del, "delete a key") \
     X(table, "create, list, change and drop tables and indexes") \
     X(scan, "print the rows of a table, or a range of an index") \
+    X(import, "load a table from CSV or JSON Lines") \
+    X(export, "write a table as CSV or JSON Lines") \
     X(watch, "print the changes to a table as they are committed") \
     X(bench, "load a node, check every value, and report throughput and latency") \
     X(compare, "load a node in each layout, and recommend one") \

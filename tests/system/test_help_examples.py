@@ -31,7 +31,7 @@ def examples_of(*subcommand):
 
 
 def for_this_node(example, port):
-    command, redirection = re.fullmatch(r"baton (.*?)((?: [>|] .*)?)", example).groups()
+    command, redirection = re.fullmatch(r"baton (.*?)((?: [<>|] .*)?)", example).groups()
     flags, dashes, arguments = command.partition(" -- ")
     subcommand = flags.split()[0]
     flags = re.sub(r"--keys \d{4,}", "--keys 1000", flags)
@@ -64,6 +64,8 @@ def node(start_node):
     """With the files that the examples name."""
     node = start_node(Durability="commit")
     (node.directory / "logo.png").write_bytes(b"\x89PNG")
+    (node.directory / "people.csv").write_text("id,name,born\n1,Ada,1815-12-10\n")
+    (node.directory / "people.jsonl").write_text('{"id": 2, "name": "Grace"}\n')
     (node.directory / "node.conf").write_bytes((ROOT / "conf/two-stage.conf").read_bytes())
     return node
 
@@ -72,6 +74,7 @@ def node(start_node):
 @pytest.mark.parametrize("subcommand", ["", *(name for name in SUBCOMMANDS if name != "copy")])
 def test_batons_examples_run(subcommand, node):
     needs = {"put": ["table"], "scan": ["table"], "get": ["table", "put"], "del": ["table", "put"]}
+    needs["export"] = ["table"]
     for earlier in needs.get(subcommand, []):
         for example in examples_of(earlier):
             run_example(example, node)
