@@ -98,6 +98,14 @@ static bool copy_records(struct stream_reader *reader, struct stream_writer *wri
     return copied && stream_finish(writer, failure);
 }
 
+/* The directory that was backed up has gone on with other epochs. With numbers far from those, a subscriber
+ * can't take the one for the other. They stay exact as doubles, which is how many programs read JSON. */
+static uint64_t draw_first_epoch(struct random *random)
+{
+    enum { RANGES = 100000 };
+    return (1 + random_next(random) % RANGES) * UINT64_C(10000000000);
+}
+
 bool backup_restore(struct disk *source, const char *name, struct disk *target, uint64_t seed,
                     struct failure *failure)
 {
@@ -114,6 +122,7 @@ bool backup_restore(struct disk *source, const char *name, struct disk *target, 
     struct manifest manifest = {.next_file = 2, .checkpoint_file = 1, .checkpoint_id = random_next(&random)};
     manifest.start.stream = random_next(&random);
     manifest.disk_id = manifest_new_disk_id(&random);
+    manifest.epoch = draw_first_epoch(&random);
     struct manifest_name copy = manifest_checkpoint_name(manifest.checkpoint_file);
     struct stream_reader reader = {0};
     struct stream_writer writer = {0};

@@ -75,6 +75,8 @@ static bool view(struct frame_reader *reader, struct disk_file *file, uint64_t o
             reader->window = disk_need_blocks(WINDOW_BYTES);
         /* A short first read, since some callers want only a file's first block. */
         reader->length = reader->file == file ? WINDOW_BYTES : length;
+        if (reader->read_ahead_to)
+            reader->length = MIN(MAX(offset + length, reader->read_ahead_to) - offset, WINDOW_BYTES);
         reader->file = file;
         reader->offset = offset;
         if (!disk_read(file, offset, reader->window, &reader->length, failure))
@@ -130,6 +132,12 @@ bool frame_gather(const struct frame_reader *reader, const struct frame *frame, 
     return !group->failed ||
            failure_set(failure, "the system gives the node no memory to read its largest values; raise "
                                 "`ulimit -v` and `ulimit -d`, or try again when fewer clients are at work");
+}
+
+void frame_reader_restart(struct frame_reader *reader, uint64_t read_ahead_to)
+{
+    reader->file = NULL;
+    reader->read_ahead_to = read_ahead_to;
 }
 
 void frame_reader_free(struct frame_reader *reader)

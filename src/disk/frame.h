@@ -85,7 +85,8 @@ struct frame_reader {
     const struct disk_file *file;
     uint64_t offset;
     size_t length;
-    bool is_for_a_client; /* so a lack of memory fails the read, and not the node */
+    uint64_t read_ahead_to; /* an offset, or 0 for as far as the window goes */
+    bool is_for_a_client;   /* so a lack of memory fails the read, and not the node */
 };
 
 struct frame {
@@ -101,6 +102,8 @@ bool frame_read(struct frame_reader *reader, struct disk_file *file, uint64_t of
 /* Appends the frame's payload to the rest of its group. */
 bool frame_gather(const struct frame_reader *reader, const struct frame *frame, struct buffer *group,
                   struct failure *failure);
+/* For a file that is being written: forgets what was read, and reads ahead no further than that offset. */
+void frame_reader_restart(struct frame_reader *reader, uint64_t read_ahead_to);
 void frame_reader_free(struct frame_reader *reader);
 /* Moves the chain past the frame if that is its next one. If not, the frame gets a flaw. `group_format` is
  * that of the group's frames so far, or 0 before its first. */

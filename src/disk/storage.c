@@ -188,6 +188,8 @@ void storage_close(struct storage *storage)
         return;
     close_checkpoint(&storage->checkpoint);
     redo_writer_close(&storage->redo);
+    kept_redo_release(&storage->kept);
+    frame_reader_free(&storage->epoch_frames);
     catalog_free(&storage->catalog);
     survey_free(&storage->found);
     free(storage);
@@ -287,6 +289,9 @@ enum storage_outcome storage_start_over(struct storage *storage, uint64_t room, 
         return outcome;
     }
     redo_writer_give_up_segment(&storage->redo);
+    /* Epochs may have gone unwritten, so no reader of the old log may take the new one for its sequel. */
+    storage->redo.head.previous = random_next(&storage->random);
+    kept_redo_release(&storage->kept);
     manifest->start = storage->redo.head;
     manifest->base = manifest->synced = manifest->start.position;
     manifest->segments[0] = segment;
@@ -334,6 +339,7 @@ enum storage_outcome storage_checkpoint_begin(struct storage *storage, struct fa
     require(!checkpoint->file && storage->redo.synced == storage->redo.head.position);
     checkpoint->file = storage->manifest.next_file++;
     checkpoint->redo_start = storage->redo.head;
+    checkpoint->first_epoch = storage->redo.epoch + 1;
     return checkpoint_outcome(storage,
                               stream_create(&checkpoint->writer, storage->disk,
                                             manifest_checkpoint_name(checkpoint->file).text,
@@ -354,7 +360,7 @@ enum storage_outcome storage_checkpoint_write(struct storage *storage, struct by
 }
 
 /* The segments before the new start move to the end, to be overwritten: cheaper than allocating anew. */
-static void recycle_segments(const struct storage *storage, struct manifest *next)
+static void recycle_segments(struct storage *storage, struct manifest *next)
 {
     const struct manifest *old = &storage->manifest;
     struct manifest_place start = manifest_locate(old, next->start.position);
@@ -365,7 +371,8 @@ static void recycle_segments(const struct storage *storage, struct manifest *nex
     uint64_t size_max = segment_bytes_max(storage);
     uint64_t position = old->base;
     for (size_t i = 0; i < start.segment; position += old->segments[i++].size)
-        if (position >= storage->lent_to &&
+        if (!kept_redo_offer(&storage->kept, storage->disk, &old->segments[i], position) &&
+            position >= storage->lent_to &&
             old->segments[i].size <= MIN(size_max, growth_left(storage, next)))
             next->segments[next->segment_count++] = old->segments[i];
 }
@@ -409,6 +416,7 @@ enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct f
     if (!publish(storage, &next, &checkpoint->catalog, failure))
         return checkpoint_outcome(storage, false, failure);
 
+    storage->oldest_epoch = checkpoint->first_epoch;
     catalog_free(&storage->catalog);
     catalog_copy(&storage->catalog, &checkpoint->catalog);
     close_checkpoint(checkpoint);

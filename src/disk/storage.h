@@ -16,6 +16,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "disk/kept_redo.h"
 #include "disk/redo_writer.h"
 #include "disk/replay.h"
 #include "disk/roll_call.h"
@@ -31,7 +32,8 @@ struct storage_checkpoint {
     struct stream_writer writer;
     struct catalog catalog;
     struct frame_chain redo_start;
-    uint64_t file; /* 0 while none is being written */
+    uint64_t first_epoch; /* no earlier one lies after `redo_start` */
+    uint64_t file;        /* 0 while none is being written */
 };
 
 struct storage {
@@ -44,6 +46,11 @@ struct storage {
     struct redo_writer redo;
     struct storage_checkpoint checkpoint;
     uint64_t lent_to; /* redo before this position may be open in a backup, so it is never overwritten */
+
+    /* For epoch_reader.h. */
+    struct kept_redo kept;
+    struct frame_reader epoch_frames;
+    uint64_t oldest_epoch; /* redo has all from this one on; 0 until this run's first checkpoint */
 
     enum storage_files files;
     struct roll roll;

@@ -7,6 +7,7 @@ void durability_init(struct durable_state *durability, uint64_t redo_log_size)
     *durability = (struct durable_state){.epochs = {.open = 1, .released = UINT64_MAX}};
     pthread_mutex_init(&durability->epochs.lock, NULL);
     STAILQ_INIT(&durability->epochs.leading_parts);
+    counter_set(&durability->watched_from, UINT64_MAX);
     redo_space_init(&durability->space, redo_log_size);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "disk/backup.h"
+#include "disk/change_feed.h"
 #include "disk/redo.h"
 #include "disk/storage.h"
 
@@ -20,6 +21,7 @@ enum io_task {
     IO_CHECKPOINT_WRITE,  /* `bytes`, `synced` */
     IO_CHECKPOINT_COMMIT, /* gives `size` */
     IO_BACKUP_READ,       /* opens `backup` if that is NULL; gives `bytes`, `progress`, `is_last` */
+    IO_CHANGES_READ,      /* `feed`; gives `bytes`, `status` */
 };
 
 struct io_job {
@@ -34,6 +36,8 @@ struct io_job {
     struct buffer bytes;
     const struct survey *survey;
     struct backup *backup;
+    struct change_feed *feed;
+    int status;
     struct copy_cursor *cursors; /* for the ldm that fills a checkpoint's job: one for each partition */
     uint64_t copied_after;       /* main's: the head of redo when the ldm was given it */
     uint64_t synced;             /* see storage_checkpoint_write() */
@@ -42,8 +46,8 @@ struct io_job {
     bool is_last;
     unsigned readers; /* ldms that have yet to load it */
 
-    /* A full disk ends a checkpoint; any failure ends a start or a backup. Every other failure stops the
-     * node. */
+    /* A full disk ends a checkpoint; any failure ends a start, a backup or a watch. Every other failure stops
+     * the node. */
     bool has_failed;
     struct failure failure;
 };

@@ -39,6 +39,15 @@ static void set_short(struct allocator *allocator, bool is_short)
         log_notice("the disk under DataDir %s has space again", path);
 }
 
+/* Watches get only space that nothing else is near to needing. */
+void allocator_limit_kept_redo(struct allocator *allocator)
+{
+    struct storage *storage = allocator->storage;
+    uint64_t spare = atomic_load(&allocator->space->is_stuck) ? 0 : (uint64_t)MAX(allocator->spare_bytes, 0);
+    kept_redo_limit(&storage->kept, counter_get(&allocator->pipeline->durability.watched_from),
+                    MIN(storage->redo_bytes_max, spare / 4));
+}
+
 /* The next checkpoint must fit beside this one, and the one after it beside the next. Redo gets half of the
  * rest. */
 static void foresee(struct allocator *allocator)
@@ -47,8 +56,8 @@ static void foresee(struct allocator *allocator)
     struct disk *disk = allocator->storage->disk;
     uint64_t data = estimate_data_bytes(allocator, &space);
     uint64_t checkpoints = data + (data - MIN(data, space.checkpoint)) + data / 16 + 2 * ASSESS_EVERY_BYTES;
-    int64_t pool =
-        (int64_t)(disk->calls->free_bytes(disk) + space.unfinished + space.redo_files - checkpoints);
+    int64_t pool = (int64_t)(disk->calls->free_bytes(disk) + space.unfinished + space.redo_files +
+                             allocator->storage->kept.bytes - checkpoints);
 
     uint64_t size_max = allocator->pipeline->settings->redo_log_size;
     uint64_t size_min = MIN(MAX(data / 8, SIZE_MIN), size_max);
@@ -60,6 +69,7 @@ static void foresee(struct allocator *allocator)
     counter_set(&allocator->space->reserve, MIN(size / 16, RESERVE_BYTES_MAX));
     counter_set(&allocator->space->data_bytes, data);
     set_short(allocator, allocator->spare_bytes < 0);
+    allocator_limit_kept_redo(allocator);
 }
 
 static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound bound)
@@ -68,6 +78,10 @@ static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound
     if (allocator->storage->files == STORAGE_LOST)
         return false;
     enum storage_outcome outcome = storage_grow(allocator->storage, bytes, bound, &failure);
+    if (outcome == STORAGE_FULL && allocator->storage->kept.count) {
+        kept_redo_release(&allocator->storage->kept);
+        outcome = storage_grow(allocator->storage, bytes, bound, &failure);
+    }
     if (outcome == STORAGE_BROKEN)
         fail_outside("%s; the node stops, and a start recovers all that was synced", failure.message);
     if (outcome == STORAGE_FULL && !atomic_load(&allocator->space->is_stuck))

@@ -106,8 +106,10 @@ static enum storage_outcome advance_checkpoint(struct io *io, struct io_job *job
         return begin_checkpoint(io, job);
     if (!storage->checkpoint.file)
         return STORAGE_FULL;
-    if (job->task == IO_CHECKPOINT_COMMIT)
+    if (job->task == IO_CHECKPOINT_COMMIT) {
+        allocator_limit_kept_redo(&io->allocator);
         return storage_checkpoint_commit(storage, &job->failure);
+    }
     return storage_checkpoint_write(storage, buffer_bytes(&job->bytes), job->synced, &job->failure);
 }
 
@@ -163,6 +165,9 @@ static bool run(struct io *io, struct io_job *job)
         return run_checkpoint_job(io, job);
     case IO_BACKUP_READ:
         return read_backup(io, job);
+    case IO_CHANGES_READ:
+        job->status = change_feed_read(job->feed, io->allocator.storage, &job->bytes, &job->failure);
+        return job->status == BATON_OK;
     }
     fail_fast("io has no task %d", job->task);
 }
@@ -182,6 +187,7 @@ void io_inspect(struct block *block)
 {
     struct io *io = io_of(block);
     custody_inspect(&io->custody, io->allocator.storage);
+    allocator_limit_kept_redo(&io->allocator);
     publish_custody(io);
     block_flush(block);
     block_set_timer(block, block->worker->now_ns + INSPECT_EVERY_NS);

@@ -114,7 +114,9 @@ static void announce_on_disk(struct log_block *log)
     }
     const struct redo_space *space = &log->pipeline->durability.space;
     uint64_t used = counter_get(&space->used), told = log->used_told_to_main;
-    if (epoch <= log->epoch_for_main || used < told ||
+    bool is_awaited =
+        atomic_load(&log->epochs->is_next_awaited) && atomic_exchange(&log->epochs->is_next_awaited, false);
+    if (is_awaited || epoch <= log->epoch_for_main || used < told ||
         used - told >= counter_get(&space->size) / NOTABLE_SHARE || redo_space_is_full(space)) {
         log->used_told_to_main = used;
         tell_main(log, SIGNAL_EPOCH_DURABLE);

@@ -57,6 +57,7 @@ void durable_stop(struct durable *durable)
 void durable_destroy(struct durable *durable)
 {
     checkpointer_destroy(durable);
+    watchers_destroy(&durable->watchers);
     for (struct io_job *job = LIST_FIRST(&durable->jobs), *next; job; job = next) {
         next = LIST_NEXT(job, in_all);
         durable_destroy_job(job);
@@ -99,6 +100,7 @@ static void advance(struct durable *durable)
         return;
     block_set_timer(durable->main, checkpointer_advance(durable));
     block_set_timer(durable->main, backups_advance(durable));
+    block_set_timer(durable->main, watchers_advance(durable));
     block_set_timer(durable->main, watch_full_disk(durable));
     counter_set(&durable->space->allowed, checkpointer_redo_allowed(durable));
 }
@@ -122,6 +124,9 @@ static void on_job_done(struct durable *durable, struct io_job *job)
         break;
     case IO_BACKUP_READ:
         backups_on_job_done(durable, job);
+        break;
+    case IO_CHANGES_READ:
+        watchers_on_job_done(durable, job);
         break;
     default:
         fail_fast("main was given a job of log's");
@@ -163,6 +168,8 @@ void durable_on_request(struct durable *durable, const struct request *request)
     require(durable->recovery.has_succeeded);
     if (request->opcode == BATON_WIRE_BACKUP)
         backups_on_request(durable, request);
+    else if (request->opcode == BATON_WIRE_WATCH)
+        watchers_on_request(durable, request);
     else
         checkpointer_on_request(durable, request);
     advance(durable);
@@ -198,6 +205,7 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     buffer_clear(&durable->dictionary);
     buffer_append_needed(&durable->dictionary, dictionary);
     counter_set(&durable->space->dictionary_bytes, dictionary.length);
+    watchers_follow_tables(durable);
     return BATON_OK;
 }
 
@@ -231,6 +239,7 @@ void durable_destroy_job(struct io_job *job)
     LIST_REMOVE(job, in_all);
     buffer_free(&job->bytes);
     backup_close(job->backup);
+    change_feed_close(job->feed);
     free(job);
 }
 

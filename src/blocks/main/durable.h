@@ -1,5 +1,5 @@
-/* All that main does for durability, in three parts: checkpointer, recovery and backups. Only main's thread,
- * or whichever stands in for it while the others stand still.
+/* All that main does for durability, in four parts: checkpointer, recovery, backups and watchers. Only main's
+ * thread, or whichever stands in for it while the others stand still.
  *
  *   ldm  <--- rows to copy or to load --->  main  <--- jobs --->  io  --->  src/disk
  */
@@ -9,6 +9,7 @@
 #include "blocks/main/checkpointer.h"
 #include "blocks/main/figures.h"
 #include "blocks/main/recovery.h"
+#include "blocks/main/watchers.h"
 #include "signals/outbox.h"
 #include "signals/pipeline.h"
 
@@ -30,6 +31,7 @@ struct durable {
     struct checkpointer checkpointer;
     struct recovery recovery;
     struct backups backups;
+    struct watchers watchers;
 };
 
 /* Sets `is_loading`. The pipeline's partitions and its disk must be there. */
@@ -51,7 +53,7 @@ void durable_destroy(struct durable *durable);
 /* For the DURABILITY_SIGNALS that go to main. */
 void durable_execute(struct durable *durable, const struct signal *any);
 void durable_on_timer(struct durable *durable);
-/* CHECKPOINT, BACKUP, SAVE or BGSAVE, on a node that has loaded. */
+/* CHECKPOINT, BACKUP, WATCH, SAVE or BGSAVE, on a node that has loaded. */
 void durable_on_request(struct durable *durable, const struct request *request);
 
 /* Logs the whole dictionary, which the caller puts in force only after BATON_OK. Replies that reveal it must
@@ -62,7 +64,7 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
 
 union durability_figures durable_figures(const struct durable *durable);
 
-/* For the three parts. */
+/* For the four parts. */
 
 /* Sends the open epoch on its way as soon as it can go, and returns it. */
 uint64_t durable_hurry(struct durable *durable);

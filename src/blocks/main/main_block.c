@@ -25,12 +25,15 @@ static void on_node_request(struct main_block *main_block, const struct request 
         break;
     case BATON_WIRE_CHECKPOINT:
     case BATON_WIRE_BACKUP:
+    case BATON_WIRE_WATCH:
     case NODE_SAVE:
     case NODE_BGSAVE:
         if (main_block->durable)
             durable_on_request(main_block->durable, request);
         else
-            outbox_refuse_for(&main_block->outbox, request, BATON_REFUSED, HAS_NO_FILES);
+            outbox_refuse_for(&main_block->outbox, request, BATON_REFUSED,
+                              request->opcode == BATON_WIRE_WATCH ? HAS_NO_FILES ", and no change events"
+                                                                  : HAS_NO_FILES);
         break;
     case BATON_WIRE_TABLE_CREATE:
     case BATON_WIRE_TABLE_DROP:
