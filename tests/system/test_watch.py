@@ -222,10 +222,10 @@ def test_a_watch_needs_the_right_to_read_its_table_by_its_present_name(start_nod
 def test_what_has_no_redo_is_refused(start_node):
     node = start_node()
     Table(node.native(), "t", COLUMNS).create()
-    assert "Durability=none" in node.baton("watch", "t", status=3).stderr
+    assert "Durability=none" in node.baton("watch", "t", status=2).stderr
     node.restart(Durability="commit")
     table = Table(node.native(), "t", COLUMNS, temporary=True).create()
-    assert "temporary" in node.baton("watch", "t", status=3).stderr
+    assert "temporary" in node.baton("watch", "t", status=2).stderr
     assert "kv has no change events" in node.baton("watch", "kv", status=2).stderr
     assert table.client.call(WATCH, value=bytes(REQUEST.size)).status == Status.REFUSED
     assert table.client.call(WATCH, value=b"short", table=table.id).status == Status.BAD_REQUEST
