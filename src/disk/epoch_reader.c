@@ -149,7 +149,7 @@ static int seek(struct epoch_reader *reader, struct storage *storage, struct fai
 static size_t length_of_whole_records(struct bytes records)
 {
     struct bytes rest = records;
-    for (struct record record; record_take(&rest, &record);)
+    for (struct record record; rest.data && record_take(&rest, &record);)
         continue;
     return records.length - rest.length;
 }

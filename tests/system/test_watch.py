@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+
 from harness import BATON, PATIENCE_SECONDS, batond, wait_until
 from native import NativeClient, Status
 from tables import Refused, Table, body_of, refusal
