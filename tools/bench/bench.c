@@ -37,6 +37,11 @@ static void on_phase_end(void *context, const struct phase_result *result)
     if (result->errors)
         cli_notice("%s: %" PRIu64 " errors, %" PRIu64 " of them wrong values; the first at %s", result->name,
                    result->errors, result->wrong_values, result->first_error);
+    for (size_t i = 0; i < TATP_KINDS; i++)
+        if (result->tatp.kinds[i].is_far_from_expected)
+            cli_notice("%s: %.1f%% of %s succeeded, which is far from the expected %.1f%%", result->name,
+                       result->tatp.kinds[i].success_share * 100, TATP_RULES[i].name,
+                       TATP_RULES[i].expected_success * 100);
 }
 
 /* Interrupts are blocked and asked for, so that the load can remove its rows. A further SIGINT or SIGTERM
@@ -99,6 +104,7 @@ int bench_main(int argc, char **argv)
                     "baton bench --workload mixed --rate 20000 --seconds 10 --warmup 1\n"
                     "baton bench --protocol resp --port 6379 --workload mixed -t 8 -con 8 -p 128\n"
                     "baton bench --workload transfer --keys 100 --json\n"
+                    "baton bench --workload tatp --keys 100000 -t 4 -con 4\n"
                     "baton bench --protocol resp --workload counters -t 8 -con 8 -p 16\n",
         .flags = flags};
     cli_parse(&usage, argc, argv);

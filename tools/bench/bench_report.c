@@ -43,12 +43,35 @@ static void print_row(const struct load_options *options, const struct phase_res
     fflush(stdout);
 }
 
+static void print_tatp(const struct tatp_result *result)
+{
+    printf("\n  %s%-22s %8s %9s %8s %8s %8s %8s %8s%s\n", terminal_style(stdout, STYLE_BOLD), "transaction",
+           "count", "succeeded", "expected", "p50", "p99", "p99.9", "max",
+           terminal_style(stdout, STYLE_RESET));
+    for (size_t i = 0; i < TATP_KINDS; i++) {
+        const struct tatp_kind_result *kind = &result->kinds[i];
+        printf("  %-22s %8s %8.1f%% %7.1f%%", TATP_RULES[i].name, quantity_count((double)kind->count).text,
+               kind->success_share * 100, TATP_RULES[i].expected_success * 100);
+        const double latencies_us[] = {kind->p50_us, kind->p99_us, kind->p999_us, kind->max_us};
+        for (size_t j = 0; j < COUNT_OF(latencies_us); j++)
+            printf(" %8s", quantity_duration(latencies_us[j] * 1e3).text);
+        putchar('\n');
+    }
+    const struct tatp_rule *destination = &TATP_RULES[TATP_GET_NEW_DESTINATION];
+    printf("  the specification's own rules give %s %.1f%% to %.1f%%\n", destination->name,
+           destination->success_low * 100, destination->success_high * 100);
+    printf("  qualified throughput: %.0f successful transactions a second\n", result->qualified_per_sec);
+    fflush(stdout);
+}
+
 void bench_report_add(struct bench_report *report, const struct phase_result *result)
 {
     if (!report->as_json && json_array_size(report->phases) == 0)
         print_heading(report->options);
     if (!report->as_json)
         print_row(report->options, result);
+    if (!report->as_json && result->tatp.is_present)
+        print_tatp(&result->tatp);
     json_array_append_new(report->phases, phase_result_json(result));
     report->errors += result->errors;
     report->wrong_values += result->wrong_values;

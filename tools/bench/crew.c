@@ -86,6 +86,8 @@ static void share_out(struct shift *shift)
         worker->requesters = memory_need(options->requesters * sizeof *worker->requesters);
         worker->pinned = CPU_COUNT(&options->cpus) > 0;
         worker->stop = &shift->stop;
+        if (options->workload == LOAD_TATP && shift->phase->order == PHASE_RANDOM)
+            worker->tally.tatp = memory_need(sizeof *worker->tally.tatp);
         shift->members[i].ended = &shift->ended;
 
         for (uint32_t link = i; link < options->connections; link += shift->count)
@@ -173,6 +175,8 @@ static void add_tally(struct tally *sum, const struct tally *part)
     sum->started_ns = MIN(sum->started_ns, part->started_ns);
     sum->ended_ns = MAX(sum->ended_ns, part->ended_ns);
     histogram_merge(&sum->latencies_ns, &part->latencies_ns);
+    if (sum->tatp)
+        tatp_tally_merge(sum->tatp, part->tatp);
 }
 
 static double percentile_us(const struct tally *tally, double percent)
@@ -213,6 +217,8 @@ static void summarize(struct shift *shift, struct phase_result *result)
                                     .client_busy = MIN((double)busiest_ns / NS_PER_SECOND / seconds, 1),
                                     .client_ns_per_op = (double)sum->busy_ns / (double)MAX(sum->ops, 1)};
     memcpy(result->first_error, sum->first_error, PHASE_ERROR_BYTES);
+    if (sum->tatp)
+        result->tatp = tatp_result_of(sum->tatp, shift->crew->options, seconds);
 }
 
 bool crew_run(struct crew *crew, const struct phase *phase, const struct load_hooks *hooks,
@@ -240,6 +246,7 @@ bool crew_run(struct crew *crew, const struct phase *phase, const struct load_ho
         if (worker->failed && !crew->broken)
             *failure = worker->failure;
         crew->broken |= worker->failed;
+        free(worker->tally.tatp);
         free(worker->links);
         free(worker->requesters);
     }

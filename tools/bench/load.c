@@ -12,7 +12,8 @@ enum {
     /* Filling and an open loop keep this much in flight, on all requesters together, whatever -p says. */
     WIDE_WINDOW_OPERATIONS = 4096,
     WIDE_WINDOW_BYTES = 8 << 20,
-    COUNTERS_IN_A_READ = 100
+    COUNTERS_IN_A_READ = 100,
+    ROWS_OF_A_SUBSCRIBER = 10 /* in TATP, on average */
 };
 
 struct load {
@@ -66,7 +67,8 @@ static struct phase phase_of(const struct load_options *options, const char *nam
                              double rate, double seconds)
 {
     /* Longer transactions hold locks or scans, and thousands of those at once would be another load. */
-    bool widens = rate > 0 && options->operations == 1 && options->workload <= LOAD_MIXED;
+    bool widens = rate > 0 && options->operations == 1 &&
+                  (options->workload <= LOAD_MIXED || options->workload == LOAD_LOOKUP);
     return (struct phase){.name = name,
                           .kind = kind,
                           .parallel =
@@ -88,10 +90,11 @@ static struct phase one_pass_of(const struct load_options *options, const char *
 static struct phase housekeeping_of(const struct load_options *options, const char *name,
                                     enum transaction_kind kind)
 {
+    uint32_t rows = options->workload == LOAD_TATP ? ROWS_OF_A_SUBSCRIBER : 1;
     return (struct phase){.name = name,
                           .kind = kind,
                           .stops_at_error = true,
-                          .parallel = wide_window(options),
+                          .parallel = howmany(wide_window(options), rows),
                           .operations = 1,
                           .weight = 1};
 }

@@ -30,7 +30,7 @@ struct load_flags {
     double seconds, rate, warm_up_seconds, cool_down_seconds, zipf_exponent;
     const char *protocol, *workload, *distribution, *value_size, *cpus;
     bool steps[LOAD_STEPS], read_locks[LOAD_READ_LOCKS], sendings[LOAD_SENDINGS];
-    bool fixed_name, existing_table, existing_rows, on_kv, overwrite, temporary;
+    bool fixed_name, existing_table, existing_rows, on_kv, overwrite, temporary, by_key;
 
 #define IGNORED_FLAG_MEMBER(name, argument) \
     const char *name##_value;               \

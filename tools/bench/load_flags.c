@@ -36,7 +36,7 @@ struct load_flags *load_flags_new(const struct load_options *defaults)
     /* clang-format off */
     const struct flag rows[] = {
         {.help = "The load"},
-        {"workload", "NAME", "flexasynch (the default), mixed, transfer, scan or counters", .text = &flags->workload},
+        {"workload", "NAME", "flexasynch (the default), mixed, transfer, scan, counters, lookup or tatp", .text = &flags->workload},
         {"protocol", "NAME", "native (the default), or resp, which Valkey and Redis speak too", .text = &flags->protocol},
         {"seconds", "S", "how long read and update phases repeat (once; other workloads 5)", NUMBER(seconds, 0.001, YEAR_SECONDS)},
         {"rate", "OPS", "an open loop: this many operations a second, timed from when due", NUMBER(rate, 0.01, 1e9)},
@@ -62,7 +62,7 @@ struct load_flags *load_flags_new(const struct load_options *defaults)
         {"write", NULL, "inserts and updates overwrite whatever is there", NDB, .given = &flags->overwrite},
         {"kv", NULL, "keep the rows in the kv table, as resp does", .given = &flags->on_kv},
 
-        {.help = "The tables of flexasynch and scan"},
+        {.help = "The tables of flexasynch, scan and lookup"},
         {"a", "N", "columns, of which the first is the key (25)", NDB, INTEGER(columns, 2, 511)},
         {"s", "N", "32-bit words in a column (1)", NDB, INTEGER(column_words, 1, 1000)},
         {"num_tables", "N", "tables that the rows are spread over (1)", NDB, INTEGER(tables, 1, LOAD_TABLES_MAX)},
@@ -70,15 +70,16 @@ struct load_flags *load_flags_new(const struct load_options *defaults)
         {"temp", NULL, "their rows are not written to disk", NDB, .given = &flags->temporary},
         {"no_table_create", NULL, "use the tables of an earlier -create_table", NDB, .given = &flags->existing_table},
 
-        {.help = "mixed, transfer, scan and counters"},
-        {"keys", "N", "rows (100000; 1000 accounts)", INTEGER(keys, 1, UINT32_MAX)},
+        {.help = "The other workloads"},
+        {"keys", "N", "rows, or tatp's subscribers (100000; 1000 accounts)", INTEGER(keys, 1, UINT32_MAX)},
         {"value-size", "BYTES", "of a value in kv, such as 16 or 1M (100)", .text = &flags->value_size},
         {"read-share", "PERCENT", "reads (90); for transfer, checks of the total (10)", INTEGER(read_percent, 0, 100)},
-        {"distribution", "NAME", "of keys: uniform (the default) or zipf", .text = &flags->distribution},
+        {"distribution", "NAME", "of keys: uniform (the default), zipf, or nurand (tatp's default)", .text = &flags->distribution},
         {"zipf", "EXPONENT", "Zipf keys with this skew (0.99)", NUMBER(zipf_exponent, 0.01, 5)},
         {"fields", "N", "mixed over resp: rows are hashes, for HSET and HMGET", INTEGER(fields, 1, 100000)},
         {"read-fields", "N", "fields in an HMGET (all)", INTEGER(fields_read, 1, 100000)},
         {"scan-rows", "N", "rows in a scan (100)", INTEGER(scan_rows, 1, UINT32_MAX)},
+        {"by-key", NULL, "lookup reads by the primary key, for comparison", .given = &flags->by_key},
         {"seed", "N", "of the random keys (1)", INTEGER(seed, 0, UINT32_MAX)},
 
         {.help = "One step at a time, on rows that outlast the run"},

@@ -3,9 +3,9 @@
 #include "base/buffer.h"
 
 const char *const LOAD_PROTOCOL_NAMES[LOAD_PROTOCOLS] = {"native", "resp"};
-const char *const LOAD_WORKLOAD_NAMES[LOAD_WORKLOADS] = {"flexasynch", "mixed", "transfer", "scan",
-                                                         "counters"};
-const char *const LOAD_DISTRIBUTION_NAMES[LOAD_DISTRIBUTIONS] = {"uniform", "zipf"};
+const char *const LOAD_WORKLOAD_NAMES[LOAD_WORKLOADS] = {"flexasynch", "mixed",  "transfer", "scan",
+                                                         "counters",   "lookup", "tatp"};
+const char *const LOAD_DISTRIBUTION_NAMES[LOAD_DISTRIBUTIONS] = {"uniform", "zipf", "nurand"};
 
 void load_options_init(struct load_options *options)
 {
@@ -30,6 +30,9 @@ static void describe_rows(const struct load_options *options, struct buffer *tex
         buffer_printf(text, "%u accounts", options->keys);
     else if (options->workload == LOAD_COUNTERS)
         buffer_printf(text, "%u counters", options->keys);
+    else if (options->workload == LOAD_TATP)
+        buffer_printf(text, "%u subscribers%s", options->keys,
+                      options->distribution == LOAD_UNIFORM ? ", uniform" : "");
     else if (options->fields)
         buffer_printf(text, "%u hashes of %u fields", options->keys, options->fields);
     else if (options->on_kv)
@@ -41,6 +44,8 @@ static void describe_rows(const struct load_options *options, struct buffer *tex
         buffer_printf(text, ", %u%% reads", options->read_percent);
     if (options->workload == LOAD_SCAN)
         buffer_printf(text, ", %u a scan", options->scan_rows);
+    if (options->workload == LOAD_LOOKUP)
+        buffer_printf(text, ", by %s", options->by_key ? "key" : "a unique index");
     if (options->distribution == LOAD_ZIPF)
         buffer_printf(text, ", Zipf %g", options->zipf_exponent);
 }
@@ -76,12 +81,15 @@ json_t *load_options_json(const struct load_options *options)
     set_number(json, "parallel", options->parallel);
     set_number(json, "operations", options->operations);
     set_number(json, "rows", options->keys);
-    if (options->workload != LOAD_TRANSFER && options->workload != LOAD_COUNTERS)
+    if (options->workload != LOAD_TRANSFER && options->workload != LOAD_COUNTERS &&
+        options->workload != LOAD_TATP)
         set_number(json, "value_bytes", options->value_bytes);
-    if (!options->on_kv)
+    if (!options->on_kv && options->workload != LOAD_TATP)
         set_number(json, "columns", options->columns);
     if (options->workload == LOAD_MIXED || options->workload == LOAD_TRANSFER)
         set_number(json, "read_share", options->read_percent);
+    if (options->workload == LOAD_LOOKUP)
+        json_object_set_new(json, "by_key", json_boolean(options->by_key));
     if (options->workload != LOAD_FLEXASYNCH)
         json_object_set_new(json, "distribution",
                             json_string(LOAD_DISTRIBUTION_NAMES[options->distribution]));

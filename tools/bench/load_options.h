@@ -8,8 +8,17 @@
 #include <stdio.h>
 
 enum load_protocol { LOAD_NATIVE, LOAD_RESP, LOAD_PROTOCOLS };
-enum load_workload { LOAD_FLEXASYNCH, LOAD_MIXED, LOAD_TRANSFER, LOAD_SCAN, LOAD_COUNTERS, LOAD_WORKLOADS };
-enum load_distribution { LOAD_UNIFORM, LOAD_ZIPF, LOAD_DISTRIBUTIONS };
+enum load_workload {
+    LOAD_FLEXASYNCH,
+    LOAD_MIXED,
+    LOAD_TRANSFER,
+    LOAD_SCAN,
+    LOAD_COUNTERS,
+    LOAD_LOOKUP,
+    LOAD_TATP,
+    LOAD_WORKLOADS
+};
+enum load_distribution { LOAD_UNIFORM, LOAD_ZIPF, LOAD_NURAND, LOAD_DISTRIBUTIONS };
 enum load_read_lock {
     LOAD_READ_COMMITTED,
     LOAD_READ_SHARED,
@@ -67,6 +76,7 @@ struct load_options {
     bool existing_rows;    /* --reuse */
     bool temporary;        /* -temp */
     bool overwrite;        /* -write */
+    bool by_key;           /* --by-key */
     enum load_read_lock read_lock;
 
     uint32_t keys; /* rows in all; for flexasynch, t x p x o x c */

@@ -2,8 +2,10 @@
 #include "base/bytes.h"
 #include "base/units.h"
 #include "bench/load_flag_values.h"
+#include "bench/tatp_rows.h"
 #include "machine/machine.h"
 
+#include <baton/value.h>
 #include <baton/wire.h>
 
 enum {
@@ -62,6 +64,8 @@ static bool resolve_choices(const struct load_flags *flags, struct load_options 
         choice_or("protocol", flags->protocol, LOAD_PROTOCOL_NAMES, LOAD_PROTOCOLS, options->protocol);
     options->workload =
         choice_or("workload", flags->workload, LOAD_WORKLOAD_NAMES, LOAD_WORKLOADS, options->workload);
+    if (options->workload == LOAD_TATP)
+        options->distribution = LOAD_NURAND;
     options->distribution =
         choice_or("distribution", flags->distribution, LOAD_DISTRIBUTION_NAMES, LOAD_DISTRIBUTIONS,
                   given(flags->zipf_exponent) ? LOAD_ZIPF : options->distribution);
@@ -87,9 +91,11 @@ static bool resolve_choices(const struct load_flags *flags, struct load_options 
     options->existing_table = flags->existing_table;
     options->fixed_name = flags->fixed_name || given((double)flags->table_number) || step != LOAD_STEP_ALL ||
                           flags->existing_table || flags->existing_rows;
-    options->on_kv =
-        options->workload != LOAD_SCAN && (options->on_kv || flags->on_kv || options->protocol == LOAD_RESP ||
-                                           options->workload != LOAD_FLEXASYNCH);
+    options->by_key = flags->by_key;
+    bool needs_tables =
+        options->workload == LOAD_SCAN || options->workload == LOAD_LOOKUP || options->workload == LOAD_TATP;
+    options->on_kv = !needs_tables && (options->on_kv || flags->on_kv || options->protocol == LOAD_RESP ||
+                                       options->workload != LOAD_FLEXASYNCH);
     return true;
 }
 
@@ -104,7 +110,8 @@ static void resolve_numbers(const struct load_flags *flags, struct load_options 
     options->extra_reads = integer_or(flags->extra_reads, options->extra_reads);
     options->columns = integer_or(flags->columns, options->columns);
     options->column_words = integer_or(flags->column_words, options->column_words);
-    options->tables = integer_or(flags->tables, options->tables);
+    options->tables =
+        options->workload == LOAD_TATP ? TATP_TABLES : integer_or(flags->tables, options->tables);
     options->indexes = integer_or(flags->indexes, options->indexes);
     options->table_number = integer_or(flags->table_number, options->table_number);
     options->fields = integer_or(flags->fields, options->fields);
@@ -182,6 +189,8 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
     bool transfer = options->workload == LOAD_TRANSFER;
     bool scan = options->workload == LOAD_SCAN;
     bool counters = options->workload == LOAD_COUNTERS;
+    bool lookup = options->workload == LOAD_LOOKUP;
+    bool tatp = options->workload == LOAD_TATP;
     bool resp = options->protocol == LOAD_RESP;
     bool locks = options->read_lock != LOAD_READ_COMMITTED;
 
@@ -189,12 +198,19 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
         bool broken;
         const char *message;
     } rules[] = {
+        {tatp && (resp || flags->on_kv), "tatp needs tables: leave out --protocol resp and --kv"},
+        {tatp && (flags->columns != FLAG_NOT_GIVEN || flags->column_words != FLAG_NOT_GIVEN ||
+                  flags->tables != FLAG_NOT_GIVEN || options->indexes || flags->value_size),
+         "tatp's tables are fixed; leave out -a, -s, -num_tables, -num_indexes and --value-size"},
+        {tatp && (locks || options->overwrite),
+         "tatp's transactions are fixed; leave out the lock flag and -write"},
+        {!tatp && options->distribution == LOAD_NURAND, "--distribution nurand needs --workload tatp"},
         {flexasynch && flags->keys != FLAG_NOT_GIVEN,
          "flexasynch has -t x -p x -o x -c rows; --keys is for the other workloads"},
         {flexasynch && options->distribution == LOAD_ZIPF,
          "flexasynch takes its rows in turn; for Zipf keys, add --workload mixed"},
         {given(flags->zipf_exponent) && options->distribution != LOAD_ZIPF,
-         "--zipf and --distribution uniform exclude each other"},
+         "--zipf and --distribution uniform exclude each other, as do --zipf and nurand"},
         {flexasynch && options->existing_rows,
          "--reuse is for the other workloads; flexasynch has -read and -update"},
         {!flexasynch && (options->step == LOAD_STEP_READ || options->step == LOAD_STEP_UPDATE),
@@ -204,7 +220,8 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
         {flags->value_size && !options->on_kv,
          "a table's rows are sized by -a and -s; --value-size needs --kv or --workload mixed"},
         {options->on_kv && (options->tables > 1 || options->indexes || options->temporary),
-         "-num_tables, -num_indexes and -temp need tables: flexasynch or scan, over native, without --kv"},
+         "-num_tables, -num_indexes and -temp need tables: flexasynch, scan or lookup, over native, without "
+         "--kv"},
         {options->indexes >= options->columns,
          "each of -num_indexes takes a column besides the key; raise -a"},
         {resp && locks, "resp has no locked reads; use --protocol native"},
@@ -213,7 +230,14 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
         {scan && locks, "scans take no locks; leave out the lock flag"},
         {scan && options->scan_rows > options->keys, "--scan-rows is more than --keys"},
         {!scan && flags->scan_rows != FLAG_NOT_GIVEN, "--scan-rows needs --workload scan"},
-        {(scan || transfer || counters) && options->operations > 1, "-c is for flexasynch and mixed"},
+        {lookup && (resp || flags->on_kv),
+         "a unique index needs a table: leave out --protocol resp and --kv"},
+        {lookup && (options->columns < 3 || options->column_words > 1),
+         "lookup's index is on two columns of one word; give -a 3 or more, and leave out -s"},
+        {lookup && options->indexes == BATON_INDEXES_MAX,
+         "lookup needs one index itself; lower -num_indexes"},
+        {!lookup && options->by_key, "--by-key needs --workload lookup"},
+        {!flexasynch && !mixed && options->operations > 1, "-c is for flexasynch and mixed"},
         {transfer && options->keys < 2, "a transfer needs two accounts; raise --keys"},
         {counters && !resp, "counters sends MULTI, INCR and EXEC; add --protocol resp"},
         {counters && flags->value_size, "a counter holds a number; leave out --value-size"},

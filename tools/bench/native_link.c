@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "base/require.h"
+#include "bench/native_lookup.h"
 #include "bench/native_scan.h"
+#include "bench/native_tatp.h"
 #include "bench/native_transfer.h"
 
 #include <stdlib.h>
@@ -132,8 +134,15 @@ static void start(struct link *link, struct transaction *transaction)
         native_scan_start(native_link_of(link), transaction);
     else if (transaction->kind == TRANSACTION_TRANSFER || transaction->kind == TRANSACTION_AUDIT)
         native_transfer_start(native_link_of(link), transaction);
+    else if (transaction->kind == TRANSACTION_LOOKUP)
+        native_lookup_start(native_link_of(link), transaction, lock_of(link->options));
     else
         start_key_operations(native_link_of(link), transaction);
+}
+
+static void start_tatp(struct link *link, struct transaction *transaction)
+{
+    native_tatp_start(native_link_of(link), transaction);
 }
 
 static bool is_usable(const struct native_link *native, int status, struct failure *failure)
@@ -180,9 +189,14 @@ struct link *native_link_open(const struct load_options *options, const struct r
                                                 .receive = receive,
                                                 .awaited_events = awaited_events,
                                                 .close = close_link};
+    static const struct link_methods tatp_methods = {.start = start_tatp,
+                                                     .send = send_defined,
+                                                     .receive = receive,
+                                                     .awaited_events = awaited_events,
+                                                     .close = close_link};
 
     struct native_link *native = memory_need_aligned(sizeof *native);
-    link_init(&native->link, &methods, options, rows);
+    link_init(&native->link, options->workload == LOAD_TATP ? &tatp_methods : &methods, options, rows);
     native->value = memory_need_aligned(rows->value_bytes);
     STAILQ_INIT(&native->scans);
     baton_options timed = *target;

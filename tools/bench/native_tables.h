@@ -2,7 +2,8 @@
  * only.
  *
  * As in flexAsynch, the first column is a key of eight bytes, and each other holds -s 32-bit words. None may
- * be NULL, so a row's packed value is just the bytes that rows.h makes. */
+ * be NULL, so a row's packed value is just the bytes that rows.h makes. TATP has the four tables of
+ * tatp_rows.h instead: bench000_subscriber... */
 #pragma once
 
 #include "bench/link.h"

@@ -29,6 +29,8 @@ json_t *phase_result_json(const struct phase_result *result)
         json_object_set_new(json, "offered_ops_per_sec", json_real(result->offered_ops_per_sec));
         json_object_set_new(json, "unsent", json_integer((json_int_t)result->unsent));
     }
+    if (result->tatp.is_present)
+        tatp_result_add_json(&result->tatp, json);
     if (result->errors)
         json_object_set_new(json, "first_error", json_string(result->first_error));
     return json;

@@ -1,6 +1,8 @@
 /* What one phase of a load measured. Any thread. */
 #pragma once
 
+#include "bench/tatp_result.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -31,6 +33,8 @@ struct phase_result {
 
     double client_busy; /* the share of a CPU that the load's busiest thread worked, 0-1 */
     double client_ns_per_op;
+
+    struct tatp_result tatp;
 };
 
 /* The client, and not the server, set the pace. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "bench/rows.h"
+#include "bench/tatp_rows.h"
 
 #include <stdlib.h>
 
@@ -52,6 +53,8 @@ static size_t operations_max(const struct requester *requester)
 {
     if (requester->options->workload == LOAD_TRANSFER)
         return BRANCH_ACCOUNTS_MAX;
+    if (requester->options->workload == LOAD_TATP)
+        return TATP_TYPES;
     return MAX(requester->phase->operations, requester->options->workload == LOAD_COUNTERS ? 2U : 1U);
 }
 
@@ -182,6 +185,27 @@ static void define_scan(struct requester *requester, struct transaction *transac
                    1);
 }
 
+static void define_lookup(struct requester *requester, struct transaction *transaction)
+{
+    transaction->kind = requester->options->by_key ? TRANSACTION_READ : TRANSACTION_LOOKUP;
+    transaction->version = ROW_VERSION_INSERTED;
+    take_rows_from(transaction, draw_row(requester), 1);
+}
+
+static void define_tatp(struct requester *requester, struct transaction *transaction)
+{
+    const struct load_options *options = requester->options;
+    uint32_t row = options->distribution == LOAD_NURAND
+                       ? tatp_mix_draw_subscriber(&requester->random, options->keys)
+                       : draw_row(requester);
+    transaction->kind = TRANSACTION_TATP;
+    transaction->tatp = tatp_mix_draw_call(&requester->random);
+    transaction->version = (uint16_t)random_next(&requester->random);
+    transaction->count = TATP_TYPES;
+    for (uint32_t i = 0; i < transaction->count; i++)
+        transaction->operations[i].row = row;
+}
+
 struct transaction *requester_define(struct requester *requester)
 {
     struct transaction *transaction = STAILQ_FIRST(&requester->spares);
@@ -197,6 +221,10 @@ struct transaction *requester_define(struct requester *requester)
         define_transfer_or_audit(requester, transaction);
     else if (requester->options->workload == LOAD_COUNTERS)
         define_increment(requester, transaction);
+    else if (requester->options->workload == LOAD_LOOKUP)
+        define_lookup(requester, transaction);
+    else if (requester->options->workload == LOAD_TATP)
+        define_tatp(requester, transaction);
     else
         define_scan(requester, transaction);
     return transaction;

@@ -2,6 +2,8 @@
  * only. */
 #pragma once
 
+#include "bench/tatp_mix.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -12,12 +14,15 @@ enum transaction_kind {
     TRANSACTION_UPDATE,
     TRANSACTION_WRITE,
     TRANSACTION_DELETE,
-    TRANSACTION_PURGE, /* a delete for which a missing row is no error */
+    TRANSACTION_PURGE,  /* a delete for which a missing row is no error */
+    TRANSACTION_LOOKUP, /* a read of one row by a unique index */
 
     /* These take several round trips. */
     TRANSACTION_TRANSFER, /* moves `amount` from its first account to its second */
     TRANSACTION_AUDIT,    /* checks the total of its accounts */
     TRANSACTION_SCAN,     /* reads the options' number of rows, from its one row on */
+    TRANSACTION_TATP,     /* the call in `tatp`, for the subscriber that is its row; `version` picks what it
+                             writes */
 
     /* Only over RESP. */
     TRANSACTION_INCREMENT, /* adds one to each of its two counters, which may be the same */
@@ -36,6 +41,12 @@ struct operation {
     uint32_t row;
 };
 
+struct tatp_progress {
+    bool has_facility;
+    bool has_forwarding;
+    bool has_succeeded;
+};
+
 struct transaction {
     STAILQ_ENTRY(transaction) queue; /* in turn: its requester's spares, a link's own, the link's finished */
     struct requester *requester;
@@ -45,13 +56,19 @@ struct transaction {
     enum outcome outcome;
     uint16_t version; /* to write, or to expect */
     uint16_t retries;
-    int32_t amount;
+    union {
+        int32_t amount;
+        struct tatp_call tatp;
+    };
 
     /* The link's notes. They are zero at each start. */
     struct transaction_progress {
         uint32_t awaited; /* replies still to come */
         uint32_t read;    /* values or rows so far */
-        int64_t balances[2];
+        union {
+            int64_t balances[2];
+            struct tatp_progress tatp;
+        };
         uint64_t checksum;
         void *handle;
     } progress;

@@ -158,12 +158,21 @@ static bool wants_retries(const struct worker *worker)
     return worker->phase->order == PHASE_RANDOM ? may_start(worker) : !is_stopped(worker);
 }
 
+static void count_tatp(struct worker *worker, const struct transaction *transaction)
+{
+    struct tatp_tally *tally = worker->tally.tatp;
+    tally->successes[transaction->tatp.kind] += transaction->progress.tatp.has_succeeded;
+    histogram_add(&tally->latencies_ns[transaction->tatp.kind], worker->now_ns - transaction->due_ns, 1);
+}
+
 static void on_finished(struct worker *worker, struct link *link, struct transaction *transaction)
 {
     struct tally *tally = &worker->tally;
     if (likely(transaction->outcome == OUTCOME_DONE)) {
         tally->transactions++;
         tally->ops += transaction->kind < TRANSACTION_TRANSFER ? transaction->count : worker->phase->weight;
+        if (transaction->kind == TRANSACTION_TATP)
+            count_tatp(worker, transaction);
     } else if (transaction->outcome != OUTCOME_RETRY || !has_retries_left(worker, transaction)) {
         count_error(worker, link, transaction->outcome);
         if (transaction->kind == TRANSACTION_INSERT)

@@ -19,6 +19,7 @@ struct tally {
     uint64_t ended_ns;
     uint64_t busy_ns; /* CPU time, without spinning */
     char first_error[PHASE_ERROR_BYTES];
+    struct tatp_tally *tatp; /* NULL but in a phase of TATP's mix; the caller's to allocate */
     struct histogram latencies_ns;
 };
 

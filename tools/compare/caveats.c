@@ -79,7 +79,8 @@ static bool only_reads(const struct load_options *load)
 {
     return load->workload == LOAD_FLEXASYNCH
                ? load->step != LOAD_STEP_UPDATE
-               : load->workload == LOAD_SCAN || (load->workload == LOAD_MIXED && load->read_percent == 100);
+               : load->workload == LOAD_SCAN || load->workload == LOAD_LOOKUP ||
+                     (load->workload == LOAD_MIXED && load->read_percent == 100);
 }
 
 static void note_durability(struct verdict *verdict, const struct comparison *comparison)
@@ -186,11 +187,29 @@ static void note_limits_of_result(struct verdict *verdict, const struct comparis
                     chosen->is_file ? "of that layout's file" : "that --set gave");
 }
 
+static void note_tatp(struct verdict *verdict, const struct comparison *comparison)
+{
+    for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++)
+        if (run->stray_tatp_kind) {
+            notices_add(&verdict->caveats,
+                        "In %s, the share of %s that succeeded was far from what TATP expects. "
+                        "baton bench --workload tatp shows the shares.",
+                        run->label, run->stray_tatp_kind);
+            break;
+        }
+    if (verdict->recommended && verdict->recommended->qualified_per_sec.count)
+        notices_add(&verdict->caveats,
+                    "An operation is a TATP transaction, whether or not it finds its row. Counting only "
+                    "those that do, %s has a qualified throughput of %.0f a second.",
+                    verdict->recommended->label, series_median(&verdict->recommended->qualified_per_sec));
+}
+
 void caveats_note(struct verdict *verdict, const struct comparison *comparison)
 {
     if (!verdict->is_conclusive)
         note_doubt(verdict, comparison);
     note_errors(verdict, comparison);
+    note_tatp(verdict, comparison);
     note_idle_threads(verdict, comparison);
     if (verdict->recommended)
         note_limits_of_result(verdict, comparison);

@@ -105,7 +105,9 @@ struct run {
     struct probe *probes;
     size_t probe_count;
     unsigned client_bound_trials;
-    uint64_t errors, wrong_values; /* of all phases and trials */
+    uint64_t errors, wrong_values;   /* of all phases and trials */
+    struct series qualified_per_sec; /* of TATP; empty for other workloads */
+    const char *stray_tatp_kind;     /* one whose share of successes was far from the expected, or NULL */
     struct failure first_error;
 };
 

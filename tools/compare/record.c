@@ -28,6 +28,11 @@ void record_phase(struct run *run, const struct phase_result *result)
     series_add(&phase->p999_us, result->p999_us);
     series_add(&phase->max_us, result->max_us);
     phase->errors += result->errors;
+    if (result->tatp.is_present)
+        series_add(&run->qualified_per_sec, result->tatp.qualified_per_sec);
+    for (size_t i = 0; i < TATP_KINDS; i++)
+        if (result->tatp.kinds[i].is_far_from_expected)
+            run->stray_tatp_kind = TATP_RULES[i].name;
 }
 
 void record_errors(struct run *run, const struct phase_result *result)

@@ -147,6 +147,8 @@ static json_t *run_json(const struct comparison *comparison, const struct verdic
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         set(json, figure_key(figure), median(&run->figures[figure]));
     set(json, "errors", json_integer((json_int_t)run->errors));
+    if (run->qualified_per_sec.count)
+        set(json, "qualified_per_sec", json_real(series_median(&run->qualified_per_sec)));
     set(json, "spread", spread_json(&run->figures[verdict_figure(verdict)]));
     set(json, "tie", json_boolean(verdict_is_tie(verdict, comparison, run)));
     const struct run *twin = comparison_twin_of(comparison, run);
