@@ -1,6 +1,6 @@
 """What a lookup by a unique index costs, and TATP's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count as count_from
 
@@ -17,7 +17,7 @@ TATP_LOAD = "-t 16 -con 4 -p 16"
 def lookup_row(lab: Lab, layout: str) -> list[str]:
     rows = f"--workload lookup --keys {lab.rows(MILLION)}"
     node = Baton(cpus_for(lab, layout), layout)
-    runs = {}
+    runs: dict[str, Callable[[], Figures]] = {}
     for name, flag in (("key", "--by-key"), ("lookup", "")):
         runs[name] = partial(run_with_counters, lab, node, f"{rows} --reuse {flag} {FLEXASYNCH}")
         runs[f"lone {name}"] = lab.timed(node, f"{rows} --reuse {flag} -p 1", share=0.5)

@@ -117,7 +117,7 @@ def test_lookup_goes_through_the_index_unless_by_key(start_node, flag, first_err
 
 def test_compare_runs_tatp_on_new_and_running_nodes(start_node):
     node = start_node()
-    flags = "single --workload tatp --keys 200 -p 8 --seconds 0.05 --repeat 1 --json".split()
+    flags = ["single", "--workload", "tatp", "--keys", 200, "-p", 8, "--seconds", 0.05, "--repeat", 1, "--json"]
     for result in (baton("compare", *flags), node.baton("compare", "--host", node.host, *flags)):
         (run,) = json.loads(result.stdout)["runs"]
         assert 0 < run["qualified_per_sec"] < run["ops_per_sec"]
