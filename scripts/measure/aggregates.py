@@ -4,6 +4,7 @@ import time
 from functools import partial
 
 from lab import MILLION, Figures, Lab
+from layouts import cpus_for
 from servers import Baton, MeasurementError
 from table_changes import load_csv
 from tables import Target, count, duration, print_table
@@ -29,7 +30,7 @@ def measure_aggregates(lab: Lab) -> None:
     lines = "id,amount,city\n" + "".join(f"{i},{i % 1000},c{i % 100}\n" for i in range(rows))
     runs = {}
     for layout in "single", "wide":
-        node = lab.start(Baton(lab.server_cpus if layout == "single" else lab.cpus, layout, DataMemory="2G"))
+        node = lab.start(Baton(cpus_for(lab, layout), layout, DataMemory="2G"))
         node.ask("table", "create", "t", "id:int64:key", "amount:int64", "city:text")
         load_csv(node, "t", lines)
         runs |= {f"{label}, {layout}": partial(ask, node, flags) for label, flags in QUERIES.items()}

@@ -37,7 +37,7 @@ def figures_of(report: str) -> Figures:
     phases: list[dict[str, Any]] = json.loads(report)["phases"] if report else []
     if any(phase["errors"] for phase in phases):
         raise MeasurementError(next(phase["first_error"] for phase in phases if phase["errors"]))
-    return {name: float(value) for name, value in phases[-1].items() if name != "name"} if phases else {}
+    return {name: float(value) for name, value in phases[-1].items() if name not in ("name", "kinds")} if phases else {}
 
 
 @dataclass

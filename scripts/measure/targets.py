@@ -9,12 +9,13 @@ from aggregates import measure_aggregates
 from builds import measure_baseline, measure_counting
 from instructions import measure_instructions, measure_large_collections
 from lab import LONE_READ, MILLION, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
+from layouts import LAYOUTS, THREADS, cpus_for, run_with_counters, start_with_table
 from servers import Baton, ask_baton
 from table_changes import measure_table_changes
 from tables import Target, count, duration, print_table, rate
+from tatp import measure_lookups, measure_tatp
+from watching import measure_watch
 
-THREADS = {"single": 1, "two-stage": 2, "three-stage": 3, "four-stage": 4, "wide": 6, "query": 5, "unbatched": 1}
-LAYOUTS = list(THREADS)
 RONDB_STEPS = {"single": "750k", "two-stage": "835k", "three-stage": "1.5M", "four-stage": "little more", "wide": "3M"}
 OVERSUBSCRIBED_MARK = "‡"
 TARGET_HEADING = ["", "Measured", "Target"]
@@ -22,40 +23,6 @@ TARGET_HEADING = ["", "Measured", "Target"]
 
 def milliseconds_at_most(bound: float) -> Target:
     return Target(at_most=bound, form="{:.2f} ms", bound_form="{:g} ms")
-
-
-def cpus_for(lab: Lab, layout: str) -> list[int]:
-    """A layout keeps off the load's CPU if the machine has room."""
-    if THREADS[layout] == 1:
-        return lab.server_cpus
-    return lab.cpus[:-1] if len(lab.cpus) > THREADS[layout] else lab.cpus
-
-
-def start_with_table(lab: Lab, node: Baton, flags: str) -> Baton:
-    lab.bench(lab.start(node), f"{flags} -create_table")
-    lab.bench(node, f"{flags} -insert")
-    return node
-
-
-def counters_of(node: Baton) -> Figures:
-    stats = node.ask("stats")
-    threads: list[dict[str, Any]] = stats["threads"]
-    tc = next(thread for thread in threads if any(block["type"] == "tc" for block in thread["blocks"]))
-    busy_ns = sum(thread["busy_ns"] for thread in threads)
-    return {"busy_ns": busy_ns, "syscalls": stats["syscalls"], "signals": tc["signals"], "flushes": tc["flushes"]}
-
-
-def run_with_counters(lab: Lab, node: Baton, flags: str) -> Figures:
-    """`busy_ns_per_op` leaves out spinning, which a load that is slower than the node would add."""
-    before = counters_of(node)
-    figures = lab.timed(node, flags)()
-    grown = {name: value - before[name] for name, value in counters_of(node).items()}
-    return {
-        **figures,
-        "busy_ns_per_op": grown["busy_ns"] / figures["ops"],
-        "syscalls_per_op": grown["syscalls"] / figures["ops"],
-        "signals_per_flush": grown["signals"] / max(grown["flushes"], 1),
-    }
 
 
 def measure_layouts(lab: Lab) -> None:
@@ -299,6 +266,9 @@ SECTIONS: dict[str, Section] = {
     "full-scan": measure_full_scan,
     "aggregates": measure_aggregates,
     "table-changes": measure_table_changes,
+    "lookups": measure_lookups,
+    "tatp": measure_tatp,
+    "watch": measure_watch,
     "get-and-set": measure_instructions,
     "large": measure_large_collections,
     "counting": measure_counting,

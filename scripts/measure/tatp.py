@@ -1,15 +1,13 @@
 """What a lookup by a unique index costs, and TATP's figures."""
 
-import json
-import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count as count_from
 
 from lab import FLEXASYNCH, MILLION, Figures, Lab
-from servers import BUILD, Baton, MeasurementError, on_cpus
+from layouts import LAYOUTS, cpus_for, run_with_counters, start_with_table
+from servers import Baton
 from tables import Target, count, duration, print_table, rate
-from targets import LAYOUTS, cpus_for, run_with_counters, start_with_table
 
 LOOKUP_TARGET = Target(at_most=2.5)
 SUBSCRIBERS = 100_000
@@ -49,17 +47,7 @@ def measure_lookups(lab: Lab) -> None:
 
 def run_tatp(lab: Lab, node: Baton, flags: str, seeds: Iterator[int]) -> Figures:
     """Each run has its own seed, or it would insert the very forwardings that the last one left."""
-    load = f"{flags} --reuse {TATP_LOAD} --seed {next(seeds)} --seconds {lab.seconds}"
-    command = on_cpus([lab.client_cpu], BUILD / "baton", "bench", "--json", "--port", node.port, *load.split())
-    cpu_before = node.cpu_ns()
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise MeasurementError(f"baton bench {load}: {result.stderr.strip()}")
-    phase = json.loads(result.stdout)["phases"][-1]
-    if stray := [kind["name"] for kind in phase["kinds"] if kind["far_from_expected"]]:
-        raise MeasurementError(f"the share of {stray[0]} that succeeded is far from the expected")
-    figures = {name: float(value) for name, value in phase.items() if name not in ("name", "kinds")}
-    return {**figures, "server_ns_per_op": (node.cpu_ns() - cpu_before) / max(phase["ops"], 1)}
+    return lab.timed(node, f"{flags} --reuse {TATP_LOAD} --seed {next(seeds)}")()
 
 
 def measure_tatp(lab: Lab) -> None:

@@ -9,7 +9,6 @@
 struct baton_watch {
     baton_connection *connection;
     baton_table *table;
-    uint32_t admitted_id; /* of a table that the user may read, for the request's header */
     baton_place place;
     struct baton_wire_changes reply; /* the last */
     struct baton_queue changes;      /* its bytes */
@@ -29,25 +28,8 @@ static int call(baton_watch *watch, uint16_t wait_ms, uint16_t flags)
     const struct baton_wire_watch body = {watch->reply.next, watch->reply.watch, watch->table->header.id,
                                           wait_ms, flags};
     const struct baton_request request = {
-        .opcode = BATON_WIRE_WATCH, .table = watch->admitted_id, .value = bytes_of(&body, sizeof body)};
+        .opcode = BATON_WIRE_WATCH, .table = watch->table->header.id, .value = bytes_of(&body, sizeof body)};
     return baton_await(watch->connection, baton_request_issue(watch->connection, &request, NULL, NULL));
-}
-
-/* A user with limited rights gets past the node's first check only with a table's present id. The place says
- * which table is meant, and the node checks the right to that one too. */
-static int call_with_present_id(baton_watch *watch)
-{
-    baton_table **tables = NULL;
-    int status = baton_table_list(watch->connection, &tables);
-    if (status != BATON_OK)
-        return status;
-    status = tables[0] ? BATON_TABLE_CHANGED : fail(watch->connection, BATON_NO_SUCH_TABLE);
-    for (size_t i = 0; tables[i] && (status == BATON_TABLE_CHANGED || status == BATON_NO_PERMISSION); i++) {
-        watch->admitted_id = tables[i]->header.id;
-        status = call(watch, 0, 0);
-    }
-    baton_table_list_free(tables);
-    return status;
 }
 
 static int take_reply(baton_watch *watch)
@@ -64,7 +46,6 @@ static int take_reply(baton_watch *watch)
         bytes_of(baton_queue_front(&watch->changes) + sizeof reply, result->length - sizeof reply);
     if (reply.schema_length ? !baton_table_parse(watch->table, &rest) : !baton_table_is_open(watch->table))
         return BATON_BAD_REPLY;
-    watch->admitted_id = watch->table->header.id;
     watch->reply = reply;
     watch->rest = rest;
     if (!rest.length)
@@ -75,8 +56,6 @@ static int take_reply(baton_watch *watch)
 static int fetch(baton_watch *watch, uint16_t wait_ms)
 {
     int status = call(watch, wait_ms, 0);
-    if (status == BATON_TABLE_CHANGED && watch->reply.next.table)
-        status = call_with_present_id(watch);
     if (status != BATON_OK)
         return status;
     status = take_reply(watch);
@@ -93,7 +72,6 @@ static int begin(baton_connection *connection, baton_table *table, baton_place p
     }
     begun->connection = connection;
     begun->table = table;
-    begun->admitted_id = place.table ? (uint32_t)place.table : table->header.id;
     begun->place = begun->reply.next = place;
     int status = fetch(begun, 0);
     if (status == BATON_OK)

@@ -11,7 +11,8 @@ enum row_format {
     ROWS_CSV,
     ROWS_JSON,     /* {"rows": [ROW, ...]} */
     ROWS_JSON_ONE, /* {"found": true, "row": ROW} */
-    ROWS_JSON_LINES
+    ROWS_JSON_LINES,
+    ROWS_JSON_BARE /* each row with nothing around it */
 };
 
 /* Which text gets an apostrophe before it in CSV. */

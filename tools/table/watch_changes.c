@@ -20,9 +20,6 @@ static const char EXAMPLES[] = "baton table create orders id:uint64:key item:tex
                                "baton watch orders --from 1 --limit 1\n"
                                "baton watch orders --from 1 --catch-up > changes.jsonl\n";
 
-/* A row with nothing around it, which is how the printer takes any format but its own four. */
-#define BARE_JSON ((enum row_format)(ROWS_JSON_ONE + 1))
-
 enum { PLACE_DIGITS = 2 * sizeof(baton_place) };
 
 struct watch_options {
@@ -69,7 +66,7 @@ static void print_change(struct row_printer *printer, const baton_change *change
 /* It returns BATON_OK at the end that was asked for, or when nobody reads the output any more. */
 static int print_changes(baton_watch *watch, const struct watch_options *options)
 {
-    struct row_printer printer = {.format = BARE_JSON};
+    struct row_printer printer = {.format = ROWS_JSON_BARE};
     int status = BATON_OK;
     for (int64_t count = 0; (!options->limit || count < options->limit) && !ferror(stdout); count++) {
         const baton_change *change = NULL;

@@ -168,7 +168,8 @@ static bool append_changes(const struct table_format *format, struct bytes found
         buffer_append(out, bytes_of(found.data, header_bytes));
         found = bytes_of(found.data + header_bytes, found.length - header_bytes);
         struct record record;
-        if (!record_take(&found, &record))
+        if (!record_take(&found, &record) ||
+            !baton_wire_key_is_exact(&format->layout, record.key.data, record.key.length))
             return false;
         if (record.type == RECORD_DELETE) {
             struct baton_wire_batch_row row = {.key_length = (uint32_t)record.key.length};

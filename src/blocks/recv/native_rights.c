@@ -18,7 +18,7 @@ static const struct need {
     [BATON_WIRE_DELETE_IF] = {{"get", "del"}, .rights = RIGHT_TO_BOTH},
     [BATON_WIRE_PROGRAM] = {{"get", "set"}, .rights = RIGHT_TO_BOTH},
     [BATON_WIRE_SCAN_OPEN] = {{"get", "scan"}, .rights = RIGHT_TO_READ},
-    [BATON_WIRE_WATCH] = {{"get", "scan"}, .rights = RIGHT_TO_READ},
+    [BATON_WIRE_WATCH] = {.commands = {"get", "scan"}}, /* main knows which table a place is of */
     [BATON_WIRE_STATS] = {.commands = {"info"}},
     [BATON_WIRE_CHECKPOINT] = {.commands = {"save"}},
     [BATON_WIRE_RESHAPE] = {.order = &NATIVE_ORDERS[ORDER_RESHAPE]},
@@ -79,8 +79,7 @@ NOT_INLINED int native_rights_check(struct recv *recv, struct connection *connec
         need->rights | (need->rights && (header->flags & BATON_WIRE_LOCK_EXCLUSIVE) ? RIGHT_TO_WRITE : 0);
     if (!rights)
         return BATON_OK;
-    if (header->table != BATON_TABLE_KV || header->opcode == BATON_WIRE_SCAN_OPEN ||
-        header->opcode == BATON_WIRE_WATCH)
+    if (header->table != BATON_TABLE_KV || header->opcode == BATON_WIRE_SCAN_OPEN)
         return check_table(recv, connection, header->table, rights);
     return user_may_use_key(connection->user, frame->key, rights) ? BATON_OK : BATON_NO_PERMISSION;
 }
