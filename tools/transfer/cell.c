@@ -5,6 +5,9 @@
 #include <baton/wire_value.h>
 #include <strings.h>
 
+/* A longer number is saved rounded, as 1.23457E+11. */
+enum { SPREADSHEET_DIGITS_MAX = 11 };
+
 struct cell {
     struct job *job;
     size_t number;
@@ -79,6 +82,10 @@ struct cell_rule cell_rule_of(const baton_table *table, size_t column)
 
 static bool complain(const struct cell *cell, const char *hint)
 {
+    static const char *const GAPS[] = {"NA", "N/A", "#N/A", "\\N", "None", "-"};
+    for (size_t i = 0; i < COUNT_OF(GAPS); i++)
+        if (strcasecmp(cell->field->text, GAPS[i]) == 0)
+            hint = "if it stands for no value, name it with --null";
     return bad_rows_add(&cell->job->bad_rows, cell->line, cell->column->name, "\"%.60s\" is no %s; %s",
                         cell->field->text, baton_type_name(cell->column->type), hint);
 }
@@ -108,6 +115,12 @@ static bool read_number(const struct cell *cell, baton_value *value)
         return complain(cell, "it is no number with the mark that --decimal names");
     if (verdict == NUMBER_INVALID)
         return parse(cell, cell->field->text, value);
+    if (number.has_exponent && kind != BATON_KIND_REAL) {
+        size_t given_digits = number.whole_digits + number.fraction_digits;
+        number_text_drop_exponent(&number);
+        if (number.whole_digits > MAX(given_digits, SPREADSHEET_DIGITS_MAX))
+            return complain(cell, "a spreadsheet may have cut off its last digits, so write all of them");
+    }
     /* Programs that have only floats write 36 as 36.0. */
     char *point = kind == BATON_KIND_INT || kind == BATON_KIND_UINT ? strchr(number.plain, '.') : NULL;
     if (point && !point[1 + strspn(point + 1, "0")])

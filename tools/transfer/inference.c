@@ -48,7 +48,7 @@ static bool survives_as_float(const struct number *number)
     return strcmp(digits, read_back) == 0;
 }
 
-/* 007, +4670, 12E3 and 192.168.100.200 are codes, which a number would not give back. */
+/* 007, +4670, 12E3, 555 123 and 192.168.100.200 are codes, which a number would not give back. */
 static bool looks_like_code(const struct job *job, const struct field *field, const struct number *number)
 {
     const char *digits = number->plain + (*number->plain == '-');
@@ -63,7 +63,8 @@ static bool looks_like_code(const struct job *job, const struct field *field, co
     if (job->options.decimal_mark != MARK_UNKNOWN)
         return false;
     if (number->is_grouped)
-        return number->fraction_digits == 0 && (number->mark == MARK_UNKNOWN || number->whole_digits > 6);
+        return number->fraction_digits == 0 &&
+               (strpbrk(field->text, " '") || (number->mark != MARK_UNKNOWN && number->whole_digits > 6));
     return job->dialect.delimiter == ',' && strchr(field->text, ',');
 }
 
@@ -101,6 +102,7 @@ static bool is_marked_as_text(const struct job *job, const struct field *field)
 
 static unsigned fits_of(struct job *job, size_t column, const struct field *field, struct evidence *evidence)
 {
+    static const char *const NON_NUMBERS[] = {"nan", "NaN", "inf", "-inf", "Infinity", "-Infinity"};
     bool is_text = is_marked_as_text(job, field);
     if (strlen(field->text) != field->length || (is_text && job->dialect.format == FORMAT_CSV))
         return 0;
@@ -109,6 +111,9 @@ static unsigned fits_of(struct job *job, size_t column, const struct field *fiel
         return fits;
     if (!is_text && (strcasecmp(field->text, "true") == 0 || strcasecmp(field->text, "false") == 0))
         return FITS_BOOL;
+    for (size_t i = 0; i < COUNT_OF(NON_NUMBERS); i++)
+        if (bytes_equal(bytes_of(field->text, field->length), bytes_of_string(NON_NUMBERS[i])))
+            return FITS_FLOAT;
     struct moment moment;
     if ((open & FITS_TIMES) && date_text_read(field->text, ORDER_UNKNOWN, &moment) != DATE_INVALID)
         return moment.has_time || moment.us < BATON_DATE_MIN ? FITS_TIMESTAMP : FITS_TIMES;
@@ -139,7 +144,7 @@ static enum baton_type type_of(const struct evidence *evidence, bool is_key)
     if ((fits & FITS_DECIMAL) &&
         evidence->whole_digits_max + evidence->fraction_digits_max <= BATON_DECIMAL_DIGITS_MAX)
         return BATON_TYPE_DECIMAL;
-    if ((fits & FITS_FLOAT) && !is_key)
+    if ((fits & FITS_FLOAT) && !is_key && evidence->whole_digits_max + evidence->fraction_digits_max > 0)
         return BATON_TYPE_FLOAT64;
     if (fits & FITS_TIMES)
         return fits & FITS_DATE ? BATON_TYPE_DATE : BATON_TYPE_TIMESTAMP;

@@ -2,6 +2,8 @@
 
 #include "base/bytes.h"
 
+#include <stdlib.h>
+
 enum { GROUP_DIGITS = 3 };
 
 #define MINUS_SIGN "\xE2\x88\x92"
@@ -87,4 +89,27 @@ enum number_verdict number_text_read(const char *text, enum decimal_mark mark, s
         number->mark != MARK_UNKNOWN && (number->is_grouped || number->fraction_digits == GROUP_DIGITS);
     struct number other;
     return may_be_either && read_with(text, MARK_COMMA, &other) ? NUMBER_AMBIGUOUS : NUMBER_OK;
+}
+
+void number_text_drop_exponent(struct number *number)
+{
+    char digits[NUMBER_BYTES_MAX], *out = number->plain + strspn(number->plain, "+-");
+    const char *next = out;
+    long count = 0;
+    for (; *next != 'e' && *next != 'E'; next++)
+        if (*next != '.')
+            digits[count++] = *next;
+    long exponent = strtol(next + 1, NULL, 10), room = NUMBER_BYTES_MAX - count - (long)strlen("-0.");
+    if (exponent > room || exponent < -room)
+        return;
+    long point = (long)number->whole_digits + exponent;
+    for (long at = MIN(point - 1, 0); at < MAX(count, point); at++) {
+        if (at == point)
+            *out++ = '.';
+        *out++ = (char)(at >= 0 && at < count ? digits[at] : '0');
+    }
+    *out = '\0';
+    number->has_exponent = false;
+    number->whole_digits = (size_t)MAX(point, 1);
+    number->fraction_digits = (size_t)MAX(count - point, 0);
 }

@@ -17,3 +17,6 @@ struct number {
 
 /* With MARK_UNKNOWN, 1,234 and 1.234 are ambiguous. */
 enum number_verdict number_text_read(const char *text, enum decimal_mark mark, struct number *number);
+
+/* Writes 1.2e3 as 1200, digit for digit. It changes nothing if that would be too long. */
+void number_text_drop_exponent(struct number *number);

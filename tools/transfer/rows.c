@@ -122,12 +122,24 @@ static bool is_empty_row(const struct job *job, const struct reader *reader)
            !has_only_text_keys(job->opened.table);
 }
 
+/* Where everything is in quotes, they mean nothing: "" is an empty field. */
+static void forget_needless_quotes(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->count; i++)
+        if (reader->fields[i].form != FIELD_QUOTED)
+            return;
+    for (size_t i = 0; i < reader->count; i++)
+        reader->fields[i].form = FIELD_BARE;
+}
+
 static bool place_fields(struct rows *rows)
 {
     struct job *job = rows->job;
     struct reader *reader = rows->reader;
     if (is_empty_row(job, reader))
         return false;
+    if (job->is_heading_quoted)
+        forget_needless_quotes(reader);
     if (reader->count < job->field_count) {
         if (rows->reports)
             bad_rows_add(&job->bad_rows, reader->line, NULL,
