@@ -13,10 +13,18 @@ from servers import BUILD, Baton, MeasurementError
 from tables import Target, count, print_table
 
 SECONDS = Target(at_most=5, form="{:.2f} s", bound_form="{:g} s")
-COLUMNS = (
-    "id:int64:key name:text email:text city:text age:int32 visits:int64 balance:decimal(12,2) score:float64 "
-    "active:bool seen:timestamp"
-).split()
+COLUMNS = [
+    "id:int64:key",
+    "name:text",
+    "email:text",
+    "city:text",
+    "age:int32",
+    "visits:int64",
+    "balance:decimal(12,2)",
+    "score:float64",
+    "active:bool",
+    "seen:timestamp",
+]
 
 
 def write_rows(path: Path, rows: int) -> None:

@@ -4,10 +4,10 @@
 #include <limits.h>
 
 static bool is_within_limits(struct job *job, const struct cell_rule *rules, const baton_value *values,
-                             uint64_t line)
+                             size_t count, uint64_t line)
 {
     size_t key_bytes = 0, other_bytes = 0, nullable_count = 0;
-    for (size_t i = 0; i < job->columns.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         size_t bytes = rules[i].slot.width + (rules[i].slot.varies ? values[i].length : 0);
         *(rules[i].column->flags & BATON_COLUMN_KEY ? &key_bytes : &other_bytes) += bytes;
         nullable_count += rules[i].slot.null_bit != BATON_WIRE_NOWHERE;
@@ -34,7 +34,7 @@ int check_rows(struct job *job)
         size_t i = 0;
         while (i < count && cell_read(job, &rules[i], line, rows->cells[i], &values[i]))
             i++;
-        if (i == count && is_within_limits(job, rules, values, line))
+        if (i == count && is_within_limits(job, rules, values, count, line))
             stage_add(&job->stage, line, values, count);
     }
     rows_close(rows);
