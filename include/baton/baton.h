@@ -15,7 +15,7 @@
 #include <stddef.h>
 
 /* Goes up with each release that adds to these headers. Nothing in them is ever changed or removed. */
-#define BATON_API_LEVEL 2
+#define BATON_API_LEVEL 3
 
 #define BATON_API __attribute__((visibility("default")))
 
@@ -76,6 +76,15 @@ typedef struct baton_options {
     const char *tls_key_file;  /* its key, not encrypted; by default in `tls_cert_file` */
     const char
         *tls_server_name; /* the name or IP address to verify; by default `host`, or for a path localhost */
+
+    int reconnect; /* after the socket is lost, a later operation dials again: see baton_reconnect() */
+    int reconnect_wait_ms; /* how long it keeps trying a node that is down or full; by default it tries once
+                            */
+
+    /* Asked about ten times a second while the library dials or a blocking call waits, on the thread that
+     * waits. Nonzero ends the wait as its timeout would. It may not call the library. */
+    int (*should_stop)(void *context);
+    void *should_stop_context;
 } baton_options;
 
 /* baton_connect(), with options. They need not outlive the call. A program that calls this, and links
@@ -90,8 +99,18 @@ BATON_API int baton_share(baton_connection **connection, baton_connection *exist
  * pending operations with BATON_CONNECTION_LOST. The socket closes with its last connection. Takes NULL. */
 BATON_API int baton_close(baton_connection *connection);
 
-/* BATON_OK, or why the connection is of no more use. The library never reconnects by itself. */
+/* BATON_OK, or why the connection is of no more use: for good, or with `reconnect` until it has dialled
+ * again. */
 BATON_API int baton_state(const baton_connection *connection);
+
+/* With `reconnect`: if the socket is lost, it dials again, logs in, and waits until the node has loaded its
+ * data. That blocks, for at most the timeout. Beginning a transaction and defining an operation do the same,
+ * but in a callback or while operations are pending. Nothing is ever sent twice, and the transactions and
+ * scans of the lost socket only give BATON_CONNECTION_LOST. Returns baton_state(). */
+BATON_API int baton_reconnect(baton_connection *connection);
+
+/* How often the socket was replaced, as of this connection's last call. Open tables again when it changes. */
+BATON_API uint64_t baton_reconnections(const baton_connection *connection);
 
 /* In words, why the connection failed, or else why its last blocking call did, or which column a value
  * did not fit. Never NULL; takes NULL. */
@@ -101,9 +120,9 @@ BATON_API void baton_set_timeout(baton_connection *connection, int timeout_ms);
 
 /* ---- Defining operations on the kv table ----
  *
- * These copy the key and value, and make no system call. After BATON_OK the callback runs exactly once, and
- * after an error never. It may be NULL. With a NULL `transaction`, the operation is a transaction of its own.
- * Operations on one key run in the order sent; others may end in any order. */
+ * These copy the key and value, and make no system call but for `reconnect`. After BATON_OK the callback runs
+ * exactly once, and after an error never. It may be NULL. With a NULL `transaction`, the operation is a
+ * transaction of its own. Operations on one key run in the order sent; others may end in any order. */
 
 enum baton_lock {
     BATON_COMMITTED = 0, /* takes no lock */
@@ -175,7 +194,8 @@ BATON_API size_t baton_pending(const baton_connection *connection);
 /* ---- In a poll loop of your own ----
  *
  * After baton_send(), wait, level-triggered, for baton_events() on baton_descriptor(); then call
- * baton_process(). The loop's thread must own every connection that shares the socket. */
+ * baton_process(). The loop's thread must own every connection that shares the socket. With `reconnect`, the
+ * descriptor changes when the library dials again. */
 
 BATON_API int baton_descriptor(const baton_connection *connection);
 /* POLLIN, with POLLOUT while bytes wait for room in the socket. */

@@ -1,6 +1,7 @@
 /* The blocking calls: an operation whose callback keeps its result, and a poll until that has run. */
 #include "client/connection.h"
 #include "client/deadline.h"
+#include "client/dial.h"
 
 #include <stdio.h>
 
@@ -36,29 +37,54 @@ static void on_result(const baton_result *result, void *context)
     keep(waiter->connection, result->status, bytes_of(result->data, result->length));
 }
 
+static void on_unheeded_result(const baton_result *result, void *context)
+{
+    (void)result;
+    baton_connection *connection = context;
+    connection->unheeded--;
+}
+
+void baton_slot_stop_heeding(baton_connection *connection, uint32_t slot)
+{
+    connection->slots[slot].callback = on_unheeded_result;
+    connection->slots[slot].context = connection;
+    connection->unheeded++;
+}
+
+static void wait_for(const struct waiter *waiter)
+{
+    baton_connection *connection = waiter->connection;
+    uint64_t deadline_ns = deadline_after(connection->timeout_ms);
+    do {
+        uint64_t check_ns = connection->should_stop ? deadline_after(BATON_STOP_CHECK_MS) : CLOCK_NEVER;
+        baton_poll(connection, 1, deadline_left_ms(MIN(deadline_ns, check_ns)));
+    } while (!waiter->is_done && !deadline_passed(deadline_ns) &&
+             !(connection->should_stop && connection->should_stop(connection->should_stop_context)));
+}
+
 int baton_await(baton_connection *connection, int defined)
 {
     if (!baton_may_block(connection))
         return BATON_BAD_CALL;
     uint32_t slot = connection->newest_slot;
     connection->newest_slot = BATON_NO_SLOT;
+    /* What is pending keeps the connection from dialling, and a program of blocking calls never polls. */
+    if (defined != BATON_OK && connection->redial && connection->state != BATON_OK)
+        baton_poll(connection, 0, 0);
     if (defined != BATON_OK && defined == connection->misfit_status)
         return keep(connection, defined, bytes_of_string(connection->misfit));
     if (defined != BATON_OK || slot == BATON_NO_SLOT)
         return keep(connection, defined != BATON_OK ? defined : BATON_BAD_CALL, bytes_of(NULL, 0));
 
     struct waiter waiter = {connection, false};
+    connection->unheeded -= connection->slots[slot].callback == on_unheeded_result;
     connection->slots[slot].callback = on_result;
     connection->slots[slot].context = &waiter;
-    uint64_t deadline_ns = deadline_after(connection->timeout_ms);
-    do
-        baton_poll(connection, 1, deadline_left_ms(deadline_ns));
-    while (!waiter.is_done && !deadline_passed(deadline_ns));
+    wait_for(&waiter);
     if (waiter.is_done)
         return connection->last_result.status;
 
-    connection->slots[slot].callback = NULL;
-    connection->slots[slot].context = NULL;
+    baton_slot_stop_heeding(connection, slot);
     return keep(connection, BATON_TIMED_OUT, bytes_of(NULL, 0));
 }
 

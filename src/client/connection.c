@@ -1,6 +1,8 @@
 #include "client/connection.h"
 
 #include "client/deadline.h"
+#include "client/reconnect.h"
+#include "client/redial.h"
 #include "client/request.h"
 
 #include <stdio.h>
@@ -83,6 +85,8 @@ int baton_connection_open(baton_connection **connection, baton_options options, 
     baton_connection *opened = *connection = baton_connection_create(options.timeout_ms);
     if (!opened)
         return BATON_CLIENT_OUT_OF_MEMORY;
+    opened->should_stop = options.should_stop;
+    opened->should_stop_context = options.should_stop_context;
     options.host = options.host ? options.host : "127.0.0.1";
     options.port = options.port ? options.port : BATON_DEFAULT_PORT;
     options.user = options.user ? options.user : "";
@@ -102,7 +106,12 @@ int baton_connection_open(baton_connection **connection, baton_options options, 
     if (status != BATON_OK)
         return baton_connection_fail(opened, status, reason);
     status = baton_connection_adopt(opened, transport);
-    return status == BATON_OK ? greet(opened, &options, deadline_ns) : status;
+    if (status == BATON_OK)
+        status = greet(opened, &options, deadline_ns);
+    if (status != BATON_OK || !options.reconnect)
+        return status;
+    opened->redial = baton_redial_create(&options, open);
+    return opened->redial ? BATON_OK : baton_connection_fail(opened, BATON_CLIENT_OUT_OF_MEMORY, NULL);
 }
 
 int baton_connect(baton_connection **connection, const char *host, int port, const char *password,
@@ -125,17 +134,23 @@ int baton_share(baton_connection **connection, baton_connection *existing)
     if (!connection)
         return BATON_BAD_CALL;
     *connection = NULL;
-    if (baton_state(existing) != BATON_OK)
+    if (baton_state(existing) != BATON_OK && !(existing && existing->redial))
         return baton_state(existing);
 
     baton_connection *opened = baton_connection_create(existing->timeout_ms);
     if (!opened)
         return BATON_CLIENT_OUT_OF_MEMORY;
+    opened->should_stop = existing->should_stop;
+    opened->should_stop_context = existing->should_stop_context;
     opened->socket = existing->socket;
     opened->mailbox = baton_socket_attach(existing->socket, opened);
     if (!opened->mailbox) {
         free(opened);
         return BATON_CLIENT_OUT_OF_MEMORY;
+    }
+    if (existing->redial) {
+        opened->redial = baton_redial_share(existing->redial);
+        baton_socket_rejoin(opened->socket, opened->mailbox, &opened->reconnections);
     }
     *connection = opened;
     return BATON_OK;
@@ -173,6 +188,7 @@ int baton_close(baton_connection *connection)
     if (connection->socket)
         baton_socket_detach(connection->socket, connection->mailbox);
 
+    baton_reconnect_free(connection);
     free_transactions(LIST_FIRST(&connection->open_transactions));
     free_transactions(LIST_FIRST(&connection->spare_transactions));
     baton_queue_free(&connection->requests);

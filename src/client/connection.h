@@ -24,7 +24,8 @@ struct baton_transaction {
     uint32_t number;
     bool has_begun; /* on the wire */
     bool ignores_errors;
-    int refusal; /* of the first operation that could not be defined */
+    bool is_lost; /* with an earlier transport of the socket */
+    int refusal;  /* of the first operation that could not be defined */
     LIST_ENTRY(baton_transaction) link;
 };
 
@@ -47,6 +48,14 @@ struct baton_connection {
 
     LIST_HEAD(, baton_transaction) open_transactions, spare_transactions;
 
+    /* For reconnect.c. */
+    struct baton_redial *redial; /* NULL without `reconnect` */
+    uint64_t reconnections;
+    size_t unheeded; /* of the pending operations, those whose outcome nobody waits for */
+    void *scans;     /* a tsearch() tree of those that were opened since the last reconnection */
+
+    int (*should_stop)(void *context);
+    void *should_stop_context;
     int timeout_ms;
     baton_result last_result;
     struct baton_queue last_data;
@@ -68,6 +77,9 @@ int baton_connection_adopt(baton_connection *connection, struct baton_transport 
 
 /* Puts it out of use, unless it already is, and returns its state. */
 int baton_connection_fail(baton_connection *connection, int status, const char *reason);
+
+/* Nobody waits for the outcome of this pending operation, so it does not hold up a reconnection. */
+void baton_slot_stop_heeding(baton_connection *connection, uint32_t slot);
 
 /* Calls back every pending operation with BATON_CONNECTION_LOST. The connection has failed. */
 void baton_connection_fail_pending(baton_connection *connection);

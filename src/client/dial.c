@@ -37,15 +37,32 @@ int baton_transport_await(int descriptor, short events, uint64_t deadline_ns)
     return 0;
 }
 
+int baton_dial_await(int descriptor, short events, uint64_t deadline_ns, const baton_options *options)
+{
+    if (!options->should_stop)
+        return baton_transport_await(descriptor, events, deadline_ns);
+    for (;;) {
+        uint64_t check_ns = deadline_after(BATON_STOP_CHECK_MS);
+        int outcome = baton_transport_await(descriptor, events, MIN(deadline_ns, check_ns));
+        if (outcome != ETIMEDOUT)
+            return outcome;
+        if (options->should_stop(options->should_stop_context))
+            return ECANCELED;
+        if (deadline_passed(deadline_ns))
+            return ETIMEDOUT;
+    }
+}
+
 /* Returns 0 or an errno. */
-static int connect_before(int descriptor, const struct addrinfo *address, uint64_t deadline_ns)
+static int connect_before(int descriptor, const struct addrinfo *address, uint64_t deadline_ns,
+                          const baton_options *options)
 {
     if (connect(descriptor, address->ai_addr, address->ai_addrlen) == 0)
         return 0;
     if (errno != EINPROGRESS)
         return errno;
 
-    int outcome = baton_transport_await(descriptor, POLLOUT, deadline_ns);
+    int outcome = baton_dial_await(descriptor, POLLOUT, deadline_ns, options);
     if (outcome != 0)
         return outcome;
     socklen_t size = sizeof outcome;
@@ -53,12 +70,12 @@ static int connect_before(int descriptor, const struct addrinfo *address, uint64
 }
 
 /* A descriptor, or a negated errno. */
-static int dial_address(const struct addrinfo *address, uint64_t deadline_ns)
+static int dial_address(const struct addrinfo *address, uint64_t deadline_ns, const baton_options *options)
 {
     int descriptor = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
         return -errno;
-    int cause = connect_before(descriptor, address, deadline_ns);
+    int cause = connect_before(descriptor, address, deadline_ns, options);
     if (cause != 0) {
         close(descriptor);
         return -cause;
@@ -71,8 +88,9 @@ static int dial_address(const struct addrinfo *address, uint64_t deadline_ns)
 
 /* These two return a descriptor; or -1, with the reason in `error`. */
 
-static int dial_path(const char *path, uint64_t deadline_ns, char *error, size_t error_size)
+static int dial_path(const baton_options *options, uint64_t deadline_ns, char *error, size_t error_size)
 {
+    const char *path = options->host;
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     const struct addrinfo address = {
         .ai_family = AF_UNIX, .ai_addr = (struct sockaddr *)&name, .ai_addrlen = sizeof name};
@@ -80,8 +98,10 @@ static int dial_path(const char *path, uint64_t deadline_ns, char *error, size_t
     if (strlen(path) < sizeof name.sun_path) {
         memcpy(name.sun_path, path, strlen(path) + 1);
         /* No event says that the listener's queue has room again. */
-        while ((descriptor = dial_address(&address, deadline_ns)) == -EAGAIN && !deadline_passed(deadline_ns))
-            poll(NULL, 0, RETRY_FULL_QUEUE_MS);
+        while ((descriptor = dial_address(&address, deadline_ns, options)) == -EAGAIN &&
+               !deadline_passed(deadline_ns))
+            if (baton_dial_await(-1, 0, deadline_after(RETRY_FULL_QUEUE_MS), options) == ECANCELED)
+                break;
     }
     if (descriptor >= 0)
         return descriptor;
@@ -91,8 +111,10 @@ static int dial_path(const char *path, uint64_t deadline_ns, char *error, size_t
     return -1;
 }
 
-static int dial_host(const char *host, int port, uint64_t deadline_ns, char *error, size_t error_size)
+static int dial_host(const baton_options *options, uint64_t deadline_ns, char *error, size_t error_size)
 {
+    const char *host = options->host;
+    int port = options->port;
     char service[12];
     snprintf(service, sizeof service, "%d", port);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
@@ -104,8 +126,9 @@ static int dial_host(const char *host, int port, uint64_t deadline_ns, char *err
     }
 
     int descriptor = -EADDRNOTAVAIL;
-    for (const struct addrinfo *address = addresses; address && descriptor < 0; address = address->ai_next)
-        descriptor = dial_address(address, deadline_ns);
+    for (const struct addrinfo *address = addresses; address && descriptor < 0 && descriptor != -ECANCELED;
+         address = address->ai_next)
+        descriptor = dial_address(address, deadline_ns, options);
     freeaddrinfo(addresses);
     if (descriptor >= 0)
         return descriptor;
@@ -119,10 +142,9 @@ static int dial_host(const char *host, int port, uint64_t deadline_ns, char *err
 int baton_transport_open_plain(struct baton_transport *transport, const baton_options *options,
                                uint64_t deadline_ns, char error[BATON_ERROR_BYTES])
 {
-    const char *host = options->host;
     *transport = (struct baton_transport){
-        .descriptor = *host == '/' ? dial_path(host, deadline_ns, error, BATON_ERROR_BYTES)
-                                   : dial_host(host, options->port, deadline_ns, error, BATON_ERROR_BYTES)};
+        .descriptor = *options->host == '/' ? dial_path(options, deadline_ns, error, BATON_ERROR_BYTES)
+                                            : dial_host(options, deadline_ns, error, BATON_ERROR_BYTES)};
     return transport->descriptor >= 0 ? BATON_OK : BATON_UNREACHABLE;
 }
 

@@ -7,7 +7,8 @@ enum { DEFAULT_TIMEOUT_MS = 30000, OPTIONS_BYTES_MAX = 4096 };
 /* What the first release with options had. */
 #define OPTIONS_BYTES_MIN (offsetof(baton_options, tls_server_name) + sizeof(const char *))
 
-static_assert(sizeof(baton_options) == OPTIONS_BYTES_MIN, "a later member could not be told from padding");
+static_assert(sizeof(baton_options) == offsetof(baton_options, should_stop_context) + sizeof(void *),
+              "a later member could not be told from padding");
 
 /* NULL, or why these options can't be followed. */
 static const char *adopt(baton_options *known, const baton_options *given)

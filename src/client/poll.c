@@ -4,7 +4,9 @@
 
 static int notice_loss(baton_connection *connection)
 {
-    return baton_connection_fail(connection, BATON_CONNECTION_LOST, baton_socket_loss(connection->socket));
+    char reason[BATON_LOSS_BYTES];
+    baton_socket_loss(connection->socket, reason);
+    return baton_connection_fail(connection, BATON_CONNECTION_LOST, reason);
 }
 
 int baton_send(baton_connection *connection)
@@ -121,5 +123,5 @@ int baton_process(baton_connection *connection)
     for (baton_connection *ready = NULL; (ready = baton_socket_next_ready(socket));)
         if (!ready->is_calling_back)
             deliver(ready);
-    return baton_socket_loss(socket) ? BATON_CONNECTION_LOST : BATON_OK;
+    return baton_socket_is_lost(socket) ? BATON_CONNECTION_LOST : BATON_OK;
 }

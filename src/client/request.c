@@ -1,6 +1,7 @@
 #include "client/request.h"
 
 #include "client/connection.h"
+#include "client/reconnect.h"
 
 #include <stdlib.h>
 
@@ -50,13 +51,13 @@ int baton_request_refuse(baton_transaction *transaction, int status)
     return status;
 }
 
-static inline int check(const baton_connection *connection, const struct baton_request *request)
+static inline int check(baton_connection *connection, const struct baton_request *request, void *context)
 {
     if (unlikely(!connection || (request->transaction && request->transaction->connection != connection)))
         return BATON_BAD_CALL;
     if (unlikely(request->key.length > BATON_KEY_BYTES_MAX || request->value.length > BATON_VALUE_BYTES_MAX))
         return BATON_TOO_LARGE;
-    return connection->state;
+    return connection->redial ? baton_reconnect_admit(connection, request, context) : connection->state;
 }
 
 static inline uint8_t flags_in(const baton_transaction *transaction)
@@ -69,7 +70,7 @@ static inline int issue(baton_connection *connection, const struct baton_request
                         baton_callback *callback, void *context, uint8_t **payload)
 {
     baton_transaction *transaction = request->transaction;
-    int status = check(connection, request);
+    int status = check(connection, request, context);
     if (unlikely(status != BATON_OK))
         return baton_request_refuse(transaction, status);
 
@@ -89,6 +90,9 @@ static inline int issue(baton_connection *connection, const struct baton_request
         .transaction = transaction ? transaction->number : 0,
     };
     memcpy(frame, &header, sizeof header);
+    if (unlikely(request->opcode == BATON_WIRE_ROLLBACK || request->opcode == BATON_WIRE_SCAN_CLOSE) &&
+        !callback)
+        baton_slot_stop_heeding(connection, connection->newest_slot);
     if (transaction)
         transaction->has_begun = true;
     connection->requests.end += length;

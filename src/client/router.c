@@ -65,6 +65,19 @@ void baton_router_close(struct baton_router *router, struct baton_mailbox *mailb
     release_if_done(router, mailbox);
 }
 
+void baton_router_cut_off(struct baton_router *router)
+{
+    struct baton_mailbox *next = LIST_FIRST(&router->mailboxes);
+    while (next) {
+        struct baton_mailbox *mailbox = next;
+        next = LIST_NEXT(mailbox, link);
+        mailbox->is_cut_off = true;
+        mailbox->unanswered = 0;
+        baton_router_set_ready(router, mailbox, mailbox->owner != NULL);
+        release_if_done(router, mailbox);
+    }
+}
+
 void baton_router_free(struct baton_router *router)
 {
     struct baton_mailbox *next = LIST_FIRST(&router->mailboxes);

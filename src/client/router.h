@@ -20,6 +20,7 @@ struct baton_mailbox {
     size_t unanswered;
     uint32_t blocks; /* the first of its list */
     bool is_ready;
+    bool is_cut_off; /* by a loss of the socket. It sends nothing until its owner rejoins */
     TAILQ_ENTRY(baton_mailbox) ready_link;
     LIST_ENTRY(baton_mailbox) link;
 };
@@ -47,5 +48,8 @@ bool baton_router_deal_ids(struct baton_router *router, struct baton_mailbox *ma
 
 /* Takes every whole reply out of `input`. Returns NULL, or why the socket can't go on. */
 const char *baton_router_route(struct baton_router *router, struct baton_queue *input);
+
+/* The socket is lost: no more replies come. */
+void baton_router_cut_off(struct baton_router *router);
 
 void baton_router_set_ready(struct baton_router *router, struct baton_mailbox *mailbox, bool ready);

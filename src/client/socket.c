@@ -16,7 +16,8 @@
 enum { READ_BYTES_MIN = 2 * BATON_RECEIVE_BYTES_MIN, WATCH_MS_MAX = 1000 };
 
 struct baton_socket {
-    struct baton_transport transport; /* the lock guards its TLS */
+    struct baton_transport transport; /* the lock guards it. It is not replaced while it is watched */
+    _Atomic int descriptor;           /* the transport's, for those who don't hold the lock */
     _Atomic uint32_t last_transaction;
 
     pthread_mutex_t lock; /* guards all below */
@@ -29,7 +30,8 @@ struct baton_socket {
     struct baton_queue input;
     struct baton_router router;
     bool is_lost;
-    char loss[160]; /* never changes once it is lost */
+    char loss[BATON_LOSS_BYTES];
+    uint64_t renewals;
 };
 
 static void destroy(struct baton_socket *socket)
@@ -51,6 +53,7 @@ struct baton_socket *baton_socket_create(struct baton_transport transport, baton
     if (!socket)
         return NULL;
     *socket = (struct baton_socket){.transport = transport,
+                                    .descriptor = transport.descriptor,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .watch_ended = PTHREAD_COND_INITIALIZER,
                                     .wake_watcher = -1,
@@ -70,7 +73,10 @@ struct baton_mailbox *baton_socket_attach(struct baton_socket *socket, baton_con
         socket->wake_watcher = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     struct baton_mailbox *mailbox =
         socket->wake_watcher >= 0 ? baton_router_open(&socket->router, owner) : NULL;
-    socket->connections += mailbox != NULL;
+    if (mailbox) {
+        socket->connections++;
+        mailbox->is_cut_off = socket->is_lost;
+    }
     pthread_mutex_unlock(&socket->lock);
     return mailbox;
 }
@@ -115,10 +121,7 @@ static void lose(struct baton_socket *socket, const char *reason)
     snprintf(socket->loss, sizeof socket->loss, "%s: %s", baton_status_text(BATON_CONNECTION_LOST), reason);
     shutdown(socket->transport.descriptor, SHUT_RDWR);
     baton_queue_free(&socket->backlog);
-
-    struct baton_mailbox *mailbox = NULL;
-    LIST_FOREACH (mailbox, &socket->router.mailboxes, link)
-        baton_router_set_ready(&socket->router, mailbox, mailbox->owner != NULL);
+    baton_router_cut_off(&socket->router);
 }
 
 static void lose_to_errno(struct baton_socket *socket, int cause)
@@ -168,11 +171,8 @@ static void transmit(struct baton_socket *socket, struct baton_queue *output)
     }
 }
 
-bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbox,
-                       struct baton_queue *requests, size_t count)
+static void submit(struct baton_socket *socket, struct baton_queue *requests)
 {
-    pthread_mutex_lock(&socket->lock);
-    mailbox->unanswered += count;
     transmit(socket, &socket->backlog);
     if (baton_queue_length(&socket->backlog) == 0) {
         transmit(socket, requests);
@@ -181,8 +181,20 @@ bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbo
     }
     if (!socket->is_lost && !baton_queue_move(&socket->backlog, requests, baton_queue_length(requests)))
         lose_to_errno(socket, ENOMEM);
+}
+
+bool baton_socket_send(struct baton_socket *socket, struct baton_mailbox *mailbox,
+                       struct baton_queue *requests, size_t count)
+{
+    pthread_mutex_lock(&socket->lock);
+    if (mailbox->is_cut_off) {
+        baton_router_set_ready(&socket->router, mailbox, true);
+    } else {
+        mailbox->unanswered += count;
+        submit(socket, requests);
+    }
     baton_queue_clear(requests);
-    bool is_alive = !socket->is_lost;
+    bool is_alive = !mailbox->is_cut_off;
     pthread_mutex_unlock(&socket->lock);
     return is_alive;
 }
@@ -233,7 +245,7 @@ void baton_socket_wait(struct baton_socket *socket, const struct baton_mailbox *
 {
     pthread_mutex_lock(&socket->lock);
     int left_ms = -1;
-    while (left_ms != 0 && !socket->is_lost && baton_queue_length(&mailbox->replies) == 0) {
+    while (left_ms != 0 && !mailbox->is_cut_off && baton_queue_length(&mailbox->replies) == 0) {
         left_ms = deadline_left_ms(deadline_ns);
         struct timespec deadline = clock_timespec(deadline_ns);
         if (left_ms == 0)
@@ -252,7 +264,7 @@ bool baton_socket_collect(struct baton_socket *socket, struct baton_mailbox *mai
     pthread_mutex_lock(&socket->lock);
     baton_queue_swap(replies, &mailbox->replies);
     baton_router_set_ready(&socket->router, mailbox, false);
-    bool is_alive = !socket->is_lost;
+    bool is_alive = !mailbox->is_cut_off;
     pthread_mutex_unlock(&socket->lock);
     return is_alive;
 }
@@ -283,12 +295,70 @@ void baton_socket_abandon(struct baton_socket *socket, const char *reason)
     pthread_mutex_unlock(&socket->lock);
 }
 
-const char *baton_socket_loss(struct baton_socket *socket)
+bool baton_socket_is_lost(struct baton_socket *socket)
 {
     pthread_mutex_lock(&socket->lock);
-    const char *loss = socket->is_lost ? socket->loss : NULL;
+    bool is_lost = socket->is_lost;
     pthread_mutex_unlock(&socket->lock);
-    return loss;
+    return is_lost;
+}
+
+void baton_socket_loss(struct baton_socket *socket, char reason[BATON_LOSS_BYTES])
+{
+    pthread_mutex_lock(&socket->lock);
+    memcpy(reason, socket->loss, sizeof socket->loss);
+    pthread_mutex_unlock(&socket->lock);
+}
+
+static bool is_closed_by_node(const struct baton_socket *socket)
+{
+    return poll(&(struct pollfd){.fd = socket->transport.descriptor, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
+bool baton_socket_has_cut_off(struct baton_socket *socket, const struct baton_mailbox *mailbox)
+{
+    pthread_mutex_lock(&socket->lock);
+    /* The replies that came before the end still count. A watcher is awake by now, and reads them itself. */
+    while (!mailbox->is_cut_off && is_closed_by_node(socket)) {
+        if (socket->is_watched)
+            pthread_cond_wait(&socket->watch_ended, &socket->lock);
+        else if (!receive(socket))
+            lose(socket, "the node closed it");
+    }
+    bool is_cut_off = mailbox->is_cut_off;
+    pthread_mutex_unlock(&socket->lock);
+    return is_cut_off;
+}
+
+void baton_socket_renew(struct baton_socket *socket, struct baton_socket *fresh)
+{
+    pthread_mutex_lock(&socket->lock);
+    while (socket->is_lost && socket->is_watched)
+        pthread_cond_wait(&socket->watch_ended, &socket->lock);
+    if (socket->is_lost) {
+        struct baton_transport lost = socket->transport;
+        socket->transport = fresh->transport;
+        fresh->transport = lost;
+        socket->descriptor = socket->transport.descriptor;
+        baton_queue_swap(&socket->input, &fresh->input);
+        socket->router.farewell = fresh->router.farewell;
+        socket->is_lost = false;
+        socket->renewals++;
+    }
+    pthread_mutex_unlock(&socket->lock);
+}
+
+bool baton_socket_rejoin(struct baton_socket *socket, struct baton_mailbox *mailbox, uint64_t *renewals)
+{
+    pthread_mutex_lock(&socket->lock);
+    bool is_alive = !socket->is_lost;
+    if (is_alive) {
+        baton_queue_clear(&mailbox->replies);
+        mailbox->is_cut_off = false;
+        *renewals = socket->renewals;
+    }
+    pthread_mutex_unlock(&socket->lock);
+    return is_alive;
 }
 
 int baton_socket_farewell(struct baton_socket *socket)
@@ -309,7 +379,7 @@ const char *baton_socket_tls_fault(struct baton_socket *socket)
 
 int baton_socket_descriptor(const struct baton_socket *socket)
 {
-    return socket->transport.descriptor;
+    return socket->descriptor;
 }
 
 short baton_socket_events(struct baton_socket *socket)

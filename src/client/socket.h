@@ -3,11 +3,17 @@
  *
  * It has no thread of its own. Of the threads that wait for replies, one watches the descriptor and reads for
  * all, and the rest sleep on a condition. The watcher also writes the backlog, so the two directions can't
- * deadlock. */
+ * deadlock.
+ *
+ * A socket that is lost can be renewed with another transport. Each connection stays cut off until it has
+ * failed what it had pending, and rejoins. So nothing that was meant for one transport goes out on the next.
+ */
 #pragma once
 
 #include "client/router.h"
 #include "client/transport.h"
+
+enum { BATON_LOSS_BYTES = 160 };
 
 struct baton_socket;
 
@@ -45,8 +51,15 @@ baton_connection *baton_socket_next_ready(struct baton_socket *socket);
 
 /* Gives the socket up, for all of its connections. The first reason stays. */
 void baton_socket_abandon(struct baton_socket *socket, const char *reason);
-/* Why it was lost, or NULL. */
-const char *baton_socket_loss(struct baton_socket *socket);
+bool baton_socket_is_lost(struct baton_socket *socket);
+/* Why it was last lost. */
+void baton_socket_loss(struct baton_socket *socket, char reason[BATON_LOSS_BYTES]);
+/* Whether the mailbox is cut off. It looks whether the node has closed the socket, and never blocks. */
+bool baton_socket_has_cut_off(struct baton_socket *socket, const struct baton_mailbox *mailbox);
+/* If it is still lost, it swaps transports with `fresh`, which is idle and known only to the caller. */
+void baton_socket_renew(struct baton_socket *socket, struct baton_socket *fresh);
+/* For a mailbox with nothing pending. False while the socket is lost. `*renewals` is their number so far. */
+bool baton_socket_rejoin(struct baton_socket *socket, struct baton_mailbox *mailbox, uint64_t *renewals);
 /* The status that the node gave for closing it, or BATON_OK. */
 int baton_socket_farewell(struct baton_socket *socket);
 /* Why its TLS has failed, or NULL. */

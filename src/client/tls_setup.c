@@ -106,7 +106,7 @@ int baton_transport_open(struct baton_transport *transport, const baton_options 
         return status;
     }
     const char *fault = NULL;
-    if (baton_tls_start(transport, ssl, deadline_ns, &fault))
+    if (baton_tls_start(transport, ssl, options, deadline_ns, &fault))
         return BATON_OK;
     snprintf(error, BATON_ERROR_BYTES, "%s: %s", baton_status_text(BATON_TLS_FAILED), fault);
     baton_transport_close(transport);

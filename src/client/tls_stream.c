@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/tls_choices.h"
+#include "client/dial.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -160,7 +161,7 @@ static bool attach(struct stream *stream)
 }
 
 /* NULL, or why the handshake can't go on. */
-static const char *await_turn(const struct stream *stream, uint64_t deadline_ns)
+static const char *await_turn(const struct stream *stream, const baton_options *options, uint64_t deadline_ns)
 {
     if (stream->first_byte >= 0 && stream->first_byte != SSL3_RT_HANDSHAKE &&
         stream->first_byte != SSL3_RT_ALERT)
@@ -171,14 +172,14 @@ static const char *await_turn(const struct stream *stream, uint64_t deadline_ns)
         return "the server closed the connection";
     int cause = stream->read_errno ? stream->read_errno : stream->write_errno;
     if (cause == 0 || cause == EAGAIN)
-        cause = baton_transport_await(stream->descriptor, SSL_want_write(stream->ssl) ? POLLOUT : POLLIN,
-                                      deadline_ns);
+        cause = baton_dial_await(stream->descriptor, SSL_want_write(stream->ssl) ? POLLOUT : POLLIN,
+                                 deadline_ns, options);
     if (cause == ETIMEDOUT)
         return "no answer in time";
     return cause ? strerrordesc_np(cause) : NULL;
 }
 
-static const char *shake_hands(struct stream *stream, uint64_t deadline_ns)
+static const char *shake_hands(struct stream *stream, const baton_options *options, uint64_t deadline_ns)
 {
     for (;;) {
         stream->may_read = SIZE_MAX;
@@ -187,7 +188,7 @@ static const char *shake_hands(struct stream *stream, uint64_t deadline_ns)
         if (result == 1)
             break;
         note_outcome(stream, result);
-        const char *fault = await_turn(stream, deadline_ns);
+        const char *fault = await_turn(stream, options, deadline_ns);
         if (fault)
             return fault;
     }
@@ -196,7 +197,8 @@ static const char *shake_hands(struct stream *stream, uint64_t deadline_ns)
     return NULL;
 }
 
-bool baton_tls_start(struct baton_transport *transport, SSL *ssl, uint64_t deadline_ns, const char **fault)
+bool baton_tls_start(struct baton_transport *transport, SSL *ssl, const baton_options *options,
+                     uint64_t deadline_ns, const char **fault)
 {
     *fault = baton_status_text(BATON_CLIENT_OUT_OF_MEMORY);
     struct stream *stream = malloc(sizeof *stream);
@@ -210,6 +212,6 @@ bool baton_tls_start(struct baton_transport *transport, SSL *ssl, uint64_t deadl
                               .first_byte = -1};
     transport->tls = &stream->tls;
     if (attach(stream))
-        *fault = shake_hands(stream, deadline_ns);
+        *fault = shake_hands(stream, options, deadline_ns);
     return !*fault;
 }

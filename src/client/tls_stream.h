@@ -7,4 +7,5 @@
 
 /* Shakes hands on a plain transport. It takes over `ssl`, whatever it returns. False, with the reason in
  * `*fault`, leaves the transport to be closed. */
-bool baton_tls_start(struct baton_transport *transport, SSL *ssl, uint64_t deadline_ns, const char **fault);
+bool baton_tls_start(struct baton_transport *transport, SSL *ssl, const baton_options *options,
+                     uint64_t deadline_ns, const char **fault);

@@ -1,5 +1,6 @@
 /* Transaction handles. The node hears of a transaction with its first operation. */
 #include "client/connection.h"
+#include "client/reconnect.h"
 #include "client/request.h"
 
 #include <stdlib.h>
@@ -9,8 +10,9 @@ int baton_begin(baton_connection *connection, baton_transaction **transaction)
     if (!transaction)
         return BATON_BAD_CALL;
     *transaction = NULL;
-    if (baton_state(connection) != BATON_OK)
-        return baton_state(connection);
+    int status = connection ? baton_reconnect_if_idle(connection) : BATON_BAD_CALL;
+    if (status != BATON_OK)
+        return status;
 
     baton_transaction *begun = LIST_FIRST(&connection->spare_transactions);
     if (begun)

@@ -1,0 +1,119 @@
+#include "client/reconnect.h"
+
+#include "client/connection.h"
+#include "client/redial.h"
+
+#include <search.h>
+
+static int compare_addresses(const void *a, const void *b)
+{
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+}
+
+static void leave_alone(void *scan)
+{
+    (void)scan;
+}
+
+static void forget_scans(baton_connection *connection)
+{
+    tdestroy(connection->scans, leave_alone);
+    connection->scans = NULL;
+}
+
+/* A transaction that has not tried any operation yet loses nothing. */
+static void leave_transport(baton_connection *connection)
+{
+    baton_poll(connection, 0, 0);
+    baton_queue_clear(&connection->requests);
+    connection->request_count = 0;
+    forget_scans(connection);
+    baton_transaction *transaction = NULL;
+    LIST_FOREACH (transaction, &connection->open_transactions, link)
+        transaction->is_lost = transaction->has_begun || transaction->refusal != BATON_OK;
+}
+
+static int renew_socket(baton_connection *connection)
+{
+    baton_connection *fresh = NULL;
+    int status = baton_redial_open(connection->redial, connection->timeout_ms, &fresh);
+    if (status == BATON_OK) {
+        baton_socket_renew(connection->socket, fresh->socket);
+    } else {
+        connection->state = BATON_OK; /* the new cause replaces the loss */
+        baton_connection_fail(connection, status, baton_error(fresh));
+    }
+    baton_close(fresh);
+    return status;
+}
+
+static bool rejoin(baton_connection *connection)
+{
+    if (!baton_socket_rejoin(connection->socket, connection->mailbox, &connection->reconnections))
+        return false;
+    connection->state = BATON_OK;
+    connection->error[0] = '\0';
+    return true;
+}
+
+int baton_reconnect_if_idle(baton_connection *connection)
+{
+    if (!connection->redial || connection->is_calling_back || connection->pending > connection->unheeded ||
+        !baton_socket_has_cut_off(connection->socket, connection->mailbox))
+        return connection->state;
+    leave_transport(connection);
+    /* Another connection of the socket may have dialled already. */
+    if (!rejoin(connection) && renew_socket(connection) == BATON_OK)
+        rejoin(connection);
+    return connection->state;
+}
+
+int baton_reconnect(baton_connection *connection)
+{
+    if (!baton_may_block(connection))
+        return BATON_BAD_CALL;
+    if (connection->redial && connection->pending > 0 &&
+        baton_socket_has_cut_off(connection->socket, connection->mailbox))
+        baton_poll(connection, 0, 0);
+    return baton_reconnect_if_idle(connection);
+}
+
+uint64_t baton_reconnections(const baton_connection *connection)
+{
+    return connection ? connection->reconnections : 0;
+}
+
+static bool may_dial_for(const struct baton_request *request)
+{
+    const baton_transaction *transaction = request->transaction;
+    return !transaction || (!transaction->has_begun && transaction->refusal == BATON_OK &&
+                            request->opcode != BATON_WIRE_ROLLBACK);
+}
+
+static int admit_to_open_scan(baton_connection *connection, uint8_t opcode, void *scan)
+{
+    bool is_known = opcode == BATON_WIRE_SCAN_CLOSE
+                        ? tdelete(scan, &connection->scans, compare_addresses) != NULL
+                        : tfind(scan, &connection->scans, compare_addresses) != NULL;
+    return is_known ? connection->state : BATON_CONNECTION_LOST;
+}
+
+int baton_reconnect_admit(baton_connection *connection, const struct baton_request *request, void *context)
+{
+    if (request->transaction && request->transaction->is_lost)
+        return BATON_CONNECTION_LOST;
+    if (request->opcode == BATON_WIRE_SCAN_NEXT || request->opcode == BATON_WIRE_SCAN_CLOSE)
+        return admit_to_open_scan(connection, request->opcode, context);
+
+    int status = may_dial_for(request) ? baton_reconnect_if_idle(connection) : connection->state;
+    if (status == BATON_OK && request->opcode == BATON_WIRE_SCAN_OPEN &&
+        !tsearch(context, &connection->scans, compare_addresses))
+        return BATON_CLIENT_OUT_OF_MEMORY;
+    return status;
+}
+
+void baton_reconnect_free(baton_connection *connection)
+{
+    forget_scans(connection);
+    baton_redial_release(connection->redial);
+}

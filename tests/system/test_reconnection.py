@@ -1,0 +1,61 @@
+"""libbaton's `reconnect`. The scenarios and their checks are in programs/reconnecting_client.c."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from certificates import Pki
+from harness import BUILD
+
+CLIENT = BUILD / "tests/system/programs/reconnecting_client"
+
+PROMISES = {
+    "the_call_after_a_restart_works": "idle",
+    "a_call_fails_while_the_node_is_down_and_is_not_sent_later": "down",
+    "what_was_pending_is_never_sent_again": "pending",
+    "no_part_of_a_lost_transaction_reaches_the_node": "transactions",
+    "a_lost_scan_neither_reads_nor_closes_a_new_one": "scans",
+    "an_event_loop_gets_a_new_descriptor": "loop",
+    "threads_on_one_socket_all_go_on": "threads",
+    "a_call_can_wait_for_the_node_to_come_back": "patient",
+    "without_the_option_a_loss_is_final": "off",
+}
+
+
+def act_on(node, action):
+    if action == "freeze":
+        node.process.send_signal(signal.SIGSTOP)
+        os.waitpid(node.pid, os.WUNTRACED)
+    elif action == "stop":
+        node.stop()
+    else:
+        if action == "crash":
+            node.kill()
+        node.restart(Port=node.port)
+
+
+def play(node, scenario, *login):
+    command = [CLIENT, scenario, str(node.port), *login]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as client:
+        try:
+            for action in client.stdout:
+                act_on(node, action.strip())
+                print(file=client.stdin, flush=True)
+            assert client.wait() == 0
+        finally:
+            client.kill()
+
+
+@pytest.mark.parametrize("scenario", PROMISES.values(), ids=PROMISES)
+def test_reconnection(start_node, scenario):
+    play(start_node(Durability="commit"), scenario)
+
+
+@pytest.mark.parametrize("scenario", ["idle", "pending"])
+def test_it_dials_again_with_the_same_login_and_tls(start_node, tmp_path, scenario):
+    pki = Pki(tmp_path)
+    (tmp_path / "users.acl").write_text("user default off\nuser shop on >secret ~* +@all\n")
+    node = start_node(Durability="commit", UsersFile=tmp_path / "users.acl", **pki.node.settings)
+    play(node, scenario, pki.ca, "shop", "secret")
