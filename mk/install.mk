@@ -68,12 +68,13 @@ $(BUILD)/share/baton $(BUILD)/share/batond: packaging/completion.bash
 	install -D -m 644 $< $@
 
 DIST_CONTENTS := $(wildcard Makefile README.md pyproject.toml .ci .clang-* .gitignore \
-                            conf docs examples include mk monitoring packaging scripts src tests tools)
+                            bindings conf docs examples include mk monitoring packaging scripts src tests tools)
 
 dist:
 	@mkdir -p build
 	tar --create --gzip --file build/baton-$(VERSION).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
-	    --exclude=__pycache__ --transform='flags=r;s|^|baton-$(VERSION)/|' $(DIST_CONTENTS)
+	    --exclude=__pycache__ --exclude='*.egg-info' --exclude=bindings/python/build --exclude=bindings/python/dist \
+	    --transform='flags=r;s|^|baton-$(VERSION)/|' $(DIST_CONTENTS)
 
 deb: all
 	+packaging/make-deb.sh $(VERSION) $(BUILD)

@@ -12,13 +12,13 @@ declare -A packages=(
     [package]="dpkg-dev"
     [proxy]="libyaml-0-2"
     [arm64]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
-    [test]="ca-certificates g++ iproute2 jq libcmocka-dev man-db pkg-config python3 python3-venv
+    [test]="ca-certificates g++ git iproute2 jq libcmocka-dev man-db pkg-config python3 python3-dev python3-venv
             redis-tools tmux"
     [lint]="clang-format clang-tidy shellcheck"
     [fuzz]="clang libclang-rt-dev"
     [model]="spin"
     [node]="nodejs npm"
-    [measure]="python3 util-linux"
+    [measure]="python3 python3-dev python3-venv util-linux"
     [count]="valgrind"
     [picture]="chromium fonts-inter pngquant"
     [valkey]="valkey-tools"

@@ -9,7 +9,8 @@ if [[ $# -eq 0 ]]; then
     scripts/install-deps.sh build test lint
     set -- .
 fi
-mapfile -t files < <(find "$@" \( -path ./build -o -path ./.git \) -prune -o -type f -print | sed 's|^\./||' | sort)
+mapfile -t files < <(find "$@" \( -path ./build -o -path ./.git -o -path '*bindings/python/build' \) -prune -o -type f -print |
+    sed 's|^\./||' | sort)
 status=0
 
 # check PATTERN COMMAND...: runs the command on the files whose paths match, if any do.
@@ -20,11 +21,12 @@ check() {
 }
 
 read -ra compile_flags < <(make -s --no-print-directory print-compile-flags | tr -d "'")
+compile_flags+=(-isystem "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')")
 check '\.[ch]$' clang-format --dry-run --Werror
 check '\.[ch]$' python3 scripts/check_includes.py
 check '\.c$' -P "${JOBS:-$(nproc)}" -I '{}' clang-tidy --quiet '{}' -- "${compile_flags[@]}" -fno-caret-diagnostics
 check '\.(sh|bash)$|^\.ci/run$' shellcheck --external-sources
-check '\.py$' ruff check --quiet
-check '\.py$' ruff format --quiet --diff
-check '^(?!tests/).*\.py$' mypy --no-error-summary
+check '\.pyi?$' ruff check --quiet
+check '\.pyi?$' ruff format --quiet --diff
+check '^(?!tests/).*\.pyi?$' mypy --no-error-summary
 exit "$status"

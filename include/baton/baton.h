@@ -81,7 +81,7 @@ typedef struct baton_options {
     int reconnect_wait_ms; /* how long it keeps trying a node that is down or full; by default it tries once
                             */
 
-    /* Asked about ten times a second while the library dials or a blocking call waits, on the thread that
+    /* Asked about ten times a second while the library dials, polls or blocks, on the thread that
      * waits. Nonzero ends the wait as its timeout would. It may not call the library. */
     int (*should_stop)(void *context);
     void *should_stop_context;

@@ -1,7 +1,6 @@
 /* The blocking calls: an operation whose callback keeps its result, and a poll until that has run. */
 #include "client/connection.h"
 #include "client/deadline.h"
-#include "client/dial.h"
 
 #include <stdio.h>
 
@@ -46,20 +45,9 @@ static void on_unheeded_result(const baton_result *result, void *context)
 
 void baton_slot_stop_heeding(baton_connection *connection, uint32_t slot)
 {
+    connection->unheeded += connection->slots[slot].callback != on_unheeded_result;
     connection->slots[slot].callback = on_unheeded_result;
     connection->slots[slot].context = connection;
-    connection->unheeded++;
-}
-
-static void wait_for(const struct waiter *waiter)
-{
-    baton_connection *connection = waiter->connection;
-    uint64_t deadline_ns = deadline_after(connection->timeout_ms);
-    do {
-        uint64_t check_ns = connection->should_stop ? deadline_after(BATON_STOP_CHECK_MS) : CLOCK_NEVER;
-        baton_poll(connection, 1, deadline_left_ms(MIN(deadline_ns, check_ns)));
-    } while (!waiter->is_done && !deadline_passed(deadline_ns) &&
-             !(connection->should_stop && connection->should_stop(connection->should_stop_context)));
 }
 
 int baton_await(baton_connection *connection, int defined)
@@ -80,7 +68,11 @@ int baton_await(baton_connection *connection, int defined)
     connection->unheeded -= connection->slots[slot].callback == on_unheeded_result;
     connection->slots[slot].callback = on_result;
     connection->slots[slot].context = &waiter;
-    wait_for(&waiter);
+    uint64_t deadline_ns = deadline_after(connection->timeout_ms);
+    int status = BATON_OK;
+    do
+        status = baton_poll(connection, 1, deadline_left_ms(deadline_ns));
+    while (!waiter.is_done && status != BATON_TIMED_OUT && !deadline_passed(deadline_ns));
     if (waiter.is_done)
         return connection->last_result.status;
 

@@ -223,8 +223,8 @@ size_t baton_pending(const baton_connection *connection)
 void baton_forget(baton_connection *connection, const void *context)
 {
     for (uint32_t i = 0; connection && connection->pending > 0 && i < connection->slot_count; i++)
-        if (connection->slots[i].context == context)
-            connection->slots[i].callback = NULL;
+        if (connection->slots[i].next_free == BATON_SLOT_PENDING && connection->slots[i].context == context)
+            baton_slot_stop_heeding(connection, i);
 }
 
 int baton_descriptor(const baton_connection *connection)

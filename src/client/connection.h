@@ -56,6 +56,7 @@ struct baton_connection {
 
     int (*should_stop)(void *context);
     void *should_stop_context;
+    uint64_t stop_check_ns; /* when to ask it next */
     int timeout_ms;
     baton_result last_result;
     struct baton_queue last_data;

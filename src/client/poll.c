@@ -1,6 +1,7 @@
 /* Sending what is defined, and turning replies into callbacks. */
 #include "client/connection.h"
 #include "client/deadline.h"
+#include "client/dial.h"
 
 static int notice_loss(baton_connection *connection)
 {
@@ -89,6 +90,15 @@ static int check_may_poll(const baton_connection *connection)
     return connection->socket ? BATON_OK : connection->state;
 }
 
+/* By the clock, so that work which consists of many short waits can be stopped too. */
+static bool is_told_to_stop(baton_connection *connection)
+{
+    if (!deadline_passed(connection->stop_check_ns))
+        return false;
+    connection->stop_check_ns = deadline_after(BATON_STOP_CHECK_MS);
+    return connection->should_stop(connection->should_stop_context);
+}
+
 int baton_poll(baton_connection *connection, size_t minimum, int timeout_ms)
 {
     int status = check_may_poll(connection);
@@ -99,8 +109,13 @@ int baton_poll(baton_connection *connection, size_t minimum, int timeout_ms)
 
     size_t completed = 0;
     for (;;) {
-        baton_socket_wait(connection->socket, connection->mailbox,
-                          connection->pending > 0 ? deadline_ns : DEADLINE_PAST);
+        uint64_t wake_ns = connection->pending > 0 ? deadline_ns : DEADLINE_PAST;
+        if (connection->should_stop && wake_ns != DEADLINE_PAST) {
+            if (is_told_to_stop(connection))
+                return BATON_TIMED_OUT;
+            wake_ns = MIN(wake_ns, connection->stop_check_ns);
+        }
+        baton_socket_wait(connection->socket, connection->mailbox, wake_ns);
         completed += deliver(connection);
         /* A loss that a send noticed leaves replies in the mailbox, and one more round delivers them. */
         if (connection->state != BATON_OK && connection->pending > 0)
