@@ -15,7 +15,7 @@ native = Extension(
     depends=sorted(glob("native/*.h") + glob("libbaton/*/*.h") + glob("libbaton/include/baton/*.h")),
     include_dirs=["libbaton", "libbaton/include"],
     define_macros=[("_GNU_SOURCE", "1"), ("BATON_VERSION", f'"{VERSION}"')],
-    extra_compile_args=["-std=c11", "-O2", "-fno-strict-aliasing", "-fvisibility=hidden", "-pthread"],
+    extra_compile_args=["-std=c11", "-fno-strict-aliasing", "-fvisibility=hidden", "-pthread"],
     # The process may have loaded another libbaton.
     extra_link_args=["-pthread", "-Wl,-Bsymbolic"],
     libraries=["ssl", "crypto"],

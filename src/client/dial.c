@@ -39,7 +39,7 @@ int baton_transport_await(int descriptor, short events, uint64_t deadline_ns)
 
 int baton_dial_await(int descriptor, short events, uint64_t deadline_ns, const baton_options *options)
 {
-    if (!options->should_stop)
+    if (!options->should_stop || deadline_ns == DEADLINE_PAST)
         return baton_transport_await(descriptor, events, deadline_ns);
     for (;;) {
         uint64_t check_ns = deadline_after(BATON_STOP_CHECK_MS);

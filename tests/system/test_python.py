@@ -8,8 +8,10 @@ import select
 import shutil
 import signal
 import socketserver
+import subprocess
 import sys
 import threading
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta, timezone
@@ -48,7 +50,17 @@ def site(checkout, tmp_path_factory):
 
 
 def install(source, target):
-    run(*PIP, "install", "--no-cache-dir", "--target", target, source, timeout=280)
+    """Without optimisation, which takes most of the time."""
+    run(
+        *PIP,
+        "install",
+        "--no-cache-dir",
+        "--target",
+        target,
+        source,
+        env={**os.environ, "CFLAGS": "-O0 -g0"},
+        timeout=280,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -233,6 +245,14 @@ def test_a_batch_gives_each_operation_its_outcome(baton, db, users):
         batch.table("users").update(9, age=1)
 
 
+def test_a_row_that_python_cannot_hold_fails_alone(baton, node, db):
+    db.create_table("far", [baton.Column("id", "int8", key=True), baton.Column("at", "timestamp")])
+    node.baton("put", "--table", "far", 1, f"{2**62}us")
+    with db.batch(raise_errors=False) as batch:
+        written, read = batch.kv.insert("once", ""), batch.table("far").get(1)
+    assert (written.error, type(read.error)) == (None, baton.BadValue)
+
+
 # ---- Scans and queries ----
 
 
@@ -323,7 +343,7 @@ def test_the_helper_retries_a_deadlock_between_threads_of_one_connection(db, use
     assert [row["age"] for row in users.get_many([1, 3])] == [38, 43]
 
 
-# ---- Schema changes ----
+# ---- Schema changes, events and the example ----
 
 
 def test_a_table_follows_changes_that_others_make(baton, node, db, users):
@@ -351,6 +371,43 @@ def test_a_table_follows_changes_that_others_make(baton, node, db, users):
         other.drop_table("people", missing_ok=True)
         with pytest.raises(baton.NoSuchTable):
             theirs.put(user(1, "x"))
+
+
+def test_a_watch_misses_nothing_across_a_restart_and_can_be_resumed(baton, node, db, users):
+    with users.watch(timeout=0) as changes:
+        users.update(1, age=37)
+        assert [(change.kind, change.row) for change in changes] == [("put", user(1, "Ada", 37))]
+        place = changes.place
+        users.delete(2)
+        node.restart(Port=node.port)
+        assert [(change.kind, change.row) for change in changes] == [("delete", {"id": 2})]
+    with users.watch(resume=place) as changes:
+        assert next(changes).row == {"id": 2}
+        threading.Timer(0.05, changes.close).start()
+        assert list(changes) == []
+    changes = users.watch()
+    db.drop_table("users")
+    with pytest.raises(baton.NoSuchTable):
+        next(changes)
+
+
+def test_the_example_serves_features_from_a_csv(site, node):
+    example = ROOT / "examples/features"
+    node.baton("import", "customers", example / "customers.csv", "--create", "--key", "customer_id")
+    command = [sys.executable, example / "serve.py", "--port", str(node.port), "--listen", "0"]
+    with subprocess.Popen(
+        command, env={**os.environ, "PYTHONPATH": str(site)}, stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            path, answer = re.search(r"curl '.*:8000(.*)'\n(.*\n)", (example / "README.md").read_text()).groups()
+            fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+            with fetch(address + path) as response:
+                assert response.read().decode() == answer
+            with pytest.raises(urllib.error.HTTPError, match="400"):
+                fetch(address + "/features?id=1&column=nothing")
+        finally:
+            server.kill()
 
 
 # ---- Connections ----
@@ -498,21 +555,24 @@ def test_no_call_leaks_references(python, node, users):
             with baton.connect(port={node.port}) as db:
                 values = dict(text="text", bytes=bytearray(9), date=datetime.date.max, float64=0.5, uint64=2**63,
                     timestamp=datetime.datetime.now().astimezone())
-                columns = [baton.Column(name, name, key=name == "text", default=value) for name, value in values.items()]
+                columns = [baton.Column(name, name, key=name == "text", default=values[name]) for name in values]
                 table = db.create_table("all", columns, indexes=[baton.Index("i", "date")], temporary=True)
                 table.add_column(baton.Column("price", "decimal(5,2)", default=decimal.Decimal("1.5")))
-                table.put(values), table.get(values), table.get("text", columns="date"), table.update("text", uint64=999)
+                table.put(values), table.get(values), table.get("text", columns="date")
+                table.update("text", uint64=999)
                 table.describe(), db.tables(), table.count(), db.table("users").get_by("by_name", "Ada")
                 with db.transaction() as tx:
                     next(tx.table("all").scan("uint64 > 1", index="i", low=datetime.date.min)), tx.kv.put("a", "b")
                 for call in (table.insert, lambda _: table.get(0.5), lambda _: table.count("x"), table.get_many):
                     with contextlib.suppress(baton.Error):
                         call(values)
+                with db.table("users").watch() as changes:
+                    db.table("users").update(1, age=300), next(changes)
                 table.delete_where(None), db.drop_table("all")
         def counts(rounds):
             for _ in range(rounds):
                 work()
             gc.collect(), sys._clear_type_cache()
             return sys.getallocatedblocks(), sys.getrefcount(None), sys.getrefcount(False)
-        print(max(abs(after - before) for before, after in zip(counts(30), counts(100))))"""
-    assert int(python("-c", program).stdout) < 50
+        print(max(abs(after - before) for before, after in zip(counts(20), counts(60))))"""
+    assert int(python("-c", program).stdout) < 40

@@ -32,7 +32,10 @@ static void shut(struct channel *channel)
     if (channel->holder)
         return;
     scan_close_all(channel);
+    baton_set_timeout(channel->connection, 0); /* a close tells the node, and does not wait for it */
+    baton_watch_close(channel->watch);
     baton_close(channel->connection);
+    channel->watch = NULL;
     channel->connection = NULL;
     channel->transaction = NULL;
 }
@@ -188,6 +191,9 @@ static PyMethodDef methods[] = {
     {"rollback", (PyCFunction)rollback, METH_NOARGS, NULL},
     {"run", (PyCFunction)operations_run, METH_VARARGS, NULL},
     {"scan", (PyCFunction)scan_new, METH_VARARGS, NULL},
+    {"open_watch", (PyCFunction)watch_open, METH_VARARGS, NULL},
+    {"next_change", (PyCFunction)watch_next, METH_VARARGS, NULL},
+    {"watch_place", (PyCFunction)watch_place, METH_NOARGS, NULL},
     {"open_table", (PyCFunction)dictionary_open, METH_VARARGS, NULL},
     {"list_tables", (PyCFunction)dictionary_list, METH_NOARGS, NULL},
     {"create_table", (PyCFunction)dictionary_create, METH_VARARGS, NULL},

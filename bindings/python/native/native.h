@@ -7,6 +7,7 @@
 #include <Python.h>
 
 #include <baton/query.h>
+#include <baton/watch.h>
 #include <sys/queue.h>
 
 /* ---- module.c ---- */
@@ -72,11 +73,12 @@ Py_ssize_t schema_read_key(const struct schema *schema, struct key_form form, Py
 
 /* ---- channel.c ---- */
 
-/* A logical connection, with at most one transaction. One thread at a time. */
+/* A logical connection, with at most one transaction or watch. One thread at a time. */
 struct channel {
     PyObject ob_base;
     baton_connection *connection; /* NULL once it is closed */
     baton_transaction *transaction;
+    baton_watch *watch;
     int timeout_ms;
     pid_t process;         /* that opened it. No other may touch the socket */
     PyThreadState *holder; /* the thread that is in the library, if any */
@@ -99,7 +101,7 @@ bool channel_enter(struct channel *channel);
  * channel may be closed afterwards. */
 bool channel_leave(struct channel *channel, int status);
 
-/* ---- operations.c, dictionary.c and scan.c: methods of a channel ---- */
+/* ---- operations.c, dictionary.c, watch.c and scan.c: methods of a channel ---- */
 
 PyObject *operations_run(struct channel *channel, PyObject *arguments);
 
@@ -112,6 +114,10 @@ PyObject *dictionary_add_column(struct channel *channel, PyObject *arguments);
 PyObject *dictionary_drop_column(struct channel *channel, PyObject *arguments);
 PyObject *dictionary_create_index(struct channel *channel, PyObject *arguments);
 PyObject *dictionary_drop_index(struct channel *channel, PyObject *arguments);
+
+PyObject *watch_open(struct channel *channel, PyObject *arguments);
+PyObject *watch_next(struct channel *channel, PyObject *arguments);
+PyObject *watch_place(struct channel *channel, PyObject *unused);
 
 extern PyTypeObject scan_type;
 

@@ -287,6 +287,16 @@ static PyObject *make_row(const struct operation *operation, const baton_result 
     return error_raise(BATON_BAD_REPLY, "%s", baton_status_text(BATON_BAD_REPLY));
 }
 
+static PyObject *take_exception(void)
+{
+    PyObject *kind = NULL, *exception = NULL, *traceback = NULL;
+    PyErr_Fetch(&kind, &exception, &traceback);
+    PyErr_NormalizeException(&kind, &exception, &traceback);
+    Py_XDECREF(kind);
+    Py_XDECREF(traceback);
+    return exception;
+}
+
 /* An error's place is added to the list `failures`. */
 static PyObject *make_result(const struct run *run, size_t place, PyObject *failures)
 {
@@ -301,13 +311,19 @@ static PyObject *make_result(const struct run *run, size_t place, PyObject *fail
         return PyBool_FromLong(reply.status == BATON_OK);
     if (reply.status == (is_read ? BATON_NO_SUCH_ROW : BATON_OK))
         Py_RETURN_NONE;
-    if (reply.status == BATON_OK)
-        return make_row(operation, &reply);
+    /* A row that Python can't hold is only this operation's failure. To raise would say that none was sent.
+     */
+    PyObject *row = reply.status == BATON_OK ? make_row(operation, &reply) : NULL;
+    if (row)
+        return row;
+    PyObject *error =
+        reply.status == BATON_OK ? take_exception() : error_new(reply.status, reply.data, reply.length);
 
-    PyObject *number = PyLong_FromSize_t(place);
-    bool is_listed = number && PyList_Append(failures, number) == 0;
+    PyObject *number = error ? PyLong_FromSize_t(place) : NULL;
+    if (!number || PyList_Append(failures, number) < 0)
+        Py_CLEAR(error);
     Py_XDECREF(number);
-    return is_listed ? error_new(reply.status, reply.data, reply.length) : NULL;
+    return error;
 }
 
 static PyObject *make_results(const struct run *run)

@@ -10,11 +10,13 @@ from ._query import Selection
 from ._rows import Rows
 from ._table import Table
 from ._transaction import Transaction
+from ._watch import Change, Watch
 from .errors import (
     AccessDenied,
     BadExpression,
     BadSchema,
     BadValue,
+    ChangesLost,
     ConnectionFailed,
     ConnectionLost,
     Duplicate,
@@ -48,6 +50,8 @@ __all__ = [
     "Batch",
     "BatchKv",
     "BatchTable",
+    "Change",
+    "ChangesLost",
     "Column",
     "Connection",
     "ConnectionFailed",
@@ -82,6 +86,7 @@ __all__ = [
     "TransactionAborted",
     "Ttl",
     "UsageError",
+    "Watch",
     "WrongType",
     "connect",
 ]

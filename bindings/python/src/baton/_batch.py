@@ -22,10 +22,10 @@ class Result(Generic[T]):
         self._outcome: Any = _UNSENT
 
     @property
-    def error(self) -> Error | None:
+    def error(self) -> Exception | None:
         if self._outcome is _UNSENT:
             raise UsageError("the batch has not been sent")
-        return self._outcome if isinstance(self._outcome, Error) else None
+        return self._outcome if isinstance(self._outcome, Exception) else None
 
     @property
     def value(self) -> T:

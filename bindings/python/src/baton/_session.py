@@ -75,7 +75,7 @@ def run_on(link: Link, operations: list[_native.Operation]) -> tuple[list[Any], 
             later = [error] * len(stale)
         for number, place in enumerate(stale):
             results[place] = later[number]
-        failures = [place for place in failures if isinstance(results[place], Error)]
+        failures = [place for place in failures if isinstance(results[place], Exception)]
     return results, failures
 
 

@@ -9,6 +9,7 @@ from ._definitions import Column, Definition, Index, decode, encode_column, enco
 from ._pool import Link
 from ._rows import Rows
 from ._session import REOPENINGS_MAX, Autocommit, open_table
+from ._watch import Watch
 from .errors import TableChanged
 
 
@@ -16,6 +17,14 @@ class Table(Rows):
     """It stands for whichever table has its name, and follows changes to that. Any thread."""
 
     _session: Autocommit
+
+    def watch(
+        self, *, from_epoch: int | None = None, resume: bytes | None = None, timeout: float | None = None
+    ) -> Watch:
+        """The changes from now on, from an epoch, or from a watch's `place`. It stops after `timeout` quiet seconds."""
+        if from_epoch is not None and (resume is not None or not 0 < from_epoch < 2**64):
+            raise ValueError("from_epoch is a number above 0, and does not go with resume")
+        return Watch(self._session.pool, self.name, from_epoch or 0, resume, timeout)
 
     def describe(self) -> Definition:
         return decode(self._session.read(lambda link: open_table(link, self.name, afresh=True)))

@@ -69,6 +69,12 @@ class TableChanged(PermanentError):
     status = 241
 
 
+class ChangesLost(PermanentError):
+    """A watch has fallen so far behind that the node no longer has its changes."""
+
+    status = 7110
+
+
 class BadSchema(PermanentError, ValueError):
     """The definition of a table, a column or an index is not valid."""
 
@@ -175,6 +181,7 @@ _BY_STATUS: dict[int, type[Error]] = {
     7104: BadSchema,
     7106: BadSchema,
     7108: BadValue,
+    7110: ChangesLost,
     7112: BadExpression,
 }
 _TEMPORARY_CLASS = 2
