@@ -36,29 +36,47 @@ static void on_result(const baton_result *result, void *context)
     keep(waiter->connection, result->status, bytes_of(result->data, result->length));
 }
 
+static void on_unheeded_result(const baton_result *result, void *context)
+{
+    (void)result;
+    baton_connection *connection = context;
+    connection->unheeded--;
+}
+
+void baton_slot_stop_heeding(baton_connection *connection, uint32_t slot)
+{
+    connection->unheeded += connection->slots[slot].callback != on_unheeded_result;
+    connection->slots[slot].callback = on_unheeded_result;
+    connection->slots[slot].context = connection;
+}
+
 int baton_await(baton_connection *connection, int defined)
 {
     if (!baton_may_block(connection))
         return BATON_BAD_CALL;
     uint32_t slot = connection->newest_slot;
     connection->newest_slot = BATON_NO_SLOT;
+    /* What is pending keeps the connection from dialling, and a program of blocking calls never polls. */
+    if (defined != BATON_OK && connection->redial && connection->state != BATON_OK)
+        baton_poll(connection, 0, 0);
     if (defined != BATON_OK && defined == connection->misfit_status)
         return keep(connection, defined, bytes_of_string(connection->misfit));
     if (defined != BATON_OK || slot == BATON_NO_SLOT)
         return keep(connection, defined != BATON_OK ? defined : BATON_BAD_CALL, bytes_of(NULL, 0));
 
     struct waiter waiter = {connection, false};
+    connection->unheeded -= connection->slots[slot].callback == on_unheeded_result;
     connection->slots[slot].callback = on_result;
     connection->slots[slot].context = &waiter;
     uint64_t deadline_ns = deadline_after(connection->timeout_ms);
+    int status = BATON_OK;
     do
-        baton_poll(connection, 1, deadline_left_ms(deadline_ns));
-    while (!waiter.is_done && !deadline_passed(deadline_ns));
+        status = baton_poll(connection, 1, deadline_left_ms(deadline_ns));
+    while (!waiter.is_done && status != BATON_TIMED_OUT && !deadline_passed(deadline_ns));
     if (waiter.is_done)
         return connection->last_result.status;
 
-    connection->slots[slot].callback = NULL;
-    connection->slots[slot].context = NULL;
+    baton_slot_stop_heeding(connection, slot);
     return keep(connection, BATON_TIMED_OUT, bytes_of(NULL, 0));
 }
 
