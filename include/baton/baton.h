@@ -15,7 +15,7 @@
 #include <stddef.h>
 
 /* Goes up with each release that adds to these headers. Nothing in them is ever changed or removed. */
-#define BATON_API_LEVEL 3
+#define BATON_API_LEVEL 2
 
 #define BATON_API __attribute__((visibility("default")))
 

@@ -8,8 +8,10 @@ from applications import measure_applications, measure_collection_memory, measur
 from cache import measure_full_cache, measure_hit_ratio
 from copying import measure_copy
 from durable import measure_checkpoint, measure_synced
+from importing import measure_import
 from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
 from pacing import measure_pacing
+from python_client import measure_python
 from rivals import (
     HEADING,
     PEERS,
@@ -130,6 +132,8 @@ SECTIONS: dict[str, Section] = {
     "full-cache": measure_full_cache,
     "tls": measure_tls,
     "copy": measure_copy,
+    "import": measure_import,
+    "python": measure_python,
     "large": measure_large,
     "sizes": measure_sizes,
 }

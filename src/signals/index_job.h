@@ -63,6 +63,22 @@ void index_job_end_step(struct index_job *job, struct block *ldm, int status,
 /* Answers the client and frees the job, or gives it back to its builder. */
 void index_job_end(struct index_job *job, struct outbox *outbox, int status, uint64_t epoch);
 
+/* A job has left the cache since its last step, or is in another core's. So a block that has many asks for
+ * each some places ahead, and halfway there for what it points to. */
+enum { INDEX_JOBS_AHEAD = 6 };
+
+static inline void index_job_prefetch(const struct index_job *job)
+{
+    for (size_t at = 0; at < sizeof *job; at += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)job + at, 1);
+}
+
+static inline void index_job_prefetch_parts(const struct index_job *job)
+{
+    __builtin_prefetch(job->row.data);
+    __builtin_prefetch(job->client.key);
+}
+
 static inline bool index_job_is_at_entry(const struct index_job *job)
 {
     return job->stage == JOB_AT_ENTRY || job->stage == JOB_UNDOES_ENTRY;

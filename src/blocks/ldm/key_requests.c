@@ -295,6 +295,11 @@ size_t key_requests_serve_steps(struct ldm *ldm, const struct request *steps, si
     size_t done = 0;
     for (; done < count && !ldm->block.worker->is_overdue; done++) {
         prefetcher_advance(&prefetcher, done);
+        if (done + INDEX_JOBS_AHEAD < count) {
+            index_job_prefetch(steps[done + INDEX_JOBS_AHEAD].job);
+            index_job_prefetch_parts(steps[done + INDEX_JOBS_AHEAD / 2].job);
+        }
+        prefetcher_fetch_whole_row(&prefetcher, done + 1);
         if (ldm->locks.table.count == 0 && !is_in_transaction(&steps[done]))
             index_steps_run(ldm, &steps[done], NULL);
         else

@@ -131,7 +131,7 @@ static void go_on_writing(struct tc *tc, struct index_job *job, int status)
     }
 }
 
-void index_jobs_on_step_done(struct tc *tc, struct index_job *job)
+static void on_step_done(struct tc *tc, struct index_job *job)
 {
     if (index_job_is_lone(job) && !job->transaction)
         job->transaction = transactions_adopt(tc, job, pipeline_owner(tc->pipeline, job->client.hash));
@@ -144,6 +144,22 @@ void index_jobs_on_step_done(struct tc *tc, struct index_job *job)
         go_on_looking(tc, job, job->step_status);
     else
         go_on_writing(tc, job, job->step_status);
+}
+
+static struct index_job *job_of(const struct signal *signal)
+{
+    return ((const struct index_job_signal *)signal)->job;
+}
+
+void index_jobs_on_steps_done(struct tc *tc, const struct signal *signals, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i + INDEX_JOBS_AHEAD < count) {
+            index_job_prefetch(job_of(&signals[i + INDEX_JOBS_AHEAD]));
+            index_job_prefetch_parts(job_of(&signals[i + INDEX_JOBS_AHEAD / 2]));
+        }
+        on_step_done(tc, job_of(&signals[i]));
+    }
 }
 
 void index_jobs_start(struct tc *tc, struct transaction *transaction, const struct request *request)

@@ -5,4 +5,4 @@
 
 /* For a lookup, or for a transaction's write. `transaction` has admitted it, or is NULL. */
 void index_jobs_start(struct tc *tc, struct transaction *transaction, const struct request *request);
-void index_jobs_on_step_done(struct tc *tc, struct index_job *job);
+void index_jobs_on_steps_done(struct tc *tc, const struct signal *signals, size_t count);

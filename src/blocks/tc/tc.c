@@ -241,9 +241,8 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
             on_operation(tc, (const void *)&signals[done]);
         break;
     case SIGNAL_INDEX_STEP_DONE:
-        count = signal_run_length(signals, count);
-        for (done = 0; done < count; done++)
-            index_jobs_on_step_done(tc, ((const struct index_job_signal *)&signals[done])->job);
+        done = signal_run_length(signals, count);
+        index_jobs_on_steps_done(tc, signals, done);
         break;
     case SIGNAL_SCAN_FILLED:
         scans_on_filled(tc, signal);
