@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from certificates import Pki
-from harness import BUILD
+from harness import BUILD, wait_until
+from ledger import FICKLE_DISK_NODE
 
 CLIENT = BUILD / "tests/system/programs/reconnecting_client"
 
@@ -30,6 +31,14 @@ def act_on(node, action):
         os.waitpid(node.pid, os.WUNTRACED)
     elif action == "stop":
         node.stop()
+    elif action == "hold":
+        node.stop()
+        (node.directory / "hold-reads").touch()
+        node.restart(Port=node.port, wait=False)
+        wait_until((node.directory / "held").exists, "the load to begin")
+    elif action == "release":
+        (node.directory / "hold-reads").unlink()
+        node.wait_ready()
     else:
         if action == "crash":
             node.kill()
@@ -51,6 +60,10 @@ def play(node, scenario, *login):
 @pytest.mark.parametrize("scenario", PROMISES.values(), ids=PROMISES)
 def test_reconnection(start_node, scenario):
     play(start_node(Durability="commit"), scenario)
+
+
+def test_a_call_waits_until_the_node_has_loaded(start_node):
+    play(start_node(program=FICKLE_DISK_NODE, Durability="commit"), "loading")
 
 
 @pytest.mark.parametrize("scenario", ["idle", "pending"])

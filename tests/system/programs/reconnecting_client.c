@@ -207,6 +207,20 @@ static void patient(baton_connection *node)
     EXPECT(getchar(), '\n');
 }
 
+static void loading(baton_connection *node)
+{
+    OK(put(node, "before"));
+    ask("hold");
+    baton_set_timeout(node, 100);
+    EXPECT(put(node, "early") == BATON_OK, false);
+    baton_set_timeout(node, PATIENCE_MS);
+    puts("release");
+    fflush(stdout);
+    OK(get(node, "before"));
+    EXPECT(getchar(), '\n');
+    EXPECT(get(node, "early"), BATON_NO_SUCH_ROW);
+}
+
 static void off(baton_connection *node)
 {
     ask("restart");
@@ -220,9 +234,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(baton_connection *node);
-    } scenarios[] = {{"idle", idle},   {"down", down}, {"pending", pending}, {"transactions", transactions},
-                     {"scans", scans}, {"loop", loop}, {"threads", threads}, {"patient", patient},
-                     {"off", off}};
+    } scenarios[] = {
+        {"idle", idle},       {"down", down}, {"pending", pending}, {"transactions", transactions},
+        {"scans", scans},     {"loop", loop}, {"threads", threads}, {"patient", patient},
+        {"loading", loading}, {"off", off}};
     for (size_t i = 0; argc >= 3 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) != 0)
             continue;
