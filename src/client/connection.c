@@ -1,7 +1,6 @@
 #include "client/connection.h"
 
 #include "client/deadline.h"
-#include "client/reconnect.h"
 #include "client/redial.h"
 #include "client/request.h"
 
@@ -188,7 +187,7 @@ int baton_close(baton_connection *connection)
     if (connection->socket)
         baton_socket_detach(connection->socket, connection->mailbox);
 
-    baton_reconnect_free(connection);
+    baton_redial_release(connection->redial);
     free_transactions(LIST_FIRST(&connection->open_transactions));
     free_transactions(LIST_FIRST(&connection->spare_transactions));
     baton_queue_free(&connection->requests);

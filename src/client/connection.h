@@ -52,7 +52,6 @@ struct baton_connection {
     struct baton_redial *redial; /* NULL without `reconnect` */
     uint64_t reconnections;
     size_t unheeded; /* of the pending operations, those whose outcome nobody waits for */
-    void *scans;     /* a tsearch() tree of those that were opened since the last reconnection */
 
     int (*should_stop)(void *context);
     void *should_stop_context;

@@ -3,31 +3,12 @@
 #include "client/connection.h"
 #include "client/redial.h"
 
-#include <search.h>
-
-static int compare_addresses(const void *a, const void *b)
-{
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
-static void leave_alone(void *scan)
-{
-    (void)scan;
-}
-
-static void forget_scans(baton_connection *connection)
-{
-    tdestroy(connection->scans, leave_alone);
-    connection->scans = NULL;
-}
-
 /* A transaction that has not tried any operation yet loses nothing. */
 static void leave_transport(baton_connection *connection)
 {
     baton_poll(connection, 0, 0);
     baton_queue_clear(&connection->requests);
     connection->request_count = 0;
-    forget_scans(connection);
     baton_transaction *transaction = NULL;
     LIST_FOREACH (transaction, &connection->open_transactions, link)
         transaction->is_lost = transaction->has_begun || transaction->refusal != BATON_OK;
@@ -86,34 +67,15 @@ uint64_t baton_reconnections(const baton_connection *connection)
 static bool may_dial_for(const struct baton_request *request)
 {
     const baton_transaction *transaction = request->transaction;
+    if (request->opcode == BATON_WIRE_SCAN_NEXT || request->opcode == BATON_WIRE_SCAN_CLOSE)
+        return false;
     return !transaction || (!transaction->has_begun && transaction->refusal == BATON_OK &&
                             request->opcode != BATON_WIRE_ROLLBACK);
 }
 
-static int admit_to_open_scan(baton_connection *connection, uint8_t opcode, void *scan)
-{
-    bool is_known = opcode == BATON_WIRE_SCAN_CLOSE
-                        ? tdelete(scan, &connection->scans, compare_addresses) != NULL
-                        : tfind(scan, &connection->scans, compare_addresses) != NULL;
-    return is_known ? connection->state : BATON_CONNECTION_LOST;
-}
-
-int baton_reconnect_admit(baton_connection *connection, const struct baton_request *request, void *context)
+int baton_reconnect_admit(baton_connection *connection, const struct baton_request *request)
 {
     if (request->transaction && request->transaction->is_lost)
         return BATON_CONNECTION_LOST;
-    if (request->opcode == BATON_WIRE_SCAN_NEXT || request->opcode == BATON_WIRE_SCAN_CLOSE)
-        return admit_to_open_scan(connection, request->opcode, context);
-
-    int status = may_dial_for(request) ? baton_reconnect_if_idle(connection) : connection->state;
-    if (status == BATON_OK && request->opcode == BATON_WIRE_SCAN_OPEN &&
-        !tsearch(context, &connection->scans, compare_addresses))
-        return BATON_CLIENT_OUT_OF_MEMORY;
-    return status;
-}
-
-void baton_reconnect_free(baton_connection *connection)
-{
-    forget_scans(connection);
-    baton_redial_release(connection->redial);
+    return may_dial_for(request) ? baton_reconnect_if_idle(connection) : connection->state;
 }

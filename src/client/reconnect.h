@@ -3,7 +3,8 @@
  *
  * It dials only while nothing is pending that anyone waits for. So the program hears of each lost operation
  * before a later one can take effect, and nothing is sent twice. The node numbers transactions and scans for
- * each transport, so those of a lost one are refused here: the node might take them for others. */
+ * each transport, so those of a lost one are refused, here and in scan.c: the node might take them for
+ * others. */
 #pragma once
 
 #include "client/request.h"
@@ -11,7 +12,5 @@
 /* Dials if the socket is lost and the connection may. Returns its state. */
 int baton_reconnect_if_idle(baton_connection *connection);
 
-/* BATON_OK if the request may be issued now. The `context` of a scan's requests is the scan. */
-int baton_reconnect_admit(baton_connection *connection, const struct baton_request *request, void *context);
-
-void baton_reconnect_free(baton_connection *connection);
+/* BATON_OK if the request may be issued now. */
+int baton_reconnect_admit(baton_connection *connection, const struct baton_request *request);

@@ -51,13 +51,13 @@ int baton_request_refuse(baton_transaction *transaction, int status)
     return status;
 }
 
-static inline int check(baton_connection *connection, const struct baton_request *request, void *context)
+static inline int check(baton_connection *connection, const struct baton_request *request)
 {
     if (unlikely(!connection || (request->transaction && request->transaction->connection != connection)))
         return BATON_BAD_CALL;
     if (unlikely(request->key.length > BATON_KEY_BYTES_MAX || request->value.length > BATON_VALUE_BYTES_MAX))
         return BATON_TOO_LARGE;
-    return connection->redial ? baton_reconnect_admit(connection, request, context) : connection->state;
+    return connection->redial ? baton_reconnect_admit(connection, request) : connection->state;
 }
 
 static inline uint8_t flags_in(const baton_transaction *transaction)
@@ -70,7 +70,7 @@ static inline int issue(baton_connection *connection, const struct baton_request
                         baton_callback *callback, void *context, uint8_t **payload)
 {
     baton_transaction *transaction = request->transaction;
-    int status = check(connection, request, context);
+    int status = check(connection, request);
     if (unlikely(status != BATON_OK))
         return baton_request_refuse(transaction, status);
 

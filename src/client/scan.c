@@ -77,11 +77,14 @@ static int issue_open(baton_scan *scan, baton_callback *callback)
     int status = baton_request_issue_in_place(scan->connection, &request, callback, scan, &out);
     if (status == BATON_OK)
         baton_scan_write(scan, bytes_copy(out, request.key));
+    scan->reconnections = baton_reconnections(scan->connection);
     return status;
 }
 
 static int issue_by_number(baton_scan *scan, uint8_t opcode, baton_callback *callback)
 {
+    if (scan->reconnections != baton_reconnections(scan->connection))
+        return BATON_CONNECTION_LOST;
     struct baton_request request = {.opcode = opcode,
                                     .transaction = opcode == BATON_WIRE_SCAN_NEXT ? scan->transaction : NULL,
                                     .value = bytes_of(&scan->number, sizeof(scan->number))};

@@ -29,8 +29,9 @@ struct baton_scan {
 
     bool started;
     bool fetching;
-    bool closed;     /* while fetching: the reply's arrival frees it */
-    uint32_t number; /* the node's name for it; 0 before the first batch and after the last */
+    bool closed;            /* while fetching: the reply's arrival frees it */
+    uint32_t number;        /* the node's name for it; 0 before the first batch and after the last */
+    uint64_t reconnections; /* its connection's, when it was opened */
     baton_callback *callback;
     void *context;
 

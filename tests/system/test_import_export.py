@@ -330,3 +330,8 @@ def test_the_manual_names_every_flag():
         flags = set(re.findall(r"^  (--[a-z-]+)", run(BATON, command, "--help").stdout, re.MULTILINE)) - shared
         assert flags
         assert [flag for flag in flags if flag not in manual] == []
+
+
+def test_create_names_the_value_that_made_a_column_text(node):
+    said = Subject(node).load("id,age,name\n1,36,Ada\n2,n/a,7\n", "--create --key id")["said"]
+    assert re.findall(r"column (\w+) is text, because line (\d+)", said) == [("age", "3")]

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <float.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -22,6 +23,8 @@ struct evidence {
     unsigned ruled_out; /* a set of enum fit */
     uint64_t value_count, blank_count;
     size_t whole_digits_max, fraction_digits_max;
+    uint64_t
+        odd_line; /* of the first value that fits no type of those before it; 0 if that is the first of all */
 };
 
 static size_t significant_digits(const char *plain, char *digits)
@@ -120,7 +123,8 @@ static unsigned fits_of(struct job *job, size_t column, const struct field *fiel
     return 0;
 }
 
-static void weigh(struct job *job, size_t column, struct field *field, struct evidence *evidence)
+static void weigh(struct job *job, size_t column, struct field *field, uint64_t line,
+                  struct evidence *evidence)
 {
     if (!field || cell_is_missing(job, field))
         return;
@@ -132,6 +136,8 @@ static void weigh(struct job *job, size_t column, struct field *field, struct ev
         evidence->blank_count++;
     else
         evidence->ruled_out |= ~fits_of(job, column, field, evidence);
+    if (evidence->ruled_out == ~0U && evidence->value_count > evidence->blank_count + 1)
+        evidence->odd_line = line;
 }
 
 static enum baton_type type_of(const struct evidence *evidence, bool is_key)
@@ -172,6 +178,11 @@ static void add_column(struct job *job, size_t column, const struct evidence *ev
     uint32_t size = type == BATON_TYPE_DECIMAL
                         ? BATON_DECIMAL_SIZE(BATON_DECIMAL_DIGITS_MAX, evidence->fraction_digits_max)
                         : 0;
+    if (evidence->odd_line && !is_text)
+        cli_notice("column %s is text, because line %" PRIu64
+                   " has another kind of value than those above it. If that "
+                   "stands for no value, name it with --null",
+                   job->columns.items[column].text, evidence->odd_line);
     /* That this file has no gaps says little about the next. */
     baton_table_add_column(job->opened.table, job->columns.items[column].text, type, size,
                            is_key ? BATON_COLUMN_KEY : BATON_COLUMN_NULLABLE);
@@ -183,7 +194,7 @@ int inference_define_table(struct job *job)
     struct rows *rows = rows_open(job, "types", !job->options.skip_bad_rows);
     while (job->bad_rows.count < job->bad_rows.complaints_max && rows_next(rows))
         for (size_t i = 0; i < job->columns.count; i++)
-            weigh(job, i, rows->cells[i], &evidence[i]);
+            weigh(job, i, rows->cells[i], rows->reader->line, &evidence[i]);
     rows_close(rows);
     if (job->bad_rows.is_file_refused || job->bad_rows.count > 0)
         return EXIT_NEGATIVE;
