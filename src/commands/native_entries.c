@@ -1,6 +1,7 @@
 /* The steps that a unique index takes: see signals/index_job.h. But for the first, no client can ask for one.
  */
-#include "commands/access.h"
+#include "commands/native_entries.h"
+
 #include "commands/families.h"
 #include "tables/table_fragment.h"
 #include "tables/unique_entries.h"
@@ -18,21 +19,31 @@ static const struct unique_index *find_built(const struct table_format *format, 
     return index && !(index->definition.flags & INDEX_IS_UNBUILT) ? index : NULL;
 }
 
+int native_entries_name_row(const struct access *entry, uint32_t table_id, uint32_t index_id,
+                            struct key_name *row)
+{
+    const struct fragment *table = table_fragment_find(entry->cursor.partition, table_id);
+    if (!table || !find_built(table_fragment_format(table), index_id))
+        return BATON_TABLE_CHANGED;
+    if (!entry->row)
+        return BATON_NO_SUCH_ROW;
+    struct bytes key = unique_entries_row_key(entry->row);
+    if (unlikely(!baton_wire_key_is_exact(&table_fragment_format(table)->layout, key.data, key.length)))
+        return BATON_NO_SUCH_ROW;
+    *row = table_fragment_name(table, &entry->keyspace->store->hasher, key);
+    return BATON_OK;
+}
+
 /* On an entry. The argument is the id of the table, and the reply the row's hash and key. */
 int native_entries_find(struct access *access, const struct call *call, struct buffer *reply)
 {
-    const struct fragment *table = table_fragment_find(access->cursor.partition, id_at(call->arguments.data));
-    if (!table || !find_built(table_fragment_format(table), call->table))
-        return BATON_TABLE_CHANGED;
-    if (!access->row)
-        return BATON_NO_SUCH_ROW;
-    struct bytes key = unique_entries_row_key(access->row);
-    if (unlikely(!baton_wire_key_is_exact(&table_fragment_format(table)->layout, key.data, key.length)))
-        return BATON_NO_SUCH_ROW;
-    uint64_t hash = table_fragment_name(table, &access->keyspace->store->hasher, key).hash;
-    buffer_append(reply, bytes_of(&hash, sizeof hash));
-    buffer_append(reply, key);
-    return BATON_OK;
+    struct key_name row;
+    int status = native_entries_name_row(access, id_at(call->arguments.data), call->table, &row);
+    if (status == BATON_OK) {
+        buffer_append(reply, bytes_of(&row.hash, sizeof row.hash));
+        buffer_append(reply, row.key);
+    }
+    return status;
 }
 
 /* On a row, which may have changed since its entry was read. The arguments are the entry's key, and then the

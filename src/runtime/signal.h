@@ -39,15 +39,16 @@
     X(CLOSE)           /* connection_signal: recv > send */                    \
     X(CLOSED)          /* connection_signal: send > recv */
 
-#define TABLE_SIGNALS(X)                                                   \
-    X(SCAN_REQUEST)    /* request: recv > tc */                            \
-    X(SCAN_FILL)       /* scan_signal: tc > ldm */                         \
-    X(SCAN_FILLED)     /* scan_signal: ldm > tc */                         \
-    X(LOOKUP_REQUEST)  /* request, to read by a unique index: recv > tc */ \
-    X(INDEX_STEP)      /* request: tc > ldm */                             \
-    X(INDEX_STEP_DONE) /* index_job_signal: ldm > tc */                    \
-    X(ROW_INDEXED)     /* index_job_signal: tc > ldm */                    \
-    X(SCHEMA_CHANGE)   /* schema_change: main > ldm */                     \
+#define TABLE_SIGNALS(X)                                                                    \
+    X(SCAN_REQUEST)    /* request: recv > tc */                                             \
+    X(SCAN_FILL)       /* scan_signal: tc > ldm */                                          \
+    X(SCAN_FILLED)     /* scan_signal: ldm > tc */                                          \
+    X(QUICK_LOOKUP)    /* request, to read by a unique index: recv > tc > ldm > tc > ldm */ \
+    X(LOOKUP_REQUEST)  /* request, the same as a job: recv or ldm > tc */                   \
+    X(INDEX_STEP)      /* request: tc > ldm */                                              \
+    X(INDEX_STEP_DONE) /* index_job_signal: ldm > tc */                                     \
+    X(ROW_INDEXED)     /* index_job_signal: tc > ldm */                                     \
+    X(SCHEMA_CHANGE)   /* schema_change: main > ldm */                                      \
     X(SCHEMA_CHANGED)  /* schema_changed: ldm > main */
 
 /* Each is a durable_signal. */

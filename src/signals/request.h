@@ -66,6 +66,7 @@ struct request {
         uint32_t command_number;         /* RESP, to main */
         uint32_t transaction_number;     /* native, from recv to tc: the wire's field */
         struct transaction *transaction; /* from tc to ldm, which uses it only as a name */
+        uint32_t looked_up_table;        /* of a QUICK_LOOKUP, whose `table` is the index at first */
         struct task *task;
         struct index_job *job; /* of an INDEX_STEP */
         bool omits_body;       /* HTTP */

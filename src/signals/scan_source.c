@@ -58,10 +58,9 @@ bool scan_source_start_at(struct scan_source *source, struct pipeline *pipeline,
 void scan_source_empty(struct scan_source *source, struct pipeline *pipeline)
 {
     buffer_free(&source->rows);
-    if (source->groups)
-        groups_empty(source->groups);
     source->taken_length = source->row_count = 0;
-    size_t kept_bytes = MIN(source->charged_bytes, source->progress.last_row.capacity);
+    size_t kept_bytes = MIN(source->charged_bytes, source->progress.last_row.capacity +
+                                                       (source->groups ? source->groups->bytes : 0));
     scan_memory_give(pipeline, source->charged_bytes - kept_bytes);
     source->charged_bytes = kept_bytes;
 }
@@ -69,5 +68,7 @@ void scan_source_empty(struct scan_source *source, struct pipeline *pipeline)
 void scan_source_destroy(struct scan_source *source, struct pipeline *pipeline)
 {
     buffer_free(&source->progress.last_row);
+    if (source->groups)
+        groups_empty(source->groups);
     scan_source_empty(source, pipeline);
 }

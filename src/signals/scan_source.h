@@ -20,7 +20,7 @@ struct scan_source {
     size_t rows_wanted;
 
     struct scan_progress progress;
-    struct groups *groups; /* an aggregate's slice gives these, and no rows; else NULL */
+    struct groups *groups; /* an aggregate's slices add to these, and give no rows; else NULL */
     struct buffer rows;
     size_t taken_length;
     size_t row_count;     /* of those not taken */
@@ -71,6 +71,6 @@ struct scan_place scan_source_place(const struct scan_source *source);
 /* For a new source. False if there is no memory. */
 bool scan_source_start_at(struct scan_source *source, struct pipeline *pipeline, struct scan_place place);
 
-/* Frees the rows or groups, which are all taken or not wanted. */
+/* Frees the rows, which are all taken or not wanted, and gives back the charge for groups that are gone. */
 void scan_source_empty(struct scan_source *source, struct pipeline *pipeline);
 void scan_source_destroy(struct scan_source *source, struct pipeline *pipeline);

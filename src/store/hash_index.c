@@ -160,6 +160,16 @@ void hash_index_prefetch_whole_row(const struct hash_index *index, uint64_t hash
         __builtin_prefetch((const char *)row + at);
 }
 
+const struct row *hash_index_guess(const struct hash_index *index, uint64_t hash)
+{
+    for (const struct hash_bucket *bucket = home_of(index, hash); bucket; bucket = next_of(bucket)) {
+        uint64_t matches = slots_tagged(bucket, key_hash_tag(hash));
+        if (matches)
+            return row_in(ACQUIRE(&bucket->slots[first_slot(matches)]));
+    }
+    return NULL;
+}
+
 struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struct bytes key,
                             struct hash_place *place)
 {

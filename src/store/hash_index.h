@@ -56,6 +56,8 @@ void hash_index_prefetch_bucket(const struct hash_index *index, uint64_t hash);
 void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash);
 /* Once its start has come. Only the partition's owner. */
 void hash_index_prefetch_whole_row(const struct hash_index *index, uint64_t hash);
+/* The row with that hash, about 98 times in 100; or else another, or NULL. Only the partition's owner. */
+const struct row *hash_index_guess(const struct hash_index *index, uint64_t hash);
 struct row *hash_index_find(const struct hash_index *index, uint64_t hash, struct bytes key,
                             struct hash_place *place);
 

@@ -50,7 +50,8 @@ void groups_empty(struct groups *groups)
     for (struct group_chunk *chunk; (chunk = groups->chunks); free(chunk))
         groups->chunks = chunk->older;
     memset(groups->first, 0, sizeof groups->first);
-    groups->level_count = groups->bytes = 0;
+    memset(groups->remembered, 0, sizeof groups->remembered);
+    groups->level_count = groups->count = groups->bytes = 0;
     buffer_free(&groups->key);
 }
 
@@ -104,8 +105,7 @@ static struct group *create_group(struct groups *groups, struct bytes key, size_
     return group;
 }
 
-/* NULL if it is new, and there is no memory. */
-static struct group *find_or_add(struct groups *groups, struct bytes key, size_t *work_bytes)
+static struct group *search_or_add(struct groups *groups, struct bytes key, uint64_t hash, size_t *work_bytes)
 {
     struct group **links[GROUP_LEVELS], **next = groups->first;
     for (size_t level = groups->level_count; level-- > 0; links[level] = &next[level]) {
@@ -119,9 +119,7 @@ static struct group *find_or_add(struct groups *groups, struct bytes key, size_t
         }
     }
     /* A quarter of each level's groups reach the next. */
-    size_t height =
-        1 +
-        (size_t)__builtin_ctzll(key_hash(groups->hasher, key) | UINT64_C(1) << 2 * (GROUP_LEVELS - 1)) / 2;
+    size_t height = 1 + (size_t)__builtin_ctzll(hash | UINT64_C(1) << 2 * (GROUP_LEVELS - 1)) / 2;
     struct group *group = create_group(groups, key, height);
     for (size_t level = 0; group && level < height; level++) {
         struct group **link = level < groups->level_count ? links[level] : &groups->first[level];
@@ -129,7 +127,18 @@ static struct group *find_or_add(struct groups *groups, struct bytes key, size_t
         *link = group;
     }
     groups->level_count = MAX(groups->level_count, height);
+    groups->count++;
     return group;
+}
+
+/* NULL if it is new, and there is no memory. */
+static struct group *find_or_add(struct groups *groups, struct bytes key, size_t *work_bytes)
+{
+    uint64_t hash = key_hash(groups->hasher, key);
+    struct group **remembered = &groups->remembered[key_hash_position(hash) % GROUPS_REMEMBERED];
+    if (!*remembered || !bytes_equal((*remembered)->key, key))
+        *remembered = search_or_add(groups, key, hash, work_bytes);
+    return *remembered;
 }
 
 static bool keep_if_extreme(struct groups *groups, struct total *total, struct baton_term term,

@@ -1,5 +1,5 @@
-/* The groups of an aggregate, each with what its terms have come to so far. An ldm gathers a slice's rows in
- * one such set, and tc merges those into another.
+/* The groups of an aggregate, each with what its terms have come to so far. An ldm gathers rows in
+ * one such set, and tc merges that into another before it gets large.
  *
  * They stand in a skip list: that grows with no pause, and hands them out in order with no sort. Their memory
  * comes in chunks, so that freeing them takes no pause either. One thread at a time. */
@@ -8,7 +8,7 @@
 #include "store/key_hash.h"
 #include "tables/tuple.h"
 
-enum { GROUP_LEVELS = 12 };
+enum { GROUP_LEVELS = 12, GROUPS_REMEMBERED = 1024 };
 
 struct groups {
     const struct key_hasher *hasher; /* picks the heights, so that a client can't */
@@ -18,6 +18,8 @@ struct groups {
 
     struct group *first[GROUP_LEVELS];
     size_t level_count; /* in use */
+    size_t count;
+    struct group *remembered[GROUPS_REMEMBERED]; /* by hash, so that few groups need no search */
     struct group_chunk *chunks;
     size_t bytes;      /* of those */
     struct buffer key; /* of the row at hand */

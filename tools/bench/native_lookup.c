@@ -2,25 +2,29 @@
 
 #include "base/require.h"
 
+#include <baton/wire_table.h>
+
 static const baton_table *table_of(const struct native_link *native, const struct operation *operation)
 {
     return native->tables[operation->row % native->link.options->tables];
 }
 
+/* As packed bytes, like a key read's, so that the two cost the client the same. */
 static void check_row(struct native_link *native, const struct operation *operation,
                       const baton_result *result)
 {
-    baton_value row[BATON_COLUMNS_MAX];
-    if (baton_row_unpack_whole(table_of(native, operation), result, row) != BATON_OK ||
-        row[0].natural != operation->row) {
+    struct {
+        struct baton_wire_batch_row lengths;
+        uint64_t key;
+    } start = {0};
+    memcpy(&start, result->data, MIN(result->length, sizeof start));
+    if (result->length < sizeof start || start.lengths.key_length != sizeof start.key ||
+        start.key != operation->row)
         link_blame_wrong(&native->link, operation, "the unique index gave another row");
-        return;
-    }
-    for (uint32_t i = 1; i < native->link.options->columns; i++) {
-        uint32_t word = (uint32_t)row[i].natural;
-        memcpy(native->value + (i - 1) * sizeof word, &word, sizeof word);
-    }
-    link_check_value(&native->link, operation, bytes_of(native->value, native->link.rows->value_bytes));
+    else
+        link_check_value(
+            &native->link, operation,
+            bytes_of((const uint8_t *)result->data + sizeof start, result->length - sizeof start));
 }
 
 static void on_row(const baton_result *result, void *context)

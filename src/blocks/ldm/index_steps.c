@@ -43,20 +43,6 @@ static int run(struct ldm *ldm, const struct request *step, struct lock *lock, s
     return status;
 }
 
-/* The usual end of a lookup saves the way back to tc, and a copy. */
-static void answer_lookup(struct ldm *ldm, const struct request *step)
-{
-    struct index_job *job = step->job;
-    int status = run(ldm, step, NULL, outbox_begin(&ldm->outbox, &job->client));
-    if (status == BATON_OK) {
-        outbox_end(&ldm->outbox, &job->client, status, job->epoch);
-        index_job_destroy(job);
-    } else {
-        outbox_cancel(&ldm->outbox);
-        index_job_end_step(job, &ldm->block, status, (struct transaction_signal){0});
-    }
-}
-
 static int run_into_job(struct ldm *ldm, const struct request *step, struct lock *lock)
 {
     struct index_job *job = step->job;
@@ -86,8 +72,6 @@ void index_steps_run(struct ldm *ldm, const struct request *step, struct claim *
     counter_add(&ldm->keyspace.tally->operations, job->stage == JOB_AT_ROW && job->purpose != JOB_BUILDS);
     if (step->flags & REQUEST_IN_TRANSACTION)
         run_in_transaction(ldm, step, claim);
-    else if (job->stage == JOB_AT_ROW)
-        answer_lookup(ldm, step);
     else
         index_job_end_step(job, &ldm->block, run_into_job(ldm, step, NULL), (struct transaction_signal){0});
     if (unlikely(ldm->keyspace.was_heavy || step->value_length >= HEAVY_BYTES)) {

@@ -299,11 +299,7 @@ size_t key_requests_serve_steps(struct ldm *ldm, const struct request *steps, si
             index_job_prefetch(steps[done + INDEX_JOBS_AHEAD].job);
             index_job_prefetch_parts(steps[done + INDEX_JOBS_AHEAD / 2].job);
         }
-        prefetcher_fetch_whole_row(&prefetcher, done + 1);
-        if (ldm->locks.table.count == 0 && !is_in_transaction(&steps[done]))
-            index_steps_run(ldm, &steps[done], NULL);
-        else
-            start(ldm, ldm, &steps[done], NULL);
+        start(ldm, ldm, &steps[done], NULL);
         if ((done + 1) % OPERATIONS_FOR_A_QUOTA_CHECK == 0)
             worker_check_quota(ldm->block.worker);
     }

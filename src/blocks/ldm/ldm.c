@@ -6,6 +6,7 @@
 #include "blocks/ldm/local_transactions.h"
 #include "blocks/ldm/logging.h"
 #include "blocks/ldm/news.h"
+#include "blocks/ldm/quick_lookups.h"
 #include "blocks/ldm/scan_fill.h"
 #include "blocks/ldm/schema_change.h"
 #include "blocks/ldm/tasks.h"
@@ -102,6 +103,8 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
     case SIGNAL_SCAN_FILL:
         scan_fill(ldm, ((const struct scan_signal *)signal)->source);
         break;
+    case SIGNAL_QUICK_LOOKUP:
+        return quick_lookups_serve(ldm, signal, signal_run_length(signals, count));
     case SIGNAL_INDEX_STEP:
         return key_requests_serve_steps(ldm, signal, signal_run_length(signals, count));
     case SIGNAL_ROW_INDEXED:

@@ -118,20 +118,24 @@ static bool issue_elsewhere(struct recv *recv, struct connection *connection,
     return intake_issue(recv, connection, connection->tc, kind, &draft);
 }
 
-static bool issue_lookup(struct recv *recv, struct connection *connection, const struct native_frame *frame)
-{
-    struct request draft;
-    write_draft(&draft, frame, OP_TABLE_READ_UNIQUE);
-    return intake_issue(recv, connection, connection->tc, SIGNAL_LOOKUP_REQUEST, &draft);
-}
-
-/* No index has a database's id. */
-static bool names_an_index(const struct native_frame *frame)
+/* 0, which is a database's id and no index's, if the request names none. */
+static uint32_t index_of(const struct native_frame *frame)
 {
     uint32_t index = 0;
     if (frame->value.length == sizeof index)
         memcpy(&index, frame->value.data, sizeof index);
-    return !table_is_database(index);
+    return index;
+}
+
+static bool issue_lookup(struct recv *recv, struct connection *connection, struct request *draft,
+                         uint32_t index)
+{
+    if (draft->flags)
+        return intake_issue(recv, connection, connection->tc, SIGNAL_LOOKUP_REQUEST, draft);
+    draft->looked_up_table = draft->table;
+    draft->table = index;
+    draft->hash = key_hash(&recv->pipeline->store.hasher, request_key(draft));
+    return intake_issue(recv, connection, connection->tc, SIGNAL_QUICK_LOOKUP, draft);
 }
 
 static bool issue(struct recv *recv, struct connection *connection, const struct native_frame *frame)
@@ -156,11 +160,11 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
         return issue_elsewhere(recv, connection, frame, route->destination);
     enum operation operation = header->table == BATON_TABLE_KV ? route->on_kv : route->on_table;
     bool is_lookup = unlikely(route->destination == TO_INDEX);
-    if (unlikely(operation == OP_REFUSE) || (is_lookup && !names_an_index(frame)))
+    if (unlikely(operation == OP_REFUSE) || (is_lookup && table_is_database(index_of(frame))))
         return refuse(recv, connection, header, BATON_BAD_REQUEST);
     struct request draft;
     write_draft(&draft, frame, operation);
-    if (is_lookup ? !issue_lookup(recv, connection, frame)
+    if (is_lookup ? !issue_lookup(recv, connection, &draft, index_of(frame))
                   : !intake_issue_key(recv, connection, &draft, OPERATIONS[operation].traits))
         return false;
     if (unlikely(connection->reading.is_monitored))

@@ -10,6 +10,8 @@ enum { BATCH_ROWS_DEFAULT = 4096, BATCH_BYTES = 128 * KIB };
 enum { SPARE_ROWS = 16 };
 /* The groups of one aggregate may take this share of the memory for requests. */
 enum { GROUPS_SHARE = 4 };
+/* A source keeps its groups until they are this many, or this large. More would take tc too long at once. */
+enum { MERGED_GROUPS = 256, MERGED_BYTES = 256 * KIB };
 
 static bool merges_the_ldms(const struct scan *scan)
 {
@@ -244,11 +246,16 @@ static void take_rows(struct scan *scan)
         merge(scan);
 }
 
-static void merge_groups(struct pipeline *pipeline, struct scan *scan)
+static void merge_groups(struct pipeline *pipeline, struct scan *scan, bool is_last)
 {
     size_t bytes_before = scan->groups->bytes;
-    for (size_t i = 0; scan->status == BATON_OK && i < scan->source_count; i++)
-        scan->status = groups_merge(scan->groups, scan->sources[i].groups);
+    for (size_t i = 0; scan->status == BATON_OK && i < scan->source_count; i++) {
+        struct groups *part = scan->sources[i].groups;
+        if (is_last || part->count >= MERGED_GROUPS || part->bytes >= MERGED_BYTES) {
+            scan->status = groups_merge(scan->groups, part);
+            groups_empty(part);
+        }
+    }
     scan_memory_force(pipeline, scan->groups->bytes - bytes_before);
     if (scan->status == BATON_OK && scan->groups->bytes > pipeline->buffers.input.limit / GROUPS_SHARE)
         scan->status = BATON_TOO_MANY_GROUPS;
@@ -271,7 +278,7 @@ bool scan_fill_batch(struct tc *tc, struct scan *scan)
         scan->status = replace_sources(tc->pipeline, scan);
     bool are_ready = review_sources(tc, scan);
     if (unlikely(scan->groups) && !scan->has_given_groups)
-        merge_groups(tc->pipeline, scan);
+        merge_groups(tc->pipeline, scan, are_ready);
     if (are_ready) {
         size_t length_before = scan->batch.length;
         if (scan->groups)

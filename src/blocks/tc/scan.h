@@ -6,7 +6,7 @@
  *   unordered, all partitions  one source, which visits them in turn
  *   an aggregate of all        a source for each ldm, which visits its partitions in turn
  *
- * An aggregate merges the groups of each slice into its own, and gives those once all sources have ended.
+ * An aggregate merges its sources' groups into its own, and gives those once all sources have ended.
  *
  * While its sources are at home it points to no block, so it outlives a reshape. If it merges the rows of
  * several ldms, it then replaces them with new ones, which start at the first row that it has not given yet.

@@ -200,6 +200,13 @@ static size_t route(struct tc *tc, const struct request *requests, size_t count)
     return done;
 }
 
+static size_t route_quick_lookups(struct tc *tc, const struct request *lookups, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *(struct request *)block_post(&tc->block, pipeline_owner(tc->pipeline, lookups[i].hash)) = lookups[i];
+    return count;
+}
+
 static void on_client_gone(struct tc *tc, const struct request *request)
 {
     transactions_on_client_gone(tc, request->connection);
@@ -233,13 +240,11 @@ static size_t tc_execute(struct block *block, const struct signal *signals, size
         transactions_on_redo_space(tc);
         break;
     case SIGNAL_SCAN_REQUEST:
+    case SIGNAL_LOOKUP_REQUEST:
         on_operation(tc, signal);
         break;
-    case SIGNAL_LOOKUP_REQUEST:
-        count = signal_run_length(signals, count);
-        for (done = 0; done < count; done++)
-            on_operation(tc, (const void *)&signals[done]);
-        break;
+    case SIGNAL_QUICK_LOOKUP:
+        return route_quick_lookups(tc, signal, signal_run_length(signals, count));
     case SIGNAL_INDEX_STEP_DONE:
         done = signal_run_length(signals, count);
         index_jobs_on_steps_done(tc, signals, done);
