@@ -78,5 +78,5 @@ int baton_scan_delete(baton_scan *scan, uint64_t *count)
         if (status != BATON_OK)
             return baton_await(scan->connection, baton_request_refuse(scan->transaction, status));
     }
-    return status == BATON_NO_SUCH_ROW ? BATON_OK : status;
+    return status == BATON_NO_SUCH_ROW ? BATON_OK : baton_request_refuse(scan->transaction, status);
 }

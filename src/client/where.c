@@ -93,7 +93,15 @@ static bool take_text(struct parser *parser, const char *end)
 {
     const char *at = parser->at;
     bool is_quoted = *at != '`' && baton_where_after_quoted(at) == end;
-    if (!is_quoted && baton_where_hides_condition(parser->table, at, end))
+    if (at == end)
+        fail_to_find(parser, "a value");
+    else if (*at == '`')
+        fail(parser, "backticks name a column to compare with, and %.*s is none here",
+             (int)MIN(end - at, SHOWN_BYTES_MAX), at);
+    else if (!is_quoted && (*at == '\'' || *at == '"'))
+        fail(parser, "in %.*s, a quote is not closed, or something other than a condition follows it",
+             (int)MIN(end - at, SHOWN_BYTES_MAX), at);
+    else if (!is_quoted && baton_where_hides_condition(parser->table, at, end))
         fail(parser, "is \"%.*s\" one value? If so, put it in quotes; conditions are joined by `and` or `or`",
              (int)MIN(end - at, SHOWN_BYTES_MAX), at);
     char *out = parser->text;
@@ -194,16 +202,17 @@ static void parse_compared(struct parser *parser, int column, enum baton_compari
 {
     const char *end = find_value(parser, ends), *start = parser->at;
     int other = *start == '"' ? -1 : baton_where_column(parser->table, start, end);
-    if (other >= 0) {
-        take_text(parser, end);
-        if (*start == '`' ||
-            parse_value(parser->text, false, parser->table->columns[column].type, &(baton_value){0})) {
-            compare_columns(parser, column, comparison, other, aim);
-            return;
-        }
-        parser->at = start;
+    if (other >= 0 && *start != '`') {
+        *bytes_copy((uint8_t *)parser->text, bytes_of(start, (size_t)(end - start))) = '\0';
+        if (!parse_value(parser->text, false, parser->table->columns[column].type, &(baton_value){0}))
+            other = -1;
     }
-    compare_with_value(parser, column, comparison, take_value(parser, column, end), aim);
+    if (other < 0) {
+        compare_with_value(parser, column, comparison, take_value(parser, column, end), aim);
+        return;
+    }
+    parser->at = end;
+    compare_columns(parser, column, comparison, other, aim);
 }
 
 /* As in SQL, nothing is outside a list that has a NULL. */
@@ -216,8 +225,6 @@ static void parse_list(struct parser *parser, int column, struct aim aim)
     jump_if_null(parser, column, aim.otherwise);
     do {
         const char *end = find_value(parser, (struct baton_where_ends){.bracket = true, .comma = true});
-        if (end == parser->at)
-            fail_to_find(parser, "a value");
         baton_value value = take_value(parser, column, end);
         has_null |= value.kind == BATON_KIND_NULL;
         baton_program_constant(program, RIGHT, value);
@@ -264,7 +271,9 @@ static void parse_pattern(struct parser *parser, int column, unsigned flags, str
     if (baton_type_kind(of->type) != BATON_KIND_BYTES)
         fail(parser, "like takes text or bytes, and column %s is of type %s", of->name,
              baton_type_name(of->type));
-    take_text(parser, find_value(parser, (struct baton_where_ends){.keyword = "escape"}));
+    if (!take_text(parser, find_value(parser, (struct baton_where_ends){.keyword = "escape"})) &&
+        strcasecmp(parser->text, "NULL") == 0)
+        fail(parser, "NULL is no pattern; write `is null`, or put it in quotes");
     char escape = take(parser, "escape") ? take_escape(parser) : '\0';
     jump_if_null(parser, column, aim.otherwise);
     baton_program_constant(parser->program, RIGHT, translate_pattern(parser->text, escape));

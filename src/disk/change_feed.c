@@ -121,11 +121,15 @@ static void move_to(struct change_feed *feed, struct frame_chain start, uint64_t
                            .table = place->table};
 }
 
+static bool has_room(const struct change_feed *feed, const struct buffer *out)
+{
+    return out->length + feed->grown_bytes < PIECE_BYTES;
+}
+
 /* True once the whole epoch is given. */
 static bool give(struct change_feed *feed, struct buffer *out)
 {
-    for (size_t passed = 0;
-         count_runs(feed) && out->length < PIECE_BYTES && passed < PASSED_IN_A_SLICE_MAX;) {
+    for (size_t passed = 0; count_runs(feed) && has_room(feed, out) && passed < PASSED_IN_A_SLICE_MAX;) {
         struct record record;
         struct bytes bytes = take_first(feed, &record);
         if (++feed->merged <= feed->place.passed) {
@@ -138,6 +142,7 @@ static bool give(struct change_feed *feed, struct buffer *out)
                                            !count_runs(feed)};
         buffer_append(out, bytes_of(&change, sizeof change));
         buffer_append(out, bytes);
+        feed->grown_bytes += feed->growth_bytes;
     }
     feed->is_whole = count_runs(feed) > 0;
     if (feed->is_whole)
@@ -163,13 +168,14 @@ static bool visit(void *context, struct frame_chain start, uint64_t epoch, struc
     move_to(feed, start, epoch);
     for (size_t i = count_runs(feed) / 2; i-- > 0;)
         sift_down(runs_of(feed), count_runs(feed), i);
-    return give(feed, reading->out) && reading->out->length < PIECE_BYTES;
+    return give(feed, reading->out) && has_room(feed, reading->out);
 }
 
 int change_feed_read(struct change_feed *feed, struct storage *storage, struct buffer *out,
                      struct failure *failure)
 {
     int status = BATON_OK;
+    feed->grown_bytes = 0;
     if (!feed->has_begun)
         status = epoch_reader_begin(&feed->reader, storage, feed->place.epoch, failure);
     else if (feed->is_whole)

@@ -12,6 +12,9 @@
 struct change_feed {
     baton_place place; /* after the last change given */
     bool is_caught_up;
+    size_t
+        growth_bytes;   /* the caller's: how much it may add to each change, which makes a slice give fewer */
+    size_t grown_bytes; /* in this slice */
 
     bool has_begun;
     struct epoch_reader reader;

@@ -37,9 +37,10 @@ struct group_chunk {
     alignas(struct total) uint8_t bytes[];
 };
 
-void groups_init(struct groups *groups, struct bytes terms, const struct key_hasher *hasher)
+void groups_init(struct groups *groups, struct bytes terms, const struct key_hasher *hasher, size_t bytes_max)
 {
-    *groups = (struct groups){.hasher = hasher, .term_count = terms.length / sizeof(struct baton_term)};
+    *groups = (struct groups){
+        .hasher = hasher, .bytes_max = bytes_max, .term_count = terms.length / sizeof(struct baton_term)};
     bytes_copy((uint8_t *)groups->terms, terms);
     for (size_t i = 0; i < groups->term_count; i++)
         groups->has_group_terms |= groups->terms[i].function == BATON_GROUP_BY;
@@ -80,13 +81,19 @@ static void *allocate(struct groups *groups, size_t size)
     struct group_chunk *chunk = groups->chunks;
     if (!chunk || chunk->room < size) {
         size_t room = MAX(size, MIN(MAX(groups->bytes, CHUNK_BYTES_MIN), CHUNK_BYTES_MAX));
-        if (!(chunk = memory_try(sizeof *chunk + room)))
+        groups->is_too_large = groups->bytes + room > groups->bytes_max;
+        if (groups->is_too_large || !(chunk = memory_try(sizeof *chunk + room)))
             return NULL;
         *chunk = (struct group_chunk){groups->chunks, room};
         groups->chunks = chunk;
         groups->bytes += room;
     }
     return chunk->bytes + (chunk->room -= size);
+}
+
+static int explain_refusal(const struct groups *groups)
+{
+    return groups->is_too_large ? BATON_TOO_MANY_GROUPS : BATON_BUFFERS_FULL;
 }
 
 static struct group *create_group(struct groups *groups, struct bytes key, size_t height)
@@ -194,9 +201,14 @@ static struct group *group_of_row(struct groups *groups, struct tuple row, size_
     if (!groups->has_group_terms && groups->first[0])
         return groups->first[0];
     buffer_clear(&groups->key);
-    for (const struct baton_term *term = groups->terms; term < groups->terms + groups->term_count; term++)
-        if (term->function == BATON_GROUP_BY)
-            tuple_append_column(row, term->column, &groups->key);
+    for (const struct baton_term *term = groups->terms; term < groups->terms + groups->term_count; term++) {
+        if (term->function != BATON_GROUP_BY)
+            continue;
+        groups->is_too_large = groups->key.length + tuple_get(row, term->column).length > groups->bytes_max;
+        if (groups->is_too_large)
+            return NULL;
+        tuple_append_column(row, term->column, &groups->key);
+    }
     *work_bytes += groups->key.length;
     return groups->key.failed ? NULL : find_or_add(groups, buffer_bytes(&groups->key), work_bytes);
 }
@@ -205,7 +217,7 @@ int groups_add_row(struct groups *groups, struct tuple row, size_t *work_bytes)
 {
     struct group *group = group_of_row(groups, row, work_bytes);
     if (!group)
-        return BATON_BUFFERS_FULL;
+        return explain_refusal(groups);
     struct total *total = group->totals;
     for (const struct baton_term *term = groups->terms; term < groups->terms + groups->term_count; term++) {
         if (term->function == BATON_GROUP_BY)
@@ -213,7 +225,7 @@ int groups_add_row(struct groups *groups, struct tuple row, size_t *work_bytes)
         struct total one = total_of_row(row, *term);
         *work_bytes += BYTES_FOR_A_STEP + one.value.length;
         if (!add_total(groups, total++, *term, &one))
-            return BATON_BUFFERS_FULL;
+            return explain_refusal(groups);
     }
     return BATON_OK;
 }
@@ -221,16 +233,16 @@ int groups_add_row(struct groups *groups, struct tuple row, size_t *work_bytes)
 int groups_merge(struct groups *groups, const struct groups *part)
 {
     if (!groups->has_group_terms && !find_or_add(groups, bytes_of(NULL, 0), &(size_t){0}))
-        return BATON_BUFFERS_FULL;
+        return explain_refusal(groups);
     for (const struct group *from = part->first[0]; from; from = from->next[0]) {
         struct group *group = find_or_add(groups, from->key, &(size_t){0});
         if (!group)
-            return BATON_BUFFERS_FULL;
+            return explain_refusal(groups);
         for (size_t i = 0, total = 0; i < groups->term_count; i++) {
             if (groups->terms[i].function == BATON_GROUP_BY)
                 continue;
             if (!add_total(groups, &group->totals[total], groups->terms[i], &from->totals[total]))
-                return BATON_BUFFERS_FULL;
+                return explain_refusal(groups);
             total++;
         }
     }

@@ -12,6 +12,8 @@ enum { GROUP_LEVELS = 12, GROUPS_REMEMBERED = 1024 };
 
 struct groups {
     const struct key_hasher *hasher; /* picks the heights, so that a client can't */
+    size_t bytes_max;                /* past it, adding gives BATON_TOO_MANY_GROUPS */
+    bool is_too_large;
     size_t term_count;
     struct baton_term terms[BATON_TERMS_MAX];
     bool has_group_terms;
@@ -26,7 +28,8 @@ struct groups {
 };
 
 /* Functions that return int return an enum baton_status. `terms` are those of a struct scan_spec. */
-void groups_init(struct groups *groups, struct bytes terms, const struct key_hasher *hasher);
+void groups_init(struct groups *groups, struct bytes terms, const struct key_hasher *hasher,
+                 size_t bytes_max);
 /* It can be used again. */
 void groups_empty(struct groups *groups);
 

@@ -103,7 +103,7 @@ static void scan(struct world *world, const struct native_frame *frame)
     struct scan_progress progress = {0};
     struct buffer rows = {0};
     struct groups part, all;
-    groups_init(&part, spec.terms, &world->partition->store->hasher);
+    groups_init(&part, spec.terms, &world->partition->store->hasher, MIB);
     all = part;
     size_t row_count = 0;
     int status = BATON_OK;

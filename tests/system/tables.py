@@ -346,7 +346,7 @@ def program(*instructions):
 
 
 class Term:
-    GROUP_BY, COUNT_ROWS, COUNT, SUM = range(4)
+    GROUP_BY, COUNT_ROWS, COUNT, SUM, MIN, MAX = range(6)
 
 
 class Op:

@@ -148,7 +148,8 @@ def titles(start_module_node):
         ("name=a or name=b", [0, 1]),
         ("name=Tom and Jerry", [2]),
         ("name = Tom and Jerry or name = to be or not to be and id>0", [2, 3]),
-        ("name=O'Brien or (name='tis)", [4, 5]),
+        ("name=O'Brien or (name='''tis')", [4, 5]),
+        ("name='tis", [5]),
         ("name=", [6]),
         ("name=id", [7]),
         ("name=null", [8]),
@@ -175,7 +176,7 @@ def test_values_need_no_quotes(titles, condition, expected):
     [
         (["--where", "name=a or nmae=b"], 'no column "nmae"; it has id, name, not, day'),
         (["--where", "name=a nad id>3"], "put it in quotes"),
-        (["--where", "name='a' and"], "expected a column at the end"),
+        (["--where", "id=1 and name='a' and"], "expected a column at the end"),
         (["--where", "(id=1"], "expected ) at the end"),
         (["--where", "id in (1,)"], "expected a value"),
         (["--where", "id is 3"], "expected null"),
@@ -198,6 +199,15 @@ def test_values_need_no_quotes(titles, condition, expected):
 )
 def test_a_wrong_query_is_explained(titles, flags, cause):
     assert cause in titles.baton("scan", "t", *flags, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "slip",
+    ["!= 'a';", "!= 'a' limit 1", "!= 'a", '!= "a" and activ', "!=", "!= `nmae`", "not in ('a' 'b')", "not like NULL"],
+)
+def test_a_slip_in_a_condition_deletes_nothing(titles, slip):
+    titles.baton("del", "--table", "t", "--where", f"name {slip}", status=2)
+    assert titles.baton("scan", "t", "--count").stdout == "12\n"
 
 
 def test_sums_are_exact_or_refused(node):
@@ -224,6 +234,9 @@ def test_groups_take_bounded_memory_and_give_it_back(start_node):
             table.fill(rows[first : first + 1000])
         for _ in range(8):
             assert refusal(table.scan, terms=[(Term.GROUP_BY, "s")]) == Status.TOO_MANY_GROUPS
+        table.write((0, 0, "x" * 200_000))
+        for term in Term.GROUP_BY, Term.MAX:
+            assert refusal(table.scan, terms=[(term, "s")] * 64, where=where(0, Op.EQUAL, 0)) == Status.TOO_MANY_GROUPS
         groups = table.scan(terms=[(Term.GROUP_BY, "n"), (Term.COUNT_ROWS, "id")], batch_rows=300, limit=3999)
         assert groups == [(n, 5) for n in range(3999)]
         assert refusal(table.scan, terms=[(Term.SUM, "s")]) == Status.TYPE_MISMATCH

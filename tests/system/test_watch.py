@@ -244,3 +244,10 @@ def test_watches_are_limited_and_waiting_ones_hold_up_no_stop(start_node):
     wait_until(is_refused_while_all_wait)
     assert table.client.call(NativeClient.STATS).status == Status.OK
     node.stop()
+
+
+def test_rows_that_grow_by_their_defaults_come_in_small_replies(start_node):
+    node, table = durable(start_node, ClientBufferMemory="16M")
+    table.fill([(i, i, b"") for i in range(2000)])
+    table.add_column("note:text", b"x" * 16000)
+    assert len(history(node, "--from", 1)[0]) == 2000

@@ -241,7 +241,7 @@ static int delete_where(const struct target *target, const struct opened_table *
 {
     baton_scan *scan = baton_scan_new(opened->connection, opened->table, NULL);
     uint64_t count = 0;
-    int exit_status = where_apply(scan, opened->table, conditions)
+    int exit_status = where_apply(scan, opened->table, conditions, WHERE_TO_DELETE)
                           ? target_report(opened->connection, baton_scan_delete(scan, &count))
                           : EXIT_WRONG_CALL;
     if (exit_status == EXIT_OK || count > 0)

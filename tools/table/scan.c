@@ -101,7 +101,7 @@ static bool choose_rows(baton_scan *scan, const baton_table *table, const struct
     baton_scan_limit(scan, (uint64_t)options->limit);
     return (!options->index || set_range(scan, table, options)) &&
            (!options->partition || set_partition(scan, table, options->partition)) &&
-           where_apply(scan, table, options->where);
+           where_apply(scan, table, options->where, WHERE_TO_READ);
 }
 
 static int print_count(baton_scan *scan, const struct scan_options *options)

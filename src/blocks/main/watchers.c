@@ -233,8 +233,20 @@ void watchers_on_job_done(struct durable *durable, struct io_job *job)
         answer(durable, session);
 }
 
+/* The most that an older row grows by when it gets the present columns. */
+static size_t growth_bytes_of(const struct table_format *format)
+{
+    if (format->version == 0)
+        return 0;
+    size_t bytes = format->layout.tuples[BATON_WIRE_VALUE_TUPLE].fixed_length;
+    for (size_t i = 0; i < format->layout.column_count; i++)
+        bytes += format->defaults[i].length;
+    return bytes;
+}
+
 static void read_slice(struct durable *durable, struct watch_session *session, uint64_t on_disk)
 {
+    session->job->feed->growth_bytes = growth_bytes_of(session->format);
     session->state = WATCH_READING;
     session->seen_epoch = on_disk;
     session->read_at_ns = durable_now_ns(durable);

@@ -72,7 +72,8 @@ static bool create_groups(struct pipeline *pipeline, struct scan *scan)
 {
     scan->groups = scan_memory_allocate(pipeline, size_of_groups(scan));
     for (size_t i = 0; scan->groups && i <= scan->source_count; i++)
-        groups_init(&scan->groups[i], scan->spec.terms, &pipeline->store.hasher);
+        groups_init(&scan->groups[i], scan->spec.terms, &pipeline->store.hasher,
+                    pipeline->buffers.input.limit / GROUPS_SHARE);
     for (size_t i = 0; scan->groups && i < scan->source_count; i++)
         scan->sources[i].groups = &scan->groups[1 + i];
     return scan->groups;
@@ -257,8 +258,6 @@ static void merge_groups(struct pipeline *pipeline, struct scan *scan, bool is_l
         }
     }
     scan_memory_force(pipeline, scan->groups->bytes - bytes_before);
-    if (scan->status == BATON_OK && scan->groups->bytes > pipeline->buffers.input.limit / GROUPS_SHARE)
-        scan->status = BATON_TOO_MANY_GROUPS;
 }
 
 static void take_groups(struct scan *scan)
