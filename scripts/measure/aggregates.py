@@ -1,6 +1,7 @@
 """What aggregates cost."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from lab import MILLION, Figures, Lab
@@ -28,7 +29,7 @@ def measure_aggregates(lab: Lab) -> None:
     """a sum over 5M rows, and aggregates with a filter and with groups"""
     rows = lab.rows(5 * MILLION)
     lines = "id,amount,city\n" + "".join(f"{i},{i % 1000},c{i % 100}\n" for i in range(rows))
-    runs = {}
+    runs: dict[str, Callable[[], Figures]] = {}
     for layout in "single", "wide":
         node = lab.start(Baton(cpus_for(lab, layout), layout, DataMemory="2G"))
         node.ask("table", "create", "t", "id:int64:key", "amount:int64", "city:text")

@@ -269,7 +269,7 @@ class Table:
         return tuple(row)
 
     def scan_request(self, index="", *, low=(), high=(), partition=(), columns=(), where=b"", **options):
-        """The options are descending, above_low, below_high, limit, batch_rows, and terms: pairs of a Term and a column."""
+        """Options: descending, above_low, below_high, limit, batch_rows, and terms, each a Term and a column."""
         parts = [b"".join(map(tag, low)), b"".join(map(tag, high)), self.numbers(columns), where]
         flags = sum(options.get(name, 0) << bit for bit, name in enumerate(["descending", "above_low", "below_high"]))
         sizes = [options.get("limit", 0), flags, options.get("batch_rows", 0), *map(len, parts)]

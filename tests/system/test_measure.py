@@ -85,3 +85,15 @@ def test_a_section_that_cannot_be_measured_fails_and_the_next_still_runs():
     result = measure("targets.py", "baseline", "tables", status=3, BASELINE_BATOND=shutil.which("false"))
     assert "baseline could not be measured" in result.stderr
     assert "### Tables" in result.stdout
+
+
+def test_the_work_on_tables_is_set_beside_its_targets():
+    markdown = measure("targets.py", "aggregates", "lookups", "table-changes", "tatp", "watch").stdout
+    assert [
+        target[:5] for target in re.findall(r"\| +(≤ [^|*]+?) *(?:\*\*missed\*\* )?\|$", markdown, re.MULTILINE)
+    ] == ["≤ 0.5"] * 2 + ["≤ 2.5"] * 7
+    assert re.findall(r"^### (\S+)", markdown, re.MULTILINE)[2:] == ["Changing", "TATP", "Change"]
+    assert (
+        measure("peers.py", "import", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout.count("≤ 5 s")
+        == 5
+    )

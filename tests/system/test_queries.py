@@ -6,6 +6,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from native import Status
 from tables import DELETE_IF, IGNORE_ERROR, Op, Table, Term, Unique, attempt, refusal, where
 
@@ -68,7 +69,12 @@ class Twins:
             "ok",
             "ok = false",
         ]
-        return pick([*zip(same, same), (f"{text} {no}ilike {pattern}", f"lower({text}) {no}like lower({pattern})")])
+        return pick(
+            [
+                *((each, each) for each in same),
+                (f"{text} {no}ilike {pattern}", f"lower({text}) {no}like lower({pattern})"),
+            ]
+        )
 
     def condition(self, depth=3):
         form = self.random.choice(
@@ -77,7 +83,7 @@ class Twins:
         if depth == 0:
             return self.predicate()
         parts = [self.condition(self.random.randrange(depth)) for _ in range(form.count("{}"))]
-        return tuple(form.format(*each) for each in zip(*parts))
+        return tuple(form.format(*each) for each in zip(*parts, strict=True))
 
     def ask(self, query):
         return self.sqlite.execute(query).fetchall()

@@ -39,7 +39,7 @@ void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
         struct partition *partition = ldm->partitions[i];
         /* A reply that shows the change must wait until it is on disk. */
         write_stamps_set_all(&partition->stamps, MAX(counter_get(&partition->stamps.latest), change->epoch));
-        if (schema && unique_index && partition_fragment(partition, change->table))
+        if (schema && unique_index)
             unique_build_begin(ldm, partition, schema->table.id, unique_index);
         finished += !is_building(partition);
     }

@@ -38,6 +38,8 @@ static void push_if_pending(void *context, struct key_entry *entry)
 void unique_build_begin(struct ldm *ldm, struct partition *partition, uint32_t table, uint32_t index)
 {
     require(!partition->unique_build.index);
+    if (fragment_is_blank(table_fragment_find(partition, table)))
+        return;
     partition->unique_build = (struct unique_build){.table = table, .index = index};
     key_table_visit(&ldm->locks.table, push_if_pending, partition);
 }

@@ -10,6 +10,7 @@
 #include "blocks/ldm/ldm.h"
 #include "signals/index_job.h"
 
+/* `table` is the id that clients know. A partition that never had a row of it has nothing to build. */
 void unique_build_begin(struct ldm *ldm, struct partition *partition, uint32_t table, uint32_t index);
 
 enum { UNIQUE_BUILD_GOES_ON = -1, UNIQUE_BUILD_WAITS = -2 };
