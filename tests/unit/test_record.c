@@ -164,7 +164,8 @@ static void unknown_types_kinds_and_bits_and_impossible_fields_are_malformed(voi
     (void)state;
     const struct record flawed[] = {
         {.type = 0},
-        {.type = RECORD_DATABASE_MAP + 1},
+        {.type = RECORD_ORDER + 1},
+        {.type = RECORD_ORDER, .key = TEXT("k")},
         {.type = RECORD_DELETE_PART + 1, .kind = ROW_HASH},
         {.type = RECORD_PUT | 1 << 15},
         {.type = RECORD_PUT | 1 << 16},
