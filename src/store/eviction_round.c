@@ -260,11 +260,12 @@ static struct fragment *find_fragment(struct eviction_walk *walk)
 {
     for (; walk->partition < walk->partition_count; walk->partition++, walk->database = 0) {
         const struct partition *partition = present_partition(walk);
+        bool needs_deadline = eviction_needs_deadline(&partition->store->eviction);
         for (; walk->database < DATABASE_COUNT; walk->database++, walk->position = walk->round->from) {
             struct fragment *fragment = partition_fragment(partition, database_table(walk->database));
             if (!fragment || counter_get(&fragment->rows.count) == 0)
                 continue;
-            if (eviction_needs_deadline(&partition->store->eviction))
+            if (needs_deadline)
                 skip_regions_without_deadline(walk, fragment);
             if (walk->position < walk->round->until)
                 return fragment;
