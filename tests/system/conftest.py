@@ -10,7 +10,26 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import LAYOUTS, Node, free_port, run, wait_until  # noqa: E402
+from harness import BUILD, LAYOUTS, Node, free_port, run, wait_until  # noqa: E402
+
+# These are about text and flags, and start hundreds of programs that have one thread. ASan runs them.
+NOT_FOR_TSAN = (
+    "test_bench_flags.py",
+    "test_configuration.py",
+    "test_help_examples.py",
+    "test_import_export.py",
+    "test_table_commands.py",
+    "test_queries.py::test_conditions_choose",
+    "test_queries.py::test_a_wrong_query",
+    "test_queries.py::test_values_need_no_quotes",
+    "test_table_changes.py::test_the_command_",
+)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if BUILD.name == "tsan" and item.nodeid.partition("tests/system/")[2].startswith(NOT_FOR_TSAN):
+            item.add_marker(pytest.mark.skip(reason="it has no race for TSan to find"))
 
 
 @contextmanager

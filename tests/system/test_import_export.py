@@ -11,7 +11,7 @@ from decimal import Decimal
 
 import pytest
 
-from harness import BATON, ROOT, run
+from harness import BATON, ROOT, SANITIZED, run
 
 PEOPLE = "id:int64:key full_name:text 'price:decimal(8,3):null' born:date:null"
 CLEAN = 'id,full_name,price,born\n1,Åsa,1234.5,2026-01-31\n2,"two\nlines",0.125,\n3,"say ""hi""",,1999-12-25\n'
@@ -219,6 +219,7 @@ def test_a_dry_run_changes_nothing(table):
     assert not subject.exists()
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer copies the row each time that it grows")
 def test_an_endless_row_is_refused(table, shared_node):
     command = f"(printf 'id,full_name\\n1,\"'; cat /dev/zero) | {BATON} import {table(PEOPLE).name} -"
     result = run("bash", "-c", f"{command} --port {shared_node.port}", status=1)
