@@ -38,14 +38,11 @@ def write_rows(path: Path, rows: int) -> None:
             )
 
 
-def baton(node: Baton, *arguments: object) -> list[str]:
-    return [str(word) for word in (BUILD / "baton", *arguments, "--port", node.port)]
-
-
 def load(node: Baton, path: Path, rows: int, definition: list[str] | None) -> Figures:
     if definition:
-        subprocess.run(baton(node, "table", "create", "people", *definition), capture_output=True, check=True)
-    command = baton(node, "import", "people", path, "--json", *([] if definition else ["--create", "--key", "id"]))
+        node.ask("table", "create", "people", *definition)
+    command = [str(BUILD / "baton"), "import", "people", str(path), "--json", "--port", str(node.port)]
+    command += [] if definition else ["--create", "--key", "id"]
     peak_kib = 0
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         # A child's ru_maxrss starts at its parent's size, so the peak is read while it runs.
@@ -55,7 +52,7 @@ def load(node: Baton, path: Path, rows: int, definition: list[str] | None) -> Fi
         report = json.loads(process.communicate()[0] or "{}")
     if process.returncode or report["loaded"] != rows:
         raise MeasurementError(f"baton import ended with status {process.returncode}: {report}")
-    subprocess.run(baton(node, "table", "drop", "people"), capture_output=True, check=True)
+    node.ask("table", "drop", "people")
     node.await_idle()
     return {"seconds": report["duration_ms"] / 1000, "peak_mib": peak_kib / 1024}
 

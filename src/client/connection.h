@@ -84,6 +84,12 @@ void baton_slot_stop_heeding(baton_connection *connection, uint32_t slot);
 /* Calls back every pending operation with BATON_CONNECTION_LOST. The connection has failed. */
 void baton_connection_fail_pending(baton_connection *connection);
 
+/* For a blocking call that fails in the client: sets the last error, which a plain return would not. */
+static inline int baton_refuse_call(baton_connection *connection, int status)
+{
+    return baton_await(connection, status);
+}
+
 static inline bool baton_may_block(const baton_connection *connection)
 {
     return connection && !connection->is_calling_back;

@@ -5,12 +5,6 @@
 
 #include <stdlib.h>
 
-/* Sets the connection's last error, which a plain return would not. */
-static int fail(baton_connection *connection, int status)
-{
-    return baton_await(connection, status);
-}
-
 static int call(baton_connection *connection, const struct baton_request *request)
 {
     if (!baton_may_block(connection))
@@ -30,7 +24,7 @@ static int take_schema(baton_connection *connection, int status, baton_table *ta
     if (status != BATON_OK)
         return status;
     struct bytes reply = last_reply(connection);
-    return baton_table_parse(table, &reply) ? BATON_OK : fail(connection, BATON_BAD_REPLY);
+    return baton_table_parse(table, &reply) ? BATON_OK : baton_refuse_call(connection, BATON_BAD_REPLY);
 }
 
 int baton_table_create(baton_connection *connection, baton_table *table)
@@ -38,7 +32,7 @@ int baton_table_create(baton_connection *connection, baton_table *table)
     if (!baton_may_block(connection))
         return BATON_BAD_CALL;
     if (!table || table->status != BATON_OK)
-        return fail(connection, table ? table->status : BATON_CLIENT_OUT_OF_MEMORY);
+        return baton_refuse_call(connection, table ? table->status : BATON_CLIENT_OUT_OF_MEMORY);
     struct baton_request request = {.opcode = BATON_WIRE_TABLE_CREATE,
                                     .value.length = baton_wire_table_length(&table->header)};
     uint8_t *out = NULL;
@@ -59,10 +53,10 @@ int baton_table_open(baton_connection *connection, const char *name, baton_table
 {
     *table = NULL;
     if (!*name)
-        return fail(connection, BATON_NO_SUCH_TABLE);
+        return baton_refuse_call(connection, BATON_NO_SUCH_TABLE);
     baton_table *opened = baton_table_new("", 0);
     if (!opened)
-        return fail(connection, BATON_CLIENT_OUT_OF_MEMORY);
+        return baton_refuse_call(connection, BATON_CLIENT_OUT_OF_MEMORY);
     int status = take_schema(connection, list(connection, name), opened);
     if (status == BATON_OK)
         *table = opened;
@@ -101,7 +95,7 @@ int baton_table_list(baton_connection *connection, baton_table ***tables)
     status = all ? parse_tables(last_reply(connection), all) : BATON_CLIENT_OUT_OF_MEMORY;
     if (status != BATON_OK) {
         baton_table_list_free(all);
-        return fail(connection, status);
+        return baton_refuse_call(connection, status);
     }
     *tables = all;
     return BATON_OK;
@@ -118,7 +112,7 @@ void baton_table_list_free(baton_table **tables)
 static int change(baton_connection *connection, baton_table *table, int defined, struct baton_request request)
 {
     if (defined != BATON_OK || !baton_table_is_open(table))
-        return fail(connection, baton_table_is_open(table) ? defined : BATON_BAD_CALL);
+        return baton_refuse_call(connection, baton_table_is_open(table) ? defined : BATON_BAD_CALL);
     request.table = table->header.id;
     return take_schema(connection, call(connection, &request), table);
 }

@@ -64,7 +64,7 @@ int baton_scan_delete(baton_scan *scan, uint64_t *count)
     if (!scan)
         return BATON_CLIENT_OUT_OF_MEMORY;
     if (scan->started || scan->parts[BATON_SCAN_TERMS].end)
-        return baton_await(scan->connection, BATON_BAD_CALL);
+        return baton_refuse_call(scan->connection, BATON_BAD_CALL);
     if (scan->status == BATON_OK)
         baton_scan_columns(scan, scan->table->key_columns, scan->table->key_column_count);
     baton_scan_batch_rows(scan, (uint32_t)MIN(ROUND_BYTES / baton_scan_measure(scan) + 1, ROUND_ROWS_MAX));
@@ -76,7 +76,7 @@ int baton_scan_delete(baton_scan *scan, uint64_t *count)
         status = run_round(&deletion, key);
         *count = deletion.deleted_count;
         if (status != BATON_OK)
-            return baton_await(scan->connection, baton_request_refuse(scan->transaction, status));
+            return baton_refuse_call(scan->connection, baton_request_refuse(scan->transaction, status));
     }
     return status == BATON_NO_SUCH_ROW ? BATON_OK : baton_request_refuse(scan->transaction, status);
 }

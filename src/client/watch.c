@@ -17,12 +17,6 @@ struct baton_watch {
     baton_value row[BATON_COLUMNS_MAX];
 };
 
-/* Sets the connection's last error, which a plain return would not. */
-static int fail(baton_connection *connection, int status)
-{
-    return baton_await(connection, status);
-}
-
 static int call(baton_watch *watch, uint16_t wait_ms, uint16_t flags)
 {
     const struct baton_wire_watch body = {watch->reply.next, watch->reply.watch, watch->table->header.id,
@@ -59,7 +53,7 @@ static int fetch(baton_watch *watch, uint16_t wait_ms)
     if (status != BATON_OK)
         return status;
     status = take_reply(watch);
-    return status == BATON_OK ? status : fail(watch->connection, status);
+    return status == BATON_OK ? status : baton_refuse_call(watch->connection, status);
 }
 
 /* It takes over the table. */
@@ -68,7 +62,7 @@ static int begin(baton_connection *connection, baton_table *table, baton_place p
     baton_watch *begun = table ? calloc(1, sizeof *begun) : NULL;
     if (!begun) {
         baton_table_free(table);
-        return fail(connection, BATON_CLIENT_OUT_OF_MEMORY);
+        return baton_refuse_call(connection, BATON_CLIENT_OUT_OF_MEMORY);
     }
     begun->connection = connection;
     begun->table = table;
@@ -103,7 +97,7 @@ int baton_watch_resume(baton_connection *connection, const baton_place *place, b
     if (!baton_may_block(connection))
         return BATON_BAD_CALL;
     if (!place || !place->table)
-        return fail(connection, BATON_BAD_CALL);
+        return baton_refuse_call(connection, BATON_BAD_CALL);
     return begin(connection, baton_table_new("", 0), *place, watch);
 }
 
@@ -166,7 +160,7 @@ int baton_watch_next(baton_watch *watch, int wait_ms, const baton_change **chang
     if (!watch->rest.length)
         return BATON_NO_SUCH_ROW;
     if (!take_change(watch))
-        return fail(watch->connection, BATON_BAD_REPLY);
+        return baton_refuse_call(watch->connection, BATON_BAD_REPLY);
     *change = &watch->change;
     return BATON_OK;
 }

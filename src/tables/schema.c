@@ -345,6 +345,11 @@ const struct baton_wire_index *schema_index_with_id(const struct schema *schema,
     return NULL;
 }
 
+struct schema *schema_copy(const struct schema *schema)
+{
+    return memcpy(memory_need(sizeof(*schema)), schema, sizeof(*schema));
+}
+
 size_t schema_count_unique_indexes(const struct schema *schema)
 {
     size_t count = 0;

@@ -72,4 +72,6 @@ static inline bool index_is_unique(const struct baton_wire_index *index)
     return index->flags & BATON_INDEX_UNIQUE;
 }
 
+/* The caller frees it. */
+struct schema *schema_copy(const struct schema *schema);
 size_t schema_count_unique_indexes(const struct schema *schema);

@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/memory.h"
-
-struct schema *schema_edit_begin(const struct schema *schema)
-{
-    return memcpy(memory_need(sizeof(*schema)), schema, sizeof(*schema));
-}
-
 static struct bytes name_in(struct bytes definition)
 {
     return bytes_of(definition.data, strnlen((const char *)definition.data, BATON_NAME_BYTES_MAX));
@@ -85,7 +78,7 @@ struct defaults {
 
 static void defaults_take(struct defaults *defaults, const struct schema *schema)
 {
-    defaults->source = schema_edit_begin(schema);
+    defaults->source = schema_copy(schema);
     schema_get_defaults(defaults->source, defaults->values);
 }
 

@@ -6,8 +6,6 @@
 
 #include "tables/schema.h"
 
-struct schema *schema_edit_begin(const struct schema *schema);
-
 /* `operand` is what the client sent: a struct baton_wire_index, a column with its default, or a name. */
 typedef int schema_editor(struct schema *schema, struct bytes operand, struct failure *failure);
 

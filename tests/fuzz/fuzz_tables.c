@@ -135,7 +135,7 @@ static struct schema *edit(struct world *world, const struct native_frame *frame
                                                           [BATON_WIRE_COLUMN_DROP] = schema_edit_drop_column,
                                                           [BATON_WIRE_TABLE_RENAME] = schema_edit_rename};
     schema_editor *editor = EDITORS[frame->header.opcode];
-    struct schema *schema = schema_edit_begin(world->schema);
+    struct schema *schema = schema_copy(world->schema);
     if (editor && editor(schema, frame->key.length ? frame->key : frame->value, &world->failure) == BATON_OK)
         return schema;
     free(schema);

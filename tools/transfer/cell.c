@@ -67,15 +67,13 @@ enum number_verdict cell_read_number(struct job *job, size_t column, const struc
 struct cell_rule cell_rule_of(const baton_table *table, size_t column)
 {
     const baton_column *definition = baton_table_column(table, column);
-    struct baton_wire_column wire = {.type = (uint8_t)definition->type, .size = definition->size};
-    return (struct cell_rule){column,
-                              definition,
-                              {.width = baton_wire_slot_width(&wire),
-                               .bytes_max = wire.size ? wire.size : BATON_VALUE_BYTES_MAX,
-                               .null_bit = definition->flags & BATON_COLUMN_NULLABLE ? 0 : BATON_WIRE_NOWHERE,
-                               .type = wire.type,
-                               .kind = (uint8_t)baton_type_kind(wire.type),
-                               .varies = wire.type == BATON_TYPE_TEXT || wire.type == BATON_TYPE_BYTES}};
+    struct baton_wire_column alone = {.size = definition->size,
+                                      .type = (uint8_t)definition->type,
+                                      .flags = definition->flags & BATON_COLUMN_NULLABLE};
+    struct cell_rule rule = {.number = column, .column = definition};
+    struct baton_wire_layout layout;
+    baton_wire_layout_init(&layout, &rule.slot, &alone, 1);
+    return rule;
 }
 
 static bool complain(const struct cell *cell, const char *hint)

@@ -82,10 +82,9 @@ static void refuse(struct ldm *runner, const struct request *request, int status
 static const struct fragment *table_of(const struct ldm *owner, const struct request *request)
 {
     struct partition *partition = store_partition(&owner->pipeline->store, request->hash);
-    const struct fragment *table = table_fragment_find(partition, request->table);
     return is_step(request) && index_job_is_at_entry(request->job)
                ? partition_blank(partition, request->table)
-               : table;
+               : table_fragment_find(partition, request->table);
 }
 
 /* A table's locks go by its stored id, so they hold while its columns change. */

@@ -139,7 +139,7 @@ static int edit_table(struct definitions *definitions, struct definition_request
         (moves_rows &&
          !user_may_use_table(change->request.connection->user, old_schema->table.name, RIGHT_TO_READ)))
         return BATON_NO_PERMISSION;
-    struct schema *schema = schema_edit_begin(old_schema);
+    struct schema *schema = schema_copy(old_schema);
     int status = edit(schema, operand, &change->failure);
     if (status == BATON_OK)
         return admit(definitions, change, old_schema, schema);
@@ -189,7 +189,7 @@ static void begin(struct definitions *definitions, struct definition_request *ch
 static void end_build(struct definitions *definitions, struct definition_request *change)
 {
     if (change->status == BATON_OK) {
-        struct schema *built = schema_edit_begin(change->schema);
+        struct schema *built = schema_copy(change->schema);
         built->indexes[built->table.index_count - 1].flags &= (uint16_t)~INDEX_IS_UNBUILT;
         int status = commit(definitions, change, change->schema, built);
         if (status == REDO_PENDING)

@@ -69,7 +69,7 @@ static void follow_table(struct durable *durable, struct watch_session *session)
     if (!schema || (session->schema && session->schema->table.id == schema->table.id))
         return;
     forget_table(session);
-    session->schema = memcpy(memory_need(sizeof *schema), schema, sizeof *schema);
+    session->schema = schema_copy(schema);
     session->format = table_format_init(memory_need(table_format_measure(schema)), schema);
 }
 
