@@ -34,6 +34,18 @@ void buffer_need(struct buffer *buffer, size_t size)
     buffer->data = memory_need_resize(buffer->data, buffer->capacity);
 }
 
+bool buffer_fit(struct buffer *buffer, size_t size)
+{
+    if (buffer->capacity - buffer->length > size)
+        return true;
+    uint8_t *data = memory_try_resize(buffer->data, buffer->length + size + 1);
+    if (data) {
+        buffer->data = data;
+        buffer->capacity = buffer->length + size + 1;
+    }
+    return data;
+}
+
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);

@@ -17,6 +17,8 @@ struct buffer {
 bool buffer_grow(struct buffer *buffer, size_t room);
 /* For bytes that the node can't go on without (see memory.h): makes sure of room for `size` more. */
 void buffer_need(struct buffer *buffer, size_t size);
+/* The same with nothing to spare, for a large size that is known to be the last. False if it is refused. */
+bool buffer_fit(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);
 __attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, const char *format, ...);
 

@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* From this size on, doubling an epoch's buffer takes more memory than a tight limit leaves. */
+#define LARGE_EPOCH_BYTES (4 * MIB)
+
 bool redo_reader_open(struct redo_reader *reader, struct disk *disk, const struct manifest *manifest,
                       enum disk_access access, struct failure *failure)
 {
@@ -99,6 +102,20 @@ static bool suits_manifest(const struct manifest *manifest, const struct frame_h
     return header->term == manifest_term_of(manifest, header->epoch) && header->cuts <= manifest->cuts;
 }
 
+/* Makes room for the rest of the epoch at once. Any flaw shows when its frames are read again. */
+static void expect_rest(struct redo_reader *reader, struct frame_chain chain, struct buffer *out)
+{
+    size_t length = 0;
+    struct frame frame;
+    struct failure ignored;
+    while (read_at(reader, chain.position, &frame, &ignored) && frame_follow(&chain, &frame, 0)) {
+        length += frame.payload.length;
+        if (frame.header.type != FRAME_PART)
+            break;
+    }
+    buffer_fit(out, length);
+}
+
 bool redo_reader_next(struct redo_reader *reader, struct buffer *out, struct failure *failure)
 {
     require(!reader->ended);
@@ -119,6 +136,10 @@ bool redo_reader_next(struct redo_reader *reader, struct buffer *out, struct fai
                                        failure);
         if (!frame_gather(&reader->frames, &frame, out, failure))
             return false;
+        size_t length = out->length - length_before;
+        if (frame.header.type == FRAME_PART && length >= LARGE_EPOCH_BYTES &&
+            length - frame.payload.length < LARGE_EPOCH_BYTES)
+            expect_rest(reader, chain, out);
     } while (frame.header.type == FRAME_PART);
     if (frame.header.format == 1 && !format_1_translate(out, length_before))
         return redo_reader_damaged(reader, reader->chain.position, "a record is malformed", failure);

@@ -62,6 +62,14 @@ def settle(client):
     wait_until(fits, "the eviction to end")
 
 
+def await_account(client, written):
+    """An ldm may finish its slice of eviction between the two readings."""
+    wait_until(
+        lambda: client.info("stats")["evicted_keys"] + client.dbsize() == written,
+        "every key to be there, or counted as evicted",
+    )
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_policy_takes_many_times_its_memory_and_stays_full(start_cache, layout):
     with start_cache(layout).redis() as client:
@@ -72,7 +80,7 @@ def test_every_policy_takes_many_times_its_memory_and_stays_full(start_cache, la
             write(client, names("k", 2 * CAPACITY), ex=1000)
             settle(client)
             assert client.info("memory")["used_memory"] > 0.9 * LIMIT, policy
-            assert client.info("stats")["evicted_keys"] + client.dbsize() == 2 * CAPACITY, policy
+            await_account(client, 2 * CAPACITY)
 
 
 @pytest.mark.parametrize("layout", ["single", "wide", "query"])
@@ -353,7 +361,7 @@ def test_eviction_goes_on_through_reshapes(start_cache):
             node.baton("reshape", layout)
         writer.join()
         settle(client)
-        assert client.info("stats")["evicted_keys"] + client.dbsize() == 10 * CAPACITY
+        await_account(client, 10 * CAPACITY)
 
 
 @BOTH
