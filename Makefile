@@ -13,7 +13,7 @@ tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
 
 # The sanitizers can't see into jemalloc, so their builds use the system's allocator.
 ALLOCATOR = $(if $(findstring BATON_SANITIZED,$($(MODE)_FLAGS)),,-ljemalloc)
-NODE_LIBS = -lconfig -lssl -lcrypto -linih -ljansson -llua5.1-bitop -llua5.1 -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
+NODE_LIBS = -lconfig -lcurl -lssl -lcrypto -linih -ljansson -llua5.1-bitop -llua5.1 -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
 TOOL_LIBS := -lconfig -lcsv -lssl -lcrypto -linih -ljansson -lnuma -lncursesw -lm
 
 PROJECT_CPPFLAGS := -D_GNU_SOURCE -DBATON_VERSION='"$(VERSION)"' -Iinclude -Isrc -Itools

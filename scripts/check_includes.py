@@ -22,6 +22,7 @@ NODE_LAYERS = [
     "disk",
     "commands",
     "script",
+    "cluster",
     "signals",
     "blocks",
     "node",

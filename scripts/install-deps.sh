@@ -6,11 +6,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
-    [build]="gcc make libc6-dev libconfig-dev libcsv-dev libinih-dev libjansson-dev libjemalloc-dev libncurses-dev libnuma-dev
-             liburcu-dev libxxhash-dev uthash-dev
+    [build]="gcc make libc6-dev libconfig-dev libcsv-dev libcurl4-openssl-dev libinih-dev libjansson-dev libjemalloc-dev
+             libncurses-dev libnuma-dev liburcu-dev libxxhash-dev uthash-dev
              liblua5.1-0-dev lua-bitop-dev lua-cjson-dev libmsgpack-dev libssl-dev"
     [package]="dpkg-dev"
     [proxy]="libyaml-0-2"
+    [cluster]="ca-certificates"
+    [failover]="golang-go iproute2 nftables python3"
     [arm64]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
     [test]="ca-certificates g++ git iproute2 jq libcmocka-dev man-db pkg-config python3 python3-dev python3-venv
             redis-tools tmux"
@@ -113,6 +115,7 @@ main() {
     for group in "$@"; do
         case $group in
         proxy) unpack_program /usr/sbin/nutcracker nutcracker ;;
+        cluster) unpack_program /usr/bin/etcd etcd-server ;;
         test) install_test_tools ;;
         lint) install_python_tools lint ;;
         esac

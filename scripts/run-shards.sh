@@ -15,43 +15,15 @@ folder=$1
 node_arguments=("${@:2}")
 proxy_config=${PROXY_CONFIG:-$root/conf/sharding/twemproxy.yml}
 batond=${BATON_BUILD:-$root/build}/batond
-declare -A address_of name_of
+declare -A address_of
 
 if [[ ! -v BATON_BUILD ]]; then
     "$root/scripts/install-deps.sh" build proxy
     make -C "$root" -s -j "$(nproc)" >&2
 fi
 
-fail() {
-    echo "$1 has stopped. The end of $folder/$1.log:" >&2
-    tail -n 5 "$folder/$1.log" >&2
-    exit 3
-}
-
-stop_all() {
-    kill "${!name_of[@]}" 2>/dev/null || true
-    wait
-}
-
-# start NAME COMMAND...
-start() {
-    : >"$folder/$1.out"
-    "${@:2}" >"$folder/$1.out" 2>>"$folder/$1.log" &
-    name_of[$!]=$1
-    echo $! >"$folder/$1.pid"
-}
-
-# await NAME COMMAND...: waits for the command to succeed, as long as NAME lives.
-await() {
-    until "${@:2}" 2>/dev/null; do
-        kill -0 "$(<"$folder/$1.pid")" 2>/dev/null || fail "$1"
-        sleep 0.05
-    done
-}
-
-accepts_connections() {
-    (: <>"/dev/tcp/${1%:*}/${1##*:}")
-}
+# shellcheck source=scripts/programs.sh
+source "$root/scripts/programs.sh"
 
 start_node() {
     start "$1" "$batond" --config "$root/conf/sharding/node.conf" --data-dir "$folder/$1" \
@@ -73,22 +45,12 @@ start_proxy() {
     echo "proxy ready on $address"
 }
 
-restart_what_has_ended() {
-    local pid name
-    for pid in "${!name_of[@]}"; do
-        kill -0 "$pid" 2>/dev/null && continue
-        name=${name_of[$pid]}
-        unset "name_of[$pid]"
-        [[ $name != proxy ]] || fail proxy
-        echo "$name has stopped; starting it again" >&2
-        start_node "$name"
-    done
+start_again() {
+    [[ $1 != proxy ]] || fail proxy
+    start_node "$1"
 }
 
 "$root/build/tools/nutcracker" --test-conf --conf-file "$proxy_config" || exit 2
-mkdir -p "$folder"
-trap stop_all EXIT
-trap 'exit 0' INT TERM
 
 mapfile -t servers < <(awk '$1 == "-" { print $2, $3 }' "$proxy_config" | tr -d '\r')
 for server in "${servers[@]}"; do
@@ -98,6 +60,4 @@ for server in "${servers[@]}"; do
     start_node "$name"
 done
 start_proxy
-while sleep 0.2; do
-    restart_what_has_ended
-done
+supervise

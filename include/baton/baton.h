@@ -61,8 +61,11 @@ BATON_API int baton_connect_as_operator(baton_connection **connection, const cha
  *
  * Later releases add members at the end, and tell by `size` which of them a program knows. */
 typedef struct baton_options {
-    size_t size;          /* sizeof(baton_options) */
-    const char *host;     /* a name, an IP address, or the path of a Unix socket; by default 127.0.0.1 */
+    size_t size; /* sizeof(baton_options) */
+    /* A name or an IP address, with or without `:PORT`, or the path of a Unix socket; by default 127.0.0.1.
+     * With commas between those of a group's nodes, the connection goes to its primary, and `reconnect`
+     * follows that. */
+    const char *host;
     int port;             /* by default BATON_DEFAULT_PORT */
     int timeout_ms;       /* as for baton_connect(); by default 30 seconds */
     const char *user;     /* by default the node's user "default" */
@@ -170,6 +173,9 @@ BATON_API int baton_stats(baton_connection *connection, baton_callback *callback
 /* `layout` is a name or a ThreadConfig string, or NULL to keep the threads as they are. */
 BATON_API int baton_reshape(baton_connection *connection, const char *layout, int responsiveness,
                             baton_callback *callback, void *context);
+/* Asks about the node's group, or changes it. `address` may be NULL. The result is JSON. */
+BATON_API int baton_cluster(baton_connection *connection, enum baton_wire_cluster_verb verb,
+                            const char *address, baton_callback *callback, void *context);
 /* Ends when the checkpoint does. */
 BATON_API int baton_checkpoint(baton_connection *connection, baton_callback *callback, void *context);
 /* The same, paced to take about that long, so that it disturbs writes less. 0 is as fast as possible. */

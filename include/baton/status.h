@@ -52,6 +52,8 @@ enum baton_status_class {
     X(TLS_REQUIRED, 7013, PERMANENT, "the node takes only TLS from other machines") \
     X(TLS_FAILED, 7014, PERMANENT, "the TLS handshake failed") \
     X(FILES_LOST, 7020, TEMPORARY, "DataDir or one of its files was moved or removed: see the node's log") \
+    X(NOT_PRIMARY, 7021, TEMPORARY, "the node is not the primary of its group") \
+    X(TOO_FEW_COPIES, 7022, TEMPORARY, "fewer than MinInSync nodes are in sync") \
     X(TYPE_MISMATCH, 7100, PERMANENT, "the value is not of the column's type") \
     X(OUT_OF_RANGE, 7101, PERMANENT, "the value is out of range") \
     X(NO_SUCH_COLUMN, 7102, PERMANENT, "no such column") \

@@ -65,6 +65,7 @@ enum baton_wire_opcode {
         34, /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
     BATON_WIRE_CHECKPOINT = 35,   /* value: uint32_t milliseconds to take, or nothing; reply: JSON */
     BATON_WIRE_BACKUP = 36,       /* key: nothing to begin, then a backup_place; reply: a backup_piece */
+    BATON_WIRE_CLUSTER = 37,      /* key: a verb as one byte; value: HOST:PORT, or nothing; reply: JSON */
     BATON_WIRE_TABLE_CREATE = 40, /* value: a schema; reply: the schema, with its ids */
     BATON_WIRE_TABLE_DROP = 41,   /* key: its name */
     BATON_WIRE_TABLE_LIST = 42,   /* key: a name, or nothing for all; reply: schemas */
@@ -81,7 +82,17 @@ enum baton_wire_flag {
     BATON_WIRE_LOCK_SHARED = 2, /* a read with neither lock flag is a committed read */
     BATON_WIRE_LOCK_EXCLUSIVE = 4,
     BATON_WIRE_OPERATOR = 8, /* only for HELLO: asks for an operator's place, if the node has MaxClients */
-    BATON_WIRE_IGNORE_ERROR = 16 /* a permanent error of this operation does not end its transaction */
+    BATON_WIRE_IGNORE_ERROR = 16, /* a permanent error of this operation does not end its transaction */
+    BATON_WIRE_PRIMARY_ONLY =
+        32 /* only for HELLO: a backup refuses, with the primary's HOST:PORT if it knows that */
+};
+
+enum baton_wire_cluster_verb {
+    BATON_WIRE_CLUSTER_STATUS = 0,
+    BATON_WIRE_CLUSTER_SWITCHOVER = 1, /* to the backup at that address, or to any */
+    BATON_WIRE_CLUSTER_REMOVE = 2,
+    BATON_WIRE_CLUSTER_PROMOTE = 3, /* the node that is asked */
+    BATON_WIRE_CLUSTER_PROMOTE_BY_FORCE = 4
 };
 
 struct baton_wire_request {

@@ -13,7 +13,8 @@
 struct time_source {
     uint64_t (*monotonic_ns)(struct time_source *source);
     int64_t (*unix_ms)(struct time_source *source);
-    int64_t (*unix_us)(struct time_source *source); /* only to show it */
+    int64_t (*unix_us)(struct time_source *source);  /* only to show it */
+    uint64_t (*boot_ns)(struct time_source *source); /* it runs on while the machine is suspended */
 };
 
 static inline uint64_t clock_read_ns(clockid_t clock)

@@ -77,6 +77,7 @@ int baton_await(baton_connection *connection, int defined)
         return connection->last_result.status;
 
     baton_slot_stop_heeding(connection, slot);
+    connection->doubts_node = true;
     return keep(connection, BATON_TIMED_OUT, bytes_of(NULL, 0));
 }
 

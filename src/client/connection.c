@@ -1,5 +1,6 @@
 #include "client/connection.h"
 
+#include "client/addresses.h"
 #include "client/deadline.h"
 #include "client/redial.h"
 #include "client/request.h"
@@ -42,7 +43,8 @@ int baton_connection_adopt(baton_connection *connection, struct baton_transport 
     return baton_connection_fail(connection, BATON_CLIENT_OUT_OF_MEMORY, NULL);
 }
 
-static int greet(baton_connection *connection, const baton_options *options, uint64_t deadline_ns)
+static int greet(baton_connection *connection, const baton_options *options, bool needs_primary,
+                 uint64_t deadline_ns)
 {
     struct baton_wire_preamble preamble = {.version = BATON_WIRE_VERSION};
     memcpy(preamble.magic, BATON_WIRE_MAGIC, sizeof preamble.magic);
@@ -52,7 +54,8 @@ static int greet(baton_connection *connection, const baton_options *options, uin
     int timeout_ms = connection->timeout_ms;
     connection->timeout_ms = deadline_left_ms(deadline_ns);
     const struct baton_request hello = {.opcode = BATON_WIRE_HELLO,
-                                        .flags = options->is_operator ? BATON_WIRE_OPERATOR : 0,
+                                        .flags = (options->is_operator ? BATON_WIRE_OPERATOR : 0) |
+                                                 (needs_primary ? BATON_WIRE_PRIMARY_ONLY : 0),
                                         .key = bytes_of_string(options->user),
                                         .value = bytes_of_string(options->password)};
     int status = baton_await(connection, baton_request_issue(connection, &hello, NULL, NULL));
@@ -77,10 +80,9 @@ static int greet(baton_connection *connection, const baton_options *options, uin
     return connection->state;
 }
 
-int baton_connection_open(baton_connection **connection, baton_options options, baton_transport_opener *open)
+int baton_connection_dial(baton_connection **connection, baton_options options, baton_transport_opener *open,
+                          bool needs_primary)
 {
-    if (!connection)
-        return BATON_BAD_CALL;
     baton_connection *opened = *connection = baton_connection_create(options.timeout_ms);
     if (!opened)
         return BATON_CLIENT_OUT_OF_MEMORY;
@@ -105,10 +107,17 @@ int baton_connection_open(baton_connection **connection, baton_options options, 
     if (status != BATON_OK)
         return baton_connection_fail(opened, status, reason);
     status = baton_connection_adopt(opened, transport);
-    if (status == BATON_OK)
-        status = greet(opened, &options, deadline_ns);
+    return status == BATON_OK ? greet(opened, &options, needs_primary, deadline_ns) : status;
+}
+
+int baton_connection_open(baton_connection **connection, baton_options options, baton_transport_opener *open)
+{
+    if (!connection)
+        return BATON_BAD_CALL;
+    int status = baton_addresses_open(connection, options, open);
     if (status != BATON_OK || !options.reconnect)
         return status;
+    baton_connection *opened = *connection;
     opened->redial = baton_redial_create(&options, open);
     return opened->redial ? BATON_OK : baton_connection_fail(opened, BATON_CLIENT_OUT_OF_MEMORY, NULL);
 }

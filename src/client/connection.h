@@ -51,7 +51,8 @@ struct baton_connection {
     /* For reconnect.c. */
     struct baton_redial *redial; /* NULL without `reconnect` */
     uint64_t reconnections;
-    size_t unheeded; /* of the pending operations, those whose outcome nobody waits for */
+    bool doubts_node; /* that has said that it is not the primary, or has not answered in time */
+    size_t unheeded;  /* of the pending operations, those whose outcome nobody waits for */
 
     int (*should_stop)(void *context);
     void *should_stop_context;
@@ -71,6 +72,10 @@ baton_connection *baton_connection_create(int timeout_ms);
 
 /* What baton_connect() does. The timeout is taken as it is. */
 int baton_connection_open(baton_connection **connection, baton_options options, baton_transport_opener *open);
+
+/* The same for just one node, and with no reconnection. */
+int baton_connection_dial(baton_connection **connection, baton_options options, baton_transport_opener *open,
+                          bool needs_primary);
 
 /* Gives it a connected transport, which it closes, on failure too. It sends nothing. */
 int baton_connection_adopt(baton_connection *connection, struct baton_transport transport);

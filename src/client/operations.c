@@ -84,3 +84,12 @@ int baton_checkpoint_within(baton_connection *connection, uint32_t milliseconds,
         .value = bytes_of(&milliseconds, milliseconds ? sizeof milliseconds : 0)};
     return baton_request_issue(connection, &request, callback, context);
 }
+
+int baton_cluster(baton_connection *connection, enum baton_wire_cluster_verb verb, const char *address,
+                  baton_callback *callback, void *context)
+{
+    const uint8_t key = (uint8_t)verb;
+    const struct baton_request request = {
+        .opcode = BATON_WIRE_CLUSTER, .key = {&key, 1}, .value = bytes_of_string(address ? address : "")};
+    return baton_request_issue(connection, &request, callback, context);
+}

@@ -39,10 +39,15 @@ static bool rejoin(baton_connection *connection)
 
 int baton_reconnect_if_idle(baton_connection *connection)
 {
-    if (!connection->redial || connection->is_calling_back || connection->pending > connection->unheeded ||
-        !baton_socket_has_cut_off(connection->socket, connection->mailbox))
+    if (!connection->redial || connection->is_calling_back || connection->pending > connection->unheeded)
         return connection->state;
+    if (!baton_socket_has_cut_off(connection->socket, connection->mailbox)) {
+        if (!connection->doubts_node || !baton_redial_seeks_primary(connection->redial))
+            return connection->state;
+        baton_socket_abandon(connection->socket, "the node may no longer be the primary");
+    }
     leave_transport(connection);
+    connection->doubts_node = false;
     /* Another connection of the socket may have dialled already. */
     if (!rejoin(connection) && renew_socket(connection) == BATON_OK)
         rejoin(connection);

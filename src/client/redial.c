@@ -1,5 +1,6 @@
 #include "client/redial.h"
 
+#include "client/addresses.h"
 #include "client/connection.h"
 #include "client/deadline.h"
 #include "client/dial.h"
@@ -60,6 +61,11 @@ void baton_redial_release(struct baton_redial *redial)
     free(redial);
 }
 
+bool baton_redial_seeks_primary(const struct baton_redial *redial)
+{
+    return baton_addresses_are_several(redial->options.host);
+}
+
 /* Pauses for longer each time. False if there should be no other try. */
 static bool pause_before(uint64_t deadline_ns, int *pause_ms, const baton_options *options)
 {
@@ -96,7 +102,8 @@ static int try_once(baton_options options, baton_transport_opener *open, uint64_
 
 static bool may_pass(int status)
 {
-    return status == BATON_UNREACHABLE || status == BATON_CONNECTION_LOST || status == BATON_TOO_MANY_CLIENTS;
+    return status == BATON_UNREACHABLE || status == BATON_CONNECTION_LOST ||
+           status == BATON_TOO_MANY_CLIENTS || status == BATON_NOT_PRIMARY;
 }
 
 /* Remembers a yes, since a stopped dial looks like one that may be tried again. */

@@ -22,7 +22,7 @@ struct key_walk key_walk_start(const struct command *command, struct bytes argum
                              .next = (uint32_t)spec->first,
                              .end = range_end(spec, count),
                              .step = (uint32_t)spec->step,
-                             .is_past_range = !spec->count_at && !spec->keyword};
+                             .is_past_range = !spec->count_at && !*spec->keyword};
 }
 
 /* How many keys follow this argument, which is not one itself. A bad count is for the command to refuse. */
@@ -30,7 +30,7 @@ static uint32_t keys_after(const struct key_walk *walk, struct bytes argument)
 {
     uint32_t left = walk->count - walk->index - 1;
     int64_t number;
-    if (walk->spec->keyword)
+    if (*walk->spec->keyword)
         return resp_argument_is(argument, walk->spec->keyword) ? left / 2 : 0;
     bool is_count = walk->index == (uint32_t)walk->spec->count_at && resp_number_parse(argument, &number);
     return is_count && number > 0 && number <= left ? (uint32_t)number : 0;
@@ -41,7 +41,7 @@ bool key_walk_find_more(struct key_walk *walk)
     while (!walk->is_past_range && walk->index < walk->count) {
         struct bytes argument = resp_arguments_take(&walk->rest);
         uint32_t key_count = keys_after(walk, argument);
-        if (walk->spec->before_two_names && resp_argument_is(argument, walk->spec->before_two_names))
+        if (*walk->spec->before_two_names && resp_argument_is(argument, walk->spec->before_two_names))
             for (int i = 0; i < 2 && resp_arguments_next(&walk->rest, &argument); i++)
                 walk->index++;
         walk->next = ++walk->index;
@@ -55,7 +55,7 @@ bool key_walk_find_more(struct key_walk *walk)
 uint32_t command_key_count_max(const struct command *command, uint32_t count)
 {
     const struct key_spec *spec = &command->keys;
-    if (spec->count_at || spec->keyword)
+    if (spec->count_at || *spec->keyword)
         return count - 1;
     uint32_t end = range_end(spec, count), first = (uint32_t)spec->first;
     return end > first ? (end - first - 1) / (uint32_t)spec->step + 1 : 0;

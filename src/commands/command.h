@@ -89,7 +89,7 @@ enum command_option {
 
 /* A command of independent parts has its function called once for each key, on any ldm and in any order among
  * different keys. No part may fail. This says how their replies make one. */
-enum command_parts {
+enum __attribute__((packed)) command_parts {
     PARTS_NONE,
     PARTS_AS_ARRAY,
     PARTS_AS_SUM, /* each is :0 or :1 */
@@ -97,7 +97,7 @@ enum command_parts {
 };
 
 /* What a command does with its keys, if more or less than COMMAND_WRITES says, for users' rights. */
-enum command_key_use {
+enum __attribute__((packed)) command_key_use {
     KEYS_AS_USUAL,
     KEYS_MEASURED, /* a read that shows no value, so either right will do */
     KEYS_READ_TOO,
@@ -110,10 +110,10 @@ enum command_key_use {
 /* Where a command's keys are, as indexes among its arguments; its name is 0. A range may be followed
  * by a count. */
 struct key_spec {
-    int16_t first, last, step;    /* `first` is 0 for none; a negative `last` counts from the end */
-    int16_t count_at;             /* this argument says how many keys follow it */
-    const char *keyword;          /* the keys are the first half of what follows it */
-    const char *before_two_names; /* an earlier option, whose two operands may look like the keyword */
+    int16_t first, last, step; /* `first` is 0 for none; a negative `last` counts from the end */
+    int16_t count_at;          /* this argument says how many keys follow it */
+    char keyword[8];           /* the keys are the first half of what follows it */
+    char before_two_names[6];  /* an earlier option, whose two operands may look like the keyword */
 };
 
 /* The start of what an unfinished command keeps. `end` frees it, whether or not the command has finished. */
@@ -148,7 +148,7 @@ typedef int command_answer(struct session_call *call, struct buffer *reply);
 typedef bool command_issuer(struct session_call *call);
 
 struct command {
-    char name[24]; /* in lower case; a subcommand's is "client|id" */
+    char name[36]; /* in lower case; a subcommand's is "client|id" */
     int arity;     /* counts the name; a negative one is the least */
     const char *group;
     const char *summary;
@@ -191,7 +191,7 @@ static inline enum topic_kind command_topic_kind(const struct command *command)
 
 static inline bool command_has_keys(const struct command *command)
 {
-    return command->keys.first || command->keys.count_at || command->keys.keyword;
+    return command->keys.first || command->keys.count_at || *command->keys.keyword;
 }
 
 /* A walk over the keys of a call. */

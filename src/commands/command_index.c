@@ -59,7 +59,7 @@ void command_index_add(const struct command *commands)
     number_rows(commands);
     for (const struct command *command = commands; command->name[0]; command++) {
         require(listed_count < COUNT_OF(listed) && strlen(command->name) >= NAME_BYTES_MIN);
-        require(command->keys.last != 1 || !(command->blocking || command->keys.keyword));
+        require(command->keys.last != 1 || !(command->blocking || *command->keys.keyword));
         uint64_t start = start_in_lower_case(bytes_of_string(command->name));
         size_t slot = first_slot(start);
         while (slots[slot].command)

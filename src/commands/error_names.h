@@ -9,8 +9,8 @@
 /* OTHER stands for the words that scripts make up, and for the codes of interpreted programs. */
 // clang-format off
 #define RESP_ERROR_NAMES(X) \
-    X(OTHER) X(ERR) X(BUSYGROUP) X(EXECABORT) X(NOAUTH) X(NOGROUP) X(NOPERM) X(NOPROTO) X(NOSCRIPT) \
-    X(NOTBUSY) X(OOM) X(TRYAGAIN) X(UNBLOCKED) X(UNKILLABLE) X(WRONGPASS) X(WRONGTYPE)
+    X(OTHER) X(ERR) X(BUSYGROUP) X(EXECABORT) X(NOAUTH) X(NOGROUP) X(NOPERM) X(NOPROTO) X(NOREPLICAS) \
+    X(NOSCRIPT) X(NOTBUSY) X(OOM) X(READONLY) X(TRYAGAIN) X(UNBLOCKED) X(UNKILLABLE) X(WRONGPASS) X(WRONGTYPE)
 // clang-format on
 
 enum error_name {

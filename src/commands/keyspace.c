@@ -75,6 +75,8 @@ static bool log_expiry_of_row(struct keyspace *keyspace, struct partition *parti
 bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition, const struct key_name *name,
                          enum redo_use use)
 {
+    if (partition->redo && !redo_space_allows_removals(partition->redo->space))
+        return false;
     keyspace->has_written = true;
     if (!table_is_database(name->table))
         return log_expiry_of_row(keyspace, partition, name, use);

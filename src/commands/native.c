@@ -10,5 +10,6 @@ const struct command OPERATIONS[OPERATION_COUNT + 1] = {NATIVE_OPERATIONS(OPERAT
 const struct command NATIVE_ORDERS[ORDER_COUNT + 1] = {
     [ORDER_RESHAPE] = {"reshape", .group = "server", .traits = COMMAND_IS_ADMIN},
     [ORDER_BACKUP] = {"backup", .group = "server", .traits = COMMAND_IS_ADMIN},
+    [ORDER_FAILOVER] = {"failover", .group = "server", .traits = COMMAND_IS_ADMIN},
     [ORDER_SCHEMA] = {"schema", .group = "server", .traits = COMMAND_IS_ADMIN},
 };

@@ -37,7 +37,7 @@ enum operation {
 };
 
 /* The native protocol's requests that no Redis command stands for. They have rows only for users' rights. */
-enum native_order { ORDER_RESHAPE, ORDER_BACKUP, ORDER_SCHEMA, ORDER_COUNT };
+enum native_order { ORDER_RESHAPE, ORDER_BACKUP, ORDER_SCHEMA, ORDER_FAILOVER, ORDER_COUNT };
 extern const struct command NATIVE_ORDERS[ORDER_COUNT + 1];
 
 /* It ends with an empty name. */

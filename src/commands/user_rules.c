@@ -17,12 +17,12 @@ static const char ABSENT_COMMANDS[] =
     " bgrewriteaof bitcount bitfield bitfield_ro bitop bitpos client|caching client|getredir"
     " client|no-evict client|no-touch client|pause client|reply client|tracking client|trackinginfo "
     "client|unpause"
-    " cluster command|getkeysandflags config|rewrite debug dump failover fcall fcall_ro function geoadd"
+    " cluster command|getkeysandflags config|rewrite debug dump fcall fcall_ro function geoadd"
     " geodist geohash geopos georadius georadius_ro georadiusbymember georadiusbymember_ro geosearch"
     " geosearchstore getbit latency|doctor latency|graph latency|history lcs lolwut"
     " memory|doctor memory|malloc-stats memory|purge memory|stats migrate module object pfadd pfcount"
-    " pfdebug pfmerge pfselftest psync replconf replicaof restore restore-asking role script|debug setbit"
-    " shutdown slaveof sort sort_ro sync wait waitaof sentinel ";
+    " pfdebug pfmerge pfselftest psync replconf replicaof restore restore-asking script|debug setbit"
+    " shutdown slaveof sort sort_ro sync waitaof ";
 
 static void clear_patterns(struct right_patterns *patterns)
 {

@@ -49,3 +49,11 @@ bool bind_addresses_parse(struct bind_addresses *addresses, const char *text, st
             return is_added;
     }
 }
+
+bool bind_addresses_are_reachable(const struct bind_addresses *addresses)
+{
+    for (size_t i = 0; i < addresses->count; i++)
+        if (!addresses->list[i].is_loopback)
+            return true;
+    return false;
+}

@@ -20,3 +20,5 @@ struct bind_addresses {
 
 /* "localhost" stands for both loopback addresses, and one that is named twice counts once. */
 bool bind_addresses_parse(struct bind_addresses *addresses, const char *text, struct failure *failure);
+/* From other machines. */
+bool bind_addresses_are_reachable(const struct bind_addresses *addresses);

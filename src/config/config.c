@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/cluster_settings.h"
 #include "config/memory_plan.h"
 #include "config/ndb_names.h"
 #include "config/spelling.h"
@@ -95,21 +96,28 @@ bool config_hides_file(struct config *config, const char *name, const char *path
     return is_hidden;
 }
 
+bool config_read_secret(struct config *config, const char *name, char *secret, struct failure *failure)
+{
+    const char *path = settings_text(&config->settings, settings_find(name));
+    if (!path || config_hides_file(config, name, path))
+        return true;
+    char *text = text_file_read_password(path, failure);
+    if (!text) {
+        failure_set(failure, "%s: %s", name, failure->message);
+        return config_locate(config, name, failure);
+    }
+    memcpy(secret, text, strlen(text) + 1);
+    explicit_bzero(text, strlen(text));
+    free(text);
+    return true;
+}
+
 static bool read_password(struct config *config, struct failure *failure)
 {
     struct settings *settings = &config->settings;
-    if (!settings->password_file || config_hides_file(config, "PasswordFile", settings->password_file))
-        return true;
-    char *password = text_file_read_password(settings->password_file, failure);
-    if (!password) {
-        failure_set(failure, "PasswordFile: %s", failure->message);
-        return config_locate(config, "PasswordFile", failure);
-    }
-    settings->password_length = strlen(password);
-    memcpy(settings->password, password, settings->password_length);
-    explicit_bzero(password, settings->password_length);
-    free(password);
-    return true;
+    bool is_read = config_read_secret(config, "PasswordFile", settings->password, failure);
+    settings->password_length = strlen(settings->password);
+    return is_read;
 }
 
 bool config_check_access(const struct config *config, const struct settings *settings,
@@ -225,7 +233,8 @@ static void note_settings_without_effect(struct config *config)
 bool config_resolve(struct config *config, struct failure *failure)
 {
     if (!read_password(config, failure) || !check_bind_address(config, failure) ||
-        !check_execute_cpus(config, failure) || !plan_layout(config, failure))
+        !cluster_settings_resolve(config, failure) || !check_execute_cpus(config, failure) ||
+        !plan_layout(config, failure))
         return false;
     fill_in_defaults(config);
     note_conflicts(config);

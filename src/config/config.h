@@ -31,6 +31,9 @@ bool config_locate(const struct config *config, const char *name, struct failure
 /* Whether the setting's file can't be read just because this is not the service. It adds a notice then. */
 bool config_hides_file(struct config *config, const char *name, const char *path);
 
+/* From the file that this setting names, if it does. `secret` has room for a password and its zero. */
+bool config_read_secret(struct config *config, const char *name, char *secret, struct failure *failure);
+
 /* That a node which other machines can reach asks them who they are, in one way. */
 bool config_check_access(const struct config *config, const struct settings *settings,
                          struct failure *failure);

@@ -54,11 +54,11 @@ static struct thread_plan plain_thread(const struct settings *settings)
 
 static struct thread_plan thread_of_entry(const struct thread_entry *entry, struct thread_plan thread)
 {
-    thread.type = MIN(entry->type, BLOCK_IO);
+    thread.type = entry->type == THREAD_WATCHDOG ? BLOCK_IO : entry->type;
     thread.blocks = entry->type == THREAD_WATCHDOG ? 0 : 1U << entry->type;
     thread.cpus = entry->cpus;
     thread.is_pinned = CPU_COUNT(&entry->cpus) > 0;
-    thread.nosend = entry->numbers[ATTRIBUTE_NOSEND] || entry->type == BLOCK_LOG;
+    thread.nosend = entry->numbers[ATTRIBUTE_NOSEND] || entry->type == BLOCK_LOG || entry->type == BLOCK_REP;
     thread.has_nice = entry->has[ATTRIBUTE_THREAD_PRIO];
     if (thread.has_nice)
         thread.nice = thread_config_nice(entry->numbers[ATTRIBUTE_THREAD_PRIO]);
@@ -135,6 +135,16 @@ static void place_blocks(struct layout *layout, const struct thread_config *conf
         layout->threads[0].blocks |= 1U << BLOCK_MAIN;
 }
 
+/* A node of a group has the thread whatever its entry's count is. */
+static void place_rep(struct layout *layout, const struct thread_config *config,
+                      const struct thread_plan *plain, bool has_arbiter)
+{
+    if (!has_arbiter || !make_threads(&layout->rep, BLOCK_REP, config, plain))
+        layout->rep = thread_of_entry(&(struct thread_entry){.type = BLOCK_REP}, *plain);
+    snprintf(layout->rep.name, sizeof layout->rep.name, "rep-0");
+    layout->rep.never_spins = "it waits for other nodes";
+}
+
 static void keep_running_thread(struct layout *layout, struct thread_plan *thread,
                                 const struct thread_plan *running, const struct thread_plan *plain)
 {
@@ -180,6 +190,7 @@ static void find_numa_nodes(struct layout *layout, const struct machine *machine
     for (size_t i = 0; i < layout->thread_count; i++)
         layout->threads[i].numa_node = machine_common_numa_node(machine, &layout->threads[i].cpus);
     layout->io.numa_node = machine_common_numa_node(machine, &layout->io.cpus);
+    layout->rep.numa_node = machine_common_numa_node(machine, &layout->rep.cpus);
     layout->watchdog.numa_node = machine_common_numa_node(machine, &layout->watchdog.cpus);
 }
 
@@ -192,6 +203,7 @@ static bool plan_string(struct layout *layout, const char *text, bool pins_itsel
         return false;
     struct thread_plan plain = plain_thread(settings);
     place_blocks(layout, &config, &plain, settings->durability != DURABILITY_NONE);
+    place_rep(layout, &config, &plain, settings->arbiter);
     layout_notices_on_entries(&layout->notices, &config, settings);
     thread_config_free(&config);
 
@@ -200,6 +212,7 @@ static bool plan_string(struct layout *layout, const char *text, bool pins_itsel
         return false;
     if (first) {
         keep_running_thread(layout, &layout->io, &first->io, &plain);
+        keep_running_thread(layout, &layout->rep, &first->rep, &plain);
         keep_running_thread(layout, &layout->watchdog, &first->watchdog, &plain);
     }
     find_numa_nodes(layout, machine);

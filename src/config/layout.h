@@ -15,6 +15,7 @@ enum block_type {
     BLOCK_MAIN,
     BLOCK_LOG, /* in a plan only if it has a thread of its own; else it runs beside the first ldm */
     BLOCK_IO,
+    BLOCK_REP, /* like io, it has a thread of its own; only with an Arbiter */
     BLOCK_TYPE_COUNT,
 };
 
@@ -40,7 +41,7 @@ struct thread_plan {
 struct layout {
     struct thread_plan *threads; /* by type, in the order of enum block_type */
     size_t thread_count;
-    struct thread_plan io, watchdog;
+    struct thread_plan io, rep, watchdog;
     char *name;              /* of a named layout, or else the string */
     bool is_unasked;         /* no name or string gave it, so its `name` may give other threads */
     char *thread_config;     /* a string that gives exactly these threads */
@@ -61,7 +62,8 @@ bool thread_plan_is_placed_like(const struct thread_plan *a, const struct thread
 /* NULL or blank text takes the layout from the settings. After a failure there is nothing to free. */
 bool layout_plan(struct layout *layout, const char *name_or_string, const struct settings *settings,
                  const struct machine *machine, struct failure *failure);
-/* The same for a node that runs. io and the watchdog outlive a reshape, and stay as they are in `first`. */
+/* The same for a node that runs. io, rep and the watchdog outlive a reshape, and stay as they are in `first`.
+ */
 bool layout_replan(struct layout *layout, const char *name_or_string, const struct layout *first,
                    const struct settings *settings, const struct machine *machine, struct failure *failure);
 void layout_free(struct layout *layout);

@@ -9,11 +9,16 @@ static bool has_attributes(const struct thread_entry *entry)
     return false;
 }
 
+static bool is_idle_type(unsigned type, const struct settings *settings)
+{
+    return type > THREAD_WATCHDOG || (type == BLOCK_REP && !settings->arbiter);
+}
+
 /* `noted` has a bit for each type, so that a thousand entries don't give a thousand lines. */
 static void note_idle_attributes(struct notices *notices, const struct thread_entry *entry,
                                  const struct settings *settings, unsigned *noted)
 {
-    if (entry->type >= THREAD_REP || (*noted >> entry->type & 1U) || !has_attributes(entry))
+    if (is_idle_type(entry->type, settings) || (*noted >> entry->type & 1U) || !has_attributes(entry))
         return;
     const char *type = thread_config_type_name(entry->type);
     uint32_t count = entry->numbers[ATTRIBUTE_COUNT];
@@ -35,8 +40,8 @@ static void note_idle_attributes(struct notices *notices, const struct thread_en
 void layout_notices_on_entries(struct notices *notices, const struct thread_config *config,
                                const struct settings *settings)
 {
-    for (unsigned type = THREAD_REP; type < THREAD_TYPE_COUNT; type++) {
-        if (config->thread_counts[type])
+    for (unsigned type = 0; type < THREAD_TYPE_COUNT; type++) {
+        if (config->thread_counts[type] && is_idle_type(type, settings))
             notices_add(notices, "ThreadConfig: baton has no work for %s threads, so it starts none",
                         thread_config_type_name(type));
     }
@@ -81,6 +86,7 @@ static void note_cpus_beyond_mask(struct layout *layout, const struct machine *m
 {
     cpu_set_t pinned;
     CPU_OR(&pinned, &layout->io.cpus, &layout->watchdog.cpus);
+    CPU_OR(&pinned, &pinned, &layout->rep.cpus);
     for (size_t i = 0; i < layout->thread_count; i++)
         CPU_OR(&pinned, &pinned, &layout->threads[i].cpus);
     cpu_set_t beyond = cpu_list_without(&pinned, &machine->cpus);

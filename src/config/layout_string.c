@@ -89,6 +89,11 @@ char *layout_string_format(const struct layout *layout, const struct thread_plan
     for (enum block_type type = 0; type < BLOCK_IO; type++)
         write_type(text, type, layout, plain);
     write_if_special(text, BLOCK_IO, &layout->io, plain);
+    if (!thread_plan_is_placed_like(&layout->rep, plain)) {
+        struct thread_plan rep = layout->rep;
+        rep.nosend = plain->nosend;
+        write_if_special(text, BLOCK_REP, &rep, plain);
+    }
     write_if_special(text, THREAD_WATCHDOG, &layout->watchdog, plain);
     require(fclose(text) == 0);
     return string;

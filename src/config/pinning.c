@@ -91,5 +91,6 @@ bool pinning_check(const struct layout *layout, const struct machine *machine, s
         if (!check_thread(&layout->threads[i], machine, failure))
             return false;
     }
-    return check_thread(&layout->io, machine, failure) && check_thread(&layout->watchdog, machine, failure);
+    return check_thread(&layout->io, machine, failure) && check_thread(&layout->rep, machine, failure) &&
+           check_thread(&layout->watchdog, machine, failure);
 }

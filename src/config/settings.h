@@ -62,7 +62,7 @@ struct settings {
     char *tls_cert_file, *tls_key_file, *tls_ca_file;
     char *users_file;
     char *password_file;
-    uint8_t password[BATON_PASSWORD_BYTES_MAX];
+    char password[BATON_PASSWORD_BYTES_MAX + 1];
     size_t password_length; /* 0: no password is needed */
     uint32_t max_clients;
     uint32_t login_timeout_ms;
@@ -80,6 +80,16 @@ struct settings {
     size_t redo_log_size;          /* resolved */
     uint32_t background_cpu_share; /* percent; 0: auto */
     uint32_t epoch_interval_ms;
+
+    char *arbiter; /* NULL for a node that is in no group */
+    char *arbiter_user, *arbiter_password_file, *arbiter_ca_file, *cluster_secret_file;
+    char arbiter_password[BATON_PASSWORD_BYTES_MAX + 1], cluster_secret[BATON_PASSWORD_BYTES_MAX + 1];
+    char *cluster_name;
+    uint32_t node_group;
+    char *advertise_address;
+    uint32_t min_in_sync;
+    uint32_t failover_timeout_ms;
+    bool backup_reads;
 
     enum script_keys script_keys;
     uint32_t script_time_limit_ms;

@@ -26,8 +26,8 @@ static const struct thread_type {
     [BLOCK_MAIN] = {"main", 0, 1, 1, 0},
     [BLOCK_LOG] = {"log", 0, 1, 0, NO(NOSEND)},
     [BLOCK_IO] = {"io", 1, 1, 1, NO(NOSEND) | NO(SPINTIME)},
+    [BLOCK_REP] = {"rep", 0, 1, 0, 0},
     [THREAD_WATCHDOG] = {"watchdog", 1, 1, 1, NO(NOSEND) | NO(SPINTIME)},
-    [THREAD_REP] = {"rep", 0, 1, 0, 0},
     [THREAD_IDXBLD] = {"idxbld", 0, 1, 0, NO(NOSEND) | NO(SPINTIME) | NO(REALTIME) | NO(THREAD_PRIO)},
     [THREAD_RECOVER] = {"recover", 0, MANY, 0, NO(NOSEND) | NO(SPINTIME)},
 };

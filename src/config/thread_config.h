@@ -8,8 +8,8 @@
 
 #include "config/layout.h"
 
-/* The types of threads. Those up to BLOCK_IO have the numbers of their blocks. */
-enum { THREAD_WATCHDOG = BLOCK_IO + 1, THREAD_REP, THREAD_IDXBLD, THREAD_RECOVER, THREAD_TYPE_COUNT };
+/* The types of threads. Those up to BLOCK_REP have the numbers of their blocks. */
+enum { THREAD_WATCHDOG = BLOCK_REP + 1, THREAD_IDXBLD, THREAD_RECOVER, THREAD_TYPE_COUNT };
 
 enum thread_attribute {
     ATTRIBUTE_COUNT,

@@ -58,7 +58,7 @@ static void follow_dictionary(struct applier *applier, struct bytes saved, bool 
     struct dictionary dictionary;
     dictionary_init(&dictionary, 0);
     applier->is_malformed = !dictionary_load(&dictionary, saved, &(struct failure){0});
-    if (is_last)
+    if (is_last && !applier->keeps_unbuilt_indexes)
         dictionary_drop_unbuilt_indexes(&dictionary);
     for (unsigned slot = 0; slot < TABLE_SLOTS; slot++)
         if (first->blanks[slot] && !dictionary_stores(&dictionary, first->blanks[slot]->table))
@@ -92,12 +92,14 @@ static bool build_indexes(struct applier *applier)
 static void size_index(const struct applier *applier, struct fragment *fragment)
 {
     const struct store *store = applier->store;
+    fragment->is_sized = true;
+    if (!applier->survey)
+        return;
     struct catalog_table expected =
         catalog_table(&applier->survey->checkpoint_catalog, applier->reader.table);
     if (counter_get(&fragment->rows.count) == 0 && expected.generation == applier->reader.generation)
         hash_index_reserve(&fragment->rows,
                            MIN(expected.rows, store->memory.limit / ROW_BYTES_MIN) / store->partition_count);
-    fragment->is_sized = true;
 }
 
 static void enter_table(struct applier *applier)
@@ -226,7 +228,7 @@ HOT_LOOP bool applier_run_slice(struct applier *applier)
     }
     apply(&slice);
     if (record.type == RECORD_DICTIONARY) {
-        follow_dictionary(applier, record.value, false);
+        follow_dictionary(applier, record.value, !applier->survey);
         applier->skips_table |= !partition_fragment_or_blank(first_partition(applier), applier->table);
     } else if (record.type == RECORD_TABLE) {
         enter_table(applier);

@@ -15,7 +15,9 @@ struct applier {
     struct store *store;
     /* It has every `stride`th partition, from `first` on. */
     unsigned first, stride;
-    const struct survey *survey;
+    const struct survey
+        *survey; /* NULL on a backup that has loaded, where each dictionary is in force at once */
+    bool keeps_unbuilt_indexes; /* in a group, their build may go on */
 
     struct bytes records; /* those that are left: whole and sound */
     struct record_reader reader;

@@ -198,6 +198,7 @@ static int read_slice(struct epoch_reader *reader, struct slice *slice, epoch_vi
             int status = gather(reader, &frame, &length, failure);
             if (status != BATON_OK)
                 return status;
+            reader->unix_ms = frame.header.unix_ms;
             goes_on = visit(context, reader->start, frame.header.epoch,
                             bytes_of(reader->records.data, length), is_last);
             drop_records(&reader->records, length);
@@ -219,6 +220,9 @@ int epoch_reader_read(struct epoch_reader *reader, struct storage *storage, epoc
     int status = check_files(storage, failure);
     if (status != BATON_OK)
         return status;
+    /* The nodes of a group have the same epochs, in files of their own. */
+    if (start->stream != head->stream && storage->manifest.cluster_id && reader->epoch && !reader->read_bytes)
+        return epoch_reader_begin(reader, storage, reader->epoch, failure);
     if (start->stream != head->stream || start->position > head->position ||
         start->position % DISK_BLOCK_BYTES)
         return say_foreign(failure, reader->epoch);

@@ -16,6 +16,7 @@ struct epoch_reader {
     uint64_t previous;     /* the checksum of the last frame of those */
     struct buffer records; /* what is left of them: a part of one record */
     bool is_seeking;
+    int64_t unix_ms; /* of the epoch that was last visited */
 };
 
 /* Gets whole records of the epoch, in their order. It returns false to stop the read, which it may do only at

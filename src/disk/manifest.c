@@ -14,7 +14,7 @@ enum {
     FORMAT_1_FIXED_BYTES = offsetof(struct manifest, disk_id)
 };
 
-static_assert(FIXED_BYTES == 128 && FORMAT_1_FIXED_BYTES == 88,
+static_assert(FIXED_BYTES == 136 && FORMAT_1_FIXED_BYTES == 88,
               "the manifest is stored as it lies in memory");
 
 static struct manifest_name numbered(const char *prefix, uint64_t file)
@@ -115,11 +115,11 @@ static bool is_sound(const struct manifest *manifest)
 }
 
 /* A term in which nothing was written starts at the same epoch as the next. */
-static bool has_sound_terms(const struct manifest *manifest)
+bool manifest_terms_are_sound(const struct manifest_term *terms, size_t count)
 {
     struct manifest_term last = {0};
-    for (size_t i = 0; i < manifest->term_count; last = manifest->terms[i++])
-        if (manifest->terms[i].term <= last.term || manifest->terms[i].first_epoch < last.first_epoch)
+    for (size_t i = 0; i < count; last = terms[i++])
+        if (terms[i].term <= last.term || terms[i].first_epoch < last.first_epoch)
             return false;
     return true;
 }
@@ -140,8 +140,8 @@ static bool decode(struct bytes bytes, unsigned format, struct manifest *manifes
            manifest->segment_count <= MANIFEST_SEGMENTS_MAX && manifest->term_count <= MANIFEST_TERMS_MAX &&
            take(&bytes, manifest->segments, manifest->segment_count * sizeof *manifest->segments) &&
            take(&bytes, manifest->terms, manifest->term_count * sizeof *manifest->terms) &&
-           (format == 1 || manifest->disk_id) && is_sound(manifest) && has_sound_terms(manifest) &&
-           catalog_decode(catalog, bytes);
+           (format == 1 || manifest->disk_id) && is_sound(manifest) &&
+           manifest_terms_are_sound(manifest->terms, manifest->term_count) && catalog_decode(catalog, bytes);
 }
 
 bool manifest_load(struct disk *disk, struct manifest *manifest, struct catalog *catalog, unsigned *format,

@@ -16,6 +16,8 @@
 #include "disk/frame.h"
 
 #define MANIFEST_NAME "manifest"
+/* See rejoin.h. No manifest names it, and only a start removes it. */
+#define MANIFEST_COPY_NAME "copy.new"
 
 enum { MANIFEST_SEGMENTS_MAX = 1024, MANIFEST_TERMS_MAX = 256 };
 
@@ -24,7 +26,7 @@ struct manifest_segment {
     uint64_t size;
 };
 
-/* A term is one primary's time at the head of a cluster. */
+/* A term is one primary's time at the head of a node group. */
 struct manifest_term {
     uint64_t term;
     uint64_t first_epoch;
@@ -47,6 +49,7 @@ struct manifest {
     int64_t unix_ms;     /* when `epoch` was closed */
     uint64_t cuts;
     uint64_t term_count;
+    uint64_t checkpoint_epoch; /* the checkpoint holds no change of a later one */
 
     struct manifest_segment segments[MANIFEST_SEGMENTS_MAX];
     struct manifest_term terms[MANIFEST_TERMS_MAX]; /* oldest first */
@@ -70,6 +73,7 @@ struct manifest_place manifest_locate(const struct manifest *manifest, uint64_t 
 uint64_t manifest_end(const struct manifest *manifest);
 /* 0 before the first term. */
 uint64_t manifest_term_of(const struct manifest *manifest, uint64_t epoch);
+bool manifest_terms_are_sound(const struct manifest_term *terms, size_t count);
 uint64_t manifest_new_disk_id(struct random *random);
 
 /* Whether a node has left anything here that could hold data. */

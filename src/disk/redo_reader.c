@@ -96,10 +96,13 @@ static bool end_at(struct redo_reader *reader, uint64_t position, const struct f
     return true;
 }
 
-/* A term or a cut is in the manifest before any frame is written under it. */
+/* A term or a cut is in the manifest before any frame is written under it. Its oldest terms may have gone
+ * since. */
 static bool suits_manifest(const struct manifest *manifest, const struct frame_header *header)
 {
-    return header->term == manifest_term_of(manifest, header->epoch) && header->cuts <= manifest->cuts;
+    uint64_t term = manifest_term_of(manifest, header->epoch);
+    bool is_forgotten = !term && manifest->term_count && header->term < manifest->terms[0].term;
+    return (header->term == term || is_forgotten) && header->cuts <= manifest->cuts;
 }
 
 /* Makes room for the rest of the epoch at once. Any flaw shows when its frames are read again. */

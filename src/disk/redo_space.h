@@ -19,9 +19,13 @@ enum { REDO_PENDING = -1 };
 /* What an epoch takes on disk besides its records and a small share of them. */
 enum { REDO_EPOCH_OVERHEAD_BYTES = 2 * DISK_BLOCK_BYTES };
 
+/* Why a node may not expire or evict rows just now. */
+enum removal_hold { REMOVALS_NEED_A_PRIMARY = 1, REMOVALS_LACK_COPIES = 2 };
+
 struct redo_space {
     size_t transaction_bytes_max;
     size_t emptying_bytes; /* the last reserve, but for the dictionary */
+    atomic_uint removal_holds;
 
     /* io's. */
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t allocated; /* after the head of redo */
@@ -72,6 +76,19 @@ void redo_space_remove_records(struct redo_space *space, size_t bytes);
 /* Each epoch is padded to whole blocks. So on a full disk, one may end only once all that has been claimed is
  * in it. For a moment at which no other is on its way. */
 bool redo_space_allows_epoch_end(const struct redo_space *space);
+
+static inline void redo_space_hold_removals(struct redo_space *space, enum removal_hold hold, bool holds)
+{
+    if (holds)
+        atomic_fetch_or(&space->removal_holds, hold);
+    else
+        atomic_fetch_and(&space->removal_holds, ~(unsigned)hold);
+}
+
+static inline bool redo_space_allows_removals(const struct redo_space *space)
+{
+    return !atomic_load_explicit(&space->removal_holds, memory_order_relaxed);
+}
 
 static inline bool redo_space_is_full(const struct redo_space *space)
 {

@@ -151,6 +151,7 @@ bool storage_resume(struct storage *storage, struct failure *failure)
             return false;
     if (!disk_sync_names(storage->disk, failure) || !manifest_sweep(storage->disk, manifest, failure))
         return false;
+    disk_discard(storage->disk, MANIFEST_COPY_NAME);
     if (storage->found.format < FRAME_FORMAT && !upgrade(storage, failure))
         return false;
     for (size_t i = manifest_locate(manifest, manifest->synced).segment; i < manifest->segment_count; i++)
@@ -160,14 +161,24 @@ bool storage_resume(struct storage *storage, struct failure *failure)
     return true;
 }
 
+static bool go_on_if_lost(struct storage *storage, const struct failure *failure)
+{
+    redo_writer_give_up_segment(&storage->redo);
+    return failed_by_loss(storage, failure);
+}
+
+bool storage_append_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
+                          size_t count, struct failure *failure)
+{
+    return redo_writer_append(&storage->redo, epoch, unix_ms, parts, count, failure) ||
+           go_on_if_lost(storage, failure);
+}
+
 bool storage_write_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
                          size_t count, struct failure *failure)
 {
-    if (redo_writer_append(&storage->redo, epoch, unix_ms, parts, count, failure) &&
-        redo_writer_sync(&storage->redo, failure))
-        return true;
-    redo_writer_give_up_segment(&storage->redo);
-    return failed_by_loss(storage, failure);
+    return storage_append_epoch(storage, epoch, unix_ms, parts, count, failure) &&
+           (redo_writer_sync(&storage->redo, failure) || go_on_if_lost(storage, failure));
 }
 
 bool storage_mark_synced(struct storage *storage, struct failure *failure)
@@ -242,6 +253,17 @@ static bool publish(struct storage *storage, struct manifest *next, const struct
     storage->manifest = *next;
     take_roll(storage);
     return true;
+}
+
+enum storage_outcome storage_set_terms(struct storage *storage, uint64_t cluster_id,
+                                       const struct manifest_term *terms, size_t count,
+                                       struct failure *failure)
+{
+    struct manifest next = storage->manifest;
+    next.cluster_id = cluster_id;
+    next.term_count = count;
+    memcpy(next.terms, terms, count * sizeof *terms);
+    return outcome_of(storage, publish(storage, &next, &storage->catalog, failure), failure);
 }
 
 /* Segments grow with the log: a small node stays small, and a large one has few files. */
@@ -411,6 +433,7 @@ enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct f
     next.checkpoint_file = checkpoint->file;
     next.checkpoint_id = checkpoint->writer.chain.stream;
     next.checkpoint_bytes = checkpoint->writer.chain.position;
+    next.checkpoint_epoch = checkpoint->last_epoch;
     next.start = checkpoint->redo_start;
     recycle_segments(storage, &next);
     if (!publish(storage, &next, &checkpoint->catalog, failure))

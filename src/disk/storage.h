@@ -33,6 +33,7 @@ struct storage_checkpoint {
     struct catalog catalog;
     struct frame_chain redo_start;
     uint64_t first_epoch; /* no earlier one lies after `redo_start` */
+    uint64_t last_epoch;  /* of those that it may have seen; its owner sets this before the commit */
     uint64_t file;        /* 0 while none is being written */
 };
 
@@ -80,7 +81,15 @@ void storage_close(struct storage *storage);
 /* Appends an epoch and syncs it. Into a segment that is gone it goes unwritten, and the files are LOST. */
 bool storage_write_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
                          size_t count, struct failure *failure);
+/* The same without the sync, for one that another follows at once. */
+bool storage_append_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
+                          size_t count, struct failure *failure);
 bool storage_mark_synced(struct storage *storage, struct failure *failure);
+
+/* Before any epoch of a new term is written. Those that were written must keep their terms. */
+enum storage_outcome storage_set_terms(struct storage *storage, uint64_t cluster_id,
+                                       const struct manifest_term *terms, size_t count,
+                                       struct failure *failure);
 
 /* Brings `files` up to date. */
 void storage_inspect(struct storage *storage);

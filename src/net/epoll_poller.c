@@ -40,6 +40,11 @@ static void rearm(struct poller *poller, int socket, struct watcher *watcher)
     control(poller, EPOLL_CTL_MOD, socket, watcher);
 }
 
+static void forget(struct poller *poller, int socket)
+{
+    control(poller, EPOLL_CTL_DEL, socket, NULL);
+}
+
 static unsigned readiness_of(uint32_t events)
 {
     unsigned readiness = (events & EPOLLIN ? READY_TO_READ : 0) | (events & EPOLLOUT ? READY_TO_WRITE : 0);
@@ -90,7 +95,7 @@ struct poller *epoll_poller_create(void)
 {
     struct epoll_poller *created = memory_need(sizeof *created);
     *created = (struct epoll_poller){
-        .poller = {watch, rearm, poll_events, wake, destroy},
+        .poller = {watch, rearm, poll_events, wake, destroy, forget},
         .epoll = epoll_create1(EPOLL_CLOEXEC),
         .doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
     };

@@ -7,6 +7,9 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
+#include "base/failure.h"
+#include "config/node_address.h"
+
 enum readiness { READY_TO_READ = 1, READY_TO_WRITE = 2, READY_HUNG_UP = 4 };
 
 /* Embedded in whatever waits for a socket. Events are edges: one comes when the readiness changes. */
@@ -23,6 +26,7 @@ struct poller {
     unsigned (*poll)(struct poller *poller, uint64_t timeout_ns);
     void (*wake)(struct poller *poller);
     void (*destroy)(struct poller *poller);
+    void (*forget)(struct poller *poller, int socket); /* for one that passes to another thread */
 };
 
 /* An address and port, such as "[::1]:7186". A Unix socket's is its path, with the port 0. */
@@ -46,4 +50,6 @@ struct network {
     bool (*has_vanished)(struct network *network, int socket, uint32_t silence_ms);
     /* Whether the other end came by a loopback address or a Unix socket. */
     bool (*is_local)(struct network *network, int socket);
+    /* A socket that may still be connecting, or -1. This one may wait, to look a name up. */
+    int (*connect)(struct network *network, const struct node_address *address, struct failure *failure);
 };

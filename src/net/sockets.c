@@ -116,10 +116,46 @@ static bool is_local(struct network *network, int socket)
            (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[12] == IN_LOOPBACKNET);
 }
 
+/* Of a name's addresses, each try takes another, so that one at which nobody listens is not in the way. */
+static const struct addrinfo *pick_one(const struct addrinfo *found)
+{
+    size_t count = 0;
+    for (const struct addrinfo *each = found; each; each = each->ai_next)
+        count++;
+    for (size_t skipped = arc4random_uniform((uint32_t)count); skipped > 0; skipped--)
+        found = found->ai_next;
+    return found;
+}
+
+static int connect_to(struct network *network, const struct node_address *address, struct failure *failure)
+{
+    (void)network;
+    struct addrinfo *found = NULL;
+    int error =
+        getaddrinfo(node_address_split(address).host, strrchr(address->text, ':') + 1,
+                    &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, &found);
+    if (error) {
+        failure_set(failure, "%s: %s", address->text, gai_strerror(error));
+        return -1;
+    }
+    const struct addrinfo *chosen = pick_one(found);
+    int dialled = socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (dialled < 0 || setsockopt(dialled, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
+        (connect(dialled, chosen->ai_addr, chosen->ai_addrlen) != 0 && errno != EINPROGRESS)) {
+        failure_set(failure, "%s: %s", address->text, strerror(errno));
+        if (dialled >= 0)
+            close(dialled);
+        dialled = -1;
+    }
+    freeaddrinfo(found);
+    return dialled;
+}
+
 struct network sockets_network(void)
 {
-    return (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces,
-                            close_socket,  name_peer,     shut_down,    has_vanished,  is_local};
+    return (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes,
+                            send_pieces,   close_socket,  name_peer,    shut_down,
+                            has_vanished,  is_local,      connect_to};
 }
 
 unsigned sockets_name_own_end(int socket, struct peer_name *name)

@@ -164,7 +164,7 @@ bool tls_context_load(struct tls_context **context, const struct settings *setti
         return false;
     if (!settings->tls_cert_file)
         return true;
-    SSL_CTX *ssl = SSL_CTX_new(TLS_server_method());
+    SSL_CTX *ssl = SSL_CTX_new(TLS_method());
     if (!set_up(ssl, settings, notices, failure)) {
         SSL_CTX_free(ssl);
         return false;

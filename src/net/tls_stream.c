@@ -133,6 +133,27 @@ struct tls_stream *tls_stream_create(const struct tls_context *context, struct n
     return stream;
 }
 
+struct tls_stream *tls_stream_create_dialled(const struct tls_context *context, struct network *network,
+                                             int socket)
+{
+    struct tls_stream *stream = tls_stream_create(context, network, socket, bytes_of(NULL, 0));
+    if (stream) {
+        SSL_set_verify(stream->ssl, SSL_VERIFY_NONE, NULL);
+        SSL_set_connect_state(stream->ssl);
+    }
+    return stream;
+}
+
+bool tls_stream_bind(struct tls_stream *stream, uint8_t binding[TLS_BINDING_BYTES])
+{
+    static const char label[] = "EXPORTER-Channel-Binding";
+    pthread_mutex_lock(&stream->mutex);
+    bool is_bound = stream->ssl && SSL_export_keying_material(stream->ssl, binding, TLS_BINDING_BYTES, label,
+                                                              strlen(label), NULL, 0, true) == 1;
+    pthread_mutex_unlock(&stream->mutex);
+    return is_bound;
+}
+
 void tls_stream_destroy(struct tls_stream *stream)
 {
     if (!stream)

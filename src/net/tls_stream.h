@@ -29,6 +29,10 @@ struct tls_outcome {
 /* `first_bytes` were read from the socket already. NULL if there is no memory. */
 struct tls_stream *tls_stream_create(const struct tls_context *context, struct network *network, int socket,
                                      struct bytes first_bytes);
+/* For a socket that this node has dialled. It shows its own certificate, and takes any: the caller must find
+ * out who is there, with tls_stream_bind(). */
+struct tls_stream *tls_stream_create_dialled(const struct tls_context *context, struct network *network,
+                                             int socket);
 /* Takes NULL too. The socket stays open. */
 void tls_stream_destroy(struct tls_stream *stream);
 
@@ -41,5 +45,10 @@ bool tls_stream_flush(struct tls_stream *stream);
 /* As the network's send(). Bytes count as sent only once the socket has all of their records, so the rest
  * must be offered again, unchanged. */
 ssize_t tls_stream_send(struct tls_stream *stream, const struct iovec *pieces, size_t count);
+enum { TLS_BINDING_BYTES = 32 };
+
+/* For an established stream: bytes that only its two ends know. */
+bool tls_stream_bind(struct tls_stream *stream, uint8_t binding[TLS_BINDING_BYTES]);
+
 /* Tells the client that nothing was cut off, if the socket has room for that. */
 void tls_stream_say_goodbye(struct tls_stream *stream);

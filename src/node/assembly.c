@@ -10,6 +10,7 @@
 #include "blocks/main/durable.h"
 #include "blocks/main/main_block.h"
 #include "blocks/recv/recv.h"
+#include "blocks/rep/rep.h"
 #include "blocks/send/send.h"
 #include "blocks/send/subscribers.h"
 #include "blocks/tc/scans.h"
@@ -18,7 +19,7 @@
 #include "types/types.h"
 
 /* All that can be waiting, so that io finds an epoch behind any other jobs. */
-enum { IO_SIGNALS_FOR_A_TURN = 64 };
+enum { SIGNALS_FOR_A_LONE_TURN = 64 };
 
 /* NULL with Durability=none. */
 static struct durable *durable_of(const struct pipeline *pipeline)
@@ -42,6 +43,8 @@ static void follow_settings(struct pipeline *pipeline)
     pipeline->store.eviction.overdraft_bytes =
         memory_plan_overdraft_bytes(settings, pipeline->config->machine.memory_bytes);
     store_set_limit(&pipeline->store, settings->data_memory, settings->eviction_policy);
+    if (pipeline->membership)
+        atomic_store(&pipeline->membership->copies_min, settings->min_in_sync);
 }
 
 static void init_shared_state(struct pipeline *pipeline)
@@ -64,28 +67,45 @@ static void init_shared_state(struct pipeline *pipeline)
     follow_settings(pipeline);
 }
 
-/* io's edges are made now, since it runs on while a reshape takes all others away. */
-static bool add_durability(struct pipeline *pipeline, struct failure *failure)
+/* For a block that has a thread of its own, and runs on while a reshape replaces the others. So its edges are
+ * made now. */
+static bool lodge_alone(struct pipeline *pipeline, struct block *block, const struct thread_plan *plan,
+                        struct crew *crew, struct worker **worker, struct failure *failure)
 {
     struct poller *poller = pipeline->outside.network->create_poller(pipeline->outside.network);
     if (!poller)
-        return failure_set(failure, "can't make a poller for the io thread: %s", strerror(errno));
-    pipeline->lasting.log = log_block_create(pipeline);
-    pipeline->lasting.io = io_create(pipeline);
-    pipeline->lasting.io_crew = (struct crew){.time = pipeline->outside.time,
-                                              .workers = &pipeline->lasting.io_worker,
-                                              .worker_count = 1,
-                                              .flush_signals = IO_SIGNALS_FOR_A_TURN};
-    pipeline->lasting.io_worker =
-        worker_create(&pipeline->lasting.io_crew, &pipeline->config->layout.io, poller);
-    pipeline->lasting.io_worker->placement_lock = &pipeline->lasting.placement_lock;
-    worker_place(pipeline->lasting.io_worker, pipeline->lasting.io);
-    struct block *askers[] = {pipeline->lasting.main, pipeline->lasting.log};
-    for (size_t i = 0; i < COUNT_OF(askers); i++) {
-        block_connect(askers[i], pipeline->lasting.io);
-        block_connect(pipeline->lasting.io, askers[i]);
+        return failure_set(failure, "can't make a poller for the %s thread: %s", block_type_name(plan->type),
+                           strerror(errno));
+    *crew = (struct crew){.time = pipeline->outside.time,
+                          .workers = worker,
+                          .worker_count = 1,
+                          .flush_signals = SIGNALS_FOR_A_LONE_TURN};
+    *worker = worker_create(crew, plan, poller);
+    (*worker)->placement_lock = &pipeline->lasting.placement_lock;
+    worker_place(*worker, block);
+    struct block *others[] = {pipeline->lasting.main, pipeline->lasting.log, pipeline->lasting.io};
+    for (size_t i = 0; i < COUNT_OF(others) && others[i] != block; i++) {
+        block_connect(others[i], block);
+        block_connect(block, others[i]);
     }
     return true;
+}
+
+static bool add_durability(struct pipeline *pipeline, struct failure *failure)
+{
+    struct lasting_blocks *lasting = &pipeline->lasting;
+    const struct layout *layout = &pipeline->config->layout;
+    lasting->log = log_block_create(pipeline);
+    lasting->io = io_create(pipeline);
+    if (!lodge_alone(pipeline, lasting->io, &layout->io, &lasting->io_crew, &lasting->io_worker, failure))
+        return false;
+    if (!pipeline->membership)
+        return true;
+    atomic_store(&pipeline->durability.epochs.is_shut, true);
+    redo_space_hold_removals(&pipeline->durability.space, REMOVALS_NEED_A_PRIMARY, true);
+    lasting->rep = rep_create(pipeline);
+    return lodge_alone(pipeline, lasting->rep, &layout->rep, &lasting->rep_crew, &lasting->rep_worker,
+                       failure);
 }
 
 static void destroy_lasting_parts(struct pipeline *pipeline)
@@ -94,8 +114,13 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
     if (pipeline_is_durable(pipeline)) {
         log_block_destroy(pipeline->lasting.log);
         io_destroy(pipeline->lasting.io);
-        worker_destroy(pipeline->lasting.io_worker);
     }
+    if (pipeline->lasting.rep)
+        rep_destroy(pipeline->lasting.rep);
+    if (pipeline->lasting.io_worker)
+        worker_destroy(pipeline->lasting.io_worker);
+    if (pipeline->lasting.rep_worker)
+        worker_destroy(pipeline->lasting.rep_worker);
     durability_destroy(&pipeline->durability);
     store_destroy(&pipeline->store);
     tallies_destroy(&pipeline->tallies);
@@ -104,6 +129,7 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
     users_destroy(pipeline->users);
     scripts_destroy(&pipeline->scripts);
     pthread_mutex_destroy(&pipeline->lasting.placement_lock);
+    membership_destroy(pipeline->membership);
     settings_free(pipeline->settings);
     free(pipeline->settings);
     free(pipeline);
@@ -116,6 +142,10 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
     pipeline->config = config;
     settings_copy(pipeline->settings = memory_need(sizeof *pipeline->settings), &config->settings);
     pipeline->outside = *outside;
+    if (outside->arbiter) {
+        pipeline->membership = membership_create(&outside->address, outside->time);
+        pipeline->outside.time = &pipeline->membership->time;
+    }
     init_shared_state(pipeline);
 
     pipeline->lasting.main = &main_block_create(pipeline)->block;
@@ -149,7 +179,7 @@ void assembly_set_admission(struct pipeline *pipeline, enum admission_level admi
         worker_call(pipeline->shape->crew.workers[i]);
 }
 
-/* io reads some of the others meanwhile. */
+/* io and rep read some of the others meanwhile. */
 void assembly_take_settings(struct pipeline *pipeline, const struct settings *settings)
 {
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
@@ -273,10 +303,33 @@ static void rewrite_lost_files(struct pipeline *pipeline)
     }
 }
 
+/* An epoch that is on its way may never get its copies, and its replies then never leave. */
+static void leave_group(struct pipeline *pipeline)
+{
+    rep_stop(pipeline->lasting.rep);
+    if (atomic_load(&pipeline->membership->stance) == STANCE_DRAINED)
+        rewrite_lost_files(pipeline);
+    durable_stop(durable_of(pipeline));
+    if (!pipeline_is_loading(pipeline))
+        log_block_begin_stop(pipeline->lasting.log);
+    atomic_store(&pipeline->durability.epochs.is_shut, true);
+    for (bool is_busy = true; is_busy;) {
+        assembly_settle(pipeline);
+        is_busy = worker_run_round(pipeline->lasting.rep_worker);
+        is_busy |= worker_run_round(pipeline->lasting.io_worker);
+    }
+    if (!pipeline_is_loading(pipeline))
+        io_finish(pipeline->lasting.io);
+}
+
 void assembly_finish_files(struct pipeline *pipeline)
 {
     if (!pipeline_is_durable(pipeline))
         return;
+    if (pipeline->membership) {
+        leave_group(pipeline);
+        return;
+    }
     if (!pipeline_is_loading(pipeline))
         rewrite_lost_files(pipeline);
     durable_stop(durable_of(pipeline));

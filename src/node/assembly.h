@@ -1,10 +1,11 @@
 /* Puts the blocks together into a pipeline, and gives it a new shape. It starts no thread, so a simulation
- * can use it. Except where noted, every worker but io's must stand still during these calls. */
+ * can use it. Except where noted, every worker but io's and rep's must stand still during these calls. */
 #pragma once
 
 #include "signals/pipeline.h"
 
-/* With a disk, the pipeline is loading at first, and its `io_worker` must be run beside the shape's. */
+/* With a disk, the pipeline is loading at first, and its `io_worker`, and any `rep_worker`, must be run
+ * beside the shape's. */
 struct pipeline *assembly_create(const struct config *config, const struct surroundings *outside,
                                  struct failure *failure);
 /* After assembly_close_connections(). io's worker must stand still too. Without

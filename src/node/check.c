@@ -74,6 +74,8 @@ static void print_json(const struct config *config, const struct settings *in_fo
                   thread_to_json(&layout->io, BLOCK_IO), "watchdog_thread",
                   thread_to_json(&layout->watchdog, THREAD_WATCHDOG), "thread_config", layout->thread_config,
                   "machine", machine_to_json(&config->machine), "notices", lines);
+    json_object_set_new(report, "rep_thread",
+                        config->settings.arbiter ? thread_to_json(&layout->rep, BLOCK_REP) : json_null());
     json_dumpf(report, output, JSON_INDENT(2));
     fputc('\n', output);
     json_decref(report);
@@ -120,8 +122,8 @@ static void print_thread(const struct thread_plan *thread, FILE *output)
         if (thread_plan_runs(thread, block))
             width += fprintf(output, "%s%s", width ? "+" : "", block_type_name(block));
     }
-    bool has_spintime = thread->type != BLOCK_IO && thread->spin_us != SPIN_ADAPTIVE;
-    bool is_kept_from_spinning = thread->type != BLOCK_IO && thread->never_spins;
+    bool has_spintime = thread->type < BLOCK_IO && thread->spin_us != SPIN_ADAPTIVE;
+    bool is_kept_from_spinning = thread->type < BLOCK_IO && thread->never_spins;
     if (thread->nosend || thread->is_realtime || thread->has_nice || has_spintime || is_kept_from_spinning)
         print_padding(width, 20, output);
     fprintf(output, "%s%s", thread->nosend ? " nosend" : "", thread->is_realtime ? " realtime" : "");
@@ -152,6 +154,8 @@ static void print_report(const struct config *config, const struct settings *in_
         print_thread(&config->layout.threads[i], output);
     if (config->settings.durability != DURABILITY_NONE)
         print_thread(&config->layout.io, output);
+    if (config->settings.arbiter)
+        print_thread(&config->layout.rep, output);
     print_thread(&config->layout.watchdog, output);
     fprintf(output, "\nThe same threads, spelled out\n  ThreadConfig = \"%s\";\n",
             config->layout.thread_config);
@@ -173,6 +177,7 @@ void check_print(const struct config *config, bool as_json, FILE *output)
         room_for_clients(config, &notices);
     placement_rehearse(config->layout.threads, config->layout.thread_count, &notices);
     placement_rehearse(&config->layout.io, config->settings.durability != DURABILITY_NONE, &notices);
+    placement_rehearse(&config->layout.rep, config->settings.arbiter != NULL, &notices);
     placement_rehearse(&config->layout.watchdog, 1, &notices);
     if (as_json)
         print_json(config, &in_force, &notices, output);

@@ -4,6 +4,7 @@
 #include "disk/directory.h"
 #include "disk/foreign.h"
 #include "disk/manifest.h"
+#include "disk/rejoin.h"
 
 static void mention_if_of_redis(void *path, const char *name)
 {
@@ -48,4 +49,14 @@ bool data_dir_check_kept(const struct settings *settings, const struct redo_spac
                failure,
                "the node's files are whole, but no longer in DataDir %s; put them back before the next start",
                settings->data_dir);
+}
+
+bool data_dir_leave_cluster(struct disk *disk, uint64_t seed, struct failure *failure)
+{
+    bool was_member = false;
+    if (disk && !rejoin_leave(disk, seed, &was_member, failure))
+        return false;
+    if (was_member)
+        log_notice("DataDir %s has left its group, and can't join it again unless it is emptied", disk->path);
+    return true;
 }

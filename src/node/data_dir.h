@@ -10,3 +10,5 @@ bool data_dir_open(struct disk **disk, const struct settings *settings, struct f
 /* After the stop: whether the next start will find the data. */
 bool data_dir_check_kept(const struct settings *settings, const struct redo_space *space,
                          struct failure *failure);
+/* For --leave-cluster. `disk` may be NULL. */
+bool data_dir_leave_cluster(struct disk *disk, uint64_t seed, struct failure *failure);

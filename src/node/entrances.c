@@ -7,21 +7,14 @@
 #include "config/text_file.h"
 #include "net/unix_listener.h"
 
-static bool is_reachable(const struct bind_addresses *addresses)
-{
-    for (size_t i = 0; i < addresses->count; i++)
-        if (!addresses->list[i].is_loopback)
-            return true;
-    return false;
-}
-
 static bool read_users(struct entrances *entrances, const struct settings *settings, struct notices *notices,
                        struct failure *failure)
 {
     const struct users *users = entrances->users = users_file_read(settings->users_file, failure);
     if (!users)
         return failure_set(failure, "UsersFile: %s", failure->message);
-    for (size_t i = 0; i < users->count && is_reachable(&settings->bind_addresses) && !settings->tls_ca_file;
+    for (size_t i = 0; i < users->count && bind_addresses_are_reachable(&settings->bind_addresses) &&
+                       !settings->tls_ca_file;
          i++)
         if (users->list[i].is_on && users->list[i].takes_any_password)
             notices_add(notices, "UsersFile: other machines can log in as %s with no password",

@@ -23,6 +23,7 @@ static const char USAGE[] =
     "      --topology SxCxT        the same for S sockets, each of C cores with T threads, as in 2x16x2\n"
     "      --verify                check the files in DataDir, and exit\n"
     "      --restore FILE          fill an empty DataDir from a backup (- is standard input), and exit\n"
+    "      --leave-cluster         start a former member of a node group as a node on its own\n"
     "  -h, --help                  print this help\n"
     "      --version               print the version\n";
 

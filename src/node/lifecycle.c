@@ -5,31 +5,37 @@
 bool lifecycle_start(struct lifecycle *lifecycle, struct platform *platform, struct pipeline *pipeline,
                      struct failure *failure)
 {
-    struct threads *threads = platform->start_threads(platform, &pipeline->shape->crew, failure);
-    struct threads *io_thread = NULL;
-    if (!threads)
+    const struct crew *crews[] = {&pipeline->shape->crew, &pipeline->lasting.io_crew,
+                                  &pipeline->lasting.rep_crew};
+    struct threads *started[COUNT_OF(crews)] = {0};
+    size_t count = 0;
+    for (; count < COUNT_OF(crews) && crews[count]->worker_count; count++) {
+        if ((started[count] = platform->start_threads(platform, crews[count], failure)))
+            continue;
+        while (count-- > 0)
+            started[count]->end(started[count]);
         return false;
-    if (pipeline->lasting.io_worker) {
-        io_thread = platform->start_threads(platform, &pipeline->lasting.io_crew, failure);
-        if (!io_thread) {
-            threads->end(threads);
-            return false;
-        }
-        io_thread->resume(io_thread);
     }
-    threads->resume(threads);
-    *lifecycle = (struct lifecycle){platform, pipeline, threads, io_thread};
+    while (count-- > 0)
+        started[count]->resume(started[count]);
+    *lifecycle = (struct lifecycle){platform, pipeline, started[0], started[1], started[2]};
     return true;
+}
+
+static void end_if_there(struct threads *threads)
+{
+    if (threads) {
+        threads->pause(threads);
+        threads->end(threads);
+    }
 }
 
 void lifecycle_stop(struct lifecycle *lifecycle)
 {
-    struct threads *threads = lifecycle->threads, *io_thread = lifecycle->io_thread;
+    struct threads *threads = lifecycle->threads;
     threads->pause(threads);
-    if (io_thread) {
-        io_thread->pause(io_thread);
-        io_thread->end(io_thread);
-    }
+    end_if_there(lifecycle->rep_thread);
+    end_if_there(lifecycle->io_thread);
     assembly_settle(lifecycle->pipeline);
     assembly_close_connections(lifecycle->pipeline);
     assembly_finish_files(lifecycle->pipeline);

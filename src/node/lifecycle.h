@@ -7,8 +7,9 @@
 struct lifecycle {
     struct platform *platform;
     struct pipeline *pipeline;
-    struct threads *threads;   /* of the present shape */
-    struct threads *io_thread; /* NULL with Durability=none */
+    struct threads *threads;    /* of the present shape */
+    struct threads *io_thread;  /* NULL with Durability=none */
+    struct threads *rep_thread; /* NULL without an Arbiter */
 };
 
 /* If it fails, no thread is left. */

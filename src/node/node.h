@@ -1,5 +1,6 @@
 /* A running node: the pipeline, in the real world, on real threads. The process's first thread supervises it:
- * it starts and stops it, and carries out reshapes and changes of settings. */
+ * it starts and stops it, and carries out reshapes, and changes of its settings and of its stance in a group.
+ */
 #pragma once
 
 #include "net/listening.h"
@@ -7,6 +8,8 @@
 #include "node/reconfigure.h"
 #include "node/reload.h"
 #include "node/reshape.h"
+#include "node/room.h"
+#include "node/stance.h"
 #include "node/watchdog_thread.h"
 #include "signals/pipeline.h"
 
@@ -25,6 +28,13 @@ struct node {
     struct reshape reshape;
     struct reconfigure reconfigure;
     struct reload reload;
+    struct room room;
+
+    /* A node of a group may go through several pipelines. */
+    struct arbiter *arbiter;
+    struct stance_change stance_change;
+    struct ending ending;
+    bool is_announced;
 };
 
 /* Runs until SIGTERM or SIGINT. False if it can't start, or has to end for another reason. */

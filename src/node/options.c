@@ -24,6 +24,7 @@ enum flag {
     FLAG_TOPOLOGY,
     FLAG_VERIFY,
     FLAG_RESTORE,
+    FLAG_LEAVE_CLUSTER,
     FLAG_VERSION,
 };
 
@@ -40,6 +41,7 @@ static const struct option FLAGS[] = {
     {"topology", required_argument, NULL, FLAG_TOPOLOGY},
     {"verify", no_argument, NULL, FLAG_VERIFY},
     {"restore", required_argument, NULL, FLAG_RESTORE},
+    {"leave-cluster", no_argument, NULL, FLAG_LEAVE_CLUSTER},
     {"help", no_argument, NULL, FLAG_HELP},
     {"version", no_argument, NULL, FLAG_VERSION},
     {0},
@@ -129,6 +131,9 @@ static bool take_flag(struct options *options, struct command_line *line, int fl
     case FLAG_RESTORE:
         options->restore_file = optarg;
         return choose_action(options, ACTION_RESTORE, failure);
+    case FLAG_LEAVE_CLUSTER:
+        options->leaves_cluster = true;
+        return true;
     case ':':
         return failure_set(failure, "%s needs a value; see batond --help", word);
     default:
@@ -216,6 +221,10 @@ static bool build_config(struct options *options, struct failure *failure)
     config_begin(config, &machine);
     if (!read_settings(config, line, failure))
         return false;
+    if (options->leaves_cluster && config->settings.arbiter)
+        return failure_set(
+            failure,
+            "--leave-cluster makes this a node on its own, so it can't have an Arbiter; add --set Arbiter=");
     settings_copy(&options->as_written, &config->settings);
     config->will_not_serve = options->action != ACTION_RUN;
     bool is_offline = options->action == ACTION_VERIFY || options->action == ACTION_RESTORE;

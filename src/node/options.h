@@ -24,6 +24,7 @@ struct command_line {
 struct options {
     enum action action;
     bool wants_json;
+    bool leaves_cluster;
     const char *restore_file;
     struct command_line line;
     struct config config;       /* resolved, unless the action is ACTION_NONE */

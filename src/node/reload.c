@@ -32,7 +32,11 @@ static void put_in_force(struct lifecycle *lifecycle, const struct settings *nex
 {
     lifecycle->threads->pause(lifecycle->threads);
     assembly_take_settings(lifecycle->pipeline, next);
+    if (lifecycle->rep_thread)
+        lifecycle->rep_thread->pause(lifecycle->rep_thread);
     lifecycle->pipeline->outside.tls = entrances->tls;
+    if (lifecycle->rep_thread)
+        lifecycle->rep_thread->resume(lifecycle->rep_thread);
     assembly_take_users(lifecycle->pipeline, entrances->users);
     entrances->users = NULL;
     lifecycle->threads->resume(lifecycle->threads);

@@ -134,18 +134,18 @@ void shape_build_blocks(struct pipeline *pipeline)
         place_lasting(pipeline, shape->blocks[BLOCK_LDM][0]->home, pipeline->lasting.log);
 }
 
-static void displace_lasting(const struct pipeline *pipeline, struct block *block)
+static void displace_lasting(struct block *block)
 {
-    block_disconnect(block, pipeline->lasting.io);
+    block_disconnect(block, 1U << IO_BLOCK_ID | 1U << REP_BLOCK_ID);
     block->counters = (struct block_counters){0};
 }
 
 void shape_destroy_blocks(struct pipeline *pipeline)
 {
     struct shape *shape = pipeline->shape;
-    displace_lasting(pipeline, pipeline->lasting.main);
+    displace_lasting(pipeline->lasting.main);
     if (pipeline_is_durable(pipeline)) {
-        displace_lasting(pipeline, pipeline->lasting.log);
+        displace_lasting(pipeline->lasting.log);
         for (unsigned i = 0; i < shape->counts[BLOCK_LDM]; i++)
             checkpointer_take_back(main_block_of(pipeline->lasting.main)->durable,
                                    &ldm_of(shape->blocks[BLOCK_LDM][i])->copier.jobs);

@@ -10,8 +10,10 @@ static const struct response RESPONSES[HTTP_ROUTE_COUNT] = {
     [HTTP_ROUTE_METRICS] = {"/metrics", "200 OK", NULL},
     [HTTP_ROUTE_HEALTH] = {"/health", "200 OK", "ok\n"},
     [HTTP_ROUTE_READY] = {"/ready", "200 OK", "ready\n"},
+    [HTTP_ROUTE_PRIMARY] = {"/primary", "200 OK", "primary\n"},
     [HTTP_ROUTE_MALFORMED] = {NULL, "400 Bad Request", "the request line is not METHOD PATH HTTP/1.x\n"},
-    [HTTP_ROUTE_UNKNOWN_PATH] = {NULL, "404 Not Found", "baton serves /metrics, /health and /ready\n"},
+    [HTTP_ROUTE_UNKNOWN_PATH] = {NULL, "404 Not Found",
+                                 "baton serves /metrics, /health, /ready and /primary\n"},
     [HTTP_ROUTE_WRONG_METHOD] = {NULL, "405 Method Not Allowed", "baton's HTTP is read-only: use GET\n"},
     [HTTP_ROUTE_TOO_LARGE] = {NULL, "431 Request Header Fields Too Large",
                               "the request's head is too long\n"},
@@ -118,14 +120,16 @@ bool http_parse(struct bytes input, struct http_request *request)
     return true;
 }
 
-void http_respond(struct buffer *output, struct http_request request, const char *why_not_ready,
+void http_respond(struct buffer *output, struct http_request request, const char *why_not,
                   struct bytes metrics)
 {
     require(request.route < HTTP_ROUTE_COUNT);
 
-    const struct response not_ready = {NULL, "503 Service Unavailable", why_not_ready};
+    const struct response denial = {NULL, "503 Service Unavailable", why_not};
     const struct response *response =
-        request.route == HTTP_ROUTE_READY && why_not_ready ? &not_ready : &RESPONSES[request.route];
+        (request.route == HTTP_ROUTE_READY || request.route == HTTP_ROUTE_PRIMARY) && why_not
+            ? &denial
+            : &RESPONSES[request.route];
     struct bytes body = response->body ? bytes_of_string(response->body) : metrics;
 
     buffer_printf(output,

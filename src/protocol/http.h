@@ -13,6 +13,7 @@ enum http_route {
     HTTP_ROUTE_METRICS,
     HTTP_ROUTE_HEALTH,
     HTTP_ROUTE_READY,
+    HTTP_ROUTE_PRIMARY,
     HTTP_ROUTE_MALFORMED,
     HTTP_ROUTE_UNKNOWN_PATH,
     HTTP_ROUTE_WRONG_METHOD,
@@ -32,6 +33,7 @@ enum http_verdict http_recognize(struct bytes input);
 /* False until the input holds a whole head, or HTTP_HEAD_BYTES_MAX. */
 bool http_parse(struct bytes input, struct http_request *request);
 
-/* The whole response. `metrics` is used for that route only. `why_not_ready` is a line, or NULL. */
-void http_respond(struct buffer *output, struct http_request request, const char *why_not_ready,
+/* The whole response. `metrics` is used for that route only. `why_not` is a line that denies the route's
+ * question, or NULL. */
+void http_respond(struct buffer *output, struct http_request request, const char *why_not,
                   struct bytes metrics);

@@ -26,6 +26,10 @@ void reply_refusal(struct buffer *reply, int status)
     else if (status == BATON_DATA_MEMORY_FULL)
         buffer_printf(reply,
                       "-OOM command not allowed when used memory > 'maxmemory' (DataMemory is full).\r\n");
+    else if (status == BATON_NOT_PRIMARY)
+        buffer_printf(reply, "-READONLY You can't write against a read only replica.\r\n");
+    else if (status == BATON_TOO_FEW_COPIES)
+        buffer_printf(reply, "-NOREPLICAS Not enough good replicas to write.\r\n");
     else if (status == BATON_LOADING)
         buffer_printf(reply, "-LOADING baton is loading the dataset in memory\r\n");
     else

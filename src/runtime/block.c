@@ -1,5 +1,6 @@
 #include "runtime/block.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -29,29 +30,34 @@ OFF_PATH struct edge *block_connect(struct block *block, struct block *to)
 }
 
 /* An edge belongs to its receiver. */
-void block_disconnect(struct block *block, const struct block *kept)
+static bool is_among(unsigned ids, size_t id)
 {
-    struct edge *kept_input = NULL;
+    return id < sizeof ids * CHAR_BIT && (ids >> id & 1U);
+}
+
+void block_disconnect(struct block *block, unsigned kept)
+{
+    struct edge *kept_inputs = NULL;
     for (struct edge *edge = atomic_load(&block->inputs), *next; edge; edge = next) {
         next = edge->next_input;
-        if (edge->from == kept) {
-            kept_input = edge;
-            edge->next_input = NULL;
+        if (kept && is_among(kept, edge->from->id)) {
+            edge->next_input = kept_inputs;
+            kept_inputs = edge;
         } else {
             channel_destroy(&edge->channel);
             free(edge);
         }
     }
-    atomic_store(&block->inputs, kept_input);
+    atomic_store(&block->inputs, kept_inputs);
     block->next_turn = NULL;
     for (size_t id = 0; id < block->output_count; id++)
-        if (!kept || id != kept->id)
+        if (!is_among(kept, id))
             block->outputs[id] = NULL;
 }
 
 void block_destroy(struct block *block)
 {
-    block_disconnect(block, NULL);
+    block_disconnect(block, 0);
     free(block->outputs);
 }
 
@@ -136,6 +142,12 @@ void block_wake(struct block *block, struct block *to)
 {
     atomic_store(&to->is_woken, true);
     worker_notify(block->worker, to, true);
+}
+
+void block_call(struct block *block)
+{
+    atomic_store(&block->is_woken, true);
+    doorbell_ring(&block->home->doorbell, true);
 }
 
 size_t block_take_turn(struct block *block, size_t limit)

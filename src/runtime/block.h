@@ -74,9 +74,9 @@ struct block {
 };
 
 void block_init(struct block *block, const struct block_class *class, unsigned id, unsigned index);
-/* Frees the edges to and from all blocks but `kept`, which may be NULL. Their threads must stand still, and
- * the blocks at the other ends must be disconnected too. */
-void block_disconnect(struct block *block, const struct block *kept);
+/* Frees the edges to and from all blocks but those `kept`, which has a bit for each id. Their threads must
+ * stand still, and the blocks at the other ends must be disconnected too. */
+void block_disconnect(struct block *block, unsigned kept);
 void block_destroy(struct block *block);
 
 struct edge *block_connect(struct block *block, struct block *to);
@@ -127,6 +127,9 @@ bool block_has_input(struct block *block);
 void block_resume_inputs(struct block *block);
 /* Gives `to` a turn, with its inputs resumed: for news that must pass the signals that wait. */
 void block_wake(struct block *block, struct block *to);
+
+/* The same from a thread that runs no block, for one that never moves. */
+void block_call(struct block *block);
 
 /* There is one timer: the earliest request wins, and on_timer() asks again for what is still to come. */
 static inline void block_set_timer(struct block *block, uint64_t at_ns)

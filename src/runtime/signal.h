@@ -67,11 +67,23 @@
     X(LOAD_BEGIN)      /* main > ldm */             \
     X(LOAD_ROWS)       /* main > ldm */             \
     X(ROWS_LOADED)     /* ldm > main */             \
-    X(TAIL_RECOVERED)  /* main > log */             \
-    X(IO_JOB)          /* main or log > io */       \
-    X(IO_DONE)         /* io > main or log */
+    X(TAIL_UNMARKED)   /* main > log */             \
+    X(IO_JOB)          /* main, log or rep > io */  \
+    X(IO_DONE)         /* io > main, log or rep */
 
-#define SIGNALS(X) CORE_SIGNALS(X) TABLE_SIGNALS(X) DURABILITY_SIGNALS(X)
+/* The first five are durable_signals, and the others group_signals. */
+#define GROUP_SIGNALS(X)                        \
+    X(LOADED)           /* main > rep */        \
+    X(SHIP)             /* log > rep */         \
+    X(SHIPPED)          /* rep > log */         \
+    X(APPLY)            /* rep > main > ldm */  \
+    X(APPLIED)          /* ldm > main > rep */  \
+    X(LINK_ARRIVED)     /* recv > main > rep */ \
+    X(GROUP_ORDER)      /* main > rep */        \
+    X(GROUP_ORDER_DONE) /* rep > main */        \
+    X(PRIMARY_CHANGED)  /* rep > main */
+
+#define SIGNALS(X) CORE_SIGNALS(X) TABLE_SIGNALS(X) DURABILITY_SIGNALS(X) GROUP_SIGNALS(X)
 
 enum signal_kind {
 #define SIGNAL_ENUMERATOR(kind) SIGNAL_##kind,

@@ -82,8 +82,12 @@ void watchdog_run(struct watchdog *watchdog)
         if (pthread_cond_clockwait(&watchdog->wakeup, &watchdog->lock, CLOCK_MONOTONIC, &due) != ETIMEDOUT)
             continue;
         struct watched_thread *watched;
-        LIST_FOREACH (watched, &watchdog->threads, in_watchdog)
+        bool is_one_held_up = false;
+        LIST_FOREACH (watched, &watchdog->threads, in_watchdog) {
             check(watched, watchdog->interval_ns);
+            is_one_held_up |= watched->stall.checks >= 2;
+        }
+        atomic_store(&watchdog->finds_one_held_up, is_one_held_up);
     }
     pthread_mutex_unlock(&watchdog->lock);
 }

@@ -41,6 +41,7 @@ struct watchdog {
     pthread_mutex_t lock;
     pthread_cond_t wakeup;
     bool is_stopping;
+    atomic_bool finds_one_held_up; /* as of the last check; any thread may read it */
     LIST_HEAD(, watched_thread) threads;
 };
 

@@ -36,7 +36,8 @@ void worker_place(struct worker *worker, struct block *block)
     block->home = block->worker = worker;
     if (!block->class->transmit)
         worker->blocks[worker->block_count++] = block;
-    worker->has_sockets |= block->class->type == BLOCK_RECV || block->class->type == BLOCK_MAIN;
+    worker->has_sockets |= block->class->type == BLOCK_RECV || block->class->type == BLOCK_MAIN ||
+                           block->class->type == BLOCK_REP;
 }
 
 unsigned worker_poll(struct worker *worker, uint64_t timeout_ns)

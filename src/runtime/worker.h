@@ -59,7 +59,7 @@ struct worker {
     size_t block_count;
     struct send_duty *duties; /* one for each floating block */
     size_t open_duties;
-    /* Held while it wakes others, if it runs on while their threads are replaced: the io thread does. */
+    /* Held while it wakes others, if it runs on while their threads are replaced: io's and rep's do. */
     pthread_mutex_t *placement_lock;
 
     uint64_t polled_ns;

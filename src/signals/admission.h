@@ -14,6 +14,7 @@ enum { SPARE_PLACES = 32, ADDRESS_CLASSES = 64 };
 
 struct admission {
     alignas(CACHE_LINE_BYTES) atomic_bool is_loading;
+    atomic_bool is_guarded; /* it is loading, or in a group: one flag, so that other nodes test only one */
     _Atomic enum admission_level level;
     atomic_uint write_holds;       /* while there is one, recv admits no write */
     atomic_uint transaction_holds; /* while there is one, it admits only open work: a FLUSHALL waits */

@@ -42,15 +42,16 @@ struct connection_reading {
     bool has_deferred; /* its front end keeps requests back until the node admits all again */
     bool has_hung_up;
     bool awaits_writable;
-    bool has_unsent_tls;   /* what reading has made TLS say waits for room in the socket */
-    bool awaits_idle;      /* no request may follow until all earlier ones are answered */
-    bool may_do_all;       /* its user's */
-    bool is_monitored;     /* someone has sent MONITOR, as of this turn */
-    bool has_just_blocked; /* its last request may wait for as long as it likes */
-    bool must_refuse;      /* there is no memory for the rest of its unfinished request */
-    uint32_t writes_until; /* `issued`, as it was after its last write */
-    uint32_t claims_until; /* the same for its last that may have to wait for redo space */
-    bool has_work_in_tc;   /* it has used transactions or scans */
+    bool has_unsent_tls;     /* what reading has made TLS say waits for room in the socket */
+    bool awaits_idle;        /* no request may follow until all earlier ones are answered */
+    bool may_do_all;         /* its user's */
+    bool is_monitored;       /* someone has sent MONITOR, as of this turn */
+    bool has_just_blocked;   /* its last request may wait for as long as it likes */
+    bool must_refuse;        /* there is no memory for the rest of its unfinished request */
+    uint32_t writes_until;   /* `issued`, as it was after its last write */
+    uint32_t claims_until;   /* the same for its last that may have to wait for redo space */
+    bool takes_backup_reads; /* it has sent READONLY */
+    bool has_work_in_tc;     /* it has used transactions or scans */
     enum dialect dialect;
     /* `issued`, as it was after its last command that adds to the cache of scripts, or looks there. */
     uint32_t script_adds_until, script_needs_until;
@@ -83,6 +84,7 @@ struct connection_reading {
     bool is_at_end;     /* no more input can come */
     bool must_not_linger;
     bool is_cut_off;
+    bool is_link; /* see link_front.h */
     uint32_t address_hash;
     TAILQ_ENTRY(connection) in_timed;
     uint64_t since_ns;       /* when it was accepted, ended, or began to linger */
@@ -117,7 +119,7 @@ struct connection_querying {
 
 enum writing_state {
     WRITING_IDLE,
-    WRITING_PAUSED,  /* has only messages, which wait for the end of send's pause */
+    WRITING_PAUSED,  /* waits for the end of send's pause: with only messages, or for the node's lease */
     WRITING_DUE,     /* has bytes for the socket */
     WRITING_HELD,    /* its next bytes wait for their epoch to reach the disk */
     WRITING_BLOCKED, /* its socket is full */
@@ -181,6 +183,7 @@ struct connection {
     atomic_uchar database;  /* recv's, but an EXEC that selects one sets it while recv waits for the answer */
     atomic_uint hold_count; /* of the ldms in which its requests wait; recv takes no more meanwhile */
     atomic_bool is_dropped; /* nobody will see its replies, and send is closing it */
+    atomic_bool needs_lease; /* a primary has served it: see recv/group_gate.h */
     struct connection_blocked blocked;
     atomic_uint subscription_counts[TOPIC_KIND_COUNT]; /* send's */
 

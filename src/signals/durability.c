@@ -8,6 +8,7 @@ void durability_init(struct durable_state *durability, uint64_t redo_log_size)
     pthread_mutex_init(&durability->epochs.lock, NULL);
     STAILQ_INIT(&durability->epochs.leading_parts);
     counter_set(&durability->watched_from, UINT64_MAX);
+    counter_set(&durability->fed_from, UINT64_MAX);
     redo_space_init(&durability->space, redo_log_size);
 }
 

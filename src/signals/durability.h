@@ -10,9 +10,12 @@
 struct epochs {
     /* The log block moves these on. Each ldm follows `open` when it serves the ticket that ends the epoch. */
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t open;
-    _Atomic uint64_t on_disk;    /* `open` - 1, or - 2 while one is on its way */
+    _Atomic uint64_t on_disk;    /* `open` - 1, or - 2 while one is on its way. In a group, on all disks */
     _Atomic uint64_t released;   /* replies up to this one may be sent: `on_disk`, unless none has to wait */
     atomic_bool is_next_awaited; /* main wants to hear when `on_disk` next moves */
+    atomic_bool
+        is_shut; /* log closes none: the node does not lead its group. On a backup main moves them on */
+    _Atomic uint64_t written; /* io's: the last that it has synced */
 
     /* Records of the open epoch that stand before those which the ldms seal. The lock is for them and for
      * moving `open`, and is never held for long. */
@@ -28,6 +31,7 @@ struct durable_state {
     size_t backlog_bytes_max;
     struct counter checkpoint_unix_ms; /* main's: when the last one ended, or else the node started */
     struct counter watched_from;       /* main's: the oldest position of redo that a watch needs */
+    struct counter fed_from;           /* rep's: the same for the nodes that are catching up */
     atomic_bool is_checkpointing;
     _Atomic uint64_t large_epoch; /* the last that an ldm has asked log to end at once, for its size */
     atomic_bool is_space_wanted;  /* the log block has been told of a pending claim, and io has yet to look */

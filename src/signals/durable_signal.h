@@ -1,4 +1,4 @@
-/* The one shape of the signals between main, log, io and the ldms that keep data durable. */
+/* The one shape of the signals between main, log, io, rep and the ldms that keep data durable. */
 #pragma once
 
 #include "signals/topology.h"
@@ -7,13 +7,13 @@ struct durable_signal {
     uint8_t kind;
     bool is_large;     /* REDO_WAITING: too much to keep until the epoch's usual end */
     bool is_finished;  /* ROWS_COPIED: the ldm has no more */
-    bool is_malformed; /* ROWS_LOADED */
+    bool is_malformed; /* ROWS_LOADED, APPLIED */
     unsigned ldm;      /* ROWS_COPIED */
-    uint64_t ticket;   /* SEAL */
+    uint64_t ticket;   /* SEAL, APPLY */
     uint64_t epoch;
     struct redo_part *part; /* SEALED; NULL if the ldm had nothing */
     struct io_job *job;
-    const struct survey *survey; /* LOAD_BEGIN */
+    const struct survey *survey; /* LOAD_BEGIN, LOADED */
 };
 
 TICKET_LAYOUT(struct durable_signal);

@@ -1,9 +1,11 @@
-/* What main and log ask of the io block. A job belongs to io from the signal that brings it until the one
- * that takes it back. */
+/* What main, log and rep ask of the io block. A job belongs to io from the signal that brings it until the
+ * one that takes it back. */
 #pragma once
 
 #include <sys/queue.h>
 
+#include "cluster/feed.h"
+#include "cluster/history.h"
 #include "disk/backup.h"
 #include "disk/change_feed.h"
 #include "disk/redo.h"
@@ -17,20 +19,33 @@ enum io_task {
     IO_OPEN,              /* gives `survey` */
     IO_REPLAY,            /* gives `bytes`, `progress`, `is_last` */
     IO_RESUME,            /* */
-    IO_CHECKPOINT_BEGIN,  /* */
+    IO_CHECKPOINT_BEGIN,  /* gives `position` */
     IO_CHECKPOINT_WRITE,  /* `bytes`, `synced` */
-    IO_CHECKPOINT_COMMIT, /* gives `size` */
+    IO_CHECKPOINT_COMMIT, /* `epoch`; gives `size` */
     IO_BACKUP_READ,       /* opens `backup` if that is NULL; gives `bytes`, `progress`, `is_last` */
     IO_CHANGES_READ,      /* `feed`; gives `bytes`, `status` */
+
+    IO_STORE_TERMS,    /* `cluster`, `history` */
+    IO_WRITE_RECEIVED, /* `bytes`, `received`; gives `position`, `catalog` */
+    IO_WRITE_COPY,     /* `bytes`, `epoch`, `unix_ms`, `is_last` */
+    IO_DROP_COPY,      /* */
+    IO_FEED_EPOCHS,    /* `feed_to_node`; gives `bytes`, `status` */
+    IO_FEED_COPY,      /* likewise */
+};
+
+struct received_epoch {
+    uint64_t epoch;
+    int64_t unix_ms;
+    size_t length; /* of its records */
 };
 
 struct io_job {
     enum io_task task;
     struct block *owner;           /* whom it goes back to */
     STAILQ_ENTRY(io_job) in_queue; /* of whichever block has it */
-    LIST_ENTRY(io_job) in_all;     /* main's alone */
+    LIST_ENTRY(io_job) in_all;     /* its owner's alone */
 
-    uint64_t epoch;
+    uint64_t epoch;  /* after a read for a client: the last that it may show */
     int64_t unix_ms; /* when it was closed */
     struct redo_parts parts;
     struct buffer bytes;
@@ -46,8 +61,15 @@ struct io_job {
     bool is_last;
     unsigned readers; /* ldms that have yet to load it */
 
-    /* A full disk ends a checkpoint; any failure ends a start, a backup or a watch. Every other failure stops
-     * the node. */
+    uint64_t position;      /* of the head of redo afterwards */
+    struct buffer received; /* a struct received_epoch for each */
+    struct catalog catalog;
+    struct feed *feed_to_node;
+    uint64_t cluster;
+    const struct history *history;
+
+    /* A full disk ends a checkpoint; any failure ends a start, a backup, a watch or a link. Every other
+     * failure stops the node. */
     bool has_failed;
     struct failure failure;
 };

@@ -9,6 +9,7 @@
 #include "signals/admission.h"
 #include "signals/client_buffers.h"
 #include "signals/durability.h"
+#include "signals/membership.h"
 #include "signals/slow_log.h"
 #include "signals/surroundings.h"
 #include "signals/table_names.h"
@@ -23,7 +24,8 @@ struct past_counters {
 
 struct pipeline {
     const struct config *config; /* as the node was started */
-    struct settings *settings;   /* those in force; they change only while all threads but io stand still */
+    struct settings
+        *settings; /* those in force; they change only while all threads but io and rep stand still */
     struct surroundings outside;
     uint64_t started_ns;
 
@@ -34,6 +36,7 @@ struct pipeline {
     struct slow_log slow_log;
     struct users *users; /* as `settings` */
     struct table_names table_names;
+    struct membership *membership; /* NULL without an Arbiter */
 
     struct store store;
     struct scripts scripts;
@@ -59,6 +62,12 @@ static inline bool pipeline_is_loading(const struct pipeline *pipeline)
 {
     /* Pairs with the store that ends recovery. */
     return atomic_load_explicit(&pipeline->admission.is_loading, memory_order_acquire);
+}
+
+static inline bool pipeline_is_guarded(const struct pipeline *pipeline)
+{
+    /* Likewise. */
+    return atomic_load_explicit(&pipeline->admission.is_guarded, memory_order_acquire);
 }
 
 static inline bool pipeline_counts_as_slow(const struct pipeline *pipeline, uint64_t ns)

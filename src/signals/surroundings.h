@@ -1,6 +1,7 @@
 /* The world outside a node: the real one, or a simulation's. */
 #pragma once
 
+#include "config/node_address.h"
 #include "runtime/worker.h"
 #include "store/key_hash.h"
 #include "store/retired.h"
@@ -17,6 +18,11 @@ struct reconfigurer {
     void (*begin)(struct reconfigurer *reconfigurer, struct bytes pairs);
 };
 
+/* rep has changed the stance that it wants (membership.h). */
+struct stance_changer {
+    void (*wake)(struct stance_changer *changer);
+};
+
 struct surroundings {
     struct network *network;
     const int *listeners;
@@ -29,4 +35,11 @@ struct surroundings {
     struct reconfigurer *reconfigurer;
     struct disk *disk; /* NULL with Durability=none */
     struct key_hasher hasher;
+
+    /* Only with an Arbiter. */
+    struct arbiter *arbiter;
+    struct node_address address;
+    struct stance_changer *stance_changer;
+    struct ending *ending;
+    const atomic_bool *is_held_up; /* one of the node's threads has long made no progress; may be NULL */
 };

@@ -6,7 +6,7 @@
 #include "signals/tickets.h"
 #include "store/write_fence.h"
 
-/* One layout, made real. A reshape replaces it as a whole, while every block but io stands still. */
+/* One layout, made real. A reshape replaces it as a whole, while every block but io and rep stands still. */
 struct shape {
     struct layout layout;
     unsigned responsiveness;
@@ -29,12 +29,13 @@ static inline struct write_fence *shape_fence(const struct shape *shape, const s
     return shape->fences ? &shape->fences[ldm->index] : NULL;
 }
 
-/* The blocks that outlive a reshape. All but main are NULL with Durability=none. */
+/* The blocks that outlive a reshape. All but main are NULL with Durability=none, and rep without an Arbiter.
+ */
 struct lasting_blocks {
-    struct block *main, *log, *io;
-    struct worker *io_worker;
-    struct crew io_crew;
+    struct block *main, *log, *io, *rep;
+    struct worker *io_worker, *rep_worker;
+    struct crew io_crew, rep_crew;
     pthread_mutex_t placement_lock; /* see struct worker */
 };
 
-enum { MAIN_BLOCK_ID, LOG_BLOCK_ID, IO_BLOCK_ID, FIRST_SHAPE_BLOCK_ID };
+enum { MAIN_BLOCK_ID, LOG_BLOCK_ID, IO_BLOCK_ID, REP_BLOCK_ID, FIRST_SHAPE_BLOCK_ID };

@@ -52,6 +52,11 @@ int heap_create(enum heap_pages pages)
     return 0;
 }
 
+void heap_hand_on(int flags, enum heap_pages pages)
+{
+    (void)flags, (void)pages;
+}
+
 int heap_with_cache(int flags, unsigned cache)
 {
     (void)cache;
@@ -125,6 +130,8 @@ bool heap_is_stranded(const void *memory)
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
+
+#include "base/buffer.h"
 
 /* Each is a fifth larger than the one before, so these are enough for any DataMemory. */
 enum { HUGE_EXTENTS_MAX = 128 };
@@ -220,8 +227,22 @@ void heap_destroy_cache(unsigned cache)
     require(cache == HEAP_NO_CACHE || mallctl("tcache.destroy", NULL, NULL, &cache, sizeof cache) == 0);
 }
 
+/* The flags of those that were handed on, for each kind of pages. The supervisor's. */
+static struct buffer used_heaps[2];
+
+void heap_hand_on(int flags, enum heap_pages pages)
+{
+    buffer_append_needed(&used_heaps[pages], bytes_of(&flags, sizeof flags));
+}
+
 int heap_create(enum heap_pages pages)
 {
+    struct buffer *used = &used_heaps[pages];
+    if (used->length) {
+        int flags;
+        memcpy(&flags, used->data + (used->length -= sizeof flags), sizeof flags);
+        return flags;
+    }
     extent_hooks_t *hooks = hooks_for(pages);
     unsigned arena = 0;
     if (mallctl("arenas.create", &arena, &(size_t){sizeof arena}, &hooks, sizeof(extent_hooks_t *)) != 0)

@@ -16,6 +16,9 @@ void heap_destroy_cache(unsigned cache);
 /* Returns the flags that name the new arena, with no cache. A block then goes to the pages being filled, not
  * to whichever place was freed last. */
 int heap_create(enum heap_pages pages);
+/* For a heap that will be empty by the next heap_create(), which gives it out again. jemalloc has only so
+ * many. */
+void heap_hand_on(int flags, enum heap_pages pages);
 int heap_with_cache(int flags, unsigned cache);
 
 /* jemalloc's own page, which may be larger than the kernel's. */

@@ -43,6 +43,14 @@ void heap_pool_expect(struct heap_pool *pool, size_t data_memory)
     pool->expected_bytes = MIN(data_memory, mapping_limit_bytes() / 2);
 }
 
+void heap_pool_hand_on(const struct heap_pool *pool)
+{
+    for (const struct heap_pair *pair = pool->pairs; pair < pool->pairs + pool->pair_count; pair++) {
+        heap_hand_on(pair->small_flags, HEAP_HUGE_PAGES);
+        heap_hand_on(pair->large_flags, HEAP_SMALL_PAGES);
+    }
+}
+
 void heap_pool_destroy(struct heap_pool *pool)
 {
     free(pool->pairs);

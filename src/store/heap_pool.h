@@ -32,6 +32,8 @@ struct heap_pool {
 
 void heap_pool_init(struct heap_pool *pool, size_t data_memory, unsigned partition_count);
 void heap_pool_expect(struct heap_pool *pool, size_t data_memory);
+/* Before its store is destroyed, if the process will make another. */
+void heap_pool_hand_on(const struct heap_pool *pool);
 void heap_pool_destroy(struct heap_pool *pool);
 
 static inline struct heap_pair *heap_pool_pair(const struct heap_pool *pool, unsigned partition)

@@ -21,6 +21,7 @@ void dictionary_destroy(struct dictionary *dictionary)
 {
     for (size_t i = 0; i < dictionary->count; i++)
         free(dictionary->schemas[i]);
+    dictionary->count = 0;
 }
 
 struct schema *dictionary_named(const struct dictionary *dictionary, struct bytes name)

@@ -266,11 +266,11 @@ static bool put_in_tree(void *tree, struct row *row)
     return false;
 }
 
-int table_fragment_build(struct partition *partition)
+int table_fragment_build(struct partition *partition, bool must)
 {
     struct table_index *index = SLIST_FIRST(&partition->unbuilt);
     int status = BATON_OK;
-    if (arena_has_room(&partition->arena, BUILD_SLICE_BYTES) ||
+    if (must || arena_has_room(&partition->arena, BUILD_SLICE_BYTES) ||
         (!partition->is_freeing && partition_make_room(partition, BUILD_SLICE_BYTES)))
         index->built_until = hash_index_walk(&index->fragment->rows, index->built_until, HASH_INDEX_END,
                                              BUILD_SLICE_BUCKETS, put_in_tree, &index->tree);

@@ -78,8 +78,9 @@ struct fragment *table_fragment_add(struct partition *partition, const struct fr
 enum { TABLE_FRAGMENT_BUILDING = -1 };
 
 /* One slice of building the first of the partition's `unbuilt`. Unless it is still building, that one leaves
- * the list, and this returns an enum baton_status. An index that failed must be dropped. */
-int table_fragment_build(struct partition *partition);
+ * the list, and this returns an enum baton_status. An index that failed must be dropped. If it `must`, it
+ * passes DataMemory. */
+int table_fragment_build(struct partition *partition, bool must);
 /* The same for rows that stand still, which is faster and packs the index tightly. It passes DataMemory if it
  * must. */
 void table_fragment_load(struct partition *partition);

@@ -9,6 +9,7 @@
 #include "clients/registry.h"
 #include "clients/traffic.h"
 #include "clients/waits.h"
+#include "group/group_run.h"
 #include "world/host.h"
 #include "world/leaks.h"
 #include "world/scenario.h"
@@ -119,6 +120,10 @@ static void crash_at_an_expiry(void)
 void run_seed(uint64_t seed, bool is_narrated, struct run_report *report)
 {
     world_begin(seed, is_narrated, report);
+    if (seed % GROUP_SEED_EVERY == 0) {
+        group_run();
+        return;
+    }
     scenario_draw();
     dataset_init();
     host_call_when_settled(waits_check);

@@ -33,6 +33,12 @@ static struct {
 
 static struct failure failure;
 
+static struct drive *the_drive(void)
+{
+    static struct drive *drive;
+    return drive = drive ? drive : drive_create();
+}
+
 static int before_change(void)
 {
     if (!rig.calls_left)
@@ -51,7 +57,7 @@ static void boot(uint64_t calls_left)
 {
     static struct disk_calls calls;
     rig.calls_left = calls_left;
-    rig.disk = drive_begin(before_change);
+    rig.disk = drive_begin(the_drive(), before_change);
     calls = *rig.disk->calls;
     rig.sync = calls.sync;
     calls.sync = sync_if_alive;
@@ -253,10 +259,10 @@ static void die_at_each_call(bool is_torn, bool cuts_power)
         if (upgrade_and_write(calls))
             break;
         if (cuts_power)
-            drive_cut_power();
+            drive_cut_power(the_drive());
         deaths_by_format[assert_nothing_is_lost()]++;
         assert_true(upgrade_and_write(UINT64_MAX));
-        drive_cut_power();
+        drive_cut_power(the_drive());
         assert_int_equal(assert_nothing_is_lost(), 2);
     }
     assert_true(deaths_by_format[1] >= 5 && deaths_by_format[2] >= 20);
@@ -285,7 +291,7 @@ static void a_kill_and_then_a_power_cut_never_leave_new_frames_under_the_old_man
     for (unsigned i = 0; i < CALLS * CALLS; i++) {
         make_old_directory(true);
         assert_false(upgrade_and_write(i / CALLS) || upgrade_and_write(i % CALLS));
-        drive_cut_power();
+        drive_cut_power(the_drive());
         upgraded += assert_nothing_is_lost() == 2;
     }
     assert_in_range(upgraded, 1, CALLS * CALLS - 1);
@@ -296,14 +302,14 @@ static void the_upgrade_needs_room_for_one_manifest_and_changes_nothing_without_
     (void)state;
     for (uint64_t blocks = 0; blocks <= 2; blocks++) {
         make_old_directory(true);
-        drive_leave_free(blocks * DISK_BLOCK_BYTES);
+        drive_leave_free(the_drive(), blocks * DISK_BLOCK_BYTES);
         struct storage *storage = open_storage();
         assert_true(storage->found.torn);
         assert_int_equal(storage_resume(storage, &failure), blocks == 2);
         assert_true(blocks == 2 || strstr(failure.message, "free some space"));
         storage_close(storage);
         assert_int_equal(rig.disk->calls->free_bytes(rig.disk), blocks * DISK_BLOCK_BYTES);
-        drive_leave_free(UINT64_MAX);
+        drive_leave_free(the_drive(), UINT64_MAX);
         assert_int_equal(assert_nothing_is_lost(), blocks == 2 ? 2 : 1);
     }
 }

@@ -85,6 +85,8 @@ bool resp_dial(struct baton_transport *transport, const baton_options *target, d
     struct greeting greeting = {.transport = transport,
                                 .deadline_ns =
                                     clock_monotonic_ns() + (uint64_t)(timeout_seconds * NS_PER_SECOND)};
+    if (*target->host != '/' && strchr(target->host, ','))
+        return failure_set(failure, "a load in RESP goes to one server, so give --host just one");
     char error[BATON_ERROR_BYTES];
     if (baton_transport_open(transport, target, greeting.deadline_ns, error) != BATON_OK)
         return failure_set(failure, "%s", error);

@@ -62,10 +62,11 @@ struct report_text report_blocks(const json_t *thread)
 const json_t *report_thread(const json_t *stats, size_t index)
 {
     const json_t *threads = json_object_get(stats, "threads");
-    if (index != json_array_size(threads))
+    if (index < json_array_size(threads) || index > json_array_size(threads) + 1)
         return json_array_get(threads, index);
-    const json_t *io = json_object_get(stats, "io_thread");
-    return json_is_object(io) ? io : NULL;
+    const json_t *thread =
+        json_object_get(stats, index == json_array_size(threads) ? "io_thread" : "rep_thread");
+    return json_is_object(thread) ? thread : NULL;
 }
 
 static struct report_text describe_node(const json_t *stats)
@@ -129,6 +130,18 @@ static struct report_text describe_checkpoints(const json_t *durability)
     return line;
 }
 
+static struct report_text describe_group(const json_t *group)
+{
+    struct report_text line = {""};
+    report_append(&line, "%s, term %.0f, %.0f of %.0f in sync, lag %.0f epochs (%s)%s",
+                  json_is_true(json_object_get(group, "primary")) ? "primary" : "not the primary",
+                  report_number(group, "term"), report_number(group, "in_sync"),
+                  report_number(group, "members"), report_number(group, "lag_epochs"),
+                  quantity_duration(report_number(group, "lag_ns")).text,
+                  json_is_true(json_object_get(group, "arbiter_up")) ? "" : ", no etcd");
+    return line;
+}
+
 size_t report_summary(const json_t *stats, struct report_line lines[REPORT_LINES_MAX])
 {
     size_t count = 0;
@@ -144,5 +157,7 @@ size_t report_summary(const json_t *stats, struct report_line lines[REPORT_LINES
         lines[count++] = (struct report_line){"durability", describe_durability(durability)};
         lines[count++] = (struct report_line){"checkpoints", describe_checkpoints(durability)};
     }
+    if (json_is_object(json_object_get(stats, "group")))
+        lines[count++] = (struct report_line){"group", describe_group(json_object_get(stats, "group"))};
     return count;
 }

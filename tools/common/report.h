@@ -23,7 +23,7 @@ struct report_text report_cpus(const json_t *thread);
 /* Of a thread: "tc+ldm". */
 struct report_text report_blocks(const json_t *thread);
 
-/* The threads of the layout, and then io's; NULL past the last. */
+/* The threads of the layout, and then io's and rep's; NULL past the last. */
 const json_t *report_thread(const json_t *stats, size_t index);
 
 /* How the node is, as a few labelled lines. */
@@ -32,7 +32,7 @@ struct report_line {
     struct report_text value;
 };
 
-enum { REPORT_LINES_MAX = 6 };
+enum { REPORT_LINES_MAX = 7 };
 
 /* Returns how many it wrote. */
 size_t report_summary(const json_t *stats, struct report_line lines[REPORT_LINES_MAX]);

@@ -80,7 +80,8 @@ static void explain_refusal(const struct target *target, int status, const char 
         advice = "; add --tls";
     else if (status == BATON_TLS_FAILED)
         advice = advise_on_tls(error);
-    if (*target->host == '/')
+    if (*target->host == '/' || strchr(target->host, ',') || strstr(target->host, "]:") ||
+        (strchr(target->host, ':') && strchr(target->host, ':') == strrchr(target->host, ':')))
         failure_set(failure, "%s: %s%s", target->host, error, advice);
     else
         failure_set(failure, "%s port %d: %s%s", target->host, (int)target->port, error, advice);
@@ -151,8 +152,10 @@ int target_report(const baton_connection *connection, int status)
     if (status == BATON_OK)
         return EXIT_OK;
     bool is_explained = baton_last_result(connection)->status == status || baton_state(connection) == status;
-    return cli_fail(target_exit_status(status), "%s (error %d)",
-                    is_explained ? baton_error(connection) : baton_status_text(status), status);
+    return cli_fail(target_exit_status(status), "%s (error %d)%s",
+                    is_explained ? baton_error(connection) : baton_status_text(status), status,
+                    status == BATON_NOT_PRIMARY ? "; give --host all the nodes of the group, with commas"
+                                                : "");
 }
 
 int target_parse_json(const baton_result *result, json_t **answer)

@@ -32,7 +32,7 @@ struct target {
     TARGET_ADDRESS_FLAGS(target), \
     {"json", NULL, "print JSON", .given = &(target)->json}
 #define TARGET_ADDRESS_FLAGS(target) \
-    {"host", "HOST", "the node's address (127.0.0.1), or the full path of its UnixSocket", .text = &(target)->host}, \
+    {"host", "HOST", "the node's address (127.0.0.1), its UnixSocket, or a group's as A:PORT,B:PORT", .text = &(target)->host}, \
     {"port", "N", "its port (7186)", .integer = &(target)->port, .min = 1, .max = 65535}, \
     {"user", "NAME", "who to log in as (default)", .text = &(target)->user}, \
     {"password-file", "FILE", "holds the password", .text = &(target)->password_file}, \

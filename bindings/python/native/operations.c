@@ -245,6 +245,7 @@ static void exchange(struct run *run)
     }
     while (run->awaited > 0 && baton_poll(connection, 1, run->channel->timeout_ms) != BATON_TIMED_OUT)
         continue;
+    connection->doubts_node |= run->awaited > 0;
     /* baton_forget() would go through all slots for each operation. */
     for (uint32_t slot = 0; run->awaited > 0 && slot < connection->slot_count; slot++)
         if (connection->slots[slot].next_free == BATON_SLOT_PENDING)

@@ -39,13 +39,15 @@ static void set_short(struct allocator *allocator, bool is_short)
         log_notice("the disk under DataDir %s has space again", path);
 }
 
-/* Watches get only space that nothing else is near to needing. */
+/* Watches and nodes that are catching up get only space that nothing else is near to needing. */
 void allocator_limit_kept_redo(struct allocator *allocator)
 {
     struct storage *storage = allocator->storage;
     uint64_t spare = atomic_load(&allocator->space->is_stuck) ? 0 : (uint64_t)MAX(allocator->spare_bytes, 0);
-    kept_redo_limit(&storage->kept, counter_get(&allocator->pipeline->durability.watched_from),
-                    MIN(storage->redo_bytes_max, spare / 4));
+    const struct durable_state *durability = &allocator->pipeline->durability;
+    uint64_t watched_from = counter_get(&durability->watched_from),
+             fed_from = counter_get(&durability->fed_from);
+    kept_redo_limit(&storage->kept, MIN(watched_from, fed_from), MIN(storage->redo_bytes_max, spare / 4));
 }
 
 /* The next checkpoint must fit beside this one, and the one after it beside the next. Redo gets half of the

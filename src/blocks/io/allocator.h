@@ -15,7 +15,7 @@ struct allocator {
 
 /* Brings `allocated` and `used` up to date. */
 void allocator_publish(struct allocator *allocator);
-/* Tells the storage how much released redo to keep for watches. */
+/* Tells the storage how much released redo to keep for those that read it. */
 void allocator_limit_kept_redo(struct allocator *allocator);
 /* Looks at the disk, and allocates ahead for epochs of that size. */
 void allocator_assess(struct allocator *allocator, size_t epoch_bytes);

@@ -1,6 +1,7 @@
 #include "blocks/io/io.h"
 
 #include "base/memory.h"
+#include "blocks/io/group_jobs.h"
 #include "signals/durable_signal.h"
 
 #define REPLAY_BYTES (256 * KIB)
@@ -32,6 +33,7 @@ static void write_epoch(struct io *io, struct io_job *job)
     stop_unless(storage_write_epoch(io->allocator.storage, job->epoch, job->unix_ms, parts,
                                     io->parts.length / sizeof *parts, &job->failure),
                 job);
+    atomic_store(&io->pipeline->durability.epochs.written, job->epoch);
     allocator_publish(&io->allocator);
     redo_space_remove_records(io->allocator.space, job->size);
 }
@@ -96,6 +98,7 @@ static enum storage_outcome begin_checkpoint(struct io *io, struct io_job *job)
             return outcome;
         allocator_publish(&io->allocator);
     }
+    job->position = storage->redo.head.position;
     return storage_checkpoint_begin(storage, &job->failure);
 }
 
@@ -108,6 +111,7 @@ static enum storage_outcome advance_checkpoint(struct io *io, struct io_job *job
         return STORAGE_FULL;
     if (job->task == IO_CHECKPOINT_COMMIT) {
         allocator_limit_kept_redo(&io->allocator);
+        storage->checkpoint.last_epoch = MIN(job->epoch, storage->redo.epoch);
         return storage_checkpoint_commit(storage, &job->failure);
     }
     return storage_checkpoint_write(storage, buffer_bytes(&job->bytes), job->synced, &job->failure);
@@ -130,6 +134,7 @@ static bool read_backup(struct io *io, struct io_job *job)
         if (!replay)
             return false;
         job->backup = backup_open(replay);
+        job->epoch = io->allocator.storage->redo.epoch;
     }
     if (!backup_read(job->backup, &job->bytes, &job->failure))
         return false;
@@ -167,9 +172,11 @@ static bool run(struct io *io, struct io_job *job)
         return read_backup(io, job);
     case IO_CHANGES_READ:
         job->status = change_feed_read(job->feed, io->allocator.storage, &job->bytes, &job->failure);
+        job->epoch = io->allocator.storage->redo.epoch;
         return job->status == BATON_OK;
+    default:
+        return group_jobs_run(&io->allocator, job);
     }
-    fail_fast("io has no task %d", job->task);
 }
 
 static void tell_main(struct io *io, enum signal_kind kind)
@@ -193,11 +200,16 @@ void io_inspect(struct block *block)
     block_set_timer(block, block->worker->now_ns + INSPECT_EVERY_NS);
 }
 
+static bool writes_epochs(const struct io_job *job)
+{
+    return job->task == IO_WRITE_EPOCH || job->task == IO_WRITE_RECEIVED;
+}
+
 static void serve(struct io *io, struct io_job *job)
 {
     job->has_failed = !run(io, job);
     publish_custody(io);
-    size_t epoch_bytes = job->task == IO_WRITE_EPOCH ? job->size : 0;
+    size_t epoch_bytes = writes_epochs(job) ? job->size : 0;
     durable_signal_post(&io->block, job->owner, (struct durable_signal){.kind = SIGNAL_IO_DONE, .job = job});
     block_flush(&io->block);
 
@@ -214,7 +226,7 @@ static size_t execute(struct block *block, const struct signal *signals, size_t 
     struct io *io = io_of(block);
     struct io_job *job = durable_signal_of(signals)->job;
     require(count >= 1 && signals->kind == SIGNAL_IO_JOB);
-    if (job->task == IO_WRITE_EPOCH || job->task == IO_ALLOCATE)
+    if (writes_epochs(job) || job->task == IO_ALLOCATE)
         serve(io, job);
     else
         STAILQ_INSERT_TAIL(&io->waiting, job, in_queue);

@@ -1,6 +1,6 @@
 /* The io block: all work on the node's files. It blocks, so it has a thread of its own, and it talks only
- * with log and main. What writers wait for is done at once; other jobs wait their turn, one each round, so
- * none holds up redo for long. */
+ * with log, main and rep. What writers wait for is done at once; other jobs wait their turn, one each round,
+ * so none holds up redo for long. */
 #pragma once
 
 #include "blocks/io/allocator.h"

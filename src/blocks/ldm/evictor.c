@@ -99,7 +99,8 @@ NOT_INLINED bool evictor_work(struct ldm *ldm)
     struct store *store = &ldm->pipeline->store;
     struct eviction_walk *walk = &ldm->evictor.walk;
     struct worker *worker = ldm->block.worker;
-    if (worker->crew->is_settling || pipeline_is_loading(ldm->pipeline))
+    if (worker->crew->is_settling || pipeline_is_loading(ldm->pipeline) ||
+        !redo_space_allows_removals(ldm->redo.space))
         return false;
     if (unlikely(worker->now_ns < ldm->evictor.rest_until_ns)) {
         block_set_timer(&ldm->block, ldm->evictor.rest_until_ns);

@@ -68,6 +68,8 @@ static size_t dispatch_ticket(struct ldm *ldm, const struct signal *any)
         write_fence_lower(ldm->keyspace.fence);
     else if (any->kind == SIGNAL_SEAL)
         logging_seal(ldm, signal);
+    else if (any->kind == SIGNAL_APPLY)
+        logging_apply(ldm, signal);
     else
         local_transactions_on_phase(ldm, signal);
     worker_check_quota(ldm->block.worker);
@@ -91,6 +93,7 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
     case SIGNAL_EMPTY_TICKET:
     case SIGNAL_COMMIT_PREPARED:
     case SIGNAL_SEAL:
+    case SIGNAL_APPLY:
         return dispatch_ticket(ldm, signals);
     case SIGNAL_PREPARE:
     case SIGNAL_COMMIT:

@@ -1,5 +1,7 @@
 #include "blocks/ldm/logging.h"
 
+#include "base/progress.h"
+#include "blocks/ldm/schema_change.h"
 #include "signals/io_job.h"
 
 #define REPORT_BYTES_MAX MIB
@@ -44,13 +46,19 @@ void logging_hand_over(struct ldm *ldm)
     buffer_free(&ldm->redo.records);
 }
 
+static struct applier applier_for(struct ldm *ldm, const struct survey *survey)
+{
+    return (struct applier){.store = &ldm->pipeline->store,
+                            .first = ldm->block.index,
+                            .stride = ldm->pipeline->shape->counts[BLOCK_LDM],
+                            .survey = survey,
+                            .keeps_unbuilt_indexes = ldm->pipeline->membership};
+}
+
 void logging_begin_loading(struct ldm *ldm, const struct durable_signal *signal)
 {
     ldm->redo.epoch = signal->epoch;
-    ldm->applier = (struct applier){.store = &ldm->pipeline->store,
-                                    .first = ldm->block.index,
-                                    .stride = ldm->pipeline->shape->counts[BLOCK_LDM],
-                                    .survey = signal->survey};
+    ldm->applier = applier_for(ldm, signal->survey);
 }
 
 /* False if the turn is over first. Nobody reads a node that is loading, so what is replaced is freed at once.
@@ -81,4 +89,29 @@ bool logging_load(struct ldm *ldm, const struct durable_signal *signal)
                                                 .job = signal->job,
                                                 .is_malformed = ldm->applier.is_malformed});
     return true;
+}
+
+void logging_apply(struct ldm *ldm, const struct durable_signal *signal)
+{
+    struct applier applier = applier_for(ldm, NULL);
+    applier_start(&applier, buffer_bytes(&signal->job->bytes), false);
+    while (applier_run_slice(&applier))
+        progress_show();
+    if (signal->job->catalog.dictionary.length)
+        schema_change_follow(ldm);
+    write_fence_lower(ldm->keyspace.fence);
+    ldm->keyspace.has_written = true;
+    durable_signal_post(&ldm->block, ldm->pipeline->lasting.main,
+                        (struct durable_signal){.kind = SIGNAL_APPLIED,
+                                                .job = signal->job,
+                                                .is_malformed = applier.is_malformed});
+}
+
+/* It looks for expired rows at once. */
+void logging_take_over(struct ldm *ldm)
+{
+    require(ldm->redo.records.length == 0);
+    ldm->redo.epoch = atomic_load(&ldm->pipeline->durability.epochs.open);
+    ldm->reported_epoch = 0;
+    upkeep_start(ldm);
 }

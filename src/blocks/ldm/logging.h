@@ -1,4 +1,4 @@
-/* An ldm's side of epochs and of recovery. On its thread, and only with durability. */
+/* An ldm's side of epochs, of recovery, and of being a backup. On its thread, and only with durability. */
 #pragma once
 
 #include "blocks/ldm/ldm.h"
@@ -14,3 +14,9 @@ void logging_hand_over(struct ldm *ldm);
 void logging_begin_loading(struct ldm *ldm, const struct durable_signal *signal);
 /* False if the turn has ended first: then the signal must be offered again. */
 bool logging_load(struct ldm *ldm, const struct durable_signal *signal);
+
+/* The ticket that brings a backup's next epochs. It applies them at one stroke, as the primary ran its
+ * commands. */
+void logging_apply(struct ldm *ldm, const struct durable_signal *signal);
+/* For the supervisor: the backup's own epochs begin. */
+void logging_take_over(struct ldm *ldm);

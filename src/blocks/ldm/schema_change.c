@@ -1,5 +1,6 @@
 #include "blocks/ldm/schema_change.h"
 
+#include "base/progress.h"
 #include "blocks/ldm/unique_build.h"
 #include "tables/table_fragment.h"
 
@@ -47,6 +48,23 @@ void schema_change_begin(struct ldm *ldm, const struct schema_change *change)
     ldm->block.has_background = true;
 }
 
+static bool lacks_a_built_index(const struct partition *partition)
+{
+    const struct table_index *index;
+    SLIST_FOREACH (index, &partition->unbuilt, in_unbuilt)
+        if (!(index->definition.flags & INDEX_IS_UNBUILT))
+            return true;
+    return false;
+}
+
+void schema_change_follow(struct ldm *ldm)
+{
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        for (; lacks_a_built_index(ldm->partitions[i]); progress_show())
+            table_fragment_build(ldm->partitions[i], true);
+    ldm->block.has_background = true;
+}
+
 bool schema_change_is_building(const struct ldm *ldm)
 {
     for (unsigned i = 0; i < ldm->partition_count; i++)
@@ -61,8 +79,12 @@ bool schema_change_run_slice(struct ldm *ldm)
         struct partition *partition = ldm->partitions[i];
         if (!is_building(partition))
             continue;
+        if (membership_follows(ldm->pipeline->membership)) {
+            table_fragment_build(partition, true);
+            return true;
+        }
         int status = partition->unique_build.index ? unique_build_run_slice(ldm, partition)
-                                                   : table_fragment_build(partition);
+                                                   : table_fragment_build(partition, false);
         if (status >= BATON_OK)
             report(ldm, status, 1);
         return status != UNIQUE_BUILD_WAITS;

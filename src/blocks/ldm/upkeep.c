@@ -153,7 +153,8 @@ static void end_pass(struct ldm *ldm)
 
 static bool sweep(struct ldm *ldm, struct partition *partition)
 {
-    for (unsigned slot = 0; slot < partition->slot_limit; slot++) {
+    for (unsigned slot = 0; slot < partition->slot_limit && redo_space_allows_removals(ldm->redo.space);
+         slot++) {
         struct fragment *fragment = atomic_load(&partition->fragments[slot]);
         if (!fragment || !fragment->expiry)
             continue;

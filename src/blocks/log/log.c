@@ -19,6 +19,7 @@ struct log_block {
     uint64_t close_at_ns; /* CLOCK_NEVER while nobody needs the open epoch */
     unsigned awaited_seals;
     struct io_job writing;
+    unsigned awaited_copies; /* from io, and from rep */
     uint64_t writing_since_ns;
     struct tally *tally;
 
@@ -123,6 +124,24 @@ static void announce_on_disk(struct log_block *log)
     }
 }
 
+static void send_on(struct log_block *log)
+{
+    struct block *rep = log->pipeline->lasting.rep;
+    log->awaited_copies = rep ? 2 : 1;
+    if (rep)
+        durable_signal_post(&log->block, rep,
+                            (struct durable_signal){.kind = SIGNAL_SHIP, .job = &log->writing});
+    submit(log, &log->writing);
+}
+
+static void on_copy_made(struct log_block *log)
+{
+    if (--log->awaited_copies)
+        return;
+    redo_parts_free(&log->writing.parts);
+    announce_on_disk(log);
+}
+
 static void on_sealed(struct log_block *log, struct redo_part *part)
 {
     if (part)
@@ -133,7 +152,7 @@ static void on_sealed(struct log_block *log, struct redo_part *part)
     if (STAILQ_EMPTY(&log->writing.parts))
         announce_on_disk(log);
     else
-        submit(log, &log->writing);
+        send_on(log);
 }
 
 static void announce_space(struct log_block *log)
@@ -155,9 +174,8 @@ static void on_job_done(struct log_block *log, const struct io_job *job)
 {
     if (job == &log->writing) {
         count_sync(log, now_ns(log) - log->writing_since_ns);
-        redo_parts_free(&log->writing.parts);
         log->mark_at_ns = now_ns(log) + MARK_AFTER_NS;
-        announce_on_disk(log);
+        on_copy_made(log);
     } else if (job == &log->allocating) {
         log->is_allocating = false;
         announce_space(log);
@@ -199,13 +217,15 @@ static void advance(struct block *block)
         log->is_allocating = true;
         submit(log, &log->allocating);
     }
-    if (!has_epoch_on_its_way(log))
+    bool is_shut = atomic_load_explicit(&log->epochs->is_shut, memory_order_relaxed);
+    if (!is_shut && !has_epoch_on_its_way(log))
         close_if_due(log);
     if (has_epoch_on_its_way(log))
         return;
     if (!log->is_marking)
         mark_if_due(log);
-    block_set_timer(block, MIN(log->close_at_ns, log->is_marking ? CLOCK_NEVER : log->mark_at_ns));
+    block_set_timer(block, MIN(is_shut ? CLOCK_NEVER : log->close_at_ns,
+                               log->is_marking ? CLOCK_NEVER : log->mark_at_ns));
 }
 
 static size_t log_execute(struct block *block, const struct signal *signals, size_t count)
@@ -226,8 +246,11 @@ static size_t log_execute(struct block *block, const struct signal *signals, siz
     case SIGNAL_SPACE_WANTED:
         log->wants_space = true;
         break;
-    case SIGNAL_TAIL_RECOVERED:
+    case SIGNAL_TAIL_UNMARKED:
         log->mark_at_ns = now_ns(log) + MARK_AFTER_NS;
+        break;
+    case SIGNAL_SHIPPED:
+        on_copy_made(log);
         break;
     case SIGNAL_IO_DONE:
         on_job_done(log, signal->job);
@@ -255,6 +278,24 @@ struct block *log_block_create(struct pipeline *pipeline)
     if (replies_wait(log))
         atomic_store(&log->epochs->released, 0);
     return &log->block;
+}
+
+uint64_t log_block_shut(struct block *block)
+{
+    struct log_block *log = log_of(block);
+    if (has_epoch_on_its_way(log))
+        return 0;
+    atomic_store(&log->epochs->is_shut, true);
+    epochs_add_leading_part(log->epochs, memory_need(sizeof(struct redo_part)));
+    close_epoch(log);
+    block_flush(block);
+    return log->writing.epoch;
+}
+
+void log_block_reopen(struct block *block)
+{
+    atomic_store(&log_of(block)->epochs->is_shut, false);
+    block_set_timer(block, 0);
 }
 
 void log_block_begin_stop(struct block *block)

@@ -4,6 +4,8 @@
  *   ldm  --- sealed redo --->  log  --- the epoch --->  io
  *                              log  --- it is on disk --->  send
  *
+ * In a group, rep gets each epoch as io does, and it counts as on disk when both have answered.
+ *
  * It runs beside the first ldm, which saves two wake-ups for each epoch, and it outlives a reshape. */
 #pragma once
 
@@ -12,6 +14,12 @@
 struct block *log_block_create(struct pipeline *pipeline);
 /* Without a stop, this is a crash. */
 void log_block_destroy(struct block *block);
+
+/* For the supervisor, while the threads stand still. The first closes a last epoch, which is written even if
+ * it is empty, so that the next primary knows its number. It returns that, or 0 while another is on its way.
+ */
+uint64_t log_block_shut(struct block *block);
+void log_block_reopen(struct block *block);
 
 /* For a clean stop, once nothing writes. All is on disk when the blocks have then run until they rest. */
 void log_block_begin_stop(struct block *block);

@@ -92,7 +92,7 @@ static void send_piece(struct durable *durable, struct backup_session *session)
     struct buffer *body = outbox_begin(durable->outbox, &session->request);
     buffer_append(body, bytes_of(&piece, sizeof piece));
     buffer_append(body, buffer_bytes(&job->bytes));
-    outbox_end(durable->outbox, &session->request, BATON_OK, 0);
+    outbox_end(durable->outbox, &session->request, BATON_OK, job->epoch);
 }
 
 void backups_on_job_done(struct durable *durable, struct io_job *job)

@@ -274,7 +274,7 @@ static struct io_job *create_copying_job(struct durable *durable)
     struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_WRITE);
     size_t largest_bytes = atomic_load(&durable->pipeline->store.heaps.largest_bytes);
     job->cursors = durable->checkpointer.cursors;
-    job->copied_after = counter_get(&durable->space->head);
+    job->copied_after = durable_position_in_memory(durable);
     if (largest_bytes > USUAL_JOB_BYTES && !buffer_reserve(&job->bytes, USUAL_JOB_BYTES + largest_bytes))
         buffer_free(&job->bytes);
     return job;
@@ -342,7 +342,7 @@ static void keep_copying(struct durable *durable)
 /* The ldms give jobs back in any order, so the oldest says how far a replay may go before the next one. */
 static uint64_t head_before_all_copies(const struct durable *durable)
 {
-    uint64_t head = counter_get(&durable->space->head);
+    uint64_t head = durable_position_in_memory(durable);
     const struct io_job *job;
     LIST_FOREACH (job, &durable->jobs, in_all)
         if (job->cursors)
@@ -375,12 +375,14 @@ void checkpointer_on_job_done(struct durable *durable, struct io_job *job)
         checkpointer->has_failed = true;
         checkpointer->failure = job->failure;
     }
-    if (job->task == IO_CHECKPOINT_BEGIN)
-        begin_copying(durable);
-    else if (job->task == IO_CHECKPOINT_WRITE)
+    if (job->task == IO_CHECKPOINT_BEGIN) {
+        checkpointer->state = CHECKPOINT_CATCHING_UP;
+        checkpointer->start_position = job->position;
+    } else if (job->task == IO_CHECKPOINT_WRITE) {
         checkpointer->jobs_out--;
-    else
+    } else {
         end(durable, job->size);
+    }
     durable_destroy_job(job);
 }
 
@@ -460,6 +462,9 @@ static uint64_t pace(struct durable *durable)
 uint64_t checkpointer_advance(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
+    if (checkpointer->state == CHECKPOINT_CATCHING_UP &&
+        durable_position_in_memory(durable) >= checkpointer->start_position)
+        begin_copying(durable);
     if (checkpointer->state == CHECKPOINT_COPYING) {
         spend_time(durable);
         keep_copying(durable);
@@ -467,9 +472,12 @@ uint64_t checkpointer_advance(struct durable *durable)
     if (checkpointer->state == CHECKPOINT_IDLE && is_due(durable))
         begin(durable);
     if (checkpointer->state == CHECKPOINT_ENDING &&
-        atomic_load(&durable->epochs->on_disk) >= checkpointer->end_epoch) {
+        atomic_load(&durable->epochs->on_disk) >= checkpointer->end_epoch &&
+        atomic_load(&durable->epochs->released) >= checkpointer->end_epoch) {
         checkpointer->state = CHECKPOINT_COMMITTING;
-        durable_submit(durable, durable_create_job(durable, IO_CHECKPOINT_COMMIT));
+        struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_COMMIT);
+        job->epoch = checkpointer->end_epoch;
+        durable_submit(durable, job);
     }
     atomic_store_explicit(&durable->pipeline->durability.is_checkpointing,
                           checkpointer->state != CHECKPOINT_IDLE, memory_order_relaxed);

@@ -13,8 +13,9 @@ struct durable;
 enum checkpoint_state {
     CHECKPOINT_IDLE,
     CHECKPOINT_BEGINNING,
+    CHECKPOINT_CATCHING_UP, /* until a backup has applied the redo before its start */
     CHECKPOINT_COPYING,
-    CHECKPOINT_ENDING, /* until the epoch in which the copying ended is durable */
+    CHECKPOINT_ENDING, /* until the epoch in which the copying ended is durable, and committed */
     CHECKPOINT_COMMITTING
 };
 
@@ -39,6 +40,7 @@ struct checkpointer {
 
     uint64_t began_ns;
     uint64_t used_at_begin; /* of redo */
+    uint64_t start_position;
     uint64_t end_epoch;
     uint64_t rest_until_ns; /* on a full disk, the next one waits until then */
     uint64_t written_bytes;

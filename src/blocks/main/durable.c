@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "blocks/main/applying.h"
+#include "blocks/main/definitions.h"
 #include "disk/record.h"
 
 #define ASSESS_EVERY_NS (100 * NS_PER_MS)
@@ -20,6 +22,7 @@ struct durable *durable_create(struct pipeline *pipeline, struct outbox *outbox,
     durable->space = &pipeline->durability.space;
     checkpointer_init(durable);
     atomic_store(&pipeline->admission.is_loading, true);
+    atomic_store(&pipeline->admission.is_guarded, true);
     return durable;
 }
 
@@ -149,6 +152,12 @@ void durable_execute(struct durable *durable, const struct signal *any)
     case SIGNAL_ROWS_LOADED:
         recovery_on_loaded(durable, signal);
         break;
+    case SIGNAL_APPLY:
+        applying_begin(durable, signal->job);
+        break;
+    case SIGNAL_APPLIED:
+        applying_on_applied(durable, signal);
+        break;
     case SIGNAL_IO_DONE:
         on_job_done(durable, signal->job);
         break;
@@ -184,7 +193,36 @@ static uint64_t want_epoch(struct durable *durable, uint64_t epoch)
 
 uint64_t durable_hurry(struct durable *durable)
 {
-    return want_epoch(durable, atomic_load(&durable->epochs->open));
+    uint64_t open = atomic_load(&durable->epochs->open);
+    return want_epoch(durable, atomic_load(&durable->epochs->is_shut) ? open - 1 : open);
+}
+
+uint64_t durable_position_in_memory(const struct durable *durable)
+{
+    return membership_follows(durable->pipeline->membership) ? durable->applied_position
+                                                             : counter_get(&durable->space->head);
+}
+
+static void keep_dictionary(struct durable *durable, struct bytes saved)
+{
+    buffer_clear(&durable->dictionary);
+    buffer_append_needed(&durable->dictionary, saved);
+    counter_set(&durable->space->dictionary_bytes, saved.length);
+}
+
+/* In a group, the build of an index goes on for as long as its primary does. */
+bool durable_take_dictionary(struct durable *durable, struct bytes saved, struct failure *failure)
+{
+    struct dictionary *tables = &durable->definitions->dictionary;
+    dictionary_destroy(tables);
+    if (!dictionary_load(tables, saved, failure))
+        return false;
+    if (!durable->pipeline->membership)
+        dictionary_drop_unbuilt_indexes(tables);
+    for (size_t i = 0; i < tables->count; i++)
+        table_names_set(&durable->pipeline->table_names, tables->schemas[i]);
+    keep_dictionary(durable, saved);
+    return true;
 }
 
 int durable_log_dictionary(struct durable *durable, struct bytes dictionary, bool only_frees, uint64_t *epoch)
@@ -202,9 +240,7 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     redo_space_add_records(durable->space, part->records.length);
     redo_space_release(durable->space, bytes);
     *epoch = want_epoch(durable, epochs_add_leading_part(durable->epochs, part));
-    buffer_clear(&durable->dictionary);
-    buffer_append_needed(&durable->dictionary, dictionary);
-    counter_set(&durable->space->dictionary_bytes, dictionary.length);
+    keep_dictionary(durable, dictionary);
     watchers_follow_tables(durable);
     return BATON_OK;
 }

@@ -1,5 +1,5 @@
-/* All that main does for durability, in four parts: checkpointer, recovery, backups and watchers. Only main's
- * thread, or whichever stands in for it while the others stand still.
+/* All that main does for durability, in five parts: checkpointer, recovery, backups, watchers and applying.
+ * Only main's thread, or whichever stands in for it while the others stand still.
  *
  *   ldm  <--- rows to copy or to load --->  main  <--- jobs --->  io  --->  src/disk
  */
@@ -23,8 +23,9 @@ struct durable {
     struct epochs *epochs;           /* these two are the pipeline's */
     struct redo_space *space;
 
-    LIST_HEAD(, io_job) jobs; /* wherever they are */
-    struct buffer dictionary; /* the last that was logged */
+    LIST_HEAD(, io_job) jobs;  /* wherever they are */
+    struct buffer dictionary;  /* the last that was logged */
+    uint64_t applied_position; /* on a backup: the rows show redo up to here */
     bool is_stopping;
     uint64_t assess_at_ns;
     bool is_assessing;
@@ -64,9 +65,13 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
 
 union durability_figures durable_figures(const struct durable *durable);
 
-/* For the four parts. */
+/* For the five parts. */
 
-/* Sends the open epoch on its way as soon as it can go, and returns it. */
+/* The dictionary of loaded or received records. */
+bool durable_take_dictionary(struct durable *durable, struct bytes saved, struct failure *failure);
+/* Rows that are read from now on show all redo before this position. */
+uint64_t durable_position_in_memory(const struct durable *durable);
+/* Sends the open epoch on its way as soon as it can go, and returns the last that the rows may show. */
 uint64_t durable_hurry(struct durable *durable);
 struct io_job *durable_create_job(struct durable *durable, enum io_task task);
 void durable_destroy_job(struct io_job *job);

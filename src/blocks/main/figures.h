@@ -59,6 +59,17 @@ enum figure_unit {
     X(background_share,    "baton_background_share_ratio",    UNIT_PER_MILLE, "Background share of a busy thread") \
     X(recovery_progress,   "baton_recovery_progress_ratio",   UNIT_PER_MILLE, "How far recovery is")
 
+/* Only a node with an Arbiter has these. */
+#define GROUP_FIGURES(X) \
+    X(primary,    "baton_group_primary",         UNIT_FLAG,   "Whether this node serves as the primary") \
+    X(term,       "baton_group_term",            UNIT_NUMBER, "The group's term, which each new primary raises") \
+    X(members,    "baton_group_members",         UNIT_NUMBER, "Nodes that the group knows") \
+    X(in_sync,    "baton_group_in_sync",         UNIT_NUMBER, "Those that have every acknowledged write") \
+    X(lag_epochs, "baton_group_lag_epochs",      UNIT_NUMBER, "Epochs that a backup lacks") \
+    X(lag_ns,     "baton_group_lag_seconds",     UNIT_NS,     "How far a backup is behind") \
+    X(takeovers,  "baton_group_takeovers_total", UNIT_NUMBER, "Times that this node became the primary") \
+    X(arbiter_up, "baton_group_arbiter_up",      UNIT_FLAG,   "Whether etcd answers, and has the record")
+
 #define THREAD_FIGURES(X) \
     X(cpu_ns,           "baton_thread_cpu_seconds_total",       UNIT_NS,     "CPU time") \
     X(busy_ns,          "baton_thread_busy_seconds_total",      UNIT_NS,     "CPU time without spinning") \
@@ -108,10 +119,11 @@ struct figure {
 
 union node_figures FIGURE_VALUES(NODE_FIGURES);
 union durability_figures FIGURE_VALUES(DURABILITY_FIGURES);
+union group_figures FIGURE_VALUES(GROUP_FIGURES);
 union thread_figures FIGURE_VALUES(THREAD_FIGURES);
 union block_figures FIGURE_VALUES(BLOCK_FIGURES);
 union table_figures FIGURE_VALUES(TABLE_FIGURES);
 
 /* The rows, each table ending with one that has no name. */
-extern const struct figure NODE_FIGURE_TABLE[], DURABILITY_FIGURE_TABLE[];
+extern const struct figure NODE_FIGURE_TABLE[], DURABILITY_FIGURE_TABLE[], GROUP_FIGURE_TABLE[];
 extern const struct figure THREAD_FIGURE_TABLE[], BLOCK_FIGURE_TABLE[], TABLE_FIGURE_TABLE[];

@@ -19,6 +19,9 @@ static void on_node_request(struct main_block *main_block, const struct request 
     case BATON_WIRE_STATS:
         report_on_stats_request(&main_block->snapshot, main_block->pipeline, &main_block->outbox, request);
         break;
+    case BATON_WIRE_CLUSTER:
+        group_desk_on_request(&main_block->group_desk, request);
+        break;
     case BATON_WIRE_RESHAPE:
     case NODE_CONFIG_SET:
         errands_on_request(&main_block->errands, request);
@@ -65,6 +68,11 @@ static size_t main_execute(struct block *block, const struct signal *signals, si
     case SIGNAL_SCHEMA_CHANGED:
         definitions_on_changed(&main_block->definitions, signal);
         break;
+    case SIGNAL_LINK_ARRIVED:
+    case SIGNAL_GROUP_ORDER_DONE:
+    case SIGNAL_PRIMARY_CHANGED:
+        group_desk_on_signal(&main_block->group_desk, signal);
+        break;
     case SIGNAL_SPACE_ALLOCATED:
         definitions_on_redo_space(&main_block->definitions);
         /* fall through */
@@ -105,6 +113,7 @@ struct main_block *main_block_create(struct pipeline *pipeline)
     outbox_init(&main_block->outbox, &main_block->block, &pipeline->tallies);
     listener_init(&main_block->listener, pipeline);
     errands_init(&main_block->errands, pipeline, &main_block->outbox);
+    main_block->group_desk = (struct group_desk){.pipeline = pipeline, .outbox = &main_block->outbox};
     definitions_init(&main_block->definitions, pipeline, &main_block->outbox);
     if (pipeline->settings->durability != DURABILITY_NONE)
         main_block->durable = main_block->definitions.durable =

@@ -128,6 +128,8 @@ void metrics_write(struct buffer *text, const struct snapshot *snapshot)
     write_identity(text, snapshot);
     write_unlabelled(text, NODE_FIGURE_TABLE, snapshot->node.values);
     write_unlabelled(text, DURABILITY_FIGURE_TABLE, snapshot->durability.values);
+    if (snapshot->is_in_group)
+        write_unlabelled(text, GROUP_FIGURE_TABLE, snapshot->group.values);
     write_errors(text, &snapshot->tally);
     write_histogram(text, "baton_request_duration_seconds",
                     "From a request's arrival to its reply's departure", &snapshot->tally.request_latencies);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "blocks/main/definitions.h"
 #include "blocks/main/durable.h"
 
 /* A read ends with a whole epoch, however large. So few are ahead unless they turn out small. */
@@ -42,22 +41,26 @@ static void fail_on_content(struct durable *durable, const char *what)
 static void begin_loading(struct durable *durable, const struct survey *survey)
 {
     struct recovery *recovery = &durable->recovery;
-    struct bytes dictionary = buffer_bytes(&survey->catalog.dictionary);
     struct failure flaw;
-    if (!dictionary_load(&durable->definitions->dictionary, dictionary, &flaw)) {
+    if (!durable_take_dictionary(durable, buffer_bytes(&survey->catalog.dictionary), &flaw)) {
         fail_on_content(durable, flaw.message);
         return;
     }
-    struct dictionary *tables = &durable->definitions->dictionary;
-    dictionary_drop_unbuilt_indexes(tables);
-    for (size_t i = 0; i < tables->count; i++)
-        table_names_set(&durable->pipeline->table_names, tables->schemas[i]);
+    if (survey->manifest.cluster_id && !durable->pipeline->membership) {
+        failure_set(
+            &flaw,
+            "DataDir %s belongs to a node group, which may have gone on without it; set Arbiter, or add "
+            "--leave-cluster to make it a node on its own",
+            durable->pipeline->outside.disk->path);
+        fail(recovery, &flaw);
+        return;
+    }
     recovery->survey = survey;
-    buffer_append_needed(&durable->dictionary, dictionary);
-    counter_set(&durable->space->dictionary_bytes, dictionary.length);
     atomic_store(&durable->epochs->open, survey->epoch + 1);
     atomic_store(&durable->epochs->on_disk, survey->epoch);
-    atomic_store(&durable->epochs->released, MAX(survey->epoch, atomic_load(&durable->epochs->released)));
+    /* A node of a group has yet to learn what is committed. */
+    if (!durable->pipeline->membership)
+        atomic_store(&durable->epochs->released, MAX(survey->epoch, atomic_load(&durable->epochs->released)));
     durable_signal_broadcast(
         durable->main, durable->pipeline->shape, BLOCK_LDM,
         (struct durable_signal){.kind = SIGNAL_LOAD_BEGIN, .epoch = survey->epoch + 1, .survey = survey});
@@ -119,11 +122,17 @@ static void succeed(struct durable *durable)
                    (double)(durable_now_ns(durable) - recovery->began_ns) / NS_PER_SECOND);
     if (survey->head.position > survey->manifest.synced)
         durable_signal_post(durable->main, durable->pipeline->lasting.log,
-                            (struct durable_signal){.kind = SIGNAL_TAIL_RECOVERED});
+                            (struct durable_signal){.kind = SIGNAL_TAIL_UNMARKED});
     eviction_raise_ceiling(&durable->pipeline->store);
     recovery->progress = 1;
     recovery->has_succeeded = true;
     atomic_store_explicit(&durable->pipeline->admission.is_loading, false, memory_order_release);
+    durable->applied_position = survey->head.position;
+    if (durable->pipeline->membership)
+        durable_signal_post(durable->main, durable->pipeline->lasting.rep,
+                            (struct durable_signal){.kind = SIGNAL_LOADED, .survey = survey});
+    else
+        atomic_store_explicit(&durable->pipeline->admission.is_guarded, false, memory_order_release);
 }
 
 void recovery_on_job_done(struct durable *durable, struct io_job *job)

@@ -23,10 +23,14 @@ void report_on_stats_request(struct snapshot *snapshot, const struct pipeline *p
     buffer_free(&json);
 }
 
-static const char *why_not_ready(const struct pipeline *pipeline)
+static const char *why_not(const struct pipeline *pipeline, enum http_route route)
 {
     if (pipeline_is_loading(pipeline))
         return "loading\n";
+    if (route == HTTP_ROUTE_PRIMARY && !membership_serves_as_primary(pipeline->membership))
+        return "not the primary\n";
+    if (pipeline->membership && !atomic_load(&pipeline->membership->is_settled))
+        return "not in sync\n";
     return atomic_load(&pipeline->durability.space.has_lost_files) ? "files of DataDir are lost\n" : NULL;
 }
 
@@ -42,7 +46,7 @@ void report_on_http_request(struct snapshot *snapshot, const struct pipeline *pi
     /* Without memory for all of them, the scrape gets a close rather than some of the metrics. */
     struct buffer *response = outbox_begin(outbox, request);
     if (!metrics.failed)
-        http_respond(response, http, why_not_ready(pipeline), buffer_bytes(&metrics));
+        http_respond(response, http, why_not(pipeline, http.route), buffer_bytes(&metrics));
     outbox_end(outbox, request, BATON_OK, 0);
     buffer_free(&metrics);
 }

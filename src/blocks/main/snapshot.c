@@ -98,7 +98,8 @@ static void take_thread(struct thread_snapshot *thread, const struct worker *wor
 static void take_threads(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns)
 {
     const struct crew *crew = &pipeline->shape->crew;
-    size_t count = crew->worker_count + (pipeline->lasting.io_worker != NULL);
+    struct worker *const lasting[] = {pipeline->lasting.io_worker, pipeline->lasting.rep_worker};
+    size_t count = crew->worker_count + (lasting[0] != NULL) + (lasting[1] != NULL);
     if (count != snapshot->thread_count) {
         snapshot_destroy(snapshot);
         snapshot->threads = memory_need(count * sizeof *snapshot->threads);
@@ -106,7 +107,7 @@ static void take_threads(struct snapshot *snapshot, const struct pipeline *pipel
     }
     for (size_t i = 0; i < count; i++)
         take_thread(&snapshot->threads[i],
-                    i < crew->worker_count ? crew->workers[i] : pipeline->lasting.io_worker, now_ns);
+                    i < crew->worker_count ? crew->workers[i] : lasting[i - crew->worker_count], now_ns);
 }
 
 static union node_figures read_node(const struct snapshot *snapshot, const struct pipeline *pipeline,
@@ -201,6 +202,20 @@ static void take_tables(struct snapshot *snapshot, const struct pipeline *pipeli
     snapshot->table_count = 1 + dictionary->count;
 }
 
+static union group_figures read_group(struct membership *membership)
+{
+    struct group_view view;
+    membership_look(membership, &view);
+    return (union group_figures){.primary = membership_serves_as_primary(membership),
+                                 .term = view.term,
+                                 .members = view.member_count,
+                                 .in_sync = group_view_count_in_sync(&view),
+                                 .lag_epochs = view.lag_epochs,
+                                 .lag_ns = view.lag_ns,
+                                 .takeovers = view.takeovers,
+                                 .arbiter_up = view.is_arbiter_well};
+}
+
 void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns)
 {
     take_threads(snapshot, pipeline, now_ns);
@@ -211,6 +226,9 @@ void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, u
     tallies_sum(&pipeline->tallies, &snapshot->tally);
     snapshot->node = read_node(snapshot, pipeline, now_ns);
     snapshot->durability = read_durability(pipeline);
+    snapshot->is_in_group = pipeline->membership;
+    if (snapshot->is_in_group)
+        snapshot->group = read_group(pipeline->membership);
     take_tables(snapshot, pipeline);
 }
 

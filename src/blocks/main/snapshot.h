@@ -35,7 +35,9 @@ struct snapshot {
     struct tally tally; /* of all blocks */
     union node_figures node;
     union durability_figures durability;
-    struct thread_snapshot *threads; /* the layout's, and then io if there is one */
+    bool is_in_group;
+    union group_figures group;
+    struct thread_snapshot *threads; /* the layout's, and then io and rep if it has them */
     size_t thread_count;
     struct table_snapshot tables[1 + BATON_TABLES_MAX]; /* `kv` stands for all databases */
     size_t table_count;

@@ -94,6 +94,14 @@ static json_t *node_json(const struct snapshot *snapshot)
         threads = json_with_item(threads, thread_json(&snapshot->threads[i]));
     node = json_with_member(node, "threads", threads);
 
+    bool is_in_group = snapshot->is_in_group;
+    node = json_with_member(
+        node, "group",
+        is_in_group ? with_figures(json_object(), GROUP_FIGURE_TABLE, snapshot->group.values) : json_null());
+    node = json_with_member(node, "rep_thread",
+                            is_in_group ? thread_json(&snapshot->threads[layout->thread_count + 1])
+                                        : json_null());
+
     bool has_io = snapshot->thread_count > layout->thread_count;
     return json_with_member(node, "io_thread",
                             has_io ? thread_json(&snapshot->threads[layout->thread_count]) : json_null());

@@ -207,7 +207,7 @@ static void answer(struct durable *durable, struct watch_session *session)
         return;
     }
     outbox_end(durable->outbox, &session->request, BATON_OK,
-               header.schema_length ? durable->definitions->epoch : 0);
+               MAX(session->job->epoch, header.schema_length ? durable->definitions->epoch : 0));
     buffer_clear(&session->job->bytes);
     if (session->job->bytes.capacity > MIB)
         buffer_free(&session->job->bytes);

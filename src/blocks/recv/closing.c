@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "blocks/recv/link_front.h"
 #include "blocks/recv/patrol.h"
 #include "blocks/recv/reading.h"
 #include "net/tls_stream.h"
@@ -66,6 +67,8 @@ void closing_on_timer(struct recv *recv)
 void closing_on_all_sent(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
+    if (reading->is_link)
+        link_front_hand_over(recv, connection);
     if (connection->tls && !connection_is_dropped(connection))
         tls_stream_say_goodbye(connection->tls);
     if (reading->is_at_end || reading->must_not_linger || reading->place == PLACE_SPARE ||

@@ -3,6 +3,7 @@
 #include "blocks/recv/foreign_front.h"
 #include "blocks/recv/http_front.h"
 #include "blocks/recv/intake.h"
+#include "blocks/recv/link_front.h"
 #include "blocks/recv/native_front.h"
 #include "blocks/recv/places.h"
 #include "blocks/recv/plain_refusal.h"
@@ -21,15 +22,19 @@ OFF_PATH static bool choose_front_end(struct recv *recv, struct connection *conn
         tls_front_open(recv, connection);
         return true;
     }
-    if (foreign_starts_with(first.data[0])) {
+    bool is_link = link_front_starts_with(first.data[0]);
+    if (!is_link && foreign_starts_with(first.data[0])) {
         foreign_front_open(connection);
         return true;
     }
-    enum http_verdict is_http = native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
+    enum http_verdict is_http =
+        is_link || native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
     if (is_http == HTTP_VERDICT_NEEDS_MORE)
         return false;
     if (plain_refusal_applies(recv, connection))
         plain_refusal_open(connection);
+    else if (is_link)
+        link_front_open(connection);
     else if (is_http == HTTP_VERDICT_YES)
         http_front_open(connection);
     else if (native_starts_with(first.data[0]))

@@ -1,6 +1,7 @@
 #include "blocks/recv/greeting.h"
 
 #include "blocks/recv/login.h"
+#include "blocks/recv/replication.h"
 #include "blocks/recv/subscribing.h"
 #include "commands/databases.h"
 
@@ -81,7 +82,7 @@ static int describe_connection(const struct session_call *call, struct buffer *r
     reply_string(reply, "id");
     reply_integer(reply, (int64_t)call->connection->id);
     reply_named_text(reply, "mode", "standalone");
-    reply_named_text(reply, "role", "master");
+    reply_named_text(reply, "role", replication_role_name(call->recv->pipeline));
     reply_string(reply, "modules");
     reply_array(reply, 0);
     return BATON_OK;
@@ -201,13 +202,6 @@ int greeting_select(struct session_call *call, struct buffer *reply)
         return reply_error(reply, "%s", error);
     call->database = (uint8_t)database;
     return reply_ok(reply);
-}
-
-/* Tools such as valkey-cli send these first, and go on only after OK or just this error. */
-int greeting_choose_replica_reads(struct session_call *call, struct buffer *reply)
-{
-    (void)call;
-    return reply_error(reply, "ERR This instance has cluster support disabled");
 }
 
 int greeting_client_id(struct session_call *call, struct buffer *reply)

@@ -7,7 +7,6 @@
 #define REDIS_VERSION_FOLLOWED "7.2.0"
 
 command_answer greeting_hello, greeting_auth, greeting_ping, greeting_echo, greeting_quit, greeting_select;
-command_answer greeting_choose_replica_reads;
 command_answer greeting_client_id, greeting_client_setname, greeting_client_getname, greeting_client_setinfo;
 /* These give the answers of the first two, once the password may be looked at. */
 command_issuer greeting_hello_in_turn, greeting_auth_in_turn;

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "blocks/recv/greeting.h"
+#include "blocks/recv/replication.h"
 #include "machine/process_usage.h"
 
 enum { SECONDS_IN_A_DAY = 24 * 60 * 60 };
@@ -172,8 +173,7 @@ static void write_stats(struct report *report)
 
 static void write_replication(struct report *report)
 {
-    put_text(report, "role", "master");
-    put_number(report, "connected_slaves", 0);
+    replication_write_info(report->pipeline, &report->text);
 }
 
 static void write_cpu(struct report *report)

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "blocks/recv/deferral.h"
+#include "blocks/recv/group_gate.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/login.h"
 #include "blocks/recv/monitoring.h"
@@ -55,6 +56,7 @@ static const struct route {
     [BATON_WIRE_RESHAPE] = {.destination = TO_NODE},
     [BATON_WIRE_CHECKPOINT] = {.destination = TO_NODE},
     [BATON_WIRE_BACKUP] = {.destination = TO_NODE},
+    [BATON_WIRE_CLUSTER] = {.destination = TO_NODE},
 };
 
 static uint8_t flags_of(const struct baton_wire_request *header)
@@ -84,7 +86,7 @@ static void write_draft(struct request *draft, const struct native_frame *frame,
 OFF_PATH static bool refuse(struct recv *recv, struct connection *connection,
                             const struct baton_wire_request *header, int status)
 {
-    if (!header->transaction || status == BATON_LOADING) {
+    if (!header->transaction || status == BATON_LOADING || status == BATON_NOT_PRIMARY) {
         intake_reply(recv, connection, header->id, status, bytes_of(NULL, 0));
         return true;
     }
@@ -138,14 +140,51 @@ static bool issue_lookup(struct recv *recv, struct connection *connection, struc
     return intake_issue(recv, connection, connection->tc, SIGNAL_QUICK_LOOKUP, draft);
 }
 
+static enum data_need need_of(const struct baton_wire_request *header)
+{
+    switch (header->opcode) {
+    case BATON_WIRE_READ:
+    case BATON_WIRE_READ_COLUMNS:
+    case BATON_WIRE_READ_UNIQUE:
+    case BATON_WIRE_SCAN_OPEN:
+    case BATON_WIRE_SCAN_NEXT:
+    case BATON_WIRE_TABLE_LIST:
+    case BATON_WIRE_WATCH:
+        return header->transaction || header->flags ? NEEDS_PRIMARY : NEEDS_ROWS;
+    case BATON_WIRE_COMMIT:
+    case BATON_WIRE_ROLLBACK:
+        return NEEDS_PRIMARY;
+    case BATON_WIRE_CHECKPOINT:
+    case BATON_WIRE_BACKUP:
+        return NEEDS_FILES;
+    case BATON_WIRE_SCAN_CLOSE:
+    case BATON_WIRE_RESHAPE:
+        return NEEDS_NO_DATA;
+    default:
+        return NEEDS_COPIES;
+    }
+}
+
+NOT_INLINED static int guard(struct recv *recv, struct connection *connection,
+                             const struct baton_wire_request *header)
+{
+    if (header->opcode == BATON_WIRE_STATS || header->opcode == BATON_WIRE_CLUSTER)
+        return BATON_OK;
+    return pipeline_is_loading(recv->pipeline) ? BATON_LOADING
+                                               : group_gate_check(recv, connection, need_of(header));
+}
+
 static bool issue(struct recv *recv, struct connection *connection, const struct native_frame *frame)
 {
     const struct baton_wire_request *header = &frame->header;
     const struct route *route = &ROUTES[header->opcode];
     if (unlikely(!is_well_formed(header, route->destination)))
         return refuse(recv, connection, header, BATON_BAD_REQUEST);
-    if (unlikely(pipeline_is_loading(recv->pipeline)) && header->opcode != BATON_WIRE_STATS)
-        return refuse(recv, connection, header, BATON_LOADING);
+    if (unlikely(pipeline_is_guarded(recv->pipeline))) {
+        int status = guard(recv, connection, header);
+        if (status != BATON_OK)
+            return status != INTAKE_PAUSES && refuse(recv, connection, header, status);
+    }
 
     /* Other databases than `kv` are no tables. */
     if (unlikely(header->table != BATON_TABLE_KV && table_is_database(header->table)) &&
@@ -260,6 +299,16 @@ HOT_LOOP static enum take_result take_requests(struct recv *recv, struct connect
     }
 }
 
+static enum take_result refer_to_primary(struct recv *recv, struct connection *connection, uint32_t id)
+{
+    struct group_view view;
+    membership_look(recv->pipeline->membership, &view);
+    const struct member_view *primary = group_view_primary(&view);
+    intake_reply(recv, connection, id, BATON_NOT_PRIMARY,
+                 bytes_of_string(primary && !primary->is_self ? primary->address.text : ""));
+    return TAKE_ENDS;
+}
+
 static enum take_result take_hello(struct recv *recv, struct connection *connection,
                                    struct native_session *session)
 {
@@ -276,6 +325,10 @@ static enum take_result take_hello(struct recv *recv, struct connection *connect
         return TAKE_PAUSED;
     if (!login_attempt(recv, connection, frame.key, frame.value))
         return end_with(recv, connection, frame.header.id, BATON_ACCESS_DENIED);
+    const struct membership *membership = recv->pipeline->membership;
+    if ((frame.header.flags & BATON_WIRE_PRIMARY_ONLY) && membership_follows(membership) &&
+        !atomic_load(&membership->is_taking_over))
+        return refer_to_primary(recv, connection, frame.header.id);
     if (is_operator && !places_admit_operator(recv, connection))
         return TAKE_ENDS;
     intake_reply(recv, connection, frame.header.id, BATON_OK, bytes_of(NULL, 0));

@@ -321,7 +321,8 @@ void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struc
     input_release(NULL, connection->reading.input, 1);
     places_give_back(&pipeline->admission, connection);
     tls_stream_destroy(connection->tls);
-    pipeline->outside.network->close(pipeline->outside.network, connection->socket);
+    if (connection->socket >= 0)
+        pipeline->outside.network->close(pipeline->outside.network, connection->socket);
     free(connection);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "blocks/recv/blocked_clients.h"
+#include "blocks/recv/group_gate.h"
 #include "blocks/recv/multi.h"
 #include "blocks/recv/session_commands.h"
 #include "blocks/recv/subscribing.h"
@@ -54,6 +55,9 @@ enum refusal {
     NOT_IN_MULTI,
     SUBSCRIBED,
     LOADING,
+    NOT_PRIMARY,
+    TOO_FEW_COPIES,
+    HELD, /* not refused, but not taken yet */
     TOO_LARGE
 };
 
@@ -68,6 +72,53 @@ NOT_INLINED static enum user_verdict judge(const struct session_call *call)
 {
     return user_judge(call->connection->user, call->command, resp_request_after(&call->request, 0),
                       call->request.count);
+}
+
+/* Messages stay on their node, so a backup has none but a Sentinel's, whose channels start with a sign. */
+static bool listens_to_sentinel(const struct session_call *call)
+{
+    struct bytes names = resp_request_after(&call->request, 0);
+    for (struct bytes name; resp_arguments_next(&names, &name);)
+        if (!name.length ||
+            (*name.data != '+' && *name.data != '-' && !bytes_equal(name, bytes_of_string("*"))))
+            return false;
+    return true;
+}
+
+static enum data_need need_of(const struct session_call *call)
+{
+    const struct command *command = call->command;
+    unsigned traits = command->traits;
+    if ((traits & COMMAND_WRITES) || ((traits & COMMAND_IS_EXEC) && call->session->queue.demand.writes))
+        return NEEDS_COPIES;
+    if (unlikely(traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)) && !(traits & COMMAND_IS_SCRIPT))
+        return (traits & COMMAND_SUBSCRIBES) && listens_to_sentinel(call) ? NEEDS_NO_DATA : NEEDS_PRIMARY;
+    if (unlikely(command->blocking) &&
+        command->blocking->timeout_ms(resp_request_after(&call->request, 0)) != BLOCKING_NEVER)
+        return NEEDS_PRIMARY;
+    if (likely(command->run) || (traits & COMMAND_IS_EXEC) || command_has_keys(command))
+        return NEEDS_ROWS;
+    return (traits & COMMAND_WAITS_FOR_DATA) && (traits & COMMAND_IS_ADMIN) ? NEEDS_FILES : NEEDS_NO_DATA;
+}
+
+NOT_INLINED static enum refusal guard(const struct session_call *call)
+{
+    const struct command *command = call->command;
+    if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
+        (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
+        return LOADING;
+    switch (group_gate_check(call->recv, call->connection, need_of(call))) {
+    case BATON_OK:
+        return ACCEPTED;
+    case BATON_NOT_PRIMARY:
+        return NOT_PRIMARY;
+    case BATON_TOO_FEW_COPIES:
+        return TOO_FEW_COPIES;
+    case INTAKE_PAUSES:
+        return HELD;
+    default:
+        return LOADING;
+    }
 }
 
 /* Sets the call's command. The checks are in Redis's order. */
@@ -91,12 +142,9 @@ static enum refusal look_up(struct session_call *call)
         return NOT_IN_MULTI;
     if (subscribing_restricts(call) && !(command->traits & COMMAND_SUITS_SUBSCRIBERS))
         return SUBSCRIBED;
-    if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
-        (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
-        return LOADING;
     if (unlikely(!command->run) && request->arguments.length > ANSWERED_BYTES_MAX && must_be_short(command))
         return TOO_LARGE;
-    return ACCEPTED;
+    return unlikely(pipeline_is_guarded(call->recv->pipeline)) ? guard(call) : ACCEPTED;
 }
 
 static int write_refusal(const struct session_call *call, enum refusal refusal, struct buffer *reply)
@@ -126,6 +174,13 @@ static int write_refusal(const struct session_call *call, enum refusal refusal, 
     case TOO_LARGE:
         return reply_error(reply, "ERR the arguments of '%s' are longer than %zu KiB", call->command->name,
                            ANSWERED_BYTES_MAX / KIB);
+    case NOT_PRIMARY:
+        if (need_of(call) == NEEDS_COPIES)
+            return BATON_NOT_PRIMARY;
+        return reply_error(reply, "READONLY This node is a backup; use the primary%s.",
+                           need_of(call) == NEEDS_ROWS ? ", or send READONLY to read here" : "");
+    case TOO_FEW_COPIES:
+        return BATON_TOO_FEW_COPIES;
     default:
         return BATON_LOADING;
     }
@@ -134,6 +189,8 @@ static int write_refusal(const struct session_call *call, enum refusal refusal, 
 /* A refusal dooms an open transaction, and that of EXEC ends it. */
 OFF_PATH static bool refuse(struct session_call *call, enum refusal refusal)
 {
+    if (refusal == HELD)
+        return false;
     call->session->has_refused_in_multi = call->session->is_in_multi;
     if (call->command && (call->command->traits & COMMAND_IS_EXEC))
         multi_reset(call->session, call->recv->pipeline, call->recv);

@@ -22,6 +22,8 @@ struct session {
     bool is_quitting;
     bool has_subscribed; /* ever, since its last RESET */
 
+    uint64_t waits_since_ns; /* in WAIT; else 0 */
+
     bool is_in_multi;
     bool has_refused_in_multi;
     struct multi_queue queue;

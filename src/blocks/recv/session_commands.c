@@ -7,7 +7,9 @@
 #include "blocks/recv/greeting.h"
 #include "blocks/recv/info.h"
 #include "blocks/recv/multi.h"
+#include "blocks/recv/replication.h"
 #include "blocks/recv/saving.h"
+#include "blocks/recv/sentinel.h"
 #include "blocks/recv/slow_log_commands.h"
 #include "blocks/recv/subscribing.h"
 #include "script/script_commands.h"
@@ -83,6 +85,18 @@ static const struct command command_subcommands[] = {
     {.name = ""},
 };
 
+static const struct command sentinel_subcommands[] = {
+    {"sentinel|masters",   2, "server", "Describes the primary, in a list", .answer = sentinel_masters},
+    {"sentinel|master",    3, "server", "Describes the primary",            .answer = sentinel_master},
+    {"sentinel|get-master-addr-by-name", 3, "server", "Gives its address",  .answer = sentinel_master_address},
+    {"sentinel|replicas",  3, "server", "Describes the backups",            .answer = sentinel_replicas},
+    {"sentinel|slaves",    3, "server", "The same",                         .answer = sentinel_replicas},
+    {"sentinel|sentinels", 3, "server", "Describes the group's other nodes", .answer = sentinel_sentinels},
+    {"sentinel|myid",      2, "server", "Gives the node's id as a Sentinel", .answer = sentinel_myid},
+    {"sentinel|help",      2, "server", "Lists the subcommands",            .answer = catalog_help},
+    {.name = ""},
+};
+
 static const struct command script_subcommands[] = {
     {"script|load",    3, "scripting", "Puts a script in the cache", script_commands_load, .traits = COMMAND_ADDS_A_SCRIPT},
     {"script|exists", -3, "scripting", "Says which scripts are cached", script_commands_exists, .traits = COMMAND_NEEDS_SCRIPTS},
@@ -126,8 +140,12 @@ const struct command SESSION_COMMANDS[] = {
     {"quit",   -1, "connection", "Closes the connection",
         .answer = greeting_quit, .traits = FAST | COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_QUEUED | COMMAND_SUITS_SUBSCRIBERS},
     {"select",  2, "connection", "Picks a database", .answer = greeting_select, .traits = FAST},
-    {"readonly",  1, "cluster", "Says that the node is in no cluster", .answer = greeting_choose_replica_reads, .traits = FAST},
-    {"readwrite", 1, "cluster", "Says that the node is in no cluster", .answer = greeting_choose_replica_reads, .traits = FAST},
+    {"readonly",  1, "cluster", "Lets the connection read from a backup", .answer = replication_readonly, .traits = FAST},
+    {"readwrite", 1, "cluster", "Undoes READONLY", .answer = replication_readwrite, .traits = FAST},
+    {"role",    1, "server", "Says whether the node is a primary", .answer = replication_role, .traits = FAST | ADMIN},
+    {"wait",    3, "generic", "Counts the backups that have the connection's writes",
+        .answer = replication_count_copies, .issue = replication_wait},
+    {"sentinel", -2, "server", "Commands to find the primary", .subcommands = sentinel_subcommands},
     {"client", -2, "connection", "Commands about the connection", .subcommands = client_subcommands},
     {"time",    1, "server", "Gives the node's clock", .answer = info_time, .traits = FAST},
     {"info",   -1, "server", "Describes the node", .answer = info_report, .traits = COMMAND_IS_DANGEROUS | BARRIER},

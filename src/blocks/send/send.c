@@ -23,6 +23,8 @@
 #define PAUSED_BYTES_MAX (32 * KIB)
 enum { SOCKETS_WORTH_A_PAUSE = 16 };
 
+#define LEASE_POLL_NS NS_PER_MS
+
 enum { PIECES_FOR_A_WRITE = 64 };
 
 static struct send *send_of(struct block *block)
@@ -312,8 +314,22 @@ static size_t send_execute(struct block *block, const struct signal *signals, si
     return 1;
 }
 
+/* Without its leases, a primary can't know that no other node has taken over, and answered differently. The
+ * clock is read after the reply was made, so a pause at any point does no harm. */
+NOT_INLINED static bool awaits_lease(struct send *send, struct connection *connection)
+{
+    if (membership_has_lease(send->pipeline->membership))
+        return false;
+    set_state(send, connection, WRITING_PAUSED);
+    send->pause_end_ns = send->block.worker->now_ns + LEASE_POLL_NS;
+    return true;
+}
+
 static void write_socket(struct send *send, struct connection *connection)
 {
+    if (unlikely(atomic_load_explicit(&connection->needs_lease, memory_order_relaxed)) &&
+        awaits_lease(send, connection))
+        return;
     struct iovec pieces[PIECES_FOR_A_WRITE];
     size_t count = output_gather(&connection->writing.output, send->durable_epoch, pieces, COUNT_OF(pieces));
     size_t offered = 0;
@@ -401,13 +417,12 @@ static uint64_t write_if_due(struct send *send, bool is_idle)
 static uint64_t send_transmit(struct block *block, bool is_idle)
 {
     struct send *send = send_of(block);
-    if (likely(TAILQ_EMPTY(&send->queues[WRITING_PAUSED])))
-        return write_if_due(send, is_idle);
-    bool is_over = block->worker->now_ns >= send->pause_end_ns || block->worker->crew->is_settling;
-    if (is_over)
+    const struct connection_queue *paused = &send->queues[WRITING_PAUSED];
+    if (unlikely(!TAILQ_EMPTY(paused)) &&
+        (block->worker->now_ns >= send->pause_end_ns || block->worker->crew->is_settling))
         end_pause(send);
     uint64_t next_ns = write_if_due(send, is_idle);
-    return is_over ? next_ns : MIN(next_ns, send->pause_end_ns);
+    return likely(TAILQ_EMPTY(paused)) ? next_ns : MIN(next_ns, send->pause_end_ns);
 }
 
 static void charge_quota(struct send *send)

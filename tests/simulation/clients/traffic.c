@@ -180,7 +180,7 @@ static void change_free_space(void)
 {
     uint64_t left_bytes = world_one_in(3) ? UINT64_MAX : world_scale(4 * MIB);
     world_narrate("the disk is left with %zd bytes", left_bytes);
-    drive_leave_free(left_bytes);
+    drive_leave_free(host_drive(), left_bytes);
 }
 
 static void stay_connected(struct player *player)

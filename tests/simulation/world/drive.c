@@ -44,7 +44,7 @@ struct renaming {
     struct file *file;
 };
 
-static struct {
+struct drive {
     struct disk disk;
     int (*before_change)(void);
     uint64_t capacity_bytes;
@@ -52,7 +52,13 @@ static struct {
     struct names visible, durable;
     STAILQ_HEAD(, renaming) unsynced;
     struct file *handles[HANDLES_MAX];
-} drive = {.capacity_bytes = CAPACITY_BYTES, .unsynced = STAILQ_HEAD_INITIALIZER(drive.unsynced)};
+    uint8_t outgoing[DISK_OUTGOING_BYTES + DISK_BLOCK_BYTES];
+};
+
+static struct drive *drive_of(struct disk *disk)
+{
+    return CONTAINER_OF(disk, struct drive, disk);
+}
 
 static void extend(struct contents *contents, size_t count)
 {
@@ -127,49 +133,49 @@ static void apply(struct names *names, const struct renaming *renaming)
     to->file = renaming->file;
 }
 
-static void change_name(const char *from, const char *to, struct file *file)
+static void change_name(struct drive *drive, const char *from, const char *to, struct file *file)
 {
     struct renaming *renaming = world_allocate(sizeof *renaming);
     require(snprintf(renaming->from, NAME_BYTES, "%s", from) < NAME_BYTES);
     require(snprintf(renaming->to, NAME_BYTES, "%s", to) < NAME_BYTES);
     renaming->file = file;
-    apply(&drive.visible, renaming);
-    STAILQ_INSERT_TAIL(&drive.unsynced, renaming, link);
+    apply(&drive->visible, renaming);
+    STAILQ_INSERT_TAIL(&drive->unsynced, renaming, link);
 }
 
-static void flush_names(uint64_t kept)
+static void flush_names(struct drive *drive, uint64_t kept)
 {
     const struct renaming *renaming;
-    STAILQ_FOREACH (renaming, &drive.unsynced, link)
+    STAILQ_FOREACH (renaming, &drive->unsynced, link)
         if (world_below(KEEP_ALL) < kept)
-            apply(&drive.durable, renaming);
-    STAILQ_INIT(&drive.unsynced);
+            apply(&drive->durable, renaming);
+    STAILQ_INIT(&drive->unsynced);
 }
 
-static uint64_t used_bytes(void)
+static uint64_t used_bytes(const struct drive *drive)
 {
     uint64_t blocks = 0;
     for (size_t i = 0; i < NAMES_MAX; i++)
-        blocks += drive.visible.each[i].file ? drive.visible.each[i].file->visible.count : 0;
+        blocks += drive->visible.each[i].file ? drive->visible.each[i].file->visible.count : 0;
     return blocks * DISK_BLOCK_BYTES;
 }
 
 static uint64_t free_bytes(struct disk *disk)
 {
-    (void)disk;
-    return drive.capacity_bytes - MIN(used_bytes(), drive.capacity_bytes);
+    struct drive *drive = drive_of(disk);
+    return drive->capacity_bytes - MIN(used_bytes(drive), drive->capacity_bytes);
 }
 
-static bool fits(const struct file *file, size_t count)
+static bool fits(struct drive *drive, const struct file *file, size_t count)
 {
     return count <= file->visible.count ||
-           (count - file->visible.count) * DISK_BLOCK_BYTES <= free_bytes(NULL);
+           (count - file->visible.count) * DISK_BLOCK_BYTES <= free_bytes(&drive->disk);
 }
 
 /* As on Linux, what a failed sync didn't write is never written, though it can still be read. */
-static int sync_file(struct file *file)
+static int sync_file(struct drive *drive, struct file *file)
 {
-    int error = drive.before_change();
+    int error = drive->before_change();
     flush_file(file, error ? world_below(KEEP_ALL) : KEEP_ALL);
     if (!error)
         extend(&file->durable, file->visible.count);
@@ -178,47 +184,48 @@ static int sync_file(struct file *file)
 
 static int allocate_file(struct disk *disk, const char *text, uint64_t size)
 {
-    (void)disk;
-    int error = drive.before_change();
+    struct drive *drive = drive_of(disk);
+    int error = drive->before_change();
     if (error)
         return -error;
-    if (!find(&drive.visible, text)) {
+    if (!find(&drive->visible, text)) {
         struct file *created = world_allocate(sizeof *created);
         STAILQ_INIT(&created->unsynced);
-        LIST_INSERT_HEAD(&drive.files, created, link);
-        change_name("", text, created);
+        LIST_INSERT_HEAD(&drive->files, created, link);
+        change_name(drive, "", text, created);
     }
-    struct file *file = find(&drive.visible, text)->file;
-    if (!fits(file, howmany(size, DISK_BLOCK_BYTES)))
+    struct file *file = find(&drive->visible, text)->file;
+    if (!fits(drive, file, howmany(size, DISK_BLOCK_BYTES)))
         return -ENOSPC;
     extend(&file->visible, howmany(size, DISK_BLOCK_BYTES));
-    return size ? sync_file(file) : 0;
+    return size ? sync_file(drive, file) : 0;
 }
 
 static int open_file(struct disk *disk, const char *text, enum disk_access access)
 {
-    (void)disk, (void)access;
-    const struct name *name = find(&drive.visible, text);
+    (void)access;
+    struct drive *drive = drive_of(disk);
+    const struct name *name = find(&drive->visible, text);
     if (!name)
         return -ENOENT;
     int handle = 0;
-    while (drive.handles[handle])
+    while (drive->handles[handle])
         require(++handle < HANDLES_MAX);
-    drive.handles[handle] = name->file;
+    drive->handles[handle] = name->file;
     return handle;
 }
 
 static void close_file(struct disk *disk, int handle)
 {
-    (void)disk;
-    require(drive.handles[handle]);
-    drive.handles[handle] = NULL;
+    struct drive *drive = drive_of(disk);
+    require(drive->handles[handle]);
+    drive->handles[handle] = NULL;
 }
 
 static int64_t read_file(struct disk *disk, int handle, uint64_t offset, void *data, size_t length)
 {
-    (void)disk;
-    const struct contents *contents = &drive.handles[handle]->visible;
+    struct drive *drive = drive_of(disk);
+    const struct contents *contents = &drive->handles[handle]->visible;
     size_t done = 0;
     for (; done < length && (offset + done) / DISK_BLOCK_BYTES < contents->count; done += DISK_BLOCK_BYTES)
         get_block(contents, (offset + done) / DISK_BLOCK_BYTES, (uint8_t *)data + done);
@@ -234,14 +241,14 @@ static const uint8_t *copy_block(const uint8_t *data)
 
 static int write_file(struct disk *disk, int handle, uint64_t offset, const void *data, size_t length)
 {
-    (void)disk;
-    struct file *file = drive.handles[handle];
+    struct drive *drive = drive_of(disk);
+    struct file *file = drive->handles[handle];
     world_fingerprint(bytes_of(data, length));
     size_t risky_block = world_below(length / DISK_BLOCK_BYTES);
     for (size_t done = 0; done < length; done += DISK_BLOCK_BYTES) {
         size_t index = (offset + done) / DISK_BLOCK_BYTES;
-        int error = !fits(file, index + 1)                   ? ENOSPC
-                    : done / DISK_BLOCK_BYTES == risky_block ? drive.before_change()
+        int error = !fits(drive, file, index + 1)            ? ENOSPC
+                    : done / DISK_BLOCK_BYTES == risky_block ? drive->before_change()
                                                              : 0;
         if (error)
             return -error;
@@ -256,17 +263,17 @@ static int write_file(struct disk *disk, int handle, uint64_t offset, const void
 
 static int sync_handle(struct disk *disk, int handle)
 {
-    (void)disk;
-    return sync_file(drive.handles[handle]);
+    struct drive *drive = drive_of(disk);
+    return sync_file(drive, drive->handles[handle]);
 }
 
 static int rename_file(struct disk *disk, const char *from, const char *to)
 {
-    (void)disk;
-    const struct name *name = find(&drive.visible, from);
-    int error = name ? drive.before_change() : ENOENT;
+    struct drive *drive = drive_of(disk);
+    const struct name *name = find(&drive->visible, from);
+    int error = name ? drive->before_change() : ENOENT;
     if (!error)
-        change_name(from, to, name->file);
+        change_name(drive, from, to, name->file);
     return -error;
 }
 
@@ -277,26 +284,26 @@ static int remove_file(struct disk *disk, const char *text)
 
 static int sync_names(struct disk *disk)
 {
-    (void)disk;
-    int error = drive.before_change();
+    struct drive *drive = drive_of(disk);
+    int error = drive->before_change();
     if (!error)
-        flush_names(KEEP_ALL);
+        flush_names(drive, KEEP_ALL);
     return -error;
 }
 
 static int list_names(struct disk *disk, disk_name_visitor *visit, void *context)
 {
-    (void)disk;
+    struct drive *drive = drive_of(disk);
     for (size_t i = 0; i < NAMES_MAX; i++)
-        if (drive.visible.each[i].file)
-            visit(context, drive.visible.each[i].text);
+        if (drive->visible.each[i].file)
+            visit(context, drive->visible.each[i].text);
     return 0;
 }
 
 static int identify_file(struct disk *disk, const char *text, uint64_t *identity)
 {
-    (void)disk;
-    const struct name *name = find(&drive.visible, text);
+    struct drive *drive = drive_of(disk);
+    const struct name *name = find(&drive->visible, text);
     *identity = name ? (uintptr_t)name->file + name->file->visible.count : 0;
     return name ? 0 : -ENOENT;
 }
@@ -307,24 +314,32 @@ static bool stay_at_path(struct disk *disk, struct failure *failure)
     return true;
 }
 
-struct disk *drive_begin(int (*before_change)(void))
+struct drive *drive_create(void)
+{
+    struct drive *drive = world_allocate(sizeof *drive);
+    drive->capacity_bytes = CAPACITY_BYTES;
+    STAILQ_INIT(&drive->unsynced);
+    return drive;
+}
+
+struct disk *drive_begin(struct drive *drive, int (*before_change)(void))
 {
     static const struct disk_calls calls = {
         allocate_file, open_file,  close_file, read_file,  write_file,    sync_handle,  rename_file,
         remove_file,   sync_names, list_names, free_bytes, identify_file, stay_at_path, stay_at_path};
-    memset(drive.handles, 0, sizeof drive.handles);
-    drive.before_change = before_change;
-    static _Alignas(DISK_BLOCK_BYTES) uint8_t outgoing[DISK_OUTGOING_BYTES];
-    drive.disk = (struct disk){.calls = &calls, .path = "simulated", .outgoing = outgoing};
-    return &drive.disk;
+    memset(drive->handles, 0, sizeof drive->handles);
+    drive->before_change = before_change;
+    uint8_t *outgoing = drive->outgoing + (DISK_BLOCK_BYTES - (uintptr_t)drive->outgoing % DISK_BLOCK_BYTES);
+    drive->disk = (struct disk){.calls = &calls, .path = "simulated", .outgoing = outgoing};
+    return &drive->disk;
 }
 
-void drive_cut_power(void)
+void drive_cut_power(struct drive *drive)
 {
-    flush_names(world_between(0, KEEP_ALL));
-    drive.visible = drive.durable;
+    flush_names(drive, world_between(0, KEEP_ALL));
+    drive->visible = drive->durable;
     struct file *file;
-    LIST_FOREACH (file, &drive.files, link) {
+    LIST_FOREACH (file, &drive->files, link) {
         flush_file(file, world_between(0, KEEP_ALL));
         file->visible.count = 0;
         for (size_t i = 0; i < file->durable.count; i++)
@@ -332,7 +347,7 @@ void drive_cut_power(void)
     }
 }
 
-void drive_leave_free(uint64_t left_bytes)
+void drive_leave_free(struct drive *drive, uint64_t left_bytes)
 {
-    drive.capacity_bytes = left_bytes == UINT64_MAX ? CAPACITY_BYTES : used_bytes() + left_bytes;
+    drive->capacity_bytes = left_bytes == UINT64_MAX ? CAPACITY_BYTES : used_bytes(drive) + left_bytes;
 }

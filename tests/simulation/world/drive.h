@@ -5,9 +5,13 @@
 
 #include "disk/disk.h"
 
+struct drive;
+
+/* It is empty. */
+struct drive *drive_create(void);
 /* For a new start of the node. `before_change` is called before each call that changes something, so that the
  * node can die there. It returns the error to fail with, or 0. */
-struct disk *drive_begin(int (*before_change)(void));
-void drive_cut_power(void);
+struct disk *drive_begin(struct drive *drive, int (*before_change)(void));
+void drive_cut_power(struct drive *drive);
 /* Someone else takes all free space but `left_bytes`; UINT64_MAX gives it all back. */
-void drive_leave_free(uint64_t left_bytes);
+void drive_leave_free(struct drive *drive, uint64_t left_bytes);

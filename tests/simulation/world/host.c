@@ -24,6 +24,7 @@ enum { HICCUP_ODDS = 300, BAD_MOMENT_CRASH_ODDS = 5 };
 static struct {
     struct pipeline *pipeline;
     struct supervisor *supervisor;
+    struct drive *drive;
     size_t heap_bytes_before;
     bool has_faults, has_disk_error, is_ending;
     unsigned crash_odds;
@@ -106,9 +107,14 @@ static void on_idle(void)
         host.on_settled();
 }
 
+struct drive *host_drive(void)
+{
+    return host.drive = host.drive ? host.drive : drive_create();
+}
+
 static void start(struct config *config)
 {
-    static struct time_source time = {read_monotonic_ns, read_unix_ms, read_unix_us};
+    static struct time_source time = {read_monotonic_ns, read_unix_ms, read_unix_us, read_monotonic_ns};
     world_narrate("the node starts");
     scheduler_reset(on_idle);
     host.has_faults = host.has_disk_error = host.is_ending = false;
@@ -117,7 +123,7 @@ static void start(struct config *config)
     struct surroundings outside = {
         .network = sockets_begin(), .listeners = &listener, .listener_count = 1, .time = &time};
     if (scenario.durability != DURABILITY_NONE)
-        outside.disk = drive_begin(before_disk_change);
+        outside.disk = drive_begin(host_drive(), before_disk_change);
     for (size_t i = 0; i < sizeof outside.hasher.secret; i++)
         outside.hasher.secret[i] = (uint8_t)world_below(UINT8_MAX + 1);
     host.supervisor = supervisor_create(&outside);
@@ -248,7 +254,7 @@ void host_crash(void)
     host.is_ending = true;
     sockets_close_all();
     if (loses_power)
-        drive_cut_power();
+        drive_cut_power(host_drive());
     longjmp(host.death, 1);
 }
 
@@ -272,5 +278,5 @@ void host_stop(void)
     sockets_close_all();
     leaks_check_heap(host.heap_bytes_before, heap_count);
     world_count(TALLY_CLEAN_STOPS, 1);
-    drive_cut_power();
+    drive_cut_power(host_drive());
 }

@@ -11,6 +11,7 @@ void host_turn_date_back(void);
 
 /* The rest are for `life`. */
 struct pipeline *host_pipeline(void);
+struct drive *host_drive(void);
 void host_await_recovery(void);
 /* Allocations and the disk fail as the scenario says, and the node may die within any call to the disk. */
 void host_begin_faults(unsigned crash_odds);

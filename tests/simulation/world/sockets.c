@@ -5,14 +5,13 @@
 
 #include "base/require.h"
 #include "scenario.h"
+#include "sleeper.h"
 
 enum { SOCKETS_MAX = 256, DEAFNESS_ODDS = 30, INCOMING_CPUS = 4 };
 
 struct simulated_poller {
-    struct poller poller;
+    struct sleeper sleeper;
     LIST_ENTRY(simulated_poller) link;
-    bool is_woken;
-    unsigned edge_count;
     struct {
         struct watcher *watcher;
         bool has_edge;
@@ -28,7 +27,7 @@ static struct {
 
 static struct simulated_poller *poller_of(const struct poller *poller)
 {
-    return CONTAINER_OF(poller, struct simulated_poller, poller);
+    return CONTAINER_OF(poller, struct simulated_poller, sleeper.poller);
 }
 
 static struct socket *open_socket(int number)
@@ -39,7 +38,7 @@ static struct socket *open_socket(int number)
 
 static void set_edge(struct simulated_poller *poller, int number, bool has_edge)
 {
-    poller->edge_count += has_edge - poller->watches[number].has_edge;
+    poller->sleeper.edge_count += has_edge - poller->watches[number].has_edge;
     poller->watches[number].has_edge = has_edge;
 }
 
@@ -82,8 +81,8 @@ static unsigned poll_sockets(struct poller *any, uint64_t timeout_ns)
     require(timeout_ns == 0);
     struct simulated_poller *poller = poller_of(any);
     unsigned called = 0;
-    poller->is_woken = false;
-    for (int number = 0; poller->edge_count > 0; number++) {
+    poller->sleeper.is_woken = false;
+    for (int number = 0; poller->sleeper.edge_count > 0; number++) {
         unsigned readiness = poller->watches[number].has_edge ? readiness_of(number) : 0;
         set_edge(poller, number, false);
         if (readiness) {
@@ -94,28 +93,18 @@ static unsigned poll_sockets(struct poller *any, uint64_t timeout_ns)
     return called;
 }
 
-static void wake(struct poller *poller)
-{
-    poller_of(poller)->is_woken = true;
-}
-
 static void destroy_poller(struct poller *poller)
 {
     LIST_REMOVE(poller_of(poller), link);
-}
-
-bool sockets_poller_is_ready(const struct poller *poller)
-{
-    return poller_of(poller)->is_woken || poller_of(poller)->edge_count > 0;
 }
 
 static struct poller *create_poller(struct network *network)
 {
     (void)network;
     struct simulated_poller *poller = world_allocate(sizeof *poller);
-    poller->poller = (struct poller){watch, rearm, poll_sockets, wake, destroy_poller};
+    poller->sleeper.poller = (struct poller){watch, rearm, poll_sockets, sleeper_wake, destroy_poller, NULL};
     LIST_INSERT_HEAD(&net.pollers, poller, link);
-    return &poller->poller;
+    return &poller->sleeper.poller;
 }
 
 static int accept_socket(struct network *network, int listener)
@@ -209,8 +198,9 @@ static bool is_local(struct network *network, int number)
 struct network *sockets_begin(void)
 {
     memset(&net, 0, sizeof net);
-    net.network = (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces,
-                                   close_socket,  name_no_peer,  shut_down,    has_vanished,  is_local};
+    net.network =
+        (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces, close_socket,
+                         name_no_peer,  shut_down,     has_vanished, is_local,      NULL};
     return &net.network;
 }
 

@@ -30,8 +30,6 @@ struct socket {
 struct network *sockets_begin(void);
 /* The node has died. */
 void sockets_close_all(void);
-/* Whether a thread that sleeps in this poller would wake up. */
-bool sockets_poller_is_ready(const struct poller *poller);
 
 struct socket *sockets_connect(struct peer *peer);
 /* The end of the client's bytes arrives after those that it has sent. */

@@ -2,6 +2,7 @@
 
 #include "node/reconfigure.h"
 #include "node/reshape.h"
+#include "node/stance.h"
 #include "scenario.h"
 #include "threads.h"
 
@@ -16,6 +17,7 @@ struct supervisor {
     struct lifecycle lifecycle;
     struct reshape reshape;
     struct reconfigure reconfigure;
+    struct stance_change stance_change;
     uint64_t one_ldm_since;
 
     struct actor reclaiming;
@@ -67,7 +69,9 @@ static void wake_supervisor(struct platform *platform)
 static uint64_t reshaping_due_ns(struct actor *actor)
 {
     const struct supervisor *supervisor = CONTAINER_OF(actor, struct supervisor, reshaping);
-    return reconfigure_is_due(&supervisor->reconfigure) ? 0 : reshape_due_ns(&supervisor->reshape);
+    uint64_t reshape_ns = reshape_due_ns(&supervisor->reshape),
+             stance_ns = stance_change_due_ns(&supervisor->stance_change);
+    return reconfigure_is_due(&supervisor->reconfigure) ? 0 : MIN(reshape_ns, stance_ns);
 }
 
 static void reshape(struct actor *actor)
@@ -75,6 +79,7 @@ static void reshape(struct actor *actor)
     struct supervisor *supervisor = CONTAINER_OF(actor, struct supervisor, reshaping);
     reconfigure_step(&supervisor->reconfigure);
     reshape_step(&supervisor->reshape);
+    stance_change_step(&supervisor->stance_change);
 }
 
 static void begin_grace(struct grace_periods *periods, atomic_bool *has_ended)
@@ -115,6 +120,8 @@ struct supervisor *supervisor_create(struct surroundings *outside)
     STAILQ_INIT(&supervisor->periods);
     reshape_init(&supervisor->reshape, &supervisor->platform, &supervisor->lifecycle);
     reconfigure_init(&supervisor->reconfigure, &supervisor->platform, &supervisor->lifecycle);
+    stance_change_init(&supervisor->stance_change, &supervisor->platform, &supervisor->lifecycle);
+    outside->stance_changer = &supervisor->stance_change.changer;
     outside->reconfigurer = &supervisor->reconfigure.reconfigurer;
     outside->reshaper = &supervisor->reshape.reshaper;
     outside->grace_periods = &supervisor->grace_periods;
@@ -146,6 +153,23 @@ uint64_t supervisor_one_ldm_since(const struct supervisor *supervisor)
 void supervisor_stall_io(struct supervisor *supervisor, uint64_t ns)
 {
     threads_stall(supervisor->lifecycle.io_thread, ns);
+}
+
+void supervisor_stall_all(struct supervisor *supervisor, uint64_t ns)
+{
+    threads_stall(supervisor->lifecycle.threads, ns);
+    threads_stall(supervisor->lifecycle.io_thread, ns);
+    threads_stall(supervisor->lifecycle.rep_thread, ns);
+    supervisor->reshaping.stalled_until_ns = world_now_ns() + ns;
+}
+
+void supervisor_abandon(struct supervisor *supervisor)
+{
+    threads_abandon(supervisor->lifecycle.threads);
+    threads_abandon(supervisor->lifecycle.io_thread);
+    threads_abandon(supervisor->lifecycle.rep_thread);
+    scheduler_remove(&supervisor->reshaping);
+    scheduler_remove(&supervisor->reclaiming);
 }
 
 bool supervisor_is_acting(const struct supervisor *supervisor)

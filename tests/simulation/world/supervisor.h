@@ -19,3 +19,7 @@ void supervisor_stall_io(struct supervisor *supervisor, uint64_t ns);
 /* If so, the threads stand still. */
 bool supervisor_is_acting(const struct supervisor *supervisor);
 void supervisor_check_asleep(const struct supervisor *supervisor);
+
+/* For a node of a group, whose world goes on without it. */
+void supervisor_stall_all(struct supervisor *supervisor, uint64_t ns);
+void supervisor_abandon(struct supervisor *supervisor);

@@ -4,7 +4,7 @@
 #include "compactor.h"
 #include "runtime/waiting.h"
 #include "scenario.h"
-#include "sockets.h"
+#include "sleeper.h"
 
 enum { NEW_LOAD_ODDS = 6 };
 
@@ -25,8 +25,7 @@ struct thread_set {
 static uint64_t thread_due_ns(struct actor *actor)
 {
     const struct thread *thread = CONTAINER_OF(actor, struct thread, actor);
-    bool sleeps_on =
-        thread->state == THREAD_ASLEEP && !sockets_poller_is_ready(thread->worker->doorbell.poller);
+    bool sleeps_on = thread->state == THREAD_ASLEEP && !sleeper_would_wake(thread->worker->doorbell.poller);
     return sleeps_on ? thread->timer_ns : 0;
 }
 
@@ -117,11 +116,19 @@ struct threads *threads_create(const struct crew *crew)
     return &set->interface;
 }
 
+void threads_abandon(struct threads *threads)
+{
+    struct thread_set *set = set_of(threads);
+    for (size_t i = 0; set->state == SET_RUNNING && i < set->crew->worker_count; i++)
+        scheduler_remove(&set->each[i].actor);
+    set->state = SET_ENDED;
+}
+
 void threads_stall(struct threads *threads, uint64_t ns)
 {
     struct thread_set *set = set_of(threads);
     for (size_t i = 0; i < set->crew->worker_count; i++)
-        set->each[i].actor.stalled_until_ns = world_now_ns() + ns;
+        set->each[i].actor.stalled_until_ns = MAX(set->each[i].actor.stalled_until_ns, world_now_ns() + ns);
 }
 
 /* Receipts may wait unless recv waits for them, and so may an AWAIT_TICKET with nothing behind it. */

@@ -42,6 +42,15 @@
     X(CRASHES, "crashes")                                          \
     X(RECOVERY_CRASHES, "crashes during recovery")                 \
     X(TORN_WRITES, "torn writes")                                  \
+    X(GROUP_CHECKED, "groups: replies checked")                    \
+    X(GROUP_BACKUP_READS, "groups: reads from backups")            \
+    X(GROUP_TERMS, "groups: new terms")                            \
+    X(GROUP_SWITCHOVERS, "groups: switchovers")                    \
+    X(GROUP_LATE_SWAPS, "groups: swaps that landed late")          \
+    X(GROUP_DEPOSED, "groups: primaries deposed")                  \
+    X(GROUP_CUTS, "groups: logs cut back")                         \
+    X(GROUP_COPIES, "groups: whole copies")                        \
+    X(GROUP_LOST_DISKS, "groups: lost disks")                      \
     X(CLEAN_STOPS, "clean stops checked for leaks")
 
 enum world_tally {

@@ -6,7 +6,7 @@ import math
 import os
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -123,7 +123,7 @@ def _path(path: str | os.PathLike[str] | None) -> str | None:
 
 
 def connect(
-    host: str | os.PathLike[str] = "127.0.0.1",
+    host: str | os.PathLike[str] | Sequence[str] = "127.0.0.1",
     port: int = 7186,
     *,
     user: str | None = None,
@@ -137,12 +137,15 @@ def connect(
     tls_key_file: str | os.PathLike[str] | None = None,
     tls_server_name: str | None = None,
 ) -> Connection:
-    """A host that starts with a slash is a Unix socket. Times are in seconds. Each `tls_` option implies `tls`."""
+    """A host that starts with a slash is a Unix socket. Times are in seconds. Each `tls_` option implies `tls`.
+
+    With the nodes of a group as `host`, such as ["a:7186", "b:7186"], the connection follows its primary.
+    """
     if (timeout is not None and timeout <= 0) or reconnect_wait < 0:
         raise ValueError("timeout must be above 0 or None, and reconnect_wait at least 0")
     dial = partial(
         _native.connect,
-        os.fspath(host),
+        os.fspath(host) if isinstance(host, str | os.PathLike) else "".join(f"{node}," for node in host),
         port,
         _FOREVER if timeout is None else _milliseconds(timeout),
         user,

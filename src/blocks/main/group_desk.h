@@ -1,0 +1,20 @@
+/* Stands between clients and rep: it answers CLUSTER requests (baton/wire.h), passes orders and new links on,
+ * and publishes a change of the primary as a Sentinel does. Only main's thread. */
+#pragma once
+
+#include <jansson.h>
+
+#include "signals/group_signal.h"
+#include "signals/outbox.h"
+#include "signals/pipeline.h"
+
+struct group_desk {
+    struct pipeline *pipeline;
+    struct outbox *outbox; /* main's */
+    bool has_order;
+    struct group_order order;
+    struct request request;
+};
+
+void group_desk_on_request(struct group_desk *desk, const struct request *request);
+void group_desk_on_signal(struct group_desk *desk, const struct group_signal *signal);

@@ -1,0 +1,166 @@
+#include "blocks/recv/sentinel.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define NO_GROUP "ERR this node has no Arbiter, so it is no Sentinel"
+#define NO_SUCH_NAME "ERR No such master with that name"
+
+/* Sentinels have ids of 40 hexadecimal digits. */
+#define RUN_ID "%040" PRIx64
+
+enum { COMMON_FIELDS = 5 };
+
+struct outlook {
+    struct session_call *call;
+    struct group_view view;
+    const struct member_view *primary; /* NULL if there is none, or another name was asked for */
+    bool is_primary_up;
+};
+
+/* False on a node that is in no group. */
+static bool look(struct outlook *outlook, struct session_call *call)
+{
+    const struct pipeline *pipeline = call->recv->pipeline;
+    if (!pipeline->membership)
+        return false;
+    outlook->call = call;
+    membership_look(pipeline->membership, &outlook->view);
+    struct bytes arguments = resp_request_after(&call->request, 1), name;
+    bool is_ours = !resp_arguments_next(&arguments, &name) ||
+                   bytes_equal(name, bytes_of_string(pipeline->settings->cluster_name));
+    outlook->primary = is_ours ? group_view_primary(&outlook->view) : NULL;
+    outlook->is_primary_up =
+        outlook->primary && (outlook->primary->is_self ? membership_serves_as_primary(pipeline->membership)
+                                                       : outlook->view.hears_primary);
+    return true;
+}
+
+__attribute__((format(printf, 3, 4))) static void put(struct buffer *reply, const char *name,
+                                                      const char *format, ...)
+{
+    char text[NODE_ADDRESS_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    reply_string(reply, name);
+    reply_string(reply, text);
+}
+
+static uint64_t id_of(const struct outlook *outlook, const struct node_address *address)
+{
+    return XXH3_64bits_withSeed(address->text, strlen(address->text), outlook->view.cluster);
+}
+
+static void begin_instance(const struct outlook *outlook, const struct member_view *member, const char *name,
+                           const char *kind, bool is_up, size_t more_fields, struct buffer *reply)
+{
+    struct host_and_port parts = node_address_split(&member->address);
+    reply_map(reply, session_version(outlook->call), COMMON_FIELDS + more_fields);
+    put(reply, "name", "%s", name);
+    put(reply, "ip", "%s", parts.host);
+    put(reply, "port", "%u", parts.port);
+    put(reply, "runid", RUN_ID, id_of(outlook, &member->address));
+    put(reply, "flags", is_up ? "%s" : "s_down,%s,disconnected", kind);
+}
+
+static int write_primary(const struct outlook *outlook, struct buffer *reply)
+{
+    const struct settings *settings = outlook->call->recv->pipeline->settings;
+    begin_instance(outlook, outlook->primary, settings->cluster_name, "master", outlook->is_primary_up, 6,
+                   reply);
+    put(reply, "role-reported", "master");
+    put(reply, "config-epoch", "%" PRIu64, outlook->view.term);
+    put(reply, "num-slaves", "%u", outlook->view.member_count - 1);
+    put(reply, "num-other-sentinels", "%u", outlook->view.member_count - 1);
+    put(reply, "quorum", "1");
+    put(reply, "down-after-milliseconds", "%u", settings->failover_timeout_ms);
+    return BATON_OK;
+}
+
+int sentinel_masters(struct session_call *call, struct buffer *reply)
+{
+    struct outlook outlook;
+    if (!look(&outlook, call))
+        return reply_error(reply, NO_GROUP);
+    reply_array(reply, outlook.primary != NULL);
+    return outlook.primary ? write_primary(&outlook, reply) : BATON_OK;
+}
+
+int sentinel_master(struct session_call *call, struct buffer *reply)
+{
+    struct outlook outlook;
+    if (!look(&outlook, call))
+        return reply_error(reply, NO_GROUP);
+    return outlook.primary ? write_primary(&outlook, reply) : reply_error(reply, NO_SUCH_NAME);
+}
+
+int sentinel_master_address(struct session_call *call, struct buffer *reply)
+{
+    struct outlook outlook;
+    if (!look(&outlook, call))
+        return reply_error(reply, NO_GROUP);
+    if (!outlook.is_primary_up)
+        return reply_null_array(reply, session_version(call));
+    struct host_and_port parts = node_address_split(&outlook.primary->address);
+    char port[12];
+    snprintf(port, sizeof port, "%u", parts.port);
+    reply_array(reply, 2);
+    reply_string(reply, parts.host);
+    return reply_string(reply, port);
+}
+
+int sentinel_replicas(struct session_call *call, struct buffer *reply)
+{
+    struct outlook outlook;
+    if (!look(&outlook, call))
+        return reply_error(reply, NO_GROUP);
+    if (!outlook.primary)
+        return reply_error(reply, NO_SUCH_NAME);
+    const struct group_view *view = &outlook.view;
+    struct host_and_port primary = node_address_split(&outlook.primary->address);
+    reply_array(reply, view->member_count - 1);
+    for (const struct member_view *member = view->members; member < view->members + view->member_count;
+         member++) {
+        if (member->is_primary)
+            continue;
+        begin_instance(&outlook, member, member->address.text, "slave",
+                       member->is_in_sync && member->is_linked, 4, reply);
+        put(reply, "role-reported", "slave");
+        put(reply, "master-link-status", member->is_linked ? "ok" : "err");
+        put(reply, "master-host", "%s", primary.host);
+        put(reply, "master-port", "%u", primary.port);
+    }
+    return BATON_OK;
+}
+
+int sentinel_sentinels(struct session_call *call, struct buffer *reply)
+{
+    struct outlook outlook;
+    if (!look(&outlook, call))
+        return reply_error(reply, NO_GROUP);
+    if (!outlook.primary)
+        return reply_error(reply, NO_SUCH_NAME);
+    const struct group_view *view = &outlook.view;
+    size_t count = 0;
+    for (unsigned i = 0; i < view->member_count; i++)
+        count += !view->members[i].is_self;
+    reply_array(reply, count);
+    for (const struct member_view *member = view->members; member < view->members + view->member_count;
+         member++)
+        if (!member->is_self)
+            begin_instance(&outlook, member, member->address.text, "sentinel", member->is_linked, 0, reply);
+    return BATON_OK;
+}
+
+int sentinel_myid(struct session_call *call, struct buffer *reply)
+{
+    struct outlook outlook;
+    if (!look(&outlook, call))
+        return reply_error(reply, NO_GROUP);
+    char id[48];
+    snprintf(id, sizeof id, RUN_ID, id_of(&outlook, &call->recv->pipeline->membership->address));
+    return reply_string(reply, id);
+}

@@ -1,0 +1,8 @@
+/* Carries out what an operator asks of the group, one order at a time, and takes a stopping node out of it.
+ * On rep's thread. */
+#pragma once
+
+#include "blocks/rep/rep.h"
+
+void orders_on_order(struct rep *rep, struct group_order *order);
+void orders_advance(struct rep *rep);

@@ -1,0 +1,72 @@
+/* The rep block: a node's dealings with its group. It runs the group's state machine (cluster/group.h), calls
+ * the arbiter, and has the links to the other nodes. It has a thread of its own, so that no long script looks
+ * like death, and it outlives a reshape.
+ *
+ *   primary:   log --- each epoch ---> rep ---> link             io --- what a follower lacks ---> rep
+ *   follower:  link ---> rep <--- is synced ---> io              rep --- is committed ---> main ---> ldms
+ */
+#pragma once
+
+#include "blocks/rep/following.h"
+#include "blocks/rep/leading.h"
+#include "blocks/rep/link.h"
+#include "signals/group_signal.h"
+#include "signals/io_job.h"
+#include "signals/pipeline.h"
+
+struct rep {
+    struct block block;
+    struct pipeline *pipeline;
+    struct membership *membership;
+    uint64_t now_ns; /* by the boot clock, as of this round */
+    bool has_loaded;
+    bool is_stopping;
+
+    struct group group;
+    struct failure arbiter_failure;
+    struct history history; /* of its own log, as far as that is synced or shipped */
+    int64_t last_unix_ms;   /* of that last epoch */
+    uint64_t takeovers;
+
+    TAILQ_HEAD(, link) links;
+    LIST_HEAD(, io_job) jobs; /* wherever they are */
+    struct leading leading;
+    struct following following;
+
+    struct { /* see orders.h */
+        struct group_order *open;
+        uint64_t term, end_ns;
+        bool has_begun_leaving, awaits_successor;
+    } orders;
+    struct { /* see showing.h */
+        struct group_view view;
+        struct node_address primary;
+        uint64_t next_warning_ns;
+    } shown;
+};
+
+struct block *rep_create(struct pipeline *pipeline);
+/* For a stop, once its thread has ended: from now on it only clears away what it is sent. */
+void rep_stop(struct block *block);
+void rep_destroy(struct block *block);
+
+/* The rest is for this folder. */
+
+/* NULL if that fails at once. */
+struct link *rep_dial(struct rep *rep, const struct node_address *address, struct failure *failure);
+
+struct io_job *rep_create_job(struct rep *rep, enum io_task task);
+void rep_submit(struct rep *rep, struct io_job *job);
+void rep_destroy_job(struct io_job *job);
+
+void rep_want_stance(struct rep *rep, enum stance stance);
+
+static inline struct ending *rep_ending(const struct rep *rep)
+{
+    return rep->pipeline->outside.ending;
+}
+
+static inline bool rep_is_ending(const struct rep *rep)
+{
+    return atomic_load(&rep->membership->wanted_stance) == STANCE_ENDS;
+}

@@ -1,0 +1,251 @@
+#include "cluster/group.h"
+
+#include <inttypes.h>
+
+#include "cluster/primary.h"
+
+/* The quarter is for clocks that run at different rates. */
+static uint64_t promise_ns(uint64_t timeout_ns)
+{
+    return timeout_ns + timeout_ns / 4;
+}
+
+void group_init(struct group *group, const struct group_self *self, uint64_t now_ns)
+{
+    *group = (struct group){.self = *self, .copies_min = 1, .advanced_ns = now_ns};
+}
+
+static bool names_self(const struct group *group)
+{
+    return group->record.primary_disk == group->self.node.disk &&
+           group->record.primary_run == group->self.node.run;
+}
+
+/* An arbiter that has lost its data, or gone back to older data, must not decide who has the latest. */
+static bool is_sequel(const struct group *group, const struct arbiter_answer *answer)
+{
+    const struct group_record *known = &group->record, *record = &answer->record;
+    if (!answer->revision)
+        return !group->revision && !group->self.cluster;
+    if (group->self.cluster && record->cluster != group->self.cluster)
+        return false;
+    if (!group->revision)
+        return !group->self.cluster || record->term >= group->self.last_term;
+    return record->forced_ms > known->forced_ms ||
+           (answer->arbiter_id == group->arbiter_id && answer->revision >= group->revision &&
+            record->cluster == known->cluster && record->term >= known->term);
+}
+
+/* A founder may have died before it could note its cluster. */
+static bool belongs(struct group *group, const struct group_record *record)
+{
+    const struct group_self *self = &group->self;
+    if (self->cluster && self->cluster != record->cluster)
+        return failure_set(&group->refusal,
+                           "it holds the data of cluster %016" PRIx64 ", but the group's is %016" PRIx64,
+                           self->cluster, record->cluster);
+    return self->cluster || !self->has_data || group_record_is_in_sync(record, self->node.disk) ||
+           failure_set(&group->refusal,
+                       "it holds data of its own, and the group has been founded with other data");
+}
+
+static void begin_following(struct group *group, uint64_t now_ns)
+{
+    group->role = GROUP_FOLLOWING;
+    bool was_primary = group->record.primary_disk == group->self.node.disk;
+    group->suspect_at_ns = was_primary ? 0 : now_ns + promise_ns(group_timeout_ns(group));
+}
+
+static void follow_record(struct group *group, bool has_new_term, uint64_t now_ns)
+{
+    bool was_named = group->role != GROUP_SEEKING && group->role != GROUP_FOLLOWING;
+    if (!was_named && names_self(group)) {
+        group->role = GROUP_TAKING_OVER;
+    } else if (names_self(group)) {
+        primary_follow_record(group, now_ns);
+    } else if (was_named && group->role != GROUP_HANDING_OVER) {
+        group->role = GROUP_DEPOSED;
+    } else if (has_new_term) {
+        primary_forget_all(group);
+        begin_following(group, now_ns);
+    }
+}
+
+static void take_record(struct group *group, const struct arbiter_answer *answer, uint64_t now_ns)
+{
+    /* Rule 10. A node that has never been in a cluster has made no promise. */
+    if (!group->revision && group->self.cluster)
+        group->promise_end_ns =
+            group->self.started_ns +
+            promise_ns(MAX(answer->record.timeout_ms, group->self.timeout_ms) * NS_PER_MS);
+    bool has_new_term = !group->revision || answer->record.term != group->record.term;
+    group->record = answer->record;
+    group->revision = answer->revision;
+    group->arbiter_id = answer->arbiter_id;
+    if (group->record.forced_ms >= group->forced_ms)
+        group->forced_ms = 0;
+    follow_record(group, has_new_term, now_ns);
+}
+
+static bool has_ended(const struct group *group)
+{
+    return group->role == GROUP_DEPOSED || group->role == GROUP_REFUSED;
+}
+
+void group_on_answer(struct group *group, const struct arbiter_answer *answer, uint64_t now_ns)
+{
+    group->is_calling = false;
+    group->is_arbiter_silent = answer->has_failed;
+    if (group->read_at_ns == CLOCK_NEVER || answer->has_failed)
+        group->read_at_ns = now_ns + (answer->has_failed ? group_beat_ns(group) : group_timeout_ns(group));
+    if (answer->has_failed || has_ended(group))
+        return;
+    if (!group->revision && answer->revision && !belongs(group, &answer->record)) {
+        group->role = GROUP_REFUSED;
+        return;
+    }
+    bool was_lost = group->is_record_lost;
+    group->arbiter_revision = answer->revision;
+    group->is_record_lost = !is_sequel(group, answer);
+    bool has_moved = answer->revision != group->revision ||
+                     (was_lost && answer->record.forced_ms > group->record.forced_ms);
+    if (!group->is_record_lost && answer->revision && has_moved)
+        take_record(group, answer, now_ns);
+}
+
+void group_refresh(struct group *group)
+{
+    if (!group->is_arbiter_silent && !group->is_record_lost)
+        group->read_at_ns = 0;
+}
+
+void group_promise(struct group *group, uint64_t now_ns)
+{
+    require(group->role == GROUP_FOLLOWING);
+    group->suspect_at_ns = now_ns + promise_ns(group_timeout_ns(group));
+    group->promise_end_ns = MAX(group->promise_end_ns, group->suspect_at_ns);
+}
+
+/* A primary has outwaited all leases of earlier terms, so no other promise matters any more. */
+void group_on_release(struct group *group)
+{
+    group->promise_end_ns = 0;
+}
+
+/* Rule 9. */
+bool group_may_lead(const struct group *group, uint64_t now_ns)
+{
+    return group->role == GROUP_TAKING_OVER && now_ns >= group->promise_end_ns;
+}
+
+void group_lead(struct group *group, uint64_t last_epoch, uint64_t now_ns)
+{
+    require(group_may_lead(group, now_ns));
+    group->role = GROUP_LEADING;
+    group->self.cluster = group->record.cluster;
+    group->shipped_epoch = group->approved_epoch = last_epoch;
+    primary_follow_record(group, now_ns);
+}
+
+void group_force(struct group *group, int64_t unix_ms)
+{
+    group->forced_ms = unix_ms ? MAX(unix_ms, group->record.forced_ms + 1) : 0;
+}
+
+/* Rules 3 and 4: a new term, in which only its own copy counts. */
+static void propose_self(const struct group *group, struct group_record *next)
+{
+    next->term++;
+    next->primary_disk = group->self.node.disk;
+    next->primary_run = group->self.node.run;
+    next->timeout_ms = group->self.timeout_ms;
+    for (unsigned i = 0; i < next->member_count; i++)
+        next->members[i].is_in_sync = false;
+    if (!group_record_enrol(next, &group->self.node))
+        next->member_count--;
+    group_record_enrol(next, &group->self.node)->is_in_sync = true;
+}
+
+/* Without a record, nobody knows the last term. The Unix time is above any that another node can have seen.
+ * A node with no data founds another cluster, so that it can wipe out nobody's. */
+static void propose_by_force(const struct group *group, struct group_record *next)
+{
+    next->forced_ms = group->forced_ms;
+    if (names_self(group))
+        return;
+    next->cluster = group->self.cluster ? group->self.cluster : group->self.new_cluster;
+    next->term = MAX(next->term, group->self.last_term);
+    if (group->is_record_lost)
+        next->term = MAX(next->term, (uint64_t)group->forced_ms / 1000);
+    propose_self(group, next);
+}
+
+static uint64_t take_over_at_ns(const struct group *group)
+{
+    if (group->role != GROUP_FOLLOWING || group->may_not_take_over ||
+        !group_record_is_in_sync(&group->record, group->self.node.disk))
+        return CLOCK_NEVER;
+    return MAX(MAX(group->suspect_at_ns, group->promise_end_ns), group->lenient_until_ns);
+}
+
+static bool propose(struct group *group, uint64_t now_ns, struct group_record *next)
+{
+    *next = group->record;
+    if (group->forced_ms) {
+        propose_by_force(group, next);
+        return true;
+    }
+    if (group->is_record_lost)
+        return false;
+    if (group->role == GROUP_SEEKING) {
+        next->cluster = group->self.new_cluster;
+        next->term = group->self.last_term;
+    } else if (group->role != GROUP_FOLLOWING) {
+        return primary_propose(group, now_ns, next);
+    } else if (now_ns < take_over_at_ns(group)) {
+        return false;
+    }
+    propose_self(group, next);
+    return true;
+}
+
+/* A follower that hears no primary looks for the next one. */
+static uint64_t read_due_ns(const struct group *group, uint64_t now_ns)
+{
+    uint64_t timeout_ns = group_timeout_ns(group), beat_ns = group_beat_ns(group);
+    bool is_searching = group->role == GROUP_FOLLOWING && !group->is_arbiter_silent &&
+                        now_ns + timeout_ns - 2 * beat_ns > group->promise_end_ns;
+    return is_searching ? group->read_at_ns - MIN(group->read_at_ns, timeout_ns - beat_ns)
+                        : group->read_at_ns;
+}
+
+static void choose_call(struct group *group, uint64_t now_ns, struct group_call *call)
+{
+    bool has_read = group->role != GROUP_SEEKING || group->read_at_ns;
+    call->revision = group->arbiter_revision;
+    if (has_read && !group->is_arbiter_silent && propose(group, now_ns, &call->record))
+        call->kind = GROUP_SWAP;
+    else if (now_ns >= read_due_ns(group, now_ns))
+        call->kind = GROUP_READ;
+    else
+        return;
+    group->is_calling = true;
+    group->read_at_ns = CLOCK_NEVER;
+}
+
+uint64_t group_advance(struct group *group, uint64_t now_ns, struct group_call *call)
+{
+    call->kind = GROUP_NO_CALL;
+    if (has_ended(group))
+        return CLOCK_NEVER;
+    uint64_t timeout_ns = group_timeout_ns(group);
+    if (now_ns - group->advanced_ns > timeout_ns / 2 || (group->is_stalled && group_leads(group)))
+        group->lenient_until_ns = now_ns + timeout_ns / 2;
+    group->advanced_ns = now_ns;
+    if (group_leads(group))
+        primary_advance(group, now_ns);
+    if (!group->is_calling)
+        choose_call(group, now_ns, call);
+    uint64_t due_ns = group->role == GROUP_TAKING_OVER ? group->promise_end_ns : take_over_at_ns(group);
+    return MIN(due_ns > now_ns ? due_ns : CLOCK_NEVER, now_ns + group_beat_ns(group) / 2);
+}

@@ -1,0 +1,121 @@
+/* What the nodes of a group say to each other: little-endian, every field at a fixed offset. Any thread.
+ *
+ *   follower:  preamble ........ HELLO, PROOF ......... JOIN ............ ACK ...... ACK ...... GOODBYE
+ *   primary:   ........ HELLO ................ PROOF ...... WELCOME, HEARTBEAT, EPOCH ...
+ *
+ * A later version may add fields at the end of a message that has no bytes after it, and new types of
+ * messages: a reader passes over what it doesn't know. For any other change, the two use the highest version
+ * that both speak. */
+#pragma once
+
+#include "base/buffer.h"
+#include "cluster/group_record.h"
+#include "cluster/history.h"
+
+#define LINK_PREAMBLE "\273BTLINK\n"
+
+enum {
+    LINK_PREAMBLE_BYTES = sizeof LINK_PREAMBLE - 1,
+    LINK_VERSION_MIN = 1,
+    LINK_VERSION_MAX = 1,
+    LINK_PIECE_BYTES_MAX = 256 << 10,
+    LINK_MESSAGE_BYTES_MAX = LINK_PIECE_BYTES_MAX + (4 << 10),
+    LINK_NONCE_BYTES = 32,
+    LINK_PROOF_BYTES = 32,
+};
+
+enum link_type {
+    LINK_HELLO = 1,
+    LINK_PROOF = 2,
+    LINK_REFUSAL = 3, /* and then words */
+    LINK_JOIN = 4,
+    LINK_WELCOME = 5,
+    LINK_HEARTBEAT = 6,
+    LINK_ACK = 7,
+    LINK_EPOCH = 8, /* a link_piece, and then records */
+    LINK_COPY = 9,  /* likewise */
+    LINK_RELEASE = 10,
+    LINK_GOODBYE = 11,
+};
+
+struct link_header {
+    uint32_t length; /* of the body */
+    uint32_t type;
+    uint64_t checksum; /* XXH3 of the body, seeded with the type */
+};
+
+struct link_hello {
+    uint16_t version_min, version_max;
+    uint32_t group;
+    uint64_t name_hash; /* of ClusterName */
+    uint8_t nonce[LINK_NONCE_BYTES];
+    struct node_identity node;
+};
+
+struct link_refusal {
+    uint64_t is_final; /* the node is not to try again */
+};
+
+struct link_join {
+    uint64_t term;             /* that the record has for the receiver */
+    uint64_t checkpoint_epoch; /* its log can't be cut back to before that */
+    struct history history;
+};
+
+enum link_plan {
+    LINK_PLAN_FOLLOW = 1,
+    LINK_PLAN_CUT = 2,  /* back to the last epoch that the two have in common; then it joins again */
+    LINK_PLAN_COPY = 3, /* all data follows; then it joins again */
+};
+
+struct link_welcome {
+    uint64_t plan;
+    struct history history;
+};
+
+struct link_heartbeat {
+    uint64_t sent_ns; /* by the primary's clock */
+    uint64_t revision;
+    uint64_t committed_epoch;
+    uint64_t linked_disks[GROUP_MEMBERS_MAX];
+};
+
+struct link_ack {
+    uint64_t heartbeat_ns; /* that of the heartbeat which this answers, or 0 */
+    uint64_t synced_epoch;
+    uint64_t stored_bytes; /* of this link's records */
+    uint64_t is_unfit;
+};
+
+enum { LINK_PIECE_ENDS_GROUP = 1, LINK_PIECE_ENDS_COPY = 2 };
+
+/* Of an epoch, or of a group of a copy. In a copy, `epoch` is the last that it holds so far. */
+struct link_piece {
+    uint64_t epoch, previous_epoch;
+    uint64_t committed_epoch;
+    int64_t unix_ms;
+    uint64_t flags;
+};
+
+static_assert(sizeof(struct link_hello) == 48 + 16 + NODE_ADDRESS_BYTES, "a hello has no padding");
+
+struct link_message {
+    enum link_type type;
+    struct bytes body;
+};
+
+void link_wire_write(struct buffer *out, enum link_type type, struct bytes fields, struct bytes rest);
+#define LINK_WIRE_WRITE(out, type, fields) \
+    link_wire_write(out, type, bytes_of(&(fields), sizeof(fields)), bytes_of(NULL, 0))
+/* As many pieces as the records need. Only the last has the flags. */
+void link_wire_write_pieces(struct buffer *out, enum link_type type, struct link_piece piece,
+                            struct bytes records);
+
+/* Of the first message among those bytes, with its header. 0 if that is not whole. */
+size_t link_wire_size(struct bytes bytes);
+
+enum link_outcome { LINK_TAKEN, LINK_NEEDS_BYTES, LINK_MALFORMED };
+
+enum link_outcome link_wire_take(struct bytes *input, size_t bytes_max, struct link_message *message);
+/* Copies the fields, and leaves what follows them as the body. False if it is too short. */
+bool link_wire_take_fields(struct link_message *message, void *fields, size_t size);

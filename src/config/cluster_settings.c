@@ -1,0 +1,138 @@
+#include "config/cluster_settings.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "config/node_address.h"
+#include "config/text_file.h"
+
+#define OF_A_NAME "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
+
+enum { NAME_BYTES_MAX = 64, SECRET_BYTES_ADVISED = 16 };
+
+static const char *const NEED_AN_ARBITER[] = {
+    "ArbiterUser", "ArbiterPasswordFile", "ArbiterCaFile", "ClusterSecretFile", "ClusterName",
+    "NodeGroup",   "AdvertiseAddress",    "MinInSync",     "FailoverTimeout",   "BackupReads"};
+
+static bool add_url(struct arbiter_urls *urls, char *url, struct failure *failure)
+{
+    bool is_secure = strncasecmp(url, "https://", strlen("https://")) == 0;
+    bool has_scheme = is_secure || strncasecmp(url, "http://", strlen("http://")) == 0;
+    if (*url && url[strlen(url) - 1] == '/')
+        url[strlen(url) - 1] = '\0';
+    struct node_address address;
+    if (!node_address_parse(
+            &address, has_scheme ? strchr(url, ':') + MIN(strlen(strchr(url, ':')), strlen("://")) : url))
+        return failure_set(failure,
+                           "Arbiter: give etcd's client URLs with commas between them, each as "
+                           "http://HOST:PORT or https://HOST:PORT; number %zu is not of that form",
+                           urls->count + 1);
+    if (urls->count == ARBITER_URLS_MAX)
+        return failure_set(failure, "Arbiter: give at most %d URLs", ARBITER_URLS_MAX);
+    snprintf(urls->list[urls->count++], ARBITER_URL_BYTES, "http%s://%s", is_secure ? "s" : "", address.text);
+    return true;
+}
+
+bool cluster_settings_parse_urls(struct arbiter_urls *urls, const char *text, struct failure *failure)
+{
+    urls->count = 0;
+    for (bool is_last = false; !is_last; text += strcspn(text, ",") + !is_last) {
+        is_last = !strchr(text, ',');
+        char *url = text_trimmed(text, strcspn(text, ","));
+        bool is_added = add_url(urls, url, failure);
+        free(url);
+        if (!is_added)
+            return false;
+    }
+    return true;
+}
+
+static bool refuse(const struct config *config, const char *name, const char *why, struct failure *failure)
+{
+    failure_set(failure, "%s: %s", name, why);
+    return config_locate(config, name, failure);
+}
+
+static bool check_login(struct config *config, struct failure *failure)
+{
+    struct settings *settings = &config->settings;
+    if (!settings->arbiter_user != !settings->arbiter_password_file)
+        return refuse(config, settings->arbiter_user ? "ArbiterUser" : "ArbiterPasswordFile",
+                      "set both ArbiterUser and ArbiterPasswordFile, or neither", failure);
+    const char *ca_file = settings->arbiter_ca_file;
+    if (ca_file && !config_hides_file(config, "ArbiterCaFile", ca_file) && access(ca_file, R_OK) != 0) {
+        failure_set(failure, "ArbiterCaFile: can't read %s: %s", ca_file, strerror(errno));
+        return config_locate(config, "ArbiterCaFile", failure);
+    }
+    return config_read_secret(config, "ArbiterPasswordFile", settings->arbiter_password, failure);
+}
+
+static bool is_everywhere(const struct bind_address *address)
+{
+    return strcmp(address->text, "0.0.0.0") == 0 || strcmp(address->text, "::") == 0;
+}
+
+static bool check_address(const struct config *config, struct failure *failure)
+{
+    const struct settings *settings = &config->settings;
+    if (settings->advertise_address)
+        return node_address_parse(&(struct node_address){0}, settings->advertise_address) ||
+               refuse(config, "AdvertiseAddress",
+                      "write it as HOST:PORT, such as 10.0.0.1:7186 or [fd00::1]:7186", failure);
+    return !is_everywhere(&settings->bind_addresses.list[0]) ||
+           refuse(config, "BindAddress",
+                  "it names no one address at which others can reach this node; set AdvertiseAddress too",
+                  failure);
+}
+
+/* Whoever can join gets all data. So on loopback, the clients' password stands in for a missing secret. */
+static bool check_secret(struct config *config, struct failure *failure)
+{
+    struct settings *settings = &config->settings;
+    if (settings->cluster_secret_file) {
+        if (!config_read_secret(config, "ClusterSecretFile", settings->cluster_secret, failure))
+            return false;
+        if (*settings->cluster_secret && strlen(settings->cluster_secret) < SECRET_BYTES_ADVISED)
+            notices_add(&config->notices,
+                        "ClusterSecretFile: so short a secret can be guessed; `openssl rand "
+                        "-hex 32` makes a good one");
+        return true;
+    }
+    if (bind_addresses_are_reachable(&settings->bind_addresses))
+        return refuse(
+            config, "Arbiter",
+            "other machines can reach this node, so its group needs a secret; set ClusterSecretFile too",
+            failure);
+    memcpy(settings->cluster_secret, settings->password, settings->password_length);
+    if (settings->users_file)
+        notices_add(
+            &config->notices,
+            "without ClusterSecretFile, any program on this machine can join the group and read all data");
+    return true;
+}
+
+bool cluster_settings_resolve(struct config *config, struct failure *failure)
+{
+    const struct settings *settings = &config->settings;
+    if (!settings->arbiter) {
+        for (size_t i = 0; i < COUNT_OF(NEED_AN_ARBITER); i++)
+            if (config_origin(config, settings_find(NEED_AN_ARBITER[i])))
+                notices_add(&config->notices, "%s is ignored, because there is no Arbiter",
+                            NEED_AN_ARBITER[i]);
+        return true;
+    }
+    struct arbiter_urls urls;
+    if (!cluster_settings_parse_urls(&urls, settings->arbiter, failure))
+        return config_locate(config, "Arbiter", failure);
+    if (settings->durability != DURABILITY_COMMIT)
+        return refuse(config, "Durability", "a node with an Arbiter needs Durability=commit", failure);
+    const char *name = settings->cluster_name;
+    if (!name || name[strspn(name, OF_A_NAME)] || strlen(name) > NAME_BYTES_MAX)
+        return refuse(config, "ClusterName", "use 1 to 64 letters, digits, dots, hyphens and underscores",
+                      failure);
+    return check_login(config, failure) && check_address(config, failure) && check_secret(config, failure);
+}

@@ -1,0 +1,20 @@
+/* The clients of a group, and what they may rely on. They go from node to node until one serves them.
+ *
+ * Most raise and read counters, in pairs that one EXEC raises together. A reply must show at least what any
+ * reply showed before its request was sent, a backup's too; so a lost write and a stale read both show. No
+ * counter passes the number of tries that were not refused. The others write all kinds of keys. */
+#pragma once
+
+#include "machines.h"
+
+void callers_begin(const struct group_plan *plan);
+void callers_end(void);
+/* How many writes have been acknowledged. */
+uint64_t callers_count_writes(void);
+/* An operator has given up writes. */
+void callers_forget(void);
+
+/* Sends a native request, and doesn't look at the reply. */
+void callers_order(unsigned machine, enum baton_wire_opcode opcode, struct bytes key, struct bytes value);
+/* Reads all keys from one node. Empty if it has refused, or not answered. */
+struct bytes callers_read_all(unsigned machine);
