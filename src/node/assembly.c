@@ -187,6 +187,8 @@ void assembly_take_settings(struct pipeline *pipeline, const struct settings *se
             settings_take(pipeline->settings, settings, setting);
     follow_settings(pipeline);
 
+    if (pipeline->lasting.rep)
+        block_call(pipeline->lasting.rep);
     const struct shape *shape = pipeline->shape;
     for (unsigned i = 0; i < shape->counts[BLOCK_RECV]; i++)
         recv_follow_settings(shape->blocks[BLOCK_RECV][i]);

@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from groups import Etcd, Group
 from harness import BUILD, LAYOUTS, Node, free_port, run, wait_until  # noqa: E402
 
 # These are about text and flags, and start hundreds of programs that have one thread. ASan runs them.
@@ -81,6 +82,22 @@ def layout(request):
 @pytest.fixture
 def node_in_each_layout(start_node, layout):
     return start_node(layout)
+
+
+@pytest.fixture(scope="session")
+def etcd(tmp_path_factory):
+    """For the tests that leave it alone."""
+    server = Etcd(tmp_path_factory.mktemp("etcd"))
+    try:
+        yield server.start()
+    finally:
+        server.stop()
+
+
+@pytest.fixture
+def start_group(etcd, start_node):
+    """start_group(MinInSync=2).fill("single", "wide") gives a primary and a backup."""
+    return lambda **settings: Group(etcd, start_node, **settings)
 
 
 @pytest.fixture

@@ -20,6 +20,7 @@ from decimal import Decimal, localcontext
 import pytest
 
 from certificates import Pki
+from groups import BRISK, address
 from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZED, run, wait_until
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="pip's build has no sanitizer, so this would only repeat itself")
@@ -576,3 +577,25 @@ def test_no_call_leaks_references(python, node, users):
             return sys.getallocatedblocks(), sys.getrefcount(None), sys.getrefcount(False)
         print(max(abs(after - before) for before, after in zip(counts(20), counts(60))))"""
     assert int(python("-c", program).stdout) < 40
+
+
+def test_a_connection_to_several_addresses_follows_the_primary(baton, start_group):
+    group = start_group(FailoverTimeout=BRISK, BackupReads="true")
+    first, second = group.fill("single", "single")
+    first.baton("table", "create", "t", "id:uint32:key")
+
+    def put_once_it_can(table, number):
+        """One call may find out about the change."""
+        with suppress(baton.Error):
+            return table.put({"id": number})
+        table.put({"id": number})
+
+    with baton.connect([address(second), address(first)], timeout=5) as db:
+        table = db.table("t")
+        table.put({"id": 1})
+        first.baton("cluster", "switchover")
+        put_once_it_can(table, 2)
+        second.process.send_signal(signal.SIGSTOP)
+        put_once_it_can(table, 3)
+        second.kill()
+        assert sorted(row["id"] for row in table.scan()) == [1, 2, 3]

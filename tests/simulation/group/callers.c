@@ -7,7 +7,7 @@
 
 #include "world/scheduler.h"
 
-enum { COUNTERS = 3, OTHER_KEYS = 4, LARGE_VALUE_BYTES = 600 << 10, TIMEOUTS_OF_PATIENCE_MAX = 6 };
+enum { COUNTERS = 6, OTHER_KEYS = 4, LARGE_VALUE_BYTES = 600 << 10, TIMEOUTS_OF_PATIENCE_MAX = 6 };
 
 enum calling { WRITES, READS, READS_BACKUPS, FILLS };
 
@@ -28,6 +28,7 @@ static struct {
     struct group_plan plan;
     bool has_ended;
     uint64_t write_count, era;
+    unsigned last_written;
     int64_t known[COUNTERS], tried[COUNTERS];
 } callers;
 
@@ -92,11 +93,14 @@ static void ask(struct caller *caller)
         if (caller->calling == READS_BACKUPS)
             say(caller, "READONLY");
     }
-    unsigned counter = caller->counter = (unsigned)world_below(COUNTERS);
+    unsigned counter = caller->counter =
+        caller->calling == READS && world_one_in(2) ? callers.last_written : (unsigned)world_below(COUNTERS);
     caller->least =
         caller->calling == READS_BACKUPS ? 0 : callers.known[counter] + (caller->calling == WRITES);
     caller->era = callers.era;
-    caller->due_ns = world_now_ns() + world_between(1, TIMEOUTS_OF_PATIENCE_MAX) * callers.plan.timeout_ns;
+    caller->due_ns = world_now_ns() + callers.plan.timeout_ns / 4 +
+                     world_below(world_one_in(4) ? TIMEOUTS_OF_PATIENCE_MAX * callers.plan.timeout_ns
+                                                 : callers.plan.timeout_ns / 2);
     if (caller->calling == FILLS) {
         fill(caller);
     } else if (caller->calling == WRITES) {
@@ -146,6 +150,7 @@ static void check(struct caller *caller, struct bytes reply)
                    caller->machine, numbers[0], counter, caller->least, callers.tried[counter]);
     callers.known[counter] = MAX(callers.known[counter], numbers[0]);
     callers.write_count += caller->calling == WRITES;
+    callers.last_written = caller->calling == WRITES ? counter : callers.last_written;
     world_count(caller->calling == READS_BACKUPS ? TALLY_GROUP_BACKUP_READS : TALLY_GROUP_CHECKED, 1);
 }
 
