@@ -28,7 +28,7 @@ find_peer() {
     fi
 }
 
-"$root/scripts/install-deps.sh" build measure
+"$root/scripts/install-deps.sh" build cluster count measure
 if [[ " $* " != *" --help "* ]]; then
     make -C "$root" -s -j "$(nproc)" all build/command_load build/cache_load >&2
     export VALKEY_SERVER=${VALKEY_SERVER-$(find_peer valkey)} REDIS_SERVER=${REDIS_SERVER-$(find_peer redis)}

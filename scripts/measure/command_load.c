@@ -3,7 +3,8 @@
  * A load of any Redis command, cheap enough that the server is mostly the slower side. Each group sends its
  * command COUNT times in all, DEPTH at a time on each connection. With a DEPTH of 0, each connection sends it
  * once, and then awaits COUNT messages. A word that ends in @N gets a number below N there: each of them once
- * in N commands, in a scrambled order. An error, a null or an empty array ends the run. */
+ * in N commands, in a scrambled order. An error, a null or an empty array ends the run. An inline command
+ * in AFTER_EACH_PIPELINE follows each DEPTH of them, and doesn't count. */
 #include <arpa/inet.h>
 #include <err.h>
 #include <inttypes.h>
@@ -40,6 +41,7 @@ struct client {
 struct load {
     uint16_t port;
     uint64_t count;
+    const char *after_each_pipeline;
     int poller;
     size_t busy_clients;
     struct buffer output;
@@ -69,9 +71,12 @@ static void send_commands(struct load *load, struct client *client, uint64_t cou
     buffer_clear(&load->output);
     for (uint64_t i = 0; i < count; i++)
         append_command(&load->output, client->group, client->group->sent++);
+    bool has_after = load->after_each_pipeline && *load->after_each_pipeline;
+    if (has_after)
+        buffer_printf(&load->output, "%s\r\n", load->after_each_pipeline);
     if (write(client->socket, load->output.data, load->output.length) != (ssize_t)load->output.length)
         err(3, "sending");
-    client->awaited_replies = count;
+    client->awaited_replies = count + has_after;
 }
 
 static void send_next(struct load *load, struct client *client)
@@ -192,6 +197,7 @@ int main(int argc, char **argv)
     static struct load load;
     load = (struct load){.port = (uint16_t)strtoul(argv[1], NULL, 10),
                          .count = MAX(strtoull(argv[2], NULL, 10), 1),
+                         .after_each_pipeline = getenv("AFTER_EACH_PIPELINE"),
                          .poller = epoll_create1(0)};
     start_groups(&load, argv + 3, &clients);
 

@@ -39,14 +39,14 @@ class CountedBaton(Baton):
         if result.returncode:
             raise MeasurementError(f"callgrind_control {option}: {result.stderr.decode(errors='replace').strip()}")
 
-    def run(self, operations: int, command: str) -> None:
-        self.lab.commands(self, operations, f"8 128 {command}")
+    def run(self, operations: int, command: str, depth: int = 128) -> None:
+        self.lab.commands(self, operations, f"8 {depth} {command}")
 
-    def instructions_for_each(self, operations: int, command: str) -> float:
+    def instructions_for_each(self, operations: int, command: str, depth: int = 128) -> float:
         self.await_idle()
         self._control("--instr=on")
         self._control("--zero")
-        self.run(operations, command)
+        self.run(operations, command, depth)
         self._control("--dump")
         dump = max(self.directory.glob("counts.*"), key=lambda path: int(path.suffix[1:]))
         return int(re.findall(r"^totals: (\d+)", dump.read_text(), re.MULTILINE)[0]) / operations

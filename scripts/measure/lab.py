@@ -82,13 +82,14 @@ class Lab:
         figures["server_ns_per_op"] = (server.cpu_ns() - cpu_before) / max(figures.get("ops", 0), 1)
         return figures
 
-    def commands(self, server: Server, operations: int, *groups: str) -> Figures:
+    def commands(self, server: Server, operations: int, *groups: str, after_each_pipeline: str = "") -> Figures:
         """Runs command_load.c, which explains the groups. The figures are named as those of `baton bench`."""
         command = on_cpus(
             [self.client_cpu], BUILD / "command_load", server.port, operations, *" -- ".join(groups).split()
         )
         cpu_before = server.cpu_ns()
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        env = {**os.environ, "AFTER_EACH_PIPELINE": after_each_pipeline}
+        result = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
         if result.returncode:
             raise MeasurementError(f"{server.name}: {groups[-1]}: {result.stderr.strip()}")
         times = json.loads(result.stdout)

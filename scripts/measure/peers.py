@@ -8,6 +8,7 @@ from applications import measure_applications, measure_collection_memory, measur
 from cache import measure_full_cache, measure_hit_ratio
 from copying import measure_copy
 from durable import measure_checkpoint, measure_synced
+from groups import measure_failover, measure_group_reads, measure_join, measure_steadiness, measure_two_disks
 from importing import measure_import
 from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
 from pacing import measure_pacing
@@ -134,6 +135,11 @@ SECTIONS: dict[str, Section] = {
     "copy": measure_copy,
     "import": measure_import,
     "python": measure_python,
+    "failover": measure_failover,
+    "two-disks": measure_two_disks,
+    "join": measure_join,
+    "group-reads": measure_group_reads,
+    "steadiness": measure_steadiness,
     "large": measure_large,
     "sizes": measure_sizes,
 }

@@ -1,13 +1,13 @@
 """All that a primary holds reaches its backups, whenever they join and whatever their layouts."""
 
 import json
-import subprocess
+import re
 import threading
 
 import pytest
 
-from groups import BRISK, address, dump
-from harness import BATON, batond, wait_until
+from groups import BRISK, dump
+from harness import batond, wait_until
 from ledger import Ledger
 from random_commands import RandomCommands
 from resp_client import NULL, OK, RespClient, is_error
@@ -200,14 +200,8 @@ def test_a_watch_goes_on_at_the_next_primary(start_group):
     first.baton("table", "create", "t", "id:uint32:key")
     first.baton("put", "--table", "t", "1")
 
-    def first_changes(node, count, *flags):
-        command = [BATON, "watch", "t", "--host", address(node), *flags]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
-            changes = [json.loads(watch.stdout.readline()) for _ in range(count)]
-            watch.terminate()
-        return changes
-
-    (seen,) = first_changes(first, 1, "--from", "1")
+    resume = re.search("--resume .*", first.baton("watch", "t", "--catch-up", "--from", 1).stderr)[0].split()
     first.baton("put", "--table", "t", "2")
     switch_to(second).baton("put", "--table", "t", "3")
-    assert [change["row"]["id"] for change in first_changes(second, 2, "--resume", seen["place"])] == [2, 3]
+    changes = second.baton("watch", "t", "--catch-up", *resume).stdout.splitlines()
+    assert [json.loads(change)["row"]["id"] for change in changes] == [2, 3]
