@@ -12,7 +12,8 @@ declare -A packages=(
     [package]="dpkg-dev"
     [proxy]="libyaml-0-2"
     [cluster]="ca-certificates"
-    [failover]="golang-go iproute2 nftables python3"
+    [failover]="nftables util-linux"
+    [go]="golang-go"
     [arm64]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
     [test]="ca-certificates g++ git iproute2 jq libcmocka-dev man-db pkg-config python3 python3-dev python3-venv
             redis-tools tmux"
