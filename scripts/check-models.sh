@@ -1,6 +1,6 @@
 #!/bin/bash
-# Checks every state of the spin models in tests/model. Each must hold as written, and fail without its recheck,
-# which shows that the model can see the bug that the recheck prevents.
+# Checks every state of the spin models in tests/model. Each must hold as written, and fail without its recheck or
+# without any one of its rules, which shows that the model can see the bug that this prevents.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/install-deps.sh build model
@@ -8,10 +8,12 @@ mkdir -p build/model
 cp tests/model/*.pml build/model
 cd build/model
 
+gcc_options=()
+
 # search MODEL [OPTION OF spin]: leaves the outcome in MODEL.log.
 search() {
     spin -a "${@:2}" "$1.pml"
-    gcc -O1 -w -DSAFETY pan.c -o pan
+    gcc -O1 -w -DSAFETY "${gcc_options[@]}" pan.c -o pan
     # -E: threads that sleep for good are the expected end. -b: a search that was cut short is an error.
     ./pan -E -b -m1000000 >"$1.log"
 }
@@ -22,14 +24,30 @@ fail() {
     exit 1
 }
 
-for model in sleep_and_wake send_duty; do
-    search "$model"
-    if ! grep -q 'errors: 0' "$model.log" || grep -q 'Search not completed' "$model.log"; then
-        fail "$model" "does not hold; to see why: cd build/model && spin -t -p $model.pml"
+# must_hold MODEL [OPTION OF spin]...
+must_hold() {
+    search "$@"
+    if ! grep -q 'errors: 0' "$1.log" || grep -q 'Search not completed' "$1.log"; then
+        fail "$1" "does not hold; to see why: cd build/model && spin ${*:2} -t -p $1.pml"
     fi
-    states=$(awk '/states, stored/ { print $1 }' "$model.log")
+    echo "$*: holds in all $(awk '/states, stored/ { print $1 }' "$1.log") states"
+}
 
-    search "$model" -DWITHOUT_RECHECK
-    grep -q 'assertion violated' "$model.log" || fail "$model" "holds even without its recheck"
-    echo "$model: holds in all $states states, and fails without its recheck"
+must_fail() {
+    search "$@"
+    grep -q 'assertion violated' "$1.log" || fail "$1" "holds even with ${*:2}"
+    echo "$*: fails, as it should"
+}
+
+for model in sleep_and_wake send_duty; do
+    must_hold "$model"
+    must_fail "$model" -DWITHOUT_RECHECK
+done
+
+gcc_options=(-DNOREDUCE)
+two_nodes=(-DNODES=2 -DCRASHES=2 -DREVISIONS=5 -DWRITES=2)
+must_hold node_group "${two_nodes[@]}"
+must_hold node_group -DNODES=3 -DCRASHES=1 -DREVISIONS=3 -DWRITES=1
+for rule in {1..10}; do
+    must_fail node_group "${two_nodes[@]}" "-DWITHOUT=$rule"
 done

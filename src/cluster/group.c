@@ -21,7 +21,8 @@ static bool names_self(const struct group *group)
            group->record.primary_run == group->self.node.run;
 }
 
-/* An arbiter that has lost its data, or gone back to older data, must not decide who has the latest. */
+/* An arbiter that has lost its data, or gone back to older data, must not decide who has the latest, even
+ * once its revision has caught up. A primary that waits for nobody knows that nobody may succeed it. */
 static bool is_sequel(const struct group *group, const struct arbiter_answer *answer)
 {
     const struct group_record *known = &group->record, *record = &answer->record;
@@ -31,9 +32,30 @@ static bool is_sequel(const struct group *group, const struct arbiter_answer *an
         return false;
     if (!group->revision)
         return !group->self.cluster || record->term >= group->self.last_term;
-    return record->forced_ms > known->forced_ms ||
-           (answer->arbiter_id == group->arbiter_id && answer->revision >= group->revision &&
-            record->cluster == known->cluster && record->term >= known->term);
+    if (record->forced_ms > known->forced_ms)
+        return true;
+    if (answer->arbiter_id != group->arbiter_id)
+        return false;
+    if (answer->revision == group->revision)
+        return group_record_equals(record, known);
+    bool has_no_heir = group_leads(group) && primary_lease_end_ns(group) == CLOCK_NEVER;
+    return !group->is_record_lost && answer->revision > group->revision &&
+           record->cluster == known->cluster && record->term >= known->term &&
+           (record->term == known->term || !has_no_heir);
+}
+
+/* Whether a record that is no sequel has made another node serve in this one's place. An empty node that
+ * has founded a cluster by itself is no reason to fall silent. */
+static bool shows_rival(const struct group *group, const struct arbiter_answer *answer)
+{
+    const struct group_record *known = &group->record, *record = &answer->record;
+    if (!group_leads(group) || !answer->revision)
+        return false;
+    if (record->cluster != known->cluster)
+        return record->forced_ms > known->forced_ms;
+    bool has_moved =
+        group->is_record_lost && group->arbiter_revision && answer->revision > group->arbiter_revision;
+    return record->primary_disk != known->primary_disk && (has_moved || record->term >= known->term);
 }
 
 /* A founder may have died before it could note its cluster. */
@@ -82,14 +104,9 @@ static void take_record(struct group *group, const struct arbiter_answer *answer
     group->record = answer->record;
     group->revision = answer->revision;
     group->arbiter_id = answer->arbiter_id;
-    if (group->record.forced_ms >= group->forced_ms)
+    if (has_new_term || group->record.forced_ms >= group->forced_ms)
         group->forced_ms = 0;
     follow_record(group, has_new_term, now_ns);
-}
-
-static bool has_ended(const struct group *group)
-{
-    return group->role == GROUP_DEPOSED || group->role == GROUP_REFUSED;
 }
 
 void group_on_answer(struct group *group, const struct arbiter_answer *answer, uint64_t now_ns)
@@ -98,18 +115,18 @@ void group_on_answer(struct group *group, const struct arbiter_answer *answer, u
     group->is_arbiter_silent = answer->has_failed;
     if (group->read_at_ns == CLOCK_NEVER || answer->has_failed)
         group->read_at_ns = now_ns + (answer->has_failed ? group_beat_ns(group) : group_timeout_ns(group));
-    if (answer->has_failed || has_ended(group))
+    if (answer->has_failed || group_has_ended(group))
         return;
     if (!group->revision && answer->revision && !belongs(group, &answer->record)) {
         group->role = GROUP_REFUSED;
         return;
     }
-    bool was_lost = group->is_record_lost;
+    bool is_lost = !is_sequel(group, answer);
+    group->has_rival = is_lost && (group->has_rival || shows_rival(group, answer));
     group->arbiter_revision = answer->revision;
-    group->is_record_lost = !is_sequel(group, answer);
-    bool has_moved = answer->revision != group->revision ||
-                     (was_lost && answer->record.forced_ms > group->record.forced_ms);
-    if (!group->is_record_lost && answer->revision && has_moved)
+    group->is_record_lost = is_lost;
+    if (!is_lost && answer->revision &&
+        (answer->revision != group->revision || answer->record.forced_ms > group->record.forced_ms))
         take_record(group, answer, now_ns);
 }
 
@@ -171,21 +188,26 @@ static void propose_self(const struct group *group, struct group_record *next)
 static void propose_by_force(const struct group *group, struct group_record *next)
 {
     next->forced_ms = group->forced_ms;
-    if (names_self(group))
+    if (names_self(group) && !group->has_rival)
         return;
     next->cluster = group->self.cluster ? group->self.cluster : group->self.new_cluster;
     next->term = MAX(next->term, group->self.last_term);
     if (group->is_record_lost)
         next->term = MAX(next->term, (uint64_t)group->forced_ms / 1000);
     propose_self(group, next);
+    /* It needs a term above its rival's, and only a new run can begin a term. */
+    if (group->has_rival)
+        next->primary_run = ~next->primary_run;
 }
 
+/* One that hangs gives the others a head start. */
 static uint64_t take_over_at_ns(const struct group *group)
 {
     if (group->role != GROUP_FOLLOWING || group->may_not_take_over ||
         !group_record_is_in_sync(&group->record, group->self.node.disk))
         return CLOCK_NEVER;
-    return MAX(MAX(group->suspect_at_ns, group->promise_end_ns), group->lenient_until_ns);
+    uint64_t head_start_ns = group->is_stalled ? 2 * group_timeout_ns(group) : 0;
+    return MAX(MAX(group->suspect_at_ns, group->promise_end_ns) + head_start_ns, group->lenient_until_ns);
 }
 
 static bool propose(struct group *group, uint64_t now_ns, struct group_record *next)
@@ -236,7 +258,7 @@ static void choose_call(struct group *group, uint64_t now_ns, struct group_call 
 uint64_t group_advance(struct group *group, uint64_t now_ns, struct group_call *call)
 {
     call->kind = GROUP_NO_CALL;
-    if (has_ended(group))
+    if (group_has_ended(group))
         return CLOCK_NEVER;
     uint64_t timeout_ns = group_timeout_ns(group);
     if (now_ns - group->advanced_ns > timeout_ns / 2 || (group->is_stalled && group_leads(group)))

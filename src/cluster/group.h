@@ -55,7 +55,8 @@ struct group {
     uint64_t revision;          /* of that; 0 before the first */
     uint64_t arbiter_id;
     bool is_arbiter_silent;
-    bool is_record_lost;       /* the arbiter's is missing, or no sequel to that one */
+    bool is_record_lost; /* the arbiter's is missing, or no sequel to that one */
+    bool has_rival;      /* that record has another node serving, so this one is silent, and keeps its data */
     uint64_t arbiter_revision; /* of whatever it has */
     bool is_calling;
     uint64_t read_at_ns;
@@ -123,6 +124,11 @@ static inline uint64_t group_beat_ns(const struct group *group)
 static inline bool group_leads(const struct group *group)
 {
     return group->role == GROUP_LEADING || group->role == GROUP_DRAINING;
+}
+
+static inline bool group_has_ended(const struct group *group)
+{
+    return group->role == GROUP_DEPOSED || group->role == GROUP_REFUSED;
 }
 
 /* A primary that hangs falls silent, so that a backup takes over. */

@@ -22,6 +22,16 @@ struct group_member *group_record_member_at(const struct group_record *record, c
     return NULL;
 }
 
+bool group_record_equals(const struct group_record *a, const struct group_record *b)
+{
+    bool is_equal = a->cluster == b->cluster && a->term == b->term && a->primary_disk == b->primary_disk &&
+                    a->primary_run == b->primary_run && a->member_count == b->member_count;
+    for (unsigned i = 0; i < a->member_count && is_equal; i++)
+        is_equal =
+            a->members[i].disk == b->members[i].disk && a->members[i].is_in_sync == b->members[i].is_in_sync;
+    return is_equal;
+}
+
 bool group_record_is_in_sync(const struct group_record *record, uint64_t disk)
 {
     const struct group_member *member = group_record_member(record, disk);

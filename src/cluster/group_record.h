@@ -34,6 +34,7 @@ struct group_record {
 struct group_member *group_record_member(const struct group_record *record, uint64_t disk);
 struct group_member *group_record_member_at(const struct group_record *record, const char *address);
 
+bool group_record_equals(const struct group_record *a, const struct group_record *b);
 bool group_record_is_in_sync(const struct group_record *record, uint64_t disk);
 unsigned group_record_count_in_sync(const struct group_record *record);
 

@@ -119,7 +119,7 @@ void primary_on_shipped(struct group *group, uint64_t epoch, size_t bytes, uint6
 
 uint64_t primary_lease_end_ns(const struct group *group)
 {
-    uint64_t end_ns = CLOCK_NEVER;
+    uint64_t end_ns = group->has_rival ? 0 : CLOCK_NEVER;
     FOR_EACH_PEER (peer, group)
         if (peer->is_awaited)
             end_ns = MIN(end_ns, peer->lease_end_ns);

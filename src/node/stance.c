@@ -185,8 +185,9 @@ bool stance_prepare_files(struct ending *ending, struct disk *disk, struct failu
     if (ending->kind == ENDING_REFUSED)
         goes_on = failure_set(
             failure,
-            "DataDir %s can't join the group: %s. Nothing in it was changed; start this node on an "
-            "empty DataDir, and it gets a copy of the group's data",
+            "DataDir %s can't join the group: %s. Nothing in it was changed. If the group has the right "
+            "data, start this node on an empty DataDir, and it gets a copy; if this node has, see "
+            "docs/replication.md",
             disk->path, ending->refusal.message);
     else if (ending->kind == ENDING_CUT)
         goes_on = rejoin_cut(disk, ending->common.term, ending->common.epoch, failure);

@@ -197,6 +197,37 @@ def test_after_etcd_has_lost_its_data_nothing_is_guessed(own_etcd, start_node):
     assert dump(primary) == {(0, b"key"): (b"value", -1)}
 
 
+def test_a_primary_whose_etcd_has_gone_back_and_names_a_stale_node_falls_silent_and_keeps_its_writes(own_etcd, start_node):
+    group = Group(own_etcd, start_node, FailoverTimeout=BRISK)
+    primary, stale = group.fill("single", "single")
+    shutil.copytree(own_etcd.directory / "etcd", own_etcd.directory / "snapshot")
+    stale.stop()
+    put(primary, "key", "late")
+    own_etcd.wipe()
+    (own_etcd.directory / "snapshot").rename(own_etcd.directory / "etcd")
+    own_etcd.start()
+    primary.process.send_signal(signal.SIGSTOP)
+    assert get(group.primary([stale.start()]), "key") == NULL
+    primary.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "this node is silent" in primary.log(), "the warning")
+
+    primary.baton("cluster", "promote", "--force", status=None)
+    wait_until(lambda: group.etcd.record(group.name)["term"] > 2, "the next term")
+    group.await_sync()
+    assert dump(primary) == dump(stale) == {(0, b"key"): (b"late", -1)}
+
+
+def test_a_backup_whose_disk_has_gone_back_is_out_of_sync_until_it_has_caught_up(start_group, tmp_path):
+    group = start_group()
+    primary, backup = group.fill("single", "single")
+    shutil.copytree(backup.data_dir, tmp_path / "snapshot")
+    put(primary, "key", "late")
+    backup.kill()
+    backup.restart(DataDir=tmp_path / "snapshot")
+    group.await_sync()
+    assert f"{address(backup)} is no longer in sync" in primary.log() and dump(backup) == dump(primary)
+
+
 def test_a_sentinel_client_follows_a_failover(start_group):
     group = start_group(FailoverTimeout=BRISK)
     primary, backup = group.fill("single", "single")

@@ -178,6 +178,15 @@ def test_a_switchover_closes_those_who_wait_and_rolls_back_open_transactions(sta
     assert serves(new) and dump(new) == {}
 
 
+@pytest.mark.parametrize("command", [("PSUBSCRIBE", "*"), ("SUBSCRIBE", "+15551234")])
+def test_a_switchover_closes_subscribers_whose_channels_only_look_like_a_sentinels(start_group, command):
+    old, _ = start_group().fill("single", "single")
+    with RespClient(old.port) as subscriber:
+        assert subscriber(*command)[2] == 1
+        old.baton("cluster", "switchover")
+        assert subscriber.socket.recv(1) == b""
+
+
 def test_a_primary_that_is_stopped_hands_over_and_no_writer_waits_for_a_timeout(start_group):
     group = start_group()
     old, new = group.fill("single", "single")
@@ -244,6 +253,14 @@ def test_a_copy_of_a_live_nodes_directory_is_refused_and_a_moved_one_is_not(star
     assert "one DataDir is a copy of the other" in refusal_of(group, DataDir=tmp_path / "copy")
     nodes[copied].restart(Port=0)
     group.await_sync()
+
+
+def test_a_second_node_at_one_address_is_kept_out(start_group):
+    group = start_group(FailoverTimeout=BRISK)
+    _, backup = group.fill("single", "single")
+    double = group.add(wait=False, AdvertiseAddress=address(backup))
+    wait_until(lambda: "another node has the same AdvertiseAddress" in double.log(), "the refusal")
+    assert len(group.etcd.record(group.name)["members"]) == 2
 
 
 def test_a_node_with_another_secret_is_kept_out(start_group, secret, password_file):

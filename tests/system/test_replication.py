@@ -100,6 +100,16 @@ def test_a_node_with_data_founds_a_group_and_another_joins_it_under_load(start_g
     assert (0, b"sorted") in dump(joiner)
 
 
+def test_a_backup_catches_up_over_an_epoch_that_is_larger_than_the_window_of_its_link(start_group):
+    group = start_group()
+    primary, backup = group.fill("single", "single")
+    backup.stop()
+    run_all(primary, [["MULTI"], *(["SET", number, "x" * 10**6] for number in range(12)), ["EXEC"]])
+    backup.start()
+    group.await_sync()
+    await_same_data(primary, backup)
+
+
 def test_a_backup_that_lacks_redo_which_is_gone_gets_a_copy(start_group):
     group = start_group(RedoLogSize="1M")
     primary, backup = group.fill("single", "single")
@@ -184,6 +194,9 @@ def test_only_the_primary_expires_and_evicts_keys(start_group):
     assert primary.stats()["evicted"] > 0 == backup.stats()["evicted"] == backup.stats()["expired"]
     with RespClient(backup.port) as client:
         assert client("READONLY") == OK and client("GET", "brief") == NULL
+        assert len(client("MGET", *range(6000))) == 6000 and client("EVAL_RO", "return 1", 0) == 1
+    assert backup.stats()["evicted"] == 0
+    switch_to(backup)
 
 
 def test_a_backup_file_can_be_taken_from_a_backup(start_group, start_node, tmp_path):

@@ -98,7 +98,7 @@ static enum storage_outcome begin_checkpoint(struct io *io, struct io_job *job)
             return outcome;
         allocator_publish(&io->allocator);
     }
-    job->position = storage->redo.head.position;
+    job->epoch = storage->redo.epoch;
     return storage_checkpoint_begin(storage, &job->failure);
 }
 

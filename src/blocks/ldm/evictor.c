@@ -137,7 +137,7 @@ OFF_PATH void evictor_answer_alarm(struct ldm *ldm)
 {
     struct store *store = &ldm->pipeline->store;
     if (!eviction_is_on(&store->eviction) || quota_used(&store->memory) <= eviction_alarm(store) ||
-        atomic_load(&store->eviction.is_stuck))
+        atomic_load(&store->eviction.is_stuck) || !redo_space_allows_removals(ldm->redo.space))
         return;
     store_note_peak(store);
     struct eviction_round round = {0};

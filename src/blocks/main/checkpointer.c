@@ -377,7 +377,7 @@ void checkpointer_on_job_done(struct durable *durable, struct io_job *job)
     }
     if (job->task == IO_CHECKPOINT_BEGIN) {
         checkpointer->state = CHECKPOINT_CATCHING_UP;
-        checkpointer->start_position = job->position;
+        checkpointer->start_epoch = job->epoch;
     } else if (job->task == IO_CHECKPOINT_WRITE) {
         checkpointer->jobs_out--;
     } else {
@@ -463,7 +463,8 @@ uint64_t checkpointer_advance(struct durable *durable)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
     if (checkpointer->state == CHECKPOINT_CATCHING_UP &&
-        durable_position_in_memory(durable) >= checkpointer->start_position)
+        (!membership_follows(durable->pipeline->membership) ||
+         atomic_load(&durable->epochs->on_disk) >= checkpointer->start_epoch))
         begin_copying(durable);
     if (checkpointer->state == CHECKPOINT_COPYING) {
         spend_time(durable);

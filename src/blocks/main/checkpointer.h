@@ -40,7 +40,7 @@ struct checkpointer {
 
     uint64_t began_ns;
     uint64_t used_at_begin; /* of redo */
-    uint64_t start_position;
+    uint64_t start_epoch;   /* a backup must have applied it before any row is copied */
     uint64_t end_epoch;
     uint64_t rest_until_ns; /* on a full disk, the next one waits until then */
     uint64_t written_bytes;

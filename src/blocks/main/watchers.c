@@ -229,8 +229,6 @@ void watchers_on_job_done(struct durable *durable, struct io_job *job)
     session->place = job->feed->place;
     session->needed_from = change_feed_position(job->feed);
     session->is_caught_up = job->feed->is_caught_up && session->seen_epoch >= session->awaited_epoch;
-    if (job->bytes.length)
-        answer(durable, session);
 }
 
 /* The most that an older row grows by when it gets the present columns. */
@@ -259,13 +257,15 @@ static uint64_t serve(struct durable *durable, struct watch_session *session)
     /* In this order, log either sees the wish or has already moved `on_disk`. */
     atomic_store(&durable->epochs->is_next_awaited, true);
     uint64_t on_disk = atomic_load(&durable->epochs->on_disk), now_ns = durable_now_ns(durable);
-    if (on_disk < session->awaited_epoch)
+    /* A backup's files can be ahead of its tables. */
+    bool has_changes = session->job->bytes.length;
+    if (on_disk < (has_changes ? session->job->epoch : session->awaited_epoch))
         return CLOCK_NEVER;
     bool has_news = !session->is_caught_up || on_disk > session->seen_epoch;
     uint64_t read_at_ns = session->is_caught_up ? session->read_at_ns + READ_EVERY_NS : 0;
-    if (session->is_dropped && session->is_caught_up)
+    if (!has_changes && session->is_dropped && session->is_caught_up)
         end_with(durable, session, BATON_NO_SUCH_TABLE, WAS_DROPPED);
-    else if (now_ns >= session->answer_at_ns && (session->has_read || !has_news))
+    else if (has_changes || (now_ns >= session->answer_at_ns && (session->has_read || !has_news)))
         answer(durable, session);
     else if (!has_news)
         return session->answer_at_ns;

@@ -7,6 +7,7 @@
 #include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/group_gate.h"
 #include "blocks/recv/multi.h"
+#include "blocks/recv/sentinel.h"
 #include "blocks/recv/session_commands.h"
 #include "blocks/recv/subscribing.h"
 #include "commands/blocking.h"
@@ -74,13 +75,14 @@ NOT_INLINED static enum user_verdict judge(const struct session_call *call)
                       call->request.count);
 }
 
-/* Messages stay on their node, so a backup has none but a Sentinel's, whose channels start with a sign. */
+/* Messages stay on their node, so a backup has none but a Sentinel's. On a primary, `*` may be meant either
+ * way. */
 static bool listens_to_sentinel(const struct session_call *call)
 {
+    bool is_backup = membership_follows(call->recv->pipeline->membership);
     struct bytes names = resp_request_after(&call->request, 0);
     for (struct bytes name; resp_arguments_next(&names, &name);)
-        if (!name.length ||
-            (*name.data != '+' && *name.data != '-' && !bytes_equal(name, bytes_of_string("*"))))
+        if (!sentinel_has_channel(name) && !(is_backup && bytes_equal(name, bytes_of_string("*"))))
             return false;
     return true;
 }

@@ -164,3 +164,15 @@ int sentinel_myid(struct session_call *call, struct buffer *reply)
     snprintf(id, sizeof id, RUN_ID, id_of(&outlook, &call->recv->pipeline->membership->address));
     return reply_string(reply, id);
 }
+
+bool sentinel_has_channel(struct bytes name)
+{
+    static const char *const beginnings[] = {"+switch-master", "+reset-master", "+failover-", "+replica",
+                                             "+slave",         "+sentinel",     "+sdown",     "-sdown",
+                                             "+odown",         "-odown"};
+    for (size_t i = 0; i < COUNT_OF(beginnings); i++)
+        if (bytes_equal(bytes_of(name.data, MIN(name.length, strlen(beginnings[i]))),
+                        bytes_of_string(beginnings[i])))
+            return true;
+    return false;
+}

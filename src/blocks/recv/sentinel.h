@@ -6,3 +6,6 @@
 
 command_answer sentinel_masters, sentinel_master, sentinel_master_address, sentinel_replicas,
     sentinel_sentinels, sentinel_myid;
+
+/* Whether Redis Sentinel tells of events under that name. */
+bool sentinel_has_channel(struct bytes name);

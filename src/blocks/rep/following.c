@@ -42,6 +42,14 @@ static bool has_lost_files(const struct rep *rep)
     return atomic_load(&rep->pipeline->durability.space.has_lost_files);
 }
 
+bool following_disk_fails(const struct rep *rep)
+{
+    const struct following *following = &rep->following;
+    return rep->group.role == GROUP_FOLLOWING &&
+           (following->has_job_failed || has_lost_files(rep) ||
+            (following->job && rep->now_ns - following->submitted_ns > group_timeout_ns(&rep->group)));
+}
+
 /* Rule 1: `last_epoch` moves only when io has synced. */
 static void acknowledge(struct rep *rep, uint64_t heartbeat_ns)
 {
@@ -101,7 +109,8 @@ static void on_heartbeat(struct rep *rep, const struct link_heartbeat *heartbeat
     *following->obstacle.message = '\0';
     if (following->plan == LINK_PLAN_FOLLOW)
         following->committed_epoch = MAX(following->committed_epoch, heartbeat->committed_epoch);
-    group_promise(&rep->group, rep->now_ns);
+    /* This thread may have stood still since its round began, and the heartbeat be younger than that. */
+    group_promise(&rep->group, rep->membership->time.boot_ns(&rep->membership->time));
     acknowledge(rep, heartbeat->sent_ns);
 }
 
@@ -177,11 +186,10 @@ void following_on_final_refusal(struct rep *rep, const char *words)
 void following_on_closed(struct rep *rep, struct link *link)
 {
     struct following *following = &rep->following;
-    following->has_no_twin |= !following->term;
-    if (following->term)
+    bool has_not_said_who = link->was_refused && link->stage == LINK_AWAITS_HELLO;
+    following->has_no_twin |= !following->term && !has_not_said_who;
+    if (following->term || has_not_said_who)
         following->obstacle = link->cause;
-    if (following->heartbeat_ns)
-        following->dial_at_ns = 0;
     if (following->gathered)
         rep_destroy_job(following->gathered);
     buffer_free(&following->unfinished);
@@ -208,6 +216,7 @@ void following_on_job_done(struct rep *rep, struct io_job *job)
 {
     struct following *following = &rep->following;
     following->job = NULL;
+    following->has_job_failed = job->has_failed;
     if (job->has_failed) {
         on_job_failed(rep, job);
     } else if (job->task == IO_STORE_TERMS) {
@@ -242,6 +251,7 @@ void following_on_applied(struct rep *rep, struct io_job *job)
 static void submit(struct rep *rep, struct io_job *job)
 {
     rep->following.job = job;
+    rep->following.submitted_ns = rep->now_ns;
     rep_submit(rep, job);
 }
 
@@ -253,7 +263,8 @@ static void store_history(struct rep *rep)
     submit(rep, job);
 }
 
-/* A term is in the manifest before any of its epochs is written. */
+/* A term is in the manifest before any of its epochs is written. Until the pipeline follows, a checkpoint
+ * takes all redo for applied. */
 static void keep_io_busy(struct rep *rep)
 {
     struct following *following = &rep->following;
@@ -265,7 +276,8 @@ static void keep_io_busy(struct rep *rep)
     } else if (following->has_begun_copy && following->plan != LINK_PLAN_COPY) {
         following->has_begun_copy = false;
         submit(rep, rep_create_job(rep, IO_DROP_COPY));
-    } else if (following->gathered && following->applying_bytes < APPLYING_BYTES_MAX) {
+    } else if (following->gathered && membership_follows(rep->membership) &&
+               following->applying_bytes < APPLYING_BYTES_MAX) {
         following->has_begun_copy = following->plan == LINK_PLAN_COPY;
         submit(rep, following->gathered);
         following->gathered = NULL;
@@ -306,10 +318,11 @@ static void dial(struct rep *rep)
 {
     struct following *following = &rep->following;
     const struct node_address *address = address_to_dial(rep);
-    if (!address || (rep->now_ns < following->dial_at_ns && following->term == rep->group.record.term))
+    uint64_t term = following->has_no_twin ? rep->group.record.term : 0;
+    if (!address || (rep->now_ns < following->dial_at_ns && following->term == term))
         return;
     following->dial_at_ns = rep->now_ns + group_beat_ns(&rep->group);
-    following->term = following->has_no_twin ? rep->group.record.term : 0;
+    following->term = term;
     following->link = rep_dial(rep, address, &following->obstacle);
     following->has_no_twin |= !following->link;
 }

@@ -24,6 +24,8 @@ struct following {
     struct buffer unfinished; /* of an epoch, or of a group of a copy */
     struct io_job *gathered;  /* whole ones */
     struct io_job *job;       /* the one that io has */
+    uint64_t submitted_ns;
+    bool has_job_failed; /* the last */
     struct io_jobs synced;
     size_t applying_count, applying_bytes;
     uint64_t received_epoch, committed_epoch, applied_epoch;
@@ -52,3 +54,4 @@ void following_on_applied(struct rep *rep, struct io_job *job);
 void following_advance(struct rep *rep);
 
 bool following_hears_primary(const struct rep *rep);
+bool following_disk_fails(const struct rep *rep);

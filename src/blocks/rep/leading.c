@@ -9,7 +9,7 @@
 #include "cluster/primary.h"
 #include "signals/durable_signal.h"
 
-/* What a follower may have been sent, and not yet have stored. */
+/* What a follower may have been sent, and not yet have stored. It stores only whole epochs. */
 #define WINDOW_BYTES (8 * MIB)
 /* After a copy, a node loads it before it comes back for the redo. */
 #define KEEP_REDO_NS (1800 * NS_PER_SECOND)
@@ -185,6 +185,35 @@ static bool reads_for_nobody(const struct leading *leading)
     return false;
 }
 
+static bool is_address_taken(const struct group *group, const struct node_identity *node)
+{
+    for (const struct group_peer *peer = group->peers; peer < group->peers + GROUP_MEMBERS_MAX; peer++)
+        if (peer->is_linked && peer->node.disk != node->disk &&
+            node_address_equals(&peer->node.address, &node->address))
+            return true;
+    return false;
+}
+
+/* A disk that has gone back, as to a snapshot, must be out of sync before it is trusted again. */
+static void admit(struct rep *rep, struct link *link)
+{
+    struct group *group = &rep->group;
+    const struct node_identity *node = &link->peer_hello.node;
+    struct group_peer *peer = NULL;
+    if (is_address_taken(group, node)) {
+        link_refuse(link, false, "another node has the same AdvertiseAddress, %s", node->address.text);
+    } else if (group_record_is_in_sync(&group->record, node->disk) &&
+               link->join->history.last_epoch < group->approved_epoch) {
+        primary_peer(group, node->disk)->is_unfit = true;
+        link_refuse(link, false, "it lacks epochs that it has acknowledged");
+    } else if ((peer = primary_on_join(group, node, rep->now_ns))) {
+        welcome(rep, link, &rep->leading.followers[peer - group->peers]);
+    } else {
+        link_refuse(link, false, "the group has %d members already; see `baton cluster remove`",
+                    GROUP_MEMBERS_MAX);
+    }
+}
+
 static void answer_join(struct rep *rep, struct link *link)
 {
     struct group *group = &rep->group;
@@ -205,12 +234,7 @@ static void answer_join(struct rep *rep, struct link *link)
         link_break(earlier, "it has joined anew");
     } else if (link->join->term == group->record.term && group_leads(group) &&
                !reads_for_nobody(&rep->leading)) {
-        peer = primary_on_join(group, node, rep->now_ns);
-        if (peer)
-            welcome(rep, link, &rep->leading.followers[peer - group->peers]);
-        else
-            link_refuse(link, false, "the group has %d members already; see `baton cluster remove`",
-                        GROUP_MEMBERS_MAX);
+        admit(rep, link);
     }
 }
 
@@ -274,7 +298,7 @@ static void feed(struct rep *rep, struct follower *follower)
     const struct group_peer *peer = peer_of(rep, follower);
     const struct feed *feed = &follower->feed;
     if (follower->job || follower->link->is_closing ||
-        follower->sent_bytes - follower->stored_bytes > WINDOW_BYTES)
+        (follower->sent_bytes - follower->stored_bytes > WINDOW_BYTES && !feed->is_inside_epoch))
         return;
     if (follower->plan == LINK_PLAN_COPY && !peer->is_awaited && !follower->has_whole_copy)
         read_files(rep, follower, IO_FEED_COPY);
@@ -339,6 +363,22 @@ static void keep_redo_for_followers(struct rep *rep)
     counter_set(&rep->pipeline->durability.fed_from, position);
 }
 
+/* A drain is asked for only of a node that is seen to serve, or an earlier one's end could pass for its. */
+static void choose_stance(struct rep *rep)
+{
+    const struct group *group = &rep->group;
+    if (group->role == GROUP_HANDING_OVER || group_has_ended(group))
+        return;
+    if (!group_leads(group))
+        rep_want_stance(rep, STANCE_FOLLOWS);
+    else if (group->role != GROUP_DRAINING && !rep->orders.has_begun_leaving)
+        rep_want_stance(rep, STANCE_LEADS);
+    else if (atomic_load(&rep->membership->stance) == STANCE_LEADS)
+        rep_want_stance(rep, STANCE_DRAINS);
+    else if (atomic_load(&rep->membership->wanted_stance) == STANCE_FOLLOWS)
+        rep_want_stance(rep, STANCE_LEADS);
+}
+
 uint64_t leading_advance(struct rep *rep)
 {
     struct leading *leading = &rep->leading;
@@ -358,10 +398,7 @@ uint64_t leading_advance(struct rep *rep)
         due_ns = MIN(due_ns, rep->now_ns + TELL_COMMIT_AFTER_NS);
     }
     keep_redo_for_followers(rep);
-    if (group->role != GROUP_HANDING_OVER && group->role != GROUP_DEPOSED)
-        rep_want_stance(rep, !group_leads(group)                                              ? STANCE_FOLLOWS
-                             : group->role == GROUP_DRAINING || rep->orders.has_begun_leaving ? STANCE_DRAINS
-                                                                                              : STANCE_LEADS);
+    choose_stance(rep);
     return due_ns;
 }
 

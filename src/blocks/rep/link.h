@@ -23,8 +23,9 @@ struct link {
     bool is_dialled;        /* by this node */
     enum link_stage stage;
     bool is_readable, is_writable, has_hung_up;
-    bool is_broken;  /* so its owner must close it */
-    bool is_closing; /* it counts as broken once all is sent */
+    bool is_broken;   /* so its owner must close it */
+    bool is_closing;  /* it counts as broken once all is sent */
+    bool was_refused; /* by the other node */
     struct failure cause;
     uint64_t heard_ns;
 

@@ -79,6 +79,7 @@ static void finish(struct rep *rep, struct group_order *order, int status)
 {
     order->status = status;
     rep->orders.open = NULL;
+    group_force(&rep->group, 0);
     if (rep->has_loaded)
         showing_publish(rep);
     group_signal_post(&rep->block, rep->pipeline->lasting.main,
@@ -143,10 +144,8 @@ void orders_advance(struct rep *rep)
 {
     struct group_order *order = rep->orders.open;
     int status = order ? judge(rep, order) : OPEN;
-    if (order && status == OPEN && rep->now_ns >= rep->orders.end_ns) {
-        group_force(&rep->group, 0);
+    if (order && status == OPEN && rep->now_ns >= rep->orders.end_ns)
         status = refuse(order, BATON_TIMED_OUT, "the group has not changed yet; see `baton cluster status`");
-    }
     if (status != OPEN)
         finish(rep, order, status);
     if (atomic_load(&rep->membership->is_leaving))

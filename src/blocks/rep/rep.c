@@ -142,6 +142,7 @@ static void on_refusal(struct rep *rep, struct link *link, struct link_message *
     if (!link_take_fields(link, message, &refusal, sizeof refusal))
         return;
     link_break(link, "%.*s", (int)message->body.length, (const char *)message->body.data);
+    link->was_refused = true;
     if (refusal.is_final && link->is_dialled && link->stage == LINK_IS_OPEN)
         following_on_final_refusal(rep, link->cause.message);
 }
@@ -193,9 +194,12 @@ static uint64_t advance_group(struct rep *rep)
     struct arbiter *arbiter = rep->pipeline->outside.arbiter;
     const atomic_bool *is_held_up = rep->pipeline->outside.is_held_up;
     rep->group.copies_min = atomic_load(&rep->membership->copies_min);
-    rep->group.is_stalled = leading_sync_hangs(rep) || (is_held_up && atomic_load(is_held_up));
+    rep->group.is_stalled =
+        leading_sync_hangs(rep) || following_disk_fails(rep) || (is_held_up && atomic_load(is_held_up));
     struct group_call call;
     uint64_t due_ns = group_advance(&rep->group, rep->now_ns, &call);
+    /* Before a swap can put a backup in sync, replies must depend on its lease. */
+    showing_publish_lease(rep);
     if (call.kind == GROUP_READ)
         arbiter->read(arbiter);
     else if (call.kind == GROUP_SWAP)
@@ -206,7 +210,7 @@ static uint64_t advance_group(struct rep *rep)
 static void end_if_cast_out(struct rep *rep)
 {
     enum group_role role = rep->group.role;
-    if ((role != GROUP_DEPOSED && role != GROUP_REFUSED) || rep_is_ending(rep))
+    if (!group_has_ended(&rep->group) || rep_is_ending(rep))
         return;
     if (role == GROUP_DEPOSED)
         log_warning("another node is the primary, in term %" PRIu64
@@ -230,7 +234,6 @@ static uint64_t advance(struct rep *rep)
     leading_admit(rep);
     orders_advance(rep);
     uint64_t due_ns = advance_group(rep);
-    showing_publish_lease(rep);
     uint64_t leading_due_ns = leading_advance(rep);
     end_if_cast_out(rep);
     showing_publish(rep);

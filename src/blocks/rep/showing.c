@@ -22,9 +22,9 @@ void showing_publish_lease(struct rep *rep)
 {
     const struct group *group = &rep->group;
     struct membership *membership = rep->membership;
-    uint64_t end_ns = group_leads(group)             ? primary_lease_end_ns(group)
-                      : group->role == GROUP_DEPOSED ? 0
-                                                     : CLOCK_NEVER;
+    uint64_t end_ns = group_leads(group)       ? primary_lease_end_ns(group)
+                      : group_has_ended(group) ? 0
+                                               : CLOCK_NEVER;
     if (atomic_load(&membership->lease_end_ns) != end_ns)
         atomic_store(&membership->lease_end_ns, end_ns);
     bool lacks_copies = group_leads(group) && primary_lacks_copies(group);
@@ -44,6 +44,10 @@ static void describe_trouble(const struct rep *rep, char *text, size_t size)
     if (group->is_arbiter_silent)
         snprintf(text, size, "etcd does not answer, so no node can take over, start or be left out: %.150s",
                  rep->arbiter_failure.message);
+    else if (group->has_rival)
+        snprintf(text, size,
+                 "etcd has lost the group's record and names another primary, so this node is silent; run "
+                 "`baton cluster promote --force` on it to keep its writes, or restart it to drop them");
     else if (group->is_record_lost)
         snprintf(text, size,
                  "etcd has lost the group's record, or gone back to an older one, so the group can't "

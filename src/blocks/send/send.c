@@ -504,6 +504,8 @@ void send_adopt(struct block *block, struct connection *connection)
     struct send *send = send_of(block);
     if (connection->writing.state != WRITING_IDLE)
         TAILQ_INSERT_TAIL(&send->queues[connection->writing.state], connection, writing.in_state);
+    /* No signal tells that a lease is back. */
+    block->is_pending |= connection->writing.state == WRITING_PAUSED;
     send->unsent_bytes += backlog_of(connection);
     charge_quota(send);
     subscribers_adopt(send, connection);
