@@ -33,6 +33,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of DataMemory, and may not evict"
+      - alert: BatonNodeOutOfSync
+        expr: baton_group_in_sync < baton_group_members
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A node in the group of {{ $labels.instance }} is not in sync"
+          description: The group has fewer copies than it should. Run baton cluster status.
+      - alert: BatonArbiterDown
+        expr: baton_group_arbiter_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} gets no answer from etcd, or no record that it trusts"
+          description: No node can take over, and the death of any node stops the group. The node's log says more.
       - alert: BatonStillLoading
         expr: baton_ready == 0
         for: 15m

@@ -7,6 +7,7 @@ PATH=$PWD/build/venv/bin:$PATH
 
 if [[ $# -eq 0 ]]; then
     scripts/install-deps.sh build test lint
+    command -v gofmt >/dev/null || scripts/install-deps.sh go
     set -- .
 fi
 mapfile -t files < <(find "$@" \( -path ./build -o -path ./.git -o -path '*bindings/python/build' \) -prune -o -type f -print |
@@ -26,6 +27,8 @@ check '\.[ch]$' clang-format --dry-run --Werror
 check '\.[ch]$' python3 scripts/check_includes.py
 check '\.c$' -P "${JOBS:-$(nproc)}" -I '{}' clang-tidy --quiet '{}' -- "${compile_flags[@]}" -fno-caret-diagnostics
 check '\.(sh|bash)$|^\.ci/run$' shellcheck --external-sources
+# shellcheck disable=SC2016
+check '\.go$' -I '{}' sh -c 'gofmt "$1" | diff "$1" -' sh '{}'
 check '\.pyi?$' ruff check --quiet
 check '\.pyi?$' ruff format --quiet --diff
 check '^(?!tests/).*\.pyi?$' mypy --no-error-summary

@@ -33,7 +33,13 @@ class Etcd(Server):
     def command(self) -> list[object]:
         peer = f"http://127.0.0.1:{free_port()}"
         urls = ["--listen-client-urls", self.url, "--advertise-client-urls", self.url, "--listen-peer-urls", peer]
-        return [ROOT / "build/tools/etcd", *urls, "--initial-advertise-peer-urls", peer, f"--initial-cluster=default={peer}"]
+        return [
+            ROOT / "build/tools/etcd",
+            *urls,
+            "--initial-advertise-peer-urls",
+            peer,
+            f"--initial-cluster=default={peer}",
+        ]
 
     def checkpoint(self) -> int:
         raise MeasurementError("etcd is not measured")
@@ -185,7 +191,8 @@ def measure_two_disks(lab: Lab) -> None:
     results = lab.take_turns({name: partial(run, name) for name in pairs})
     ratios = {layout: results[layout]["ops_per_sec"] / results[peer]["ops_per_sec"] for layout in LAYOUTS}
     rows = [
-        [f"`{layout}`", rate(results[layout]), rate(results[peer]), *Target(2).judge(ratios[layout])] for layout in LAYOUTS
+        [f"`{layout}`", rate(results[layout]), rate(results[peer]), *Target(2).judge(ratios[layout])]
+        for layout in LAYOUTS
     ]
     note = (
         f"A primary and one backup, which shares the load's CPU and the primary's disk. {peer} has "
@@ -218,16 +225,26 @@ def measure_join(lab: Lab) -> None:
             joiner.kill()
             return {"ns": seconds * 1e9}
 
-        def restart(loner: Baton = loner) -> Figures:
+        def restart(pause_seconds: float, loner: Baton = loner) -> Figures:
             loner.kill()
+            time.sleep(pause_seconds)
             return {"ns": loner.start() * 1e9}
 
-        joined, restarted = (each["ns"] for each in lab.take_turns({"join": join, "restart": restart}).values())
-        rows.append([f"`{layout}`", duration(joined), duration(restarted), *Target(at_most=3).judge(joined / restarted)])
+        turns = {"join": join, "restart": partial(restart, 0), "later": partial(restart, 3)}
+        joined, restarted, later = (each["ns"] for each in lab.take_turns(turns).values())
+        times = map(duration, (joined, later, restarted))
+        rows.append([f"`{layout}`", *times, *Target(at_most=3).judge(joined / restarted)])
         for node in (primary, loner):
             node.kill()
-    note = "From the start of an empty node until it is in sync, against a start of a node on its own with those rows."
-    print_table(f"A new backup of {count(keys)} keys", ["Layout", "In sync", "A restart", "Ratio", "Target"], rows, note)
+    note = (
+        "From the start of an empty node until it is in sync, against a restart of a node on its own with those rows."
+    )
+    print_table(
+        f"A new backup of {count(keys)} keys",
+        ["Layout", "In sync", "A start after 3 s", "A restart at once", "Ratio", "Target"],
+        rows,
+        note,
+    )
 
 
 def measure_group_reads(lab: Lab) -> None:
@@ -243,7 +260,9 @@ def measure_group_reads(lab: Lab) -> None:
             await_backup(node)
         node.run(keys, f"SET key_16@{keys} {'v' * VALUE_BYTES}")
         node.checkpoint()
-        counts.append([node.instructions_for_each(keys // (128 // depth), f"GET key_16@{keys}", depth) for depth in (128, 1)])
+        counts.append(
+            [node.instructions_for_each(keys // (128 // depth), f"GET key_16@{keys}", depth) for depth in (128, 1)]
+        )
     rows = [
         [label, f"{alone:,.0f}", f"{primary:,.0f}", *Target(at_most=1.05, form="{:.3f}x").judge(primary / alone)]
         for label, alone, primary in zip(("GET 8x128", "GET 8x1"), *counts, strict=True)

@@ -173,5 +173,3 @@ def dump(node):
                     value = (value, client("XINFO", "GROUPS", key))
                 found[database, key] = (sorted(value) if kind == b"set" else value, client("PEXPIRETIME", key))
     return found
-
-

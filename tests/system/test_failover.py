@@ -197,7 +197,9 @@ def test_after_etcd_has_lost_its_data_nothing_is_guessed(own_etcd, start_node):
     assert dump(primary) == {(0, b"key"): (b"value", -1)}
 
 
-def test_a_primary_whose_etcd_has_gone_back_and_names_a_stale_node_falls_silent_and_keeps_its_writes(own_etcd, start_node):
+def test_a_primary_whose_etcd_has_gone_back_and_names_a_stale_node_falls_silent_and_keeps_its_writes(
+    own_etcd, start_node
+):
     group = Group(own_etcd, start_node, FailoverTimeout=BRISK)
     primary, stale = group.fill("single", "single")
     shutil.copytree(own_etcd.directory / "etcd", own_etcd.directory / "snapshot")

@@ -255,6 +255,12 @@ def test_a_copy_of_a_live_nodes_directory_is_refused_and_a_moved_one_is_not(star
     group.await_sync()
 
 
+def test_nodes_with_another_number_are_a_group_of_their_own(start_group):
+    group = start_group()
+    assert [status(node)["groups"][0]["group"] for node in (group.add(), group.add(NodeGroup=1023))] == [0, 1023]
+    assert all(map(serves, group.nodes))
+
+
 def test_a_second_node_at_one_address_is_kept_out(start_group):
     group = start_group(FailoverTimeout=BRISK)
     _, backup = group.fill("single", "single")

@@ -70,8 +70,17 @@ def node(start_node):
     return node
 
 
+def test_the_examples_of_cluster_run(start_group):
+    group = start_group()
+    ports = {str(7186 + place): str(node.port) for place, node in enumerate(group.fill("single", "single", "single"))}
+    group.nodes[2].stop()
+    for example in examples_of("cluster"):
+        words = re.sub(r"718\d", lambda match: ports[match[0]], example).split()[1:]
+        run(BATON, *words, *([] if "--port" in words else ["--port", ports["7186"]]))
+
+
 # The examples of copy name two servers, so test_copy.py runs them.
-@pytest.mark.parametrize("subcommand", ["", *(name for name in SUBCOMMANDS if name != "copy")])
+@pytest.mark.parametrize("subcommand", ["", *(name for name in SUBCOMMANDS if name not in ("copy", "cluster"))])
 def test_batons_examples_run(subcommand, node):
     needs = {"put": ["table"], "scan": ["table"], "get": ["table", "put"], "del": ["table", "put"]}
     needs["export"] = ["table"]

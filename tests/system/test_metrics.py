@@ -146,6 +146,8 @@ ALERT_CASES = {
         "baton_memory_limit_bytes": ("100x30", "100x30"),
         "baton_evicts": ("1x30", "0x30"),
     },
+    "BatonNodeOutOfSync": {"baton_group_in_sync": ("2x30", "1x30"), "baton_group_members": ("2x30", "2x30")},
+    "BatonArbiterDown": {"baton_group_arbiter_up": ("1x30", "0x30")},
     "BatonStillLoading": {"baton_ready": ("0x10 1x20", "0x30")},
     "BatonRedoNearlyFull": {"baton_redo_used_bytes": ("0x30", "90x30"), "baton_redo_size_bytes": ("0x30", "100x30")},
     "BatonConnectionsNearlyFull": {

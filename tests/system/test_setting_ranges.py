@@ -74,6 +74,17 @@ EFFECTS = {
     "TransactionDeadlockDetectionTimeout": "test_a_wait_for_a_lock_lasts_as_long_as_it_is_set_to",
     "TransactionInactiveTimeout": "test_a_transaction_may_idle_as_long_as_it_is_set_to",
     "TimeBetweenWatchDogCheck": "test_a_blocked_and_then_stopped_node_is_warned_of_and_lives",
+    "Arbiter": "test_killing_the_primary_again_and_again_loses_nothing",
+    "ArbiterUser": "test_nodes_use_tls_with_each_other_and_with_an_etcd_that_wants_a_password",
+    "ArbiterPasswordFile": "test_nodes_use_tls_with_each_other_and_with_an_etcd_that_wants_a_password",
+    "ArbiterCaFile": "test_nodes_use_tls_with_each_other_and_with_an_etcd_that_wants_a_password",
+    "ClusterSecretFile": "test_a_node_with_another_secret_is_kept_out",
+    "ClusterName": "test_a_directory_with_other_data_is_refused_and_not_wiped",
+    "NodeGroup": "test_nodes_with_another_number_are_a_group_of_their_own",
+    "AdvertiseAddress": "test_a_second_node_at_one_address_is_kept_out",
+    "MinInSync": "test_with_too_few_copies_new_writes_are_refused_and_admitted_ones_wait",
+    "FailoverTimeout": "test_a_paused_primary_serves_no_old_value_and_comes_back_as_a_backup",
+    "BackupReads": "test_a_backup_refuses_data_commands_until_readonly_and_writes_always",
     "LogLevel": "test_the_log_level_chooses_what_is_logged",
     "SlowLogThreshold": "test_the_threshold_picks_the_slow_command_from_a_pipeline",
     "SlowLogLength": "test_the_length_keeps_the_newest",
@@ -99,6 +110,8 @@ def test_only_texts_have_no_range():
     assert {name for name in NAMES if not ENDS[name]} == {
         *("ThreadConfig", "BindAddress", "UnixSocket", "DataDir", "KeyspaceEvents"),
         *("TlsCertFile", "TlsKeyFile", "TlsCaFile", "UsersFile", "PasswordFile"),
+        *("Arbiter", "ArbiterUser", "ArbiterPasswordFile", "ArbiterCaFile"),
+        *("ClusterSecretFile", "ClusterName", "AdvertiseAddress"),
     }
 
 
