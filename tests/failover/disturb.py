@@ -1,4 +1,4 @@
-"""Disturbs a group of three machines at random until enough failovers have happened, and writes the clients' history."""
+"""Disturbs a group of three at random until enough failovers have happened, and writes the clients' history."""
 
 import argparse
 import collections

@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from groups import Etcd, Group
+from groups import Etcd, Group  # noqa: E402
 from harness import BUILD, LAYOUTS, Node, free_port, run, wait_until  # noqa: E402
 
 # These are about text and flags, and start hundreds of programs that have one thread. ASan runs them.

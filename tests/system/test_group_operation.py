@@ -52,7 +52,14 @@ def test_any_node_gives_the_status(pair):
     for node in pair.nodes:
         (seen,) = json.loads(node.baton("cluster", "status", "--json").stdout)["groups"]
         del seen["members"]
-        assert seen == dict(group=0, term=1, primary=primary, slots=16384, in_sync=[primary, backup], joining=[])
+        assert seen == {
+            "group": 0,
+            "term": 1,
+            "primary": primary,
+            "slots": 16384,
+            "in_sync": [primary, backup],
+            "joining": [],
+        }
     lines = baton("cluster", "status", "--host", f"127.0.0.1:{free_port()},{backup}").stdout.splitlines()
     assert [line.split(None, 1) for line in lines[1:]] == [[primary, "primary"], [backup, "in sync"]]
 
@@ -70,6 +77,8 @@ def test_a_backup_refuses_data_commands_until_readonly_and_writes_always(pair):
             assert is_error(client(*command), "READONLY "), command
         assert is_error(client("XREAD", "BLOCK", 0, "STREAMS", "s", "$"), "READONLY ")
         assert client("READWRITE") == OK and is_error(client("DBSIZE"), "READONLY ")
+        assert client.pipeline([["CONFIG", "SET", "BackupReads", "true"], ["GET", "key"]]) == [OK, b"value"]
+        assert client("CONFIG", "SET", "BackupReads", "false") == OK
     assert "give --host all the nodes" in backup.baton("get", "key", status=3).stderr
 
 

@@ -588,7 +588,7 @@ def test_a_connection_to_several_addresses_follows_the_primary(baton, start_grou
         """One call may find out about the change."""
         with suppress(baton.Error):
             return table.put({"id": number})
-        table.put({"id": number})
+        return table.put({"id": number})
 
     with baton.connect([address(second), address(first)], timeout=5) as db:
         table = db.table("t")
