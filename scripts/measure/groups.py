@@ -230,8 +230,8 @@ def measure_join(lab: Lab) -> None:
             time.sleep(pause_seconds)
             return {"ns": loner.start() * 1e9}
 
-        turns = {"join": join, "restart": partial(restart, 0), "later": partial(restart, 3)}
-        joined, restarted, later = (each["ns"] for each in lab.take_turns(turns).values())
+        results = lab.take_turns({"join": join, "restart": partial(restart, 0), "later": partial(restart, 3)})
+        joined, restarted, later = (each["ns"] for each in results.values())
         times = map(duration, (joined, later, restarted))
         rows.append([f"`{layout}`", *times, *Target(at_most=3).judge(joined / restarted)])
         for node in (primary, loner):
@@ -251,7 +251,8 @@ def measure_group_reads(lab: Lab) -> None:
     """instructions for a GET on a primary"""
     etcd, keys = lab.start(Etcd(lab.cpus)), lab.rows(KEYS)
     counts = []
-    for settings in ({"Durability": "commit"}, new_group(etcd, FailoverTimeout=LONG_TIMEOUT)):
+    alone_settings: dict[str, object] = {"Durability": "commit"}
+    for settings in (alone_settings, new_group(etcd, FailoverTimeout=LONG_TIMEOUT)):
         node = CountedBaton(lab)
         node.settings.update(settings)
         lab.start(node)

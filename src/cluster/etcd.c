@@ -161,7 +161,7 @@ struct arbiter *etcd_open(const struct settings *settings, struct failure *failu
         return NULL;
     struct etcd *etcd = memory_need(sizeof *etcd);
     *etcd =
-        (struct etcd){.arbiter = {read_record, swap_record, take_answer},
+        (struct etcd){.arbiter = {.read = read_record, .swap = swap_record, .take_answer = take_answer},
                       .gateway = gateway,
                       .key = text_format("/baton/%s/groups/%u", settings->cluster_name, settings->node_group),
                       .lock = PTHREAD_MUTEX_INITIALIZER,

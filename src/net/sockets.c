@@ -119,12 +119,12 @@ static bool is_local(struct network *network, int socket)
 /* Of a name's addresses, each try takes another, so that one at which nobody listens is not in the way. */
 static const struct addrinfo *pick_one(const struct addrinfo *found)
 {
-    size_t count = 0;
-    for (const struct addrinfo *each = found; each; each = each->ai_next)
-        count++;
-    for (size_t skipped = arc4random_uniform((uint32_t)count); skipped > 0; skipped--)
-        found = found->ai_next;
-    return found;
+    const struct addrinfo *chosen = found;
+    uint32_t seen = 1;
+    for (const struct addrinfo *each = found->ai_next; each; each = each->ai_next)
+        if (arc4random_uniform(++seen) == 0)
+            chosen = each;
+    return chosen;
 }
 
 static int connect_to(struct network *network, const struct node_address *address, struct failure *failure)

@@ -39,9 +39,10 @@ struct member_view {
 struct group_view {
     uint64_t cluster, term, run;
     bool hears_primary;
-    uint64_t epoch;              /* its last */
-    uint64_t lag_epochs, lag_ns; /* its own, or on a primary the most of any node that follows it */
-    uint64_t takeovers;          /* by this node */
+    struct node_address last_serving; /* the last primary that it knew to serve; empty if none */
+    uint64_t epoch;                   /* its last */
+    uint64_t lag_epochs, lag_ns;      /* its own, or on a primary the most of any node that follows it */
+    uint64_t takeovers;               /* by this node */
     bool is_arbiter_well;
     char trouble[256]; /* empty if all is well */
     unsigned member_count;

@@ -13,7 +13,7 @@ from redis.sentinel import Sentinel
 from groups import BRISK, Etcd, Group, address, dump, serves, status
 from harness import FAULTY_NODE, batond, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
-from resp_client import NULL, OK, RespClient, encode, is_error
+from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, is_error
 
 
 @pytest.fixture
@@ -257,6 +257,27 @@ def test_a_sentinel_client_follows_a_failover(start_group):
         counter.join()
     assert message["data"].decode() == f"{group.name} 127.0.0.1 {primary.port} 127.0.0.1 {backup.port}"
     assert acknowledged == sorted(set(acknowledged))
+
+
+def test_a_backup_names_the_old_primary_until_the_next_serves_unless_it_is_cut_off_from_etcd(start_node, own_etcd):
+    group = Group(own_etcd, start_node, FailoverTimeout=BRISK)
+    primary, backup = group.fill("single", "single")
+    names = []
+
+    def ask(node):
+        with RespClient(node.port) as client:
+            names.append(client("SENTINEL", "GET-MASTER-ADDR-BY-NAME", group.name))
+        return names[-1]
+
+    old, new = ([b"127.0.0.1", b"%d" % node.port] for node in (primary, backup))
+    primary.kill()
+    wait_until(lambda: ask(backup) == new, "the new primary's name")
+    assert all(name == old for name in names[:-1]) or "etcd does not answer" in backup.log()
+    primary.start()
+    group.await_sync()
+    own_etcd.stop()
+    backup.kill()
+    wait_until(lambda: ask(primary) == NULL_ARRAY, "no name")
 
 
 def test_a_backup_whose_files_are_removed_writes_them_anew(start_group):

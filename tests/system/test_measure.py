@@ -56,7 +56,8 @@ def test_a_cache_and_a_copy_are_set_beside_their_targets():
 
 
 def test_a_node_group_is_set_beside_its_targets():
-    markdown = measure("peers.py", "failover", "steadiness").stdout
+    sections = ["failover", "steadiness"]
+    markdown = measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
     assert targets_in(markdown) == ["≤ 0", "≤ 0"] and markdown.count("≤ 100 ms") == 2
 
 

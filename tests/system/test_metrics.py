@@ -118,8 +118,8 @@ def dashboard_expressions():
     return [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
 
 
-def test_the_dashboard_and_the_rules_name_only_what_the_node_serves(node):
-    served = metrics(node.port)
+def test_the_dashboard_and_the_rules_name_only_what_the_node_serves(start_group):
+    served = metrics(start_group().add().port)
     text = ALERTS.read_text() + DASHBOARD.read_text()
     assert set(re.findall(r"baton_\w+", text)) <= {name.partition("{")[0] for name in served}
     errors = "|".join(re.findall(r'error=~"([^"]+)"', text)).split("|")

@@ -99,7 +99,9 @@ static void take_threads(struct snapshot *snapshot, const struct pipeline *pipel
 {
     const struct crew *crew = &pipeline->shape->crew;
     struct worker *const lasting[] = {pipeline->lasting.io_worker, pipeline->lasting.rep_worker};
-    size_t count = crew->worker_count + (lasting[0] != NULL) + (lasting[1] != NULL);
+    size_t count = crew->worker_count;
+    for (size_t i = 0; i < COUNT_OF(lasting) && lasting[i]; i++)
+        count++;
     if (count != snapshot->thread_count) {
         snapshot_destroy(snapshot);
         snapshot->threads = memory_need(count * sizeof *snapshot->threads);

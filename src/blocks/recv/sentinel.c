@@ -97,14 +97,31 @@ int sentinel_master(struct session_call *call, struct buffer *reply)
     return outlook.primary ? write_primary(&outlook, reply) : reply_error(reply, NO_SUCH_NAME);
 }
 
+/* Like a Sentinel, it names the old primary until a new one serves: a client of ioredis that is still waiting
+ * for an address when the news of a failover comes gives up for good. But a node that is cut off from etcd
+ * sends its clients on to the next, and none names itself without its leases. */
+static const struct node_address *best_address(const struct outlook *outlook)
+{
+    const struct member_view *primary = outlook->primary;
+    if (outlook->is_primary_up)
+        return &primary->address;
+    if (!primary || !outlook->view.is_arbiter_well)
+        return NULL;
+    if (!primary->is_self)
+        return &primary->address;
+    const struct node_address *last = &outlook->view.last_serving;
+    return *last->text && !node_address_equals(last, &primary->address) ? last : NULL;
+}
+
 int sentinel_master_address(struct session_call *call, struct buffer *reply)
 {
     struct outlook outlook;
     if (!look(&outlook, call))
         return reply_error(reply, NO_GROUP);
-    if (!outlook.is_primary_up)
+    const struct node_address *address = best_address(&outlook);
+    if (!address)
         return reply_null_array(reply, session_version(call));
-    struct host_and_port parts = node_address_split(&outlook.primary->address);
+    struct host_and_port parts = node_address_split(address);
     char port[12];
     snprintf(port, sizeof port, "%u", parts.port);
     reply_array(reply, 2);

@@ -121,10 +121,10 @@ static struct io_job *gather(struct rep *rep, enum io_task task, const struct li
         following->gathered ? following->gathered : rep_create_job(rep, task);
     struct received_epoch entry = {piece->epoch, piece->unix_ms, following->unfinished.length};
     buffer_append_needed(&job->received, bytes_of(&entry, sizeof entry));
-    if (job->bytes.length)
-        buffer_append_needed(&job->bytes, buffer_bytes(&following->unfinished));
-    else
+    if (!job->bytes.length)
         SWAP(job->bytes, following->unfinished);
+    else if (following->unfinished.data)
+        buffer_append_needed(&job->bytes, buffer_bytes(&following->unfinished));
     buffer_free(&following->unfinished);
     job->epoch = piece->epoch;
     job->unix_ms = piece->unix_ms;

@@ -369,13 +369,12 @@ static void choose_stance(struct rep *rep)
     const struct group *group = &rep->group;
     if (group->role == GROUP_HANDING_OVER || group_has_ended(group))
         return;
+    bool is_giving_way = group->role == GROUP_DRAINING || rep->orders.has_begun_leaving;
     if (!group_leads(group))
         rep_want_stance(rep, STANCE_FOLLOWS);
-    else if (group->role != GROUP_DRAINING && !rep->orders.has_begun_leaving)
-        rep_want_stance(rep, STANCE_LEADS);
-    else if (atomic_load(&rep->membership->stance) == STANCE_LEADS)
+    else if (is_giving_way && atomic_load(&rep->membership->stance) == STANCE_LEADS)
         rep_want_stance(rep, STANCE_DRAINS);
-    else if (atomic_load(&rep->membership->wanted_stance) == STANCE_FOLLOWS)
+    else if (!is_giving_way || atomic_load(&rep->membership->wanted_stance) == STANCE_FOLLOWS)
         rep_want_stance(rep, STANCE_LEADS);
 }
 

@@ -134,8 +134,9 @@ static void read_more(struct link *link, uint64_t now_ns)
 /* A node that takes no link answers in RESP. */
 static bool break_for_form(struct link *link, struct bytes input)
 {
-    const uint8_t *end = memchr(input.data, '\r', input.length);
-    if (link->stage == LINK_AWAITS_HELLO && *input.data == '-' && end)
+    bool is_error = link->stage == LINK_AWAITS_HELLO && input.length && *input.data == '-';
+    const uint8_t *end = is_error ? memchr(input.data, '\r', input.length) : NULL;
+    if (end)
         return link_break(link, "it answers \"%.*s\"", (int)(end - input.data), (const char *)input.data);
     return link_break(link, "a message is malformed");
 }

@@ -40,7 +40,6 @@ struct rep {
     } orders;
     struct { /* see showing.h */
         struct group_view view;
-        struct node_address primary;
         uint64_t next_warning_ns;
     } shown;
 };

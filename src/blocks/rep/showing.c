@@ -146,10 +146,10 @@ static void log_changes(const struct group_view *before, const struct group_view
 }
 
 /* Clients ask for the new primary as soon as they hear this, so it waits until that one serves. */
-static void announce_primary(struct rep *rep, const struct group_view *view)
+static void announce_primary(struct rep *rep, struct group_view *view)
 {
     const struct member_view *primary = group_view_primary(view);
-    struct node_address *known = &rep->shown.primary;
+    struct node_address *known = &view->last_serving;
     if (!primary || node_address_equals(&primary->address, known) ||
         !(view->hears_primary || (primary->is_self && membership_serves_as_primary(rep->membership))))
         return;
@@ -167,6 +167,7 @@ void showing_publish(struct rep *rep)
     struct group_view view;
     describe(rep, &view);
     log_changes(&rep->shown.view, &view);
+    view.last_serving = rep->shown.view.last_serving;
     membership_show(rep->membership, &view);
     announce_primary(rep, &view);
     rep->shown.view = view;

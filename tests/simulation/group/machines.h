@@ -17,17 +17,17 @@ void machines_begin(const struct group_plan *plan);
 void machines_run_for(uint64_t ns);
 
 /* NULL while its node is down. */
-struct pipeline *machines_pipeline(unsigned machine);
+struct pipeline *machines_pipeline(unsigned number);
 /* Of the directory that it would start on; 0 if that has none yet. */
-uint64_t machines_disk_id(unsigned machine);
+uint64_t machines_disk_id(unsigned number);
 
 /* After each of these three, the node starts again when that time has passed. */
-void machines_crash(unsigned machine, uint64_t down_ns);
-void machines_crash_at_the_disk(unsigned machine, uint64_t down_ns);
-void machines_stop(unsigned machine, uint64_t down_ns);
+void machines_crash(unsigned number, uint64_t down_ns);
+void machines_crash_at_the_disk(unsigned number, uint64_t down_ns);
+void machines_stop(unsigned number, uint64_t down_ns);
 /* It crashes, and comes back with an empty disk, or with the one that it had before. */
-void machines_change_disk(unsigned machine, uint64_t down_ns);
-void machines_pause(unsigned machine, uint64_t ns);
-void machines_stall_disk(unsigned machine, uint64_t ns);
+void machines_change_disk(unsigned number, uint64_t down_ns);
+void machines_pause(unsigned number, uint64_t ns);
+void machines_stall_disk(unsigned number, uint64_t ns);
 /* No crash at the disk is due any more. */
 void machines_calm_down(void);
