@@ -1,4 +1,5 @@
-/* What the simulation does not stage: an arbiter that loses its data, and operators who overrule it. */
+/* What the simulation does not stage, or seldom reaches: an arbiter that loses its data, operators who
+ * overrule it, and the edges of leases. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -138,6 +139,49 @@ static void a_backup_that_hangs_takes_over_later_than_a_sound_one(void **state)
     assert_int_equal(ms_until_a_swap(group), 3250);
 }
 
+static void a_node_that_has_just_started_keeps_a_promise_that_it_may_have_made(void **state)
+{
+    (void)state;
+    struct arbiter_answer of_its_last_run = answer_of(REVISION, TERM, SELF);
+    of_its_last_run.record.primary_run++;
+    struct group group;
+    struct group_self self = {
+        {SELF, SELF, {"a:1"}}, .cluster = CLUSTER, .timeout_ms = TIMEOUT_MS, .started_ns = LATER_NS};
+    group_init(&group, &self, LATER_NS);
+    tell(&group, of_its_last_run);
+    assert_int_equal(ms_until_a_swap(group), 1250);
+}
+
+static struct group start_with_a_backup(void)
+{
+    struct arbiter_answer both = answer_of(REVISION, TERM, SELF);
+    both.record.members[1].is_in_sync = true;
+    return start(both);
+}
+
+static void a_lease_counts_from_the_sending_of_its_heartbeat(void **state)
+{
+    (void)state;
+    struct group group = start_with_a_backup();
+    struct group_peer *backup =
+        primary_on_join(&group, &(struct node_identity){OTHER, OTHER, {"b:1"}}, LATER_NS);
+    primary_on_ack(&group, backup, 0, LATER_NS, LATER_NS + 900 * NS_PER_MS);
+    assert_int_equal(primary_lease_end_ns(&group), LATER_NS + TIMEOUT_MS * NS_PER_MS);
+}
+
+static void another_disk_at_a_backups_address_gives_no_lease_and_commits_nothing(void **state)
+{
+    (void)state;
+    struct group group = start_with_a_backup();
+    primary_on_unlinked(primary_on_join(&group, &(struct node_identity){OTHER, OTHER, {"b:1"}}, LATER_NS));
+    struct group_peer *stranger =
+        primary_on_join(&group, &(struct node_identity){OTHER + 1, OTHER + 1, {"b:1"}}, LATER_NS);
+    primary_on_shipped(&group, 1, 0, LATER_NS);
+    primary_on_ack(&group, stranger, 1, LATER_NS, LATER_NS);
+    primary_advance(&group, LATER_NS);
+    assert_true(!serves(&group) && group.approved_epoch == 0);
+}
+
 static void a_record_reads_back_and_no_beginning_of_it_passes_for_one(void **state)
 {
     (void)state;
@@ -180,6 +224,9 @@ int main(void)
         cmocka_unit_test(a_forced_record_counts_whatever_its_revision),
         cmocka_unit_test(a_force_lapses_when_another_node_takes_over_first),
         cmocka_unit_test(a_backup_that_hangs_takes_over_later_than_a_sound_one),
+        cmocka_unit_test(a_node_that_has_just_started_keeps_a_promise_that_it_may_have_made),
+        cmocka_unit_test(a_lease_counts_from_the_sending_of_its_heartbeat),
+        cmocka_unit_test(another_disk_at_a_backups_address_gives_no_lease_and_commits_nothing),
         cmocka_unit_test(a_record_reads_back_and_no_beginning_of_it_passes_for_one),
         cmocka_unit_test(two_logs_are_the_same_up_to_the_earlier_end_of_their_last_common_term),
     };
