@@ -16,6 +16,8 @@ static const char *category_of_group(const struct command *command)
                                              {"sorted-set", "sortedset"},
                                              {"transactions", "transaction"},
                                              {"cluster", "connection"}};
+    if (is(command->name, "wait"))
+        return "connection";
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         if (is(command->group, renamed[i][0]))
             return renamed[i][1];

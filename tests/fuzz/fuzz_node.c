@@ -174,7 +174,7 @@ static void play_all(const uint8_t *next, const uint8_t *end)
 
 static void start_node(const struct config *config)
 {
-    static struct time_source time = {monotonic_ns, unix_ms, unix_us};
+    static struct time_source time = {monotonic_ns, unix_ms, unix_us, monotonic_ns};
     static struct grace_periods grace_periods = {end_grace_at_once, await_grace};
     static struct reshaper reshaper = {want_reshape};
     static const int listener = LISTENER;

@@ -56,7 +56,7 @@ static void redefine(struct world *world, struct schema *schema)
     world->schema = schema;
     table_fragment_define(world->partition, schema);
     while (!SLIST_EMPTY(&world->partition->unbuilt))
-        require(table_fragment_build(world->partition) != BATON_DATA_MEMORY_FULL);
+        require(table_fragment_build(world->partition, false) != BATON_DATA_MEMORY_FULL);
 }
 
 static uint64_t digest(const struct row *row)

@@ -56,7 +56,8 @@ static void do_nothing(struct poller *poller)
 static struct poller *create_poller(struct network *network)
 {
     (void)network;
-    static struct poller poller = {watch, rearm, poll_nothing, do_nothing, do_nothing};
+    static struct poller poller = {
+        .watch = watch, .rearm = rearm, .poll = poll_nothing, .wake = do_nothing, .destroy = do_nothing};
     return &poller;
 }
 
@@ -133,8 +134,9 @@ static bool always_local(struct network *network, int socket)
 
 static struct network *scripted_network_open(void)
 {
-    static struct network network = {create_poller, accept_next,  no_cpu,    receive_unread, send_nowhere,
-                                     close_once,    name_no_peer, shut_down, never_vanishes, always_local};
+    static struct network network = {create_poller,  accept_next,  no_cpu,       receive_unread,
+                                     send_nowhere,   close_once,   name_no_peer, shut_down,
+                                     never_vanishes, always_local, NULL};
     for (int i = 0; i <= SOCKETS; i++) {
         buffer_free(&sockets[i].unread);
         sockets[i] = (struct scripted_socket){0};

@@ -95,15 +95,16 @@ def test_metrics_pass_promtool_agree_with_stats_and_show_no_data(start_node):
     assert stats["io_thread"]["signals"] > 0
 
 
-def test_the_docs_list_every_metric_and_no_other(node):
+def test_the_docs_list_every_metric_and_no_other(start_group):
+    node = start_group().add()
     served = set(re.findall(r"# TYPE (\w+)", http(node, "/metrics")[1]))
     assert set(re.findall(r"`(baton_\w+)`", (ROOT / "docs/monitoring.md").read_text())) == served
 
 
-def test_the_json_has_every_figure_that_the_docs_list(node):
-    stats = node.stats()
+def test_the_json_has_every_figure_that_the_docs_list(start_group):
+    stats = start_group().add().stats()
     [thread] = stats["threads"]
-    served = {*stats, *stats["durability"], *stats["tables"][0], *thread, *thread["blocks"][0]}
+    served = {*stats, *stats["durability"], *stats["group"], *stats["tables"][0], *thread, *thread["blocks"][0]}
     listed = re.findall(r"^\| `(\w+)` \| `baton_", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
     assert listed and set(listed) <= served
 

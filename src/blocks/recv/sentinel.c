@@ -37,6 +37,14 @@ static bool look(struct outlook *outlook, struct session_call *call)
     return true;
 }
 
+/* The error to reply with, or NULL if it knows a primary of that name. */
+static const char *look_for_primary(struct outlook *outlook, struct session_call *call)
+{
+    if (!look(outlook, call))
+        return NO_GROUP;
+    return outlook->primary ? NULL : NO_SUCH_NAME;
+}
+
 __attribute__((format(printf, 3, 4))) static void put(struct buffer *reply, const char *name,
                                                       const char *format, ...)
 {
@@ -92,9 +100,8 @@ int sentinel_masters(struct session_call *call, struct buffer *reply)
 int sentinel_master(struct session_call *call, struct buffer *reply)
 {
     struct outlook outlook;
-    if (!look(&outlook, call))
-        return reply_error(reply, NO_GROUP);
-    return outlook.primary ? write_primary(&outlook, reply) : reply_error(reply, NO_SUCH_NAME);
+    const char *error = look_for_primary(&outlook, call);
+    return error ? reply_error(reply, error) : write_primary(&outlook, reply);
 }
 
 /* Like a Sentinel, it names the old primary until a new one serves: a client of ioredis that is still waiting
@@ -132,10 +139,9 @@ int sentinel_master_address(struct session_call *call, struct buffer *reply)
 int sentinel_replicas(struct session_call *call, struct buffer *reply)
 {
     struct outlook outlook;
-    if (!look(&outlook, call))
-        return reply_error(reply, NO_GROUP);
-    if (!outlook.primary)
-        return reply_error(reply, NO_SUCH_NAME);
+    const char *error = look_for_primary(&outlook, call);
+    if (error)
+        return reply_error(reply, error);
     const struct group_view *view = &outlook.view;
     struct host_and_port primary = node_address_split(&outlook.primary->address);
     reply_array(reply, view->member_count - 1);
@@ -156,10 +162,9 @@ int sentinel_replicas(struct session_call *call, struct buffer *reply)
 int sentinel_sentinels(struct session_call *call, struct buffer *reply)
 {
     struct outlook outlook;
-    if (!look(&outlook, call))
-        return reply_error(reply, NO_GROUP);
-    if (!outlook.primary)
-        return reply_error(reply, NO_SUCH_NAME);
+    const char *error = look_for_primary(&outlook, call);
+    if (error)
+        return reply_error(reply, error);
     const struct group_view *view = &outlook.view;
     size_t count = 0;
     for (unsigned i = 0; i < view->member_count; i++)

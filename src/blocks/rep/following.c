@@ -8,6 +8,7 @@
 
 /* While the ldms are this far behind, it syncs no more, and so holds the primary back. */
 #define APPLYING_BYTES_MAX (32 * MIB)
+#define REDIAL_NS_MAX (500 * NS_PER_MS)
 
 /* What it has loaded counts as applied only when it is known to be committed. An empty job stands for that.
  */
@@ -321,7 +322,7 @@ static void dial(struct rep *rep)
     uint64_t term = following->has_no_twin ? rep->group.record.term : 0;
     if (!address || (rep->now_ns < following->dial_at_ns && following->term == term))
         return;
-    following->dial_at_ns = rep->now_ns + group_beat_ns(&rep->group);
+    following->dial_at_ns = rep->now_ns + MIN(group_beat_ns(&rep->group), REDIAL_NS_MAX);
     following->term = term;
     following->link = rep_dial(rep, address, &following->obstacle);
     following->has_no_twin |= !following->link;

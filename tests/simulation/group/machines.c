@@ -270,25 +270,25 @@ void machines_run_for(uint64_t ns)
         scheduler_run_for(end_ns - world_now_ns());
 }
 
-struct pipeline *machines_pipeline(unsigned machine)
+struct pipeline *machines_pipeline(unsigned number)
 {
-    return machines.each[machine].pipeline;
+    return machines.each[number].pipeline;
 }
 
-uint64_t machines_disk_id(unsigned machine)
+uint64_t machines_disk_id(unsigned number)
 {
-    return machines.each[machine].directory.disk_id;
+    return machines.each[number].directory.disk_id;
 }
 
-void machines_crash(unsigned machine, uint64_t down_ns)
+void machines_crash(unsigned number, uint64_t down_ns)
 {
-    crash(&machines.each[machine], down_ns);
+    crash(&machines.each[number], down_ns);
 }
 
-void machines_crash_at_the_disk(unsigned machine, uint64_t down_ns)
+void machines_crash_at_the_disk(unsigned number, uint64_t down_ns)
 {
-    machines.each[machine].disk_calls_left = (unsigned)world_between(1, DISK_CALLS_TO_A_CRASH_MAX);
-    machines.each[machine].down_ns = down_ns;
+    machines.each[number].disk_calls_left = (unsigned)world_between(1, DISK_CALLS_TO_A_CRASH_MAX);
+    machines.each[number].down_ns = down_ns;
 }
 
 void machines_stop(unsigned number, uint64_t down_ns)
@@ -324,11 +324,11 @@ void machines_pause(unsigned number, uint64_t ns)
         supervisor_stall_all(machine->supervisor, ns);
 }
 
-void machines_stall_disk(unsigned machine, uint64_t ns)
+void machines_stall_disk(unsigned number, uint64_t ns)
 {
-    world_narrate("disk %u hangs for %" PRIu64 " ms", machine, ns / NS_PER_MS);
-    if (machines.each[machine].pipeline)
-        supervisor_stall_io(machines.each[machine].supervisor, ns);
+    world_narrate("disk %u hangs for %" PRIu64 " ms", number, ns / NS_PER_MS);
+    if (machines.each[number].pipeline)
+        supervisor_stall_io(machines.each[number].supervisor, ns);
 }
 
 void machines_calm_down(void)
