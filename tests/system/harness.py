@@ -80,6 +80,12 @@ def can_mount(path):
     return run(*PRIVATE_MOUNTS, "mount", "-t", "tmpfs", "none", path, status=None).returncode == 0
 
 
+def freeze(process):
+    """Sends SIGSTOP, and waits for it to take effect: until then, threads on other CPUs still answer requests."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT)
+
+
 def baton(*arguments, **options):
     return run(BATON, *arguments, **options)
 

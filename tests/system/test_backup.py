@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BATON, BATOND, DEFAULT_SIGNALS, FAULTY_NODE, WITHOUT_CALL, batond, run, wait_until
+from harness import BATON, BATOND, DEFAULT_SIGNALS, FAULTY_NODE, WITHOUT_CALL, batond, freeze, run, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from native import Status
 from resp_client import OK, PONG, RespClient, is_error
@@ -273,13 +273,12 @@ def test_a_backup_finds_bytes_that_were_overwritten(start_node, tmp_path):
 
 def test_a_snapshot_of_a_running_nodes_directory_holds_every_acknowledged_write(start_node, tmp_path):
     node = start_node("wide", Durability="commit", RedoLogSize="2M")
-    ledger, threads = Ledger(node), Path(f"/proc/{node.pid}/task")
+    ledger = Ledger(node)
     with ledger.writing(node):
         ledger.await_steps(200)
         acknowledged = ledger.acknowledged()
-        node.process.send_signal(signal.SIGSTOP)
+        freeze(node.process)
         try:
-            wait_until(lambda: all(") T " in path.read_text() for path in threads.glob("*/stat")), "every thread")
             shutil.copytree(node.data_dir, tmp_path / "snapshot")
         finally:
             node.process.send_signal(signal.SIGCONT)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from capped import MEMORY_CAP, MIB, assert_peak_below
-from harness import BUILD, PATIENCE_SECONDS, SANITIZED, wait_until
+from harness import BUILD, PATIENCE_SECONDS, SANITIZED, freeze, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
@@ -181,7 +181,7 @@ def test_many_commands_with_large_replies_at_once_are_bounded(start, stack, layo
 
 @contextmanager
 def standing_still(node):
-    node.process.send_signal(signal.SIGSTOP)
+    freeze(node.process)
     yield
     node.process.send_signal(signal.SIGCONT)
 

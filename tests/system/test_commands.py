@@ -5,13 +5,12 @@ import json
 import os
 import pty
 import re
-import signal
 import socket
 import subprocess
 
 import pytest
 
-from harness import BATON, ROOT, baton, free_port, wait_until
+from harness import BATON, ROOT, baton, free_port, freeze, wait_until
 from native import VALUE_BYTES_MAX
 
 DOCUMENTED_HERE = ["get", "put", "del", "stats", "top", "reshape", "checkpoint"]
@@ -200,7 +199,7 @@ def test_checkpoint_without_durability_is_refused_plainly(shared_node):
 
 
 def test_stopped_node_times_out(node):
-    node.process.send_signal(signal.SIGSTOP)
+    freeze(node.process)
     assert "did not answer in time" in node.baton("checkpoint", "--timeout", 0.05, status=3).stderr
 
 

@@ -20,7 +20,18 @@ import pytest
 from certificates import Pki
 from conftest import accepts_connections
 from differential import SEED, version_of
-from harness import BATON, PATIENCE_SECONDS, ROOT, SANITIZED, SANITIZER_REPORT, baton, free_port, run, wait_until
+from harness import (
+    BATON,
+    PATIENCE_SECONDS,
+    ROOT,
+    SANITIZED,
+    SANITIZER_REPORT,
+    baton,
+    free_port,
+    freeze,
+    run,
+    wait_until,
+)
 from random_commands import RandomCommands
 from random_lists import RandomLists
 from random_sets import RandomSets, RandomSortedSets
@@ -286,8 +297,7 @@ def following(source, target, *flags):
 
 @contextmanager
 def paused(follower):
-    follower.process.send_signal(signal.SIGSTOP)
-    os.waitpid(follower.process.pid, os.WUNTRACED)
+    freeze(follower.process)
     yield
     follower.process.send_signal(signal.SIGCONT)
 

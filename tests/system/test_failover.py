@@ -11,7 +11,7 @@ import redis
 from redis.sentinel import Sentinel
 
 from groups import BRISK, Etcd, Group, address, dump, serves, status
-from harness import FAULTY_NODE, batond, wait_until
+from harness import FAULTY_NODE, batond, freeze, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, is_error
 
@@ -81,7 +81,7 @@ def test_a_paused_primary_serves_no_old_value_and_comes_back_as_a_backup(start_g
     old, new = group.fill("single", "single")
     put(old, "key", "old")
     with old.connect() as reader, old.connect() as writer:
-        old.process.send_signal(signal.SIGSTOP)
+        freeze(old.process)
         put(group.primary([new]), "key", "new")
         reader.sendall(encode("GET", "key"))
         writer.sendall(encode("SET", "key", "never"))
@@ -98,7 +98,7 @@ def test_a_backup_that_has_fallen_out_of_sync_never_takes_over_unless_it_is_forc
     group = start_group(FailoverTimeout=BRISK)
     primary, backup = group.fill("single", "single")
     put(primary, "key", "early")
-    backup.process.send_signal(signal.SIGSTOP)
+    freeze(backup.process)
     put(primary, "key", "late")
     assert group.in_sync() == {address(primary)}
     primary.kill()
@@ -208,7 +208,7 @@ def test_a_primary_whose_etcd_has_gone_back_and_names_a_stale_node_falls_silent_
     own_etcd.wipe()
     (own_etcd.directory / "snapshot").rename(own_etcd.directory / "etcd")
     own_etcd.start()
-    primary.process.send_signal(signal.SIGSTOP)
+    freeze(primary.process)
     assert get(group.primary([stale.start()]), "key") == NULL
     primary.process.send_signal(signal.SIGCONT)
     wait_until(lambda: "this node is silent" in primary.log(), "the warning")

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import threading
@@ -17,7 +16,7 @@ from redis.sentinel import Sentinel
 from certificates import Pki
 from figures import info, metrics
 from groups import BRISK, Etcd, Group, address, dump, serves, status
-from harness import BUILD, PATIENCE_SECONDS, ROOT, baton, batond, free_port, wait_until
+from harness import BUILD, PATIENCE_SECONDS, ROOT, baton, batond, free_port, freeze, wait_until
 from resp_client import NULL_ARRAY, OK, PONG, RespClient, encode, is_error
 
 
@@ -223,7 +222,7 @@ def test_the_command_finds_the_primary_among_several_addresses(start_group):
     group = start_group(FailoverTimeout=BRISK, BackupReads="true")
     old, new = group.fill("single", "single")
     baton("put", "key", "first", "--host", f"{address(new)},")
-    old.process.send_signal(signal.SIGSTOP)
+    freeze(old.process)
     assert baton("get", "key", "--host", group.hosts).stdout == "first\n"
     baton("put", "key", "second", "--host", group.hosts)
     old.kill()

@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 
-from harness import PRIVATE_MOUNTS, batond, can_mount, run, wait_until
+from harness import PRIVATE_MOUNTS, batond, can_mount, freeze, run, wait_until
 from ledger import FICKLE_DISK_NODE
 from native import Status
 from resp_client import OK, RespClient, is_error
@@ -93,7 +93,7 @@ LOSSES = {
 
 
 def lose(node, loss):
-    node.process.send_signal(signal.SIGSTOP)
+    freeze(node.process)
     loss(node.data_dir)
     node.process.send_signal(signal.SIGCONT)
 

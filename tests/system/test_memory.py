@@ -188,7 +188,10 @@ def test_a_node_with_next_to_no_rows_takes_little_even_if_huge_pages_are_always_
     with RespClient(node.port) as client:
         for database in range(16):
             assert client("SELECT", database) == client("MSET", *range(4 * partitions)) == OK
-    assert node.resident_bytes(peak=True) < allowance(0, 0, partitions) + min(partitions, 256) * MIB / 2
+    other_databases = 15 * partitions * (13 << 10)
+    # A huge page for each of the heaps, of which there are at most 256, would be eight times their share here.
+    heaps = min(partitions, 256) * MIB / 4
+    assert node.resident_bytes(peak=True) < allowance(0, 0, partitions) + other_databases + heaps
 
 
 def huge_page_bytes_asked_for(node):

@@ -21,7 +21,7 @@ import pytest
 
 from certificates import Pki
 from groups import BRISK, address
-from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZED, run, wait_until
+from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZED, freeze, run, wait_until
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="pip's build has no sanitizer, so this would only repeat itself")
 
@@ -112,11 +112,6 @@ def ids(rows):
 
 def crowd(users, count=20000):
     users.put_many(user(number, f"user {number}", 99) for number in range(10, count))
-
-
-def freeze(node):
-    node.process.send_signal(signal.SIGSTOP)
-    os.waitpid(node.pid, os.WUNTRACED)
 
 
 @contextmanager
@@ -499,7 +494,7 @@ def test_a_timeout_says_whether_something_may_have_changed(baton, node):
             return baton.connect(port=node.port, timeout=0.2)
 
     with wait_until(connect) as db:
-        freeze(node)
+        freeze(node.process)
         with pytest.raises(baton.TimedOut):
             db.kv.get("key")
         with pytest.raises(baton.OutcomeUnknown):
@@ -510,7 +505,7 @@ def test_ctrl_c_interrupts_each_kind_of_wait(baton, node, db, users):
     def interrupt():
         raise KeyboardInterrupt
 
-    freeze(node)
+    freeze(node.process)
     for wait in (lambda: users.get(1), db.tables, users.count, lambda: baton.connect(port=node.port, tls=True)):
         with pytest.raises(KeyboardInterrupt), signal_soon(interrupt):
             wait()
@@ -595,7 +590,7 @@ def test_a_connection_to_several_addresses_follows_the_primary(baton, start_grou
         table.put({"id": 1})
         first.baton("cluster", "switchover")
         put_once_it_can(table, 2)
-        second.process.send_signal(signal.SIGSTOP)
+        freeze(second.process)
         put_once_it_can(table, 3)
         second.kill()
         assert sorted(row["id"] for row in table.scan()) == [1, 2, 3]

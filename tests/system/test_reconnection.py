@@ -1,13 +1,11 @@
 """libbaton's `reconnect`. The scenarios and their checks are in programs/reconnecting_client.c."""
 
-import os
-import signal
 import subprocess
 
 import pytest
 
 from certificates import Pki
-from harness import BUILD, wait_until
+from harness import BUILD, freeze, wait_until
 from ledger import FICKLE_DISK_NODE
 
 CLIENT = BUILD / "tests/system/programs/reconnecting_client"
@@ -27,8 +25,7 @@ PROMISES = {
 
 def act_on(node, action):
     if action == "freeze":
-        node.process.send_signal(signal.SIGSTOP)
-        os.waitpid(node.pid, os.WUNTRACED)
+        freeze(node.process)
     elif action == "stop":
         node.stop()
     elif action == "hold":

@@ -4,13 +4,12 @@ import json
 import os
 import re
 import shlex
-import signal
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import BATON, NO_LEAK_CHECK, baton, free_port, run, wait_until
+from harness import BATON, NO_LEAK_CHECK, baton, free_port, freeze, run, wait_until
 
 
 class Terminal:
@@ -94,7 +93,7 @@ def test_top_survives_any_size_and_scrolls(watched):
 
 def test_top_waits_out_a_stall_and_a_restart(watched):
     node, terminal = watched
-    node.process.send_signal(signal.SIGSTOP)
+    freeze(node.process)
     terminal.wait_for("has not answered")
     node.kill()
     assert "ldm-0" not in terminal.wait_for("Connection refused")

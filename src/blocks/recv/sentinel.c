@@ -101,7 +101,7 @@ int sentinel_master(struct session_call *call, struct buffer *reply)
 {
     struct outlook outlook;
     const char *error = look_for_primary(&outlook, call);
-    return error ? reply_error(reply, error) : write_primary(&outlook, reply);
+    return error ? reply_error(reply, "%s", error) : write_primary(&outlook, reply);
 }
 
 /* Like a Sentinel, it names the old primary until a new one serves: a client of ioredis that is still waiting
@@ -141,7 +141,7 @@ int sentinel_replicas(struct session_call *call, struct buffer *reply)
     struct outlook outlook;
     const char *error = look_for_primary(&outlook, call);
     if (error)
-        return reply_error(reply, error);
+        return reply_error(reply, "%s", error);
     const struct group_view *view = &outlook.view;
     struct host_and_port primary = node_address_split(&outlook.primary->address);
     reply_array(reply, view->member_count - 1);
@@ -164,7 +164,7 @@ int sentinel_sentinels(struct session_call *call, struct buffer *reply)
     struct outlook outlook;
     const char *error = look_for_primary(&outlook, call);
     if (error)
-        return reply_error(reply, error);
+        return reply_error(reply, "%s", error);
     const struct group_view *view = &outlook.view;
     size_t count = 0;
     for (unsigned i = 0; i < view->member_count; i++)
