@@ -28,7 +28,9 @@ def on_cpus(cpus: Iterable[int], *command: object) -> list[str]:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """It is left in TIME_WAIT, so for a minute the kernel gives it only to a server that asks for it by number."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return int(listener.getsockname()[1])
 
 
@@ -122,6 +124,9 @@ class Server(ABC):
             os.killpg(self.pid, signal.SIGCONT)
 
     def memory_bytes(self, field: str = "VmRSS") -> int:
+        assert self.process
+        if self.process.poll() is not None:
+            raise MeasurementError(f"{self.name} has ended:\n{(self.directory / 'log').read_text(errors='replace')}")
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))
 

@@ -57,9 +57,13 @@ def wait_until(condition, what="the condition", seconds=PATIENCE_SECONDS):
     return value
 
 
-def free_port():
-    """For a server that can't pick its own port, or that must be reached before it prints one."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+def free_port(number=0):
+    """For a server that can't pick its own port, or that must be reached before it prints one.
+
+    It is left in TIME_WAIT, so for a minute the kernel gives it only to a server that asks for it by number.
+    """
+    with socket.create_server(("127.0.0.1", number)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import threading
 import urllib.error
@@ -347,9 +346,8 @@ def test_thread_config_places_rep():
 
 def two_free_ports():
     while True:
-        with socket.create_server(("127.0.0.1", 0)) as first, suppress(OSError):
-            socket.create_server(("127.0.0.1", first.getsockname()[1] + 1)).close()
-            return first.getsockname()[1]
+        with suppress(OSError):
+            return free_port(free_port() + 1) - 1
 
 
 def test_the_script_runs_a_group_and_finds_its_data_again(tmp_path):

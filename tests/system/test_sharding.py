@@ -3,14 +3,12 @@
 import os
 import re
 import signal
-import socket
 import subprocess
-from contextlib import ExitStack
 
 import pytest
 import redis
 
-from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZER_REPORT, wait_until
+from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZER_REPORT, free_port, wait_until
 
 SHARDS = ["shard-0", "shard-1", "shard-2"]
 ROWS = {f"key:{number}".encode(): f"value:{number}".encode() for number in range(600)}
@@ -27,9 +25,7 @@ def client(port):
 class Cluster:
     def __init__(self, folder):
         self.folder = folder
-        with ExitStack() as held:
-            listeners = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(len(SHARDS) + 2)]
-            self.stats_port, self.proxy_port, *self.node_ports = [each.getsockname()[1] for each in listeners]
+        self.stats_port, self.proxy_port, *self.node_ports = [free_port() for _ in range(len(SHARDS) + 2)]
         ports = iter([self.proxy_port, *self.node_ports])
         shipped = (ROOT / "conf/sharding/twemproxy.yml").read_text()
         (folder / "proxy.yml").write_text(re.sub(r"(?<=127\.0\.0\.1:)\d+", lambda _: str(next(ports)), shipped))
