@@ -90,6 +90,15 @@ def freeze(process):
     os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT)
 
 
+@contextmanager
+def frozen(process):
+    freeze(process)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 def baton(*arguments, **options):
     return run(BATON, *arguments, **options)
 

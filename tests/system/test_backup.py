@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BATON, BATOND, DEFAULT_SIGNALS, FAULTY_NODE, WITHOUT_CALL, batond, freeze, run, wait_until
+from harness import BATON, BATOND, DEFAULT_SIGNALS, FAULTY_NODE, WITHOUT_CALL, batond, frozen, run, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from native import Status
 from resp_client import OK, PONG, RespClient, is_error
@@ -277,11 +277,8 @@ def test_a_snapshot_of_a_running_nodes_directory_holds_every_acknowledged_write(
     with ledger.writing(node):
         ledger.await_steps(200)
         acknowledged = ledger.acknowledged()
-        freeze(node.process)
-        try:
+        with frozen(node.process):
             shutil.copytree(node.data_dir, tmp_path / "snapshot")
-        finally:
-            node.process.send_signal(signal.SIGCONT)
     ledger.check(start_node(Durability="commit", DataDir=tmp_path / "snapshot"), acknowledged)
 
 

@@ -2,7 +2,6 @@
 
 import resource
 import select
-import signal
 import socket
 import threading
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from capped import MEMORY_CAP, MIB, assert_peak_below
-from harness import BUILD, PATIENCE_SECONDS, SANITIZED, freeze, wait_until
+from harness import BUILD, PATIENCE_SECONDS, SANITIZED, frozen, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
@@ -172,18 +171,11 @@ def test_many_commands_with_large_replies_at_once_are_bounded(start, stack, layo
         store(node, key, 6000)
     clients = [stack.enter_context(RespClient(node.port)) for _ in range(40)]
     assert {client("PING") for client in clients} == {PONG}
-    with standing_still(node):
+    with frozen(node.process):
         for client in clients:
             client.send(encode("MGET", *keys * 80))
     assert all(select.select([client.socket], [], [], PATIENCE_SECONDS)[0] for client in clients)
     assert_peak_below(node, 64)
-
-
-@contextmanager
-def standing_still(node):
-    freeze(node.process)
-    yield
-    node.process.send_signal(signal.SIGCONT)
 
 
 @contextmanager

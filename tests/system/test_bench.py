@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pytest
 import redis
 
-from harness import BATON, PATIENCE_SECONDS, ROOT, baton, free_port, freeze, wait_until
+from harness import BATON, PATIENCE_SECONDS, ROOT, baton, free_port, frozen, wait_until
 from native import NativeClient, Status
 from tap import Tap
 
@@ -328,9 +328,8 @@ def test_a_node_that_stops_for_a_second_shows_in_the_p99_of_an_open_loop(node):
     # More requests fall due than may be in flight, so most of them wait in the client.
     with running_bench(node.port, "--workload mixed --keys 10 -c 2 -p 4 --rate 1000 --seconds 600") as load:
         wait_for_reads(node)
-        freeze(node.process)
-        time.sleep(1)
-        node.process.send_signal(signal.SIGCONT)
+        with frozen(node.process):
+            time.sleep(1)
         wait_for_reads(node, 1000)
         [phase] = interrupt(load)
     assert phase["p99_us"] > 1e6 * (0.95 - phase["seconds"] / 100)

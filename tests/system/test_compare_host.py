@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import BATON, DEFAULT_SIGNALS, LAYOUTS, NO_LEAK_CHECK, PATIENCE_SECONDS, freeze, run, wait_until
+from harness import BATON, DEFAULT_SIGNALS, LAYOUTS, NO_LEAK_CHECK, PATIENCE_SECONDS, frozen, run, wait_until
 from native import Status
 from tables import Table, list_tables
 
@@ -130,9 +130,8 @@ def test_a_signal_however_often_it_comes_ends_it_only_after_the_clean_up(node, n
 
 def test_a_reshape_by_someone_else_spoils_the_comparison(node):
     with comparing(node, "single", "--workload", "mixed", "--keys", 500, "--seconds", 3, "--rate", 1000) as process:
-        freeze(process)
-        node.baton("reshape", "two-stage")
-        process.send_signal(signal.SIGCONT)
+        with frozen(process):
+            node.baton("reshape", "two-stage")
         assert process.wait(PATIENCE_SECONDS) == 3
         assert "someone else reshaped" in process.stderr.read()
 

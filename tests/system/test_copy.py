@@ -28,7 +28,7 @@ from harness import (
     SANITIZER_REPORT,
     baton,
     free_port,
-    freeze,
+    frozen,
     run,
     wait_until,
 )
@@ -293,13 +293,6 @@ def following(source, target, *flags):
     with running(source, target, "--follow", "--enable-events", *flags) as follower:
         follower.wait_for("following changes")
         yield follower
-
-
-@contextmanager
-def paused(follower):
-    freeze(follower.process)
-    yield
-    follower.process.send_signal(signal.SIGCONT)
 
 
 def test_every_database_type_deadline_and_group_arrives_and_the_source_stays_as_it_was(sides):
@@ -715,7 +708,7 @@ def test_a_swap_of_equal_sizes_is_noticed(is_from_baton, redis, ours):
 def test_a_subscriber_that_falls_behind_copies_everything_again(redis, ours):
     redis.run("SET doomed v", ["CONFIG", "SET", "client-output-buffer-limit", "pubsub 64kb 0 0"])
     with following(redis, ours) as follower:
-        with paused(follower):
+        with frozen(follower.process):
             wait_until(lambda: redis.run(*[["SET", "k" * 9000, "v"]] * 200, "PUBSUB NUMPAT")[-1] == 0)
             redis.run("DEL doomed", "SET unheard v")
         follower.end(0)

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import BUILD, freeze, run, wait_until
+from harness import BUILD, frozen, run, wait_until
 from resp_client import RespClient
 
 QUICK_WATCHDOG = {"TimeBetweenWatchDogCheck": 70}
@@ -119,9 +119,8 @@ def test_a_blocked_and_then_stopped_node_is_warned_of_and_lives(start_faulty):
         client.send(client.WRITE, b"fault:block")
         wait_until(lambda: "recv-0 has made no progress" in node.log(), "the warning")
         assert float(re.search(r"no progress for (\S+) s", node.log())[1]) < 6, "6 s is the default interval"
-        freeze(node.process)
-        time.sleep(2.2)  # longer than a stuck thread is given
-        os.kill(node.pid, signal.SIGCONT)
+        with frozen(node.process):
+            time.sleep(2.2)  # longer than a stuck thread is given
         warnings = node.log().count("no progress")
         wait_until(lambda: node.log().count("no progress") > warnings, "the watchdog to look again")
         (node.directory / "blocked").unlink()

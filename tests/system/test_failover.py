@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 import threading
 from contextlib import suppress
 
@@ -11,7 +10,7 @@ import redis
 from redis.sentinel import Sentinel
 
 from groups import BRISK, Etcd, Group, address, dump, serves, status
-from harness import FAULTY_NODE, batond, freeze, wait_until
+from harness import FAULTY_NODE, batond, frozen, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, is_error
 
@@ -81,11 +80,10 @@ def test_a_paused_primary_serves_no_old_value_and_comes_back_as_a_backup(start_g
     old, new = group.fill("single", "single")
     put(old, "key", "old")
     with old.connect() as reader, old.connect() as writer:
-        freeze(old.process)
-        put(group.primary([new]), "key", "new")
-        reader.sendall(encode("GET", "key"))
-        writer.sendall(encode("SET", "key", "never"))
-        old.process.send_signal(signal.SIGCONT)
+        with frozen(old.process):
+            put(group.primary([new]), "key", "new")
+            reader.sendall(encode("GET", "key"))
+            writer.sendall(encode("SET", "key", "never"))
         for connection in (reader, writer):
             with suppress(ConnectionResetError):
                 assert connection.recv(9) in (b"", b"-READONLY")
@@ -98,11 +96,10 @@ def test_a_backup_that_has_fallen_out_of_sync_never_takes_over_unless_it_is_forc
     group = start_group(FailoverTimeout=BRISK)
     primary, backup = group.fill("single", "single")
     put(primary, "key", "early")
-    freeze(backup.process)
-    put(primary, "key", "late")
-    assert group.in_sync() == {address(primary)}
-    primary.kill()
-    backup.process.send_signal(signal.SIGCONT)
+    with frozen(backup.process):
+        put(primary, "key", "late")
+        assert group.in_sync() == {address(primary)}
+        primary.kill()
     wait_until(lambda: "this node is not in sync" in (status(backup)["node"]["trouble"] or ""), "it to say so")
     assert "are lost" in backup.baton("cluster", "promote", status=2).stderr
     assert not serves(backup)
@@ -208,9 +205,8 @@ def test_a_primary_whose_etcd_has_gone_back_and_names_a_stale_node_falls_silent_
     own_etcd.wipe()
     (own_etcd.directory / "snapshot").rename(own_etcd.directory / "etcd")
     own_etcd.start()
-    freeze(primary.process)
-    assert get(group.primary([stale.start()]), "key") == NULL
-    primary.process.send_signal(signal.SIGCONT)
+    with frozen(primary.process):
+        assert get(group.primary([stale.start()]), "key") == NULL
     wait_until(lambda: "this node is silent" in primary.log(), "the warning")
 
     primary.baton("cluster", "promote", "--force", status=None)

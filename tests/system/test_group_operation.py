@@ -346,8 +346,10 @@ def test_thread_config_places_rep():
 
 def two_free_ports():
     while True:
+        first = free_port()
         with suppress(OSError):
-            return free_port(free_port() + 1) - 1
+            free_port(first + 1)
+            return first
 
 
 def test_the_script_runs_a_group_and_finds_its_data_again(tmp_path):

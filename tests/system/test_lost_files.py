@@ -1,13 +1,12 @@
 """DataDir or its files are removed, moved or replaced under a running node."""
 
 import shutil
-import signal
 import urllib.error
 import urllib.request
 
 import pytest
 
-from harness import PRIVATE_MOUNTS, batond, can_mount, freeze, run, wait_until
+from harness import PRIVATE_MOUNTS, batond, can_mount, frozen, run, wait_until
 from ledger import FICKLE_DISK_NODE
 from native import Status
 from resp_client import OK, RespClient, is_error
@@ -93,9 +92,8 @@ LOSSES = {
 
 
 def lose(node, loss):
-    freeze(node.process)
-    loss(node.data_dir)
-    node.process.send_signal(signal.SIGCONT)
+    with frozen(node.process):
+        loss(node.data_dir)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

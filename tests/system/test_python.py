@@ -21,7 +21,7 @@ import pytest
 
 from certificates import Pki
 from groups import BRISK, address
-from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZED, freeze, run, wait_until
+from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZED, freeze, frozen, run, wait_until
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="pip's build has no sanitizer, so this would only repeat itself")
 
@@ -505,11 +505,10 @@ def test_ctrl_c_interrupts_each_kind_of_wait(baton, node, db, users):
     def interrupt():
         raise KeyboardInterrupt
 
-    freeze(node.process)
-    for wait in (lambda: users.get(1), db.tables, users.count, lambda: baton.connect(port=node.port, tls=True)):
-        with pytest.raises(KeyboardInterrupt), signal_soon(interrupt):
-            wait()
-    node.process.send_signal(signal.SIGCONT)
+    with frozen(node.process):
+        for wait in (lambda: users.get(1), db.tables, users.count, lambda: baton.connect(port=node.port, tls=True)):
+            with pytest.raises(KeyboardInterrupt), signal_soon(interrupt):
+                wait()
     assert users.get(2) == user(2, "Grace")
 
 

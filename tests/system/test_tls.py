@@ -5,7 +5,6 @@ import os
 import random
 import select
 import shutil
-import signal
 import socket
 import ssl
 import subprocess
@@ -17,7 +16,7 @@ import pytest
 
 from capped import MIB
 from certificates import LOCAL_NAMES, ByHand, Pki, connect, issue, native_over_tls, resp_over_tls
-from harness import BATON, FAULTY_NODE, PATIENCE_SECONDS, batond, freeze, run, wait_until
+from harness import BATON, FAULTY_NODE, PATIENCE_SECONDS, batond, frozen, run, wait_until
 from native import Status
 from resp_client import OK, PONG, RespClient, encode, error
 
@@ -275,11 +274,10 @@ def test_a_request_passes_the_handshakes_that_came_before_it(start, pki, stack):
     arrivals = stack.enter_context(select.epoll())
     for member in (client, *crowd):
         arrivals.register(member.socket, select.EPOLLIN | select.EPOLLONESHOT)
-    freeze(node.process)
-    for member in crowd:
-        member.flush()
-    client.send(encode("PING"))
-    os.kill(node.pid, signal.SIGCONT)
+    with frozen(node.process):
+        for member in crowd:
+            member.flush()
+        client.send(encode("PING"))
     order = []
     while len(order) <= len(crowd):
         order += [descriptor for descriptor, _ in arrivals.poll()]
