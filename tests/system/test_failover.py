@@ -80,13 +80,17 @@ def test_a_paused_primary_serves_no_old_value_and_comes_back_as_a_backup(start_g
     old, new = group.fill("single", "single")
     put(old, "key", "old")
     with old.connect() as reader, old.connect() as writer:
+        # A connection that the node has yet to accept would meet it only after it has begun to load again.
+        for connection in (reader, writer):
+            connection.sendall(encode("EXISTS", "key"))
+            assert connection.recv(4) == b":1\r\n"
         with frozen(old.process):
             put(group.primary([new]), "key", "new")
             reader.sendall(encode("GET", "key"))
             writer.sendall(encode("SET", "key", "never"))
         for connection in (reader, writer):
             with suppress(ConnectionResetError):
-                assert connection.recv(9) in (b"", b"-READONLY")
+                assert connection.recv(9) in (b"", b"-READONLY", b"-LOADING ")
     group.await_sync()
     assert serves(new) and "another node is the primary" in old.log()
     assert dump(old) == {(0, b"key"): (b"new", -1)}

@@ -171,7 +171,8 @@ def test_the_bound_holds_with_any_number_of_partitions(start_node, layout, parti
     node = start_node(layout, PartitionsPerNode=partitions, **SMALL)
     with RespClient(node.port) as client:
         remove(client, [removal for size in (1200, 2500, 5000, 11_000) for removal in fill_and_thin_out(client, size)])
-    assert node.resident_bytes(peak=True) < min(allowance(DATA_MEMORY, BUFFER_MEMORY, partitions), BOUND + 64 * MIB)
+    # With 1,024 partitions, even a node that never compacted would stay within their full share.
+    assert node.resident_bytes(peak=True) < allowance(DATA_MEMORY, BUFFER_MEMORY, partitions / 2)
 
 
 def test_the_bound_holds_with_other_pages(start_node):
