@@ -8,12 +8,12 @@ mkdir -p build/model
 cp tests/model/*.pml build/model
 cd build/model
 
-gcc_options=()
+gcc_options=(-O1)
 
 # search MODEL [OPTION OF spin]: leaves the outcome in MODEL.log.
 search() {
     spin -a "${@:2}" "$1.pml"
-    gcc -O1 -w -DSAFETY "${gcc_options[@]}" pan.c -o pan
+    gcc -w -DSAFETY "${gcc_options[@]}" pan.c -o pan
     # -E: threads that sleep for good are the expected end. -b: a search that was cut short is an error.
     ./pan -E -b -m1000000 >"$1.log"
 }
@@ -44,10 +44,33 @@ for model in sleep_and_wake send_duty; do
     must_fail "$model" -DWITHOUT_RECHECK
 done
 
-gcc_options=(-DNOREDUCE)
+gcc_options=(-O1 -DNOREDUCE)
 two_nodes=(-DNODES=2 -DCRASHES=2 -DREVISIONS=5 -DWRITES=2)
 must_hold node_group "${two_nodes[@]}"
 must_hold node_group -DNODES=3 -DCRASHES=1 -DREVISIONS=3 -DWRITES=1
 for rule in {1..10}; do
     must_fail node_group "${two_nodes[@]}" "-DWITHOUT=$rule"
+done
+
+no_failover=(-DMOVES=2 -DFAILOVERS=0 -DWRITES=2)
+must_hold slot_move -DMOVES=2 -DFAILOVERS=1 -DWRITES=1
+must_hold slot_move -DMOVES=1 -DFAILOVERS=1 -DWRITES=2
+
+# These searches are so short that the optimizer would cost more than it saves.
+gcc_options=(-O0 -DNOREDUCE)
+must_hold slot_move "${no_failover[@]}"
+must_fail slot_move "${no_failover[@]}" -DNEVER_BACK
+
+# must_need RULE[.PART] [OPTION OF spin]...
+must_need() {
+    local rule part
+    IFS=. read -r rule part <<<"$1"
+    must_fail slot_move "${@:2}" "-DWITHOUT=$rule" ${part:+"-DPART=$part"}
+}
+
+for rule in 11 12.{1,2} 14.{1..3} 15.{1,2} 18 20; do
+    must_need "$rule" "${no_failover[@]}"
+done
+for rule in 13 16 17 19.{1..3}; do
+    must_need "$rule" -DMOVES=1 -DFAILOVERS=1 -DWRITES=0
 done
