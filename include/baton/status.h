@@ -54,6 +54,7 @@ enum baton_status_class {
     X(FILES_LOST, 7020, TEMPORARY, "DataDir or one of its files was moved or removed: see the node's log") \
     X(NOT_PRIMARY, 7021, TEMPORARY, "the node is not the primary of its group") \
     X(TOO_FEW_COPIES, 7022, TEMPORARY, "fewer than MinInSync nodes are in sync") \
+    X(OTHER_GROUP, 7023, PERMANENT, "the cluster is sharded, and another group has that key, or the tables") \
     X(TYPE_MISMATCH, 7100, PERMANENT, "the value is not of the column's type") \
     X(OUT_OF_RANGE, 7101, PERMANENT, "the value is out of range") \
     X(NO_SUCH_COLUMN, 7102, PERMANENT, "no such column") \

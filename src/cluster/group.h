@@ -136,3 +136,9 @@ static inline bool group_sends_heartbeats(const struct group *group)
 {
     return group_leads(group) && !group->is_stalled;
 }
+
+/* For a call of the owner's own. It then sets `is_calling`, and passes the answer on like any. */
+static inline bool group_may_lend_arbiter(const struct group *group)
+{
+    return !group->is_calling && !group->is_arbiter_silent;
+}

@@ -1,7 +1,14 @@
-/* What the nodes of a group say to each other: little-endian, every field at a fixed offset. Any thread.
+/* What the nodes of a cluster say to each other: little-endian, every field at a fixed offset. Any thread.
  *
  *   follower:  preamble ........ HELLO, PROOF ......... JOIN ............ ACK ...... ACK ...... GOODBYE
  *   primary:   ........ HELLO ................ PROOF ...... WELCOME, HEARTBEAT, EPOCH ...
+ *
+ * In a sharded cluster links open in the same way for two more purposes, on which both nodes send NEWS too:
+ *
+ *   source:    OFFER .......... KEYS, KEYS ........ SEAL
+ *   target:    ..... PROGRESS ........... PROGRESS ...... PROGRESS
+ *
+ *   any node:  MESSAGES
  *
  * A later version may add fields at the end of a message that has no bytes after it, and new types of
  * messages: a reader passes over what it doesn't know. For any other change, the two use the highest version
@@ -9,6 +16,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "cluster/group_record.h"
 #include "cluster/history.h"
 
@@ -36,7 +44,19 @@ enum link_type {
     LINK_COPY = 9,  /* likewise */
     LINK_RELEASE = 10,
     LINK_GOODBYE = 11,
+    LINK_NEWS = 12,
+    LINK_MESSAGES = 13, /* a link_piece, and then a record for each: its kind, channel and payload */
+    LINK_OFFER = 14,
+    LINK_KEYS = 15, /* a link_piece, and then records */
+    LINK_SEAL = 16, /* the slots are frozen, and all their changes are sent */
+    LINK_PROGRESS = 17,
 };
+
+enum link_purpose { LINK_FOR_FOLLOWING, LINK_FOR_MESSAGES, LINK_FOR_A_MOVE };
+
+/* The groups of a cluster need not have one FailoverTimeout. */
+#define LINK_NEWS_INTERVAL_NS (250 * NS_PER_MS)
+#define LINK_NEWS_SILENCE_NS (2 * NS_PER_SECOND)
 
 struct link_header {
     uint32_t length; /* of the body */
@@ -46,7 +66,9 @@ struct link_header {
 
 struct link_hello {
     uint16_t version_min, version_max;
-    uint32_t group;
+    uint16_t group;
+    uint8_t is_sharded;
+    uint8_t purpose;    /* that of the node which has dialled counts */
     uint64_t name_hash; /* of ClusterName */
     uint8_t nonce[LINK_NONCE_BYTES];
     struct node_identity node;
@@ -87,9 +109,28 @@ struct link_ack {
     uint64_t is_unfit;
 };
 
-enum { LINK_PIECE_ENDS_GROUP = 1, LINK_PIECE_ENDS_COPY = 2 };
+struct link_news {
+    uint64_t revision; /* the latest of all records that it knows */
+};
 
-/* Of an epoch, or of a group of a copy. In a copy, `epoch` is the last that it holds so far. */
+struct link_offer {
+    uint64_t revision; /* of the slot map that has the move */
+    uint64_t term;     /* that the record has for the receiver */
+};
+
+/* Any but the first answers a SEAL. */
+enum link_verdict { LINK_GOES_ON, LINK_IS_READY, LINK_IS_BUSY };
+
+/* The first accepts the offer. */
+struct link_progress {
+    uint64_t committed_bytes; /* of this link's records */
+    uint64_t verdict;
+};
+
+enum { LINK_PIECE_ENDS_GROUP = 1, LINK_PIECE_ENDS_COPY = 2, LINK_PIECE_IS_FROZEN = 4 };
+
+/* Of an epoch, or of a group of records. In a copy, `epoch` is the last that it holds so far. For keys and
+ * messages only the flags count. */
 struct link_piece {
     uint64_t epoch, previous_epoch;
     uint64_t committed_epoch;

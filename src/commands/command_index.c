@@ -4,14 +4,14 @@
 #include "base/require.h"
 #include "commands/native.h"
 
-enum { NAME_BYTES_MIN = 3, SLOT_BITS = 10, SLOT_COUNT = 1 << SLOT_BITS };
+enum { NAME_BYTES_MIN = 3, PLACE_BITS = 10, PLACE_COUNT = 1 << PLACE_BITS };
 
-static struct slot {
+static struct place {
     uint64_t start;
     const struct command *command;
-} slots[SLOT_COUNT];
+} places[PLACE_COUNT];
 
-static const struct command *listed[SLOT_COUNT / 2];
+static const struct command *listed[PLACE_COUNT / 2];
 static size_t listed_count;
 
 static struct table {
@@ -35,9 +35,9 @@ static uint64_t start_in_lower_case(struct bytes name)
     return start;
 }
 
-static size_t first_slot(uint64_t start)
+static size_t first_place(uint64_t start)
 {
-    return start * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SLOT_BITS);
+    return start * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PLACE_BITS);
 }
 
 static void number_rows(const struct command *commands)
@@ -61,10 +61,10 @@ void command_index_add(const struct command *commands)
         require(listed_count < COUNT_OF(listed) && strlen(command->name) >= NAME_BYTES_MIN);
         require(command->keys.last != 1 || !(command->blocking || *command->keys.keyword));
         uint64_t start = start_in_lower_case(bytes_of_string(command->name));
-        size_t slot = first_slot(start);
-        while (slots[slot].command)
-            slot = (slot + 1) % SLOT_COUNT;
-        slots[slot] = (struct slot){start, command};
+        size_t place = first_place(start);
+        while (places[place].command)
+            place = (place + 1) % PLACE_COUNT;
+        places[place] = (struct place){start, command};
         listed[listed_count++] = command;
     }
 }
@@ -96,10 +96,10 @@ const struct command *command_index_find(struct bytes name)
     if (name.length < NAME_BYTES_MIN)
         return NULL;
     uint64_t start = start_in_lower_case(name);
-    for (size_t slot = first_slot(start); slots[slot].command; slot = (slot + 1) % SLOT_COUNT)
-        if (slots[slot].start == start &&
-            (name.length < sizeof start || resp_argument_is(name, slots[slot].command->name)))
-            return slots[slot].command;
+    for (size_t place = first_place(start); places[place].command; place = (place + 1) % PLACE_COUNT)
+        if (places[place].start == start &&
+            (name.length < sizeof start || resp_argument_is(name, places[place].command->name)))
+            return places[place].command;
     return NULL;
 }
 

@@ -11,6 +11,7 @@
 enum { COUNT_SLICE_BUCKETS = 1024, DRAWN_AMONG = 16 };
 
 struct count {
+    const struct partition *partition;
     int64_t now_ms;
     int64_t keys;
 };
@@ -26,17 +27,33 @@ const char *databases_parse(struct bytes text, unsigned *database)
     return number < 0 || number >= DATABASE_COUNT ? OUT_OF_RANGE : NULL;
 }
 
+const char *databases_parse_choice(const struct store *store, struct bytes text, unsigned *database)
+{
+    const char *error = databases_parse(text, database);
+    return !error && *database && store->is_sharded ? "ERR SELECT is not allowed in cluster mode" : error;
+}
+
+static bool is_live(const struct partition *partition, const struct row *row, int64_t now_ms)
+{
+    return !row_is_expired(row, now_ms) && !partition_hides(partition, row_key(row));
+}
+
+static uint64_t count_shown(const struct partition *partition, const struct fragment *fragment)
+{
+    return counter_get(&fragment->rows.count) - counter_get(&partition->hidden_keys);
+}
+
 static bool count_if_live(void *context, struct row *row)
 {
     struct count *count = context;
-    count->keys += !row_is_expired(row, count->now_ms);
+    count->keys += is_live(count->partition, row, count->now_ms);
     return false;
 }
 
 /* For when expired rows must stay, since there is no room to log their deletes. */
-static int64_t count_one_by_one(struct fragment *fragment, int64_t now_ms)
+static int64_t count_one_by_one(const struct partition *partition, struct fragment *fragment, int64_t now_ms)
 {
-    struct count count = {.now_ms = now_ms};
+    struct count count = {partition, .now_ms = now_ms};
     for (uint64_t position = 0; position < HASH_INDEX_END; progress_show())
         position = hash_index_walk(&fragment->rows, position, HASH_INDEX_END, COUNT_SLICE_BUCKETS,
                                    count_if_live, &count);
@@ -59,8 +76,8 @@ int databases_size(struct access *access, const struct call *call, struct buffer
             while (expiry_sweep(&walk))
                 if (keyspace_slice_is_over(keyspace, slice_ends_ns))
                     return COMMAND_UNFINISHED;
-            keys += walk.has_left_some ? count_one_by_one(fragment, walk.now_ms)
-                                       : (int64_t)counter_get(&fragment->rows.count);
+            keys += walk.has_left_some ? count_one_by_one(partition, fragment, walk.now_ms)
+                                       : (int64_t)count_shown(partition, fragment);
         }
         keyspace_await_partition(keyspace, partition);
     }
@@ -84,6 +101,8 @@ int databases_swap(struct access *access, const struct call *call, struct buffer
 {
     struct bytes arguments = call->arguments;
     int64_t numbers[2];
+    if (access->keyspace->store->is_sharded)
+        return reply_error(reply, "ERR SWAPDB is not allowed in cluster mode");
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (!resp_number_parse(resp_arguments_take(&arguments), &numbers[i]) ||
             numbers[i] != (int32_t)numbers[i])
@@ -97,6 +116,7 @@ int databases_swap(struct access *access, const struct call *call, struct buffer
 
 struct draw {
     struct random *random;
+    const struct partition *partition;
     int64_t now_ms;
     const struct row *row;
     uint64_t live_count;
@@ -105,7 +125,7 @@ struct draw {
 static bool draw_if_live(void *context, struct row *row)
 {
     struct draw *draw = context;
-    if (!row_is_expired(row, draw->now_ms) && random_below(draw->random, ++draw->live_count) == 0)
+    if (is_live(draw->partition, row, draw->now_ms) && random_below(draw->random, ++draw->live_count) == 0)
         draw->row = row;
     return false;
 }
@@ -130,7 +150,8 @@ int databases_random_key(struct access *access, const struct call *call, struct 
     for (unsigned i = 0; i < 2 * store->partition_count && !draw.row; i++) {
         struct partition *partition = store->partitions[i % store->partition_count];
         struct fragment *fragment = partition_fragment(partition, database_table(call_database(call)));
-        uint64_t count = fragment ? counter_get(&fragment->rows.count) : 0;
+        uint64_t count = fragment ? count_shown(partition, fragment) : 0;
+        draw.partition = partition;
         if (count > skipped)
             draw_from(fragment, &draw);
         skipped -= MIN(count, skipped);

@@ -32,6 +32,8 @@ int key_moves_rename(struct access *access, const struct call *call, struct buff
 int key_moves_move(struct access *access, const struct call *call, struct buffer *reply)
 {
     unsigned database;
+    if (access->keyspace->store->is_sharded)
+        return reply_error(reply, "ERR MOVE is not allowed in cluster mode");
     const char *error = databases_parse(resp_arguments_last(call->arguments), &database);
     if (error || database == call_database(call))
         return reply_error(reply, "%s", error ? error : SAME_OBJECTS);
@@ -58,6 +60,8 @@ int key_moves_copy(struct access *access, const struct call *call, struct buffer
         if (error)
             return reply_error(reply, "%s", error);
     }
+    if (database && access->keyspace->store->is_sharded)
+        return reply_error(reply, "ERR Copying to another database is not allowed in cluster mode");
     if (database == call_database(call) && bytes_equal(key, access->key))
         return reply_error(reply, SAME_OBJECTS);
     access_announce_read(access);

@@ -109,6 +109,25 @@ int keyspace_evict(struct keyspace *keyspace, struct row_cursor *cursor)
     return BATON_OK;
 }
 
+static bool log_leftover(void *context, struct partition *partition, const struct key_name *name)
+{
+    struct keyspace *keyspace = context;
+    enum redo_use use = redo_space_is_full(keyspace->redo->space) ? REDO_FOR_FREEING : REDO_FOR_DATA;
+    if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
+        return false;
+    /* With no stamp, since no reply can show that it has gone. */
+    redo_await(partition->redo);
+    redo_log(partition->redo, partition, name->table,
+             &(struct change){.type = CHANGE_DELETE, .key = name->key});
+    return keyspace->has_written = true;
+}
+
+bool keyspace_drop_leftovers(struct keyspace *keyspace, struct partition *partition)
+{
+    return partition_has_leftovers(partition) && redo_space_allows_removals(keyspace->redo->space) &&
+           slot_ledger_drop_some(partition, log_leftover, keyspace);
+}
+
 static bool log_for_a_client(void *keyspace, struct partition *partition, const struct key_name *name)
 {
     return keyspace_log_expiry(keyspace, partition, name, REDO_FOR_FREEING);
@@ -136,7 +155,8 @@ void keyspace_empty_database(struct keyspace *keyspace, unsigned database)
     const struct store *store = keyspace->store;
     struct logged_name name = store->partitions[0]->logged_names[database];
     uint32_t generation = name.generation + 1;
-    bool has_keys = store_count_keys(store, database).keys > 0;
+    struct key_counts counts = store_count_keys(store, database);
+    bool has_keys = counts.keys + counts.hidden > 0;
     if (has_keys && keyspace->redo)
         redo_log_generation(keyspace->redo, name.table, generation);
     for (unsigned i = 0; i < store->partition_count; i++) {

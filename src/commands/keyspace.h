@@ -160,6 +160,9 @@ bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition,
 /* Evicts the row. Returns an enum baton_status, or REDO_PENDING. */
 int keyspace_evict(struct keyspace *keyspace, struct row_cursor *cursor);
 
+/* One slice of deleting the keys of slots that have moved away. False if there was nothing to do just now. */
+bool keyspace_drop_leftovers(struct keyspace *keyspace, struct partition *partition);
+
 /* A walk that logs what it takes out. One for a client may use the disk's reserve; one in the background only
  * if the disk is full. */
 struct expiry_walk keyspace_expiry_walk(struct keyspace *keyspace, struct partition *partition,

@@ -40,6 +40,9 @@ static void list_key(void *context, struct bytes key, unsigned kind)
 {
     struct listing *listing = context;
     const struct filter *filter = &listing->filter;
+    const struct slot_ledger *ledger = listing->keyspace->store->partitions[listing->partition]->ledger;
+    if (unlikely(ledger) && !slot_set_has_key(&ledger->owned.set, key))
+        return;
     if ((!filter->type.data || resp_argument_is(filter->type, ROW_TYPES[kind]->name)) &&
         (listing->matches_all || resp_glob_matches(filter->pattern, key))) {
         reply_bulk(&listing->keys, key);
@@ -209,7 +212,8 @@ int listings_scan(struct access *access, const struct call *call, struct buffer 
     if (!scan_parse_cursor(resp_arguments_take(&arguments), &from, reply) ||
         !scan_parse_options(arguments, true, &options, reply))
         return BATON_OK;
-    size_t total = store_count_keys(access->keyspace->store, call_database(call)).keys;
+    struct key_counts counts = store_count_keys(access->keyspace->store, call_database(call));
+    size_t total = counts.keys + counts.hidden;
     struct filter page = {options.pattern, options.type, from, scan_page_end(from, total, &options)};
     return list(access->keyspace, call, &page, true, reply);
 }

@@ -30,7 +30,8 @@ int publishing_publish(struct access *access, const struct call *call, struct bu
     if (channel.key.length > BATON_KEY_BYTES_MAX)
         return reply_error(reply, TOPIC_NAME_TOO_LONG, BATON_KEY_BYTES_MAX >> 10);
     size_t count = topics_count_receivers(keyspace->topics, &channel);
-    if (count > 0 && !keyspace_publish(keyspace, &channel, resp_arguments_take(&arguments)))
+    bool is_heard = count > 0 || keyspace->store->is_sharded;
+    if (is_heard && !keyspace_publish(keyspace, &channel, resp_arguments_take(&arguments)))
         return BATON_BUFFERS_FULL;
     return reply_integer(reply, (int64_t)count);
 }

@@ -15,8 +15,9 @@
 enum { NAME_BYTES_MAX = 64, SECRET_BYTES_ADVISED = 16 };
 
 static const char *const NEED_AN_ARBITER[] = {
-    "ArbiterUser", "ArbiterPasswordFile", "ArbiterCaFile", "ClusterSecretFile", "ClusterName",
-    "NodeGroup",   "AdvertiseAddress",    "MinInSync",     "FailoverTimeout",   "BackupReads"};
+    "ArbiterUser",     "ArbiterPasswordFile", "ArbiterCaFile",    "ClusterSecretFile",
+    "ClusterName",     "NodeGroup",           "AdvertiseAddress", "MinInSync",
+    "FailoverTimeout", "BackupReads",         "Sharded"};
 
 static bool add_url(struct arbiter_urls *urls, char *url, struct failure *failure)
 {

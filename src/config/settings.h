@@ -90,6 +90,7 @@ struct settings {
     uint32_t min_in_sync;
     uint32_t failover_timeout_ms;
     bool backup_reads;
+    bool sharded;
 
     enum script_keys script_keys;
     uint32_t script_time_limit_ms;

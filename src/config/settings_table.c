@@ -126,6 +126,8 @@ const struct setting SETTINGS[] = {
      .default_text = "1000", .help = "ms of silence after which a node counts as dead"},
     {"BackupReads", BOOLEAN(backup_reads), LIVE,
      .default_text = "false", .help = "a backup serves reads, which may be stale"},
+    {"Sharded", BOOLEAN(sharded),
+     .default_text = "false", .help = "the groups share the keys, and speak Redis Cluster"},
 
     {"ScriptKeys", CHOICE(script_keys, SCRIPT_KEYS),
      .default_text = "any", .help = "the keys that a script may touch: any or declared"},

@@ -134,6 +134,14 @@ static void follow_database_map(struct applier *applier, const struct record *re
     applier->table = database_map_find(first_partition(applier), applier->reader.table);
 }
 
+OFF_PATH static void follow_slots(const struct applier *applier, struct bytes value)
+{
+    struct owned_slots owned;
+    memcpy(&owned, value.data, sizeof owned);
+    for (unsigned i = applier->first; i < applier->store->partition_count; i += applier->stride)
+        slot_ledger_follow(applier->store->partitions[i], &owned);
+}
+
 OFF_PATH static struct fragment *add_typed_fragment(const struct applier *applier,
                                                     struct partition *partition)
 {
@@ -181,7 +189,7 @@ static bool add_if_own(const struct applier *applier, struct slice *slice)
 }
 
 /* Three passes, so that the cache misses of a whole slice overlap. The first was made as the slice filled. */
-static void apply(struct slice *slice)
+static void apply(struct slice *slice, struct redo *redo)
 {
     for (size_t i = 0; i < slice->count; i++)
         hash_index_prefetch_row(&slice->changes[i].fragment->rows, slice->changes[i].hash);
@@ -190,6 +198,8 @@ static void apply(struct slice *slice)
         struct row_cursor cursor;
         row_cursor_seek(&cursor, pending->partition, pending->fragment, pending->hash, pending->change.key);
         row_cursor_apply(&cursor, &pending->change, true);
+        if (unlikely(redo))
+            redo_log(redo, pending->partition, database_table(0), &pending->change);
     }
 }
 
@@ -207,7 +217,7 @@ static bool free_some(const struct applier *applier)
 /* A record that may drop a fragment ends the slice, since the changes before it point to theirs. */
 HOT_LOOP bool applier_run_slice(struct applier *applier)
 {
-    if (free_some(applier))
+    if (!applier->redo && free_some(applier))
         return true;
     if (applier->records.length == 0)
         return applier->has_last_records && !applier->is_malformed && build_indexes(applier);
@@ -226,7 +236,9 @@ HOT_LOOP bool applier_run_slice(struct applier *applier)
         else if (!is_change && record.type != RECORD_KEY && record.type != RECORD_ORDER)
             break;
     }
-    apply(&slice);
+    apply(&slice, applier->redo);
+    if (unlikely(applier->redo))
+        return !applier->is_malformed;
     if (record.type == RECORD_DICTIONARY) {
         follow_dictionary(applier, record.value, !applier->survey);
         applier->skips_table |= !partition_fragment_or_blank(first_partition(applier), applier->table);
@@ -234,6 +246,8 @@ HOT_LOOP bool applier_run_slice(struct applier *applier)
         enter_table(applier);
     } else if (record.type == RECORD_DATABASE_MAP) {
         follow_database_map(applier, &record);
+    } else if (record.type == RECORD_SLOTS) {
+        follow_slots(applier, record.value);
     }
     return !applier->is_malformed;
 }

@@ -7,7 +7,7 @@
  * record is applied; then those are built in bulk. Only the partitions' owner. */
 #pragma once
 
-#include "disk/record.h"
+#include "disk/redo.h"
 #include "disk/survey.h"
 #include "store/store.h"
 
@@ -18,6 +18,9 @@ struct applier {
     const struct survey
         *survey; /* NULL on a backup that has loaded, where each dictionary is in force at once */
     bool keeps_unbuilt_indexes; /* in a group, their build may go on */
+    /* If set, the records are another group's keys. They go to database 0, whatever they say, and are logged
+     * here. */
+    struct redo *redo;
 
     struct bytes records; /* those that are left: whole and sound */
     struct record_reader reader;

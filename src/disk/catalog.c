@@ -58,6 +58,8 @@ bool catalog_absorb(struct catalog *catalog, struct bytes records)
             table = find_or_add(catalog, reader.table);
             if (reader.generation > table->generation)
                 *table = (struct catalog_table){.id = table->id, .generation = reader.generation};
+        } else if (record.type == RECORD_SLOTS) {
+            catalog->has_met_slots = true;
         } else if (record.type == RECORD_PUT) {
             require(table);
             table->rows += reader.generation == table->generation;

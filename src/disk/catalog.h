@@ -15,6 +15,7 @@ struct catalog {
     struct buffer dictionary;
     struct catalog_table *tables; /* by rising id */
     size_t table_count;
+    bool has_met_slots; /* in catalog_absorb(); this is not kept */
 };
 
 /* Takes note of a group's records. False if one is malformed. */

@@ -51,6 +51,11 @@ void record_write_database_map(struct buffer *buffer, struct bytes map, uint64_t
     record_append(buffer, &(struct record){.type = RECORD_DATABASE_MAP, .number = version, .value = map});
 }
 
+void record_write_slots(struct buffer *buffer, const struct owned_slots *owned)
+{
+    record_append(buffer, &(struct record){.type = RECORD_SLOTS, .value = bytes_of(owned, sizeof *owned)});
+}
+
 static struct change change_of(const struct record_reader *reader, const struct record *record)
 {
     struct change change = {.type = (enum change_type)record->type,
@@ -102,6 +107,9 @@ bool record_is_sound(const struct record_reader *reader, const struct record *re
         return record->key.length == 0 && record->value.length == 0;
     case RECORD_DATABASE_MAP:
         return record->key.length == 0 && database_map_is_valid(record->value);
+    case RECORD_SLOTS:
+        return record->key.length == 0 && !record->number &&
+               record->value.length == sizeof(struct owned_slots);
     default:
         return false;
     }

@@ -12,6 +12,7 @@
 
 #include "base/buffer.h"
 #include "store/change.h"
+#include "store/slot_ledger.h"
 
 /* These numbers are in users' files. */
 enum record_type {
@@ -23,6 +24,7 @@ enum record_type {
     RECORD_DICTIONARY = 6,   /* `value` is every table's definition */
     RECORD_DATABASE_MAP = 7, /* `value` is a store/database_map.h's; the highest `number` counts */
     RECORD_ORDER = 8, /* `number` is when the next changes to typed tables were committed: see redo.h */
+    RECORD_SLOTS = 9, /* `value` is a store/slot_ledger.h's owned_slots */
 
     /* From here on a type changes a part, and its meaning belongs to the kind. */
     RECORD_PUT_PART = CHANGE_PUT_PART,
@@ -133,6 +135,7 @@ static inline void record_write_change(struct record_writer *writer, struct buff
 
 void record_write_dictionary(struct buffer *buffer, struct bytes dictionary);
 void record_write_database_map(struct buffer *buffer, struct bytes map, uint64_t version);
+void record_write_slots(struct buffer *buffer, const struct owned_slots *owned);
 
 /* Takes the first record off `records`. False if they don't start with a whole one. */
 static inline bool record_take(struct bytes *records, struct record *record)

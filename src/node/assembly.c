@@ -129,6 +129,7 @@ static void destroy_lasting_parts(struct pipeline *pipeline)
     users_destroy(pipeline->users);
     scripts_destroy(&pipeline->scripts);
     pthread_mutex_destroy(&pipeline->lasting.placement_lock);
+    sharding_destroy(pipeline->sharding);
     membership_destroy(pipeline->membership);
     settings_free(pipeline->settings);
     free(pipeline->settings);
@@ -147,6 +148,8 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
         pipeline->outside.time = &pipeline->membership->time;
     }
     init_shared_state(pipeline);
+    if ((pipeline->store.is_sharded = config->settings.sharded))
+        pipeline->sharding = sharding_create(&outside->address);
 
     pipeline->lasting.main = &main_block_create(pipeline)->block;
     if (config->settings.durability == DURABILITY_NONE || add_durability(pipeline, failure))

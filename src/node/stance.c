@@ -10,6 +10,7 @@
 
 #define GRACE_NS (20 * NS_PER_MS)
 #define TRY_AGAIN_NS (500 * NS_PER_US)
+#define TRY_DUTY_AGAIN_NS (2 * NS_PER_MS)
 /* Until then their requests are refused, which tells them that those did not run. Some clients look for the
  * new primary only after a close. */
 #define DISMISS_AFTER_NS (250 * NS_PER_MS)
@@ -140,9 +141,27 @@ uint64_t stance_change_due_ns(const struct stance_change *change)
 {
     const struct membership *membership = change->lifecycle->pipeline->membership;
     if (membership &&
-        !is_as_wanted(change, atomic_load(&membership->stance), atomic_load(&membership->wanted_stance)))
+        (!is_as_wanted(change, atomic_load(&membership->stance), atomic_load(&membership->wanted_stance)) ||
+         slot_duty_is_open(change->lifecycle->pipeline)))
         return change->next_try_ns;
     return change->dismiss_at_ns ? change->dismiss_at_ns : CLOCK_NEVER;
+}
+
+static void act(struct stance_change *change, bool is_done, enum stance wanted, uint64_t now_ns)
+{
+    struct pipeline *pipeline = change->lifecycle->pipeline;
+    enum stance stance = atomic_load(&pipeline->membership->stance);
+    if (is_done) {
+        for_each_recv(pipeline, group_gate_dismiss_clients);
+        change->dismiss_at_ns = 0;
+    } else if (wanted == STANCE_DRAINS) {
+        drain(change);
+    } else if (wanted == STANCE_LEADS) {
+        lead(change, stance);
+    } else {
+        require(stance == STANCE_DRAINED);
+        follow(change, now_ns);
+    }
 }
 
 void stance_change_step(struct stance_change *change)
@@ -158,22 +177,20 @@ void stance_change_step(struct stance_change *change)
     if (wanted == STANCE_DRAINS && stance == STANCE_FOLLOWS)
         wanted = STANCE_LEADS;
     change->next_try_ns = wanted == STANCE_DRAINS && !is_done ? now_ns + TRY_AGAIN_NS : 0;
-    if (is_done ? !change->dismiss_at_ns || now_ns < change->dismiss_at_ns
-                : wanted == STANCE_DRAINS && !needs_a_pause(change, stance, now_ns))
+    bool must_act = is_done ? change->dismiss_at_ns && now_ns >= change->dismiss_at_ns
+                            : wanted != STANCE_DRAINS || needs_a_pause(change, stance, now_ns);
+    if (!must_act && !slot_duty_is_open(pipeline))
         return;
 
     lifecycle->threads->pause(lifecycle->threads);
     settle(pipeline);
-    if (is_done) {
-        for_each_recv(pipeline, group_gate_dismiss_clients);
-        change->dismiss_at_ns = 0;
-    } else if (wanted == STANCE_DRAINS) {
-        drain(change);
-    } else if (wanted == STANCE_LEADS) {
-        lead(change, stance);
-    } else {
-        require(stance == STANCE_DRAINED);
-        follow(change, now_ns);
+    if (must_act)
+        act(change, is_done, wanted, now_ns);
+    if (pipeline->sharding) {
+        uint64_t duty_number = atomic_load(&pipeline->sharding->duty_number);
+        slot_duty_carry_out(&change->duty_work, pipeline, now_ns);
+        if (atomic_load(&pipeline->sharding->report_number) < duty_number)
+            change->next_try_ns = now_ns + TRY_DUTY_AGAIN_NS;
     }
     settle(pipeline);
     lifecycle->threads->resume(lifecycle->threads);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "node/lifecycle.h"
+#include "node/slot_duty.h"
 
 struct stance_change {
     struct stance_changer changer; /* for the pipeline's surroundings */
@@ -15,6 +16,7 @@ struct stance_change {
     uint64_t grace_end_ns, next_try_ns;
     uint64_t last_epoch;    /* of a drain; 0 until it is closed */
     uint64_t dismiss_at_ns; /* the clients of its time as the primary; 0 if there are none */
+    struct duty_work duty_work;
 };
 
 /* For each pipeline. The lifecycle may start later. */

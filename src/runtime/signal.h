@@ -83,7 +83,15 @@
     X(GROUP_ORDER_DONE) /* rep > main */        \
     X(PRIMARY_CHANGED)  /* rep > main */
 
-#define SIGNALS(X) CORE_SIGNALS(X) TABLE_SIGNALS(X) DURABILITY_SIGNALS(X) GROUP_SIGNALS(X)
+#define SHARD_SIGNALS(X)                                      \
+    X(COPY_SLOTS)   /* move_signal: rep > main > ldm */       \
+    X(SLOTS_COPIED) /* move_signal: ldm > main > rep */       \
+    X(TAKE_KEYS)    /* move_signal: rep > main > ldm */       \
+    X(KEYS_TAKEN)   /* move_signal: ldm > main > rep */       \
+    X(PASS_ON)      /* broadcast_signal: send > main > rep */ \
+    X(PASSED_ON)    /* broadcast_signal: rep > main */
+
+#define SIGNALS(X) CORE_SIGNALS(X) TABLE_SIGNALS(X) DURABILITY_SIGNALS(X) GROUP_SIGNALS(X) SHARD_SIGNALS(X)
 
 enum signal_kind {
 #define SIGNAL_ENUMERATOR(kind) SIGNAL_##kind,

@@ -60,6 +60,20 @@ static bool keeps_to_declared_keys(struct script_calls *calls, const struct comm
     return true;
 }
 
+/* The same if it needs a key of another group. */
+static bool keeps_to_own_slots(struct script_calls *calls, const struct command_list *list)
+{
+    const struct store *store = calls->keyspace->store;
+    for (uint32_t i = 0; unlikely(store->is_sharded) && i < list->key_count; i++) {
+        const struct slot_ledger *ledger = store_partition(store, list->keys[i].name.hash)->ledger;
+        if (!ledger || !slot_set_has_key(&ledger->owned.set, list->keys[i].name.key)) {
+            reply_error(&calls->reply, "ERR Script attempted to access a non local key in a cluster node");
+            return false;
+        }
+    }
+    return true;
+}
+
 /* A script that has all partitions can free the garbage of any. */
 static bool make_room(const struct script_calls *calls, struct partition *partition, size_t bytes)
 {
@@ -130,7 +144,7 @@ static int run_on_data(struct script_calls *calls, const struct command *command
         return BATON_BUFFERS_FULL;
     command_list_add(&list, calls->keyspace->store, command, arguments, count, calls->database);
     int status = BATON_OK;
-    if (!calls->keeps_to_its_keys || keeps_to_declared_keys(calls, &list)) {
+    if (calls->keeps_to_its_keys ? keeps_to_declared_keys(calls, &list) : keeps_to_own_slots(calls, &list)) {
         if (list.traits & COMMAND_WRITES) {
             write_demand_add(&list.demand, command, arguments, count);
             status = admit(calls, &list);
@@ -146,7 +160,7 @@ static int run_on_data(struct script_calls *calls, const struct command *command
 static int select_database(struct script_calls *calls, struct bytes index)
 {
     unsigned database;
-    const char *error = databases_parse(index, &database);
+    const char *error = databases_parse_choice(calls->keyspace->store, index, &database);
     if (error)
         return reply_error(&calls->reply, "%s", error);
     calls->database = database;

@@ -1,7 +1,7 @@
 #include "signals/broadcast.h"
 
-OFF_PATH void broadcast_post(struct block *from, struct pipeline *pipeline, struct message *messages,
-                             uint64_t epoch)
+static struct broadcast_signal post(struct block *from, struct pipeline *pipeline, struct message *messages,
+                                    uint64_t epoch, unsigned other_holders)
 {
     require(messages);
     struct broadcast_signal draft = {.kind = SIGNAL_BROADCAST, .messages = messages, .epoch = epoch};
@@ -12,11 +12,27 @@ OFF_PATH void broadcast_post(struct block *from, struct pipeline *pipeline, stru
     struct shape *shape = pipeline->shape;
     struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     unsigned count = shape->counts[BLOCK_SEND];
-    messages->holders = count;
+    messages->holders = count + other_holders;
     for (unsigned i = 0; i < count; i++)
         tickets[i] = (struct ticket_request){
             i, memcpy(block_post(from, shape->blocks[BLOCK_SEND][i]), &draft, sizeof draft)};
     tickets_take(&shape->send_tickets, NULL, tickets, count);
+    return draft;
+}
+
+OFF_PATH void broadcast_post(struct block *from, struct pipeline *pipeline, struct message *messages,
+                             uint64_t epoch)
+{
+    post(from, pipeline, messages, epoch, 0);
+}
+
+OFF_PATH void broadcast_publish(struct block *from, struct pipeline *pipeline, struct message *messages,
+                                uint64_t epoch)
+{
+    struct broadcast_signal signal = post(from, pipeline, messages, epoch, pipeline->sharding != NULL);
+    signal.kind = SIGNAL_PASS_ON;
+    if (pipeline->sharding)
+        memcpy(block_post(from, pipeline->lasting.main), &signal, sizeof signal);
 }
 
 void broadcast_release(struct pipeline *pipeline, const struct broadcast_signal *signal)

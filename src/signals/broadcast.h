@@ -12,6 +12,8 @@
 #include "commands/message.h"
 #include "signals/pipeline.h"
 
+enum { BROADCAST_UNDELIVERED_MAX = 8192 };
+
 struct broadcast_signal {
     uint8_t kind;
     uint64_t ticket;
@@ -24,14 +26,17 @@ TICKET_LAYOUT(struct broadcast_signal);
 
 /* Takes the chain over. */
 void broadcast_post(struct block *from, struct pipeline *pipeline, struct message *messages, uint64_t epoch);
-/* For each send block, when it has delivered the messages. */
+/* The same for what a client has published. In a sharded cluster rep holds the chain too, and passes it on to
+ * the other nodes. */
+void broadcast_publish(struct block *from, struct pipeline *pipeline, struct message *messages,
+                       uint64_t epoch);
+/* For each holder, when it has delivered the messages. */
 void broadcast_release(struct pipeline *pipeline, const struct broadcast_signal *signal);
 
 /* A message holds no credit, and may be far more work to deliver than to publish. So while this is true, recv
  * admits nothing that could publish more. */
 static inline bool broadcast_is_behind(const struct pipeline *pipeline)
 {
-    enum { UNDELIVERED_MESSAGES_MAX = 8192 };
     return atomic_load_explicit(&pipeline->admission.undelivered_messages, memory_order_relaxed) >
-           UNDELIVERED_MESSAGES_MAX;
+           BROADCAST_UNDELIVERED_MAX;
 }

@@ -153,6 +153,7 @@ enum blocking_end {
     BLOCKING_GOES_ON,
     BLOCKING_TIMES_OUT,    /* also for a client that has hung up, whose later commands are still answered */
     BLOCKING_FAILS,        /* by CLIENT UNBLOCK */
+    BLOCKING_HAS_MOVED,    /* another group has its slot now */
     BLOCKING_ENDS_SILENTLY /* no reply can follow, so the close says that it was no timeout */
 };
 

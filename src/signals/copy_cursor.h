@@ -9,6 +9,7 @@ struct copy_cursor {
     unsigned slot;  /* of the fragment; FRAGMENT_SLOTS at the end */
     uint32_t table; /* that was in the slot when `position` was reached */
     uint64_t position;
+    bool has_slots;
     struct buffer large_keys; /* a record for each large or long row that is still to come */
     size_t large_keys_done;
     uint64_t part_position;                      /* in the first of those */

@@ -1,5 +1,6 @@
 #include "signals/durability.h"
 
+#include "base/memory.h"
 #include "signals/durable_signal.h"
 
 void durability_init(struct durable_state *durability, uint64_t redo_log_size)
@@ -25,6 +26,14 @@ uint64_t epochs_add_leading_part(struct epochs *epochs, struct redo_part *part)
     uint64_t epoch = atomic_load(&epochs->open);
     pthread_mutex_unlock(&epochs->lock);
     return epoch;
+}
+
+uint64_t durability_log_slots(struct durable_state *durability, const struct owned_slots *owned)
+{
+    struct redo_part *part = memory_need(sizeof *part);
+    record_write_slots(&part->records, owned);
+    redo_space_add_records(&durability->space, part->records.length);
+    return epochs_add_leading_part(&durability->epochs, part);
 }
 
 void durability_ask_for_space(struct durable_state *durability, struct block *from, struct block *log)

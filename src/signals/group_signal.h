@@ -5,13 +5,19 @@
 #include <baton/wire.h>
 
 #include "base/failure.h"
+#include "base/slots.h"
 #include "config/node_address.h"
 #include "runtime/block.h"
+
+/* In place of an enum baton_status. */
+enum { GROUP_ORDER_IS_OPEN = -1 };
 
 /* What an operator has asked of the group. It is rep's from GROUP_ORDER until GROUP_ORDER_DONE. */
 struct group_order {
     enum baton_wire_cluster_verb verb;
     struct node_address address; /* may be empty */
+    unsigned group;              /* for the verbs of a sharded cluster */
+    struct slot_set slots;
     int status;
     struct failure words; /* why it failed, or what the operator should know */
 };

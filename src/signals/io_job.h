@@ -6,6 +6,7 @@
 
 #include "cluster/feed.h"
 #include "cluster/history.h"
+#include "cluster/slot_feed.h"
 #include "disk/backup.h"
 #include "disk/change_feed.h"
 #include "disk/redo.h"
@@ -31,6 +32,7 @@ enum io_task {
     IO_DROP_COPY,      /* */
     IO_FEED_EPOCHS,    /* `feed_to_node`; gives `bytes`, `status` */
     IO_FEED_COPY,      /* likewise */
+    IO_FEED_SLOTS,     /* `slot_feed`; gives `bytes`, `status` */
 };
 
 struct received_epoch {
@@ -65,6 +67,7 @@ struct io_job {
     struct buffer received; /* a struct received_epoch for each */
     struct catalog catalog;
     struct feed *feed_to_node;
+    struct slot_feed *slot_feed;
     uint64_t cluster;
     const struct history *history;
 

@@ -37,7 +37,7 @@ struct member_view {
 };
 
 struct group_view {
-    uint64_t cluster, term, run;
+    uint64_t cluster, term, disk, run;
     bool hears_primary;
     struct node_address last_serving; /* the last primary that it knew to serve; empty if none */
     uint64_t epoch;                   /* its last */

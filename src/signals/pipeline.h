@@ -10,6 +10,7 @@
 #include "signals/client_buffers.h"
 #include "signals/durability.h"
 #include "signals/membership.h"
+#include "signals/sharding.h"
 #include "signals/slow_log.h"
 #include "signals/surroundings.h"
 #include "signals/table_names.h"
@@ -37,6 +38,7 @@ struct pipeline {
     struct users *users; /* as `settings` */
     struct table_names table_names;
     struct membership *membership; /* NULL without an Arbiter */
+    struct sharding *sharding;     /* NULL unless it is Sharded */
 
     struct store store;
     struct scripts scripts;

@@ -68,7 +68,13 @@ double expiry_sum_left_ms(const struct expiry *expiry, int64_t now_ms)
            (double)counter_get(&expiry->count) * (double)(GET(expiry->base_ms) - now_ms);
 }
 
-bool expiry_take(struct expiry_walk *walk, struct row *row)
+void expiry_doubt_all(struct expiry *expiry)
+{
+    for (size_t i = 0; i < EXPIRY_REGIONS; i++)
+        expiry->earliest_ms[i] = expiry->region_counts[i] ? 0 : INT64_MAX;
+}
+
+bool expiry_remove(struct expiry_walk *walk, struct row *row)
 {
     struct fragment *fragment = walk->fragment;
     struct key_name name = {fragment->table, key_hash_tagged(fragment->rows.hasher, row_key(row)),
@@ -81,9 +87,22 @@ bool expiry_take(struct expiry_walk *walk, struct row *row)
         partition_tell_observers(walk->partition, &name, key_state_of(row), NULL);
     if (fragment->typed)
         partition_note_change_of_table(walk->partition, fragment, row, NULL);
-    expiry_forget(fragment->expiry, name.hash, row_deadline(row));
+    if (unlikely(walk->partition->ledger) && fragment == &walk->partition->kv)
+        slot_ledger_count(walk->partition, name.key, false);
+    if (row->has_deadline)
+        expiry_forget(fragment->expiry, name.hash, row_deadline(row));
     partition_discard_row(walk->partition, row);
     return true;
+}
+
+static bool is_hidden(const struct expiry_walk *walk, const struct row *row)
+{
+    return !walk->fragment->typed && partition_hides(walk->partition, row_key(row));
+}
+
+bool expiry_take(struct expiry_walk *walk, struct row *row)
+{
+    return !is_hidden(walk, row) && expiry_remove(walk, row);
 }
 
 static bool take_if_expired(void *context, struct row *row)
@@ -91,7 +110,7 @@ static bool take_if_expired(void *context, struct row *row)
     struct sweep *sweep = context;
     if (row_is_expired(row, sweep->walk->now_ms) && expiry_take(sweep->walk, row))
         return true;
-    if (row->has_deadline)
+    if (row->has_deadline && !is_hidden(sweep->walk, row))
         *sweep->earliest_ms = MIN(*sweep->earliest_ms, row_deadline(row));
     return false;
 }

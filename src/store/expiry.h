@@ -32,6 +32,8 @@ void expiry_reset(struct expiry *expiry);
 void expiry_swap(struct expiry *one, struct expiry *other);
 void expiry_note(struct expiry *expiry, uint64_t hash, int64_t deadline_ms);
 void expiry_forget(struct expiry *expiry, uint64_t hash, int64_t deadline_ms);
+/* Has the next sweep look at every row that has a deadline. */
+void expiry_doubt_all(struct expiry *expiry);
 
 /* Of the time that its rows have left. Any thread. */
 double expiry_sum_left_ms(const struct expiry *expiry, int64_t now_ms);
@@ -50,6 +52,8 @@ struct expiry_walk {
 
 /* For a hash_visitor that has met an expired row: what it must return. */
 bool expiry_take(struct expiry_walk *walk, struct row *row);
+/* The same for a row that goes for another reason. */
+bool expiry_remove(struct expiry_walk *walk, struct row *row);
 
 /* One slice. False if no expired row is left, or some had to be. */
 bool expiry_sweep(struct expiry_walk *walk);

@@ -9,8 +9,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "base/bytes.h"
-#include "base/hints.h"
+#include "base/slots.h"
 
 enum { KEY_HASH_PARTITION_BITS = 24 };
 #define KEY_HASH_PARTITION_MASK ((UINT64_C(1) << KEY_HASH_PARTITION_BITS) - 1)
@@ -39,30 +38,11 @@ static inline uint64_t key_hash_apply_prefix(const struct key_hasher *hasher, ui
                : key_hash_in_partition_of(hasher, hash, bytes_of(key.data, prefix_length));
 }
 
-/* False only if it has no `{`. For the usual short key, this is half the work of a call to memchr(). */
-static inline bool key_may_have_tag(struct bytes key)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    uint64_t first, last;
-    if (key.length < sizeof first || key.length > 2 * sizeof first)
-        return key.length && memchr(key.data, '{', key.length);
-    memcpy(&first, key.data, sizeof first);
-    memcpy(&last, key.data + key.length - sizeof last, sizeof last);
-    first ^= ones * '{';
-    last ^= ones * '{';
-    return (((first - ones) & ~first) | ((last - ones) & ~last)) & ones << 7;
-}
-
-/* For a key of a database. As in Redis Cluster, if it has text between its first `{` and the next `}`, that
- * tag alone picks the partition. */
+/* For a key of a database. If it has a tag, that alone picks the partition, as it does the slot. */
 static inline uint64_t key_hash_apply_tag(const struct key_hasher *hasher, uint64_t hash, struct bytes key)
 {
-    const uint8_t *open = unlikely(key_may_have_tag(key)) ? memchr(key.data, '{', key.length) : NULL;
-    if (likely(!open))
-        return hash;
-    const uint8_t *tag = open + 1, *close = memchr(tag, '}', key.length - (size_t)(tag - key.data));
-    return close && close > tag ? key_hash_in_partition_of(hasher, hash, bytes_of(tag, (size_t)(close - tag)))
-                                : hash;
+    struct bytes tag;
+    return unlikely(key_find_tag(key, &tag)) ? key_hash_in_partition_of(hasher, hash, tag) : hash;
 }
 
 static inline uint64_t key_hash_partitioned(const struct key_hasher *hasher, struct bytes key,

@@ -201,6 +201,8 @@ void partition_empty_database(struct partition *partition, unsigned database, ui
         return;
     discard_rows(partition, &fragment->rows);
     expiry_reset(fragment->expiry);
+    if (partition->ledger && fragment == &partition->kv)
+        slot_ledger_clear(partition);
 }
 
 OFF_PATH bool partition_free_garbage(struct partition *partition)
@@ -263,6 +265,7 @@ void partition_destroy(struct partition *partition)
     while (partition_free_garbage(partition)) {
     }
     buffer_free(&partition->unique_build.keys);
+    free(partition->ledger);
     watches_destroy(&partition->watches);
     key_table_destroy(&partition->blocked_keys);
     arena_destroy(&partition->arena);

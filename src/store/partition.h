@@ -7,6 +7,7 @@
 #include "store/expiry.h"
 #include "store/hash_index.h"
 #include "store/key_snapshot.h"
+#include "store/slot_ledger.h"
 #include "store/watches.h"
 #include "store/write_stamps.h"
 
@@ -86,6 +87,8 @@ struct partition {
     struct key_table watches;
     LIST_HEAD(, key_snapshot) snapshots;
     struct key_table blocked_keys;
+    struct slot_ledger *ledger; /* NULL unless the data is sharded */
+    struct counter hidden_keys; /* see there */
 
     struct arena arena;
     struct counter other_rows; /* in all fragments but `kv` */
@@ -182,6 +185,18 @@ static inline uint64_t partition_key_count(const struct partition *partition)
         count += fragment ? counter_get(&fragment->rows.count) : 0;
     }
     return count;
+}
+
+/* For a key that it has. */
+static inline bool partition_hides(const struct partition *partition, struct bytes key)
+{
+    return unlikely(counter_get(&partition->hidden_keys)) &&
+           !slot_set_has_key(&partition->ledger->owned.set, key);
+}
+
+static inline bool partition_has_leftovers(const struct partition *partition)
+{
+    return unlikely(counter_get(&partition->hidden_keys)) && partition->ledger->drops_hidden;
 }
 
 /* Before a row of a typed table comes, goes or is replaced. One of the two may be NULL. */

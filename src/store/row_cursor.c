@@ -139,6 +139,8 @@ static void relink(struct row_cursor *cursor, struct row *row)
         cursor->place = hash_index_insert(&cursor->fragment->rows, cursor->hash, row);
     else if (old_row)
         hash_index_remove(&cursor->fragment->rows, cursor->hash, cursor->place);
+    if (!old_row != !row && unlikely(cursor->partition->ledger) && cursor->fragment == &cursor->partition->kv)
+        slot_ledger_count(cursor->partition, row_key(row ? row : old_row), row);
     note_deadline(cursor, old_row ? row_deadline(old_row) : NO_DEADLINE, row);
     cursor->row = row;
 }

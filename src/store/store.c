@@ -48,7 +48,10 @@ struct key_counts store_count_keys(const struct store *store, unsigned database)
         const struct fragment *fragment = partition_fragment(store->partitions[i], database_table(database));
         if (!fragment)
             continue;
-        counts.keys += counter_get(&fragment->rows.count);
+        uint64_t rows = counter_get(&fragment->rows.count);
+        uint64_t hidden = database == 0 ? counter_get(&store->partitions[i]->hidden_keys) : 0;
+        counts.keys += rows - MIN(rows, hidden);
+        counts.hidden += hidden;
         counts.with_deadline += counter_get(&fragment->expiry->count);
     }
     return counts;

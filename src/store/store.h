@@ -11,6 +11,7 @@
 struct store {
     struct partition **partitions;
     unsigned partition_count;
+    bool is_sharded;                     /* so it has only database 0 */
     const struct row_type *const *types; /* by kind */
     struct key_hasher hasher;
     struct heap_pool heaps;
@@ -55,7 +56,9 @@ static inline struct key_name store_name_in_database(const struct store *store, 
 uint64_t store_mean_left_ms(const struct store *store, unsigned database, int64_t now_ms);
 
 struct key_counts {
-    uint64_t keys, with_deadline;
+    uint64_t keys;
+    uint64_t hidden; /* besides those: see slot_ledger.h */
+    uint64_t with_deadline;
 };
 
 /* Both read counters, so they include expired keys that the sweep hasn't reached. */

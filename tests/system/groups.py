@@ -67,8 +67,8 @@ class Etcd:
         with opener.open(request, timeout=PATIENCE_SECONDS) as reply:
             return json.load(reply)
 
-    def record(self, name):
-        key = base64.b64encode(f"/baton/{name}/groups/0".encode()).decode()
+    def record(self, name, number=0):
+        key = base64.b64encode(f"/baton/{name}/groups/{number}".encode()).decode()
         pairs = self.call("kv/range", key=key).get("kvs")
         return pairs and json.loads(base64.b64decode(pairs[0]["value"]))
 
@@ -86,21 +86,25 @@ def status(node, password=b""):
 def serves(node):
     """Whether it is the primary, and takes writes."""
     with suppress(OSError, AssertionError), RespClient(node.port) as client:
-        return client("ROLE")[0] == b"master" and not is_error(client("DEL", "never there"))
+        if client("ROLE")[0] == b"master":
+            reply = client("DEL", "never there")
+            return not is_error(reply) or is_error(reply, "MOVED ")
     return False
 
 
 class Group:
     """Keyword arguments are settings for all its nodes. Each node keeps its port."""
 
-    def __init__(self, etcd, start_node, **settings):
+    def __init__(self, etcd, start_node, name=None, number=0, **settings):
         self.etcd = etcd
-        self.name = next(NAMES)
+        self.name = name or next(NAMES)
+        self.number = number
         self.start_node = start_node
         self.settings = {
             "Durability": "commit",
             "Arbiter": etcd.url,
             "ClusterName": self.name,
+            "NodeGroup": number,
             "FailoverTimeout": NEVER,
             **settings,
         }
@@ -128,15 +132,15 @@ class Group:
 
     def in_sync(self):
         """By etcd's record."""
-        record = self.etcd.record(self.name)
+        record = self.etcd.record(self.name, self.number)
         return {member["address"] for member in record["members"] if member["disk"] in record["in_sync"]}
 
     def await_sync(self, nodes=None):
         nodes = nodes or self.running
 
         def is_settled(node):
-            with suppress(OSError, AssertionError):
-                seen = status(node)["groups"][0]
+            with suppress(OSError, AssertionError, StopIteration):
+                seen = next(group for group in status(node)["groups"] if group["group"] == self.number)
                 linked = [member["address"] for member in seen["members"] if member["linked"]]
                 return sorted(seen["in_sync"]) == sorted(linked) == sorted(map(address, nodes))
 
@@ -160,7 +164,8 @@ def dump(node):
     with RespClient(node.port) as client:
         client("READONLY")
         for database in range(16):
-            client("SELECT", database)
+            if is_error(client("SELECT", database), "ERR SELECT is not allowed in cluster mode"):
+                break
             keys = client("KEYS", "*")
             assert isinstance(keys, list), keys
             for key in keys:

@@ -60,6 +60,9 @@ bool group_jobs_run(struct allocator *allocator, struct io_job *job)
     case IO_DROP_COPY:
         rejoin_copy_close(copy, storage->disk);
         return true;
+    case IO_FEED_SLOTS:
+        job->status = slot_feed_read(job->slot_feed, storage, &job->bytes, &job->failure);
+        return job->status == BATON_OK;
     default:
         job->status = (job->task == IO_FEED_COPY ? feed_read_copy : feed_read_epochs)(
             job->feed_to_node, storage, &job->bytes, &job->failure);

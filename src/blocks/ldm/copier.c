@@ -9,13 +9,15 @@
 #define JOB_BYTES (216 * KIB)
 #define SLICE_BYTES (32 * KIB)
 
-enum { SLICE_STEPS = 16, MILLION = 1000000 };
+enum { SLICE_STEPS = 16, MOVE_SLICES_MAX = 16, MOVE_ROWS_MAX = 4096, MILLION = 1000000 };
 
 struct copy {
     struct copy_cursor *cursor;
     struct buffer *records;
     struct record_writer writer;
     struct bytes large_key;
+    const struct slot_set *slots; /* NULL for all rows */
+    size_t seen_count;
 };
 
 void copier_init(struct copier *copier, struct block *ldm, struct block *main,
@@ -45,6 +47,9 @@ static inline void write_put(struct copy *copy, const struct row *row)
 static bool copy_row(void *context, struct row *row)
 {
     struct copy *copy = context;
+    copy->seen_count++;
+    if (unlikely(copy->slots) && !slot_set_has_key(copy->slots, row_key(row)))
+        return false;
     if (unlikely(row->is_large || row->value_length > SLICE_BYTES))
         record_append(&copy->cursor->large_keys, &(struct record){.type = RECORD_KEY, .key = row_key(row)});
     else
@@ -126,12 +131,29 @@ static void note_progress(const struct partition *partition, struct copy_cursor 
     counter_set(&cursor->is_in_large_row, cursor->large_keys.length > 0);
 }
 
+static void take_steps(struct copy *copy, const struct partition *partition, struct fragment *fragment)
+{
+    struct copy_cursor *cursor = copy->cursor;
+    size_t length_limit = copy->records->length + SLICE_BYTES;
+    for (int step = 0; step < SLICE_STEPS && copy->records->length < length_limit; step++) {
+        if (cursor->large_keys.length)
+            copy_from_large_row(copy, fragment);
+        else
+            cursor->position = hash_index_walk_bytes(&fragment->rows, cursor->position, HASH_INDEX_END,
+                                                     counter_get(&partition->arena.used_bytes),
+                                                     SLICE_BYTES / SLICE_STEPS, copy_row, copy);
+    }
+}
+
 /* False once the partition is copied. */
 static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, struct buffer *records)
 {
     struct fragment *fragment = seek_fragment(partition, cursor);
     struct copy copy = {.cursor = cursor, .records = records};
-    size_t length_limit = records->length + SLICE_BYTES;
+    /* They come early, so that a start need not walk the keys to count them. */
+    if (partition->ledger && partition->number == 0 && !cursor->has_slots)
+        record_write_slots(records, &partition->ledger->owned);
+    cursor->has_slots = true;
     if (fragment) {
         struct logged_name name = partition_logged_name(partition, fragment->table);
         record_write_table(&copy.writer, records, name.table, name.generation);
@@ -139,14 +161,8 @@ static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, 
         struct database_map map = database_map_of(partition);
         record_write_database_map(records, bytes_of(&map, sizeof map), partition->map_version);
     }
-    for (int step = 0; fragment && step < SLICE_STEPS && records->length < length_limit; step++) {
-        if (cursor->large_keys.length)
-            copy_from_large_row(&copy, fragment);
-        else
-            cursor->position = hash_index_walk_bytes(&fragment->rows, cursor->position, HASH_INDEX_END,
-                                                     counter_get(&partition->arena.used_bytes),
-                                                     SLICE_BYTES / SLICE_STEPS, copy_row, &copy);
-    }
+    if (fragment)
+        take_steps(&copy, partition, fragment);
     note_progress(partition, cursor);
     return fragment != NULL;
 }
@@ -178,4 +194,19 @@ bool copier_copy_some(struct copier *copier)
                                                     .is_finished = is_finished});
     }
     return true;
+}
+
+void copier_copy_slots(struct partition *partition, struct slot_copy *job)
+{
+    struct copy copy = {.cursor = &job->cursor, .records = &job->records, .slots = &job->slots};
+    buffer_need(&job->records, JOB_BYTES + SLICE_BYTES);
+    record_write_table(&copy.writer, &job->records, database_table(0), 0);
+    for (int i = 0; i < MOVE_SLICES_MAX && job->records.length < JOB_BYTES && copy.seen_count < MOVE_ROWS_MAX;
+         i++)
+        take_steps(&copy, partition, &partition->kv);
+    job->name = partition_logged_name(partition, database_table(0));
+    if (job->cursor.position == HASH_INDEX_END && !job->cursor.large_keys.length) {
+        copy_cursor_rewind(&job->cursor);
+        job->partition++;
+    }
 }

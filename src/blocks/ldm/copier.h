@@ -4,6 +4,7 @@
 
 #include "runtime/block.h"
 #include "signals/io_job.h"
+#include "signals/move_job.h"
 
 struct copier {
     struct block *ldm, *main;
@@ -19,3 +20,6 @@ void copier_init(struct copier *copier, struct block *ldm, struct block *main,
 void copier_take_job(struct copier *copier, struct io_job *job);
 /* One slice. False if there was nothing to do. */
 bool copier_copy_some(struct copier *copier);
+
+/* The same for a move of slots: the job's next keys, at one stroke. */
+void copier_copy_slots(struct partition *partition, struct slot_copy *job);

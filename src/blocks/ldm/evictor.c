@@ -22,7 +22,8 @@ static enum eviction_outcome evict(void *context, struct partition *partition, s
     struct ldm *ldm = context;
     struct key_name name =
         store_name_in_database(partition->store, table_slot(fragment->table), row_key(row));
-    if (unlikely(ldm->locks.table.count) && key_table_find(&ldm->locks.table, &name))
+    if ((unlikely(ldm->locks.table.count) && key_table_find(&ldm->locks.table, &name)) ||
+        (partition_hides(partition, name.key) && !partition_has_leftovers(partition)))
         return EVICTION_REFUSED;
     struct row_cursor cursor;
     row_cursor_seek(&cursor, partition, fragment, name.hash, name.key);

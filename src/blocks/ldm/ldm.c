@@ -46,6 +46,14 @@ static void end_watch(struct ldm *ldm, struct watch *watch)
     watch_let_go(watch);
 }
 
+static void copy_slots(struct ldm *ldm, struct slot_copy *job)
+{
+    copier_copy_slots(ldm->pipeline->store.partitions[job->partition], job);
+    move_signal_post(&ldm->block, ldm->pipeline->lasting.main,
+                     (struct move_signal){SIGNAL_SLOTS_COPIED, .copy = job});
+    worker_check_quota(ldm->block.worker);
+}
+
 /* With one loan after another, each of its turns would end while it is lent, and it would never get to its
  * timers, its waiters or its redo. */
 static bool must_put_off(struct ldm *ldm, const struct batch_signal *signal)
@@ -121,6 +129,12 @@ static size_t dispatch(struct ldm *ldm, const struct signal *signals, size_t cou
         break;
     case SIGNAL_COPY_ROWS:
         copier_take_job(&ldm->copier, durable_signal_of(signals)->job);
+        break;
+    case SIGNAL_COPY_SLOTS:
+        copy_slots(ldm, ((const struct move_signal *)signal)->copy);
+        break;
+    case SIGNAL_TAKE_KEYS:
+        logging_take_keys(ldm, ((const struct move_signal *)signal)->intake);
         break;
     case SIGNAL_LOAD_BEGIN:
         logging_begin_loading(ldm, signal);

@@ -76,6 +76,18 @@ static bool apply(struct ldm *ldm)
     return !ldm->is_applying;
 }
 
+/* A node on its own has all slots, so it drops what was hidden. The record makes each later start do that at
+ * the same point. */
+static void end_sharding(struct ldm *ldm)
+{
+    struct owned_slots last = ldm->partitions[0]->ledger->owned;
+    last.map_id = 0;
+    for (unsigned i = 0; i < ldm->partition_count; i++)
+        slot_ledger_follow(ldm->partitions[i], &last);
+    if (ldm->block.index == 0)
+        durability_log_slots(&ldm->pipeline->durability, &last);
+}
+
 bool logging_load(struct ldm *ldm, const struct durable_signal *signal)
 {
     if (!ldm->is_applying)
@@ -84,6 +96,8 @@ bool logging_load(struct ldm *ldm, const struct durable_signal *signal)
         block_wake(&ldm->block, &ldm->block);
         return false;
     }
+    if (signal->job->is_last && ldm->partitions[0]->ledger && !ldm->pipeline->membership)
+        end_sharding(ldm);
     durable_signal_post(&ldm->block, ldm->pipeline->lasting.main,
                         (struct durable_signal){.kind = SIGNAL_ROWS_LOADED,
                                                 .job = signal->job,
@@ -105,6 +119,21 @@ void logging_apply(struct ldm *ldm, const struct durable_signal *signal)
                         (struct durable_signal){.kind = SIGNAL_APPLIED,
                                                 .job = signal->job,
                                                 .is_malformed = applier.is_malformed});
+}
+
+void logging_take_keys(struct ldm *ldm, struct slot_intake *job)
+{
+    struct applier applier = applier_for(ldm, NULL);
+    applier.redo = &ldm->redo;
+    applier_start(&applier, buffer_bytes(&job->records), false);
+    while (applier_run_slice(&applier))
+        progress_show();
+    redo_settle(&ldm->redo);
+    ldm->keyspace.has_written = true;
+    move_signal_post(&ldm->block, ldm->pipeline->lasting.main,
+                     (struct move_signal){SIGNAL_KEYS_TAKEN, applier.is_malformed, .intake = job,
+                                          .epoch = redo_await(&ldm->redo)});
+    worker_check_quota(ldm->block.worker);
 }
 
 /* It looks for expired rows at once. */

@@ -3,6 +3,7 @@
 
 #include "blocks/ldm/ldm.h"
 #include "signals/durable_signal.h"
+#include "signals/move_job.h"
 
 /* After each turn: accounts for the new records, and tells the log block if their epoch must end. */
 void logging_report(struct ldm *ldm);
@@ -18,5 +19,7 @@ bool logging_load(struct ldm *ldm, const struct durable_signal *signal);
 /* The ticket that brings a backup's next epochs. It applies them at one stroke, as the primary ran its
  * commands. */
 void logging_apply(struct ldm *ldm, const struct durable_signal *signal);
+/* Applies and logs its share of the keys that another group has sent. */
+void logging_take_keys(struct ldm *ldm, struct slot_intake *job);
 /* For the supervisor: the backup's own epochs begin. */
 void logging_take_over(struct ldm *ldm);

@@ -330,6 +330,8 @@ static void answer_timeout(struct ldm *runner, struct task *task)
     enum blocking_end end = atomic_load(&blocked->end);
     if (end == BLOCKING_FAILS)
         reply_error(reply, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
+    else if (end == BLOCKING_HAS_MOVED)
+        sharding_write_redirection(runner->pipeline->sharding, slot_of_key(task->list.keys->name.key), reply);
     else if (end != BLOCKING_ENDS_SILENTLY)
         reply_null_array(reply, task->list.version);
     atomic_store(&blocked->was_in_vain, true);

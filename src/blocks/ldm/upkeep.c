@@ -141,8 +141,8 @@ static void end_pass(struct ldm *ldm)
         MIN(MAX(REST_FACTOR * (now_ns - upkeep->pass_started_ns), PASS_INTERVAL_NS), PASS_INTERVAL_NS_MAX);
     bool needs_another = upkeep->next_pass_ns != CLOCK_NEVER || pipeline_is_loading(ldm->pipeline);
     for (unsigned i = 0; i < ldm->partition_count; i++)
-        needs_another |=
-            has_deadlines(ldm->partitions[i]) || ldm->partitions[i]->compaction_watch.was_growing;
+        needs_another |= has_deadlines(ldm->partitions[i]) || partition_has_leftovers(ldm->partitions[i]) ||
+                         ldm->partitions[i]->compaction_watch.was_growing;
     for (unsigned i = 0; i < ldm->partition_count; i++)
         table_fragment_measure_indexes(ldm->partitions[i]);
     eviction_review_fullness(&ldm->pipeline->store);
@@ -171,7 +171,8 @@ static bool sweep(struct ldm *ldm, struct partition *partition)
 static bool tidy(struct ldm *ldm, struct partition *partition)
 {
     return !pipeline_is_loading(ldm->pipeline) &&
-           (partition_tidy(partition) || sweep(ldm, partition) || compaction_run_slice(partition));
+           (partition_tidy(partition) || sweep(ldm, partition) ||
+            keyspace_drop_leftovers(&ldm->keyspace, partition) || compaction_run_slice(partition));
 }
 
 bool upkeep_run_slice(struct ldm *ldm)

@@ -245,6 +245,20 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     return BATON_OK;
 }
 
+/* It is no reason to stay frozen that the disk is nearly full. */
+bool durable_log_slots(struct durable *durable, const struct owned_slots *owned)
+{
+    size_t bytes = RECORD_OVERHEAD_BYTES_MAX + sizeof *owned;
+    bool is_claimed =
+        pipeline_claim_redo(durable->pipeline, durable->main, bytes, REDO_FOR_EMPTYING) == BATON_OK;
+    if (is_claimed) {
+        want_epoch(durable, durability_log_slots(&durable->pipeline->durability, owned));
+        redo_space_release(durable->space, bytes);
+    }
+    block_flush(durable->main);
+    return is_claimed;
+}
+
 union durability_figures durable_figures(const struct durable *durable)
 {
     return (union durability_figures){

@@ -62,6 +62,8 @@ void durable_on_request(struct durable *durable, const struct request *request);
  * SPACE_ALLOCATED. */
 int durable_log_dictionary(struct durable *durable, struct bytes dictionary, bool only_frees,
                            uint64_t *epoch);
+/* For the supervisor. False if it must be tried again. */
+bool durable_log_slots(struct durable *durable, const struct owned_slots *owned);
 
 union durability_figures durable_figures(const struct durable *durable);
 

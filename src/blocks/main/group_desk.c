@@ -1,56 +1,16 @@
 #include "blocks/main/group_desk.h"
 
-#include "base/json_build.h"
 #include "base/text.h"
-#include "base/text_json.h"
+#include "blocks/main/cluster_json.h"
+#include "protocol/resp_number.h"
 #include "signals/broadcast.h"
 
-enum { SLOT_COUNT = 16384 };
-
-static json_t *member_json(const struct member_view *member, bool knows_lag)
-{
-    const char *state = member->is_primary   ? "primary"
-                        : member->is_in_sync ? "in sync"
-                        : member->is_linked  ? "joining"
-                                             : "absent";
-    bool has_lag = knows_lag && member->is_linked && !member->is_self;
-    return json_pack("{ss ss sb so so}", "address", member->address.text, "state", state, "linked",
-                     member->is_linked, "epoch",
-                     has_lag ? json_integer((json_int_t)member->acked_epoch) : json_null(), "lag_ms",
-                     has_lag ? json_integer((json_int_t)(member->lag_ns / NS_PER_MS)) : json_null());
-}
-
-static json_t *group_json(const struct pipeline *pipeline, const struct group_view *view)
-{
-    const struct member_view *primary = group_view_primary(view);
-    json_t *in_sync = json_array(), *joining = json_array(), *members = json_array();
-    if (primary)
-        in_sync = json_with_item(in_sync, json_string(primary->address.text));
-    for (const struct member_view *member = view->members; member < view->members + view->member_count;
-         member++) {
-        if (member->is_in_sync && !member->is_primary)
-            in_sync = json_with_item(in_sync, json_string(member->address.text));
-        else if (!member->is_in_sync && member->is_linked)
-            joining = json_with_item(joining, json_string(member->address.text));
-        members = json_with_item(members, member_json(member, !membership_follows(pipeline->membership)));
-    }
-    return json_pack("{si sI ss? si so so so}", "group", (int)pipeline->settings->node_group, "term",
-                     (json_int_t)view->term, "primary", primary ? primary->address.text : NULL, "slots",
-                     SLOT_COUNT, "in_sync", in_sync, "joining", joining, "members", members);
-}
+/* Every other slot, each by its number. */
+#define OPERAND_BYTES_MAX (64 * KIB)
 
 static void answer_with_status(struct group_desk *desk, const struct request *request, const char *notice)
 {
-    struct membership *membership = desk->pipeline->membership;
-    struct group_view view;
-    membership_look(membership, &view);
-    const char *trouble =
-        pipeline_is_loading(desk->pipeline) ? "this node is loading its data" : view.trouble;
-    json_t *status = json_pack(
-        "{s[o] s{ss ss ss sI so} so}", "groups", group_json(desk->pipeline, &view), "node", "cluster_name",
-        desk->pipeline->settings->cluster_name, "address", membership->address.text, "role",
-        membership_follows(membership) ? "backup" : "primary", "epoch", (json_int_t)view.epoch, "trouble",
-        *trouble ? text_json(trouble) : json_null(), "notice", *notice ? text_json(notice) : json_null());
+    json_t *status = cluster_json(desk->pipeline, notice);
     char *text = json_dumps(status, JSON_COMPACT);
     outbox_reply(desk->outbox, request, text ? BATON_OK : BATON_BUFFERS_FULL,
                  bytes_of_string(text ? text : ""), 0);
@@ -58,16 +18,32 @@ static void answer_with_status(struct group_desk *desk, const struct request *re
     json_decref(status);
 }
 
+/* A group's number, and for a move its slots after a space. */
+static bool read_group_and_slots(const char *text, struct group_order *order)
+{
+    size_t length = strcspn(text, " ");
+    int64_t number;
+    if (!resp_number_parse(bytes_of(text, length), &number) || number < 0 || number >= GROUP_NUMBERS)
+        return false;
+    order->group = (unsigned)number;
+    return order->verb == BATON_WIRE_CLUSTER_MOVE
+               ? text[length] && slot_set_parse(&order->slots, text + length + 1)
+               : !text[length];
+}
+
 static bool read_order(const struct request *request, struct group_order *order)
 {
-    struct bytes address = request_value(request);
-    char text[NODE_ADDRESS_BYTES] = "";
-    if (request->key_length != 1 || *request->key > BATON_WIRE_CLUSTER_PROMOTE_BY_FORCE ||
-        address.length >= sizeof text)
+    struct bytes operand = request_value(request);
+    if (request->key_length != 1 || *request->key > BATON_WIRE_CLUSTER_FORGET ||
+        operand.length > OPERAND_BYTES_MAX)
         return false;
-    bytes_copy((uint8_t *)text, address);
     *order = (struct group_order){.verb = *request->key};
-    return !address.length || node_address_parse(&order->address, text);
+    char *text = text_format("%.*s", (int)operand.length, operand.length ? (const char *)operand.data : "");
+    bool is_sound = order->verb == BATON_WIRE_CLUSTER_MOVE || order->verb == BATON_WIRE_CLUSTER_FORGET
+                        ? read_group_and_slots(text, order)
+                        : !operand.length || node_address_parse(&order->address, text);
+    free(text);
+    return is_sound;
 }
 
 void group_desk_on_request(struct group_desk *desk, const struct request *request)
@@ -77,8 +53,11 @@ void group_desk_on_request(struct group_desk *desk, const struct request *reques
         outbox_refuse_for(desk->outbox, request, BATON_REFUSED,
                           "the node has no Arbiter, so it is in no group");
     } else if (!read_order(request, &order)) {
-        outbox_refuse_for(desk->outbox, request, BATON_BAD_REQUEST,
-                          "give a verb as one byte, and an address as HOST:PORT");
+        outbox_refuse_for(
+            desk->outbox, request, BATON_BAD_REQUEST,
+            "give a verb as one byte, and an address as HOST:PORT, or a group and slots as 1 0-99,150");
+    } else if (order.verb >= BATON_WIRE_CLUSTER_MOVE && !desk->pipeline->sharding) {
+        outbox_refuse_for(desk->outbox, request, BATON_REFUSED, "the node does not have Sharded=true");
     } else if (order.verb == BATON_WIRE_CLUSTER_STATUS) {
         answer_with_status(desk, request, "");
     } else if (desk->has_order) {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "blocks/main/durable.h"
 #include "blocks/main/report.h"
+#include "blocks/main/shard_relay.h"
 
 #define HAS_NO_FILES "the node runs with Durability=none, so it has no files"
 
@@ -72,6 +73,14 @@ static size_t main_execute(struct block *block, const struct signal *signals, si
     case SIGNAL_GROUP_ORDER_DONE:
     case SIGNAL_PRIMARY_CHANGED:
         group_desk_on_signal(&main_block->group_desk, signal);
+        break;
+    case SIGNAL_COPY_SLOTS:
+    case SIGNAL_SLOTS_COPIED:
+    case SIGNAL_TAKE_KEYS:
+    case SIGNAL_KEYS_TAKEN:
+    case SIGNAL_PASS_ON:
+    case SIGNAL_PASSED_ON:
+        shard_relay_on_signal(block, main_block->pipeline, signals);
         break;
     case SIGNAL_SPACE_ALLOCATED:
         definitions_on_redo_space(&main_block->definitions);

@@ -115,6 +115,16 @@ static void succeed(struct durable *durable)
 {
     struct recovery *recovery = &durable->recovery;
     const struct survey *survey = recovery->survey;
+    if (durable->pipeline->store.partitions[0]->ledger && !durable->pipeline->sharding) {
+        struct failure failure;
+        failure_set(
+            &failure,
+            "DataDir %s holds one shard of a cluster; set Sharded=true, or start it without an Arbiter "
+            "and with --leave-cluster to make it a node on its own",
+            durable->pipeline->outside.disk->path);
+        fail(recovery, &failure);
+        return;
+    }
     if (survey->torn)
         log_notice("recovery: dropped a torn tail of redo, which had never been synced");
     if (survey->epoch || survey->manifest.checkpoint_file)

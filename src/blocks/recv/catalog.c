@@ -48,11 +48,17 @@ static void write_flags(const struct command *command, enum resp_version version
     const char *flag = NULL;
     if (command->traits & COMMAND_NEEDS_NO_PASSWORD)
         flag = "no_auth";
+    else if (strcmp(command->group, "pubsub") == 0)
+        flag = "pubsub";
     else if (command->run || command_has_keys(command))
         flag = command->traits & COMMAND_WRITES ? "write" : "readonly";
-    reply_set(reply, version, flag != NULL);
+    /* For these, a cluster's clients ask COMMAND GETKEYS. */
+    bool has_movable_keys = command->keys.count_at || *command->keys.keyword;
+    reply_set(reply, version, (size_t)(flag != NULL) + has_movable_keys);
     if (flag)
         reply_status(reply, flag);
+    if (has_movable_keys)
+        reply_status(reply, "movablekeys");
 }
 
 static void write_categories(const struct command *command, enum resp_version version, struct buffer *reply)
@@ -66,6 +72,15 @@ static void write_categories(const struct command *command, enum resp_version ve
             buffer_printf(reply, "+@%s\r\n", *category);
 }
 
+/* Clients find a shard channel's node as they do a key's. */
+static struct key_spec routing_keys_of(const struct command *command)
+{
+    if (strcmp(command->group, "pubsub") != 0 || command_topic_kind(command) != TOPIC_SHARD_CHANNEL ||
+        strchr(command->name, '|'))
+        return command->keys;
+    return (struct key_spec){.first = 1, .last = command->traits & COMMAND_PUBLISHES ? 1 : -1, .step = 1};
+}
+
 static void write_info(const struct command *command, enum resp_version version, struct buffer *reply)
 {
     enum { ELEMENTS = 10, EMPTY_SETS = 2 /* tips and key specifications */ };
@@ -73,9 +88,10 @@ static void write_info(const struct command *command, enum resp_version version,
     reply_string(reply, command->name);
     reply_integer(reply, command->arity);
     write_flags(command, version, reply);
-    reply_integer(reply, command->keys.first);
-    reply_integer(reply, command->keys.last);
-    reply_integer(reply, command->keys.step);
+    struct key_spec keys = routing_keys_of(command);
+    reply_integer(reply, keys.first);
+    reply_integer(reply, keys.last);
+    reply_integer(reply, keys.step);
     write_categories(command, version, reply);
     for (int i = 0; i < EMPTY_SETS; i++)
         reply_set(reply, version, 0);

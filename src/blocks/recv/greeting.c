@@ -81,7 +81,7 @@ static int describe_connection(const struct session_call *call, struct buffer *r
     reply_integer(reply, session_version(call));
     reply_string(reply, "id");
     reply_integer(reply, (int64_t)call->connection->id);
-    reply_named_text(reply, "mode", "standalone");
+    reply_named_text(reply, "mode", call->recv->pipeline->sharding ? "cluster" : "standalone");
     reply_named_text(reply, "role", replication_role_name(call->recv->pipeline));
     reply_string(reply, "modules");
     reply_array(reply, 0);
@@ -197,7 +197,8 @@ int greeting_quit(struct session_call *call, struct buffer *reply)
 int greeting_select(struct session_call *call, struct buffer *reply)
 {
     unsigned database;
-    const char *error = databases_parse(call->request.leading[1], &database);
+    const char *error =
+        databases_parse_choice(&call->recv->pipeline->store, call->request.leading[1], &database);
     if (error)
         return reply_error(reply, "%s", error);
     call->database = (uint8_t)database;

@@ -61,7 +61,7 @@ static void write_server(struct report *report)
     const struct pipeline *pipeline = report->pipeline;
     uint64_t uptime_seconds = (report->recv->block.worker->now_ns - pipeline->started_ns) / NS_PER_SECOND;
     put_text(report, "redis_version", REDIS_VERSION_FOLLOWED);
-    put_text(report, "redis_mode", "standalone");
+    put_text(report, "redis_mode", report->pipeline->sharding ? "cluster" : "standalone");
     put_text(report, "server_name", "baton");
     put_text(report, "baton_version", BATON_VERSION);
     put_text(report, "os", "Linux");
@@ -209,7 +209,7 @@ static void write_errorstats(struct report *report)
 
 static void write_cluster(struct report *report)
 {
-    put_number(report, "cluster_enabled", 0);
+    put_number(report, "cluster_enabled", report->pipeline->sharding != NULL);
 }
 
 static void write_keyspace(struct report *report)

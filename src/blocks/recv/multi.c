@@ -89,6 +89,8 @@ static int append_to_queue(struct session_call *call)
     queue->size.commands++;
     queue->size.keys += command_key_count_max(call->command, queued.count);
     write_demand_add(&queue->demand, call->command, operands, queued.count);
+    if (unlikely(call->recv->pipeline->sharding))
+        slot_reach_add(&queue->reach, call->reach);
     return BATON_OK;
 }
 

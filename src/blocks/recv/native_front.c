@@ -8,6 +8,7 @@
 #include "blocks/recv/monitoring.h"
 #include "blocks/recv/native_rights.h"
 #include "blocks/recv/places.h"
+#include "blocks/recv/slot_gate.h"
 
 enum {
     HELLO_BYTES_MAX = sizeof(struct baton_wire_request) + BATON_USER_BYTES_MAX + BATON_PASSWORD_BYTES_MAX
@@ -165,13 +166,42 @@ static enum data_need need_of(const struct baton_wire_request *header)
     }
 }
 
-NOT_INLINED static int guard(struct recv *recv, struct connection *connection,
-                             const struct baton_wire_request *header)
+/* False if it needs neither a key nor the tables. */
+static bool find_slot(const struct native_frame *frame, int *slot)
 {
+    const struct baton_wire_request *header = &frame->header;
+    enum destination destination = ROUTES[header->opcode].destination;
+    enum data_need need = need_of(header);
+    *slot = destination == TO_KEY && header->table == BATON_TABLE_KV ? (int)slot_of_key(frame->key)
+                                                                     : SLOT_OF_TABLES;
+    return destination != TO_TRANSACTION && need != NEEDS_FILES && need != NEEDS_NO_DATA;
+}
+
+NOT_INLINED static int guard(struct recv *recv, struct connection *connection,
+                             const struct native_frame *frame)
+{
+    const struct baton_wire_request *header = &frame->header;
     if (header->opcode == BATON_WIRE_STATS || header->opcode == BATON_WIRE_CLUSTER)
         return BATON_OK;
-    return pipeline_is_loading(recv->pipeline) ? BATON_LOADING
-                                               : group_gate_check(recv, connection, need_of(header));
+    if (pipeline_is_loading(recv->pipeline))
+        return BATON_LOADING;
+    int status = group_gate_check(recv, connection, need_of(header)), slot;
+    return status == BATON_OK && recv->pipeline->sharding && find_slot(frame, &slot)
+               ? slot_gate_check_slot(recv, slot)
+               : status;
+}
+
+OFF_PATH static bool turn_away(struct recv *recv, struct connection *connection,
+                               const struct native_frame *frame, int status)
+{
+    if (status != BATON_OTHER_GROUP || frame->header.transaction)
+        return status != INTAKE_PAUSES && refuse(recv, connection, &frame->header, status);
+    struct node_address primary = {""};
+    int slot;
+    find_slot(frame, &slot);
+    sharding_find_primary(recv->pipeline->sharding, slot, &primary);
+    intake_reply(recv, connection, frame->header.id, status, bytes_of_string(primary.text));
+    return true;
 }
 
 static bool issue(struct recv *recv, struct connection *connection, const struct native_frame *frame)
@@ -181,9 +211,9 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
     if (unlikely(!is_well_formed(header, route->destination)))
         return refuse(recv, connection, header, BATON_BAD_REQUEST);
     if (unlikely(pipeline_is_guarded(recv->pipeline))) {
-        int status = guard(recv, connection, header);
+        int status = guard(recv, connection, frame);
         if (status != BATON_OK)
-            return status != INTAKE_PAUSES && refuse(recv, connection, header, status);
+            return turn_away(recv, connection, frame, status);
     }
 
     /* Other databases than `kv` are no tables. */

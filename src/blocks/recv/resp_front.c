@@ -58,6 +58,8 @@ enum refusal {
     LOADING,
     NOT_PRIMARY,
     TOO_FEW_COPIES,
+    CROSSES_SLOTS,
+    MOVED,
     HELD, /* not refused, but not taken yet */
     TOO_LARGE
 };
@@ -103,24 +105,59 @@ static enum data_need need_of(const struct session_call *call)
     return (traits & COMMAND_WAITS_FOR_DATA) && (traits & COMMAND_IS_ADMIN) ? NEEDS_FILES : NEEDS_NO_DATA;
 }
 
-NOT_INLINED static enum refusal guard(const struct session_call *call)
+static enum refusal refusal_for(int status)
 {
-    const struct command *command = call->command;
-    if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
-        (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
-        return LOADING;
-    switch (group_gate_check(call->recv, call->connection, need_of(call))) {
+    switch (status) {
     case BATON_OK:
         return ACCEPTED;
     case BATON_NOT_PRIMARY:
         return NOT_PRIMARY;
     case BATON_TOO_FEW_COPIES:
         return TOO_FEW_COPIES;
+    case BATON_OTHER_GROUP:
+        return MOVED;
     case INTAKE_PAUSES:
         return HELD;
     default:
         return LOADING;
     }
+}
+
+/* As in Redis Cluster, every node has all messages, and a backup answers what names no key. */
+static enum data_need need_in_cluster(const struct session_call *call)
+{
+    unsigned traits = call->command->traits;
+    if ((traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)) && !(traits & COMMAND_IS_SCRIPT))
+        return NEEDS_NO_DATA;
+    enum data_need need = need_of(call);
+    return need == NEEDS_ROWS && call->reach.kind == REACHES_NO_SLOT ? NEEDS_FILES : need;
+}
+
+static enum refusal guard_slots(struct session_call *call)
+{
+    bool runs_queue = (call->command->traits & COMMAND_IS_EXEC) && !call->session->has_refused_in_multi;
+    call->reach =
+        runs_queue ? call->session->queue.reach
+                   : slot_reach_of(call->command, resp_request_after(&call->request, 0), call->request.count);
+    if (call->reach.kind == REACHES_SEVERAL_SLOTS)
+        return CROSSES_SLOTS;
+    int status = slot_gate_check(call->recv, call->reach);
+    if (status == BATON_OK || status == BATON_OTHER_GROUP) {
+        int group_status = group_gate_check(call->recv, call->connection, need_in_cluster(call));
+        status = status == BATON_OK || group_status == INTAKE_PAUSES ? group_status : status;
+    }
+    return status == BATON_NOT_PRIMARY && call->reach.kind == REACHES_ONE_SLOT ? MOVED : refusal_for(status);
+}
+
+NOT_INLINED static enum refusal guard(struct session_call *call)
+{
+    const struct command *command = call->command;
+    if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
+        (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
+        return LOADING;
+    return call->recv->pipeline->sharding
+               ? guard_slots(call)
+               : refusal_for(group_gate_check(call->recv, call->connection, need_of(call)));
 }
 
 /* Sets the call's command. The checks are in Redis's order. */
@@ -183,6 +220,10 @@ static int write_refusal(const struct session_call *call, enum refusal refusal, 
                            need_of(call) == NEEDS_ROWS ? ", or send READONLY to read here" : "");
     case TOO_FEW_COPIES:
         return BATON_TOO_FEW_COPIES;
+    case CROSSES_SLOTS:
+        return reply_error(reply, "CROSSSLOT Keys in request don't hash to the same slot");
+    case MOVED:
+        return sharding_write_redirection(call->recv->pipeline->sharding, call->reach.slot, reply);
     default:
         return BATON_LOADING;
     }
@@ -329,7 +370,8 @@ static bool run(struct session_call *call, bool is_inline)
 
 /* A pipeline mostly repeats one command. Then all that was found out about the last request holds for the
  * next, but its arguments. False means TAKE_PAUSED. */
-NOT_INLINED HOT_LOOP static bool take_repeats(const struct session_call *first, const uint8_t *model)
+static inline bool take_repeats(const struct session_call *first, const uint8_t *model,
+                                const struct slot_set *served)
 {
     /* Copies, which the compiler can keep in registers. */
     const struct session_call call = *first;
@@ -337,6 +379,8 @@ NOT_INLINED HOT_LOOP static bool take_repeats(const struct session_call *first, 
     struct bytes input = intake_unread(call.connection);
     for (struct resp_repeat repeat; resp_parser_repeat(input, opening, call.request.count, &repeat);
          input = bytes_of(input.data + repeat.size, input.length - repeat.size)) {
+        if (served && !slot_set_has_key(served, repeat.key))
+            break;
         if (!intake_is_open(call.recv, call.connection) || !issue_on_key(&call, repeat.key, repeat.rest))
             return false;
         intake_consume(call.connection, repeat.size);
@@ -344,10 +388,21 @@ NOT_INLINED HOT_LOOP static bool take_repeats(const struct session_call *first, 
     return true;
 }
 
+NOT_INLINED HOT_LOOP static bool take_all_repeats(const struct session_call *first, const uint8_t *model)
+{
+    return take_repeats(first, model, NULL);
+}
+
+NOT_INLINED HOT_LOOP static bool take_served_repeats(const struct session_call *first, const uint8_t *model)
+{
+    return take_repeats(first, model, &first->recv->pipeline->sharding->gate.served);
+}
+
 static bool take_and_count_repeats(const struct session_call *call, const uint8_t *model)
 {
     uint32_t issued = call->connection->reading.issued;
-    bool goes_on = take_repeats(call, model);
+    bool goes_on =
+        (unlikely(call->recv->pipeline->sharding) ? take_served_repeats : take_all_repeats)(call, model);
     counter_add(&call->recv->outbox.tally->commands[call->command - COMMANDS].calls,
                 call->connection->reading.issued - issued);
     return goes_on;

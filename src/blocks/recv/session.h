@@ -3,6 +3,7 @@
 
 #include "blocks/recv/intake.h"
 #include "blocks/recv/monitoring.h"
+#include "blocks/recv/slot_gate.h"
 #include "protocol/resp_parser.h"
 #include "protocol/resp_reply.h"
 
@@ -13,6 +14,7 @@ struct multi_queue {
     size_t part_count;
     struct task_size size;
     struct write_demand demand;
+    struct slot_reach reach;
 };
 
 struct session {
@@ -48,8 +50,9 @@ struct session_call {
     struct session *session;
     const struct command *command;
     struct resp_request request;
-    bool is_repeatable; /* it was issued on one key */
-    uint8_t database;   /* SELECT changes only this, since within an EXEC it may never take effect */
+    bool is_repeatable;      /* it was issued on one key */
+    uint8_t database;        /* SELECT changes only this, since within an EXEC it may never take effect */
+    struct slot_reach reach; /* on a sharded node */
 };
 
 static inline enum resp_version session_version(const struct session_call *call)

@@ -3,6 +3,7 @@
 #include "blocks/recv/acl_commands.h"
 #include "blocks/recv/catalog.h"
 #include "blocks/recv/clients.h"
+#include "blocks/recv/cluster_commands.h"
 #include "blocks/recv/config_commands.h"
 #include "blocks/recv/greeting.h"
 #include "blocks/recv/info.h"
@@ -97,6 +98,17 @@ static const struct command sentinel_subcommands[] = {
     {.name = ""},
 };
 
+static const struct command cluster_subcommands[] = {
+    {"cluster|slots",   2, "cluster", "Gives the nodes for each range of slots", .answer = cluster_commands_slots},
+    {"cluster|shards",  2, "cluster", "Gives each group's slots and nodes",      .answer = cluster_commands_shards},
+    {"cluster|nodes",   2, "cluster", "Describes each node in a line",           .answer = cluster_commands_nodes},
+    {"cluster|info",    2, "cluster", "Says whether all slots have a group",     .answer = cluster_commands_info},
+    {"cluster|myid",    2, "cluster", "Gives the node's id",                     .answer = cluster_commands_myid},
+    {"cluster|keyslot", 3, "cluster", "Gives a key's slot",                      .answer = cluster_commands_keyslot},
+    {"cluster|help",    2, "cluster", "Lists the subcommands",                   .answer = catalog_help},
+    {.name = ""},
+};
+
 static const struct command script_subcommands[] = {
     {"script|load",    3, "scripting", "Puts a script in the cache", script_commands_load, .traits = COMMAND_ADDS_A_SCRIPT},
     {"script|exists", -3, "scripting", "Says which scripts are cached", script_commands_exists, .traits = COMMAND_NEEDS_SCRIPTS},
@@ -146,6 +158,7 @@ const struct command SESSION_COMMANDS[] = {
     {"wait",    3, "generic", "Counts the backups that have the connection's writes",
         .answer = replication_count_copies, .issue = replication_wait},
     {"sentinel", -2, "server", "Commands to find the primary", .subcommands = sentinel_subcommands},
+    {"cluster", -2, "cluster", "Commands to find the slots", .subcommands = cluster_subcommands},
     {"client", -2, "connection", "Commands about the connection", .subcommands = client_subcommands},
     {"time",    1, "server", "Gives the node's clock", .answer = info_time, .traits = FAST},
     {"info",   -1, "server", "Describes the node", .answer = info_report, .traits = COMMAND_IS_DANGEROUS | BARRIER},

@@ -203,6 +203,12 @@ void following_on_closed(struct rep *rep, struct link *link)
     group_refresh(&rep->group);
 }
 
+/* No read may be on its way while such a job is applied, since that may go on to delete the keys. */
+static bool changes_slots(const struct rep *rep, const struct io_job *job)
+{
+    return rep->shards && job->catalog.has_met_slots;
+}
+
 static void on_job_failed(struct rep *rep, const struct io_job *job)
 {
     struct following *following = &rep->following;
@@ -232,6 +238,8 @@ void following_on_job_done(struct rep *rep, struct io_job *job)
         rep->history.last_epoch = job->epoch;
         rep->last_unix_ms = job->unix_ms;
         STAILQ_INSERT_TAIL(&following->synced, job, in_queue);
+        if (changes_slots(rep, job))
+            rep->shards->slot_job_count++;
     }
     if (!job->has_failed && following->plan && job->task != IO_STORE_TERMS) {
         following->stored_bytes += job->bytes.length;
@@ -246,6 +254,8 @@ void following_on_applied(struct rep *rep, struct io_job *job)
     rep->following.applying_count--;
     rep->following.applying_bytes -= job->bytes.length;
     rep->following.applied_epoch = job->epoch;
+    if (changes_slots(rep, job))
+        rep->shards->slot_job_count--;
     rep_destroy_job(job);
 }
 
@@ -294,7 +304,8 @@ static void pass_on_committed(struct rep *rep)
         (!takes_over && (!following->heartbeat_ns || following->plan != LINK_PLAN_FOLLOW)))
         return;
     for (struct io_job *job; (job = STAILQ_FIRST(&following->synced)) &&
-                             (takes_over || job->epoch <= following->committed_epoch);) {
+                             (takes_over || job->epoch <= following->committed_epoch) &&
+                             (!changes_slots(rep, job) || shards_is_duty_done(rep->shards));) {
         STAILQ_REMOVE_HEAD(&following->synced, in_queue);
         following->applying_count++;
         following->applying_bytes += job->bytes.length;
@@ -324,7 +335,7 @@ static void dial(struct rep *rep)
         return;
     following->dial_at_ns = rep->now_ns + MIN(group_beat_ns(&rep->group), REDIAL_NS_MAX);
     following->term = term;
-    following->link = rep_dial(rep, address, &following->obstacle);
+    following->link = rep_dial(rep, address, LINK_FOR_FOLLOWING, &following->obstacle);
     following->has_no_twin |= !following->link;
 }
 
@@ -362,7 +373,8 @@ static void take_over(struct rep *rep)
         history_begin_term(&following->next_history, group->record.term);
         store_history(rep);
     } else if (STAILQ_EMPTY(&following->synced) && !following->applying_count &&
-               group_may_lead(group, rep->now_ns) && membership_follows(rep->membership)) {
+               group_may_lead(group, rep->now_ns) && membership_follows(rep->membership) &&
+               (!rep->shards || shards_is_duty_done(rep->shards))) {
         membership_raise_date(rep->membership, rep->last_unix_ms);
         group_lead(group, rep->history.last_epoch, rep->now_ns);
         rep->leading.hangs_at_ns = 0;

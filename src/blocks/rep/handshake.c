@@ -10,7 +10,9 @@ void handshake_begin(struct link *link, const struct settings *settings, const s
     link->own_hello =
         (struct link_hello){.version_min = LINK_VERSION_MIN,
                             .version_max = LINK_VERSION_MAX,
-                            .group = settings->node_group,
+                            .group = (uint16_t)settings->node_group,
+                            .is_sharded = settings->sharded,
+                            .purpose = link->purpose,
                             .name_hash = XXH3_64bits(settings->cluster_name, strlen(settings->cluster_name)),
                             .node = *self};
     if (getrandom(link->own_hello.nonce, LINK_NONCE_BYTES, 0) != LINK_NONCE_BYTES)
@@ -47,14 +49,19 @@ static void on_hello(struct link *link, const struct settings *settings)
 {
     const struct link_hello *own = &link->own_hello, *peer = &link->peer_hello;
     const struct node_address *address = &peer->node.address;
+    enum link_purpose purpose = link->is_dialled ? own->purpose : peer->purpose;
     if (peer->version_min > own->version_max || peer->version_max < own->version_min)
         link_refuse(link, false,
                     "one node speaks versions %u to %u of the link, and the other %u to %u; upgrade one "
                     "release at a time",
                     own->version_min, own->version_max, peer->version_min, peer->version_max);
-    else if (peer->name_hash != own->name_hash || peer->group != own->group)
+    else if (peer->name_hash != own->name_hash ||
+             (purpose == LINK_FOR_FOLLOWING && peer->group != own->group))
         link_refuse(link, false, "the two nodes differ in ClusterName or NodeGroup");
-    else if (!peer->node.disk || !memchr(address->text, '\0', sizeof address->text) ||
+    else if (peer->is_sharded != own->is_sharded)
+        link_refuse(link, false, "one of the two nodes has Sharded=true, and the other has not");
+    else if (purpose > (own->is_sharded ? LINK_FOR_A_MOVE : LINK_FOR_FOLLOWING) || !peer->node.disk ||
+             !memchr(address->text, '\0', sizeof address->text) ||
              !node_address_parse(&(struct node_address){0}, address->text))
         link_break(link, "its greeting is malformed");
     else if (link->is_dialled && !*settings->cluster_secret &&
@@ -66,6 +73,9 @@ static void on_hello(struct link *link, const struct settings *settings)
     if (link->is_dialled) {
         LINK_SEND(link, LINK_HELLO, link->own_hello);
         send_proof(link, settings);
+    } else {
+        link->purpose = purpose;
+        link->address = *address;
     }
 }
 

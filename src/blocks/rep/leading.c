@@ -348,7 +348,8 @@ static uint64_t serve(struct rep *rep, struct follower *follower)
 
 static void keep_redo_for_followers(struct rep *rep)
 {
-    uint64_t position = UINT64_MAX;
+    /* 0, which is for none, wraps around. */
+    uint64_t position = (rep->shards ? rep->shards->giving.needed_position : 0) - 1;
     for (struct follower *follower = rep->leading.followers;
          follower < rep->leading.followers + GROUP_MEMBERS_MAX; follower++) {
         if (!follower->disk)

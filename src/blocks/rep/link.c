@@ -57,6 +57,7 @@ void link_destroy(struct link *link)
     tls_stream_destroy(link->tls);
     link->network->close(link->network, link->socket);
     buffer_free(&link->input);
+    buffer_free(&link->gathered);
     buffer_free(&link->urgent);
     buffer_free(&link->urgent_taken);
     free(link->join);
@@ -169,6 +170,14 @@ bool link_take_fields(struct link *link, struct link_message *message, void *fie
     return link_wire_take_fields(message, fields, size) || link_break(link, "a message is too short");
 }
 
+bool link_gather(struct link *link, struct link_message *message, struct link_piece *piece)
+{
+    if (!link_take_fields(link, message, piece, sizeof *piece))
+        return false;
+    buffer_append_needed(&link->gathered, message->body);
+    return piece->flags & LINK_PIECE_ENDS_GROUP;
+}
+
 void link_queue(struct link *link, struct buffer *messages)
 {
     if (!messages->length)
@@ -235,5 +244,6 @@ bool link_flush(struct link *link)
         send_some(link);
     bool has_unsent = choose_unsent(link);
     link->is_broken |= link->is_closing && !has_unsent;
-    return link->is_broken || (link->is_readable && !link->is_closing) || (link->is_writable && has_unsent);
+    return link->is_broken || (link->is_readable && !link->is_closing && !link->is_held_back) ||
+           (link->is_writable && has_unsent);
 }

@@ -21,17 +21,24 @@ struct link {
     int socket;
     struct tls_stream *tls; /* may be NULL */
     bool is_dialled;        /* by this node */
+    enum link_purpose
+        purpose; /* with the other node's address, known once that has said hello, or was dialled */
+    struct node_address address;
     enum link_stage stage;
     bool is_readable, is_writable, has_hung_up;
-    bool is_broken;   /* so its owner must close it */
-    bool is_closing;  /* it counts as broken once all is sent */
-    bool was_refused; /* by the other node */
+    bool is_held_back; /* its owner reads no more just now */
+    bool is_broken;    /* so its owner must close it */
+    bool is_closing;   /* it counts as broken once all is sent */
+    bool was_refused;  /* by the other node */
+    bool is_refusal_final;
     struct failure cause;
     uint64_t heard_ns;
 
     struct buffer input;
     size_t taken_bytes;
     unsigned reads_left;
+
+    struct buffer gathered; /* see link_gather() */
 
     struct buffer urgent;
     STAILQ_HEAD(, link_packet) packets;
@@ -42,6 +49,11 @@ struct link {
     /* For handshake.h and leading.h. */
     struct link_hello own_hello, peer_hello;
     struct link_join *join; /* one that is not answered yet */
+
+    /* For mesh.h and taking.h. */
+    bool carries_messages;
+    uint64_t news_due_ns, told_revision, heard_revision;
+    struct link_offer offer;
 };
 
 /* Takes over the socket and the stream. */
@@ -61,6 +73,10 @@ void link_begin_turn(struct link *link);
 bool link_receive(struct link *link, struct link_message *message, uint64_t now_ns);
 /* link_wire_take_fields(), and it breaks the link if that fails. */
 bool link_take_fields(struct link *link, struct link_message *message, void *fields, size_t size);
+
+/* For a link_piece: adds its records to `gathered`. True once those are a whole group, for the caller to
+ * take. */
+bool link_gather(struct link *link, struct link_message *message, struct link_piece *piece);
 
 /* Messages that are written to `urgent` keep their order, and pass those queued here. Takes over the buffer.
  */

@@ -8,7 +8,7 @@
 
 #define PATIENCE_NS_MIN (5 * NS_PER_SECOND)
 
-enum { OPEN = -1, TIMEOUTS_OF_PATIENCE = 4 };
+enum { OPEN = GROUP_ORDER_IS_OPEN, TIMEOUTS_OF_PATIENCE = 4 };
 
 static int refuse(struct group_order *order, int status, const char *words)
 {
@@ -68,6 +68,8 @@ static int begin(struct rep *rep, struct group_order *order)
     if (group->role != GROUP_LEADING)
         return group->role == GROUP_FOLLOWING ? BATON_NOT_PRIMARY
                                               : refuse(order, BATON_BUSY, "the primary is changing");
+    if (order->verb >= BATON_WIRE_CLUSTER_MOVE)
+        return shards_begin_order(rep, order);
     if (order->verb == BATON_WIRE_CLUSTER_REMOVE)
         return primary_remove(group, order->address.text, &order->words) ? OPEN : BATON_REFUSED;
     if (node_address_equals(&order->address, &group->self.node.address))
@@ -80,6 +82,8 @@ static void finish(struct rep *rep, struct group_order *order, int status)
     order->status = status;
     rep->orders.open = NULL;
     group_force(&rep->group, 0);
+    if (rep->shards)
+        shards_end_order(rep->shards);
     if (rep->has_loaded)
         showing_publish(rep);
     group_signal_post(&rep->block, rep->pipeline->lasting.main,
@@ -100,6 +104,8 @@ void orders_on_order(struct rep *rep, struct group_order *order)
 static int judge(struct rep *rep, struct group_order *order)
 {
     const struct group *group = &rep->group;
+    if (order->verb >= BATON_WIRE_CLUSTER_MOVE)
+        return shards_judge_order(rep, order);
     if (order->verb == BATON_WIRE_CLUSTER_REMOVE)
         return group->unwanted_disk ? OPEN : group_leads(group) ? BATON_OK : BATON_NOT_PRIMARY;
     if (order->verb != BATON_WIRE_CLUSTER_SWITCHOVER) {

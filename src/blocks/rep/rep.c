@@ -50,19 +50,23 @@ void rep_want_stance(struct rep *rep, enum stance stance)
 }
 
 /* With no place left, the oldest stranger goes, so that idle connections can't keep a node out. */
-static struct link *add_link(struct rep *rep, int socket, struct tls_stream *tls, bool is_dialled)
+static struct link *add_link(struct rep *rep, int socket, struct tls_stream *tls,
+                             const struct node_address *dialled, enum link_purpose purpose)
 {
     size_t count = 0;
     struct link *link, *oldest_stranger = NULL;
     TAILQ_FOREACH (link, &rep->links, in_all) {
-        count += !link->is_broken;
+        count += !link->is_broken && link->purpose != LINK_FOR_MESSAGES;
         if (!oldest_stranger && !link->is_broken && !link->is_dialled && link->stage != LINK_IS_OPEN)
             oldest_stranger = link;
     }
     if (count >= LINKS_MAX && oldest_stranger)
         link_break(oldest_stranger, "too many links are opening");
-    link = link_create(rep->pipeline->outside.network, rep->block.home->doorbell.poller, socket, tls,
-                       is_dialled, rep->now_ns);
+    link = link_create(rep->pipeline->outside.network, rep->block.home->doorbell.poller, socket, tls, dialled,
+                       rep->now_ns);
+    link->purpose = purpose;
+    if (dialled)
+        link->address = *dialled;
     TAILQ_INSERT_TAIL(&rep->links, link, in_all);
     if (rep->has_loaded && !rep->is_stopping)
         handshake_begin(link, rep->pipeline->settings, &rep->group.self.node);
@@ -71,7 +75,8 @@ static struct link *add_link(struct rep *rep, int socket, struct tls_stream *tls
     return link;
 }
 
-struct link *rep_dial(struct rep *rep, const struct node_address *address, struct failure *failure)
+struct link *rep_dial(struct rep *rep, const struct node_address *address, enum link_purpose purpose,
+                      struct failure *failure)
 {
     const struct surroundings *outside = &rep->pipeline->outside;
     int socket = outside->network->connect(outside->network, address, failure);
@@ -79,7 +84,7 @@ struct link *rep_dial(struct rep *rep, const struct node_address *address, struc
         return NULL;
     struct tls_stream *tls =
         outside->tls ? tls_stream_create_dialled(outside->tls, outside->network, socket) : NULL;
-    struct link *link = add_link(rep, socket, tls, true);
+    struct link *link = add_link(rep, socket, tls, address, purpose);
     if (outside->tls && !tls)
         link_break(link, "there is no memory for TLS");
     return link;
@@ -105,6 +110,8 @@ static void on_loaded(struct rep *rep, const struct survey *survey)
         .started_ns = rep->group.self.started_ns};
     group_init(&rep->group, &self, rep->now_ns);
     following_begin(rep, manifest->checkpoint_epoch);
+    if (rep->pipeline->sharding)
+        rep->shards = shards_create(rep, draw(rep, "a new slot map's id"));
     rep->has_loaded = true;
 }
 
@@ -116,9 +123,19 @@ static size_t rep_execute(struct block *block, const struct signal *signals, siz
     const struct group_signal *signal = (const void *)signals;
     rep->now_ns = rep->membership->time.boot_ns(&rep->membership->time);
     if (signals->kind == SIGNAL_LINK_ARRIVED)
-        add_link(rep, signal->socket, signal->tls, false);
+        add_link(rep, signal->socket, signal->tls, NULL, LINK_FOR_FOLLOWING);
+    else if (signals->kind == SIGNAL_PASS_ON && !rep->shards)
+        broadcast_release(rep->pipeline, (const void *)signals);
+    else if (signals->kind == SIGNAL_PASS_ON)
+        mesh_pass_on(&rep->shards->mesh, (const void *)signals);
     else if (rep->is_stopping)
         return 1;
+    else if (signals->kind == SIGNAL_SLOTS_COPIED)
+        giving_on_copied(rep);
+    else if (signals->kind == SIGNAL_KEYS_TAKEN)
+        taking_on_keys_taken(rep);
+    else if (signals->kind == SIGNAL_IO_DONE && durable->job->slot_feed)
+        giving_on_job_done(rep, durable->job);
     else if (signals->kind == SIGNAL_SHIP)
         leading_on_epoch(rep, durable->job);
     else if (signals->kind == SIGNAL_IO_DONE && durable->job->feed_to_node)
@@ -143,25 +160,33 @@ static void on_refusal(struct rep *rep, struct link *link, struct link_message *
         return;
     link_break(link, "%.*s", (int)message->body.length, (const char *)message->body.data);
     link->was_refused = true;
-    if (refusal.is_final && link->is_dialled && link->stage == LINK_IS_OPEN)
+    link->is_refusal_final = refusal.is_final && link->stage == LINK_IS_OPEN;
+    if (link->is_refusal_final && link->is_dialled && link->purpose == LINK_FOR_FOLLOWING)
         following_on_final_refusal(rep, link->cause.message);
 }
 
 static void read_link(struct rep *rep, struct link *link)
 {
+    if ((link->is_held_back = rep->shards && !mesh_may_read(rep, link))) {
+        link->heard_ns = rep->now_ns;
+        return;
+    }
     link_begin_turn(link);
     for (struct link_message message; link_receive(link, &message, rep->now_ns);) {
         if (message.type == LINK_REFUSAL)
             on_refusal(rep, link, &message);
         else if (link->stage != LINK_IS_OPEN)
             handshake_on_message(link, rep->pipeline->settings, &message);
+        else if (link->purpose != LINK_FOR_FOLLOWING)
+            shards_on_message(rep, link, &message);
         else if (link->is_dialled)
             following_on_message(rep, link, &message);
         else
             leading_on_message(rep, link, &message);
     }
-    if (rep->now_ns > MAX(link->heard_ns + TIMEOUTS_OF_SILENCE * group_timeout_ns(&rep->group),
-                          rep->group.lenient_until_ns) &&
+    uint64_t silence_ns = MAX(TIMEOUTS_OF_SILENCE * group_timeout_ns(&rep->group),
+                              link->purpose == LINK_FOR_FOLLOWING ? 0 : LINK_NEWS_SILENCE_NS);
+    if (rep->now_ns > MAX(link->heard_ns + silence_ns, rep->group.lenient_until_ns) &&
         rep->now_ns - rep->group.advanced_ns < group_timeout_ns(&rep->group) / 2)
         link_break(link, "it has fallen silent");
 }
@@ -172,7 +197,10 @@ static void close_broken_links(struct rep *rep)
         next = TAILQ_NEXT(link, in_all);
         if (!link->is_broken)
             continue;
-        (link->is_dialled ? following_on_closed : leading_on_closed)(rep, link);
+        if (link->purpose != LINK_FOR_FOLLOWING)
+            shards_on_closed(rep, link);
+        else
+            (link->is_dialled ? following_on_closed : leading_on_closed)(rep, link);
         TAILQ_REMOVE(&rep->links, link, in_all);
         link_destroy(link);
     }
@@ -187,6 +215,8 @@ static void hear_arbiter(struct rep *rep)
     if (answer.has_failed && !rep->group.is_arbiter_silent)
         rep->arbiter_failure = answer.failure;
     group_on_answer(&rep->group, &answer, rep->now_ns);
+    if (answer.all)
+        shards_on_records(rep, answer.all);
 }
 
 static uint64_t advance_group(struct rep *rep)
@@ -204,6 +234,8 @@ static uint64_t advance_group(struct rep *rep)
         arbiter->read(arbiter);
     else if (call.kind == GROUP_SWAP)
         arbiter->swap(arbiter, call.revision, &call.record);
+    else if (rep->shards)
+        shards_propose(rep);
     return due_ns;
 }
 
@@ -233,11 +265,12 @@ static uint64_t advance(struct rep *rep)
     following_advance(rep);
     leading_admit(rep);
     orders_advance(rep);
+    uint64_t shards_due_ns = rep->shards ? shards_advance(rep) : CLOCK_NEVER;
     uint64_t due_ns = advance_group(rep);
     uint64_t leading_due_ns = leading_advance(rep);
     end_if_cast_out(rep);
     showing_publish(rep);
-    return MIN(due_ns, leading_due_ns);
+    return MIN(MIN(due_ns, leading_due_ns), shards_due_ns);
 }
 
 /* Signals and sockets only take note of what happened; all that follows from it is decided here. */
@@ -249,7 +282,7 @@ static size_t rep_work(struct block *block, size_t limit)
         return 0;
     rep->now_ns = rep->membership->time.boot_ns(&rep->membership->time);
     uint64_t due_ns = CLOCK_NEVER;
-    if (rep->has_loaded)
+    if (rep->has_loaded && (!rep->shards || shards_take_report(rep)))
         due_ns = advance(rep);
     else
         close_broken_links(rep);
@@ -300,6 +333,7 @@ void rep_destroy(struct block *block)
         next = LIST_NEXT(job, in_all);
         rep_destroy_job(job);
     }
+    shards_destroy(rep->shards, rep->pipeline);
     leading_destroy(&rep->leading);
     buffer_free(&rep->following.unfinished);
     block_destroy(block);

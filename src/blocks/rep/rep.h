@@ -10,6 +10,7 @@
 #include "blocks/rep/following.h"
 #include "blocks/rep/leading.h"
 #include "blocks/rep/link.h"
+#include "blocks/rep/shards.h"
 #include "signals/group_signal.h"
 #include "signals/io_job.h"
 #include "signals/pipeline.h"
@@ -32,6 +33,7 @@ struct rep {
     LIST_HEAD(, io_job) jobs; /* wherever they are */
     struct leading leading;
     struct following following;
+    struct shards *shards; /* NULL unless it is Sharded, and has loaded */
 
     struct { /* see orders.h */
         struct group_order *open;
@@ -52,7 +54,8 @@ void rep_destroy(struct block *block);
 /* The rest is for this folder. */
 
 /* NULL if that fails at once. */
-struct link *rep_dial(struct rep *rep, const struct node_address *address, struct failure *failure);
+struct link *rep_dial(struct rep *rep, const struct node_address *address, enum link_purpose purpose,
+                      struct failure *failure);
 
 struct io_job *rep_create_job(struct rep *rep, enum io_task task);
 void rep_submit(struct rep *rep, struct io_job *job);

@@ -52,6 +52,11 @@ static void describe_trouble(const struct rep *rep, char *text, size_t size)
         snprintf(text, size,
                  "etcd has lost the group's record, or gone back to an older one, so the group can't "
                  "change; run `baton cluster promote --force` on its last primary");
+    else if (rep->shards && rep->shards->shard.is_map_foreign)
+        snprintf(
+            text, size,
+            "etcd has lost the slot map, and a group without data has made another; stop that group, and "
+            "delete the map's key in etcd");
     else if (group_leads(group) && group->is_stalled)
         snprintf(text, size, "this node's disk or threads hang, so it sends no heartbeats");
     else if (group_leads(group) && primary_lacks_copies(group))
@@ -99,6 +104,7 @@ static void describe(const struct rep *rep, struct group_view *view)
     const struct following *following = &rep->following;
     *view = (struct group_view){.cluster = group->record.cluster,
                                 .term = group->record.term,
+                                .disk = group->self.node.disk,
                                 .run = group->self.node.run,
                                 .hears_primary =
                                     following_hears_primary(rep) && following->plan == LINK_PLAN_FOLLOW,
@@ -175,6 +181,7 @@ void showing_publish(struct rep *rep)
     bool is_settled = group_leads(group) ? atomic_load(&rep->membership->stance) == STANCE_LEADS
                                          : atomic_load(&rep->membership->has_joined) && view.hears_primary &&
                                                group_record_is_in_sync(&group->record, group->self.node.disk);
+    is_settled &= !rep->shards || (rep->shards->report.data.owned.map_id && shards_is_duty_done(rep->shards));
     if (atomic_load(&rep->membership->is_settled) != is_settled)
         atomic_store(&rep->membership->is_settled, is_settled);
 }

@@ -144,7 +144,7 @@ static uint32_t deliver(struct send *send, struct connection *connection, const 
         review(send, connection);
     look_for_probed_reply(connection);
     if (unlikely(reply->messages))
-        broadcast_post(&send->block, send->pipeline, reply->messages, writing->epoch);
+        broadcast_publish(&send->block, send->pipeline, reply->messages, writing->epoch);
     reply_chunk_release(reply->chunk);
     return reply->answered;
 }

@@ -188,3 +188,32 @@ void subscribers_end_all(struct send *send, struct connection *connection)
     subscribers_give_up(send, connection);
     subscribers_free(send->pipeline, connection);
 }
+
+static void dismiss(struct send *send, struct subscription *subscription)
+{
+    struct request request = {.opcode = SUBSCRIPTION_ENDS,
+                              .table = TOPIC_SHARD_CHANNEL,
+                              .dialect = subscription->takes_resp3 ? DIALECT_RESP3 : DIALECT_RESP2,
+                              .connection = subscription->connection};
+    struct reply_chunk *chunk = reply_chunk_create();
+    begin_confirmation(&request, subscription->entry.name.key, &chunk->bytes);
+    unsubscribe(send, subscription);
+    end_confirmation(&request, &chunk->bytes);
+    send_push(send, request.connection,
+              &(struct reply){.is_lost = chunk->bytes.failed, .chunk = chunk, .length = chunk->bytes.length});
+    reply_chunk_release(chunk);
+}
+
+/* A topic goes with its last subscription. */
+void subscribers_keep_to_slots(struct block *block, const struct slot_set *owned)
+{
+    struct send *send = CONTAINER_OF(block, struct send, block);
+    for (struct topic *topic = LIST_FIRST(&send->topics->of_kind[TOPIC_SHARD_CHANNEL]), *next; topic;
+         topic = next) {
+        next = LIST_NEXT(topic, in_kind);
+        for (size_t left = slot_set_has_key(owned, topic->entry.name.key) ? 0 : topic->count; left > 0;
+             left--)
+            dismiss(send, TAILQ_FIRST(&topic->subscriptions));
+    }
+    block_flush(block);
+}

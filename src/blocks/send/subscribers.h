@@ -13,3 +13,6 @@ void subscribers_give_up(struct send *send, struct connection *connection);
 void subscribers_adopt(struct send *send, struct connection *connection);
 /* For one that no send block has. */
 void subscribers_free(struct pipeline *pipeline, struct connection *connection);
+/* For the supervisor, while the threads stand still: ends the subscriptions to shard channels of other slots,
+ * and tells their clients. */
+void subscribers_keep_to_slots(struct block *block, const struct slot_set *owned);

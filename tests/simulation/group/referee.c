@@ -156,7 +156,8 @@ void referee_begin(uint64_t timeout_ns, unsigned failure_odds)
 
 struct arbiter *referee_start(unsigned machine)
 {
-    referee.lines[machine].arbiter = (struct arbiter){read_record, swap_record, take_answer, NULL};
+    referee.lines[machine].arbiter =
+        (struct arbiter){.read = read_record, .swap = swap_record, .take_answer = take_answer};
     return &referee.lines[machine].arbiter;
 }
 

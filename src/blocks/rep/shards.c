@@ -1,0 +1,210 @@
+#include "blocks/rep/shards.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "blocks/rep/rep.h"
+
+struct shards *shards_create(struct rep *rep, uint64_t new_map_id)
+{
+    struct shards *shards = memory_need(sizeof *shards);
+    shard_init(&shards->shard, rep->pipeline->settings->node_group, new_map_id);
+    STAILQ_INIT(&shards->taking.groups);
+    return shards;
+}
+
+void shards_destroy(struct shards *shards, struct pipeline *pipeline)
+{
+    if (!shards)
+        return;
+    mesh_destroy(&shards->mesh, pipeline);
+    giving_clear(&shards->giving);
+    taking_clear(&shards->taking);
+    free(shards->shard.records);
+    free(shards);
+}
+
+void shards_on_records(struct rep *rep, struct cluster_records *records)
+{
+    struct sharding *sharding = rep->pipeline->sharding;
+    struct shard *shard = &rep->shards->shard;
+    pthread_mutex_lock(&sharding->lock);
+    shard_follow_role(shard, &rep->group);
+    free(shard_on_records(shard, &rep->group, records, rep->now_ns));
+    sharding->records = shard->records;
+    mesh_mark_linked(rep);
+    pthread_mutex_unlock(&sharding->lock);
+}
+
+void shards_on_message(struct rep *rep, struct link *link, struct link_message *message)
+{
+    if (message->type == LINK_NEWS || link->purpose == LINK_FOR_MESSAGES)
+        mesh_on_message(rep, link, message);
+    else if (link->is_dialled)
+        giving_on_message(rep, link, message);
+    else
+        taking_on_message(rep, link, message);
+}
+
+void shards_on_closed(struct rep *rep, struct link *link)
+{
+    giving_on_closed(rep, link);
+    taking_on_closed(rep, link);
+    mesh_on_closed(rep, link);
+}
+
+static void describe_duty(const struct shards *shards, struct slot_duty *duty)
+{
+    shard_describe_duty(&shards->shard, duty);
+    duty->serves_reads = !duty->leads && shards->slot_job_count == 0;
+}
+
+static bool duties_equal(const struct slot_duty *one, const struct slot_duty *other)
+{
+    return one->leads == other->leads && one->serves_reads == other->serves_reads &&
+           one->drops_hidden == other->drops_hidden && one->is_frozen == other->is_frozen &&
+           slot_set_equals(&one->frozen, &other->frozen) && owned_slots_equal(&one->owned, &other->owned);
+}
+
+bool shards_is_duty_done(struct shards *shards)
+{
+    struct slot_duty duty;
+    describe_duty(shards, &duty);
+    return shards->report.number == shards->duty_number && duties_equal(&duty, &shards->duty);
+}
+
+static void give_duty(struct rep *rep)
+{
+    struct shards *shards = rep->shards;
+    struct sharding *sharding = rep->pipeline->sharding;
+    struct slot_duty duty;
+    describe_duty(shards, &duty);
+    if (shards->duty_number && duties_equal(&duty, &shards->duty))
+        return;
+    pthread_mutex_lock(&sharding->lock);
+    sharding->duty = shards->duty = duty;
+    atomic_store(&sharding->duty_number, ++shards->duty_number);
+    pthread_mutex_unlock(&sharding->lock);
+    rep->pipeline->outside.stance_changer->wake(rep->pipeline->outside.stance_changer);
+}
+
+bool shards_take_report(struct rep *rep)
+{
+    struct shards *shards = rep->shards;
+    struct sharding *sharding = rep->pipeline->sharding;
+    if (!shards->duty_number)
+        give_duty(rep);
+    if (atomic_load(&sharding->report_number) == shards->report.number)
+        return shards->report.number;
+    pthread_mutex_lock(&sharding->lock);
+    shards->report = sharding->report;
+    pthread_mutex_unlock(&sharding->lock);
+    const struct owned_slots *owned = &shards->report.data.owned;
+    if (owned->group != rep->pipeline->settings->node_group) {
+        failure_set(&rep->group.refusal, "it holds the keys of NodeGroup %u", owned->group);
+        rep->group.role = GROUP_REFUSED;
+    } else if (!shards->shard.leads) {
+        shards->shard.data = shards->report.data;
+    }
+    if (slot_set_count(&owned->set) != counter_get(&sharding->slot_count))
+        log_notice("this group has %u of the %d slots", slot_set_count(&owned->set), SLOT_COUNT);
+    counter_set(&sharding->slot_count, slot_set_count(&owned->set));
+    return true;
+}
+
+static void show_move(struct rep *rep)
+{
+    struct sharding *sharding = rep->pipeline->sharding;
+    struct move_view *view = &sharding->move;
+    const struct shard *shard = &rep->shards->shard;
+    bool runs = shard->move.part == MOVE_AS_SOURCE;
+    if (!runs && view->step != STEP_NONE && shard->outcome.kind == MOVE_IS_DONE) {
+        counter_add(&sharding->moves_done, 1);
+        log_notice("%u slots have moved to group %u", view->slot_count, view->to);
+    } else if (!runs && view->step != STEP_NONE) {
+        counter_add(&sharding->moves_undone, 1);
+        log_warning("%u slots stay here, and don't move to group %u: %s", view->slot_count, view->to,
+                    shard->outcome.cause.message);
+    }
+    if (runs || view->step != STEP_NONE)
+        *view = (struct move_view){.to = view->to, .slot_count = view->slot_count, .outcome = shard->outcome};
+    if (runs)
+        giving_describe(rep, view);
+}
+
+uint64_t shards_advance(struct rep *rep)
+{
+    struct sharding *sharding = rep->pipeline->sharding;
+    pthread_mutex_lock(&sharding->lock);
+    shard_follow_role(&rep->shards->shard, &rep->group);
+    pthread_mutex_unlock(&sharding->lock);
+    uint64_t giving_ns = giving_advance(rep), taking_ns = taking_advance(rep), mesh_ns = mesh_advance(rep);
+    give_duty(rep);
+    pthread_mutex_lock(&sharding->lock);
+    show_move(rep);
+    pthread_mutex_unlock(&sharding->lock);
+    return MIN(MIN(giving_ns, taking_ns), mesh_ns);
+}
+
+void shards_propose(struct rep *rep)
+{
+    struct shards *shards = rep->shards;
+    struct arbiter *arbiter = rep->pipeline->outside.arbiter;
+    if (!group_may_lend_arbiter(&rep->group) ||
+        !shard_propose(&shards->shard, &rep->group, rep->now_ns, &shards->swap))
+        return;
+    rep->group.is_calling = true;
+    arbiter->swap_map(arbiter, &shards->swap);
+}
+
+static int begin_move(struct rep *rep, struct group_order *order)
+{
+    int status =
+        shard_begin_move(&rep->shards->shard, &rep->group, order->group, &order->slots, &order->words);
+    if (status != BATON_OK)
+        return status;
+    log_notice("%u slots begin to move to group %u", slot_set_count(&order->slots), order->group);
+    pthread_mutex_lock(&rep->pipeline->sharding->lock);
+    show_move(rep);
+    pthread_mutex_unlock(&rep->pipeline->sharding->lock);
+    return BATON_OK;
+}
+
+/* Leftovers would come to light in the slots that it claims. */
+int shards_begin_order(struct rep *rep, struct group_order *order)
+{
+    struct shard *shard = &rep->shards->shard;
+    if (!shard->leads || !shard_has_map(shard) || shard->is_map_foreign || rep->group.is_arbiter_silent ||
+        rep->group.is_record_lost) {
+        failure_set(&order->words, "the slots can't change just now; see `baton cluster status`");
+        return BATON_BUSY;
+    }
+    if (order->verb == BATON_WIRE_CLUSTER_MOVE)
+        return begin_move(rep, order);
+    if (order->verb == BATON_WIRE_CLUSTER_FORGET) {
+        int status = shard_forget_group(shard, order->group, &order->words);
+        return status == BATON_OK ? GROUP_ORDER_IS_OPEN : status;
+    }
+    if (shard->move.part != MOVE_NO_PART || !shards_is_duty_done(rep->shards) ||
+        store_count_keys(&rep->pipeline->store, 0).hidden) {
+        failure_set(&order->words, "this group is still busy with a move of slots");
+        return BATON_BUSY;
+    }
+    shard->claims_unowned = true;
+    return GROUP_ORDER_IS_OPEN;
+}
+
+int shards_judge_order(struct rep *rep, const struct group_order *order)
+{
+    const struct shard *shard = &rep->shards->shard;
+    if (!shard->leads)
+        return BATON_NOT_PRIMARY;
+    if (order->verb == BATON_WIRE_CLUSTER_FORGET)
+        return cluster_records_group(shard->records, order->group) ? GROUP_ORDER_IS_OPEN : BATON_OK;
+    return shard->claims_unowned || !shards_is_duty_done(rep->shards) ? GROUP_ORDER_IS_OPEN : BATON_OK;
+}
+
+void shards_end_order(struct shards *shards)
+{
+    shards->shard.claims_unowned = false;
+    shards->shard.unwanted_group = NO_GROUP;
+}
