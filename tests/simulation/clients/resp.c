@@ -100,7 +100,7 @@ static const struct {
               {"-ERR no such key", BATON_NO_SUCH_ROW},
               {"-ERR index out of range", BATON_NO_SUCH_ROW},
               {"-BUSYGROUP", BATON_ROW_EXISTS},
-              {"-NOGROUP", NO_GROUP},
+              {"-NOGROUP", NO_STREAM_GROUP},
               {"-OOM", BATON_DATA_MEMORY_FULL},
               {"-TRYAGAIN", BATON_LOCK_TIMEOUT},
               {"-EXECABORT", BATON_BUFFERS_FULL},

@@ -305,7 +305,7 @@ static struct outcome read_group(struct scene at)
 static struct outcome deliver(struct scene at)
 {
     if (!at.cell->next_for_group)
-        return with_status(NO_GROUP);
+        return with_status(NO_STREAM_GROUP);
     const struct contents *entries =
         contents_slice(at.cell->contents, seek(at.cell->contents, at.cell->next_for_group), at.step->count);
     struct draft *pending = draft_begin(at.cell->pending);
@@ -324,7 +324,7 @@ static struct outcome acknowledge(struct scene at)
 
 static struct outcome read_pending(struct scene at)
 {
-    return at.cell->next_for_group ? (struct outcome){.contents = at.cell->pending} : with_status(NO_GROUP);
+    return at.cell->next_for_group ? (struct outcome){.contents = at.cell->pending} : with_status(NO_STREAM_GROUP);
 }
 
 /* A key of another kind leaves a client blocked, unless it reads for a group. */

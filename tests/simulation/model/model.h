@@ -15,7 +15,7 @@ enum { STEP_KEYS_MAX = 6 };
 enum { ADD_ABORTED = BATON_PROGRAM_ERROR_FIRST, ADD_ABORTS_EVERY = 5 };
 
 /* What a command on a stream's group gets if there is none. */
-enum { NO_GROUP = ADD_ABORTED + 1 };
+enum { NO_STREAM_GROUP = ADD_ABORTED + 1 };
 
 /* A key of `kv`, or a row of a table. All zeros is an absent one. It is compared as bytes. */
 struct cell {
