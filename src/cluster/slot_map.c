@@ -50,12 +50,15 @@ bool slot_map_reconcile(struct slot_map *map, struct owned_slots *owned)
             continue;
         if (map->since[slot] >= logged_version) {
             slot_set_put(&owned->set, slot, is_given);
-            owned->version = MAX(owned->version, map->since[slot]);
+            if (map->since[slot] > map->mended_version)
+                owned->version = MAX(owned->version, map->since[slot]);
         } else {
             set_owner(map, slot, is_given ? NO_GROUP : owned->group, is_given ? 0 : logged_version);
             has_changed = true;
         }
     }
+    if (has_changed)
+        map->mended_version = MAX(map->mended_version, logged_version);
     return has_changed;
 }
 
@@ -85,9 +88,10 @@ static json_t *move_json(const struct slot_move *move)
 
 char *slot_map_encode(const struct slot_map *map)
 {
-    json_t *json = json_pack("{so sI si so so}", "id", json_sprintf("%016" PRIx64, map->id), "version",
-                             (json_int_t)map->version, "table_group", map->table_group, "ranges",
-                             ranges_json(map), "move", map->has_move ? move_json(&map->move) : json_null());
+    json_t *json = json_pack("{so sI sI si so so}", "id", json_sprintf("%016" PRIx64, map->id), "version",
+                             (json_int_t)map->version, "mended_version", (json_int_t)map->mended_version,
+                             "table_group", map->table_group, "ranges", ranges_json(map), "move",
+                             map->has_move ? move_json(&map->move) : json_null());
     char *text = json_dumps(json, JSON_COMPACT);
     json_decref(json);
     if (!text)
@@ -131,14 +135,16 @@ static bool decode_move(struct slot_map *map, json_t *move)
 bool slot_map_decode(struct slot_map *map, struct bytes json)
 {
     json_t *root = json_loadb((const char *)json.data, json.length, 0, NULL), *ranges = NULL, *move = NULL;
-    json_int_t version = 0, table_group = 0;
+    json_int_t version = 0, mended_version = 0, table_group = 0;
     const char *id = "";
-    bool is_sound = json_unpack(root, "{ss sI sI so so}", "id", &id, "version", &version, "table_group",
-                                &table_group, "ranges", &ranges, "move", &move) == 0;
+    bool is_sound =
+        json_unpack(root, "{ss sI sI sI so so}", "id", &id, "version", &version, "mended_version",
+                    &mended_version, "table_group", &table_group, "ranges", &ranges, "move", &move) == 0;
     slot_map_init(map, strtoull(id, NULL, 16), (unsigned)table_group);
     map->version = (uint32_t)version;
-    is_sound = is_sound && map->id && map->version == version && is_group(table_group) &&
-               json_is_array(ranges) && decode_move(map, move);
+    map->mended_version = (uint32_t)mended_version;
+    is_sound = is_sound && map->id && map->version == version && map->mended_version <= version &&
+               is_group(table_group) && json_is_array(ranges) && decode_move(map, move);
     for (size_t i = 0; is_sound && i < json_array_size(ranges); i++)
         is_sound = decode_range(map, json_array_get(ranges, i));
     json_decref(root);

@@ -17,6 +17,9 @@ struct slot_move {
 struct slot_map {
     uint64_t id;      /* 0 if there is no map */
     uint32_t version; /* it rises whenever a slot gets another owner */
+    /* The latest log that it was mended from. Up to that version it may lack changes, so no log may count
+     * itself that far on by it. */
+    uint32_t mended_version;
     uint16_t table_group;
     bool has_move;
     struct slot_move move;
