@@ -50,6 +50,6 @@ struct network {
     bool (*has_vanished)(struct network *network, int socket, uint32_t silence_ms);
     /* Whether the other end came by a loopback address or a Unix socket. */
     bool (*is_local)(struct network *network, int socket);
-    /* A socket that may still be connecting, or -1. This one may wait, to look a name up. */
+    /* A socket that may still be connecting, or less than 0: -EAGAIN while a name is being looked up. */
     int (*connect)(struct network *network, const struct node_address *address, struct failure *failure);
 };

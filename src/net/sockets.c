@@ -10,6 +10,7 @@
 
 #include "base/tcp_silence.h"
 #include "net/epoll_poller.h"
+#include "net/name_cache.h"
 
 static ssize_t or_negated_errno(ssize_t result)
 {
@@ -116,39 +117,22 @@ static bool is_local(struct network *network, int socket)
            (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[12] == IN_LOOPBACKNET);
 }
 
-/* Of a name's addresses, each try takes another, so that one at which nobody listens is not in the way. */
-static const struct addrinfo *pick_one(const struct addrinfo *found)
-{
-    const struct addrinfo *chosen = found;
-    uint32_t seen = 1;
-    for (const struct addrinfo *each = found->ai_next; each; each = each->ai_next)
-        if (arc4random_uniform(++seen) == 0)
-            chosen = each;
-    return chosen;
-}
-
 static int connect_to(struct network *network, const struct node_address *address, struct failure *failure)
 {
     (void)network;
-    struct addrinfo *found = NULL;
-    int error =
-        getaddrinfo(node_address_split(address).host, strrchr(address->text, ':') + 1,
-                    &(struct addrinfo){.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, &found);
-    if (error) {
-        failure_set(failure, "%s: %s", address->text, gai_strerror(error));
-        return -1;
-    }
-    const struct addrinfo *chosen = pick_one(found);
-    int dialled = socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (dialled < 0 || setsockopt(dialled, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0 ||
-        (connect(dialled, chosen->ai_addr, chosen->ai_addrlen) != 0 && errno != EINPROGRESS)) {
-        failure_set(failure, "%s: %s", address->text, strerror(errno));
-        if (dialled >= 0)
-            close(dialled);
-        dialled = -1;
-    }
-    freeaddrinfo(found);
-    return dialled;
+    struct endpoint endpoint;
+    int error = name_cache_find(address, &endpoint, failure);
+    if (error)
+        return error;
+    int dialled = socket(endpoint.address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (dialled >= 0 && setsockopt(dialled, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
+        (connect(dialled, (struct sockaddr *)&endpoint.address, endpoint.length) == 0 ||
+         errno == EINPROGRESS))
+        return dialled;
+    failure_set(failure, "%s: %s", address->text, strerror(errno));
+    if (dialled >= 0)
+        close(dialled);
+    return -1;
 }
 
 struct network sockets_network(void)

@@ -336,7 +336,10 @@ static void dial(struct rep *rep)
     following->dial_at_ns = rep->now_ns + MIN(group_beat_ns(&rep->group), REDIAL_NS_MAX);
     following->term = term;
     following->link = rep_dial(rep, address, LINK_FOR_FOLLOWING, &following->obstacle);
-    following->has_no_twin |= !following->link;
+    if (rep->awaits_name)
+        following->dial_at_ns = 0;
+    else
+        following->has_no_twin |= !following->link;
 }
 
 static void introduce(struct rep *rep)

@@ -1,5 +1,6 @@
 #include "blocks/rep/rep.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -9,6 +10,8 @@
 #include "blocks/rep/showing.h"
 #include "cluster/primary.h"
 #include "signals/durable_signal.h"
+
+#define NAME_POLL_NS (5 * NS_PER_MS)
 
 enum { LINKS_MAX = 32, TIMEOUTS_OF_SILENCE = 2 };
 
@@ -56,7 +59,8 @@ static struct link *add_link(struct rep *rep, int socket, struct tls_stream *tls
     size_t count = 0;
     struct link *link, *oldest_stranger = NULL;
     TAILQ_FOREACH (link, &rep->links, in_all) {
-        count += !link->is_broken && link->purpose != LINK_FOR_MESSAGES;
+        count += !link->is_broken &&
+                 !(link->purpose == LINK_FOR_MESSAGES && (link->is_dialled || link->stage == LINK_IS_OPEN));
         if (!oldest_stranger && !link->is_broken && !link->is_dialled && link->stage != LINK_IS_OPEN)
             oldest_stranger = link;
     }
@@ -80,6 +84,8 @@ struct link *rep_dial(struct rep *rep, const struct node_address *address, enum 
 {
     const struct surroundings *outside = &rep->pipeline->outside;
     int socket = outside->network->connect(outside->network, address, failure);
+    if ((rep->awaits_name = socket == -EAGAIN))
+        block_set_timer(&rep->block, rep->block.worker->now_ns + NAME_POLL_NS);
     if (socket < 0)
         return NULL;
     struct tls_stream *tls =

@@ -22,6 +22,7 @@ struct rep {
     uint64_t now_ns; /* by the boot clock, as of this round */
     bool has_loaded;
     bool is_stopping;
+    bool awaits_name; /* that is why the last rep_dial() failed */
 
     struct group group;
     struct failure arbiter_failure;
