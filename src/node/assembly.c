@@ -148,7 +148,7 @@ struct pipeline *assembly_create(const struct config *config, const struct surro
         pipeline->outside.time = &pipeline->membership->time;
     }
     init_shared_state(pipeline);
-    if ((pipeline->store.is_sharded = config->settings.sharded))
+    if ((pipeline->store.is_sharded = outside->arbiter && config->settings.sharded))
         pipeline->sharding = sharding_create(&outside->address);
 
     pipeline->lasting.main = &main_block_create(pipeline)->block;

@@ -54,6 +54,7 @@ struct key_counts store_count_keys(const struct store *store, unsigned database)
         counts.hidden += hidden;
         counts.with_deadline += counter_get(&fragment->expiry->count);
     }
+    counts.with_deadline = MIN(counts.with_deadline, counts.keys);
     return counts;
 }
 

@@ -57,8 +57,8 @@ uint64_t store_mean_left_ms(const struct store *store, unsigned database, int64_
 
 struct key_counts {
     uint64_t keys;
-    uint64_t hidden; /* besides those: see slot_ledger.h */
-    uint64_t with_deadline;
+    uint64_t hidden;        /* besides those: see slot_ledger.h */
+    uint64_t with_deadline; /* it may count hidden ones too */
 };
 
 /* Both read counters, so they include expired keys that the sweep hasn't reached. */

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from figures import metrics
 from groups import BRISK, Etcd, address, dump, status
 from harness import batond, freeze, frozen, wait_until
 from native import Status
@@ -25,6 +26,7 @@ from shards import (
     order,
     slot_of,
 )
+from test_table_transactions import new_table
 
 
 @pytest.fixture
@@ -102,6 +104,8 @@ def test_keys_of_all_types_move_there_and_back_and_are_on_all_disks(cluster, lay
     cluster.move(second, 0, UPPER)
     cluster.await_no_leftovers()
     assert (dump(first), dump(second)) == (everything, {})
+    figures = [metrics(first.port)[f"baton_shard_{name}"] for name in ("slots", "hidden_keys", "moves_done_total")]
+    assert figures == [16384, 0, 1]
 
 
 def change_at_random(client, model, generator):
@@ -233,6 +237,36 @@ def test_a_move_waits_for_an_open_transaction_and_holds_nobody_up_meanwhile(clus
         counters.await_more()
         assert await_move(source) == ("done", None)
     assert call(target, "GET", key) == b"late"
+
+
+def test_a_write_that_waits_behind_its_transactions_scan_moves_too(cluster):
+    (source,), (target,) = cluster.add("single", TransactionDeadlockDetectionTimeout=600_000), cluster.add("single")
+    table, key = new_table(source), key_in(UPPER)
+    client = table.client
+    holder, transaction = client.begin(), client.begin()
+    table.write((0, 1, 1), on=holder)
+    requests = [table.row_request((0, 1, 2)), table.scan_request(), (client.WRITE, key, b"new", {})]
+    ids = client.send_all([transaction.request(*each[:3], **each[3]) for each in requests])
+    assert not client.is_answered(ids[1])
+    begin_move(source, 1, UPPER)
+    wait_until(lambda: status(source)["own_move"]["state"] in ("handing over", "done"), "a try to freeze the slots")
+    wait_until(lambda: status(source)["own_move"]["state"] != "handing over", "its end")
+    assert holder.commit() == Status.OK
+    assert [client.wait(each).status for each in ids] == [Status.OK] * 3 and transaction.commit() == Status.OK
+    assert await_move(source) == ("done", None) and call(target, "GET", key) == b"new"
+
+
+def test_keys_that_came_into_database_0_by_a_swap_move_too_after_a_checkpoint(cluster, start_node):
+    alone = start_node(Durability="commit")
+    with RespClient(alone.port) as client:
+        client.pipeline([["SELECT", 1], *(["SET", i, i] for i in range(200)), ["SWAPDB", 0, 1]])
+    alone.stop()
+    cluster.settings["FailoverTimeout"] = BRISK
+    (first,), _ = cluster.add("single", DataDir=alone.data_dir), cluster.add("single")
+    assert call(first, "SAVE") == OK
+    first.restart()
+    cluster.move(cluster.groups[0].primary(), 1, UPPER)
+    assert call(first, "DBSIZE") == sum(slot_of(i) in LOWER for i in range(200))
 
 
 @pytest.mark.parametrize("victim", ["source", "target"])

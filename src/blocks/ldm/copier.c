@@ -145,24 +145,37 @@ static void take_steps(struct copy *copy, const struct partition *partition, str
     }
 }
 
+static void write_database_map(const struct partition *partition, struct buffer *records)
+{
+    struct database_map map = database_map_of(partition);
+    if (partition->map_version)
+        record_write_database_map(records, bytes_of(&map, sizeof map), partition->map_version);
+}
+
+/* They come early, so that a start need not walk the keys to count them. But it must know which are of
+ * database 0.
+ */
+static void write_slots(const struct partition *partition, struct buffer *records)
+{
+    write_database_map(partition, records);
+    record_write_slots(records, &partition->ledger->owned);
+}
+
 /* False once the partition is copied. */
 static bool copy_slice(struct partition *partition, struct copy_cursor *cursor, struct buffer *records)
 {
     struct fragment *fragment = seek_fragment(partition, cursor);
     struct copy copy = {.cursor = cursor, .records = records};
-    /* They come early, so that a start need not walk the keys to count them. */
     if (partition->ledger && partition->number == 0 && !cursor->has_slots)
-        record_write_slots(records, &partition->ledger->owned);
+        write_slots(partition, records);
     cursor->has_slots = true;
     if (fragment) {
         struct logged_name name = partition_logged_name(partition, fragment->table);
         record_write_table(&copy.writer, records, name.table, name.generation);
-    } else if (partition->map_version) {
-        struct database_map map = database_map_of(partition);
-        record_write_database_map(records, bytes_of(&map, sizeof map), partition->map_version);
-    }
-    if (fragment)
         take_steps(&copy, partition, fragment);
+    } else {
+        write_database_map(partition, records);
+    }
     note_progress(partition, cursor);
     return fragment != NULL;
 }

@@ -139,6 +139,8 @@ static enum refusal guard_slots(struct session_call *call)
     call->reach =
         runs_queue ? call->session->queue.reach
                    : slot_reach_of(call->command, resp_request_after(&call->request, 0), call->request.count);
+    /* A watched key may be of any slot. */
+    call->reach.has_any_key |= runs_queue && call->session->watches.length > 0;
     if (call->reach.kind == REACHES_SEVERAL_SLOTS)
         return CROSSES_SLOTS;
     int status = slot_gate_check(call->recv, call->reach);

@@ -349,6 +349,11 @@ struct transaction *transactions_admit(struct tc *tc, const struct request *requ
         return NULL;
     }
     set_idle(tc, transaction, false);
+    /* Also for one that is held: it has passed recv, so its slot must not move. */
+    if (request->table == BATON_TABLE_KV && request->kind == SIGNAL_KEY_REQUEST && !transaction->uses_kv) {
+        transaction->uses_kv = true;
+        tc_add_obstacle(tc);
+    }
     bool counts = request->kind != SIGNAL_SCAN_REQUEST;
     int status = (transaction->operation_count += counts) > BATON_PARTS_MAX ? BATON_TOO_LARGE : BATON_OK;
     if (likely(status == BATON_OK && STAILQ_EMPTY(&transaction->held) &&
@@ -379,10 +384,6 @@ void transactions_forward(struct tc *tc, struct transaction *transaction, const 
 {
     struct block *ldm = pipeline_owner(tc->pipeline, request->hash);
     transactions_enlist(transaction, ldm, request_has(request, COMMAND_WRITES));
-    if (request->table == BATON_TABLE_KV && !transaction->uses_kv) {
-        transaction->uses_kv = true;
-        tc_add_obstacle(tc);
-    }
     struct request *forwarded = block_post(&tc->block, ldm);
     *forwarded = *request;
     forwarded->transaction = transaction;
