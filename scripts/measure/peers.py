@@ -28,6 +28,7 @@ from rivals import (
     strings,
 )
 from servers import Baton
+from shards import measure_rebalance, measure_sharded_reads
 from tables import Target, count, duration, print_table
 from tls import measure_tls
 
@@ -140,6 +141,8 @@ SECTIONS: dict[str, Section] = {
     "join": measure_join,
     "group-reads": measure_group_reads,
     "steadiness": measure_steadiness,
+    "rebalance": measure_rebalance,
+    "sharded-reads": measure_sharded_reads,
     "large": measure_large,
     "sizes": measure_sizes,
 }

@@ -96,7 +96,7 @@ def test_metrics_pass_promtool_agree_with_stats_and_show_no_data(start_node):
 
 
 def test_the_docs_list_every_metric_and_no_other(start_group):
-    node = start_group().add()
+    node = start_group(Sharded="true").add()
     served = set(re.findall(r"# TYPE (\w+)", http(node, "/metrics")[1]))
     assert set(re.findall(r"`(baton_\w+)`", (ROOT / "docs/monitoring.md").read_text())) == served
 

@@ -85,6 +85,7 @@ EFFECTS = {
     "MinInSync": "test_with_too_few_copies_new_writes_are_refused_and_admitted_ones_wait",
     "FailoverTimeout": "test_a_paused_primary_serves_no_old_value_and_comes_back_as_a_backup",
     "BackupReads": "test_a_backup_refuses_data_commands_until_readonly_and_writes_always",
+    "Sharded": "test_each_node_sends_a_client_to_the_primary_that_has_the_slot",
     "LogLevel": "test_the_log_level_chooses_what_is_logged",
     "SlowLogThreshold": "test_the_threshold_picks_the_slow_command_from_a_pipeline",
     "SlowLogLength": "test_the_length_keeps_the_newest",

@@ -59,7 +59,7 @@ enum figure_unit {
     X(background_share,    "baton_background_share_ratio",    UNIT_PER_MILLE, "Background share of a busy thread") \
     X(recovery_progress,   "baton_recovery_progress_ratio",   UNIT_PER_MILLE, "How far recovery is")
 
-/* Only a node with an Arbiter has these. */
+/* Only a node with an Arbiter has these, and only a sharded one the last four. */
 #define GROUP_FIGURES(X) \
     X(primary,    "baton_group_primary",         UNIT_FLAG,   "Whether this node serves as the primary") \
     X(term,       "baton_group_term",            UNIT_NUMBER, "The group's term, which each new primary raises") \
@@ -68,7 +68,11 @@ enum figure_unit {
     X(lag_epochs, "baton_group_lag_epochs",      UNIT_NUMBER, "Epochs that a backup lacks") \
     X(lag_ns,     "baton_group_lag_seconds",     UNIT_NS,     "How far a backup is behind") \
     X(takeovers,  "baton_group_takeovers_total", UNIT_NUMBER, "Times that this node became the primary") \
-    X(arbiter_up, "baton_group_arbiter_up",      UNIT_FLAG,   "Whether etcd answers, and has the record")
+    X(arbiter_up, "baton_group_arbiter_up",      UNIT_FLAG,   "Whether etcd answers, and has the record") \
+    X(slots,        "baton_shard_slots",              UNIT_NUMBER, "Slots that the group has") \
+    X(hidden_keys,  "baton_shard_hidden_keys",        UNIT_NUMBER, "Keys that are arriving, or are left over from a move") \
+    X(moves_done,   "baton_shard_moves_done_total",   UNIT_NUMBER, "Moves that took slots from this node") \
+    X(moves_undone, "baton_shard_moves_undone_total", UNIT_NUMBER, "Moves from this node that were called off")
 
 #define THREAD_FIGURES(X) \
     X(cpu_ns,           "baton_thread_cpu_seconds_total",       UNIT_NS,     "CPU time") \

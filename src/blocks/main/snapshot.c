@@ -204,18 +204,25 @@ static void take_tables(struct snapshot *snapshot, const struct pipeline *pipeli
     snapshot->table_count = 1 + dictionary->count;
 }
 
-static union group_figures read_group(struct membership *membership)
+static union group_figures read_group(const struct pipeline *pipeline)
 {
+    struct membership *membership = pipeline->membership;
+    const struct sharding *sharding = pipeline->sharding;
     struct group_view view;
     membership_look(membership, &view);
-    return (union group_figures){.primary = membership_serves_as_primary(membership),
-                                 .term = view.term,
-                                 .members = view.member_count,
-                                 .in_sync = group_view_count_in_sync(&view),
-                                 .lag_epochs = view.lag_epochs,
-                                 .lag_ns = view.lag_ns,
-                                 .takeovers = view.takeovers,
-                                 .arbiter_up = view.is_arbiter_well};
+    return (union group_figures){
+        .primary = membership_serves_as_primary(membership),
+        .term = view.term,
+        .members = view.member_count,
+        .slots = sharding ? counter_get(&sharding->slot_count) : FIGURE_UNAVAILABLE,
+        .hidden_keys = sharding ? store_count_keys(&pipeline->store, 0).hidden : FIGURE_UNAVAILABLE,
+        .moves_done = sharding ? counter_get(&sharding->moves_done) : FIGURE_UNAVAILABLE,
+        .moves_undone = sharding ? counter_get(&sharding->moves_undone) : FIGURE_UNAVAILABLE,
+        .in_sync = group_view_count_in_sync(&view),
+        .lag_epochs = view.lag_epochs,
+        .lag_ns = view.lag_ns,
+        .takeovers = view.takeovers,
+        .arbiter_up = view.is_arbiter_well};
 }
 
 void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, uint64_t now_ns)
@@ -230,7 +237,7 @@ void snapshot_take(struct snapshot *snapshot, const struct pipeline *pipeline, u
     snapshot->durability = read_durability(pipeline);
     snapshot->is_in_group = pipeline->membership;
     if (snapshot->is_in_group)
-        snapshot->group = read_group(pipeline->membership);
+        snapshot->group = read_group(pipeline);
     take_tables(snapshot, pipeline);
 }
 
