@@ -12,6 +12,8 @@ BATON_BUILD=$(make -s print-build-directory)
 export BATON_BUILD UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
 # One test packs the source tree, so no other may write into it.
 export PYTHONPYCACHEPREFIX=$PWD/build/cache/python
+# With that prefix Python ignores the bytecode of its own library, so if it wrote none, each start would compile anew.
+unset PYTHONDONTWRITEBYTECODE
 
 # The sanitizers of GCC 12 can't start under the wide address randomisation of some newer kernels.
 launch=()
