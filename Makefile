@@ -11,6 +11,10 @@ debug_FLAGS := -O1 -g
 asan_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DBATON_SANITIZED
 tsan_FLAGS := -O1 -g -fsanitize=thread -DBATON_SANITIZED
 
+# The tests start batond and baton thousands of times, and they start and end sooner with the run-time libraries
+# linked in. Other programs can't have that: those of the tests replace functions that a sanitizer intercepts.
+asan_PROGRAM_FLAGS := -static-libasan -static-libubsan
+
 # The sanitizers can't see into jemalloc, so their builds use the system's allocator.
 ALLOCATOR = $(if $(findstring BATON_SANITIZED,$($(MODE)_FLAGS)),,-ljemalloc)
 NODE_LIBS = -lconfig -lcurl -lssl -lcrypto -linih -ljansson -llua5.1-bitop -llua5.1 -lnuma -lurcu-qsbr -lxxhash -lm $(ALLOCATOR)
@@ -77,10 +81,10 @@ $(BUILD)/libbaton.so: $(call objects,$(CLIENT_SOURCES))
 	ln -sf libbaton.so.$(ABI_VERSION) $@
 
 $(BUILD)/batond: $(addprefix $(PROGRAM_OBJECTS)/,src/node/batond.o node.a)
-	$(LINK) $(LTO) $^ $(NODE_LIBS) -o $@
+	$(LINK) $(LTO) $($(MODE)_PROGRAM_FLAGS) $^ $(NODE_LIBS) -o $@
 
 $(BUILD)/baton: $(addprefix $(PROGRAM_OBJECTS)/,tools/baton.o tools.a) $(BUILD)/libbaton.a $(PROGRAM_OBJECTS)/node.a
-	$(LINK) $(LTO) $^ $(TOOL_LIBS) -o $@
+	$(LINK) $(LTO) $($(MODE)_PROGRAM_FLAGS) $^ $(TOOL_LIBS) -o $@
 
 print-build-directory:
 	@echo $(BUILD)
