@@ -7,9 +7,15 @@ SIMULATION_OBJECTS := $(call objects,$(call sources,tests/simulation))
 LOADS := $(BUILD)/command_load $(BUILD)/cache_load
 CHECKS := $(addsuffix .run,$(SIMULATION) $(UNIT_TESTS))
 
+# These start no thread, so TSan would spend its time on them and find nothing.
+SLOW_ON_ONE_THREAD := compare_results field_pack field_slices fields layout list ordered_index partition rank_tree \
+                      stream upgrade
+NOT_FOR_TSAN := $(SIMULATION) $(addprefix $(BUILD)/tests/unit/test_,$(SLOW_ON_ONE_THREAD))
+CHECKED_PROGRAMS := $(filter-out $(if $(filter tsan,$(MODE)),$(NOT_FOR_TSAN)),$(SIMULATION) $(UNIT_TESTS))
+
 .PHONY: test-programs check $(CHECKS)
-test-programs: $(UNIT_TESTS) $(SIMULATION) $(SYSTEM_TEST_PROGRAMS) $(LOADS)
-check: $(CHECKS)
+test-programs: $(CHECKED_PROGRAMS) $(SYSTEM_TEST_PROGRAMS) $(LOADS)
+check: $(CHECKED_PROGRAMS:=.run)
 
 $(CHECKS): %.run: %
 	timeout --foreground --verbose 300 $<

@@ -1,6 +1,7 @@
 """Fixtures that start nodes. A test fails if a node of its own crashed, tripped a sanitizer or didn't stop cleanly."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,24 +14,88 @@ pytest.register_assert_rewrite("harness")
 from groups import Etcd, Group  # noqa: E402
 from harness import BUILD, LAYOUTS, Node, free_port, run, wait_until  # noqa: E402
 
-# These are about text and flags, and start hundreds of programs that have one thread. ASan runs them.
+# TSan leaves out the tests whose names begin so. ASan runs them.
 NOT_FOR_TSAN = (
+    # These are about text and flags, and start hundreds of programs that have one thread.
     "test_bench_flags.py",
     "test_configuration.py",
     "test_help_examples.py",
     "test_import_export.py",
+    "test_include_rules.py",
     "test_table_commands.py",
     "test_queries.py::test_conditions_choose",
     "test_queries.py::test_a_wrong_query",
     "test_queries.py::test_values_need_no_quotes",
     "test_table_changes.py::test_the_command_",
+    # These are about `baton copy`, which has one thread, and the node serves them on one.
+    "test_copy.py::test_a_server_without_the_newer_commands",
+    "test_copy.py::test_keys_that_the_target_cannot_take",
+    "test_copy.py::test_more_changed_keys_than_are_remembered",
+    "test_copy.py::test_the_source_is_only_read",
+    # These give much work to a node that serves on one thread and has no files.
+    "test_eviction.py::test_a_few_keys_with_a_deadline",
+    "test_eviction.py::test_a_lowered_limit_is_met_by_a_smaller_index",
+    "test_freed_memory.py::test_a_full_node_takes_large_writes_right_behind_the_command_that_empties_it[single",
+    "test_large_tables.py::test_a_transaction_pays_for_each_full_node",
+    "test_large_tables.py::test_updates_on_a_full_node",
+    "test_scripts.py::test_deep_recursion_and_wild_arguments",
+    "test_scripts.py::test_garbage_does_not_add_up",
+    "test_sets.py::test_a_full_node_refuses_a_store",
+    "test_tables.py::test_the_largest_row_can_be_scanned",
+    # These are slow, and the test's other case has the same threads do the same.
+    "test_checkpoints.py::test_no_row_of_a_checkpoint_undoes_a_write_that_followed_its_copy[single]",
+    "test_disk_space.py::test_large_hashes_fit_on_a_disk_of_twice_the_data_plus_the_redo_log[1000]",
+    # These settings change nothing between threads in this test, which the other settings repeat.
+    *(
+        f"test_setting_ranges.py::test_a_node_serves_with_a_setting_at_the_end_of_its_range[{setting}"
+        for settings in (
+            ("BackupReads", "FailoverTimeout", "MinInSync", "NodeGroup"),
+            ("EvictionPolicy", "LoginTimeout", "Script", "Transaction", "VanishedClientTimeout"),
+        )
+        for setting in settings
+    ),
+)
+
+# Here the thread that serves meets the node's others: for the disk, the group, signals and the watchdog.
+EVERY_LAYOUT_FOR_TSAN = (
+    "test_backup.py",
+    "test_checkpoints.py",
+    "test_crash.py",
+    "test_disk_space.py",
+    "test_durability.py",
+    "test_failover.py",
+    "test_group_operation.py",
+    "test_live_settings.py",
+    "test_lost_files.py",
+    "test_monitoring.py",
+    "test_replication.py",
+    "test_reshape.py",
+    "test_resp_durability.py",
+    "test_shards.py",
+    "test_signals.py",
+    "test_slot_moves.py",
+    "test_slow_disk.py",
+    "test_thread_attributes.py",
+    "test_watch.py",
 )
 
 
+def repeats_wide_on_one_thread(name, names):
+    """Every layout runs the same blocks, and those that share a thread can't race."""
+    test, bracket, case = name.partition("[")
+    twin = test + bracket + re.sub(r"\b(single|unbatched)\b", "wide", case, count=1)
+    return twin != name and twin in names and not name.startswith(EVERY_LAYOUT_FOR_TSAN)
+
+
 def pytest_collection_modifyitems(items):
-    for item in items:
-        if BUILD.name == "tsan" and item.nodeid.partition("tests/system/")[2].startswith(NOT_FOR_TSAN):
+    if BUILD.name != "tsan":
+        return
+    tests = {item.nodeid.partition("tests/system/")[2]: item for item in items}
+    for name, item in tests.items():
+        if name.startswith(NOT_FOR_TSAN):
             item.add_marker(pytest.mark.skip(reason="it has no race for TSan to find"))
+        elif repeats_wide_on_one_thread(name, tests):
+            item.add_marker(pytest.mark.skip(reason="TSan runs it in the layout `wide`"))
 
 
 @contextmanager
