@@ -3,10 +3,11 @@
 import json
 import re
 import threading
+import time
 
 import pytest
 
-from groups import BRISK, dump
+from groups import BRISK, dump, serves
 from harness import batond, wait_until
 from ledger import Ledger
 from random_commands import RandomCommands
@@ -218,3 +219,16 @@ def test_a_watch_goes_on_at_the_next_primary(start_group):
     switch_to(second).baton("put", "--table", "t", "3")
     changes = second.baton("watch", "t", "--catch-up", *resume).stdout.splitlines()
     assert [json.loads(change)["row"]["id"] for change in changes] == [2, 3]
+
+
+def test_a_backup_that_stops_does_not_join_again_after_its_goodbye(start_group):
+    group = start_group()
+    primary, backup = group.fill("single", "wide")
+    for _ in range(3):
+        # It dials at most twice a second.
+        time.sleep(0.6)
+        joins = primary.log().count("joins at epoch")
+        backup.stop()
+        assert serves(primary) and primary.log().count("joins at epoch") == joins
+        backup.start()
+        group.await_sync()

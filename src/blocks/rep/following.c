@@ -411,11 +411,13 @@ void following_advance(struct rep *rep)
     keep_io_busy(rep);
     pass_on_committed(rep);
     note_level(rep);
+    /* The primary would wait for a node that joins again after its goodbye. */
+    bool may_join = !rep->orders.has_begun_leaving || rep->orders.awaits_successor;
     if (group->role == GROUP_TAKING_OVER)
         take_over(rep);
-    else if (group->role == GROUP_FOLLOWING && !following->link)
+    else if (may_join && group->role == GROUP_FOLLOWING && !following->link)
         dial(rep);
-    else if (following->link && following->link->stage == LINK_IS_OPEN && !following->has_asked &&
+    else if (may_join && following->link && following->link->stage == LINK_IS_OPEN && !following->has_asked &&
              !following->job)
         introduce(rep);
     group->may_not_take_over =

@@ -134,8 +134,8 @@ static void leave(struct rep *rep)
             log_notice("handing over to a backup before the stop");
         rep->orders.awaits_successor = group->role == GROUP_DRAINING || group->role == GROUP_HANDING_OVER;
     }
-    bool has_link = link && rep->following.plan;
-    if (has_link && !link->is_closing) {
+    bool has_link = link && rep->following.has_asked;
+    if (has_link && rep->following.plan && !link->is_closing) {
         link_send_bare(link, LINK_GOODBYE);
         link->is_closing = true;
         rep->orders.awaits_successor = false;
