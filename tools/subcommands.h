@@ -20,7 +20,7 @@
     X(reshape, "change a running node's threads") \
     X(checkpoint, "run a checkpoint now, and wait for its end") \
     X(backup, "write a consistent copy of a node's data to a file") \
-    X(cluster, "show a node group, or change its primary") \
+    X(cluster, "show node groups, change a primary, or move slots") \
     X(copy, "copy all keys between baton, Redis and Valkey") \
     X(doctor, "find what on this machine costs a node latency") \
     /* end */

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import BATON, BATOND, PATIENCE_SECONDS, READY_LINE, ROOT, baton, batond, run
+from shards import Cluster
 
 SUBCOMMANDS = re.findall(r"^  ([a-z]+)  ", baton("--help").stdout, re.MULTILINE)
 SHORTER = {
@@ -70,11 +71,15 @@ def node(start_node):
     return node
 
 
-def test_the_examples_of_cluster_run(start_group):
-    group = start_group()
-    ports = {str(7186 + place): str(node.port) for place, node in enumerate(group.fill("single", "single", "single"))}
-    group.nodes[2].stop()
+def test_the_examples_of_cluster_run(etcd, start_node):
+    cluster = Cluster(etcd, start_node)
+    nodes, (other,) = cluster.add("single", "single", "single"), cluster.add("single")
+    ports = {str(7186 + place): str(node.port) for place, node in enumerate(nodes)}
+    nodes[2].stop()
     for example in examples_of("cluster"):
+        if "remove --group" in example:
+            other.stop()
+            cluster.await_agreement()
         words = re.sub(r"718\d", lambda match: ports[match[0]], example).split()[1:]
         run(BATON, *words, *([] if "--port" in words else ["--port", ports["7186"]]))
 
