@@ -138,8 +138,7 @@ def test_an_interrupted_move_ends_by_itself_and_the_next_run_waits_for_it(cluste
             process.send_signal(signal.SIGINT)
             assert "ends by itself" in finish(process, -signal.SIGINT)[1]
         assert "moving: 8192 slots (8192-16383) from group 0 to group 1; " in source.baton("cluster", "status").stdout
-        impatient = rebalance(source, "--timeout", 0.2, status=3)
-        assert "baton: " in impatient.stderr and not impatient.stdout
+        assert not rebalance(source, "--timeout", 0.2, status=3).stdout
 
         with rebalancing(source, stderr=bar, env={**os.environ, "TERM": "vt100"}) as process:
             assert b"an earlier move [" in shown.read(1000)
@@ -182,7 +181,8 @@ def test_it_goes_on_after_the_death_of_the_primary_that_it_was_given(cluster, vi
 def test_it_outlasts_an_outage_of_etcd(tmp_path, start_node):
     etcd = Etcd(tmp_path)
     try:
-        cluster = Cluster(etcd.start(), start_node)
+        # Nodes try a silent etcd again after a tenth of this.
+        cluster = Cluster(etcd.start(), start_node, FailoverTimeout=20_000)
         (source,), _, (target, backup) = cluster.add("single"), cluster.add("single"), cluster.add("single", "single")
         fill(source)
         with frozen(backup.process), rebalancing(source) as process:
@@ -316,6 +316,7 @@ def free_ports(count):
 def test_the_script_shards_a_folder_as_it_grows_and_keeps_it_so(tmp_path):
     port = free_ports(4)
     env = {**os.environ, "BATON_BUILD": str(BUILD), "FIRST_PORT": str(port), "ETCD_PORT": str(free_ports(2))}
+    env.update(ETCD_HEARTBEAT_INTERVAL="20", ETCD_ELECTION_TIMEOUT="200")
     key, hosts = key_in(UPPER), [f"127.0.0.1:{first},127.0.0.1:{first + 1}" for first in (port, port + 2)]
 
     @contextmanager

@@ -119,7 +119,8 @@ static void any_map_becomes_even_with_the_fewest_slots_moved(void **state)
     (void)state;
     for (unsigned round = 0, seed = 1; round < 20; round++) {
         struct cluster cluster = {0};
-        for (size_t count = 2 + (size_t)rand_r(&seed) % 7; cluster.count < count;)
+        add_group(&cluster, "");
+        for (int more = 1 + rand_r(&seed) % 7; more > 0; more--)
             add_group(&cluster, "");
         for (unsigned slot = 0, owner = 0; slot < SLOT_COUNT; slot++) {
             owner = rand_r(&seed) % 500 ? owner : (unsigned)rand_r(&seed) % (unsigned)cluster.count;

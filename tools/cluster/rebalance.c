@@ -133,7 +133,8 @@ static void follow(struct rebalance *job, const json_t *running)
 /* The source is watched only to learn when to look at the map again, and why a move has failed. */
 static int watch_move(struct rebalance *job, struct contact *source, json_t *status)
 {
-    for (uint64_t began_ns = clock_monotonic_ns(); status_running_move(status) && !is_out_of_patience(job);) {
+    note_progress(job);
+    for (uint64_t began_ns = job->progress_ns; status_running_move(status) && !is_out_of_patience(job);) {
         struct failure obstacle;
         status_describe_running_move(status, &obstacle);
         follow(job, status_running_move(status));
