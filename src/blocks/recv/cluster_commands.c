@@ -21,11 +21,11 @@ struct node {
     bool is_primary, is_self, is_linked;
 };
 
-/* Clients expect 40 hexadecimal digits. */
+/* Clients expect 40 hexadecimal digits, and redis-cli shows only the first eight. */
 static struct node_id id_of(uint64_t disk)
 {
     struct node_id id;
-    snprintf(id.text, sizeof id.text, "%040" PRIx64, disk);
+    snprintf(id.text, sizeof id.text, "%016" PRIx64 "%024d", disk, 0);
     return id;
 }
 
@@ -129,6 +129,13 @@ static void put_number(struct buffer *reply, const char *name, int64_t number)
     reply_integer(reply, number);
 }
 
+/* A primary that is not heard has failed at once, though the record still names it. That keeps go-redis
+ * asking until there is a new one; told "online", it would go on dialling the old one. */
+static const char *health_of(struct node node)
+{
+    return !node.is_linked ? "fail" : node.member->is_in_sync ? "online" : "loading";
+}
+
 static void write_shard_node(const struct outlook *outlook, struct node node, struct buffer *reply)
 {
     struct host_and_port parts = node_address_split(&node.member->address);
@@ -139,7 +146,7 @@ static void write_shard_node(const struct outlook *outlook, struct node node, st
     put_text(reply, "endpoint", parts.host);
     put_text(reply, "role", node.is_primary ? "master" : "replica");
     put_number(reply, "replication-offset", 0);
-    put_text(reply, "health", !node.is_linked ? "fail" : node.member->is_in_sync ? "online" : "loading");
+    put_text(reply, "health", health_of(node));
 }
 
 static void write_shards(const struct outlook *outlook, struct buffer *reply)
