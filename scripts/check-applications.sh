@@ -1,10 +1,19 @@
 #!/bin/bash
 # Usage: scripts/check-applications.sh [ARGUMENT OF pytest]...
-# Runs Celery, RQ, BullMQ, django-redis and redis-py's Lock against the node, in `single` and in `wide`.
-# scripts/test.sh runs all of them but BullMQ, for which this installs Node.js.
+# Runs Celery, RQ, BullMQ, django-redis and redis-py's Lock against the node, in `single` and in `wide`, and the cluster
+# clients of redis-py, ioredis and go-redis against a sharded cluster. It installs Node.js and Go for them.
+# scripts/test.sh runs all but BullMQ and the cluster clients.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 command -v npm >/dev/null || scripts/install-deps.sh node
-npm install --silent --no-save --ignore-scripts --prefix build/bullmq bullmq@6.9.0 ioredis@5.9.2
-BATON_BULLMQ_MODULES=$PWD/build/bullmq/node_modules exec scripts/test.sh tests/system/test_applications.py "$@"
+npm install --silent --no-save --ignore-scripts --prefix build/node bullmq@6.9.0 ioredis@6.2.0
+export BATON_NODE_MODULES=$PWD/build/node/node_modules
+
+command -v go >/dev/null || scripts/install-deps.sh go
+# From 1.21 on, Go fetches the newer toolchain that go-redis needs. With an older one, its tests are skipped.
+if [[ -n $(go env GOTOOLCHAIN) ]]; then
+    export BATON_GO_REDIS_APP=$PWD/build/go_redis_app
+    go build -C tests/system/applications/go_redis -o "$BATON_GO_REDIS_APP" .
+fi
+exec scripts/test.sh tests/system/test_applications.py "$@"

@@ -1,12 +1,18 @@
 """Programs on popular libraries, which know nothing of baton. Each of applications/ checks its own results.
 
-BullMQ needs Node.js, so it runs only from scripts/check-applications.sh.
+BullMQ and the cluster clients run only from scripts/check-applications.sh, which gets Node.js and Go for them.
+
+A cluster client's program takes `commands`, to try each kind of command once, or `load SECONDS`. Then it prints a line,
+and repeats each kind of work on each of four tags until its input ends. It gives each of these loops so many seconds to
+get through once more, and prints for each kind its errors, its longest gap, and how many loops are stuck.
 """
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,11 +21,24 @@ import pytest
 import redis
 import rq
 
+from groups import BRISK
 from harness import run, wait_until
+from native import NativeClient
+from shards import UPPER, Cluster
 
 HERE = Path(__file__).parent
 APPLICATIONS = HERE / "applications"
-BULLMQ_MODULES = os.environ.get("BATON_BULLMQ_MODULES")
+NODE_MODULES = os.environ.get("BATON_NODE_MODULES", "")
+GO_REDIS_APP = os.environ.get("BATON_GO_REDIS_APP", "")
+CLUSTER_CLIENTS = {
+    "redis-py": [sys.executable, APPLICATIONS / "redis_py_cluster_app.py"],
+    "ioredis": ["node", APPLICATIONS / "ioredis_cluster_app.cjs"],
+    "go-redis": [GO_REDIS_APP],
+}
+# Less than the minute after which go-redis reads the slots again in any case.
+RECOVERY_SECONDS = 30
+
+from_the_script = pytest.mark.skipif(not NODE_MODULES, reason="scripts/check-applications.sh runs this")
 
 
 @pytest.fixture(params=["single", "wide"])
@@ -27,9 +46,9 @@ def node(request, start_node):
     return start_node(request.param, Durability="commit")
 
 
-def environment(node):
-    paths = {"PYTHONPATH": f"{HERE}:{APPLICATIONS}", "NODE_PATH": BULLMQ_MODULES or ""}
-    return {**os.environ, **paths, "BATON_PORT": str(node.port)}
+def environment(node, password=""):
+    paths = {"PYTHONPATH": f"{HERE}:{APPLICATIONS}", "NODE_PATH": NODE_MODULES}
+    return {**os.environ, **paths, "BATON_PORT": str(node.port), "BATON_PASSWORD": password}
 
 
 def run_application(node, name, interpreter=sys.executable):
@@ -69,7 +88,7 @@ def test_the_lock_of_redis_py(node):
     run_application(node, "lock_app.py")
 
 
-@pytest.mark.skipif(not BULLMQ_MODULES, reason="scripts/check-applications.sh runs this")
+@from_the_script
 def test_bullmq(node):
     run_application(node, "bullmq_app.cjs", "node")
 
@@ -111,3 +130,74 @@ def test_redis_benchmark_runs_all_of_its_tests(node):
     tests = [line.split('"')[1].split()[0] for line in result.stdout.splitlines()[1:]]
     assert {"PING_INLINE", "LPOP", "SPOP", "ZPOPMIN", "LRANGE_600", "MSET"} <= set(tests)
     assert result.stderr == ""
+
+
+@pytest.fixture(params=CLUSTER_CLIENTS)
+def cluster_client(request):
+    if not CLUSTER_CLIENTS[request.param][0]:
+        pytest.skip("go-redis needs Go 1.21 or later")
+    return CLUSTER_CLIENTS[request.param]
+
+
+def two_groups(etcd, start_node, **settings):
+    """The first has all slots."""
+    cluster = Cluster(etcd, start_node, **settings)
+    return cluster, cluster.add("single", "wide"), cluster.add("wide", "single")
+
+
+def under_load(program, seed, disturb):
+    """Returns the errors for each kind of work that had any."""
+    command = [*program, "load", str(RECOVERY_SECONDS)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment(seed), **pipes) as process:
+        try:
+            assert process.stdout.readline() == b"ready\n"
+            time.sleep(0.5)
+            disturb()
+            report = json.loads(process.communicate(timeout=2 * RECOVERY_SECONDS)[0])
+        finally:
+            process.kill()
+    print(report)
+    assert not any(seen["stuck"] for seen in report.values())
+    return {kind: seen["errors"] for kind, seen in report.items() if seen["errors"]}
+
+
+@from_the_script
+@pytest.mark.parametrize("password", ["", "open sesame"])
+def test_a_cluster_client_starts_from_any_node(etcd, start_node, cluster_client, password_file, password):
+    def start(*layout, **options):
+        node = start_node(*layout, **options)
+        node.native = lambda _="": NativeClient(node, password.encode())
+        return node
+
+    cluster, first, second = two_groups(etcd, start, PasswordFile=password_file if password else None)
+    run(*cluster_client, "commands", env=environment(second[0], password))
+    cluster.move(first[0], 1, UPPER)
+    run(*cluster_client, "commands", env=environment(first[1], password))
+
+
+@from_the_script
+def test_a_cluster_client_sees_no_error_while_slots_move(etcd, start_node, cluster_client):
+    cluster, first, second = two_groups(etcd, start_node)
+
+    def move_there_and_back():
+        for source, target in [(first[0], 1), (second[0], 0)] * 3:
+            cluster.move(source, target, UPPER)
+            time.sleep(0.3)
+
+    assert under_load(cluster_client, second[1], move_there_and_back) == {}
+
+
+@from_the_script
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_cluster_client_finds_a_new_primary(etcd, start_node, cluster_client, is_killed):
+    cluster, first, (old, _) = two_groups(etcd, start_node, FailoverTimeout=BRISK)
+    cluster.move(first[0], 1, UPPER)
+    under_load(cluster_client, first[1], old.kill if is_killed else lambda: old.baton("cluster", "switchover"))
+
+
+@from_the_script
+def test_bullmq_on_a_cluster(etcd, start_node):
+    cluster, first, _ = two_groups(etcd, start_node)
+    cluster.move(first[0], 1, UPPER)
+    run("node", APPLICATIONS / "bullmq_app.cjs", "cluster", env=environment(first[1]))

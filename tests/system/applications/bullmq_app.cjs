@@ -1,8 +1,12 @@
 // BullMQ: a queue, two workers, a flow and their events.
 const assert = require("node:assert/strict");
 const { FlowProducer, Queue, QueueEvents, Worker } = require("bullmq");
+const { Cluster } = require("ioredis");
 
-const options = { connection: { host: "127.0.0.1", port: Number(process.env.BATON_PORT) } };
+const seed = { host: "127.0.0.1", port: Number(process.env.BATON_PORT) };
+// In a cluster, the tag keeps all keys of a queue in one slot.
+const cluster = process.argv[2] === "cluster" && new Cluster([seed]);
+const options = cluster ? { connection: cluster, prefix: "{bull}" } : { connection: seed };
 
 async function work(job) {
   if (job.name === "flaky" && job.attemptsMade === 0) throw new Error("the first time");
@@ -37,6 +41,7 @@ async function main() {
   await queue.obliterate();
   assert.equal(await queue.getCompletedCount(), 0);
   await Promise.all([...workers, events, flows, queue].map((each) => each.close()));
+  if (cluster) await cluster.quit();
 }
 
 main();
