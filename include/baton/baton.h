@@ -28,8 +28,10 @@ typedef struct baton_transaction baton_transaction;
 
 /* Only the library makes these, so later versions may add members at the end. */
 typedef struct baton_result {
-    int status;       /* an enum baton_status */
-    const void *data; /* what was read. With an error, empty or the cause in words. Never NULL; not aligned */
+    int status; /* an enum baton_status */
+    /* What was read. With an error, empty or the cause in words; with BATON_OTHER_GROUP, empty or the
+     * HOST:PORT to ask. Never NULL; not aligned. */
+    const void *data;
     size_t length;
 } baton_result;
 
@@ -88,6 +90,11 @@ typedef struct baton_options {
      * waits. Nonzero ends the wait as its timeout would. It may not call the library. */
     int (*should_stop)(void *context);
     void *should_stop_context;
+
+    /* These two matter only in a sharded cluster, where a connection is to one group. */
+    int for_tables; /* go from any node to the primary of the group that has the tables; `reconnect` too */
+    int describe_shards; /* after connecting, baton_last_result() is JSON: the groups, their nodes and slots
+                          */
 } baton_options;
 
 /* baton_connect(), with options. They need not outlive the call. A program that calls this, and links

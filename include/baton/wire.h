@@ -84,7 +84,10 @@ enum baton_wire_flag {
     BATON_WIRE_OPERATOR = 8, /* only for HELLO: asks for an operator's place, if the node has MaxClients */
     BATON_WIRE_IGNORE_ERROR = 16, /* a permanent error of this operation does not end its transaction */
     BATON_WIRE_PRIMARY_ONLY =
-        32 /* only for HELLO: a backup refuses, with the primary's HOST:PORT if it knows that */
+        32, /* only for HELLO: a backup refuses, with the primary's HOST:PORT if it knows that */
+    /* These too are only for HELLO, and a node that is not sharded ignores them. */
+    BATON_WIRE_FOR_TABLES = 64, /* all but the primary that has the tables refuse. Reply: its HOST:PORT */
+    BATON_WIRE_DESCRIBE_SHARDS = 128 /* reply: JSON */
 };
 
 enum baton_wire_cluster_verb {

@@ -40,76 +40,120 @@ static int open_at(baton_connection **connection, struct bytes address, baton_op
     return baton_connection_dial(connection, options, open, needs_primary);
 }
 
+static bool names_no_address(const char *host)
+{
+    return !host || *host == '/' || !host[strspn(host, ", ")];
+}
+
+static int open_only(baton_connection **connection, baton_options options, baton_transport_opener *open)
+{
+    return names_no_address(options.host)
+               ? baton_connection_dial(connection, options, open, false)
+               : open_at(connection, bytes_of_string(options.host), options, open, false);
+}
+
 struct search {
     baton_options options;
     baton_transport_opener *open;
     uint64_t deadline_ns;
     int try_ms;
     bool has_found_group; /* so there is, or will soon be, a primary */
+    bool has_found_shards;
 };
+
+static bool is_referral(int status)
+{
+    return status == BATON_NOT_PRIMARY || status == BATON_OTHER_GROUP;
+}
 
 static bool says_to_go_on(int status)
 {
-    return status == BATON_NOT_PRIMARY || status == BATON_UNREACHABLE || status == BATON_CONNECTION_LOST ||
+    return is_referral(status) || status == BATON_UNREACHABLE || status == BATON_CONNECTION_LOST ||
            status == BATON_TIMED_OUT;
 }
 
+/* An address of NULL is the options' one host. */
 static int try_at(struct search *search, baton_connection **connection, struct bytes address)
 {
     baton_close(*connection);
     baton_options options = search->options;
     options.timeout_ms = deadline_left_ms(MIN(search->deadline_ns, deadline_after(search->try_ms)));
-    int status = open_at(connection, address, options, search->open, true);
-    search->has_found_group |= status == BATON_NOT_PRIMARY || status == BATON_TIMED_OUT;
+    int status = address.data ? open_at(connection, address, options, search->open, true)
+                              : open_only(connection, options, search->open);
+    search->has_found_group |= is_referral(status) || status == BATON_TIMED_OUT;
     return status;
 }
 
-/* A backup names its primary, which may be missing from the list. */
+/* A backup names its primary, and a sharded node the one that has the tables. That may be missing from the
+ * list. */
+static int follow(struct search *search, baton_connection **connection, int referral)
+{
+    char primary[HOST_BYTES] = "", cause[BATON_ERROR_BYTES];
+    search->has_found_shards |= referral == BATON_OTHER_GROUP;
+    if (is_referral(referral))
+        snprintf(primary, sizeof primary, "%s", (const char *)baton_last_result(*connection)->data);
+    if (!*primary || *primary == '/')
+        return referral;
+    int status = try_at(search, connection, bytes_of_string(primary));
+    if (status != BATON_OK && referral == BATON_OTHER_GROUP && *connection) {
+        snprintf(cause, sizeof cause, "the tables are at %s: %.700s", primary, baton_error(*connection));
+        memcpy((*connection)->error, cause, sizeof cause);
+    }
+    return status;
+}
+
 static int try_each(struct search *search, baton_connection **connection)
 {
+    if (!baton_addresses_are_several(search->options.host))
+        return follow(search, connection, try_at(search, connection, bytes_of(NULL, 0)));
     int status = BATON_UNREACHABLE;
     for (const char *next = search->options.host; *next && says_to_go_on(status);) {
         size_t length = strcspn(next, ",");
         if (strspn(next, " ") < length)
-            status = try_at(search, connection, bytes_of(next, length));
+            status = follow(search, connection, try_at(search, connection, bytes_of(next, length)));
         next += length + (next[length] == ',');
-        char primary[HOST_BYTES] = "";
-        if (status == BATON_NOT_PRIMARY)
-            snprintf(primary, sizeof primary, "%s", (const char *)baton_last_result(*connection)->data);
-        if (*primary && *primary != '/')
-            status = try_at(search, connection, bytes_of_string(primary));
     }
     return status;
 }
 
-static int find_primary(baton_connection **connection, baton_options options, baton_transport_opener *open)
+static int give_up(const struct search *search, baton_connection *connection)
 {
-    struct search search = {options, open, deadline_after(options.timeout_ms), FIRST_TRY_MS, false};
-    uint64_t end_ns = MIN(search.deadline_ns, deadline_after(FAILOVER_MS_MAX));
-    int status;
-    for (int pause_ms = PAUSE_MS_MIN; says_to_go_on(status = try_each(&search, connection));
-         pause_ms = MIN(2 * pause_ms, PAUSE_MS_MAX)) {
-        if (!search.has_found_group)
+    bool names_tables = search->has_found_shards && !is_referral(connection->state);
+    char cause[BATON_ERROR_BYTES];
+    snprintf(cause, sizeof cause, "%s%s%.900s",
+             search->has_found_shards ? "no primary that has the tables answers just now"
+                                      : "none of the nodes is the primary just now",
+             names_tables ? "; " : "", names_tables ? connection->error : "");
+    connection->state = BATON_OK;
+    return baton_connection_fail(connection, BATON_NOT_PRIMARY, cause);
+}
+
+/* `status` is that of the first round. */
+static int go_on_searching(struct search *search, baton_connection **connection, int status)
+{
+    uint64_t end_ns = MIN(search->deadline_ns, deadline_after(FAILOVER_MS_MAX));
+    for (int pause_ms = PAUSE_MS_MIN; says_to_go_on(status); pause_ms = MIN(2 * pause_ms, PAUSE_MS_MAX)) {
+        if (!search->has_found_group)
             return status;
         if (deadline_passed(end_ns) ||
-            baton_dial_await(-1, 0, deadline_after(pause_ms), &options) == ECANCELED) {
-            (*connection)->state = BATON_OK;
-            return baton_connection_fail(*connection, BATON_NOT_PRIMARY,
-                                         "none of the nodes is the primary just now");
-        }
-        search.try_ms += FIRST_TRY_MS / 10;
+            baton_dial_await(-1, 0, deadline_after(pause_ms), &search->options) == ECANCELED)
+            return give_up(search, *connection);
+        search->try_ms += FIRST_TRY_MS / 10;
+        status = try_each(search, connection);
     }
-    baton_set_timeout(*connection, options.timeout_ms);
+    baton_set_timeout(*connection, search->options.timeout_ms);
     return status;
 }
 
 int baton_addresses_open(baton_connection **connection, baton_options options, baton_transport_opener *open)
 {
-    const char *host = options.host;
+    struct search search = {options, open, deadline_after(options.timeout_ms), .try_ms = FIRST_TRY_MS};
     *connection = NULL;
-    if (!host || *host == '/' || !host[strspn(host, ", ")])
-        return baton_connection_dial(connection, options, open, false);
-    return baton_addresses_are_several(host)
-               ? find_primary(connection, options, open)
-               : open_at(connection, bytes_of_string(host), options, open, false);
+    if (baton_addresses_are_several(options.host) && !names_no_address(options.host))
+        return go_on_searching(&search, connection, try_each(&search, connection));
+    int status = open_only(connection, options, open);
+    if (status != BATON_OTHER_GROUP)
+        return status;
+    search.has_found_group = true;
+    return go_on_searching(&search, connection, follow(&search, connection, status));
 }

@@ -22,7 +22,10 @@ static int keep(baton_connection *connection, int status, struct bytes data)
     }
 
     const baton_result *result = &connection->last_result;
-    if (connection->state == BATON_OK) {
+    if (connection->state == BATON_OK && result->status == BATON_OTHER_GROUP && result->length > 0) {
+        snprintf(connection->error, sizeof connection->error, "%s: ask %s", baton_status_text(result->status),
+                 (const char *)result->data);
+    } else if (connection->state == BATON_OK) {
         const char *cause = result->length > 0 ? result->data : baton_status_text(result->status);
         snprintf(connection->error, sizeof connection->error, "%s", result->status == BATON_OK ? "" : cause);
     }

@@ -55,7 +55,9 @@ static int greet(baton_connection *connection, const baton_options *options, boo
     connection->timeout_ms = deadline_left_ms(deadline_ns);
     const struct baton_request hello = {.opcode = BATON_WIRE_HELLO,
                                         .flags = (options->is_operator ? BATON_WIRE_OPERATOR : 0) |
-                                                 (needs_primary ? BATON_WIRE_PRIMARY_ONLY : 0),
+                                                 (needs_primary ? BATON_WIRE_PRIMARY_ONLY : 0) |
+                                                 (options->for_tables ? BATON_WIRE_FOR_TABLES : 0) |
+                                                 (options->describe_shards ? BATON_WIRE_DESCRIBE_SHARDS : 0),
                                         .key = bytes_of_string(options->user),
                                         .value = bytes_of_string(options->password)};
     int status = baton_await(connection, baton_request_issue(connection, &hello, NULL, NULL));
@@ -118,7 +120,10 @@ int baton_connection_open(baton_connection **connection, baton_options options, 
     if (status != BATON_OK || !options.reconnect)
         return status;
     baton_connection *opened = *connection;
-    opened->redial = baton_redial_create(&options, open);
+    /* Only a sharded node answers a greeting with a text. */
+    bool seeks_primary =
+        baton_addresses_are_several(options.host) || (options.for_tables && opened->last_result.length > 0);
+    opened->redial = baton_redial_create(&options, open, seeks_primary);
     return opened->redial ? BATON_OK : baton_connection_fail(opened, BATON_CLIENT_OUT_OF_MEMORY, NULL);
 }
 

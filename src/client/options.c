@@ -7,7 +7,7 @@ enum { DEFAULT_TIMEOUT_MS = 30000, OPTIONS_BYTES_MAX = 4096 };
 /* What the first release with options had. */
 #define OPTIONS_BYTES_MIN (offsetof(baton_options, tls_server_name) + sizeof(const char *))
 
-static_assert(sizeof(baton_options) == offsetof(baton_options, should_stop_context) + sizeof(void *),
+static_assert(sizeof(baton_options) == offsetof(baton_options, describe_shards) + sizeof(int),
               "a later member could not be told from padding");
 
 /* NULL, or why these options can't be followed. */

@@ -1,6 +1,5 @@
 #include "client/redial.h"
 
-#include "client/addresses.h"
 #include "client/connection.h"
 #include "client/deadline.h"
 #include "client/dial.h"
@@ -15,11 +14,13 @@ struct baton_redial {
     _Atomic size_t users;
     baton_transport_opener *open;
     baton_options options;
+    bool seeks_primary;
     size_t texts_length;
     char texts[]; /* what the options point to */
 };
 
-struct baton_redial *baton_redial_create(const baton_options *options, baton_transport_opener *open)
+struct baton_redial *baton_redial_create(const baton_options *options, baton_transport_opener *open,
+                                         bool seeks_primary)
 {
     baton_options copy = *options;
     const char **texts[] = {&copy.host,          &copy.user,         &copy.password,       &copy.tls_ca_file,
@@ -43,6 +44,7 @@ struct baton_redial *baton_redial_create(const baton_options *options, baton_tra
     atomic_init(&redial->users, 1);
     redial->open = open;
     redial->options = copy;
+    redial->seeks_primary = seeks_primary;
     redial->texts_length = length;
     return redial;
 }
@@ -63,7 +65,7 @@ void baton_redial_release(struct baton_redial *redial)
 
 bool baton_redial_seeks_primary(const struct baton_redial *redial)
 {
-    return baton_addresses_are_several(redial->options.host);
+    return redial->seeks_primary;
 }
 
 /* Pauses for longer each time. False if there should be no other try. */

@@ -6,8 +6,9 @@
 
 struct baton_redial;
 
-/* NULL if memory is refused. */
-struct baton_redial *baton_redial_create(const baton_options *options, baton_transport_opener *open);
+/* `seeks_primary`: dialling again may lead to another node. NULL if memory is refused. */
+struct baton_redial *baton_redial_create(const baton_options *options, baton_transport_opener *open,
+                                         bool seeks_primary);
 struct baton_redial *baton_redial_share(struct baton_redial *redial);
 /* The last one frees it. Takes NULL. */
 void baton_redial_release(struct baton_redial *redial);

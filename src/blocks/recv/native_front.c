@@ -8,6 +8,7 @@
 #include "blocks/recv/monitoring.h"
 #include "blocks/recv/native_rights.h"
 #include "blocks/recv/places.h"
+#include "blocks/recv/shard_greeting.h"
 #include "blocks/recv/slot_gate.h"
 
 enum {
@@ -339,6 +340,16 @@ static enum take_result refer_to_primary(struct recv *recv, struct connection *c
     return TAKE_ENDS;
 }
 
+static void welcome(struct recv *recv, struct connection *connection, const struct baton_wire_request *hello,
+                    const char *tables_address)
+{
+    bool describes = recv->pipeline->sharding && (hello->flags & BATON_WIRE_DESCRIBE_SHARDS);
+    char *description = describes ? shard_greeting_describe(recv->pipeline) : NULL;
+    intake_reply(recv, connection, hello->id, describes && !description ? BATON_BUFFERS_FULL : BATON_OK,
+                 bytes_of_string(description ? description : tables_address));
+    free(description);
+}
+
 static enum take_result take_hello(struct recv *recv, struct connection *connection,
                                    struct native_session *session)
 {
@@ -355,13 +366,19 @@ static enum take_result take_hello(struct recv *recv, struct connection *connect
         return TAKE_PAUSED;
     if (!login_attempt(recv, connection, frame.key, frame.value))
         return end_with(recv, connection, frame.header.id, BATON_ACCESS_DENIED);
+    struct node_address tables = {""};
+    if ((frame.header.flags & BATON_WIRE_FOR_TABLES) && recv->pipeline->sharding &&
+        !shard_greeting_has_tables(recv->pipeline, &tables)) {
+        intake_reply(recv, connection, frame.header.id, BATON_OTHER_GROUP, bytes_of_string(tables.text));
+        return TAKE_ENDS;
+    }
     const struct membership *membership = recv->pipeline->membership;
     if ((frame.header.flags & BATON_WIRE_PRIMARY_ONLY) && membership_follows(membership) &&
         !atomic_load(&membership->is_taking_over))
         return refer_to_primary(recv, connection, frame.header.id);
     if (is_operator && !places_admit_operator(recv, connection))
         return TAKE_ENDS;
-    intake_reply(recv, connection, frame.header.id, BATON_OK, bytes_of(NULL, 0));
+    welcome(recv, connection, &frame.header, tables.text);
     intake_consume(connection, frame.header.length);
     session->stage = TAKES_REQUESTS;
     return take_requests(recv, connection, session);
