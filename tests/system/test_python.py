@@ -22,6 +22,7 @@ import pytest
 from certificates import Pki
 from groups import BRISK, address
 from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZED, freeze, frozen, run, wait_until
+from shards import LOWER, UPPER, Cluster, key_in
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="pip's build has no sanitizer, so this would only repeat itself")
 
@@ -593,3 +594,40 @@ def test_a_connection_to_several_addresses_follows_the_primary(baton, start_grou
         put_once_it_can(table, 3)
         second.kill()
         assert sorted(row["id"] for row in table.scan()) == [1, 2, 3]
+
+
+def test_any_node_of_a_sharded_cluster_serves_for_tables_and_keys(baton, etcd, start_node):
+    cluster = Cluster(etcd, start_node)
+    first, backup = cluster.add("single", "single")
+    (second,) = cluster.add("single")
+    cluster.move(first, 1, UPPER)
+    first.baton("table", "create", "t", "id:uint32:key")
+    values = {b"key:%d" % i: b"%d" % i for i in range(50)}
+    for node in (first, backup, second):
+        with baton.connect(port=node.port) as db:
+            db.table("t").put({"id": node.port})
+            db.kv.put_many(values)
+            assert db.kv.get_many([*values, "absent"]) == [*values.values(), None]
+            assert db.kv.delete(key_in(UPPER)) and db.kv.get(key_in(UPPER)) is None
+            with pytest.raises(baton.OtherGroup), db.transaction() as tx:
+                tx.kv.put(key_in(UPPER), "x")
+
+    with baton.connect(port=second.port, for_tables=False) as db:
+        with db.transaction() as tx:
+            tx.kv.put(key_in(UPPER), "x")
+        with pytest.raises(baton.OtherGroup, match=address(first)) as raised:
+            db.table("t")
+        assert pickle.loads(pickle.dumps(raised.value)).address == address(first)
+
+    with baton.connect(port=second.port) as idle, baton.connect(port=first.port) as busy:
+        assert busy.table("t").count() == 3
+        first.baton("cluster", "switchover")
+        cluster.await_agreement()
+        for db in (idle, busy):
+            with suppress(baton.TemporaryError):
+                db.tables()
+            assert db.table("t").count() == 3
+        second.kill()
+        with pytest.raises(baton.ConnectionFailed):
+            busy.kv.put_many({key_in(LOWER): "stored", key_in(UPPER): "not sent"})
+        assert busy.kv.get(key_in(LOWER)) == b"stored"

@@ -85,10 +85,12 @@ bool channel_enter(struct channel *channel)
 bool channel_leave(struct channel *channel, int status)
 {
     PyEval_RestoreThread(channel->holder);
+    const baton_result *last = baton_last_result(channel->connection);
+    if (status == BATON_OTHER_GROUP && last->status == status && !PyErr_Occurred())
+        error_set(error_new(status, last->data, last->length));
     if (status != BATON_OK && !PyErr_Occurred()) {
         const char *cause = baton_error(channel->connection);
-        bool is_of_this_call = baton_state(channel->connection) == status ||
-                               baton_last_result(channel->connection)->status == status;
+        bool is_of_this_call = baton_state(channel->connection) == status || last->status == status;
         error_raise(status, "%s", is_of_this_call && *cause ? cause : baton_status_text(status));
     }
     channel_release(channel);
@@ -98,10 +100,10 @@ bool channel_leave(struct channel *channel, int status)
 PyObject *channel_connect(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     baton_options options = {.size = sizeof options, .should_stop = should_stop};
-    if (!PyArg_ParseTuple(arguments, "siizzpzzzzpi", &options.host, &options.port, &options.timeout_ms,
+    if (!PyArg_ParseTuple(arguments, "siizzpzzzzpip", &options.host, &options.port, &options.timeout_ms,
                           &options.user, &options.password, &options.tls, &options.tls_ca_file,
                           &options.tls_cert_file, &options.tls_key_file, &options.tls_server_name,
-                          &options.reconnect, &options.reconnect_wait_ms))
+                          &options.reconnect, &options.reconnect_wait_ms, &options.for_tables))
         return NULL;
     struct channel *channel = create(options.timeout_ms);
     if (channel && !(channel_enter(channel) &&

@@ -12,10 +12,30 @@ static PyObject *error_with(int status, PyObject *message)
     return error;
 }
 
+static PyObject *referral_to(const char *address, size_t length)
+{
+    PyObject *text = PyUnicode_DecodeUTF8(address, (Py_ssize_t)length, "replace");
+    PyObject *errors = text ? PyImport_ImportModule("baton.errors") : NULL;
+    PyObject *error = errors ? PyObject_CallMethod(errors, "referral_to", "O", text) : NULL;
+    Py_XDECREF(errors);
+    Py_XDECREF(text);
+    return error;
+}
+
 PyObject *error_new(int status, const char *message, size_t length)
 {
+    if (status == BATON_OTHER_GROUP && length)
+        return referral_to(message, length);
     return error_with(status, length ? PyUnicode_DecodeUTF8(message, (Py_ssize_t)length, "replace")
                                      : PyUnicode_FromString(baton_status_text(status)));
+}
+
+PyObject *error_set(PyObject *error)
+{
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
+    return NULL;
 }
 
 PyObject *error_raise(int status, const char *format, ...)
@@ -25,10 +45,7 @@ PyObject *error_raise(int status, const char *format, ...)
     va_start(arguments, format);
     PyObject *error = error_with(status, PyUnicode_FromFormatV(format, arguments));
     va_end(arguments);
-    if (error)
-        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-    Py_XDECREF(error);
-    return NULL;
+    return error_set(error);
 }
 
 static PyObject *list_types(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))

@@ -14,6 +14,8 @@
 
 /* The exception for a status, not raised. Without a message, it has the status's own. */
 PyObject *error_new(int status, const char *message, size_t length);
+/* Raises it, and takes its reference. Takes NULL, and returns NULL. */
+PyObject *error_set(PyObject *error);
 /* Raises it, with a message as for PyUnicode_FromFormat(). Returns NULL. */
 PyObject *error_raise(int status, const char *format, ...);
 

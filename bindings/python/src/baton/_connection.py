@@ -7,7 +7,6 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import TypeVar
 
 from . import _native
@@ -136,26 +135,21 @@ def connect(
     tls_cert_file: str | os.PathLike[str] | None = None,
     tls_key_file: str | os.PathLike[str] | None = None,
     tls_server_name: str | None = None,
+    for_tables: bool = True,
 ) -> Connection:
     """A host that starts with a slash is a Unix socket. Times are in seconds. Each `tls_` option implies `tls`.
 
     With the nodes of a group as `host`, such as ["a:7186", "b:7186"], the connection follows its primary.
+    In a sharded cluster it goes from any node to the group that has the tables, unless `for_tables` is false.
     """
     if (timeout is not None and timeout <= 0) or reconnect_wait < 0:
         raise ValueError("timeout must be above 0 or None, and reconnect_wait at least 0")
-    dial = partial(
-        _native.connect,
-        os.fspath(host) if isinstance(host, str | os.PathLike) else "".join(f"{node}," for node in host),
-        port,
-        _FOREVER if timeout is None else _milliseconds(timeout),
-        user,
-        password,
-        tls,
-        _path(tls_ca_file),
-        _path(tls_cert_file),
-        _path(tls_key_file),
-        tls_server_name,
-        reconnect,
-        _milliseconds(reconnect_wait),
-    )
+    hosts = os.fspath(host) if isinstance(host, str | os.PathLike) else "".join(f"{node}," for node in host)
+    timeout_ms = _FOREVER if timeout is None else _milliseconds(timeout)
+    tls_options = tls, _path(tls_ca_file), _path(tls_cert_file), _path(tls_key_file), tls_server_name
+    options = port, timeout_ms, user, password, *tls_options, reconnect, _milliseconds(reconnect_wait)
+
+    def dial(referral: str | None) -> _native.Channel:
+        return _native.connect(referral or hosts, *options, for_tables and not referral)
+
     return Connection(Pool(dial))

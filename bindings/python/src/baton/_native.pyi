@@ -84,5 +84,6 @@ def connect(
     tls_server_name: str | None,
     reconnect: bool,
     reconnect_wait_ms: int,
+    for_tables: bool,
     /,
 ) -> Channel: ...

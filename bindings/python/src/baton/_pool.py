@@ -69,9 +69,13 @@ class Socket:
 
 
 class Pool:
-    def __init__(self, dial: Callable[[], _native.Channel]) -> None:
+    """`dial` takes the address that a sharded node has named, or None for the one that the program gave."""
+
+    def __init__(self, dial: Callable[[str | None], _native.Channel], address: str | None = None) -> None:
         self._dial = dial
-        self._socket = Socket(dial())
+        self._address = address
+        self._socket = Socket(dial(address))
+        self._others: dict[str, Pool] = {}
         self.is_closed = False
 
     def lease(self) -> Link:
@@ -79,14 +83,24 @@ class Pool:
         if self.is_closed:
             raise UsageError("the connection is closed")
         if self._socket.process != os.getpid():
-            self._socket = Socket(self._dial())
+            self._socket = Socket(self._dial(self._address))
         link = Link(self._socket)
         link.make_ready()
         return link
 
+    def other(self, address: str) -> Pool:
+        """The pool for another group's primary. It lasts as long as this one."""
+        if address not in self._others:
+            fresh = Pool(self._dial, address)
+            if self._others.setdefault(address, fresh) is not fresh or self.is_closed:
+                fresh.close()
+        return self._others[address]
+
     def close(self) -> None:
         self.is_closed = True
         self._socket.close()
+        for other in list(self._others.values()):
+            other.close()
 
 
 _SOCKETS: WeakSet[Socket] = WeakSet()

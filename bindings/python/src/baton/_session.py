@@ -18,6 +18,7 @@ from .errors import (
     NoSuchColumn,
     NoSuchIndex,
     NoSuchTable,
+    OtherGroup,
     OutcomeUnknown,
     TableChanged,
     after_write,
@@ -27,6 +28,8 @@ T = TypeVar("T")
 
 # Only a table that never stops changing uses these up.
 REOPENINGS_MAX = 20
+# A key needs more than one only while its slot moves.
+REFERRALS_MAX = 4
 # What a schema that is out of date can cause before anything is sent.
 _MISFITS = (BadExpression, BadValue, NoSuchColumn, NoSuchIndex)
 
@@ -157,6 +160,29 @@ class Autocommit(Session):
             link.release()
 
     def try_all(self, operations: list[_native.Operation]) -> tuple[list[Any], list[int]]:
+        """An operation on kv that was referred to another group has not run, so it is sent there."""
+        results, failures = self._try_here(operations)
+        for _ in range(REFERRALS_MAX):
+            referred: dict[str, list[int]] = {}
+            for place in failures:
+                if isinstance(results[place], OtherGroup) and results[place].address and operations[place][1] is None:
+                    referred.setdefault(results[place].address, []).append(place)
+            if not referred:
+                break
+            for address, places in referred.items():
+                later = self._try_at(address, [operations[place] for place in places])
+                for number, place in enumerate(places):
+                    results[place] = later[number]
+            failures = [place for place in failures if isinstance(results[place], Exception)]
+        return results, failures
+
+    def _try_at(self, address: str, operations: list[_native.Operation]) -> list[Any]:
+        try:
+            return Autocommit(self.pool.other(address))._try_here(operations)[0]
+        except Error as error:
+            return [error] * len(operations)
+
+    def _try_here(self, operations: list[_native.Operation]) -> tuple[list[Any], list[int]]:
         def attempt(link: Link) -> tuple[list[Any], list[int]]:
             results, failures = run_on(link, operations)
             for place in failures:

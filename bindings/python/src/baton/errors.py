@@ -117,6 +117,16 @@ class MemoryFull(PermanentError):
     status = 827
 
 
+class OtherGroup(PermanentError):
+    """The cluster is sharded, and another node group has the key, or the tables.
+
+    `address` is the HOST:PORT of that group's primary. It is None in a transaction, and if the node knows of none.
+    """
+
+    status = 7023
+    address: str | None = None
+
+
 class UsageError(PermanentError):
     """The call is not allowed now, as on a closed connection or in a transaction that has ended."""
 
@@ -174,6 +184,7 @@ _BY_STATUS: dict[int, type[Error]] = {
     7012: AccessDenied,
     7013: TlsError,
     7014: TlsError,
+    7023: OtherGroup,
     7100: WrongType,
     7101: BadValue,
     7102: NoSuchColumn,
@@ -192,6 +203,13 @@ def error_for(status: int, status_class: int, message: str) -> Error:
     kind = _BY_STATUS.get(status, TemporaryError if status_class == _TEMPORARY_CLASS else PermanentError)
     error = kind(message)
     error.status = status
+    return error
+
+
+def referral_to(address: str) -> Error:
+    """For the extension."""
+    error = OtherGroup(f"the cluster is sharded, and another group has that key, or the tables: ask {address}")
+    error.address = address
     return error
 
 
