@@ -169,6 +169,10 @@ static void run(struct migration *migration, const struct wishes *wishes, struct
         verify_all(migration);
         outcome->has_compared = !migration_is_halted(migration);
     }
+    if (!migration_is_halted(migration)) {
+        share_confirm(&migration->from_share, &migration->from);
+        share_confirm(&migration->to_share, &migration->to);
+    }
     if (wishes->verify_only)
         outcome->duration_ns = clock_monotonic_ns() - start_ns;
     if (migration_is_halted(migration) || named_keys_count(&migration->left_out) ||

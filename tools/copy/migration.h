@@ -4,11 +4,13 @@
 #include "common/terminal.h"
 #include "copy/named_keys.h"
 #include "copy/reader.h"
+#include "copy/share.h"
 #include "copy/subscription.h"
 #include "copy/writer.h"
 
 struct migration {
     struct peer from, to;
+    struct share from_share, to_share; /* at the start */
     struct transport_options transport;
     struct interrupts interrupts;
     struct halt halt;

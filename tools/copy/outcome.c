@@ -4,6 +4,7 @@
 #include "common/print.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static const char *plural(uint64_t count)
 {
@@ -13,6 +14,23 @@ static const char *plural(uint64_t count)
 static void set_count(json_t *object, const char *name, uint64_t count)
 {
     json_object_set_new(object, name, json_integer((json_int_t)count));
+}
+
+/* The caller frees it. */
+static char *slots_of(const struct share *share)
+{
+    return share->is_known ? slot_set_format(&share->slots) : NULL;
+}
+
+static void print_share(const struct share *share)
+{
+    char *slots = slots_of(share);
+    printf("that is only FROM's share of its cluster%s%s. The other primaries have the rest\n",
+           !slots   ? ""
+           : *slots ? ": slots "
+                    : ": no slots",
+           slots ? slots : "");
+    free(slots);
 }
 
 static void print_as_json(const struct migration *migration, const struct outcome *outcome)
@@ -31,6 +49,11 @@ static void print_as_json(const struct migration *migration, const struct outcom
         set_count(object, "compared", migration->compared_keys);
         set_count(object, "differences", named_keys_count(&migration->differences));
         json_object_set_new(object, "different_keys", named_keys_to_json(&migration->differences));
+    }
+    if (!share_is_whole(&migration->from_share)) {
+        char *slots = slots_of(&migration->from_share);
+        json_object_set_new(object, "only_slots", json_pack("s?", slots));
+        free(slots);
     }
     set_count(object, "duration_ms", outcome->duration_ns / NS_PER_MS);
     print_json(object);
@@ -54,6 +77,8 @@ static void print_as_text(const struct migration *migration, const struct outcom
     if (outcome->has_followed)
         puts(outcome->has_caught_up ? "caught up: TO has all of FROM's changes"
                                     : "not caught up: TO may lack some of FROM's changes");
+    if (!share_is_whole(&migration->from_share))
+        print_share(&migration->from_share);
 }
 
 enum exit_status outcome_report(const struct migration *migration, const struct outcome *outcome,

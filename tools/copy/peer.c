@@ -11,10 +11,16 @@
 
 enum { OLD_WORDS_MAX = 1024 * 1024 };
 
+static bool is_about_slot(struct token error)
+{
+    return token_starts_with(error, "CLUSTERDOWN") || token_starts_with(error, "MOVED ") ||
+           token_starts_with(error, "ASK ");
+}
+
 static struct token probe(struct peer *peer, const struct bytes *words, size_t count)
 {
     struct token reply = talk_call(&peer->talk, words, count);
-    if (reply.type == TOKEN_ERROR && token_is_fatal(reply) && !token_starts_with(reply, "CLUSTERDOWN"))
+    if (reply.type == TOKEN_ERROR && token_is_fatal(reply) && !is_about_slot(reply))
         return talk_expect(&peer->talk, reply, TOKEN_STATUS);
     talk_skip(&peer->talk, reply);
     return reply;

@@ -57,17 +57,59 @@ static bool check_identities(struct migration *migration, bool writes)
     return true;
 }
 
-static bool check_clusters(struct migration *migration, bool is_from_one_node)
+static bool check_source_share(struct migration *migration, bool is_from_one_node)
 {
-    if (info_number(migration->from.info, "cluster_enabled:") && !is_from_one_node)
+    struct share *share = &migration->from_share;
+    const char *label = migration->from.url.label;
+    share_ask(share, &migration->from);
+    if (share->is_in_cluster && is_replica(&migration->from))
+        return halt_set(&migration->halt, EXIT_WRONG_CALL,
+                        "%s is a replica in a cluster; copy from its primary", label);
+    if (!share_is_whole(share) && !is_from_one_node)
         return halt_set(
             &migration->halt, EXIT_WRONG_CALL,
             "%s is a node of a cluster, and has only its share of the keys. Copy each primary in turn, "
             "with --from-one-node --replace",
-            migration->from.url.label);
-    return !info_number(migration->to.info, "cluster_enabled:") ||
+            label);
+    return !share->is_moving || halt_set(&migration->halt, EXIT_WRONG_CALL,
+                                         "slots are moving to or from %s; wait until they are not", label);
+}
+
+static bool check_target_share(struct migration *migration)
+{
+    struct share *share = &migration->to_share;
+    const char *label = migration->to.url.label;
+    share_ask(share, &migration->to);
+    if (!share->is_known)
+        return halt_set(
+            &migration->halt, EXIT_WRONG_CALL,
+            "%s is a node of a cluster, and does not tell its slots. Allow the user CLUSTER NODES", label);
+    if (share_is_whole(share) && !share->is_moving)
+        return true;
+    bool is_baton = info_text(migration->to.info, "baton_version:").length;
+    return halt_set(
+        &migration->halt, EXIT_WRONG_CALL,
+        "%s is a node of a cluster with %u of the %d slots, and would not take all keys. Copy to a "
+        "primary that has all slots, and spread them afterwards%s",
+        label, slot_set_count(&share->slots), SLOT_COUNT,
+        is_baton ? " with `baton cluster rebalance`. Its --drain GROUP takes a group's slots away first"
+                 : "");
+}
+
+static bool check_databases_fit_cluster(struct migration *migration)
+{
+    if (!migration->to_share.is_in_cluster || migration->to.url.database == 0)
+        return true;
+    int64_t other = migration->from.url.database == URL_ALL_DATABASES ? 0 : migration->to.url.database;
+    struct census census = peer_census(&migration->from);
+    for (size_t i = 0; i < census.count && !other; i++)
+        other = census.databases[i].number;
+    free(census.databases);
+    return !other ||
            halt_set(&migration->halt, EXIT_WRONG_CALL,
-                    "%s is a node of a cluster, and would not take all keys", migration->to.url.label);
+                    "%s is a node of a cluster, which has only database 0, so it can't take database %" PRId64
+                    ". To copy one database, end FROM in its number, such as /%" PRId64 ", and TO in /0",
+                    migration->to.url.label, other, other);
 }
 
 static bool check_database(struct peer *peer)
@@ -105,8 +147,10 @@ static void give_notices(struct migration *migration)
 
 bool preflight_check(struct migration *migration, struct preflight_wishes wishes)
 {
-    if (check_clusters(migration, wishes.is_from_one_node) && check_identities(migration, wishes.writes) &&
-        check_database(&migration->from) && check_database(&migration->to))
+    if (check_source_share(migration, wishes.is_from_one_node) &&
+        check_identities(migration, wishes.writes) && check_target_share(migration) &&
+        check_databases_fit_cluster(migration) && check_database(&migration->from) &&
+        check_database(&migration->to))
         give_notices(migration);
     return !migration_is_halted(migration);
 }

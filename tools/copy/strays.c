@@ -15,6 +15,16 @@ static void drop_keys_if(struct key_set *keys, struct talk *talk, bool exists)
     }
 }
 
+/* Of the keys in other slots than its own, FROM knows nothing. */
+static void keep_keys_in(struct key_set *keys, const struct slot_set *slots)
+{
+    for (struct key_entry *entry = keys->first, *next; entry; entry = next) {
+        next = key_entry_next(entry);
+        if (!slot_set_has_key(slots, key_entry_name(entry)))
+            key_set_remove(keys, entry);
+    }
+}
+
 void strays_visit(struct migration *migration,
                   void (*found)(struct migration *migration, int64_t database, struct bytes name))
 {
@@ -25,6 +35,8 @@ void strays_visit(struct migration *migration,
         int64_t database = migration_database_at(&migration->from, scan.database);
         while (key_scan_next(&scan)) {
             migration->keys_done += key_set_count(&scan.keys);
+            if (migration->from_share.is_in_cluster)
+                keep_keys_in(&scan.keys, &migration->from_share.slots);
             if (peer_select(&migration->from, database))
                 drop_keys_if(&scan.keys, &migration->from.talk, true);
             /* One that has expired meanwhile is no stray. */

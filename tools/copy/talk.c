@@ -271,6 +271,8 @@ bool token_is_fatal(struct token error)
                                            "READONLY",
                                            "MASTERDOWN",
                                            "CLUSTERDOWN",
+                                           "MOVED ",
+                                           "ASK ",
                                            "NOREPLICAS",
                                            "NOAUTH",
                                            "DENIED",
