@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "common/destination.h"
 #include "common/print.h"
+#include "common/shards.h"
 #include "common/target.h"
 #include "common/terminal.h"
 #include "subcommands.h"
@@ -28,11 +29,13 @@ static int pull(baton_connection *connection, baton_backup *backup, struct desti
                        : destination_publish(destination);
 }
 
-static void print_outcome(const struct target *target, const char *path, uint64_t size, uint64_t duration_ns)
+static void print_outcome(const struct target *target, const json_t *shards, const char *path, uint64_t size,
+                          uint64_t duration_ns)
 {
     if (target->json) {
-        print_json(json_pack("{s:o, s:I, s:I}", "file", print_bytes_to_json(bytes_of_string(path)), "bytes",
-                             (json_int_t)size, "duration_ms", (json_int_t)(duration_ns / NS_PER_MS)));
+        print_json(json_pack("{s:o, s:I, s:I, s:o*}", "file", print_bytes_to_json(bytes_of_string(path)),
+                             "bytes", (json_int_t)size, "duration_ms", (json_int_t)(duration_ns / NS_PER_MS),
+                             "shard", shards_backup_json(shards)));
         return;
     }
     printf("wrote %s to ", quantity_bytes((double)size).text);
@@ -43,6 +46,7 @@ static void print_outcome(const struct target *target, const char *path, uint64_
 int backup_main(int argc, char **argv)
 {
     struct target target = TARGET_OF_OPERATOR;
+    target.describes_shards = true;
     const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
     const struct usage usage = {
         .command = "backup",
@@ -50,7 +54,8 @@ int backup_main(int argc, char **argv)
         .description =
             "Writes a consistent copy of the node's data to FILE, on this machine, while the node\n"
             "goes on serving. An older FILE is replaced only once the copy is whole and synced.\n"
-            "- is standard output. `batond --restore FILE` fills a new DataDir from the copy.\n",
+            "- is standard output. `batond --restore FILE` fills a new DataDir from the copy.\n"
+            "In a sharded cluster it holds one node group's share, so back up each group.\n",
         .examples = "baton backup nightly.backup\n"
                     "baton backup - | gzip > nightly.backup.gz\n",
         .flags = flags,
@@ -63,6 +68,7 @@ int backup_main(int argc, char **argv)
     baton_backup backup = {0};
     uint64_t start_ns = clock_monotonic_ns();
     int exit_status = target_connect(&target, &connection);
+    json_t *shards = shards_of(connection);
     if (exit_status == EXIT_OK)
         exit_status = destination_open(&destination);
     if (exit_status == EXIT_OK && isatty(fileno(destination.file)))
@@ -72,6 +78,9 @@ int backup_main(int argc, char **argv)
     destination_close(&destination);
     baton_close(connection);
     if (exit_status == EXIT_OK && !destination.is_standard_output)
-        print_outcome(&target, destination.path, backup.offset, clock_monotonic_ns() - start_ns);
+        print_outcome(&target, shards, destination.path, backup.offset, clock_monotonic_ns() - start_ns);
+    if (exit_status == EXIT_OK)
+        shards_note_backup(shards);
+    json_decref(shards);
     return exit_status;
 }

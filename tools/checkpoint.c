@@ -78,7 +78,7 @@ int checkpoint_main(int argc, char **argv)
     cli_parse(&usage, argc, argv);
 
     baton_connection *connection = NULL;
-    int exit_status = target_connect(&target, &connection);
+    int exit_status = target_connect_to_one(&target, "this checkpoint is of", &connection);
     if (exit_status != EXIT_OK)
         return exit_status;
     uint64_t start_ns = clock_monotonic_ns();

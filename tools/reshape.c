@@ -25,7 +25,7 @@ static int reshape(const struct target *target, const char *layout, int responsi
 {
     baton_connection *connection = NULL;
     json_t *answer = NULL;
-    int exit_status = target_connect(target, &connection);
+    int exit_status = target_connect_to_one(target, "this reshapes", &connection);
     if (exit_status == EXIT_OK)
         exit_status = target_await_json(
             connection, baton_reshape(connection, layout, responsiveness, NULL, NULL), &answer);

@@ -1,7 +1,7 @@
 /* baton get, put and del: one row. */
 #include "base/buffer.h"
+#include "common/key_request.h"
 #include "common/print.h"
-#include "common/target.h"
 #include "subcommands.h"
 #include "table/keyed.h"
 #include "table/where.h"
@@ -36,17 +36,18 @@ static void print_value(struct bytes value, bool raw)
 static int get_key(const struct target *target, const char *key, bool raw)
 {
     baton_connection *connection = NULL;
-    int exit_status = target_connect(target, &connection);
+    const struct key_request request = {KEY_GET, .key = bytes_of_string(key)};
+    int exit_status = key_request_run(&request, target, &connection);
     if (exit_status != EXIT_OK)
         return exit_status;
 
-    const char *value = NULL;
-    size_t length = 0;
-    bool found = baton_get(connection, key, strlen(key), &value, &length) == BATON_OK;
+    const baton_result *result = baton_last_result(connection);
+    struct bytes value = bytes_of(result->data, result->length);
+    bool found = result->status == BATON_OK;
     if (found && !target->json)
-        print_value(bytes_of(value, length), raw);
-    exit_status = conclude(target, connection, key, "found",
-                           found && target->json ? print_bytes_to_json(bytes_of(value, length)) : NULL);
+        print_value(value, raw);
+    exit_status =
+        conclude(target, connection, key, "found", found && target->json ? print_bytes_to_json(value) : NULL);
     baton_close(connection);
     return exit_status;
 }
@@ -91,10 +92,10 @@ int get_main(int argc, char **argv)
 static int put_key(const struct target *target, const char *key, struct bytes value)
 {
     baton_connection *connection = NULL;
-    int exit_status = target_connect(target, &connection);
+    const struct key_request request = {KEY_PUT, bytes_of_string(key), value};
+    int exit_status = key_request_run(&request, target, &connection);
     if (exit_status != EXIT_OK)
         return exit_status;
-    baton_put(connection, key, strlen(key), value.data, value.length);
     exit_status = conclude(target, connection, key, "stored", NULL);
     baton_close(connection);
     return exit_status;
@@ -170,10 +171,10 @@ int put_main(int argc, char **argv)
 static int del_key(const struct target *target, const char *key)
 {
     baton_connection *connection = NULL;
-    int exit_status = target_connect(target, &connection);
+    const struct key_request request = {KEY_DELETE, .key = bytes_of_string(key)};
+    int exit_status = key_request_run(&request, target, &connection);
     if (exit_status != EXIT_OK)
         return exit_status;
-    baton_del(connection, key, strlen(key));
     exit_status = conclude(target, connection, key, "deleted", NULL);
     baton_close(connection);
     return exit_status;

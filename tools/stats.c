@@ -75,7 +75,7 @@ int stats_main(int argc, char **argv)
 
     baton_connection *connection = NULL;
     json_t *stats = NULL;
-    int exit_status = target_connect(&target, &connection);
+    int exit_status = target_connect_to_one(&target, "these figures are of", &connection);
     if (exit_status == EXIT_OK)
         exit_status = target_await_json(connection, baton_stats(connection, NULL, NULL), &stats);
     baton_close(connection);

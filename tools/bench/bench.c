@@ -5,6 +5,7 @@
 #include "bench/load_flags.h"
 #include "common/interruption.h"
 #include "common/print.h"
+#include "common/shards.h"
 #include "common/target.h"
 #include "common/terminal.h"
 #include "subcommands.h"
@@ -71,6 +72,7 @@ static int run(const struct load_options *options, const baton_options *target, 
     if (!load)
         return cli_fail(EXIT_FAILED, "%s", failure.message);
 
+    shards_note_one_node(load_shards(load), "this load goes to");
     interruption_hold(&bench.interruption);
     process_was_paused();
     bench_report_begin(&bench.report, options, as_json);
@@ -117,6 +119,7 @@ int bench_main(int argc, char **argv)
     if (!is_valid)
         return cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
     options.timeout_seconds = target.timeout_seconds;
+    target.for_tables = !options.on_kv;
     baton_options access = target_options(&target, &password);
     return run(&options, &access, target.json);
 }

@@ -6,6 +6,7 @@
 #include "bench/native_link.h"
 #include "bench/resp_link.h"
 #include "bench/worker.h"
+#include "common/shards.h"
 #include "machine/cpu_list.h"
 
 #include <pthread.h>
@@ -221,6 +222,21 @@ static void summarize(struct shift *shift, struct phase_result *result)
         result->tatp = tatp_result_of(sum->tatp, shift->crew->options, seconds);
 }
 
+/* With keys refused, the figures would be those of another load. */
+static bool was_let_in(struct crew *crew, const struct phase_result *result, struct failure *failure)
+{
+    bool is_turned_away = false;
+    for (uint32_t i = 0; i < crew->options->connections; i++) {
+        is_turned_away |= crew->links[i]->is_turned_away;
+        crew->links[i]->is_turned_away = false;
+    }
+    return !is_turned_away ||
+           failure_set(failure,
+                       "%s failed at %s. The cluster is sharded, and a load in RESP works only on a primary "
+                       "that has all slots, with one key to a command or transaction. " SHARDS_LOAD_ADVICE,
+                       result->name, result->first_error);
+}
+
 bool crew_run(struct crew *crew, const struct phase *phase, const struct load_hooks *hooks,
               struct phase_result *result, struct failure *failure)
 {
@@ -252,7 +268,7 @@ bool crew_run(struct crew *crew, const struct phase *phase, const struct load_ho
     }
     sem_destroy(&shift.ended);
     free(shift.members);
-    if (!succeeded || crew->broken)
+    if (!succeeded || crew->broken || !was_let_in(crew, result, failure))
         return false;
     return !is_cancelled(phase, hooks) || failure_set(failure, "interrupted");
 }

@@ -33,9 +33,11 @@ struct link {
     const struct link_methods *methods;
     const struct load_options *options;
     const struct rows *rows;
+    json_t *shards; /* shards_of() a native connection */
     struct transaction_queue finished;
     struct counter_totals counters;
     bool queued;                                    /* something was started since the last send */
+    bool is_turned_away;                            /* by a cluster's node, for the slot of a key */
     char reasons[OUTCOME_COUNT][PHASE_ERROR_BYTES]; /* of the latest transaction with each outcome */
 };
 

@@ -48,6 +48,11 @@ void load_close(struct load *load)
     free(load);
 }
 
+const json_t *load_shards(const struct load *load)
+{
+    return load->crew.links[0]->shards;
+}
+
 const char *load_measured_phase(const struct load_options *options)
 {
     if (options->workload != LOAD_FLEXASYNCH)

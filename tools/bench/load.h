@@ -33,6 +33,9 @@ struct load *load_open(const struct load_options *options, const baton_options *
                        const struct load_hooks *hooks, struct failure *failure);
 void load_close(struct load *load);
 
+/* shards_of() the node. The load owns it. */
+const json_t *load_shards(const struct load *load);
+
 /* Every phase of the workload, or the one step that the options name. It cleans up after a cancel too. */
 bool load_run(struct load *load, struct failure *failure);
 

@@ -6,6 +6,7 @@
 #include "bench/native_scan.h"
 #include "bench/native_tatp.h"
 #include "bench/native_transfer.h"
+#include "common/shards.h"
 
 #include <stdlib.h>
 
@@ -177,6 +178,7 @@ static void close_link(struct link *link)
     baton_close(native->connection);
     for (size_t i = 0; i < COUNT_OF(native->tables); i++)
         baton_table_free(native->tables[i]);
+    json_decref(link->shards);
     free(native->value);
     free(native);
 }
@@ -201,8 +203,10 @@ struct link *native_link_open(const struct load_options *options, const struct r
     STAILQ_INIT(&native->scans);
     baton_options timed = *target;
     timed.timeout_ms = (int)(options->timeout_seconds * 1000);
+    timed.describe_shards = true;
     int status = baton_connect_with(&native->connection, &timed);
-    if (is_usable(native, status, failure))
+    native->link.shards = status == BATON_OK ? shards_of(native->connection) : NULL;
+    if (is_usable(native, status, failure) && shards_allow_load(native->link.shards, options->on_kv, failure))
         return &native->link;
     close_link(&native->link);
     return NULL;

@@ -143,14 +143,19 @@ static void check_increment(struct link *link, struct transaction *transaction, 
                          "the replies are not OK, QUEUED, QUEUED and two numbers");
 }
 
-static bool is_temporary(struct bytes error)
+static bool opens_with(struct bytes error, const char *prefix)
 {
-    static const char *const prefixes[] = {"LOADING ", "BUSY ", "TRYAGAIN "};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (bytes_equal(bytes_of(error.data, MIN(error.length, strlen(prefixes[i]))),
-                        bytes_of_string(prefixes[i])))
-            return true;
-    return false;
+    return bytes_equal(bytes_of(error.data, MIN(error.length, strlen(prefix))), bytes_of_string(prefix));
+}
+
+__attribute__((cold)) static void on_error(struct link *link, struct transaction *transaction,
+                                           struct bytes error)
+{
+    bool is_temporary =
+        opens_with(error, "LOADING ") || opens_with(error, "BUSY ") || opens_with(error, "TRYAGAIN ");
+    link->is_turned_away |=
+        opens_with(error, "MOVED ") || opens_with(error, "ASK ") || opens_with(error, "CROSSSLOT ");
+    link_blame(link, &transaction->operations[0], is_temporary ? OUTCOME_RETRY : OUTCOME_FAILED, error);
 }
 
 static void on_element(struct resp_link *resp, struct transaction *transaction, enum resp_element_type type,
@@ -161,8 +166,7 @@ static void on_element(struct resp_link *resp, struct transaction *transaction, 
     if (type == RESP_ELEMENT_ARRAY)
         transaction->progress.awaited += element->members;
     if (unlikely(type == RESP_ELEMENT_ERROR))
-        link_blame(link, &transaction->operations[0],
-                   is_temporary(element->text) ? OUTCOME_RETRY : OUTCOME_FAILED, element->text);
+        on_error(link, transaction, element->text);
     else if (transaction->kind == TRANSACTION_INCREMENT)
         check_increment(link, transaction, type, element->text);
     else if (type != RESP_ELEMENT_ARRAY && expected)

@@ -1,6 +1,7 @@
 #include "common/target.h"
 
 #include "base/bytes.h"
+#include "common/shards.h"
 #include "config/text_file.h"
 
 #include <math.h>
@@ -40,7 +41,9 @@ baton_options target_options(const struct target *target, const struct password 
                            .tls_ca_file = target->tls_ca_file,
                            .tls_cert_file = target->tls_cert_file,
                            .tls_key_file = target->tls_key_file,
-                           .tls_server_name = target->tls_server_name};
+                           .tls_server_name = target->tls_server_name,
+                           .for_tables = target->for_tables,
+                           .describe_shards = target->describes_shards};
 }
 
 /* By OpenSSL's words, which libbaton passes on. */
@@ -114,6 +117,24 @@ int target_connect(const struct target *target, baton_connection **connection)
     struct failure failure;
     int exit_status = target_try_connect(target, connection, &failure);
     return exit_status == EXIT_OK ? EXIT_OK : cli_fail(exit_status, "%s", failure.message);
+}
+
+int target_connect_for_tables(const struct target *target, baton_connection **connection)
+{
+    struct target tables = *target;
+    tables.for_tables = true;
+    return target_connect(&tables, connection);
+}
+
+int target_connect_to_one(const struct target *target, const char *what, baton_connection **connection)
+{
+    struct target one = *target;
+    one.describes_shards = true;
+    int exit_status = target_connect(&one, connection);
+    json_t *shards = shards_of(*connection);
+    shards_note_one_node(shards, what);
+    json_decref(shards);
+    return exit_status;
 }
 
 enum exit_status target_exit_status(int status)

@@ -17,7 +17,9 @@ struct target {
     bool tls;
     double timeout_seconds; /* for connecting, and for each blocking call */
     bool json;
-    bool is_operator; /* it may take a place beyond MaxClients */
+    bool is_operator;      /* it may take a place beyond MaxClients */
+    bool for_tables;       /* in a sharded cluster, it goes on to the node that has them */
+    bool describes_shards; /* for shards_of() */
 };
 
 #define TARGET_DEFAULT \
@@ -61,7 +63,12 @@ baton_options target_options(const struct target *target, const struct password 
  * NULL. */
 int target_connect(const struct target *target, baton_connection **connection);
 
-/* The same, but the reason goes to `failure`. */
+/* The same, to the node that has the tables. */
+int target_connect_for_tables(const struct target *target, baton_connection **connection);
+/* The same, with shards_note_one_node(). */
+int target_connect_to_one(const struct target *target, const char *what, baton_connection **connection);
+
+/* As target_connect(), but the reason goes to `failure`. */
 int target_try_connect(const struct target *target, baton_connection **connection, struct failure *failure);
 /* For several connections: the password's file may be a pipe, which can be read only once. */
 int target_connect_with(const struct target *target, const struct password *password,

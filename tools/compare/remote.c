@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "common/report.h"
+#include "common/shards.h"
 #include "machine/machine_json.h"
 
 #include <stdlib.h>
@@ -44,6 +45,18 @@ static int take_stats(struct remote *remote, struct comparison *comparison, cons
     return EXIT_OK;
 }
 
+/* The load may not follow a referral, since the node that is reshaped must be the one that is measured. */
+static int check_shards(const baton_connection *connection, const struct load_options *load)
+{
+    struct failure failure;
+    json_t *shards = shards_of(connection);
+    bool is_allowed = shards_allow_load(shards, load->on_kv, &failure);
+    if (is_allowed)
+        shards_note_one_node(shards, "this compares layouts on");
+    json_decref(shards);
+    return is_allowed ? EXIT_OK : cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
+}
+
 int remote_survey(struct remote *remote, struct comparison *comparison)
 {
     *remote = (struct remote){.target = &comparison->request.target};
@@ -52,10 +65,14 @@ int remote_survey(struct remote *remote, struct comparison *comparison)
         return cli_fail(EXIT_WRONG_CALL, "%s", failure.message);
     baton_connection *connection = NULL;
     json_t *stats = NULL;
-    int status = target_connect_with(remote->target, &remote->password, &connection, &failure);
+    struct target target = *remote->target;
+    target.describes_shards = true;
+    int status = target_connect_with(&target, &remote->password, &connection, &failure);
     if (status != EXIT_OK)
         return cli_fail(status, "%s", failure.message);
-    status = target_await_json(connection, baton_stats(connection, NULL, NULL), &stats);
+    status = check_shards(connection, &comparison->request.load);
+    if (status == EXIT_OK)
+        status = target_await_json(connection, baton_stats(connection, NULL, NULL), &stats);
     if (status == EXIT_OK)
         status = take_stats(remote, comparison, stats);
     baton_close(connection);

@@ -12,7 +12,7 @@ int opened_table_open(struct opened_table *opened, const struct target *target, 
     if (strcasecmp(name, "kv") == 0)
         return cli_fail(EXIT_WRONG_CALL,
                         "kv has no columns and is always there; Redis's SCAN lists its keys");
-    int exit_status = target_connect(target, &opened->connection);
+    int exit_status = target_connect_for_tables(target, &opened->connection);
     if (exit_status != EXIT_OK)
         return exit_status;
     int status = baton_table_open(opened->connection, name, &opened->table);

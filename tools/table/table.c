@@ -89,7 +89,7 @@ static int create(const struct table_call *call)
     if (!opened.table)
         return cli_fail(EXIT_FAILED, "out of memory");
     int exit_status = schema_text_check_name(call->table) && define(call, opened.table)
-                          ? target_connect(&call->target, &opened.connection)
+                          ? target_connect_for_tables(&call->target, &opened.connection)
                           : EXIT_WRONG_CALL;
     if (exit_status == EXIT_OK)
         exit_status = report(call, &opened, baton_table_create(opened.connection, opened.table));
@@ -119,7 +119,7 @@ static int list_all(const struct table_call *call)
 {
     baton_connection *connection = NULL;
     baton_table **tables = NULL;
-    int exit_status = target_connect(&call->target, &connection);
+    int exit_status = target_connect_for_tables(&call->target, &connection);
     if (exit_status == EXIT_OK)
         exit_status = target_report(connection, baton_table_list(connection, &tables));
     if (tables)

@@ -99,7 +99,7 @@ static int run(const struct watch_options *options, const baton_place *place)
 {
     baton_connection *connection = NULL;
     baton_watch *watch = NULL;
-    int exit_status = target_connect(&options->target, &connection);
+    int exit_status = target_connect_for_tables(&options->target, &connection);
     if (exit_status == EXIT_OK) {
         int status = place ? baton_watch_resume(connection, place, &watch)
                            : baton_watch_open(connection, options->table, (uint64_t)options->from, &watch);

@@ -14,7 +14,7 @@ int watch_open(struct watch *watch, const struct target *target, double interval
 {
     *watch = (struct watch){.target = *target, .interval_ns = (uint64_t)(interval_seconds * NS_PER_SECOND)};
     watch->target.timeout_seconds = fmin(target->timeout_seconds, 1);
-    return target_connect(target, &watch->connection);
+    return target_connect_to_one(target, "these figures are of", &watch->connection);
 }
 
 static void set_reading(struct watch *watch, json_t *stats)

@@ -79,7 +79,7 @@ static int connect_to_create(struct job *job)
             "a table's name is at most %d letters, digits and underscores, with no digit first, and "
             "is not kv",
             BATON_NAME_BYTES_MAX);
-    int exit_status = target_connect(&job->options.target, &job->opened.connection);
+    int exit_status = target_connect_for_tables(&job->options.target, &job->opened.connection);
     if (exit_status != EXIT_OK)
         return exit_status;
     baton_table *table = NULL;
