@@ -10,6 +10,7 @@
 #include "clients/traffic.h"
 #include "clients/waits.h"
 #include "group/group_run.h"
+#include "shards/shard_run.h"
 #include "world/host.h"
 #include "world/leaks.h"
 #include "world/scenario.h"
@@ -122,6 +123,10 @@ void run_seed(uint64_t seed, bool is_narrated, struct run_report *report)
     world_begin(seed, is_narrated, report);
     if (seed % GROUP_SEED_EVERY == 0) {
         group_run();
+        return;
+    }
+    if (seed % SHARD_SEED_EVERY == SHARD_SEED_FIRST) {
+        shard_run();
         return;
     }
     scenario_draw();

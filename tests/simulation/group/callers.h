@@ -14,7 +14,5 @@ uint64_t callers_count_writes(void);
 /* An operator has given up writes. */
 void callers_forget(void);
 
-/* Sends a native request, and doesn't look at the reply. */
-void callers_order(unsigned machine, enum baton_wire_opcode opcode, struct bytes key, struct bytes value);
 /* Reads all keys from one node. Empty if it has refused, or not answered. */
 struct bytes callers_read_all(unsigned machine);

@@ -11,7 +11,6 @@
 #include "world/drive.h"
 #include "world/scenario.h"
 #include "world/scheduler.h"
-#include "world/supervisor.h"
 
 #define CLOCK_STEP_NS_MAX (4 * NS_PER_US)
 #define LEAVE_PATIENCE_NS (1500 * NS_PER_MS)
@@ -43,6 +42,7 @@ struct host_machine {
     struct network *network;
     struct ending ending;
     uint64_t start_at_ns, stop_by_ns, down_ns;
+    unsigned deaths;
     unsigned disk_calls_left; /* until it crashes; 0 for no end */
 };
 
@@ -96,6 +96,7 @@ static void go_down(struct host_machine *machine, uint64_t down_ns, bool loses_p
         drive_cut_power(machine->directory.drive);
     machine->pipeline = NULL;
     machine->supervisor = NULL;
+    machine->deaths++;
     machine->ending = (struct ending){0};
     machine->start_at_ns = world_now_ns() + down_ns;
     machine->stop_by_ns = machine->disk_calls_left = 0;
@@ -120,38 +121,38 @@ static int before_disk_change(struct host_machine *machine)
     return 0;
 }
 
-static int before_change_on_0(void)
-{
-    return before_disk_change(&machines.each[0]);
-}
+#define EACH_MACHINE(X) X(0) X(1) X(2) X(3) X(4) X(5)
+#define DEFINE_HOOK(number)                                \
+    static int before_change_on_##number(void)             \
+    {                                                      \
+        return before_disk_change(&machines.each[number]); \
+    }
+#define NAME_HOOK(number) before_change_on_##number,
+EACH_MACHINE(DEFINE_HOOK)
+static int (*const BEFORE_CHANGE[MACHINES_MAX])(void) = {EACH_MACHINE(NAME_HOOK)};
 
-static int before_change_on_1(void)
-{
-    return before_disk_change(&machines.each[1]);
-}
-
-static int before_change_on_2(void)
-{
-    return before_disk_change(&machines.each[2]);
-}
-
-static struct config *configure(void)
+static struct config *configure(unsigned number)
 {
     struct machine hardware = {.memory_bytes = 16 * GIB};
     machine_pretend(&hardware, 8);
     unsigned partition_count = (unsigned)world_between(1, 4);
-    char texts[4][256];
+    char texts[5][256];
     snprintf(texts[0], sizeof *texts, "PartitionsPerNode=%u", partition_count);
     snprintf(texts[1], sizeof *texts, "ThreadConfig=%s", scenario_layout(partition_count));
     snprintf(texts[2], sizeof *texts, "FailoverTimeout=%" PRIu64, machines.plan.timeout_ns / NS_PER_MS);
     snprintf(texts[3], sizeof *texts, "MinInSync=%u", machines.plan.copies_min);
+    snprintf(texts[4], sizeof *texts, "NodeGroup=%u", machines.plan.groups[number]);
+    /* One EXEC may log a quarter of it, and those of a sharded run are larger. */
+    const char *small_redo = machines.plan.is_sharded ? "RedoLogSize=8M" : "RedoLogSize=4M";
     const char *assignments[] = {texts[0],
                                  texts[1],
                                  texts[2],
                                  texts[3],
+                                 texts[4],
+                                 machines.plan.is_sharded ? "Sharded=true" : "Sharded=false",
                                  "Arbiter=http://127.0.0.1:1",
                                  "DataMemory=64M",
-                                 world_one_in(2) ? "RedoLogSize=4M" : "RedoLogSize=16M",
+                                 world_one_in(2) ? small_redo : "RedoLogSize=16M",
                                  NULL};
     struct config *config = world_allocate(sizeof *config);
     struct failure failure;
@@ -175,18 +176,16 @@ static void start_pipeline(struct host_machine *machine)
         outside.hasher.secret[i] = (uint8_t)world_below(UINT8_MAX + 1);
     machine->supervisor = supervisor_create(&outside);
     struct failure failure;
-    if (!(machine->pipeline = assembly_create(configure(), &outside, &failure)))
+    if (!(machine->pipeline = assembly_create(configure(machine->number), &outside, &failure)))
         world_fail("node %u can't start: %s", machine->number, failure.message);
     supervisor_start(machine->supervisor, machine->pipeline);
 }
 
 static void start(struct host_machine *machine)
 {
-    static int (*const before_change[MACHINES_MAX])(void) = {before_change_on_0, before_change_on_1,
-                                                             before_change_on_2};
     world_narrate("node %u starts", machine->number);
     machine->network = wires_start(machine->number);
-    machine->disk = drive_begin(machine->directory.drive, before_change[machine->number]);
+    machine->disk = drive_begin(machine->directory.drive, BEFORE_CHANGE[machine->number]);
     start_pipeline(machine);
 }
 
@@ -264,10 +263,15 @@ void machines_begin(const struct group_plan *plan)
 
 void machines_run_for(uint64_t ns)
 {
+    machines_run_at_most(ns, NULL);
+}
+
+void machines_run_at_most(uint64_t ns, bool (*is_done)(void))
+{
     const volatile uint64_t end_ns = world_now_ns() + ns;
     setjmp(machines.death);
     if (world_now_ns() < end_ns)
-        scheduler_run_for(end_ns - world_now_ns());
+        scheduler_run_at_most(end_ns - world_now_ns(), is_done);
 }
 
 struct pipeline *machines_pipeline(unsigned number)
@@ -278,6 +282,16 @@ struct pipeline *machines_pipeline(unsigned number)
 uint64_t machines_disk_id(unsigned number)
 {
     return machines.each[number].directory.disk_id;
+}
+
+uint64_t machines_spare_disk_id(unsigned number)
+{
+    return machines.each[number].spare.disk_id;
+}
+
+unsigned machines_count_deaths(unsigned number)
+{
+    return machines.each[number].deaths;
 }
 
 void machines_crash(unsigned number, uint64_t down_ns)
@@ -303,16 +317,23 @@ void machines_stop(unsigned number, uint64_t down_ns)
     block_call(machine->pipeline->lasting.rep);
 }
 
-void machines_change_disk(unsigned number, uint64_t down_ns)
+void machines_take_spare_disk(unsigned number, uint64_t down_ns)
 {
     struct host_machine *machine = &machines.each[number];
     crash(machine, down_ns);
-    bool is_new = !machine->spare.drive || world_one_in(3);
-    world_narrate(is_new ? "machine %u gets an empty disk" : "machine %u gets its other disk back", number);
-    world_count(TALLY_GROUP_LOST_DISKS, is_new);
-    if (is_new)
-        machine->spare = (struct directory){.drive = drive_create()};
+    world_narrate("machine %u gets %s", number,
+                  machine->spare.disk_id ? "its other disk back" : "an empty disk");
     SWAP(machine->directory, machine->spare);
+}
+
+void machines_change_disk(unsigned number, uint64_t down_ns)
+{
+    struct host_machine *machine = &machines.each[number];
+    if (!machine->spare.drive || world_one_in(3)) {
+        world_count(TALLY_GROUP_LOST_DISKS, 1);
+        machine->spare = (struct directory){.drive = drive_create()};
+    }
+    machines_take_spare_disk(number, down_ns);
 }
 
 void machines_pause(unsigned number, uint64_t ns)
@@ -322,6 +343,12 @@ void machines_pause(unsigned number, uint64_t ns)
     machine->actor.stalled_until_ns = world_now_ns() + ns;
     if (machine->pipeline)
         supervisor_stall_all(machine->supervisor, ns);
+}
+
+void machines_stall_part(unsigned number, enum node_part part, uint64_t ns)
+{
+    if (machines.each[number].pipeline)
+        supervisor_stall_part(machines.each[number].supervisor, part, ns);
 }
 
 void machines_stall_disk(unsigned number, uint64_t ns)

@@ -8,7 +8,7 @@
 #include "world/scheduler.h"
 #include "world/sleeper.h"
 
-enum { SOCKETS_MAX = 128, LISTENER = 0, CLIENTS = MACHINES_MAX, FIRST_PORT = 7000, SPLIT_ODDS = 8 };
+enum { SOCKETS_MAX = 512, LISTENER = 0, CLIENTS = MACHINES_MAX, FIRST_PORT = 7000, SPLIT_ODDS = 8 };
 
 struct plug {
     TAILQ_ENTRY(plug) in_open;
@@ -24,6 +24,7 @@ struct plug {
 
 struct wire_poller {
     struct sleeper sleeper;
+    const struct interface *interface;
     LIST_ENTRY(wire_poller) link;
     struct {
         struct watcher *watcher;
@@ -44,6 +45,7 @@ static struct {
     size_t socket_bytes;
     uint64_t delay_ns_max;
     TAILQ_HEAD(, plug) open;
+    uint64_t due_ns; /* of the next delivery; 0 if it must be worked out again */
     struct interface interfaces[MACHINES_MAX];
     uint64_t cut_until_ns[MACHINES_MAX + 1][MACHINES_MAX + 1];
 } wires;
@@ -96,12 +98,7 @@ static unsigned poll_plugs(struct poller *any, uint64_t timeout_ns)
 {
     require(timeout_ns == 0);
     struct wire_poller *poller = poller_of(any);
-    const struct interface *interface = NULL;
-    const struct wire_poller *each;
-    for (unsigned i = 0; i < MACHINES_MAX; i++)
-        LIST_FOREACH (each, &wires.interfaces[i].pollers, link)
-            interface = each == poller ? &wires.interfaces[i] : interface;
-    require(interface);
+    const struct interface *interface = poller->interface;
     unsigned called = 0;
     poller->sleeper.is_woken = false;
     for (int number = 0; poller->sleeper.edge_count > 0; number++) {
@@ -126,12 +123,14 @@ static struct poller *create_poller(struct network *network)
 {
     struct wire_poller *poller = world_allocate(sizeof *poller);
     poller->sleeper.poller = (struct poller){watch, rearm, poll_plugs, sleeper_wake, destroy_poller, forget};
+    poller->interface = interface_of(network);
     LIST_INSERT_HEAD(&interface_of(network)->pollers, poller, link);
     return &poller->sleeper.poller;
 }
 
 static void set_off(struct plug *to)
 {
+    wires.due_ns = 0;
     if (!tape_length(&to->coming))
         to->due_ns = world_now_ns() + world_scale(wires.delay_ns_max);
 }
@@ -144,6 +143,7 @@ static void send_end(struct plug *plug)
 
 static void unplug(struct plug *plug)
 {
+    wires.due_ns = 0;
     plug->is_closed = true;
     TAILQ_REMOVE(&wires.open, plug, in_open);
 }
@@ -191,7 +191,7 @@ static int connect_to(struct network *network, const struct node_address *addres
     (void)failure;
     struct interface *interface = interface_of(network);
     return give_number(interface,
-                       connect_plugs(interface->machine, node_address_split(address).port - FIRST_PORT));
+                       connect_plugs(interface->machine, wires_machine_at(node_address_split(address).port)));
 }
 
 static ssize_t receive_bytes(struct network *network, int number, void *bytes, size_t size)
@@ -287,6 +287,7 @@ void wires_stop(unsigned machine, bool is_silent)
 
 void wires_cut(unsigned from, unsigned to, uint64_t ns)
 {
+    wires.due_ns = 0;
     wires.cut_until_ns[from][to] = world_now_ns() + ns;
 }
 
@@ -301,17 +302,23 @@ static uint64_t delivery_due_ns(const struct plug *plug)
 static uint64_t wires_due_ns(struct actor *actor)
 {
     (void)actor;
+    if (wires.due_ns)
+        return wires.due_ns;
     uint64_t due_ns = CLOCK_NEVER;
     const struct plug *plug;
     TAILQ_FOREACH (plug, &wires.open, in_open)
         due_ns = MIN(due_ns, delivery_due_ns(plug));
-    return due_ns;
+    return wires.due_ns = due_ns;
 }
 
 static void deliver(struct plug *plug)
 {
+    wires.due_ns = 0;
     if (plug->is_unannounced && wires.interfaces[plug->machine].state != NODE_IS_UP) {
-        (wires.interfaces[plug->machine].state == MACHINE_IS_OFF ? unplug : wires_close)(plug);
+        /* A client that would wait for ever for a reply still gives up on its dial. */
+        bool is_silent =
+            wires.interfaces[plug->machine].state == MACHINE_IS_OFF && plug->other->machine != CLIENTS;
+        (is_silent ? unplug : wires_close)(plug);
         return;
     }
     plug->is_in_backlog |= plug->is_unannounced;
@@ -347,6 +354,11 @@ struct node_address wires_address(unsigned machine)
     struct node_address address = {""};
     snprintf(address.text, sizeof address.text, "127.0.0.1:%u", FIRST_PORT + machine);
     return address;
+}
+
+unsigned wires_machine_at(unsigned port)
+{
+    return port - FIRST_PORT;
 }
 
 struct plug *wires_dial(unsigned machine)

@@ -5,13 +5,14 @@
 #include "net/network.h"
 #include "world/tape.h"
 
-enum { MACHINES_MAX = 3 };
+enum { MACHINES_MAX = 6 };
 
 /* One end of a connection. */
 struct plug;
 
 void wires_begin(size_t socket_bytes, uint64_t delay_ns_max);
 struct node_address wires_address(unsigned machine);
+unsigned wires_machine_at(unsigned port);
 /* For a new start of that machine's node. */
 struct network *wires_start(unsigned machine);
 /* The node is gone. If its machine is too, nobody is told. */

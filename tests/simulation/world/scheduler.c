@@ -33,6 +33,11 @@ void scheduler_remove(struct actor *actor)
     TAILQ_REMOVE(&actors, actor, link);
 }
 
+void scheduler_stall(struct actor *actor, uint64_t ns)
+{
+    actor->stalled_until_ns = MAX(actor->stalled_until_ns, world_now_ns() + ns);
+}
+
 struct choice {
     struct actor *actor; /* NULL if none can act now */
     uint64_t next_ns;    /* when one can */
@@ -93,8 +98,13 @@ bool scheduler_run_until(bool (*is_done)(void))
 
 void scheduler_run_for(uint64_t ns)
 {
+    scheduler_run_at_most(ns, NULL);
+}
+
+void scheduler_run_at_most(uint64_t ns, bool (*is_done)(void))
+{
     uint64_t end_ns = world_now_ns() + ns;
-    for (unsigned steps = 0; world_now_ns() < end_ns; steps++) {
+    for (unsigned steps = 0; world_now_ns() < end_ns && !(is_done && is_done()); steps++) {
         if (steps == STEPS_MAX)
             world_fail("the node keeps working with nothing to do");
         step(end_ns);

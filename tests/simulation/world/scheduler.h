@@ -21,9 +21,13 @@ struct actor {
 void scheduler_reset(void (*idle_hook)(void));
 void scheduler_add(struct actor *actor);
 void scheduler_remove(struct actor *actor);
+/* For at least that long. */
+void scheduler_stall(struct actor *actor, uint64_t ns);
 
 /* False if the condition won't come true, or takes absurdly long to. */
 bool scheduler_run_until(bool (*is_done)(void));
 void scheduler_run_for(uint64_t ns);
+/* The same, but it ends as soon as the condition is true. That may be NULL. */
+void scheduler_run_at_most(uint64_t ns, bool (*is_done)(void));
 /* Lets other threads take a few steps in the middle of the present one's. */
 void scheduler_preempt(void);

@@ -163,6 +163,19 @@ void supervisor_stall_all(struct supervisor *supervisor, uint64_t ns)
     supervisor->reshaping.stalled_until_ns = world_now_ns() + ns;
 }
 
+void supervisor_stall_part(struct supervisor *supervisor, enum node_part part, uint64_t ns)
+{
+    const struct lifecycle *lifecycle = &supervisor->lifecycle;
+    if (part == PART_SUPERVISOR)
+        scheduler_stall(&supervisor->reshaping, ns);
+    else if (part == PART_LDMS)
+        threads_stall_ldms(lifecycle->threads, ns);
+    else if (part == PART_ANY_WORKER)
+        threads_stall_one(lifecycle->threads, ns);
+    else
+        threads_stall(part == PART_REP ? lifecycle->rep_thread : lifecycle->io_thread, ns);
+}
+
 void supervisor_abandon(struct supervisor *supervisor)
 {
     threads_abandon(supervisor->lifecycle.threads);

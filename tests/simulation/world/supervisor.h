@@ -9,6 +9,8 @@
 
 struct supervisor;
 
+enum node_part { PART_SUPERVISOR, PART_LDMS, PART_REP, PART_IO, PART_ANY_WORKER, PART_COUNT };
+
 /* Fills in the reshaper and the grace periods. */
 struct supervisor *supervisor_create(struct surroundings *outside);
 void supervisor_start(struct supervisor *supervisor, struct pipeline *pipeline);
@@ -22,4 +24,5 @@ void supervisor_check_asleep(const struct supervisor *supervisor);
 
 /* For a node of a group, whose world goes on without it. */
 void supervisor_stall_all(struct supervisor *supervisor, uint64_t ns);
+void supervisor_stall_part(struct supervisor *supervisor, enum node_part part, uint64_t ns);
 void supervisor_abandon(struct supervisor *supervisor);

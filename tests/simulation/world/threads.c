@@ -128,7 +128,21 @@ void threads_stall(struct threads *threads, uint64_t ns)
 {
     struct thread_set *set = set_of(threads);
     for (size_t i = 0; i < set->crew->worker_count; i++)
-        set->each[i].actor.stalled_until_ns = MAX(set->each[i].actor.stalled_until_ns, world_now_ns() + ns);
+        scheduler_stall(&set->each[i].actor, ns);
+}
+
+void threads_stall_one(struct threads *threads, uint64_t ns)
+{
+    struct thread_set *set = set_of(threads);
+    scheduler_stall(&set->each[world_below(set->crew->worker_count)].actor, ns);
+}
+
+void threads_stall_ldms(struct threads *threads, uint64_t ns)
+{
+    struct thread_set *set = set_of(threads);
+    for (size_t i = 0; i < set->crew->worker_count; i++)
+        if (thread_plan_runs(set->each[i].worker->plan, BLOCK_LDM))
+            scheduler_stall(&set->each[i].actor, ns);
 }
 
 /* Receipts may wait unless recv waits for them, and so may an AWAIT_TICKET with nothing behind it. */

@@ -5,53 +5,72 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 
-/* X(name, text): what a run counts, to show that it reached the cases that it is meant to reach. */
-#define TALLIES(X)                                                 \
-    X(CHECKED, "operations checked")                               \
-    X(COMMITS, "transactions committed")                           \
-    X(EXECS, "EXECs run")                                          \
-    X(DEEP_PIPELINES, "deep pipelines to several ldms")            \
-    X(SELECTS_IN_EXECS, "SELECTs run by an EXEC")                  \
-    X(WATCHES_BROKEN, "EXECs stopped by WATCH")                    \
-    X(SCRIPTS, "scripts run")                                      \
-    X(WOKEN, "blocked clients served")                             \
-    X(BLOCK_TIMEOUTS, "blocked clients timed out")                 \
-    X(CARRIED_WAITS, "blocked clients carried by a reshape")       \
-    X(MESSAGES, "messages heard")                                  \
-    X(EVENTS, "keyspace events heard")                             \
-    X(PROVEN, "unanswered writes that a push proved")              \
-    X(CRASHES_AT_EXPIRIES, "crashes right after an expiry showed") \
-    X(COMPACTED_BYTES, "bytes moved by compaction")                \
-    X(LOCK_TIMEOUTS, "lock timeouts")                              \
-    X(QUERY_READS, "reads by query threads")                       \
-    X(SCANNED_ROWS, "rows scanned")                                \
-    X(SCHEMA_CHANGES, "schema changes")                            \
-    X(LOOKUPS, "rows found by a unique index")                     \
-    X(DUPLICATES, "duplicates refused")                            \
-    X(DROPS_UNDER_COMMITS, "drops under a commit")                 \
-    X(RESHAPES, "reshapes")                                        \
-    X(CARRIED_SCANS, "scans carried by a reshape")                 \
-    X(CHECKPOINTS, "checkpoints")                                  \
-    X(PREEMPTIONS, "threads stopped in mid-round")                 \
-    X(VANISHED, "clients that vanished")                           \
-    X(FULL_SOCKETS, "full sockets")                                \
-    X(FAILED_ALLOCATIONS, "failed allocations")                    \
-    X(MEMORY_REFUSALS, "refusals for memory")                      \
-    X(DISK_REFUSALS, "refusals for a full disk")                   \
-    X(DISK_ERRORS, "disk errors")                                  \
-    X(CRASHES, "crashes")                                          \
-    X(RECOVERY_CRASHES, "crashes during recovery")                 \
-    X(TORN_WRITES, "torn writes")                                  \
-    X(GROUP_CHECKED, "groups: replies checked")                    \
-    X(GROUP_BACKUP_READS, "groups: reads from backups")            \
-    X(GROUP_TERMS, "groups: new terms")                            \
-    X(GROUP_SWITCHOVERS, "groups: switchovers")                    \
-    X(GROUP_LATE_SWAPS, "groups: swaps that landed late")          \
-    X(GROUP_DEPOSED, "groups: primaries deposed")                  \
-    X(GROUP_CUTS, "groups: logs cut back")                         \
-    X(GROUP_COPIES, "groups: whole copies")                        \
-    X(GROUP_LOST_DISKS, "groups: lost disks")                      \
-    X(CLEAN_STOPS, "clean stops checked for leaks")
+/* X(name, text): what a run counts, to show that it reached the cases that it is meant to reach. Those of
+ * shards come last. */
+#define TALLIES(X)                                                        \
+    X(CHECKED, "operations checked")                                      \
+    X(COMMITS, "transactions committed")                                  \
+    X(EXECS, "EXECs run")                                                 \
+    X(DEEP_PIPELINES, "deep pipelines to several ldms")                   \
+    X(SELECTS_IN_EXECS, "SELECTs run by an EXEC")                         \
+    X(WATCHES_BROKEN, "EXECs stopped by WATCH")                           \
+    X(SCRIPTS, "scripts run")                                             \
+    X(WOKEN, "blocked clients served")                                    \
+    X(BLOCK_TIMEOUTS, "blocked clients timed out")                        \
+    X(CARRIED_WAITS, "blocked clients carried by a reshape")              \
+    X(MESSAGES, "messages heard")                                         \
+    X(EVENTS, "keyspace events heard")                                    \
+    X(PROVEN, "unanswered writes that a push proved")                     \
+    X(CRASHES_AT_EXPIRIES, "crashes right after an expiry showed")        \
+    X(COMPACTED_BYTES, "bytes moved by compaction")                       \
+    X(LOCK_TIMEOUTS, "lock timeouts")                                     \
+    X(QUERY_READS, "reads by query threads")                              \
+    X(SCANNED_ROWS, "rows scanned")                                       \
+    X(SCHEMA_CHANGES, "schema changes")                                   \
+    X(LOOKUPS, "rows found by a unique index")                            \
+    X(DUPLICATES, "duplicates refused")                                   \
+    X(DROPS_UNDER_COMMITS, "drops under a commit")                        \
+    X(RESHAPES, "reshapes")                                               \
+    X(CARRIED_SCANS, "scans carried by a reshape")                        \
+    X(CHECKPOINTS, "checkpoints")                                         \
+    X(PREEMPTIONS, "threads stopped in mid-round")                        \
+    X(VANISHED, "clients that vanished")                                  \
+    X(FULL_SOCKETS, "full sockets")                                       \
+    X(FAILED_ALLOCATIONS, "failed allocations")                           \
+    X(MEMORY_REFUSALS, "refusals for memory")                             \
+    X(DISK_REFUSALS, "refusals for a full disk")                          \
+    X(DISK_ERRORS, "disk errors")                                         \
+    X(CRASHES, "crashes")                                                 \
+    X(RECOVERY_CRASHES, "crashes during recovery")                        \
+    X(TORN_WRITES, "torn writes")                                         \
+    X(GROUP_CHECKED, "groups: replies checked")                           \
+    X(GROUP_BACKUP_READS, "groups: reads from backups")                   \
+    X(GROUP_TERMS, "groups: new terms")                                   \
+    X(GROUP_SWITCHOVERS, "groups: switchovers")                           \
+    X(GROUP_LATE_SWAPS, "groups: swaps that landed late")                 \
+    X(GROUP_DEPOSED, "groups: primaries deposed")                         \
+    X(GROUP_CUTS, "groups: logs cut back")                                \
+    X(GROUP_COPIES, "groups: whole copies")                               \
+    X(GROUP_LOST_DISKS, "groups: lost disks")                             \
+    X(CLEAN_STOPS, "clean stops checked for leaks")                       \
+    X(SHARD_FLIPS, "shards: moves that flipped")                          \
+    X(SHARD_ABORTS, "shards: moves called off")                           \
+    X(SHARD_LATE_FLIPS, "shards: flips that landed late")                 \
+    X(SHARD_FENCED_FLIPS, "shards: flips stopped by a changed record")    \
+    X(SHARD_TERMS_IN_MOVES, "shards: new terms during a move")            \
+    X(SHARD_FROZEN_MISHAPS, "shards: mishaps while frozen")               \
+    X(SHARD_THAWS, "shards: freezes given up for a transaction")          \
+    X(SHARD_FLUSHES_IN_MOVES, "shards: flushes during a move")            \
+    X(SHARD_CHECKPOINTS_IN_MOVES, "shards: checkpoints with hidden keys") \
+    X(SHARD_SPLIT_COPIES, "shards: writes to a collection in mid-copy")   \
+    X(SHARD_REDIRECTIONS, "shards: clients sent on")                      \
+    X(SHARD_MOVED_WAITS, "shards: blocked clients sent on")               \
+    X(SHARD_COLLECTIONS, "shards: collections checked")                   \
+    X(SHARD_BACKUP_READS, "shards: reads from backups")                   \
+    X(SHARD_COMMITS, "shards: native commits")                            \
+    X(SHARD_EXTENSIONS, "shards: deadlines extended in a move")           \
+    X(SHARD_LISTINGS, "shards: listings beside hidden keys")              \
+    X(SHARD_MESSAGES, "shards: messages from other groups")
 
 enum world_tally {
 #define TALLY_ENUMERATOR(name, text) TALLY_##name,
