@@ -18,7 +18,7 @@ struct visitor {
     struct errand errand;
     struct album least; /* when it asked */
     struct album_version written;
-    bool reads_collection;
+    bool reads_collection, is_amid_a_copy;
 };
 
 static struct album albums[RANGES];
@@ -98,7 +98,7 @@ static void hear_exec(struct errand *errand, enum call_end end, struct bytes rep
                        line.text.data);
     world_narrate("node %u has made step %u of %sv", errand->machine, writer->written.step,
                   ranges_tag(errand->range));
-    world_count(TALLY_SHARD_SPLIT_COPIES, mover_is_amid_a_collection(errand->range));
+    world_count(TALLY_SHARD_SPLIT_COPIES, writer->is_amid_a_copy);
     check_version(errand, writer->least, writer->written);
 }
 
@@ -115,6 +115,7 @@ static void hear_watch(struct errand *errand, enum call_end end, struct bytes re
     writer->written =
         (struct album_version){version.life ? version.life : attempt, version.step + 1, attempt};
     writer->least = recall(errand->range);
+    writer->is_amid_a_copy = mover_is_amid_a_collection(errand->range);
     talk_say(errand->talk, "MULTI");
     album_pages_say_step(errand->talk, errand->range, writer->written);
     talk_say(errand->talk, "SET %sv %" PRId64, ranges_tag(errand->range), pack(writer->written));
