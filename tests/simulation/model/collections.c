@@ -324,7 +324,8 @@ static struct outcome acknowledge(struct scene at)
 
 static struct outcome read_pending(struct scene at)
 {
-    return at.cell->next_for_group ? (struct outcome){.contents = at.cell->pending} : with_status(NO_STREAM_GROUP);
+    return at.cell->next_for_group ? (struct outcome){.contents = at.cell->pending}
+                                   : with_status(NO_STREAM_GROUP);
 }
 
 /* A key of another kind leaves a client blocked, unless it reads for a group. */
