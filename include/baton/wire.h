@@ -97,8 +97,9 @@ enum baton_wire_cluster_verb {
     BATON_WIRE_CLUSTER_PROMOTE = 3, /* the node that is asked */
     BATON_WIRE_CLUSTER_PROMOTE_BY_FORCE = 4,
     /* These are for a primary of a sharded cluster. */
-    BATON_WIRE_CLUSTER_MOVE = 5,  /* begins to move slots to a group, given as "GROUP 0-99,150" */
-    BATON_WIRE_CLUSTER_CLAIM = 6, /* takes the slots that no group has, with no keys */
+    BATON_WIRE_CLUSTER_MOVE = 5, /* begins to move slots to a group, given as "GROUP 0-99,150" */
+    BATON_WIRE_CLUSTER_CLAIM =
+        6, /* takes the slots that no group has, with any keys of them that it has kept */
     BATON_WIRE_CLUSTER_FORGET = 7 /* a GROUP that has no slots, and has stopped */
 };
 

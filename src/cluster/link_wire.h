@@ -118,10 +118,13 @@ struct link_offer {
     uint64_t term;     /* that the record has for the receiver */
 };
 
-/* Any but the first answers a SEAL. */
-enum link_verdict { LINK_GOES_ON, LINK_IS_READY, LINK_IS_BUSY };
+enum link_verdict {
+    LINK_GOES_ON,  /* the first such accepts the offer */
+    LINK_IS_READY, /* this and the next answer a SEAL */
+    LINK_IS_BUSY,
+    LINK_DELETES_LEFTOVERS
+};
 
-/* The first accepts the offer. */
 struct link_progress {
     uint64_t committed_bytes; /* of this link's records */
     uint64_t verdict;

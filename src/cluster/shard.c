@@ -89,6 +89,12 @@ static bool suits(const struct shard *shard, const struct slot_map *map, struct 
                        "it holds data of its own, and only the first group of a sharded cluster may");
 }
 
+static bool is_in_use(const struct slot_map *map, unsigned group)
+{
+    struct slot_set slots = slot_map_slots_of(map, group);
+    return slot_set_count(&slots) || (map->has_move && map->move.to == group);
+}
+
 /* Rule 19. */
 static void reconcile(struct shard *shard, struct group *group)
 {
@@ -103,19 +109,14 @@ static void reconcile(struct shard *shard, struct group *group)
         slot_map_init(map, owned->map_id, owned->table_group);
     if (map->id)
         shard->must_mend_map = slot_map_reconcile(map, owned) || is_missing;
-}
-
-static bool is_in_use(const struct slot_map *map, unsigned group)
-{
-    struct slot_set slots = slot_map_slots_of(map, group);
-    return slot_set_count(&slots) || (map->has_move && map->move.to == group);
+    shard->has_unowned = is_in_use(map, NO_GROUP);
 }
 
 /* An order stands only for the map that it was checked against. */
 static void review_orders(struct shard *shard)
 {
     const struct slot_map *map = &shard->records->map;
-    shard->claims_unowned = shard->claims_unowned && is_in_use(map, NO_GROUP);
+    shard->claims_unowned &= shard->has_unowned;
     if (shard->unwanted_group != NO_GROUP && (!cluster_records_group(shard->records, shard->unwanted_group) ||
                                               is_in_use(map, shard->unwanted_group)))
         shard->unwanted_group = NO_GROUP;
@@ -236,7 +237,8 @@ void shard_describe_duty(const struct shard *shard, struct slot_duty *duty)
     if (!shard->leads)
         return;
     duty->owned = shard->data.owned;
-    duty->drops_hidden = !move->takes_keys;
+    /* The map may have lost a flip, and these keys be the only copy. */
+    duty->drops_hidden = !move->takes_keys && !shard->has_unowned;
     duty->is_frozen = move->is_frozen;
     if (move->is_frozen)
         duty->frozen = move->plan.slots;
@@ -254,6 +256,8 @@ int shard_begin_move(struct shard *shard, const struct group *group, unsigned to
     const struct known_group *target = cluster_records_group(shard->records, to);
     if (shard->move.part != MOVE_NO_PART || shard->records->map.has_move || shard->must_mend_map)
         return refuse(failure, BATON_BUSY, "another move of slots is under way");
+    if (shard->has_unowned)
+        return refuse(failure, BATON_REFUSED, "some slots have no group; see `baton cluster rebalance`");
     if (!target || to == shard_group(shard))
         return refuse(failure, BATON_REFUSED, "the cluster has no other group of that number");
     if (!slot_set_count(slots) || !slot_set_covers(&shard->data.owned.set, slots))

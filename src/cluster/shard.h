@@ -55,6 +55,7 @@ struct shard {
     bool leads;
     bool must_mend_map;  /* the one in `records` is not the arbiter's yet */
     bool is_map_foreign; /* the arbiter's has another id */
+    bool has_unowned;    /* some slots have no group */
     uint64_t map_seen_ns;
 
     struct shard_move move;

@@ -66,19 +66,26 @@ static void set_gate(const struct duty_work *work, struct pipeline *pipeline)
         subscribers_keep_to_slots(pipeline->shape->blocks[BLOCK_SEND][i], &owned.set);
 }
 
+/* A reshape leaves the changes of the open epoch as leading parts. */
+static uint64_t find_last_epoch(const struct pipeline *pipeline)
+{
+    const struct epochs *epochs = &pipeline->durability.epochs;
+    bool has_changes = !STAILQ_EMPTY(&epochs->leading_parts);
+    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_LDM]; i++)
+        has_changes |= ldm_at(pipeline, i)->redo.is_awaited;
+    return atomic_load(&epochs->open) - !has_changes;
+}
+
 static void report(struct pipeline *pipeline, uint64_t number, bool has_failed)
 {
     const struct store *store = &pipeline->store;
     struct duty_report report = {number, has_failed, .data.owned = logged_slots(pipeline),
+                                 .last_epoch = find_last_epoch(pipeline),
                                  .name = partition_logged_name(store->partitions[0], database_table(0))};
     report.data.has_rows = main_block_of(pipeline->lasting.main)->definitions.dictionary.count > 0 ||
                            store_count_keys(store, 0).keys > 0;
     for (unsigned database = 1; database < DATABASE_COUNT; database++)
         report.data.has_other_databases |= store_count_keys(store, database).keys > 0;
-    for (unsigned i = 0; i < pipeline->shape->counts[BLOCK_LDM]; i++) {
-        const struct redo *redo = &ldm_at(pipeline, i)->redo;
-        report.last_epoch = MAX(report.last_epoch, redo->epoch - !redo->is_awaited);
-    }
     struct sharding *sharding = pipeline->sharding;
     pthread_mutex_lock(&sharding->lock);
     sharding->report = report;

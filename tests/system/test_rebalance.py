@@ -227,7 +227,7 @@ def test_slots_that_no_group_has_are_claimed_only_by_force(cluster, etcd, start_
     assert "no group has 8192 slots (8192-16383)" in rebalance(node, status=2).stderr
     assert rebalance(node, "--force", "--dry-run").stdout.startswith("would give 8192 slots (8192-16383) to group 1")
     assert shares(node) == [8192, 0]
-    assert rebalance(node, "--force").stdout.startswith("gave 8192 slots (8192-16383) to group 1, with no keys\n")
+    assert rebalance(node, "--force").stdout.startswith("gave 8192 slots (8192-16383) to group 1\n")
     assert shares(node) == [8192, 8192]
     assert len(dump(restored.running[0])) == sum(slot_of(f"key:{i}") not in UPPER for i in range(KEY_COUNT))
 

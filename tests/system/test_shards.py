@@ -5,11 +5,11 @@ import itertools
 import pytest
 import redis
 
-from groups import BRISK, address, dump, status
-from harness import wait_until
+from groups import BRISK, Group, address, dump, status
+from harness import free_port, wait_until
 from native import Status
 from resp_client import OK, QUEUED, RespClient, error, is_error
-from shards import FORGET, LOWER, MOVE, UPPER, Cluster, key_in, keys_in, order, slot_of
+from shards import FORGET, LOWER, MOVE, UPPER, Cluster, await_move, begin_move, key_in, keys_in, order, slot_of
 from tables import TABLE_LIST, Table
 
 CROSSSLOT = error("CROSSSLOT Keys in request don't hash to the same slot")
@@ -299,3 +299,18 @@ def test_a_node_that_is_not_sharded_does_not_join_a_sharded_group(etcd, start_no
     wait_until(lambda: "has Sharded=true, and the other has not" in stranger.log(), "the refusal")
     assert len(etcd.record(cluster.name)["members"]) == 1
     stranger.kill()
+
+
+def test_nodes_that_go_by_names_find_each_other_and_clients_get_the_names(etcd, start_node):
+    cluster, ports = Cluster(etcd, start_node), [free_port() for _ in range(3)]
+    cluster.groups = [Group(etcd, start_node, cluster.name, number, Sharded="true") for number in (0, 1)]
+    first, _, second = (
+        cluster.groups[number].add(Port=port, AdvertiseAddress=f"localhost:{port}")
+        for number, port in zip((0, 0, 1), ports, strict=True)
+    )
+    wait_until(lambda: [each["linked"] for each in status(first)["groups"][-1]["members"]] == [True], "a link")
+    wait_until(lambda: len(status(first)["groups"][0]["in_sync"]) == 2, "the backup")
+    begin_move(first, 1, UPPER)
+    assert await_move(first) == ("done", None)
+    with RespClient(first.port) as client:
+        assert client("GET", key_in(UPPER)) == error(f"MOVED {slot_of(key_in(UPPER))} localhost:{second.port}")

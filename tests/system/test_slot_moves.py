@@ -326,6 +326,10 @@ def test_without_etcd_the_slots_stay_frozen_until_it_says_who_has_them(own_etcd,
     cluster.await_agreement()
 
 
+def force(node):
+    wait_until(lambda: node.baton("cluster", "promote", "--force", status=None).returncode == 0, "the promotion")
+
+
 def test_the_groups_make_the_map_anew_after_etcd_has_lost_it(own_etcd, start_node):
     cluster = Cluster(own_etcd, start_node, FailoverTimeout=BRISK)
     (first,), (second,) = cluster.add("single"), cluster.add("single")
@@ -336,14 +340,37 @@ def test_the_groups_make_the_map_anew_after_etcd_has_lost_it(own_etcd, start_nod
     own_etcd.start()
     with Counters(cluster):
         wait_until(lambda: "lost" in (status(first)["node"]["trouble"] or ""), "it to notice")
+    force(first)
+    wait_until(lambda: order(first, CLAIM).status == Status.REFUSED, "a claim to the running group's slots to fail")
     second.restart(wait=False)
-    for node in (second, first):
-        wait_until(lambda node=node: node.baton("cluster", "promote", "--force", status=None).returncode == 0, "it")
+    force(second)
     cluster.await_agreement()
     assert [(each["last"], each["group"]) for each in cluster.slot_map()["ranges"]] == [
         (each["last"], each["group"]) for each in ranges
     ]
     assert all(dump(node).items() >= half.items() for node, half in zip((first, second), data, strict=True))
+
+
+def test_keys_outlive_a_target_that_missed_the_flip_and_a_map_that_was_then_lost(cluster, etcd, start_node):
+    (source,), (target,) = cluster.add("single"), cluster.add("single")
+    fill(source)
+    everything, key = dump(source), key_in(UPPER)
+    with source.native() as native:
+        transaction = native.begin()
+        assert transaction.call(native.READ, key, flags=native.SHARED).status == Status.OK
+        begin_move(source, 1, UPPER)
+        wait_until(lambda: status(source)["own_move"]["state"] == "handing over", "the target to have all keys")
+        before_the_flip = restore(start_node, back_up(target, target.directory / "backup"))
+    assert await_move(source) == ("done", None)
+    cluster.await_no_leftovers()
+
+    anew = Cluster(etcd, start_node)
+    anew.await_agreement = lambda: None
+    directories = [restore(start_node, back_up(source, source.directory / "backup")), before_the_flip]
+    nodes = [anew.add("single", DataDir=directory)[0] for directory in directories]
+    assert call(nodes[1], "GET", key) == error("CLUSTERDOWN Hash slot not served")
+    nodes[0].baton("cluster", "rebalance", "--force")
+    assert list(map(dump, nodes)) == halves(everything)
 
 
 def back_up(node, path):

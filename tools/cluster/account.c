@@ -32,7 +32,7 @@ void account_add_claim(struct account *account, unsigned group, const struct slo
 {
     account->claim = with_slots(json_pack("{si}", "group", (int)group), slots);
     if (!account->is_json)
-        printf("%s %s to group %u, with no keys\n", account->is_dry_run ? "would give" : "gave",
+        printf("%s %s to group %u\n", account->is_dry_run ? "would give" : "gave",
                status_describe_slots(slots).text, group);
     fflush(stdout);
 }

@@ -203,6 +203,7 @@ static void weigh(struct census *census, struct round *round, const json_t *stat
         .group = number,
         .slots = status_slots(group, "ranges"),
         .keys = keys,
+        .hidden_keys = leftovers,
         .key_bytes = key_bytes,
         .free_bytes = fmax(0, report_number(stats, "memory_limit") - report_number(stats, "memory_used") +
                                   all_bytes - key_bytes),

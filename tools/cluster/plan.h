@@ -17,6 +17,7 @@ struct holding {
     struct slot_set slots;
     double keys, key_bytes;
     double free_bytes; /* of its DataMemory */
+    double hidden_keys;
     bool has_tables;
 };
 

@@ -232,14 +232,17 @@ static int check_drained(const struct rebalance *job)
     return GOES_ON;
 }
 
-/* The group with the fewest slots, so that the fewest must move afterwards. */
+/* A group that has kept hidden keys may have the only copy. Else it is the one with the fewest slots, so that
+ * the fewest must move afterwards. */
 static struct holding *choose_claimant(const struct rebalance *job)
 {
     struct holding *best = NULL;
     for (size_t i = 0; i < job->census->holding_count; i++) {
         struct holding *holding = &job->census->holdings[i];
-        if (holding->group != job->options.drained &&
-            (!best || slot_set_count(&holding->slots) < slot_set_count(&best->slots)))
+        if (!best || holding->hidden_keys > best->hidden_keys ||
+            (holding->hidden_keys == best->hidden_keys && holding->group != job->options.drained &&
+             (best->group == job->options.drained ||
+              slot_set_count(&holding->slots) < slot_set_count(&best->slots))))
             best = holding;
     }
     require(best);
@@ -254,7 +257,8 @@ static int claim_unowned(struct rebalance *job)
             EXIT_WRONG_CALL,
             "no group has %s. Either the groups were restored from backups of different times, or etcd lost "
             "its data while a group was away. If a group is missing, start it, and it brings its slots back. "
-            "Else --force gives them to a group with no keys, and the keys that they had are lost for good",
+            "Else --force gives them to a group, and those of their keys that it has not kept are lost for "
+            "good",
             status_describe_slots(&census->unowned).text);
     struct holding *claimant = choose_claimant(job);
     job->claimant = claimant->group;

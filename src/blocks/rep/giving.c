@@ -8,9 +8,10 @@
 #define SHORT_ROUND_NS (15 * NS_PER_MS)
 #define REST_AFTER_THAW_NS (200 * NS_PER_MS)
 #define FROZEN_NS_MIN NS_PER_SECOND
+#define STANDSTILL_NS_MIN (30 * NS_PER_SECOND)
 #define EPOCH_POLL_NS (200 * NS_PER_US)
 
-enum { SLOW_ROUNDS_MAX = 4, THAWS_MAX = 20 };
+enum { SLOW_ROUNDS_MAX = 4, THAWS_MAX = 100 };
 
 static struct giving *giving_of(const struct rep *rep)
 {
@@ -55,6 +56,7 @@ void giving_on_copied(struct rep *rep)
     struct giving *giving = giving_of(rep);
     const struct slot_copy *copy = &giving->copy;
     giving->is_copying = false;
+    giving->progress_ns = rep->now_ns;
     if (!giving->has_name)
         giving->feed.name = copy->name;
     giving->has_name = true;
@@ -68,6 +70,7 @@ void giving_on_job_done(struct rep *rep, struct io_job *job)
 {
     struct giving *giving = giving_of(rep);
     giving->job = NULL;
+    giving->progress_ns = rep->now_ns;
     giving->is_at_head = giving->feed.is_at_head;
     giving->needed_position = giving->feed.reader.start.position + 1;
     if (is_running(rep) && job->status == BATON_CHANGES_LOST)
@@ -111,7 +114,8 @@ void giving_on_message(struct rep *rep, struct link *link, struct link_message *
         !link_take_fields(link, message, &progress, sizeof progress))
         return;
     giving->committed_bytes = MIN(progress.committed_bytes, giving->sent_bytes);
-    if (giving->stage == GIVING_AWAITS_ACCEPTANCE)
+    giving->progress_ns = rep->now_ns;
+    if (giving->stage == GIVING_AWAITS_ACCEPTANCE && progress.verdict == LINK_GOES_ON)
         enter(giving, GIVING_COPIES);
     else if (giving->stage == GIVING_AWAITS_TARGET && progress.verdict == LINK_IS_READY)
         shard_of(rep)->move.is_ready = true;
@@ -149,7 +153,8 @@ static void dial(struct rep *rep)
     const struct group_member *target =
         known_group_primary(cluster_records_group(shard->records, shard->move.plan.to));
     struct failure failure;
-    if (!giving->link && !(giving->link = rep_dial(rep, &target->address, LINK_FOR_A_MOVE, &failure)))
+    if (!giving->link && !(giving->link = rep_dial(rep, &target->address, LINK_FOR_A_MOVE, &failure)) &&
+        !rep->awaits_name)
         shard_give_up_move(shard, false, "%s", failure.message);
     if (!giving->link || giving->link->stage != LINK_IS_OPEN)
         return;
@@ -248,15 +253,19 @@ static uint64_t take_step(struct rep *rep)
     return CLOCK_NEVER;
 }
 
-static uint64_t limit_freeze(struct rep *rep)
+/* Only one move is open at a time, so one that stands still would keep all others from starting. */
+static uint64_t limit_waits(struct rep *rep)
 {
+    const struct giving *giving = giving_of(rep);
     struct shard *shard = shard_of(rep);
-    uint64_t end_ns = giving_of(rep)->frozen_ns + MAX(group_timeout_ns(&rep->group), FROZEN_NS_MIN);
-    if (!shard->move.is_frozen)
-        return CLOCK_NEVER;
+    uint64_t timeout_ns = group_timeout_ns(&rep->group);
+    uint64_t end_ns = shard->move.is_frozen ? giving->frozen_ns + MAX(timeout_ns, FROZEN_NS_MIN)
+                                            : giving->progress_ns + MAX(2 * timeout_ns, STANDSTILL_NS_MIN);
     if (rep->now_ns >= end_ns)
         shard_give_up_move(shard, false,
-                           "a disk, the other group or etcd took too long while the slots were frozen");
+                           shard->move.is_frozen
+                               ? "a disk, the other group or etcd took too long while the slots were frozen"
+                               : "the other group takes no writes just now");
     return end_ns;
 }
 
@@ -264,7 +273,7 @@ uint64_t giving_advance(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);
     const struct shard *shard = shard_of(rep);
-    uint64_t due_ns = is_running(rep) ? limit_freeze(rep) : CLOCK_NEVER;
+    uint64_t due_ns = is_running(rep) ? limit_waits(rep) : CLOCK_NEVER;
     if (!is_running(rep) && giving->link)
         link_break(giving->link, "the move has ended");
     if (giving->job || giving->is_copying)
@@ -273,6 +282,7 @@ uint64_t giving_advance(struct rep *rep)
         giving_clear(giving);
     if (!giving->revision && shard_runs_move(shard, MOVE_AS_SOURCE)) {
         giving->revision = shard->move.revision;
+        giving->progress_ns = rep->now_ns;
         giving->copy.slots = shard->move.plan.slots;
         giving->feed.slots = &giving->copy.slots;
     }

@@ -33,6 +33,7 @@ struct giving {
     bool is_at_head;          /* since this stage began */
     uint64_t needed_position; /* of redo, plus 1; 0 for none */
     uint64_t sent_bytes, committed_bytes;
+    uint64_t progress_ns; /* when it last got further */
 
     uint64_t round_began_ns, last_round_ns;
     unsigned slow_rounds; /* that were hardly shorter than the one before */

@@ -32,6 +32,15 @@ static struct link *find_link(const struct rep *rep, const struct node_address *
     return NULL;
 }
 
+const struct link *mesh_find_node_without_record(const struct rep *rep)
+{
+    const struct link *link;
+    TAILQ_FOREACH (link, &rep->links, in_all)
+        if (link->carries_messages && !cluster_records_group(records_of(rep), link->peer_hello.group))
+            return link;
+    return NULL;
+}
+
 void mesh_mark_linked(struct rep *rep)
 {
     struct cluster_records *records = records_of(rep);

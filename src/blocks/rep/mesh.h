@@ -23,6 +23,8 @@ void mesh_on_closed(struct rep *rep, const struct link *link);
 /* False while this node's subscribers are behind with what the link has brought. */
 bool mesh_may_read(const struct rep *rep, const struct link *link);
 
+/* NULL unless it is linked with a node whose group has no record. */
+const struct link *mesh_find_node_without_record(const struct rep *rep);
 /* In the records, under their lock. */
 void mesh_mark_linked(struct rep *rep);
 /* Returns when to be called again at the latest. */

@@ -169,7 +169,6 @@ static int begin_move(struct rep *rep, struct group_order *order)
     return BATON_OK;
 }
 
-/* Leftovers would come to light in the slots that it claims. */
 int shards_begin_order(struct rep *rep, struct group_order *order)
 {
     struct shard *shard = &rep->shards->shard;
@@ -184,10 +183,14 @@ int shards_begin_order(struct rep *rep, struct group_order *order)
         int status = shard_forget_group(shard, order->group, &order->words);
         return status == BATON_OK ? GROUP_ORDER_IS_OPEN : status;
     }
-    if (shard->move.part != MOVE_NO_PART || !shards_is_duty_done(rep->shards) ||
-        store_count_keys(&rep->pipeline->store, 0).hidden) {
-        failure_set(&order->words, "this group is still busy with a move of slots");
-        return BATON_BUSY;
+    const struct link *stranger = mesh_find_node_without_record(rep);
+    if (stranger) {
+        failure_set(
+            &order->words,
+            "%s of group %u is running, and may have those slots; run `baton cluster promote --force` on "
+            "that group's primary",
+            stranger->address.text, stranger->peer_hello.group);
+        return BATON_REFUSED;
     }
     shard->claims_unowned = true;
     return GROUP_ORDER_IS_OPEN;

@@ -130,7 +130,11 @@ static uint64_t accept_when_clear(struct rep *rep)
     if (!shards_is_duty_done(rep->shards))
         return CLOCK_NEVER;
     if (!move->takes_keys) {
-        move->takes_keys = store_count_keys(&rep->pipeline->store, 0).hidden == 0;
+        uint64_t leftovers = store_count_keys(&rep->pipeline->store, 0).hidden;
+        if (leftovers < taking->leftovers)
+            tell_progress(taking, LINK_DELETES_LEFTOVERS);
+        taking->leftovers = leftovers;
+        move->takes_keys = leftovers == 0;
         return rep->now_ns + LEFTOVERS_POLL_NS;
     }
     taking->has_accepted = true;

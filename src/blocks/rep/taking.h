@@ -12,6 +12,7 @@ struct taking {
     struct link *link;
     struct link_offer offer; /* its revision is 0 for none */
     bool has_joined, has_accepted, must_seal;
+    uint64_t leftovers;      /* at its last look */
     struct logged_name name; /* database 0's, when it accepted */
 
     struct redo_parts groups; /* that have arrived whole */
