@@ -5,6 +5,6 @@
 set -euo pipefail
 root=$(dirname "$0")/..
 
-"$root/scripts/install-deps.sh" build measure count
+"$root/scripts/install-deps.sh" build cluster measure count
 make -C "$root" -s -j "$(nproc)" all build/command_load >&2
 exec python3 -B "$root/scripts/measure/targets.py" "$@"

@@ -28,7 +28,6 @@ from rivals import (
     strings,
 )
 from servers import Baton
-from shards import measure_rebalance, measure_sharded_reads
 from tables import Target, count, duration, print_table
 from tls import measure_tls
 
@@ -141,8 +140,6 @@ SECTIONS: dict[str, Section] = {
     "join": measure_join,
     "group-reads": measure_group_reads,
     "steadiness": measure_steadiness,
-    "rebalance": measure_rebalance,
-    "sharded-reads": measure_sharded_reads,
     "large": measure_large,
     "sizes": measure_sizes,
 }

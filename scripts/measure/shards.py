@@ -1,4 +1,4 @@
-"""The sections of peers.py about sharded clusters. etcd runs on the same machine."""
+"""The sections of targets.py about sharded clusters. etcd runs on the same machine."""
 
 import binascii
 import random
@@ -112,7 +112,7 @@ def settle(groups: list[list[Member]]) -> None:
         node.await_idle()
 
 
-def move_half(lab: Lab, groups: list[list[Member]], load: ClusterLoad, errors: list[float]) -> Figures:
+def move_half(lab: Lab, groups: list[list[Member]], load: ClusterLoad, runs: list[Figures]) -> Figures:
     source = groups[0][0]
     with load.meanwhile() as before:
         time.sleep(lab.seconds)
@@ -121,10 +121,10 @@ def move_half(lab: Lab, groups: list[list[Member]], load: ClusterLoad, errors: l
         source.ask("cluster", "rebalance")
         figures["ns"] = time.monotonic_ns() - started
         time.sleep(lab.seconds)
-    errors.append(before["errors"] + figures["errors"])
+    runs.append({**figures, "errors": before["errors"] + figures["errors"], "before_ns": before["longest_ns"]})
     source.ask("cluster", "rebalance", "--drain", "1")
     settle(groups)
-    return {**figures, "longest_before_ns": before["longest_ns"]}
+    return figures
 
 
 def restart(node: Baton) -> Figures:
@@ -133,7 +133,7 @@ def restart(node: Baton) -> Figures:
 
 
 def measure_one_rebalance(lab: Lab, etcd: Etcd, layout: str, size: int) -> list[str]:
-    keys, errors = lab.rows(5 * MILLION), list[float]()
+    keys, runs = lab.rows(5 * MILLION), list[Figures]()
     groups = start_groups(lab, etcd, layout, size)
     loner = lab.start(Baton(cpus_for(lab, layout), layout, Durability="commit"))
     for node in (groups[0][0], loner):
@@ -141,9 +141,7 @@ def measure_one_rebalance(lab: Lab, etcd: Etcd, layout: str, size: int) -> list[
     loner.checkpoint()
     settle(groups)
     load = ClusterLoad([group[0].port for group in groups], keys)
-    results = lab.take_turns(
-        {"move": partial(move_half, lab, groups, load, errors), "restart": partial(restart, loner)}
-    )
+    results = lab.take_turns({"move": partial(move_half, lab, groups, load, runs), "restart": partial(restart, loner)})
     for server in (loner, *groups[0], *groups[1]):
         server.remove()
     move, restart_ns = results["move"], results["restart"]["ns"]
@@ -154,9 +152,11 @@ def measure_one_rebalance(lab: Lab, etcd: Etcd, layout: str, size: int) -> list[
         duration(move["ns"]),
         duration(restart_ns),
         *Target(at_most=4).judge(move["ns"] / restart_ns),
-        duration(move["longest_before_ns"]),
-        *Target(at_most=100, form="{:,.0f} ms", bound_form="{:,} ms").judge(move["longest_ns"] / 1e6),
-        *Target(at_most=0, form="{:.0f}", bound_form="{}").judge(sum(errors)),
+        duration(max(run["before_ns"] for run in runs)),
+        *Target(at_most=100, form="{:,.0f} ms", bound_form="{:,} ms").judge(
+            max(run["longest_ns"] for run in runs) / 1e6
+        ),
+        *Target(at_most=0, form="{:.0f}", bound_form="{}").judge(sum(run["errors"] for run in runs)),
     ]
 
 
@@ -168,7 +168,7 @@ def measure_rebalance(lab: Lab) -> None:
     heading += ["Longest wait before", "Longest wait", "Target", "Errors", "Target"]
     note = (
         f"One client sends pipelines of {PIPELINE_DEPTH} GETs and SETs without a pause, until {lab.seconds:g} s after "
-        "the move. A wait is a whole pipeline's, with its redirections. The errors are those of all runs. The restart "
+        "the move. A wait is a whole pipeline's, with its redirections. Waits and errors are of all runs. The restart "
         "is of a node on its own with all the keys. All nodes share the CPUs and one disk."
     )
     print_table(f"Moving half of {count(lab.rows(5 * MILLION))} keys", heading, rows, note)

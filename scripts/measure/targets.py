@@ -11,6 +11,7 @@ from instructions import measure_instructions, measure_large_collections
 from lab import LONE_READ, MILLION, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
 from layouts import LAYOUTS, THREADS, cpus_for, run_with_counters, start_with_table
 from servers import Baton, ask_baton
+from shards import measure_rebalance, measure_sharded_reads
 from table_changes import measure_table_changes
 from tables import Target, count, duration, print_table, rate
 from tatp import measure_lookups, measure_tatp
@@ -269,6 +270,8 @@ SECTIONS: dict[str, Section] = {
     "lookups": measure_lookups,
     "tatp": measure_tatp,
     "watch": measure_watch,
+    "rebalance": measure_rebalance,
+    "sharded-reads": measure_sharded_reads,
     "get-and-set": measure_instructions,
     "large": measure_large_collections,
     "counting": measure_counting,

@@ -35,6 +35,7 @@ void logging_seal(struct ldm *ldm, const struct durable_signal *signal)
 {
     require(signal->epoch == ldm->redo.epoch);
     ldm->reported_length = 0;
+    upkeep_on_new_epoch(ldm);
     tell_log(ldm, (struct durable_signal){.kind = SIGNAL_SEALED, .part = redo_seal(&ldm->redo)});
 }
 

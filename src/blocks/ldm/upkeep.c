@@ -7,6 +7,7 @@
 #define PASS_INTERVAL_NS_MAX (2 * NS_PER_SECOND)
 #define KEEP_UP_INTERVAL_NS NS_PER_MS
 #define KEEP_UP_NS_FOR_A_PARTITION (100 * NS_PER_US)
+#define DROPPED_BYTES_MAX (32 * KIB)
 #define RECLAIM_INTERVAL_NS (2 * NS_PER_MS)
 
 /* After a pass, it rests this many times as long, so that a table full of deadlines is not swept without end.
@@ -171,8 +172,25 @@ static bool sweep(struct ldm *ldm, struct partition *partition)
 static bool tidy(struct ldm *ldm, struct partition *partition)
 {
     return !pipeline_is_loading(ldm->pipeline) &&
-           (partition_tidy(partition) || sweep(ldm, partition) ||
-            keyspace_drop_leftovers(&ldm->keyspace, partition) || compaction_run_slice(partition));
+           (partition_tidy(partition) || sweep(ldm, partition) || compaction_run_slice(partition));
+}
+
+/* Clients' writes wait for the same epochs, so each has only a few of these deletes. */
+static bool drop_leftovers(struct ldm *ldm)
+{
+    size_t length_before = ldm->redo.records.length;
+    bool has_worked = false;
+    for (unsigned i = 0;
+         i < ldm->partition_count && !has_worked && ldm->upkeep.dropped_bytes < DROPPED_BYTES_MAX; i++)
+        has_worked = keyspace_drop_leftovers(&ldm->keyspace, ldm->partitions[i]);
+    ldm->upkeep.dropped_bytes += ldm->redo.records.length - length_before;
+    return has_worked;
+}
+
+void upkeep_on_new_epoch(struct ldm *ldm)
+{
+    ldm->block.has_background |= ldm->upkeep.dropped_bytes > 0;
+    ldm->upkeep.dropped_bytes = 0;
 }
 
 bool upkeep_run_slice(struct ldm *ldm)
@@ -187,5 +205,5 @@ bool upkeep_run_slice(struct ldm *ldm)
     if (upkeep->is_in_pass && !tidy(ldm, ldm->partitions[upkeep->next_partition]) &&
         ++upkeep->next_partition == ldm->partition_count)
         end_pass(ldm);
-    return upkeep->is_in_pass;
+    return (ldm->pipeline->sharding && drop_leftovers(ldm)) || upkeep->is_in_pass;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct ldm;
@@ -15,11 +16,13 @@ struct upkeep {
     unsigned next_partition;
     bool is_in_pass;
     bool holds_writes;
+    size_t dropped_bytes; /* of redo for leftovers, in the open epoch */
 };
 
 void upkeep_start(struct ldm *ldm);
 void upkeep_stop(struct ldm *ldm);
 void upkeep_after_turn(struct ldm *ldm);
+void upkeep_on_new_epoch(struct ldm *ldm);
 /* Compacts at once if writes have outrun the background. It may move any row. */
 void upkeep_keep_up(struct ldm *ldm);
 void upkeep_on_timer(struct ldm *ldm);
