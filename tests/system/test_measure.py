@@ -61,6 +61,11 @@ def test_a_node_group_is_set_beside_its_targets():
     assert targets_in(markdown) == ["≤ 0", "≤ 0"] and markdown.count("≤ 100 ms") == 2
 
 
+def test_a_rebalance_is_set_beside_its_targets():
+    markdown = measure("targets.py", "rebalance").stdout
+    assert targets_in(markdown) == ["≤ 0"] * 4 and markdown.count("≤ 100 ms") == markdown.count("≤ 4x") == 4
+
+
 def test_the_load_of_commands_fails_on_an_error_or_a_null(node):
     for command, answer in ((["LPOP", "absent"], "$-1"), (["NOSUCH"], "-ERR unknown command")):
         assert answer in run(BUILD / "command_load", node.port, 10, 2, 4, *command, status=3).stderr
