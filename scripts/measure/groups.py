@@ -247,27 +247,33 @@ def measure_join(lab: Lab) -> None:
     )
 
 
+def count_reads(
+    lab: Lab, settings: dict[str, object], depths: tuple[int, ...], *, has_backup: bool
+) -> dict[int, float]:
+    keys, node = lab.rows(KEYS), CountedBaton(lab)
+    node.settings.update(settings)
+    lab.start(node)
+    if has_backup:
+        lab.start(member(lab.cpus, "single", settings))
+        await_backup(node)
+    node.run(keys, f"SET key_16@{keys} {'v' * VALUE_BYTES}")
+    node.checkpoint()
+    return {depth: node.instructions_for_each(keys // (128 // depth), f"GET key_16@{keys}", depth) for depth in depths}
+
+
+def compare_reads(lab: Lab, counts: dict[int, float], most: float) -> list[list[str]]:
+    """Sets the counts for each depth beside those of a node on its own."""
+    alone = count_reads(lab, {"Durability": "commit"}, tuple(counts), has_backup=False)
+    return [
+        [f"GET 8x{depth}", f"{plain:,.0f}", f"{other:,.0f}", *Target(at_most=most, form="{:.3f}x").judge(other / plain)]
+        for plain, (depth, other) in zip(alone.values(), counts.items(), strict=True)
+    ]
+
+
 def measure_group_reads(lab: Lab) -> None:
     """instructions for a GET on a primary"""
-    etcd, keys = lab.start(Etcd(lab.cpus)), lab.rows(KEYS)
-    counts = []
-    alone_settings: dict[str, object] = {"Durability": "commit"}
-    for settings in (alone_settings, new_group(etcd, FailoverTimeout=LONG_TIMEOUT)):
-        node = CountedBaton(lab)
-        node.settings.update(settings)
-        lab.start(node)
-        if "Arbiter" in settings:
-            lab.start(member(lab.cpus, "single", settings))
-            await_backup(node)
-        node.run(keys, f"SET key_16@{keys} {'v' * VALUE_BYTES}")
-        node.checkpoint()
-        counts.append(
-            [node.instructions_for_each(keys // (128 // depth), f"GET key_16@{keys}", depth) for depth in (128, 1)]
-        )
-    rows = [
-        [label, f"{alone:,.0f}", f"{primary:,.0f}", *Target(at_most=1.05, form="{:.3f}x").judge(primary / alone)]
-        for label, alone, primary in zip(("GET 8x128", "GET 8x1"), *counts, strict=True)
-    ]
+    settings = new_group(lab.start(Etcd(lab.cpus)), FailoverTimeout=LONG_TIMEOUT)
+    rows = compare_reads(lab, count_reads(lab, settings, (128, 1), has_backup=True), 1.05)
     heading = ["Load", "On its own", "A primary", "Ratio", "Target"]
     print_table("Instructions for a read in a group", heading, rows, "All of the node's, by callgrind.")
 

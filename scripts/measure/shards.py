@@ -10,8 +10,19 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from io import BufferedReader
 
-from groups import LAYOUTS, LONG_TIMEOUT, Etcd, Member, await_backup, await_true, member, new_group
-from instructions import KEYS, VALUE_BYTES, CountedBaton
+from groups import (
+    LAYOUTS,
+    LONG_TIMEOUT,
+    Etcd,
+    Member,
+    await_backup,
+    await_true,
+    compare_reads,
+    count_reads,
+    member,
+    new_group,
+)
+from instructions import VALUE_BYTES
 from lab import MILLION, Figures, Lab
 from layouts import cpus_for
 from servers import Baton, MeasurementError
@@ -176,21 +187,7 @@ def measure_rebalance(lab: Lab) -> None:
 
 def measure_sharded_reads(lab: Lab) -> None:
     """instructions for a GET on a sharded node"""
-    etcd, keys = lab.start(Etcd(lab.cpus)), lab.rows(KEYS)
-    counts = []
-    alone: dict[str, object] = {"Durability": "commit"}
-    for settings in (alone, new_group(etcd, FailoverTimeout=LONG_TIMEOUT, Sharded="true")):
-        node = CountedBaton(lab)
-        node.settings.update(settings)
-        lab.start(node)
-        node.run(keys, f"SET key_16@{keys} {'v' * VALUE_BYTES}")
-        node.checkpoint()
-        counts.append(
-            [node.instructions_for_each(keys // (128 // depth), f"GET key_16@{keys}", depth) for depth in (128, 16)]
-        )
-    rows = [
-        [label, f"{plain:,.0f}", f"{sharded:,.0f}", *Target(at_most=1.15, form="{:.3f}x").judge(sharded / plain)]
-        for label, plain, sharded in zip(("GET 8x128", "GET 8x16"), *counts, strict=True)
-    ]
+    settings = new_group(lab.start(Etcd(lab.cpus)), FailoverTimeout=LONG_TIMEOUT, Sharded="true")
+    rows = compare_reads(lab, count_reads(lab, settings, (128, 16), has_backup=False), 1.15)
     heading = ["Load", "On its own", "Sharded", "Ratio", "Target"]
     print_table("Instructions for a read on a sharded node", heading, rows, "All of the node's, by callgrind.")
