@@ -12,11 +12,9 @@ static bool is(const char *name, const char *other)
 
 static const char *category_of_group(const struct command *command)
 {
-    static const char *const renamed[][2] = {{"generic", "keyspace"},
-                                             {"sorted-set", "sortedset"},
-                                             {"transactions", "transaction"},
-                                             {"cluster", "connection"}};
-    if (is(command->name, "wait"))
+    static const char *const renamed[][2] = {
+        {"generic", "keyspace"}, {"sorted-set", "sortedset"}, {"transactions", "transaction"}};
+    if (is(command->name, "wait") || is(command->name, "readonly") || is(command->name, "readwrite"))
         return "connection";
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         if (is(command->group, renamed[i][0]))

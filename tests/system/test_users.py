@@ -135,7 +135,8 @@ def test_each_command_needs_the_rights_to_its_keys_that_it_needs_in_redis(with_u
     node = with_users(**{f"u{i}": f"+@all &* {rules}" for i, rules in enumerate(KEY_RULES)})
     differences = []
     with as_user(node, "admin") as admin, RespClient(peer_port) as peer:
-        samples = [sample_of(*each) for each in every_command(admin).items()]
+        # A shard channel stands where a key would, for cluster clients.
+        samples = [sample_of(*each) for each in every_command(admin).items() if "@pubsub" not in categories_of(each[1])]
         samples = [each for each in [*samples, ["set", "k1", "1", "GET"]] if "k1" in each and each[0] != "watch"]
         assert len(samples) > 140
         for i, rules in enumerate(KEY_RULES):

@@ -25,4 +25,4 @@ int slot_gate_check(struct recv *recv, struct slot_reach reach);
 int slot_gate_check_slot(struct recv *recv, int slot);
 
 /* For the supervisor, while the threads stand still. */
-void slot_gate_redirect_blocked_clients(struct block *recv, const struct slot_set *owned);
+void slot_gate_redirect_blocked_clients(struct block *block, const struct slot_set *owned);

@@ -211,9 +211,12 @@ void subscribers_keep_to_slots(struct block *block, const struct slot_set *owned
     for (struct topic *topic = LIST_FIRST(&send->topics->of_kind[TOPIC_SHARD_CHANNEL]), *next; topic;
          topic = next) {
         next = LIST_NEXT(topic, in_kind);
-        for (size_t left = slot_set_has_key(owned, topic->entry.name.key) ? 0 : topic->count; left > 0;
-             left--)
-            dismiss(send, TAILQ_FIRST(&topic->subscriptions));
+        if (slot_set_has_key(owned, topic->entry.name.key))
+            continue;
+        for (struct subscription *each = TAILQ_FIRST(&topic->subscriptions), *after; each; each = after) {
+            after = TAILQ_NEXT(each, in_topic);
+            dismiss(send, each);
+        }
     }
     block_flush(block);
 }
