@@ -125,8 +125,12 @@ static void show_move(struct rep *rep)
         log_warning("%u slots stay here, and don't move to group %u: %s", view->slot_count, view->to,
                     shard->outcome.cause.message);
     }
-    if (runs || view->step != STEP_NONE)
-        *view = (struct move_view){.to = view->to, .slot_count = view->slot_count, .outcome = shard->outcome};
+    if (runs && view->step == STEP_NONE)
+        *view = (struct move_view){0};
+    if (!runs && view->step != STEP_NONE) {
+        view->step = STEP_NONE;
+        view->outcome = shard->outcome;
+    }
     if (runs)
         giving_describe(rep, view);
 }
