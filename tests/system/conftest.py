@@ -98,6 +98,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="TSan runs it in the layout `wide`"))
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_sessionfinish(session, exitstatus):
+    """The nodes of a whole run leave some 18 GB of files, which only a failure makes worth keeping."""
+    if exitstatus == pytest.ExitCode.OK and not hasattr(session.config, "workerinput"):
+        shutil.rmtree(session.config._tmp_path_factory.getbasetemp(), ignore_errors=True)
+
+
 @contextmanager
 def node_starter(tmp_path_factory):
     def stop(node):
