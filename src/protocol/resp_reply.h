@@ -59,6 +59,12 @@ static inline int reply_string(struct buffer *reply, const char *text)
     return reply_bulk(reply, bytes_of_string(text));
 }
 
+static inline void reply_named_text(struct buffer *reply, const char *name, const char *text)
+{
+    reply_string(reply, name);
+    reply_string(reply, text);
+}
+
 static inline int reply_verbatim(struct buffer *reply, enum resp_version version, struct bytes text)
 {
     REPLY_ENCODE(reply, text.length, resp_encode_verbatim, version, text);

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from groups import CLUSTER, NAMES, Group, address, status
 from harness import wait_until
 from native import Status
-from resp_client import RespClient, is_error
+from resp_client import OK, RespClient, is_error
 
 SLOT_COUNT = 16384
 MOVE, CLAIM, FORGET = b"\5", b"\6", b"\7"
@@ -29,6 +29,11 @@ def keys_in(slots, name="key"):
 
 def key_in(slots, name="key"):
     return next(keys_in(slots, name))
+
+
+def call(node, *command):
+    with RespClient(node.port) as client:
+        return client(*command)
 
 
 def order(node, verb, operand=""):
@@ -106,6 +111,10 @@ class Cluster:
         begin_move(source, group, slots)
         assert await_move(source) == ("done", None)
         self.await_agreement()
+
+    def flush(self):
+        for group in self.groups:
+            assert call(group.nodes[0], "FLUSHALL") == OK
 
     def client(self):
         return ClusterClient(self)

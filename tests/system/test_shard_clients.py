@@ -12,7 +12,7 @@ from groups import BRISK, address, dump
 from harness import BATON, PATIENCE_SECONDS, SANITIZER_REPORT, baton, wait_until
 from native import Status
 from resp_client import OK, RespClient
-from shards import LOWER, SLOT_COUNT, UPPER, Cluster, key_in, slot_of
+from shards import LOWER, SLOT_COUNT, UPPER, Cluster, call, key_in, slot_of
 
 FOR_TABLES, DESCRIBE_SHARDS = 64, 128
 USERS = "user default on nopass ~* &* +@all\nuser ann on >sesame ~ann:* ~table:* +@read +@write +backup\n"
@@ -40,8 +40,7 @@ def cluster(etcd, start_module_node, pki, tmp_path_factory):
 @pytest.fixture
 def nodes(cluster):
     """Each group's primary, and then its backup."""
-    for group in cluster.groups:
-        call(group.nodes[0], "FLUSHALL")
+    cluster.flush()
     return cluster.running
 
 
@@ -58,11 +57,6 @@ def young_cluster(etcd, start_node):
 def as_ann(pki, tmp_path):
     (tmp_path / "password").write_text("sesame\n")
     return ["--user", "ann", "--password-file", tmp_path / "password", "--tls-ca", pki.ca, *pki.client.flags]
-
-
-def call(node, *command):
-    with RespClient(node.port) as client:
-        return client(*command)
 
 
 def url(node):

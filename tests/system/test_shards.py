@@ -27,9 +27,7 @@ def cluster(etcd, start_module_node):
 
 @pytest.fixture
 def nodes(cluster):
-    for group in cluster.groups:
-        with RespClient(group.nodes[0].port) as client:
-            assert client("FLUSHALL") == OK
+    cluster.flush()
     return cluster.running
 
 

@@ -21,6 +21,7 @@ from shards import (
     Counters,
     await_move,
     begin_move,
+    call,
     key_in,
     keys_in,
     order,
@@ -41,11 +42,6 @@ def own_etcd(tmp_path):
         yield server.start()
     finally:
         server.stop()
-
-
-def call(node, *command):
-    with RespClient(node.port) as client:
-        return client(*command)
 
 
 def fill(node, count=200, size=10):

@@ -31,10 +31,10 @@ static void fail(struct recovery *recovery, const struct failure *failure)
     atomic_store(&recovery->has_failed, true);
 }
 
-static void fail_on_content(struct durable *durable, const char *what)
+static void fail_on_directory(struct durable *durable, const char *fault, const char *detail)
 {
     struct failure failure;
-    failure_set(&failure, "DataDir %s is damaged: %s", durable->pipeline->outside.disk->path, what);
+    failure_set(&failure, "DataDir %s %s%s", durable->pipeline->outside.disk->path, fault, detail);
     fail(&durable->recovery, &failure);
 }
 
@@ -43,16 +43,12 @@ static void begin_loading(struct durable *durable, const struct survey *survey)
     struct recovery *recovery = &durable->recovery;
     struct failure flaw;
     if (!durable_take_dictionary(durable, buffer_bytes(&survey->catalog.dictionary), &flaw)) {
-        fail_on_content(durable, flaw.message);
+        fail_on_directory(durable, "is damaged: ", flaw.message);
         return;
     }
     if (survey->manifest.cluster_id && !durable->pipeline->membership) {
-        failure_set(
-            &flaw,
-            "DataDir %s belongs to a node group, which may have gone on without it; set Arbiter, or add "
-            "--leave-cluster to make it a node on its own",
-            durable->pipeline->outside.disk->path);
-        fail(recovery, &flaw);
+        fail_on_directory(durable, "belongs to a node group, which may have gone on without it; ",
+                          "set Arbiter, or add --leave-cluster to make it a node on its own");
         return;
     }
     recovery->survey = survey;
@@ -97,7 +93,7 @@ void recovery_on_loaded(struct durable *durable, const struct durable_signal *si
     struct recovery *recovery = &durable->recovery;
     struct io_job *job = signal->job;
     if (signal->is_malformed)
-        fail_on_content(durable, "a row doesn't fit its table");
+        fail_on_directory(durable, "is damaged: ", "a row doesn't fit its table");
     if (--job->readers || atomic_load(&recovery->has_failed) || durable->is_stopping)
         return;
     report_progress(durable, job->progress);
@@ -116,13 +112,9 @@ static void succeed(struct durable *durable)
     struct recovery *recovery = &durable->recovery;
     const struct survey *survey = recovery->survey;
     if (durable->pipeline->store.partitions[0]->ledger && !durable->pipeline->sharding) {
-        struct failure failure;
-        failure_set(
-            &failure,
-            "DataDir %s holds one shard of a cluster; set Sharded=true, or start it without an Arbiter "
-            "and with --leave-cluster to make it a node on its own",
-            durable->pipeline->outside.disk->path);
-        fail(recovery, &failure);
+        fail_on_directory(durable, "holds one shard of a cluster; ",
+                          "set Sharded=true, or start it without an Arbiter and with --leave-cluster to make "
+                          "it a node on its own");
         return;
     }
     if (survey->torn)

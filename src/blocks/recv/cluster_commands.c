@@ -117,12 +117,6 @@ int cluster_commands_slots(struct session_call *call, struct buffer *reply)
     return answer(call, write_slots, reply);
 }
 
-static void put_text(struct buffer *reply, const char *name, const char *text)
-{
-    reply_string(reply, name);
-    reply_string(reply, text);
-}
-
 static void put_number(struct buffer *reply, const char *name, int64_t number)
 {
     reply_string(reply, name);
@@ -140,13 +134,13 @@ static void write_shard_node(const struct outlook *outlook, struct node node, st
 {
     struct host_and_port parts = node_address_split(&node.member->address);
     reply_map(reply, outlook->version, 7);
-    put_text(reply, "id", id_of(node.member->disk).text);
+    reply_named_text(reply, "id", id_of(node.member->disk).text);
     put_number(reply, "port", parts.port);
-    put_text(reply, "ip", parts.host);
-    put_text(reply, "endpoint", parts.host);
-    put_text(reply, "role", node.is_primary ? "master" : "replica");
+    reply_named_text(reply, "ip", parts.host);
+    reply_named_text(reply, "endpoint", parts.host);
+    reply_named_text(reply, "role", node.is_primary ? "master" : "replica");
     put_number(reply, "replication-offset", 0);
-    put_text(reply, "health", health_of(node));
+    reply_named_text(reply, "health", health_of(node));
 }
 
 static void write_shards(const struct outlook *outlook, struct buffer *reply)

@@ -66,12 +66,6 @@ static bool parse_hello_options(struct bytes arguments, struct hello_options *op
     return name_is_valid(options->name, reply);
 }
 
-static void reply_named_text(struct buffer *reply, const char *name, const char *text)
-{
-    reply_string(reply, name);
-    reply_string(reply, text);
-}
-
 static int describe_connection(const struct session_call *call, struct buffer *reply)
 {
     reply_map(reply, session_version(call), 7);

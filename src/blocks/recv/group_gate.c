@@ -27,8 +27,7 @@ int group_gate_check(struct recv *recv, struct connection *connection, enum data
     }
     if (stance == STANCE_FOLLOWS && !atomic_load(&membership->is_taking_over))
         return check_on_backup(recv, connection, need);
-    recv->pause = READING_HELD;
-    return INTAKE_PAUSES;
+    return intake_hold(recv);
 }
 
 static bool has_open_work(const struct connection *connection)

@@ -37,12 +37,6 @@ struct slot_reach slot_reach_of(const struct command *command, struct bytes argu
     return reach;
 }
 
-static int hold(struct recv *recv)
-{
-    recv->pause = READING_HELD;
-    return INTAKE_PAUSES;
-}
-
 /* The target of a move holds its slots too, so that a client whom the source has sent on is not sent back. A
  * primary that the map names is about to serve. */
 int slot_gate_check_slot(struct recv *recv, int slot)
@@ -57,14 +51,14 @@ int slot_gate_check_slot(struct recv *recv, int slot)
                          ? node_address_equals(&address, &sharding->address)
                          : sharding->gate.is_frozen;
     return is_coming || (slot != SLOT_OF_TABLES && slot_set_has(&sharding->gate.frozen, (unsigned)slot))
-               ? hold(recv)
+               ? intake_hold(recv)
                : BATON_OTHER_GROUP;
 }
 
 int slot_gate_check(struct recv *recv, struct slot_reach reach)
 {
     if (unlikely(reach.has_any_key) && recv->pipeline->sharding->gate.is_frozen)
-        return hold(recv);
+        return intake_hold(recv);
     return reach.kind == REACHES_NO_SLOT ? BATON_OK : slot_gate_check_slot(recv, (int)reach.slot);
 }
 

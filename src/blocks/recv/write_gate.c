@@ -21,12 +21,6 @@ static bool awaits_freeing(const struct pipeline *pipeline)
            heap_pool_was_refused(&pipeline->store.heaps);
 }
 
-static int hold(struct recv *recv)
-{
-    recv->pause = READING_HELD;
-    return INTAKE_PAUSES;
-}
-
 static enum redo_use use_of(const struct write_demand *demand)
 {
     if (demand->grows)
@@ -52,7 +46,7 @@ static int claim(struct recv *recv, const struct connection *connection, const s
         return BATON_REDO_TOO_LARGE;
     if (durability_holds_writers(&pipeline->durability) ||
         runs_ahead(&pipeline->durability, connection, demand))
-        return hold(recv);
+        return intake_hold(recv);
     size_t granted = MIN(GRANT_BYTES, space->transaction_bytes_max);
     if (redo_space_try_claim(space, demand->redo_bytes + granted, REDO_FOR_DATA)) {
         recv->gate.claimed_bytes = demand->redo_bytes + granted;
@@ -62,7 +56,7 @@ static int claim(struct recv *recv, const struct connection *connection, const s
                      ? pipeline_claim_redo(pipeline, &recv->block, demand->redo_bytes, use_of(demand))
                      : BATON_OK;
     recv->gate.claimed_bytes = status == BATON_OK ? demand->redo_bytes : 0;
-    return status == REDO_PENDING ? hold(recv) : status;
+    return status == REDO_PENDING ? intake_hold(recv) : status;
 }
 
 OFF_PATH int write_gate_check_all(struct recv *recv, const struct connection *connection,
@@ -72,7 +66,7 @@ OFF_PATH int write_gate_check_all(struct recv *recv, const struct connection *co
     if (atomic_load_explicit(&pipeline->admission.write_holds, memory_order_relaxed) ||
         (pipeline_published_events(pipeline) && broadcast_is_behind(pipeline)) ||
         (demand->grows && awaits_freeing(pipeline)) || eviction_holds_writers(&pipeline->store))
-        return hold(recv);
+        return intake_hold(recv);
     int status = BATON_OK;
     if (recv->gate.is_durable)
         status = claim(recv, connection, demand);
@@ -85,7 +79,7 @@ OFF_PATH int write_gate_check_all(struct recv *recv, const struct connection *co
 
 int write_gate_check_publishing(struct recv *recv)
 {
-    return broadcast_is_behind(recv->pipeline) ? hold(recv) : BATON_OK;
+    return broadcast_is_behind(recv->pipeline) ? intake_hold(recv) : BATON_OK;
 }
 
 void write_gate_close(struct recv *recv)

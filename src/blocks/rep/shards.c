@@ -111,28 +111,35 @@ bool shards_take_report(struct rep *rep)
     return true;
 }
 
+static void show_outcome(struct sharding *sharding, const struct move_outcome *outcome)
+{
+    struct move_view *view = &sharding->move;
+    view->step = STEP_NONE;
+    view->outcome = *outcome;
+    if (outcome->kind == MOVE_IS_DONE) {
+        counter_add(&sharding->moves_done, 1);
+        log_notice("%u slots have moved to group %u", view->slot_count, view->to);
+    } else {
+        counter_add(&sharding->moves_undone, 1);
+        log_warning("%u slots stay here, and don't move to group %u: %s", view->slot_count, view->to,
+                    outcome->cause.message);
+    }
+}
+
 static void show_move(struct rep *rep)
 {
     struct sharding *sharding = rep->pipeline->sharding;
-    struct move_view *view = &sharding->move;
     const struct shard *shard = &rep->shards->shard;
-    bool runs = shard->move.part == MOVE_AS_SOURCE;
-    if (!runs && view->step != STEP_NONE && shard->outcome.kind == MOVE_IS_DONE) {
-        counter_add(&sharding->moves_done, 1);
-        log_notice("%u slots have moved to group %u", view->slot_count, view->to);
-    } else if (!runs && view->step != STEP_NONE) {
-        counter_add(&sharding->moves_undone, 1);
-        log_warning("%u slots stay here, and don't move to group %u: %s", view->slot_count, view->to,
-                    shard->outcome.cause.message);
+    pthread_mutex_lock(&sharding->lock);
+    bool was_running = sharding->move.step != STEP_NONE;
+    if (shard->move.part == MOVE_AS_SOURCE) {
+        if (!was_running)
+            sharding->move = (struct move_view){0};
+        giving_describe(rep, &sharding->move);
+    } else if (was_running) {
+        show_outcome(sharding, &shard->outcome);
     }
-    if (runs && view->step == STEP_NONE)
-        *view = (struct move_view){0};
-    if (!runs && view->step != STEP_NONE) {
-        view->step = STEP_NONE;
-        view->outcome = shard->outcome;
-    }
-    if (runs)
-        giving_describe(rep, view);
+    pthread_mutex_unlock(&sharding->lock);
 }
 
 uint64_t shards_advance(struct rep *rep)
@@ -143,9 +150,7 @@ uint64_t shards_advance(struct rep *rep)
     pthread_mutex_unlock(&sharding->lock);
     uint64_t giving_ns = giving_advance(rep), taking_ns = taking_advance(rep), mesh_ns = mesh_advance(rep);
     give_duty(rep);
-    pthread_mutex_lock(&sharding->lock);
     show_move(rep);
-    pthread_mutex_unlock(&sharding->lock);
     return MIN(MIN(giving_ns, taking_ns), mesh_ns);
 }
 
@@ -167,9 +172,7 @@ static int begin_move(struct rep *rep, struct group_order *order)
     if (status != BATON_OK)
         return status;
     log_notice("%u slots begin to move to group %u", slot_set_count(&order->slots), order->group);
-    pthread_mutex_lock(&rep->pipeline->sharding->lock);
     show_move(rep);
-    pthread_mutex_unlock(&rep->pipeline->sharding->lock);
     return BATON_OK;
 }
 
