@@ -1,5 +1,5 @@
 # make MODE=arm64 objects   compiles every source for arm64; it needs only `scripts/install-deps.sh arm64`
-# make MODE=arm64           links as well, which needs the libraries' arm64 packages (see docs/install.md)
+# make MODE=arm64           links as well, which needs the libraries' arm64 packages (see docs/guides/install.md)
 arm64_FLAGS := -O2 -g
 
 ifeq ($(MODE),arm64)

@@ -1,4 +1,4 @@
-/* libbaton: the client of a baton node, for C and C++. docs/libbaton.md is the guide.
+/* libbaton: the client of a baton node, for C and C++. docs/reference/libbaton.md is the guide.
  *
  * Define any number of operations, send them at once, and poll for their callbacks; or use the blocking
  * calls. A function that returns int returns an enum baton_status, unless it says otherwise. Nothing here

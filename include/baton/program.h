@@ -1,5 +1,5 @@
 /* libbaton's builder of interpreted programs, which run in the node on one row: increments, compare-and-set,
- * conditional aborts and scan filters. docs/tables.md has the rules.
+ * conditional aborts and scan filters. docs/reference/tables.md has the rules.
  *
  * A program has BATON_PROGRAM_REGISTERS registers, which hold values and start as NULL. While it is built, it
  * belongs to one thread; once finished, any number may use it. The first error sticks, and

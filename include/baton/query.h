@@ -1,5 +1,5 @@
 /* libbaton's queries: SQL's conditions as filters, aggregates, and deleting what a scan finds.
- * docs/queries.md has the rules. */
+ * docs/reference/queries.md has the rules. */
 #ifndef BATON_QUERY_H
 #define BATON_QUERY_H
 

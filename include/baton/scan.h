@@ -1,5 +1,5 @@
 /* libbaton's scans: the committed rows of a table, in the order of an index or in none, a batch at a time.
- * The node sends a batch only when asked. A scan is no snapshot. docs/tables.md has the rules.
+ * The node sends a batch only when asked. A scan is no snapshot. docs/reference/tables.md has the rules.
  *
  * A scan belongs to its connection's thread. Close it before its connection, and before its table is freed.
  */

@@ -1,4 +1,4 @@
-/* libbaton's calls on tables and their rows. docs/libbaton-tables.md is the guide; baton.h has the
+/* libbaton's calls on tables and their rows. docs/reference/libbaton-tables.md is the guide; baton.h has the
  * conventions.
  *
  * Columns are numbered from 0, in the order defined. A *row* is an array with a value for each column; a
@@ -149,8 +149,9 @@ BATON_API int baton_values_unpack(const baton_result *result, baton_value *value
 
 /* ---- Values from text ---- */
 
-/* Reads a value of any type but text, bytes and binary, as docs/tables.md writes them, in any locale. Returns
- * NULL, or else a sentence that says how to write it. Whether it is in a column's range is not checked. */
+/* Reads a value of any type but text, bytes and binary, as docs/reference/tables.md writes them, in any
+ * locale. Returns NULL, or else a sentence that says how to write it. Whether it is in a column's range is
+ * not checked. */
 BATON_API const char *baton_value_parse(enum baton_type type, const char *text, baton_value *value);
 /* The same for bytes and binary: 0x00ff is decoded in place, and any other text stands for itself. */
 BATON_API const char *baton_value_parse_bytes(char *text, baton_value *value);

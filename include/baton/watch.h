@@ -1,5 +1,5 @@
-/* libbaton's change events: the committed changes to a table, in commit order. docs/change-events.md is the
- * guide.
+/* libbaton's change events: the committed changes to a table, in commit order.
+ * docs/reference/change-events.md is the guide.
  *
  * A watch belongs to its connection's thread, and all calls that reach the node block. Close it before its
  * connection. */

@@ -1,4 +1,5 @@
-/* The native protocol: little-endian, every field at a fixed offset. docs/wire-protocol.md has the rules.
+/* The native protocol: little-endian, every field at a fixed offset. docs/reference/wire-protocol.md has the
+ * rules.
  *
  *   client:  preamble, HELLO request, requests...      a request is a header, the key, the value
  *   node:    replies, in any order                     a reply is a header and a body

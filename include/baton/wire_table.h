@@ -1,5 +1,6 @@
 /* The bodies of the native requests and replies on tables: schemas, scans and programs. wire_row.h has the
- * rows. docs/wire-tables.md has the rules. Reserved fields are 0, and names are padded with zero bytes. */
+ * rows. docs/reference/wire-tables.md has the rules. Reserved fields are 0, and names are padded with zero
+ * bytes. */
 #ifndef BATON_WIRE_TABLE_H
 #define BATON_WIRE_TABLE_H
 

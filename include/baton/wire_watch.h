@@ -1,4 +1,4 @@
-/* The bodies of a WATCH request and its reply. docs/change-events.md has the rules. */
+/* The bodies of a WATCH request and its reply. docs/reference/change-events.md has the rules. */
 #ifndef BATON_WIRE_WATCH_H
 #define BATON_WIRE_WATCH_H
 

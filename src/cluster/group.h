@@ -1,6 +1,6 @@
 /* One node's part in its group: who leads, whom it waits for, and when it may answer. It is a state machine
  * with no I/O and no clock of its own. Its owner tells it what has happened, calls group_advance(), and then
- * brings the world into line with its fields. docs/replication-internals.md has the rules, by whose numbers
+ * brings the world into line with its fields. docs/internals/node-groups.md has the rules, by whose numbers
  * the comments go, and tests/model/node_group.pml checks them. One thread at a time.
  *
  *   SEEKING --> FOLLOWING <--------------------------------------.

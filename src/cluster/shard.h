@@ -1,6 +1,6 @@
 /* One group's part in a sharded cluster, as one of its nodes plays it: which slots it serves, and what it
  * proposes for the slot map. Like group.h it is a state machine with no I/O, and goes only by the records
- * that each answer brings. docs/sharding-internals.md has the rules, by whose numbers the comments go, and
+ * that each answer brings. docs/internals/shards.md has the rules, by whose numbers the comments go, and
  * tests/model/slot_move.pml checks them. One thread at a time.
  *
  * A move is one revision of the map. The next revision ends it: that is the *flip*, which gives the slots to

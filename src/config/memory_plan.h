@@ -1,4 +1,4 @@
-/* How the usable memory is divided, by the allowance that docs/limits.md states. */
+/* How the usable memory is divided, by the allowance that docs/reference/limits.md states. */
 #pragma once
 
 #include "config/notices.h"

@@ -1,5 +1,5 @@
 /* One row for each setting. A new one needs a row here, a field in struct settings, and a row in
- * docs/configuration.md. */
+ * docs/reference/settings.md. */
 #include "config/responsiveness.h"
 #include "config/settings.h"
 #include "machine/cpu_list.h"

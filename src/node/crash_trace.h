@@ -1,4 +1,4 @@
-/* What a crash trace says; docs/traces.md explains it. It holds no key and no value. All of it is
+/* What a crash trace says; docs/reference/traces.md explains it. It holds no key and no value. All of it is
  * async-signal-safe, and crash_handler.c calls it once the other threads stand still. */
 #pragma once
 

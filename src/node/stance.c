@@ -204,7 +204,7 @@ bool stance_prepare_files(struct ending *ending, struct disk *disk, struct failu
             failure,
             "DataDir %s can't join the group: %s. Nothing in it was changed. If the group has the right "
             "data, start this node on an empty DataDir, and it gets a copy; if this node has, see "
-            "docs/replication.md",
+            "docs/guides/node-groups.md",
             disk->path, ending->refusal.message);
     else if (ending->kind == ENDING_CUT)
         goes_on = rejoin_cut(disk, ending->common.term, ending->common.epoch, failure);

@@ -1,4 +1,4 @@
-/* The rules of a node group, as src/cluster/group.c keeps them and docs/replication-internals.md numbers them.
+/* The rules of a node group, as src/cluster/group.c keeps them and docs/internals/node-groups.md numbers them.
  * -DWITHOUT=N leaves out rule N.
  *
  * Time is abstract: a lease may run out at any moment, and a promise only after the leases that rest on it. A

@@ -1,4 +1,4 @@
-/* The rules for moving a slot between two node groups, as docs/sharding-internals.md numbers them. -DWITHOUT=N
+/* The rules for moving a slot between two node groups, as docs/internals/shards.md numbers them. -DWITHOUT=N
  * leaves out rule N, or with -DPART=K only that part of it:
  *
  *   12  holding 1 reads, 2 writes

@@ -1,4 +1,5 @@
-/* Runs seeds of the simulation, each in a process of its own. docs/testing.md says what it checks. */
+/* Runs seeds of the simulation, each in a process of its own. docs/internals/testing.md says what it checks.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -9,7 +9,7 @@ MEMORY_CAP = () if SANITIZED else ("prlimit", f"--as={3 << 30}")
 
 
 def allowance(data_memory, buffer_memory, partitions=4):
-    """What docs/limits.md says that a node may take."""
+    """What docs/reference/limits.md says that a node may take."""
     return 1.3 * data_memory + buffer_memory + 16 * MIB + partitions * (192 << 10)
 
 

@@ -1,4 +1,4 @@
-"""The frames of docs/wire-tables.md by hand, so that tests control every byte and don't rest on libbaton."""
+"""The frames of docs/reference/wire-tables.md by hand, so that tests control every byte and don't rest on libbaton."""
 
 import struct
 from decimal import Decimal

@@ -365,7 +365,7 @@ def test_a_terminal_gets_a_progress_bar(shared_node):
 
 
 def test_the_docs_name_every_flag():
-    page = (ROOT / "docs/bench.md").read_text()
+    page = (ROOT / "docs/reference/bench.md").read_text()
     flags = re.findall(r"^  (--?[\w-]+)", baton("bench", "--help").stdout, re.MULTILINE)
     assert len(flags) > 40
     assert [flag for flag in flags if flag != "--help" and not re.search(rf"`{flag}[` ]", page)] == []

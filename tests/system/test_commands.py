@@ -43,7 +43,7 @@ def test_every_subcommand_has_help_with_examples():
 @pytest.mark.parametrize("subcommand", DOCUMENTED_HERE)
 def test_every_flag_is_in_the_manual(subcommand):
     flags = set(re.findall(r"^  (--[a-z-]+)", baton(subcommand, "--help").stdout, re.MULTILINE))
-    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/commands.md").read_text()))
+    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/reference/commands.md").read_text()))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from harness import BATOND, LAYOUTS, ROOT, SANITIZED, batond, run
 
 GIB = 1 << 30
-MANUAL = (ROOT / "docs/configuration.md").read_text()
+MANUAL = (ROOT / "docs/reference/settings.md").read_text()
 
 NDB_FILE = """\
 # A cluster's file, as NDB reads it.

@@ -121,7 +121,7 @@ def test_probes_metrics_and_stats_tell_the_primary_from_a_backup(pair):
         expected = {"baton_group_primary": is_primary, "baton_group_term": 1, "baton_group_in_sync": 2}
         assert metrics(node.port).items() >= expected.items()
         assert "term 1, 2 of 2 in sync, lag " in node.baton("stats").stdout
-    documented = (ROOT / "docs/monitoring.md").read_text()
+    documented = (ROOT / "docs/reference/metrics.md").read_text()
     assert all(f"`{name}`" in documented for name in metrics(pair.nodes[0].port) if name.startswith("baton_group"))
 
 

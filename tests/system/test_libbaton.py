@@ -9,9 +9,9 @@ from harness import BUILD, ROOT, run
 
 # A program in the guide is followed by what it prints.
 EXAMPLE = re.compile(r"```(c|cpp)\n(/\* (\w+)\.\w+:.*?)```\n\n```text\n(.*?)```", re.DOTALL)
-GUIDE = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("libbaton*.md")))
+GUIDE = "".join(page.read_text() for page in sorted((ROOT / "docs/reference").glob("libbaton*.md")))
 EXAMPLES = {match[3]: (match[1], match[2], match[4]) for match in EXAMPLE.finditer(GUIDE)}
-PROTOCOL = (ROOT / "docs/wire-protocol.md").read_text()
+PROTOCOL = (ROOT / "docs/reference/wire-protocol.md").read_text()
 HEADERS = list((ROOT / "include/baton").glob("*.h"))
 
 COMPILERS = {"c": ["cc", "-std=c11"], "cpp": ["c++", "-std=c++11"]}

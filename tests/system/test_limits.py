@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md refuses clearly, within a cap on memory, and lets the client go on.
+"""Each limit of docs/reference/limits.md refuses clearly, within a cap on memory, and lets the client go on.
 
 Keys and values are in test_native.py and test_resp_keys.py, tables in test_tables.py, and scans in test_scans.py.
 """

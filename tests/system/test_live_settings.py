@@ -45,7 +45,7 @@ def test_several_settings_change_together_or_not_at_all(client):
 
 
 def test_exactly_the_settings_that_the_manual_names_can_be_set(client):
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/settings.md").read_text()
     documented = set(re.findall(r"`(\w+)`", re.search(r"^\| `CONFIG SET`, `SIGHUP` \|(.*)", manual, re.MULTILINE)[1]))
     pairs = client("CONFIG", "GET", "*")
     settings = {name.decode(): value for name, value in zip(pairs[::2], pairs[1::2], strict=True) if name[:1].isupper()}

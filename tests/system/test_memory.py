@@ -1,4 +1,4 @@
-"""What docs/limits.md promises of all of a node's memory. The hard case is a little of each size left behind."""
+"""What the manual promises of all of a node's memory. The hard case is a little of each size left behind."""
 
 import itertools
 import random

@@ -98,14 +98,14 @@ def test_metrics_pass_promtool_agree_with_stats_and_show_no_data(start_node):
 def test_the_docs_list_every_metric_and_no_other(start_group):
     node = start_group(Sharded="true").add()
     served = set(re.findall(r"# TYPE (\w+)", http(node, "/metrics")[1]))
-    assert set(re.findall(r"`(baton_\w+)`", (ROOT / "docs/monitoring.md").read_text())) == served
+    assert set(re.findall(r"`(baton_\w+)`", (ROOT / "docs/reference/metrics.md").read_text())) == served
 
 
 def test_the_json_has_every_figure_that_the_docs_list(start_group):
     stats = start_group().add().stats()
     [thread] = stats["threads"]
     served = {*stats, *stats["durability"], *stats["group"], *stats["tables"][0], *thread, *thread["blocks"][0]}
-    listed = re.findall(r"^\| `(\w+)` \| `baton_", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `(\w+)` \| `baton_", (ROOT / "docs/reference/metrics.md").read_text(), re.MULTILINE)
     assert listed and set(listed) <= served
 
 

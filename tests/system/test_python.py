@@ -141,7 +141,7 @@ def test_it_installs_from_a_git_url(checkout, tmp_path):
 
 
 def test_the_guides_examples_print_what_it_says(python, node):
-    guide = (ROOT / "docs/python.md").read_text().replace("7186", str(node.port))
+    guide = (ROOT / "docs/reference/python.md").read_text().replace("7186", str(node.port))
     program, output = ("".join(re.findall(f"```{kind}\n(.*?)```", guide, re.DOTALL)) for kind in ("python", "text"))
     assert python("-c", program).stdout == output != ""
 

@@ -132,7 +132,7 @@ def test_command_follows_the_table(client):
 
 
 def test_the_manual_names_exactly_the_commands_that_are_there(client):
-    section = (ROOT / "docs/redis.md").read_text().split("## Commands")[1].split("##")[0]
+    section = (ROOT / "docs/reference/redis.md").read_text().split("## Commands")[1].split("##")[0]
     cells = [line.split("|")[2] for line in section.splitlines() if line.startswith("| ")]
     named = {name.lower().encode() for cell in cells for name in re.findall(r"`([A-Z_]+)", cell)}
     assert named == set(client("COMMAND", "LIST"))

@@ -1,4 +1,4 @@
-"""The promises of "Security" in docs/limits.md. Those about guessing are in test_connections.py."""
+"""The promises of "Security" in docs/reference/limits.md. Those about guessing are in test_connections.py."""
 
 import signal
 

@@ -37,7 +37,7 @@ def users(baton):
 
 @pytest.mark.parametrize("page", ["tables.md", "queries.md"])
 def test_the_manuals_sessions_print_what_it_says(node, page):
-    sessions = "".join(re.findall(r"```console\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+    sessions = "".join(re.findall(r"```console\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.DOTALL))
     steps = re.findall(r"^\$ baton (.*)\n((?:[^$].*\n)*)", sessions, re.MULTILINE)
     assert len(steps) == sessions.count("$ ") > 0
     for line, output in steps:

@@ -68,7 +68,7 @@ def test_every_type_keeps_its_extremes_and_null(client):
 
 
 def test_the_row_in_the_protocols_manual_is_what_the_node_takes(client):
-    manual = (ROOT / "docs/wire-tables.md").read_text()
+    manual = (ROOT / "docs/reference/wire-tables.md").read_text()
     columns, _, key, value = re.findall("`(.*?)`", manual.split("So with ")[1])[:4]
     table = Table(client, "t", columns).create()
     assert client.call(client.INSERT, bytes.fromhex(key), bytes.fromhex(value), table=table.id).status == Status.OK

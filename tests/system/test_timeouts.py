@@ -1,4 +1,4 @@
-"""Each timeout lasts as long as its setting or docs/limits.md says. programs/faulty_node.c lets the time pass at once.
+"""Each timeout lasts as long as its setting or the manual says. programs/faulty_node.c lets the time pass at once.
 
 The layout is `single`, whose one thread wakes for the request that moves its clock.
 """

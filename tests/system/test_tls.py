@@ -1,4 +1,4 @@
-"""The node's side of docs/tls.md. The tools and libbaton are in test_tls_clients.py."""
+"""The node's side of docs/guides/tls.md. The tools and libbaton are in test_tls_clients.py."""
 
 import json
 import os

@@ -20,7 +20,7 @@ COLUMNS = "id:int64:key n:int64 pad:text"
 
 
 class Subscriber:
-    """The requests of docs/change-events.md by hand, so that a test decides when it reads."""
+    """The requests of docs/reference/change-events.md by hand, so that a test decides when it reads."""
 
     def __init__(self, table, epoch=0):
         self.table, self.place, self.watch, self.changes = table, struct.pack("<Q40x", epoch), 0, []

@@ -1,5 +1,5 @@
 /* Every number that a node reports. Each is one row here and one assignment in snapshot.c; the stats JSON and
- * /metrics follow from the rows, and docs/monitoring.md is tested against them. */
+ * /metrics follow from the rows, and docs/reference/metrics.md is tested against them. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-"""The client of a baton node. Start with connect(); docs/python.md is the guide."""
+"""The client of a baton node. Start with connect(); docs/reference/python.md is the guide."""
 
 from . import _native
 from ._batch import Batch, BatchKv, BatchTable, Result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 
 class Error(Exception):
-    """`status` is the number that docs/wire-protocol.md explains."""
+    """`status` is the number that docs/reference/wire-protocol.md explains."""
 
     status: int = 0
 
