@@ -6,9 +6,8 @@ from functools import partial
 
 from lab import MILLION, Figures, Lab
 from layouts import cpus_for
+from report import Target, count, duration, time_target
 from servers import Baton, MeasurementError
-from table_changes import load_csv
-from tables import Target, count, duration, print_table
 
 QUERIES = {
     "a sum": ["--aggregate", "sum(amount)"],
@@ -33,14 +32,17 @@ def measure_aggregates(lab: Lab) -> None:
     for layout in "single", "wide":
         node = lab.start(Baton(cpus_for(lab, layout), layout, DataMemory="2G"))
         node.ask("table", "create", "t", "id:int64:key", "amount:int64", "city:text")
-        load_csv(node, "t", lines)
+        node.ask("import", "t", "-", input=lines)
         runs |= {f"{label}, {layout}": partial(ask, node, flags) for label, flags in QUERIES.items()}
 
-    target = Target(at_most=0.5, form="{:.2f} s", bound_form="{:g} s")
+    target = time_target(0.5, "s")
     table = []
     for label, figures in lab.take_turns(runs).items():
         if "filter" not in label and figures["sum"] != sum(i % 1000 for i in range(rows)):
             raise MeasurementError(f"{label}: the sum is wrong")
         judge = target if label.startswith("a sum") else Target(form="{:.2f} s")
         table.append([label, duration(figures["ns"]), *judge.judge(figures["cpu_ns"] / 1e9)])
-    print_table(f"Aggregates over {count(rows)} rows", ["", "Time", "The node's CPU", "Target"], table)
+    note = "From the start of `baton scan --aggregate` to its end, on a table of three columns."
+    lab.report(
+        f"Aggregates over {count(rows)} rows", ["Query, layout", "Time", "The node's CPU", "Target"], table, note
+    )

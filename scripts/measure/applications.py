@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from lab import MILLION, Figures, Lab
+from report import Target, count, duration, rate
 from rivals import HEADING, PEERS, SYNCED, cost_ratio, memory_row, run_each_alone, start_all
 from servers import Baton, Server
-from tables import Target, count, duration, print_table, rate
 
 ELEMENTS = 2 * MILLION
 # jemalloc, which all three servers use, gives freed pages back over ten seconds.
@@ -35,7 +35,7 @@ RATE_LIMITER = (
 APPLICATION_HEADING = [*HEADING[:-2], "wide", *HEADING[-2:]]
 NOTE = (
     "Operations a second. Where the load is the slower side, the row gives the server's CPU time for each operation "
-    "too, and its ratio is of those. `wide` is baton in that layout, on all the CPUs that it shares with the load."
+    "too, and its ratio is of those."
 )
 
 Results = Mapping[str, Figures]
@@ -107,9 +107,9 @@ def measure_collections(lab: Lab) -> None:
     rows.append(mean_row(APPLICATION_HEADING, [speed_ratio(results) for results in measured.values()], Target(2)))
     note = (
         f"Each run adds {count(elements)} new elements of about 16 bytes to an empty server, or pops them all, at "
-        f"8x128. A small key ends with {ELEMENTS_IN_A_SMALL_KEY}. {NOTE}"
+        f"8x128. With small keys, each ends with {ELEMENTS_IN_A_SMALL_KEY} elements. {NOTE}"
     )
-    print_table("Collections", ["Load", *APPLICATION_HEADING], rows, note)
+    lab.report("Collections", ["Load", *APPLICATION_HEADING], rows, note)
 
 
 def measure_collection_memory(lab: Lab) -> None:
@@ -127,10 +127,8 @@ def measure_collection_memory(lab: Lab) -> None:
             rows.append(memory_row(f"{kind}, {shape.label}", grown, elements, Target(at_most=1.3)))
             ratios.append(cost_ratio(grown))
     rows.append(mean_row(HEADING, ratios, Target(at_most=1)))
-    note = (
-        f"The growth of a fresh server's resident set, {SETTLING_SECONDS} s after the same {count(elements)} additions."
-    )
-    print_table("Memory for each element", ["Type", *HEADING], rows, note)
+    note = f"The growth of a fresh server's process, {SETTLING_SECONDS} s after the same {count(elements)} additions."
+    lab.report("Memory for each element", ["Type", *HEADING], rows, note)
 
 
 def measure_applications(lab: Lab) -> None:
@@ -164,4 +162,4 @@ def measure_applications(lab: Lab) -> None:
         "`PTTL`. The queue has 25 clients that `LPUSH` and 25 that `BRPOP`; baton has `Durability=commit`, and the "
         f"peers `appendfsync always`. {NOTE}"
     )
-    print_table("Ranges, scripts, messages and queues", ["Load", *APPLICATION_HEADING], rows, note)
+    lab.report("Ranges, scripts, messages and queues", ["Load", *APPLICATION_HEADING], rows, note)

@@ -2,14 +2,13 @@
 
 import os
 import statistics
-import subprocess
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from lab import LONE_READ, MILLION, Lab
-from servers import BUILD, ROOT, Baton, MeasurementError
-from tables import Target, count, print_table
+from report import Target, count
+from servers import BUILD, ROOT, Baton, MeasurementError, output_of
 
 # These differences are smaller than the noise, so they get more runs, and shorter ones.
 MORE_RUNS = 4
@@ -55,10 +54,7 @@ def fresh_run(lab: Lab, program: Path, step: str, is_scraped: bool = False) -> C
 def build_uncounted(lab: Lab) -> Path:
     directory = Path("build/uncounted")
     settings = [f"BUILD={directory}", "CPPFLAGS=-include scripts/measure/uncounted.h"]
-    command = ["make", "-s", f"-j{len(lab.cpus)}", *settings, str(directory / "batond")]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise MeasurementError(result.stderr.strip())
+    output_of("make", ["make", "-s", f"-j{len(lab.cpus)}", *settings, directory / "batond"], cwd=ROOT)
 
     program = ROOT / directory / "batond"
     with lab.section_end:
@@ -73,8 +69,8 @@ def measure_counting(lab: Lab) -> None:
     """what the statistics cost, against a node that is built without them"""
     counted = fresh_run(lab, BUILD / "batond", LONE_READ, is_scraped=True)
     row = pair_off(lab, "read", counted, fresh_run(lab, build_uncounted(lab), LONE_READ), 0.98)
-    note = f"{describe_pairs(lab)} The node that counts also serves `/metrics` in each run."
-    print_table("What counting costs", ["Load", "Counting", "Built without", *HEADING], [row], note)
+    note = f"{describe_pairs(lab)} The node with statistics also serves `/metrics` in each run."
+    lab.report("The cost of statistics", ["Load", "With statistics", "Built without", *HEADING], [row], note)
 
 
 def measure_baseline(lab: Lab) -> None:
@@ -86,4 +82,4 @@ def measure_baseline(lab: Lab) -> None:
         pair_off(lab, name, fresh_run(lab, BUILD / "batond", step), fresh_run(lab, earlier, step), 0.95)
         for name, step in (("read", LONE_READ), ("update", LONE_READ.replace("-read", "-update")))
     ]
-    print_table("Against an earlier build", ["Load", "This", "Earlier", *HEADING], rows, describe_pairs(lab))
+    lab.report("Against an earlier build", ["Load", "This", "Earlier", *HEADING], rows, describe_pairs(lab))

@@ -1,14 +1,13 @@
 """The sections of peers.py for a node that evicts: how often it has a key, and how fast it takes new ones."""
 
 import itertools
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from lab import MILLION, Figures, Lab
+from report import Target, count, rate
 from rivals import PEERS, run_each_alone
-from servers import BUILD, Baton, MeasurementError, Peer, Server
-from tables import Target, count, print_table, rate
+from servers import BUILD, Baton, Peer, Server, output_of
 
 MIB = 1 << 20
 CACHE_BYTES = 128 * MIB
@@ -44,10 +43,7 @@ def resident_bytes_when_full(lab: Lab, server: Server) -> int:
 
 def hit_ratio(lab: Lab, scan_percent: int, server: Server) -> float:
     command = [BUILD / "cache_load", server.port, lab.rows(ZIPF_KEYS), lab.rows(READS), READS_A_SECOND, scan_percent]
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise MeasurementError(f"{server.name}: {result.stderr.strip()}")
-    return float(result.stdout)
+    return float(output_of(server.name, command))
 
 
 def start_peers(lab: Lab, policy: str) -> dict[str, Server]:
@@ -87,12 +83,14 @@ def measure_hit_ratio(lab: Lab) -> None:
         verdict = Target(1, form="{:.3f}x").judge(ratios[0] / max(*ratios[1:-1], 1e-9))
         rows.append([f"{policy}, Zipf{' and a scan' if scan_percent else ''}", *cells, *verdict])
     note = (
-        f"{count(lab.rows(READS))} reads of {count(lab.rows(ZIPF_KEYS))} keys (exponent 0.99), "
-        f"at {count(READS_A_SECOND)} a second; a miss is followed by a SET of 100 bytes. "
-        f"A scan of new keys takes {SCAN_PERCENT}% of the reads. "
-        "The figures are of the Zipf reads in the second half, and the resident set at the end, from one run."
+        "The share of reads that found their key, and the size of the server's process at the end, from one run. "
+        f"The load is {count(lab.rows(READS))} reads at {count(READS_A_SECOND)} a second, among "
+        f"{count(lab.rows(ZIPF_KEYS))} keys whose popularity follows Zipf's law with the exponent 0.99. A miss is "
+        f"followed by a SET of 100 bytes. With a scan, {SCAN_PERCENT}% of the reads are of keys that never come again. "
+        f"Only the Zipf reads of the second half count. The peers have `maxmemory {cache_bytes(lab) // MIB}mb`, and "
+        "baton the largest `DataMemory` with which its process is no larger than theirs."
     )
-    print_table("Hit ratio", ["Policy, keys", "baton", *PEERS, "wide", "Ratio", "Target"], rows, note)
+    lab.report("Hit ratio", ["Policy, keys", "baton", *PEERS, "wide", "Ratio", "Target"], rows, note)
 
 
 def write_rates(lab: Lab, layout: str, policy: str, durability: str) -> list[str]:
@@ -130,4 +128,4 @@ def measure_full_cache(lab: Lab) -> None:
         "SETs of new keys a second at 8x128, with a deadline for the volatile policies. The node with room starts each "
         f"run empty, so its index grows meanwhile. The full one has {cache_bytes(lab) // MIB} MiB."
     )
-    print_table("Writes to a full cache", heading, rows, note)
+    lab.report("Writes to a full cache", heading, rows, note)

@@ -1,28 +1,23 @@
 """The section of peers.py for `baton copy`."""
 
-import json
-import subprocess
 from functools import partial
 
 from applications import empty
 from lab import MILLION, Figures, Lab
+from report import count, time_target
 from rivals import PEERS, fill, strings
-from servers import BUILD, Baton, MeasurementError, Peer, Server
-from tables import Target, count, print_table
+from servers import Baton, MeasurementError, Peer, Server, ask_baton
 
-SECONDS = Target(at_most=10, form="{:.2f} s", bound_form="{:g} s")
+SECONDS = time_target(10, "s")
 
 
 def copy(source: Server, target: Server, keys: int) -> Figures:
     empty(target)
     addresses = [f"redis://127.0.0.1:{server.port}" for server in (source, target)]
-    command = [str(BUILD / "baton"), "copy", *addresses, "--json"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise MeasurementError(f"{source.name} to {target.name}: {result.stderr.strip()}")
+    report = ask_baton("copy", *addresses)
     if (arrived := int(target.call("DBSIZE")[1:])) != keys:
         raise MeasurementError(f"{source.name} to {target.name}: {arrived} of {keys} keys arrived")
-    return {"seconds": json.loads(result.stdout)["duration_ms"] / 1000}
+    return {"seconds": report["duration_ms"] / 1000}
 
 
 def measure_copy(lab: Lab) -> None:
@@ -38,4 +33,4 @@ def measure_copy(lab: Lab) -> None:
         runs[f"baton in `{layout}` to {name}"] = partial(copy, node, peer, keys)
     rows = [[label, *SECONDS.judge(figures["seconds"])] for label, figures in lab.take_turns(runs).items()]
     note = f"Keys of 16 bytes, values of 100. Both servers and `baton copy` share all {len(lab.cpus)} CPUs."
-    print_table(f"Copying {count(keys)} keys", ["Direction", "Time", "Target"], rows, note)
+    lab.report(f"Copying {count(keys)} keys", ["Direction", "Time", "Target"], rows, note)

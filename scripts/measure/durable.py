@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lab import MILLION, PACED_RATE, Figures, Lab
-from rivals import HEADING, PEERS, SYNCED, fill, load, race, speed_row, start_all, strings
+from report import Target, count, duration
+from rivals import HEADING, PEERS, SYNCED, fill, light_load, load, race, speed_row, start_all, strings
 from servers import Baton, Peer, Server
-from tables import Target, count, duration, print_table
 
 
 def measure_synced(lab: Lab) -> None:
@@ -19,11 +19,11 @@ def measure_synced(lab: Lab) -> None:
         results = race(lab, servers, load(strings(keys), "SET", connections, depth))
         rows.append(speed_row(f"SET {connections}x{depth}", results, Target(least)))
     note = f"{count(keys)} keys. baton has `Durability=commit`, and the peers `appendfsync always`."
-    print_table("Synced writes", ["Load", *HEADING], rows, note)
+    lab.report("Synced writes", ["Load", *HEADING], rows, note)
 
 
 def checkpoint_and_restart(lab: Lab, server: Server, keys: int) -> Figures:
-    paced = f"{load(strings(keys), 'SET', 1, 1)} --rate {PACED_RATE} -executor_cpus {lab.client_cpu}"
+    paced = light_load(lab, keys)
     calm = lab.timed(server, paced)()
     resident = server.memory_bytes()
     with lab.meanwhile(server, paced) as figures:
@@ -69,13 +69,13 @@ def measure_checkpoint(lab: Lab) -> None:
         row("p99 with no checkpoint", "calm_p99_us", microseconds),
         row("p99.9", "p999_us", microseconds),
         row("length", "seconds", lambda seconds: duration(seconds * 1e9)),
-        row("memory added", "added_memory", "{:.1%}".format, memory_target.judge(ours["added_memory"])),
+        row("memory added", "added_memory", "{:.1%}".format, ["", memory_target.judge(ours["added_memory"])[1]]),
         row("restart", "restart_ns", duration, Target(2.5).judge(theirs["restart_ns"] / ours["restart_ns"])),
     ]
     note = (
         f"{count(PACED_RATE)} SETs a second, timed from when each was due, for as long as the checkpoint or `BGSAVE` "
-        f"runs; baton has `Durability=epoch`. "
-        "The restart follows a SIGKILL."
+        "runs. baton has `Durability=epoch`. The restart follows a SIGKILL, and its ratio says how many times faster "
+        "baton is."
     )
     heading = ["", "baton", "with `BackgroundCpuShare=100`", peer, "Ratio", "Target"]
-    print_table(f"A checkpoint of {count(keys)} keys", heading, rows, note)
+    lab.report(f"A checkpoint at full speed, of {count(keys)} keys", heading, rows, note)

@@ -12,12 +12,12 @@ from functools import partial
 from itertools import count as numbers
 from itertools import pairwise
 
-from instructions import KEYS, VALUE_BYTES, CountedBaton
+from instructions import COUNTED, KEYS, VALUE_BYTES, CountedBaton
 from lab import MILLION, Figures, Lab
 from layouts import cpus_for
+from report import NEVER, Target, count, duration, rate, time_target
 from rivals import PEERS, SYNCED, fill, strings
 from servers import BUILD, PATIENCE_SECONDS, ROOT, Baton, MeasurementError, Peer, Server, free_port, on_cpus
-from tables import Target, count, duration, print_table, rate
 
 LAYOUTS = ["single", "wide"]
 # In ms, for nodes that are paused or run under valgrind.
@@ -157,12 +157,12 @@ def measure_failover(lab: Lab) -> None:
             }
         )
         for (name, figures), most_ms in zip(results.items(), (2000, 100), strict=True):
-            target = Target(at_most=most_ms, form="{:,.0f} ms", bound_form="{:,} ms")
+            target = time_target(most_ms, "ms", digits=0)
             rows.append([name, f"`{layout}`", *target.judge(figures["ns"] / 1e6)])
         for node in pair:
             node.kill()
     note = "The longest time between two acknowledged writes of a client that tries both nodes, beside SETs at 8x128."
-    print_table("A change of the primary", ["", "Layout", "Pause", "Target"], rows, note)
+    lab.report("A change of the primary", ["", "Layout", "Pause", "Target"], rows, note)
 
 
 def start_peer_pair(lab: Lab, name: str) -> list[Peer]:
@@ -198,7 +198,7 @@ def measure_two_disks(lab: Lab) -> None:
         f"A primary and one backup, which shares the load's CPU and the primary's disk. {peer} has "
         "`appendfsync always`, and gets `WAITAOF 1 1 0` after each pipeline."
     )
-    print_table("SET 8x128 on two nodes", ["Layout", "baton", peer, "Ratio", "Target"], rows, note)
+    lab.report("SET 8x128 on two nodes", ["Layout", "baton", peer, "Ratio", "Target"], rows, note)
 
 
 def measure_join(lab: Lab) -> None:
@@ -237,9 +237,10 @@ def measure_join(lab: Lab) -> None:
         for node in (primary, loner):
             node.kill()
     note = (
-        "From the start of an empty node until it is in sync, against a restart of a node on its own with those rows."
+        "From the start of an empty node until it is in sync. Beside that, a node on its own with the same keys is "
+        "killed, and started again after 3 s or at once. The ratio is to the latter."
     )
-    print_table(
+    lab.report(
         f"A new backup of {count(keys)} keys",
         ["Layout", "In sync", "A start after 3 s", "A restart at once", "Ratio", "Target"],
         rows,
@@ -275,7 +276,7 @@ def measure_group_reads(lab: Lab) -> None:
     settings = new_group(lab.start(Etcd(lab.cpus)), FailoverTimeout=LONG_TIMEOUT)
     rows = compare_reads(lab, count_reads(lab, settings, (128, 1), has_backup=True), 1.05)
     heading = ["Load", "On its own", "A primary", "Ratio", "Target"]
-    print_table("Instructions for a read in a group", heading, rows, "All of the node's, by callgrind.")
+    lab.report("Instructions for a read in a group", heading, rows, COUNTED)
 
 
 def measure_steadiness(lab: Lab) -> None:
@@ -287,7 +288,6 @@ def measure_steadiness(lab: Lab) -> None:
             load.wait(seconds)
         stats = pair[0].ask("stats")
     removals = (pair[0].directory / "log").read_text().count("is no longer in sync")
-    never = Target(at_most=0, form="{:.0f}", bound_form="{}")
-    rows = [["failovers", *never.judge(stats["group"]["term"] - 1)], ["backups left out", *never.judge(removals)]]
+    rows = [["failovers", *NEVER.judge(stats["group"]["term"] - 1)], ["backups left out", *NEVER.judge(removals)]]
     note = f"{count(stats['ops'])} SETs at 8x128 in {duration(seconds * 1e9)}, with the default settings."
-    print_table("A group at full load", ["", "Count", "Target"], rows, note)
+    lab.report("A group at full load", ["", "Count", "Target"], rows, note)

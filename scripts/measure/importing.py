@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from lab import MILLION, Figures, Lab
+from report import count, time_target
 from servers import BUILD, Baton, MeasurementError
-from tables import Target, count, print_table
 
-SECONDS = Target(at_most=5, form="{:.2f} s", bound_form="{:g} s")
+SECONDS = time_target(5, "s")
 COLUMNS = [
     "id:int64:key",
     "name:text",
@@ -82,4 +82,4 @@ def measure_import(lab: Lab) -> None:
         for label, figures in results.items()
     ]
     note = f"CSV of {size_mb:.0f} MB, `Durability=commit`. The node and the tool share all {len(lab.cpus)} CPUs."
-    print_table(f"Importing {count(rows)} rows of ten columns", ["Case", "Time", "Target", "Peak memory"], lines, note)
+    lab.report(f"Importing {count(rows)} rows of ten columns", ["Case", "Time", "Target", "Peak memory"], lines, note)

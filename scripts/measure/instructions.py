@@ -2,18 +2,18 @@
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 from applications import ADDITIONS, UNIQUE
 from lab import MILLION, Lab
-from servers import BUILD, Baton, MeasurementError
-from tables import Target, count, print_table
+from report import Target, count
+from servers import BUILD, Baton, output_of
 
 KEYS = 200_000
 VALUE_BYTES = 100
 SIZES = (100_000, 10 * MILLION)
 COMMANDS_ON_A_COLLECTION = 10_000
+COUNTED = "The instructions that the node's process runs for each command, as callgrind counts them."
 
 # What fills a collection of a size, and then the commands that are counted on it.
 COLLECTIONS = {
@@ -35,9 +35,7 @@ class CountedBaton(Baton):
         return [*callgrind, *super().command()]
 
     def _control(self, option: str) -> None:
-        result = subprocess.run(["callgrind_control", option, str(self.pid)], capture_output=True, check=False)
-        if result.returncode:
-            raise MeasurementError(f"callgrind_control {option}: {result.stderr.decode(errors='replace').strip()}")
+        output_of(f"callgrind_control {option}", ["callgrind_control", option, self.pid])
 
     def run(self, operations: int, command: str, depth: int = 128) -> None:
         self.lab.commands(self, operations, f"8 {depth} {command}")
@@ -68,10 +66,8 @@ def measure_instructions(lab: Lab) -> None:
         programs["Earlier"] = Path(os.environ["BASELINE_BATOND"]).resolve()
     counts = [count_get_and_set(lab, program) for program in programs.values()]
     rows = [[name, *(f"{each[name]:,.0f}" for each in counts)] for name in counts[0]]
-    note = (
-        f"All of the node's, by callgrind, at 8x128 on {count(lab.rows(KEYS))} keys with values of {VALUE_BYTES} bytes."
-    )
-    print_table("Instructions for a command", ["Command", *programs], rows, note)
+    note = f"{COUNTED} The load is 8x128, on {count(lab.rows(KEYS))} keys with values of {VALUE_BYTES} bytes."
+    lab.report("Instructions for a command", ["Command", *programs], rows, note)
 
 
 def count_on_collection(lab: Lab, filling: str, size: int) -> list[float]:
@@ -92,4 +88,4 @@ def measure_large_collections(lab: Lab) -> None:
         for command, small, large in zip(commands, *counts, strict=True):
             rows.append([command.split()[0], f"{small:,.0f}", f"{large:,.0f}", *Target(at_most=2).judge(large / small)])
     heading = ["Command", *(f"{count(size)} elements" for size in sizes), "Ratio", "Target"]
-    print_table("Instructions on one collection", heading, rows, "All of the node's, by callgrind, at 8x128.")
+    lab.report("Instructions on one collection", heading, rows, f"{COUNTED} The load is 8x128.")

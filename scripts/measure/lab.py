@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from servers import BUILD, PATIENCE_SECONDS, MeasurementError, Server, on_cpus
-from tables import duration
+from report import Table, duration
+from servers import BUILD, PATIENCE_SECONDS, MeasurementError, Server, on_cpus, output_of
 
 AnyServer = TypeVar("AnyServer", bound=Server)
 Figures = dict[str, float]
@@ -45,6 +45,7 @@ class Lab:
     seconds: float
     repeat: int
     scale: float
+    page: Path | None
     cpus: list[int] = field(default_factory=lambda: sorted(os.sched_getaffinity(0)))
     section_end: ExitStack = field(default_factory=ExitStack)
 
@@ -58,6 +59,12 @@ class Lab:
 
     def rows(self, count: int) -> int:
         return max(round(count * self.scale), 1)
+
+    def report(self, title: str, heading: Sequence[str], rows: Sequence[Sequence[str]], note: str) -> None:
+        table = Table(title, heading, rows, note)
+        print(f"\n{table.markdown()}", end="", flush=True)
+        if self.page and not table.write_into(self.page):
+            print(f"{self.page} has no table named {title}, so that was not written", file=sys.stderr)
 
     def flexasynch(self, rows: int) -> str:
         return f"{FLEXASYNCH} -o {max(rows // FLEXASYNCH_IN_FLIGHT, 1)}"
@@ -75,10 +82,7 @@ class Lab:
     def bench(self, server: Server, flags: str) -> Figures:
         """Runs `baton bench`. Beside its figures, `server_ns_per_op` is the server's CPU time."""
         cpu_before = server.cpu_ns()
-        result = subprocess.run(self._command(server, flags), capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise MeasurementError(f"{server.name}: baton bench {flags}: {result.stderr.strip()}")
-        figures = figures_of(result.stdout)
+        figures = figures_of(output_of(f"{server.name}: baton bench {flags}", self._command(server, flags)))
         figures["server_ns_per_op"] = (server.cpu_ns() - cpu_before) / max(figures.get("ops", 0), 1)
         return figures
 
@@ -89,10 +93,7 @@ class Lab:
         )
         cpu_before = server.cpu_ns()
         env = {**os.environ, "AFTER_EACH_PIPELINE": after_each_pipeline}
-        result = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
-        if result.returncode:
-            raise MeasurementError(f"{server.name}: {groups[-1]}: {result.stderr.strip()}")
-        times = json.loads(result.stdout)
+        times = json.loads(output_of(f"{server.name}: {groups[-1]}", command, env=env))
         return {
             "ops_per_sec": operations / times["ns"] * 1e9,
             "server_ns_per_op": (server.cpu_ns() - cpu_before) / operations,
@@ -142,12 +143,18 @@ def parse_arguments(program: str, purpose: str, sections: Mapping[str, Section])
     parser.add_argument("--seconds", type=float, default=2, metavar="S", help="the length of a run (2)")
     parser.add_argument("--repeat", type=int, default=5, metavar="N", help="runs of which the median counts (5)")
     parser.add_argument("--scale", type=float, default=1, metavar="F", help="of the row counts, for a trial (1)")
+    parser.add_argument(
+        "--write", type=Path, metavar="PAGE", help="also replace the tables in a page of the manual, without targets"
+    )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sections if name not in sections]:
         parser.error(f"there is no section {unknown[0]}; there are {', '.join(sections)}")
     if min(arguments.seconds, arguments.repeat, arguments.scale) <= 0:
         parser.error("--seconds, --repeat and --scale must be above 0")
-    return Lab(arguments.seconds, arguments.repeat, arguments.scale), arguments.sections or list(sections)
+    if arguments.write and not arguments.write.is_file():
+        parser.error(f"--write: there is no file {arguments.write}")
+    lab = Lab(arguments.seconds, arguments.repeat, arguments.scale, arguments.write)
+    return lab, arguments.sections or list(sections)
 
 
 def version_of(program: object) -> str:

@@ -10,17 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from lab import MILLION, PACED_RATE, Figures, Lab
-from rivals import PEERS, fill, load, strings
+from report import Target, count, duration
+from rivals import PEERS, fill, light_load, load, strings
 from servers import Baton, Peer
-from tables import Target, count, duration, print_table
 
 SPAN_OF_REDO_LOG, SPAN_OF_DATA, SPAN_BYTES_MIN = 0.4, 4, 32 << 20
 WRITE_BYTES = 256 << 10
 WINDOW_IN_RUNS = 4
-
-
-def light_load(lab: Lab, keys: int) -> str:
-    return f"{load(strings(keys), 'SET', 1, 1)} --rate {PACED_RATE} -executor_cpus {lab.client_cpu}"
 
 
 @contextmanager
@@ -117,10 +113,11 @@ def measure_pacing(lab: Lab) -> None:
         for label, ours in results.items()
     ]
     rows.append([f"{name}, `BGSAVE`", "", "", "", *latencies(theirs, *columns), "", ""])
-    heading = ["", "Writes", "To what it must", "Target", "p99 alone", "Floor", "p99", "Ratio", "Target"]
+    heading = ["", "Its writes", "Haste", "Target", "p99 before", "p99 beside a copy", "p99", "Ratio", "Target"]
     note = (
         f"{count(PACED_RATE)} SETs a second, timed from when each was due, for the checkpoint's first "
-        f"{lab.seconds * WINDOW_IN_RUNS:g} s or the whole `BGSAVE`. It *must* end before the next is due. The floor is "
-        "the p99 while another program writes a file at the same rate. Only `commit` makes a SET wait for the disk."
+        f"{lab.seconds * WINDOW_IN_RUNS:g} s or the whole `BGSAVE`. *Haste* is the checkpoint's speed, divided by the "
+        "least with which it would end before the next is due. *Beside a copy* is with no checkpoint, while another "
+        "program writes a file at the same rate. The ratio is of the p99s. Only `commit` makes a SET wait for the disk."
     )
-    print_table(f"An automatic checkpoint of {count(keys)} keys", heading, rows, note)
+    lab.report(f"An automatic checkpoint of {count(keys)} keys", heading, rows, note)

@@ -13,6 +13,7 @@ from importing import measure_import
 from lab import LONE_READ, MILLION, Lab, Section, parse_arguments, print_setup, run_sections
 from pacing import measure_pacing
 from python_client import measure_python
+from report import Target, count, duration
 from rivals import (
     HEADING,
     PEERS,
@@ -28,7 +29,6 @@ from rivals import (
     strings,
 )
 from servers import Baton
-from tables import Target, count, duration, print_table
 from tls import measure_tls
 
 VALUE_SIZES = {"16 B": 16, "64 B": 64, "256 B": 256, "1 KiB": 1 << 10, "4 KiB": 4 << 10, "16 KiB": 16 << 10}
@@ -61,10 +61,10 @@ def measure_strings(lab: Lab) -> None:
     rows.append(speed_row("GET 50x1", race(lab, servers, load(strings(keys), "GET", 50, 1)), Target(1.05)))
     rows.append(memory_row("memory for each key", grown, keys, Target(at_most=0.95)))
     note = (
-        "Operations a second, at connections x depth; ratios are to the better peer. Memory is the growth of the "
-        f"resident set. Native reads are `baton bench {lab.flexasynch(keys)}`, on a table of 25 columns."
+        "Operations a second. Memory is how much the server's process grew. The native reads use baton's own "
+        f"protocol, on a table of 25 columns: `baton bench {lab.flexasynch(keys)}`."
     )
-    print_table(f"{count(keys)} keys of 16 bytes, values of 100", ["Load", *HEADING], rows, note)
+    lab.report(f"{count(keys)} keys of 16 bytes, values of 100", ["Load", *HEADING], rows, note)
 
 
 def measure_large(lab: Lab) -> None:
@@ -77,7 +77,7 @@ def measure_large(lab: Lab) -> None:
         for command in ("GET", "SET")
     ]
     rows.append(memory_row("memory for each key", grown, keys, Target()))
-    print_table(f"{count(keys)} keys", ["Load", *HEADING], rows)
+    lab.report(f"{count(keys)} keys", ["Load", *HEADING], rows, "The same, with ten times the keys.")
 
 
 def measure_sizes(lab: Lab) -> None:
@@ -97,8 +97,9 @@ def measure_sizes(lab: Lab) -> None:
         ratios.append(cost_ratio(grown))
     mean = Target(at_most=1).judge(statistics.geometric_mean(ratios))
     memories.append(["geometric mean", "", *("" for _ in PEERS), *mean])
-    print_table("Speed by value size", ["Value, load", *HEADING], speeds, "These runs are a quarter as long.")
-    print_table("Memory for each key, by value size", ["Value", *HEADING], memories)
+    note = "Operations a second, in runs a quarter as long."
+    lab.report("Speed by value size", ["Value, load", *HEADING], speeds, note)
+    lab.report("Memory for each key, by value size", ["Value", *HEADING], memories, "How much the process grew.")
 
 
 def measure_batches(lab: Lab) -> None:
@@ -117,7 +118,7 @@ def measure_batches(lab: Lab) -> None:
     costs = {name: figures["server_ns_per_op"] for name, figures in results.items()}
     rows.append(cost_row("HMGET of 94 of 120 fields, 8x16: CPU", costs, duration, Target(at_most=0.333)))
     note = f"MGET and MSET draw from {count(keys)} keys; HMGET from 500 hashes with values of 8 bytes."
-    print_table("Many keys or fields in a command", ["Load", *HEADING], rows, note)
+    lab.report("Many keys or fields in a command", ["Load", *HEADING], rows, note)
 
 
 SECTIONS: dict[str, Section] = {

@@ -2,20 +2,17 @@
 
 import json
 import random
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from lab import Figures, Lab
+from report import Target, duration
 from rivals import PEERS
-from servers import BUILD, Baton, MeasurementError, Peer, Server, on_cpus
-from tables import Target, duration, print_table
+from servers import BUILD, ROOT, Baton, MeasurementError, Peer, Server, on_cpus, output_of
 
-ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = BUILD / "measure-python"
 REDIS_PY = ["redis==8.2.1", "hiredis==3.5.0"]
 
@@ -95,21 +92,14 @@ def run_client(client: str, port: int, seconds: float) -> None:
     print(json.dumps({"ns_per_call": elapsed_ns / calls}))
 
 
-def output_of(command: Sequence[str]) -> str:
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise MeasurementError(result.stderr.strip())
-    return result.stdout
-
-
 def install() -> None:
-    output_of([sys.executable, "-m", "venv", str(PACKAGES)])
-    output_of([str(PACKAGES / "bin/pip"), "install", "--quiet", str(ROOT / "bindings/python"), *REDIS_PY])
+    output_of("venv", [sys.executable, "-m", "venv", PACKAGES])
+    output_of("pip", [PACKAGES / "bin/pip", "install", "--quiet", ROOT / "bindings/python", *REDIS_PY])
 
 
 def time_client(lab: Lab, client: str, server: Server) -> Figures:
     command = on_cpus([lab.client_cpu], PACKAGES / "bin/python", __file__, client, server.port, lab.seconds)
-    return dict(json.loads(output_of(command)))
+    return dict(json.loads(output_of(client, command)))
 
 
 def measure_python(lab: Lab) -> None:
@@ -133,9 +123,7 @@ def measure_python(lab: Lab) -> None:
         f"Rows of 11 integers, 10 floats and 4 texts, by random keys among {ROWS:,}. Both clients give dicts of `int`, "
         "`float` and `str`. redis-py uses hiredis, and one pipeline without MULTI. Each server has one CPU."
     )
-    print_table(
-        f"Reading {ROWS_PER_CALL} rows from Python", ["Client", "Time of a call", "Speed", "Target"], rows, note
-    )
+    lab.report(f"Reading {ROWS_PER_CALL} rows from Python", ["Client", "Time of a call", "Speed", "Target"], rows, note)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from lab import Figures, Lab
+from lab import PACED_RATE, Figures, Lab
+from report import Target, rate
 from servers import Baton, Peer, Server
-from tables import Target, rate
 
 # taskset runs in the server's own directory, so the paths must be absolute.
 PEERS = {
@@ -33,6 +33,11 @@ def strings(keys: int, value_bytes: int = 100) -> str:
 def load(rows: str, command: str, connections: int, depth: int) -> str:
     read_share = 100 if command.endswith("GET") else 0
     return f"{rows} --reuse --read-share {read_share} -t {connections} -con {connections} -p {depth}"
+
+
+def light_load(lab: Lab, keys: int) -> str:
+    """SETs at a fixed rate, to show latency."""
+    return f"{load(strings(keys), 'SET', 1, 1)} --rate {PACED_RATE} -executor_cpus {lab.client_cpu}"
 
 
 def fill(lab: Lab, servers: Sequence[Server], rows: str) -> Figures:

@@ -34,12 +34,18 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def ask_baton(*arguments: str) -> dict[str, Any]:
-    """The JSON answer of a `baton` subcommand."""
-    result = subprocess.run([BUILD / "baton", *arguments, "--json"], capture_output=True, text=True, check=False)
+def output_of(what: str, command: Iterable[object], **options: Any) -> str:
+    """Runs a program to its end. If it fails, the error starts with `what`. Options go to subprocess.run."""
+    options = {"stdout": subprocess.PIPE, **options}
+    result = subprocess.run(list(map(str, command)), stderr=subprocess.PIPE, text=True, check=False, **options)
     if result.returncode:
-        raise MeasurementError(result.stderr.strip())
-    return dict(json.loads(result.stdout))
+        raise MeasurementError(f"{what}: {result.stderr.strip()}")
+    return str(result.stdout or "")
+
+
+def ask_baton(*arguments: str, **options: Any) -> dict[str, Any]:
+    """The JSON answer of a `baton` subcommand."""
+    return dict(json.loads(output_of(f"baton {arguments[0]}", [BUILD / "baton", *arguments, "--json"], **options)))
 
 
 class Server(ABC):
@@ -143,8 +149,8 @@ class Baton(Server):
         settings = [word for name, value in self.settings.items() for word in ("--set", f"{name}={value}")]
         return [self.program, "--port", self.port, *settings]
 
-    def ask(self, *arguments: str) -> dict[str, Any]:
-        return ask_baton(*arguments, "--port", str(self.port))
+    def ask(self, *arguments: str, **options: Any) -> dict[str, Any]:
+        return ask_baton(*arguments, "--port", str(self.port), **options)
 
     def checkpoint(self) -> int:
         Path(f"/proc/{self.pid}/clear_refs").write_text("5")  # resets the peak

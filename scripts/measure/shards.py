@@ -22,11 +22,11 @@ from groups import (
     member,
     new_group,
 )
-from instructions import VALUE_BYTES
+from instructions import COUNTED, VALUE_BYTES
 from lab import MILLION, Figures, Lab
 from layouts import cpus_for
+from report import NEVER, Target, count, duration, time_target
 from servers import Baton, MeasurementError
-from tables import Target, count, duration, print_table
 
 SLOT_COUNT = 16384
 PIPELINE_DEPTH = 64
@@ -164,10 +164,8 @@ def measure_one_rebalance(lab: Lab, etcd: Etcd, layout: str, size: int) -> list[
         duration(restart_ns),
         *Target(at_most=4).judge(move["ns"] / restart_ns),
         duration(max(run["before_ns"] for run in runs)),
-        *Target(at_most=100, form="{:,.0f} ms", bound_form="{:,} ms").judge(
-            max(run["longest_ns"] for run in runs) / 1e6
-        ),
-        *Target(at_most=0, form="{:.0f}", bound_form="{}").judge(sum(run["errors"] for run in runs)),
+        *time_target(100, "ms", digits=0).judge(max(run["longest_ns"] for run in runs) / 1e6),
+        *NEVER.judge(sum(run["errors"] for run in runs)),
     ]
 
 
@@ -179,10 +177,10 @@ def measure_rebalance(lab: Lab) -> None:
     heading += ["Longest wait before", "Longest wait", "Target", "Errors", "Target"]
     note = (
         f"One client sends pipelines of {PIPELINE_DEPTH} GETs and SETs without a pause, until {lab.seconds:g} s after "
-        "the move. A wait is a whole pipeline's, with its redirections. Waits and errors are of all runs. The restart "
-        "is of a node on its own with all the keys. All nodes share the CPUs and one disk."
+        "the move. A wait is the time of a whole pipeline, with its redirections. Waits and errors are of all runs "
+        "together. The ratio is of the move to the restart of a node on its own with all the keys."
     )
-    print_table(f"Moving half of {count(lab.rows(5 * MILLION))} keys", heading, rows, note)
+    lab.report(f"Moving half of {count(lab.rows(5 * MILLION))} keys", heading, rows, note)
 
 
 def measure_sharded_reads(lab: Lab) -> None:
@@ -190,4 +188,4 @@ def measure_sharded_reads(lab: Lab) -> None:
     settings = new_group(lab.start(Etcd(lab.cpus)), FailoverTimeout=LONG_TIMEOUT, Sharded="true")
     rows = compare_reads(lab, count_reads(lab, settings, (128, 16), has_backup=False), 1.15)
     heading = ["Load", "On its own", "Sharded", "Ratio", "Target"]
-    print_table("Instructions for a read on a sharded node", heading, rows, "All of the node's, by callgrind.")
+    lab.report("Instructions for a read on a sharded node", heading, rows, COUNTED)

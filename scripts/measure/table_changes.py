@@ -1,12 +1,11 @@
 """What it costs to change a table that has rows."""
 
-import subprocess
 import time
 from functools import partial
 
 from lab import MILLION, Figures, Lab
-from servers import BUILD, Baton, MeasurementError
-from tables import count, duration, print_table
+from report import count, duration
+from servers import Baton
 
 CHANGES = {
     "add a column": "add-column t extra:int64:default=7",
@@ -16,13 +15,6 @@ CHANGES = {
     "build a unique index": "create-index t --unique by_number=number",
     "drop that": "drop-index t by_number",
 }
-
-
-def load_csv(node: Baton, table: str, text: str) -> None:
-    command = [str(BUILD / "baton"), "import", table, "-", "--port", str(node.port)]
-    result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise MeasurementError(f"{node.name}: baton import: {result.stderr.strip()}")
 
 
 def time_changes(node: Baton) -> Figures:
@@ -42,9 +34,9 @@ def measure_table_changes(lab: Lab) -> None:
         for rows in lab.rows(1000), lab.rows(2 * MILLION):
             node = lab.start(Baton(lab.cpus, layout, Durability="commit"))
             node.ask("table", "create", "t", "id:int64:key", "number:int64")
-            load_csv(node, "t", "id,number\n" + "".join(f"{i},{7 * i}\n" for i in range(rows)))
+            node.ask("import", "t", "-", input="id,number\n" + "".join(f"{i},{7 * i}\n" for i in range(rows)))
             runs[f"{layout}, {count(rows)} rows"] = partial(time_changes, node)
     results = lab.take_turns(runs)
     table = [[label, *(duration(each[label]) for each in results.values())] for label in CHANGES if label]
     note = "From the start of `baton table` to its end, with `Durability=commit`."
-    print_table("Changing a table", ["Change", *results], table, note)
+    lab.report("Changing a table", ["Change", *results], table, note)

@@ -10,20 +10,15 @@ from builds import measure_baseline, measure_counting
 from instructions import measure_instructions, measure_large_collections
 from lab import LONE_READ, MILLION, PACED_RATE, Figures, Lab, Section, parse_arguments, print_setup, run_sections
 from layouts import LAYOUTS, THREADS, cpus_for, run_with_counters, start_with_table
+from report import Target, count, duration, rate, time_target
 from servers import Baton, ask_baton
 from shards import measure_rebalance, measure_sharded_reads
 from table_changes import measure_table_changes
-from tables import Target, count, duration, print_table, rate
 from tatp import measure_lookups, measure_tatp
 from watching import measure_watch
 
 RONDB_STEPS = {"single": "750k", "two-stage": "835k", "three-stage": "1.5M", "four-stage": "little more", "wide": "3M"}
 OVERSUBSCRIBED_MARK = "‡"
-TARGET_HEADING = ["", "Measured", "Target"]
-
-
-def milliseconds_at_most(bound: float) -> Target:
-    return Target(at_most=bound, form="{:.2f} ms", bound_form="{:g} ms")
 
 
 def measure_layouts(lab: Lab) -> None:
@@ -37,7 +32,7 @@ def measure_layouts(lab: Lab) -> None:
     reads = f"{flags} {LONE_READ}"
     results = lab.take_turns({name: partial(run_with_counters, lab, node, reads) for name, node in nodes.items()})
 
-    heading = ["Layout", "Reads a second", "Working CPU a read", "System calls a read", "tc's signals a flush"]
+    heading = ["Layout", "Reads a second", "Working CPU a read", "System calls a read", "tc's batch"]
     rows = [
         [
             name,
@@ -49,8 +44,13 @@ def measure_layouts(lab: Lab) -> None:
         for name, each in results.items()
     ]
     crowded = [layout for layout in LAYOUTS if THREADS[layout] >= len(lab.cpus)]
-    note = f"These share the {len(lab.cpus)} CPUs with the load: {', '.join(crowded)}." if crowded else ""
-    print_table(f"Layouts, under `baton bench {flags}`", heading, rows, note)
+    note = (
+        f"Native reads, under `baton bench {flags}`. Working CPU leaves out spinning. The last column is how many "
+        "requests tc hands on at a time."
+    )
+    if crowded:
+        note += f" These layouts share the {len(lab.cpus)} CPUs with the load: {', '.join(crowded)}."
+    lab.report("Reads in each layout", heading, rows, note)
 
     def ratio(figure: str, first: str, second: str) -> float:
         return results[first][figure] / results[second][figure]
@@ -58,16 +58,16 @@ def measure_layouts(lab: Lab) -> None:
     chattiest = max(LAYOUTS, key=lambda layout: results[layout]["syscalls_per_op"])
     syscalls_target = Target(at_most=0.05, form="{:.4f}", bound_form="{:g}")
     rows = [
-        ["CPU of unbatched, to single's", *Target(1.8).judge(ratio("busy_ns_per_op", "unbatched", "single"))],
+        ["CPU a read: unbatched to single", *Target(1.8).judge(ratio("busy_ns_per_op", "unbatched", "single"))],
         [
-            "CPU of three-stage, to single's",
+            "CPU a read: three-stage to single",
             *Target(at_most=1.25).judge(ratio("busy_ns_per_op", "three-stage", "single")),
         ],
-        ["signals a flush at responsiveness 0, to 10", *Target(5).judge(ratio("signals_per_flush", patient, eager))],
+        ["tc's batch: responsiveness 0 to 10", *Target(5).judge(ratio("signals_per_flush", patient, eager))],
         ["system calls a read in single", *syscalls_target.judge(results["single"]["syscalls_per_op"])],
-        [f"and in {chattiest}, which makes most", *syscalls_target.judge(results[chattiest]["syscalls_per_op"])],
+        [f"the same in {chattiest}, which makes most", *syscalls_target.judge(results[chattiest]["syscalls_per_op"])],
     ]
-    print_table("Targets for layouts", TARGET_HEADING, rows)
+    lab.report("Layouts side by side", ["", "Measured", "Target"], rows, "These follow from the table above.")
 
 
 def measure_many_keys(lab: Lab) -> None:
@@ -88,7 +88,7 @@ def measure_many_keys(lab: Lab) -> None:
     note = f"Keys a second, or `EXEC`s a second, under `baton bench {common}`."
     if THREADS["wide"] >= len(lab.cpus):
         note += f" `wide` shares the {len(lab.cpus)} CPUs with the load."
-    print_table("Commands on several keys", ["Load", "Flags", *nodes, "Ratio", "Target"], rows, note)
+    lab.report("Commands on several keys", ["Load", "Flags", *nodes, "Ratio", "Target"], rows, note)
 
 
 def measure_quiet_key(lab: Lab) -> None:
@@ -118,7 +118,7 @@ def measure_quiet_key(lab: Lab) -> None:
         "other keys. Both nodes have `Durability=commit`, and share one CPU. The ratio is of the p90s."
     )
     heading = ["Writes go", "Writes a second", "p50", "p90", "p99", "Ratio", "Target"]
-    print_table("Reads of a key that nobody writes", heading, rows, note)
+    lab.report("Reads of a key that nobody writes", heading, rows, note)
 
 
 def part_of_tc(run: dict[str, Any]) -> str:
@@ -149,7 +149,7 @@ def measure_rondb(lab: Lab) -> None:
     )
     if any(run["oversubscribed"] for run in report["runs"]):
         note += f" {OVERSUBSCRIBED_MARK} Its threads and the load's outnumber the CPUs."
-    print_table("RonDB's five steps", heading, rows, note)
+    lab.report("RonDB's five steps", heading, rows, note)
 
 
 def measure_rondb_transactions(lab: Lab) -> None:
@@ -169,7 +169,7 @@ def measure_rondb_transactions(lab: Lab) -> None:
     ]
     heading = ["Step", "Threads", "Measured", "Working CPU an operation", "tc's part", "Projected"]
     note = f"Operations a second, in transactions that lock and change two rows: `{flags}`."
-    print_table("The five steps under transactions", heading, rows, note)
+    lab.report("The five steps under transactions", heading, rows, note)
 
 
 def measure_idle(lab: Lab) -> None:
@@ -184,7 +184,7 @@ def measure_idle(lab: Lab) -> None:
     target = Target(at_most=0.01, form="{:.3%}", bound_form="{:.0%}")
     rows = [[name, *target.judge((node.cpu_ns() - before[name]) / elapsed_ns)] for name, node in nodes.items()]
     note = f"Over the {duration(elapsed_ns)} after a load, with `Durability=commit`."
-    print_table("Share of a CPU when idle", ["Layout", "Measured", "Target"], rows, note)
+    lab.report("Share of a CPU when idle", ["Layout", "Measured", "Target"], rows, note)
 
 
 def measure_reshape(lab: Lab) -> None:
@@ -198,12 +198,13 @@ def measure_reshape(lab: Lab) -> None:
             with lab.meanwhile(node, f"{mixed} --reuse --rate {PACED_RATE}") as load:
                 pauses = sorted(node.ask("reshape", layout)["pause_us"] for layout in LAYOUTS[::-1] * lab.repeat)
         latencies = [duration(us * 1e3) for us in (load["max_us"], pauses[len(pauses) // 2])]
-        rows.append([count(keys), *latencies, *milliseconds_at_most(20).judge(pauses[-1] / 1e3)])
+        rows.append([count(keys), *latencies, *time_target(20, "ms").judge(pauses[-1] / 1e3)])
     note = (
         f"{len(LAYOUTS) * lab.repeat} reshapes through all named layouts, with `Durability=commit`, under "
-        f"{count(PACED_RATE)} operations a second. The node reports the pause; the load, its slowest operation."
+        f"{count(PACED_RATE)} operations a second. The pause is what the node reports. The slowest operation "
+        "is what the load saw."
     )
-    print_table("Reshape", ["Rows", "Slowest operation", "Median pause", "Longest pause", "Target"], rows, note)
+    lab.report("Reshape", ["Rows", "Slowest operation", "Median pause", "Longest pause", "Target"], rows, note)
 
 
 def measure_tables(lab: Lab) -> None:
@@ -227,12 +228,12 @@ def measure_tables(lab: Lab) -> None:
     scan_cost = results["scan"]["busy_ns_per_op"] / results["table"]["busy_ns_per_op"]
     rows = [
         row("kv, 96 bytes by key", "kv", "", ""),
-        row("25 columns by key; speed to kv's", "table", *Target(0.85).judge(table_speed)),
-        row("range scans of 100 rows; CPU to key reads'", "scan", *Target(at_most=1).judge(scan_cost)),
+        row("25 columns by key", "table", *Target(0.85).judge(table_speed)),
+        row("range scans of 100 rows", "scan", *Target(at_most=1).judge(scan_cost)),
     ]
-    print_table(
-        f"Tables of {count(keys)} rows", ["Read", "Rows a second", "Working CPU a row", "Ratio", "Target"], rows
-    )
+    heading = ["Read", "Rows a second", "Working CPU a row", "Ratio", "Target"]
+    note = "The first ratio is of the speed to `kv`'s. The second is of the CPU time to that of a read by key."
+    lab.report(f"Tables of {count(keys)} rows", heading, rows, note)
 
 
 def measure_full_scan(lab: Lab) -> None:
@@ -250,9 +251,9 @@ def measure_full_scan(lab: Lab) -> None:
     def row(label: str, figures: Figures, target: Target) -> list[str]:
         return [label, duration(figures["p50_us"] * 1e3), *target.judge(figures["p99_us"] / 1e3)]
 
-    rows = [row("alone", quiet, Target(form="{:.2f} ms")), row("during full scans", busy, milliseconds_at_most(1))]
+    rows = [row("alone", quiet, Target(form="{:.2f} ms")), row("during full scans", busy, time_target(1, "ms"))]
     note = f"{count(PACED_RATE)} operations a second. The scans read {count(scans['ops_per_sec'])} rows a second."
-    print_table(f"Key operations beside full scans of {count(keys)} rows", ["", "p50", "p99", "Target"], rows, note)
+    lab.report(f"Key operations beside full scans of {count(keys)} rows", ["", "p50", "p99", "Target"], rows, note)
 
 
 SECTIONS: dict[str, Section] = {

@@ -6,8 +6,8 @@ from itertools import count as count_from
 
 from lab import FLEXASYNCH, MILLION, Figures, Lab
 from layouts import LAYOUTS, cpus_for, run_with_counters, start_with_table
+from report import Target, count, duration, rate
 from servers import Baton
-from tables import Target, count, duration, print_table, rate
 
 LOOKUP_TARGET = Target(at_most=2.5)
 SUBSCRIBERS = 100_000
@@ -30,18 +30,19 @@ def lookup_row(lab: Lab, layout: str) -> list[str]:
         lookup["busy_ns_per_op"] / key["busy_ns_per_op"],
         results["lone lookup"]["p50_us"] / results["lone key"]["p50_us"],
     ]
+    # The target is for the highest of the three.
     cells = [LOOKUP_TARGET.form.format(cost) for cost in costs]
     return [layout, rate(key), rate(lookup), *cells, LOOKUP_TARGET.judge(max(costs))[1]]
 
 
 def measure_lookups(lab: Lab) -> None:
     """a lookup by a unique index, in key reads, in each named layout"""
-    print_table(
+    lab.report(
         "The cost of a lookup by a unique index, in key reads",
         ["Layout", "Key reads a second", "Lookups a second", "By throughput", "By CPU", "By latency", "Target"],
         [lookup_row(lab, layout) for layout in LAYOUTS],
         f"Random rows among {count(lab.rows(MILLION))} of 25 columns. CPU is the node's, without spinning. "
-        "Latency is the median with one read in flight. The target is for the highest of the three.",
+        "Latency is the median with one read in flight.",
     )
 
 
@@ -69,9 +70,10 @@ def measure_tatp(lab: Lab) -> None:
         ]
         for name, each in lab.take_turns(runs).items()
     ]
-    print_table(
+    lab.report(
         "TATP",
         ["Node", "Qualified a second", "All a second", "p50", "p99", "CPU a transaction"],
         rows,
-        f"{count(lab.rows(SUBSCRIBERS))} subscribers, with `{TATP_LOAD}`.",
+        f"Transactions on {count(lab.rows(SUBSCRIBERS))} subscribers, with `{TATP_LOAD}`. The qualified ones are those "
+        "that found or changed their row.",
     )

@@ -2,16 +2,15 @@
 
 import socket
 import ssl
-import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
 
 from applications import APPLICATION_HEADING
 from lab import MILLION, Lab
+from report import Target, count, duration, rate
 from rivals import PEERS, alone, fill, load, strings
-from servers import PATIENCE_SECONDS, Baton, MeasurementError, Peer, Server, free_port
-from tables import Target, count, duration, print_table, rate
+from servers import PATIENCE_SECONDS, Baton, MeasurementError, Peer, Server, free_port, output_of
 
 CIPHER = "TLS_AES_128_GCM_SHA256"
 
@@ -20,9 +19,7 @@ def make_certificate(lab: Lab) -> tuple[Path, Path]:
     directory = Path(lab.section_end.enter_context(tempfile.TemporaryDirectory()))
     cert, key = directory / "node.crt", directory / "node.key"
     command = "openssl req -x509 -noenc -newkey rsa:2048 -subj /CN=node -addext subjectAltName=IP:127.0.0.1"
-    result = subprocess.run([*command.split(), "-out", cert, "-keyout", key], capture_output=True, check=False)
-    if result.returncode:
-        raise MeasurementError(f"openssl: {result.stderr.decode(errors='replace').strip()}")
+    output_of("openssl", [*command.split(), "-out", cert, "-keyout", key])
     return cert, key
 
 
@@ -72,8 +69,5 @@ def measure_tls(lab: Lab) -> None:
         ["GET 8x128", *map(rate, columns), *Target(2).judge(ratio)],
         ["the server's CPU for each", *(duration(figures["server_ns_per_op"]) for figures in columns), "", ""],
     ]
-    note = (
-        f"TLS 1.3 with {CIPHER}, on {count(keys)} keys with values of 100 bytes. `wide` is baton in that "
-        "layout, on all the CPUs that it shares with the load."
-    )
-    print_table("Over TLS", ["Load", *APPLICATION_HEADING], rows, note)
+    note = f"TLS 1.3 with {CIPHER}, on {count(keys)} keys with values of 100 bytes."
+    lab.report("Over TLS", ["Load", *APPLICATION_HEADING], rows, note)

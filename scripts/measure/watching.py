@@ -5,8 +5,8 @@ import time
 from functools import partial
 
 from lab import MILLION, Figures, Lab
-from servers import BUILD, Baton, MeasurementError
-from tables import count, print_table, rate
+from report import count, rate
+from servers import BUILD, Baton, MeasurementError, output_of
 
 TABLE = "bench000_0"
 
@@ -18,9 +18,7 @@ def watch_command(node: Baton, *flags: str) -> list[str]:
 def catch_up(node: Baton, events: int) -> Figures:
     began = time.monotonic()
     command = watch_command(node, "--from", "1", "--limit", str(events))
-    result = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
-    if result.returncode:
-        raise MeasurementError(f"baton watch: {result.stderr.strip()}")
+    output_of("baton watch", command, stdout=subprocess.DEVNULL)
     return {"events_per_sec": events / (time.monotonic() - began)}
 
 
@@ -53,7 +51,8 @@ def measure_watch(lab: Lab) -> None:
         cells[1] += " (cut off)" if writes["watched"]["was_cut_off"] else ""
         rows.append([f"`{layout}`", count(backlog["events_per_sec"]), *cells])
     note = (
-        "Rows of 3 columns, with `Durability=commit`. Updates are a second, with the node's CPU time for each. "
+        "Rows of 3 columns, with `Durability=commit`. The events are those of a backlog. The last two columns give "
+        "updates a second, and the node's CPU time for each, without and with a watch running. "
         f"The node, the load and `baton watch` share all {len(lab.cpus)} CPUs."
     )
-    print_table("Change events", ["Layout", "Events a second", "Updates alone", "Updates, watched"], rows, note)
+    lab.report("Change events", ["Layout", "Events a second", "Updates alone", "Updates, watched"], rows, note)

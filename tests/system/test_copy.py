@@ -38,7 +38,7 @@ from random_sets import RandomSets, RandomSortedSets
 from random_streams import RandomStreams
 from resp_client import OK, RespClient, is_error
 
-MANUAL = ROOT / "docs/guides/migration.md"
+MANUAL = ROOT / "docs/reference/copy.md"
 MIB = 1 << 20
 FAR_MS = 4_102_444_800_123
 EVENTS = "notify-keyspace-events"

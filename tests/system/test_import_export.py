@@ -325,7 +325,7 @@ def test_a_failed_export_leaves_the_older_file(table, shared_node, tmp_path):
 
 
 def test_the_manual_names_every_flag():
-    manual = (ROOT / "docs/guides/import-export.md").read_text()
+    manual = (ROOT / "docs/reference/import-export.md").read_text()
     shared = set(re.findall(r"^  (--[a-z-]+)", run(BATON, "backup", "--help").stdout, re.MULTILINE))
     for command in ("import", "export"):
         flags = set(re.findall(r"^  (--[a-z-]+)", run(BATON, command, "--help").stdout, re.MULTILINE)) - shared

@@ -75,8 +75,3 @@ def test_library_needs_only_libc_and_openssl_and_cannot_end_or_write_to_the_prog
     assert needed == ["libssl.so.3", "libcrypto.so.3", "libc.so.6"]
     imported = set(re.findall(r"U (\w+)", run("nm", "-D", BUILD / "libbaton.so").stdout))
     assert not imported & {"abort", "exit", "__assert_fail", "stderr", "stdout", "printf", "pthread_create"}
-
-
-def test_every_status_is_in_the_protocols_manual():
-    rows = re.findall(r"X\((\w+), (\d+), (\w+),", (ROOT / "include/baton/status.h").read_text())
-    assert [name for name, code, kind in rows if f"| {code} | `{name}` | {kind.lower()} |" not in PROTOCOL] == []

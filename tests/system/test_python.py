@@ -22,6 +22,7 @@ import pytest
 from certificates import Pki
 from groups import BRISK, address
 from harness import BUILD, PATIENCE_SECONDS, ROOT, SANITIZED, freeze, frozen, run, wait_until
+from manual import DOCS, follow
 from shards import LOWER, UPPER, Cluster, key_in
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="pip's build has no sanitizer, so this would only repeat itself")
@@ -140,7 +141,11 @@ def test_it_installs_from_a_git_url(checkout, tmp_path):
     assert (tmp_path / "baton/py.typed").exists()
 
 
-def test_the_guides_examples_print_what_it_says(python, node):
+def test_the_guide_to_programs_can_be_followed(site, in_own_network, tmp_path):
+    follow(DOCS / "guides/programs.md", tmp_path, in_own_network, PYTHONPATH=site)
+
+
+def test_the_references_examples_print_what_it_says(python, node):
     guide = (ROOT / "docs/reference/python.md").read_text().replace("7186", str(node.port))
     program, output = ("".join(re.findall(f"```{kind}\n(.*?)```", guide, re.DOTALL)) for kind in ("python", "text"))
     assert python("-c", program).stdout == output != ""
