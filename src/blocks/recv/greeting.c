@@ -41,12 +41,17 @@ static bool set_name(struct buffer *kept, struct bytes name, struct buffer *repl
     return !kept->failed;
 }
 
+/* Other threads read a connection's name when they add to the slow log. */
+static pthread_mutex_t *name_lock_of(const struct session_call *call)
+{
+    return &call->recv->pipeline->slow_log.lock;
+}
+
 static bool name_connection(const struct session_call *call, struct bytes name, struct buffer *reply)
 {
-    pthread_mutex_t *lock = &call->recv->pipeline->slow_log.lock;
-    pthread_mutex_lock(lock);
+    pthread_mutex_lock(name_lock_of(call));
     bool is_set = set_name(&call->connection->name, name, reply);
-    pthread_mutex_unlock(lock);
+    pthread_mutex_unlock(name_lock_of(call));
     return is_set;
 }
 
@@ -91,8 +96,11 @@ void greeting_start_over(struct session_call *call)
 {
     struct connection *connection = call->connection;
     set_version(connection, RESP2);
+    pthread_mutex_lock(name_lock_of(call));
     buffer_clear(&connection->name);
+    pthread_mutex_unlock(name_lock_of(call));
     atomic_store(&connection->database, 0);
+    connection->reading.takes_backup_reads = false;
     login_start_over(call->recv, connection);
 }
 

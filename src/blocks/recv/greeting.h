@@ -11,5 +11,5 @@ command_answer greeting_client_id, greeting_client_setname, greeting_client_getn
 /* These give the answers of the first two, once the password may be looked at. */
 command_issuer greeting_hello_in_turn, greeting_auth_in_turn;
 
-/* For RESET: undoes what these commands have set. */
+/* For RESET: undoes what these commands and READONLY have set. */
 void greeting_start_over(struct session_call *call);
