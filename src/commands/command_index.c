@@ -112,6 +112,14 @@ const struct command *command_index_find_subcommand(const struct command *comman
     return NULL;
 }
 
+const struct command *command_index_resolve(struct bytes name, struct bytes arguments)
+{
+    const struct command *command = command_index_find(name);
+    return command && command->subcommands && arguments.length > 0
+               ? command_index_find_subcommand(command, resp_arguments_take(&arguments))
+               : command;
+}
+
 size_t command_index_count(void)
 {
     return listed_count;

@@ -9,6 +9,9 @@ void command_index_add(const struct command *commands);
 /* In any letter case. NULL if there is none. */
 const struct command *command_index_find(struct bytes name);
 const struct command *command_index_find_subcommand(const struct command *command, struct bytes name);
+/* Both in one: the row that a call runs, which is a subcommand's if it names one. `arguments` follow the
+ * name. */
+const struct command *command_index_resolve(struct bytes name, struct bytes arguments);
 
 /* Each command, subcommand and native order has a number, from 0 up. A row of COMMANDS has its place in that.
  */

@@ -184,14 +184,6 @@ static int answer(struct script_calls *calls, const struct command *command, str
     return reply_error(reply, NOT_ALLOWED);
 }
 
-static const struct command *find_command(struct bytes name, struct bytes arguments)
-{
-    const struct command *command = command_index_find(name);
-    return command && command->subcommands && arguments.length > 0
-               ? command_index_find_subcommand(command, resp_arguments_take(&arguments))
-               : command;
-}
-
 /* The parser has not seen these. */
 static bool has_long_argument(struct bytes arguments)
 {
@@ -249,7 +241,7 @@ static void count_call(const struct script_calls *calls, const struct command *c
 enum script_verdict script_calls_judge(const struct script_calls *calls, uint32_t count)
 {
     struct bytes arguments = buffer_bytes(&calls->arguments), name = resp_arguments_take(&arguments);
-    const struct command *command = find_command(name, arguments);
+    const struct command *command = command_index_resolve(name, arguments);
     if (!command || !command_takes(command, count))
         return command ? SCRIPT_CALL_HAS_WRONG_ARITY : SCRIPT_CALL_IS_UNKNOWN;
     return user_judge(calls->keyspace->user, command, arguments, count) == USER_MAY ? SCRIPT_CALL_IS_ALLOWED
@@ -259,7 +251,7 @@ enum script_verdict script_calls_judge(const struct script_calls *calls, uint32_
 HOT_LOOP enum script_stop script_calls_run(struct script_calls *calls, uint32_t count)
 {
     struct bytes arguments = buffer_bytes(&calls->arguments), name = resp_arguments_take(&arguments);
-    const struct command *command = find_command(name, arguments);
+    const struct command *command = command_index_resolve(name, arguments);
     if (command && (command->traits & COMMAND_WRITES) && !calls->is_read_only &&
         !guard_allow_write(calls->guard))
         return STOP_BY_KILL;

@@ -153,7 +153,8 @@ int catalog_docs(struct session_call *call, struct buffer *reply)
 
 int catalog_getkeys(struct session_call *call, struct buffer *reply)
 {
-    const struct command *command = command_index_find(call->request.leading[2]);
+    struct bytes arguments = resp_request_after(&call->request, 2);
+    const struct command *command = command_index_resolve(call->request.leading[2], arguments);
     if (!command)
         return reply_error(reply, "ERR Invalid command specified");
     if (!command_has_keys(command))
@@ -161,12 +162,14 @@ int catalog_getkeys(struct session_call *call, struct buffer *reply)
     if (!command_takes(command, call->request.count - 2))
         return reply_error(reply, "ERR Invalid number of arguments specified for command");
 
-    struct key_walk walk =
-        key_walk_start(command, resp_request_after(&call->request, 2), call->request.count - 2);
+    struct key_walk walk = key_walk_start(command, arguments, call->request.count - 2);
     struct bytes key, values;
     size_t count = 0;
     for (struct key_walk counting = walk; key_walk_next(&counting, &key, &values);)
         count++;
+    /* Only a script may have no keys. For any other command, its count of keys or its keyword is wrong. */
+    if (count == 0 && !(command->traits & COMMAND_IS_SCRIPT))
+        return reply_error(reply, "ERR Invalid arguments specified for command");
     reply_array(reply, count);
     while (key_walk_next(&walk, &key, &values))
         reply_bulk(reply, key);
