@@ -24,6 +24,7 @@
 enum { SOCKETS_WORTH_A_PAUSE = 16 };
 
 #define LEASE_POLL_NS NS_PER_MS
+#define WARNING_INTERVAL_NS (10 * NS_PER_SECOND)
 
 enum { PIECES_FOR_A_WRITE = 64 };
 
@@ -73,13 +74,10 @@ static void review(struct send *send, struct connection *connection)
     }
 }
 
-/* A blocked connection stays so until recv answers, since that answer must find it alive. */
-static void drop(struct send *send, struct connection *connection, const char *reason)
+/* Throws away its unsent and future replies, and has recv end it. One whose socket is full stays
+ * WRITING_BLOCKED until recv answers SIGNAL_SOCKET_FULL, since that answer must find it alive. */
+static void discard_output(struct send *send, struct connection *connection)
 {
-    if (reason)
-        log_warning("closing connection %lu, with %zu bytes of replies unread: %s", connection->id,
-                    backlog_of(connection), reason);
-    counter_add(&send->tally->dropped_connections, reason != NULL);
     connection->writing.is_given_up = true;
     atomic_store(&connection->is_dropped, true);
     send->unsent_bytes -= backlog_of(connection);
@@ -89,6 +87,26 @@ static void drop(struct send *send, struct connection *connection, const char *r
     connection_post(&send->block, connection->recv, SIGNAL_DROPPED, connection);
     if (connection->writing.state != WRITING_BLOCKED)
         review(send, connection);
+}
+
+/* For a client that is still there. With no `reason`, it is counted but not logged. */
+OFF_PATH static void drop(struct send *send, struct connection *connection, const char *reason)
+{
+    if (reason)
+        log_warning("closing connection %lu, with %zu bytes of replies unread: %s", connection->id,
+                    backlog_of(connection), reason);
+    counter_add(&send->tally->dropped_connections, 1);
+    discard_output(send, connection);
+}
+
+/* Anyone who can reach the port can bring this about, and must not fill the log with it. */
+OFF_PATH static void drop_unauthenticated(struct send *send, struct connection *connection)
+{
+    uint64_t now_ns = send->block.worker->now_ns;
+    bool is_logged = now_ns >= send->next_warning_ns;
+    if (is_logged)
+        send->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
+    drop(send, connection, is_logged ? "it has not authenticated" : NULL);
 }
 
 static bool is_resting(const struct connection *connection)
@@ -173,7 +191,7 @@ static void check_backlog(struct send *send, struct connection *connection)
     if (connection->writing.state == WRITING_BLOCKED)
         counter_set(&connection->writing.stuck_bytes, backlog);
     if (!connection_has_allowance(connection))
-        drop(send, connection, "it has not authenticated");
+        drop_unauthenticated(send, connection);
     else if (backlog > send->pipeline->settings->client_output_limit)
         drop(send, connection, "that is past ClientOutputLimit");
 }
@@ -347,7 +365,7 @@ static void write_socket(struct send *send, struct connection *connection)
     counter_add(&send->block.worker->counters.syscalls, 1);
     counter_add(&send->block.worker->counters.sends, 1);
     if (sent < 0 && sent != -EAGAIN) {
-        drop(send, connection, NULL);
+        discard_output(send, connection);
         return;
     }
     output_consume(&connection->writing.output, (size_t)MAX(sent, 0));

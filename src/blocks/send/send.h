@@ -23,6 +23,7 @@ struct send {
     uint64_t served_ticket;
     size_t pushed_sockets; /* that messages have made due since sockets were last written */
     uint64_t pause_end_ns;
+    uint64_t next_warning_ns; /* about a client that has not logged in */
 };
 
 struct block *send_create(struct pipeline *pipeline, unsigned id, unsigned index);
