@@ -32,9 +32,10 @@ int keys_memory_usage(struct access *access, const struct call *call, struct buf
         int64_t samples;
         if (!resp_argument_is(word, "samples") || !resp_arguments_next(&arguments, &number))
             return reply_error(reply, REPLY_SYNTAX_ERROR);
-        if (!resp_number_parse(number, &samples) || samples < 0)
-            return reply_error(reply, number.length && number.data[0] == '-' ? REPLY_SYNTAX_ERROR
-                                                                             : REPLY_NOT_AN_INTEGER);
+        if (!resp_number_parse(number, &samples))
+            return reply_error(reply, REPLY_NOT_AN_INTEGER);
+        if (samples < 0)
+            return reply_error(reply, REPLY_SYNTAX_ERROR);
     }
     return access->row ? reply_integer(reply, (int64_t)types_memory_bytes(access->row))
                        : reply_null(reply, call->version);

@@ -126,7 +126,11 @@ OFF_PATH static bool add_answer(struct task *task, struct session_call *call)
 {
     struct buffer *answers = &task->list.answers;
     size_t length = answers->length;
-    call->command->answer(call, answers);
+    int status = call->command->answer(call, answers);
+    if (status != BATON_OK) {
+        answers->length = length;
+        reply_refusal(answers, status);
+    }
     counter_add(&tally_of_command(call->recv->outbox.tally, call->command)->failed,
                 reply_is_error(answers, length));
     command_list_add_answer(&task->list, length);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "commands/blocking.h"
 #include "protocol/resp_number.h"
 
 static void look(struct pipeline *pipeline, struct group_view *view)
@@ -131,14 +132,11 @@ static const char *read_wait(const struct session_call *call, int64_t *wanted, i
     struct bytes arguments = resp_request_after(&call->request, 0);
     if (membership_follows(call->recv->pipeline->membership))
         return "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a "
-               "replica is "
-               "configured to be writable (which is not the default) writes to replicas are just local and "
-               "are not propagated.";
+               "replica is configured to be writable (which is not the default) writes to replicas are just "
+               "local and are not propagated.";
     if (!resp_number_parse(resp_arguments_take(&arguments), wanted))
-        return "ERR value is not an integer or out of range";
-    if (!resp_number_parse(resp_arguments_take(&arguments), timeout_ms))
-        return "ERR timeout is not an integer or out of range";
-    return *timeout_ms < 0 ? "ERR timeout is negative" : NULL;
+        return REPLY_NOT_AN_INTEGER;
+    return blocking_parse_ms(resp_arguments_take(&arguments), timeout_ms);
 }
 
 int replication_count_copies(struct session_call *call, struct buffer *reply)
