@@ -6,7 +6,8 @@
 
 #include "commands/command.h"
 
-enum { BLOCKING_NEVER = -1, BLOCKING_FOR_EVER = 0 };
+/* In place of a timeout, for a call that does not wait. A timeout of 0 waits for ever. */
+enum { BLOCKING_NEVER = -1 };
 
 struct blocking {
     /* In milliseconds, from the arguments after the name. BLOCKING_NEVER also if they are wrong. */

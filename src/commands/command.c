@@ -1,9 +1,9 @@
 #include "commands/command.h"
 
 #include <baton/wire.h>
-#include <stdio.h>
 
 #include "base/clock.h"
+#include "commands/command_index.h"
 #include "protocol/resp_reply.h"
 
 static uint32_t range_end(const struct key_spec *spec, uint32_t count)
@@ -61,33 +61,45 @@ uint32_t command_key_count_max(const struct command *command, uint32_t count)
     return end > first ? (end - first - 1) / (uint32_t)spec->step + 1 : 0;
 }
 
+size_t command_count_subcommands(const struct command *command)
+{
+    size_t count = 0;
+    while (command->subcommands && command->subcommands[count].name[0])
+        count++;
+    return count;
+}
+
+int command_write_help(const struct command *help, struct buffer *reply)
+{
+    const struct command *parent = command_index_find(bytes_of(help->name, strcspn(help->name, "|")));
+    reply_array(reply, command_count_subcommands(parent));
+    for (const struct command *each = parent->subcommands; each->name[0]; each++)
+        buffer_printf(reply, "+%s: %s\r\n", strchr(each->name, '|') + 1, each->summary);
+    return BATON_OK;
+}
+
 int command_help(struct access *access, const struct call *call, struct buffer *reply)
 {
     (void)access;
-    struct bytes name = bytes_of(call->command->name, strcspn(call->command->name, "|"));
-    const struct command *command = COMMANDS;
-    while (!resp_argument_is(name, command->name))
-        command++;
-    return command_write_help(command->subcommands, reply);
-}
-
-int command_write_help(const struct command *subcommands, struct buffer *reply)
-{
-    size_t count = 0;
-    while (subcommands[count].name[0])
-        count++;
-    reply_array(reply, count);
-    for (const struct command *each = subcommands; each < subcommands + count; each++) {
-        char line[128];
-        snprintf(line, sizeof line, "%s: %s", strchr(each->name, '|') + 1, each->summary);
-        reply_status(reply, line);
-    }
-    return BATON_OK;
+    return command_write_help(call->command, reply);
 }
 
 int command_refuse_long_key(struct buffer *reply)
 {
     return reply_error(reply, "ERR key is longer than %d KiB", BATON_KEY_BYTES_MAX >> 10);
+}
+
+int command_refuse_subcommand(struct buffer *reply, const char *command, struct bytes subcommand)
+{
+    return reply_error(reply, "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP.",
+                       REPLY_QUOTE(subcommand), command);
+}
+
+bool command_is_flush_mode(struct bytes arguments)
+{
+    struct bytes mode;
+    return !resp_arguments_next(&arguments, &mode) ||
+           (arguments.length == 0 && (resp_argument_is(mode, "sync") || resp_argument_is(mode, "async")));
 }
 
 int command_tell_time(struct time_source *time, struct buffer *reply)

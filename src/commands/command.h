@@ -10,6 +10,11 @@
 #include "protocol/resp_arguments.h"
 #include "protocol/resp_encode.h"
 
+/* Clients choose their features by this, so it is the version of Redis whose replies the node gives. The
+ * second is the same with a byte for each part. */
+#define REDIS_VERSION_FOLLOWED "7.2.0"
+enum { REDIS_VERSION_NUMBER = 0x070200 };
+
 struct access;
 struct blocking;
 struct command;
@@ -134,6 +139,14 @@ struct call {
     struct command_progress **progress; /* see COMMAND_UNFINISHED */
 };
 
+/* For a subcommand's function, whose arguments start with the subcommand's name. */
+static inline struct bytes call_after_subcommand(const struct call *call)
+{
+    struct bytes arguments = call->arguments;
+    resp_arguments_take(&arguments);
+    return arguments;
+}
+
 /* A command on all partitions returns this, with no reply yet, to be called again. It keeps what it needs at
  * `progress`, which starts as NULL. Others may run in between, unless it is in an EXEC. */
 enum { COMMAND_UNFINISHED = -2 };
@@ -226,11 +239,18 @@ static inline bool key_walk_next(struct key_walk *walk, struct bytes *key, struc
 /* At least as many as the walk gives. */
 uint32_t command_key_count_max(const struct command *command, uint32_t count);
 
-/* The HELP of a command that has subcommands: one for a row of those in COMMANDS, and what it writes. */
-command_function command_help;
-int command_write_help(const struct command *subcommands, struct buffer *reply);
+size_t command_count_subcommands(const struct command *command);
 
+/* The HELP subcommand, as a row's function. The second writes its reply, for a row such as "client|help". */
+command_function command_help;
+int command_write_help(const struct command *help, struct buffer *reply);
+
+/* Errors that several families give. `subcommand` is as the client wrote it. */
 int command_refuse_long_key(struct buffer *reply);
+int command_refuse_subcommand(struct buffer *reply, const char *command, struct bytes subcommand);
+
+/* Whether the arguments are those of a flush: none, SYNC or ASYNC. */
+bool command_is_flush_mode(struct bytes arguments);
 
 /* TIME, for a connection or a script. */
 int command_tell_time(struct time_source *time, struct buffer *reply);

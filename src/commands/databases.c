@@ -87,9 +87,7 @@ int databases_size(struct access *access, const struct call *call, struct buffer
 /* SYNC and ASYNC are alike: the keys go at once, and their memory in the background. */
 int databases_flush(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct bytes arguments = call->arguments, mode;
-    if (call->count > 1 || (resp_arguments_next(&arguments, &mode) && !resp_argument_is(mode, "sync") &&
-                            !resp_argument_is(mode, "async")))
+    if (!command_is_flush_mode(call->arguments))
         return reply_error(reply, REPLY_SYNTAX_ERROR);
     for (unsigned database = 0; database < DATABASE_COUNT; database++)
         if (database == call_database(call) || (call->command->options & OPTION_ALL_DATABASES))

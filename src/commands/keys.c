@@ -25,8 +25,7 @@ int keys_type(struct access *access, const struct call *call, struct buffer *rep
  * indexes. */
 int keys_memory_usage(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct bytes arguments = call->arguments;
-    resp_arguments_take(&arguments);
+    struct bytes arguments = call_after_subcommand(call);
     access_glance_at_key(access, access->keyspace, call_database(call), resp_arguments_take(&arguments));
     for (struct bytes word, number; resp_arguments_next(&arguments, &word);) {
         int64_t samples;

@@ -1,9 +1,10 @@
 #include "commands/keyspace.h"
 
+#include <baton/status.h>
+
 #include "base/memory.h"
 #include "store/row_cursor.h"
 #include "tables/table_fragment.h"
-#include <baton/status.h>
 
 /* Less than this, logging may insist on. */
 #define UNRESERVED_BYTES_MAX (16 * KIB)
@@ -46,6 +47,11 @@ int keyspace_claim(struct keyspace *keyspace, struct partition *partition, struc
                                growth.memory_bytes ? REDO_FOR_DATA : REDO_FOR_FREEING);
 }
 
+static size_t delete_bytes(const struct key_name *name)
+{
+    return name->key.length + REDO_CHANGE_OVERHEAD_BYTES;
+}
+
 static void log_delete(struct partition *partition, const struct key_name *name)
 {
     redo_stamp(partition->redo, partition, name->hash);
@@ -64,7 +70,7 @@ static bool log_expiry_of_row(struct keyspace *keyspace, struct partition *parti
     if (lock && lock->has_pending)
         return false;
     if (partition->redo && !fragment->is_temporary) {
-        if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
+        if (!redo_try_claim(keyspace->redo, delete_bytes(name), use))
             return false;
         keyspace_log_order(keyspace, partition->redo);
         log_delete(partition, name);
@@ -81,7 +87,7 @@ bool keyspace_log_expiry(struct keyspace *keyspace, struct partition *partition,
     if (!table_is_database(name->table))
         return log_expiry_of_row(keyspace, partition, name, use);
     if (partition->redo) {
-        if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
+        if (!redo_try_claim(keyspace->redo, delete_bytes(name), use))
             return false;
         log_delete(partition, name);
     }
@@ -95,8 +101,7 @@ int keyspace_evict(struct keyspace *keyspace, struct row_cursor *cursor)
 {
     struct key_name name = {cursor->fragment->table, cursor->hash, row_key(cursor->row)};
     if (cursor->partition->redo) {
-        int status =
-            redo_claim(keyspace->redo, name.key.length + REDO_CHANGE_OVERHEAD_BYTES, REDO_FOR_FREEING);
+        int status = redo_claim(keyspace->redo, delete_bytes(&name), REDO_FOR_FREEING);
         if (status != BATON_OK)
             return status;
         log_delete(cursor->partition, &name);
@@ -113,7 +118,7 @@ static bool log_leftover(void *context, struct partition *partition, const struc
 {
     struct keyspace *keyspace = context;
     enum redo_use use = redo_space_is_full(keyspace->redo->space) ? REDO_FOR_FREEING : REDO_FOR_DATA;
-    if (!redo_try_claim(keyspace->redo, name->key.length + REDO_CHANGE_OVERHEAD_BYTES, use))
+    if (!redo_try_claim(keyspace->redo, delete_bytes(name), use))
         return false;
     /* With no stamp, since no reply can show that it has gone. */
     redo_await(partition->redo);

@@ -10,6 +10,11 @@
 
 enum { SLOTS_MIN = 64 };
 
+static size_t count_of(const struct member_list *list)
+{
+    return list->members.length / sizeof(struct listed_member);
+}
+
 static struct listed_member *member_at(const struct member_list *list, size_t index)
 {
     return (struct listed_member *)(void *)list->members.data + index;
@@ -40,7 +45,7 @@ void member_list_append(struct member_list *list, struct bytes name, double scor
 {
     struct listed_member member = {list->names.length, name.length, score};
     list->names.failed |=
-        member.offset + name.length + member_list_count(list) * list->bytes_for_each > list->bytes_max;
+        member.offset + name.length + count_of(list) * list->bytes_for_each > list->bytes_max;
     if (!list->names.failed)
         buffer_append(&list->names, name);
     if (!list->names.failed)
@@ -68,14 +73,14 @@ static void grow_slots(struct member_list *list, const struct key_hasher *hasher
         return;
     }
     memset(list->slots, 0, list->slot_count * sizeof *list->slots);
-    for (size_t i = 0; i < member_list_count(list); i++, progress_show())
+    for (size_t i = 0; i < count_of(list); i++, progress_show())
         *slot_of(list, hasher, name_of(list, member_at(list, i))) = i + 1;
 }
 
 struct listed_member *member_list_find_or_add(struct member_list *list, const struct key_hasher *hasher,
                                               struct bytes name, double score)
 {
-    if (2 * member_list_count(list) >= list->slot_count)
+    if (2 * count_of(list) >= list->slot_count)
         grow_slots(list, hasher);
     if (member_list_has_failed(list))
         return NULL;
@@ -83,7 +88,7 @@ struct listed_member *member_list_find_or_add(struct member_list *list, const st
     if (*slot)
         return member_at(list, *slot - 1);
     member_list_append(list, name, score);
-    *slot = member_list_count(list);
+    *slot = count_of(list);
     return NULL;
 }
 
@@ -98,9 +103,8 @@ static int compare_members(const void *one, const void *other, void *list)
 
 void member_list_sort(struct member_list *list)
 {
-    if (member_list_count(list) > 1 && !member_list_has_failed(list))
-        qsort_r(list->members.data, member_list_count(list), sizeof(struct listed_member), compare_members,
-                list);
+    if (count_of(list) > 1 && !member_list_has_failed(list))
+        qsort_r(list->members.data, count_of(list), sizeof(struct listed_member), compare_members, list);
 }
 
 int member_list_reply(const struct member_list *list, struct keyspace *keyspace, const struct call *call,
@@ -108,7 +112,7 @@ int member_list_reply(const struct member_list *list, struct keyspace *keyspace,
 {
     if (member_list_has_failed(list))
         return BATON_BUFFERS_FULL;
-    size_t count = member_list_count(list);
+    size_t count = count_of(list);
     enum score_layout layout = score_layout_for(call, with_scores);
     if (hash_kind_of(call) == ROW_SET)
         reply_set(reply, call->version, count);
@@ -121,7 +125,7 @@ int member_list_reply(const struct member_list *list, struct keyspace *keyspace,
 
 static int store_members(const struct member_list *list, struct access *target, enum row_kind kind)
 {
-    size_t count = member_list_count(list);
+    size_t count = count_of(list);
     struct growth growth = {.memory_bytes = hash_edit_memory_for(kind, count, list->names.length),
                             .redo_bytes = target->key.length + list->names.length +
                                           count * (RECORD_HEADER_BYTES + SCORE_BYTES_MAX)};
@@ -147,7 +151,7 @@ int member_list_store(const struct member_list *list, struct access *target, con
 {
     if (member_list_has_failed(list))
         return BATON_DATA_MEMORY_FULL;
-    size_t count = member_list_count(list);
+    size_t count = count_of(list);
     reply_integer(reply, (int64_t)count);
     access_refresh(target);
     if (count == 0)

@@ -20,11 +20,6 @@ struct member_list {
         bytes_for_each; /* where it is going: the room, and what a member takes beyond its name */
 };
 
-static inline size_t member_list_count(const struct member_list *list)
-{
-    return list->members.length / sizeof(struct listed_member);
-}
-
 /* For lack of memory, or since it could never fit where it is going. Later additions are dropped. */
 static inline bool member_list_has_failed(const struct member_list *list)
 {

@@ -4,7 +4,7 @@
 #include "base/progress.h"
 #include "commands/access.h"
 #include "commands/families.h"
-#include "protocol/resp_glob.h"
+#include "commands/scan_options.h"
 #include "protocol/resp_reply.h"
 
 struct channel_listing {
@@ -12,13 +12,6 @@ struct channel_listing {
     struct buffer names;
     size_t count;
 };
-
-static struct bytes after_subcommand(const struct call *call)
-{
-    struct bytes arguments = call->arguments;
-    resp_arguments_take(&arguments);
-    return arguments;
-}
 
 /* Its epoch is that of its connection's replies so far, which only send knows. */
 int publishing_publish(struct access *access, const struct call *call, struct buffer *reply)
@@ -47,17 +40,14 @@ static void list_channel(void *context, const struct topic *topic)
 
 int publishing_channels(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct bytes arguments = after_subcommand(call);
+    struct bytes arguments = call_after_subcommand(call);
     struct channel_listing listing = {0};
     if (resp_arguments_next(&arguments, &listing.pattern) && arguments.length > 0) {
         arguments = call->arguments;
-        struct bytes word = resp_arguments_take(&arguments);
-        return reply_error(reply,
-                           "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try PUBSUB HELP.",
-                           REPLY_QUOTE(word));
+        return command_refuse_subcommand(reply, "PUBSUB", resp_arguments_take(&arguments));
     }
-    if (listing.pattern.length > RESP_GLOB_PATTERN_BYTES_MAX)
-        return reply_error(reply, "ERR pattern is longer than %d KiB", RESP_GLOB_PATTERN_BYTES_MAX >> 10);
+    if (!scan_pattern_fits(listing.pattern, reply))
+        return BATON_OK;
     topics_visit(access->keyspace->topics, command_topic_kind(call->command), list_channel, &listing);
     reply_array(reply, listing.count);
     buffer_append(reply, buffer_bytes(&listing.names));
@@ -70,7 +60,7 @@ int publishing_numsub(struct access *access, const struct call *call, struct buf
 {
     const struct keyspace *keyspace = access->keyspace;
     reply_array(reply, 2 * (size_t)(call->count - 1));
-    for (struct bytes names = after_subcommand(call), name; resp_arguments_next(&names, &name);
+    for (struct bytes names = call_after_subcommand(call), name; resp_arguments_next(&names, &name);
          progress_show()) {
         struct key_name channel =
             topic_name(&keyspace->store->hasher, command_topic_kind(call->command), name);
@@ -80,16 +70,8 @@ int publishing_numsub(struct access *access, const struct call *call, struct buf
     return BATON_OK;
 }
 
-static void count_pattern(void *count, const struct topic *topic)
-{
-    (void)topic;
-    ++*(int64_t *)count;
-}
-
 int publishing_numpat(struct access *access, const struct call *call, struct buffer *reply)
 {
     (void)call;
-    int64_t count = 0;
-    topics_visit(access->keyspace->topics, TOPIC_PATTERN, count_pattern, &count);
-    return reply_integer(reply, count);
+    return reply_integer(reply, (int64_t)topics_count_names(access->keyspace->topics, TOPIC_PATTERN));
 }

@@ -28,7 +28,7 @@ static bool parse_options(struct target *target, struct bytes rest, unsigned for
             if (target->entries_read < STREAM_UNKNOWN)
                 return stream_syntax_refuse(reply, "value for ENTRIESREAD must be positive or -1");
         } else {
-            stream_syntax_refuse_subcommand(reply, "XGROUP", target->subcommand);
+            command_refuse_subcommand(reply, "XGROUP", target->subcommand);
             return false;
         }
     }
@@ -77,7 +77,7 @@ static int create(struct target *target, const struct call *call, struct buffer 
     struct access *access = &target->access;
     struct stream_position position;
     if (call->count > ARGUMENTS_MAX)
-        return stream_syntax_refuse_subcommand(reply, "XGROUP", target->subcommand);
+        return command_refuse_subcommand(reply, "XGROUP", target->subcommand);
     if (!parse_position(target, STREAM_ID_PLAIN, &position, reply) ||
         !stream_syntax_name(target->name, "group", reply))
         return BATON_OK;
@@ -100,7 +100,7 @@ static int set_id(struct target *target, const struct call *call, struct buffer 
     enum { ARGUMENTS_MAX = 6 };
     struct stream_position position;
     if (call->count > ARGUMENTS_MAX)
-        return stream_syntax_refuse_subcommand(reply, "XGROUP", target->subcommand);
+        return command_refuse_subcommand(reply, "XGROUP", target->subcommand);
     if (!parse_position(target, STREAM_ID_OR_EXTREME, &position, reply))
         return BATON_OK;
     stream_edit_set_group(&target->access, target->name, position);

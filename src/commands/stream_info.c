@@ -144,7 +144,7 @@ static int report_in_full(struct report *report)
     if (is_right && resp_arguments_next(&rest, &word))
         is_right = resp_argument_is(word, "count") && resp_arguments_next(&rest, &text) && rest.length == 0;
     if (!is_right)
-        return stream_syntax_refuse_subcommand(report->reply, "XINFO", report->subcommand);
+        return command_refuse_subcommand(report->reply, "XINFO", report->subcommand);
     int64_t count = FULL_COUNT;
     if (text.data && !stream_syntax_integer(text, &count, report->reply))
         return BATON_OK;

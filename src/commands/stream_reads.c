@@ -213,8 +213,7 @@ int streams_xread(struct access *access, const struct call *call, struct buffer 
     for (start_pass(&source, &reading); open_next(&source, &reading);) {
         if (access_holds_other_than(&source.access, ROW_STREAM))
             return BATON_WRONG_TYPE;
-        if (!(call->command->traits & COMMAND_WRITES))
-            access_announce_read(&source.access);
+        access_announce_read(&source.access);
         if (!parse_start(&source, &after, reply))
             return BATON_OK;
     }

@@ -14,12 +14,6 @@ bool stream_syntax_refuse(struct buffer *reply, const char *text)
     return false;
 }
 
-int stream_syntax_refuse_subcommand(struct buffer *reply, const char *command, struct bytes name)
-{
-    return reply_error(reply, "ERR unknown subcommand or wrong number of arguments for '%.*s'. Try %s HELP.",
-                       REPLY_QUOTE(name), command);
-}
-
 /* Besides plain numbers, Redis takes what the C library does, such as "007" and "+7". */
 static bool parse_half(struct bytes text, uint64_t *half)
 {

@@ -32,5 +32,3 @@ bool stream_syntax_name(struct bytes name, const char *what, struct buffer *repl
 
 /* Writes "ERR " and the text, and returns false. */
 bool stream_syntax_refuse(struct buffer *reply, const char *text);
-/* The error for options that a subcommand does not have. `name` is as the client gave it. */
-int stream_syntax_refuse_subcommand(struct buffer *reply, const char *command, struct bytes name);

@@ -141,3 +141,16 @@ void topics_visit(const struct topics *topics, enum topic_kind kind, topic_visit
     for (unsigned i = 0; i < topics->count; i++)
         pthread_mutex_unlock(&topics->tables[i].lock);
 }
+
+static void count_name(void *sum, const struct topic *topic)
+{
+    (void)topic;
+    ++*(size_t *)sum;
+}
+
+size_t topics_count_names(const struct topics *topics, enum topic_kind kind)
+{
+    size_t sum = 0;
+    topics_visit(topics, kind, count_name, &sum);
+    return sum;
+}

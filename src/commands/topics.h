@@ -93,3 +93,4 @@ size_t topics_count_subscribers(const struct topics *topics, const struct key_na
 size_t topics_count_receivers(const struct topics *topics, const struct key_name *channel);
 /* Visits each name of that kind once. */
 void topics_visit(const struct topics *topics, enum topic_kind kind, topic_visitor *visit, void *context);
+size_t topics_count_names(const struct topics *topics, enum topic_kind kind);

@@ -94,7 +94,7 @@ bool user_may_use_table(const struct user *user, const char *table, unsigned rig
 }
 
 /* A pattern that matches a pattern may match channels that it doesn't, so there only the same one will do. */
-bool user_may_use_topic(const struct user *user, enum topic_kind kind, struct bytes name)
+static bool may_use_topic(const struct user *user, enum topic_kind kind, struct bytes name)
 {
     for (size_t i = 0; i < user->channels.count; i++) {
         const struct right_pattern *pattern = &user->channels.list[i];
@@ -151,10 +151,10 @@ static bool may_use_topics(const struct user *user, const struct command *comman
 {
     enum topic_kind kind = command_topic_kind(command);
     if (command->traits & COMMAND_PUBLISHES)
-        return user_may_use_topic(user, kind, resp_arguments_take(&arguments));
+        return may_use_topic(user, kind, resp_arguments_take(&arguments));
     for (struct bytes name; (command->traits & COMMAND_SUBSCRIBES) && resp_arguments_next(&arguments, &name);
          progress_show())
-        if (!user_may_use_topic(user, kind, name))
+        if (!may_use_topic(user, kind, name))
             return false;
     return true;
 }

@@ -50,15 +50,15 @@ const struct user *users_of_new_connection(const struct users *users);
 
 enum user_verdict { USER_MAY, USER_LACKS_COMMAND, USER_LACKS_KEY, USER_LACKS_CHANNEL };
 
-/* The one check, for RESP, scripts and the native protocol. `arguments` are those after the name, and `count`
+/* The check of a Redis command, from a client or a script. `arguments` are those after the name, and `count`
  * counts the name too. */
 enum user_verdict user_judge(const struct user *user, const struct command *command, struct bytes arguments,
                              uint32_t count);
 
-/* Its three parts. */
+/* Two of its parts, which the native protocol uses too. `rights` is an enum key_right, or 0 if either right
+ * will do. */
 bool user_may_run(const struct user *user, const struct command *command);
 bool user_may_use_key(const struct user *user, struct bytes key, unsigned rights);
-bool user_may_use_topic(const struct user *user, enum topic_kind kind, struct bytes name);
 
 /* A typed table is the key "table:NAME". */
 bool user_may_use_table(const struct user *user, const char *table, unsigned rights);

@@ -1,10 +1,12 @@
 #include "script/redis_library.h"
 
 #include "base/log.h"
-#include "commands/command_index.h"
 #include "script/cache.h"
 #include "script/stack.h"
 #include "script/values.h"
+
+#define NO_ARGUMENTS "Please specify at least one argument for this redis lib call"
+#define WRONG_ARGUMENTS "Lua redis lib command arguments must be strings or integers"
 
 enum { LEVEL_DEBUG, LEVEL_VERBOSE, LEVEL_NOTICE, LEVEL_WARNING };
 enum { REPL_NONE, REPL_AOF, REPL_REPLICA, REPL_ALL };
@@ -33,8 +35,7 @@ static bool run_command(lua_State *lua)
     struct script_calls *calls = calls_of(lua);
     int count = lua_gettop(lua);
     if (unlikely(count == 0 || !values_write_arguments(lua, &calls->arguments))) {
-        push_error(lua, count == 0 ? "Please specify at least one argument for this redis lib call"
-                                   : "Lua redis lib command arguments must be strings or integers");
+        push_error(lua, count == 0 ? NO_ARGUMENTS : WRONG_ARGUMENTS);
         return false;
     }
     guard_hold(calls->guard);
@@ -155,9 +156,9 @@ static int acl_check_cmd(lua_State *lua)
     struct script_calls *calls = calls_of(lua);
     int count = lua_gettop(lua);
     if (count == 0)
-        return raise_error(lua, "Please specify at least one argument for this redis lib call");
+        return raise_error(lua, NO_ARGUMENTS);
     if (!values_write_arguments(lua, &calls->arguments))
-        return raise_error(lua, "Lua redis lib command arguments must be strings or integers");
+        return raise_error(lua, WRONG_ARGUMENTS);
     guard_hold(calls->guard);
     enum script_verdict verdict = script_calls_judge(calls, (uint32_t)count);
     guard_release(calls->guard);
@@ -204,10 +205,11 @@ int redis_library_open(lua_State *lua)
         const char *name;
         int value;
     } constants[] = {
-        {"LOG_DEBUG", LEVEL_DEBUG},      {"LOG_VERBOSE", LEVEL_VERBOSE}, {"LOG_NOTICE", LEVEL_NOTICE},
-        {"LOG_WARNING", LEVEL_WARNING},  {"REPL_NONE", REPL_NONE},       {"REPL_AOF", REPL_AOF},
-        {"REPL_SLAVE", REPL_REPLICA},    {"REPL_REPLICA", REPL_REPLICA}, {"REPL_ALL", REPL_ALL},
-        {"REDIS_VERSION_NUM", 0x070200},
+        {"LOG_DEBUG", LEVEL_DEBUG},   {"LOG_VERBOSE", LEVEL_VERBOSE},
+        {"LOG_NOTICE", LEVEL_NOTICE}, {"LOG_WARNING", LEVEL_WARNING},
+        {"REPL_NONE", REPL_NONE},     {"REPL_AOF", REPL_AOF},
+        {"REPL_SLAVE", REPL_REPLICA}, {"REPL_REPLICA", REPL_REPLICA},
+        {"REPL_ALL", REPL_ALL},       {"REDIS_VERSION_NUM", REDIS_VERSION_NUMBER},
     };
     lua_newtable(lua);
     luaL_register(lua, NULL, functions);
@@ -215,7 +217,7 @@ int redis_library_open(lua_State *lua)
         lua_pushinteger(lua, constants[i].value);
         lua_setfield(lua, -2, constants[i].name);
     }
-    lua_pushliteral(lua, "7.2.0");
+    lua_pushliteral(lua, REDIS_VERSION_FOLLOWED);
     lua_setfield(lua, -2, "REDIS_VERSION");
     return 1;
 }

@@ -52,13 +52,6 @@ const struct command SCRIPT_COMMANDS[] = {
 };
 /* clang-format on */
 
-static struct bytes after_subcommand(const struct call *call)
-{
-    struct bytes arguments = call->arguments;
-    resp_arguments_take(&arguments);
-    return arguments;
-}
-
 int script_commands_load(struct access *access, const struct call *call, struct buffer *reply)
 {
     struct script_request request = {.call = call, .origin = SCRIPT_FROM_LOAD};
@@ -69,7 +62,7 @@ int script_commands_exists(struct access *access, const struct call *call, struc
 {
     struct script_cache *cache = interpreter_cache(access->keyspace->interpreter);
     reply_array(reply, call->count - 1);
-    for (struct bytes names = after_subcommand(call), digits; resp_arguments_next(&names, &digits);
+    for (struct bytes names = call_after_subcommand(call), digits; resp_arguments_next(&names, &digits);
          progress_show()) {
         struct script_name name;
         reply_integer(reply, script_name_parse(digits, &name) && script_cache_find(cache, &name, NULL));
@@ -79,9 +72,7 @@ int script_commands_exists(struct access *access, const struct call *call, struc
 
 int script_commands_flush(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct bytes arguments = after_subcommand(call), mode;
-    if (call->count > 2 || (resp_arguments_next(&arguments, &mode) && !resp_argument_is(mode, "sync") &&
-                            !resp_argument_is(mode, "async")))
+    if (!command_is_flush_mode(call_after_subcommand(call)))
         return reply_error(reply, "ERR SCRIPT FLUSH only support SYNC|ASYNC option");
     script_cache_flush(interpreter_cache(access->keyspace->interpreter));
     return reply_ok(reply);

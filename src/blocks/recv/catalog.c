@@ -3,14 +3,6 @@
 #include "commands/categories.h"
 #include "commands/command_index.h"
 
-static size_t count_of(const struct command *commands)
-{
-    size_t count = 0;
-    while (commands && commands[count].name[0])
-        count++;
-    return count;
-}
-
 /* The arguments after the subcommand, if there is one. */
 static struct bytes operands_of(const struct session_call *call)
 {
@@ -96,7 +88,7 @@ static void write_info(const struct command *command, enum resp_version version,
     for (int i = 0; i < EMPTY_SETS; i++)
         reply_set(reply, version, 0);
 
-    size_t subcommand_count = count_of(command->subcommands);
+    size_t subcommand_count = command_count_subcommands(command);
     reply_array(reply, subcommand_count);
     for (size_t i = 0; i < subcommand_count; i++)
         write_info(&command->subcommands[i], version, reply);
@@ -130,7 +122,7 @@ static void write_docs(const struct command *command, enum resp_version version,
     if (!command->subcommands)
         return;
     reply_string(reply, "subcommands");
-    reply_map(reply, version, count_of(command->subcommands));
+    reply_map(reply, version, command_count_subcommands(command));
     for (const struct command *each = command->subcommands; each->name[0]; each++)
         write_docs(each, version, reply);
 }
@@ -178,5 +170,5 @@ int catalog_getkeys(struct session_call *call, struct buffer *reply)
 
 int catalog_help(struct session_call *call, struct buffer *reply)
 {
-    return command_write_help(command_index_find(call->request.leading[0])->subcommands, reply);
+    return command_write_help(call->command, reply);
 }

@@ -7,7 +7,6 @@
 #include "blocks/recv/blocked_clients.h"
 #include "blocks/recv/client_filter.h"
 #include "blocks/recv/closing.h"
-#include "commands/stream_syntax.h"
 
 #define SMALL_TEXT_BYTES (16 * KIB)
 
@@ -90,21 +89,13 @@ static void describe(const struct recv *recv, const struct connection *connectio
     write_text(line, "lib-ver", &session->library_version);
 }
 
-static int reply_text(struct buffer *reply, enum resp_version version, struct buffer *text)
-{
-    reply_verbatim(reply, version, buffer_bytes(text));
-    reply->failed |= text->failed;
-    buffer_free(text);
-    return BATON_OK;
-}
-
 int clients_info(struct session_call *call, struct buffer *reply)
 {
     struct buffer line = {0};
     call->session->last_command = call->command;
     describe(call->recv, call->connection, &line);
     buffer_printf(&line, "\n");
-    return reply_text(reply, session_version(call), &line);
+    return session_reply_text(reply, session_version(call), &line);
 }
 
 static void pass_on(struct recv *recv, struct client_listing *listing, unsigned index)
@@ -148,7 +139,7 @@ static void act_on(struct recv *recv, struct client_listing *listing, struct con
 static int write_outcome(struct client_listing *listing, struct buffer *reply)
 {
     if (listing->action == ACTION_LIST)
-        return reply_text(reply, dialect_version(listing->request.dialect), &listing->text);
+        return session_reply_text(reply, dialect_version(listing->request.dialect), &listing->text);
     if (listing->action == ACTION_KILL_ONE)
         return listing->count ? reply_ok(reply) : reply_error(reply, "ERR No such client");
     return reply_integer(reply, listing->count);
@@ -203,7 +194,7 @@ static bool parse_unblock(struct client_listing *listing, struct session_call *c
     listing->action = resp_argument_is(way, "error") ? ACTION_FAIL : ACTION_TIME_OUT;
     listing->filter.id_count = 1;
     if (rest.length)
-        stream_syntax_refuse_subcommand(error, "CLIENT", call->request.leading[1]);
+        command_refuse_subcommand(error, "CLIENT", call->request.leading[1]);
     else if (listing->action != ACTION_FAIL && !resp_argument_is(way, "timeout"))
         reply_error(error, "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
     else if (!resp_number_parse(call->request.leading[2], listing->filter.ids))
@@ -217,8 +208,8 @@ static bool parse_unblock(struct client_listing *listing, struct session_call *c
  * KILL. */
 static bool issue(struct session_call *call, listing_parser *parse)
 {
-    if (intake_in_flight(call->connection) > 0)
-        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    if (!intake_await_answers(call->recv, call->connection))
+        return false;
     struct client_listing *listing = memory_need(sizeof *listing);
     listing->command = call->command;
     struct buffer *reply = intake_begin_reply(call->recv, call->connection, &listing->request, 0);

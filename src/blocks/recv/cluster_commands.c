@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define NOT_SHARDED "ERR This instance has cluster support disabled"
-
 struct outlook {
     const struct cluster_records *records;
     const struct node_address *self;
@@ -43,7 +41,7 @@ static int answer(struct session_call *call,
 {
     struct sharding *sharding = call->recv->pipeline->sharding;
     if (!sharding)
-        return reply_error(reply, NOT_SHARDED);
+        return reply_error(reply, REPLY_NOT_A_CLUSTER);
     pthread_mutex_lock(&sharding->lock);
     if (sharding->records)
         write(&(struct outlook){sharding->records, &sharding->address, session_version(call)}, reply);
@@ -191,13 +189,6 @@ static void write_line(const struct outlook *outlook, const struct known_group *
     buffer_printf(text, "\n");
 }
 
-static void write_text(const struct outlook *outlook, struct buffer *text, struct buffer *reply)
-{
-    reply_verbatim(reply, outlook->version, buffer_bytes(text));
-    reply->failed |= text->failed;
-    buffer_free(text);
-}
-
 static void write_nodes(const struct outlook *outlook, struct buffer *reply)
 {
     const struct cluster_records *records = outlook->records;
@@ -206,7 +197,7 @@ static void write_nodes(const struct outlook *outlook, struct buffer *reply)
          group++)
         for (unsigned i = 0; i < group->record.member_count; i++)
             write_line(outlook, group, node_at(outlook, group, i), &text);
-    write_text(outlook, &text, reply);
+    session_reply_text(reply, outlook->version, &text);
 }
 
 int cluster_commands_nodes(struct session_call *call, struct buffer *reply)
@@ -236,7 +227,7 @@ static void write_info(const struct outlook *outlook, struct buffer *reply)
                   "cluster_size:%u\r\ncluster_current_epoch:%" PRIu64 "\r\n",
                   assigned == SLOT_COUNT ? "ok" : "fail", assigned, reachable, assigned - reachable,
                   node_count, size, records->latest_revision);
-    write_text(outlook, &text, reply);
+    session_reply_text(reply, outlook->version, &text);
 }
 
 int cluster_commands_info(struct session_call *call, struct buffer *reply)
@@ -248,7 +239,7 @@ int cluster_commands_myid(struct session_call *call, struct buffer *reply)
 {
     const struct pipeline *pipeline = call->recv->pipeline;
     if (!pipeline->sharding)
-        return reply_error(reply, NOT_SHARDED);
+        return reply_error(reply, REPLY_NOT_A_CLUSTER);
     struct group_view view;
     membership_look(pipeline->membership, &view);
     return view.disk ? reply_string(reply, id_of(view.disk).text) : BATON_LOADING;
@@ -257,5 +248,5 @@ int cluster_commands_myid(struct session_call *call, struct buffer *reply)
 int cluster_commands_keyslot(struct session_call *call, struct buffer *reply)
 {
     return call->recv->pipeline->sharding ? reply_integer(reply, slot_of_key(call->request.leading[2]))
-                                          : reply_error(reply, NOT_SHARDED);
+                                          : reply_error(reply, REPLY_NOT_A_CLUSTER);
 }

@@ -3,9 +3,6 @@
 
 #include "blocks/recv/session.h"
 
-/* Clients choose their features by this, so it is the version of Redis whose replies the node gives. */
-#define REDIS_VERSION_FOLLOWED "7.2.0"
-
 command_answer greeting_hello, greeting_auth, greeting_ping, greeting_echo, greeting_quit, greeting_select;
 command_answer greeting_client_id, greeting_client_setname, greeting_client_getname, greeting_client_setinfo;
 /* These give the answers of the first two, once the password may be looked at. */

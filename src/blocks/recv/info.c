@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "blocks/recv/greeting.h"
 #include "blocks/recv/replication.h"
 #include "machine/process_usage.h"
 
@@ -132,17 +131,9 @@ static uint64_t requests_per_second(const struct report *report)
     return sum;
 }
 
-static void count_topic(void *count, const struct topic *topic)
-{
-    (void)topic;
-    ++*(uint64_t *)count;
-}
-
 static void put_topic_count(struct report *report, const char *name, enum topic_kind kind)
 {
-    uint64_t count = 0;
-    topics_visit(&report->pipeline->shape->topics, kind, count_topic, &count);
-    put_number(report, name, count);
+    put_number(report, name, topics_count_names(&report->pipeline->shape->topics, kind));
 }
 
 static void write_stats(struct report *report)
@@ -265,9 +256,7 @@ int info_report(struct session_call *call, struct buffer *reply)
         buffer_printf(&report.text, "%s# %s\r\n", report.text.length ? "\r\n" : "", section->title);
         section->write(&report);
     }
-    reply_verbatim(reply, session_version(call), buffer_bytes(&report.text));
-    reply->failed |= report.text.failed;
-    buffer_free(&report.text);
+    session_reply_text(reply, session_version(call), &report.text);
     worker_check_quota(call->recv->block.worker);
     return BATON_OK;
 }

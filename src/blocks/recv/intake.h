@@ -35,15 +35,32 @@ static inline enum take_result intake_need_bytes(struct connection *connection, 
     return TAKE_NEEDS_BYTES;
 }
 
+/* Notes what the connection must wait for. Returns false, for the caller to pass on. */
 static inline bool intake_pause(struct recv *recv, enum reading_state until)
 {
     recv->pause = until;
     return false;
 }
 
+/* In place of an enum baton_status: `recv->pause` says until when. */
+enum { INTAKE_PAUSES = -1 };
+
+/* For a request that the node can't take just now. recv offers it again soon. */
+static inline int intake_hold(struct recv *recv)
+{
+    recv->pause = READING_HELD;
+    return INTAKE_PAUSES;
+}
+
 static inline uint32_t intake_in_flight(const struct connection *connection)
 {
     return connection->reading.issued - connection->reading.answered;
+}
+
+/* For a request that must come after the answers to all earlier ones. False means TAKE_PAUSED. */
+static inline bool intake_await_answers(struct recv *recv, const struct connection *connection)
+{
+    return intake_in_flight(connection) == 0 || intake_pause(recv, READING_AWAITS_ANSWER);
 }
 
 /* Whether the connection may start another request. */

@@ -46,8 +46,8 @@ static bool is_due(struct recv *recv, struct connection *connection, struct byte
 bool login_must_wait(struct recv *recv, struct connection *connection, struct bytes name,
                      struct bytes password)
 {
-    if (intake_in_flight(connection) > 0)
-        return !intake_pause(recv, READING_AWAITS_ANSWER);
+    if (!intake_await_answers(recv, connection))
+        return true;
     const struct user *user = users_find(recv->pipeline->users, name);
     if (!(user && user->is_on && user->takes_any_password) && !is_due(recv, connection, name, password))
         return !intake_pause(recv, READING_HELD);

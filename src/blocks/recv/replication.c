@@ -1,7 +1,6 @@
 #include "blocks/recv/replication.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "commands/blocking.h"
 #include "protocol/resp_number.h"
@@ -40,9 +39,8 @@ static struct host_and_port primary_of(const struct group_view *view)
 
 static void reply_number_as_text(struct buffer *reply, uint64_t number)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRIu64, number);
-    reply_string(reply, text);
+    uint8_t text[RESP_NUMBER_BYTES_MAX];
+    reply_bulk(reply, resp_number_text(text, (int64_t)number));
 }
 
 int replication_role(struct session_call *call, struct buffer *reply)
@@ -154,8 +152,8 @@ bool replication_wait(struct session_call *call)
     struct pipeline *pipeline = call->recv->pipeline;
     uint64_t now_ns = call->recv->block.worker->now_ns, *since_ns = &call->session->waits_since_ns;
     int64_t wanted = 0, timeout_ms = 0;
-    if (intake_in_flight(call->connection) > 0)
-        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    if (!intake_await_answers(call->recv, call->connection))
+        return false;
     *since_ns = *since_ns ? *since_ns : now_ns;
     if (!read_wait(call, &wanted, &timeout_ms) && !call->connection->reading.has_hung_up) {
         bool has_time = !timeout_ms || (now_ns - *since_ns) / NS_PER_MS < (uint64_t)timeout_ms;
@@ -171,9 +169,7 @@ bool replication_wait(struct session_call *call)
 static int choose_backup_reads(struct session_call *call, struct buffer *reply, bool takes_them)
 {
     call->connection->reading.takes_backup_reads = takes_them;
-    return call->recv->pipeline->membership
-               ? reply_ok(reply)
-               : reply_error(reply, "ERR This instance has cluster support disabled");
+    return call->recv->pipeline->membership ? reply_ok(reply) : reply_error(reply, REPLY_NOT_A_CLUSTER);
 }
 
 int replication_readonly(struct session_call *call, struct buffer *reply)

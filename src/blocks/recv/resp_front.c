@@ -95,7 +95,7 @@ static enum data_need need_of(const struct session_call *call)
     unsigned traits = command->traits;
     if ((traits & COMMAND_WRITES) || ((traits & COMMAND_IS_EXEC) && call->session->queue.demand.writes))
         return NEEDS_COPIES;
-    if (unlikely(traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)) && !(traits & COMMAND_IS_SCRIPT))
+    if (unlikely(traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)))
         return (traits & COMMAND_SUBSCRIBES) && listens_to_sentinel(call) ? NEEDS_NO_DATA : NEEDS_PRIMARY;
     if (unlikely(command->blocking) &&
         command->blocking->timeout_ms(resp_request_after(&call->request, 0)) != BLOCKING_NEVER)
@@ -127,7 +127,7 @@ static enum refusal refusal_for(int status)
 static enum data_need need_in_cluster(const struct session_call *call)
 {
     unsigned traits = call->command->traits;
-    if ((traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)) && !(traits & COMMAND_IS_SCRIPT))
+    if (traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES))
         return NEEDS_NO_DATA;
     enum data_need need = need_of(call);
     return need == NEEDS_ROWS && call->reach.kind == REACHES_NO_SLOT ? NEEDS_FILES : need;
@@ -325,8 +325,8 @@ NOT_INLINED static bool run_in_recv(struct session_call *call, bool is_inline)
         return true;
     if (command->issue)
         return command->issue(call);
-    if ((command->traits & COMMAND_IS_A_BARRIER) && intake_in_flight(call->connection) > 0)
-        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    if ((command->traits & COMMAND_IS_A_BARRIER) && !intake_await_answers(call->recv, call->connection))
+        return false;
     bool is_timed = !(command->traits & COMMAND_IS_NEVER_QUEUED);
     uint64_t started_ns = is_timed ? worker_read_clock(call->recv->block.worker) : 0;
     session_answer(call, command->answer);
@@ -457,10 +457,8 @@ static enum take_result take(struct recv *recv, struct connection *connection)
         .recv = recv, .connection = connection, .session = connection->reading.session};
     /* More requests would only queue up behind the one that waits. */
     if (unlikely(atomic_load_explicit(&connection->hold_count, memory_order_relaxed)) &&
-        intake_in_flight(connection) > 0) {
-        intake_pause(recv, READING_AWAITS_ANSWER);
+        !intake_await_answers(recv, connection))
         return TAKE_PAUSED;
-    }
     struct buffer scratch = {0};
     enum take_result result = take_all(&call, &scratch);
     recv->outbox.command = NULL;

@@ -129,11 +129,10 @@ int sentinel_master_address(struct session_call *call, struct buffer *reply)
     if (!address)
         return reply_null_array(reply, session_version(call));
     struct host_and_port parts = node_address_split(address);
-    char port[12];
-    snprintf(port, sizeof port, "%u", parts.port);
+    uint8_t port[RESP_NUMBER_BYTES_MAX];
     reply_array(reply, 2);
     reply_string(reply, parts.host);
-    return reply_string(reply, port);
+    return reply_bulk(reply, resp_number_text(port, parts.port));
 }
 
 int sentinel_replicas(struct session_call *call, struct buffer *reply)

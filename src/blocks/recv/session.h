@@ -7,6 +7,8 @@
 #include "protocol/resp_parser.h"
 #include "protocol/resp_reply.h"
 
+#define REPLY_NOT_A_CLUSTER "ERR This instance has cluster support disabled"
+
 /* What has been queued since MULTI. */
 struct multi_queue {
     struct buffer commands; /* see multi.c */
@@ -60,6 +62,15 @@ static inline enum resp_version session_version(const struct session_call *call)
     return dialect_version(call->connection->reading.dialect);
 }
 
+/* Appends a report that was built apart from the reply, such as INFO's, and frees it. */
+static inline int session_reply_text(struct buffer *reply, enum resp_version version, struct buffer *text)
+{
+    reply_verbatim(reply, version, buffer_bytes(text));
+    reply->failed |= text->failed;
+    buffer_free(text);
+    return BATON_OK;
+}
+
 /* For a command that has been taken, or is about to run in an EXEC. */
 static inline void session_count(const struct session_call *call, const struct command *command,
                                  struct bytes arguments)
@@ -90,8 +101,8 @@ static inline bool session_refuse(struct session_call *call, int status)
 static inline bool session_ask_main(struct session_call *call, enum node_command command,
                                     struct bytes operands)
 {
-    if (intake_in_flight(call->connection) > 0)
-        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    if (!intake_await_answers(call->recv, call->connection))
+        return false;
     struct request draft = {.opcode = command, .command_number = command_index_number(call->command)};
     request_set_sections(&draft, operands, bytes_of(NULL, 0));
     return call->connection->reading.awaits_idle = intake_issue(

@@ -42,7 +42,8 @@ struct slot_reach slot_reach_of(const struct command *command, struct bytes argu
 int slot_gate_check_slot(struct recv *recv, int slot)
 {
     struct sharding *sharding = recv->pipeline->sharding;
-    if (slot == SLOT_OF_TABLES ? sharding->gate.has_tables : slot_gate_serves(recv, (unsigned)slot))
+    if (slot == SLOT_OF_TABLES ? sharding->gate.has_tables
+                               : slot_set_has(&sharding->gate.served, (unsigned)slot))
         return BATON_OK;
     if (membership_follows(recv->pipeline->membership))
         return BATON_OTHER_GROUP;

@@ -15,11 +15,6 @@ struct slot_reach {
 struct slot_reach slot_reach_of(const struct command *command, struct bytes arguments, uint32_t count);
 void slot_reach_add(struct slot_reach *reach, struct slot_reach more);
 
-static inline bool slot_gate_serves(const struct recv *recv, unsigned slot)
-{
-    return slot_set_has(&recv->pipeline->sharding->gate.served, slot);
-}
-
 /* These return BATON_OK, BATON_OTHER_GROUP or INTAKE_PAUSES. The second takes SLOT_OF_TABLES too. */
 int slot_gate_check(struct recv *recv, struct slot_reach reach);
 int slot_gate_check_slot(struct recv *recv, int slot);

@@ -1,6 +1,5 @@
 #include "blocks/recv/slow_log_commands.h"
 
-#include "commands/stream_syntax.h"
 #include "protocol/resp_number.h"
 
 static struct slow_log *log_of(const struct session_call *call)
@@ -12,7 +11,7 @@ int slow_log_commands_get(struct session_call *call, struct buffer *reply)
 {
     int64_t count = 10;
     if (call->request.count > 3)
-        return stream_syntax_refuse_subcommand(reply, "SLOWLOG", call->request.leading[1]);
+        return command_refuse_subcommand(reply, "SLOWLOG", call->request.leading[1]);
     if (call->request.count == 3 && (!resp_number_parse(call->request.leading[2], &count) || count < -1))
         return reply_error(reply, "ERR count should be greater than or equal to -1");
     slow_log_write(log_of(call), (size_t)count, reply);

@@ -8,15 +8,13 @@ void subscribing_follow_messages(struct recv *recv)
     tickets_follow(&recv->send_follower, &recv->pipeline->shape->send_tickets, &recv->block);
 }
 
-static bool is_its_turn(const struct session_call *call)
-{
-    return intake_in_flight(call->connection) == 0 || intake_pause(call->recv, READING_AWAITS_ANSWER);
-}
-
-/* recv goes on when send has counted the subscriptions. */
+/* It is the connection's only request in flight, since recv needs the count of subscriptions to judge the
+ * next. False means TAKE_PAUSED. */
 static bool pass_to_send(struct session_call *call, enum subscription_change change, struct bytes key)
 {
     struct connection *connection = call->connection;
+    if (!intake_await_answers(call->recv, connection))
+        return false;
     subscribing_follow_messages(call->recv);
     struct request draft = {.opcode = change, .table = command_topic_kind(call->command)};
     request_set_sections(&draft, key, bytes_of(NULL, 0));
@@ -28,19 +26,19 @@ bool subscribing_issue(struct session_call *call)
 {
     bool ends = call->command->options & OPTION_SUBTRACTS;
     call->session->has_subscribed = true;
-    return is_its_turn(call) && pass_to_send(call, ends ? SUBSCRIPTION_ENDS : SUBSCRIPTION_BEGINS,
-                                             resp_request_after(&call->request, 0));
+    return pass_to_send(call, ends ? SUBSCRIPTION_ENDS : SUBSCRIPTION_BEGINS,
+                        resp_request_after(&call->request, 0));
 }
 
 bool subscribing_monitor(struct session_call *call)
 {
     call->session->has_subscribed = true;
-    return is_its_turn(call) && pass_to_send(call, SUBSCRIPTION_MONITORS, bytes_of_string(""));
+    return pass_to_send(call, SUBSCRIPTION_MONITORS, bytes_of_string(""));
 }
 
 bool subscribing_reset(struct session_call *call)
 {
-    if (!is_its_turn(call) || !pass_to_send(call, SUBSCRIPTIONS_RESET, resp_request_after(&call->request, 0)))
+    if (!pass_to_send(call, SUBSCRIPTIONS_RESET, resp_request_after(&call->request, 0)))
         return false;
     call->session->has_subscribed = false;
     multi_reset(call->session, call->recv->pipeline, call->recv);
@@ -48,10 +46,11 @@ bool subscribing_reset(struct session_call *call)
     return true;
 }
 
-/* If it is offered again, HELLO runs again, which does no harm. */
+/* The reply is made here, and send only passes it on. If the command is offered again, HELLO runs again,
+ * which does no harm. */
 bool subscribing_hello(struct session_call *call)
 {
-    if (!is_its_turn(call))
+    if (!intake_await_answers(call->recv, call->connection))
         return false;
     enum dialect dialect = call->connection->reading.dialect;
     struct buffer reply = {0};

@@ -1,5 +1,6 @@
 #include "blocks/recv/write_gate.h"
 
+#include "blocks/recv/intake.h"
 #include "signals/broadcast.h"
 
 /* A claim beyond the need spares the writes after this one all checks. */

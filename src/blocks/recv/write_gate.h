@@ -5,16 +5,6 @@
 #include "blocks/recv/recv.h"
 #include "commands/command_list.h"
 
-/* In place of an enum baton_status: `recv->pause` says until when. */
-enum { INTAKE_PAUSES = -1 };
-
-/* For a request that the node can't take just now. recv offers it again soon. */
-static inline int intake_hold(struct recv *recv)
-{
-    recv->pause = READING_HELD;
-    return INTAKE_PAUSES;
-}
-
 int write_gate_check_all(struct recv *recv, const struct connection *connection,
                          const struct write_demand *demand);
 
