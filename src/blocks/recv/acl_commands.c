@@ -1,4 +1,5 @@
-#include "blocks/recv/acl_commands.h"
+/* ACL, as far as it only reports: users are changed in UsersFile. */
+#include "blocks/recv/session_commands.h"
 
 #include "commands/categories.h"
 #include "commands/user_rules.h"

@@ -1,4 +1,5 @@
-#include "blocks/recv/catalog.h"
+/* COMMAND and the HELP subcommands: the command table, as clients read it. */
+#include "blocks/recv/session_commands.h"
 
 #include "commands/categories.h"
 #include "commands/command_index.h"

@@ -1,4 +1,5 @@
-#include "blocks/recv/cluster_commands.h"
+/* CLUSTER's subcommands, by which Redis Cluster's clients find the slots. */
+#include "blocks/recv/session_commands.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-#include "blocks/recv/config_commands.h"
+/* CONFIG GET, SET and RESETSTAT. */
+#include "blocks/recv/session_commands.h"
 
 #include <ctype.h>
 

@@ -1,12 +1,11 @@
 #include "blocks/recv/front_ends.h"
 
-#include "blocks/recv/foreign_front.h"
 #include "blocks/recv/http_front.h"
 #include "blocks/recv/intake.h"
 #include "blocks/recv/link_front.h"
 #include "blocks/recv/native_front.h"
 #include "blocks/recv/places.h"
-#include "blocks/recv/plain_refusal.h"
+#include "blocks/recv/refusals.h"
 #include "blocks/recv/resp_front.h"
 #include "blocks/recv/tls_front.h"
 #include "protocol/http.h"
@@ -23,16 +22,16 @@ OFF_PATH static bool choose_front_end(struct recv *recv, struct connection *conn
         return true;
     }
     bool is_link = link_front_starts_with(first.data[0]);
-    if (!is_link && foreign_starts_with(first.data[0])) {
-        foreign_front_open(connection);
+    if (!is_link && refusals_is_foreign(first.data[0])) {
+        refusals_open_foreign(connection);
         return true;
     }
     enum http_verdict is_http =
         is_link || native_starts_with(first.data[0]) ? HTTP_VERDICT_NO : http_recognize(first);
     if (is_http == HTTP_VERDICT_NEEDS_MORE)
         return false;
-    if (plain_refusal_applies(recv, connection))
-        plain_refusal_open(connection);
+    if (refusals_lacks_tls(recv, connection))
+        refusals_open_without_tls(connection);
     else if (is_link)
         link_front_open(connection);
     else if (is_http == HTTP_VERDICT_YES)

@@ -135,7 +135,7 @@ static struct bytes user_of_auth(const struct resp_request *request)
     return request->count == 3 ? request->leading[1] : bytes_of(NULL, 0);
 }
 
-int greeting_auth(struct session_call *call, struct buffer *reply)
+static int answer_auth(struct session_call *call, struct buffer *reply)
 {
     const struct resp_request *request = &call->request;
     if (request->count > 3)
@@ -150,7 +150,7 @@ int greeting_auth(struct session_call *call, struct buffer *reply)
                : reply_error(reply, WRONG_PASSWORD);
 }
 
-bool greeting_hello_in_turn(struct session_call *call)
+bool greeting_issue_hello(struct session_call *call)
 {
     struct hello_options options = {0};
     struct buffer unused_error = {0};
@@ -162,13 +162,13 @@ bool greeting_hello_in_turn(struct session_call *call)
     return call->session->has_subscribed ? subscribing_hello(call) : session_answer(call, greeting_hello);
 }
 
-bool greeting_auth_in_turn(struct session_call *call)
+bool greeting_issue_auth(struct session_call *call)
 {
     const struct resp_request *request = &call->request;
     if (request->count <= 3 && login_must_wait(call->recv, call->connection, user_of_auth(request),
                                                request->leading[request->count - 1]))
         return false;
-    return session_answer(call, greeting_auth);
+    return session_answer(call, answer_auth);
 }
 
 int greeting_ping(struct session_call *call, struct buffer *reply)

@@ -3,10 +3,10 @@
 
 #include "blocks/recv/session.h"
 
-command_answer greeting_hello, greeting_auth, greeting_ping, greeting_echo, greeting_quit, greeting_select;
+command_answer greeting_hello, greeting_ping, greeting_echo, greeting_quit, greeting_select;
 command_answer greeting_client_id, greeting_client_setname, greeting_client_getname, greeting_client_setinfo;
-/* These give the answers of the first two, once the password may be looked at. */
-command_issuer greeting_hello_in_turn, greeting_auth_in_turn;
+/* HELLO and AUTH first wait until their password may be looked at: see login.h. */
+command_issuer greeting_issue_hello, greeting_issue_auth;
 
 /* For RESET: undoes what these commands and READONLY have set. */
 void greeting_start_over(struct session_call *call);

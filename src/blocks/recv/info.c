@@ -1,4 +1,5 @@
-#include "blocks/recv/info.h"
+/* What the node tells Redis clients about itself: INFO and TIME. */
+#include "blocks/recv/session_commands.h"
 
 #include <inttypes.h>
 #include <openssl/sha.h>

@@ -186,17 +186,6 @@ void recv_forget(struct recv *recv, struct connection *connection)
     atomic_fetch_sub(&recv->pipeline->shape->connection_counts[recv->block.index], 1);
 }
 
-static void refuse_stalled_requests(struct recv *recv)
-{
-    struct connection *connection;
-    TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
-        if (shortage_is_to_blame(recv, connection)) {
-            connection->reading.must_refuse = true;
-            reading_set_state(recv, connection, READING_READY);
-        }
-    }
-}
-
 static void welcome(struct recv *recv, struct connection *connection)
 {
     counter_add(&recv->outbox.tally->connections, 1);
@@ -216,7 +205,7 @@ static void on_connection_signal(struct recv *recv, enum signal_kind kind, struc
         connection->reading.awaits_writable = true;
         poller->rearm(poller, connection->socket, &connection->reading.watcher);
     } else if (kind == SIGNAL_INPUT_IS_SHORT) {
-        refuse_stalled_requests(recv);
+        shortage_refuse_stalled(recv);
     } else if (kind == SIGNAL_DROPPED) {
         reading_report_writable(recv, connection);
         reading_stop(recv, connection);

@@ -40,7 +40,7 @@ struct recv {
     enum reading_state pause;       /* why the front end was last told to stop */
     enum admission_level admission; /* as of this turn */
     bool has_query;                 /* the layout has query threads */
-    uint64_t next_complaint_ns;     /* see shortage.c */
+    uint64_t next_shortage_ns;      /* see shortage.c */
     struct {                        /* see write_gate.h */
         bool is_durable;
         bool is_open;         /* a write of this turn has passed all checks */

@@ -1,4 +1,5 @@
-#include "blocks/recv/saving.h"
+/* SAVE, BGSAVE and LASTSAVE, which stand for checkpoints. */
+#include "blocks/recv/session_commands.h"
 
 bool saving_save(struct session_call *call)
 {

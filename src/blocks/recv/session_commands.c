@@ -1,17 +1,10 @@
 #include "blocks/recv/session_commands.h"
 
-#include "blocks/recv/acl_commands.h"
-#include "blocks/recv/catalog.h"
 #include "blocks/recv/clients.h"
-#include "blocks/recv/cluster_commands.h"
-#include "blocks/recv/config_commands.h"
 #include "blocks/recv/greeting.h"
-#include "blocks/recv/info.h"
 #include "blocks/recv/multi.h"
 #include "blocks/recv/replication.h"
-#include "blocks/recv/saving.h"
 #include "blocks/recv/sentinel.h"
-#include "blocks/recv/slow_log_commands.h"
 #include "blocks/recv/subscribing.h"
 #include "script/script_commands.h"
 
@@ -91,7 +84,7 @@ static const struct command sentinel_subcommands[] = {
     {"sentinel|master",    3, "server", "Describes the primary",            .answer = sentinel_master},
     {"sentinel|get-master-addr-by-name", 3, "server", "Gives its address",  .answer = sentinel_master_address},
     {"sentinel|replicas",  3, "server", "Describes the backups",            .answer = sentinel_replicas},
-    {"sentinel|slaves",    3, "server", "The same",                         .answer = sentinel_replicas},
+    {"sentinel|slaves",    3, "server", "Describes the backups",            .answer = sentinel_replicas},
     {"sentinel|sentinels", 3, "server", "Describes the group's other nodes", .answer = sentinel_sentinels},
     {"sentinel|myid",      2, "server", "Gives the node's id as a Sentinel", .answer = sentinel_myid},
     {"sentinel|help",      2, "server", "Lists the subcommands",            .answer = catalog_help},
@@ -144,10 +137,10 @@ const struct command SESSION_COMMANDS[] = {
         .answer = greeting_ping, .traits = FAST | COMMAND_ECHOES | COMMAND_WAITS_FOR_DATA | COMMAND_SUITS_SUBSCRIBERS},
     {"echo",    2, "connection", "Answers its argument", .answer = greeting_echo, .traits = FAST | COMMAND_ECHOES},
     {"hello",  -1, "connection", "Picks the protocol, and may log in",
-        .answer = greeting_hello, .issue = greeting_hello_in_turn,
+        .issue = greeting_issue_hello,
         .traits = COMMAND_HAS_SECRETS | FAST | COMMAND_NEEDS_NO_PASSWORD | NOT_IN_MULTI},
     {"auth",   -2, "connection", "Logs in",
-        .answer = greeting_auth, .issue = greeting_auth_in_turn,
+        .issue = greeting_issue_auth,
         .traits = COMMAND_HAS_SECRETS | FAST | COMMAND_NEEDS_NO_PASSWORD | NOT_IN_MULTI},
     {"quit",   -1, "connection", "Closes the connection",
         .answer = greeting_quit, .traits = FAST | COMMAND_NEEDS_NO_PASSWORD | COMMAND_IS_NEVER_QUEUED | COMMAND_SUITS_SUBSCRIBERS},

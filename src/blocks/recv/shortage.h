@@ -9,4 +9,4 @@
 /* For a connection that got no room. False if it should wait no longer. */
 bool shortage_is_worth_waiting(struct recv *recv, struct connection *connection);
 /* For SIGNAL_INPUT_IS_SHORT. */
-bool shortage_is_to_blame(const struct recv *recv, const struct connection *connection);
+void shortage_refuse_stalled(struct recv *recv);

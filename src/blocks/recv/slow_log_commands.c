@@ -1,4 +1,5 @@
-#include "blocks/recv/slow_log_commands.h"
+/* SLOWLOG and LATENCY. */
+#include "blocks/recv/session_commands.h"
 
 #include "protocol/resp_number.h"
 
