@@ -164,7 +164,8 @@ static void log_part(void *context, struct change *part)
     log_change(access, redo_of(access), part);
 }
 
-/* A checkpoint may hold the row under neither key. */
+/* A running checkpoint may have passed the new key already, and not yet reached the old one, so the whole
+ * value must be in the redo. */
 static void log_whole(struct access *access, struct redo *redo)
 {
     struct change put = change_of_row(access->row);

@@ -1,5 +1,9 @@
 /* One key of the keyspace, opened: what a command sees of it, and its only way to change it. Behind these
- * calls are deadlines, redo, the limits, and a transaction's uncommitted version. */
+ * calls are deadlines, redo, the limits, and a transaction's uncommitted version.
+ *
+ * An access holds a place in the hash index, which goes stale when another key is opened or changed;
+ * access_refresh() finds it again. It is for the thread that may work on the key's partition. A query thread
+ * may only read, after access_peek(). */
 #pragma once
 
 #include <baton/status.h>
@@ -65,7 +69,7 @@ static inline bool access_finds_expired(const struct access *access)
            row_is_expired(access->row, keyspace_now_ms(access->keyspace));
 }
 
-/* The same, and deletes the row if it has expired. It holds until another key is opened or changed. */
+/* Finds the row like access_locate(), and deletes it if it has expired. */
 static inline bool access_open(struct access *access, struct keyspace *keyspace, const struct key_name *name)
 {
     if (unlikely(!access_locate(access, keyspace, name)))
@@ -75,7 +79,7 @@ static inline bool access_open(struct access *access, struct keyspace *keyspace,
     return true;
 }
 
-/* Makes it hold again after other keys were opened or changed. */
+/* Before a change, if other keys were opened or changed since this one was. */
 static inline void access_refresh(struct access *access)
 {
     struct row_cursor *cursor = &access->cursor;
@@ -116,6 +120,7 @@ static inline bool access_holds_other_than(const struct access *access, enum row
     return access->row && access->row->kind != kind;
 }
 
+/* Has the reply refer to the row's value, instead of a copy. False if this reply can't. */
 bool access_refer_to_value(struct access *access, struct buffer *reply);
 
 /* Appends the row's value to a reply. A large one is only referred to, where that can be done. */
@@ -223,10 +228,11 @@ static inline void access_note_use(struct access *access, const struct command *
 int access_rename(struct access *source, struct access *target);
 /* Makes the target a copy of another key's row. */
 int access_copy(const struct row *row, struct access *target);
-/* What either logs. */
+/* The redo that either of those two logs, at most. */
 size_t access_rename_bytes(const struct row *row, struct bytes target_key);
 
-/* For a typed table, before its first change in a partition. False if DataMemory is full. */
+/* A typed table's fragment is blank until the partition gets its first row. This gives it a real one, before
+ * that change. False if DataMemory is full. */
 bool access_leave_blank(struct access *access);
 
 /* For a commit: makes a transaction's version the row, or deletes the row if that is NULL. */

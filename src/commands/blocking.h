@@ -1,7 +1,7 @@
-/* What a blocking command is to its function. The function never waits: if there is nothing to take, it
- * takes nothing, writes the reply that it gives inside MULTI, and returns COMMAND_BLOCKS. Whoever runs it
- * may then keep the client waiting, and call the function again when one of its keys has changed. What it
- * keeps at `call->progress` lasts from one call to the next. At the timeout, the reply is a null array. */
+/* How a blocking command's function works. It never waits: if there is nothing to take, it takes nothing,
+ * writes the reply that it gives inside MULTI, and returns COMMAND_BLOCKS. Whoever runs it may then keep the
+ * client waiting, and call the function again when one of its keys has changed. What it keeps at
+ * `call->progress` lasts from one call to the next. At the timeout, the reply is a null array. Any thread. */
 #pragma once
 
 #include "commands/command.h"

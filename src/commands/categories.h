@@ -3,7 +3,7 @@
 
 #include "commands/command.h"
 
-/* Then NULL. No command is in the last three. */
+/* It ends with NULL. baton has no command of the last three, but a users' file may name them. */
 extern const char *const CATEGORIES[];
 
 bool command_is_in_category(const struct command *command, const char *category);

@@ -23,8 +23,8 @@ static size_t table_count;
 static const struct command *numbered[COMMAND_NUMBERS_MAX];
 static unsigned numbered_count;
 
-/* The first eight bytes of a name of three or more, as one number. Setting bit 5 turns only letters into
- * small letters. */
+/* The first eight bytes of a name of three or more, as one number. Setting bit 5 of each makes capital
+ * letters small, and turns no other byte into a letter. */
 static uint64_t start_in_lower_case(struct bytes name)
 {
     uint16_t first_two;
@@ -73,7 +73,7 @@ void command_index_add(const struct command *commands)
 __attribute__((constructor(101))) static void add_commands_on_data(void)
 {
     command_index_add(COMMANDS);
-    number_rows(NATIVE_ORDERS);
+    number_rows(NATIVE_ADMIN_COMMANDS);
 }
 
 unsigned command_index_number(const struct command *command)

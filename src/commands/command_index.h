@@ -13,8 +13,8 @@ const struct command *command_index_find_subcommand(const struct command *comman
  * name. */
 const struct command *command_index_resolve(struct bytes name, struct bytes arguments);
 
-/* Each command, subcommand and native order has a number, from 0 up. A row of COMMANDS has its place in that.
- */
+/* Each command, subcommand and native admin command has a number, from 0 up, which indexes its counters and
+ * users' rights. The rows of COMMANDS come first, in their order. */
 enum { COMMAND_NUMBERS_MAX = 320 };
 unsigned command_index_number(const struct command *command);
 /* NULL past the last. */

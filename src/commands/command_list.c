@@ -90,8 +90,9 @@ HOT_LOOP void command_list_add(struct command_list *list, const struct store *st
                         (database == 0 || (command->options & OPTION_ALL_DATABASES));
 }
 
-/* Earlier commands may add to a row, and pass it from key to key, so each copy may be of the largest with all
- * that they brought. A small row's parts may come to be logged one by one. */
+/* Earlier commands of an EXEC may add to a row, and pass it from key to key. So each copy is taken to be of
+ * the largest row, plus all that the list's writes bring. That is counted generously, since a small row that
+ * grows large is logged part by part. */
 size_t command_list_measure_copies(const struct command_list *list, struct keyspace *keyspace)
 {
     size_t largest = 0, longest_key = 0;

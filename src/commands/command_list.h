@@ -24,7 +24,7 @@ struct listed_command {
     uint8_t database;
 };
 
-/* What a list brings with it, generously. */
+/* What a list's writes may need, as an upper bound that recv works out from their arguments alone. */
 struct write_demand {
     bool writes, grows, publishes;
     bool only_flushes;

@@ -1,5 +1,6 @@
 /* What a command says of each key that it has changed, by Redis's name for the change: "lpush", "del". That
- * wakes the clients who are blocked on the key, and is published if notify-keyspace-events asks for it. */
+ * wakes the clients who are blocked on the key, and is published if notify-keyspace-events asks for it. On
+ * the thread that runs the command. */
 #pragma once
 
 #include "base/buffer.h"

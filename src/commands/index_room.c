@@ -38,7 +38,8 @@ bool index_room_is_outdated(const struct lock *lock, const struct fragment *frag
     return lock->pending && fragment->typed && lock->added_indexes != fragment->typed->added_indexes;
 }
 
-/* Others may have counted on this row's share of a split, so a new round begins. */
+/* The rows of one round share the memory for the splits of an index's nodes (ordered_index_foresee()). This
+ * row's part is gone now, so later rows must not count on it. */
 void index_room_give_back(struct lock *lock, struct store *store)
 {
     if (lock->index_room_bytes == 0)

@@ -6,7 +6,7 @@
 #include "store/row_cursor.h"
 #include "tables/table_fragment.h"
 
-/* Less than this, logging may insist on. */
+/* For more redo than this, the log's buffer is grown beforehand, while the command can still be refused. */
 #define UNRESERVED_BYTES_MAX (16 * KIB)
 
 #define HEAVY_GROWTH_BYTES (16 * KIB)
@@ -59,8 +59,8 @@ static void log_delete(struct partition *partition, const struct key_name *name)
              &(struct change){.type = CHANGE_DELETE, .key = name->key});
 }
 
-/* One that a transaction replaces stays, since that commit may have its place in the order of changes
- * already. */
+/* For a typed table. A row that a transaction is about to replace stays, since that commit may have its place
+ * in the order of changes already. */
 static bool log_expiry_of_row(struct keyspace *keyspace, struct partition *partition,
                               const struct key_name *name, enum redo_use use)
 {

@@ -44,7 +44,7 @@ struct keyspace {
 
     /* Set for a batch. */
     int64_t now_ms; /* 0 until it is needed */
-    uint64_t order; /* likewise */
+    uint64_t order; /* likewise: see keyspace_log_order() */
     uint64_t durable_epoch;
     struct usage usage;
     size_t reply_bytes_max;
@@ -56,8 +56,7 @@ struct keyspace {
     const struct user *user; /* a script's */
     bool is_admitted;        /* as a whole: only keyspace_claim() can refuse it */
     bool has_begun;          /* it may have changed something, so it can't wait any more */
-    bool may_overdraw; /* it is a script that should not fail halfway, so a claim may pass DataMemory a little
-                        */
+    bool may_overdraw;       /* a claim may pass DataMemory a little, so that a script can finish */
     size_t logged_bytes;
     uint64_t awaited_epoch; /* its reply reveals what was written in this one */
     struct value_reference reference;
@@ -83,8 +82,9 @@ static inline int64_t keyspace_now_ms(struct keyspace *keyspace)
     return keyspace->now_ms;
 }
 
-/* Before a change to a typed table is logged. Its request came before the batch began, and is answered after
- * this, so the number agrees with all that a client can have seen. */
+/* Before a change to a typed table is logged: logs a number by which change events are put in order across
+ * ldms. One number does for a whole batch. Its requests all came before it began, and are answered after
+ * this, so the order agrees with all that a client can have seen. */
 static inline void keyspace_log_order(struct keyspace *keyspace, struct redo *redo)
 {
     if (!keyspace->order)

@@ -45,8 +45,9 @@ static size_t chunk_count_max(size_t bytes)
     return 2 * bytes / LIST_CHUNK_BYTES + 2;
 }
 
-/* For writing that many bytes of runs, of which some are new, and have been claimed for. After BATON_OK,
- * access_end_changes() must follow. */
+/* Claims redo and memory for a change that writes `written_bytes` of runs and deletes that many chunks.
+ * `added_bytes` of them are new elements, whose redo recv has claimed. After BATON_OK, access_end_changes()
+ * must follow. */
 static int begin(struct access *access, size_t written_bytes, size_t added_bytes, size_t deleted_chunks)
 {
     size_t chunks = chunk_count_max(written_bytes);
@@ -104,7 +105,8 @@ static void put_small(struct access *access, uint8_t *value, size_t run_length, 
                                   .value = bytes_of(value, 1 + run_length)});
 }
 
-/* Makes a small list, or a new one, of a run between what it keeps at its two ends. */
+/* Writes the whole list anew: the first `head_bytes` of the old small list, then `run`, then its last
+ * `tail_bytes`. The result is a large list if it is too long for a small one. */
 static void put_whole(struct access *access, size_t head_bytes, struct bytes run, size_t tail_bytes)
 {
     struct bytes old_run = is_large(access) ? bytes_of_string("") : list_small_run(access->row);
@@ -195,7 +197,8 @@ static void replace_window(struct access *access, const struct window *window, s
                LIST_CHUNK_BYTES / 2);
 }
 
-/* Makes the cursor's chunk a run between what it keeps at its two ends. */
+/* Writes the cursor's chunk anew: its first `head_bytes`, then `run`, then its last `tail_bytes`. If that is
+ * too long for one chunk, it is cut into several, which need numbers between its neighbours'. */
 static int rewrite_chunk(struct access *access, const struct rank_cursor *cursor, size_t head_bytes,
                          struct bytes run, size_t tail_bytes)
 {
@@ -330,7 +333,8 @@ struct removal {
 
 /* Returns what stays, in `room`; or the run itself, if nothing goes. A run that is larger than `room` has
  * only one element. */
-static struct bytes sift(struct removal *removal, struct bytes run, uint8_t room[static LIST_CHUNK_BYTES])
+static struct bytes filter_run(struct removal *removal, struct bytes run,
+                               uint8_t room[static LIST_CHUNK_BYTES])
 {
     size_t left_before = removal->left, length = 0;
     bool is_forward = removal->from == LIST_HEAD_END;
@@ -354,7 +358,7 @@ static struct bytes sift(struct removal *removal, struct bytes run, uint8_t room
 }
 
 /* With `applies`, it changes the chunks; else it only counts. */
-static void sift_chunks(struct access *access, struct removal *removal, bool applies)
+static void filter_chunks(struct access *access, struct removal *removal, bool applies)
 {
     bool is_forward = removal->from == LIST_HEAD_END;
     struct rank_cursor cursor;
@@ -362,7 +366,7 @@ static void sift_chunks(struct access *access, struct removal *removal, bool app
          progress_show()) {
         uint8_t room[LIST_CHUNK_BYTES];
         struct list_chunk chunk = list_chunk_at(&cursor);
-        struct bytes kept = sift(removal, chunk.run, room);
+        struct bytes kept = filter_run(removal, chunk.run, room);
         if (!applies || kept.length == chunk.run.length) {
             has_one = is_forward ? rank_cursor_next(&cursor) : rank_cursor_previous(&cursor);
             continue;
@@ -380,15 +384,15 @@ int list_edit_remove(struct access *access, struct bytes element, enum list_end 
     struct removal removal = {element, from, .left = *count};
     struct bytes kept = {0};
     if (is_large(access))
-        sift_chunks(access, &removal, false);
+        filter_chunks(access, &removal, false);
     else
-        kept = sift(&removal, list_small_run(access->row), room);
+        kept = filter_run(&removal, list_small_run(access->row), room);
     *count -= removal.left;
     int status = *count ? begin(access, removal.bytes, 0, removal.chunks) : BATON_OK;
     if (*count == 0 || status != BATON_OK)
         return status;
     if (is_large(access) && *count < list_count(access->row))
-        sift_chunks(access, &(struct removal){element, from, .left = *count}, true);
+        filter_chunks(access, &(struct removal){element, from, .left = *count}, true);
     else
         put_whole(access, 0, kept, 0);
     access_end_changes(access);

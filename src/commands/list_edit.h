@@ -1,6 +1,9 @@
-/* Changes to a list, as the records of types/list.h. The key must hold a list or nothing, and goes with its
- * last element. Those that return an enum baton_status, or REDO_PENDING, claim what they log beside the new
- * elements, and change nothing if they fail. */
+/* Changes to a list, as the records of types/list.h, which explains chunks and their numbers. A *run* is
+ * elements packed one after the other (types/element_run.h). The key must hold a list or nothing, and goes
+ * with its last element.
+ *
+ * The functions that return an enum baton_status, or REDO_PENDING, claim the redo that they need beyond the
+ * new elements, and change nothing if they fail. */
 #pragma once
 
 #include "commands/access.h"

@@ -9,7 +9,7 @@
 #include "protocol/resp_glob.h"
 #include "protocol/resp_reply.h"
 
-/* A step is the shorter, the more each key costs to match. */
+/* A step walks fewer buckets for a long pattern, since each key then costs more to match. */
 enum { STEP_BUCKETS = 64, NOTES_FOR_A_BUCKET = 4, PATTERN_BYTES_FOR_A_KEY = 64 };
 
 struct filter {
@@ -106,7 +106,7 @@ static void take_snapshots(struct listing *listing)
     }
 }
 
-/* Gives back all that it holds, and takes this moment as its own. */
+/* Gives back all that it holds, and starts again from the keys as they are now. */
 static void rewind_listing(struct listing *listing)
 {
     struct keyspace *keyspace = listing->keyspace;

@@ -16,8 +16,8 @@ struct member_list {
     struct buffer members;
     size_t *slots; /* an open-addressed table of the members' indexes plus one, if it is searched */
     size_t slot_count;
-    size_t bytes_max,
-        bytes_for_each; /* where it is going: the room, and what a member takes beyond its name */
+    size_t bytes_max;      /* of the reply or the key that it is for */
+    size_t bytes_for_each; /* what a member takes there, beyond its name */
 };
 
 /* For lack of memory, or since it could never fit where it is going. Later additions are dropped. */

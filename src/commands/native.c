@@ -7,9 +7,9 @@
 
 const struct command OPERATIONS[OPERATION_COUNT + 1] = {NATIVE_OPERATIONS(OPERATION_ROW)};
 
-const struct command NATIVE_ORDERS[ORDER_COUNT + 1] = {
-    [ORDER_RESHAPE] = {"reshape", .group = "server", .traits = COMMAND_IS_ADMIN},
-    [ORDER_BACKUP] = {"backup", .group = "server", .traits = COMMAND_IS_ADMIN},
-    [ORDER_FAILOVER] = {"failover", .group = "server", .traits = COMMAND_IS_ADMIN},
-    [ORDER_SCHEMA] = {"schema", .group = "server", .traits = COMMAND_IS_ADMIN},
+const struct command NATIVE_ADMIN_COMMANDS[ADMIN_COMMAND_COUNT + 1] = {
+    [ADMIN_RESHAPE] = {"reshape", .group = "server", .traits = COMMAND_IS_ADMIN},
+    [ADMIN_BACKUP] = {"backup", .group = "server", .traits = COMMAND_IS_ADMIN},
+    [ADMIN_FAILOVER] = {"failover", .group = "server", .traits = COMMAND_IS_ADMIN},
+    [ADMIN_SCHEMA] = {"schema", .group = "server", .traits = COMMAND_IS_ADMIN},
 };

@@ -37,8 +37,8 @@ enum operation {
 };
 
 /* The native protocol's requests that no Redis command stands for. They have rows only for users' rights. */
-enum native_order { ORDER_RESHAPE, ORDER_BACKUP, ORDER_SCHEMA, ORDER_FAILOVER, ORDER_COUNT };
-extern const struct command NATIVE_ORDERS[ORDER_COUNT + 1];
+enum native_admin_command { ADMIN_RESHAPE, ADMIN_BACKUP, ADMIN_SCHEMA, ADMIN_FAILOVER, ADMIN_COMMAND_COUNT };
+extern const struct command NATIVE_ADMIN_COMMANDS[ADMIN_COMMAND_COUNT + 1];
 
 /* It ends with an empty name. */
 extern const struct command OPERATIONS[OPERATION_COUNT + 1];

@@ -1,5 +1,5 @@
-/* The steps that a unique index takes: see signals/index_job.h. But for the first, no client can ask for one.
- */
+/* The steps of a lookup in a unique index, or of a change to one: see signals/index_job.h. A client can ask
+ * only for the first. */
 #include "commands/native_entries.h"
 
 #include "commands/families.h"

@@ -1,4 +1,7 @@
-/* Only checked keys are stored, so a key that finds a row needs no check. */
+/* The native protocol's operations on a row of a typed table. Only checked keys are stored, so a key that
+ * finds a row needs no check. */
+#include <stdlib.h>
+
 #include "base/memory.h"
 #include "commands/access.h"
 #include "commands/families.h"
@@ -7,8 +10,6 @@
 #include "tables/scan_slice.h"
 #include "tables/table_fragment.h"
 #include "tables/unique_entries.h"
-
-#include <stdlib.h>
 
 /* A program of this many steps, or a row of this size, is heavy work. */
 enum { HEAVY_STEPS = 1000, HEAVY_BYTES = 16 * KIB };

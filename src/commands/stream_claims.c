@@ -14,7 +14,7 @@ struct takeover {
     struct bytes consumer;
     int64_t idle_ms_min;
     int64_t time_ms;        /* of the new deliveries */
-    int64_t delivery_count; /* negative to count on */
+    int64_t delivery_count; /* RETRYCOUNT, or negative if it was not given */
     bool is_forced, gives_only_ids;
     struct stream_batch deliveries, dropped;
 };
@@ -180,7 +180,7 @@ struct find {
     struct stream_entry entry;
 };
 
-static bool sweep_on(const struct takeover *takeover, struct sweep *sweep, struct find *find)
+static bool sweep_next(const struct takeover *takeover, struct sweep *sweep, struct find *find)
 {
     struct stream_pending_walk walk;
     stream_pending_walk_start(&walk, takeover->group, NULL, sweep->next);
@@ -227,8 +227,8 @@ int streams_xautoclaim(struct access *access, const struct call *call, struct bu
 {
     struct takeover takeover;
     struct bytes rest = call->arguments, name = start_takeover(&takeover, access, &rest);
-    struct sweep wish, sweep;
-    if (!parse_sweep(&takeover, rest, &wish, reply))
+    struct sweep start, sweep;
+    if (!parse_sweep(&takeover, rest, &start, reply))
         return BATON_OK;
     if (access_holds_other_than(access, ROW_STREAM))
         return BATON_WRONG_TYPE;
@@ -237,7 +237,7 @@ int streams_xautoclaim(struct access *access, const struct call *call, struct bu
 
     struct find find;
     uint64_t found = 0, deleted = 0;
-    for (sweep = wish; sweep_on(&takeover, &sweep, &find); found++, progress_show())
+    for (sweep = start; sweep_next(&takeover, &sweep, &find); found++, progress_show())
         deleted += find.is_deleted;
     int status =
         stream_edit_claim(access, (struct stream_claim){takeover.group, takeover.consumer, .changed = found});
@@ -250,7 +250,7 @@ int streams_xautoclaim(struct access *access, const struct call *call, struct bu
     reply_array(reply, found - deleted);
     struct buffer deleted_ids = {0};
     reply_array(&deleted_ids, deleted);
-    for (sweep = wish; sweep_on(&takeover, &sweep, &find); progress_show()) {
+    for (sweep = start; sweep_next(&takeover, &sweep, &find); progress_show()) {
         if (find.is_deleted) {
             stream_batch_add_id(&takeover.dropped, find.delivery.id);
             stream_reply_id(&deleted_ids, find.delivery.id);

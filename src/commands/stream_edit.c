@@ -65,7 +65,8 @@ int stream_edit_claim(struct access *access, struct stream_claim claim)
     return access_claim(access, growth);
 }
 
-/* The time is logged only with the consumer's next delivery, so that asking in vain costs no disk write. */
+/* The time is logged only with the consumer's next delivery, so that a read that finds nothing costs no disk
+ * write. */
 struct stream_consumer *stream_edit_meet_consumer(struct access *access, struct stream_group *group,
                                                   struct bytes name)
 {

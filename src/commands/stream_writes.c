@@ -105,10 +105,10 @@ static bool parse_options(struct options *options, const struct call *call, bool
     return true;
 }
 
-static uint64_t trim(struct access *access, const struct stream_trim *wish)
+static uint64_t trim(struct access *access, const struct stream_trim *wanted)
 {
     struct stream_id through;
-    uint64_t count = stream_entries_plan_trim(&stream_of(access->row)->entries, wish, &through);
+    uint64_t count = stream_entries_plan_trim(&stream_of(access->row)->entries, wanted, &through);
     if (count > 0) {
         struct stream_key key;
         stream_edit_apply(access,
@@ -267,21 +267,22 @@ struct new_counters {
     int64_t entries_added;
 };
 
-static bool parse_counters(struct bytes rest, struct new_counters *wish, struct buffer *reply)
+static bool parse_counters(struct bytes rest, struct new_counters *wanted, struct buffer *reply)
 {
-    *wish = (struct new_counters){.entries_added = STREAM_UNKNOWN};
-    if (!stream_syntax_id(resp_arguments_take(&rest), STREAM_ID_PLAIN, &wish->last_id, reply))
+    *wanted = (struct new_counters){.entries_added = STREAM_UNKNOWN};
+    if (!stream_syntax_id(resp_arguments_take(&rest), STREAM_ID_PLAIN, &wanted->last_id, reply))
         return false;
     for (struct bytes word; resp_arguments_next(&rest, &word);) {
         if (rest.length > 0 && resp_argument_is(word, "entriesadded")) {
-            if (!stream_syntax_integer(resp_arguments_take(&rest), &wish->entries_added, reply))
+            if (!stream_syntax_integer(resp_arguments_take(&rest), &wanted->entries_added, reply))
                 return false;
-            if (wish->entries_added < 0)
+            if (wanted->entries_added < 0)
                 return stream_syntax_refuse(reply, "entries_added must be positive");
         } else if (rest.length > 0 && resp_argument_is(word, "maxdeletedid")) {
-            if (!stream_syntax_id(resp_arguments_take(&rest), STREAM_ID_PLAIN, &wish->max_deleted_id, reply))
+            if (!stream_syntax_id(resp_arguments_take(&rest), STREAM_ID_PLAIN, &wanted->max_deleted_id,
+                                  reply))
                 return false;
-            if (stream_id_is_before(wish->last_id, wish->max_deleted_id))
+            if (stream_id_is_before(wanted->last_id, wanted->max_deleted_id))
                 return stream_syntax_refuse(
                     reply, "The ID specified in XSETID is smaller than the provided max_deleted_entry_id");
         } else {
@@ -293,8 +294,8 @@ static bool parse_counters(struct bytes rest, struct new_counters *wish, struct 
 
 int streams_xsetid(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct new_counters wish;
-    if (!parse_counters(call->arguments, &wish, reply))
+    struct new_counters wanted;
+    if (!parse_counters(call->arguments, &wanted, reply))
         return BATON_OK;
     if (access_holds_other_than(access, ROW_STREAM))
         return BATON_WRONG_TYPE;
@@ -303,22 +304,22 @@ int streams_xsetid(struct access *access, const struct call *call, struct buffer
         return reply_error(reply, REPLY_NO_SUCH_KEY);
     struct stream_counters counters = stream->counters;
     struct stream_entry last;
-    if (stream_id_is_before(wish.last_id, counters.max_deleted_id))
+    if (stream_id_is_before(wanted.last_id, counters.max_deleted_id))
         return reply_error(reply,
                            "ERR The ID specified in XSETID is smaller than current max_deleted_entry_id");
-    if (stream_entries_last(&stream->entries, &last) && stream_id_is_before(wish.last_id, last.id))
+    if (stream_entries_last(&stream->entries, &last) && stream_id_is_before(wanted.last_id, last.id))
         return reply_error(reply,
                            "ERR The ID specified in XSETID is smaller than the target stream top item");
-    if (wish.entries_added != STREAM_UNKNOWN &&
-        (uint64_t)wish.entries_added < stream_entries_count(&stream->entries))
+    if (wanted.entries_added != STREAM_UNKNOWN &&
+        (uint64_t)wanted.entries_added < stream_entries_count(&stream->entries))
         return reply_error(
             reply, "ERR The entries_added specified in XSETID is smaller than the target stream length");
 
-    counters.last_id = wish.last_id;
-    if (wish.entries_added != STREAM_UNKNOWN)
-        counters.entries_added = (uint64_t)wish.entries_added;
-    if (!stream_id_equal(wish.max_deleted_id, STREAM_ID_MIN))
-        counters.max_deleted_id = wish.max_deleted_id;
+    counters.last_id = wanted.last_id;
+    if (wanted.entries_added != STREAM_UNKNOWN)
+        counters.entries_added = (uint64_t)wanted.entries_added;
+    if (!stream_id_equal(wanted.max_deleted_id, STREAM_ID_MIN))
+        counters.max_deleted_id = wanted.max_deleted_id;
     stream_edit_set_counters(access, counters);
     access_announce(access, EVENT_STREAM, "xsetid");
     return reply_ok(reply);

@@ -1,5 +1,4 @@
-/* What one block has done, in counts that never go back. Only that block adds to them; any thread may read.
- */
+/* The counters of one block, which only rise. Only that block adds to them; any thread may read. */
 #pragma once
 
 #include "base/counter.h"

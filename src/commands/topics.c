@@ -126,7 +126,8 @@ static bool is_in_earlier_table(const struct topics *topics, unsigned index, con
     return false;
 }
 
-/* Nobody else holds two locks, but in this same order. */
+/* It keeps the locks of earlier tables, to skip the names that they have. All who hold several take them in
+ * this order. */
 void topics_visit(const struct topics *topics, enum topic_kind kind, topic_visitor *visit, void *context)
 {
     for (unsigned i = 0; i < topics->count; i++) {

@@ -12,8 +12,8 @@
 #include "store/key_hash.h"
 #include "store/key_table.h"
 
-/* Each has names of its own, and MONITOR just the empty one. A topic's kind stands as the table in its
- * key_name. */
+/* A *topic* is a name that has subscribers. Each kind has its own names, and MONITOR just the empty one. In a
+ * topic's key_name, `table` holds its kind. */
 enum topic_kind { TOPIC_CHANNEL, TOPIC_PATTERN, TOPIC_SHARD_CHANNEL, TOPIC_MONITOR, TOPIC_KIND_COUNT };
 
 #define TOPIC_NAME_TOO_LONG "ERR channel or pattern is longer than %d KiB"
@@ -89,7 +89,7 @@ void topic_table_match(const struct topic_table *table, const struct key_name *c
 bool topics_are_in_use(const struct topics *topics);
 /* Those who subscribe to this very name. */
 size_t topics_count_subscribers(const struct topics *topics, const struct key_name *name);
-/* The messages that a channel's would come to. */
+/* How many copies of a message to that channel would be delivered, through patterns too. */
 size_t topics_count_receivers(const struct topics *topics, const struct key_name *channel);
 /* Visits each name of that kind once. */
 void topics_visit(const struct topics *topics, enum topic_kind kind, topic_visitor *visit, void *context);

@@ -93,7 +93,8 @@ bool user_may_use_table(const struct user *user, const char *table, unsigned rig
     return user_may_use_key(user, bytes_of_string(key), rights);
 }
 
-/* A pattern that matches a pattern may match channels that it doesn't, so there only the same one will do. */
+/* PSUBSCRIBE needs a right to the very same pattern, or to `*`. That `a?` matches the text `a*` says nothing
+ * about the channels which `a*` would receive. */
 static bool may_use_topic(const struct user *user, enum topic_kind kind, struct bytes name)
 {
     for (size_t i = 0; i < user->channels.count; i++) {

@@ -11,8 +11,9 @@
 #define BLANKS " \t"
 enum { USERS_MAX = 1024, WORDS_FOR_A_USER_MAX = 1024 };
 
-/* It could pass for a blank, and so hide a rule that takes a right away in the word before. */
-static bool has_false_blank(const char *line)
+/* Such a character looks like a blank but parts no words. So a rule after it, which might take a right away,
+ * would silently become part of the word before. */
+static bool has_odd_whitespace(const char *line)
 {
     static const char *const blanks[] = {NO_BREAK_SPACE, "\xE2\x80\xAF", "\xE3\x80\x80"};
     for (size_t i = 0; i < COUNT_OF(blanks); i++)
@@ -25,7 +26,7 @@ static bool has_false_blank(const char *line)
     return false;
 }
 
-/* Any other word may be a password, or part of one. */
+/* Only rules about commands and key rights are quoted. Any other word may be a password, or part of one. */
 static bool refuse_word(const char *word, unsigned number, const char *fault, struct failure *failure)
 {
     return *word == '+' || *word == '-' || *word == '%' ? failure_set(failure, "\"%.64s\": %s", word, fault)
@@ -37,7 +38,7 @@ static bool read_line(struct users *users, char *line, struct failure *failure)
     line += strspn(line, BLANKS);
     if (!*line || *line == '#')
         return true;
-    if (has_false_blank(line))
+    if (has_odd_whitespace(line))
         return failure_set(failure, "it has a no-break space or a control character; use plain blanks");
     char *rest;
     const char *first = strtok_r(line, BLANKS, &rest), *name = strtok_r(NULL, BLANKS, &rest);

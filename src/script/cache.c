@@ -1,6 +1,7 @@
 #include "script/cache.h"
 
-/* The newer functions take locks and memory, and cost more than a short script does. */
+/* For SHA1_Init() and its kin. OpenSSL's newer functions take locks and memory, and cost more than a short
+ * script does. */
 #define OPENSSL_API_COMPAT 10101
 #include <openssl/sha.h>
 #include <search.h>

@@ -86,7 +86,7 @@ static bool make_room(const struct script_calls *calls, struct partition *partit
     return false;
 }
 
-/* What one partition has drawn ahead is no room for a write to another. */
+/* A partition's spare bytes are reserved for it alone, so they don't count as room. */
 static bool node_has_room(struct partition *partition)
 {
     return partition_make_room(partition, partition->arena.spare_bytes + FULL_WITHIN_BYTES);

@@ -32,7 +32,8 @@ static void reset_hook(lua_State *lua)
     lua_sethook(lua, USUAL_HOOK, LUA_MASKCOUNT, 1000);
 }
 
-/* Halfway to the limit, but not again and again just below it. */
+/* The next full collection comes halfway to the limit, but after a sixteenth of it at least, so that a script
+ * near the limit doesn't collect all the time. */
 static void plan_collection(struct script_heap *heap)
 {
     size_t left = heap->limit_bytes - MIN(heap->used_bytes, heap->limit_bytes);

@@ -11,7 +11,8 @@
 #include "script/stack.h"
 #include "script/values.h"
 
-/* What it keeps between two scripts. A state also keeps to a share of ScriptMemoryLimit, which counts it. */
+/* A Lua state or a buffer that has grown past these is freed after the script. So is a state that takes over
+ * 1/KEPT_SHARE of ScriptMemoryLimit, since it would count against the next script. */
 #define KEPT_STATE_BYTES_MAX (16 * MIB)
 #define KEPT_BUFFER_BYTES_MAX (64 * KIB)
 enum { KEPT_SHARE = 4 };

@@ -12,7 +12,7 @@
 #include "script/read_only.h"
 #include "script/stack.h"
 
-/* Lua's matcher recurses for each, with no limit of its own. */
+/* Lua's pattern matcher recurses for each operator, with no limit of its own. */
 enum { PATTERN_OPERATORS_MAX = 1000 };
 
 static const char *read_piece(lua_State *lua, void *context, size_t *length)
@@ -25,7 +25,8 @@ static const char *read_piece(lua_State *lua, void *context, size_t *length)
     return (const char *)piece.data;
 }
 
-/* Lua tells bytecode by its first byte. Its parser doesn't keep the name from the collector, so this does. */
+/* Lua tells bytecode by its first byte, so a blank goes before the text. The name stays on the stack
+ * meanwhile, since Lua's parser doesn't protect it from the collector. */
 bool sandbox_compile(lua_State *lua, struct bytes text, const char *name)
 {
     struct bytes pieces[] = {bytes_of_string(" "), text};
@@ -128,7 +129,7 @@ static void check_pattern_unless_plain(lua_State *lua)
         check_pattern(lua);
 }
 
-/* Lua's own count overflows. */
+/* For unpack(), whose own count of results overflows for a huge range. */
 static void check_range(lua_State *lua)
 {
     if (lua_gettop(lua) < 2 || !lua_istable(lua, 1))
@@ -138,7 +139,7 @@ static void check_range(lua_State *lua)
         luaL_error(lua, "too many results to unpack");
 }
 
-/* bit.tohex() negates it, and then writes that many digits. */
+/* bit.tohex() negates a negative count of digits, which overflows for INT_MIN, and then writes that many. */
 static void check_digit_count(lua_State *lua)
 {
     luaL_argcheck(lua, fabs(lua_tonumber(lua, 2)) < INT_MAX, 2, "too many digits");

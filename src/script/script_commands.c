@@ -38,7 +38,8 @@ static int eval(struct access *access, const struct call *call, struct buffer *r
     return BATON_OK;
 }
 
-/* A script that writes may only delete, so a full node takes it, and each of its commands finds out. */
+/* A script might do nothing but delete, so it counts as COMMAND_FREES, and a full node starts it. Each of its
+ * writes is then admitted or refused by itself. */
 #define READS COMMAND_IS_SCRIPT
 #define WRITES (COMMAND_IS_SCRIPT | COMMAND_WRITES | COMMAND_FREES | COMMAND_CLAIMS)
 

@@ -10,5 +10,5 @@ struct scripts;
 extern const struct command SCRIPT_COMMANDS[];
 
 command_function script_commands_load, script_commands_exists, script_commands_flush;
-/* On any thread, since the script keeps its own busy. */
+/* For recv, since the script's own thread is busy with it. */
 int script_commands_kill(struct scripts *scripts, struct buffer *reply);

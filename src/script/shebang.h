@@ -3,7 +3,8 @@
 
 #include "base/bytes.h"
 
-/* A script with a shebang says whether it writes. Of several flags, the one that comes last here counts. */
+/* Without a shebang, a script is SCRIPT_MAY_WRITE. With one it says whether it writes, and SCRIPT_WRITES is
+ * refused at its start on a full node. Of several flags, the one that comes last here counts. */
 enum script_access { SCRIPT_MAY_WRITE, SCRIPT_WRITES, SCRIPT_WRITES_WHEN_FULL, SCRIPT_ONLY_READS };
 
 struct shebang {

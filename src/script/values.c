@@ -251,7 +251,8 @@ static bool write_array(lua_State *lua, const struct value_writer *writer, int d
     return true;
 }
 
-/* For a short table, that is cheaper than a look for each field that has a meaning. */
+/* Such a table can only be an array. Walking it is cheaper than looking for `err`, `ok` and the other fields
+ * that have a meaning. */
 static bool is_short_and_has_no_field(lua_State *lua)
 {
     lua_pushnil(lua);

@@ -3,7 +3,7 @@
 #include "signals/batch.h"
 
 /* A timeout beyond this is none. */
-#define TIMEOUT_MS_MAX (INT64_C(1) << 42)
+#define TIMED_MS_MAX (INT64_C(1) << 42)
 
 void blocked_clients_adopt(struct recv *recv, struct connection *connection)
 {
@@ -37,7 +37,7 @@ void blocked_clients_begin(struct recv *recv, struct connection *connection, int
                           memory_order_relaxed);
     atomic_store_explicit(&connection->blocked.was_in_vain, false, memory_order_relaxed);
     connection->reading.has_just_blocked = true;
-    bool has_timeout = timeout_ms > 0 && timeout_ms <= TIMEOUT_MS_MAX;
+    bool has_timeout = timeout_ms > 0 && timeout_ms <= TIMED_MS_MAX;
     set_timeout(recv, connection,
                 has_timeout ? worker_read_clock(recv->block.worker) + (uint64_t)timeout_ms * NS_PER_MS : 0);
 }
@@ -52,7 +52,8 @@ void blocked_clients_end(struct recv *recv, struct connection *connection, enum 
         batch_post_retry(&recv->block, recv->pipeline, task);
 }
 
-/* A wait that has been answered by now was not abandoned: it timed out. */
+/* `was_in_vain` may be left from a wait that timed out before the hang-up, which must not count for
+ * blocked_clients_has_left(). */
 void blocked_clients_on_hang_up(struct recv *recv, struct connection *connection)
 {
     atomic_store(&connection->blocked.was_in_vain, false);

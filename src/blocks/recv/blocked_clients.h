@@ -4,7 +4,8 @@
 
 #include "blocks/recv/recv.h"
 
-/* Whether the client hung up while it waited. Its further blocking commands must then take nothing. */
+/* Whether the client has hung up, and that has ended a wait. Any further blocking commands in its input must
+ * then take no element, which nobody would get. */
 static inline bool blocked_clients_has_left(const struct connection *connection)
 {
     return unlikely(connection->reading.has_hung_up) && atomic_load(&connection->blocked.was_in_vain);

@@ -105,8 +105,8 @@ static void pass_on(struct recv *recv, struct client_listing *listing, unsigned 
         (struct client_listing_signal){SIGNAL_CLIENT_LISTING, listing};
 }
 
-/* The next recv block may be slower than this one, so the text counts as a reply while it waits there. As for
- * any large reply, the connection is lost if send is far from keeping the limit. */
+/* The next recv block may be slower than this one, so the text is charged to the replies' memory while it
+ * waits there. If that memory is far past its limit, a large text fails, which closes the connection. */
 static void charge(struct client_listing *listing, struct quota *memory)
 {
     struct buffer *text = &listing->text;

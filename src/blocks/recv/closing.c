@@ -9,7 +9,7 @@
 
 #define DISCARD_BYTES (64 * KIB)
 
-/* The second is for as much as a socket holds. */
+/* In reads of DISCARD_BYTES. Those before a close are enough to empty a socket's buffer. */
 enum { DISCARDS_FOR_A_TURN = 16, DISCARDS_BEFORE_A_CLOSE = 128 };
 
 /* True if there may be more. */

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-struct outlook {
+struct report {
     const struct cluster_records *records;
     const struct node_address *self;
     enum resp_version version;
@@ -28,24 +28,24 @@ static struct node_id id_of(uint64_t disk)
     return id;
 }
 
-static struct node node_at(const struct outlook *outlook, const struct known_group *group, unsigned place)
+static struct node node_at(const struct report *report, const struct known_group *group, unsigned place)
 {
     unsigned primary = (unsigned)(known_group_primary(group) - group->record.members);
     unsigned index = (primary + place) % group->record.member_count;
     const struct group_member *member = &group->record.members[index];
-    return (struct node){member, place == 0, node_address_equals(&member->address, outlook->self),
+    return (struct node){member, place == 0, node_address_equals(&member->address, report->self),
                          group->is_linked[index]};
 }
 
-static int answer(struct session_call *call,
-                  void (*write)(const struct outlook *outlook, struct buffer *reply), struct buffer *reply)
+static int answer(struct session_call *call, void (*write)(const struct report *report, struct buffer *reply),
+                  struct buffer *reply)
 {
     struct sharding *sharding = call->recv->pipeline->sharding;
     if (!sharding)
         return reply_error(reply, REPLY_NOT_A_CLUSTER);
     pthread_mutex_lock(&sharding->lock);
     if (sharding->records)
-        write(&(struct outlook){sharding->records, &sharding->address, session_version(call)}, reply);
+        write(&(struct report){sharding->records, &sharding->address, session_version(call)}, reply);
     else
         reply_error(reply, "CLUSTERDOWN This node has yet to read the cluster's records from etcd");
     pthread_mutex_unlock(&sharding->lock);
@@ -58,17 +58,17 @@ static bool is_listed(struct node node)
     return node.is_primary || (node.is_linked && node.member->is_in_sync);
 }
 
-static void write_range(const struct outlook *outlook, const struct known_group *group,
-                        struct slot_range range, struct buffer *reply)
+static void write_range(const struct report *report, const struct known_group *group, struct slot_range range,
+                        struct buffer *reply)
 {
     size_t count = 0;
     for (unsigned i = 0; i < group->record.member_count; i++)
-        count += is_listed(node_at(outlook, group, i));
+        count += is_listed(node_at(report, group, i));
     reply_array(reply, 2 + count);
     reply_integer(reply, range.first);
     reply_integer(reply, range.end - 1);
     for (unsigned i = 0; i < group->record.member_count; i++) {
-        struct node node = node_at(outlook, group, i);
+        struct node node = node_at(report, group, i);
         if (!is_listed(node))
             continue;
         struct host_and_port parts = node_address_split(&node.member->address);
@@ -76,7 +76,7 @@ static void write_range(const struct outlook *outlook, const struct known_group 
         reply_string(reply, parts.host);
         reply_integer(reply, parts.port);
         reply_string(reply, id_of(node.member->disk).text);
-        reply_map(reply, outlook->version, 0);
+        reply_map(reply, report->version, 0);
     }
 }
 
@@ -103,12 +103,12 @@ static size_t count_ranges(const struct cluster_records *records, const struct k
     return count;
 }
 
-static void write_slots(const struct outlook *outlook, struct buffer *reply)
+static void write_slots(const struct report *report, struct buffer *reply)
 {
-    reply_array(reply, count_ranges(outlook->records, NULL));
+    reply_array(reply, count_ranges(report->records, NULL));
     const struct known_group *group;
-    for (struct slot_range range = {0}; (group = next_range(outlook->records, &range));)
-        write_range(outlook, group, range, reply);
+    for (struct slot_range range = {0}; (group = next_range(report->records, &range));)
+        write_range(report, group, range, reply);
 }
 
 int cluster_commands_slots(struct session_call *call, struct buffer *reply)
@@ -129,10 +129,10 @@ static const char *health_of(struct node node)
     return !node.is_linked ? "fail" : node.member->is_in_sync ? "online" : "loading";
 }
 
-static void write_shard_node(const struct outlook *outlook, struct node node, struct buffer *reply)
+static void write_shard_node(const struct report *report, struct node node, struct buffer *reply)
 {
     struct host_and_port parts = node_address_split(&node.member->address);
-    reply_map(reply, outlook->version, 7);
+    reply_map(reply, report->version, 7);
     reply_named_text(reply, "id", id_of(node.member->disk).text);
     put_number(reply, "port", parts.port);
     reply_named_text(reply, "ip", parts.host);
@@ -142,13 +142,13 @@ static void write_shard_node(const struct outlook *outlook, struct node node, st
     reply_named_text(reply, "health", health_of(node));
 }
 
-static void write_shards(const struct outlook *outlook, struct buffer *reply)
+static void write_shards(const struct report *report, struct buffer *reply)
 {
-    const struct cluster_records *records = outlook->records;
+    const struct cluster_records *records = report->records;
     reply_array(reply, records->group_count);
     for (const struct known_group *group = records->groups; group < records->groups + records->group_count;
          group++) {
-        reply_map(reply, outlook->version, 2);
+        reply_map(reply, report->version, 2);
         reply_string(reply, "slots");
         reply_array(reply, 2 * count_ranges(records, group));
         const struct known_group *owner;
@@ -161,7 +161,7 @@ static void write_shards(const struct outlook *outlook, struct buffer *reply)
         reply_string(reply, "nodes");
         reply_array(reply, group->record.member_count);
         for (unsigned i = 0; i < group->record.member_count; i++)
-            write_shard_node(outlook, node_at(outlook, group, i), reply);
+            write_shard_node(report, node_at(report, group, i), reply);
     }
 }
 
@@ -171,7 +171,7 @@ int cluster_commands_shards(struct session_call *call, struct buffer *reply)
 }
 
 /* Nodes talk to each other on the clients' port. A group's revision serves as its configuration's epoch. */
-static void write_line(const struct outlook *outlook, const struct known_group *group, struct node node,
+static void write_line(const struct report *report, const struct known_group *group, struct node node,
                        struct buffer *text)
 {
     struct host_and_port parts = node_address_split(&node.member->address);
@@ -181,7 +181,7 @@ static void write_line(const struct outlook *outlook, const struct known_group *
                   node.is_primary ? "-" : id_of(group->record.primary_disk).text, group->revision,
                   node.is_linked ? "connected" : "disconnected");
     const struct known_group *owner;
-    for (struct slot_range range = {0}; node.is_primary && (owner = next_range(outlook->records, &range));) {
+    for (struct slot_range range = {0}; node.is_primary && (owner = next_range(report->records, &range));) {
         if (owner == group)
             buffer_printf(text, " %u", range.first);
         if (owner == group && range.end > range.first + 1)
@@ -190,15 +190,15 @@ static void write_line(const struct outlook *outlook, const struct known_group *
     buffer_printf(text, "\n");
 }
 
-static void write_nodes(const struct outlook *outlook, struct buffer *reply)
+static void write_nodes(const struct report *report, struct buffer *reply)
 {
-    const struct cluster_records *records = outlook->records;
+    const struct cluster_records *records = report->records;
     struct buffer text = {0};
     for (const struct known_group *group = records->groups; group < records->groups + records->group_count;
          group++)
         for (unsigned i = 0; i < group->record.member_count; i++)
-            write_line(outlook, group, node_at(outlook, group, i), &text);
-    session_reply_text(reply, outlook->version, &text);
+            write_line(report, group, node_at(report, group, i), &text);
+    session_reply_text(reply, report->version, &text);
 }
 
 int cluster_commands_nodes(struct session_call *call, struct buffer *reply)
@@ -206,16 +206,16 @@ int cluster_commands_nodes(struct session_call *call, struct buffer *reply)
     return answer(call, write_nodes, reply);
 }
 
-/* The state is ok while every slot has a group, since clients that read it would give up on all the others.
- */
-static void write_info(const struct outlook *outlook, struct buffer *reply)
+/* The state is ok while every slot has a group, even one that is down. Told "fail", clients would give up on
+ * the other groups too. */
+static void write_info(const struct report *report, struct buffer *reply)
 {
-    const struct cluster_records *records = outlook->records;
+    const struct cluster_records *records = report->records;
     unsigned assigned = 0, reachable = 0, node_count = 0, size = 0;
     const struct known_group *group;
     for (struct slot_range range = {0}; (group = next_range(records, &range));) {
         assigned += range.end - range.first;
-        reachable += node_at(outlook, group, 0).is_linked ? range.end - range.first : 0;
+        reachable += node_at(report, group, 0).is_linked ? range.end - range.first : 0;
     }
     for (group = records->groups; group < records->groups + records->group_count; group++) {
         node_count += group->record.member_count;
@@ -228,7 +228,7 @@ static void write_info(const struct outlook *outlook, struct buffer *reply)
                   "cluster_size:%u\r\ncluster_current_epoch:%" PRIu64 "\r\n",
                   assigned == SLOT_COUNT ? "ok" : "fail", assigned, reachable, assigned - reachable,
                   node_count, size, records->latest_revision);
-    session_reply_text(reply, outlook->version, &text);
+    session_reply_text(reply, report->version, &text);
 }
 
 int cluster_commands_info(struct session_call *call, struct buffer *reply)

@@ -15,7 +15,7 @@ static size_t size_for(size_t frame_length)
     return sizeof(struct deferred_frame) + frame_length;
 }
 
-/* One that ends in the same frame holds nothing. */
+/* A transaction that ends in the frame that begins it is never open, so it need not wait. */
 static bool begins_transaction(const struct baton_wire_request *header)
 {
     return (header->flags & BATON_WIRE_BEGIN) && header->opcode != BATON_WIRE_COMMIT &&

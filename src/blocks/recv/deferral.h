@@ -15,7 +15,7 @@
 
 struct deferral {
     STAILQ_HEAD(, deferred_frame) frames;
-    struct key_table beginnings; /* the first of each transaction number */
+    struct key_table beginnings; /* by transaction number: the first frame that begins it */
     const struct key_hasher *hasher;
     struct quota *quota;
     /* Some frames have gone on. The rest must follow, even if the next reshape has begun: they may belong to
@@ -26,6 +26,7 @@ struct deferral {
 void deferral_init(struct deferral *deferral, struct quota *quota, const struct key_hasher *hasher);
 void deferral_destroy(struct deferral *deferral);
 
+/* Whether the frame must be set aside: it begins a transaction, or must not overtake a frame that waits. */
 bool deferral_applies(const struct deferral *deferral, const struct baton_wire_request *header);
 /* False if there is no memory. */
 bool deferral_add(struct deferral *deferral, struct bytes frame);

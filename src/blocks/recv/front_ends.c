@@ -56,8 +56,9 @@ OFF_PATH enum take_result front_ends_refuse_unfinished(struct recv *recv, struct
     return result;
 }
 
-/* The requests that came while the last probe was under way count with this one. How long a blocking command
- * waits is its client's choice. */
+/* Starts to time the last request that was taken, unless an earlier one is still being timed: see struct
+ * latency_probe. The result counts for all requests since the last probe. A blocking command is not timed,
+ * since its client chose to wait. */
 static void set_probe(const struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;

@@ -102,14 +102,16 @@ static bool move_unread(struct input_pool *pool, struct connection_reading *read
     return buffer;
 }
 
-/* A claimed length can only make a buffer smaller than the bytes that have really come would allow. */
+/* The size of the buffer for an unfinished request. The length that its header claims is not trusted: the
+ * buffer is at most a few times what the client has really sent, now or in an earlier request. The claim only
+ * keeps it from being larger than is useful. */
 static size_t capacity_for(const struct connection_reading *reading, size_t unread)
 {
     size_t earned = MAX(unread * GROWTH_FACTOR, reading->bytes_proven + READ_BYTES_MIN);
     size_t useful = MAX(reading->bytes_needed, unread + unread / 2) + READ_BYTES_MIN;
     if (reading->bytes_needed > unread + unread / 4)
         useful = reading->bytes_needed + READ_BYTES_MIN;
-    /* A step that ended just short would have nearly all of the request copied once more. */
+    /* From halfway it takes the whole. A buffer just too small would have nearly all of it copied again. */
     return MAX(earned < useful / 2 ? earned : useful, POOLED_BYTES);
 }
 

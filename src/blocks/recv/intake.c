@@ -2,7 +2,7 @@
 
 /* A burst ends now and then, so that tc can move a connection that never pauses. */
 enum { BURST_LENGTH_MAX = 4096 };
-/* In a turn's budget. */
+/* A task with many keys uses up more of a turn than one request does. */
 enum { KEYS_WORTH_A_REQUEST = 4 };
 
 static struct input_buffer *reference_sections(struct connection_reading *reading)
@@ -49,8 +49,9 @@ static struct request *post(struct recv *recv, struct connection *connection, st
     return request;
 }
 
-/* What is on its way through a query block must not be overtaken. A request that has given its credit back is
- * answered, or has its place in a queue of the ldm. */
+/* Ends the burst (signals/burst.h), so that a request of another kind can follow. That must not overtake what
+ * is on its way through a query block, so it waits until all credits are back: those requests are answered,
+ * or have their place in an ldm's wait queue. False means TAKE_PAUSED. */
 static bool end_burst(struct recv *recv, struct connection *connection)
 {
     if (connection->reading.burst_length && connection->reading.credits > 0)
@@ -165,9 +166,9 @@ int intake_admit_task(struct recv *recv, struct connection *connection, const st
     return demand->writes ? write_gate_check(recv, connection, demand) : BATON_OK;
 }
 
-/* A script may touch any key, unless ScriptKeys forbids that. The cache of scripts belongs to no partition,
- * so where adding to it and looking there must keep their order, the later command takes all partitions too.
- */
+/* Makes the task borrow all partitions, for either of two reasons. A script may touch any key, unless
+ * ScriptKeys forbids that. And the cache of scripts belongs to no partition, so only this keeps a command
+ * that looks there in order with one of the same connection that adds to it, and is still in flight. */
 OFF_PATH static void widen_for_scripts(const struct recv *recv, struct connection *connection,
                                        struct command_list *list)
 {
@@ -184,8 +185,8 @@ OFF_PATH static void widen_for_scripts(const struct recv *recv, struct connectio
     reading->script_needs_until = needs ? reading->issued : reading->script_needs_until;
 }
 
-/* A command on all partitions may run in slices, which nothing of its connection may pass. A script never
- * does. */
+/* A command on all partitions may run in slices, and its connection's later commands must not pass it. A
+ * script runs in one piece, so `awaits_idle` is set before it is widened. */
 void intake_issue_task(struct recv *recv, struct connection *connection, struct task *task,
                        const struct write_demand *demand)
 {
@@ -225,7 +226,7 @@ OFF_PATH void intake_reply(struct recv *recv, struct connection *connection, uin
     intake_end_reply(recv, &request, status);
 }
 
-void intake_issue_farewell(struct recv *recv, struct connection *connection)
+void intake_issue_client_gone(struct recv *recv, struct connection *connection)
 {
     struct request draft = {.flags = REQUEST_HAS_NO_CREDIT};
     post(recv, connection, connection->tc, SIGNAL_CLIENT_GONE, &draft)->dialect = DIALECT_RAW;

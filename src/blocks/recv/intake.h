@@ -78,9 +78,9 @@ static inline bool intake_is_open(struct recv *recv, struct connection *connecti
            intake_pause(recv, READING_AWAITS_ANSWER);
 }
 
-/* A draft gives the opcode, sections, table and flags, and for the native protocol the id. These fill in the
- * rest, in the connection's present dialect. A write that the disk can't take is answered instead. False
- * means TAKE_PAUSED. */
+/* These post a request. The draft gives its opcode, key, value, table and flags, and for the native protocol
+ * its id; they fill in the rest. A write that is refused, as for a full disk, is answered with its error
+ * instead. False means TAKE_PAUSED. */
 bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft,
                       unsigned traits);
 bool intake_issue(struct recv *recv, struct connection *connection, struct block *to, enum signal_kind kind,
@@ -108,4 +108,4 @@ static inline void intake_end_reply(struct recv *recv, const struct request *req
 const uint8_t *intake_stage(struct recv *recv, struct connection *connection, struct bytes bytes);
 
 /* For recv itself: tells tc that no more will come. */
-void intake_issue_farewell(struct recv *recv, struct connection *connection);
+void intake_issue_client_gone(struct recv *recv, struct connection *connection);

@@ -4,6 +4,9 @@
 #include "cluster/link_wire.h"
 #include "signals/group_signal.h"
 
+#define NO_GROUP "-ERR this node has no Arbiter, so it takes no links from other nodes\r\n"
+#define NOT_A_NODE "-ERR Protocol error: that is not how a node opens a link\r\n"
+
 bool link_front_starts_with(uint8_t first_byte)
 {
     return first_byte == (uint8_t)LINK_PREAMBLE[0];
@@ -18,7 +21,7 @@ static enum take_result take(struct recv *recv, struct connection *connection)
         recv->pipeline->membership && bytes_equal(first, bytes_of_string(LINK_PREAMBLE));
     if (!connection->reading.is_link)
         intake_reply(recv, connection, 0, BATON_OK,
-                     bytes_of_string("-ERR this node has no Arbiter, or that is no node's greeting\r\n"));
+                     bytes_of_string(recv->pipeline->membership ? NOT_A_NODE : NO_GROUP));
     return TAKE_ENDS;
 }
 

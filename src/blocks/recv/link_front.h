@@ -1,5 +1,6 @@
-/* The front end for another node of the group. It only reads the preamble, after which that node waits, and
- * recv closes the connection as any other, but for its socket and TLS, which go to rep. On recv's thread. */
+/* The front end for a connection from another node. It only reads the preamble, after which that node waits.
+ * recv then ends the connection like any other, except that its socket and TLS stream stay open and go to
+ * rep. On recv's thread. */
 #pragma once
 
 #include "blocks/recv/recv.h"

@@ -81,7 +81,7 @@ void login_start_over(struct recv *recv, struct connection *connection)
     connection->reading.has_given_password = false;
 }
 
-static bool has_open_work(const struct connection *connection)
+static bool may_be_using_rights(const struct connection *connection)
 {
     const struct session *session = session_of(connection);
     bool may_be_opening = connection->reading.has_work_in_tc || session->has_subscribed ||
@@ -101,7 +101,7 @@ void login_follow_users(struct recv *recv, struct connection *connection)
     const struct user *user = users_find(recv->pipeline->users, bytes_of_string(old->name));
     bool stays = user && user->is_on &&
                  (connection->reading.has_given_password || user->takes_any_password) &&
-                 (!has_open_work(connection) || user_covers(user, old));
+                 (!may_be_using_rights(connection) || user_covers(user, old));
     set_user(connection, stays ? user : &nobody);
     connection->reading.has_lost_rights = !stays;
     patrol_watch(recv, connection);

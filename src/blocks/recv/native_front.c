@@ -85,6 +85,8 @@ static void write_draft(struct request *draft, const struct native_frame *frame,
     request_set_sections(draft, frame->key, frame->value);
 }
 
+/* In a transaction, the refusal goes to tc as an operation that fails, so that the transaction learns of it.
+ * False means TAKE_PAUSED. */
 OFF_PATH static bool refuse(struct recv *recv, struct connection *connection,
                             const struct baton_wire_request *header, int status)
 {
@@ -167,7 +169,7 @@ static enum data_need need_of(const struct baton_wire_request *header)
     }
 }
 
-/* False if it needs neither a key nor the tables. */
+/* The slot whose group must serve the frame, or SLOT_OF_TABLES. False if any group will do. */
 static bool find_slot(const struct native_frame *frame, int *slot)
 {
     const struct baton_wire_request *header = &frame->header;
@@ -178,8 +180,9 @@ static bool find_slot(const struct native_frame *frame, int *slot)
     return destination != TO_TRANSACTION && need != NEEDS_FILES && need != NEEDS_NO_DATA;
 }
 
-NOT_INLINED static int guard(struct recv *recv, struct connection *connection,
-                             const struct native_frame *frame)
+/* For a node that is loading or in a group. Returns an enum baton_status, or INTAKE_PAUSES. */
+NOT_INLINED static int check_node_state(struct recv *recv, struct connection *connection,
+                                        const struct native_frame *frame)
 {
     const struct baton_wire_request *header = &frame->header;
     if (header->opcode == BATON_WIRE_STATS || header->opcode == BATON_WIRE_CLUSTER)
@@ -212,7 +215,7 @@ static bool issue(struct recv *recv, struct connection *connection, const struct
     if (unlikely(!is_well_formed(header, route->destination)))
         return refuse(recv, connection, header, BATON_BAD_REQUEST);
     if (unlikely(pipeline_is_guarded(recv->pipeline))) {
-        int status = guard(recv, connection, frame);
+        int status = check_node_state(recv, connection, frame);
         if (status != BATON_OK)
             return turn_away(recv, connection, frame, status);
     }

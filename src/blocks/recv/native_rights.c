@@ -4,7 +4,7 @@
 
 static const struct need {
     const char *commands[2];
-    const struct command *order;
+    const struct command *admin;
     unsigned rights; /* to its key or table */
 } NEEDS[UINT8_MAX + 1] = {
     [BATON_WIRE_READ] = {{"get"}, .rights = RIGHT_TO_READ},
@@ -18,19 +18,19 @@ static const struct need {
     [BATON_WIRE_DELETE_IF] = {{"get", "del"}, .rights = RIGHT_TO_BOTH},
     [BATON_WIRE_PROGRAM] = {{"get", "set"}, .rights = RIGHT_TO_BOTH},
     [BATON_WIRE_SCAN_OPEN] = {{"get", "scan"}, .rights = RIGHT_TO_READ},
-    [BATON_WIRE_WATCH] = {.commands = {"get", "scan"}}, /* main knows which table a place is of */
+    [BATON_WIRE_WATCH] = {.commands = {"get", "scan"}}, /* main checks the right to the table */
     [BATON_WIRE_STATS] = {.commands = {"info"}},
     [BATON_WIRE_CHECKPOINT] = {.commands = {"save"}},
-    [BATON_WIRE_RESHAPE] = {.order = &NATIVE_ORDERS[ORDER_RESHAPE]},
-    [BATON_WIRE_BACKUP] = {.order = &NATIVE_ORDERS[ORDER_BACKUP]},
-    [BATON_WIRE_CLUSTER] = {.order = &NATIVE_ORDERS[ORDER_FAILOVER]},
-    [BATON_WIRE_TABLE_CREATE] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
-    [BATON_WIRE_TABLE_DROP] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
-    [BATON_WIRE_INDEX_CREATE] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
-    [BATON_WIRE_INDEX_DROP] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
-    [BATON_WIRE_COLUMN_ADD] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
-    [BATON_WIRE_COLUMN_DROP] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
-    [BATON_WIRE_TABLE_RENAME] = {.order = &NATIVE_ORDERS[ORDER_SCHEMA]},
+    [BATON_WIRE_RESHAPE] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_RESHAPE]},
+    [BATON_WIRE_BACKUP] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_BACKUP]},
+    [BATON_WIRE_CLUSTER] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_FAILOVER]},
+    [BATON_WIRE_TABLE_CREATE] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_SCHEMA]},
+    [BATON_WIRE_TABLE_DROP] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_SCHEMA]},
+    [BATON_WIRE_INDEX_CREATE] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_SCHEMA]},
+    [BATON_WIRE_INDEX_DROP] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_SCHEMA]},
+    [BATON_WIRE_COLUMN_ADD] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_SCHEMA]},
+    [BATON_WIRE_COLUMN_DROP] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_SCHEMA]},
+    [BATON_WIRE_TABLE_RENAME] = {.admin = &NATIVE_ADMIN_COMMANDS[ADMIN_SCHEMA]},
 };
 
 /* These only go on with what was allowed before, or tell of tables that the user may use. */
@@ -46,7 +46,7 @@ static bool may_run(const struct user *user, const struct need *need)
     for (size_t i = 0; i < COUNT_OF(need->commands) && need->commands[i]; i++)
         if (!user_may_run(user, command_index_find(bytes_of_string(need->commands[i]))))
             return false;
-    return need->order ? user_may_run(user, need->order) : need->commands[0] != NULL;
+    return need->admin ? user_may_run(user, need->admin) : need->commands[0] != NULL;
 }
 
 /* The connection remembers its last table, with a bit for each combination of rights that the user has to it.
@@ -75,7 +75,7 @@ NOT_INLINED int native_rights_check(struct recv *recv, struct connection *connec
         return BATON_OK;
     if (!may_run(connection->user, need))
         return BATON_NO_PERMISSION;
-    /* Such a lock keeps out even readers who lock, as only a write otherwise does. */
+    /* An exclusive lock holds up others as a write does, so it needs the right to write. */
     unsigned rights =
         need->rights | (need->rights && (header->flags & BATON_WIRE_LOCK_EXCLUSIVE) ? RIGHT_TO_WRITE : 0);
     if (!rights)

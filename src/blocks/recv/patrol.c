@@ -5,7 +5,8 @@
 #include "blocks/recv/places.h"
 #include "blocks/recv/reading.h"
 
-/* To say what it is, in a spare place. While others wait for one, a silent connection gets far less. */
+/* How long a connection in a spare place (places.h) has to show that it is a probe or an operator. While all
+ * spare places are taken, one that has sent nothing gets far less. */
 #define SPARE_NS NS_PER_SECOND
 #define CROWDED_SPARE_NS (20 * NS_PER_MS)
 #define LINGER_QUIET_NS (5 * NS_PER_SECOND)
@@ -91,8 +92,9 @@ static void cut_off(struct recv *recv, struct connection *connection, enum recv_
     closing_cut_off(recv, connection);
 }
 
-/* It may have spoken in time, while this thread had other work, so its socket is read once more. */
-static void decide(struct recv *recv, struct connection *connection)
+/* For a spare place whose time is up. Its first bytes may have come while this thread had other work, so its
+ * socket is read once more before the decision. */
+static void admit_or_turn_away(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
     if (reading->state == READING_IDLE && !reading->has_had_last_word) {
@@ -110,7 +112,7 @@ static void expire(struct recv *recv, struct connection *connection)
     if (reading->has_lost_rights) {
         cut_off(recv, connection, WARNING_LOST_RIGHTS, "its user has been removed, or has lost rights");
     } else if (is_undecided(reading)) {
-        decide(recv, connection);
+        admit_or_turn_away(recv, connection);
     } else if (reading->state >= READING_ENDED) {
         closing_cut_off(recv, connection);
     } else if (reading->tls_stage == TLS_SHAKES_HANDS) {
@@ -137,7 +139,8 @@ static void check_deadlines(struct recv *recv)
     }
 }
 
-/* A machine may fall silent just after a round, so the silence that counts is shorter by one. */
+/* Asks the kernel about each connection once a round, a slice at a time. The silence that counts is one round
+ * shorter than the timeout, so that no client outlasts that. */
 static void look_for_vanished(struct recv *recv)
 {
     struct network *network = recv->pipeline->outside.network;

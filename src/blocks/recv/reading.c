@@ -72,7 +72,7 @@ void reading_stop(struct recv *recv, struct connection *connection)
     reading->input = NULL;
     blocked_clients_end(recv, connection, reading->has_hung_up ? BLOCKING_TIMES_OUT : BLOCKING_ENDS_SILENTLY);
     if (reading->has_work_in_tc)
-        intake_issue_farewell(recv, connection);
+        intake_issue_client_gone(recv, connection);
     reading_set_state(recv, connection, READING_ENDED);
     reading->since_ns = recv->block.worker->now_ns;
     if (reading->is_readable)

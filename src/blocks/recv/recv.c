@@ -113,6 +113,7 @@ static void serve(struct recv *recv, struct connection *connection)
     }
 }
 
+/* When the node admits more or less than before, the connections with deferred frames get a turn. */
 static void follow_admission(struct recv *recv)
 {
     enum admission_level admission = atomic_load(&recv->pipeline->admission.level);
@@ -138,9 +139,9 @@ static void measure_rate(struct recv *recv)
         return;
     uint64_t requests = counter_get(&recv->outbox.tally->requests);
     counter_set(&rate->per_second,
-                (uint64_t)((double)(requests - rate->requests_then) * NS_PER_SECOND / (double)elapsed_ns));
+                (uint64_t)((double)(requests - rate->requests_before) * NS_PER_SECOND / (double)elapsed_ns));
     counter_set(&rate->until_ns, recv->block.worker->now_ns);
-    rate->requests_then = requests;
+    rate->requests_before = requests;
 }
 
 static size_t recv_work(struct block *block, size_t limit)

@@ -1,4 +1,15 @@
-/* The recv block: reads sockets, and has each connection's front end cut the bytes into requests. */
+/* The recv block: reads sockets, and has each connection's front end cut the bytes into requests. A
+ * connection belongs to one recv block, and only that block's thread touches its `reading` part.
+ *
+ * Each request ends in exactly one reply. One that goes to another block takes a credit and a reference to
+ * the input buffer, and send's receipt gives both back. A request that can't be taken yet stays in the input,
+ * and the connection is served again later (reading.h). The folder has:
+ *
+ *   the way of a request   recv.c, input, front_ends, a file NAME_front for each protocol, intake
+ *   what may be taken      write_gate, group_gate, slot_gate, native_rights, deferral, shortage
+ *   a connection's life    reading, places, login, patrol, blocked_clients, closing
+ *   commands that it runs  session_commands has their table; greeting, multi, info and others the functions
+ */
 #pragma once
 
 #include "blocks/recv/input.h"
@@ -20,10 +31,11 @@ enum recv_warning {
     WARNING_COUNT
 };
 
-/* Of its requests, for INFO. Other recv blocks read the first two. */
+/* Requests a second, for INFO, measured over a window that ended at `until_ns`. Other recv blocks read the
+ * two counters. */
 struct request_rate {
     struct counter per_second, until_ns;
-    uint64_t requests_then;
+    uint64_t requests_before;
 };
 
 #define REQUEST_RATE_WINDOW_NS (500 * NS_PER_MS)
@@ -86,14 +98,15 @@ struct block *recv_create(struct pipeline *pipeline, unsigned id, unsigned index
 /* Its connections must have been taken. */
 void recv_destroy(struct block *block);
 
-/* For a reshape, a change of settings or a stop, while the threads stand still. NULL when there are no more.
- */
+/* For a reshape, a change of settings or a stop, while the threads stand still. The first takes any one
+ * connection away from the block, or returns NULL. */
 struct connection *recv_take_connection(struct block *block);
 void recv_adopt(struct block *block, struct connection *connection);
 void recv_follow_settings(struct block *block);
 void recv_follow_users(struct block *block);
 void recv_stop_reading_all(struct block *block);
 
+/* Takes it off all of this block's queues and timers. */
 void recv_forget(struct recv *recv, struct connection *connection);
 /* Closes its socket. `recv` is NULL once the blocks are gone. */
 void recv_destroy_connection(struct pipeline *pipeline, struct recv *recv, struct connection *connection);

@@ -18,16 +18,16 @@ const char *replication_role_name(const struct pipeline *pipeline)
     return membership_follows(pipeline->membership) ? "replica" : "master";
 }
 
-static bool follows_it(const struct member_view *member)
+static bool is_linked_backup(const struct member_view *member)
 {
     return member->is_linked && !member->is_primary;
 }
 
-static unsigned count_followers(const struct group_view *view)
+static unsigned count_linked_backups(const struct group_view *view)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < view->member_count; i++)
-        count += follows_it(&view->members[i]);
+        count += is_linked_backup(&view->members[i]);
     return count;
 }
 
@@ -62,10 +62,10 @@ int replication_role(struct session_call *call, struct buffer *reply)
     reply_array(reply, 3);
     reply_string(reply, "master");
     reply_integer(reply, (int64_t)view.epoch);
-    reply_array(reply, count_followers(&view));
+    reply_array(reply, count_linked_backups(&view));
     for (const struct member_view *member = view.members; member < view.members + view.member_count;
          member++) {
-        if (!follows_it(member))
+        if (!is_linked_backup(member))
             continue;
         struct host_and_port parts = node_address_split(&member->address);
         reply_array(reply, 3);
@@ -90,12 +90,12 @@ static void write_backup_info(const struct membership *membership, const struct 
 
 static void write_primary_info(const struct group_view *view, struct buffer *text)
 {
-    buffer_printf(text, "connected_slaves:%u\r\n", count_followers(view));
+    buffer_printf(text, "connected_slaves:%u\r\n", count_linked_backups(view));
     unsigned number = 0;
     for (const struct member_view *member = view->members; member < view->members + view->member_count;
          member++) {
         struct host_and_port parts = node_address_split(&member->address);
-        if (follows_it(member))
+        if (is_linked_backup(member))
             buffer_printf(text, "slave%u:ip=%s,port=%u,state=%s,offset=%" PRIu64 ",lag=%" PRIu64 "\r\n",
                           number++, parts.host, parts.port, member->is_in_sync ? "online" : "send_bulk",
                           member->acked_epoch, member->lag_ns / NS_PER_SECOND);
@@ -144,9 +144,9 @@ int replication_count_copies(struct session_call *call, struct buffer *reply)
                  : reply_integer(reply, count_backups_in_sync(call->recv->pipeline));
 }
 
-/* Every node that is in sync has every committed write, so it waits only for the connection's last commit,
- * and for more nodes if there are too few. With nothing in flight, send has finished with that epoch's
- * number. */
+/* Every node that is in sync has every committed write. So WAIT waits only for the connection's last write to
+ * commit, and for more nodes if too few are in sync. It may read send's `writing.epoch`, since nothing is in
+ * flight. */
 bool replication_wait(struct session_call *call)
 {
     struct pipeline *pipeline = call->recv->pipeline;

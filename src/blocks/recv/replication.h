@@ -1,12 +1,11 @@
 /* Redis's commands about replication. Its "master" is the primary, and its offsets are epochs. On recv's
- * thread.
- */
+ * thread. */
 #pragma once
 
 #include "blocks/recv/session.h"
 
 command_answer replication_role, replication_count_copies, replication_readonly, replication_readwrite;
-bool replication_wait(struct session_call *call);
+command_issuer replication_wait;
 
 /* The lines of INFO's section. */
 void replication_write_info(struct pipeline *pipeline, struct buffer *text);

@@ -77,8 +77,8 @@ NOT_INLINED static enum user_verdict judge(const struct session_call *call)
                       call->request.count);
 }
 
-/* Messages stay on their node, so a backup has none but a Sentinel's. On a primary, `*` may be meant either
- * way. */
+/* Whether a subscription names only Sentinel's channels, which a backup serves too. It gets no other
+ * messages, so there `*` can only mean those. */
 static bool listens_to_sentinel(const struct session_call *call)
 {
     bool is_backup = membership_follows(call->recv->pipeline->membership);
@@ -133,7 +133,7 @@ static enum data_need need_in_cluster(const struct session_call *call)
     return need == NEEDS_ROWS && call->reach.kind == REACHES_NO_SLOT ? NEEDS_FILES : need;
 }
 
-static enum refusal guard_slots(struct session_call *call)
+static enum refusal check_slots(struct session_call *call)
 {
     bool runs_queue = (call->command->traits & COMMAND_IS_EXEC) && !call->session->has_refused_in_multi;
     call->reach =
@@ -151,14 +151,15 @@ static enum refusal guard_slots(struct session_call *call)
     return status == BATON_NOT_PRIMARY && call->reach.kind == REACHES_ONE_SLOT ? MOVED : refusal_for(status);
 }
 
-NOT_INLINED static enum refusal guard(struct session_call *call)
+/* For a node that is loading or in a group. */
+NOT_INLINED static enum refusal check_node_state(struct session_call *call)
 {
     const struct command *command = call->command;
     if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
         (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
         return LOADING;
     return call->recv->pipeline->sharding
-               ? guard_slots(call)
+               ? check_slots(call)
                : refusal_for(group_gate_check(call->recv, call->connection, need_of(call)));
 }
 
@@ -185,7 +186,7 @@ static enum refusal look_up(struct session_call *call)
         return SUBSCRIBED;
     if (unlikely(!command->run) && request->arguments.length > ANSWERED_BYTES_MAX && must_be_short(command))
         return TOO_LARGE;
-    return unlikely(pipeline_is_guarded(call->recv->pipeline)) ? guard(call) : ACCEPTED;
+    return unlikely(pipeline_is_guarded(call->recv->pipeline)) ? check_node_state(call) : ACCEPTED;
 }
 
 static int write_refusal(const struct session_call *call, enum refusal refusal, struct buffer *reply)
@@ -309,7 +310,8 @@ static bool issue_on_key(const struct session_call *call, struct bytes key, stru
     return intake_issue_key(call->recv, call->connection, &draft, call->command->traits);
 }
 
-/* No such command blocks. A key that is too long takes the slow way, which has the error for it. */
+/* Whether it goes as a plain request, and not as a task. No blocking command does. One whose key is too long
+ * goes as a task, which has the error for it. */
 static bool is_on_one_key(const struct session_call *call)
 {
     const struct command *command = call->command;
@@ -370,8 +372,9 @@ static bool run(struct session_call *call, bool is_inline)
     return true;
 }
 
-/* A pipeline mostly repeats one command. Then all that was found out about the last request holds for the
- * next, but its arguments. False means TAKE_PAUSED. */
+/* A pipeline mostly repeats one command. So this takes the requests that open with the same bytes as `model`,
+ * the one just taken, without a look-up or a check of rights. On a sharded node it stops at a key whose slot
+ * is not `served`. False means TAKE_PAUSED. */
 static inline bool take_repeats(const struct session_call *first, const uint8_t *model,
                                 const struct slot_set *served)
 {

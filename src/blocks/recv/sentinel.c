@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define NO_GROUP "ERR this node has no Arbiter, so it is no Sentinel"
+#define NO_GROUP "ERR this node has no Arbiter, so it is in no node group and can't answer as a Sentinel"
 #define NO_SUCH_NAME "ERR No such master with that name"
 
 /* Sentinels have ids of 40 hexadecimal digits. */
@@ -12,7 +12,7 @@
 
 enum { COMMON_FIELDS = 5 };
 
-struct outlook {
+struct report {
     struct session_call *call;
     struct group_view view;
     const struct member_view *primary; /* NULL if there is none, or another name was asked for */
@@ -20,29 +20,29 @@ struct outlook {
 };
 
 /* False on a node that is in no group. */
-static bool look(struct outlook *outlook, struct session_call *call)
+static bool look(struct report *report, struct session_call *call)
 {
     const struct pipeline *pipeline = call->recv->pipeline;
     if (!pipeline->membership)
         return false;
-    outlook->call = call;
-    membership_look(pipeline->membership, &outlook->view);
+    report->call = call;
+    membership_look(pipeline->membership, &report->view);
     struct bytes arguments = resp_request_after(&call->request, 1), name;
     bool is_ours = !resp_arguments_next(&arguments, &name) ||
                    bytes_equal(name, bytes_of_string(pipeline->settings->cluster_name));
-    outlook->primary = is_ours ? group_view_primary(&outlook->view) : NULL;
-    outlook->is_primary_up =
-        outlook->primary && (outlook->primary->is_self ? membership_serves_as_primary(pipeline->membership)
-                                                       : outlook->view.hears_primary);
+    report->primary = is_ours ? group_view_primary(&report->view) : NULL;
+    report->is_primary_up =
+        report->primary && (report->primary->is_self ? membership_serves_as_primary(pipeline->membership)
+                                                     : report->view.hears_primary);
     return true;
 }
 
 /* The error to reply with, or NULL if it knows a primary of that name. */
-static const char *look_for_primary(struct outlook *outlook, struct session_call *call)
+static const char *look_for_primary(struct report *report, struct session_call *call)
 {
-    if (!look(outlook, call))
+    if (!look(report, call))
         return NO_GROUP;
-    return outlook->primary ? NULL : NO_SUCH_NAME;
+    return report->primary ? NULL : NO_SUCH_NAME;
 }
 
 __attribute__((format(printf, 3, 4))) static void put(struct buffer *reply, const char *name,
@@ -57,32 +57,32 @@ __attribute__((format(printf, 3, 4))) static void put(struct buffer *reply, cons
     reply_string(reply, text);
 }
 
-static uint64_t id_of(const struct outlook *outlook, const struct node_address *address)
+static uint64_t id_of(const struct report *report, const struct node_address *address)
 {
-    return XXH3_64bits_withSeed(address->text, strlen(address->text), outlook->view.cluster);
+    return XXH3_64bits_withSeed(address->text, strlen(address->text), report->view.cluster);
 }
 
-static void begin_instance(const struct outlook *outlook, const struct member_view *member, const char *name,
+static void begin_instance(const struct report *report, const struct member_view *member, const char *name,
                            const char *kind, bool is_up, size_t more_fields, struct buffer *reply)
 {
     struct host_and_port parts = node_address_split(&member->address);
-    reply_map(reply, session_version(outlook->call), COMMON_FIELDS + more_fields);
+    reply_map(reply, session_version(report->call), COMMON_FIELDS + more_fields);
     put(reply, "name", "%s", name);
     put(reply, "ip", "%s", parts.host);
     put(reply, "port", "%u", parts.port);
-    put(reply, "runid", RUN_ID, id_of(outlook, &member->address));
+    put(reply, "runid", RUN_ID, id_of(report, &member->address));
     put(reply, "flags", is_up ? "%s" : "s_down,%s,disconnected", kind);
 }
 
-static int write_primary(const struct outlook *outlook, struct buffer *reply)
+static int write_primary(const struct report *report, struct buffer *reply)
 {
-    const struct settings *settings = outlook->call->recv->pipeline->settings;
-    begin_instance(outlook, outlook->primary, settings->cluster_name, "master", outlook->is_primary_up, 6,
+    const struct settings *settings = report->call->recv->pipeline->settings;
+    begin_instance(report, report->primary, settings->cluster_name, "master", report->is_primary_up, 6,
                    reply);
     put(reply, "role-reported", "master");
-    put(reply, "config-epoch", "%" PRIu64, outlook->view.term);
-    put(reply, "num-slaves", "%u", outlook->view.member_count - 1);
-    put(reply, "num-other-sentinels", "%u", outlook->view.member_count - 1);
+    put(reply, "config-epoch", "%" PRIu64, report->view.term);
+    put(reply, "num-slaves", "%u", report->view.member_count - 1);
+    put(reply, "num-other-sentinels", "%u", report->view.member_count - 1);
     put(reply, "quorum", "1");
     put(reply, "down-after-milliseconds", "%u", settings->failover_timeout_ms);
     return BATON_OK;
@@ -90,42 +90,42 @@ static int write_primary(const struct outlook *outlook, struct buffer *reply)
 
 int sentinel_masters(struct session_call *call, struct buffer *reply)
 {
-    struct outlook outlook;
-    if (!look(&outlook, call))
+    struct report report;
+    if (!look(&report, call))
         return reply_error(reply, NO_GROUP);
-    reply_array(reply, outlook.primary != NULL);
-    return outlook.primary ? write_primary(&outlook, reply) : BATON_OK;
+    reply_array(reply, report.primary != NULL);
+    return report.primary ? write_primary(&report, reply) : BATON_OK;
 }
 
 int sentinel_master(struct session_call *call, struct buffer *reply)
 {
-    struct outlook outlook;
-    const char *error = look_for_primary(&outlook, call);
-    return error ? reply_error(reply, "%s", error) : write_primary(&outlook, reply);
+    struct report report;
+    const char *error = look_for_primary(&report, call);
+    return error ? reply_error(reply, "%s", error) : write_primary(&report, reply);
 }
 
 /* Like a Sentinel, it names the old primary until a new one serves: a client of ioredis that is still waiting
  * for an address when the news of a failover comes gives up for good. But a node that is cut off from etcd
  * sends its clients on to the next, and none names itself without its leases. */
-static const struct node_address *best_address(const struct outlook *outlook)
+static const struct node_address *best_address(const struct report *report)
 {
-    const struct member_view *primary = outlook->primary;
-    if (outlook->is_primary_up)
+    const struct member_view *primary = report->primary;
+    if (report->is_primary_up)
         return &primary->address;
-    if (!primary || !outlook->view.is_arbiter_well)
+    if (!primary || !report->view.is_arbiter_well)
         return NULL;
     if (!primary->is_self)
         return &primary->address;
-    const struct node_address *last = &outlook->view.last_serving;
+    const struct node_address *last = &report->view.last_serving;
     return *last->text && !node_address_equals(last, &primary->address) ? last : NULL;
 }
 
 int sentinel_master_address(struct session_call *call, struct buffer *reply)
 {
-    struct outlook outlook;
-    if (!look(&outlook, call))
+    struct report report;
+    if (!look(&report, call))
         return reply_error(reply, NO_GROUP);
-    const struct node_address *address = best_address(&outlook);
+    const struct node_address *address = best_address(&report);
     if (!address)
         return reply_null_array(reply, session_version(call));
     struct host_and_port parts = node_address_split(address);
@@ -137,18 +137,18 @@ int sentinel_master_address(struct session_call *call, struct buffer *reply)
 
 int sentinel_replicas(struct session_call *call, struct buffer *reply)
 {
-    struct outlook outlook;
-    const char *error = look_for_primary(&outlook, call);
+    struct report report;
+    const char *error = look_for_primary(&report, call);
     if (error)
         return reply_error(reply, "%s", error);
-    const struct group_view *view = &outlook.view;
-    struct host_and_port primary = node_address_split(&outlook.primary->address);
+    const struct group_view *view = &report.view;
+    struct host_and_port primary = node_address_split(&report.primary->address);
     reply_array(reply, view->member_count - 1);
     for (const struct member_view *member = view->members; member < view->members + view->member_count;
          member++) {
         if (member->is_primary)
             continue;
-        begin_instance(&outlook, member, member->address.text, "slave",
+        begin_instance(&report, member, member->address.text, "slave",
                        member->is_in_sync && member->is_linked, 4, reply);
         put(reply, "role-reported", "slave");
         put(reply, "master-link-status", member->is_linked ? "ok" : "err");
@@ -160,11 +160,11 @@ int sentinel_replicas(struct session_call *call, struct buffer *reply)
 
 int sentinel_sentinels(struct session_call *call, struct buffer *reply)
 {
-    struct outlook outlook;
-    const char *error = look_for_primary(&outlook, call);
+    struct report report;
+    const char *error = look_for_primary(&report, call);
     if (error)
         return reply_error(reply, "%s", error);
-    const struct group_view *view = &outlook.view;
+    const struct group_view *view = &report.view;
     size_t count = 0;
     for (unsigned i = 0; i < view->member_count; i++)
         count += !view->members[i].is_self;
@@ -172,17 +172,17 @@ int sentinel_sentinels(struct session_call *call, struct buffer *reply)
     for (const struct member_view *member = view->members; member < view->members + view->member_count;
          member++)
         if (!member->is_self)
-            begin_instance(&outlook, member, member->address.text, "sentinel", member->is_linked, 0, reply);
+            begin_instance(&report, member, member->address.text, "sentinel", member->is_linked, 0, reply);
     return BATON_OK;
 }
 
 int sentinel_myid(struct session_call *call, struct buffer *reply)
 {
-    struct outlook outlook;
-    if (!look(&outlook, call))
+    struct report report;
+    if (!look(&report, call))
         return reply_error(reply, NO_GROUP);
     char id[48];
-    snprintf(id, sizeof id, RUN_ID, id_of(&outlook, &call->recv->pipeline->membership->address));
+    snprintf(id, sizeof id, RUN_ID, id_of(&report, &call->recv->pipeline->membership->address));
     return reply_string(reply, id);
 }
 

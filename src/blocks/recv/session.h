@@ -52,7 +52,7 @@ struct session_call {
     struct session *session;
     const struct command *command;
     struct resp_request request;
-    bool is_repeatable;      /* it was issued on one key */
+    bool is_repeatable;      /* see take_repeats() in resp_front.c */
     uint8_t database;        /* SELECT changes only this, since within an EXEC it may never take effect */
     struct slot_reach reach; /* on a sharded node */
 };

@@ -1,8 +1,8 @@
 #include "blocks/recv/shard_greeting.h"
 
-#include "base/json_build.h"
-
 #include <stdlib.h>
+
+#include "base/json_build.h"
 
 static bool is_primary(const struct pipeline *pipeline)
 {

@@ -1,5 +1,5 @@
-/* What a sharded node tells a native client that greets it. Any user may know this much, as from MOVED.
- * recv's thread. */
+/* What a sharded node tells a native client in the answer to its HELLO. Any user may know this much, since
+ * MOVED tells it too. On recv's thread. */
 #pragma once
 
 #include "signals/pipeline.h"

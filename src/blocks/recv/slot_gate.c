@@ -37,8 +37,9 @@ struct slot_reach slot_reach_of(const struct command *command, struct bytes argu
     return reach;
 }
 
-/* The target of a move holds its slots too, so that a client whom the source has sent on is not sent back. A
- * primary that the map names is about to serve. */
+/* A request is held, and not redirected, if its slot is frozen for a move, or if the records name this node
+ * as its primary, so that it is about to serve. A move's target freezes the slots too, so that it doesn't
+ * send back the clients that the source has sent on. */
 int slot_gate_check_slot(struct recv *recv, int slot)
 {
     struct sharding *sharding = recv->pipeline->sharding;

@@ -5,13 +5,14 @@
 
 /* A claim beyond the need spares the writes after this one all checks. */
 #define GRANT_BYTES (32 * KIB)
-#define AHEAD_BYTES (256 * KIB)
+#define IN_FLIGHT_BYTES_MAX (256 * KIB)
 
-/* For writes that are on their way, memory counts as tight within this share of DataMemory, and twice what
- * the input buffers hold. */
+/* Memory counts as tight when less is free than 1/TIGHT_SHARE of DataMemory, plus twice what the input
+ * buffers hold, which stands for the writes on their way. */
 enum { TIGHT_SHARE = 8 };
 
-/* An ldm can free only its own garbage to make room. */
+/* Whether memory is tight while deleted data is still being freed. An ldm can free only its own to make room,
+ * so it might refuse a write that would soon fit. */
 static bool awaits_freeing(const struct pipeline *pipeline)
 {
     const struct quota *memory = &pipeline->store.memory;
@@ -29,12 +30,14 @@ static enum redo_use use_of(const struct write_demand *demand)
     return demand->only_flushes ? REDO_FOR_EMPTYING : REDO_FOR_FREEING;
 }
 
-/* While no epoch is on its way, a writer may go on however much is claimed, or it might wait for ever. But it
- * can always wait for its own earlier requests, which are taken to be like this one. */
-static bool runs_ahead(const struct durable_state *durability, const struct connection *connection,
-                       const struct write_demand *demand)
+/* durability_holds_writers() holds all writers for a backlog of redo, but only while an epoch is on its way,
+ * since they might otherwise wait for ever. Until then, a single pipeline could claim any amount. This closes
+ * that gap: a connection can always wait for its own earlier requests, which are taken to be as large as this
+ * one. */
+static bool has_too_much_in_flight(const struct durable_state *durability,
+                                   const struct connection *connection, const struct write_demand *demand)
 {
-    return connection->reading.credits * demand->redo_bytes > AHEAD_BYTES &&
+    return connection->reading.credits * demand->redo_bytes > IN_FLIGHT_BYTES_MAX &&
            durability_has_backlog(durability);
 }
 
@@ -46,7 +49,7 @@ static int claim(struct recv *recv, const struct connection *connection, const s
     if (demand->grows && demand->bytes > space->transaction_bytes_max)
         return BATON_REDO_TOO_LARGE;
     if (durability_holds_writers(&pipeline->durability) ||
-        runs_ahead(&pipeline->durability, connection, demand))
+        has_too_much_in_flight(&pipeline->durability, connection, demand))
         return intake_hold(recv);
     size_t granted = MIN(GRANT_BYTES, space->transaction_bytes_max);
     if (redo_space_try_claim(space, demand->redo_bytes + granted, REDO_FOR_DATA)) {

@@ -1,5 +1,12 @@
-/* Which writes recv lets in. They are slowed here, before they hold anything, when the node can't keep up
- * with them; and they claim their redo here, so that few have to wait for it in an ldm. On recv's thread. */
+/* Which writes recv lets in. On recv's thread.
+ *
+ * When the node can't keep up with writes, they wait here, in their connection's input, where they hold no
+ * lock and no credit. That is so while the disk or a checkpoint is behind, while memory is being freed or
+ * evicted, and while keyspace events pile up.
+ *
+ * Writes also claim their redo here, so that few have to wait for it in an ldm. The first write of a turn
+ * passes all checks, and claims more than it needs. That opens the gate: the turn's further writes only
+ * subtract from the claim, and the rest goes back at the turn's end. */
 #pragma once
 
 #include "blocks/recv/recv.h"

@@ -35,8 +35,8 @@ static struct buffer *bytes_of_run(struct reply_chunk **chunk)
     return &(*chunk)->bytes;
 }
 
-/* It will do for the next run, unless a subscriber's output refers to it. In one that has grown, even a
- * long run would count as short, and be copied to each subscriber. */
+/* The chunk is used again for the next run, unless a subscriber's output refers to it, or it has grown: in a
+ * large chunk, even a long run would count as short, and be copied to each subscriber. */
 static void empty_chunk(struct reply_chunk **chunk)
 {
     if (*chunk && (*chunk)->references == 1 && (*chunk)->bytes.capacity <= CHUNK_BYTES) {
@@ -73,7 +73,7 @@ static void end_run(struct delivery *delivery)
     }
     for (size_t i = 0; i < COUNT_OF(delivery->chunks); i++)
         empty_chunk(&delivery->chunks[i]);
-    send_relieve(delivery->send);
+    send_limit_backlog(delivery->send);
     progress_show();
     count_work(delivery, topic->count);
 }

@@ -78,8 +78,9 @@ static bool append_with_reference(struct output *output, const struct reply *rep
     return copy(output, after, reply->epoch, durable_epoch);
 }
 
-/* A reply that is a good part of its chunk stays there. The rest of the chunk is charged to nobody, so for a
- * client who doesn't read, it must be next to nothing. */
+/* Whether to refer to the reply in its chunk, and not copy it. That keeps the whole chunk alive, but only the
+ * reply's bytes are charged. So the reply must fill a quarter of it, or nearly all for a client that has a
+ * backlog. */
 static bool is_worth_keeping(const struct output *output, const struct reply *reply)
 {
     size_t capacity = reply->chunk->bytes.capacity;

@@ -59,8 +59,9 @@ void send_free_output(struct connection *connection)
     connection->writing.early_capacity = 0;
 }
 
-/* For a connection that is not blocked. It may be gone afterwards. */
-static void review(struct send *send, struct connection *connection)
+/* Puts it in the queue that its output calls for, or tells recv that all is sent. Its socket must not be
+ * full. It may be gone afterwards. */
+static void update_state(struct send *send, struct connection *connection)
 {
     const struct output *output = &connection->writing.output;
     if (output->bytes) {
@@ -86,7 +87,7 @@ static void discard_output(struct send *send, struct connection *connection)
     counter_set(&connection->writing.stuck_bytes, 0);
     connection_post(&send->block, connection->recv, SIGNAL_DROPPED, connection);
     if (connection->writing.state != WRITING_BLOCKED)
-        review(send, connection);
+        update_state(send, connection);
 }
 
 /* For a client that is still there. With no `reason`, it is counted but not logged. */
@@ -136,7 +137,8 @@ static void look_for_probed_reply(struct connection *connection)
         writing->probed_bytes = writing->output.bytes;
 }
 
-/* The round's time will not do, since the request may have come in the same one. */
+/* Ends the latency probe once its reply has left. It reads the clock, since the request may have come in this
+ * same round. */
 static void count_sent(struct send *send, struct connection *connection, size_t bytes)
 {
     struct connection_writing *writing = &connection->writing;
@@ -159,7 +161,7 @@ static uint32_t deliver(struct send *send, struct connection *connection, const 
     send->gathered_replies += reply->answered;
     if (reply->length && !connection_is_dropped(connection) && append(send, connection, reply) &&
         is_resting(connection))
-        review(send, connection);
+        update_state(send, connection);
     look_for_probed_reply(connection);
     if (unlikely(reply->messages))
         broadcast_publish(&send->block, send->pipeline, reply->messages, writing->epoch);
@@ -196,12 +198,12 @@ static void check_backlog(struct send *send, struct connection *connection)
         drop(send, connection, "that is past ClientOutputLimit");
 }
 
-static void review_after_push(struct send *send, struct connection *connection)
+static void update_state_after_push(struct send *send, struct connection *connection)
 {
     if (send->block.worker->now_ns >= send->pause_end_ns ||
         connection->writing.output.bytes > PAUSED_BYTES_MAX) {
         send->pushed_sockets++;
-        review(send, connection);
+        update_state(send, connection);
     } else if (connection->writing.state == WRITING_IDLE) {
         set_state(send, connection, WRITING_PAUSED);
     }
@@ -211,7 +213,7 @@ static void end_pause(struct send *send)
 {
     for (struct connection *paused; (paused = TAILQ_FIRST(&send->queues[WRITING_PAUSED]));) {
         send->pushed_sockets++;
-        review(send, paused);
+        update_state(send, paused);
     }
 }
 
@@ -222,7 +224,7 @@ void send_push(struct send *send, struct connection *connection, const struct re
     if (push->is_lost)
         drop(send, connection, "there is no memory for a message");
     else if (append(send, connection, push) && is_resting(connection))
-        review_after_push(send, connection);
+        update_state_after_push(send, connection);
     check_backlog(send, connection);
 }
 
@@ -267,8 +269,9 @@ static void on_epoch_durable(struct send *send)
         if (!output_is_held(&connection->writing.output, send->durable_epoch))
             set_state(send, connection, WRITING_DUE);
     }
-    /* These replies have waited long enough, but for one round. In that, a thread that runs log too can hand
-     * the disk its next epoch, to be written while the sockets are. */
+    /* These replies have waited long enough, so they count as a full batch. They wait just one more round, in
+     * which a thread that also runs log can hand the disk its next epoch, to be written while the sockets
+     * are. */
     send->gathered_replies += send->pipeline->shape->send_signals;
     send->lets_next_epoch_go_first = !send->has_let_an_epoch_go_first;
 }
@@ -283,7 +286,7 @@ static void on_connection_signal(struct send *send, const struct connection_sign
     if (signal->kind == SIGNAL_SOCKET_WRITABLE)
         counter_set(&connection->writing.stuck_bytes, 0);
     if (signal->kind == SIGNAL_SOCKET_WRITABLE || is_resting(connection))
-        review(send, connection);
+        update_state(send, connection);
 }
 
 /* No thread comes back to a send block by itself, so it asks for a turn for the signals that have waited. */
@@ -372,7 +375,7 @@ static void write_socket(struct send *send, struct connection *connection)
     send->unsent_bytes -= (size_t)MAX(sent, 0);
     count_sent(send, connection, (size_t)MAX(sent, 0));
     if (sent == (ssize_t)offered) {
-        review(send, connection);
+        update_state(send, connection);
         return;
     }
     set_state(send, connection, WRITING_BLOCKED);
@@ -380,9 +383,9 @@ static void write_socket(struct send *send, struct connection *connection)
     connection_post(&send->block, connection->recv, SIGNAL_SOCKET_FULL, connection);
 }
 
-/* One that has still more to write goes to the end of the queue, and waits for the next time. So may the
- * newest: a batch seldom ends where a connection's requests do, and the rest of its replies would cost a
- * second write. */
+/* Writes each socket that is due, once. One that has more to write goes to the end of the queue, for the next
+ * time. With `may_leave_newest`, the last to become due waits too: a batch seldom ends where a connection's
+ * requests do, and the rest of its replies would cost a second write. */
 static void write_sockets(struct send *send, bool may_leave_newest)
 {
     struct connection_queue *due = &send->queues[WRITING_DUE];
@@ -477,7 +480,7 @@ static void write_all_now(struct send *send)
     charge_quota(send);
 }
 
-/* Nobody is to blame for bytes that its socket has not been offered yet. */
+/* All sockets are written first, so that no client is closed for replies that it had no chance to read. */
 OFF_PATH static void make_room(struct send *send)
 {
     write_all_now(send);
@@ -493,7 +496,7 @@ static void keep_within_quota(struct send *send)
         make_room(send);
 }
 
-void send_relieve(struct send *send)
+void send_limit_backlog(struct send *send)
 {
     if (send->gathered_bytes < PUSHED_BYTES_MAX)
         return;

@@ -1,6 +1,14 @@
-/* The send block: gathers the replies of many blocks, and writes each socket with one system call. It always
- * empties its channels, so a client that doesn't read holds up nobody. It floats between threads:
- * runtime/send_duty.h. */
+/* The send block: gathers the replies of many blocks, and writes each socket with one system call. It floats
+ * between threads, one at a time: runtime/send_duty.h.
+ *
+ * A reply is put in order (ordering.h), appended to its connection's output (output.h), and answered with a
+ * receipt to recv. It leaves only when its epoch is on disk, and in a group only while the node has its
+ * leases. enum writing_state says what a connection waits for, and each state but the idle one has a queue
+ * here.
+ *
+ * send always empties its channels, so a client that doesn't read holds up nobody. Instead it closes a
+ * connection whose output passes ClientOutputLimit, and those with the most output when all together pass
+ * their share of ClientBufferMemory. */
 #pragma once
 
 #include "signals/connection.h"
@@ -41,4 +49,4 @@ void send_take_reply(struct send *send, struct reply reply);
 /* Appends bytes that answer no request. The caller keeps its reference to their chunk. */
 void send_push(struct send *send, struct connection *connection, const struct reply *push);
 /* For a signal that may bring any amount of bytes: writes or drops, so that they don't pile up meanwhile. */
-void send_relieve(struct send *send);
+void send_limit_backlog(struct send *send);
