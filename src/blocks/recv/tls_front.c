@@ -149,7 +149,7 @@ static bool make_place(struct recv *recv)
     struct connection *oldest = TAILQ_FIRST(&recv->handshakes.begun);
     if (recv->block.worker->now_ns < oldest->reading.tls_begun_ns + STALLED_NS)
         return false;
-    warn(recv, oldest, "it has taken over a second, while other handshakes wait to begin");
+    warn(recv, oldest, "it has taken over a second, and others wait for its place");
     end_handshake(recv, oldest, TLS_FAILED);
     closing_cut_off(recv, oldest);
     return true;
