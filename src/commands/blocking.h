@@ -1,12 +1,13 @@
-/* What a blocking command is to its function. The function never waits: if there is nothing to take, it
- * takes nothing, writes the reply that it gives inside MULTI, and returns COMMAND_BLOCKS. Whoever runs it
- * may then keep the client waiting, and call the function again when one of its keys has changed. What it
- * keeps at `call->progress` lasts from one call to the next. At the timeout, the reply is a null array. */
+/* How a blocking command's function works. It never waits: if there is nothing to take, it takes nothing,
+ * writes the reply that it gives inside MULTI, and returns COMMAND_BLOCKS. Whoever runs it may then keep the
+ * client waiting, and call the function again when one of its keys has changed. What it keeps at
+ * `call->progress` lasts from one call to the next. At the timeout, the reply is a null array. Any thread. */
 #pragma once
 
 #include "commands/command.h"
 
-enum { BLOCKING_NEVER = -1, BLOCKING_FOR_EVER = 0 };
+/* In place of a timeout, for a call that does not wait. A timeout of 0 waits for ever. */
+enum { BLOCKING_NEVER = -1 };
 
 struct blocking {
     /* In milliseconds, from the arguments after the name. BLOCKING_NEVER also if they are wrong. */

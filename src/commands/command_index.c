@@ -23,8 +23,8 @@ static size_t table_count;
 static const struct command *numbered[COMMAND_NUMBERS_MAX];
 static unsigned numbered_count;
 
-/* The first eight bytes of a name of three or more, as one number. Setting bit 5 turns only letters into
- * small letters. */
+/* The first eight bytes of a name of three or more, as one number. Setting bit 5 of each makes capital
+ * letters small, and turns no other byte into a letter. */
 static uint64_t start_in_lower_case(struct bytes name)
 {
     uint16_t first_two;
@@ -73,7 +73,7 @@ void command_index_add(const struct command *commands)
 __attribute__((constructor(101))) static void add_commands_on_data(void)
 {
     command_index_add(COMMANDS);
-    number_rows(NATIVE_ORDERS);
+    number_rows(NATIVE_ADMIN_COMMANDS);
 }
 
 unsigned command_index_number(const struct command *command)
@@ -110,6 +110,14 @@ const struct command *command_index_find_subcommand(const struct command *comman
         if (resp_argument_is(name, each->name + prefix_length))
             return each;
     return NULL;
+}
+
+const struct command *command_index_resolve(struct bytes name, struct bytes arguments)
+{
+    const struct command *command = command_index_find(name);
+    return command && command->subcommands && arguments.length > 0
+               ? command_index_find_subcommand(command, resp_arguments_take(&arguments))
+               : command;
 }
 
 size_t command_index_count(void)

@@ -25,16 +25,16 @@ int keys_type(struct access *access, const struct call *call, struct buffer *rep
  * indexes. */
 int keys_memory_usage(struct access *access, const struct call *call, struct buffer *reply)
 {
-    struct bytes arguments = call->arguments;
-    resp_arguments_take(&arguments);
+    struct bytes arguments = call_after_subcommand(call);
     access_glance_at_key(access, access->keyspace, call_database(call), resp_arguments_take(&arguments));
     for (struct bytes word, number; resp_arguments_next(&arguments, &word);) {
         int64_t samples;
         if (!resp_argument_is(word, "samples") || !resp_arguments_next(&arguments, &number))
             return reply_error(reply, REPLY_SYNTAX_ERROR);
-        if (!resp_number_parse(number, &samples) || samples < 0)
-            return reply_error(reply, number.length && number.data[0] == '-' ? REPLY_SYNTAX_ERROR
-                                                                             : REPLY_NOT_AN_INTEGER);
+        if (!resp_number_parse(number, &samples))
+            return reply_error(reply, REPLY_NOT_AN_INTEGER);
+        if (samples < 0)
+            return reply_error(reply, REPLY_SYNTAX_ERROR);
     }
     return access->row ? reply_integer(reply, (int64_t)types_memory_bytes(access->row))
                        : reply_null(reply, call->version);

@@ -16,14 +16,9 @@ struct member_list {
     struct buffer members;
     size_t *slots; /* an open-addressed table of the members' indexes plus one, if it is searched */
     size_t slot_count;
-    size_t bytes_max,
-        bytes_for_each; /* where it is going: the room, and what a member takes beyond its name */
+    size_t bytes_max;      /* of the reply or the key that it is for */
+    size_t bytes_for_each; /* what a member takes there, beyond its name */
 };
-
-static inline size_t member_list_count(const struct member_list *list)
-{
-    return list->members.length / sizeof(struct listed_member);
-}
 
 /* For lack of memory, or since it could never fit where it is going. Later additions are dropped. */
 static inline bool member_list_has_failed(const struct member_list *list)

@@ -93,8 +93,9 @@ bool user_may_use_table(const struct user *user, const char *table, unsigned rig
     return user_may_use_key(user, bytes_of_string(key), rights);
 }
 
-/* A pattern that matches a pattern may match channels that it doesn't, so there only the same one will do. */
-bool user_may_use_topic(const struct user *user, enum topic_kind kind, struct bytes name)
+/* PSUBSCRIBE needs a right to the very same pattern, or to `*`. That `a?` matches the text `a*` says nothing
+ * about the channels which `a*` would receive. */
+static bool may_use_topic(const struct user *user, enum topic_kind kind, struct bytes name)
 {
     for (size_t i = 0; i < user->channels.count; i++) {
         const struct right_pattern *pattern = &user->channels.list[i];
@@ -151,10 +152,10 @@ static bool may_use_topics(const struct user *user, const struct command *comman
 {
     enum topic_kind kind = command_topic_kind(command);
     if (command->traits & COMMAND_PUBLISHES)
-        return user_may_use_topic(user, kind, resp_arguments_take(&arguments));
+        return may_use_topic(user, kind, resp_arguments_take(&arguments));
     for (struct bytes name; (command->traits & COMMAND_SUBSCRIBES) && resp_arguments_next(&arguments, &name);
          progress_show())
-        if (!user_may_use_topic(user, kind, name))
+        if (!may_use_topic(user, kind, name))
             return false;
     return true;
 }

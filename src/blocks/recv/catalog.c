@@ -1,15 +1,8 @@
-#include "blocks/recv/catalog.h"
+/* COMMAND and the HELP subcommands: the command table, as clients read it. */
+#include "blocks/recv/session_commands.h"
 
 #include "commands/categories.h"
 #include "commands/command_index.h"
-
-static size_t count_of(const struct command *commands)
-{
-    size_t count = 0;
-    while (commands && commands[count].name[0])
-        count++;
-    return count;
-}
 
 /* The arguments after the subcommand, if there is one. */
 static struct bytes operands_of(const struct session_call *call)
@@ -96,7 +89,7 @@ static void write_info(const struct command *command, enum resp_version version,
     for (int i = 0; i < EMPTY_SETS; i++)
         reply_set(reply, version, 0);
 
-    size_t subcommand_count = count_of(command->subcommands);
+    size_t subcommand_count = command_count_subcommands(command);
     reply_array(reply, subcommand_count);
     for (size_t i = 0; i < subcommand_count; i++)
         write_info(&command->subcommands[i], version, reply);
@@ -130,7 +123,7 @@ static void write_docs(const struct command *command, enum resp_version version,
     if (!command->subcommands)
         return;
     reply_string(reply, "subcommands");
-    reply_map(reply, version, count_of(command->subcommands));
+    reply_map(reply, version, command_count_subcommands(command));
     for (const struct command *each = command->subcommands; each->name[0]; each++)
         write_docs(each, version, reply);
 }
@@ -153,7 +146,8 @@ int catalog_docs(struct session_call *call, struct buffer *reply)
 
 int catalog_getkeys(struct session_call *call, struct buffer *reply)
 {
-    const struct command *command = command_index_find(call->request.leading[2]);
+    struct bytes arguments = resp_request_after(&call->request, 2);
+    const struct command *command = command_index_resolve(call->request.leading[2], arguments);
     if (!command)
         return reply_error(reply, "ERR Invalid command specified");
     if (!command_has_keys(command))
@@ -161,12 +155,14 @@ int catalog_getkeys(struct session_call *call, struct buffer *reply)
     if (!command_takes(command, call->request.count - 2))
         return reply_error(reply, "ERR Invalid number of arguments specified for command");
 
-    struct key_walk walk =
-        key_walk_start(command, resp_request_after(&call->request, 2), call->request.count - 2);
+    struct key_walk walk = key_walk_start(command, arguments, call->request.count - 2);
     struct bytes key, values;
     size_t count = 0;
     for (struct key_walk counting = walk; key_walk_next(&counting, &key, &values);)
         count++;
+    /* Only a script may have no keys. For any other command, its count of keys or its keyword is wrong. */
+    if (count == 0 && !(command->traits & COMMAND_IS_SCRIPT))
+        return reply_error(reply, "ERR Invalid arguments specified for command");
     reply_array(reply, count);
     while (key_walk_next(&walk, &key, &values))
         reply_bulk(reply, key);
@@ -175,5 +171,5 @@ int catalog_getkeys(struct session_call *call, struct buffer *reply)
 
 int catalog_help(struct session_call *call, struct buffer *reply)
 {
-    return command_write_help(command_index_find(call->request.leading[0])->subcommands, reply);
+    return command_write_help(call->command, reply);
 }

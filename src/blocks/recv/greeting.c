@@ -41,12 +41,17 @@ static bool set_name(struct buffer *kept, struct bytes name, struct buffer *repl
     return !kept->failed;
 }
 
+/* Other threads read a connection's name when they add to the slow log. */
+static pthread_mutex_t *name_lock_of(const struct session_call *call)
+{
+    return &call->recv->pipeline->slow_log.lock;
+}
+
 static bool name_connection(const struct session_call *call, struct bytes name, struct buffer *reply)
 {
-    pthread_mutex_t *lock = &call->recv->pipeline->slow_log.lock;
-    pthread_mutex_lock(lock);
+    pthread_mutex_lock(name_lock_of(call));
     bool is_set = set_name(&call->connection->name, name, reply);
-    pthread_mutex_unlock(lock);
+    pthread_mutex_unlock(name_lock_of(call));
     return is_set;
 }
 
@@ -91,8 +96,11 @@ void greeting_start_over(struct session_call *call)
 {
     struct connection *connection = call->connection;
     set_version(connection, RESP2);
+    pthread_mutex_lock(name_lock_of(call));
     buffer_clear(&connection->name);
+    pthread_mutex_unlock(name_lock_of(call));
     atomic_store(&connection->database, 0);
+    connection->reading.takes_backup_reads = false;
     login_start_over(call->recv, connection);
 }
 
@@ -127,7 +135,7 @@ static struct bytes user_of_auth(const struct resp_request *request)
     return request->count == 3 ? request->leading[1] : bytes_of(NULL, 0);
 }
 
-int greeting_auth(struct session_call *call, struct buffer *reply)
+static int answer_auth(struct session_call *call, struct buffer *reply)
 {
     const struct resp_request *request = &call->request;
     if (request->count > 3)
@@ -142,7 +150,7 @@ int greeting_auth(struct session_call *call, struct buffer *reply)
                : reply_error(reply, WRONG_PASSWORD);
 }
 
-bool greeting_hello_in_turn(struct session_call *call)
+bool greeting_issue_hello(struct session_call *call)
 {
     struct hello_options options = {0};
     struct buffer unused_error = {0};
@@ -154,13 +162,13 @@ bool greeting_hello_in_turn(struct session_call *call)
     return call->session->has_subscribed ? subscribing_hello(call) : session_answer(call, greeting_hello);
 }
 
-bool greeting_auth_in_turn(struct session_call *call)
+bool greeting_issue_auth(struct session_call *call)
 {
     const struct resp_request *request = &call->request;
     if (request->count <= 3 && login_must_wait(call->recv, call->connection, user_of_auth(request),
                                                request->leading[request->count - 1]))
         return false;
-    return session_answer(call, greeting_auth);
+    return session_answer(call, answer_auth);
 }
 
 int greeting_ping(struct session_call *call, struct buffer *reply)

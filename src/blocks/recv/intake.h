@@ -35,15 +35,32 @@ static inline enum take_result intake_need_bytes(struct connection *connection, 
     return TAKE_NEEDS_BYTES;
 }
 
+/* Notes what the connection must wait for. Returns false, for the caller to pass on. */
 static inline bool intake_pause(struct recv *recv, enum reading_state until)
 {
     recv->pause = until;
     return false;
 }
 
+/* In place of an enum baton_status: `recv->pause` says until when. */
+enum { INTAKE_PAUSES = -1 };
+
+/* For a request that the node can't take just now. recv offers it again soon. */
+static inline int intake_hold(struct recv *recv)
+{
+    recv->pause = READING_HELD;
+    return INTAKE_PAUSES;
+}
+
 static inline uint32_t intake_in_flight(const struct connection *connection)
 {
     return connection->reading.issued - connection->reading.answered;
+}
+
+/* For a request that must come after the answers to all earlier ones. False means TAKE_PAUSED. */
+static inline bool intake_await_answers(struct recv *recv, const struct connection *connection)
+{
+    return intake_in_flight(connection) == 0 || intake_pause(recv, READING_AWAITS_ANSWER);
 }
 
 /* Whether the connection may start another request. */
@@ -61,9 +78,9 @@ static inline bool intake_is_open(struct recv *recv, struct connection *connecti
            intake_pause(recv, READING_AWAITS_ANSWER);
 }
 
-/* A draft gives the opcode, sections, table and flags, and for the native protocol the id. These fill in the
- * rest, in the connection's present dialect. A write that the disk can't take is answered instead. False
- * means TAKE_PAUSED. */
+/* These post a request. The draft gives its opcode, key, value, table and flags, and for the native protocol
+ * its id; they fill in the rest. A write that is refused, as for a full disk, is answered with its error
+ * instead. False means TAKE_PAUSED. */
 bool intake_issue_key(struct recv *recv, struct connection *connection, const struct request *draft,
                       unsigned traits);
 bool intake_issue(struct recv *recv, struct connection *connection, struct block *to, enum signal_kind kind,
@@ -91,4 +108,4 @@ static inline void intake_end_reply(struct recv *recv, const struct request *req
 const uint8_t *intake_stage(struct recv *recv, struct connection *connection, struct bytes bytes);
 
 /* For recv itself: tells tc that no more will come. */
-void intake_issue_farewell(struct recv *recv, struct connection *connection);
+void intake_issue_client_gone(struct recv *recv, struct connection *connection);

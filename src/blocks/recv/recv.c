@@ -113,6 +113,7 @@ static void serve(struct recv *recv, struct connection *connection)
     }
 }
 
+/* When the node admits more or less than before, the connections with deferred frames get a turn. */
 static void follow_admission(struct recv *recv)
 {
     enum admission_level admission = atomic_load(&recv->pipeline->admission.level);
@@ -138,9 +139,9 @@ static void measure_rate(struct recv *recv)
         return;
     uint64_t requests = counter_get(&recv->outbox.tally->requests);
     counter_set(&rate->per_second,
-                (uint64_t)((double)(requests - rate->requests_then) * NS_PER_SECOND / (double)elapsed_ns));
+                (uint64_t)((double)(requests - rate->requests_before) * NS_PER_SECOND / (double)elapsed_ns));
     counter_set(&rate->until_ns, recv->block.worker->now_ns);
-    rate->requests_then = requests;
+    rate->requests_before = requests;
 }
 
 static size_t recv_work(struct block *block, size_t limit)
@@ -186,17 +187,6 @@ void recv_forget(struct recv *recv, struct connection *connection)
     atomic_fetch_sub(&recv->pipeline->shape->connection_counts[recv->block.index], 1);
 }
 
-static void refuse_stalled_requests(struct recv *recv)
-{
-    struct connection *connection;
-    TAILQ_FOREACH (connection, &recv->all, reading.in_all) {
-        if (shortage_is_to_blame(recv, connection)) {
-            connection->reading.must_refuse = true;
-            reading_set_state(recv, connection, READING_READY);
-        }
-    }
-}
-
 static void welcome(struct recv *recv, struct connection *connection)
 {
     counter_add(&recv->outbox.tally->connections, 1);
@@ -216,7 +206,7 @@ static void on_connection_signal(struct recv *recv, enum signal_kind kind, struc
         connection->reading.awaits_writable = true;
         poller->rearm(poller, connection->socket, &connection->reading.watcher);
     } else if (kind == SIGNAL_INPUT_IS_SHORT) {
-        refuse_stalled_requests(recv);
+        shortage_refuse_stalled(recv);
     } else if (kind == SIGNAL_DROPPED) {
         reading_report_writable(recv, connection);
         reading_stop(recv, connection);

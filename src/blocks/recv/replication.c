@@ -1,8 +1,8 @@
 #include "blocks/recv/replication.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "commands/blocking.h"
 #include "protocol/resp_number.h"
 
 static void look(struct pipeline *pipeline, struct group_view *view)
@@ -18,16 +18,16 @@ const char *replication_role_name(const struct pipeline *pipeline)
     return membership_follows(pipeline->membership) ? "replica" : "master";
 }
 
-static bool follows_it(const struct member_view *member)
+static bool is_linked_backup(const struct member_view *member)
 {
     return member->is_linked && !member->is_primary;
 }
 
-static unsigned count_followers(const struct group_view *view)
+static unsigned count_linked_backups(const struct group_view *view)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < view->member_count; i++)
-        count += follows_it(&view->members[i]);
+        count += is_linked_backup(&view->members[i]);
     return count;
 }
 
@@ -39,9 +39,8 @@ static struct host_and_port primary_of(const struct group_view *view)
 
 static void reply_number_as_text(struct buffer *reply, uint64_t number)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRIu64, number);
-    reply_string(reply, text);
+    uint8_t text[RESP_NUMBER_BYTES_MAX];
+    reply_bulk(reply, resp_number_text(text, (int64_t)number));
 }
 
 int replication_role(struct session_call *call, struct buffer *reply)
@@ -63,10 +62,10 @@ int replication_role(struct session_call *call, struct buffer *reply)
     reply_array(reply, 3);
     reply_string(reply, "master");
     reply_integer(reply, (int64_t)view.epoch);
-    reply_array(reply, count_followers(&view));
+    reply_array(reply, count_linked_backups(&view));
     for (const struct member_view *member = view.members; member < view.members + view.member_count;
          member++) {
-        if (!follows_it(member))
+        if (!is_linked_backup(member))
             continue;
         struct host_and_port parts = node_address_split(&member->address);
         reply_array(reply, 3);
@@ -91,12 +90,12 @@ static void write_backup_info(const struct membership *membership, const struct 
 
 static void write_primary_info(const struct group_view *view, struct buffer *text)
 {
-    buffer_printf(text, "connected_slaves:%u\r\n", count_followers(view));
+    buffer_printf(text, "connected_slaves:%u\r\n", count_linked_backups(view));
     unsigned number = 0;
     for (const struct member_view *member = view->members; member < view->members + view->member_count;
          member++) {
         struct host_and_port parts = node_address_split(&member->address);
-        if (follows_it(member))
+        if (is_linked_backup(member))
             buffer_printf(text, "slave%u:ip=%s,port=%u,state=%s,offset=%" PRIu64 ",lag=%" PRIu64 "\r\n",
                           number++, parts.host, parts.port, member->is_in_sync ? "online" : "send_bulk",
                           member->acked_epoch, member->lag_ns / NS_PER_SECOND);
@@ -131,14 +130,11 @@ static const char *read_wait(const struct session_call *call, int64_t *wanted, i
     struct bytes arguments = resp_request_after(&call->request, 0);
     if (membership_follows(call->recv->pipeline->membership))
         return "ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a "
-               "replica is "
-               "configured to be writable (which is not the default) writes to replicas are just local and "
-               "are not propagated.";
+               "replica is configured to be writable (which is not the default) writes to replicas are just "
+               "local and are not propagated.";
     if (!resp_number_parse(resp_arguments_take(&arguments), wanted))
-        return "ERR value is not an integer or out of range";
-    if (!resp_number_parse(resp_arguments_take(&arguments), timeout_ms))
-        return "ERR timeout is not an integer or out of range";
-    return *timeout_ms < 0 ? "ERR timeout is negative" : NULL;
+        return REPLY_NOT_AN_INTEGER;
+    return blocking_parse_ms(resp_arguments_take(&arguments), timeout_ms);
 }
 
 int replication_count_copies(struct session_call *call, struct buffer *reply)
@@ -148,16 +144,16 @@ int replication_count_copies(struct session_call *call, struct buffer *reply)
                  : reply_integer(reply, count_backups_in_sync(call->recv->pipeline));
 }
 
-/* Every node that is in sync has every committed write, so it waits only for the connection's last commit,
- * and for more nodes if there are too few. With nothing in flight, send has finished with that epoch's
- * number. */
+/* Every node that is in sync has every committed write. So WAIT waits only for the connection's last write to
+ * commit, and for more nodes if too few are in sync. It may read send's `writing.epoch`, since nothing is in
+ * flight. */
 bool replication_wait(struct session_call *call)
 {
     struct pipeline *pipeline = call->recv->pipeline;
     uint64_t now_ns = call->recv->block.worker->now_ns, *since_ns = &call->session->waits_since_ns;
     int64_t wanted = 0, timeout_ms = 0;
-    if (intake_in_flight(call->connection) > 0)
-        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    if (!intake_await_answers(call->recv, call->connection))
+        return false;
     *since_ns = *since_ns ? *since_ns : now_ns;
     if (!read_wait(call, &wanted, &timeout_ms) && !call->connection->reading.has_hung_up) {
         bool has_time = !timeout_ms || (now_ns - *since_ns) / NS_PER_MS < (uint64_t)timeout_ms;
@@ -173,9 +169,7 @@ bool replication_wait(struct session_call *call)
 static int choose_backup_reads(struct session_call *call, struct buffer *reply, bool takes_them)
 {
     call->connection->reading.takes_backup_reads = takes_them;
-    return call->recv->pipeline->membership
-               ? reply_ok(reply)
-               : reply_error(reply, "ERR This instance has cluster support disabled");
+    return call->recv->pipeline->membership ? reply_ok(reply) : reply_error(reply, REPLY_NOT_A_CLUSTER);
 }
 
 int replication_readonly(struct session_call *call, struct buffer *reply)

@@ -77,8 +77,8 @@ NOT_INLINED static enum user_verdict judge(const struct session_call *call)
                       call->request.count);
 }
 
-/* Messages stay on their node, so a backup has none but a Sentinel's. On a primary, `*` may be meant either
- * way. */
+/* Whether a subscription names only Sentinel's channels, which a backup serves too. It gets no other
+ * messages, so there `*` can only mean those. */
 static bool listens_to_sentinel(const struct session_call *call)
 {
     bool is_backup = membership_follows(call->recv->pipeline->membership);
@@ -95,7 +95,7 @@ static enum data_need need_of(const struct session_call *call)
     unsigned traits = command->traits;
     if ((traits & COMMAND_WRITES) || ((traits & COMMAND_IS_EXEC) && call->session->queue.demand.writes))
         return NEEDS_COPIES;
-    if (unlikely(traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)) && !(traits & COMMAND_IS_SCRIPT))
+    if (unlikely(traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)))
         return (traits & COMMAND_SUBSCRIBES) && listens_to_sentinel(call) ? NEEDS_NO_DATA : NEEDS_PRIMARY;
     if (unlikely(command->blocking) &&
         command->blocking->timeout_ms(resp_request_after(&call->request, 0)) != BLOCKING_NEVER)
@@ -127,13 +127,13 @@ static enum refusal refusal_for(int status)
 static enum data_need need_in_cluster(const struct session_call *call)
 {
     unsigned traits = call->command->traits;
-    if ((traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES)) && !(traits & COMMAND_IS_SCRIPT))
+    if (traits & (COMMAND_PUBLISHES | COMMAND_SUBSCRIBES))
         return NEEDS_NO_DATA;
     enum data_need need = need_of(call);
     return need == NEEDS_ROWS && call->reach.kind == REACHES_NO_SLOT ? NEEDS_FILES : need;
 }
 
-static enum refusal guard_slots(struct session_call *call)
+static enum refusal check_slots(struct session_call *call)
 {
     bool runs_queue = (call->command->traits & COMMAND_IS_EXEC) && !call->session->has_refused_in_multi;
     call->reach =
@@ -151,14 +151,15 @@ static enum refusal guard_slots(struct session_call *call)
     return status == BATON_NOT_PRIMARY && call->reach.kind == REACHES_ONE_SLOT ? MOVED : refusal_for(status);
 }
 
-NOT_INLINED static enum refusal guard(struct session_call *call)
+/* For a node that is loading or in a group. */
+NOT_INLINED static enum refusal check_node_state(struct session_call *call)
 {
     const struct command *command = call->command;
     if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
         (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
         return LOADING;
     return call->recv->pipeline->sharding
-               ? guard_slots(call)
+               ? check_slots(call)
                : refusal_for(group_gate_check(call->recv, call->connection, need_of(call)));
 }
 
@@ -185,7 +186,7 @@ static enum refusal look_up(struct session_call *call)
         return SUBSCRIBED;
     if (unlikely(!command->run) && request->arguments.length > ANSWERED_BYTES_MAX && must_be_short(command))
         return TOO_LARGE;
-    return unlikely(pipeline_is_guarded(call->recv->pipeline)) ? guard(call) : ACCEPTED;
+    return unlikely(pipeline_is_guarded(call->recv->pipeline)) ? check_node_state(call) : ACCEPTED;
 }
 
 static int write_refusal(const struct session_call *call, enum refusal refusal, struct buffer *reply)
@@ -309,7 +310,8 @@ static bool issue_on_key(const struct session_call *call, struct bytes key, stru
     return intake_issue_key(call->recv, call->connection, &draft, call->command->traits);
 }
 
-/* No such command blocks. A key that is too long takes the slow way, which has the error for it. */
+/* Whether it goes as a plain request, and not as a task. No blocking command does. One whose key is too long
+ * goes as a task, which has the error for it. */
 static bool is_on_one_key(const struct session_call *call)
 {
     const struct command *command = call->command;
@@ -325,8 +327,8 @@ NOT_INLINED static bool run_in_recv(struct session_call *call, bool is_inline)
         return true;
     if (command->issue)
         return command->issue(call);
-    if ((command->traits & COMMAND_IS_A_BARRIER) && intake_in_flight(call->connection) > 0)
-        return intake_pause(call->recv, READING_AWAITS_ANSWER);
+    if ((command->traits & COMMAND_IS_A_BARRIER) && !intake_await_answers(call->recv, call->connection))
+        return false;
     bool is_timed = !(command->traits & COMMAND_IS_NEVER_QUEUED);
     uint64_t started_ns = is_timed ? worker_read_clock(call->recv->block.worker) : 0;
     session_answer(call, command->answer);
@@ -370,8 +372,9 @@ static bool run(struct session_call *call, bool is_inline)
     return true;
 }
 
-/* A pipeline mostly repeats one command. Then all that was found out about the last request holds for the
- * next, but its arguments. False means TAKE_PAUSED. */
+/* A pipeline mostly repeats one command. So this takes the requests that open with the same bytes as `model`,
+ * the one just taken, without a look-up or a check of rights. On a sharded node it stops at a key whose slot
+ * is not `served`. False means TAKE_PAUSED. */
 static inline bool take_repeats(const struct session_call *first, const uint8_t *model,
                                 const struct slot_set *served)
 {
@@ -457,10 +460,8 @@ static enum take_result take(struct recv *recv, struct connection *connection)
         .recv = recv, .connection = connection, .session = connection->reading.session};
     /* More requests would only queue up behind the one that waits. */
     if (unlikely(atomic_load_explicit(&connection->hold_count, memory_order_relaxed)) &&
-        intake_in_flight(connection) > 0) {
-        intake_pause(recv, READING_AWAITS_ANSWER);
+        !intake_await_answers(recv, connection))
         return TAKE_PAUSED;
-    }
     struct buffer scratch = {0};
     enum take_result result = take_all(&call, &scratch);
     recv->outbox.command = NULL;

@@ -1,19 +1,16 @@
-/* Which writes recv lets in. They are slowed here, before they hold anything, when the node can't keep up
- * with them; and they claim their redo here, so that few have to wait for it in an ldm. On recv's thread. */
+/* Which writes recv lets in. On recv's thread.
+ *
+ * When the node can't keep up with writes, they wait here, in their connection's input, where they hold no
+ * lock and no credit. That is so while the disk or a checkpoint is behind, while memory is being freed or
+ * evicted, and while keyspace events pile up.
+ *
+ * Writes also claim their redo here, so that few have to wait for it in an ldm. The first write of a turn
+ * passes all checks, and claims more than it needs. That opens the gate: the turn's further writes only
+ * subtract from the claim, and the rest goes back at the turn's end. */
 #pragma once
 
 #include "blocks/recv/recv.h"
 #include "commands/command_list.h"
-
-/* In place of an enum baton_status: `recv->pause` says until when. */
-enum { INTAKE_PAUSES = -1 };
-
-/* For a request that the node can't take just now. recv offers it again soon. */
-static inline int intake_hold(struct recv *recv)
-{
-    recv->pause = READING_HELD;
-    return INTAKE_PAUSES;
-}
 
 int write_gate_check_all(struct recv *recv, const struct connection *connection,
                          const struct write_demand *demand);
