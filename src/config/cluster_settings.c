@@ -86,7 +86,8 @@ static bool check_address(const struct config *config, struct failure *failure)
                       "write it as HOST:PORT, such as 10.0.0.1:7186 or [fd00::1]:7186", failure);
     return !is_everywhere(&settings->bind_addresses.list[0]) ||
            refuse(config, "BindAddress",
-                  "it names no one address at which others can reach this node; set AdvertiseAddress too",
+                  "its first address is a wildcard, which other nodes can't connect to; set "
+                  "AdvertiseAddress too",
                   failure);
 }
 
@@ -99,8 +100,9 @@ static bool check_secret(struct config *config, struct failure *failure)
             return false;
         if (*settings->cluster_secret && strlen(settings->cluster_secret) < SECRET_BYTES_ADVISED)
             notices_add(&config->notices,
-                        "ClusterSecretFile: so short a secret can be guessed; `openssl rand "
-                        "-hex 32` makes a good one");
+                        "ClusterSecretFile: a secret of under %d bytes can be guessed; "
+                        "`openssl rand -hex 32` makes a good one",
+                        SECRET_BYTES_ADVISED);
         return true;
     }
     if (bind_addresses_are_reachable(&settings->bind_addresses))

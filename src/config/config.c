@@ -124,8 +124,9 @@ bool config_check_access(const struct config *config, const struct settings *set
                          struct failure *failure)
 {
     if (settings->password_file && settings->users_file) {
-        failure_set(failure, "UsersFile: it serves in place of PasswordFile, so set only one; the line "
-                             "\"user default on >PASSWORD ~* &* +@all\" does what that did");
+        failure_set(failure,
+                    "UsersFile: it replaces PasswordFile, so set only one; to keep the password, add "
+                    "the line \"user default on >PASSWORD ~* &* +@all\" to the users file");
         return config_locate(config, "UsersFile", failure);
     }
     const struct bind_addresses *addresses = &settings->bind_addresses;

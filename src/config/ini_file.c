@@ -94,7 +94,7 @@ static bool check_entry(const struct reader *reader, const struct entry *entry)
         if (!isascii(*letter))
             return failure_set(
                 reader->failure,
-                "the name has a character that is not ASCII, such as a no-break space; type it anew");
+                "the name has a character that is not ASCII, such as a no-break space; type the name again");
     }
     if (reader->entry_count == ENTRIES_MAX)
         return failure_set(reader->failure, "the file has more than %d settings", ENTRIES_MAX);

@@ -70,7 +70,7 @@ static void note_spinning(struct layout *layout, const struct settings *settings
         bool is_asked_to_spin = thread->spin_us == SPIN_ADAPTIVE ? settings->spin_method != SPIN_METHOD_AUTO
                                                                  : thread->spin_us > 0;
         if (thread->never_spins && !thread->shares_cpu && !machine->has_cpu_quota && is_asked_to_spin)
-            notices_add(&layout->notices, "%s never spins, because %s; io={cpubind=N} gives io another",
+            notices_add(&layout->notices, "%s never spins, because %s; io={cpubind=N} gives io another CPU",
                         thread->name, thread->never_spins);
     }
     if (machine->has_cpu_quota)

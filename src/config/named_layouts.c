@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 const struct named_layout NAMED_LAYOUTS[NAMED_LAYOUT_COUNT] = {
-    {"single", "recv+tc+ldm+send: the batch pipeline", "main={count=0},ldm={count=0}", 0},
+    {"single", "recv+tc+ldm+send, all on one thread", "main={count=0},ldm={count=0}", 0},
     {"two-stage", "recv, tc+ldm", "ldm={count=0}", 0},
     {"three-stage", "recv, tc, ldm", "main={count=0},tc,ldm", 0},
     {"four-stage", "recv, tc, ldm, send", "main={count=0},recv={nosend=1},tc={nosend=1},ldm={nosend=1},send",

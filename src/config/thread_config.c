@@ -221,7 +221,7 @@ static bool refuse_type(struct parser *parser, const char *name, struct suggesti
     refuse(parser, "unknown %s \"%s\"; use", kind, name);
     for (size_t i = 0; stands_alone && i < NAMED_LAYOUT_COUNT; i++)
         failure_set(parser->failure, "%s %s,", parser->failure->message, NAMED_LAYOUTS[i].name);
-    return failure_set(parser->failure, "%s%s recv, tc, ldm, query, send, main, io or watchdog",
+    return failure_set(parser->failure, "%s%s recv, tc, ldm, query, send, main, log, io, rep or watchdog",
                        parser->failure->message, stands_alone ? " or entries of" : "");
 }
 

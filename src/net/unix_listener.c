@@ -12,7 +12,9 @@ bool unix_listener_check_path(const char *path, struct failure *failure)
 {
     size_t length_max = sizeof((struct sockaddr_un){0}).sun_path - 1;
     return strlen(path) <= length_max ||
-           failure_set(failure, "UnixSocket: the path has %zu bytes, and a socket's may have %zu at most",
+           failure_set(failure,
+                       "UnixSocket: the path has %zu bytes, and a socket's may have %zu at most; "
+                       "choose a shorter one",
                        strlen(path), length_max);
 }
 

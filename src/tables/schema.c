@@ -120,7 +120,7 @@ static bool check_ttl(const struct schema *schema, struct failure *failure)
 {
     const struct baton_wire_extras *extras = &schema->extras;
     if (extras->ttl_column >= schema->table.column_count || extras->has_ttl > 1)
-        return failure_set(failure, "the rows are to expire by a column that the table lacks");
+        return failure_set(failure, "the table's TTL is on a column that the table lacks");
     const struct baton_wire_column *column = &schema->columns[extras->ttl_column];
     return !extras->has_ttl || column->type == BATON_TYPE_TIMESTAMP || column->type == BATON_TYPE_DATE ||
            failure_set(failure, "rows expire by a timestamp or a date, and column %s is of type %s",
