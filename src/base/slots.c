@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
-
 enum { CRC16_POLYNOMIAL = 0x1021, WORD_BYTES = 8, RANGE_TEXT_BYTES_MAX = sizeof ",16383-16383" };
 
 /* The CRC of each byte, when that many zeros follow it. */

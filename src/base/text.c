@@ -38,6 +38,16 @@ char *text_trimmed(const char *text, size_t length)
     return text_format("%.*s", (int)(end - text), text);
 }
 
+char *text_take_item(const char **rest)
+{
+    const char *item = *rest;
+    if (!item)
+        return NULL;
+    size_t length = strcspn(item, ",");
+    *rest = item[length] ? item + length + 1 : NULL;
+    return text_trimmed(item, length);
+}
+
 /* U+2028 to U+202E and U+2066 to U+2069 break the line, or turn the text that follows them around. */
 static bool is_layout_control(const uint8_t sequence[static 3])
 {

@@ -14,6 +14,10 @@ __attribute__((returns_nonnull, format(printf, 1, 0))) char *text_format_list(co
 __attribute__((returns_nonnull)) char *text_trimmed(const char *text, size_t length);
 __attribute__((returns_nonnull)) char *text_printable(const char *text); /* as text_escape() writes it */
 
+/* The next item of a list with commas, trimmed, as a new string. It moves `*rest` on, to NULL after the last
+ * item, and then returns NULL. An empty list has one empty item. */
+char *text_take_item(const char **rest);
+
 /* Writes valid UTF-8 with no control characters, in any locale: each other byte becomes \xNN. */
 #define TEXT_ESCAPED_SIZE(length) ((length)*4 + 1)
 void text_escape(char *escaped, struct bytes bytes);

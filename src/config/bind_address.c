@@ -37,17 +37,12 @@ static bool add(struct bind_addresses *addresses, const char *text, struct failu
 bool bind_addresses_parse(struct bind_addresses *addresses, const char *text, struct failure *failure)
 {
     addresses->count = 0;
-    for (;; text++) {
-        size_t length = strcspn(text, ",");
-        char *word = text_trimmed(text, length);
-        bool is_added = strcasecmp(word, "localhost") == 0
-                            ? add(addresses, "127.0.0.1", failure) && add(addresses, "::1", failure)
-                            : add(addresses, word, failure);
-        free(word);
-        text += length;
-        if (!is_added || !*text)
-            return is_added;
-    }
+    bool is_added = true;
+    for (char *word; is_added && (word = text_take_item(&text)); free(word))
+        is_added = strcasecmp(word, "localhost") == 0
+                       ? add(addresses, "127.0.0.1", failure) && add(addresses, "::1", failure)
+                       : add(addresses, word, failure);
+    return is_added;
 }
 
 bool bind_addresses_are_reachable(const struct bind_addresses *addresses)

@@ -8,9 +8,6 @@
 
 #include "base/text.h"
 #include "config/node_address.h"
-#include "config/text_file.h"
-
-#define OF_A_NAME "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
 
 enum { NAME_BYTES_MAX = 64, SECRET_BYTES_ADVISED = 16 };
 
@@ -23,11 +20,11 @@ static bool add_url(struct arbiter_urls *urls, char *url, struct failure *failur
 {
     bool is_secure = strncasecmp(url, "https://", strlen("https://")) == 0;
     bool has_scheme = is_secure || strncasecmp(url, "http://", strlen("http://")) == 0;
-    if (*url && url[strlen(url) - 1] == '/')
-        url[strlen(url) - 1] = '\0';
+    char *host = has_scheme ? strchr(url, ':') + strlen("://") : url;
+    if (*host && host[strlen(host) - 1] == '/')
+        host[strlen(host) - 1] = '\0';
     struct node_address address;
-    if (!node_address_parse(
-            &address, has_scheme ? strchr(url, ':') + MIN(strlen(strchr(url, ':')), strlen("://")) : url))
+    if (!node_address_parse(&address, host))
         return failure_set(failure,
                            "Arbiter: give etcd's client URLs with commas between them, each as "
                            "http://HOST:PORT or https://HOST:PORT; number %zu is not of that form",
@@ -41,38 +38,25 @@ static bool add_url(struct arbiter_urls *urls, char *url, struct failure *failur
 bool cluster_settings_parse_urls(struct arbiter_urls *urls, const char *text, struct failure *failure)
 {
     urls->count = 0;
-    for (bool is_last = false; !is_last; text += strcspn(text, ",") + !is_last) {
-        is_last = !strchr(text, ',');
-        char *url = text_trimmed(text, strcspn(text, ","));
-        bool is_added = add_url(urls, url, failure);
-        free(url);
-        if (!is_added)
-            return false;
-    }
-    return true;
-}
-
-static bool refuse(const struct config *config, const char *name, const char *why, struct failure *failure)
-{
-    failure_set(failure, "%s: %s", name, why);
-    return config_locate(config, name, failure);
+    bool is_added = true;
+    for (char *url; is_added && (url = text_take_item(&text)); free(url))
+        is_added = add_url(urls, url, failure);
+    return is_added;
 }
 
 static bool check_login(struct config *config, struct failure *failure)
 {
     struct settings *settings = &config->settings;
     if (!settings->arbiter_user != !settings->arbiter_password_file)
-        return refuse(config, settings->arbiter_user ? "ArbiterUser" : "ArbiterPasswordFile",
-                      "set both ArbiterUser and ArbiterPasswordFile, or neither", failure);
+        return config_refuse(config, settings->arbiter_user ? "ArbiterUser" : "ArbiterPasswordFile", failure,
+                             "set both ArbiterUser and ArbiterPasswordFile, or neither");
     const char *ca_file = settings->arbiter_ca_file;
-    if (ca_file && !config_hides_file(config, "ArbiterCaFile", ca_file) && access(ca_file, R_OK) != 0) {
-        failure_set(failure, "ArbiterCaFile: can't read %s: %s", ca_file, strerror(errno));
-        return config_locate(config, "ArbiterCaFile", failure);
-    }
+    if (ca_file && !config_hides_file(config, "ArbiterCaFile", ca_file) && access(ca_file, R_OK) != 0)
+        return config_refuse(config, "ArbiterCaFile", failure, "can't read %s: %s", ca_file, strerror(errno));
     return config_read_secret(config, "ArbiterPasswordFile", settings->arbiter_password, failure);
 }
 
-static bool is_everywhere(const struct bind_address *address)
+static bool is_wildcard(const struct bind_address *address)
 {
     return strcmp(address->text, "0.0.0.0") == 0 || strcmp(address->text, "::") == 0;
 }
@@ -82,13 +66,12 @@ static bool check_address(const struct config *config, struct failure *failure)
     const struct settings *settings = &config->settings;
     if (settings->advertise_address)
         return node_address_parse(&(struct node_address){0}, settings->advertise_address) ||
-               refuse(config, "AdvertiseAddress",
-                      "write it as HOST:PORT, such as 10.0.0.1:7186 or [fd00::1]:7186", failure);
-    return !is_everywhere(&settings->bind_addresses.list[0]) ||
-           refuse(config, "BindAddress",
-                  "its first address is a wildcard, which other nodes can't connect to; set "
-                  "AdvertiseAddress too",
-                  failure);
+               config_refuse(config, "AdvertiseAddress", failure,
+                             "write it as HOST:PORT, such as 10.0.0.1:7186 or [fd00::1]:7186");
+    return !is_wildcard(&settings->bind_addresses.list[0]) ||
+           config_refuse(config, "BindAddress", failure,
+                         "its first address is a wildcard, which other nodes can't connect to; set "
+                         "AdvertiseAddress too");
 }
 
 /* Whoever can join gets all data. So on loopback, the clients' password stands in for a missing secret. */
@@ -106,10 +89,9 @@ static bool check_secret(struct config *config, struct failure *failure)
         return true;
     }
     if (bind_addresses_are_reachable(&settings->bind_addresses))
-        return refuse(
-            config, "Arbiter",
-            "other machines can reach this node, so its group needs a secret; set ClusterSecretFile too",
-            failure);
+        return config_refuse(
+            config, "Arbiter", failure,
+            "other machines can reach this node, so its group needs a secret; set ClusterSecretFile too");
     memcpy(settings->cluster_secret, settings->password, settings->password_length);
     if (settings->users_file)
         notices_add(
@@ -132,10 +114,10 @@ bool cluster_settings_resolve(struct config *config, struct failure *failure)
     if (!cluster_settings_parse_urls(&urls, settings->arbiter, failure))
         return config_locate(config, "Arbiter", failure);
     if (settings->durability != DURABILITY_COMMIT)
-        return refuse(config, "Durability", "a node with an Arbiter needs Durability=commit", failure);
+        return config_refuse(config, "Durability", failure, "a node with an Arbiter needs Durability=commit");
     const char *name = settings->cluster_name;
-    if (!name || name[strspn(name, OF_A_NAME)] || strlen(name) > NAME_BYTES_MAX)
-        return refuse(config, "ClusterName", "use 1 to 64 letters, digits, dots, hyphens and underscores",
-                      failure);
+    if (!name || name[strspn(name, HOST_NAME_CHARACTERS)] || strlen(name) > NAME_BYTES_MAX)
+        return config_refuse(config, "ClusterName", failure,
+                             "use 1 to 64 letters, digits, dots, hyphens and underscores");
     return check_login(config, failure) && check_address(config, failure) && check_secret(config, failure);
 }

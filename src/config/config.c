@@ -84,6 +84,18 @@ bool config_locate(const struct config *config, const char *name, struct failure
     return origin && failure_set(failure, "%s: %s", origin, failure->message);
 }
 
+bool config_refuse(const struct config *config, const char *name, struct failure *failure, const char *format,
+                   ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *reason = text_format_list(format, arguments);
+    va_end(arguments);
+    failure_set(failure, "%s: %s", name, reason);
+    free(reason);
+    return config_locate(config, name, failure);
+}
+
 /* systemd makes these files for a service alone, and only while it runs. */
 bool config_hides_file(struct config *config, const char *name, const char *path)
 {
@@ -102,10 +114,8 @@ bool config_read_secret(struct config *config, const char *name, char *secret, s
     if (!path || config_hides_file(config, name, path))
         return true;
     char *text = text_file_read_password(path, failure);
-    if (!text) {
-        failure_set(failure, "%s: %s", name, failure->message);
-        return config_locate(config, name, failure);
-    }
+    if (!text)
+        return config_refuse(config, name, failure, "%s", failure->message);
     memcpy(secret, text, strlen(text) + 1);
     explicit_bzero(text, strlen(text));
     free(text);
@@ -123,22 +133,17 @@ static bool read_password(struct config *config, struct failure *failure)
 bool config_check_access(const struct config *config, const struct settings *settings,
                          struct failure *failure)
 {
-    if (settings->password_file && settings->users_file) {
-        failure_set(failure,
-                    "UsersFile: it replaces PasswordFile, so set only one; to keep the password, add "
-                    "the line \"user default on >PASSWORD ~* &* +@all\" to the users file");
-        return config_locate(config, "UsersFile", failure);
-    }
+    if (settings->password_file && settings->users_file)
+        return config_refuse(config, "UsersFile", failure,
+                             "it replaces PasswordFile, so set only one; to keep the password, add the line "
+                             "\"user default on >PASSWORD ~* &* +@all\" to the users file");
     const struct bind_addresses *addresses = &settings->bind_addresses;
-    for (size_t i = 0; i < addresses->count && !settings->password_file && !settings->users_file; i++) {
-        if (addresses->list[i].is_loopback)
-            continue;
-        failure_set(failure,
-                    "BindAddress: other machines can reach %s, so it needs a password; set PasswordFile too, "
-                    "or UsersFile",
-                    addresses->list[i].text);
-        return config_locate(config, "BindAddress", failure);
-    }
+    for (size_t i = 0; i < addresses->count && !settings->password_file && !settings->users_file; i++)
+        if (!addresses->list[i].is_loopback)
+            return config_refuse(
+                config, "BindAddress", failure,
+                "other machines can reach %s, so it needs a password; set PasswordFile too, or UsersFile",
+                addresses->list[i].text);
     return true;
 }
 
@@ -157,9 +162,9 @@ static bool check_execute_cpus(const struct config *config, struct failure *fail
     cpu_set_t missing = cpu_list_without(&config->settings.execute_cpus, &allowed);
     if (!CPU_COUNT(&missing))
         return true;
-    failure_set(failure, "LockExecuteThreadToCPU: it lists CPU %d, but this process may use only CPUs %s",
-                cpu_list_next(&missing, 0), cpu_list_format(&allowed).text);
-    return config_locate(config, "LockExecuteThreadToCPU", failure);
+    return config_refuse(config, "LockExecuteThreadToCPU", failure,
+                         "it lists CPU %d, but this process may use only CPUs %s", cpu_list_next(&missing, 0),
+                         cpu_list_format(&allowed).text);
 }
 
 static bool plan_layout(struct config *config, struct failure *failure)

@@ -28,6 +28,10 @@ const char *config_origin(const struct config *config, const struct setting *set
 /* Puts the place where a setting was given before the failure. Always false. */
 bool config_locate(const struct config *config, const char *name, struct failure *failure);
 
+/* Fails with the place where the setting was given, its name, and then this text. Always false. */
+__attribute__((format(printf, 4, 5))) bool config_refuse(const struct config *config, const char *name,
+                                                         struct failure *failure, const char *format, ...);
+
 /* Whether the setting's file can't be read just because this is not the service. It adds a notice then. */
 bool config_hides_file(struct config *config, const char *name, const char *path);
 

@@ -3,19 +3,17 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#define DIGITS "0123456789"
-#define OF_A_NAME DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
-
 enum { PORT_DIGITS_MAX = 5 };
 
 bool node_address_parse(struct node_address *address, const char *text)
 {
     bool has_brackets = *text == '[';
-    size_t length = strspn(text + has_brackets, has_brackets ? OF_A_NAME ":%" : OF_A_NAME);
+    size_t length =
+        strspn(text + has_brackets, has_brackets ? HOST_NAME_CHARACTERS ":%" : HOST_NAME_CHARACTERS);
     const char *end = text + has_brackets + length;
     if (!length || (has_brackets && *end++ != ']') || *end++ != ':' || strlen(text) >= sizeof address->text)
         return false;
-    size_t digits = strspn(end, DIGITS);
+    size_t digits = strspn(end, "0123456789");
     if (!digits || digits > PORT_DIGITS_MAX || end[digits] || *end == '0' ||
         strtoul(end, NULL, 10) > UINT16_MAX)
         return false;

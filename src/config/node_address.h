@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum { NODE_ADDRESS_BYTES = 272 };
+#define HOST_NAME_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
 
 struct node_address {
     char text[NODE_ADDRESS_BYTES];

@@ -4,7 +4,6 @@
 #include "protocol/resp_glob.h"
 
 #include "base/require.h"
-#include "baton/wire.h"
 
 enum { STRETCH_TOKENS_MAX = 64 };
 

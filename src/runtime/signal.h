@@ -97,7 +97,6 @@ enum signal_kind {
 #define SIGNAL_ENUMERATOR(kind) SIGNAL_##kind,
     SIGNALS(SIGNAL_ENUMERATOR)
 #undef SIGNAL_ENUMERATOR
-        SIGNAL_KIND_COUNT
 };
 
 struct signal {

@@ -38,16 +38,18 @@ void expiry_doubt_all(struct expiry *expiry);
 /* Of the time that its rows have left. Any thread. */
 double expiry_sum_left_ms(const struct expiry *expiry, int64_t now_ms);
 
+/* Logs that a key is about to be deleted. False if it can't, and then the row must stay. For a typed table,
+ * the hash in the name is right only in its position. */
+typedef bool delete_logger(void *context, struct partition *partition, const struct key_name *name);
+
 /* A walk over one fragment that takes out the rows that had expired at `now_ms`. */
 struct expiry_walk {
     struct partition *partition;
     struct fragment *fragment;
     int64_t now_ms;
-    /* Logs a delete. If it can't, the row stays, and `has_left_some` is set. For a typed table, the hash in
-     * the name is right only in its position. */
-    bool (*log_delete)(void *context, struct partition *partition, const struct key_name *name);
+    delete_logger *log_delete;
     void *context;
-    bool has_left_some;
+    bool has_left_some; /* because their deletes could not be logged */
 };
 
 /* For a hash_visitor that has met an expired row: what it must return. */

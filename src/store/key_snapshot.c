@@ -27,8 +27,7 @@ void key_snapshot_note(struct key_snapshot *snapshot, const struct key_name *nam
     note->was_present =
         before.is_present && (before.deadline_ms == NO_DEADLINE || before.deadline_ms >= snapshot->now_ms);
     note->kind = before.kind;
-    bytes_copy(note->key, name->key);
-    note->entry.name = (struct key_name){name->table, name->hash, bytes_of(note->key, name->key.length)};
+    note->entry.name = key_name_copy(name, note->key);
     key_table_add(&snapshot->by_key, &note->entry);
     SLIST_INSERT_HEAD(&snapshot->notes, note, link);
 }

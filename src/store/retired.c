@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/hints.h"
 #include "base/memory.h"
-#include "base/require.h"
 
 /* The second bounds the time of one call. */
 enum { BATCH_BLOCKS = 510, BATCHES_FOR_A_CALL = 4 };

@@ -55,7 +55,7 @@ static inline bool row_is_expired(const struct row *row, int64_t now_ms)
     return row->has_deadline && row_deadline(row) < now_ms;
 }
 
-/* Only for a body that has moved. */
+/* Only for a large row that is being built, or whose body has moved. */
 static inline void row_set_body(struct row *row, void *body)
 {
     memcpy(row->bytes + row->key_length, &body, sizeof body);

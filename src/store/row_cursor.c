@@ -1,6 +1,5 @@
 #include "store/row_cursor.h"
 
-#include "base/require.h"
 #include "store/large_block.h"
 
 /* What a row is to hold. Its value is `head`, which may lie in the old row, and then `tail`. */
@@ -101,10 +100,8 @@ static struct row *build_with_body(struct partition *partition, struct image ima
 OFF_PATH static struct row *build_large(struct row_cursor *cursor, struct image image, bool must)
 {
     struct row *row = build_with_body(cursor->partition, image, NULL, cursor->row, must);
-    if (row) {
-        void *body = cursor->partition->store->types[image.kind]->create_body(cursor->partition);
-        memcpy(row->bytes + row->key_length, &body, sizeof body);
-    }
+    if (row)
+        row_set_body(row, cursor->partition->store->types[image.kind]->create_body(cursor->partition));
     return row;
 }
 

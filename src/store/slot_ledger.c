@@ -85,10 +85,7 @@ void slot_ledger_follow(struct partition *partition, const struct owned_slots *o
     partition->ledger = NULL;
 }
 
-bool slot_ledger_drop_some(struct partition *partition,
-                           bool (*log_delete)(void *context, struct partition *partition,
-                                              const struct key_name *name),
-                           void *context)
+bool slot_ledger_drop_some(struct partition *partition, delete_logger *log_delete, void *context)
 {
     struct slot_ledger *ledger = partition->ledger;
     if (!partition_has_leftovers(partition))

@@ -5,9 +5,7 @@
 #pragma once
 
 #include "base/slots.h"
-#include "store/key_table.h"
-
-struct partition;
+#include "store/expiry.h"
 
 /* A group's slots, as its log has them. This layout is in the files. */
 struct owned_slots {
@@ -38,7 +36,4 @@ void slot_ledger_count(struct partition *partition, struct bytes key, bool has_c
 void slot_ledger_clear(struct partition *partition);
 
 /* One slice of deleting leftovers. `log_delete` may refuse. False if there was nothing to do just now. */
-bool slot_ledger_drop_some(struct partition *partition,
-                           bool (*log_delete)(void *context, struct partition *partition,
-                                              const struct key_name *name),
-                           void *context);
+bool slot_ledger_drop_some(struct partition *partition, delete_logger *log_delete, void *context);

@@ -16,7 +16,7 @@ struct carver {
 static void *carve(struct carver *carver, size_t size)
 {
     void *piece = carver->memory ? carver->memory + carver->length : NULL;
-    carver->length += (size + alignof(uint64_t) - 1) / alignof(uint64_t) * alignof(uint64_t);
+    carver->length += roundup(size, alignof(uint64_t));
     return piece;
 }
 

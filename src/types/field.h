@@ -13,6 +13,12 @@ struct field {
     struct bytes value;
 };
 
+/* For a field that is kept in a row of its own. */
+static inline struct field field_of_row(const struct row *row)
+{
+    return (struct field){row_key(row), row_value(row)};
+}
+
 /* The field's bytes last only for the call. */
 typedef void field_visitor(void *context, struct field field);
 

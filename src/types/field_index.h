@@ -11,11 +11,6 @@ struct field_index {
     size_t bytes; /* of all names and values */
 };
 
-static inline struct field field_of_row(const struct row *row)
-{
-    return (struct field){row_key(row), row_value(row)};
-}
-
 void field_index_init(struct field_index *index, struct partition *partition);
 
 /* Either may be NULL. */

@@ -119,7 +119,7 @@ struct bytes field_pack_fields(struct bytes pack)
     return bytes_of(pack.data + header, pack.length - header);
 }
 
-bool field_pack_next(struct bytes *fields, struct field *field)
+static bool take_field(struct bytes *fields, struct field *field)
 {
     if (fields->length == 0)
         return false;
@@ -149,8 +149,7 @@ bool field_pack_is_valid(struct bytes pack)
     field_draft_init(&draft, bytes_of(NULL, 0));
     struct field field;
     for (struct bytes fields = field_pack_fields(pack); fields.length > 0;) {
-        if (!starts_with_a_field(fields) || !field_pack_next(&fields, &field) ||
-            !field_draft_set(&draft, field))
+        if (!starts_with_a_field(fields) || !take_field(&fields, &field) || !field_draft_set(&draft, field))
             return false;
     }
     uint8_t repacked[FIELD_PACK_BYTES_MAX];
@@ -178,7 +177,7 @@ void field_draft_init(struct field_draft *draft, struct bytes pack)
     if (pack.length == 0)
         return;
     struct field field;
-    for (struct bytes fields = field_pack_fields(pack); field_pack_next(&fields, &field);) {
+    for (struct bytes fields = field_pack_fields(pack); take_field(&fields, &field);) {
         bool fits = field_draft_set(draft, field);
         require(fits);
     }
@@ -299,7 +298,7 @@ static void visit_fields(struct bytes pack, size_t index, size_t count, field_vi
 {
     struct bytes fields = field_pack_fields(pack);
     struct field field;
-    for (size_t i = 0; i < index + count && field_pack_next(&fields, &field); i++)
+    for (size_t i = 0; i < index + count && take_field(&fields, &field); i++)
         if (i >= index)
             visit(context, field);
 }

@@ -17,9 +17,8 @@ extern const struct pack_form FIELD_PACK;
 size_t field_pack_count(struct bytes pack);
 bool field_pack_find(struct bytes pack, struct bytes name, struct bytes *value);
 
-/* To walk a pack, call field_pack_next() on what field_pack_fields() returned. */
+/* What follows the slots. */
 struct bytes field_pack_fields(struct bytes pack);
-bool field_pack_next(struct bytes *fields, struct field *field);
 
 /* Each writes the edited pack to `out`, and returns its size; or 0 if it would be too large, or empty. */
 size_t field_pack_with(struct bytes pack, struct field field, uint8_t out[static FIELD_PACK_BYTES_MAX]);

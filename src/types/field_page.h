@@ -51,7 +51,7 @@ static inline struct field field_page_field(const struct field_page *page, unsig
 {
     const struct row *row = field_page_row(page, slot);
     if (row)
-        return (struct field){row_key(row), row_value(row)};
+        return field_of_row(row);
     struct bytes entry = field_page_entry(page, slot);
     size_t name_length = entry.data[0];
     return (struct field){bytes_of(entry.data + 1, name_length),

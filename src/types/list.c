@@ -305,9 +305,8 @@ static uint64_t free_slice(void *body, uint64_t position)
 
 static void *hand_over(void *body, struct partition *taker)
 {
-    struct large_list *large = create_body(taker);
-    *large = *(struct large_list *)body;
-    arena_free(large->chunks.arena, body, sizeof *large);
+    struct large_list *large = body;
+    large = arena_hand_over(large->chunks.arena, &taker->arena, large, sizeof *large);
     rank_tree_hand_over(&large->chunks, &taker->arena, NULL, NULL);
     return large;
 }

@@ -176,6 +176,11 @@ bool rank_cursor_seek(struct rank_cursor *cursor, struct rank_tree *tree, uint64
     return settle(cursor);
 }
 
+bool rank_cursor_find(struct rank_cursor *cursor, struct rank_tree *tree, uint64_t number, struct bytes key)
+{
+    return rank_cursor_seek(cursor, tree, number, key) && rank_cursor_is_at(cursor, number, key);
+}
+
 bool rank_cursor_seek_rank(struct rank_cursor *cursor, struct rank_tree *tree, uint64_t rank,
                            uint64_t *offset)
 {

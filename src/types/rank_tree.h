@@ -61,10 +61,14 @@ static inline struct rank_entry rank_cursor_entry(const struct rank_cursor *curs
     return (struct rank_entry){cell->number, cell[cursor->nodes[0]->capacity].part};
 }
 
-/* Each of these sets up the cursor. One that returns false has left it at the end. */
+/* Each of these sets up the cursor. One that returns false has left it at the end, unless it says
+ * otherwise. */
 
 /* To the first entry that does not sort before that number and key. */
 bool rank_cursor_seek(struct rank_cursor *cursor, struct rank_tree *tree, uint64_t number, struct bytes key);
+/* The same, but true only if that entry has just this number and key. If not, the cursor is where such an
+ * entry belongs, which need not be the end. */
+bool rank_cursor_find(struct rank_cursor *cursor, struct rank_tree *tree, uint64_t number, struct bytes key);
 /* To the entry whose weight covers that rank. `offset`, unless it is NULL, gets how far into it that is. */
 bool rank_cursor_seek_rank(struct rank_cursor *cursor, struct rank_tree *tree, uint64_t rank,
                            uint64_t *offset);

@@ -45,8 +45,7 @@ static inline struct field sorted_reader_field(const struct sorted_reader *reade
 {
     if (reader->pack)
         return score_pack_field(reader->pack + reader->offsets[reader->rank]);
-    const struct row *part = rank_cursor_entry(&reader->cursor).part;
-    return (struct field){row_key(part), row_value(part)};
+    return field_of_row(rank_cursor_entry(&reader->cursor).part);
 }
 
 /* After a step beyond either end, it is good for nothing more. */

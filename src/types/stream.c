@@ -29,9 +29,7 @@ struct dropped_group {
 /* If it isn't there, the cursor is where it belongs. */
 static struct stream_group *seek_group(struct stream *stream, struct bytes name, struct rank_cursor *cursor)
 {
-    return rank_cursor_seek(cursor, &stream->groups, 0, name) && rank_cursor_is_at(cursor, 0, name)
-               ? stream_group_at(cursor)
-               : NULL;
+    return rank_cursor_find(cursor, &stream->groups, 0, name) ? stream_group_at(cursor) : NULL;
 }
 
 struct stream_group *stream_find_group(struct stream *stream, struct bytes name)

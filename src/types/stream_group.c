@@ -55,12 +55,6 @@ void stream_group_free(struct stream_group *group)
     stream_part_free(arena_of(group), STREAM_PART_OF(group), sizeof *group);
 }
 
-/* If it isn't there, the cursor is where it belongs. */
-static bool find(struct rank_cursor *cursor, struct rank_tree *tree, uint64_t number, struct bytes key)
-{
-    return rank_cursor_seek(cursor, tree, number, key) && rank_cursor_is_at(cursor, number, key);
-}
-
 static void link_by_serial(struct rank_tree *tree, uint64_t serial, struct row *part)
 {
     struct rank_cursor cursor;
@@ -83,14 +77,15 @@ static struct stream_pending *pending_at(const struct rank_cursor *cursor)
 struct stream_consumer *stream_group_find_consumer(struct stream_group *group, struct bytes name)
 {
     struct rank_cursor cursor;
-    return find(&cursor, &group->consumers, 0, name) ? stream_consumer_at(&cursor) : NULL;
+    return rank_cursor_find(&cursor, &group->consumers, 0, name) ? stream_consumer_at(&cursor) : NULL;
 }
 
 struct stream_pending *stream_group_find_pending(struct stream_group *group, struct stream_id id)
 {
     struct rank_cursor cursor;
     struct stream_key key;
-    return find(&cursor, &group->pending, id.ms, stream_key_of(&key, id)) ? pending_at(&cursor) : NULL;
+    return rank_cursor_find(&cursor, &group->pending, id.ms, stream_key_of(&key, id)) ? pending_at(&cursor)
+                                                                                      : NULL;
 }
 
 struct stream_consumer *stream_group_owner(struct stream_group *group, const struct stream_pending *pending)
@@ -130,7 +125,7 @@ struct stream_consumer *stream_group_put_consumer(struct stream_group *group, st
                                                   struct stream_times times)
 {
     struct rank_cursor cursor;
-    if (!find(&cursor, &group->consumers, 0, name)) {
+    if (!rank_cursor_find(&cursor, &group->consumers, 0, name)) {
         struct stream_consumer head = {.serial = ++group->last_serial};
         struct row *part = stream_part_create(arena_of(group), bytes_of(&head, sizeof head), name);
         rank_cursor_insert(&cursor, (struct rank_entry){0, part});
@@ -145,7 +140,7 @@ struct stream_consumer *stream_group_put_consumer(struct stream_group *group, st
 void stream_group_drop_consumer(struct stream_group *group, struct bytes name)
 {
     struct rank_cursor cursor;
-    if (!find(&cursor, &group->consumers, 0, name))
+    if (!rank_cursor_find(&cursor, &group->consumers, 0, name))
         return;
     struct stream_consumer *consumer = stream_consumer_at(&cursor);
     for (struct stream_pending_walk walk; consumer->pending_count > 0; progress_show()) {
@@ -181,7 +176,7 @@ void stream_group_put_pending(struct stream_group *group, struct stream_consumer
     struct rank_cursor cursor;
     struct stream_key room;
     struct bytes key = stream_key_of(&room, delivery.id);
-    if (!find(&cursor, &group->pending, delivery.id.ms, key)) {
+    if (!rank_cursor_find(&cursor, &group->pending, delivery.id.ms, key)) {
         struct stream_pending head = {0};
         struct row *part = stream_part_create(arena_of(group), bytes_of(&head, sizeof head), key);
         rank_cursor_insert(&cursor, (struct rank_entry){delivery.id.ms, part});
@@ -200,7 +195,7 @@ void stream_group_drop_pending(struct stream_group *group, struct stream_id id)
 {
     struct rank_cursor cursor;
     struct stream_key key;
-    if (!find(&cursor, &group->pending, id.ms, stream_key_of(&key, id)))
+    if (!rank_cursor_find(&cursor, &group->pending, id.ms, stream_key_of(&key, id)))
         return;
     struct stream_pending *pending = pending_at(&cursor);
     take_from_owner(group, pending);
