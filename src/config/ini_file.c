@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "config/ndb_names.h"
 
-enum { ENTRIES_MAX = 10000, UNUSED_NAMES_SHOWN_MAX = 24 };
+enum { ENTRIES_MAX = 10000, UNUSED_NAMES_SHOWN_MAX = 24, NDB_NO_NODE_GROUP = 65536 };
 
 enum section_kind { SECTION_NONE, SECTION_DEFAULTS, SECTION_NODE, SECTION_OTHER };
 
@@ -166,6 +166,15 @@ static bool choose_node(const struct reader *reader, unsigned node_id, unsigned 
                                    reader->path, node_id);
 }
 
+/* NDB has a NodeGroup too, and one of its values means nothing to baton. */
+static bool is_for_baton(const struct entry *entry)
+{
+    uint64_t group = 0;
+    bool is_in_no_group = strcasecmp(entry->name, "NodeGroup") == 0 && units_parse(entry->value, &group) &&
+                          group == NDB_NO_NODE_GROUP;
+    return settings_find(entry->name) && !is_in_no_group;
+}
+
 static bool apply_entry(struct config *config, const struct reader *reader, const struct entry *entry)
 {
     char *origin = text_format("%s:%u", reader->path, entry->line);
@@ -184,7 +193,7 @@ static bool apply_section(struct config *config, const struct reader *reader, un
 {
     for (size_t i = 0; i < reader->entry_count; i++) {
         const struct entry *entry = &reader->entries[i];
-        if (entry->node == node && settings_find(entry->name) && !apply_entry(config, reader, entry))
+        if (entry->node == node && is_for_baton(entry) && !apply_entry(config, reader, entry))
             return false;
     }
     return true;
@@ -198,8 +207,7 @@ static void note_unused_settings(struct config *config, const struct reader *rea
     size_t shown = 0, hidden = 0;
     for (const struct entry *entry = reader->entries; entry < reader->entries + reader->entry_count;
          entry++) {
-        if ((entry->node != ALL_NODES && entry->node != node) || settings_find(entry->name) ||
-            is_node_id(entry))
+        if ((entry->node != ALL_NODES && entry->node != node) || is_for_baton(entry) || is_node_id(entry))
             continue;
         const char *warning = ndb_names_warning(entry->name);
         if (warning) {
@@ -227,7 +235,7 @@ static void note_unused_settings(struct config *config, const struct reader *rea
 static void note_other_nodes(struct config *config, const struct reader *reader)
 {
     for (size_t i = 0; reader->node_count > 1 && i < reader->entry_count; i++) {
-        if (reader->entries[i].node != ALL_NODES && settings_find(reader->entries[i].name)) {
+        if (reader->entries[i].node != ALL_NODES && is_for_baton(&reader->entries[i])) {
             notices_add(&config->notices,
                         "%s: using the first of %u [ndbd] sections; --node-id picks another", reader->path,
                         reader->node_count);

@@ -19,6 +19,7 @@ static const struct group {
      "DataMemory and ClientBufferMemory decide how much memory baton uses"},
     {"LockPagesInMainMemory ", "baton does not lock its memory, so the system may swap it"},
     {"ServerPort ", "baton listens on Port"},
+    {"NodeGroup ", "65536 is NDB's value for a node in no group, and baton has no such nodes"},
     {"AllowedSpinOverhead Arbitration ArbitrationTimeout BackupDataBufferSize BackupDiskWriteSpeedPct "
      "BackupLogBufferSize BackupMaxWriteSize BackupMemory BackupReportFrequency BackupWriteSize "
      "BatchSizePerLocalScan BuildIndexThreads ClassicFragmentation CompressedBackup CompressedLCP "
@@ -38,7 +39,7 @@ static const struct group {
      "MaxNoOfLocalScans MaxNoOfOpenFiles MaxNoOfOrderedIndexes MaxNoOfSavedMessages MaxNoOfSubscribers "
      "MaxNoOfSubscriptions MaxNoOfTables MaxNoOfTriggers MaxNoOfUniqueHashIndexes MaxParallelCopyInstances "
      "MaxParallelScansPerFragment MaxReorgBuildBatchSize MaxStartFailRetries MaxUIBuildBatchSize "
-     "MemReportFrequency MinDiskWriteSpeed MinFreePct NodeGroup NodeGroupTransporters NodeId "
+     "MemReportFrequency MinDiskWriteSpeed MinFreePct NodeGroupTransporters NodeId "
      "NoOfFragmentLogParts NoOfReplicas Numa ODirect ODirectSyncFlag OverloadLimit RecoveryWork "
      "RedoOverCommitCounter RedoOverCommitLimit RestartOnErrorInsert RestartSubscriberConnectTimeout "
      "SchedulerExecutionTimer StartFailRetryDelay StartFailureTimeout StartNoNodeGroupTimeout "
