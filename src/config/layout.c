@@ -90,8 +90,8 @@ static size_t make_threads(struct thread_plan *threads, unsigned type, const str
     return made;
 }
 
-/* If no thread has `guest` as its type, each thread that runs `host` takes one in. */
-static void lodge(struct layout *layout, enum block_type guest, enum block_type host)
+/* If no thread has `guest` as its type, each thread that runs `host` runs one too. */
+static void place_beside(struct layout *layout, enum block_type guest, enum block_type host)
 {
     if (layout_count(layout, guest))
         return;
@@ -102,14 +102,14 @@ static void lodge(struct layout *layout, enum block_type guest, enum block_type 
 }
 
 /* A recv thread that may send has a send block. Those of the others go to the next threads that may. */
-static void lodge_send(struct layout *layout, unsigned recv_count)
+static void place_send(struct layout *layout, unsigned recv_count)
 {
     if (layout_count(layout, BLOCK_SEND))
         return;
-    for (size_t i = 0, lodged = 0; i < layout->thread_count && lodged < recv_count; i++) {
+    for (size_t i = 0, placed = 0; i < layout->thread_count && placed < recv_count; i++) {
         if (!layout->threads[i].nosend) {
             layout->threads[i].blocks |= 1U << BLOCK_SEND;
-            lodged++;
+            placed++;
         }
     }
 }
@@ -127,10 +127,10 @@ static void place_blocks(struct layout *layout, const struct thread_config *conf
     make_threads(&layout->io, BLOCK_IO, config, plain);
     make_threads(&layout->watchdog, THREAD_WATCHDOG, config, plain);
 
-    lodge(layout, BLOCK_TC, BLOCK_MAIN);
-    lodge(layout, BLOCK_TC, BLOCK_RECV);
-    lodge(layout, BLOCK_LDM, BLOCK_TC);
-    lodge_send(layout, config->thread_counts[BLOCK_RECV]);
+    place_beside(layout, BLOCK_TC, BLOCK_MAIN);
+    place_beside(layout, BLOCK_TC, BLOCK_RECV);
+    place_beside(layout, BLOCK_LDM, BLOCK_TC);
+    place_send(layout, config->thread_counts[BLOCK_RECV]);
     if (!config->thread_counts[BLOCK_MAIN])
         layout->threads[0].blocks |= 1U << BLOCK_MAIN;
 }

@@ -13,10 +13,10 @@
 struct name {
     SLIST_ENTRY(name) in_all;
     struct node_address address;
-    bool is_looked_up;
+    bool is_being_looked_up;
     uint64_t renew_at_ns;
-    int error;                     /* of the last lookup */
-    struct addrinfo *found, *turn; /* of the last that succeeded */
+    int error;                            /* of the last lookup */
+    struct addrinfo *found, *next_to_try; /* of the last that succeeded */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -38,9 +38,9 @@ static void *renew(void *argument)
     if (!error && name->found)
         freeaddrinfo(name->found);
     if (!error)
-        name->found = name->turn = found;
+        name->found = name->next_to_try = found;
     name->error = error;
-    name->is_looked_up = false;
+    name->is_being_looked_up = false;
     name->renew_at_ns = clock_monotonic_ns() + RENEW_AFTER_NS;
     pthread_mutex_unlock(&lock);
     return NULL;
@@ -68,16 +68,16 @@ static int take(const struct addrinfo *chosen, struct endpoint *endpoint)
 static int find_by_name(struct name *name, struct endpoint *endpoint, struct failure *failure)
 {
     pthread_t thread;
-    if (!name->is_looked_up && clock_monotonic_ns() >= name->renew_at_ns &&
-        (name->is_looked_up = pthread_create(&thread, NULL, renew, name) == 0))
+    if (!name->is_being_looked_up && clock_monotonic_ns() >= name->renew_at_ns &&
+        (name->is_being_looked_up = pthread_create(&thread, NULL, renew, name) == 0))
         pthread_detach(thread);
     if (!name->found) {
         failure_set(failure, "%s: %s", name->address.text,
                     name->error ? gai_strerror(name->error) : "the name is being looked up");
         return name->error ? -ENOENT : -EAGAIN;
     }
-    const struct addrinfo *chosen = name->turn;
-    name->turn = chosen->ai_next ? chosen->ai_next : name->found;
+    const struct addrinfo *chosen = name->next_to_try;
+    name->next_to_try = chosen->ai_next ? chosen->ai_next : name->found;
     return take(chosen, endpoint);
 }
 

@@ -1,4 +1,4 @@
-/* Looks up the names of other nodes on threads apart, since a slow resolver would hold up the caller's
+/* Looks up the names of other nodes on threads of its own, since a slow resolver would hold up the caller's
  * heartbeats. It keeps each name's last addresses, and renews them when they are asked for. Any thread. */
 #pragma once
 

@@ -8,8 +8,8 @@
 #include "base/tls_choices.h"
 
 #define RECORD_BYTES ((size_t)SSL3_RT_MAX_PLAIN_LENGTH)
-/* For one write to the socket. A client that reads nothing keeps this much sealed. */
-#define SEALED_BYTES_MAX (4 * RECORD_BYTES)
+/* For one write to the socket. A client that reads nothing keeps this much encrypted. */
+#define ENCRYPTED_BYTES_MAX (4 * RECORD_BYTES)
 #define RECORD_OVERHEAD_BYTES ((size_t)32)
 
 /* For one call. A key update is a few bytes, and takes as long as a full record. */
@@ -26,10 +26,11 @@ struct tls_stream {
     size_t early_at;
     bool has_read_end;
 
-    struct buffer sealed;
-    size_t sealed_at;     /* the socket has taken this much of it */
-    size_t sealed_length; /* of the plain bytes that went into it, and don't count as sent yet */
+    struct buffer encrypted; /* what OpenSSL has written */
+    size_t encrypted_sent;   /* the socket has taken this much of it */
+    size_t plain_in_flight;  /* the plain bytes that went into it, which don't count as sent yet */
 
+    /* What the present call has done. */
     struct call {
         unsigned reads, writes, key_updates;
         bool has_emptied_socket;
@@ -73,9 +74,9 @@ static int on_read(BIO *bio, char *bytes, size_t size, size_t *length)
 static int on_write(BIO *bio, const char *bytes, size_t size, size_t *length)
 {
     struct tls_stream *stream = BIO_get_data(bio);
-    buffer_append(&stream->sealed, bytes_of(bytes, size));
-    *length = stream->sealed.failed ? 0 : size;
-    return !stream->sealed.failed;
+    buffer_append(&stream->encrypted, bytes_of(bytes, size));
+    *length = stream->encrypted.failed ? 0 : size;
+    return !stream->encrypted.failed;
 }
 
 static long on_control(BIO *bio, int command, long number, void *pointer)
@@ -160,25 +161,25 @@ void tls_stream_destroy(struct tls_stream *stream)
         return;
     SSL_free(stream->ssl);
     buffer_free(&stream->early);
-    buffer_free(&stream->sealed);
+    buffer_free(&stream->encrypted);
     pthread_mutex_destroy(&stream->mutex);
     free(stream);
 }
 
-/* 0 if the socket has all that is sealed; else a negated errno. */
+/* 0 if the socket has all that is encrypted; else a negated errno. */
 static int flush(struct tls_stream *stream)
 {
-    if (stream->sealed_at < stream->sealed.length) {
-        struct iovec rest = {stream->sealed.data + stream->sealed_at,
-                             stream->sealed.length - stream->sealed_at};
+    if (stream->encrypted_sent < stream->encrypted.length) {
+        struct iovec rest = {stream->encrypted.data + stream->encrypted_sent,
+                             stream->encrypted.length - stream->encrypted_sent};
         ssize_t sent = stream->network->send(stream->network, stream->socket, &rest, 1);
         stream->call.writes++;
-        stream->sealed_at += (size_t)MAX(sent, 0);
+        stream->encrypted_sent += (size_t)MAX(sent, 0);
         if (sent < (ssize_t)rest.iov_len)
             return sent < 0 ? (int)sent : -EAGAIN;
     }
-    buffer_free(&stream->sealed);
-    stream->sealed_at = 0;
+    buffer_free(&stream->encrypted);
+    stream->encrypted_sent = 0;
     return 0;
 }
 
@@ -212,7 +213,7 @@ static struct tls_outcome end_reading(struct tls_stream *stream, size_t length, 
     outcome.has_more = has_ended ? length > 0 : !is_waiting || !stream->call.has_emptied_socket;
     outcome.is_established = stream->is_established;
     /* While replies wait for room, send comes back for them, and for all that stands behind them. */
-    outcome.has_unsent = stream->sealed.length && !stream->sealed_length && flush(stream) == -EAGAIN;
+    outcome.has_unsent = stream->encrypted.length && !stream->plain_in_flight && flush(stream) == -EAGAIN;
     outcome.syscalls = stream->call.reads + stream->call.writes;
     pthread_mutex_unlock(&stream->mutex);
     return outcome;
@@ -273,7 +274,7 @@ static void advance(struct cursor *cursor, size_t length, uint8_t *copy)
 }
 
 /* A record costs as much as copying several kilobytes, so small pieces share one. */
-static bool seal_record(struct tls_stream *stream, struct cursor *cursor, size_t length)
+static bool encrypt_record(struct tls_stream *stream, struct cursor *cursor, size_t length)
 {
     uint8_t joined[RECORD_BYTES];
     bool is_whole = cursor->piece->iov_len - cursor->offset >= length;
@@ -282,32 +283,33 @@ static bool seal_record(struct tls_stream *stream, struct cursor *cursor, size_t
     return SSL_write(stream->ssl, plain, (int)length) == (int)length;
 }
 
-static bool seal(struct tls_stream *stream, struct cursor *cursor, size_t length)
+static bool encrypt_some(struct tls_stream *stream, struct cursor *cursor, size_t length)
 {
-    buffer_reserve(&stream->sealed, length + howmany(length, RECORD_BYTES) * RECORD_OVERHEAD_BYTES);
+    buffer_reserve(&stream->encrypted, length + howmany(length, RECORD_BYTES) * RECORD_OVERHEAD_BYTES);
     for (size_t done = 0; done < length; done += RECORD_BYTES) {
-        if (!seal_record(stream, cursor, MIN(length - done, RECORD_BYTES))) {
+        if (!encrypt_record(stream, cursor, MIN(length - done, RECORD_BYTES))) {
             give_up(stream);
             return false;
         }
     }
-    stream->sealed_length = length;
+    stream->plain_in_flight = length;
     return true;
 }
 
-static ssize_t send_sealed(struct tls_stream *stream, struct cursor cursor, size_t offered)
+static ssize_t encrypt_and_send(struct tls_stream *stream, struct cursor cursor, size_t offered)
 {
-    require(stream->sealed_length <= offered);
-    advance(&cursor, stream->sealed_length, NULL);
+    require(stream->plain_in_flight <= offered);
+    advance(&cursor, stream->plain_in_flight, NULL);
     size_t sent = 0;
     while (sent < offered) {
-        if (!stream->sealed_length && !seal(stream, &cursor, MIN(offered - sent, SEALED_BYTES_MAX)))
+        if (!stream->plain_in_flight &&
+            !encrypt_some(stream, &cursor, MIN(offered - sent, ENCRYPTED_BYTES_MAX)))
             return -ENOMEM;
         int result = flush(stream);
         if (result < 0)
             return result == -EAGAIN && sent ? (ssize_t)sent : result;
-        sent += stream->sealed_length;
-        stream->sealed_length = 0;
+        sent += stream->plain_in_flight;
+        stream->plain_in_flight = 0;
     }
     return (ssize_t)sent;
 }
@@ -318,9 +320,9 @@ ssize_t tls_stream_send(struct tls_stream *stream, const struct iovec *pieces, s
     for (size_t i = 0; i < count; i++)
         offered += pieces[i].iov_len;
     pthread_mutex_lock(&stream->mutex);
-    ssize_t sent = stream->is_established
-                       ? send_sealed(stream, (struct cursor){pieces, 0}, MIN(offered, TLS_SEND_BYTES_MAX))
-                       : -EPIPE;
+    ssize_t sent = stream->is_established ? encrypt_and_send(stream, (struct cursor){pieces, 0},
+                                                             MIN(offered, TLS_SEND_BYTES_MAX))
+                                          : -EPIPE;
     pthread_mutex_unlock(&stream->mutex);
     return sent;
 }

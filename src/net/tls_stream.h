@@ -4,7 +4,7 @@
  * That covers the system call too, where the two would meet at the kernel's lock on the socket anyway. No
  * call blocks, and each has a bound on its bytes.
  *
- * All that OpenSSL writes joins one queue of sealed bytes, which either side may pass to the socket. */
+ * All that OpenSSL writes joins one queue of encrypted bytes, which either side may pass to the socket. */
 #pragma once
 
 #include "net/network.h"
@@ -45,9 +45,10 @@ bool tls_stream_flush(struct tls_stream *stream);
 /* As the network's send(). Bytes count as sent only once the socket has all of their records, so the rest
  * must be offered again, unchanged. */
 ssize_t tls_stream_send(struct tls_stream *stream, const struct iovec *pieces, size_t count);
+
 enum { TLS_BINDING_BYTES = 32 };
 
-/* For an established stream: bytes that only its two ends know. */
+/* For an established stream: its channel binding (RFC 9266), which are bytes that only its two ends know. */
 bool tls_stream_bind(struct tls_stream *stream, uint8_t binding[TLS_BINDING_BYTES]);
 
 /* Tells the client that nothing was cut off, if the socket has room for that. */

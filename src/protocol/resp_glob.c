@@ -5,7 +5,7 @@
 
 #include "base/require.h"
 
-enum { STRETCH_TOKENS_MAX = 64 };
+enum { PIECE_TOKENS_MAX = 64 };
 
 struct reader {
     const uint8_t *next;
@@ -54,7 +54,7 @@ static void read_class(struct reader *reader, struct piece *piece, uint64_t toke
 static void read_piece(struct reader *reader, struct piece *piece)
 {
     *piece = (struct piece){0};
-    for (unsigned i = 0; i < STRETCH_TOKENS_MAX && reader->next < reader->end; i++) {
+    for (unsigned i = 0; i < PIECE_TOKENS_MAX && reader->next < reader->end; i++) {
         uint64_t token = UINT64_C(1) << i;
         uint8_t byte = *reader->next++;
         if (byte == '?')

@@ -13,7 +13,7 @@ enum { STUCK_INTERVALS = 3 };
 
 enum diagnosis watchdog_diagnose(struct stall *stall, struct pulse pulse, uint64_t interval_ns)
 {
-    if (pulse.is_asleep || pulse.rounds != stall->last.rounds) {
+    if (pulse.is_asleep || pulse.progress != stall->last.progress) {
         *stall = (struct stall){.last = pulse};
         return DIAGNOSIS_NOTHING_NEW;
     }
@@ -56,7 +56,7 @@ static bool is_under_debugger(pid_t thread)
 static void check(struct watched_thread *watched, uint64_t interval_ns)
 {
     const struct worker *worker = watched->worker;
-    struct pulse pulse = {.rounds =
+    struct pulse pulse = {.progress =
                               counter_get(&worker->counters.rounds) + counter_get(&worker->counters.steps),
                           .cpu_ns = clock_read_ns(atomic_load(&worker->cpu_clock)),
                           .is_asleep = counter_get(&worker->counters.asleep_since_ns) != 0};

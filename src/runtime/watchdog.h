@@ -12,7 +12,7 @@
 
 /* What a check sees of a thread. */
 struct pulse {
-    uint64_t rounds;
+    uint64_t progress; /* its rounds, and its steps of long work */
     uint64_t cpu_ns;
     bool is_asleep;
 };
@@ -21,7 +21,7 @@ struct pulse {
 struct stall {
     struct pulse last;
     uint64_t checks;
-    uint64_t burnt_ns;
+    uint64_t burnt_ns; /* of CPU time */
 };
 
 enum diagnosis { DIAGNOSIS_NOTHING_NEW, DIAGNOSIS_HELD_UP, DIAGNOSIS_STUCK };

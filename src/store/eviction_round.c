@@ -3,37 +3,39 @@
 #include "base/random.h"
 #include "store/store.h"
 
-/* Of the keys that it looks at, one in this many goes at most. A deadline is in its row, which makes a look
- * dear. */
-enum { LOOKS_FOR_A_VICTIM = 8, LOOKS_FOR_A_DEADLINE = 4 };
+/* A round examines at least this many keys for each that it evicts. By TTL it examines fewer, since a
+ * deadline is in the row, and fetching that costs a cache miss. */
+enum { KEYS_FOR_A_VICTIM = 8, KEYS_FOR_A_VICTIM_BY_TTL = 4 };
 enum {
     VICTIMS_TO_LOOK_FOR_MIN = 128,
-    LOOKS_FOR_A_ROUND_MAX = 32768,
+    KEYS_FOR_A_ROUND_MAX = 32768,
     SAMPLES_PLANNED = EVICTION_SAMPLES_MAX * 3 / 4
 };
-/* Chance alone makes a round fruitless half of the time at most. */
-enum { FRUITLESS_ROUNDS_MAX = 32 };
+/* A round that evicts nothing is *empty*. Chance alone makes at most every second round so, and this many in
+ * a row mean that the keys above the threshold can't be evicted. */
+enum { EMPTY_ROUNDS_MAX = 32 };
 /* With this many rows, no bucket reaches into a second region of expiry.h. */
 enum { ROWS_FOR_WHOLE_REGIONS = 64 * EXPIRY_REGIONS };
 
 /* A score is the policy's rank, and below that some bits of chance, which break ties. 0 is no candidate. */
 enum { CHANCE_BITS = 16, RANK_BITS = 46 };
 #define CANDIDATE (UINT64_C(1) << (CHANCE_BITS + RANK_BITS))
-#define BAR_FOR_NONE UINT64_MAX
-#define BAR_FOR_ALL CANDIDATE
+#define THRESHOLD_FOR_NONE UINT64_MAX
+#define THRESHOLD_FOR_ALL CANDIDATE
 
 void eviction_round_forget_scores(struct eviction_round *round)
 {
-    round->bar = BAR_FOR_NONE;
+    round->threshold = THRESHOLD_FOR_NONE;
     atomic_store(&round->sample_count, 0);
 }
 
-/* The sample that this share of them reach, and the highest at least. It sorts just those. */
-static uint64_t find_bar(struct eviction_round *round, double share)
+/* The score that this share of the samples reach, or the highest if that share is less than one sample. It
+ * sorts only as many as it needs. */
+static uint64_t find_threshold(struct eviction_round *round, double share)
 {
     size_t count = MIN(atomic_load(&round->sample_count), EVICTION_SAMPLES_MAX);
     if (count == 0)
-        return BAR_FOR_NONE;
+        return THRESHOLD_FOR_NONE;
     uint64_t *samples = round->samples;
     size_t last = (size_t)MAX((double)count * share, 1) - 1;
     for (size_t i = 1; i < count; i++) {
@@ -57,17 +59,17 @@ static double count_victims_wanted(const struct store *store)
     return MAX((1 - (double)eviction_low_mark(store) / used) * (double)rows, 1);
 }
 
-/* When all that reach the bar are refused, it is dropped. False once that has not helped either. */
-static bool review_fruit(struct eviction_round *round)
+/* Counts the empty rounds. After too many, plan() lowers the threshold so that any key may go. False once a
+ * pass over all positions has evicted nothing even so. */
+static bool review_progress(struct eviction_round *round)
 {
     bool has_evicted = atomic_exchange(&round->has_evicted, false);
-    round->fruitless_rounds = has_evicted ? 0 : round->fruitless_rounds + 1;
-    round->fruitless_span = round->fruitless_rounds > FRUITLESS_ROUNDS_MAX + 1
-                                ? round->fruitless_span + round->until - round->from
-                                : 0;
-    if (round->fruitless_span < HASH_INDEX_END)
+    round->empty_rounds = has_evicted ? 0 : round->empty_rounds + 1;
+    round->empty_span =
+        round->empty_rounds > EMPTY_ROUNDS_MAX + 1 ? round->empty_span + round->until - round->from : 0;
+    if (round->empty_span < HASH_INDEX_END)
         return true;
-    round->fruitless_rounds = 0;
+    round->empty_rounds = 0;
     return false;
 }
 
@@ -76,23 +78,23 @@ static enum round_start plan(struct eviction_round *round, const struct store *s
     double candidates = (double)eviction_count_candidates(store);
     if (candidates == 0)
         return ROUND_HAS_NO_CANDIDATE;
-    if (!review_fruit(round))
+    if (!review_progress(round))
         return ROUND_IS_IN_VAIN;
     double wanted = count_victims_wanted(store);
-    double looks_for_one =
-        store->eviction.policy == EVICT_VOLATILE_TTL ? LOOKS_FOR_A_DEADLINE : LOOKS_FOR_A_VICTIM;
-    double looks =
-        MIN(MIN(MAX(wanted, VICTIMS_TO_LOOK_FOR_MIN) * looks_for_one, LOOKS_FOR_A_ROUND_MAX), candidates);
-    round->from = looks < candidates ? round->until % HASH_INDEX_END : 0;
-    round->until = MIN(round->from + (uint64_t)(looks / candidates * HASH_INDEX_END) + 1, HASH_INDEX_END);
-    /* A short stretch at the end would leave too few samples. */
+    double keys_for_a_victim =
+        store->eviction.policy == EVICT_VOLATILE_TTL ? KEYS_FOR_A_VICTIM_BY_TTL : KEYS_FOR_A_VICTIM;
+    double keys =
+        MIN(MIN(MAX(wanted, VICTIMS_TO_LOOK_FOR_MIN) * keys_for_a_victim, KEYS_FOR_A_ROUND_MAX), candidates);
+    round->from = keys < candidates ? round->until % HASH_INDEX_END : 0;
+    round->until = MIN(round->from + (uint64_t)(keys / candidates * HASH_INDEX_END) + 1, HASH_INDEX_END);
+    /* A short range at the end would leave too few samples. */
     if (HASH_INDEX_END - round->until < (round->until - round->from) / 2)
         round->until = HASH_INDEX_END;
-    looks = candidates * (double)(round->until - round->from) / HASH_INDEX_END;
-    round->sample_stride = (uint32_t)(looks / SAMPLES_PLANNED) + 1;
-    round->bar = round->fruitless_rounds > FRUITLESS_ROUNDS_MAX
-                     ? BAR_FOR_ALL
-                     : find_bar(round, MIN(wanted / looks, 1 / looks_for_one));
+    keys = candidates * (double)(round->until - round->from) / HASH_INDEX_END;
+    round->sample_stride = (uint32_t)(keys / SAMPLES_PLANNED) + 1;
+    round->threshold = round->empty_rounds > EMPTY_ROUNDS_MAX
+                           ? THRESHOLD_FOR_ALL
+                           : find_threshold(round, MIN(wanted / keys, 1 / keys_for_a_victim));
     atomic_store(&round->sample_count, 0);
     return ROUND_BEGUN;
 }
@@ -126,7 +128,7 @@ bool eviction_walk_join(struct eviction_walk *walk, struct eviction_round *round
 }
 
 /* What one step has found in one fragment. */
-struct haul {
+struct gathered {
     struct partition *partition;
     struct fragment *fragment;
     size_t count;
@@ -134,59 +136,59 @@ struct haul {
     uint64_t scores[HASH_GATHERED_MAX];
 };
 
-static void keep_those_with_deadline(struct haul *haul)
+static void keep_those_with_deadline(struct gathered *found)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < haul->count; i++)
-        if (likely(marked_row_mark(haul->rows[i]) & USAGE_HAS_DEADLINE))
-            haul->rows[kept++] = haul->rows[i];
-    haul->count = kept;
+    for (size_t i = 0; i < found->count; i++)
+        if (likely(marked_row_mark(found->rows[i]) & USAGE_HAS_DEADLINE))
+            found->rows[kept++] = found->rows[i];
+    found->count = kept;
 }
 
-static void rank_by_deadline(struct haul *haul)
+static void rank_by_deadline(struct gathered *found)
 {
     const int64_t latest_ms = (INT64_C(1) << RANK_BITS) - 1;
-    for (size_t i = 0; i < haul->count; i++)
-        __builtin_prefetch(marked_row_address(haul->rows[i]));
-    for (size_t i = 0; i < haul->count; i++) {
-        const struct row *row = marked_row_address(haul->rows[i]);
+    for (size_t i = 0; i < found->count; i++)
+        __builtin_prefetch(marked_row_address(found->rows[i]));
+    for (size_t i = 0; i < found->count; i++) {
+        const struct row *row = marked_row_address(found->rows[i]);
         __builtin_prefetch((const char *)row + row_size(row) - 1);
     }
-    for (size_t i = 0; i < haul->count; i++)
-        haul->scores[i] =
-            (uint64_t)(latest_ms - MIN(MAX(row_deadline(marked_row_address(haul->rows[i])), 0), latest_ms));
+    for (size_t i = 0; i < found->count; i++)
+        found->scores[i] =
+            (uint64_t)(latest_ms - MIN(MAX(row_deadline(marked_row_address(found->rows[i])), 0), latest_ms));
 }
 
 /* The clock is read after the marks, so none of them is ahead of it. */
-static void rank(struct haul *haul, const struct eviction *eviction)
+static void rank(struct gathered *found, const struct eviction *eviction)
 {
     uint16_t tick = eviction_tick(eviction);
     if (eviction->policy == EVICT_ANY_LRU || eviction->policy == EVICT_VOLATILE_LRU) {
-        for (size_t i = 0; i < haul->count; i++)
-            haul->scores[i] = usage_age(marked_row_mark(haul->rows[i]), tick);
+        for (size_t i = 0; i < found->count; i++)
+            found->scores[i] = usage_age(marked_row_mark(found->rows[i]), tick);
     } else if (eviction->policy == EVICT_ANY_LFU || eviction->policy == EVICT_VOLATILE_LFU) {
-        for (size_t i = 0; i < haul->count; i++) {
-            uint16_t mark = marked_row_mark(haul->rows[i]);
-            haul->scores[i] =
+        for (size_t i = 0; i < found->count; i++) {
+            uint16_t mark = marked_row_mark(found->rows[i]);
+            found->scores[i] =
                 (USAGE_COUNT_MAX - usage_count(mark, tick)) * USAGE_HAS_COUNT + usage_age(mark, tick);
         }
     } else if (eviction->policy == EVICT_VOLATILE_TTL) {
-        rank_by_deadline(haul);
+        rank_by_deadline(found);
     } else {
-        memset(haul->scores, 0, haul->count * sizeof *haul->scores);
+        memset(found->scores, 0, found->count * sizeof *found->scores);
     }
 }
 
-/* Makes scores of the ranks, and lists those that reach the bar. Returns how many. */
-static size_t nominate(struct eviction_walk *walk, struct haul *haul, uint8_t *nominees)
+/* Makes scores of the ranks, and lists those that reach the threshold. Returns how many. */
+static size_t choose_victims(struct eviction_walk *walk, struct gathered *found, uint8_t *victims)
 {
     size_t count = 0;
-    uint64_t chance = walk->chance, bar = walk->round->bar;
-    for (size_t i = 0; i < haul->count; i++) {
+    uint64_t chance = walk->chance, threshold = walk->round->threshold;
+    for (size_t i = 0; i < found->count; i++) {
         chance += UINT64_C(0x9e3779b97f4a7c15);
-        haul->scores[i] = CANDIDATE | haul->scores[i] << CHANCE_BITS | chance >> (64 - CHANCE_BITS);
-        nominees[count] = (uint8_t)i;
-        count += haul->scores[i] >= bar;
+        found->scores[i] = CANDIDATE | found->scores[i] << CHANCE_BITS | chance >> (64 - CHANCE_BITS);
+        victims[count] = (uint8_t)i;
+        count += found->scores[i] >= threshold;
     }
     walk->chance = random_next(&(struct random){chance});
     return count;
@@ -194,17 +196,17 @@ static size_t nominate(struct eviction_walk *walk, struct haul *haul, uint8_t *n
 
 /* The samples stand for the keys that the next round will meet: all of them, unless it meets the same again.
  */
-static bool evict_nominees(struct eviction_walk *walk, struct haul *haul, size_t enough_bytes)
+static bool evict_victims(struct eviction_walk *walk, struct gathered *found, size_t enough_bytes)
 {
-    uint8_t nominees[HASH_GATHERED_MAX];
-    size_t count = nominate(walk, haul, nominees);
+    uint8_t victims[HASH_GATHERED_MAX];
+    size_t count = choose_victims(walk, found, victims);
     for (size_t i = 0; i < count; i++) {
-        const char *row = (const char *)marked_row_address(haul->rows[nominees[i]]);
+        const char *row = (const char *)marked_row_address(found->rows[victims[i]]);
         __builtin_prefetch(row);
         __builtin_prefetch(row + CACHE_LINE_BYTES);
     }
 
-    struct partition *partition = haul->partition;
+    struct partition *partition = found->partition;
     bool meets_all = walk->round->until - walk->round->from == HASH_INDEX_END;
     uint64_t used_before = counter_get(&partition->arena.used_bytes);
     enum eviction_outcome outcome = EVICTION_DONE;
@@ -212,29 +214,29 @@ static bool evict_nominees(struct eviction_walk *walk, struct haul *haul, size_t
     for (size_t i = 0; i < count && outcome != EVICTION_MUST_WAIT && !partition->is_freeing &&
                        quota_used(&partition->store->memory) > enough_bytes;
          i++) {
-        outcome = walk->evict(walk->context, partition, haul->fragment,
-                              marked_row_address(haul->rows[nominees[i]]));
+        outcome = walk->evict(walk->context, partition, found->fragment,
+                              marked_row_address(found->rows[victims[i]]));
         has_evicted |= outcome == EVICTION_DONE;
         if (outcome == EVICTION_REFUSED || (outcome == EVICTION_DONE && meets_all))
-            haul->scores[nominees[i]] = 0;
+            found->scores[victims[i]] = 0;
     }
-    /* A wait says nothing about the keys, so it is no lack of fruit. */
+    /* A wait says nothing about the keys, so the round does not count as empty. */
     if (has_evicted || outcome == EVICTION_MUST_WAIT)
         atomic_store_explicit(&walk->round->has_evicted, true, memory_order_relaxed);
     walk->freed_bytes += used_before - MIN(used_before, counter_get(&partition->arena.used_bytes));
     return outcome != EVICTION_MUST_WAIT;
 }
 
-static void leave_samples(struct eviction_walk *walk, const struct haul *haul)
+static void leave_samples(struct eviction_walk *walk, const struct gathered *found)
 {
     struct eviction_round *round = walk->round;
     size_t i = walk->next_sample;
-    for (; i < haul->count; i += round->sample_stride) {
-        unsigned place = haul->scores[i] ? atomic_fetch_add(&round->sample_count, 1) : EVICTION_SAMPLES_MAX;
+    for (; i < found->count; i += round->sample_stride) {
+        unsigned place = found->scores[i] ? atomic_fetch_add(&round->sample_count, 1) : EVICTION_SAMPLES_MAX;
         if (place < EVICTION_SAMPLES_MAX)
-            round->samples[place] = haul->scores[i];
+            round->samples[place] = found->scores[i];
     }
-    walk->next_sample = (uint32_t)(i - haul->count);
+    walk->next_sample = (uint32_t)(i - found->count);
 }
 
 /* A few keys with a deadline among very many without would otherwise take a look at all. */
@@ -276,19 +278,19 @@ static struct fragment *find_fragment(struct eviction_walk *walk)
 
 HOT_LOOP bool eviction_walk_step(struct eviction_walk *walk, size_t enough_bytes)
 {
-    struct haul haul;
-    if (!(haul.fragment = find_fragment(walk))) {
+    struct gathered found;
+    if (!(found.fragment = find_fragment(walk))) {
         atomic_fetch_sub(&walk->round->unfinished_walks, 1);
         walk->round = NULL;
         return true;
     }
-    haul.partition = present_partition(walk);
-    const struct eviction *eviction = &haul.partition->store->eviction;
-    haul.count = hash_index_gather(&haul.fragment->rows, &walk->position, walk->round->until, haul.rows);
+    found.partition = present_partition(walk);
+    const struct eviction *eviction = &found.partition->store->eviction;
+    found.count = hash_index_gather(&found.fragment->rows, &walk->position, walk->round->until, found.rows);
     if (eviction_needs_deadline(eviction))
-        keep_those_with_deadline(&haul);
-    rank(&haul, eviction);
-    bool goes_on = evict_nominees(walk, &haul, enough_bytes);
-    leave_samples(walk, &haul);
+        keep_those_with_deadline(&found);
+    rank(&found, eviction);
+    bool goes_on = evict_victims(walk, &found, enough_bytes);
+    leave_samples(walk, &found);
     return goes_on;
 }

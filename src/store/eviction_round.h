@@ -1,10 +1,13 @@
 /* Which keys are evicted. Each gets a *score* by the policy, and the highest go.
  *
- * A hand turns through the positions of the hash index. In a *round*, every ldm looks at the same stretch of
- * positions in all its partitions and databases, and evicts the keys whose score reaches the round's *bar*.
- * It also leaves samples of the scores, from which the next round's bar is set, so that about one key in
- * eight goes. There is thus one order for the whole node, however unevenly the keys are spread or used. With
- * few keys a round looks at them all, and the policy is exact. */
+ * Eviction goes through the positions of the hash index again and again, one range in each *round*. In a
+ * round, every ldm walks that same range in all its partitions and databases, and evicts the keys whose score
+ * reaches the round's *threshold*. It also leaves samples of the scores, from which the next round's
+ * threshold is set, so that about one key in eight goes. There is thus one order for the whole node, however
+ * unevenly the keys are spread or used. With few keys a round looks at them all, and the policy is exact.
+ *
+ * Any ldm may begin a round once all walks of the last one have ended. A walk belongs to the owner of its
+ * partitions. */
 #pragma once
 
 #include "store/hash_index.h"
@@ -17,11 +20,11 @@ enum { EVICTION_SAMPLES_MAX = 128 };
 
 struct eviction_round {
     /* Whoever plans it writes these, and then the number. */
-    uint64_t from, until;
-    uint64_t bar;
-    uint32_t sample_stride;
-    uint32_t fruitless_rounds;
-    uint64_t fruitless_span; /* since the bar was dropped */
+    uint64_t from, until; /* positions in the hash index */
+    uint64_t threshold;
+    uint32_t sample_stride; /* one key in this many leaves a sample */
+    uint32_t empty_rounds;  /* in a row, that evicted nothing */
+    uint64_t empty_span;    /* the positions that those have covered since any key may go */
     atomic_uint number;
 
     atomic_uint unfinished_walks;
@@ -52,7 +55,7 @@ struct eviction_walk {
     enum eviction_outcome (*evict)(void *context, struct partition *partition, struct fragment *fragment,
                                    const struct row *row);
     void *context;
-    uint64_t chance;
+    uint64_t chance; /* the state of a random sequence, for breaking ties */
 
     struct eviction_round *round; /* NULL unless it is under way */
     unsigned number;              /* of the last that it joined */

@@ -35,12 +35,12 @@ void tuple_append_row(struct tuple row, size_t key_length, struct buffer *out)
 
 int64_t tuple_deadline_ms(struct tuple row)
 {
-    enum { THOUSAND = 1000 };
+    enum { US_PER_MS = 1000, MS_PER_SECOND = 1000 };
     const struct baton_wire_extras *ttl = &row.format->ttl;
     struct baton_value time = ttl->has_ttl ? tuple_get(row, ttl->ttl_column) : baton_null();
     if (time.kind == BATON_KIND_NULL)
         return NO_DEADLINE;
-    return MAX(time.integer / THOUSAND + (int64_t)ttl->ttl_seconds * THOUSAND, NO_DEADLINE + 1);
+    return MAX(time.integer / US_PER_MS + (int64_t)ttl->ttl_seconds * MS_PER_SECOND, NO_DEADLINE + 1);
 }
 
 int tuple_check_rules(const struct baton_wire_layout *layout, enum baton_wire_tuple tuple,

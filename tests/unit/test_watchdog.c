@@ -19,7 +19,7 @@ struct patient {
 static unsigned watch(struct patient *patient, unsigned checks, uint64_t rounds_each, uint64_t cpu_ns_each)
 {
     for (unsigned check = 1; check <= checks; check++) {
-        patient->pulse.rounds += rounds_each;
+        patient->pulse.progress += rounds_each;
         patient->pulse.cpu_ns += cpu_ns_each;
         enum diagnosis diagnosis = watchdog_diagnose(&patient->stall, patient->pulse, INTERVAL_NS);
         if (diagnosis == DIAGNOSIS_STUCK)
