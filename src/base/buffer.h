@@ -14,6 +14,7 @@ struct buffer {
     bool failed;
 };
 
+/* The slow half of buffer_reserve(). */
 bool buffer_grow(struct buffer *buffer, size_t room);
 /* For bytes that the node can't go on without (see memory.h): makes sure of room for `size` more. */
 void buffer_need(struct buffer *buffer, size_t size);

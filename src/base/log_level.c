@@ -1,3 +1,4 @@
+/* Apart from log.c, so that a test can bring its own log_line() and keep the levels. */
 #include "base/log.h"
 
 #include <stdatomic.h>

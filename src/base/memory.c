@@ -28,7 +28,7 @@ bool memory_fault_is_due(void)
     return unlikely(faults.refuses) && faults.refuses(faults.context);
 }
 
-/* malloc() has the shorter way. */
+/* malloc() is faster than realloc() of NULL. */
 static void *resize(void *memory, size_t size)
 {
     return memory ? realloc(memory, MAX(size, 1)) : malloc(MAX(size, 1));

@@ -22,21 +22,23 @@ __attribute__((returns_nonnull)) void *memory_need_blocks(size_t block_bytes, si
 __attribute__((returns_nonnull)) void *memory_need_huge_page(void);
 __attribute__((returns_nonnull)) void *memory_need_resize(void *memory, size_t size);
 
-/* Only where the system limits what a process maps. */
+/* What to do when malloc() fails. There is a plan only under `ulimit -v` or `ulimit -d`. */
 struct memory_shortage_plan {
-    /* Needs turn to this when tries have taken all else. It is like realloc(). */
+    /* Like realloc(), from memory that was set aside. memory_need() and its kin fall back on it. */
     void *(*last_resort)(void *memory, size_t size, size_t alignment);
-    /* So that a large block is cut from what is mapped already, and takes no room from rows. */
+    /* Joins free pages into longer runs, so that a large block can be cut from what is mapped already, and
+     * takes no room from rows. */
     void (*join_free_pages)(void);
 };
 /* Before any thread starts. */
 void memory_plan_for_shortage(struct memory_shortage_plan plan);
 /* Says in the log, once, why writes are refused. */
 void memory_warn_of_shortage(void);
-/* Less than this is left to the last resort. */
+/* A *trial* allocates a block and frees it again, to learn whether the system would give it. Smaller sizes
+ * than this get none, since the last resort covers them. */
 enum { MEMORY_TRIAL_BYTES_MIN = 1 << 20 };
-/* For a step that can still be refused, and after which a buffer of that size will be needed, which may have
- * to move to one twice as large. */
+/* Whether a buffer of that size could be allocated, and then moved to one twice as large. Ask before a step
+ * that can still be refused, if such a buffer will be needed after it. */
 bool memory_has_room_to_double(size_t size);
 /* Ends the node as a failure of its surroundings, with no crash trace. */
 _Noreturn void memory_give_up(size_t size);

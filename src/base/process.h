@@ -1,5 +1,5 @@
-/* What batond and baton do alike about the descriptors and signals that they inherit. For the first thread.
- */
+/* What batond and baton do alike about the descriptors and signals that they inherit. Only the first
+ * thread. */
 #pragma once
 
 #include <signal.h>

@@ -42,7 +42,8 @@ static inline bool quota_take(struct quota *quota, size_t amount)
     return quota_take_within(quota, amount, quota->limit);
 }
 
-/* For a limit that is forced, and kept by someone who may lag behind: by half as much again. */
+/* Whether the limit is passed by more than half. That can happen where takers use quota_force(), and whoever
+ * should then free something lags behind. */
 static inline bool quota_is_far_exceeded(const struct quota *quota)
 {
     return quota_used(quota) > quota->limit + quota->limit / 2;

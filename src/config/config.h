@@ -32,13 +32,15 @@ bool config_locate(const struct config *config, const char *name, struct failure
 __attribute__((format(printf, 4, 5))) bool config_refuse(const struct config *config, const char *name,
                                                          struct failure *failure, const char *format, ...);
 
-/* Whether the setting's file can't be read just because this is not the service. It adds a notice then. */
+/* Whether the file is one of systemd's credentials, which --check and the like can't read outside the
+ * service. It adds a notice then. */
 bool config_hides_file(struct config *config, const char *name, const char *path);
 
 /* From the file that this setting names, if it does. `secret` has room for a password and its zero. */
 bool config_read_secret(struct config *config, const char *name, char *secret, struct failure *failure);
 
-/* That a node which other machines can reach asks them who they are, in one way. */
+/* Checks that a node which other machines can reach has PasswordFile or UsersFile, and that no node has
+ * both. */
 bool config_check_access(const struct config *config, const struct settings *settings,
                          struct failure *failure);
 

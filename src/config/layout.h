@@ -42,9 +42,9 @@ struct layout {
     struct thread_plan *threads; /* by type, in the order of enum block_type */
     size_t thread_count;
     struct thread_plan io, rep, watchdog;
-    char *name;              /* of a named layout, or else the string */
-    bool is_unasked;         /* no name or string gave it, so its `name` may give other threads */
-    char *thread_config;     /* a string that gives exactly these threads */
+    char *name;          /* of a named layout, or else the string */
+    bool is_unasked;     /* it follows from other settings, so planning its `name` may give other threads */
+    char *thread_config; /* a string that gives exactly these threads */
     unsigned max_batch_size; /* 1 for unbatched, else 0 */
     struct notices notices;
 };
@@ -62,8 +62,8 @@ bool thread_plan_is_placed_like(const struct thread_plan *a, const struct thread
 /* NULL or blank text takes the layout from the settings. After a failure there is nothing to free. */
 bool layout_plan(struct layout *layout, const char *name_or_string, const struct settings *settings,
                  const struct machine *machine, struct failure *failure);
-/* The same for a node that runs. io, rep and the watchdog outlive a reshape, and stay as they are in `first`.
- */
+/* The same for a reshape. io, rep and the watchdog outlive that, so they stay as they are in `first`, the
+ * layout that the node started with. */
 bool layout_replan(struct layout *layout, const char *name_or_string, const struct layout *first,
                    const struct settings *settings, const struct machine *machine, struct failure *failure);
 void layout_free(struct layout *layout);

@@ -81,7 +81,7 @@ static void note_spinning(struct layout *layout, const struct settings *settings
                     sharing, layout->thread_count);
 }
 
-/* That is meant with isolcpus, and a slip with taskset. */
+/* With isolcpus that is intended, but with taskset it is probably a mistake. */
 static void note_cpus_beyond_mask(struct layout *layout, const struct machine *machine)
 {
     cpu_set_t pinned;

@@ -19,7 +19,7 @@ enum { BACKLOG_SHARE_OF_DATA = 16, BACKLOG_SHARE_OF_BUFFERS = 4 };
  * each doubles as it grows. */
 enum { BACKLOG_SHARE_OF_SPARE = 8 };
 
-/* Of DataMemory, with the holes between rows. */
+/* Rows may take this many tenths of DataMemory, counting the holes between them. */
 enum { ALLOWED_TENTHS = 13 };
 
 static size_t whole_mebibytes(size_t bytes)

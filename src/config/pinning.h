@@ -3,8 +3,8 @@
 
 #include "config/layout.h"
 
-/* A quota grants time on CPUs that other groups use too; if each pinned its threads, all would pick the same.
- */
+/* Whether baton may pin threads without being asked to. Under a CPU quota it may not: other processes use the
+ * same CPUs, and if each pinned its threads, all would pick the same ones. */
 bool pinning_is_ours(const struct machine *machine);
 
 /* Gives each thread a CPU of its own, if the machine has that many. */

@@ -13,8 +13,7 @@ struct redis_setting {
 /* It ends with one that has no name. */
 extern const struct redis_setting REDIS_SETTINGS[];
 
-/* These two take a name of Redis's or of baton's, in any letter case. The first gives NULL if there is none.
- */
+/* These two take Redis's name or baton's, in any letter case. The first gives NULL for an unknown one. */
 const struct setting *redis_settings_find(const char *name);
 bool redis_settings_set(struct settings *settings, const char *name, const char *text,
                         struct failure *failure);

@@ -1,6 +1,5 @@
 /* Every setting of a node. Each is one row of the table in settings_table.c, from which follow parsing,
- * defaults,
- * --help, --check and CONFIG GET. Any thread may read settings that nobody is changing. */
+ * defaults, --help, --check and CONFIG GET. Any thread may read settings that nobody is changing. */
 #pragma once
 
 #include "base/buffer.h"
@@ -38,8 +37,8 @@ enum { PARTITIONS_MAX = 1024 };
 #define SPIN_TIMER_ADAPTIVE UINT32_MAX
 #define SLOW_LOG_OFF UINT32_MAX
 
-/* The strings are owned, and NULL when not set. "Resolved" fields are 0 until config_resolve() fills them in.
- */
+/* It owns its strings, which are NULL when not set. A "resolved" field is 0 until config_resolve() fills it
+ * in. */
 struct settings {
     char *thread_config;
     uint32_t responsiveness;
@@ -94,7 +93,7 @@ struct settings {
 
     enum script_keys script_keys;
     uint32_t script_time_limit_ms;
-    size_t script_memory_limit;
+    size_t script_memory_limit; /* resolved */
 
     uint32_t deadlock_timeout_ms;
     uint32_t inactive_timeout_ms; /* 0: never */
@@ -145,7 +144,7 @@ void settings_init(struct settings *settings);
 void settings_copy(struct settings *copy, const struct settings *settings);
 void settings_free(struct settings *settings);
 
-/* These two are for one setting. */
+/* The first copies one setting's value, and the second compares it. */
 void settings_take(struct settings *settings, const struct settings *from, const struct setting *setting);
 bool settings_differ(const struct settings *one, const struct settings *other, const struct setting *setting);
 

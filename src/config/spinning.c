@@ -1,5 +1,7 @@
 #include "config/spinning.h"
 
+/* The outcome of giving each thread one of the CPUs that it may use. A CPU is `crowded` if a thread that
+ * found none free may run on it. */
 struct seating {
     cpu_set_t taken, crowded;
     size_t unseated; /* threads that found all of their CPUs taken */
@@ -42,7 +44,8 @@ static struct seating seat_all(const struct layout *layout, bool with_io, const 
     return seating;
 }
 
-/* How well a thread suits to let io have its CPU; 0 if io can't run there. What counts most comes first. */
+/* How well suited a thread is to stop spinning, so that io can use its CPU; 0 if io can't run there. The
+ * merits are in the order of their weight. */
 static unsigned fitness_as_host(const struct thread_plan *thread, const cpu_set_t *io_cpus,
                                 const struct machine *machine)
 {

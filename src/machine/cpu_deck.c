@@ -37,8 +37,8 @@ void cpu_deck_init(struct cpu_deck *deck, const struct machine *machine)
 cpu_set_t cpu_deck_draw(struct cpu_deck *deck, unsigned count)
 {
     require(count <= deck->count - deck->drawn);
-    cpu_set_t hand = {0};
+    cpu_set_t cpus = {0};
     for (; count; count--, deck->drawn++)
-        CPU_SET(deck->cpus[deck->drawn], &hand);
-    return hand;
+        CPU_SET(deck->cpus[deck->drawn], &cpus);
+    return cpus;
 }

@@ -1,6 +1,6 @@
-/* A machine's CPUs, in the order in which to deal them out to threads. One thread of each core comes before
- * any SMT sibling, and the NUMA nodes take turns. So each hand has its share of every node, and those who
- * draw first share no core among themselves. Any thread. */
+/* A machine's CPUs, in the order in which to deal them out to threads. One hardware thread of each core comes
+ * before any SMT sibling, and the NUMA nodes take turns. So each draw has its share of every node, and the
+ * CPUs of the first draw share no core as long as there are cores enough. Any thread. */
 #pragma once
 
 #include "machine/machine.h"

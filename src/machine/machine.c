@@ -53,8 +53,8 @@ static void *ask_for_all_cpus(void *granted)
     return NULL;
 }
 
-/* The kernel cuts a request down to the cpuset and the CPUs that are online. It also remembers the request,
- * so a thread makes it that ends at once. */
+/* Asks for all CPUs, since the kernel cuts such a request down to those that the process may use. The request
+ * would stay in force, so a short-lived thread makes it. */
 static void find_other_cpus(struct machine *machine)
 {
     if (CPU_COUNT(&machine->cpus) == sysconf(_SC_NPROCESSORS_ONLN))

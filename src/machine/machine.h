@@ -44,7 +44,7 @@ struct machine machine_narrow(const struct machine *machine, const cpu_set_t *cp
 /* Those of the machine's `cpus` that are on the same core as this one, or on the same NUMA node. */
 cpu_set_t machine_core_of(const struct machine *machine, int cpu);
 cpu_set_t machine_numa_node_of(const struct machine *machine, int cpu);
-/* Those that share a core with a lower one of them. */
+/* The CPUs that share a core with a lower-numbered one: all but the first hardware thread of each core. */
 cpu_set_t machine_later_siblings(const struct machine *machine);
 unsigned machine_count_cores(const struct machine *machine);
 unsigned machine_count_numa_nodes(const struct machine *machine);
@@ -56,5 +56,5 @@ bool machine_affinity(pid_t thread, cpu_set_t *cpus);
  * a copy. */
 cpu_set_t machine_siblings(const char *root, int cpu);
 
-/* The one that holds all of these CPUs, or NUMA_NODE_NONE. */
+/* The NUMA node that holds all of these CPUs, or NUMA_NODE_NONE. */
 int machine_common_numa_node(const struct machine *machine, const cpu_set_t *cpus);

@@ -29,12 +29,12 @@ OFF_PATH struct edge *block_connect(struct block *block, struct block *to)
     return edge;
 }
 
-/* An edge belongs to its receiver. */
 static bool is_among(unsigned ids, size_t id)
 {
     return id < sizeof ids * CHAR_BIT && (ids >> id & 1U);
 }
 
+/* An edge belongs to its receiver, so a block frees its inputs and only forgets its outputs. */
 void block_disconnect(struct block *block, unsigned kept)
 {
     struct edge *kept_inputs = NULL;

@@ -1,5 +1,10 @@
 /* A block is a state machine that takes signals and posts signals. It doesn't know which thread runs it, and
- * it touches no other block's state unless that is lent to it. One thread at a time runs it: its `worker`. */
+ * it touches no other block's state unless that is lent to it. One thread at a time runs it: its `worker`.
+ *
+ * What a block posts stays unseen until its turn ends. Then a *flush* publishes it, and wakes the receivers'
+ * threads. A *quiet* signal wakes nobody, and is read whenever its receiver next runs; all others are *loud*.
+ *
+ * Most blocks always run on one worker, their `home`. A send block *floats*: see send_duty.h. */
 #pragma once
 
 #include "base/clock.h"
@@ -37,8 +42,8 @@ struct edge {
     struct edge *next_input;
     alignas(CACHE_LINE_BYTES) struct edge *next_unflushed;
     bool is_unflushed;
-    bool is_loud;
-    alignas(CACHE_LINE_BYTES) bool is_waiting; /* the receiver's */
+    bool is_loud;                              /* a loud signal was posted since the last flush */
+    alignas(CACHE_LINE_BYTES) bool is_waiting; /* the receiver has made its first signal wait */
 };
 
 struct block_counters {
@@ -128,7 +133,7 @@ void block_resume_inputs(struct block *block);
 /* Gives `to` a turn, with its inputs resumed: for news that must pass the signals that wait. */
 void block_wake(struct block *block, struct block *to);
 
-/* The same from a thread that runs no block, for one that never moves. */
+/* block_wake() for a caller that is no block. `block` must be one that a reshape leaves on its thread. */
 void block_call(struct block *block);
 
 /* There is one timer: the earliest request wins, and on_timer() asks again for what is still to come. */

@@ -73,8 +73,7 @@ void channel_push_all(struct channel *channel, const struct signal *signals, siz
     }
 }
 
-/* The stores are seq_cst, not just releases, since they are the producer's half of the doorbell's protocol.
- */
+/* The stores are seq_cst, not just releases: they are the producer's half of doorbell.h's protocol. */
 void channel_publish(struct channel *channel)
 {
     while (unlikely(channel->producer.unpublished != channel->producer.ring)) {

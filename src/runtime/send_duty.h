@@ -10,7 +10,8 @@
 
 #include "runtime/worker.h"
 
-/* What one worker owes one send block. */
+/* What one worker still has to do for one send block. It is open until the worker has run the block, or
+ * passed that on to another. */
 struct send_duty {
     bool is_open;
     bool has_posted;

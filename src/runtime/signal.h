@@ -1,6 +1,5 @@
-/* A signal is one cache line that one block sends to another. It starts with its kind; src/signals
- * has the structs for the rest. Keys and values don't travel in it, only pointers to
- * them. */
+/* A signal is one cache line that one block sends to another. It starts with its kind; src/signals has the
+ * structs for the rest. Keys and values don't travel in it, only pointers to them. */
 #pragma once
 
 #include <stdalign.h>

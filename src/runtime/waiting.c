@@ -68,8 +68,8 @@ static void sleep_until(struct worker *worker, uint64_t timer_ns)
     counter_add(&worker->counters.sleep_ns, worker->now_ns - started_ns);
 }
 
-/* The spin grows after a wait that the longest allowed spin would have covered, and shrinks after any other.
- */
+/* The spin grows after a wait that the longest allowed spin would have covered. After any other it
+ * shrinks. */
 static void adapt_spin(struct worker *worker, uint64_t waited_ns)
 {
     uint64_t longest_ns = worker->plan->adaptive_spin_us_max * NS_PER_US;

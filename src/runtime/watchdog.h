@@ -52,7 +52,7 @@ void watchdog_destroy(struct watchdog *watchdog);
 void watchdog_run(struct watchdog *watchdog);
 void watchdog_stop(struct watchdog *watchdog);
 
-/* A worker's thread calls these around its loop, after it has set `tid` and `cpu_clock`, and lends `watched`.
- */
+/* A worker's thread calls these around its loop, once it has set `tid` and `cpu_clock`. `watched` must last
+ * from the first call to the second. */
 void watchdog_watch(struct watchdog *watchdog, struct watched_thread *watched, struct worker *worker);
 void watchdog_forget(struct watchdog *watchdog, struct watched_thread *watched);

@@ -8,6 +8,7 @@
 #include "runtime/doorbell.h"
 #include "runtime/trace.h"
 
+/* Heavy signals end a block's turn once the round has taken this long. */
 #define TIME_QUOTA_NS (500 * NS_PER_US)
 
 enum { PER_MILLE = 1000 };
@@ -59,12 +60,13 @@ struct worker {
     size_t block_count;
     struct send_duty *duties; /* one for each floating block */
     size_t open_duties;
-    /* Held while it wakes others, if it runs on while their threads are replaced: io's and rep's do. */
+    /* For io and rep, which run on during a reshape: held while they wake another block, whose thread the
+     * reshape replaces. NULL for other workers. */
     pthread_mutex_t *placement_lock;
 
     uint64_t polled_ns;
-    uint64_t round_started_ns; /* of the last round, if it was busy; else 0 */
-    int64_t background_credit_ns;
+    uint64_t round_started_ns;    /* of the last round, if it was busy; else 0 */
+    int64_t background_credit_ns; /* the time that background work may still take */
     uint64_t spin_budget_ns;
     uint64_t load_since_ns, load_idle_ns;
     uint64_t gave_way_at_awake_ns; /* see realtime.h */
@@ -120,8 +122,7 @@ static inline bool worker_check_quota(struct worker *worker)
     return worker_check_quota_at(worker, worker_read_clock(worker));
 }
 
-/* Blocks are timed in one round of this many. A prime, so that it does not fall in step with a load's rhythm.
- */
+/* Blocks are timed in one round of this many. It is a prime, so that it can't fall in step with a load. */
 enum { TIMED_ROUND_PERIOD = 17 };
 
 static inline bool worker_times_this_round(const struct worker *worker)

@@ -8,8 +8,7 @@
 
 #define GRANT_BYTES_MAX (64 * KIB)
 
-/* A cache may keep a mebibyte or two of free blocks, which is too much for a partition with a smaller share.
- */
+/* A cache may keep a mebibyte or two of free blocks: too much for a partition with less than this. */
 #define SHARE_FOR_A_CACHE_MIN (8 * MIB)
 
 enum { GRANTS_FOR_EACH_SHARER = 64, TOLERATED_WASTE_SHARE = 32, RETIRED_SHARE = 8 };
@@ -100,7 +99,8 @@ bool arena_can_resize(size_t old_size, size_t new_size)
            large_block_is_for(old_size) == large_block_is_for(new_size);
 }
 
-/* Whenever it deals with the quota, so the others know what it holds to within a grant or two. */
+/* Tells the sharers of its heaps how much it holds. It does so whenever it deals with the quota, so their sum
+ * is right to within a grant or two each. */
 static void report(struct arena *arena)
 {
     size_t bytes = counter_get(&arena->used_bytes) + arena->retired.bytes;

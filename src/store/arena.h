@@ -1,5 +1,14 @@
-/* The memory of one partition: its blocks in a pair of heaps, counted against DataMemory. Only its owner
- * calls it. */
+/* The memory of one partition, counted against DataMemory. Only the partition's owner calls it.
+ *
+ * It allocates *blocks* from a pair of heaps (heap_pool.h), one for small blocks and one for large. Small
+ * partitions share a pair, and are then its *sharers*. A block has no record of its size, so the caller gives
+ * that again to free it.
+ *
+ * DataMemory is one quota for all partitions. An arena takes from it in *grants* of up to 64 KiB, so that
+ * most allocations touch nothing that another thread does.
+ *
+ * DataMemory counts blocks, but the system counts pages. The difference is *waste*. A block is *stranded* if
+ * it is one of the few that keep its pages in use, and compaction.h then moves it. */
 #pragma once
 
 #include <stdint.h>
@@ -34,7 +43,8 @@ struct arena {
 };
 
 void arena_init(struct arena *arena, struct quota *data_memory, struct heap_pool *pool, unsigned partition);
-/* After a change of DataMemory. It draws ahead by no more than `grant_bytes_max`. */
+/* After a change of DataMemory or EvictionPolicy: sizes its grants and limits anew, and returns its spare
+ * bytes. */
 void arena_fit_share(struct arena *arena, size_t grant_bytes_max);
 void arena_destroy(struct arena *arena);
 
@@ -47,9 +57,9 @@ bool arena_can_resize(size_t old_size, size_t new_size);
 /* NULL if DataMemory is full, or the system refuses. A size that is a multiple of a cache line gets whole
  * cache lines. */
 void *arena_allocate(struct arena *arena, size_t size);
-/* Passes DataMemory if it must: for what was promised, or replaces as much. */
+/* Exceeds DataMemory if it must: for what a command has been promised, or what replaces a block as large. */
 __attribute__((returns_nonnull)) void *arena_allocate_always(struct arena *arena, size_t size);
-/* Passes DataMemory if it must, but gives NULL if the system refuses. */
+/* Exceeds DataMemory if it must, but gives NULL if the system refuses. */
 void *arena_overdraw(struct arena *arena, size_t size);
 bool arena_has_room(const struct arena *arena, size_t size);
 
@@ -61,7 +71,7 @@ void arena_strand_all_blocks(void);
 void *arena_copy(struct arena *arena, const void *memory, size_t size);
 /* Moves a block that no query thread reads, if it is stranded. Returns where it is now. */
 void *arena_compact(struct arena *arena, void *memory, size_t size);
-/* Moves a block that no query thread reads to another arena, which may pass DataMemory for it. */
+/* Moves a block that no query thread reads to another arena, which may exceed DataMemory for it. */
 void *arena_hand_over(struct arena *giver, struct arena *taker, void *memory, size_t size);
 /* Gives back the free blocks that it keeps at hand, which keep their pages alive too. */
 void arena_flush_cache(struct arena *arena);

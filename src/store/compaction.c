@@ -4,7 +4,8 @@
 #include "store/row_cursor.h"
 
 enum { SEARCH_SLICE_BUCKETS = 16, IDLE_CACHE_WASTE_SHARE = 16 };
-/* Writers help once the node's pages pass DataMemory by this share: with a slice for so many bytes. */
+/* Once the node's pages exceed DataMemory by a sixteenth, writers compact too: one slice for so many bytes of
+ * new pages. */
 enum { URGENT_EXCESS_SHARE = 16, BYTES_FOR_A_SLICE = 2048, URGENT_SLICES_MAX = 1024 };
 
 /* A large row's rank is its hash without the last bit, so that there is one after each. Ranks are in the
@@ -135,7 +136,8 @@ static bool begin_if_worthwhile(struct partition *partition)
     return compaction->is_under_way;
 }
 
-/* After a pass that found much to move, what is left may be new. So is what has come during the pass. */
+/* If a pass moved little, the waste that is left can't be won back, and starts no other pass. After one that
+ * moved much, or for waste that came meanwhile, another may help. */
 static void end(struct partition *partition)
 {
     struct compaction *compaction = &partition->compaction;
@@ -173,7 +175,8 @@ static size_t excess_of(size_t bytes, size_t other_bytes)
     return bytes - MIN(bytes, other_bytes);
 }
 
-/* Heaps answer for an even share, for each of their sharers, of what the node may take beyond its rows. */
+/* The node may take what DataMemory has left, and a sixteenth more, beyond its rows. A pair of heaps gets an
+ * even share of that for each of its sharers. */
 static size_t allowed_overhead_bytes(const struct partition *partition)
 {
     const struct store *store = partition->store;

@@ -28,6 +28,7 @@ struct compaction {
     size_t moved_by_sharers_bytes; /* when that was found */
 };
 
+/* What was last seen of the pages of a partition's heaps. */
 struct compaction_watch {
     /* At the last look for something to compact. If the heap had grown, another must follow. */
     size_t reviewed_small_bytes;

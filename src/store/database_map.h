@@ -15,6 +15,6 @@ bool database_map_is_valid(struct bytes map);
 /* The table that has this id in the files. */
 uint32_t database_map_find(const struct partition *partition, uint32_t logged_table);
 
-/* Each makes the map's version this one. They take no time. */
+/* Both set the map's version. They move no row, so they take no time. */
 void database_map_swap(struct partition *partition, unsigned first, unsigned second, uint64_t version);
 void database_map_follow(struct partition *partition, struct bytes map, uint64_t version);

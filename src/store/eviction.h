@@ -43,7 +43,7 @@ static inline bool eviction_needs_deadline(const struct eviction *eviction)
 
 /* While no thread works on the store. */
 void eviction_set_policy(struct store *store, enum eviction_policy policy);
-/* For when memory has come to be past DataMemory in another way than by writes. */
+/* For when memory is past DataMemory for another reason than writes, such as a lowered limit. */
 void eviction_raise_ceiling(struct store *store);
 void eviction_lower_ceiling(struct store *store, size_t freed_bytes);
 
@@ -55,12 +55,14 @@ size_t eviction_alarm(const struct store *store);
 uint64_t eviction_count_candidates_in(const struct partition *partition);
 uint64_t eviction_count_candidates(const struct store *store);
 
-/* Whether a write that finds no room may pass DataMemory by that much. The first no is logged. */
+/* Whether a write that finds no room may exceed DataMemory by that much, because eviction will make up for
+ * it. The first refusal is logged. */
 bool eviction_covers(struct store *store, size_t bytes);
 bool eviction_holds_writers(const struct store *store);
-/* Lets the next no be logged, if the store has had plenty of room since the last. */
+/* Lets the next refusal be logged, if the store has had plenty of room since the last. */
 void eviction_review_fullness(struct store *store);
 
 uint16_t eviction_tick(const struct eviction *eviction);
-/* For a block that reads keys, before each batch: tells the clock of its new marks, and takes the time. */
+/* For a block that reads keys, before each batch. It moves usage.h's clock on by the marks that the block has
+ * changed, and gives the block the present tick. */
 void eviction_refresh_usage(struct store *store, struct usage *usage);

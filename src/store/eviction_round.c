@@ -194,8 +194,8 @@ static size_t choose_victims(struct eviction_walk *walk, struct gathered *found,
     return count;
 }
 
-/* The samples stand for the keys that the next round will meet: all of them, unless it meets the same again.
- */
+/* The samples stand for the keys that the next round will meet. Those are others, like these, unless each
+ * round meets all keys: then an evicted key must leave no sample. */
 static bool evict_victims(struct eviction_walk *walk, struct gathered *found, size_t enough_bytes)
 {
     uint8_t victims[HASH_GATHERED_MAX];

@@ -23,8 +23,8 @@ struct expiry {
     uint32_t region_counts[EXPIRY_REGIONS];
     /* Never later than the truth: a deadline that is removed stays in here until the region's next sweep. */
     int64_t earliest_ms[EXPIRY_REGIONS];
-    /* A sweep that stopped within a region goes on from here; that region's entry is too late until it ends.
-     */
+    /* A sweep that stopped within a region goes on from here. Until it ends, that region's `earliest_ms`
+     * covers only the rows that it has passed. */
     uint64_t position;
 };
 
@@ -52,10 +52,12 @@ struct expiry_walk {
     bool has_left_some; /* because their deletes could not be logged */
 };
 
-/* For a hash_visitor that has met an expired row: what it must return. */
+/* For a hash_visitor that has met an expired row. It logs the delete and frees the row, unless the key is
+ * hidden (slot_ledger.h), and returns what the visitor must. */
 bool expiry_take(struct expiry_walk *walk, struct row *row);
-/* The same for a row that goes for another reason. */
+/* The same for a row that goes for another reason, hidden or not. */
 bool expiry_remove(struct expiry_walk *walk, struct row *row);
 
-/* One slice. False if no expired row is left, or some had to be. */
+/* One slice. False if no expired row is left, or if one had to stay because its delete could not be
+ * logged. */
 bool expiry_sweep(struct expiry_walk *walk);

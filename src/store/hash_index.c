@@ -37,8 +37,8 @@ struct hash_table {
     struct hash_bucket *buckets;
     unsigned bits;
     bool is_reserved; /* for rows that are still to come */
-    /* Positions below this are in `successor`, whose buckets are cleared only as the watermark reaches them.
-     */
+    /* The watermark. Lower positions are in `successor`, whose buckets are cleared only as this reaches
+     * them. */
     _Atomic uint64_t moved;
     struct hash_table *successor;
 };

@@ -54,7 +54,8 @@ void hash_index_swap(struct hash_index *one, struct hash_index *other);
 
 void hash_index_prefetch_bucket(const struct hash_index *index, uint64_t hash);
 void hash_index_prefetch_row(const struct hash_index *index, uint64_t hash);
-/* Once its start has come. Only the partition's owner. */
+/* For a row whose first cache line has been prefetched, since that holds its size. Only the partition's
+ * owner. */
 void hash_index_prefetch_whole_row(const struct hash_index *index, uint64_t hash);
 /* The row with that hash, about 98 times in 100; or else another, or NULL. Only the partition's owner. */
 const struct row *hash_index_guess(const struct hash_index *index, uint64_t hash);
@@ -80,8 +81,7 @@ size_t hash_index_bytes(const struct hash_index *index);
 /* Sizes an empty index for that many rows. No removal shrinks it before hash_index_tidy() has run. */
 void hash_index_reserve(struct hash_index *index, size_t row_count);
 
-/* The visitor returns true to take the row out of the index; it then owns it. It must not change the index.
- */
+/* It returns true to take the row out of the index, and then owns the row. It must not change the index. */
 typedef bool hash_visitor(void *context, struct row *row);
 
 /* Visits the rows whose positions are from `from` up to `until`, with their memory prefetched. It stops after

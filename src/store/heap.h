@@ -1,4 +1,9 @@
-/* jemalloc's arenas and caches. A sanitizer can't see into those, so its builds use malloc() instead. */
+/* A *heap* is one of jemalloc's arenas; "arena" in baton is a partition's memory (arena.h). A heap is named
+ * by its `flags`, as mallocx() takes them. A sanitizer can't see into jemalloc, so its builds use malloc()
+ * instead.
+ *
+ * Any thread may allocate and free without a cache. A cache belongs to one thread at a time. Only the
+ * supervisor creates heaps and hands them on. */
 #pragma once
 
 #include <limits.h>
@@ -45,8 +50,8 @@ void heap_purge_all(void);
 /* The kernel fills the gaps in a range to make it a huge page, which would undo a compaction. So it is told
  * not to, until heap_review_huge_pages() finds the gaps in use again. Huge pages that exist stay. */
 void heap_pause_huge_pages(int flags);
-/* It also pauses them in a heap that has gaps and isn't growing into them. One that was emptied has no gaps.
- */
+/* Resumes huge pages once the gaps are in use again. It pauses them in a heap that has gaps and isn't growing
+ * into them; one that was emptied has no gaps. */
 void heap_review_huge_pages(int flags, size_t active_bytes, bool is_growing);
 /* Whether the block shares its pages with many free ones, and new blocks are put elsewhere. */
 bool heap_is_stranded(const void *memory);

@@ -47,11 +47,13 @@ void *heap_pool_scavenge(struct heap_pool *pool, size_t size);
 bool heap_pool_has_room(struct heap_pool *pool, size_t size);
 
 void heap_pool_note_large_block(struct heap_pool *pool, size_t size);
-/* For a value that a checkpoint will have to copy, and that has not come whole, which would have shown that
- * there is room for that. */
+/* Whether a string may grow to that length in place, as by APPEND. Under a mapping limit, a checkpoint and a
+ * start need room to copy it. A value that comes whole has shown that there is such room, but one that grows
+ * has not. */
 bool heap_pool_allows_growth_to(struct heap_pool *pool, size_t length);
 
-/* From then on, room that one writer has found may be gone before it is used. */
+/* Whether the system has ever refused memory for rows. From then on, room that one writer has found may be
+ * gone before it is used. */
 static inline bool heap_pool_was_refused(const struct heap_pool *pool)
 {
     return atomic_load_explicit(&pool->was_refused, memory_order_relaxed);

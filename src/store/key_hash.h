@@ -3,7 +3,8 @@
  *   63 ............. 32   31 .. 24   23 ....... 0
  *   position in an index     tag      partition
  *
- * Any thread. */
+ * That tag is the byte by which a bucket tells its rows apart (hash_index.h). It has nothing to do with the
+ * {tag} in a key's text, which picks the partition. Any thread. */
 #pragma once
 
 #define XXH_INLINE_ALL

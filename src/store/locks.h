@@ -1,13 +1,17 @@
 /* Locks on keys, present or absent, with fair queues. One ldm owns a table of them, and it is empty whenever
  * partitions change owner.
  *
+ * A *wish* describes a request for a lock. It becomes a *claim*, which is granted at once or waits in the
+ * lock's queue. A *peek* is the claim of a committed read: it takes no lock, and waits only so that it sees
+ * what its own socket wrote before.
+ *
  * Only the first waiter of a queue can be granted, so a release costs the same however many wait. A claim
  * joins at the end, which is fair and keeps one socket's operations on a key in order, with two exceptions:
  *
  *   - An owner's later claims stand right behind its first, or at the front once that is granted. The queue
- * waits for that owner anyway.
+ *     waits for that owner anyway.
  *   - A peek stands behind only the last waiter of its own socket, or a lone operation of that socket which
- * holds the lock. */
+ *     holds the lock. */
 #pragma once
 
 #include <sys/queue.h>
@@ -43,7 +47,7 @@ struct claim {
     const void *socket;
     enum lock_mode mode;
     bool is_granted;
-    bool is_counted; /* the caller's */
+    bool is_counted; /* the caller's: it has told tc of this lock */
     void *waiter;    /* the caller's, while it is not granted */
 };
 
@@ -57,11 +61,12 @@ struct lock {
     /* The exclusive holder's uncommitted version of the row; NULL if it has deleted it. */
     bool has_pending;
     struct row *pending;
-    /* The two as they were before the holder's last change, for as long as that may be needed. */
+    /* `has_pending` and `pending` as they were before the holder's last change, while that may be undone. */
     bool has_earlier, had_pending;
     bool is_of_an_entry; /* of a unique index, which may be dropped without harm to the transaction */
     struct row *earlier;
-    /* DataMemory that is set aside for its entries in the indexes, and for which of those. */
+    /* DataMemory that is set aside for the pending row in the ordered indexes, and the table's
+     * `added_indexes` at that time (commands/index_room.h). */
     uint32_t index_room_bytes, added_indexes;
     uint8_t key[];
 };

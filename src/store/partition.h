@@ -88,7 +88,7 @@ struct partition {
     LIST_HEAD(, key_snapshot) snapshots;
     struct key_table blocked_keys;
     struct slot_ledger *ledger; /* NULL unless the data is sharded */
-    struct counter hidden_keys; /* see there */
+    struct counter hidden_keys; /* see slot_ledger.h */
 
     struct arena arena;
     struct counter other_rows; /* in all fragments but `kv` */
@@ -98,7 +98,7 @@ struct partition {
     struct compaction_watch compaction_watch;
     STAILQ_HEAD(, garbage) garbage;
     struct partition *sibling;         /* the next of its owner's, in a ring */
-    bool is_freeing;                   /* as the store counts it */
+    bool is_freeing;                   /* it has garbage, and counts in the store's `freeing_count` */
     SLIST_HEAD(, table_index) unbuilt; /* ordered indexes that don't hold all their rows yet */
     unsigned slot_limit;               /* no slot from here on is in use */
     _Atomic(struct fragment *) fragments[FRAGMENT_SLOTS];
@@ -111,9 +111,8 @@ struct partition {
 struct partition *partition_create(struct store *store, unsigned number);
 void partition_destroy(struct partition *partition);
 
-/* For an id from a request. All ids that a typed table ever has are of one slot, so the caller must still
- * check that this one is its present one. NULL if the partition has no fragment there. For query threads too.
- */
+/* For an id from a request. All ids that a typed table ever has share one slot, so the caller must still
+ * check that this is its present id. NULL if the partition has no fragment there. For query threads too. */
 static inline struct fragment *partition_fragment_in_slot(const struct partition *partition, uint32_t table)
 {
     if (likely(table == 0))
@@ -187,7 +186,7 @@ static inline uint64_t partition_key_count(const struct partition *partition)
     return count;
 }
 
-/* For a key that it has. */
+/* Whether a key that it has is hidden (slot_ledger.h). */
 static inline bool partition_hides(const struct partition *partition, struct bytes key)
 {
     return unlikely(counter_get(&partition->hidden_keys)) &&
@@ -221,7 +220,7 @@ void partition_discard(struct partition *partition, struct garbage *garbage);
 
 /* One slice of freeing garbage or of resizing an index. False if there was nothing to do. */
 bool partition_tidy(struct partition *partition);
-/* The first of these alone. It leaves cursors valid. */
+/* One slice of freeing garbage alone. It leaves cursors valid. */
 bool partition_free_garbage(struct partition *partition);
 /* The same for the first of its owner's partitions that has any. */
 bool partition_free_owners_garbage(struct partition *partition);

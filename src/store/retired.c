@@ -5,10 +5,10 @@
 #include "base/hints.h"
 #include "base/memory.h"
 
-/* The second bounds the time of one call. */
+/* A call frees only so many batches, which bounds its time. */
 enum { BATCH_BLOCKS = 510, BATCHES_FOR_A_CALL = 4 };
 
-/* The first keeps waits rare. */
+/* Below the least, a writer would often wait for the readers. */
 #define BYTES_MAX_LEAST (64 * KIB)
 #define BYTES_MAX_MOST (64 * MIB)
 

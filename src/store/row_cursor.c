@@ -188,8 +188,7 @@ bool row_cursor_set_value(struct row_cursor *cursor, struct bytes value, bool mu
     return rewrite(cursor, &image, must);
 }
 
-/* A long value would be copied for each tail if query threads could read it. So they leave it to the owner.
- */
+/* If query threads could read a long value, each tail would mean a copy of it. So it becomes owner-only. */
 bool row_cursor_extend(struct row_cursor *cursor, size_t length, struct bytes tail, bool must)
 {
     struct image image = image_of_row(cursor->row);

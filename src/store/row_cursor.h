@@ -1,8 +1,9 @@
 /* A key's place in a fragment, and the one way to change what is there: live writes, commits and recovery all
- * come through here, so indexes, deadlines and watches can't be forgotten. Only the partition's owner.
+ * come through here, so indexes, deadlines and watches can't be forgotten. Only a walk of the index deletes
+ * rows otherwise, with expiry_remove(). Only the partition's owner.
  *
- * A function that takes `must` returns false or NULL, with nothing changed, if the row would grow and
- * DataMemory is full; never if `must` is set. */
+ * If a row would grow and DataMemory is full, a function that takes `must` returns false or NULL, with
+ * nothing changed. With `must` set, it exceeds DataMemory instead. */
 #pragma once
 
 #include "store/store.h"

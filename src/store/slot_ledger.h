@@ -27,11 +27,11 @@ static inline bool owned_slots_equal(const struct owned_slots *one, const struct
     return memcmp(one, other, sizeof *one) == 0;
 }
 
-/* With no map's id, it removes all hidden keys at once, and then the ledger. */
+/* Makes these the partition's slots. With a `map_id` of 0, it removes all hidden keys at once, and then the
+ * ledger. */
 void slot_ledger_follow(struct partition *partition, const struct owned_slots *owned);
 
-/* These are for a partition that has a ledger. A key of database 0 has come or gone; or all have gone.
- */
+/* These two are for a partition that has a ledger: a key of database 0 has come or gone, or all have gone. */
 void slot_ledger_count(struct partition *partition, struct bytes key, bool has_come);
 void slot_ledger_clear(struct partition *partition);
 

@@ -34,5 +34,5 @@ void dictionary_replace(struct dictionary *dictionary, const struct schema *old_
 void dictionary_save(const struct dictionary *dictionary, struct buffer *out);
 /* Into an empty dictionary. */
 bool dictionary_load(struct dictionary *dictionary, struct bytes saved, struct failure *failure);
-/* For the last that was saved: the builds that were under way have failed with the node. */
+/* For a start: the builds that were under way when the node stopped are lost. */
 void dictionary_drop_unbuilt_indexes(struct dictionary *dictionary);

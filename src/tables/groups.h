@@ -1,5 +1,5 @@
-/* The groups of an aggregate, each with what its terms have come to so far. An ldm gathers rows in
- * one such set, and tc merges that into another before it gets large.
+/* The groups of an aggregate, each with what its terms have come to so far. An ldm gathers rows in one such
+ * set, and tc merges that into another before it gets large.
  *
  * They stand in a skip list: that grows with no pause, and hands them out in order with no sort. Their memory
  * comes in chunks, so that freeing them takes no pause either. One thread at a time. */

@@ -26,8 +26,7 @@ static size_t find_start(struct bytes text, size_t at, uint8_t first, unsigned f
     return found ? (size_t)(found - text.data) : text.length;
 }
 
-/* Only the latest % is ever tried again with a longer run: what an earlier one could take, that one can too.
- */
+/* It backtracks only to the latest %, since whatever an earlier one could take, that one can take too. */
 bool like_matches(struct bytes text, struct bytes pattern, unsigned flags, size_t *bytes, size_t bytes_max)
 {
     size_t at = 0, next = 0, run_end = 0, after_run = 0;

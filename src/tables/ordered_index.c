@@ -107,8 +107,8 @@ static bool node_holds(const struct ordered_node *leaf, int slot, const struct s
     return slot >= 0 && sort_point_compare_entry(point, order, &leaf->entries[slot]) == 0;
 }
 
-/* Returns the node's new right neighbour if it had to split. Rows that come in order leave full nodes behind.
- */
+/* Returns the node's new right neighbour if it had to split. Rows that come in order leave the nodes behind
+ * them full. */
 static struct ordered_node *insert_or_split(struct ordered_index *index, struct ordered_node *node, int slot,
                                             struct ordered_entry entry, struct ordered_node *child,
                                             bool is_last)
@@ -183,8 +183,7 @@ void ordered_index_append(struct ordered_index *index, struct ordered_entry entr
         add_level(index, split);
 }
 
-/* The rows that fill a leaf up share the cost of its split. All after them come to leaves that are half full.
- */
+/* The rows that fill a leaf share the cost of its split. All later ones come to half-full leaves. */
 size_t ordered_index_foresee(struct ordered_index *index, const struct row *row, uint32_t round)
 {
     struct ordered_node *node = index->root;

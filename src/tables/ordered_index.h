@@ -31,8 +31,9 @@ struct ordered_index {
 void ordered_index_put(struct ordered_index *index, const struct row *row);
 /* For a row that sorts after all others. Nodes fill up as they do for rows that are put in order. */
 void ordered_index_append(struct ordered_index *index, struct ordered_entry entry);
-/* How much memory to set aside for a row that will be put later. It is enough for all the rows that are
- * foreseen in one `round` together, but for the first splits of inner nodes. */
+/* How much memory to set aside for a row that will be put later. Leaves count the rows that are foreseen for
+ * them with the same `round`, so the sum is enough for all of those together, except for the first splits of
+ * inner nodes. The caller starts a new round when it gives some of that memory back. */
 size_t ordered_index_foresee(struct ordered_index *index, const struct row *row, uint32_t round);
 /* Does nothing if no row sorts as this one does. */
 void ordered_index_remove(struct ordered_index *index, const struct row *row);
@@ -46,7 +47,8 @@ enum { ORDERED_INDEX_PATH_BITS = 56 };
  * slice, it returns false. */
 bool ordered_index_compact(struct ordered_index *index, uint64_t *path);
 
-/* Frees up to that many leaves, and reads no row. False once nothing is left. It has no other use. */
+/* Frees up to that many leaves, and reads no row. False once nothing is left. Until then, the index is good
+ * for nothing else. */
 bool ordered_index_dismantle(struct ordered_index *index, size_t leaf_limit);
 
 static inline int ordered_entry_compare(const struct sort_order *order, const struct ordered_entry *a,

@@ -41,8 +41,7 @@ struct scan_input {
 int scan_slice_run(const struct scan_spec *spec, const struct scan_input *input,
                    struct scan_progress *progress, struct scan_output *output);
 
-/* BATON_OK if the row is within the scan's bounds and passes its filter, BATON_NO_SUCH_ROW if not, or an
- * error.
- */
+/* BATON_OK if the row is within the scan's bounds and passes its filter, BATON_NO_SUCH_ROW if not, or else an
+ * error. `steps` gets the work that the filter took, if it ran. */
 int scan_slice_would_give(const struct scan_spec *spec, const struct fragment *fragment,
                           const struct row *row, size_t *steps);

@@ -10,7 +10,7 @@
 
 #include <baton/wire_row.h>
 
-/* Beside an index's flags, and never shown to a client. A start drops such an index. */
+/* A flag of an index whose build has not ended. No client sees it, and a start drops such an index. */
 enum { INDEX_IS_UNBUILT = 0x8000 };
 /* Beside a changed column's flags. */
 enum { COLUMN_WAS_DROPPED = 0x80 };

@@ -43,7 +43,8 @@ static void drop_indexes(struct partition *partition, struct table_fragment *typ
     }
 }
 
-/* Query threads may still be reading the old one. NULL leaves it as it is for them. */
+/* Query threads may still be reading the old format, so it is retired. With NULL, the pointer stays for them
+ * too. */
 static void set_format(struct partition *partition, struct table_fragment *typed,
                        const struct table_format *original)
 {

@@ -21,7 +21,7 @@ struct table_index {
 struct table_fragment {
     _Atomic(struct table_format *) format; /* a blank's own; else a copy of that */
     SLIST_HEAD(, table_index) indexes;
-    uint32_t added_indexes; /* ever */
+    uint32_t added_indexes; /* how many it has ever got, so that a transaction notices a new one */
     uint32_t round;         /* for ordered_index_foresee() */
 };
 
@@ -31,8 +31,8 @@ static inline const struct table_format *table_fragment_format(const struct frag
     return atomic_load_explicit(&fragment->typed->format, memory_order_acquire);
 }
 
-/* The partition's own fragment, or the blank, of the table that clients know by this id. NULL if none does.
- */
+/* The fragment, or else the blank, of the table that clients know by this id. NULL if no table has that
+ * id. */
 static inline struct fragment *table_fragment_find(struct partition *partition, uint32_t id)
 {
     struct fragment *fragment = table_is_database(id) ? NULL : partition_use_fragment(partition, id);

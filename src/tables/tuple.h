@@ -140,7 +140,6 @@ int tuple_edit_set(struct tuple_edit *edit, size_t column, struct baton_value va
 /* `changes` is the value of an UPDATE_COLUMNS request. */
 int tuple_edit_apply(struct tuple_edit *edit, struct bytes changes);
 
-/* For an edit that has changed something: the new value's length, which may be past the limit, and its bytes.
- */
+/* For an edit that has changed something: the new value's length, which may be too large, and its bytes. */
 size_t tuple_edit_measure(const struct tuple_edit *edit);
 void tuple_edit_write(const struct tuple_edit *edit, uint8_t *out);

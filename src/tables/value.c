@@ -82,8 +82,7 @@ static double compute_real(enum baton_wire_operation operation, double a, double
     }
 }
 
-/* False if the result is out of range. The operands have 65 bits, so only a product can overflow on the way.
- */
+/* False if the result is out of range. The operands have 65 bits, so only a product can overflow 128. */
 static bool compute_integer(enum baton_wire_operation operation, __int128 a, __int128 b, __int128 *result)
 {
     switch (operation) {

@@ -43,8 +43,8 @@ struct pack_form {
     size_t (*without)(struct bytes pack, struct bytes name, uint8_t out[static FIELD_PACK_BYTES_MAX]);
 };
 
-/* For those two: puts room for `added` bytes in the place of `removed` ones. Returns 0 if that is too large.
- */
+/* For `with` and `without`: copies the pack to `out`, with room for `added` bytes in the place of the
+ * `removed` ones at `offset`. Returns the new size, or 0 if that is too large. */
 static inline size_t pack_splice(struct bytes pack, size_t offset, size_t removed, size_t added, uint8_t *out)
 {
     size_t size = pack.length - removed + added;

@@ -23,8 +23,8 @@ bool field_index_amend(struct field_index *index, struct partition *partition, c
                        bool must, struct field_swap *swap);
 void field_index_release(struct field_index *index, struct row *removed);
 
-/* The functions of field.h and row_type.h. Those that take an index leave the body's own block to the caller.
- */
+/* These serve struct large_form and struct row_type. Those that take an index leave the body's own block to
+ * the caller. */
 bool field_index_find(void *body, struct bytes name, struct bytes *value);
 uint64_t field_index_visit_slice(void *body, uint64_t position, uint64_t until, field_visitor *visit,
                                  void *context);

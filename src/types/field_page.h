@@ -80,8 +80,8 @@ void field_page_add_from(struct field_page *page, const struct field_page *other
 /* It leaves the field's row to the caller. */
 void field_page_remove(struct field_page *page, unsigned slot);
 
-/* Shows `move` the block and each row that it points to. `move` returns where that is now, and so does this.
- */
+/* Passes the block, and each row that it points to, to `move`, which returns where that is now. Returns the
+ * block's new place. */
 struct row *field_page_move(struct row *block, struct row *(*move)(void *context, struct row *block),
                             void *context);
 /* With its rows. Returns how many blocks that were. */

@@ -28,7 +28,7 @@ uint64_t hash_visit_slice(const struct row *row, uint64_t position, uint64_t unt
                           void *context);
 /* Any field is as likely as any other. There must be one. */
 void hash_visit_random(const struct row *row, struct random *random, field_visitor *visit, void *context);
-/* The same for that many different ones. */
+/* The same for that many different ones. There must be so many. */
 void hash_visit_sample(const struct row *row, size_t count, struct random *random, field_visitor *visit,
                        void *context);
 

@@ -10,8 +10,7 @@ struct large_list {
     uint64_t last_copied; /* the last chunk's number when the latest copy began */
 };
 
-/* The value of a part that has no key. The run has room on both sides, so most pushes and pops move nothing.
- */
+/* The value of a part that has no key. The run has room on both sides, so pushes and pops seldom move it. */
 struct chunk {
     uint64_t version;
     uint32_t count, from, to;
@@ -207,7 +206,7 @@ static struct row *change_end(struct large_list *large, struct row *part, const 
     return count < chunk_of(part)->count ? drop(large, part, count, end) : NULL;
 }
 
-/* Its commands have seen to the room beforehand. */
+/* List commands check for memory before their first change, so nothing is refused here. */
 static bool amend(struct row_cursor *cursor, const struct change *change, bool must)
 {
     require(must);

@@ -8,7 +8,7 @@
  *
  *   - If the log puts or deletes the chunk, or its row, what comes before that doesn't matter.
  *   - If not, the copy is of the same chunk, whose version has only counted up. It gets the changes that it
- * lacks.
+ *     lacks.
  *
  * A NULL row has no elements. Any thread may read a small list; only the partition's owner a large one. */
 #pragma once

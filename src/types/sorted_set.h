@@ -17,8 +17,8 @@
 #include "types/rank_tree.h"
 #include "types/score_pack.h"
 
-/* `number` and `part` are the first point. `value` is the last one's number, lowest byte first, and member.
- */
+/* `number` and `part` are the first point. `value` is the last point: its number, lowest byte first, and then
+ * its member. */
 #define CHANGE_DELETE_RANGE ((enum change_type)(CHANGE_DELETE_PART + 1))
 
 extern const struct row_type SORTED_SET_TYPE;
