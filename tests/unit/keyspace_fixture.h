@@ -212,6 +212,12 @@ static inline void sandbox_copy_part(void *context, struct change *part)
     sandbox_apply(copy->sandbox, OTHER, *part);
 }
 
+/* For a copy that only runs beside the one under test. */
+static inline void sandbox_ignore_part(void *context, struct change *part)
+{
+    (void)context, (void)part;
+}
+
 /* False if there was none left. */
 static inline bool sandbox_copy_slice(struct sandbox_copy *copy, size_t bytes)
 {

@@ -1,18 +1,13 @@
 /* A store, and rows with numbers for keys in one fragment of its first partition. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/memory.h"
 #include "base/random.h"
 #include "store/row_cursor.h"
 #include "types/types.h"
+#include "unit_test.h"
 
 struct fixture {
     struct store store;
@@ -40,14 +35,6 @@ static inline int tear_down(void **state)
     assert_int_equal(quota_used(&fixture->store.memory), 0);
     free(fixture);
     return 0;
-}
-
-/* The system's allocator doesn't tell which pages are sparse. */
-static inline void skip_if_sanitized(void)
-{
-#ifdef BATON_SANITIZED
-    skip();
-#endif
 }
 
 static inline struct row_cursor seek(struct fixture *fixture, const uint32_t *key)

@@ -1,17 +1,12 @@
 /* Rows of typed tables, made from values, for the tests of what works on them. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/random.h"
 #include "tables/sort_order.h"
 #include "types/types.h"
+#include "unit_test.h"
 
 enum { FIXTURE_COLUMNS_MAX = 24 };
 

@@ -1,14 +1,9 @@
 #include <pthread.h>
 #include <sched.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "base/random.h"
 #include "runtime/channel.h"
+#include "unit_test.h"
 
 struct numbered {
     uint8_t kind;

@@ -1,12 +1,8 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/random.h"
 #include "types/field_pack.h"
+#include "unit_test.h"
 
 enum { NAMES = 300, ABSENT = -1 };
 

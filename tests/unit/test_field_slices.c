@@ -1,13 +1,7 @@
 /* Hashes, sets and sorted sets under their commands, while they are copied, compacted and freed in slices. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "keyspace_fixture.h"
 #include "types/hash.h"
+#include "unit_test.h"
 
 #define SOURCE "source"
 
@@ -221,9 +215,8 @@ int main(void)
 {
     arena_strand_all_blocks();
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(a_replay_over_a_copy_of_later_moments_gives_the_live_key, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(each_kind_is_freed_in_slices, set_up, tear_down),
+        FIXTURE_TEST(a_replay_over_a_copy_of_later_moments_gives_the_live_key),
+        FIXTURE_TEST(each_kind_is_freed_in_slices),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

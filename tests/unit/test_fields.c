@@ -1,10 +1,12 @@
 /* Hashes, sets and sorted sets, below the commands. */
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "base/memory.h"
 #include "disk/record.h"
 #include "store/row_cursor.h"
-#include "table_fixture.h"
 #include "types/sorted_set.h"
+#include "unit_test.h"
 
 enum key { LIVE, COPY, KEY_COUNT };
 enum { NAME_BYTES_MAX = 300 };
@@ -21,8 +23,7 @@ struct fixture {
 
 static int set_up(void **state)
 {
-    struct fixture *f = *state = aligned_alloc(alignof(struct fixture), sizeof *f);
-    memset(f, 0, sizeof *f);
+    struct fixture *f = *state = memory_need_aligned(sizeof *f);
     struct key_hasher hasher;
     for (size_t i = 0; i < sizeof hasher.secret; i++)
         hasher.secret[i] = (uint8_t)random_next(&f->random);
@@ -424,14 +425,13 @@ static void each_member_is_picked_as_often_as_any_other(void **state)
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(the_log_mends_a_row_that_was_copied_at_any_later_moments),
-        TEST(slices_meet_each_lasting_field_once_while_pages_split_and_join),
-        TEST(a_slice_has_only_one_value_that_is_larger_than_itself),
-        TEST(a_thinned_out_hash_is_compacted_and_handed_over),
-        TEST(a_thinned_out_sorted_set_is_compacted_and_handed_over),
-        TEST(each_member_is_picked_as_often_as_any_other),
+        FIXTURE_TEST(the_log_mends_a_row_that_was_copied_at_any_later_moments),
+        FIXTURE_TEST(slices_meet_each_lasting_field_once_while_pages_split_and_join),
+        FIXTURE_TEST(a_slice_has_only_one_value_that_is_larger_than_itself),
+        FIXTURE_TEST(a_thinned_out_hash_is_compacted_and_handed_over),
+        FIXTURE_TEST(a_thinned_out_sorted_set_is_compacted_and_handed_over),
+        FIXTURE_TEST(each_member_is_picked_as_often_as_any_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

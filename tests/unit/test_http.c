@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "protocol/http.h"
+#include "unit_test.h"
 
 static enum http_verdict recognize(const char *text)
 {

@@ -1,6 +1,5 @@
-#include "unit_test.h"
-
 #include "config/ini_file.h"
+#include "unit_test.h"
 
 static bool read_ini(struct config *config, const char *text, struct failure *failure)
 {

@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "store/key_hash.h"
+#include "unit_test.h"
 
 static const struct key_hasher HASHER = {"any secret will do here, so long as it is not all zeros"};
 

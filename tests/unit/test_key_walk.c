@@ -1,12 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "commands/command.h"
 #include "protocol/resp_reply.h"
+#include "unit_test.h"
 
 /* Each letter of `arguments` is one argument after the name. The keys are given the same way. */
 static void expect_keys(struct key_spec spec, const char *arguments, const char *expected)

@@ -1,14 +1,10 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/text.h"
 #include "config/config.h"
 #include "config/named_layouts.h"
 #include "machine/machine_json.h"
+#include "unit_test.h"
 
 #define SETTINGS_OF(...) ((const char *const[]){__VA_ARGS__, NULL})
 

@@ -1,12 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "keyspace_fixture.h"
 #include "types/list.h"
+#include "unit_test.h"
 
 enum { MODEL_COUNT_MAX = 1 << 14, WIDTH_MAX = 6000 };
 
@@ -182,11 +176,6 @@ static void change_at_random(struct fixture *fixture, changer *change, size_t mo
         change(fixture);
 }
 
-static void ignore_part(void *context, struct change *part)
-{
-    (void)context, (void)part;
-}
-
 static void check_a_replay(struct fixture *fixture, changer *change, size_t most)
 {
     sandbox_start_log(fixture->sandbox);
@@ -198,7 +187,7 @@ static void check_a_replay(struct fixture *fixture, changer *change, size_t most
         sandbox_replay_some(fixture->sandbox);
         /* A backup begins beside it. */
         if (below(fixture, 10) == 0 && live_row(fixture) && live_row(fixture)->is_large)
-            LIST_TYPE.copy_slice(row_body(live_row(fixture)), 0, 0, ignore_part, NULL);
+            LIST_TYPE.copy_slice(row_body(live_row(fixture)), 0, 0, sandbox_ignore_part, NULL);
     }
     change_at_random(fixture, change, below(fixture, 2) ? most : 0);
     sandbox_replay_log(fixture->sandbox);
@@ -333,9 +322,7 @@ static void a_list_is_freed_in_slices(void **state)
 
 static void compaction_gathers_what_is_left_of_the_chunks(void **state)
 {
-#ifdef BATON_SANITIZED
-    skip(); /* the system's allocator doesn't tell which pages are sparse */
-#endif
+    skip_if_sanitized();
     struct fixture *fixture = *state;
     for (int i = 0; i < 8000; i++)
         push(fixture, LIST_TAIL_END, (struct element){2400, i % 8 == 0}, 1);
@@ -387,21 +374,19 @@ static void only_a_chunk_of_one_element_may_be_larger_than_a_page(void **state)
     assert_false(types_accept(&put));
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(a_replay_over_a_copy_of_later_moments_gives_the_live_list),
-        TEST(insertions_in_one_place_renumber_few_chunks_and_can_be_replayed),
-        TEST(a_list_grows_on_when_its_ends_have_no_numbers_left),
-        TEST(a_copy_comes_in_small_slices_and_ends_though_a_queue_outruns_it),
-        TEST(a_list_is_the_same_when_it_is_copied_or_handed_over),
-        TEST(a_trim_at_both_ends_of_a_small_list_is_one_change),
-        TEST(a_list_is_freed_in_slices),
-        TEST(compaction_gathers_what_is_left_of_the_chunks),
-        TEST(a_number_takes_as_few_bytes_as_it_needs_and_comes_back_as_its_text),
-        TEST(only_a_chunk_of_one_element_may_be_larger_than_a_page),
+        FIXTURE_TEST(a_replay_over_a_copy_of_later_moments_gives_the_live_list),
+        FIXTURE_TEST(insertions_in_one_place_renumber_few_chunks_and_can_be_replayed),
+        FIXTURE_TEST(a_list_grows_on_when_its_ends_have_no_numbers_left),
+        FIXTURE_TEST(a_copy_comes_in_small_slices_and_ends_though_a_queue_outruns_it),
+        FIXTURE_TEST(a_list_is_the_same_when_it_is_copied_or_handed_over),
+        FIXTURE_TEST(a_trim_at_both_ends_of_a_small_list_is_one_change),
+        FIXTURE_TEST(a_list_is_freed_in_slices),
+        FIXTURE_TEST(compaction_gathers_what_is_left_of_the_chunks),
+        FIXTURE_TEST(a_number_takes_as_few_bytes_as_it_needs_and_comes_back_as_its_text),
+        FIXTURE_TEST(only_a_chunk_of_one_element_may_be_larger_than_a_page),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,8 @@
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/memory.h"
 #include "blocks/main/listener.h"
+#include "unit_test.h"
 
 enum { BLOCKS_MAX = 32, CONNECTIONS = 120 };
 

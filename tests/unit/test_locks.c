@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "store/locks.h"
+#include "unit_test.h"
 
 struct fixture {
     struct quota quota;
@@ -200,18 +194,17 @@ static void a_claim_past_the_quota_is_refused(void **state)
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(a_reader_does_not_pass_a_waiting_writer),
-        TEST(a_holder_upgrades_ahead_of_the_queue_but_not_past_other_holders),
-        TEST(a_committed_read_waits_only_for_its_own_socket),
-        TEST(an_owners_later_claims_follow_its_first_past_those_who_wait_for_it),
-        TEST(a_committed_read_does_not_wait_for_strangers_behind_its_own_socket),
-        TEST(a_key_in_the_wrong_partition_has_a_lock_of_its_own),
-        TEST(only_the_claim_that_closes_a_cycle_is_a_deadlock),
-        TEST(two_readers_that_both_upgrade_are_a_deadlock),
-        TEST(equal_hashes_do_not_make_equal_keys),
-        TEST(a_claim_past_the_quota_is_refused),
+        FIXTURE_TEST(a_reader_does_not_pass_a_waiting_writer),
+        FIXTURE_TEST(a_holder_upgrades_ahead_of_the_queue_but_not_past_other_holders),
+        FIXTURE_TEST(a_committed_read_waits_only_for_its_own_socket),
+        FIXTURE_TEST(an_owners_later_claims_follow_its_first_past_those_who_wait_for_it),
+        FIXTURE_TEST(a_committed_read_does_not_wait_for_strangers_behind_its_own_socket),
+        FIXTURE_TEST(a_key_in_the_wrong_partition_has_a_lock_of_its_own),
+        FIXTURE_TEST(only_the_claim_that_closes_a_cycle_is_a_deadlock),
+        FIXTURE_TEST(two_readers_that_both_upgrade_are_a_deadlock),
+        FIXTURE_TEST(equal_hashes_do_not_make_equal_keys),
+        FIXTURE_TEST(a_claim_past_the_quota_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,15 +1,11 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/bytes.h"
 #include "base/random.h"
 #include "machine/cgroup.h"
 #include "machine/machine.h"
 #include "scratch_tree.h"
+#include "unit_test.h"
 
 static void any_set_of_cpus_reads_back_as_written(void **state)
 {

@@ -287,13 +287,12 @@ static void a_load_gives_the_same_order_in_no_more_memory_and_can_be_given_up(vo
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(it_agrees_with_a_sorted_array_for_any_columns_while_it_grows_and_empties),
-        TEST(rows_may_come_and_go_at_either_end),
-        TEST(rows_that_come_in_order_fill_its_nodes_and_it_is_freed_in_slices),
-        TEST(a_search_among_long_values_shows_the_watchdog_progress),
-        TEST(a_load_gives_the_same_order_in_no_more_memory_and_can_be_given_up),
+        FIXTURE_TEST(it_agrees_with_a_sorted_array_for_any_columns_while_it_grows_and_empties),
+        FIXTURE_TEST(rows_may_come_and_go_at_either_end),
+        FIXTURE_TEST(rows_that_come_in_order_fill_its_nodes_and_it_is_freed_in_slices),
+        FIXTURE_TEST(a_search_among_long_values_shows_the_watchdog_progress),
+        FIXTURE_TEST(a_load_gives_the_same_order_in_no_more_memory_and_can_be_given_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,12 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "runtime/worker.h"
 #include "signals/outbox.h"
+#include "unit_test.h"
 
 struct rig {
     struct worker worker;
@@ -98,10 +92,9 @@ static void only_a_client_past_its_own_share_pays_for_what_others_leave_unread(v
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(replies_of_one_length_never_make_a_chunk_grow),
-        TEST(only_a_client_past_its_own_share_pays_for_what_others_leave_unread),
+        FIXTURE_TEST(replies_of_one_length_never_make_a_chunk_grow),
+        FIXTURE_TEST(only_a_client_past_its_own_share_pays_for_what_others_leave_unread),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

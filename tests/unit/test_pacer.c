@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "blocks/main/pacer.h"
+#include "unit_test.h"
 
 enum { STEPS_ALLOWED = 200 };
 

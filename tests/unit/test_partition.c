@@ -249,18 +249,17 @@ static void an_index_that_recovery_has_sized_shrinks_only_afterwards(void **stat
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(rows_agree_with_an_array_while_the_index_grows_and_shrinks),
-        TEST(a_cursor_meets_each_lasting_row_once_while_the_index_changes_size),
-        TEST(an_index_that_recovery_has_sized_shrinks_only_afterwards),
-        TEST(a_full_partition_refuses_growth_and_takes_everything_else),
-        TEST(an_emptied_partition_has_room_before_its_rows_are_freed),
-        TEST(the_sweep_logs_and_takes_just_the_expired_rows),
-        TEST(compaction_gives_back_the_pages_of_sparse_rows_and_changes_none),
-        TEST(a_large_hash_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row),
-        TEST(a_hash_renamed_into_another_partition_leaves_no_memory_behind),
-        TEST(with_readers_an_old_row_stays_whole_until_its_grace_period_ends),
+        FIXTURE_TEST(rows_agree_with_an_array_while_the_index_grows_and_shrinks),
+        FIXTURE_TEST(a_cursor_meets_each_lasting_row_once_while_the_index_changes_size),
+        FIXTURE_TEST(an_index_that_recovery_has_sized_shrinks_only_afterwards),
+        FIXTURE_TEST(a_full_partition_refuses_growth_and_takes_everything_else),
+        FIXTURE_TEST(an_emptied_partition_has_room_before_its_rows_are_freed),
+        FIXTURE_TEST(the_sweep_logs_and_takes_just_the_expired_rows),
+        FIXTURE_TEST(compaction_gives_back_the_pages_of_sparse_rows_and_changes_none),
+        FIXTURE_TEST(a_large_hash_keeps_its_fields_through_a_new_deadline_and_frees_them_with_its_row),
+        FIXTURE_TEST(a_hash_renamed_into_another_partition_leaves_no_memory_behind),
+        FIXTURE_TEST(with_readers_an_old_row_stays_whole_until_its_grace_period_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

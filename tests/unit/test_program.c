@@ -257,15 +257,14 @@ static void the_builders_first_error_sticks(void **state)
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(a_loop_runs_to_its_end_and_reads_its_own_writes),
-        TEST(arithmetic_is_exact_or_fails),
-        TEST(numbers_of_any_kinds_compare_exactly),
-        TEST(long_values_use_up_steps_and_outputs_are_bounded),
-        TEST(the_verifier_refuses_a_wrong_instruction_even_if_it_would_not_run),
-        TEST(any_program_ends_and_leaves_a_well_formed_row),
-        TEST(the_builders_first_error_sticks),
+        FIXTURE_TEST(a_loop_runs_to_its_end_and_reads_its_own_writes),
+        FIXTURE_TEST(arithmetic_is_exact_or_fails),
+        FIXTURE_TEST(numbers_of_any_kinds_compare_exactly),
+        FIXTURE_TEST(long_values_use_up_steps_and_outputs_are_bounded),
+        FIXTURE_TEST(the_verifier_refuses_a_wrong_instruction_even_if_it_would_not_run),
+        FIXTURE_TEST(any_program_ends_and_leaves_a_well_formed_row),
+        FIXTURE_TEST(the_builders_first_error_sticks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

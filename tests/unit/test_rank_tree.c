@@ -1,13 +1,8 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <endian.h>
 
 #include "base/random.h"
 #include "types/rank_tree.h"
+#include "unit_test.h"
 
 enum { IDS = 12000, IDS_FOR_A_NUMBER = 5 };
 
@@ -237,11 +232,10 @@ static void compaction_meets_each_part_once(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(entries_of_one_weight_follow_the_model, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(weighed_entries_follow_the_model, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(nodes_are_full_after_appending_and_go_with_their_entries, set_up,
-                                        tear_down),
-        cmocka_unit_test_setup_teardown(compaction_meets_each_part_once, set_up, tear_down),
+        FIXTURE_TEST(entries_of_one_weight_follow_the_model),
+        FIXTURE_TEST(weighed_entries_follow_the_model),
+        FIXTURE_TEST(nodes_are_full_after_appending_and_go_with_their_entries),
+        FIXTURE_TEST(compaction_meets_each_part_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

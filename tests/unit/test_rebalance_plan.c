@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "cluster/plan.h"
+#include "unit_test.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,17 +1,11 @@
 /* Records, and the translation of format 1's. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include <baton/wire.h>
 
 #include "disk/catalog.h"
 #include "disk/format_1.h"
 #include "disk/record.h"
 #include "types/types.h"
+#include "unit_test.h"
 
 #define TEXT(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 

@@ -1,14 +1,10 @@
 #include <inttypes.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <cmocka.h>
-
 #include "protocol/resp_encode.h"
 #include "protocol/resp_inline.h"
+#include "unit_test.h"
 
 #define LITERAL(text) bytes_of(text, sizeof(text) - 1)
 

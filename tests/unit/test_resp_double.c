@@ -1,14 +1,10 @@
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <cmocka.h>
-
 #include "base/random.h"
 #include "protocol/resp_double.h"
+#include "unit_test.h"
 
 static const char *text_of(double number)
 {

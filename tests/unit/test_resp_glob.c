@@ -1,14 +1,9 @@
 #include <fnmatch.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #include "base/buffer.h"
 #include "base/random.h"
 #include "protocol/resp_glob.h"
+#include "unit_test.h"
 
 static bool matches(const char *pattern, const char *text)
 {

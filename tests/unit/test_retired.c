@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "store/retired.h"
+#include "unit_test.h"
 
 /* Each block is one of `periods_needed`: the number of grace periods that must have ended before it is freed.
  */

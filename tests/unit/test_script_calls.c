@@ -1,13 +1,7 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "commands/users.h"
 #include "keyspace_fixture.h"
 #include "script/calls.h"
+#include "unit_test.h"
 
 static bool always(void *context)
 {

@@ -1,13 +1,8 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/random.h"
 #include "cluster/slot_map.h"
+#include "unit_test.h"
 
 enum { MAP_ID = 7, GROUPS = 3, MOVES = 6, SEEDS = 40 };
 

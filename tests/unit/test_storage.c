@@ -1,17 +1,12 @@
 /* src/disk on a real directory. The simulation has the disk that tears and drops writes. */
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <unistd.h>
-
-#include <cmocka.h>
 
 #include "disk/directory.h"
 #include "disk/record.h"
 #include "disk/storage.h"
 #include "scratch_tree.h"
+#include "unit_test.h"
 
 #define REDO_BYTES MIB
 

@@ -1,13 +1,8 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "keyspace_fixture.h"
 #include "types/stream.h"
+#include "unit_test.h"
 
 struct fixture {
     struct sandbox *sandbox;
@@ -274,11 +269,6 @@ static void change_at_random(struct fixture *fixture, changer *change_once, uint
         change_once(fixture);
 }
 
-static void ignore_part(void *context, struct change *part)
-{
-    (void)context, (void)part;
-}
-
 static void check_replays(struct fixture *fixture, changer *change_once, int rounds)
 {
     for (int round = 0; round < rounds; round++) {
@@ -290,7 +280,7 @@ static void check_replays(struct fixture *fixture, changer *change_once, int rou
         while (sandbox_copy_slice(&copy, bytes)) {
             /* A backup goes on beside it, and is sometimes given up. */
             beside = STREAM_TYPE.copy_slice(stream_at(fixture, LIVE), below(fixture, 20) ? beside : 0, 0,
-                                            ignore_part, NULL);
+                                            sandbox_ignore_part, NULL);
             change_at_random(fixture, change_once, between_max);
             sandbox_replay_some(fixture->sandbox);
         }
@@ -388,9 +378,7 @@ static void entries_with_the_same_names_store_them_once(void **state)
 
 static void compaction_gathers_what_is_left_of_consumers_and_pending_entries(void **state)
 {
-#ifdef BATON_SANITIZED
-    skip(); /* the system's allocator doesn't tell which pages are sparse */
-#endif
+    skip_if_sanitized();
     struct fixture *fixture = *state;
     struct partition *partition = sandbox_seek(fixture->sandbox, LIVE).partition;
     make_many_pending(fixture, MANY);
@@ -405,18 +393,16 @@ static void compaction_gathers_what_is_left_of_consumers_and_pending_entries(voi
     assert_true(stream_matches(stream_at(fixture, LIVE), before));
 }
 
-#define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(any_records_replayed_over_a_copy_of_later_moments_give_the_live_stream),
-        TEST(what_commands_log_replayed_over_a_copy_of_later_moments_gives_the_live_stream),
-        TEST(a_stream_is_the_same_when_it_is_copied_or_handed_over),
-        TEST(a_copy_comes_in_small_slices_and_ends_though_the_stream_outgrows_it),
-        TEST(a_group_and_a_stream_are_freed_in_slices),
-        TEST(entries_with_the_same_names_store_them_once),
-        TEST(compaction_gathers_what_is_left_of_consumers_and_pending_entries),
+        FIXTURE_TEST(any_records_replayed_over_a_copy_of_later_moments_give_the_live_stream),
+        FIXTURE_TEST(what_commands_log_replayed_over_a_copy_of_later_moments_gives_the_live_stream),
+        FIXTURE_TEST(a_stream_is_the_same_when_it_is_copied_or_handed_over),
+        FIXTURE_TEST(a_copy_comes_in_small_slices_and_ends_though_the_stream_outgrows_it),
+        FIXTURE_TEST(a_group_and_a_stream_are_freed_in_slices),
+        FIXTURE_TEST(entries_with_the_same_names_store_them_once),
+        FIXTURE_TEST(compaction_gathers_what_is_left_of_consumers_and_pending_entries),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

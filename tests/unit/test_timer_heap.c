@@ -1,13 +1,7 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "base/bytes.h"
 #include "base/random.h"
 #include "base/timer_heap.h"
+#include "unit_test.h"
 
 enum { TIMER_COUNT = 200, STEPS = 20000 };
 

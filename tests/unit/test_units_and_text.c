@@ -1,13 +1,9 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/bytes.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "unit_test.h"
 
 static void sizes_are_read_in_powers_of_1024(void **state)
 {

@@ -1,16 +1,11 @@
 /* The upgrade from format 1, on the simulation's disk, with a death at each call that changes it. */
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #include "base/log.h"
 #include "disk/record.h"
 #include "disk/storage.h"
+#include "unit_test.h"
 #include "world/drive.h"
 #include "world/world.h"
 

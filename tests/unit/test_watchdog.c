@@ -1,11 +1,5 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "runtime/watchdog.h"
+#include "unit_test.h"
 
 #define INTERVAL_NS NS_PER_SECOND
 
