@@ -15,22 +15,29 @@ static int set_up(void **state)
 }
 
 /* A field's value starts with its name. */
-static void put_hash(struct fixture *fixture, uint32_t key, uint32_t field_count, size_t value_bytes)
+static void put_fields(struct fixture *fixture, enum row_kind kind, uint32_t key, uint32_t field_count,
+                       size_t value_bytes)
 {
     uint32_t value[64] = {0};
-    apply(fixture, key, (struct change){.type = CHANGE_PUT, .kind = ROW_HASH, .is_large = true});
+    apply(fixture, key, (struct change){.type = CHANGE_PUT, .kind = kind, .is_large = true});
     for (; value[0] < field_count; value[0]++)
         apply(fixture, key,
-              (struct change){CHANGE_PUT_PART, ROW_HASH, .part = bytes_of(value, sizeof *value),
+              (struct change){CHANGE_PUT_PART, kind, .part = bytes_of(value, sizeof *value),
                               .value = bytes_of(value, value_bytes)});
 }
 
-static void thin_out_hash(struct fixture *fixture, uint32_t key, uint32_t field_count)
+static void put_hash(struct fixture *fixture, uint32_t key, uint32_t field_count, size_t value_bytes)
 {
+    put_fields(fixture, ROW_HASH, key, field_count, value_bytes);
+}
+
+static void thin_out(struct fixture *fixture, uint32_t key, uint32_t field_count)
+{
+    uint8_t kind = seek(fixture, &key).row->kind;
     for (uint32_t field = 0; field < field_count; field++)
         if (field % KEPT_ONE_IN)
             apply(fixture, key,
-                  (struct change){CHANGE_DELETE_PART, ROW_HASH, .part = bytes_of(&field, sizeof field)});
+                  (struct change){CHANGE_DELETE_PART, kind, .part = bytes_of(&field, sizeof field)});
 }
 
 static void check_hash(struct fixture *fixture, uint32_t key, uint32_t field_count, uint32_t stride)
@@ -65,12 +72,12 @@ static void the_fields_of_a_huge_hash_are_moved_together_in_slices(void **state)
     skip_if_sanitized();
     enum { FIELDS = 100000 };
     put_hash(*state, 1, FIELDS, 200);
-    thin_out_hash(*state, 1, FIELDS);
+    thin_out(*state, 1, FIELDS);
     check_pages_are_given_back(*state);
     check_hash(*state, 1, FIELDS, KEPT_ONE_IN);
 }
 
-static void the_bodies_tables_and_linked_buckets_of_many_hashes_are_moved_together(void **state)
+static void the_bodies_and_pages_of_many_hashes_are_moved_together(void **state)
 {
     skip_if_sanitized();
     enum { HASHES = 20000, FIELDS = 20 };
@@ -84,18 +91,30 @@ static void the_bodies_tables_and_linked_buckets_of_many_hashes_are_moved_togeth
         check_hash(*state, key, FIELDS, 1);
 }
 
-static void the_index_of_a_hash_shrinks_with_it(void **state)
+/* With no idle time and no compaction. */
+static void check_shrinks(struct fixture *fixture, enum row_kind kind, size_t value_bytes,
+                          size_t bytes_for_a_field_max)
 {
-    /* A field of 16 bytes, and two buckets. */
-    enum { BYTES_FOR_A_FIELD_MAX = 16 + 2 * CACHE_LINE_BYTES, OTHER_BYTES_MAX = 512 };
-    struct fixture *fixture = *state;
+    enum { OTHER_BYTES_MAX = 512 };
     for (uint32_t fields = 100; fields < 20000; fields += fields / 4) {
         size_t bytes_before = store_used_bytes(&fixture->store);
-        put_hash(fixture, fields, fields, 4);
-        thin_out_hash(fixture, fields, fields);
+        put_fields(fixture, kind, fields, fields, value_bytes);
+        thin_out(fixture, fields, fields);
         assert_in_range(store_used_bytes(&fixture->store) - bytes_before, 0,
-                        fields / KEPT_ONE_IN * BYTES_FOR_A_FIELD_MAX * 3 / 2 + OTHER_BYTES_MAX);
+                        fields / KEPT_ONE_IN * bytes_for_a_field_max + OTHER_BYTES_MAX);
     }
+}
+
+static void the_pages_of_a_hash_join_as_it_shrinks(void **state)
+{
+    /* A field takes 9 bytes, and its share of a page that is a quarter full and of the tree. */
+    check_shrinks(*state, ROW_HASH, 4, 48);
+}
+
+static void the_index_and_the_tree_of_a_sorted_set_shrink_with_it(void **state)
+{
+    /* A row of 16 bytes, three buckets during a resize, and an entry in a leaf that is a quarter full. */
+    check_shrinks(*state, ROW_SORTED_SET, 0, 16 + 3 * CACHE_LINE_BYTES + 64);
 }
 
 static void rows_that_grow_leave_no_pages_behind_however_much_waste_is_tolerated(void **state)
@@ -124,7 +143,7 @@ static void hashes_may_change_or_go_between_two_slices(void **state)
     for (uint32_t key = 0; key < HASHES; key++)
         put_hash(fixture, key, field_counts[key] = FIELDS, 100);
     for (uint32_t key = 0; key < HASHES; key++) {
-        thin_out_hash(fixture, key, FIELDS);
+        thin_out(fixture, key, FIELDS);
         strides[key] = KEPT_ONE_IN;
     }
     size_t slices = 0;
@@ -213,15 +232,15 @@ static void the_nodes_of_ordered_indexes_are_moved_together(void **state)
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        TEST(the_fields_of_a_huge_hash_are_moved_together_in_slices),
-        TEST(the_bodies_tables_and_linked_buckets_of_many_hashes_are_moved_together),
-        TEST(the_index_of_a_hash_shrinks_with_it),
-        TEST(rows_that_grow_leave_no_pages_behind_however_much_waste_is_tolerated),
-        TEST(hashes_may_change_or_go_between_two_slices),
-        TEST(linked_buckets_that_readers_can_reach_are_freed_only_after_a_grace_period),
-        TEST(the_nodes_of_ordered_indexes_are_moved_together),
+        FIXTURE_TEST(the_fields_of_a_huge_hash_are_moved_together_in_slices),
+        FIXTURE_TEST(the_bodies_and_pages_of_many_hashes_are_moved_together),
+        FIXTURE_TEST(the_pages_of_a_hash_join_as_it_shrinks),
+        FIXTURE_TEST(the_index_and_the_tree_of_a_sorted_set_shrink_with_it),
+        FIXTURE_TEST(rows_that_grow_leave_no_pages_behind_however_much_waste_is_tolerated),
+        FIXTURE_TEST(hashes_may_change_or_go_between_two_slices),
+        FIXTURE_TEST(linked_buckets_that_readers_can_reach_are_freed_only_after_a_grace_period),
+        FIXTURE_TEST(the_nodes_of_ordered_indexes_are_moved_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
