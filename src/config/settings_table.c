@@ -34,9 +34,9 @@ static const char *const SPIN_METHODS[] = {
 // clang-format off
 const struct setting SETTINGS[] = {
     {"ThreadConfig", TEXT(thread_config),
-     .default_text = "", .help = "the threads: a layout above, or a string as in the examples"},
+     .default_text = "", .help = "a layout's name, or a string as in the examples"},
     {"SchedulerResponsiveness", NUMBER(responsiveness, 0, RESPONSIVENESS_MAX),
-     .default_text = "5", .help = "0 to 10; higher favours latency, and lower throughput"},
+     .default_text = "5", .help = "0 to 10; higher means less latency, but less throughput"},
     {"MaxBatchSize", NUMBER(max_batch_size, 1, 65535), .automatic = "auto",
      .default_text = "auto", .help = "the most requests or replies that a stage takes at once"},
     {"MaxSendDelay", NUMBER(max_send_delay_us, 0, 11000), .unit = "microseconds", LIVE,
@@ -130,7 +130,7 @@ const struct setting SETTINGS[] = {
      .default_text = "false", .help = "divide the keys among the node groups, as Redis Cluster"},
 
     {"ScriptKeys", CHOICE(script_keys, SCRIPT_KEYS),
-     .default_text = "any", .help = "the keys that a Lua script may touch: any, or declared ones"},
+     .default_text = "any", .help = "the keys that a Lua script may touch: any or declared"},
     {"ScriptTimeLimit", NUMBER(script_time_limit_ms, 10, 3600000), .unit = "milliseconds", LIVE,
      .default_text = "5000", .help = "ms that a script may run"},
     {"ScriptMemoryLimit", SIZE(script_memory_limit, MIB, 4 * GIB), .automatic = "auto", LIVE,
