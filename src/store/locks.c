@@ -111,7 +111,9 @@ static size_t cost_of(struct bytes key)
 static struct lock *create_lock(struct locks *locks, const struct lock_wish *wish)
 {
     struct lock *lock = memory_need(sizeof *lock + wish->name.key.length);
-    lock->entry.name = key_name_copy(&wish->name, lock->key);
+    bytes_copy(lock->key, wish->name.key);
+    lock->entry.name = wish->name;
+    lock->entry.name.key.data = lock->key;
     TAILQ_INIT(&lock->holders);
     TAILQ_INIT(&lock->waiters);
     key_table_add(&locks->table, &lock->entry);
