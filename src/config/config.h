@@ -28,13 +28,19 @@ const char *config_origin(const struct config *config, const struct setting *set
 /* Puts the place where a setting was given before the failure. Always false. */
 bool config_locate(const struct config *config, const char *name, struct failure *failure);
 
-/* Whether the setting's file can't be read just because this is not the service. It adds a notice then. */
+/* Fails with the place where the setting was given, its name, and then this text. Always false. */
+__attribute__((format(printf, 4, 5))) bool config_refuse(const struct config *config, const char *name,
+                                                         struct failure *failure, const char *format, ...);
+
+/* Whether the file is one of systemd's credentials, which --check and the like can't read outside the
+ * service. It adds a notice then. */
 bool config_hides_file(struct config *config, const char *name, const char *path);
 
 /* From the file that this setting names, if it does. `secret` has room for a password and its zero. */
 bool config_read_secret(struct config *config, const char *name, char *secret, struct failure *failure);
 
-/* That a node which other machines can reach asks them who they are, in one way. */
+/* Checks that a node which other machines can reach has PasswordFile or UsersFile, and that no node has
+ * both. */
 bool config_check_access(const struct config *config, const struct settings *settings,
                          struct failure *failure);
 

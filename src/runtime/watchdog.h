@@ -12,7 +12,7 @@
 
 /* What a check sees of a thread. */
 struct pulse {
-    uint64_t rounds;
+    uint64_t progress; /* its rounds, and its steps of long work */
     uint64_t cpu_ns;
     bool is_asleep;
 };
@@ -21,7 +21,7 @@ struct pulse {
 struct stall {
     struct pulse last;
     uint64_t checks;
-    uint64_t burnt_ns;
+    uint64_t burnt_ns; /* of CPU time */
 };
 
 enum diagnosis { DIAGNOSIS_NOTHING_NEW, DIAGNOSIS_HELD_UP, DIAGNOSIS_STUCK };
@@ -52,7 +52,7 @@ void watchdog_destroy(struct watchdog *watchdog);
 void watchdog_run(struct watchdog *watchdog);
 void watchdog_stop(struct watchdog *watchdog);
 
-/* A worker's thread calls these around its loop, after it has set `tid` and `cpu_clock`, and lends `watched`.
- */
+/* A worker's thread calls these around its loop, once it has set `tid` and `cpu_clock`. `watched` must last
+ * from the first call to the second. */
 void watchdog_watch(struct watchdog *watchdog, struct watched_thread *watched, struct worker *worker);
 void watchdog_forget(struct watchdog *watchdog, struct watched_thread *watched);

@@ -5,9 +5,7 @@
 #pragma once
 
 #include "base/slots.h"
-#include "store/key_table.h"
-
-struct partition;
+#include "store/expiry.h"
 
 /* A group's slots, as its log has them. This layout is in the files. */
 struct owned_slots {
@@ -29,16 +27,13 @@ static inline bool owned_slots_equal(const struct owned_slots *one, const struct
     return memcmp(one, other, sizeof *one) == 0;
 }
 
-/* With no map's id, it removes all hidden keys at once, and then the ledger. */
+/* Makes these the partition's slots. With a `map_id` of 0, it removes all hidden keys at once, and then the
+ * ledger. */
 void slot_ledger_follow(struct partition *partition, const struct owned_slots *owned);
 
-/* These are for a partition that has a ledger. A key of database 0 has come or gone; or all have gone.
- */
+/* These two are for a partition that has a ledger: a key of database 0 has come or gone, or all have gone. */
 void slot_ledger_count(struct partition *partition, struct bytes key, bool has_come);
 void slot_ledger_clear(struct partition *partition);
 
 /* One slice of deleting leftovers. `log_delete` may refuse. False if there was nothing to do just now. */
-bool slot_ledger_drop_some(struct partition *partition,
-                           bool (*log_delete)(void *context, struct partition *partition,
-                                              const struct key_name *name),
-                           void *context);
+bool slot_ledger_drop_some(struct partition *partition, delete_logger *log_delete, void *context);

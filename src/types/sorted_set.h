@@ -17,8 +17,8 @@
 #include "types/rank_tree.h"
 #include "types/score_pack.h"
 
-/* `number` and `part` are the first point. `value` is the last one's number, lowest byte first, and member.
- */
+/* `number` and `part` are the first point. `value` is the last point: its number, lowest byte first, and then
+ * its member. */
 #define CHANGE_DELETE_RANGE ((enum change_type)(CHANGE_DELETE_PART + 1))
 
 extern const struct row_type SORTED_SET_TYPE;
@@ -45,8 +45,7 @@ static inline struct field sorted_reader_field(const struct sorted_reader *reade
 {
     if (reader->pack)
         return score_pack_field(reader->pack + reader->offsets[reader->rank]);
-    const struct row *part = rank_cursor_entry(&reader->cursor).part;
-    return (struct field){row_key(part), row_value(part)};
+    return field_of_row(rank_cursor_entry(&reader->cursor).part);
 }
 
 /* After a step beyond either end, it is good for nothing more. */
