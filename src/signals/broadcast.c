@@ -10,13 +10,10 @@ static struct broadcast_signal post(struct block *from, struct pipeline *pipelin
     atomic_fetch_add(&pipeline->admission.undelivered_messages, draft.message_count);
 
     struct shape *shape = pipeline->shape;
-    struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     unsigned count = shape->counts[BLOCK_SEND];
     messages->holders = count + other_holders;
-    for (unsigned i = 0; i < count; i++)
-        tickets[i] = (struct ticket_request){
-            i, memcpy(block_post(from, shape->blocks[BLOCK_SEND][i]), &draft, sizeof draft)};
-    tickets_take(&shape->send_tickets, NULL, tickets, count);
+    tickets_post(&shape->send_tickets, from, NULL, shape->blocks[BLOCK_SEND], count,
+                 bytes_of(&draft, sizeof draft));
     return draft;
 }
 

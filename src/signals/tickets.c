@@ -35,6 +35,17 @@ void tickets_take(struct tickets *tickets, struct ticket_follower *follower,
     pthread_mutex_unlock(&tickets->lock);
 }
 
+void tickets_post(struct tickets *tickets, struct block *from, struct ticket_follower *follower,
+                  struct block *const *receivers, unsigned count, struct bytes signal)
+{
+    struct ticket_request requests[LAYOUT_THREADS_OF_A_TYPE_MAX];
+    for (unsigned i = 0; i < count; i++) {
+        requests[i] = (struct ticket_request){receivers[i]->index, block_post(from, receivers[i])};
+        memcpy(requests[i].signal, signal.data, signal.length);
+    }
+    tickets_take(tickets, follower, requests, count);
+}
+
 void ticket_follower_init(struct ticket_follower *follower, const struct tickets *tickets)
 {
     *follower = (struct ticket_follower){

@@ -45,13 +45,17 @@ struct ticket_follower {
 void tickets_init(struct tickets *tickets, struct block *const *blocks, unsigned block_count);
 void tickets_destroy(struct tickets *tickets);
 
-/* Takes one ticket for signals that have been posted, but not yet flushed. `follower` is the sender's, or
- * NULL. */
+/* Posts a copy of the signal to each of those blocks, all under one ticket. The signal must pass
+ * TICKET_LAYOUT(). `follower` is the sender's, or NULL. */
+void tickets_post(struct tickets *tickets, struct block *from, struct ticket_follower *follower,
+                  struct block *const *receivers, unsigned count, struct bytes signal);
+
 struct ticket_request {
     unsigned index; /* of the receiver */
     struct ticket_signal *signal;
 };
 
+/* For a signal that differs from receiver to receiver. The caller has posted them, and not yet flushed. */
 void tickets_take(struct tickets *tickets, struct ticket_follower *follower,
                   const struct ticket_request *requests, size_t count);
 

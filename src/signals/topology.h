@@ -29,6 +29,18 @@ static inline struct write_fence *shape_fence(const struct shape *shape, const s
     return shape->fences ? &shape->fences[ldm->index] : NULL;
 }
 
+/* tickets_post() for a change that query threads must not see half made. They follow no tickets, so this
+ * raises each ldm's fence, which sends their reads to that ldm. The ldm lowers it when it has served the
+ * ticket. */
+static inline void shape_post_fenced(struct shape *shape, struct block *from,
+                                     struct ticket_follower *follower, struct block *const *ldms,
+                                     unsigned count, struct bytes signal)
+{
+    for (unsigned i = 0; i < count; i++)
+        write_fence_raise(shape_fence(shape, ldms[i]));
+    tickets_post(&shape->tickets, from, follower, ldms, count, signal);
+}
+
 /* The blocks that outlive a reshape. All but main are NULL with Durability=none, and rep without an Arbiter.
  */
 struct lasting_blocks {

@@ -87,20 +87,17 @@ static void on_epoch_wanted(struct log_block *log, uint64_t epoch)
 static void close_epoch(struct log_block *log)
 {
     struct shape *shape = log->pipeline->shape;
-    struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     log->close_at_ns = CLOCK_NEVER;
     log->writing.epoch = atomic_load(&log->epochs->open);
     log->writing.unix_ms = worker_unix_ms(log->block.worker);
     log->awaited_seals = shape->counts[BLOCK_LDM];
     struct durable_signal seal = {.kind = SIGNAL_SEAL, .epoch = log->writing.epoch};
-    for (unsigned i = 0; i < log->awaited_seals; i++)
-        tickets[i] = (struct ticket_request){
-            i, memcpy(block_post(&log->block, shape->blocks[BLOCK_LDM][i]), &seal, sizeof seal)};
 
     pthread_mutex_lock(&log->epochs->lock);
     STAILQ_CONCAT(&log->writing.parts, &log->epochs->leading_parts);
     atomic_store(&log->epochs->open, seal.epoch + 1);
-    tickets_take(&shape->tickets, NULL, tickets, log->awaited_seals);
+    tickets_post(&shape->tickets, &log->block, NULL, shape->blocks[BLOCK_LDM], log->awaited_seals,
+                 bytes_of(&seal, sizeof seal));
     pthread_mutex_unlock(&log->epochs->lock);
 }
 

@@ -24,16 +24,10 @@ static void follow_dictionary(struct durable *durable, const struct io_job *job)
 static void post_to_ldms(struct durable *durable, struct io_job *job)
 {
     struct shape *shape = durable->pipeline->shape;
-    struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     struct durable_signal signal = {.kind = SIGNAL_APPLY, .job = job};
     job->readers = shape->counts[BLOCK_LDM];
-    for (unsigned i = 0; i < job->readers; i++) {
-        struct block *ldm = shape->blocks[BLOCK_LDM][i];
-        write_fence_raise(shape_fence(shape, ldm));
-        tickets[i] =
-            (struct ticket_request){i, memcpy(block_post(durable->main, ldm), &signal, sizeof signal)};
-    }
-    tickets_take(&shape->tickets, NULL, tickets, job->readers);
+    shape_post_fenced(shape, durable->main, NULL, shape->blocks[BLOCK_LDM], job->readers,
+                      bytes_of(&signal, sizeof signal));
 }
 
 /* All that main sends the ldms later stands behind the ticket, so for main the epochs are applied now. `open`

@@ -187,16 +187,9 @@ static void end_last_phase(struct tc *tc, struct transaction *transaction)
 static void commit_prepared(struct tc *tc, const struct transaction *transaction,
                             struct transaction_signal signal)
 {
-    struct shape *shape = tc->pipeline->shape;
-    struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     signal.order = atomic_fetch_add(&tc->pipeline->durability.epochs.last_order, 1) + 1;
-    for (uint32_t i = 0; i < transaction->ldm_count; i++) {
-        struct block *ldm = transaction->ldms[i];
-        write_fence_raise(shape_fence(shape, ldm));
-        tickets[i] =
-            (struct ticket_request){ldm->index, memcpy(block_post(&tc->block, ldm), &signal, sizeof signal)};
-    }
-    tickets_take(&shape->tickets, &tc->follower, tickets, transaction->ldm_count);
+    shape_post_fenced(tc->pipeline->shape, &tc->block, &tc->follower, transaction->ldms,
+                      transaction->ldm_count, bytes_of(&signal, sizeof signal));
 }
 
 static void start_phase(struct tc *tc, struct transaction *transaction, enum state state)
