@@ -33,13 +33,6 @@ static bool take_slots(struct pipeline *pipeline, const struct owned_slots *owne
     return true;
 }
 
-static void hold_transactions(struct duty_work *work, struct pipeline *pipeline, uint64_t until_ns)
-{
-    if (!until_ns != !work->gives_up_ns)
-        atomic_fetch_add(&pipeline->admission.transaction_holds, until_ns ? 1 : -1U);
-    work->gives_up_ns = until_ns;
-}
-
 /* A duty that was meant for another stance lets nothing in. */
 static void set_gate(const struct duty_work *work, struct pipeline *pipeline)
 {
@@ -110,11 +103,10 @@ void slot_duty_carry_out(struct duty_work *work, struct pipeline *pipeline, uint
 
     bool is_open = number != atomic_load(&sharding->report_number);
     bool must_wait = is_open && duty.is_frozen && !work->duty.is_frozen && !may_freeze(pipeline);
-    bool has_failed = must_wait && work->gives_up_ns && now_ns >= work->gives_up_ns;
-    if (!must_wait || has_failed)
-        hold_transactions(work, pipeline, 0);
-    else if (!work->gives_up_ns)
-        hold_transactions(work, pipeline, now_ns + FREEZE_GRACE_NS);
+    bool has_failed = must_wait && work->holds_transactions && now_ns >= work->gives_up_ns;
+    if (admission_set_hold(&pipeline->admission.transaction_holds, &work->holds_transactions,
+                           must_wait && !has_failed))
+        work->gives_up_ns = now_ns + FREEZE_GRACE_NS;
 
     bool is_done = is_open && !must_wait && take_slots(pipeline, &duty.owned);
     if (is_done)

@@ -7,8 +7,9 @@
 
 /* All zeros at first. */
 struct duty_work {
-    uint64_t gives_up_ns;  /* 0 unless a freeze waits for transactions, and holds back new ones */
-    struct slot_duty duty; /* the last that it has carried out */
+    bool holds_transactions; /* a freeze waits for the open ones to end, and holds back new ones */
+    uint64_t gives_up_ns;    /* on that wait */
+    struct slot_duty duty;   /* the last that it has carried out */
 };
 
 static inline bool slot_duty_is_open(const struct pipeline *pipeline)

@@ -37,9 +37,7 @@ static bool settle(struct pipeline *pipeline)
 static void hold_transactions(struct stance_change *change, bool holds)
 {
     struct pipeline *pipeline = change->lifecycle->pipeline;
-    if (holds != change->holds_transactions)
-        atomic_fetch_add(&pipeline->admission.transaction_holds, holds ? 1 : -1U);
-    change->holds_transactions = holds;
+    admission_set_hold(&pipeline->admission.transaction_holds, &change->holds_transactions, holds);
 }
 
 static void take_stance(struct pipeline *pipeline, enum stance stance)

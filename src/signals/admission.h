@@ -39,6 +39,17 @@ struct admission {
     alignas(CACHE_LINE_BYTES) atomic_size_t undelivered_messages; /* see broadcast.h */
 };
 
+/* Takes or gives up one holder's place in `write_holds` or `transaction_holds`. `is_holding` is that holder's
+ * own flag, so a repeated call changes nothing. True if this call has changed it. */
+static inline bool admission_set_hold(atomic_uint *hold_count, bool *is_holding, bool holds)
+{
+    if (*is_holding == holds)
+        return false;
+    *is_holding = holds;
+    atomic_fetch_add(hold_count, holds ? 1U : -1U);
+    return true;
+}
+
 static inline bool admission_take_place(atomic_uint *count, unsigned limit)
 {
     unsigned taken = atomic_load(count);

@@ -46,10 +46,9 @@ static struct ldm *owner_at(const struct owners *owners, unsigned place)
 static void hold_transactions(struct ldm *runner, struct task_waiting *waiting, bool holds)
 {
     const struct shape *shape = runner->pipeline->shape;
-    if (holds == waiting->holds_transactions)
+    if (!admission_set_hold(&runner->pipeline->admission.transaction_holds, &waiting->holds_transactions,
+                            holds))
         return;
-    waiting->holds_transactions = holds;
-    atomic_fetch_add(&runner->pipeline->admission.transaction_holds, holds ? 1U : -1U);
     for (unsigned i = 0; i < shape->counts[BLOCK_RECV] && !holds; i++)
         block_wake(&runner->block, shape->blocks[BLOCK_RECV][i]);
 }

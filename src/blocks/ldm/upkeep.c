@@ -29,11 +29,7 @@ void upkeep_start(struct ldm *ldm)
 
 static void hold_writes(struct ldm *ldm, bool holds)
 {
-    if (holds && !ldm->upkeep.holds_writes)
-        atomic_fetch_add(&ldm->pipeline->admission.write_holds, 1);
-    else if (!holds && ldm->upkeep.holds_writes)
-        atomic_fetch_sub(&ldm->pipeline->admission.write_holds, 1);
-    ldm->upkeep.holds_writes = holds;
+    admission_set_hold(&ldm->pipeline->admission.write_holds, &ldm->upkeep.holds_writes, holds);
 }
 
 void upkeep_stop(struct ldm *ldm)
