@@ -76,14 +76,6 @@ static int read_header(struct storage *storage, uint64_t position, struct frame_
     return status;
 }
 
-static int check_files(const struct storage *storage, struct failure *failure)
-{
-    if (storage->files == STORAGE_WHOLE)
-        return BATON_OK;
-    failure_set(failure, "the node has yet to write its files anew: %s", storage->loss.message);
-    return BATON_FILES_LOST;
-}
-
 /* An epoch with no records is not written. So after a start, any before the first in redo may have had some.
  */
 static int find_oldest_epoch(struct storage *storage, uint64_t *oldest, struct failure *failure)
@@ -103,9 +95,8 @@ int epoch_reader_begin(struct epoch_reader *reader, struct storage *storage, uin
                        struct failure *failure)
 {
     uint64_t next = storage->redo.epoch + 1, oldest = 0;
-    int status = check_files(storage, failure);
-    if (status != BATON_OK)
-        return status;
+    if (!storage_is_whole(storage, failure))
+        return BATON_FILES_LOST;
     if (epoch == 0 || epoch == next) {
         *reader = (struct epoch_reader){.start = storage->redo.head, .epoch = next};
         return BATON_OK;
@@ -116,7 +107,7 @@ int epoch_reader_begin(struct epoch_reader *reader, struct storage *storage, uin
                     epoch, next);
         return BATON_CHANGES_LOST;
     }
-    status = find_oldest_epoch(storage, &oldest, failure);
+    int status = find_oldest_epoch(storage, &oldest, failure);
     if (status == BATON_OK && epoch < oldest) {
         failure_set(failure,
                     "the node no longer has the changes from epoch %" PRIu64 ": its oldest is %" PRIu64,
@@ -217,9 +208,8 @@ int epoch_reader_read(struct epoch_reader *reader, struct storage *storage, epoc
                       void *context, struct failure *failure)
 {
     const struct frame_chain *start = &reader->start, *head = &storage->redo.head;
-    int status = check_files(storage, failure);
-    if (status != BATON_OK)
-        return status;
+    if (!storage_is_whole(storage, failure))
+        return BATON_FILES_LOST;
     /* The nodes of a group have the same epochs, in files of their own. */
     if (start->stream != head->stream && storage->manifest.cluster_id && reader->epoch && !reader->read_bytes)
         return epoch_reader_begin(reader, storage, reader->epoch, failure);
@@ -232,7 +222,7 @@ int epoch_reader_read(struct epoch_reader *reader, struct storage *storage, epoc
         return seek(reader, storage, failure);
 
     struct slice slice;
-    status = slice_open(&slice, storage, start->position + reader->read_bytes, SLICE_BYTES, failure);
+    int status = slice_open(&slice, storage, start->position + reader->read_bytes, SLICE_BYTES, failure);
     if (status == BATON_CHANGES_LOST)
         return say_lost(failure, reader->epoch,
                         "the subscriber fell behind, and a checkpoint released that redo");

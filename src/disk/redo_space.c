@@ -23,11 +23,10 @@ uint64_t redo_space_reserved(const struct redo_space *space, enum redo_use use)
            (use == REDO_FOR_DATA ? counter_get(&space->reserve) : 0);
 }
 
-/* Two epochs may be unwritten. A long one pays for a header in each frame, and a segment's end cuts a frame
- * short. */
+/* Two epochs may be unwritten: the open one, and the one on its way. */
 static uint64_t needed_for(const struct redo_space *space, uint64_t claimed, enum redo_use use)
 {
-    return claimed + claimed / 256 + 2 * REDO_EPOCH_OVERHEAD_BYTES + redo_space_reserved(space, use);
+    return redo_bytes_on_disk_max(claimed, 2) + redo_space_reserved(space, use);
 }
 
 uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use)

@@ -16,8 +16,12 @@ enum redo_use { REDO_FOR_DATA, REDO_FOR_FREEING, REDO_FOR_EMPTYING, REDO_USE_COU
 /* In place of an enum baton_status. */
 enum { REDO_PENDING = -1 };
 
-/* What an epoch takes on disk besides its records and a small share of them. */
-enum { REDO_EPOCH_OVERHEAD_BYTES = 2 * DISK_BLOCK_BYTES };
+/* The most that so many epochs take on disk, if their records together have that size. A long epoch pays for
+ * a header in each frame. Any epoch is padded to a whole block, and a segment's end may cut a frame short. */
+static inline uint64_t redo_bytes_on_disk_max(uint64_t record_bytes, uint64_t epoch_count)
+{
+    return record_bytes + record_bytes / 256 + epoch_count * 2 * DISK_BLOCK_BYTES;
+}
 
 /* Why a node may not expire or evict rows just now. */
 enum removal_hold { REMOVALS_NEED_A_PRIMARY = 1, REMOVALS_LACK_COPIES = 2 };

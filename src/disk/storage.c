@@ -35,6 +35,12 @@ void storage_inspect(struct storage *storage)
         note_loss(storage, &cause);
 }
 
+bool storage_is_whole(const struct storage *storage, struct failure *failure)
+{
+    return storage->files == STORAGE_WHOLE ||
+           failure_set(failure, "the node has yet to write its files anew: %s", storage->loss.message);
+}
+
 static void take_roll(struct storage *storage)
 {
     struct failure cause;
@@ -204,6 +210,11 @@ void storage_close(struct storage *storage)
     catalog_free(&storage->catalog);
     survey_free(&storage->found);
     free(storage);
+}
+
+void storage_stop_node(const struct failure *cause)
+{
+    fail_outside("%s; the node stops, and its next start recovers all that was synced", cause->message);
 }
 
 static uint64_t segment_bytes_max(const struct storage *storage)
@@ -449,10 +460,8 @@ enum storage_outcome storage_checkpoint_commit(struct storage *storage, struct f
 struct replay *storage_snapshot(struct storage *storage, struct failure *failure)
 {
     storage_inspect(storage);
-    if (storage->files != STORAGE_WHOLE) {
-        failure_set(failure, "the node has yet to write its files anew: %s", storage->loss.message);
+    if (!storage_is_whole(storage, failure))
         return NULL;
-    }
     storage->lent_to = storage->redo.synced;
     return replay_open(storage->disk, &storage->manifest, storage->redo.synced, DISK_READ_UNCACHED, failure);
 }

@@ -77,6 +77,9 @@ struct replay *storage_replay(struct storage *storage, struct failure *failure);
  * format. Only the upgrade needs space: that of one manifest. */
 bool storage_resume(struct storage *storage, struct failure *failure);
 void storage_close(struct storage *storage);
+/* Ends the process, after STORAGE_BROKEN or a failed write of redo. A failed sync is never tried again: the
+ * kernel may have dropped the bytes, and would report success the next time. */
+_Noreturn void storage_stop_node(const struct failure *cause);
 
 /* Appends an epoch and syncs it. Into a segment that is gone it goes unwritten, and the files are LOST. */
 bool storage_write_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
@@ -93,6 +96,8 @@ enum storage_outcome storage_set_terms(struct storage *storage, uint64_t cluster
 
 /* Brings `files` up to date. */
 void storage_inspect(struct storage *storage);
+/* For those who would read the files. False, with the reason, unless they are WHOLE. */
+bool storage_is_whole(const struct storage *storage, struct failure *failure);
 /* For LOST files, when no checkpoint runs: begins a new log at the head, with `room` bytes. */
 enum storage_outcome storage_start_over(struct storage *storage, uint64_t room, struct failure *failure);
 

@@ -28,12 +28,19 @@ uint64_t epochs_add_leading_part(struct epochs *epochs, struct redo_part *part)
     return epoch;
 }
 
-uint64_t durability_log_slots(struct durable_state *durability, const struct owned_slots *owned)
+uint64_t durability_log_records(struct durable_state *durability, struct buffer records)
 {
     struct redo_part *part = memory_need(sizeof *part);
-    record_write_slots(&part->records, owned);
-    redo_space_add_records(&durability->space, part->records.length);
+    part->records = records;
+    redo_space_add_records(&durability->space, records.length);
     return epochs_add_leading_part(&durability->epochs, part);
+}
+
+uint64_t durability_log_slots(struct durable_state *durability, const struct owned_slots *owned)
+{
+    struct buffer records = {0};
+    record_write_slots(&records, owned);
+    return durability_log_records(durability, records);
 }
 
 void durability_ask_for_space(struct durable_state *durability, struct block *from, struct block *log)

@@ -43,7 +43,9 @@ void durability_destroy(struct durable_state *durability);
 /* Takes over the part, and returns the epoch that it is in. */
 uint64_t epochs_add_leading_part(struct epochs *epochs, struct redo_part *part);
 
-/* As a leading part. Returns its epoch. */
+/* Takes over records that no ldm has written, and logs them as a leading part. Returns their epoch. */
+uint64_t durability_log_records(struct durable_state *durability, struct buffer records);
+/* The same for the record that says which slots the group owns. */
 uint64_t durability_log_slots(struct durable_state *durability, const struct owned_slots *owned);
 
 /* After REDO_PENDING. Each tc, each ldm and main get SPACE_ALLOCATED when it is worth trying again. */

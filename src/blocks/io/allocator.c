@@ -18,9 +18,7 @@ void allocator_publish(struct allocator *allocator)
 /* Rows take no more in a checkpoint than in memory, or in the files that they could be replayed from. */
 static uint64_t estimate_data_bytes(const struct allocator *allocator, const struct storage_space *space)
 {
-    uint64_t in_memory = 0;
-    for (unsigned i = 0; i < allocator->pipeline->store.partition_count; i++)
-        in_memory += counter_get(&allocator->pipeline->store.partitions[i]->arena.used_bytes);
+    uint64_t in_memory = store_used_bytes(&allocator->pipeline->store);
     return MIN(in_memory, space->checkpoint + space->redo_head - space->redo_start +
                               atomic_load(&allocator->space->claimed));
 }
@@ -85,7 +83,7 @@ static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound
         outcome = storage_grow(allocator->storage, bytes, bound, &failure);
     }
     if (outcome == STORAGE_BROKEN)
-        fail_outside("%s; the node stops, and a start recovers all that was synced", failure.message);
+        storage_stop_node(&failure);
     if (outcome == STORAGE_FULL && !atomic_load(&allocator->space->is_stuck))
         log_warning("%s", failure.message);
     atomic_store(&allocator->space->is_stuck, outcome == STORAGE_FULL);
@@ -93,9 +91,10 @@ static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound
     return atomic_load(&allocator->space->allocated) >= bytes;
 }
 
-bool allocator_force(struct allocator *allocator, uint64_t bytes)
+bool allocator_make_room(struct allocator *allocator, uint64_t record_bytes, uint64_t epoch_count)
 {
-    return grow(allocator, bytes, STORAGE_UNBOUNDED);
+    uint64_t bytes = redo_bytes_on_disk_max(record_bytes, epoch_count);
+    return atomic_load(&allocator->space->allocated) >= bytes || grow(allocator, bytes, STORAGE_UNBOUNDED);
 }
 
 static uint64_t wanted_ahead(const struct allocator *allocator, size_t epoch_bytes)

@@ -20,8 +20,8 @@ void allocator_limit_kept_redo(struct allocator *allocator);
 /* Looks at the disk, and allocates ahead for epochs of that size. */
 void allocator_assess(struct allocator *allocator, size_t epoch_bytes);
 bool allocator_needs_assessing(const struct allocator *allocator, size_t epoch_bytes);
-/* Allocates until that much lies after the head, past RedoLogSize if it must. */
-bool allocator_force(struct allocator *allocator, uint64_t bytes);
+/* Makes sure that these epochs can be written now, past RedoLogSize if it must. False if the disk is full. */
+bool allocator_make_room(struct allocator *allocator, uint64_t record_bytes, uint64_t epoch_count);
 
 /* Allocates for the largest pending claims, or notes that they are refused. That stands until it is
  * forgotten.

@@ -9,16 +9,14 @@ static bool write_received(struct allocator *allocator, struct io_job *job)
         if (epochs[i].length && !catalog_absorb(&job->catalog, bytes_of(records + offset, epochs[i].length)))
             return failure_set(&job->failure, "a record is malformed");
     job->size = job->bytes.length;
-    uint64_t size_max = job->size + job->size / 256 + count * REDO_EPOCH_OVERHEAD_BYTES;
-    if (atomic_load(&allocator->space->allocated) < size_max && !allocator_force(allocator, size_max))
+    if (!allocator_make_room(allocator, job->size, count))
         return failure_set(&job->failure, "this node's disk has no room for redo");
 
     for (size_t i = 0, offset = 0; i < count; offset += epochs[i++].length) {
         struct bytes part = bytes_of(epochs[i].length ? records + offset : NULL, epochs[i].length);
         if (!(i + 1 < count ? storage_append_epoch : storage_write_epoch)(
                 allocator->storage, epochs[i].epoch, epochs[i].unix_ms, &part, 1, &job->failure))
-            fail_outside("%s; the node stops, and a start recovers all that was synced",
-                         job->failure.message);
+            storage_stop_node(&job->failure);
     }
     job->position = allocator->storage->redo.head.position;
     allocator_publish(allocator);
@@ -30,7 +28,7 @@ static bool store_terms(struct storage *storage, struct io_job *job)
     enum storage_outcome outcome = storage_set_terms(storage, job->cluster, job->history->terms,
                                                      job->history->term_count, &job->failure);
     if (outcome == STORAGE_BROKEN)
-        fail_outside("%s; the node stops, and a start recovers all that was synced", job->failure.message);
+        storage_stop_node(&job->failure);
     return outcome == STORAGE_DONE;
 }
 

@@ -7,14 +7,6 @@
 #define REPLAY_BYTES (256 * KIB)
 #define INSPECT_EVERY_NS (500 * NS_PER_MS)
 
-/* A failed sync is never tried again: the kernel may have dropped the bytes and would report success next
- * time. */
-static void stop_unless(bool succeeded, const struct io_job *job)
-{
-    if (!succeeded)
-        fail_outside("%s; the node stops, and a start recovers all that was synced", job->failure.message);
-}
-
 static void write_epoch(struct io *io, struct io_job *job)
 {
     struct redo_part *part;
@@ -25,14 +17,13 @@ static void write_epoch(struct io *io, struct io_job *job)
         buffer_append_needed(&io->parts, bytes_of(&records, sizeof records));
         job->size += records.length;
     }
-    uint64_t size_max = job->size + job->size / 256 + REDO_EPOCH_OVERHEAD_BYTES;
-    if (atomic_load(&io->allocator.space->allocated) < size_max && !allocator_force(&io->allocator, size_max))
+    if (!allocator_make_room(&io->allocator, job->size, 1))
         fail_outside("the disk has no space for %zu bytes of redo that were claimed", (size_t)job->size);
 
     const struct bytes *parts = (const void *)io->parts.data;
-    stop_unless(storage_write_epoch(io->allocator.storage, job->epoch, job->unix_ms, parts,
-                                    io->parts.length / sizeof *parts, &job->failure),
-                job);
+    if (!storage_write_epoch(io->allocator.storage, job->epoch, job->unix_ms, parts,
+                             io->parts.length / sizeof *parts, &job->failure))
+        storage_stop_node(&job->failure);
     atomic_store(&io->pipeline->durability.epochs.written, job->epoch);
     allocator_publish(&io->allocator);
     redo_space_remove_records(io->allocator.space, job->size);
@@ -120,7 +111,8 @@ static enum storage_outcome advance_checkpoint(struct io *io, struct io_job *job
 static bool run_checkpoint_job(struct io *io, struct io_job *job)
 {
     enum storage_outcome outcome = advance_checkpoint(io, job);
-    stop_unless(outcome != STORAGE_BROKEN, job);
+    if (outcome == STORAGE_BROKEN)
+        storage_stop_node(&job->failure);
     job->size = io->allocator.storage->manifest.checkpoint_bytes;
     if (outcome == STORAGE_FULL || job->task == IO_CHECKPOINT_COMMIT)
         reassess(io);
@@ -153,7 +145,8 @@ static bool run(struct io *io, struct io_job *job)
         allocator_serve_claims(&io->allocator);
         return true;
     case IO_MARK_SYNCED:
-        stop_unless(storage_mark_synced(io->allocator.storage, &job->failure), job);
+        if (!storage_mark_synced(io->allocator.storage, &job->failure))
+            storage_stop_node(&job->failure);
         return true;
     case IO_ASSESS:
         reassess(io);

@@ -235,11 +235,10 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     if (status != BATON_OK)
         return status;
 
-    struct redo_part *part = memory_need(sizeof *part);
-    record_write_dictionary(&part->records, dictionary);
-    redo_space_add_records(durable->space, part->records.length);
+    struct buffer records = {0};
+    record_write_dictionary(&records, dictionary);
+    *epoch = want_epoch(durable, durability_log_records(&durable->pipeline->durability, records));
     redo_space_release(durable->space, bytes);
-    *epoch = want_epoch(durable, epochs_add_leading_part(durable->epochs, part));
     keep_dictionary(durable, dictionary);
     watchers_follow_tables(durable);
     return BATON_OK;

@@ -123,6 +123,7 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
         .query_reads = counter_get(&tally->query_reads),
         .syscalls = pipeline->past.syscalls,
         .reshapes = pipeline->past.reshapes,
+        .memory_used = store_used_bytes(&pipeline->store),
         .memory_limit = pipeline->store.memory.limit,
         .evicts = eviction_is_on(&pipeline->store.eviction),
         .memory_resident = process_usage_read().resident_bytes,
@@ -149,8 +150,6 @@ static union node_figures read_node(const struct snapshot *snapshot, const struc
     };
     for (size_t i = 0; i < snapshot->thread_count; i++)
         node.syscalls += snapshot->threads[i].figures.syscalls;
-    for (size_t i = 0; i < pipeline->store.partition_count; i++)
-        node.memory_used += counter_get(&pipeline->store.partitions[i]->arena.used_bytes);
     return node;
 }
 
