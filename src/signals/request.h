@@ -95,6 +95,19 @@ static inline void request_set_sections(struct request *request, struct bytes ke
     request->value_gap = value.length ? (uint8_t)(value.data - (key.data + key.length)) : 0;
 }
 
+/* From the start of the key to the end of the value. */
+static inline size_t request_sections_length(const struct request *request)
+{
+    return (size_t)request->key_length + request->value_gap + request->value_length;
+}
+
+/* For a request that is to outlive its input buffer. `room` must have request_sections_length() bytes. */
+static inline void request_copy_sections(struct request *request, uint8_t *room)
+{
+    bytes_copy(room, bytes_of(request->key, request_sections_length(request)));
+    request->key = room;
+}
+
 static inline bool request_is_on_keys(const struct request *request)
 {
     return request->kind == SIGNAL_KEY_REQUEST || request->kind == SIGNAL_TASK_REQUEST;

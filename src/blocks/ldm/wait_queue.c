@@ -56,8 +56,7 @@ struct waiter *wait_queue_add(struct wait_queue *queue, const struct request *re
                               struct outbox *detaching, size_t extra_bytes)
 {
     struct quota *memory = &queue->pipeline->buffers.input;
-    size_t copied = detaching ? (size_t)request->key_length + request->value_gap + request->value_length : 0;
-    size_t size = sizeof(struct waiter) + copied;
+    size_t size = sizeof(struct waiter) + (detaching ? request_sections_length(request) : 0);
     if (queue->count == WAITERS_MAX || !quota_take(memory, size + extra_bytes))
         return NULL;
     struct waiter *waiter = memory_try(size);
@@ -67,8 +66,7 @@ struct waiter *wait_queue_add(struct wait_queue *queue, const struct request *re
     }
     *waiter = (struct waiter){.charged_bytes = size + extra_bytes, .request = *request};
     if (detaching) {
-        bytes_copy(waiter->sections, bytes_of(request->key, copied));
-        waiter->request.key = waiter->sections;
+        request_copy_sections(&waiter->request, waiter->sections);
         outbox_detach(detaching, &waiter->request);
     }
     queue->count++;

@@ -312,14 +312,11 @@ static int enqueue(struct definitions *definitions, const struct request *reques
     if (is_listing ? definitions->listing_count == LISTINGS_MAX
                    : definitions->queue_length == QUEUE_LENGTH_MAX)
         return BATON_BUSY;
-    struct definition_request *change = memory_try(sizeof *change + key.length + value.length);
+    struct definition_request *change = memory_try(sizeof *change + request_sections_length(request));
     if (!change)
         return BATON_BUFFERS_FULL;
     *change = (struct definition_request){.request = *request};
-    uint8_t *value_copy = bytes_copy(change->sections, key);
-    bytes_copy(value_copy, value);
-    request_set_sections(&change->request, bytes_of(change->sections, key.length),
-                         bytes_of(value_copy, value.length));
+    request_copy_sections(&change->request, change->sections);
     outbox_detach(definitions->outbox, &change->request);
     if (is_listing) {
         STAILQ_INSERT_TAIL(&definitions->listings, change, link);

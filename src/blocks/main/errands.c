@@ -77,13 +77,9 @@ void errands_on_request(struct errands *errands, const struct request *request)
 {
     if (request->opcode == BATON_WIRE_RESHAPE && !admit_reshape(errands, request))
         return;
-    struct bytes key = request_key(request), value = request_value(request);
-    struct errand *errand = memory_need(sizeof *errand + key.length + value.length + 1);
-    uint8_t *value_copy = bytes_copy(errand->sections, key);
-    bytes_copy(value_copy, value);
+    struct errand *errand = memory_need(sizeof *errand + request_sections_length(request) + 1);
     errand->request = *request;
-    request_set_sections(&errand->request, bytes_of(errand->sections, key.length),
-                         bytes_of(value_copy, value.length));
+    request_copy_sections(&errand->request, errand->sections);
     outbox_detach(errands->outbox, &errand->request);
     STAILQ_INSERT_TAIL(&errands->queue, errand, link);
     if (errand == STAILQ_FIRST(&errands->queue))
