@@ -43,7 +43,7 @@ static size_t count_runs(const struct change_feed *feed)
 
 static bool lacks_memory(const struct change_feed *feed)
 {
-    return feed->held.failed || feed->runs.failed;
+    return feed->held.failed || feed->runs.failed || feed->heap_room.failed;
 }
 
 static void hold(struct change_feed *feed, struct bytes bytes)
@@ -51,6 +51,7 @@ static void hold(struct change_feed *feed, struct bytes bytes)
     if (!count_runs(feed) || feed->order < feed->last_held_order) {
         struct run run = {.order = feed->order, .at = feed->held.length};
         buffer_append(&feed->runs, bytes_of(&run, sizeof run));
+        buffer_append(&feed->heap_room, bytes_of(&(void *){NULL}, sizeof(void *)));
     }
     feed->last_held_order = feed->order;
     buffer_append(&feed->held, bytes_of(&feed->order, sizeof feed->order));
@@ -74,41 +75,40 @@ static void hold_tables_changes(struct change_feed *feed, struct bytes records)
     }
 }
 
-static bool precedes(const struct run *one, const struct run *other)
+static bool comes_first(const void *context, const void *a, const void *b)
 {
+    (void)context;
+    const struct run *one = a, *other = b;
     return one->order != other->order ? one->order < other->order : one->at < other->at;
 }
 
-static void sift_down(struct run *runs, size_t count, size_t parent)
+/* The runs no longer move, now that their epoch is whole. */
+static void begin_merge(struct change_feed *feed)
 {
-    for (size_t child; (child = 2 * parent + 1) < count; parent = child) {
-        if (child + 1 < count && precedes(&runs[child + 1], &runs[child]))
-            child++;
-        if (!precedes(&runs[child], &runs[parent]))
-            return;
-        struct run sinking = runs[parent];
-        runs[parent] = runs[child];
-        runs[child] = sinking;
-    }
+    feed->heap = (struct merge_heap){(void *)feed->heap_room.data, count_runs(feed)};
+    for (size_t i = 0; i < feed->heap.count; i++)
+        feed->heap.streams[i] = &runs_of(feed)[i];
+    merge_heap_order(&feed->heap, comes_first, NULL);
+}
+
+static bool is_merging(const struct change_feed *feed)
+{
+    return feed->heap.count > 0;
 }
 
 /* The record's bytes. */
 static struct bytes take_first(struct change_feed *feed, struct record *record)
 {
-    struct run *first = runs_of(feed);
+    struct run *first = feed->heap.streams[0];
     size_t at = first->at + sizeof first->order;
     struct bytes rest = bytes_of(feed->held.data + at, first->end - at);
     bool is_whole = record_take(&rest, record);
     require(is_whole);
     first->at = first->end - rest.length;
     struct bytes taken = bytes_of(feed->held.data + at, first->at - at);
-    if (rest.length) {
+    if (rest.length)
         memcpy(&first->order, rest.data, sizeof first->order);
-    } else {
-        feed->runs.length -= sizeof *first;
-        *first = first[count_runs(feed)];
-    }
-    sift_down(first, count_runs(feed), 0);
+    merge_heap_update(&feed->heap, rest.length == 0, comes_first, NULL);
     return taken;
 }
 
@@ -129,7 +129,7 @@ static bool has_room(const struct change_feed *feed, const struct buffer *out)
 /* True once the whole epoch is given. */
 static bool give(struct change_feed *feed, struct buffer *out)
 {
-    for (size_t passed = 0; count_runs(feed) && has_room(feed, out) && passed < PASSED_IN_A_SLICE_MAX;) {
+    for (size_t passed = 0; is_merging(feed) && has_room(feed, out) && passed < PASSED_IN_A_SLICE_MAX;) {
         struct record record;
         struct bytes bytes = take_first(feed, &record);
         if (++feed->merged <= feed->place.passed) {
@@ -139,15 +139,14 @@ static bool give(struct change_feed *feed, struct buffer *out)
         feed->place.passed = feed->merged;
         struct baton_wire_change change = {feed->place,
                                            record.type == RECORD_PUT ? BATON_CHANGE_PUT : BATON_CHANGE_DELETE,
-                                           !count_runs(feed)};
+                                           !is_merging(feed)};
         buffer_append(out, bytes_of(&change, sizeof change));
         buffer_append(out, bytes);
         feed->grown_bytes += feed->growth_bytes;
     }
-    feed->is_whole = count_runs(feed) > 0;
-    if (feed->is_whole)
+    if (is_merging(feed))
         return false;
-    feed->merged = feed->held.length = 0;
+    feed->merged = feed->held.length = feed->runs.length = feed->heap_room.length = 0;
     if (feed->held.capacity > IDLE_BYTES_MAX)
         buffer_free(&feed->held);
     return true;
@@ -166,8 +165,7 @@ static bool visit(void *context, struct frame_chain start, uint64_t epoch, struc
     feed->is_in_table = false;
     feed->order = 0;
     move_to(feed, start, epoch);
-    for (size_t i = count_runs(feed) / 2; i-- > 0;)
-        sift_down(runs_of(feed), count_runs(feed), i);
+    begin_merge(feed);
     return give(feed, reading->out) && has_room(feed, reading->out);
 }
 
@@ -178,7 +176,7 @@ int change_feed_read(struct change_feed *feed, struct storage *storage, struct b
     feed->grown_bytes = 0;
     if (!feed->has_begun)
         status = epoch_reader_begin(&feed->reader, storage, feed->place.epoch, failure);
-    else if (feed->is_whole)
+    else if (is_merging(feed))
         give(feed, out);
     else
         status = epoch_reader_read(&feed->reader, storage, visit, &(struct reading){feed, out}, failure);
@@ -187,9 +185,9 @@ int change_feed_read(struct change_feed *feed, struct storage *storage, struct b
         failure_set(failure, "the node has no memory for the table's changes in one epoch");
         return BATON_BUFFERS_FULL;
     }
-    if (!feed->is_whole)
+    if (!is_merging(feed))
         move_to(feed, feed->reader.start, feed->reader.epoch);
-    feed->is_caught_up = !feed->is_whole && epoch_reader_is_at_head(&feed->reader, storage);
+    feed->is_caught_up = !is_merging(feed) && epoch_reader_is_at_head(&feed->reader, storage);
     return status;
 }
 
@@ -200,5 +198,6 @@ void change_feed_close(struct change_feed *feed)
     epoch_reader_close(&feed->reader);
     buffer_free(&feed->held);
     buffer_free(&feed->runs);
+    buffer_free(&feed->heap_room);
     free(feed);
 }

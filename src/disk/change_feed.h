@@ -5,6 +5,7 @@
  * them out, so no call sorts a whole epoch. */
 #pragma once
 
+#include "base/merge_heap.h"
 #include "disk/epoch_reader.h"
 
 #include <baton/wire_watch.h>
@@ -12,8 +13,8 @@
 struct change_feed {
     baton_place place; /* after the last change given */
     bool is_caught_up;
-    size_t
-        growth_bytes;   /* the caller's: how much it may add to each change, which makes a slice give fewer */
+    /* The caller sets this to what it may add to each change, so that a slice gives fewer. */
+    size_t growth_bytes;
     size_t grown_bytes; /* in this slice */
 
     bool has_begun;
@@ -21,10 +22,11 @@ struct change_feed {
     bool is_in_table; /* these two are what the epoch's records have said so far */
     uint64_t order;
 
-    struct buffer held; /* each change's order, and its record */
-    struct buffer runs; /* a heap, once the epoch is whole */
+    struct buffer held;      /* each change's order, and its record */
+    struct buffer runs;      /* where each lies among the held */
+    struct buffer heap_room; /* a pointer for each run */
+    struct merge_heap heap;  /* of the runs that have changes left; empty until the epoch is whole */
     uint64_t last_held_order;
-    bool is_whole;
     uint64_t merged; /* how many of the epoch's changes have been given, or passed over */
 };
 
