@@ -308,45 +308,36 @@ static void rewrite_lost_files(struct pipeline *pipeline)
     }
 }
 
-/* An epoch that is on its way may never get its copies, and its replies then never leave. */
-static void leave_group(struct pipeline *pipeline)
+/* True if either had work. */
+static bool run_rep_and_io(const struct lasting_blocks *lasting)
 {
-    rep_stop(pipeline->lasting.rep);
-    if (atomic_load(&pipeline->membership->stance) == STANCE_DRAINED)
-        rewrite_lost_files(pipeline);
-    durable_stop(durable_of(pipeline));
-    if (!pipeline_is_loading(pipeline))
-        log_block_begin_stop(pipeline->lasting.log);
-    atomic_store(&pipeline->durability.epochs.is_shut, true);
-    for (bool is_busy = true; is_busy;) {
-        assembly_settle(pipeline);
-        is_busy = worker_run_round(pipeline->lasting.rep_worker);
-        is_busy |= worker_run_round(pipeline->lasting.io_worker);
-    }
-    if (!pipeline_is_loading(pipeline))
-        io_finish(pipeline->lasting.io);
+    bool is_rep_busy = lasting->rep && worker_run_round(lasting->rep_worker);
+    return worker_run_round(lasting->io_worker) || is_rep_busy;
 }
 
+/* A node of a group ends no epoch here: if it led, its drain has ended the last one. An epoch that is still
+ * on its way may never get its copies, and its replies then never leave. */
 void assembly_finish_files(struct pipeline *pipeline)
 {
     if (!pipeline_is_durable(pipeline))
         return;
-    if (pipeline->membership) {
-        leave_group(pipeline);
-        return;
-    }
-    if (!pipeline_is_loading(pipeline))
+    const struct membership *membership = pipeline->membership;
+    struct epochs *epochs = &pipeline->durability.epochs;
+    if (membership)
+        rep_stop(pipeline->lasting.rep);
+    if (membership ? atomic_load(&membership->stance) == STANCE_DRAINED : !pipeline_is_loading(pipeline))
         rewrite_lost_files(pipeline);
     durable_stop(durable_of(pipeline));
     if (!pipeline_is_loading(pipeline))
         log_block_begin_stop(pipeline->lasting.log);
+    if (membership)
+        atomic_store(&epochs->is_shut, true);
     do
         assembly_settle(pipeline);
-    while (worker_run_round(pipeline->lasting.io_worker));
+    while (run_rep_and_io(&pipeline->lasting));
     if (pipeline_is_loading(pipeline))
         return;
-    const struct epochs *epochs = &pipeline->durability.epochs;
-    require(atomic_load(&epochs->on_disk) + 1 == atomic_load(&epochs->open));
+    require(membership || atomic_load(&epochs->on_disk) + 1 == atomic_load(&epochs->open));
     io_finish(pipeline->lasting.io);
 }
 

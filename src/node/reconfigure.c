@@ -75,13 +75,27 @@ static bool assign_all(struct settings *next, struct bytes pairs, struct failure
     return is_valid;
 }
 
-static void put_in_force(const struct reconfigure *reconfigure, const struct settings *next)
+/* rep makes TLS links, so it too must stand still while the context changes. */
+static void take_entrances(struct lifecycle *lifecycle, struct entrances *entrances)
 {
-    struct lifecycle *lifecycle = reconfigure->lifecycle;
+    if (lifecycle->rep_thread)
+        lifecycle->rep_thread->pause(lifecycle->rep_thread);
+    lifecycle->pipeline->outside.tls = entrances->tls;
+    if (lifecycle->rep_thread)
+        lifecycle->rep_thread->resume(lifecycle->rep_thread);
+    assembly_take_users(lifecycle->pipeline, entrances->users);
+    entrances->users = NULL;
+}
+
+void reconfigure_put_in_force(struct lifecycle *lifecycle, const struct settings *next,
+                              struct entrances *entrances)
+{
     lifecycle->threads->pause(lifecycle->threads);
     assembly_take_settings(lifecycle->pipeline, next);
+    if (entrances)
+        take_entrances(lifecycle, entrances);
     lifecycle->threads->resume(lifecycle->threads);
-    reconfigure->platform->note_settings(reconfigure->platform, next);
+    lifecycle->platform->note_settings(lifecycle->platform, next);
 }
 
 void reconfigure_step(struct reconfigure *reconfigure)
@@ -95,7 +109,7 @@ void reconfigure_step(struct reconfigure *reconfigure)
     bool is_valid = assign_all(&next, reconfigure->wanted_pairs, &failure) &&
                     reconfigure_resolve(pipeline, &next, &failure);
     if (is_valid)
-        put_in_force(reconfigure, &next);
+        reconfigure_put_in_force(reconfigure->lifecycle, &next, NULL);
     settings_free(&next);
     main_block_finish_errand(main_block_of(pipeline->lasting.main), is_valid ? BATON_OK : BATON_REFUSED,
                              is_valid ? NULL : text_format("%s", failure.message));

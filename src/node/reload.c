@@ -1,6 +1,6 @@
 #include "node/reload.h"
 
-#include "node/assembly.h"
+#include "base/log.h"
 #include "node/entrances.h"
 #include "node/reconfigure.h"
 
@@ -27,22 +27,6 @@ static bool prepare(const struct reload *reload, const struct pipeline *pipeline
            config_check_access(written_config, next, failure) && entrances_reload(entrances, next, failure);
 }
 
-static void put_in_force(struct lifecycle *lifecycle, const struct settings *next,
-                         struct entrances *entrances)
-{
-    lifecycle->threads->pause(lifecycle->threads);
-    assembly_take_settings(lifecycle->pipeline, next);
-    if (lifecycle->rep_thread)
-        lifecycle->rep_thread->pause(lifecycle->rep_thread);
-    lifecycle->pipeline->outside.tls = entrances->tls;
-    if (lifecycle->rep_thread)
-        lifecycle->rep_thread->resume(lifecycle->rep_thread);
-    assembly_take_users(lifecycle->pipeline, entrances->users);
-    entrances->users = NULL;
-    lifecycle->threads->resume(lifecycle->threads);
-    lifecycle->platform->note_settings(lifecycle->platform, next);
-}
-
 static void note_success(struct reload *reload, const struct settings *written)
 {
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++) {
@@ -63,7 +47,7 @@ void reload_run(struct reload *reload, struct lifecycle *lifecycle)
     settings_copy(&next, lifecycle->pipeline->settings);
     if (options_read_again(reload->options, &written, &failure) &&
         prepare(reload, lifecycle->pipeline, &written, &next, &entrances, &failure)) {
-        put_in_force(lifecycle, &next, &entrances);
+        reconfigure_put_in_force(lifecycle, &next, &entrances);
         SWAP(reload->options->entrances, entrances);
         note_success(reload, &written.settings);
     } else {
