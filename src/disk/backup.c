@@ -49,7 +49,7 @@ void backup_close(struct backup *backup)
     free(backup);
 }
 
-static bool is_of_batons_kind(struct disk *disk, const char *name, struct failure *failure)
+static bool check_magic(struct disk *disk, const char *name, struct failure *failure)
 {
     struct disk_file file = {0};
     uint8_t *block = disk_need_blocks(DISK_BLOCK_BYTES);
@@ -73,7 +73,7 @@ static bool is_of_batons_kind(struct disk *disk, const char *name, struct failur
 static bool open_backup(struct stream_reader *reader, struct disk *disk, const char *name,
                         struct failure *failure)
 {
-    return is_of_batons_kind(disk, name, failure) && stream_open(reader, disk, name, DISK_READ, failure) &&
+    return check_magic(disk, name, failure) && stream_open(reader, disk, name, DISK_READ, failure) &&
            (reader->chain.stream == BACKUP_STREAM ||
             disk_reject(disk, name,
                         "it is not a backup, but one file of a DataDir, or damaged; start batond on a copy "

@@ -10,7 +10,7 @@ static void release_oldest(struct kept_redo *kept)
 void kept_redo_limit(struct kept_redo *kept, uint64_t needed_from, uint64_t bytes_max)
 {
     kept->needed_from = needed_from;
-    kept->needed_bytes_max = bytes_max;
+    kept->bytes_max = bytes_max;
     while (kept->count &&
            (kept->bytes > bytes_max || kept->segments[0].position + kept->segments[0].size <= needed_from))
         release_oldest(kept);
@@ -25,19 +25,18 @@ void kept_redo_release(struct kept_redo *kept)
 bool kept_redo_offer(struct kept_redo *kept, struct disk *disk, const struct manifest_segment *segment,
                      uint64_t position)
 {
-    if (position + segment->size <= kept->needed_from || !kept->needed_bytes_max)
+    if (position + segment->size <= kept->needed_from || !kept->bytes_max)
         return false;
     /* A checkpoint that then failed has offered it before. */
     if (kept_redo_find(kept, position))
         return true;
-    while (kept->count == KEPT_SEGMENTS_MAX ||
-           (kept->count && kept->bytes + segment->size > kept->needed_bytes_max))
+    while (kept->count == KEPT_SEGMENTS_MAX || (kept->count && kept->bytes + segment->size > kept->bytes_max))
         release_oldest(kept);
     struct kept_segment *next = &kept->segments[kept->count];
     *next = (struct kept_segment){.position = position, .size = segment->size};
     struct failure ignored;
-    if (segment->size > kept->needed_bytes_max || !disk_open(disk, manifest_segment_name(segment->file).text,
-                                                             DISK_READ_UNCACHED, &next->file, &ignored))
+    if (segment->size > kept->bytes_max || !disk_open(disk, manifest_segment_name(segment->file).text,
+                                                      DISK_READ_UNCACHED, &next->file, &ignored))
         return false;
     kept->count++;
     kept->bytes += segment->size;

@@ -14,7 +14,7 @@ struct kept_segment {
 
 /* All zeros keeps nothing. */
 struct kept_redo {
-    uint64_t needed_bytes_max;
+    uint64_t bytes_max;
     uint64_t needed_from; /* a position */
     uint64_t bytes;
     size_t count;

@@ -1,6 +1,6 @@
 #include "disk/redo_writer.h"
 
-enum { SMALL_FRAME_BYTES = 32 << 10, WEAR_AHEAD_BYTES = 256 << 10 };
+enum { SMALL_FRAME_BYTES = 32 << 10, PREWRITE_BYTES = 256 << 10 };
 
 void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struct manifest *manifest,
                       struct frame_chain head, uint64_t epoch, int64_t unix_ms, uint64_t run)
@@ -22,7 +22,7 @@ static bool enter_segment(struct redo_writer *writer, uint64_t file, struct fail
         !disk_sync(&writer->segment, failure))
         return false;
     disk_close(&writer->segment);
-    writer->worn_files = MAX(writer->worn_files, writer->segment_file + 1);
+    writer->written_files = MAX(writer->written_files, writer->segment_file + 1);
     writer->segment_file = file;
     return disk_open(writer->disk, manifest_segment_name(file).text, DISK_WRITE, &writer->segment, failure);
 }
@@ -30,14 +30,14 @@ static bool enter_segment(struct redo_writer *writer, uint64_t file, struct fail
 /* The first write to a preallocated block changes the file's metadata, and the sync then waits for the file
  * system's journal too. A small frame therefore takes zeros along, which spares the frames after it. Returns
  * the new size. */
-static size_t wear_ahead(struct redo_writer *writer, uint64_t position, size_t size, size_t room)
+static size_t prewrite_zeros(struct redo_writer *writer, uint64_t position, size_t size, size_t room)
 {
-    if (writer->segment_file < writer->worn_files || position + size <= writer->worn_to ||
+    if (writer->segment_file < writer->written_files || position + size <= writer->written_to ||
         size > SMALL_FRAME_BYTES)
         return size;
-    size_t extended = MIN(room, WEAR_AHEAD_BYTES);
+    size_t extended = MIN(room, PREWRITE_BYTES);
     memset(writer->disk->outgoing + size, 0, extended - size);
-    writer->worn_to = position + extended;
+    writer->written_to = position + extended;
     return extended;
 }
 
@@ -59,7 +59,7 @@ static bool write_frame(struct redo_writer *writer, struct frame_source *source,
                                   .unix_ms = writer->unix_ms,
                                   .cuts = writer->manifest->cuts};
     uint8_t *frame = writer->disk->outgoing;
-    size_t size = wear_ahead(writer, position, frame_build(frame, room, source, header, chain), room);
+    size_t size = prewrite_zeros(writer, position, frame_build(frame, room, source, header, chain), room);
     return disk_write(&writer->segment, place.offset, bytes_of(frame, size), failure);
 }
 
@@ -95,7 +95,7 @@ void redo_writer_give_up_segment(struct redo_writer *writer)
 {
     disk_close(&writer->segment);
     writer->synced = writer->head.position;
-    writer->worn_to = 0;
+    writer->written_to = 0;
 }
 
 void redo_writer_close(struct redo_writer *writer)

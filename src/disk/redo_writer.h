@@ -15,8 +15,8 @@ struct redo_writer {
     uint64_t run;
     struct disk_file segment; /* the one last written */
     uint64_t segment_file;
-    uint64_t worn_files; /* segments with a lower number have been written from end to end */
-    uint64_t worn_to;    /* and so has all before this position */
+    uint64_t written_files; /* segments with a lower number have been written from end to end */
+    uint64_t written_to;    /* and so has all before this position */
 };
 
 void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struct manifest *manifest,

@@ -27,11 +27,12 @@ void storage_inspect(struct storage *storage)
 {
     struct failure cause;
     struct disk *disk = storage->disk;
-    if (storage->files == STORAGE_WHOLE && !roll_call_all(&storage->roll, disk, &storage->manifest, &cause))
+    if (storage->files == STORAGE_WHOLE &&
+        !known_files_check_all(&storage->known_files, disk, &storage->manifest, &cause))
         note_loss(storage, &cause);
     if (storage->files == STORAGE_REWRITING &&
-        !(roll_call_segments(&storage->roll, disk, &storage->manifest, &cause) &&
-          roll_finds_no_stranger(&storage->roll, disk, &cause)))
+        !(known_files_check_segments(&storage->known_files, disk, &storage->manifest, &cause) &&
+          known_files_check_manifest(&storage->known_files, disk, &cause)))
         note_loss(storage, &cause);
 }
 
@@ -41,11 +42,11 @@ bool storage_is_whole(const struct storage *storage, struct failure *failure)
            failure_set(failure, "the node has yet to write its files anew: %s", storage->loss.message);
 }
 
-static void take_roll(struct storage *storage)
+static void note_files(struct storage *storage)
 {
     struct failure cause;
-    if (!(storage->files == STORAGE_WHOLE ? roll_note_all : roll_note_segments)(&storage->roll, storage->disk,
-                                                                                &storage->manifest, &cause))
+    if (!(storage->files == STORAGE_WHOLE ? known_files_note_all : known_files_note_segments)(
+            &storage->known_files, storage->disk, &storage->manifest, &cause))
         note_loss(storage, &cause);
 }
 
@@ -163,7 +164,7 @@ bool storage_resume(struct storage *storage, struct failure *failure)
     for (size_t i = manifest_locate(manifest, manifest->synced).segment; i < manifest->segment_count; i++)
         if (!secure_segment(storage, &manifest->segments[i], failure))
             return false;
-    take_roll(storage);
+    note_files(storage);
     return true;
 }
 
@@ -262,7 +263,7 @@ static bool publish(struct storage *storage, struct manifest *next, const struct
         storage->files = STORAGE_WHOLE;
     }
     storage->manifest = *next;
-    take_roll(storage);
+    note_files(storage);
     return true;
 }
 
@@ -313,7 +314,8 @@ enum storage_outcome storage_start_over(struct storage *storage, uint64_t room, 
     struct manifest_segment segment = {.file = manifest->next_file++,
                                        .size = roundup(room, SEGMENT_BYTES_MIN)};
     struct manifest_name name = manifest_segment_name(segment.file);
-    if (!disk->calls->take_path(disk, failure) || !roll_finds_no_stranger(&storage->roll, disk, failure))
+    if (!disk->calls->take_path(disk, failure) ||
+        !known_files_check_manifest(&storage->known_files, disk, failure))
         return STORAGE_FULL;
     enum storage_outcome outcome =
         outcome_of(storage, disk_allocate(disk, name.text, segment.size, failure), failure);
@@ -330,7 +332,7 @@ enum storage_outcome storage_start_over(struct storage *storage, uint64_t room, 
     manifest->segments[0] = segment;
     manifest->segment_count = 1;
     storage->files = STORAGE_REWRITING;
-    take_roll(storage);
+    note_files(storage);
     return STORAGE_DONE;
 }
 
@@ -405,7 +407,7 @@ static void recycle_segments(struct storage *storage, struct manifest *next)
     uint64_t position = old->base;
     for (size_t i = 0; i < start.segment; position += old->segments[i++].size)
         if (!kept_redo_offer(&storage->kept, storage->disk, &old->segments[i], position) &&
-            position >= storage->lent_to &&
+            position >= storage->snapshot_end &&
             old->segments[i].size <= MIN(size_max, growth_left(storage, next)))
             next->segments[next->segment_count++] = old->segments[i];
 }
@@ -462,6 +464,6 @@ struct replay *storage_snapshot(struct storage *storage, struct failure *failure
     storage_inspect(storage);
     if (!storage_is_whole(storage, failure))
         return NULL;
-    storage->lent_to = storage->redo.synced;
+    storage->snapshot_end = storage->redo.synced;
     return replay_open(storage->disk, &storage->manifest, storage->redo.synced, DISK_READ_UNCACHED, failure);
 }

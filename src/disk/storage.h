@@ -17,9 +17,9 @@
 
 #include "base/random.h"
 #include "disk/kept_redo.h"
+#include "disk/known_files.h"
 #include "disk/redo_writer.h"
 #include "disk/replay.h"
-#include "disk/roll_call.h"
 #include "disk/survey.h"
 
 enum storage_outcome { STORAGE_DONE, STORAGE_FULL, STORAGE_BROKEN };
@@ -46,7 +46,7 @@ struct storage {
     struct catalog catalog; /* the checkpoint's */
     struct redo_writer redo;
     struct storage_checkpoint checkpoint;
-    uint64_t lent_to; /* redo before this position may be open in a backup, so it is never overwritten */
+    uint64_t snapshot_end; /* redo before this position may be open in a backup, so it is never overwritten */
 
     /* For epoch_reader.h. */
     struct kept_redo kept;
@@ -54,7 +54,7 @@ struct storage {
     uint64_t oldest_epoch; /* redo has all from this one on; 0 until this run's first checkpoint */
 
     enum storage_files files;
-    struct roll roll;
+    struct known_files known_files;
     struct failure loss; /* which file was missed */
 };
 

@@ -69,8 +69,9 @@ static void init_shared_state(struct pipeline *pipeline)
 
 /* For a block that has a thread of its own, and runs on while a reshape replaces the others. So its edges are
  * made now. */
-static bool lodge_alone(struct pipeline *pipeline, struct block *block, const struct thread_plan *plan,
-                        struct crew *crew, struct worker **worker, struct failure *failure)
+static bool place_on_own_thread(struct pipeline *pipeline, struct block *block,
+                                const struct thread_plan *plan, struct crew *crew, struct worker **worker,
+                                struct failure *failure)
 {
     struct poller *poller = pipeline->outside.network->create_poller(pipeline->outside.network);
     if (!poller)
@@ -97,15 +98,16 @@ static bool add_durability(struct pipeline *pipeline, struct failure *failure)
     const struct layout *layout = &pipeline->config->layout;
     lasting->log = log_block_create(pipeline);
     lasting->io = io_create(pipeline);
-    if (!lodge_alone(pipeline, lasting->io, &layout->io, &lasting->io_crew, &lasting->io_worker, failure))
+    if (!place_on_own_thread(pipeline, lasting->io, &layout->io, &lasting->io_crew, &lasting->io_worker,
+                             failure))
         return false;
     if (!pipeline->membership)
         return true;
     atomic_store(&pipeline->durability.epochs.is_shut, true);
     redo_space_hold_removals(&pipeline->durability.space, REMOVALS_NEED_A_PRIMARY, true);
     lasting->rep = rep_create(pipeline);
-    return lodge_alone(pipeline, lasting->rep, &layout->rep, &lasting->rep_crew, &lasting->rep_worker,
-                       failure);
+    return place_on_own_thread(pipeline, lasting->rep, &layout->rep, &lasting->rep_crew, &lasting->rep_worker,
+                               failure);
 }
 
 static void destroy_lasting_parts(struct pipeline *pipeline)

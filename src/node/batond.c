@@ -8,7 +8,7 @@
 #include "node/node.h"
 #include "node/offline.h"
 #include "node/options.h"
-#include "node/orders.h"
+#include "node/process_signals.h"
 
 enum { EXIT_DONE = 0, EXIT_WRONG_CALL = 2, EXIT_FAILED = 3 };
 
@@ -16,7 +16,7 @@ static bool act(struct options *options, struct failure *failure)
 {
     const struct config *config = &options->config;
     if (options->action != ACTION_RUN)
-        orders_release_early();
+        process_signals_release_early();
     switch (options->action) {
     case ACTION_RUN:
         log_set_level(config->settings.log_level);
@@ -43,7 +43,7 @@ static bool has_written_output(const struct options *options, struct failure *fa
 
 int main(int argc, char **argv)
 {
-    orders_hold_early();
+    process_signals_hold_early();
     process_guard_standard_streams();
     struct options options;
     struct failure failure;

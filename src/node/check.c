@@ -8,8 +8,8 @@
 #include "base/units.h"
 #include "config/thread_config.h"
 #include "machine/machine_json.h"
+#include "node/client_limits.h"
 #include "node/placement.h"
-#include "node/room.h"
 
 static char *setting_text(const struct settings *settings, const struct setting *setting)
 {
@@ -174,7 +174,7 @@ void check_print(const struct config *config, bool as_json, FILE *output)
     notices_add_all(&notices, &config->notices);
     /* The default is only an upper bound, which nobody asked for. */
     if (config_origin(config, settings_find("MaxClients")))
-        room_for_clients(config, &notices);
+        client_limits_plan(config, &notices);
     placement_rehearse(config->layout.threads, config->layout.thread_count, &notices);
     placement_rehearse(&config->layout.io, config->settings.durability != DURABILITY_NONE, &notices);
     placement_rehearse(&config->layout.rep, config->settings.arbiter != NULL, &notices);

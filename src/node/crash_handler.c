@@ -12,13 +12,13 @@
 #define STACK_BYTES (128 * KIB)
 
 /* During a reshape, the threads of two layouts are alive. */
-enum { SEATS_MAX = 2 * BLOCK_TYPE_COUNT * LAYOUT_THREADS_OF_A_TYPE_MAX, WRITE_SECONDS_MAX = 30 };
+enum { THREADS_MAX = 2 * BLOCK_TYPE_COUNT * LAYOUT_THREADS_OF_A_TYPE_MAX, WRITE_SECONDS_MAX = 30 };
 
 static const int FATAL_SIGNALS[] = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS, SIGTRAP, SIGQUIT};
 
 static struct {
     atomic_bool is_crashing;
-    _Atomic(const struct worker *) workers[SEATS_MAX];
+    _Atomic(const struct worker *) workers[THREADS_MAX];
     int spare_fd; /* closed to make room for the trace's, should all others be in use */
     char directory[PATH_MAX];
     char program[PATH_MAX];
@@ -35,7 +35,7 @@ static _Noreturn void wait_for_the_end(void)
 /* They enter the handler too, and wait there. So their rings stay as they are, and they answer no client. */
 static void freeze_other_threads(void)
 {
-    for (size_t i = 0; i < SEATS_MAX; i++) {
+    for (size_t i = 0; i < THREADS_MAX; i++) {
         const struct worker *worker = atomic_load(&state.workers[i]);
         if (worker && atomic_load(&worker->tid) != gettid())
             tgkill(getpid(), atomic_load(&worker->tid), SIGABRT);
@@ -46,7 +46,7 @@ static bool write_trace(int fd, const struct crash *crash)
 {
     struct crash_writer out = {.fd = fd};
     crash_trace_write_head(&out, crash);
-    for (size_t i = 0; i < SEATS_MAX; i++) {
+    for (size_t i = 0; i < THREADS_MAX; i++) {
         const struct worker *worker = atomic_load(&state.workers[i]);
         if (worker)
             crash_trace_write_thread(&out, crash, worker);
@@ -147,27 +147,27 @@ void crash_handler_note_layout(const char *layout)
     snprintf(state.layout, sizeof state.layout, "%s", layout);
 }
 
-void crash_handler_enter(struct crash_seat *seat, const struct worker *worker)
+void crash_handler_enter(struct crash_thread *thread, const struct worker *worker)
 {
-    seat->stack = (stack_t){.ss_sp = memory_need(STACK_BYTES), .ss_size = STACK_BYTES};
-    sigaltstack(&seat->stack, &seat->stack_before);
+    thread->stack = (stack_t){.ss_sp = memory_need(STACK_BYTES), .ss_size = STACK_BYTES};
+    sigaltstack(&thread->stack, &thread->stack_before);
 
-    for (seat->index = 0;; seat->index++) {
-        require(seat->index < SEATS_MAX);
+    for (thread->index = 0;; thread->index++) {
+        require(thread->index < THREADS_MAX);
         const struct worker *nobody = NULL;
-        if (atomic_compare_exchange_strong(&state.workers[seat->index], &nobody, worker))
+        if (atomic_compare_exchange_strong(&state.workers[thread->index], &nobody, worker))
             return;
     }
 }
 
-void crash_handler_leave(struct crash_seat *seat)
+void crash_handler_leave(struct crash_thread *thread)
 {
     /* Both are seq_cst: a handler that has seen the worker is seen here, and the worker is then never freed.
      */
-    atomic_store(&state.workers[seat->index], NULL);
+    atomic_store(&state.workers[thread->index], NULL);
     if (atomic_load(&state.is_crashing))
         wait_for_the_end();
 
-    sigaltstack(&seat->stack_before, NULL);
-    free(seat->stack.ss_sp);
+    sigaltstack(&thread->stack_before, NULL);
+    free(thread->stack.ss_sp);
 }

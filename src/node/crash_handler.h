@@ -14,11 +14,11 @@ void crash_handler_install(const char *directory);
 void crash_handler_note_layout(const char *layout);
 
 /* What the handler keeps for a thread: a stack of its own, in case the thread's has overflowed. */
-struct crash_seat {
+struct crash_thread {
     size_t index;
     stack_t stack, stack_before;
 };
 
 /* A worker's thread calls these around its loop, after it has set `tid`, to have its signals in the trace. */
-void crash_handler_enter(struct crash_seat *seat, const struct worker *worker);
-void crash_handler_leave(struct crash_seat *seat);
+void crash_handler_enter(struct crash_thread *thread, const struct worker *worker);
+void crash_handler_leave(struct crash_thread *thread);

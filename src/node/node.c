@@ -8,22 +8,22 @@
 #include "base/log.h"
 #include "cluster/etcd.h"
 #include "disk/directory.h"
-#include "node/allocator.h"
 #include "node/assembly.h"
 #include "node/crash_handler.h"
 #include "node/data_dir.h"
-#include "node/orders.h"
+#include "node/process_memory.h"
+#include "node/process_signals.h"
 #include "node/rcu.h"
 #include "node/service_manager.h"
 #include "node/threads.h"
 #include "store/heap.h"
 
-#define LOADING_POLL_NS (2 * NS_PER_MS)
+#define POLL_NS (2 * NS_PER_MS)
 
 /* After it has loaded, a node of a group is announced when it leads or is in sync, or else after this long.
  */
-#define JOIN_PATIENCE_NS (5 * NS_PER_SECOND)
-#define LEAVE_PATIENCE_NS (1500 * NS_PER_MS)
+#define JOIN_WAIT_NS_MAX (5 * NS_PER_SECOND)
+#define LEAVE_WAIT_NS_MAX (1500 * NS_PER_MS)
 
 enum { LOADING_POLLS_FOR_A_PURGE = 8 };
 
@@ -54,7 +54,8 @@ static uint64_t boot_ns(struct time_source *source)
 static struct threads *start_threads(struct platform *platform, const struct crew *crew,
                                      struct failure *failure)
 {
-    return threads_start(crew, &CONTAINER_OF(platform, struct node, platform)->guard.watchdog, failure);
+    return threads_start(crew, &CONTAINER_OF(platform, struct node, platform)->watchdog_thread.watchdog,
+                         failure);
 }
 
 static void note_layout(struct platform *platform, const char *name)
@@ -70,26 +71,26 @@ static void note_settings(struct platform *platform, const struct settings *sett
 
 static void wake_supervisor(struct platform *platform)
 {
-    orders_wake(CONTAINER_OF(platform, struct node, platform)->supervisor);
+    process_signals_wake(CONTAINER_OF(platform, struct node, platform)->supervisor);
 }
 
-static bool draw(void *bytes, size_t size, struct failure *failure)
+static bool draw_random(void *bytes, size_t size, struct failure *failure)
 {
     return getrandom(bytes, size, 0) == (ssize_t)size ||
            failure_set(failure, "can't get random bytes from the system: %s", strerror(errno));
 }
 
-static bool open_doors(struct node *node, const struct options *options, struct failure *failure)
+static bool open_files_and_sockets(struct node *node, const struct options *options, struct failure *failure)
 {
     const struct config *config = &options->config;
     struct notices notices = {0};
-    node->room = room_for_clients(config, &notices);
+    node->client_limits = client_limits_plan(config, &notices);
     notices_log(&notices);
     notices_free(&notices);
     uint64_t seed;
     return data_dir_open(&node->disk, &config->settings, failure) &&
-           (!options->leaves_cluster ||
-            (draw(&seed, sizeof seed, failure) && data_dir_leave_cluster(node->disk, seed, failure))) &&
+           (!options->leaves_cluster || (draw_random(&seed, sizeof seed, failure) &&
+                                         data_dir_leave_cluster(node->disk, seed, failure))) &&
            listening_open(&node->listening, &config->settings, failure);
 }
 
@@ -101,7 +102,7 @@ static bool surround(struct node *node, const struct options *options, struct su
                                      .listeners = node->listening.sockets,
                                      .listener_count = node->listening.count,
                                      .port = node->listening.port,
-                                     .tls = options->entrances.tls,
+                                     .tls = options->credentials.tls,
                                      .time = &node->time,
                                      .grace_periods = &node->grace_periods,
                                      .reshaper = &node->reshape.reshaper,
@@ -109,8 +110,8 @@ static bool surround(struct node *node, const struct options *options, struct su
                                      .disk = node->disk,
                                      .stance_changer = &node->stance_change.changer,
                                      .ending = &node->ending,
-                                     .is_held_up = &node->guard.watchdog.finds_one_held_up};
-    if (!draw(&outside->hasher, sizeof outside->hasher, failure))
+                                     .is_held_up = &node->watchdog_thread.watchdog.finds_one_held_up};
+    if (!draw_random(&outside->hasher, sizeof outside->hasher, failure))
         return false;
     if (!settings->arbiter)
         return true;
@@ -131,14 +132,14 @@ static bool start(struct node *node, struct options *options, const struct setti
     if (!surround(node, options, &outside, failure) ||
         !(node->pipeline = assembly_create(&options->config, &outside, failure)))
         return false;
-    if (options->entrances.users)
-        assembly_take_users(node->pipeline, options->entrances.users);
-    options->entrances.users = NULL;
+    if (options->credentials.users)
+        assembly_take_users(node->pipeline, options->credentials.users);
+    options->credentials.users = NULL;
     if (!in_force)
-        allocator_divide_room();
-    node->pipeline->admission.max_clients = node->room.clients;
-    node->pipeline->admission.client_sockets_max = node->room.clients_max;
-    node->pipeline->admission.spare_places = node->room.spare_places;
+        process_memory_divide();
+    node->pipeline->admission.max_clients = node->client_limits.clients;
+    node->pipeline->admission.client_sockets_max = node->client_limits.clients_max;
+    node->pipeline->admission.spare_places = node->client_limits.spare_places;
     if (in_force)
         assembly_take_settings(node->pipeline, in_force);
     if (lifecycle_start(&node->lifecycle, &node->platform, node->pipeline, failure))
@@ -148,10 +149,10 @@ static bool start(struct node *node, struct options *options, const struct setti
 }
 
 /* Settings can change while the node loads, too. */
-static enum stop_order await_orders(struct node *node, uint64_t until_ns)
+static enum stop_order await_signals(struct node *node, uint64_t until_ns)
 {
     bool wants_reload = false;
-    enum stop_order order = orders_await(until_ns, &wants_reload);
+    enum stop_order order = process_signals_await(until_ns, &wants_reload);
     if (wants_reload)
         reload_run(&node->reload, &node->lifecycle);
     reconfigure_step(&node->reconfigure);
@@ -167,7 +168,7 @@ static enum stop_order await_loading(struct node *node)
         /* Replay frees memory far faster than it would go back by itself. */
         if (polls % LOADING_POLLS_FOR_A_PURGE == 0)
             heap_purge_all();
-        order = await_orders(node, clock_monotonic_ns() + LOADING_POLL_NS);
+        order = await_signals(node, clock_monotonic_ns() + POLL_NS);
     }
     return order;
 }
@@ -185,21 +186,21 @@ static enum stop_order take_a_step(struct node *node, uint64_t until_ns)
 {
     reshape_step(&node->reshape);
     stance_change_step(&node->stance_change);
-    uint64_t tend_at_ns = allocator_tend(), reshape_ns = reshape_due_ns(&node->reshape),
+    uint64_t purge_at_ns = process_memory_purge_if_due(), reshape_ns = reshape_due_ns(&node->reshape),
              stance_ns = stance_change_due_ns(&node->stance_change);
-    return await_orders(node, MIN(MIN(until_ns, tend_at_ns), MIN(reshape_ns, stance_ns)));
+    return await_signals(node, MIN(MIN(until_ns, purge_at_ns), MIN(reshape_ns, stance_ns)));
 }
 
 static enum stop_order supervise(struct node *node)
 {
     const struct membership *membership = node->pipeline->membership;
-    uint64_t announce_at_ns = clock_monotonic_ns() + JOIN_PATIENCE_NS;
+    uint64_t announce_at_ns = clock_monotonic_ns() + JOIN_WAIT_NS_MAX;
     enum stop_order order = STOP_NOT_ORDERED;
     while (!order && !stance_is_ending(node->pipeline)) {
         if (!node->is_announced &&
             (!membership || atomic_load(&membership->is_settled) || clock_monotonic_ns() >= announce_at_ns))
             announce_ready(node);
-        order = take_a_step(node, node->is_announced ? CLOCK_NEVER : clock_monotonic_ns() + LOADING_POLL_NS);
+        order = take_a_step(node, node->is_announced ? CLOCK_NEVER : clock_monotonic_ns() + POLL_NS);
     }
     return order;
 }
@@ -211,10 +212,10 @@ static void leave_group(struct node *node)
         return;
     atomic_store(&pipeline->membership->is_leaving, true);
     block_call(pipeline->lasting.rep);
-    uint64_t end_ns = clock_monotonic_ns() + LEAVE_PATIENCE_NS;
+    uint64_t end_ns = clock_monotonic_ns() + LEAVE_WAIT_NS_MAX;
     while (!atomic_load(&pipeline->membership->has_left) && !stance_is_ending(pipeline) &&
            clock_monotonic_ns() < end_ns)
-        take_a_step(node, clock_monotonic_ns() + LOADING_POLL_NS);
+        take_a_step(node, clock_monotonic_ns() + POLL_NS);
 }
 
 static void stop_pipeline(struct node *node)
@@ -232,7 +233,7 @@ static bool start_again(struct node *node, struct options *options, struct failu
     struct pipeline *pipeline = node->pipeline;
     struct settings in_force;
     settings_copy(&in_force, pipeline->settings);
-    SWAP(options->entrances.users, pipeline->users);
+    SWAP(options->credentials.users, pipeline->users);
     heap_pool_hand_on(&pipeline->store.heaps);
     assembly_destroy(pipeline);
     heap_purge_all();
@@ -276,23 +277,23 @@ static bool serve(struct node *node, struct options *options, struct failure *fa
 bool node_run(struct options *options, struct failure *failure)
 {
     const struct config *config = &options->config;
-    orders_begin();
+    process_signals_begin();
     struct node node = {.network = sockets_network(),
                         .time = {monotonic_ns, unix_ms, unix_us, boot_ns},
                         .grace_periods = rcu_grace_periods(),
                         .platform = {start_threads, note_layout, note_settings, wake_supervisor},
                         .supervisor = pthread_self()};
     crash_handler_install(config->settings.data_dir);
-    if (!watchdog_thread_start(&node.guard, config, failure))
+    if (!watchdog_thread_start(&node.watchdog_thread, config, failure))
         return false;
     reload_init(&node.reload, options);
-    bool has_started = open_doors(&node, options, failure) && start(&node, options, NULL, failure) &&
-                       serve(&node, options, failure);
+    bool is_well = open_files_and_sockets(&node, options, failure) && start(&node, options, NULL, failure) &&
+                   serve(&node, options, failure);
     etcd_close(node.arbiter);
     rejoin_copy_close(&node.ending.copy, NULL);
     listening_close(&node.listening);
     reload_destroy(&node.reload);
     directory_close(node.disk);
-    watchdog_thread_end(&node.guard);
-    return has_started;
+    watchdog_thread_end(&node.watchdog_thread);
+    return is_well;
 }

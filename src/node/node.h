@@ -5,10 +5,10 @@
 
 #include "net/listening.h"
 #include "net/sockets.h"
+#include "node/client_limits.h"
 #include "node/reconfigure.h"
 #include "node/reload.h"
 #include "node/reshape.h"
-#include "node/room.h"
 #include "node/stance.h"
 #include "node/watchdog_thread.h"
 #include "signals/pipeline.h"
@@ -16,7 +16,7 @@
 struct node {
     struct pipeline *pipeline;
     struct disk *disk; /* NULL with Durability=none */
-    struct watchdog_thread guard;
+    struct watchdog_thread watchdog_thread;
     struct network network;
     struct listening listening;
     struct time_source time;
@@ -28,7 +28,7 @@ struct node {
     struct reshape reshape;
     struct reconfigure reconfigure;
     struct reload reload;
-    struct room room;
+    struct client_limits client_limits;
 
     /* A node of a group may go through several pipelines. */
     struct arbiter *arbiter;

@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "disk/backup.h"
 #include "disk/directory.h"
-#include "disk/inlet.h"
+#include "disk/pipe_disk.h"
 #include "disk/verify.h"
 
 static void print_path(const char *path)
@@ -48,8 +48,8 @@ static bool restore_from(int input, const char *name, const char *data_dir, stru
     int interruption = process_catch_interruptions();
     if (interruption < 0)
         return failure_set(failure, "can't make a descriptor for signals: %s", strerror(errno));
-    struct inlet source;
-    inlet_init(&source, input, interruption);
+    struct pipe_disk source;
+    pipe_disk_init(&source, input, interruption);
     folder_make_for_parents_owner(data_dir);
     struct disk *target = directory_open(data_dir, FOLDER_OWN, failure);
     bool is_restored = target && backup_restore(&source.disk, name, target, seed, failure);
@@ -58,7 +58,7 @@ static bool restore_from(int input, const char *name, const char *data_dir, stru
         failure_set(failure, "interrupted by SIG%s; nothing was restored",
                     sigabbrev_np((int)signal.ssi_signo));
     directory_close(target);
-    inlet_destroy(&source);
+    pipe_disk_destroy(&source);
     close(interruption);
     return is_restored;
 }

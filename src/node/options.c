@@ -229,7 +229,7 @@ static bool build_config(struct options *options, struct failure *failure)
     config->will_not_serve = options->action != ACTION_RUN;
     bool is_offline = options->action == ACTION_VERIFY || options->action == ACTION_RESTORE;
     return config_resolve(config, failure) &&
-           (is_offline || entrances_prepare(&options->entrances, config, failure));
+           (is_offline || credentials_prepare(&options->credentials, config, failure));
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct failure *failure)
@@ -246,7 +246,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct failur
 void options_free(struct options *options)
 {
     free(options->line.overrides);
-    entrances_free(&options->entrances);
+    credentials_free(&options->credentials);
     settings_free(&options->as_written);
     config_free(&options->config);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "node/entrances.h"
+#include "node/credentials.h"
 
 enum action {
     ACTION_RUN,
@@ -29,7 +29,7 @@ struct options {
     struct command_line line;
     struct config config;       /* resolved, unless the action is ACTION_NONE */
     struct settings as_written; /* its settings before that */
-    struct entrances entrances;
+    struct credentials credentials;
 };
 
 /* A failure is a wrong call or configuration, and leaves nothing to free. */

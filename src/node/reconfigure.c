@@ -76,24 +76,24 @@ static bool assign_all(struct settings *next, struct bytes pairs, struct failure
 }
 
 /* rep makes TLS links, so it too must stand still while the context changes. */
-static void take_entrances(struct lifecycle *lifecycle, struct entrances *entrances)
+static void take_credentials(struct lifecycle *lifecycle, struct credentials *credentials)
 {
     if (lifecycle->rep_thread)
         lifecycle->rep_thread->pause(lifecycle->rep_thread);
-    lifecycle->pipeline->outside.tls = entrances->tls;
+    lifecycle->pipeline->outside.tls = credentials->tls;
     if (lifecycle->rep_thread)
         lifecycle->rep_thread->resume(lifecycle->rep_thread);
-    assembly_take_users(lifecycle->pipeline, entrances->users);
-    entrances->users = NULL;
+    assembly_take_users(lifecycle->pipeline, credentials->users);
+    credentials->users = NULL;
 }
 
 void reconfigure_put_in_force(struct lifecycle *lifecycle, const struct settings *next,
-                              struct entrances *entrances)
+                              struct credentials *credentials)
 {
     lifecycle->threads->pause(lifecycle->threads);
     assembly_take_settings(lifecycle->pipeline, next);
-    if (entrances)
-        take_entrances(lifecycle, entrances);
+    if (credentials)
+        take_credentials(lifecycle, credentials);
     lifecycle->threads->resume(lifecycle->threads);
     lifecycle->platform->note_settings(lifecycle->platform, next);
 }

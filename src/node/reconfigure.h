@@ -2,7 +2,7 @@
  * read settings as plain memory. For the supervisor. */
 #pragma once
 
-#include "node/entrances.h"
+#include "node/credentials.h"
 #include "node/lifecycle.h"
 
 struct reconfigure {
@@ -29,7 +29,7 @@ void reconfigure_step(struct reconfigure *reconfigure);
 
 /* Fills in what is `auto` among settings that are to follow the pipeline's, and checks that they can. */
 bool reconfigure_resolve(const struct pipeline *pipeline, struct settings *next, struct failure *failure);
-/* Pauses the threads, and swaps the settings in. With `entrances`, it also takes their users over, and begins
- * to use their TLS context. */
+/* Pauses the threads, and swaps the settings in. With `credentials`, it also takes their users over, and
+ * begins to use their TLS context. */
 void reconfigure_put_in_force(struct lifecycle *lifecycle, const struct settings *next,
-                              struct entrances *entrances);
+                              struct credentials *credentials);

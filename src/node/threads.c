@@ -15,7 +15,7 @@
 /* A stack counts in full against `ulimit -v` and `ulimit -d`. */
 #define STACK_BYTES MIB
 
-#define PAUSE_PATIENCE_NS (50 * NS_PER_MS)
+#define PAUSE_WAIT_NS_MAX (50 * NS_PER_MS)
 
 enum order { ORDER_PAUSE, ORDER_RUN, ORDER_END };
 
@@ -98,10 +98,10 @@ static void introduce(struct thread *thread)
 static void *thread_main(void *argument)
 {
     struct thread *thread = argument;
-    struct crash_seat seat;
+    struct crash_thread crash_thread;
     struct watched_thread watched;
     introduce(thread);
-    crash_handler_enter(&seat, thread->worker);
+    crash_handler_enter(&crash_thread, thread->worker);
     while (stand_still(thread)) {
         watchdog_watch(thread->all->watchdog, &watched, thread->worker);
         if (thread_plan_runs(thread->worker->plan, BLOCK_QUERY))
@@ -110,7 +110,7 @@ static void *thread_main(void *argument)
             run(thread);
         watchdog_forget(thread->all->watchdog, &watched);
     }
-    crash_handler_leave(&seat);
+    crash_handler_leave(&crash_thread);
     return NULL;
 }
 
@@ -161,7 +161,7 @@ static bool try_to_pause(struct thread_set *threads)
     give_order(threads, ORDER_PAUSE);
     for (size_t i = 0; i < threads->count; i++)
         worker_call(threads->each[i].worker);
-    struct timespec until = clock_timespec(clock_monotonic_ns() + PAUSE_PATIENCE_NS);
+    struct timespec until = clock_timespec(clock_monotonic_ns() + PAUSE_WAIT_NS_MAX);
     pthread_mutex_lock(&threads->lock);
     for (int error = 0; !error && !have_all_obeyed(threads);)
         error = pthread_cond_clockwait(&threads->one_paused, &threads->lock, CLOCK_MONOTONIC, &until);

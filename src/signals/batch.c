@@ -10,7 +10,7 @@ struct demand {
     size_t memory_bytes;
     bool writes;
     bool needs_loan;
-    bool fears_obstacles;
+    bool may_wait;
 };
 
 static unsigned owner_index(const struct pipeline *pipeline, uint64_t hash)
@@ -23,7 +23,7 @@ static void add_demand(struct demand *demand, const struct pipeline *pipeline, c
     const struct command_list *list = &task->list;
     demand->writes |= (list->traits & COMMAND_WRITES) != 0;
     if (command_list_has_parts(list)) {
-        demand->fears_obstacles |= (list->traits & COMMAND_WRITES) || !task->follows_no_write;
+        demand->may_wait |= (list->traits & COMMAND_WRITES) || !task->follows_no_write;
         demand->needs_loan |= task->follows_a_claim;
         /* A command's events keep their order only if one ldm runs all of it. */
         unsigned events = pipeline_published_events(pipeline);
@@ -47,7 +47,7 @@ static struct batch *create(struct demand *demand, const struct pipeline *pipeli
     unsigned ldm_count = shape->counts[BLOCK_LDM], participant_count = 0;
     memset(demand->step_counts, 0, ldm_count * sizeof *demand->step_counts);
     demand->step_count = demand->memory_bytes = 0;
-    demand->writes = demand->needs_loan = demand->fears_obstacles = false;
+    demand->writes = demand->needs_loan = demand->may_wait = false;
     for (const struct request *request = requests; request < requests + count; request++) {
         if (request->kind == SIGNAL_TASK_REQUEST) {
             add_demand(demand, pipeline, request->task);
@@ -137,7 +137,7 @@ static void post(struct block *from, struct ticket_follower *follower, struct sh
 
 static bool may_meet_obstacle(const struct demand *demand, const struct pipeline *pipeline)
 {
-    return demand->fears_obstacles && atomic_load(&pipeline->admission.obstacles) > 0;
+    return demand->may_wait && atomic_load(&pipeline->admission.obstacles) > 0;
 }
 
 /* The look at the obstacles that counts comes after the ticket: one that is counted later stands behind the

@@ -61,7 +61,7 @@ struct io_job {
     uint64_t size;
     double progress;
     bool is_last;
-    unsigned readers; /* ldms that have yet to load it */
+    unsigned awaited_ldms; /* main's: those that have yet to load or apply it */
 
     uint64_t position;      /* of the head of redo afterwards */
     struct buffer received; /* a struct received_epoch for each */

@@ -21,8 +21,8 @@ struct slot_intake {
     bool is_last_redo;     /* the source has frozen the slots, so it is too late to lack memory */
     int status;            /* BATON_BUSY if it is to be tried again */
     uint64_t epoch;        /* the last that has some of them */
-    size_t claimed_bytes;  /* main's, like the next */
-    unsigned readers;
+    size_t claimed_bytes;  /* of redo; main's, like the next */
+    unsigned awaited_ldms;
 };
 
 struct move_signal {

@@ -50,7 +50,7 @@ void allocator_limit_kept_redo(struct allocator *allocator)
 
 /* The next checkpoint must fit beside this one, and the one after it beside the next. Redo gets half of the
  * rest. */
-static void foresee(struct allocator *allocator)
+static void plan_space(struct allocator *allocator)
 {
     struct storage_space space = storage_space(allocator->storage);
     struct disk *disk = allocator->storage->disk;
@@ -104,7 +104,7 @@ static uint64_t wanted_ahead(const struct allocator *allocator, size_t epoch_byt
 
 void allocator_assess(struct allocator *allocator, size_t epoch_bytes)
 {
-    foresee(allocator);
+    plan_space(allocator);
     grow(allocator, wanted_ahead(allocator, epoch_bytes), STORAGE_BOUNDED);
 }
 
@@ -128,7 +128,7 @@ void allocator_serve_claims(struct allocator *allocator)
 {
     struct redo_space *space = allocator->space;
     atomic_store(&allocator->pipeline->durability.is_space_wanted, false);
-    foresee(allocator);
+    plan_space(allocator);
     for (enum redo_use use = 0; use < REDO_USE_COUNT; use++) {
         uint64_t bytes = atomic_exchange(&space->wanted[use], 0);
         if (bytes && !grow_for(allocator, bytes, use))

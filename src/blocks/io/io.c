@@ -177,18 +177,19 @@ static void tell_main(struct io *io, enum signal_kind kind)
     durable_signal_post(&io->block, io->pipeline->lasting.main, (struct durable_signal){.kind = kind});
 }
 
-static void publish_custody(struct io *io)
+static void publish_dir_state(struct io *io)
 {
-    if (io->allocator.storage && custody_publish(&io->custody, io->allocator.storage, io->allocator.space))
+    if (io->allocator.storage &&
+        dir_monitor_publish(&io->monitor, io->allocator.storage, io->allocator.space))
         tell_main(io, SIGNAL_FILES_LOST);
 }
 
 void io_inspect(struct block *block)
 {
     struct io *io = io_of(block);
-    custody_inspect(&io->custody, io->allocator.storage);
+    dir_monitor_inspect(&io->monitor, io->allocator.storage);
     allocator_limit_kept_redo(&io->allocator);
-    publish_custody(io);
+    publish_dir_state(io);
     block_flush(block);
     block_set_timer(block, block->worker->now_ns + INSPECT_EVERY_NS);
 }
@@ -201,7 +202,7 @@ static bool writes_epochs(const struct io_job *job)
 static void serve(struct io *io, struct io_job *job)
 {
     job->has_failed = !run(io, job);
-    publish_custody(io);
+    publish_dir_state(io);
     size_t epoch_bytes = writes_epochs(job) ? job->size : 0;
     durable_signal_post(&io->block, job->owner, (struct durable_signal){.kind = SIGNAL_IO_DONE, .job = job});
     block_flush(&io->block);

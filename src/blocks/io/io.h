@@ -4,14 +4,14 @@
 #pragma once
 
 #include "blocks/io/allocator.h"
-#include "blocks/io/custody.h"
+#include "blocks/io/dir_monitor.h"
 #include "signals/io_job.h"
 
 struct io {
     struct block block;
     struct pipeline *pipeline;
     struct allocator allocator; /* it has the storage */
-    struct custody custody;
+    struct dir_monitor monitor;
     struct io_jobs waiting;
     struct replay *replay;
     struct buffer parts; /* a struct bytes for each part of the epoch being written */

@@ -106,7 +106,7 @@ static struct lock_wish wish_of(const struct ldm *owner, const struct request *r
 }
 
 /* tc routed it before the table had a unique index, so no job would see to its entries. */
-static bool misses_unique_index(const struct ldm *ldm, const struct request *request)
+static bool bypasses_unique_index(const struct ldm *ldm, const struct request *request)
 {
     const struct fragment *table = request_has(request, COMMAND_WRITES) ? table_of(ldm, request) : NULL;
     return table && table_fragment_format(table)->unique_count > 0;
@@ -114,7 +114,7 @@ static bool misses_unique_index(const struct ldm *ldm, const struct request *req
 
 static void run_in_transaction(struct ldm *ldm, const struct request *request, struct claim *claim)
 {
-    if (misses_unique_index(ldm, request)) {
+    if (bypasses_unique_index(ldm, request)) {
         refuse(ldm, request, BATON_TRANSACTION_ABORTED);
         return;
     }

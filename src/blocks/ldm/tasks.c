@@ -284,7 +284,7 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
 }
 
 /* Time stands still for a task, but must not for those behind it. */
-NOT_INLINED static void look_at_the_clock(struct ldm *runner, const struct task *task, bool is_heavy)
+NOT_INLINED static void time_task(struct ldm *runner, const struct task *task, bool is_heavy)
 {
     if (runner->keyspace.was_heavy)
         runner->keyspace.now_ms = 0;
@@ -311,7 +311,7 @@ static void finish(struct ldm *runner, struct task *task, int status)
     bool is_heavy =
         runner->keyspace.was_heavy || (task->list.demand.bytes | runner->outbox.last_length) >= HEAVY_BYTES;
     if (unlikely(is_heavy || task->ran_ns || stopwatch_is_due(&runner->stopwatch)))
-        look_at_the_clock(runner, task, is_heavy);
+        time_task(runner, task, is_heavy);
     task_destroy(task, runner->pipeline, &runner->keyspace);
     news_spread(runner);
 }

@@ -192,11 +192,11 @@ void upkeep_on_new_epoch(struct ldm *ldm)
 bool upkeep_run_slice(struct ldm *ldm)
 {
     struct upkeep *upkeep = &ldm->upkeep;
-    struct partition *littered = find_garbage(ldm);
-    if (littered) {
+    struct partition *with_garbage = find_garbage(ldm);
+    if (with_garbage) {
         /* What it frees may leave pages to compact. */
         ldm->keyspace.has_written = true;
-        return partition_free_garbage(littered);
+        return partition_free_garbage(with_garbage);
     }
     if (upkeep->is_in_pass && !tidy(ldm, ldm->partitions[upkeep->next_partition]) &&
         ++upkeep->next_partition == ldm->partition_count)

@@ -7,8 +7,8 @@
 #define MARK_AFTER_NS NS_PER_SECOND
 #define RETRY_CLOSE_NS NS_PER_MS
 
-/* main plans checkpoints by the redo in use, and hears when that has moved by this share of the size. */
-enum { NOTABLE_SHARE = 256 };
+/* main plans checkpoints by the redo in use, and hears when that has moved by a 256th of the log's size. */
+enum { NOTABLE_DIVISOR = 256 };
 
 struct log_block {
     struct block block;
@@ -115,7 +115,7 @@ static void announce_on_disk(struct log_block *log)
     bool is_awaited =
         atomic_load(&log->epochs->is_next_awaited) && atomic_exchange(&log->epochs->is_next_awaited, false);
     if (is_awaited || epoch <= log->epoch_for_main || used < told ||
-        used - told >= counter_get(&space->size) / NOTABLE_SHARE || redo_space_is_full(space)) {
+        used - told >= counter_get(&space->size) / NOTABLE_DIVISOR || redo_space_is_full(space)) {
         log->used_told_to_main = used;
         tell_main(log, SIGNAL_EPOCH_DURABLE);
     }

@@ -25,8 +25,8 @@ static void post_to_ldms(struct durable *durable, struct io_job *job)
 {
     struct shape *shape = durable->pipeline->shape;
     struct durable_signal signal = {.kind = SIGNAL_APPLY, .job = job};
-    job->readers = shape->counts[BLOCK_LDM];
-    shape_post_fenced(shape, durable->main, NULL, shape->blocks[BLOCK_LDM], job->readers,
+    job->awaited_ldms = shape->counts[BLOCK_LDM];
+    shape_post_fenced(shape, durable->main, NULL, shape->blocks[BLOCK_LDM], job->awaited_ldms,
                       bytes_of(&signal, sizeof signal));
 }
 
@@ -51,7 +51,7 @@ void applying_on_applied(struct durable *durable, const struct durable_signal *s
 {
     if (signal->is_malformed)
         give_up(signal->job->epoch, "a row doesn't fit its table");
-    if (--signal->job->readers == 0)
+    if (--signal->job->awaited_ldms == 0)
         durable_signal_post(durable->main, durable->pipeline->lasting.rep,
                             (struct durable_signal){.kind = SIGNAL_APPLIED, .job = signal->job});
 }

@@ -22,7 +22,7 @@
 #define BYTES_PER_SECOND_MIN MIB
 #define AWAITED_BYTES_PER_SECOND (100 * MIB)
 
-enum { JOBS_MAX = 16, JOBS_SHARE_OF_DATA = 32, WAITERS_MAX = 1024, REST_OF_WORK = 10 };
+enum { JOBS_MAX = 16, JOBS_MEMORY_DIVISOR = 32, WAITERS_MAX = 1024, REST_FACTOR = 10 };
 
 void checkpointer_init(struct durable *durable)
 {
@@ -203,17 +203,17 @@ static void note_failed_rewrite(struct durable *durable, uint64_t duration_ns)
     struct checkpointer *checkpointer = &durable->checkpointer;
     checkpointer->failed_rewrites++;
     checkpointer->rewrite_at_ns = durable_now_ns(durable) + MAX(duration_ns, NS_PER_SECOND);
-    if (strcmp(checkpointer->obstacle.message, checkpointer->failure.message) != 0)
+    if (strcmp(checkpointer->logged_failure.message, checkpointer->failure.message) != 0)
         log_error("can't write the files anew, and a stop would lose the data; the node keeps trying: %s",
                   checkpointer->failure.message);
-    checkpointer->obstacle = checkpointer->failure;
+    checkpointer->logged_failure = checkpointer->failure;
 }
 
 static void note_success(struct durable *durable, uint64_t size, uint64_t duration_ns)
 {
     log_debug("a checkpoint of %" PRIu64 " bytes has ended after %" PRIu64 " ms", size,
               duration_ns / NS_PER_MS);
-    *durable->checkpointer.obstacle.message = '\0';
+    *durable->checkpointer.logged_failure.message = '\0';
     counter_set(&durable->pipeline->durability.checkpoint_unix_ms,
                 (uint64_t)worker_unix_ms(durable->main->worker));
 }
@@ -226,7 +226,7 @@ static void end(struct durable *durable, uint64_t size)
     checkpointer->completed += !checkpointer->has_failed;
     /* Most of a paced one's time is rest already. */
     uint64_t work_ns = MIN(duration_ns, time_to_write_ns(durable, AWAITED_BYTES_PER_SECOND));
-    checkpointer->rest_until_ns = durable_now_ns(durable) + MAX(work_ns * REST_OF_WORK, NS_PER_SECOND);
+    checkpointer->rest_until_ns = durable_now_ns(durable) + MAX(work_ns * REST_FACTOR, NS_PER_SECOND);
     if (!atomic_exchange(&durable->space->has_no_checkpoints, checkpointer->has_failed) &&
         checkpointer->has_failed && !atomic_load(&durable->space->needs_rewrite))
         log_warning("a checkpoint was given up, and the last one stands: %s", checkpointer->failure.message);
@@ -263,7 +263,7 @@ static unsigned count_jobs_allowed(const struct pipeline *pipeline)
     const struct heap_pool *heaps = &pipeline->store.heaps;
     size_t job_bytes = MAX(atomic_load(&heaps->largest_bytes), 1);
     size_t bytes =
-        MIN(MAX(heaps->expected_bytes / JOBS_SHARE_OF_DATA, 2 * job_bytes), heaps->spare_bytes / 2);
+        MIN(MAX(heaps->expected_bytes / JOBS_MEMORY_DIVISOR, 2 * job_bytes), heaps->spare_bytes / 2);
     return (unsigned)MIN(MAX(bytes / job_bytes, 1), MIN(pipeline->shape->counts[BLOCK_LDM] + 2, JOBS_MAX));
 }
 

@@ -60,7 +60,7 @@ struct checkpointer {
     bool is_rewrite;
     uint64_t rewrite_at_ns; /* after one has failed */
     uint64_t failed_rewrites;
-    struct failure obstacle; /* the last that was logged */
+    struct failure logged_failure; /* so that the same one is not logged at each try */
 };
 
 void checkpointer_init(struct durable *durable);

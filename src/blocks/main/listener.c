@@ -9,7 +9,7 @@
 #define WARNING_INTERVAL_NS (10 * NS_PER_SECOND)
 
 /* A recv block gets the connections of its own CPU while it has at most a quarter more than the lightest. */
-enum { ACCEPTS_FOR_A_TURN = 32, IMBALANCE_SHARE = 4 };
+enum { ACCEPTS_FOR_A_TURN = 32, IMBALANCE_DIVISOR = 4 };
 
 static void on_ready(struct watcher *watcher, unsigned readiness)
 {
@@ -50,8 +50,9 @@ static struct block *choose_recv(const struct pipeline *pipeline, int socket)
             (!nearest || connections_of(shape, recvs[i]) < connections_of(shape, nearest)))
             nearest = recvs[i];
     }
-    return nearest && connections_of(shape, nearest) <=
-                          connections_of(shape, lightest) + connections_of(shape, lightest) / IMBALANCE_SHARE
+    return nearest &&
+                   connections_of(shape, nearest) <=
+                       connections_of(shape, lightest) + connections_of(shape, lightest) / IMBALANCE_DIVISOR
                ? nearest
                : lightest;
 }

@@ -21,7 +21,7 @@ static void on_node_request(struct main_block *main_block, const struct request 
         report_on_stats_request(&main_block->snapshot, main_block->pipeline, &main_block->outbox, request);
         break;
     case BATON_WIRE_CLUSTER:
-        group_desk_on_request(&main_block->group_desk, request);
+        group_relay_on_request(&main_block->group_relay, request);
         break;
     case BATON_WIRE_RESHAPE:
     case NODE_CONFIG_SET:
@@ -72,7 +72,7 @@ static size_t main_execute(struct block *block, const struct signal *signals, si
     case SIGNAL_LINK_ARRIVED:
     case SIGNAL_GROUP_ORDER_DONE:
     case SIGNAL_PRIMARY_CHANGED:
-        group_desk_on_signal(&main_block->group_desk, signal);
+        group_relay_on_signal(&main_block->group_relay, signal);
         break;
     case SIGNAL_COPY_SLOTS:
     case SIGNAL_SLOTS_COPIED:
@@ -122,7 +122,7 @@ struct main_block *main_block_create(struct pipeline *pipeline)
     outbox_init(&main_block->outbox, &main_block->block, &pipeline->tallies);
     listener_init(&main_block->listener, pipeline);
     errands_init(&main_block->errands, pipeline, &main_block->outbox);
-    main_block->group_desk = (struct group_desk){.pipeline = pipeline, .outbox = &main_block->outbox};
+    main_block->group_relay = (struct group_relay){.pipeline = pipeline, .outbox = &main_block->outbox};
     definitions_init(&main_block->definitions, pipeline, &main_block->outbox);
     if (pipeline->settings->durability != DURABILITY_NONE)
         main_block->durable = main_block->definitions.durable =

@@ -4,7 +4,7 @@
 
 #include "blocks/main/definitions.h"
 #include "blocks/main/errands.h"
-#include "blocks/main/group_desk.h"
+#include "blocks/main/group_relay.h"
 #include "blocks/main/listener.h"
 #include "blocks/main/snapshot.h"
 #include "signals/outbox.h"
@@ -18,7 +18,7 @@ struct main_block {
     struct definitions definitions;
     struct durable *durable; /* NULL with Durability=none */
     struct errands errands;
-    struct group_desk group_desk;
+    struct group_relay group_relay;
     struct snapshot snapshot;
 };
 

@@ -64,7 +64,7 @@ static void begin_loading(struct durable *durable, const struct survey *survey)
         durable_submit(durable, durable_create_job(durable, IO_REPLAY));
 }
 
-static void hand_out(struct durable *durable, struct io_job *job)
+static void give_to_ldms(struct durable *durable, struct io_job *job)
 {
     struct recovery *recovery = &durable->recovery;
     recovery->has_read_all |= job->is_last;
@@ -73,7 +73,7 @@ static void hand_out(struct durable *durable, struct io_job *job)
         recovery->jobs_out++;
         durable_submit(durable, durable_create_job(durable, IO_REPLAY));
     }
-    job->readers = durable->pipeline->shape->counts[BLOCK_LDM];
+    job->awaited_ldms = durable->pipeline->shape->counts[BLOCK_LDM];
     durable_signal_broadcast(durable->main, durable->pipeline->shape, BLOCK_LDM,
                              (struct durable_signal){.kind = SIGNAL_LOAD_ROWS, .job = job});
 }
@@ -94,7 +94,7 @@ void recovery_on_loaded(struct durable *durable, const struct durable_signal *si
     struct io_job *job = signal->job;
     if (signal->is_malformed)
         fail_on_directory(durable, "is damaged: ", "a row doesn't fit its table");
-    if (--job->readers || atomic_load(&recovery->has_failed) || durable->is_stopping)
+    if (--job->awaited_ldms || atomic_load(&recovery->has_failed) || durable->is_stopping)
         return;
     report_progress(durable, job->progress);
     if (!recovery->has_read_all &&
@@ -142,7 +142,7 @@ void recovery_on_job_done(struct durable *durable, struct io_job *job)
     if (job->has_failed) {
         fail(&durable->recovery, &job->failure);
     } else if (job->task == IO_REPLAY) {
-        hand_out(durable, job);
+        give_to_ldms(durable, job);
         return;
     } else if (job->task == IO_OPEN) {
         begin_loading(durable, job->survey);

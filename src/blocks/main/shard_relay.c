@@ -3,12 +3,12 @@
 #include "signals/broadcast.h"
 #include "signals/move_job.h"
 
-/* A move leaves this share of DataMemory to the node's own clients. */
-enum { SPARED_SHARE = 16 };
+/* A move leaves a sixteenth of DataMemory to the node's own clients. */
+enum { SPARED_DIVISOR = 16 };
 
 static bool has_memory(struct store *store, size_t bytes)
 {
-    size_t limit = store->memory.limit - store->memory.limit / SPARED_SHARE;
+    size_t limit = store->memory.limit - store->memory.limit / SPARED_DIVISOR;
     return quota_used(&store->memory) + bytes <= limit && heap_pool_has_room(&store->heaps, bytes);
 }
 
@@ -20,8 +20,8 @@ static int admit(struct block *main, struct pipeline *pipeline, struct slot_inta
         return BATON_BUSY;
     if (!job->is_last_redo && !has_memory(&pipeline->store, job->records.length))
         return atomic_load(&pipeline->store.freeing_count) ? BATON_BUSY : BATON_DATA_MEMORY_FULL;
-    job->readers = pipeline->shape->counts[BLOCK_LDM];
-    job->claimed_bytes = job->records.length + job->readers * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
+    job->awaited_ldms = pipeline->shape->counts[BLOCK_LDM];
+    job->claimed_bytes = job->records.length + job->awaited_ldms * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
     int status = pipeline_claim_redo(pipeline, main, job->claimed_bytes, REDO_FOR_DATA);
     return status == REDO_PENDING ? BATON_BUSY : status;
 }
@@ -46,7 +46,7 @@ static void on_keys_taken(struct block *main, struct pipeline *pipeline, const s
     struct slot_intake *job = signal->intake;
     job->epoch = MAX(job->epoch, signal->epoch);
     job->status = signal->is_malformed ? BATON_BAD_REQUEST : job->status;
-    if (--job->readers)
+    if (--job->awaited_ldms)
         return;
     redo_space_release(&pipeline->durability.space, job->claimed_bytes);
     answer(main, pipeline, job);

@@ -8,8 +8,8 @@
 enum { BATCH_ROWS_DEFAULT = 4096, BATCH_BYTES = 128 * KIB };
 /* A source is asked for this many rows beyond its even share, so that one round is mostly enough. */
 enum { SPARE_ROWS = 16 };
-/* The groups of one aggregate may take this share of the memory for requests. */
-enum { GROUPS_SHARE = 4 };
+/* The groups of one aggregate may take a quarter of the memory for requests. */
+enum { GROUPS_MEMORY_DIVISOR = 4 };
 /* A source keeps its groups until they are this many, or this large. More would take tc too long at once. */
 enum { MERGED_GROUPS = 256, MERGED_BYTES = 256 * KIB };
 
@@ -73,7 +73,7 @@ static bool create_groups(struct pipeline *pipeline, struct scan *scan)
     scan->groups = scan_memory_allocate(pipeline, size_of_groups(scan));
     for (size_t i = 0; scan->groups && i <= scan->source_count; i++)
         groups_init(&scan->groups[i], scan->spec.terms, &pipeline->store.hasher,
-                    pipeline->buffers.input.limit / GROUPS_SHARE);
+                    pipeline->buffers.input.limit / GROUPS_MEMORY_DIVISOR);
     for (size_t i = 0; scan->groups && i < scan->source_count; i++)
         scan->sources[i].groups = &scan->groups[1 + i];
     return scan->groups;

@@ -3,7 +3,8 @@
 #include "base/memory.h"
 #include "base/progress.h"
 
-enum state { RUNNING, LACKING_REDO, PREPARING, COMMITTING, COMMITTING_PREPARED, ABORTING, ABORTED };
+/* ENDED is for one that has committed too, but only the record of a failed one stays. */
+enum state { RUNNING, LACKING_REDO, PREPARING, COMMITTING, COMMITTING_PREPARED, ABORTING, ENDED };
 
 struct transaction_name {
     struct connection *connection;
@@ -86,7 +87,7 @@ static void unname(struct tc *tc, struct transaction *transaction)
 /* A scan may outlast its transaction's rollback. */
 static void destroy_if_done(struct tc *tc, struct transaction *transaction)
 {
-    if (transaction->state != ABORTED || transaction->is_named || transaction->running_operations > 0)
+    if (transaction->state != ENDED || transaction->is_named || transaction->running_operations > 0)
         return;
     quota_give(&tc->pipeline->buffers.input, transaction->record_bytes);
     free(transaction);
@@ -165,7 +166,7 @@ static void conclude(struct tc *tc, struct transaction *transaction)
         int status = request->opcode == BATON_WIRE_ROLLBACK ? BATON_OK : transaction->status;
         outbox_reply(&tc->outbox, request, status, bytes_of(NULL, 0), transaction->epoch);
     }
-    transaction->state = ABORTED;
+    transaction->state = ENDED;
     destroy_if_done(tc, transaction);
 }
 
@@ -396,7 +397,7 @@ void transactions_on_end_request(struct tc *tc, const struct request *request)
     transaction->has_end_request = true;
     transaction->end_request = *request;
     outbox_detach(&tc->outbox, &transaction->end_request);
-    if (transaction->state == ABORTED)
+    if (transaction->state == ENDED)
         conclude(tc, transaction);
     else if (request->opcode == BATON_WIRE_ROLLBACK)
         roll_back(tc, transaction, BATON_TRANSACTION_ABORTED);
@@ -455,7 +456,7 @@ void transactions_on_client_gone(struct tc *tc, struct connection *connection)
         next = LIST_NEXT(transaction, in_connection);
         unname(tc, transaction);
         uncount(transaction);
-        if (transaction->state == ABORTED)
+        if (transaction->state == ENDED)
             destroy_if_done(tc, transaction);
         else
             roll_back(tc, transaction, BATON_TRANSACTION_ABORTED);
@@ -488,7 +489,7 @@ uint64_t transactions_open_since_ns(const struct connection *connection)
 static void forget(void *tc, struct key_entry *entry)
 {
     struct transaction *transaction = CONTAINER_OF(entry, struct transaction, entry);
-    require(transaction->state == ABORTED);
+    require(transaction->state == ENDED);
     unname(tc, transaction);
     destroy_if_done(tc, transaction);
 }

@@ -9,12 +9,12 @@ enum stop_order { STOP_NOT_ORDERED, STOP_ASKED_FOR, STOP_FOR_CPU_LIMIT };
 
 /* From the very start of the process, no signal that a node survives may end it. Release them again in a
  * process that turns out not to be a node. */
-void orders_hold_early(void);
-void orders_release_early(void);
+void process_signals_hold_early(void);
+void process_signals_release_early(void);
 
 /* Call it before any thread starts, so that the signals come to the supervisor alone. */
-void orders_begin(void);
+void process_signals_begin(void);
 /* Returns at that time, or after any signal or wake-up. SIGHUP sets the flag. */
-enum stop_order orders_await(uint64_t until_ns, bool *wants_reload);
+enum stop_order process_signals_await(uint64_t until_ns, bool *wants_reload);
 /* Any thread. */
-void orders_wake(pthread_t supervisor);
+void process_signals_wake(pthread_t supervisor);

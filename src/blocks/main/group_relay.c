@@ -1,4 +1,4 @@
-#include "blocks/main/group_desk.h"
+#include "blocks/main/group_relay.h"
 
 #include "base/text.h"
 #include "blocks/main/cluster_json.h"
@@ -8,11 +8,11 @@
 /* Every other slot, each by its number. */
 #define OPERAND_BYTES_MAX (64 * KIB)
 
-static void answer_with_status(struct group_desk *desk, const struct request *request, const char *notice)
+static void answer_with_status(struct group_relay *relay, const struct request *request, const char *notice)
 {
-    json_t *status = cluster_json(desk->pipeline, notice);
+    json_t *status = cluster_json(relay->pipeline, notice);
     char *text = json_dumps(status, JSON_COMPACT);
-    outbox_reply(desk->outbox, request, text ? BATON_OK : BATON_BUFFERS_FULL,
+    outbox_reply(relay->outbox, request, text ? BATON_OK : BATON_BUFFERS_FULL,
                  bytes_of_string(text ? text : ""), 0);
     free(text);
     json_decref(status);
@@ -46,35 +46,35 @@ static bool read_order(const struct request *request, struct group_order *order)
     return is_sound;
 }
 
-void group_desk_on_request(struct group_desk *desk, const struct request *request)
+void group_relay_on_request(struct group_relay *relay, const struct request *request)
 {
     struct group_order order;
-    if (!desk->pipeline->membership) {
-        outbox_refuse_for(desk->outbox, request, BATON_REFUSED,
+    if (!relay->pipeline->membership) {
+        outbox_refuse_for(relay->outbox, request, BATON_REFUSED,
                           "the node has no Arbiter, so it is in no group");
     } else if (!read_order(request, &order)) {
         outbox_refuse_for(
-            desk->outbox, request, BATON_BAD_REQUEST,
+            relay->outbox, request, BATON_BAD_REQUEST,
             "give a verb as one byte, and an address as HOST:PORT, or a group and slots as 1 0-99,150");
-    } else if (order.verb >= BATON_WIRE_CLUSTER_MOVE && !desk->pipeline->sharding) {
-        outbox_refuse_for(desk->outbox, request, BATON_REFUSED, "the node does not have Sharded=true");
+    } else if (order.verb >= BATON_WIRE_CLUSTER_MOVE && !relay->pipeline->sharding) {
+        outbox_refuse_for(relay->outbox, request, BATON_REFUSED, "the node does not have Sharded=true");
     } else if (order.verb == BATON_WIRE_CLUSTER_STATUS) {
-        answer_with_status(desk, request, "");
-    } else if (desk->has_order) {
-        outbox_refuse_for(desk->outbox, request, BATON_BUSY, "another change to the group is under way");
+        answer_with_status(relay, request, "");
+    } else if (relay->has_order) {
+        outbox_refuse_for(relay->outbox, request, BATON_BUSY, "another change to the group is under way");
     } else {
-        desk->has_order = true;
-        desk->order = order;
-        desk->request = *request;
-        outbox_detach(desk->outbox, &desk->request);
-        group_signal_post(desk->outbox->block, desk->pipeline->lasting.rep,
-                          (struct group_signal){.kind = SIGNAL_GROUP_ORDER, .order = &desk->order});
+        relay->has_order = true;
+        relay->order = order;
+        relay->request = *request;
+        outbox_detach(relay->outbox, &relay->request);
+        group_signal_post(relay->outbox->block, relay->pipeline->lasting.rep,
+                          (struct group_signal){.kind = SIGNAL_GROUP_ORDER, .order = &relay->order});
     }
 }
 
-static void announce(struct group_desk *desk, struct primary_change *change)
+static void announce(struct group_relay *relay, struct primary_change *change)
 {
-    struct pipeline *pipeline = desk->pipeline;
+    struct pipeline *pipeline = relay->pipeline;
     struct host_and_port from = node_address_split(&change->from), to = node_address_split(&change->to);
     char *payload = text_format("%s %s %u %s %u", pipeline->settings->cluster_name, from.host, from.port,
                                 to.host, to.port);
@@ -82,22 +82,23 @@ static void announce(struct group_desk *desk, struct primary_change *change)
         topic_name(&pipeline->store.hasher, TOPIC_CHANNEL, bytes_of_string("+switch-master"));
     struct messages messages = {0};
     if (messages_add(&messages, &pipeline->buffers.output, &channel, bytes_of_string(payload), 0))
-        broadcast_post(desk->outbox->block, pipeline, messages.first, 0);
+        broadcast_post(relay->outbox->block, pipeline, messages.first, 0);
     free(payload);
     free(change);
 }
 
-void group_desk_on_signal(struct group_desk *desk, const struct group_signal *signal)
+void group_relay_on_signal(struct group_relay *relay, const struct group_signal *signal)
 {
     if (signal->kind == SIGNAL_LINK_ARRIVED) {
-        group_signal_post(desk->outbox->block, desk->pipeline->lasting.rep, *signal);
+        group_signal_post(relay->outbox->block, relay->pipeline->lasting.rep, *signal);
     } else if (signal->kind == SIGNAL_PRIMARY_CHANGED) {
-        announce(desk, signal->change);
+        announce(relay, signal->change);
     } else {
-        desk->has_order = false;
-        if (desk->order.status == BATON_OK)
-            answer_with_status(desk, &desk->request, desk->order.words.message);
+        relay->has_order = false;
+        if (relay->order.status == BATON_OK)
+            answer_with_status(relay, &relay->request, relay->order.words.message);
         else
-            outbox_refuse_for(desk->outbox, &desk->request, desk->order.status, desk->order.words.message);
+            outbox_refuse_for(relay->outbox, &relay->request, relay->order.status,
+                              relay->order.words.message);
     }
 }

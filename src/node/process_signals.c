@@ -1,4 +1,4 @@
-#include "node/orders.h"
+#include "node/process_signals.h"
 
 #include <signal.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static sigset_t awaited_signals(void)
 }
 
 /* A write to a closed pipe, or past a limit on file sizes, then fails as any other may. */
-void orders_hold_early(void)
+void process_signals_hold_early(void)
 {
     sigset_t signals = harmless_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
@@ -38,7 +38,7 @@ void orders_hold_early(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-void orders_release_early(void)
+void process_signals_release_early(void)
 {
     sigset_t signals = harmless_signals();
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
@@ -47,7 +47,7 @@ void orders_release_early(void)
 
 /* Under `stty tostop`, a node in the background would otherwise freeze at its first line of log. SIGALRM is
  * not awaited, since the crash handler's own must end the process. */
-void orders_begin(void)
+void process_signals_begin(void)
 {
     sigset_t signals = awaited_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
@@ -56,7 +56,7 @@ void orders_begin(void)
     signal(SIGALRM, SIG_IGN);
 }
 
-enum stop_order orders_await(uint64_t until_ns, bool *wants_reload)
+enum stop_order process_signals_await(uint64_t until_ns, bool *wants_reload)
 {
     sigset_t signals = awaited_signals();
     siginfo_t details;
@@ -74,7 +74,7 @@ enum stop_order orders_await(uint64_t until_ns, bool *wants_reload)
     return STOP_NOT_ORDERED;
 }
 
-void orders_wake(pthread_t supervisor)
+void process_signals_wake(pthread_t supervisor)
 {
     pthread_kill(supervisor, WAKE_SIGNAL);
 }

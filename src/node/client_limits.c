@@ -1,4 +1,4 @@
-#include "node/room.h"
+#include "node/client_limits.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,7 +11,7 @@
 /* Kept from clients: files, and a poller for each thread of two layouts, as during a reshape. */
 enum { RESERVED_DESCRIPTORS = 32, DESCRIPTORS_FOR_A_THREAD = 4 };
 
-struct room room_for_clients(const struct config *config, struct notices *notices)
+struct client_limits client_limits_plan(const struct config *config, struct notices *notices)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
@@ -30,5 +30,5 @@ struct room room_for_clients(const struct config *config, struct notices *notice
                     "this process may open only %lu files, so it takes %u clients, not MaxClients=%u; raise "
                     "`ulimit -n`",
                     limit.rlim_cur, clients, config->settings.max_clients);
-    return (struct room){clients, spare_places, (unsigned)MIN(sockets - spare_places, UINT_MAX)};
+    return (struct client_limits){clients, spare_places, (unsigned)MIN(sockets - spare_places, UINT_MAX)};
 }

@@ -5,15 +5,15 @@
 #include "disk/redo_space.h"
 #include "disk/storage.h"
 
-enum custody_state { CUSTODY_IN_PLACE, CUSTODY_MOVED, CUSTODY_LOST };
+enum dir_state { DIR_IN_PLACE, DIR_MOVED, DIR_LOST };
 
-struct custody {
-    enum custody_state state;
+struct dir_monitor {
+    enum dir_state state;
     bool is_moved;
     struct failure move;
 };
 
 /* Looks at the directory and its files. */
-void custody_inspect(struct custody *custody, struct storage *storage);
+void dir_monitor_inspect(struct dir_monitor *monitor, struct storage *storage);
 /* Tells the other threads what is known by now. True if that is news. */
-bool custody_publish(struct custody *custody, struct storage *storage, struct redo_space *space);
+bool dir_monitor_publish(struct dir_monitor *monitor, struct storage *storage, struct redo_space *space);

@@ -1,4 +1,4 @@
-#include "node/allocator.h"
+#include "node/process_memory.h"
 
 #include <pthread.h>
 
@@ -24,7 +24,7 @@
 #define PURGE_EVERY_NS NS_PER_SECOND
 
 /* Clients get as much as ClientBufferMemory is by default. */
-enum { CLIENT_SHARE = 4 };
+enum { CLIENT_DIVISOR = 4 };
 #define CLIENT_BYTES_MAX GIB
 #define LIBRARY_STACK_BYTES MIB
 
@@ -54,12 +54,12 @@ static void shrink_default_stack(void)
 
 static uint64_t purge_at_ns = CLOCK_NEVER;
 
-void allocator_divide_room(void)
+void process_memory_divide(void)
 {
     if (mapping_limit_bytes() == SIZE_MAX)
         return;
     shrink_default_stack();
-    size_t client_bytes = MIN(mapping_limit_bytes() / CLIENT_SHARE, CLIENT_BYTES_MAX);
+    size_t client_bytes = MIN(mapping_limit_bytes() / CLIENT_DIVISOR, CLIENT_BYTES_MAX);
     size_t spare_bytes = mapping_limit_spare_bytes(), room = mapping_limit_room();
     /* The other half stays unmapped: for the threads' stacks, and for what rounding adds. */
     heap_set_aside(client_bytes / 2, spare_bytes);
@@ -67,7 +67,7 @@ void allocator_divide_room(void)
     purge_at_ns = 0;
 }
 
-uint64_t allocator_tend(void)
+uint64_t process_memory_purge_if_due(void)
 {
     if (purge_at_ns <= clock_monotonic_ns()) {
         heap_purge_all();

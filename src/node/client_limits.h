@@ -3,10 +3,10 @@
 
 #include "config/config.h"
 
-struct room {
+struct client_limits {
     unsigned clients, spare_places;
     unsigned clients_max; /* whatever MaxClients is */
 };
 
 /* Raises the limit on descriptors as far as it goes. Adds a notice if MaxClients still doesn't fit. */
-struct room room_for_clients(const struct config *config, struct notices *notices);
+struct client_limits client_limits_plan(const struct config *config, struct notices *notices);

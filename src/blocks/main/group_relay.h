@@ -8,7 +8,7 @@
 #include "signals/outbox.h"
 #include "signals/pipeline.h"
 
-struct group_desk {
+struct group_relay {
     struct pipeline *pipeline;
     struct outbox *outbox; /* main's */
     bool has_order;
@@ -16,5 +16,5 @@ struct group_desk {
     struct request request;
 };
 
-void group_desk_on_request(struct group_desk *desk, const struct request *request);
-void group_desk_on_signal(struct group_desk *desk, const struct group_signal *signal);
+void group_relay_on_request(struct group_relay *relay, const struct request *request);
+void group_relay_on_signal(struct group_relay *relay, const struct group_signal *signal);

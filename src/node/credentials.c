@@ -1,4 +1,4 @@
-#include "node/entrances.h"
+#include "node/credentials.h"
 
 #include <stdlib.h>
 
@@ -7,10 +7,10 @@
 #include "config/text_file.h"
 #include "net/unix_listener.h"
 
-static bool read_users(struct entrances *entrances, const struct settings *settings, struct notices *notices,
-                       struct failure *failure)
+static bool read_users(struct credentials *credentials, const struct settings *settings,
+                       struct notices *notices, struct failure *failure)
 {
-    const struct users *users = entrances->users = users_file_read(settings->users_file, failure);
+    const struct users *users = credentials->users = users_file_read(settings->users_file, failure);
     if (!users)
         return failure_set(failure, "UsersFile: %s", failure->message);
     for (size_t i = 0; i < users->count && bind_addresses_are_reachable(&settings->bind_addresses) &&
@@ -22,24 +22,24 @@ static bool read_users(struct entrances *entrances, const struct settings *setti
     return true;
 }
 
-static bool prepare(struct entrances *entrances, struct config *config, struct failure *failure)
+static bool prepare(struct credentials *credentials, struct config *config, struct failure *failure)
 {
     const struct settings *settings = &config->settings;
     if (settings->unix_socket && !unix_listener_check_path(settings->unix_socket, failure))
         return false;
     if (settings->users_file && !config_hides_file(config, "UsersFile", settings->users_file) &&
-        !read_users(entrances, settings, &config->notices, failure))
+        !read_users(credentials, settings, &config->notices, failure))
         return false;
     if (config_hides_file(config, "TlsCertFile", settings->tls_cert_file) ||
         config_hides_file(config, "TlsKeyFile", settings->tls_key_file) ||
         config_hides_file(config, "TlsCaFile", settings->tls_ca_file))
         return tls_context_check_settings(settings, failure);
-    return tls_context_load(&entrances->tls, settings, &config->notices, failure);
+    return tls_context_load(&credentials->tls, settings, &config->notices, failure);
 }
 
-bool entrances_prepare(struct entrances *entrances, struct config *config, struct failure *failure)
+bool credentials_prepare(struct credentials *credentials, struct config *config, struct failure *failure)
 {
-    if (prepare(entrances, config, failure))
+    if (prepare(credentials, config, failure))
         return true;
     char *name = text_trimmed(failure->message, strcspn(failure->message, ":"));
     config_locate(config, name, failure);
@@ -56,33 +56,34 @@ static bool can_be_read_again(const struct settings *settings, struct failure *f
     return true;
 }
 
-static bool read_password(struct entrances *entrances, const char *path, struct failure *failure)
+static bool read_password(struct credentials *credentials, const char *path, struct failure *failure)
 {
     char *password = path ? text_file_read_password(path, failure) : text_format("%s", "");
     if (!password)
         return failure_set(failure, "PasswordFile: %s", failure->message);
-    entrances->users = users_create_default(bytes_of_string(password));
+    credentials->users = users_create_default(bytes_of_string(password));
     explicit_bzero(password, strlen(password));
     free(password);
     return true;
 }
 
-bool entrances_reload(struct entrances *entrances, const struct settings *settings, struct failure *failure)
+bool credentials_reload(struct credentials *credentials, const struct settings *settings,
+                        struct failure *failure)
 {
     struct notices notices = {0};
     bool is_loaded = can_be_read_again(settings, failure) &&
-                     (settings->users_file ? read_users(entrances, settings, &notices, failure)
-                                           : read_password(entrances, settings->password_file, failure)) &&
-                     tls_context_load(&entrances->tls, settings, &notices, failure);
+                     (settings->users_file ? read_users(credentials, settings, &notices, failure)
+                                           : read_password(credentials, settings->password_file, failure)) &&
+                     tls_context_load(&credentials->tls, settings, &notices, failure);
     if (is_loaded)
         notices_log(&notices);
     notices_free(&notices);
     return is_loaded;
 }
 
-void entrances_free(struct entrances *entrances)
+void credentials_free(struct credentials *credentials)
 {
-    tls_context_free(entrances->tls);
-    users_destroy(entrances->users);
-    *entrances = (struct entrances){0};
+    tls_context_free(credentials->tls);
+    users_destroy(credentials->users);
+    *credentials = (struct credentials){0};
 }

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "disk/disk.h"
 
-struct inlet {
+struct pipe_disk {
     struct disk disk;
     int descriptor;
     int interruption; /* reads fail once this descriptor is readable */
@@ -14,5 +14,5 @@ struct inlet {
 };
 
 /* It closes neither descriptor. */
-void inlet_init(struct inlet *inlet, int descriptor, int interruption);
-void inlet_destroy(struct inlet *inlet);
+void pipe_disk_init(struct pipe_disk *source, int descriptor, int interruption);
+void pipe_disk_destroy(struct pipe_disk *source);
