@@ -15,8 +15,9 @@ struct applier {
     struct store *store;
     /* It has every `stride`th partition, from `first` on. */
     unsigned first, stride;
-    const struct survey
-        *survey; /* NULL on a backup that has loaded, where each dictionary is in force at once */
+    /* What recovery has found. NULL once the node has loaded, and each dictionary is then in force at once.
+     */
+    const struct survey *survey;
     bool keeps_unbuilt_indexes; /* in a group, their build may go on */
     /* If set, the records are another group's keys. They go to database 0, whatever they say, and are logged
      * here. */
@@ -24,7 +25,7 @@ struct applier {
 
     struct bytes records; /* those that are left: whole and sound */
     struct record_reader reader;
-    uint32_t table;   /* that the reader's stands for */
+    uint32_t table;   /* the reader's table, under the id that it has in the store */
     bool skips_table; /* the records' table or generation is not the one that the store has */
     bool has_last_records;
     bool has_indexes;  /* they are defined, if not yet built */
@@ -32,7 +33,7 @@ struct applier {
     bool is_malformed; /* a dictionary or a row can't be one; nothing more is applied */
 };
 
-/* They start a group, and must last until the last slice. */
+/* The records must start a group (frame.h), and stay in place until the last slice. */
 static inline void applier_start(struct applier *applier, struct bytes records, bool are_last)
 {
     applier->has_last_records = are_last;

@@ -1,6 +1,7 @@
-/* What recovery must know before it loads a row: the last dictionary, and each table's last generation. With
- * these, rows that were later dropped or flushed are never loaded. All zeros is an empty catalog. One thread
- * at a time. */
+/* A summary of a run of records: the last dictionary, and each table's last generation and number of rows.
+ * Recovery gets it before it loads a row, to know the tables and to size their hash indexes. Making it checks
+ * every record, so records from a file or another node pass through catalog_absorb() before they are applied.
+ * All zeros is an empty catalog. One thread at a time. */
 #pragma once
 
 #include "base/buffer.h"
@@ -15,7 +16,7 @@ struct catalog {
     struct buffer dictionary;
     struct catalog_table *tables; /* by rising id */
     size_t table_count;
-    bool has_met_slots; /* in catalog_absorb(); this is not kept */
+    bool has_met_slots; /* catalog_absorb() has seen a RECORD_SLOTS. This is not stored or copied */
 };
 
 /* Takes note of a group's records. False if one is malformed. */

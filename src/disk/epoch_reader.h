@@ -8,7 +8,8 @@
 #include "disk/storage.h"
 
 struct epoch_reader {
-    /* A reader that is made of just these two goes on with the first epoch that this one has not finished. */
+    /* These two are its place. A new reader with the same ones starts at the first epoch that this one has
+     * not finished. */
     struct frame_chain start;
     uint64_t epoch; /* earlier ones are passed over */
 

@@ -1,14 +1,12 @@
 #include "disk/foreign.h"
 
-#define RDB                                                                                                  \
-    "it is an RDB file of Redis or Valkey, not a backup of baton's. To bring its keys in, start that "       \
-    "server on "                                                                                             \
-    "it, give it `CONFIG SET aof-use-rdb-preamble no appendonly yes`, and send the .aof files that it then " \
-    "writes to a running node with `redis-cli -p PORT --pipe < FILE`"
+#define RDB                                                                                            \
+    "it is an RDB file of Redis or Valkey, not a backup of baton's. To bring its keys in, start that " \
+    "server on it, give it `CONFIG SET aof-use-rdb-preamble no appendonly yes`, and send the .aof "    \
+    "files that it then writes to a running node with `redis-cli -p PORT --pipe < FILE`"
 #define AOF                                                                                               \
     "it holds Redis commands, as an append-only file does, and is not a backup of baton's. Send it to a " \
-    "running "                                                                                            \
-    "node with `redis-cli -p PORT --pipe < FILE`"
+    "running node with `redis-cli -p PORT --pipe < FILE`"
 #define PACKED(tool)                                                            \
     "it is compressed with " tool ". If it is a backup, restore it with `" tool \
     " -dc < FILE | batond --restore -`"

@@ -86,7 +86,7 @@ struct frame_reader {
     uint64_t offset;
     size_t length;
     uint64_t read_ahead_to; /* an offset, or 0 for as far as the window goes */
-    bool is_for_a_client;   /* so a lack of memory fails the read, and not the node */
+    bool is_for_a_client;   /* a lack of memory then fails the read, and not the node */
 };
 
 struct frame {

@@ -1,5 +1,6 @@
-/* Whether the files that a manifest names are still the ones that the node wrote. An open file takes writes
- * and syncs long after somebody has removed it, so nothing else would tell. One thread at a time. */
+/* Notes the identities of the files that a manifest names, and later checks that they are still those. An
+ * open file takes writes and syncs long after somebody has removed it, so nothing else would tell. One thread
+ * at a time. */
 #pragma once
 
 #include "disk/manifest.h"

@@ -43,10 +43,11 @@ static inline void redo_take_claim(struct redo *redo, size_t bytes)
 /* Claims for changes that follow at once, and that nobody has claimed for. Returns what redo_space_claim()
  * does. */
 int redo_claim(struct redo *redo, size_t bytes, enum redo_use use);
-/* The same, but it leaves nothing pending. */
+/* The same, for a change that is left out if there is no space now. */
 bool redo_try_claim(struct redo *redo, size_t bytes, enum redo_use use);
 
-/* The same for the rows that a task will copy, before it starts; and then for each of them, out of that. */
+/* An EXEC or a script can't wait once it runs. So the first claims beforehand for all rows that it may copy,
+ * as RENAME does, and the second takes one row's bytes out of that claim. */
 int redo_claim_for_copies(struct redo *redo, size_t bytes);
 int redo_claim_copy(struct redo *redo, size_t bytes, enum redo_use use);
 

@@ -1,9 +1,15 @@
 /* The space that the disk has for redo, as every thread sees it. No call here waits.
  *
  * A change is made only after its redo has been *claimed*, out of space that io has already allocated. So a
- * full disk refuses a write, and never strands one. Deletes may use a reserve that other writes leave alone,
- * and flushes and drops a last one that deletes leave alone.
- * io allocates ahead; a claim that outruns it is pending, and is tried again once io has had a look. */
+ * full disk refuses a write, and never strands one. io allocates ahead. A claim that outruns it is *pending*,
+ * and is tried again once io has allocated more.
+ *
+ * A full disk must still let an operator make space. So the end of the allocated space is kept in two
+ * reserves, and a claim says what it is for:
+ *
+ *   head                                                                               end
+ *    | claimed | for any change | for deletes, flushes and drops | for flushes and drops |
+ */
 #pragma once
 
 #include <stdalign.h>
@@ -11,6 +17,7 @@
 #include "base/counter.h"
 #include "disk/disk.h"
 
+/* Writes that add data; deletes; and flushes and drops. */
 enum redo_use { REDO_FOR_DATA, REDO_FOR_FREEING, REDO_FOR_EMPTYING, REDO_USE_COUNT };
 
 /* In place of an enum baton_status. */
@@ -28,7 +35,7 @@ enum removal_hold { REMOVALS_NEED_A_PRIMARY = 1, REMOVALS_LACK_COPIES = 2 };
 
 struct redo_space {
     size_t transaction_bytes_max;
-    size_t emptying_bytes; /* the last reserve, but for the dictionary */
+    size_t emptying_bytes; /* the reserve for flushes and drops is this, and `dictionary_bytes` */
     atomic_uint removal_holds;
 
     /* io's. */
@@ -36,8 +43,8 @@ struct redo_space {
     struct counter head;                                  /* its position */
     struct counter used;                                  /* what a recovery would replay */
     struct counter size;                                  /* RedoLogSize, or less on a small disk */
-    struct counter reserve;
-    struct counter data_bytes;                /* about what a checkpoint would take */
+    struct counter reserve;                               /* for deletes */
+    struct counter data_bytes;                            /* about what a checkpoint would take */
     atomic_bool is_short;                     /* more data would leave no space for a checkpoint */
     atomic_bool is_stuck;                     /* redo needs to grow, and can't */
     atomic_bool has_lost_files;               /* a start would not find them, so nothing may be claimed */
@@ -62,7 +69,8 @@ uint64_t redo_space_reserved(const struct redo_space *space, enum redo_use use);
 uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use);
 
 bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use);
-/* BATON_OK, the status of a refusal, or REDO_PENDING, after which the caller has io asked. */
+/* BATON_OK, the status of a refusal, or REDO_PENDING, after which the caller must call
+ * durability_ask_for_space(). */
 int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use);
 /* The same for a claim that may come soon, and can't wait then. It claims nothing. */
 int redo_space_expect(struct redo_space *space, size_t bytes);

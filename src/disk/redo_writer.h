@@ -16,7 +16,7 @@ struct redo_writer {
     struct disk_file segment; /* the one last written */
     uint64_t segment_file;
     uint64_t written_files; /* segments with a lower number have been written from end to end */
-    uint64_t written_to;    /* and so has all before this position */
+    uint64_t written_to;    /* and so has all before this position, if only with zeros */
 };
 
 void redo_writer_init(struct redo_writer *writer, struct disk *disk, const struct manifest *manifest,

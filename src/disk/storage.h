@@ -24,6 +24,7 @@
 
 enum storage_outcome { STORAGE_DONE, STORAGE_FULL, STORAGE_BROKEN };
 
+/* Whether redo may grow past `redo_bytes_max`. */
 enum storage_bound { STORAGE_BOUNDED, STORAGE_UNBOUNDED };
 
 enum storage_files { STORAGE_WHOLE, STORAGE_LOST, STORAGE_REWRITING };
@@ -46,7 +47,8 @@ struct storage {
     struct catalog catalog; /* the checkpoint's */
     struct redo_writer redo;
     struct storage_checkpoint checkpoint;
-    uint64_t snapshot_end; /* redo before this position may be open in a backup, so it is never overwritten */
+    uint64_t
+        snapshot_end; /* redo before this position may be open in a snapshot, so it is never overwritten */
 
     /* For epoch_reader.h. */
     struct kept_redo kept;

@@ -184,7 +184,7 @@ void assembly_set_admission(struct pipeline *pipeline, enum admission_level admi
         worker_call(pipeline->shape->crew.workers[i]);
 }
 
-/* io and rep read some of the others meanwhile. */
+/* io and rep go on running, and read settings that never change, so those must not be written. */
 void assembly_take_settings(struct pipeline *pipeline, const struct settings *settings)
 {
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
@@ -297,7 +297,8 @@ void assembly_close_connections(struct pipeline *pipeline)
         end_waits(pipeline);
 }
 
-/* The rows in memory may be the last copy. One try may be under way already, and doomed. */
+/* The rows in memory may be the last copy. It allows two failures, since a try that is under way already may
+ * be bound to fail. */
 static void rewrite_lost_files(struct pipeline *pipeline)
 {
     const struct crew *crew = &pipeline->shape->crew;

@@ -17,15 +17,14 @@ void assembly_destroy(struct pipeline *pipeline);
  * admission again. */
 bool assembly_settle(struct pipeline *pipeline);
 
-/* Puts those of them in force that can change. */
+/* Takes those of the settings that can change while the node runs. */
 void assembly_take_settings(struct pipeline *pipeline, const struct settings *settings);
 
 /* Takes the users over, in place of the one that PasswordFile stands for. */
 void assembly_take_users(struct pipeline *pipeline, struct users *users);
 
-/* Any thread, at any time. */
-const struct failure *
-assembly_start_failure(const struct pipeline *pipeline); /* NULL unless loading failed */
+/* These three are for any thread, at any time. The first is NULL unless loading has failed. */
+const struct failure *assembly_start_failure(const struct pipeline *pipeline);
 bool assembly_has_open_work(const struct pipeline *pipeline);
 void assembly_set_admission(struct pipeline *pipeline, enum admission_level admission);
 

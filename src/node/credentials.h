@@ -1,5 +1,5 @@
-/* Reads and checks what the settings say about ways in, other than addresses: the users, the files of TLS,
- * and the path of UnixSocket. For the supervisor. */
+/* Reads and checks the users and the files of TLS that the settings name. At a start it checks the path of
+ * UnixSocket too. For the supervisor. */
 #pragma once
 
 #include "commands/users.h"

@@ -25,8 +25,7 @@ static void mention_what_is_passed_over(const struct settings *settings)
         disk_list(disk, mention_if_of_redis, (char *)disk->path, &ignored);
     if (has_data && settings->durability == DURABILITY_NONE)
         log_notice("DataDir %s holds data, but with Durability=none the node starts empty, and leaves those "
-                   "files as "
-                   "they are; set Durability=commit to load them",
+                   "files as they are; set Durability=commit to load them",
                    settings->data_dir);
     directory_close(disk);
 }

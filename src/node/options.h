@@ -1,4 +1,4 @@
-/* batond's command line. For the main thread. */
+/* batond's command line. For the supervisor. */
 #pragma once
 
 #include "config/config.h"

@@ -23,6 +23,6 @@ struct platform {
     void (*note_layout)(struct platform *platform, const char *name);
     /* These settings have come into force. */
     void (*note_settings)(struct platform *platform, const struct settings *settings);
-    /* From main's thread: a reshape or a change of settings is wanted. */
+    /* From main's or rep's thread: a reshape, a change of settings or another stance is wanted. */
     void (*wake_supervisor)(struct platform *platform);
 };

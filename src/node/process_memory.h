@@ -1,4 +1,4 @@
-/* How a node uses jemalloc. */
+/* How a node sets jemalloc up, and lives within a limit on what the process may map. For the supervisor. */
 #pragma once
 
 #include <stdint.h>

@@ -87,7 +87,8 @@ static void report(struct pipeline *pipeline, uint64_t number, bool has_failed)
     block_call(pipeline->lasting.rep);
 }
 
-/* Rule 12. After the pause, only a transaction on `kv`, or a request that waits, can still change a key. */
+/* A freeze must leave no change to come (rule 12 of docs/internals/shards.md). After the pause, only a
+ * transaction on `kv`, or a request that waits, can still change a key. */
 static bool may_freeze(const struct pipeline *pipeline)
 {
     return atomic_load(&pipeline->admission.obstacles) == 0;

@@ -11,8 +11,8 @@
 #define GRACE_NS (20 * NS_PER_MS)
 #define TRY_AGAIN_NS (500 * NS_PER_US)
 #define TRY_DUTY_AGAIN_NS (2 * NS_PER_MS)
-/* Until then their requests are refused, which tells them that those did not run. Some clients look for the
- * new primary only after a close. */
+/* A former primary closes its clients after this long. Until then their requests are refused, which tells
+ * them that those did not run. Some clients look for the new primary only after a close. */
 #define DISMISS_AFTER_NS (250 * NS_PER_MS)
 
 static void wake(struct stance_changer *changer)

@@ -15,7 +15,7 @@ struct stance_change {
     bool holds_transactions;
     uint64_t grace_end_ns, next_try_ns;
     uint64_t last_epoch;    /* of a drain; 0 until it is closed */
-    uint64_t dismiss_at_ns; /* the clients of its time as the primary; 0 if there are none */
+    uint64_t dismiss_at_ns; /* when to close the clients of its time as the primary; else 0 */
     struct duty_work duty_work;
 };
 

@@ -154,8 +154,8 @@ static int start_thread(struct thread *thread)
     return error;
 }
 
-/* If some are late, it lets the others run on. Those that were late before stay, so the tries come to an end.
- */
+/* False if some threads are still in their round after a while. It then lets the others run on. A thread that
+ * was late at an earlier try stays paused, so the tries come to an end. */
 static bool try_to_pause(struct thread_set *threads)
 {
     give_order(threads, ORDER_PAUSE);

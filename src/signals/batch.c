@@ -10,7 +10,7 @@ struct demand {
     size_t memory_bytes;
     bool writes;
     bool needs_loan;
-    bool may_wait;
+    bool may_wait; /* a part would, if there were an obstacle */
 };
 
 static unsigned owner_index(const struct pipeline *pipeline, uint64_t hash)
@@ -140,8 +140,9 @@ static bool may_meet_obstacle(const struct demand *demand, const struct pipeline
     return demand->may_wait && atomic_load(&pipeline->admission.obstacles) > 0;
 }
 
-/* The look at the obstacles that counts comes after the ticket: one that is counted later stands behind the
- * batch on every ldm. The signals are not published yet, so the batch can still change its way. */
+/* The obstacles are looked at twice. The first look only saves splitting a batch in vain. The second decides,
+ * since it comes after the ticket: an obstacle that is counted later stands behind the batch on every ldm.
+ * The signals are not published yet, so the batch can still be changed to run on loan. */
 void batch_post(struct block *from, struct ticket_follower *follower, struct pipeline *pipeline,
                 const struct request *requests, size_t count)
 {

@@ -28,7 +28,7 @@ enum reading_state {
     READING_LINGERING,     /* the kernel has them all; it waits for the client to close */
 };
 
-/* A spare place is beyond MaxClients, and for a moment; an operator's is a spare one that it may keep. */
+/* A connection beyond MaxClients gets a spare place, for a moment. An operator's may keep that place. */
 enum place_kind { PLACE_CLIENT, PLACE_SPARE, PLACE_OPERATOR };
 
 enum tls_stage { TLS_UNUSED, TLS_SHAKES_HANDS, TLS_ESTABLISHED, TLS_FAILED };
@@ -202,8 +202,9 @@ struct connection {
 
 TAILQ_HEAD(connection_queue, connection);
 
-/* It has no blocks and no place yet. recv frees it. */
 struct pipeline;
+
+/* It has no blocks and no place yet. recv frees it. */
 struct connection *connection_create(struct pipeline *pipeline, int socket, uint64_t id);
 
 struct connection_signal {

@@ -7,18 +7,19 @@
 #include "disk/redo.h"
 #include "runtime/block.h"
 
+/* On a node that writes, the log block moves these on. On a backup node main does, as it applies epochs. */
 struct epochs {
-    /* The log block moves these on. Each ldm follows `open` when it serves the ticket that ends the epoch. */
+    /* New changes go into this one. Each ldm follows when it serves the ticket that ends the one before. */
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t open;
     _Atomic uint64_t on_disk;    /* `open` - 1, or - 2 while one is on its way. In a group, on all disks */
     _Atomic uint64_t released;   /* replies up to this one may be sent: `on_disk`, unless none has to wait */
     atomic_bool is_next_awaited; /* main wants to hear when `on_disk` next moves */
-    atomic_bool
-        is_shut; /* log closes none: the node does not lead its group. On a backup main moves them on */
-    _Atomic uint64_t written; /* io's: the last that it has synced */
+    atomic_bool is_shut;         /* log closes none, since the node does not lead its group */
+    _Atomic uint64_t written;    /* io's: the last that it has synced */
 
-    /* Records of the open epoch that stand before those which the ldms seal. The lock is for them and for
-     * moving `open`, and is never held for long. */
+    /* *Leading parts* are records of the open epoch that stand before those which the ldms seal: a
+     * dictionary, the group's slots, or the redo of an ldm that a reshape has ended. The lock is for them and
+     * for moving `open`, and is never held for long. */
     alignas(CACHE_LINE_BYTES) pthread_mutex_t lock;
     struct redo_parts leading_parts;
 

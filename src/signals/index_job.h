@@ -6,7 +6,8 @@
  *   a build    a row that is older than the index, then its entry  in one transaction
  *
  * A step is a request on one key, with the usual locks. A write that is in no transaction goes straight to
- * its ldm, as on any table. Only if it changes an entry does that ldm begin a job, and tc then commits it. */
+ * its ldm, as on any table. Only if it changes an entry does that ldm begin a job, and tc then commits it.
+ * Such a *lone* job is a transaction of its own, and so is each job of a build. */
 #pragma once
 
 #include "signals/outbox.h"
@@ -18,8 +19,9 @@ enum index_job_stage { JOB_AT_ROW, JOB_AT_ENTRY, JOB_UNDOES_ENTRY, JOB_UNDOES_RO
 struct index_job {
     enum index_job_purpose purpose;
     enum index_job_stage stage;
-    struct request client; /* what it answers. For a build, only the row's name and the index. A lone job's
-key and value may be gone after its first step */
+    /* What it answers. A build has no client, and this only names the row. For a lone job, the key and the
+     * value may be gone after the first step. */
+    struct request client;
     struct block *tc;
     struct block *builder;           /* the ldm that it goes back to, in place of a client */
     struct transaction *transaction; /* tc's; NULL for a lookup on its own, and until tc has begun one */
@@ -90,7 +92,7 @@ static inline uint8_t index_job_may_fail(const struct index_job *job)
     return job->client.flags & REQUEST_IN_TRANSACTION ? job->client.flags & REQUEST_MAY_FAIL : 0;
 }
 
-/* A job that an ldm has begun is a transaction of its own, and its name. */
+/* The ldms know a lone job's transaction by the job's address. */
 static inline bool index_job_is_lone(const struct index_job *job)
 {
     return job->name == job;

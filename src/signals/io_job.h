@@ -12,6 +12,7 @@
 #include "disk/redo.h"
 #include "disk/storage.h"
 
+/* The comments name the fields of the job that a task reads, and those in which it gives its result. */
 enum io_task {
     IO_WRITE_EPOCH,       /* `epoch`, `unix_ms`, `parts` */
     IO_MARK_SYNCED,       /* see redo_writer_mark_synced() */
@@ -19,17 +20,18 @@ enum io_task {
     IO_ALLOCATE,          /* for the claims that are pending */
     IO_OPEN,              /* gives `survey` */
     IO_REPLAY,            /* gives `bytes`, `progress`, `is_last` */
-    IO_RESUME,            /* */
-    IO_CHECKPOINT_BEGIN,  /* gives `position` */
+    IO_RESUME,            /* see storage_resume() */
+    IO_CHECKPOINT_BEGIN,  /* gives `epoch`: the last in the redo before its start */
     IO_CHECKPOINT_WRITE,  /* `bytes`, `synced` */
     IO_CHECKPOINT_COMMIT, /* `epoch`; gives `size` */
     IO_BACKUP_READ,       /* opens `backup` if that is NULL; gives `bytes`, `progress`, `is_last` */
     IO_CHANGES_READ,      /* `feed`; gives `bytes`, `status` */
 
+    /* rep's. */
     IO_STORE_TERMS,    /* `cluster`, `history` */
     IO_WRITE_RECEIVED, /* `bytes`, `received`; gives `position`, `catalog` */
     IO_WRITE_COPY,     /* `bytes`, `epoch`, `unix_ms`, `is_last` */
-    IO_DROP_COPY,      /* */
+    IO_DROP_COPY,      /* removes an unfinished copy */
     IO_FEED_EPOCHS,    /* `feed_to_node`; gives `bytes`, `status` */
     IO_FEED_COPY,      /* likewise */
     IO_FEED_SLOTS,     /* `slot_feed`; gives `bytes`, `status` */
@@ -58,7 +60,7 @@ struct io_job {
     struct copy_cursor *cursors; /* for the ldm that fills a checkpoint's job: one for each partition */
     uint64_t copied_after;       /* main's: the head of redo when the ldm was given it */
     uint64_t synced;             /* see storage_checkpoint_write() */
-    uint64_t size;
+    uint64_t size;               /* of the records of the epochs written, or of the checkpoint's file */
     double progress;
     bool is_last;
     unsigned awaited_ldms; /* main's: those that have yet to load or apply it */

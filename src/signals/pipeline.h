@@ -25,8 +25,8 @@ struct past_counters {
 
 struct pipeline {
     const struct config *config; /* as the node was started */
-    struct settings
-        *settings; /* those in force; they change only while all threads but io and rep stand still */
+    /* Those in force. They change only while all threads but io and rep stand still. */
+    struct settings *settings;
     struct surroundings outside;
     uint64_t started_ns;
 
@@ -35,7 +35,7 @@ struct pipeline {
     struct past_counters past;
     struct tallies tallies;
     struct slow_log slow_log;
-    struct users *users; /* as `settings` */
+    struct users *users; /* they too change only while the threads stand still */
     struct table_names table_names;
     struct membership *membership; /* NULL without an Arbiter */
     struct sharding *sharding;     /* NULL unless it is Sharded */
@@ -78,7 +78,7 @@ static inline bool pipeline_counts_as_slow(const struct pipeline *pipeline, uint
     return ns >= threshold_us * NS_PER_US && threshold_us != SLOW_LOG_OFF;
 }
 
-/* What redo_space_claim() does, and has io asked if the claim is pending. */
+/* redo_space_claim(), and if the claim is pending, a request to io for more space. */
 static inline int pipeline_claim_redo(struct pipeline *pipeline, struct block *from, size_t bytes,
                                       enum redo_use use)
 {

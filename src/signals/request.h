@@ -153,7 +153,8 @@ static inline struct call request_call(const struct request *request)
                          .table = request->table};
 }
 
-/* The most that a write to a database logs, outside a transaction. */
+/* The most that a write to a database logs, outside a transaction. It may log two changes, such as the
+ * deletes of a row's last part and of the row, and each names the key. */
 static inline size_t request_redo_bytes(const struct request *request)
 {
     return 2 * (size_t)request->key_length + request->value_length +

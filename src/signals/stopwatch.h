@@ -19,7 +19,7 @@ struct stopwatch {
     struct worker *worker;
     uint64_t read_ns;
     uint64_t due_steps; /* the worker's, from which on a request is timed; 0 for each */
-    unsigned weight;    /* of a quick request */
+    unsigned weight;    /* how many times a quick request of this run counts; 0 if those are not timed */
     unsigned long_runs;
 };
 

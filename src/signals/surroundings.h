@@ -18,7 +18,7 @@ struct reconfigurer {
     void (*begin)(struct reconfigurer *reconfigurer, struct bytes pairs);
 };
 
-/* rep has changed the stance that it wants (membership.h). */
+/* rep calls it when it wants another stance (membership.h), or has a new duty (sharding.h). */
 struct stance_changer {
     void (*wake)(struct stance_changer *changer);
 };

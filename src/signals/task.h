@@ -1,5 +1,5 @@
-/* A task is a RESP request that takes more than one key: a command on several keys or on all partitions, a
- * WATCH, or an EXEC. recv builds it, and the ldm that answers it frees it. */
+/* A task is a RESP request that is not on just one key: a command on several keys or on all partitions, one
+ * that may block, a script, a WATCH or an EXEC. recv builds it, and the ldm that answers it frees it. */
 #pragma once
 
 #include "commands/command_list.h"
@@ -10,7 +10,7 @@ struct task_waiting;
 
 struct task {
     struct request request;        /* what the reply answers */
-    const struct command *command; /* as the client sent it: for an EXEC, that */
+    const struct command *command; /* for an EXEC, the EXEC itself */
     struct command_list list;
     size_t charged_bytes; /* to the input buffers */
     size_t size;
@@ -18,8 +18,8 @@ struct task {
     /* Nothing that its connection sent before it can be waiting in an ldm. */
     bool follows_no_write;
     bool follows_a_claim; /* one that its connection sent before it may come to wait for redo space */
-    uint16_t refusal; /* it is only to be answered with this status: recv lacked memory for it, or the node
-                         stops */
+    /* Unless this is BATON_OK, it is only to be answered with it: recv lacked memory, or the node stops. */
+    uint16_t refusal;
     int16_t selected_database; /* by a SELECT within it; else -1 */
 
     /* The ldms'. */
@@ -40,7 +40,7 @@ struct task_size {
     size_t argument_bytes; /* for a copy of the arguments, which follows the task */
 };
 
-/* NULL if there is no memory. */
+/* NULL if there is no memory. `*arguments` gets the place for that copy. */
 struct task *task_create(struct pipeline *pipeline, struct task_size counts, uint8_t **arguments);
 /* For memory that it has come to hold since. False if the input buffers have none left. */
 bool task_charge(struct task *task, struct pipeline *pipeline, size_t bytes);

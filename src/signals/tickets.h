@@ -5,8 +5,8 @@
  * tickets meet every ldm in the same order, with no lock on a row and no round trip.
  *
  * Plain requests take no ticket, but must not pass one that was taken before they were routed: a client may
- * already have seen its other half. So a block that routes them first posts AWAIT_TICKET wherever a number
- * has moved. Everything waits only for earlier tickets, so there is no cycle.
+ * already have seen its other half. So a block that routes them is a *follower*: it first posts AWAIT_TICKET
+ * to each ldm whose last number has moved. Everything waits only for earlier tickets, so there is no cycle.
  *
  * The send blocks have tickets of their own, for broadcast.h. Any thread. */
 #pragma once

@@ -17,8 +17,8 @@ struct shape {
     struct block **owners;          /* the ldm of each partition */
     struct write_fence *fences;     /* one for each ldm; NULL without query threads */
     atomic_uint *connection_counts; /* of each recv block, for main to balance them by */
-    unsigned
-        *turns; /* main's: the connections that a NUMA node has got, at the index of its first recv block */
+    /* main's: how many connections each NUMA node has got, at the index of its first recv block. */
+    unsigned *turns;
     struct tickets tickets, send_tickets;
     struct topics topics;
 };

@@ -1,5 +1,5 @@
-/* io's side of disk/redo_space.h: it watches the disk, and allocates redo ahead of the claims. Space for the
- * next checkpoint is foreseen too, since only a checkpoint gives any back. Only io's thread. */
+/* io's side of disk/redo_space.h: it watches the disk, and allocates redo ahead of the claims. It keeps space
+ * free for the next checkpoints too, since only a checkpoint gives any back. Only io's thread. */
 #pragma once
 
 #include "disk/storage.h"
@@ -10,7 +10,7 @@ struct allocator {
     struct redo_space *space;
     struct storage *storage;
     uint64_t assessed_at; /* the head of redo at the last look at the disk */
-    int64_t spare_bytes;  /* what the disk had left then, beyond what is foreseen */
+    int64_t spare_bytes;  /* what the disk had left then, beyond what redo and checkpoints need */
 };
 
 /* Brings `allocated` and `used` up to date. */
@@ -23,8 +23,7 @@ bool allocator_needs_assessing(const struct allocator *allocator, size_t epoch_b
 /* Makes sure that these epochs can be written now, past RedoLogSize if it must. False if the disk is full. */
 bool allocator_make_room(struct allocator *allocator, uint64_t record_bytes, uint64_t epoch_count);
 
-/* Allocates for the largest pending claims, or notes that they are refused. That stands until it is
- * forgotten.
- */
+/* Allocates for the largest pending claims, or notes that they are refused. A refusal stands until
+ * allocator_forget_refusals(). */
 void allocator_serve_claims(struct allocator *allocator);
 void allocator_forget_refusals(struct allocator *allocator);

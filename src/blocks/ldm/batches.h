@@ -1,4 +1,5 @@
-/* An ldm's part in a batch (signals/batch.h), whose turn has come. On its thread. */
+/* An ldm's part in a batch (signals/batch.h) whose ticket's turn has come: it runs its own steps, lends its
+ * partitions, or runs the whole batch as the borrower. On its thread. */
 #pragma once
 
 #include "blocks/ldm/ldm.h"

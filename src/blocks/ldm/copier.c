@@ -152,9 +152,8 @@ static void write_database_map(const struct partition *partition, struct buffer 
         record_write_database_map(records, bytes_of(&map, sizeof map), partition->map_version);
 }
 
-/* They come early, so that a start need not walk the keys to count them. But it must know which are of
- * database 0.
- */
+/* The group's slots come before the keys, so that a start can count each slot's keys as it loads them. For
+ * that it must know which table is database 0, so the map comes first. */
 static void write_slots(const struct partition *partition, struct buffer *records)
 {
     write_database_map(partition, records);

@@ -21,5 +21,5 @@ void copier_take_job(struct copier *copier, struct io_job *job);
 /* One slice. False if there was nothing to do. */
 bool copier_copy_some(struct copier *copier);
 
-/* The same for a move of slots: the job's next keys, at one stroke. */
+/* For a move of slots: copies that job's next keys, in one call. */
 void copier_copy_slots(struct partition *partition, struct slot_copy *job);

@@ -17,6 +17,7 @@ void evictor_init(struct ldm *ldm);
 /* One slice. False if there was nothing to do. */
 bool evictor_work(struct ldm *ldm);
 
-/* After a heavy request, since the next may be as heavy: gets memory below the alarm, as far as it can alone.
+/* After a heavy request, since the next may be as heavy: evicts until memory is below eviction_alarm(), as
+ * far as this ldm can by itself.
  */
 void evictor_answer_alarm(struct ldm *ldm);

@@ -163,8 +163,8 @@ OFF_PATH static bool wait_for_redo(struct ldm *runner, struct ldm *ldm, const st
     return true;
 }
 
-/* The request has its lock, or needs none. A claim that has no owner, or only peeked, ends with it. True if
- * it waits again. */
+/* Runs a request that has its lock, or needs none. Only a transaction's shared and exclusive claims outlast
+ * that. True if it must wait again, for redo space. */
 static bool finish(struct ldm *runner, struct ldm *owner, const struct request *request, struct claim *claim,
                    struct waiter *waiter)
 {
@@ -240,7 +240,8 @@ OFF_PATH static void admit_with_care(struct ldm *runner, struct ldm *owner, cons
         refuse(runner, request, BATON_TOO_MANY_OPERATIONS);
 }
 
-/* Another key's lock, or another connection's wait, costs a request one look. */
+/* Whether it can run at once: it is in no transaction, its key is not locked, and nothing of its connection
+ * waits. */
 static bool is_clear(const struct ldm *owner, const struct request *request)
 {
     if (likely(owner->locks.table.count == 0 && !owner->waits.held))

@@ -27,7 +27,7 @@ struct ldm {
     atomic_bool is_given_back; /* by the borrower, who then wakes it */
     const struct batch *loan;  /* while it runs one as the borrower */
     bool is_serving_blocked;
-    bool has_had_loan;      /* in this turn */
+    bool has_had_loan;      /* it has lent or borrowed in this turn */
     bool has_missed_upkeep; /* while it was lent */
     STAILQ_HEAD(, task) unfinished_tasks;
     uint64_t continued_ticket; /* of the last of those that it sent on */

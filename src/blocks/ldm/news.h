@@ -4,6 +4,7 @@
 
 #include "blocks/ldm/ldm.h"
 
+/* The rarer halves of the two functions after them. */
 void news_hand_on(struct ldm *runner);
 void news_broadcast_events(struct ldm *runner);
 

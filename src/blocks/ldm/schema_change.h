@@ -10,6 +10,6 @@ void schema_change_begin(struct ldm *ldm, const struct schema_change *change);
 bool schema_change_is_building(const struct ldm *ldm);
 /* False if there was nothing to do. */
 bool schema_change_run_slice(struct ldm *ldm);
-/* On a backup, after a new dictionary. An index is built in the background while the primary builds it, and
- * finished here once that has. */
+/* On a backup node, after a new dictionary. An index is built in the background while the primary builds it.
+ * Once the dictionary says that it is built, this finishes it at once. */
 void schema_change_follow(struct ldm *ldm);

@@ -63,7 +63,8 @@ static void run_part(struct ldm *ldm, struct part_run *run, struct batch_step *s
         atomic_store(&connection->is_dropped, true);
 }
 
-/* Only parts need the batch's moment. It is older than what the ldm has told the client before. */
+/* Only parts use the time at which the batch was made. That may be earlier than the time of this ldm's last
+ * reply to the client, so a whole request reads the clock anew. */
 NOT_INLINED static void run_whole(struct ldm *ldm, struct participant *participant,
                                   const struct request *request)
 {
@@ -129,7 +130,7 @@ static void answer(struct ldm *ldm, struct participant *const *by_ldm, struct ta
     task_destroy(task, ldm->pipeline, &ldm->keyspace);
 }
 
-/* A task that ran whole is gone by now, so only its request can tell. */
+/* A task that ran whole has been freed by now, so it is the request that says whether a task has parts. */
 HOT_LOOP static void answer_all(struct ldm *ldm, struct batch *batch)
 {
     struct participant *by_ldm[LAYOUT_THREADS_OF_A_TYPE_MAX];

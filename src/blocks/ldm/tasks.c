@@ -209,9 +209,10 @@ static bool runs_several_commands(const struct command_list *list)
     return list->is_exec || (list->traits & COMMAND_IS_SCRIPT);
 }
 
-/* One that has blocked has no claim any more. One of several commands can't wait once it runs, so it claims
- * ahead what its copies may log, and sees to space for the rest. If the disk has less than that, each command
- * finds out for itself. Returns an enum baton_status, or REDO_PENDING. */
+/* A task that has blocked has given up its claim on redo, and claims it again here. An EXEC or a script can't
+ * wait once it runs. So it claims ahead for the rows that it may copy, and has io allocate space for the
+ * rest. If the disk has less than that, it runs anyway, and each of its commands may be refused. Returns an
+ * enum baton_status, or REDO_PENDING. */
 OFF_PATH static int claim_ahead(struct ldm *runner, const struct task *task)
 {
     const struct command_list *list = &task->list;
@@ -283,7 +284,7 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     return status;
 }
 
-/* Time stands still for a task, but must not for those behind it. */
+/* All commands of a task see one time. After a heavy task, those behind it read the clock anew. */
 NOT_INLINED static void time_task(struct ldm *runner, const struct task *task, bool is_heavy)
 {
     if (runner->keyspace.was_heavy)
@@ -418,8 +419,8 @@ void tasks_resume(struct ldm *ldm, const struct waiter *waiter)
         batch_post_retry(&ldm->block, ldm->pipeline, task);
 }
 
-/* Whoever comes after a ticket waits for it, so many at once would hold everyone up. So would a long one
- * while all other threads stand still. */
+/* Each round takes a ticket, which all later requests wait for, so only one is under way at a time. None
+ * starts while the node settles, since that would lengthen the pause. */
 bool tasks_continue_one(struct ldm *ldm)
 {
     struct task *task = STAILQ_FIRST(&ldm->unfinished_tasks);

@@ -171,7 +171,8 @@ static bool tidy(struct ldm *ldm, struct partition *partition)
            (partition_tidy(partition) || sweep(ldm, partition) || compaction_run_slice(partition));
 }
 
-/* Clients' writes wait for the same epochs, so each has only a few of these deletes. */
+/* Deletes keys of slots that have moved away. Clients' writes wait for the same epochs, so each epoch gets
+ * only a few. */
 static bool drop_leftovers(struct ldm *ldm)
 {
     size_t length_before = ldm->redo.records.length;

@@ -19,12 +19,12 @@ struct log_block {
     uint64_t close_at_ns; /* CLOCK_NEVER while nobody needs the open epoch */
     unsigned awaited_seals;
     struct io_job writing;
-    unsigned awaited_copies; /* from io, and from rep */
+    unsigned awaited_copies; /* of `writing`: this node's from io, and the backups' from rep */
     uint64_t writing_since_ns;
     struct tally *tally;
 
-    /* A mark says how far redo was synced, so that damage there can't pass for a torn tail. The next epoch is
-     * one too. */
+    /* When to write a sync marker (disk/redo_writer.h). Only an idle log needs one, since the next epoch says
+     * the same. */
     uint64_t mark_at_ns;
     bool is_marking;
     struct io_job marking;

@@ -6,7 +6,8 @@
  *
  * In a group, rep gets each epoch as io does, and it counts as on disk when both have answered.
  *
- * It runs beside the first ldm, which saves two wake-ups for each epoch, and it outlives a reshape. */
+ * Unless the layout gives it a thread, it runs on the first ldm's, which saves two wake-ups for each epoch.
+ * It outlives a reshape. */
 #pragma once
 
 #include "signals/pipeline.h"

@@ -1,5 +1,5 @@
-/* main's part on a backup: it hands committed epochs to all ldms under one ticket, so that no read sees a
- * part of one, and keeps the dictionary and the epochs' numbers in step. Only main's thread. */
+/* main's part on a backup node: it hands committed epochs to all ldms under one ticket, so that no read sees
+ * a part of one, and keeps the dictionary and the epochs' numbers in step. Only main's thread. */
 #pragma once
 
 #include "signals/durable_signal.h"

@@ -65,7 +65,7 @@ static void hurry_for(struct durable *durable, const struct checkpoint_waiter *w
     checkpointer->is_urgent |= waiter->is_urgent;
 }
 
-/* Someone who names no time gets it, even from a busy node, in about the time that a slow disk would take. */
+/* A request that names no time is allowed about as long as a slow disk would take, even on a busy node. */
 void checkpointer_on_request(struct durable *durable, const struct request *request)
 {
     struct checkpointer *checkpointer = &durable->checkpointer;
@@ -267,8 +267,8 @@ static unsigned count_jobs_allowed(const struct pipeline *pipeline)
     return (unsigned)MIN(MAX(bytes / job_bytes, 1), MIN(pipeline->shape->counts[BLOCK_LDM] + 2, JOBS_MAX));
 }
 
-/* Room that is never written costs nothing. If the ldms had to make it, each thread's heap would keep the
- * pages of its own copy. */
+/* The job gets room for the largest value here, which costs nothing until it is written. If the ldms had to
+ * enlarge the buffer, each thread's heap would keep pages of that size. */
 static struct io_job *create_copying_job(struct durable *durable)
 {
     struct io_job *job = durable_create_job(durable, IO_CHECKPOINT_WRITE);

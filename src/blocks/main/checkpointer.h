@@ -1,5 +1,15 @@
-/* Runs checkpoints: decides when, passes jobs round between the ldms that fill them and io that writes them,
- * sets the pace, and answers those who asked for one. Only main's thread. */
+/* Runs checkpoints: decides when, sets the pace, and answers those who asked for one. Only main's thread.
+ *
+ *   IDLE -> BEGINNING -> CATCHING_UP -> COPYING -> ENDING -> COMMITTING -> IDLE
+ *
+ * io first fixes the position from which redo will be replayed, and no row is read before that. Then a few
+ * jobs go round: an ldm fills one with rows, and io writes it. The rows may show changes of any epoch up to
+ * the one in which the copying ends. So the new file takes the old one's place only when that epoch is on
+ * disk.
+ *
+ * One is due when a *span* of redo has been written since the last one began. It has until a deadline or the
+ * end of the next span, whichever comes first, and pacer.h spreads its work over that time. If it falls
+ * behind all the same, writers wait: see checkpointer_redo_allowed(). */
 #pragma once
 
 #include "blocks/main/pacer.h"
@@ -13,7 +23,7 @@ struct durable;
 enum checkpoint_state {
     CHECKPOINT_IDLE,
     CHECKPOINT_BEGINNING,
-    CHECKPOINT_CATCHING_UP, /* until a backup has applied the redo before its start */
+    CHECKPOINT_CATCHING_UP, /* until a backup node has applied the redo before its start */
     CHECKPOINT_COPYING,
     CHECKPOINT_ENDING, /* until the epoch in which the copying ended is durable, and committed */
     CHECKPOINT_COMMITTING
@@ -40,7 +50,7 @@ struct checkpointer {
 
     uint64_t began_ns;
     uint64_t used_at_begin; /* of redo */
-    uint64_t start_epoch;   /* a backup must have applied it before any row is copied */
+    uint64_t start_epoch;   /* a backup node must have applied it before any row is copied */
     uint64_t end_epoch;
     uint64_t rest_until_ns; /* on a full disk, the next one waits until then */
     uint64_t written_bytes;

@@ -204,7 +204,7 @@ static void end_build(struct definitions *definitions, struct definition_request
     change->next_step = ANSWERS;
 }
 
-/* A later client fills in the part of these requests that release 1.0.0's leave empty. */
+/* Clients of release 1.0.0 leave a section of these requests empty, and later ones fill it in. */
 static enum schema_form form_for(const struct request *request)
 {
     bool is_of_first_client =

@@ -244,7 +244,7 @@ int durable_log_dictionary(struct durable *durable, struct bytes dictionary, boo
     return BATON_OK;
 }
 
-/* It is no reason to stay frozen that the disk is nearly full. */
+/* It may use the last reserve, so that a nearly full disk does not keep slots frozen. */
 bool durable_log_slots(struct durable *durable, const struct owned_slots *owned)
 {
     size_t bytes = RECORD_OVERHEAD_BYTES_MAX + sizeof *owned;

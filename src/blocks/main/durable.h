@@ -25,7 +25,7 @@ struct durable {
 
     LIST_HEAD(, io_job) jobs;  /* wherever they are */
     struct buffer dictionary;  /* the last that was logged */
-    uint64_t applied_position; /* on a backup: the rows show redo up to here */
+    uint64_t applied_position; /* on a backup node: the rows show redo up to here */
     bool is_stopping;
     uint64_t assess_at_ns;
     bool is_assessing;
@@ -44,7 +44,8 @@ void durable_start(struct durable *durable);
 const struct failure *durable_start_failure(const struct durable *durable);
 /* After a reshape has built the new blocks, and before their threads run. */
 void durable_resume(struct durable *durable);
-/* Before a clean stop. False if no file is lost, or `failed_rewrites` has reached that number. */
+/* Before a clean stop: has lost files written anew now. False if none is lost, or the checkpointer's
+ * `failed_rewrites` has reached that number. */
 bool durable_hurry_rewrite(struct durable *durable, uint64_t failures_max);
 /* For a clean stop: it starts nothing more. */
 void durable_stop(struct durable *durable);

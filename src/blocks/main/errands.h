@@ -1,5 +1,5 @@
-/* The requests that main hands to the supervisor, one at a time: reshapes, and CONFIG SET. On main's thread.
- */
+/* An *errand* is a request that main hands to the supervisor, since all threads must stand still for it: a
+ * reshape, or CONFIG SET. They run one at a time. On main's thread. */
 #pragma once
 
 #include <sys/queue.h>

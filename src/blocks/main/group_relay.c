@@ -5,7 +5,7 @@
 #include "protocol/resp_number.h"
 #include "signals/broadcast.h"
 
-/* Every other slot, each by its number. */
+/* Enough for the longest list of slots: every second one, each by its number. */
 #define OPERAND_BYTES_MAX (64 * KIB)
 
 static void answer_with_status(struct group_relay *relay, const struct request *request, const char *notice)

@@ -257,7 +257,7 @@ static uint64_t serve(struct durable *durable, struct watch_session *session)
     /* In this order, log either sees the wish or has already moved `on_disk`. */
     atomic_store(&durable->epochs->is_next_awaited, true);
     uint64_t on_disk = atomic_load(&durable->epochs->on_disk), now_ns = durable_now_ns(durable);
-    /* A backup's files can be ahead of its tables. */
+    /* On a backup node, the files can be ahead of the tables. */
     bool has_changes = session->job->bytes.length;
     if (on_disk < (has_changes ? session->job->epoch : session->awaited_epoch))
         return CLOCK_NEVER;

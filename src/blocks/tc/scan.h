@@ -8,8 +8,9 @@
  *
  * An aggregate merges its sources' groups into its own, and gives those once all sources have ended.
  *
- * While its sources are at home it points to no block, so it outlives a reshape. If it merges the rows of
- * several ldms, it then replaces them with new ones, which start at the first row that it has not given yet.
+ * A source is *at home* unless an ldm is filling it. While all are, the scan points to no block, so it
+ * outlives a reshape. If it merges the rows of several ldms, it then replaces them with new ones, which start
+ * at the first row that it has not given yet.
  *
  * On tc's thread. */
 #pragma once

@@ -1,4 +1,6 @@
-/* The tc block: finds the block that serves each request, and coordinates what takes more than one. */
+/* The tc block: finds the block that serves each request, and coordinates what takes more than one. A plain
+ * request passes through and leaves nothing here. Tasks that need several ldms gather in an *open batch*,
+ * which is posted before tc turns to other signals. Only its own thread. */
 #pragma once
 
 #include "blocks/tc/scans.h"
