@@ -8,24 +8,32 @@ static const char USAGE[] =
     "       batond ... --check [--json] [--cpus N | --topology SOCKETSxCORESxTHREADS]\n"
     "       batond ... --verify | --restore FILE\n"
     "\n"
-    "Runs a baton data node, until SIGTERM or SIGINT. It needs no arguments.\n"
+    "Runs a baton data node, until SIGTERM or SIGINT. It needs no arguments. The node keeps its data in\n"
+    "memory, and serves Redis's protocol, its own and HTTP on one port. On disk it keeps a log of changes\n"
+    "(redo), and a copy of all rows (a checkpoint).\n"
     "\n"
-    "Options, which win over the file:\n"
+    "Options, which override the settings file:\n"
     "  -c, --config FILE           settings in libconfig's syntax, or NDB's config.ini if named *.ini\n"
-    "      --node-id N             the [ndbd] section of a config.ini to use (the first)\n"
-    "      --thread-config LAYOUT  the name of a layout, or a ThreadConfig string\n"
+    "      --node-id N             the [ndbd] section of a config.ini to use; by default the first\n"
+    "      --thread-config LAYOUT  which threads to run: a layout from the list below, or a ThreadConfig "
+    "string\n"
     "      --port N                the port for all protocols; 0 picks a free one\n"
-    "      --data-dir DIR          where redo and checkpoints are kept\n"
-    "      --set Key=Value         any setting; may be repeated\n"
+    "      --data-dir DIR          the directory for the node's data (DataDir)\n"
+    "      --set Key=Value         any setting from the list below; may be repeated\n"
     "      --check                 start nothing; print the settings and threads that would be in force\n"
     "      --json                  with --check: print JSON\n"
     "      --cpus N                with --check: plan for a machine with CPUs 0 to N-1\n"
     "      --topology SxCxT        the same for S sockets, each of C cores with T threads, as in 2x16x2\n"
-    "      --verify                check the files in DataDir, and exit\n"
+    "      --verify                check the files in DataDir for damage, and exit\n"
     "      --restore FILE          fill an empty DataDir from a backup (- is standard input), and exit\n"
     "      --leave-cluster         start a former member of a node group as a node on its own\n"
     "  -h, --help                  print this help\n"
     "      --version               print the version\n";
+
+static const char LAYOUTS_HEADING[] = "Layouts, and their threads. A request passes through stages: recv "
+                                      "reads it, tc routes it, an ldm runs it\n"
+                                      "on the rows (or a query stage, if it only reads), and send writes the "
+                                      "reply. A + joins stages in one thread:\n";
 
 static const char EXAMPLES[] =
     "Examples:\n"
@@ -35,11 +43,11 @@ static const char EXAMPLES[] =
     "  batond -c node.conf --set DataMemory=4G --port 7187\n"
     "  batond --data-dir restored --restore nightly.backup\n"
     "\n"
-    "Exit status: 0 success, 1 a negative answer, 2 a wrong call or configuration, 3 any other failure.\n";
+    "Exit status: 0 success, 2 a wrong call or configuration, 3 any other failure.\n";
 
 void help_print(FILE *output)
 {
-    fprintf(output, "%s\nLayouts, and their threads:\n", USAGE);
+    fprintf(output, "%s\n%s", USAGE, LAYOUTS_HEADING);
     for (size_t i = 0; i < NAMED_LAYOUT_COUNT; i++)
         fprintf(output, "  %-12s %s\n", NAMED_LAYOUTS[i].name, NAMED_LAYOUTS[i].threads);
 

@@ -36,7 +36,8 @@ bool offline_verify(const char *data_dir, struct failure *failure)
     printf(" is sound: %" PRIu64 " bytes of checkpoint and %" PRIu64 " of redo, up to epoch %" PRIu64 "\n",
            report.checkpoint_bytes, report.redo_bytes, report.epoch);
     if (report.torn)
-        puts("a torn tail follows, which was never synced; the next start drops it");
+        puts("a torn tail follows: a last write that a crash cut short before it was synced; the next start "
+             "drops it");
     return true;
 }
 

@@ -23,7 +23,8 @@ static void prefer_local_memory(const struct thread_plan *plan)
         return;
     struct bitmask *nodes = numa_bitmask_setbit(numa_allocate_nodemask(), (unsigned)plan->numa_node);
     if (set_mempolicy(MPOL_PREFERRED, nodes->maskp, nodes->size + 1) != 0)
-        log_notice("%s: the system refuses a NUMA policy (%s), so its memory is placed by first touch",
+        log_notice("%s: the system refuses a NUMA policy (%s), so each page comes from the NUMA node of the "
+                   "CPU that first uses it",
                    plan->name, strerror(errno));
     numa_free_nodemask(nodes);
 }

@@ -123,8 +123,8 @@ static void switch_over(struct reshape *reshape)
     lifecycle->threads->end(lifecycle->threads);
     lifecycle->threads = reshape->threads;
     shape_destroy(old_shape);
-    log_notice("reshaped to %s with responsiveness %u, in a pause of %lu us", shape->layout.name,
-               shape->responsiveness, pause_ns / NS_PER_US);
+    log_notice("reshaped to the layout %s with SchedulerResponsiveness=%u, in a pause of %lu us",
+               shape->layout.name, shape->responsiveness, pause_ns / NS_PER_US);
     struct notices notices = {0};
     gather_notices(reshape, &notices);
     finish(reshape, BATON_OK, describe(shape, pause_ns, &notices));

@@ -29,10 +29,9 @@ static void set_short(struct allocator *allocator, bool is_short)
     if (atomic_exchange(&allocator->space->is_short, is_short) == is_short)
         return;
     if (is_short)
-        log_warning(
-            "the disk under DataDir %s is full, but for what checkpoints need: writes are refused until you "
-            "delete data or add space; reads and deletes go on",
-            path);
+        log_warning("the disk under DataDir %s is full, apart from the space that checkpoints need: writes "
+                    "are refused until you delete data or add space; reads and deletes go on",
+                    path);
     else
         log_notice("the disk under DataDir %s has space again", path);
 }

@@ -18,7 +18,9 @@ static void write_epoch(struct io *io, struct io_job *job)
         job->size += records.length;
     }
     if (!allocator_make_room(&io->allocator, job->size, 1))
-        fail_outside("the disk has no space for %zu bytes of redo that were claimed", (size_t)job->size);
+        fail_outside("the disk under DataDir %s has no space for %zu bytes of changes that are already made, "
+                     "so the node stops; free some space, and start it again",
+                     io->allocator.storage->disk->path, (size_t)job->size);
 
     const struct bytes *parts = (const void *)io->parts.data;
     if (!storage_write_epoch(io->allocator.storage, job->epoch, job->unix_ms, parts,

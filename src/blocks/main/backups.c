@@ -42,7 +42,8 @@ static void begin(struct durable *durable, const struct request *request)
         end_if_idle_for(durable, &backups->sessions[i], IDLE_NS_WHEN_CROWDED);
     struct backup_session *session = find(backups, 0);
     if (!session) {
-        durable_refuse(durable, request, BATON_BUSY, "too many backups are running");
+        durable_refuse(durable, request, BATON_BUSY,
+                       "too many backups are running; try again when one has ended");
         return;
     }
     *session = (struct backup_session){.state = BACKUP_AWAITING_EPOCH,
@@ -68,14 +69,15 @@ void backups_on_request(struct durable *durable, const struct request *request)
     }
     if (request->key_length != sizeof place) {
         durable_refuse(durable, request, BATON_BAD_REQUEST,
-                       "the key of a BACKUP request is empty or a place");
+                       "the key of a BACKUP request must be empty, or a baton_wire_backup_place");
         return;
     }
     memcpy(&place, request->key, sizeof place);
     struct backup_session *session = find(&durable->backups, place.backup);
     if (!session || session->state != BACKUP_IDLE || session->offset != place.offset) {
-        durable_refuse(durable, request, BATON_REFUSED,
-                       "the backup was left idle for too long, or is at another place");
+        durable_refuse(
+            durable, request, BATON_REFUSED,
+            "the backup was left idle for too long, or this is not its next piece; start a new one");
         return;
     }
     keep_request(durable, session, request);

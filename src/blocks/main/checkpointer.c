@@ -73,7 +73,8 @@ void checkpointer_on_request(struct durable *durable, const struct request *requ
     uint32_t within_ms = 0;
     if (value.length != 0 && value.length != sizeof within_ms) {
         durable_refuse(durable, request, BATON_BAD_REQUEST,
-                       "a checkpoint's time is four bytes of milliseconds");
+                       "the value of a CHECKPOINT request must be empty, or four bytes: the milliseconds "
+                       "that it may take");
         return;
     }
     if (checkpointer->waiter_count == WAITERS_MAX) {
@@ -229,7 +230,9 @@ static void end(struct durable *durable, uint64_t size)
     checkpointer->rest_until_ns = durable_now_ns(durable) + MAX(work_ns * REST_FACTOR, NS_PER_SECOND);
     if (!atomic_exchange(&durable->space->has_no_checkpoints, checkpointer->has_failed) &&
         checkpointer->has_failed && !atomic_load(&durable->space->needs_rewrite))
-        log_warning("a checkpoint was given up, and the last one stands: %s", checkpointer->failure.message);
+        log_warning("a checkpoint has failed, so the one before it and its redo are kept; the node will try "
+                    "again: %s",
+                    checkpointer->failure.message);
     if (!checkpointer->has_failed)
         note_success(durable, size, duration_ns);
     else if (checkpointer->is_rewrite)

@@ -57,11 +57,13 @@ void group_relay_on_request(struct group_relay *relay, const struct request *req
             relay->outbox, request, BATON_BAD_REQUEST,
             "give a verb as one byte, and an address as HOST:PORT, or a group and slots as 1 0-99,150");
     } else if (order.verb >= BATON_WIRE_CLUSTER_MOVE && !relay->pipeline->sharding) {
-        outbox_refuse_for(relay->outbox, request, BATON_REFUSED, "the node does not have Sharded=true");
+        outbox_refuse_for(relay->outbox, request, BATON_REFUSED,
+                          "the node does not have Sharded=true, so it has no slots");
     } else if (order.verb == BATON_WIRE_CLUSTER_STATUS) {
         answer_with_status(relay, request, "");
     } else if (relay->has_order) {
-        outbox_refuse_for(relay->outbox, request, BATON_BUSY, "another change to the group is under way");
+        outbox_refuse_for(relay->outbox, request, BATON_BUSY,
+                          "another change to the group is under way; try again when it has ended");
     } else {
         relay->has_order = true;
         relay->order = order;

@@ -108,7 +108,7 @@ static void wait_for_descriptors(struct listener *listener, uint64_t now_ns, int
     if (listener->warned_ns && now_ns < listener->warned_ns + WARNING_INTERVAL_NS)
         return;
     listener->warned_ns = now_ns;
-    log_warning("can't accept connections: %s", strerror(error));
+    log_warning("can't accept connections: %s; new clients wait, and the node keeps trying", strerror(error));
 }
 
 static bool has_place(const struct admission *admission)

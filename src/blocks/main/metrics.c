@@ -46,7 +46,7 @@ static void write_identity(struct buffer *text, const struct snapshot *snapshot)
     write_label_value(text, snapshot->layout->name);
     buffer_printf(text, "\"} 1\n");
 
-    write_heading(text, "baton_ready", "Whether recovery has ended");
+    write_heading(text, "baton_ready", "Whether the node has loaded its data");
     buffer_printf(text, "baton_ready %d\n", snapshot->is_ready);
 }
 
@@ -132,9 +132,9 @@ void metrics_write(struct buffer *text, const struct snapshot *snapshot)
         write_unlabelled(text, GROUP_FIGURE_TABLE, snapshot->group.values);
     write_errors(text, &snapshot->tally);
     write_histogram(text, "baton_request_duration_seconds",
-                    "From a request's arrival to its reply's departure", &snapshot->tally.request_latencies);
-    write_histogram(text, "baton_sync_duration_seconds", "Writing and syncing one epoch",
-                    &snapshot->tally.sync_latencies);
+                    "Time from reading a request to writing its reply", &snapshot->tally.request_latencies);
+    write_histogram(text, "baton_sync_duration_seconds",
+                    "Time to write one epoch to the redo log, and sync it", &snapshot->tally.sync_latencies);
     for (size_t row = 0; TABLE_FIGURE_TABLE[row].name; row++)
         write_table_figure(text, snapshot, row);
     for (size_t row = 0; THREAD_FIGURE_TABLE[row].name; row++)

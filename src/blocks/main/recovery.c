@@ -118,7 +118,8 @@ static void succeed(struct durable *durable)
         return;
     }
     if (survey->torn)
-        log_notice("recovery: dropped a torn tail of redo, which had never been synced");
+        log_notice("recovery: dropped a torn tail: the last write to the redo log, which a crash cut short "
+                   "before it was synced");
     if (survey->epoch || survey->manifest.checkpoint_file)
         log_notice("recovery: loaded up to epoch %" PRIu64 " in %.2f s", survey->epoch,
                    (double)(durable_now_ns(durable) - recovery->began_ns) / NS_PER_SECOND);

@@ -113,7 +113,8 @@ static struct watch_session *begin(struct durable *durable, const struct request
         end_if_idle_for(durable, &watchers->sessions[i], IDLE_NS_WHEN_CROWDED);
     struct watch_session *session = find(watchers, 0);
     if (!session) {
-        durable_refuse(durable, request, BATON_BUSY, "too many watches are running");
+        durable_refuse(durable, request, BATON_BUSY,
+                       "too many watches are running; try again when one has ended");
         return NULL;
     }
     place.table = schema_stored_id(schema);
@@ -135,7 +136,7 @@ void watchers_on_request(struct durable *durable, const struct request *request)
         memcpy(&body, request_value(request).data, sizeof body);
     if (request->value_length != sizeof body || body.flags & ~BATON_WIRE_WATCH_ENDS) {
         durable_refuse(durable, request, BATON_BAD_REQUEST,
-                       "the value of a WATCH request is a baton_wire_watch");
+                       "the value of a WATCH request must be a baton_wire_watch with known flags");
         return;
     }
     struct watch_session *session = find(&durable->watchers, body.watch);
