@@ -15,8 +15,7 @@ static const char USAGE[] =
     "Options, which override the settings file:\n"
     "  -c, --config FILE           settings in libconfig's syntax, or NDB's config.ini if named *.ini\n"
     "      --node-id N             the [ndbd] section of a config.ini to use; by default the first\n"
-    "      --thread-config LAYOUT  which threads to run: a layout from the list below, or a ThreadConfig "
-    "string\n"
+    "      --thread-config LAYOUT  the threads to run: a layout from below, or a ThreadConfig string\n"
     "      --port N                the port for all protocols; 0 picks a free one\n"
     "      --data-dir DIR          the directory for the node's data (DataDir)\n"
     "      --set Key=Value         any setting from the list below; may be repeated\n"
@@ -30,10 +29,10 @@ static const char USAGE[] =
     "  -h, --help                  print this help\n"
     "      --version               print the version\n";
 
-static const char LAYOUTS_HEADING[] = "Layouts, and their threads. A request passes through stages: recv "
-                                      "reads it, tc routes it, an ldm runs it\n"
-                                      "on the rows (or a query stage, if it only reads), and send writes the "
-                                      "reply. A + joins stages in one thread:\n";
+static const char STAGES[] =
+    "A request passes through stages: recv reads it, tc routes it, ldm runs it on the rows, and send\n"
+    "writes the reply. A query stage can run reads in place of an ldm. A layout puts the stages on\n"
+    "threads; below, + joins those that share one.\n";
 
 static const char EXAMPLES[] =
     "Examples:\n"
@@ -47,7 +46,7 @@ static const char EXAMPLES[] =
 
 void help_print(FILE *output)
 {
-    fprintf(output, "%s\n%s", USAGE, LAYOUTS_HEADING);
+    fprintf(output, "%s\n%s\nLayouts, and their threads:\n", USAGE, STAGES);
     for (size_t i = 0; i < NAMED_LAYOUT_COUNT; i++)
         fprintf(output, "  %-12s %s\n", NAMED_LAYOUTS[i].name, NAMED_LAYOUTS[i].threads);
 
