@@ -15,8 +15,7 @@ struct applier {
     struct store *store;
     /* It has every `stride`th partition, from `first` on. */
     unsigned first, stride;
-    /* What recovery has found. NULL once the node has loaded, and each dictionary is then in force at once.
-     */
+    /* What recovery has found. NULL once the node has loaded: each dictionary then counts at once. */
     const struct survey *survey;
     bool keeps_unbuilt_indexes; /* in a group, their build may go on */
     /* If set, the records are another group's keys. They go to database 0, whatever they say, and are logged

@@ -29,6 +29,5 @@ bool rejoin_install(struct disk *disk, const struct rejoin_copy *copy, uint64_t 
 /* Drops the epochs and terms after those. It does nothing if the checkpoint may hold any of them. */
 bool rejoin_cut(struct disk *disk, uint64_t term, uint64_t epoch, struct failure *failure);
 /* Makes it a directory of no cluster, with a new disk id. `*was_member` says whether there was anything to
- * do.
- */
+ * do. */
 bool rejoin_leave(struct disk *disk, uint64_t seed, bool *was_member, struct failure *failure);

@@ -47,8 +47,7 @@ struct storage {
     struct catalog catalog; /* the checkpoint's */
     struct redo_writer redo;
     struct storage_checkpoint checkpoint;
-    uint64_t
-        snapshot_end; /* redo before this position may be open in a snapshot, so it is never overwritten */
+    uint64_t snapshot_end; /* a snapshot may have redo open up to here, so that is never overwritten */
 
     /* For epoch_reader.h. */
     struct kept_redo kept;

@@ -318,8 +318,8 @@ static bool run_rep_and_io(const struct lasting_blocks *lasting)
     return worker_run_round(lasting->io_worker) || is_rep_busy;
 }
 
-/* A node of a group ends no epoch here: if it led, its drain has ended the last one. An epoch that is still
- * on its way may never get its copies, and its replies then never leave. */
+/* A node of a group ends no epoch here, since only a drain can do that with its backups. An epoch that is
+ * still on its way may never get its copies, and its replies then never leave. */
 void assembly_finish_files(struct pipeline *pipeline)
 {
     if (!pipeline_is_durable(pipeline))

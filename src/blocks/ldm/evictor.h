@@ -18,6 +18,5 @@ void evictor_init(struct ldm *ldm);
 bool evictor_work(struct ldm *ldm);
 
 /* After a heavy request, since the next may be as heavy: evicts until memory is below eviction_alarm(), as
- * far as this ldm can by itself.
- */
+ * far as this ldm can by itself. */
 void evictor_answer_alarm(struct ldm *ldm);

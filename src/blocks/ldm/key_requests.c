@@ -21,8 +21,7 @@ static bool is_step(const struct request *request)
 }
 
 /* Runs its command, and answers it unless that returns REDO_PENDING or NATIVE_NEEDS_TRANSACTION. `lock` is a
- * transaction's exclusive one.
- */
+ * transaction's exclusive one. */
 static int run(struct ldm *runner, const struct request *request, struct lock *lock)
 {
     struct keyspace *keyspace = &runner->keyspace;

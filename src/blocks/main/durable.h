@@ -44,8 +44,8 @@ void durable_start(struct durable *durable);
 const struct failure *durable_start_failure(const struct durable *durable);
 /* After a reshape has built the new blocks, and before their threads run. */
 void durable_resume(struct durable *durable);
-/* Before a clean stop: has lost files written anew now. False if none is lost, or the checkpointer's
- * `failed_rewrites` has reached that number. */
+/* Before a clean stop: if files are lost, the next try to write them anew begins at once. False if none is
+ * lost, or the checkpointer's `failed_rewrites` has reached that number. */
 bool durable_hurry_rewrite(struct durable *durable, uint64_t failures_max);
 /* For a clean stop: it starts nothing more. */
 void durable_stop(struct durable *durable);
