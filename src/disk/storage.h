@@ -17,13 +17,14 @@
 
 #include "base/random.h"
 #include "disk/kept_redo.h"
+#include "disk/known_files.h"
 #include "disk/redo_writer.h"
 #include "disk/replay.h"
-#include "disk/roll_call.h"
 #include "disk/survey.h"
 
 enum storage_outcome { STORAGE_DONE, STORAGE_FULL, STORAGE_BROKEN };
 
+/* Whether redo may grow past `redo_bytes_max`. */
 enum storage_bound { STORAGE_BOUNDED, STORAGE_UNBOUNDED };
 
 enum storage_files { STORAGE_WHOLE, STORAGE_LOST, STORAGE_REWRITING };
@@ -46,7 +47,7 @@ struct storage {
     struct catalog catalog; /* the checkpoint's */
     struct redo_writer redo;
     struct storage_checkpoint checkpoint;
-    uint64_t lent_to; /* redo before this position may be open in a backup, so it is never overwritten */
+    uint64_t snapshot_end; /* a snapshot may have redo open up to here, so that is never overwritten */
 
     /* For epoch_reader.h. */
     struct kept_redo kept;
@@ -54,7 +55,7 @@ struct storage {
     uint64_t oldest_epoch; /* redo has all from this one on; 0 until this run's first checkpoint */
 
     enum storage_files files;
-    struct roll roll;
+    struct known_files known_files;
     struct failure loss; /* which file was missed */
 };
 
@@ -77,6 +78,9 @@ struct replay *storage_replay(struct storage *storage, struct failure *failure);
  * format. Only the upgrade needs space: that of one manifest. */
 bool storage_resume(struct storage *storage, struct failure *failure);
 void storage_close(struct storage *storage);
+/* Ends the process, after STORAGE_BROKEN or a failed write of redo. A failed sync is never tried again: the
+ * kernel may have dropped the bytes, and would report success the next time. */
+_Noreturn void storage_stop_node(const struct failure *cause);
 
 /* Appends an epoch and syncs it. Into a segment that is gone it goes unwritten, and the files are LOST. */
 bool storage_write_epoch(struct storage *storage, uint64_t epoch, int64_t unix_ms, const struct bytes *parts,
@@ -93,6 +97,8 @@ enum storage_outcome storage_set_terms(struct storage *storage, uint64_t cluster
 
 /* Brings `files` up to date. */
 void storage_inspect(struct storage *storage);
+/* For those who would read the files. False, with the reason, unless they are WHOLE. */
+bool storage_is_whole(const struct storage *storage, struct failure *failure);
 /* For LOST files, when no checkpoint runs: begins a new log at the head, with `room` bytes. */
 enum storage_outcome storage_start_over(struct storage *storage, uint64_t room, struct failure *failure);
 

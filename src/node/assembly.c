@@ -69,8 +69,9 @@ static void init_shared_state(struct pipeline *pipeline)
 
 /* For a block that has a thread of its own, and runs on while a reshape replaces the others. So its edges are
  * made now. */
-static bool lodge_alone(struct pipeline *pipeline, struct block *block, const struct thread_plan *plan,
-                        struct crew *crew, struct worker **worker, struct failure *failure)
+static bool place_on_own_thread(struct pipeline *pipeline, struct block *block,
+                                const struct thread_plan *plan, struct crew *crew, struct worker **worker,
+                                struct failure *failure)
 {
     struct poller *poller = pipeline->outside.network->create_poller(pipeline->outside.network);
     if (!poller)
@@ -97,15 +98,16 @@ static bool add_durability(struct pipeline *pipeline, struct failure *failure)
     const struct layout *layout = &pipeline->config->layout;
     lasting->log = log_block_create(pipeline);
     lasting->io = io_create(pipeline);
-    if (!lodge_alone(pipeline, lasting->io, &layout->io, &lasting->io_crew, &lasting->io_worker, failure))
+    if (!place_on_own_thread(pipeline, lasting->io, &layout->io, &lasting->io_crew, &lasting->io_worker,
+                             failure))
         return false;
     if (!pipeline->membership)
         return true;
     atomic_store(&pipeline->durability.epochs.is_shut, true);
     redo_space_hold_removals(&pipeline->durability.space, REMOVALS_NEED_A_PRIMARY, true);
     lasting->rep = rep_create(pipeline);
-    return lodge_alone(pipeline, lasting->rep, &layout->rep, &lasting->rep_crew, &lasting->rep_worker,
-                       failure);
+    return place_on_own_thread(pipeline, lasting->rep, &layout->rep, &lasting->rep_crew, &lasting->rep_worker,
+                               failure);
 }
 
 static void destroy_lasting_parts(struct pipeline *pipeline)
@@ -182,7 +184,7 @@ void assembly_set_admission(struct pipeline *pipeline, enum admission_level admi
         worker_call(pipeline->shape->crew.workers[i]);
 }
 
-/* io and rep read some of the others meanwhile. */
+/* io and rep go on running, and read settings that never change, so those must not be written. */
 void assembly_take_settings(struct pipeline *pipeline, const struct settings *settings)
 {
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
@@ -295,7 +297,8 @@ void assembly_close_connections(struct pipeline *pipeline)
         end_waits(pipeline);
 }
 
-/* The rows in memory may be the last copy. One try may be under way already, and doomed. */
+/* The rows in memory may be the last copy. It allows two failures, since a try that is under way already may
+ * be bound to fail. */
 static void rewrite_lost_files(struct pipeline *pipeline)
 {
     const struct crew *crew = &pipeline->shape->crew;
@@ -308,45 +311,36 @@ static void rewrite_lost_files(struct pipeline *pipeline)
     }
 }
 
-/* An epoch that is on its way may never get its copies, and its replies then never leave. */
-static void leave_group(struct pipeline *pipeline)
+/* True if either had work. */
+static bool run_rep_and_io(const struct lasting_blocks *lasting)
 {
-    rep_stop(pipeline->lasting.rep);
-    if (atomic_load(&pipeline->membership->stance) == STANCE_DRAINED)
-        rewrite_lost_files(pipeline);
-    durable_stop(durable_of(pipeline));
-    if (!pipeline_is_loading(pipeline))
-        log_block_begin_stop(pipeline->lasting.log);
-    atomic_store(&pipeline->durability.epochs.is_shut, true);
-    for (bool is_busy = true; is_busy;) {
-        assembly_settle(pipeline);
-        is_busy = worker_run_round(pipeline->lasting.rep_worker);
-        is_busy |= worker_run_round(pipeline->lasting.io_worker);
-    }
-    if (!pipeline_is_loading(pipeline))
-        io_finish(pipeline->lasting.io);
+    bool is_rep_busy = lasting->rep && worker_run_round(lasting->rep_worker);
+    return worker_run_round(lasting->io_worker) || is_rep_busy;
 }
 
+/* A node of a group ends no epoch here, since only a drain can do that with its backups. An epoch that is
+ * still on its way may never get its copies, and its replies then never leave. */
 void assembly_finish_files(struct pipeline *pipeline)
 {
     if (!pipeline_is_durable(pipeline))
         return;
-    if (pipeline->membership) {
-        leave_group(pipeline);
-        return;
-    }
-    if (!pipeline_is_loading(pipeline))
+    const struct membership *membership = pipeline->membership;
+    struct epochs *epochs = &pipeline->durability.epochs;
+    if (membership)
+        rep_stop(pipeline->lasting.rep);
+    if (membership ? atomic_load(&membership->stance) == STANCE_DRAINED : !pipeline_is_loading(pipeline))
         rewrite_lost_files(pipeline);
     durable_stop(durable_of(pipeline));
     if (!pipeline_is_loading(pipeline))
         log_block_begin_stop(pipeline->lasting.log);
+    if (membership)
+        atomic_store(&epochs->is_shut, true);
     do
         assembly_settle(pipeline);
-    while (worker_run_round(pipeline->lasting.io_worker));
+    while (run_rep_and_io(&pipeline->lasting));
     if (pipeline_is_loading(pipeline))
         return;
-    const struct epochs *epochs = &pipeline->durability.epochs;
-    require(atomic_load(&epochs->on_disk) + 1 == atomic_load(&epochs->open));
+    require(membership || atomic_load(&epochs->on_disk) + 1 == atomic_load(&epochs->open));
     io_finish(pipeline->lasting.io);
 }
 

@@ -17,8 +17,8 @@ struct shape {
     struct block **owners;          /* the ldm of each partition */
     struct write_fence *fences;     /* one for each ldm; NULL without query threads */
     atomic_uint *connection_counts; /* of each recv block, for main to balance them by */
-    unsigned
-        *turns; /* main's: the connections that a NUMA node has got, at the index of its first recv block */
+    /* main's: how many connections each NUMA node has got, at the index of its first recv block. */
+    unsigned *turns;
     struct tickets tickets, send_tickets;
     struct topics topics;
 };
@@ -27,6 +27,18 @@ struct shape {
 static inline struct write_fence *shape_fence(const struct shape *shape, const struct block *ldm)
 {
     return shape->fences ? &shape->fences[ldm->index] : NULL;
+}
+
+/* tickets_post() for a change that query threads must not see half made. They follow no tickets, so this
+ * raises each ldm's fence, which sends their reads to that ldm. The ldm lowers it when it has served the
+ * ticket. */
+static inline void shape_post_fenced(struct shape *shape, struct block *from,
+                                     struct ticket_follower *follower, struct block *const *ldms,
+                                     unsigned count, struct bytes signal)
+{
+    for (unsigned i = 0; i < count; i++)
+        write_fence_raise(shape_fence(shape, ldms[i]));
+    tickets_post(&shape->tickets, from, follower, ldms, count, signal);
 }
 
 /* The blocks that outlive a reshape. All but main are NULL with Durability=none, and rep without an Arbiter.

@@ -18,9 +18,7 @@ void allocator_publish(struct allocator *allocator)
 /* Rows take no more in a checkpoint than in memory, or in the files that they could be replayed from. */
 static uint64_t estimate_data_bytes(const struct allocator *allocator, const struct storage_space *space)
 {
-    uint64_t in_memory = 0;
-    for (unsigned i = 0; i < allocator->pipeline->store.partition_count; i++)
-        in_memory += counter_get(&allocator->pipeline->store.partitions[i]->arena.used_bytes);
+    uint64_t in_memory = store_used_bytes(&allocator->pipeline->store);
     return MIN(in_memory, space->checkpoint + space->redo_head - space->redo_start +
                               atomic_load(&allocator->space->claimed));
 }
@@ -31,10 +29,9 @@ static void set_short(struct allocator *allocator, bool is_short)
     if (atomic_exchange(&allocator->space->is_short, is_short) == is_short)
         return;
     if (is_short)
-        log_warning(
-            "the disk under DataDir %s is full, but for what checkpoints need: writes are refused until you "
-            "delete data or add space; reads and deletes go on",
-            path);
+        log_warning("the disk under DataDir %s is full, apart from the space that checkpoints need: writes "
+                    "are refused until you delete data or add space; reads and deletes go on",
+                    path);
     else
         log_notice("the disk under DataDir %s has space again", path);
 }
@@ -52,7 +49,7 @@ void allocator_limit_kept_redo(struct allocator *allocator)
 
 /* The next checkpoint must fit beside this one, and the one after it beside the next. Redo gets half of the
  * rest. */
-static void foresee(struct allocator *allocator)
+static void plan_space(struct allocator *allocator)
 {
     struct storage_space space = storage_space(allocator->storage);
     struct disk *disk = allocator->storage->disk;
@@ -85,7 +82,7 @@ static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound
         outcome = storage_grow(allocator->storage, bytes, bound, &failure);
     }
     if (outcome == STORAGE_BROKEN)
-        fail_outside("%s; the node stops, and a start recovers all that was synced", failure.message);
+        storage_stop_node(&failure);
     if (outcome == STORAGE_FULL && !atomic_load(&allocator->space->is_stuck))
         log_warning("%s", failure.message);
     atomic_store(&allocator->space->is_stuck, outcome == STORAGE_FULL);
@@ -93,9 +90,10 @@ static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound
     return atomic_load(&allocator->space->allocated) >= bytes;
 }
 
-bool allocator_force(struct allocator *allocator, uint64_t bytes)
+bool allocator_make_room(struct allocator *allocator, uint64_t record_bytes, uint64_t epoch_count)
 {
-    return grow(allocator, bytes, STORAGE_UNBOUNDED);
+    uint64_t bytes = redo_bytes_on_disk_max(record_bytes, epoch_count);
+    return atomic_load(&allocator->space->allocated) >= bytes || grow(allocator, bytes, STORAGE_UNBOUNDED);
 }
 
 static uint64_t wanted_ahead(const struct allocator *allocator, size_t epoch_bytes)
@@ -105,7 +103,7 @@ static uint64_t wanted_ahead(const struct allocator *allocator, size_t epoch_byt
 
 void allocator_assess(struct allocator *allocator, size_t epoch_bytes)
 {
-    foresee(allocator);
+    plan_space(allocator);
     grow(allocator, wanted_ahead(allocator, epoch_bytes), STORAGE_BOUNDED);
 }
 
@@ -129,7 +127,7 @@ void allocator_serve_claims(struct allocator *allocator)
 {
     struct redo_space *space = allocator->space;
     atomic_store(&allocator->pipeline->durability.is_space_wanted, false);
-    foresee(allocator);
+    plan_space(allocator);
     for (enum redo_use use = 0; use < REDO_USE_COUNT; use++) {
         uint64_t bytes = atomic_exchange(&space->wanted[use], 0);
         if (bytes && !grow_for(allocator, bytes, use))

@@ -7,14 +7,6 @@
 #define REPLAY_BYTES (256 * KIB)
 #define INSPECT_EVERY_NS (500 * NS_PER_MS)
 
-/* A failed sync is never tried again: the kernel may have dropped the bytes and would report success next
- * time. */
-static void stop_unless(bool succeeded, const struct io_job *job)
-{
-    if (!succeeded)
-        fail_outside("%s; the node stops, and a start recovers all that was synced", job->failure.message);
-}
-
 static void write_epoch(struct io *io, struct io_job *job)
 {
     struct redo_part *part;
@@ -25,14 +17,15 @@ static void write_epoch(struct io *io, struct io_job *job)
         buffer_append_needed(&io->parts, bytes_of(&records, sizeof records));
         job->size += records.length;
     }
-    uint64_t size_max = job->size + job->size / 256 + REDO_EPOCH_OVERHEAD_BYTES;
-    if (atomic_load(&io->allocator.space->allocated) < size_max && !allocator_force(&io->allocator, size_max))
-        fail_outside("the disk has no space for %zu bytes of redo that were claimed", (size_t)job->size);
+    if (!allocator_make_room(&io->allocator, job->size, 1))
+        fail_outside("the disk under DataDir %s has no space for %zu bytes of changes that are already made, "
+                     "so the node stops; free some space, and start it again",
+                     io->allocator.storage->disk->path, (size_t)job->size);
 
     const struct bytes *parts = (const void *)io->parts.data;
-    stop_unless(storage_write_epoch(io->allocator.storage, job->epoch, job->unix_ms, parts,
-                                    io->parts.length / sizeof *parts, &job->failure),
-                job);
+    if (!storage_write_epoch(io->allocator.storage, job->epoch, job->unix_ms, parts,
+                             io->parts.length / sizeof *parts, &job->failure))
+        storage_stop_node(&job->failure);
     atomic_store(&io->pipeline->durability.epochs.written, job->epoch);
     allocator_publish(&io->allocator);
     redo_space_remove_records(io->allocator.space, job->size);
@@ -120,7 +113,8 @@ static enum storage_outcome advance_checkpoint(struct io *io, struct io_job *job
 static bool run_checkpoint_job(struct io *io, struct io_job *job)
 {
     enum storage_outcome outcome = advance_checkpoint(io, job);
-    stop_unless(outcome != STORAGE_BROKEN, job);
+    if (outcome == STORAGE_BROKEN)
+        storage_stop_node(&job->failure);
     job->size = io->allocator.storage->manifest.checkpoint_bytes;
     if (outcome == STORAGE_FULL || job->task == IO_CHECKPOINT_COMMIT)
         reassess(io);
@@ -153,7 +147,8 @@ static bool run(struct io *io, struct io_job *job)
         allocator_serve_claims(&io->allocator);
         return true;
     case IO_MARK_SYNCED:
-        stop_unless(storage_mark_synced(io->allocator.storage, &job->failure), job);
+        if (!storage_mark_synced(io->allocator.storage, &job->failure))
+            storage_stop_node(&job->failure);
         return true;
     case IO_ASSESS:
         reassess(io);
@@ -184,18 +179,19 @@ static void tell_main(struct io *io, enum signal_kind kind)
     durable_signal_post(&io->block, io->pipeline->lasting.main, (struct durable_signal){.kind = kind});
 }
 
-static void publish_custody(struct io *io)
+static void publish_dir_state(struct io *io)
 {
-    if (io->allocator.storage && custody_publish(&io->custody, io->allocator.storage, io->allocator.space))
+    if (io->allocator.storage &&
+        dir_monitor_publish(&io->monitor, io->allocator.storage, io->allocator.space))
         tell_main(io, SIGNAL_FILES_LOST);
 }
 
 void io_inspect(struct block *block)
 {
     struct io *io = io_of(block);
-    custody_inspect(&io->custody, io->allocator.storage);
+    dir_monitor_inspect(&io->monitor, io->allocator.storage);
     allocator_limit_kept_redo(&io->allocator);
-    publish_custody(io);
+    publish_dir_state(io);
     block_flush(block);
     block_set_timer(block, block->worker->now_ns + INSPECT_EVERY_NS);
 }
@@ -208,7 +204,7 @@ static bool writes_epochs(const struct io_job *job)
 static void serve(struct io *io, struct io_job *job)
 {
     job->has_failed = !run(io, job);
-    publish_custody(io);
+    publish_dir_state(io);
     size_t epoch_bytes = writes_epochs(job) ? job->size : 0;
     durable_signal_post(&io->block, job->owner, (struct durable_signal){.kind = SIGNAL_IO_DONE, .job = job});
     block_flush(&io->block);

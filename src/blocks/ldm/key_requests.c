@@ -21,8 +21,7 @@ static bool is_step(const struct request *request)
 }
 
 /* Runs its command, and answers it unless that returns REDO_PENDING or NATIVE_NEEDS_TRANSACTION. `lock` is a
- * transaction's exclusive one.
- */
+ * transaction's exclusive one. */
 static int run(struct ldm *runner, const struct request *request, struct lock *lock)
 {
     struct keyspace *keyspace = &runner->keyspace;
@@ -106,7 +105,7 @@ static struct lock_wish wish_of(const struct ldm *owner, const struct request *r
 }
 
 /* tc routed it before the table had a unique index, so no job would see to its entries. */
-static bool misses_unique_index(const struct ldm *ldm, const struct request *request)
+static bool bypasses_unique_index(const struct ldm *ldm, const struct request *request)
 {
     const struct fragment *table = request_has(request, COMMAND_WRITES) ? table_of(ldm, request) : NULL;
     return table && table_fragment_format(table)->unique_count > 0;
@@ -114,7 +113,7 @@ static bool misses_unique_index(const struct ldm *ldm, const struct request *req
 
 static void run_in_transaction(struct ldm *ldm, const struct request *request, struct claim *claim)
 {
-    if (misses_unique_index(ldm, request)) {
+    if (bypasses_unique_index(ldm, request)) {
         refuse(ldm, request, BATON_TRANSACTION_ABORTED);
         return;
     }
@@ -163,8 +162,8 @@ OFF_PATH static bool wait_for_redo(struct ldm *runner, struct ldm *ldm, const st
     return true;
 }
 
-/* The request has its lock, or needs none. A claim that has no owner, or only peeked, ends with it. True if
- * it waits again. */
+/* Runs a request that has its lock, or needs none. Only a transaction's shared and exclusive claims outlast
+ * that. True if it must wait again, for redo space. */
 static bool finish(struct ldm *runner, struct ldm *owner, const struct request *request, struct claim *claim,
                    struct waiter *waiter)
 {
@@ -240,7 +239,8 @@ OFF_PATH static void admit_with_care(struct ldm *runner, struct ldm *owner, cons
         refuse(runner, request, BATON_TOO_MANY_OPERATIONS);
 }
 
-/* Another key's lock, or another connection's wait, costs a request one look. */
+/* Whether it can run at once: it is in no transaction, its key is not locked, and nothing of its connection
+ * waits. */
 static bool is_clear(const struct ldm *owner, const struct request *request)
 {
     if (likely(owner->locks.table.count == 0 && !owner->waits.held))

@@ -29,11 +29,7 @@ void upkeep_start(struct ldm *ldm)
 
 static void hold_writes(struct ldm *ldm, bool holds)
 {
-    if (holds && !ldm->upkeep.holds_writes)
-        atomic_fetch_add(&ldm->pipeline->admission.write_holds, 1);
-    else if (!holds && ldm->upkeep.holds_writes)
-        atomic_fetch_sub(&ldm->pipeline->admission.write_holds, 1);
-    ldm->upkeep.holds_writes = holds;
+    admission_set_hold(&ldm->pipeline->admission.write_holds, &ldm->upkeep.holds_writes, holds);
 }
 
 void upkeep_stop(struct ldm *ldm)
@@ -175,7 +171,8 @@ static bool tidy(struct ldm *ldm, struct partition *partition)
            (partition_tidy(partition) || sweep(ldm, partition) || compaction_run_slice(partition));
 }
 
-/* Clients' writes wait for the same epochs, so each has only a few of these deletes. */
+/* Deletes keys of slots that have moved away. Clients' writes wait for the same epochs, so each epoch gets
+ * only a few. */
 static bool drop_leftovers(struct ldm *ldm)
 {
     size_t length_before = ldm->redo.records.length;
@@ -196,11 +193,11 @@ void upkeep_on_new_epoch(struct ldm *ldm)
 bool upkeep_run_slice(struct ldm *ldm)
 {
     struct upkeep *upkeep = &ldm->upkeep;
-    struct partition *littered = find_garbage(ldm);
-    if (littered) {
+    struct partition *with_garbage = find_garbage(ldm);
+    if (with_garbage) {
         /* What it frees may leave pages to compact. */
         ldm->keyspace.has_written = true;
-        return partition_free_garbage(littered);
+        return partition_free_garbage(with_garbage);
     }
     if (upkeep->is_in_pass && !tidy(ldm, ldm->partitions[upkeep->next_partition]) &&
         ++upkeep->next_partition == ldm->partition_count)

@@ -7,8 +7,8 @@
 #define MARK_AFTER_NS NS_PER_SECOND
 #define RETRY_CLOSE_NS NS_PER_MS
 
-/* main plans checkpoints by the redo in use, and hears when that has moved by this share of the size. */
-enum { NOTABLE_SHARE = 256 };
+/* main plans checkpoints by the redo in use, and hears when that has moved by a 256th of the log's size. */
+enum { NOTABLE_DIVISOR = 256 };
 
 struct log_block {
     struct block block;
@@ -19,12 +19,12 @@ struct log_block {
     uint64_t close_at_ns; /* CLOCK_NEVER while nobody needs the open epoch */
     unsigned awaited_seals;
     struct io_job writing;
-    unsigned awaited_copies; /* from io, and from rep */
+    unsigned awaited_copies; /* of `writing`: this node's from io, and the backups' from rep */
     uint64_t writing_since_ns;
     struct tally *tally;
 
-    /* A mark says how far redo was synced, so that damage there can't pass for a torn tail. The next epoch is
-     * one too. */
+    /* When to write a sync marker (disk/redo_writer.h). Only an idle log needs one, since the next epoch says
+     * the same. */
     uint64_t mark_at_ns;
     bool is_marking;
     struct io_job marking;
@@ -87,20 +87,17 @@ static void on_epoch_wanted(struct log_block *log, uint64_t epoch)
 static void close_epoch(struct log_block *log)
 {
     struct shape *shape = log->pipeline->shape;
-    struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     log->close_at_ns = CLOCK_NEVER;
     log->writing.epoch = atomic_load(&log->epochs->open);
     log->writing.unix_ms = worker_unix_ms(log->block.worker);
     log->awaited_seals = shape->counts[BLOCK_LDM];
     struct durable_signal seal = {.kind = SIGNAL_SEAL, .epoch = log->writing.epoch};
-    for (unsigned i = 0; i < log->awaited_seals; i++)
-        tickets[i] = (struct ticket_request){
-            i, memcpy(block_post(&log->block, shape->blocks[BLOCK_LDM][i]), &seal, sizeof seal)};
 
     pthread_mutex_lock(&log->epochs->lock);
     STAILQ_CONCAT(&log->writing.parts, &log->epochs->leading_parts);
     atomic_store(&log->epochs->open, seal.epoch + 1);
-    tickets_take(&shape->tickets, NULL, tickets, log->awaited_seals);
+    tickets_post(&shape->tickets, &log->block, NULL, shape->blocks[BLOCK_LDM], log->awaited_seals,
+                 bytes_of(&seal, sizeof seal));
     pthread_mutex_unlock(&log->epochs->lock);
 }
 
@@ -118,7 +115,7 @@ static void announce_on_disk(struct log_block *log)
     bool is_awaited =
         atomic_load(&log->epochs->is_next_awaited) && atomic_exchange(&log->epochs->is_next_awaited, false);
     if (is_awaited || epoch <= log->epoch_for_main || used < told ||
-        used - told >= counter_get(&space->size) / NOTABLE_SHARE || redo_space_is_full(space)) {
+        used - told >= counter_get(&space->size) / NOTABLE_DIVISOR || redo_space_is_full(space)) {
         log->used_told_to_main = used;
         tell_main(log, SIGNAL_EPOCH_DURABLE);
     }

@@ -113,7 +113,8 @@ static struct watch_session *begin(struct durable *durable, const struct request
         end_if_idle_for(durable, &watchers->sessions[i], IDLE_NS_WHEN_CROWDED);
     struct watch_session *session = find(watchers, 0);
     if (!session) {
-        durable_refuse(durable, request, BATON_BUSY, "too many watches are running");
+        durable_refuse(durable, request, BATON_BUSY,
+                       "too many watches are running; try again when one has ended");
         return NULL;
     }
     place.table = schema_stored_id(schema);
@@ -135,7 +136,7 @@ void watchers_on_request(struct durable *durable, const struct request *request)
         memcpy(&body, request_value(request).data, sizeof body);
     if (request->value_length != sizeof body || body.flags & ~BATON_WIRE_WATCH_ENDS) {
         durable_refuse(durable, request, BATON_BAD_REQUEST,
-                       "the value of a WATCH request is a baton_wire_watch");
+                       "the value of a WATCH request must be a baton_wire_watch with known flags");
         return;
     }
     struct watch_session *session = find(&durable->watchers, body.watch);
@@ -257,7 +258,7 @@ static uint64_t serve(struct durable *durable, struct watch_session *session)
     /* In this order, log either sees the wish or has already moved `on_disk`. */
     atomic_store(&durable->epochs->is_next_awaited, true);
     uint64_t on_disk = atomic_load(&durable->epochs->on_disk), now_ns = durable_now_ns(durable);
-    /* A backup's files can be ahead of its tables. */
+    /* On a backup node, the files can be ahead of the tables. */
     bool has_changes = session->job->bytes.length;
     if (on_disk < (has_changes ? session->job->epoch : session->awaited_epoch))
         return CLOCK_NEVER;

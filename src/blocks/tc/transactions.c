@@ -3,7 +3,8 @@
 #include "base/memory.h"
 #include "base/progress.h"
 
-enum state { RUNNING, LACKING_REDO, PREPARING, COMMITTING, COMMITTING_PREPARED, ABORTING, ABORTED };
+/* ENDED is for one that has committed too, but only the record of a failed one stays. */
+enum state { RUNNING, LACKING_REDO, PREPARING, COMMITTING, COMMITTING_PREPARED, ABORTING, ENDED };
 
 struct transaction_name {
     struct connection *connection;
@@ -86,7 +87,7 @@ static void unname(struct tc *tc, struct transaction *transaction)
 /* A scan may outlast its transaction's rollback. */
 static void destroy_if_done(struct tc *tc, struct transaction *transaction)
 {
-    if (transaction->state != ABORTED || transaction->is_named || transaction->running_operations > 0)
+    if (transaction->state != ENDED || transaction->is_named || transaction->running_operations > 0)
         return;
     quota_give(&tc->pipeline->buffers.input, transaction->record_bytes);
     free(transaction);
@@ -165,7 +166,7 @@ static void conclude(struct tc *tc, struct transaction *transaction)
         int status = request->opcode == BATON_WIRE_ROLLBACK ? BATON_OK : transaction->status;
         outbox_reply(&tc->outbox, request, status, bytes_of(NULL, 0), transaction->epoch);
     }
-    transaction->state = ABORTED;
+    transaction->state = ENDED;
     destroy_if_done(tc, transaction);
 }
 
@@ -187,16 +188,9 @@ static void end_last_phase(struct tc *tc, struct transaction *transaction)
 static void commit_prepared(struct tc *tc, const struct transaction *transaction,
                             struct transaction_signal signal)
 {
-    struct shape *shape = tc->pipeline->shape;
-    struct ticket_request tickets[LAYOUT_THREADS_OF_A_TYPE_MAX];
     signal.order = atomic_fetch_add(&tc->pipeline->durability.epochs.last_order, 1) + 1;
-    for (uint32_t i = 0; i < transaction->ldm_count; i++) {
-        struct block *ldm = transaction->ldms[i];
-        write_fence_raise(shape_fence(shape, ldm));
-        tickets[i] =
-            (struct ticket_request){ldm->index, memcpy(block_post(&tc->block, ldm), &signal, sizeof signal)};
-    }
-    tickets_take(&shape->tickets, &tc->follower, tickets, transaction->ldm_count);
+    shape_post_fenced(tc->pipeline->shape, &tc->block, &tc->follower, transaction->ldms,
+                      transaction->ldm_count, bytes_of(&signal, sizeof signal));
 }
 
 static void start_phase(struct tc *tc, struct transaction *transaction, enum state state)
@@ -403,7 +397,7 @@ void transactions_on_end_request(struct tc *tc, const struct request *request)
     transaction->has_end_request = true;
     transaction->end_request = *request;
     outbox_detach(&tc->outbox, &transaction->end_request);
-    if (transaction->state == ABORTED)
+    if (transaction->state == ENDED)
         conclude(tc, transaction);
     else if (request->opcode == BATON_WIRE_ROLLBACK)
         roll_back(tc, transaction, BATON_TRANSACTION_ABORTED);
@@ -462,7 +456,7 @@ void transactions_on_client_gone(struct tc *tc, struct connection *connection)
         next = LIST_NEXT(transaction, in_connection);
         unname(tc, transaction);
         uncount(transaction);
-        if (transaction->state == ABORTED)
+        if (transaction->state == ENDED)
             destroy_if_done(tc, transaction);
         else
             roll_back(tc, transaction, BATON_TRANSACTION_ABORTED);
@@ -495,7 +489,7 @@ uint64_t transactions_open_since_ns(const struct connection *connection)
 static void forget(void *tc, struct key_entry *entry)
 {
     struct transaction *transaction = CONTAINER_OF(entry, struct transaction, entry);
-    require(transaction->state == ABORTED);
+    require(transaction->state == ENDED);
     unname(tc, transaction);
     destroy_if_done(tc, transaction);
 }
