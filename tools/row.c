@@ -9,20 +9,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Reports how an operation on `key` ended. With --json, a missing key is an answer like any other. */
-static int conclude(const struct target *target, const baton_connection *connection, const char *key,
-                    const char *outcome, json_t *value)
-{
-    int status = baton_last_result(connection)->status;
-    if (status != BATON_OK && status != BATON_NO_SUCH_ROW)
-        return target_report(connection, status);
-    if (target->json)
-        print_json(json_pack("{so sb so*}", "key", print_bytes_to_json(bytes_of_string(key)), outcome,
-                             status == BATON_OK, "value", value));
-    return status == BATON_OK ? EXIT_OK
-                              : cli_fail(EXIT_NEGATIVE, "no such key: %.200s (error %d)", key, status);
-}
-
 static void print_value(struct bytes value, bool raw)
 {
     if (!raw && isatty(STDOUT_FILENO))
@@ -33,21 +19,34 @@ static void print_value(struct bytes value, bool raw)
         putchar('\n');
 }
 
-static int get_key(const struct target *target, const char *key, bool raw)
+/* With --json, a missing key is an answer like any other. */
+static int print_outcome(const struct target *target, const struct key_request *request,
+                         const baton_connection *connection, bool raw)
+{
+    static const char *const OUTCOMES[] = {
+        [KEY_GET] = "found", [KEY_PUT] = "stored", [KEY_DELETE] = "deleted"};
+    const baton_result *result = baton_last_result(connection);
+    if (result->status != BATON_OK && result->status != BATON_NO_SUCH_ROW)
+        return target_report(connection, result->status);
+
+    bool succeeded = result->status == BATON_OK, has_value = succeeded && request->kind == KEY_GET;
+    struct bytes value = bytes_of(result->data, result->length);
+    if (target->json)
+        print_json(json_pack("{so sb so*}", "key", print_bytes_to_json(request->key), OUTCOMES[request->kind],
+                             succeeded, "value", has_value ? print_bytes_to_json(value) : NULL));
+    else if (has_value)
+        print_value(value, raw);
+    return succeeded ? EXIT_OK
+                     : cli_fail(EXIT_NEGATIVE, "no such key: %.*s (error %d)",
+                                (int)MIN(request->key.length, 200), request->key.data, result->status);
+}
+
+static int run_on_key(const struct target *target, struct key_request request, bool raw)
 {
     baton_connection *connection = NULL;
-    const struct key_request request = {KEY_GET, .key = bytes_of_string(key)};
     int exit_status = key_request_run(&request, target, &connection);
-    if (exit_status != EXIT_OK)
-        return exit_status;
-
-    const baton_result *result = baton_last_result(connection);
-    struct bytes value = bytes_of(result->data, result->length);
-    bool found = result->status == BATON_OK;
-    if (found && !target->json)
-        print_value(value, raw);
-    exit_status =
-        conclude(target, connection, key, "found", found && target->json ? print_bytes_to_json(value) : NULL);
+    if (exit_status == EXIT_OK)
+        exit_status = print_outcome(target, &request, connection, raw);
     baton_close(connection);
     return exit_status;
 }
@@ -86,19 +85,13 @@ int get_main(int argc, char **argv)
     cli_expect_arguments(&usage, arguments, 1, 1);
     if (raw && target.json)
         return cli_fail(EXIT_WRONG_CALL, "choose one of --raw and --json");
-    return get_key(&target, arguments.items[0], raw);
+    return run_on_key(&target, (struct key_request){KEY_GET, .key = bytes_of_string(arguments.items[0])},
+                      raw);
 }
 
 static int put_key(const struct target *target, const char *key, struct bytes value)
 {
-    baton_connection *connection = NULL;
-    const struct key_request request = {KEY_PUT, bytes_of_string(key), value};
-    int exit_status = key_request_run(&request, target, &connection);
-    if (exit_status != EXIT_OK)
-        return exit_status;
-    exit_status = conclude(target, connection, key, "stored", NULL);
-    baton_close(connection);
-    return exit_status;
+    return run_on_key(target, (struct key_request){KEY_PUT, bytes_of_string(key), value}, false);
 }
 
 static int read_value(FILE *file, const char *path, struct buffer *value)
@@ -168,18 +161,6 @@ int put_main(int argc, char **argv)
                 : put_key(&target, arguments.items[0], bytes_of_string(arguments.items[1]));
 }
 
-static int del_key(const struct target *target, const char *key)
-{
-    baton_connection *connection = NULL;
-    const struct key_request request = {KEY_DELETE, .key = bytes_of_string(key)};
-    int exit_status = key_request_run(&request, target, &connection);
-    if (exit_status != EXIT_OK)
-        return exit_status;
-    exit_status = conclude(target, connection, key, "deleted", NULL);
-    baton_close(connection);
-    return exit_status;
-}
-
 int del_main(int argc, char **argv)
 {
     struct target target = TARGET_DEFAULT;
@@ -207,5 +188,6 @@ int del_main(int argc, char **argv)
         return exit_status;
     }
     cli_expect_arguments(&usage, arguments, 1, 1);
-    return del_key(&target, arguments.items[0]);
+    return run_on_key(&target, (struct key_request){KEY_DELETE, .key = bytes_of_string(arguments.items[0])},
+                      false);
 }

@@ -1,6 +1,7 @@
 #include "bench/bench_report.h"
 
 #include "common/print.h"
+#include "common/report.h"
 #include "common/terminal.h"
 
 #include <inttypes.h>
@@ -96,14 +97,14 @@ static struct series series_of(const json_t *phases, const char *name)
     json_array_foreach (phases, i, phase) {
         if (strcmp(json_string_value(json_object_get(phase, "name")), name) != 0)
             continue;
-        double rate = json_number_value(json_object_get(phase, "ops_per_sec"));
+        double rate = report_number(phase, "ops_per_sec");
         series.count++;
         series.sum += rate;
         series.sum_of_squares += rate * rate;
         series.min = fmin(series.min, rate);
         series.max = fmax(series.max, rate);
-        series.unsent += json_number_value(json_object_get(phase, "unsent"));
-        series.client_bottleneck |= json_is_true(json_object_get(phase, "client_bottleneck"));
+        series.unsent += report_number(phase, "unsent");
+        series.client_bottleneck |= report_is_true(phase, "client_bottleneck");
     }
     return series;
 }

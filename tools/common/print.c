@@ -1,10 +1,12 @@
 #include "common/print.h"
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <wchar.h>
 
@@ -37,20 +39,54 @@ size_t print_escaped_width(struct bytes bytes)
     return columns;
 }
 
+static size_t length_of_first_line(const char *text, size_t width)
+{
+    if (strlen(text) <= width)
+        return strlen(text);
+    const char *space = memrchr(text, ' ', width + 1), *brace = memrchr(text, '}', width - 1);
+    size_t length = space                      ? (size_t)(space - text)
+                    : brace && brace[1] == ',' ? (size_t)(brace - text) + 2
+                                               : width;
+    while ((text[length] & 0xC0) == 0x80) /* inside a UTF-8 character */
+        length--;
+    return length;
+}
+
+void print_wrapped(FILE *stream, const char *text, size_t indent, size_t columns)
+{
+    char *printable = text_printable(text);
+    const char *rest = printable;
+    do {
+        size_t length = length_of_first_line(rest, columns - indent);
+        fprintf(stream, "%*s%.*s\n", rest == printable ? 0 : (int)indent, "", (int)length, rest);
+        rest += length + strspn(rest + length, " ");
+    } while (*rest);
+    free(printable);
+}
+
+char *print_shell_word(const char *word)
+{
+    static const char SAFE[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-=,/";
+    if (*word && strspn(word, SAFE) == strlen(word))
+        return text_format("%s", word);
+    struct buffer inside = {0};
+    for (; *word; word++)
+        buffer_append_needed(&inside, *word == '\'' ? bytes_of_string("'\\''") : bytes_of(word, 1));
+    char *quoted = text_format("'%.*s'", (int)inside.length, inside.length ? (const char *)inside.data : "");
+    buffer_free(&inside);
+    return quoted;
+}
+
+const char *print_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 static json_t *base64_of(struct bytes bytes)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *text = memory_need(bytes.length / 3 * 4 + 5);
-    char *next = text;
-    for (size_t at = 0; at < bytes.length; at += 3) {
-        size_t taken = MIN(bytes.length - at, 3);
-        uint32_t group = 0;
-        for (size_t i = 0; i < taken; i++)
-            group |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++)
-            *next++ = i <= taken ? digits[group >> (18 - 6 * i) & 63] : '=';
-    }
-    json_t *string = json_string(text);
+    unsigned char *text = memory_need(howmany(bytes.length, 3) * 4 + 1);
+    EVP_EncodeBlock(text, bytes.data, (int)bytes.length);
+    json_t *string = json_string((const char *)text);
     free(text);
     return string;
 }

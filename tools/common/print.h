@@ -1,4 +1,4 @@
-/* Users' bytes, JSON and quantities, written so that they stay text. Any thread. */
+/* Users' bytes, paragraphs, JSON and quantities, written so that they stay text. Any thread. */
 #pragma once
 
 #include "base/bytes.h"
@@ -11,6 +11,16 @@ void print_escaped(FILE *stream, struct bytes bytes);
 
 /* How many columns print_escaped() writes, in the UTF-8 locale that `baton` sets. */
 size_t print_escaped_width(struct bytes bytes);
+
+/* Writes the text and a newline. The stream's line must already be `indent` columns long, and further lines
+ * are indented as far. Lines break at a space, or else between a ThreadConfig's entries, or else anywhere. */
+void print_wrapped(FILE *stream, const char *text, size_t indent, size_t columns);
+
+/* One word of a command to paste, in quotes if a shell needs them. The caller frees it. */
+char *print_shell_word(const char *word);
+
+/* "s", unless the count is 1. */
+const char *print_plural(uint64_t count);
 
 /* A JSON string if the bytes are UTF-8, else {"base64": "..."}. */
 json_t *print_bytes_to_json(struct bytes bytes);

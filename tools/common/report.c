@@ -2,11 +2,33 @@
 
 #include "common/print.h"
 
+#include <math.h>
 #include <stdarg.h>
 
 double report_number(const json_t *object, const char *name)
 {
     return json_number_value(json_object_get(object, name));
+}
+
+bool report_is_true(const json_t *object, const char *name)
+{
+    return json_is_true(json_object_get(object, name));
+}
+
+double report_growth(struct report_span span, const char *name)
+{
+    return fmax(report_number(span.after, name) - report_number(span.before, name), 0);
+}
+
+struct report_span report_member(struct report_span span, const char *name)
+{
+    return (struct report_span){json_object_get(span.before, name), json_object_get(span.after, name)};
+}
+
+struct report_span report_item(struct report_span span, const char *list, size_t index)
+{
+    struct report_span lists = report_member(span, list);
+    return (struct report_span){json_array_get(lists.before, index), json_array_get(lists.after, index)};
 }
 
 void report_append(struct report_text *to, const char *format, ...)
@@ -123,7 +145,7 @@ static struct report_text describe_checkpoints(const json_t *durability)
 {
     struct report_text line = {""};
     report_append(&line, "%.0f done", report_number(durability, "checkpoints"));
-    if (json_is_true(json_object_get(durability, "checkpoint_running")) ||
+    if (report_is_true(durability, "checkpoint_running") ||
         report_number(durability, "checkpoint_running") > 0)
         report_append(&line, ", one at %.0f%%", 100 * report_number(durability, "checkpoint_progress"));
     report_append(&line, ", background share %.0f%%", 100 * report_number(durability, "background_share"));
@@ -134,11 +156,11 @@ static struct report_text describe_group(const json_t *group)
 {
     struct report_text line = {""};
     report_append(&line, "%s, term %.0f, %.0f of %.0f in sync, lag %.0f epochs (%s)%s",
-                  json_is_true(json_object_get(group, "primary")) ? "primary" : "not the primary",
+                  report_is_true(group, "primary") ? "primary" : "not the primary",
                   report_number(group, "term"), report_number(group, "in_sync"),
                   report_number(group, "members"), report_number(group, "lag_epochs"),
                   quantity_duration(report_number(group, "lag_ns")).text,
-                  json_is_true(json_object_get(group, "arbiter_up")) ? "" : ", no etcd");
+                  report_is_true(group, "arbiter_up") ? "" : ", no etcd");
     return line;
 }
 

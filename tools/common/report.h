@@ -4,8 +4,22 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 double report_number(const json_t *object, const char *name);
+bool report_is_true(const json_t *object, const char *name);
+
+/* The same object in two readings of the stats: the node's, or that of one thread or block. With no `before`,
+ * the counters began at 0. */
+struct report_span {
+    const json_t *before, *after;
+};
+
+/* Of a counter. Never negative. */
+double report_growth(struct report_span span, const char *name);
+struct report_span report_member(struct report_span span, const char *name);
+/* Its `after` is NULL past the end of the list. */
+struct report_span report_item(struct report_span span, const char *list, size_t index);
 
 /* Lives to the end of the expression. Printable ASCII only, whatever the node sent. */
 struct report_text {

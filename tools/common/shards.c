@@ -3,6 +3,7 @@
 #include "base/slots.h"
 #include "base/text.h"
 #include "common/cli.h"
+#include "common/report.h"
 
 #include <stdlib.h>
 
@@ -14,12 +15,7 @@ static const char *text_of(const json_t *object, const char *name, const char *i
 
 static int number_of(const json_t *object, const char *name)
 {
-    return (int)json_integer_value(json_object_get(object, name));
-}
-
-static bool is_set(const json_t *object, const char *name)
-{
-    return json_is_true(json_object_get(object, name));
+    return (int)report_number(object, name);
 }
 
 /* NULL after the last. */
@@ -64,9 +60,9 @@ bool shards_allow_load(const json_t *shards, bool is_on_kv, struct failure *fail
 {
     const json_t *group;
     for (size_t i = 0; (group = group_at(shards, i)); i++)
-        if (is_on_kv ? number_of(group, "slots") == SLOT_COUNT : is_set(group, "tables"))
+        if (is_on_kv ? number_of(group, "slots") == SLOT_COUNT : report_is_true(group, "tables"))
             break;
-    if (!shards || (group && group == own_group(shards) && is_set(shards, "is_primary")))
+    if (!shards || (group && group == own_group(shards) && report_is_true(shards, "is_primary")))
         return true;
     if (group)
         return failure_set(failure, "the cluster is sharded, and its %s are at %s; give that as --host",
@@ -90,14 +86,14 @@ void shards_note_one_node(const json_t *shards, const char *what)
 
 static bool has_data(const json_t *group)
 {
-    return number_of(group, "slots") > 0 || is_set(group, "tables");
+    return number_of(group, "slots") > 0 || report_is_true(group, "tables");
 }
 
 static char *describe_share(const json_t *group)
 {
     const char *ranges = text_of(group, "ranges", NULL);
     return text_format("%s%s%s", ranges ? "slots " : "no slots", ranges ? ranges : "",
-                       is_set(group, "tables") ? " and the tables" : "");
+                       report_is_true(group, "tables") ? " and the tables" : "");
 }
 
 void shards_note_backup(const json_t *shards)
@@ -117,7 +113,7 @@ void shards_note_backup(const json_t *shards)
                    text_of(group, "primary", "any of its nodes"), share);
         free(share);
     }
-    if (is_set(shards, "is_moving"))
+    if (report_is_true(shards, "is_moving"))
         cli_notice(
             "slots are moving, so the groups' backups may not fit together; take them again afterwards");
 }
@@ -132,6 +128,6 @@ json_t *shards_backup_json(const json_t *shards)
             json_array_append(others, group);
     return json_pack("{si sO? sO? sO? sb so}", "group", number_of(shards, "group"), "slots",
                      json_object_get(own, "slots"), "ranges", json_object_get(own, "ranges"), "tables",
-                     json_object_get(own, "tables"), "is_moving", is_set(shards, "is_moving"), "other_groups",
-                     others);
+                     json_object_get(own, "tables"), "is_moving", report_is_true(shards, "is_moving"),
+                     "other_groups", others);
 }

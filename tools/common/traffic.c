@@ -5,47 +5,46 @@
 #include "base/bytes.h"
 #include "common/print.h"
 
-static double growth(const json_t *before, const json_t *after)
+static json_t *growth_json(struct report_span span, const char *name)
 {
-    return fmax(json_number_value(after) - json_number_value(before), 0);
+    return json_integer((json_int_t)report_growth(span, name));
 }
 
-static json_t *growth_of_member(const json_t *before, const json_t *after, const char *name)
+static double samples_in_bucket(struct report_span histogram, size_t bucket)
 {
-    return json_integer((json_int_t)growth(json_object_get(before, name), json_object_get(after, name)));
+    struct report_span count = report_item(histogram, "counts", bucket);
+    return fmax(json_number_value(count.after) - json_number_value(count.before), 0);
 }
 
-/* The bound of the bucket that reaches this share. null if there is no sample; past the last bound, twice
- * that. */
-static json_t *percentile_ns(const json_t *before, const json_t *after, double share)
+/* The upper bound of the bucket in which this share of the samples is reached, or null if there is no sample.
+ * The last bucket has no bound, and counts as twice the one before. */
+static json_t *percentile_ns(struct report_span histogram, double share)
 {
-    const json_t *earlier = json_object_get(before, "counts"), *counts = json_object_get(after, "counts");
-    const json_t *bounds = json_object_get(after, "bounds_ns");
+    const json_t *bounds = json_object_get(histogram.after, "bounds_ns");
     double total = 0, reached = 0, bound_ns = 0;
-    for (size_t i = 0; i < json_array_size(counts); i++)
-        total += growth(json_array_get(earlier, i), json_array_get(counts, i));
+    for (size_t i = 0; report_item(histogram, "counts", i).after; i++)
+        total += samples_in_bucket(histogram, i);
     for (size_t i = 0; reached < share * total; i++) {
-        reached += growth(json_array_get(earlier, i), json_array_get(counts, i));
+        reached += samples_in_bucket(histogram, i);
         bound_ns = i < json_array_size(bounds) ? json_number_value(json_array_get(bounds, i)) : 2 * bound_ns;
     }
     return total > 0 ? json_integer((json_int_t)bound_ns) : json_null();
 }
 
-static json_t *percentiles(const json_t *before, const json_t *after, const char *name)
+static json_t *percentiles(struct report_span histogram)
 {
-    const json_t *earlier = json_object_get(before, name), *histogram = json_object_get(after, name);
-    return json_pack("{so so}", "p50_ns", percentile_ns(earlier, histogram, 0.5), "p99_ns",
-                     percentile_ns(earlier, histogram, 0.99));
+    return json_pack("{so so}", "p50_ns", percentile_ns(histogram, 0.5), "p99_ns",
+                     percentile_ns(histogram, 0.99));
 }
 
-static json_t *new_errors(const json_t *before, json_t *after)
+static json_t *new_errors(struct report_span counts)
 {
     json_t *errors = json_object();
     const char *name;
     const json_t *count;
-    json_object_foreach (after, name, count) {
-        if (growth(json_object_get(before, name), count) > 0)
-            json_object_set_new(errors, name, growth_of_member(before, after, name));
+    json_object_foreach ((json_t *)counts.after, name, count) {
+        if (report_growth(counts, name) > 0)
+            json_object_set_new(errors, name, growth_json(counts, name));
     }
     return errors;
 }
@@ -54,12 +53,13 @@ json_t *traffic_between(const json_t *before, const json_t *after)
 {
     static const char *const counts[] = {"hits",    "misses", "expired",   "evicted",
                                          "commits", "aborts", "lock_waits"};
+    struct report_span node = {before, after};
     json_t *traffic =
-        json_pack("{so so so}", "request_latency", percentiles(before, after, "request_latency"),
-                  "sync_latency", percentiles(before, after, "sync_latency"), "errors",
-                  new_errors(json_object_get(before, "errors"), json_object_get(after, "errors")));
+        json_pack("{so so so}", "request_latency", percentiles(report_member(node, "request_latency")),
+                  "sync_latency", percentiles(report_member(node, "sync_latency")), "errors",
+                  new_errors(report_member(node, "errors")));
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        json_object_set_new(traffic, counts[i], growth_of_member(before, after, counts[i]));
+        json_object_set_new(traffic, counts[i], growth_json(node, counts[i]));
     return traffic;
 }
 

@@ -38,7 +38,7 @@ static void note_doubt(struct verdict *verdict, const struct comparison *compari
     char *rivals = phrase_close(&phrase);
     notices_add(&verdict->caveats,
                 "The result is inconclusive: %zu repeat%s could not separate %s from %s. %s", repeats,
-                phrase_plural(repeats), verdict->best->label, rivals, remedy_for_doubt(verdict, comparison));
+                print_plural(repeats), verdict->best->label, rivals, remedy_for_doubt(verdict, comparison));
     free(rivals);
 }
 
@@ -47,8 +47,7 @@ static void note_errors(struct verdict *verdict, const struct comparison *compar
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++)
         if (run->errors)
             notices_add(&verdict->caveats, "%s is ruled out by %llu error%s, first in %s", run->label,
-                        (unsigned long long)run->errors, phrase_plural(run->errors),
-                        run->first_error.message);
+                        (unsigned long long)run->errors, print_plural(run->errors), run->first_error.message);
 }
 
 /* A connection stays with one recv and one tc. */
@@ -160,7 +159,7 @@ static void note_limits_of_machine(struct verdict *verdict, const struct compari
                     "figures show the cost of sharing CPUs, not what they do with a CPU for each thread.",
                     oversubscribed, comparison->run_count,
                     request_is_remote(&comparison->request) ? "" : ", with the client's,",
-                    comparison->machine.usable_cpus, phrase_plural(comparison->machine.usable_cpus));
+                    comparison->machine.usable_cpus, print_plural(comparison->machine.usable_cpus));
     if (comparison->machine.has_cpu_quota)
         notices_add(&verdict->caveats, "A cgroup quota of %.3g CPUs applies: throttling can add to latency.",
                     comparison->machine.cpu_quota);

@@ -23,16 +23,13 @@
 /* So that a reader of the report can run it again. */
 static char *quote_command_line(int argc, char **argv)
 {
-    static const char SAFE[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-=,/";
     struct phrase phrase;
     FILE *out = phrase_open(&phrase);
     fputs("baton", out);
     for (int i = 0; i < argc; i++) {
-        const char *quote = *argv[i] && strspn(argv[i], SAFE) == strlen(argv[i]) ? "" : "'";
-        fprintf(out, " %s", quote);
-        for (const char *c = argv[i]; *c; c++)
-            *c == '\'' ? fputs("'\\''", out) : fputc(*c, out);
-        fputs(quote, out);
+        char *word = print_shell_word(argv[i]);
+        fprintf(out, " %s", word);
+        free(word);
     }
     return phrase_close(&phrase);
 }

@@ -19,11 +19,6 @@ char *phrase_close(struct phrase *phrase)
     return phrase->data;
 }
 
-const char *phrase_plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 struct quantity phrase_microseconds(double us)
 {
     return isnan(us) ? MISSING : quantity_duration(us * 1000);

@@ -15,8 +15,6 @@ FILE *phrase_open(struct phrase *phrase);
 /* The caller frees the string. */
 char *phrase_close(struct phrase *phrase);
 
-const char *phrase_plural(uint64_t count);
-
 /* "-" for NAN. */
 struct quantity phrase_microseconds(double us);
 struct quantity phrase_rate(double per_second);

@@ -23,7 +23,7 @@ static void write_achievement(FILE *out, const struct verdict *verdict, const st
     else if (verdict->goal == GOAL_LATENCY)
         fprintf(out, " at %s ops/s", quantity_count(request->load.rate).text);
     size_t threads = run_thread_count(verdict->recommended);
-    fprintf(out, " on %zu thread%s. ", threads, phrase_plural(threads));
+    fprintf(out, " on %zu thread%s. ", threads, print_plural(threads));
 }
 
 static void write_lead(FILE *out, const struct series *ours, const struct series *theirs)

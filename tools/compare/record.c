@@ -1,11 +1,8 @@
 #include "compare/record.h"
 
-#include <math.h>
+#include "common/report.h"
 
-/* One JSON object of the statistics, at both ends of the phase. */
-struct interval {
-    const json_t *before, *after;
-};
+#include <math.h>
 
 struct stage_totals {
     double busy_ns, signals, batches;
@@ -44,28 +41,19 @@ void record_errors(struct run *run, const struct phase_result *result)
 }
 
 /* NAN if the node has no such counter. */
-static double growth(struct interval interval, const char *counter)
+static double growth(struct report_span span, const char *counter)
 {
-    const json_t *before = json_object_get(interval.before, counter);
-    const json_t *after = json_object_get(interval.after, counter);
-    if (!json_is_number(before) || !json_is_number(after))
-        return NAN;
-    return fmax(json_number_value(after) - json_number_value(before), 0);
-}
-
-static struct interval part_of(struct interval whole, const char *list, size_t index)
-{
-    return (struct interval){json_array_get(json_object_get(whole.before, list), index),
-                             json_array_get(json_object_get(whole.after, list), index)};
+    struct report_span values = report_member(span, counter);
+    return json_is_number(values.before) && json_is_number(values.after) ? report_growth(span, counter) : NAN;
 }
 
 /* The node lists its threads in the order of its layout. */
-static struct interval thread_of(struct interval node, size_t thread)
+static struct report_span thread_of(struct report_span node, size_t thread)
 {
-    return part_of(node, "threads", thread);
+    return report_item(node, "threads", thread);
 }
 
-static double growth_of_all_threads(struct interval node, const struct run *run, const char *counter)
+static double growth_of_all_threads(struct report_span node, const struct run *run, const char *counter)
 {
     double total = 0;
     for (size_t i = 0; i < run_thread_count(run); i++)
@@ -73,7 +61,7 @@ static double growth_of_all_threads(struct interval node, const struct run *run,
     return total;
 }
 
-static void record_activities(struct thread_figures *figures, struct interval thread, double elapsed_ns)
+static void record_activities(struct thread_figures *figures, struct report_span thread, double elapsed_ns)
 {
     double work = growth(thread, "busy_ns") / elapsed_ns;
     double spin = growth(thread, "spin_ns") / elapsed_ns;
@@ -84,10 +72,10 @@ static void record_activities(struct thread_figures *figures, struct interval th
     series_add(&figures->shares[ACTIVITY_SLEEP], fmax(1 - work - spin - run_delay, 0));
 }
 
-static struct interval block_of(struct interval thread, enum block_type stage)
+static struct report_span block_of(struct report_span thread, enum block_type stage)
 {
     for (size_t i = 0;; i++) {
-        struct interval block = part_of(thread, "blocks", i);
+        struct report_span block = report_item(thread, "blocks", i);
         const char *type = json_string_value(json_object_get(block.after, "type"));
         if (!type || strcmp(type, block_type_name(stage)) == 0)
             return block;
@@ -95,7 +83,7 @@ static struct interval block_of(struct interval thread, enum block_type stage)
 }
 
 /* Of the blocks that never leave their thread. */
-static double resident_blocks_ns(struct interval thread)
+static double resident_blocks_ns(struct report_span thread)
 {
     double total = 0;
     for (enum block_type stage = 0; stage < BLOCK_SEND; stage++)
@@ -105,15 +93,15 @@ static double resident_blocks_ns(struct interval thread)
 
 /* Any thread that may send runs the send blocks. Their time is divided by this weight: the work that a
  * thread's own blocks leave unexplained. */
-static double sending_weight(const struct run *run, struct interval node, size_t index)
+static double sending_weight(const struct run *run, struct report_span node, size_t index)
 {
-    struct interval thread = thread_of(node, index);
+    struct report_span thread = thread_of(node, index);
     if (run->config.layout.threads[index].nosend)
         return 0;
     return fmax(growth(thread, "busy_ns") - resident_blocks_ns(thread), 1);
 }
 
-static double send_ns_for_unit_of_weight(const struct run *run, struct interval node)
+static double send_ns_for_unit_of_weight(const struct run *run, struct report_span node)
 {
     double send_ns = 0;
     double weight = 0;
@@ -124,13 +112,13 @@ static double send_ns_for_unit_of_weight(const struct run *run, struct interval 
     return send_ns / weight;
 }
 
-static void record_blocks(struct thread_figures *figures, struct interval thread, double send_ns, double ops,
-                          struct stage_totals totals[STAGE_COUNT])
+static void record_blocks(struct thread_figures *figures, struct report_span thread, double send_ns,
+                          double ops, struct stage_totals totals[STAGE_COUNT])
 {
     /* A block's time is an estimate from samples, and its thread's is exact: the parts can't exceed it. */
     double scale = fmin(growth(thread, "busy_ns") / (resident_blocks_ns(thread) + send_ns), 1);
     for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++) {
-        struct interval block = block_of(thread, stage);
+        struct report_span block = block_of(thread, stage);
         double busy_ns = fmax(stage == BLOCK_SEND ? send_ns : growth(block, "busy_ns"), 0) * scale;
         series_add(&figures->stage_ns[stage], busy_ns / ops);
         totals[stage].busy_ns += busy_ns;
@@ -160,13 +148,13 @@ static void record_stages(struct run *run, const struct stage_totals totals[STAG
     series_add(&run->figures[FIGURE_BATCH], signals / batches);
 }
 
-static void record_threads(struct run *run, struct interval node, double ops, double elapsed_ns)
+static void record_threads(struct run *run, struct report_span node, double ops, double elapsed_ns)
 {
     struct stage_totals totals[STAGE_COUNT] = {0};
     double send_ns = send_ns_for_unit_of_weight(run, node);
     double busiest_ns = 0;
     for (size_t i = 0; i < run_thread_count(run); i++) {
-        struct interval thread = thread_of(node, i);
+        struct report_span thread = thread_of(node, i);
         struct thread_figures *figures = &run->threads[i];
         record_activities(figures, thread, elapsed_ns);
         record_blocks(figures, thread, send_ns * sending_weight(run, node, i), ops, totals);
@@ -194,7 +182,7 @@ void record_measured_phase(struct run *run, const struct phase_result *result, c
         {FIGURE_PAGE_FAULTS, "page_faults"},
         {FIGURE_CACHE_MISSES, "cache_misses"},
     };
-    struct interval node = {before, after};
+    struct report_span node = {before, after};
     double ops = (double)result->ops;
 
     series_add(&run->figures[FIGURE_OPS_PER_SEC], result->ops_per_sec);

@@ -20,27 +20,10 @@ static const char *style(const struct page *page, enum style wanted)
     return terminal_style(page->out, wanted);
 }
 
-/* Breaks lines at spaces, or else between a ThreadConfig's entries, or anywhere. `lead` starts the first
- * line. */
 static void write_paragraph(const struct page *page, const char *lead, const char *words)
 {
-    char *text = text_printable(words);
-    size_t width = REPORT_COLUMNS - strlen(lead);
-    for (const char *line = text; *line; line += strspn(line, " ")) {
-        size_t length = strlen(line);
-        if (length > width) {
-            const char *space = memrchr(line, ' ', width + 1);
-            const char *brace = memrchr(line, '}', width - 1);
-            length = space                      ? (size_t)(space - line)
-                     : brace && brace[1] == ',' ? (size_t)(brace - line) + 2
-                                                : width;
-            while ((line[length] & 0xC0) == 0x80) /* inside a UTF-8 character */
-                length--;
-        }
-        fprintf(page->out, "%*s%.*s\n", (int)strlen(lead), line == text ? lead : "", (int)length, line);
-        line += length;
-    }
-    free(text);
+    fputs(lead, page->out);
+    print_wrapped(page->out, words, strlen(lead), REPORT_COLUMNS);
 }
 
 static void write_and_free(const struct page *page, const char *lead, char *words)
@@ -221,7 +204,7 @@ void render_text_plan(FILE *out, const struct comparison *comparison)
         size_t threads = run_thread_count(run);
         write_title(&page, run->label);
         write_and_free(&page, "  ",
-                       text_format("%zu thread%s; %s%s", threads, phrase_plural(threads), placement,
+                       text_format("%zu thread%s; %s%s", threads, print_plural(threads), placement,
                                    run->is_oversubscribed ? "; oversubscribed" : ""));
         write_paragraph(&page, "  ", run->config.layout.thread_config);
         free(placement);

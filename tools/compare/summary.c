@@ -89,7 +89,7 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
     else
         sheet_set_title(&sheet, "Measured: the %s phase, median of %u repeat%s",
                         load_measured_phase(&request->load), request->repeats,
-                        phrase_plural(request->repeats));
+                        print_plural(request->repeats));
     add_rate_columns(&sheet);
     add_numbers(&sheet, (const char *[]){"p50", "p99", "CPU/op", "batch", NULL});
     sheet_add_column(&sheet, "", COLUMN_TEXT);
@@ -303,8 +303,8 @@ char *summary_machine(const struct comparison *comparison)
     const struct target *target = &comparison->request.target;
     if (request_is_remote(&comparison->request))
         return text_format("%u CPU%s under the node at %s, port %d, which is loaded from here", cpus,
-                           phrase_plural(cpus), target->host, (int)target->port);
-    return text_format("%u CPU%s of %s, Linux %s", cpus, phrase_plural(cpus), comparison->cpu_model,
+                           print_plural(cpus), target->host, (int)target->port);
+    return text_format("%u CPU%s of %s, Linux %s", cpus, print_plural(cpus), comparison->cpu_model,
                        comparison->kernel);
 }
 
@@ -328,10 +328,10 @@ char *summary_placement(const struct comparison *comparison, const struct run *r
 {
     const cpu_set_t *cpus = &run->config.machine.cpus;
     if (request_is_remote(&comparison->request))
-        return text_format("node on CPU%s %s of its machine", phrase_plural((uint64_t)CPU_COUNT(cpus)),
+        return text_format("node on CPU%s %s of its machine", print_plural((uint64_t)CPU_COUNT(cpus)),
                            cpu_list_format(cpus).text);
     cpu_set_t node = cpu_list_without(cpus, &run->client_cpus);
-    const char *plural = phrase_plural((uint64_t)CPU_COUNT(&node));
+    const char *plural = print_plural((uint64_t)CPU_COUNT(&node));
     if (CPU_COUNT(&run->client_cpus) == 0)
         return text_format("node and client share CPU%s %s", plural, cpu_list_format(cpus).text);
     return text_format("node on CPU%s %s, client on %s", plural, cpu_list_format(&node).text,

@@ -1,7 +1,7 @@
 #include "compare/turns.h"
 
+#include "common/print.h"
 #include "compare/lineup.h"
-#include "compare/phrase.h"
 #include "compare/sandbox.h"
 #include "compare/trial.h"
 #include "compare/verdict.h"
@@ -106,7 +106,7 @@ bool turns_take_on_running_node(struct comparison *comparison, struct remote *re
     if (remote->other_clients)
         cli_notice(
             "it has %u other client%s: they share it with the load, and each reshape pauses them briefly",
-            remote->other_clients, phrase_plural(remote->other_clients));
+            remote->other_clients, print_plural(remote->other_clients));
     bool ran =
         take_all(&(struct turns){.comparison = comparison, .remote = remote, .interruption = &interruption});
     bool is_restored = remote_restore(remote);

@@ -6,11 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void set_count(json_t *object, const char *name, uint64_t count)
 {
     json_object_set_new(object, name, json_integer((json_int_t)count));
@@ -64,16 +59,16 @@ static void print_as_text(const struct migration *migration, const struct outcom
     uint64_t keys = migration->copied_keys, changes = migration->copied_changes;
     uint64_t compared = migration->compared_keys, differences = named_keys_count(&migration->differences);
     if (outcome->has_followed)
-        printf("copied %" PRIu64 " key%s, and %" PRIu64 " change%s, in %s\n", keys, plural(keys), changes,
-               plural(changes), quantity_duration((double)outcome->duration_ns).text);
+        printf("copied %" PRIu64 " key%s, and %" PRIu64 " change%s, in %s\n", keys, print_plural(keys),
+               changes, print_plural(changes), quantity_duration((double)outcome->duration_ns).text);
     else if (outcome->has_copied)
-        printf("copied %" PRIu64 " key%s in %s\n", keys, plural(keys),
+        printf("copied %" PRIu64 " key%s in %s\n", keys, print_plural(keys),
                quantity_duration((double)outcome->duration_ns).text);
     if (outcome->has_compared && differences)
-        printf("compared %" PRIu64 " key%s: %" PRIu64 " difference%s\n", compared, plural(compared),
-               differences, plural(differences));
+        printf("compared %" PRIu64 " key%s: %" PRIu64 " difference%s\n", compared, print_plural(compared),
+               differences, print_plural(differences));
     else if (outcome->has_compared)
-        printf("compared %" PRIu64 " key%s: no differences\n", compared, plural(compared));
+        printf("compared %" PRIu64 " key%s: no differences\n", compared, print_plural(compared));
     if (outcome->has_followed)
         puts(outcome->has_caught_up ? "caught up: TO has all of FROM's changes"
                                     : "not caught up: TO may lack some of FROM's changes");
@@ -100,7 +95,7 @@ enum exit_status outcome_report(const struct migration *migration, const struct 
     if (left_out)
         return cli_fail(EXIT_FAILED,
                         "the copy is incomplete: see the %" PRIu64 " line%s with \"not copied\" above",
-                        left_out, plural(left_out));
+                        left_out, print_plural(left_out));
     bool is_negative =
         named_keys_count(&migration->differences) || (outcome->has_followed && !outcome->has_caught_up);
     return is_negative ? EXIT_NEGATIVE : EXIT_OK;

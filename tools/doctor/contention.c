@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "common/print.h"
@@ -76,7 +75,7 @@ static void check_oversubscription(const struct examination *examination, struct
     if (!node->is_local || node->thread_count <= (size_t)cpus)
         return;
     findings_add(findings, "layout", VERDICT_WARNING, "the node's %zu threads take turns on %d CPU%s",
-                 node->thread_count, cpus, cpus == 1 ? "" : "s");
+                 node->thread_count, cpus, print_plural((uint64_t)cpus));
     findings_add_fix(findings,
                      "baton reshape single --port %d  # or the layout that baton compare recommends",
                      examination->port);
@@ -154,13 +153,13 @@ static void check_lost_time(const struct examination *examination, struct findin
 /* A group's name is its creator's choice, and this goes into a command to paste. */
 static void add_quota_fix(const struct cgroup_limits *limits, struct findings *findings)
 {
-    struct buffer quoted = {0};
-    for (const char *next = limits->quota_directory; *next; next++)
-        buffer_append(&quoted, *next == '\'' ? bytes_of_string("'\\''") : bytes_of(next, 1));
-    findings_add_fix(findings, "echo %s | sudo tee '%.*s/%s'  # then limit it with a cpuset",
-                     limits->is_v2 ? "max" : "-1", (int)quoted.length, (const char *)quoted.data,
-                     limits->is_v2 ? "cpu.max" : "cpu.cfs_quota_us");
-    buffer_free(&quoted);
+    char *path =
+        text_format("%s/%s", limits->quota_directory, limits->is_v2 ? "cpu.max" : "cpu.cfs_quota_us");
+    char *word = print_shell_word(path);
+    findings_add_fix(findings, "echo %s | sudo tee %s  # then limit it with a cpuset",
+                     limits->is_v2 ? "max" : "-1", word);
+    free(word);
+    free(path);
 }
 
 static void check_quota(const struct examination *examination, struct findings *findings)

@@ -47,25 +47,13 @@ static void print_threads(const struct node_view *node)
                node->is_local ? cpu_list_format(&thread->cpus).text : "elsewhere");
 }
 
-static void print_wrapped(const char *text)
-{
-    size_t width = (size_t)MAX(terminal_columns(stdout) - SUMMARY_COLUMN, SUMMARY_WIDTH_MIN);
-    while (strlen(text) > width) {
-        const char *blank = memrchr(text, ' ', width + 1);
-        if (!blank)
-            break;
-        printf("%.*s\n%*s", (int)(blank - text), text, SUMMARY_COLUMN, "");
-        text = blank + 1;
-    }
-    puts(text);
-}
-
 /* A command is never wrapped, so that it can be pasted. */
 static void print_finding(const struct finding *finding)
 {
     printf("%s%-7s%s  %-16s  ", terminal_style(stdout, VERDICTS[finding->verdict].style),
            VERDICTS[finding->verdict].name, terminal_style(stdout, STYLE_RESET), finding->topic);
-    print_wrapped(finding->summary);
+    print_wrapped(stdout, finding->summary, SUMMARY_COLUMN,
+                  (size_t)MAX(terminal_columns(stdout), SUMMARY_COLUMN + SUMMARY_WIDTH_MIN));
     for (const char *command = finding->fix; command && *command;) {
         int length = (int)strcspn(command, "\n");
         printf("%13s %s%.*s%s\n", command == finding->fix ? "fix:" : "", terminal_style(stdout, STYLE_BOLD),
@@ -91,7 +79,7 @@ void doctor_report_text(const struct examination *examination, const struct find
         print_finding(&findings->items[i]);
         warnings += findings->items[i].verdict == VERDICT_WARNING;
     }
-    printf("\n%zu warning%s. Nothing was changed.\n", warnings, warnings == 1 ? "" : "s");
+    printf("\n%zu warning%s. Nothing was changed.\n", warnings, print_plural(warnings));
 }
 
 static double in_microseconds(uint64_t ns)

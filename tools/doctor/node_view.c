@@ -21,9 +21,9 @@ static const json_t *same_thread(const json_t *stats, const json_t *thread)
     return NULL;
 }
 
-static double share_of_time(const json_t *before, const json_t *after, const char *key, double elapsed_ns)
+static double share_of_time(struct report_span thread, const char *counter, double elapsed_ns)
 {
-    return MIN(MAX(report_number(after, key) - report_number(before, key), 0) / MAX(elapsed_ns, 1), 1);
+    return MIN(report_growth(thread, counter) / MAX(elapsed_ns, 1), 1);
 }
 
 /* A node on another machine, or in another container, has thread ids that mean something else here. */
@@ -42,11 +42,12 @@ void node_view_from_stats(struct node_view *node, const json_t *before, const js
     double elapsed_ns = report_number(after, "uptime_ns") - report_number(before, "uptime_ns");
 
     for (size_t i = 0; i < node->thread_count; i++) {
-        const json_t *now = json_array_get(threads, i), *then = same_thread(before, now);
+        const json_t *now = json_array_get(threads, i);
+        struct report_span span = {same_thread(before, now), now};
         struct node_thread *thread = &node->threads[i];
         snprintf(thread->name, sizeof thread->name, "%.15s", report_string(now, "name").text);
-        thread->busy_share = share_of_time(then, now, "busy_ns", elapsed_ns);
-        thread->run_delay_share = share_of_time(then, now, "run_delay_ns", elapsed_ns);
+        thread->busy_share = share_of_time(span, "busy_ns", elapsed_ns);
+        thread->run_delay_share = share_of_time(span, "run_delay_ns", elapsed_ns);
         node->is_local |= find_locally(thread, node->pid, (pid_t)report_number(now, "tid"));
         thread->is_pinned =
             json_array_size(json_object_get(now, "cpus")) > 0 || CPU_COUNT(&thread->cpus) == 1;

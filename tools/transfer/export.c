@@ -68,7 +68,7 @@ static void print_outcome(bool json, const char *path, uint64_t rows, uint64_t d
                              (json_int_t)rows, "duration_ms", (json_int_t)(duration_ns / NS_PER_MS)));
         return;
     }
-    printf("wrote %" PRIu64 " row%s to ", rows, rows == 1 ? "" : "s");
+    printf("wrote %" PRIu64 " row%s to ", rows, print_plural(rows));
     print_escaped(stdout, bytes_of_string(path));
     printf(" in %s\n", quantity_duration((double)duration_ns).text);
 }

@@ -108,25 +108,20 @@ static int prepare(struct job *job)
     return exit_status;
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void print_outcome(const struct job *job, uint64_t duration_ns)
 {
     const struct import_options *options = &job->options;
     if (options->create)
         schema_text_print(job->opened.table);
     uint64_t count = options->dry_run ? job->due_count : job->loaded_count;
-    printf("%s %" PRIu64 " row%s into %s", options->dry_run ? "would load" : "loaded", count, plural(count),
-           baton_table_name(job->opened.table));
+    printf("%s %" PRIu64 " row%s into %s", options->dry_run ? "would load" : "loaded", count,
+           print_plural(count), baton_table_name(job->opened.table));
     if (!options->dry_run)
         printf(" in %s", quantity_duration((double)duration_ns).text);
     if (job->kept_count > 0)
         printf("; kept %" PRIu64 " that the table had", job->kept_count);
     if (job->bad_rows.count > 0)
-        printf("; skipped %" PRIu64 " bad row%s", job->bad_rows.count, plural(job->bad_rows.count));
+        printf("; skipped %" PRIu64 " bad row%s", job->bad_rows.count, print_plural(job->bad_rows.count));
     putchar('\n');
 }
 
