@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "bench/resp_commands.h"
 #include "bench/resp_dial.h"
-#include "bench/resp_element.h"
+#include "common/resp_element.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -120,7 +120,7 @@ static void check_acknowledgement(struct link *link, struct transaction *transac
     if (likely(type == RESP_ELEMENT_STATUS) && kind != TRANSACTION_DELETE)
         return;
 
-    int64_t number = type == RESP_ELEMENT_INTEGER ? resp_element_size(text) : 0;
+    int64_t number = type == RESP_ELEMENT_INTEGER ? resp_element_size(text, BATON_VALUE_BYTES_MAX) : 0;
     if (type == RESP_ELEMENT_BULK)
         link_blame_wrong(link, first, "a value came in reply to a write");
     else if (kind == TRANSACTION_INSERT && number == 0)
@@ -164,7 +164,7 @@ static void on_element(struct resp_link *resp, struct transaction *transaction, 
     struct link *link = &resp->link;
     uint32_t expected = values_expected(link, transaction);
     if (type == RESP_ELEMENT_ARRAY)
-        transaction->progress.awaited += element->members;
+        transaction->progress.awaited += (uint32_t)element->size;
     if (unlikely(type == RESP_ELEMENT_ERROR))
         on_error(link, transaction, element->text);
     else if (transaction->kind == TRANSACTION_INCREMENT)

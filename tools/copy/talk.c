@@ -166,35 +166,33 @@ struct bytes talk_piece(struct talk *talk)
     return WORD("");
 }
 
-static struct bytes take_line(struct talk *talk)
+/* Waits for the line, and leaves it at hand. */
+static enum resp_element_type await_line(struct talk *talk, struct resp_element *line)
 {
-    for (size_t length = 0; length < BUFFER_BYTES; length++) {
-        if (at_hand(talk) < length + LINE_END.length && !gather(talk, length + LINE_END.length))
-            break;
-        if (talk->input.data[talk->read_at + length] == '\r')
-            return consume_text(talk, length);
-    }
-    return WORD("");
+    enum resp_element_type type = RESP_ELEMENT_INCOMPLETE;
+    for (size_t wanted = 1; type == RESP_ELEMENT_INCOMPLETE && gather(talk, wanted);
+         wanted = at_hand(talk) + 1)
+        type = resp_element_parse_line(bytes_of(talk->input.data + talk->read_at, at_hand(talk)),
+                                       BUFFER_BYTES, INT64_MAX / 16, line);
+    return type;
 }
 
 struct token talk_next(struct talk *talk)
 {
     while (talk->unread_bytes > 0)
         talk_piece(talk);
-    struct bytes line = talk->is_broken ? WORD("") : take_line(talk);
-    if (line.length == 0)
+    struct resp_element line = {0};
+    enum resp_element_type type = await_line(talk, &line);
+    if (type == RESP_ELEMENT_INCOMPLETE || type == RESP_ELEMENT_MALFORMED)
         return misunderstand(talk);
-    struct token token = {.type = line.data[0], .text = bytes_of(line.data + 1, line.length - 1)};
-    if (token.type == TOKEN_STATUS || token.type == TOKEN_ERROR)
-        return token;
-
-    char *end;
-    token.number = strtoll((const char *)token.text.data, &end, 10);
-    bool has_length = token.type == TOKEN_STRING || token.type == TOKEN_ARRAY;
-    if (*end || token.text.length == 0 || (has_length ? token.number < -1 : token.type != TOKEN_INTEGER))
-        return misunderstand(talk);
-    if (has_length && token.number == -1)
-        token.type = TOKEN_NULL;
+    consume(talk, 1);
+    struct token token = {(enum token_type)type, line.size, consume_text(talk, line.text.length)};
+    if (token.type == TOKEN_INTEGER) {
+        char *end;
+        token.number = strtoll((const char *)token.text.data, &end, 10);
+        if (*end || token.text.length == 0)
+            return misunderstand(talk);
+    }
     if (token.type == TOKEN_STRING)
         talk->unread_bytes = (uint64_t)token.number + LINE_END.length;
     return token;

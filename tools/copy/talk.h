@@ -5,6 +5,7 @@
  * them, and gives only TOKEN_NONE. */
 #pragma once
 
+#include "common/resp_element.h"
 #include "copy/transport.h"
 
 struct talk {
@@ -42,13 +43,13 @@ void talk_encode_word(struct buffer *buffer, struct bytes word);
 void talk_flush_if_full(struct talk *talk);
 
 enum token_type {
-    TOKEN_NONE,
-    TOKEN_NULL,
-    TOKEN_STATUS = '+',
-    TOKEN_ERROR = '-',
-    TOKEN_INTEGER = ':',
-    TOKEN_STRING = '$',
-    TOKEN_ARRAY = '*' /* its members are the tokens that follow */
+    TOKEN_NONE = RESP_ELEMENT_INCOMPLETE,
+    TOKEN_NULL = RESP_ELEMENT_NULL,
+    TOKEN_STATUS = RESP_ELEMENT_STATUS,
+    TOKEN_ERROR = RESP_ELEMENT_ERROR,
+    TOKEN_INTEGER = RESP_ELEMENT_INTEGER,
+    TOKEN_STRING = RESP_ELEMENT_BULK,
+    TOKEN_ARRAY = RESP_ELEMENT_ARRAY /* its members are the tokens that follow */
 };
 
 struct token {
