@@ -24,12 +24,11 @@ static void on_end(const baton_result *result, void *context)
         return;
     checkpoint->is_over = true;
     progress_clear(&checkpoint->progress);
-    struct bytes cause = result->length ? bytes_of(result->data, result->length)
-                                        : bytes_of_string(baton_status_text(result->status));
+    struct bytes cause = bytes_of(result->data, result->length);
     checkpoint->exit_status = result->status == BATON_OK
                                   ? target_parse_json(result, &checkpoint->answer)
-                                  : cli_fail(target_exit_status(result->status), "%.*s (error %d)",
-                                             (int)cause.length, cause.data, result->status);
+                                  : cli_fail(target_exit_status(result->status), "%s",
+                                             target_describe_error(result->status, cause).message);
 }
 
 /* A checkpoint may take any time, so the timeout applies to these questions, which show that the node lives.

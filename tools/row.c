@@ -36,9 +36,12 @@ static int print_outcome(const struct target *target, const struct key_request *
                              succeeded, "value", has_value ? print_bytes_to_json(value) : NULL));
     else if (has_value)
         print_value(value, raw);
-    return succeeded ? EXIT_OK
-                     : cli_fail(EXIT_NEGATIVE, "no such key: %.*s (error %d)",
-                                (int)MIN(request->key.length, 200), request->key.data, result->status);
+    if (succeeded)
+        return EXIT_OK;
+    struct failure cause;
+    failure_set(&cause, "no such key: %.*s", (int)MIN(request->key.length, 200), request->key.data);
+    return cli_fail(EXIT_NEGATIVE, "%s",
+                    target_describe_error(result->status, bytes_of_string(cause.message)).message);
 }
 
 static int run_on_key(const struct target *target, struct key_request request, bool raw)

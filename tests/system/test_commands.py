@@ -83,7 +83,7 @@ def test_put_get_and_del_with_a_missing_key_as_a_negative_answer(shared_node):
     shared_node.baton("del", "greeting")
     for subcommand in ("get", "del"):
         result = shared_node.baton(subcommand, "greeting", status=1)
-        assert (result.stdout, "no such key: greeting" in result.stderr) == ("", True)
+        assert (result.stdout, result.stderr) == ("", "baton: no such key: greeting (error 626) [BATON_NO_SUCH_ROW]\n")
 
 
 def test_empty_words_negative_numbers_and_dashes_are_data(shared_node):
@@ -195,7 +195,7 @@ def test_checkpoint_returns_once_it_has_ended(start_node):
 
 
 def test_checkpoint_without_durability_is_refused_plainly(shared_node):
-    assert "Durability" in shared_node.baton("checkpoint", status=2).stderr
+    assert re.search(r"Durability.* \(error 7008\) \[BATON_REFUSED\]", shared_node.baton("checkpoint", status=2).stderr)
 
 
 def test_stopped_node_times_out(node):

@@ -241,7 +241,7 @@ def test_a_wrong_call_names_its_cause_and_changes_nothing(baton, users):
     for line, cause in [
         (f"table create {USERS}", "a table named users exists"),
         ("table create-index users by_age=id", "an index named by_age exists"),
-        ("table drop-index users other", "no such index"),
+        ("table drop-index users other", 'table users has no index "other"'),
         ("table drop other", "no such table"),
         ("scan other", "no such table"),
         ("scan kv", "kv has no columns"),

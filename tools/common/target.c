@@ -1,6 +1,5 @@
 #include "common/target.h"
 
-#include "base/bytes.h"
 #include "common/shards.h"
 #include "config/text_file.h"
 
@@ -168,13 +167,38 @@ enum exit_status target_exit_status(int status)
     }
 }
 
+static const char *name_of_status(int status)
+{
+    switch (status) {
+#define STATUS_NAME_CASE(name, code, kind, text) \
+    case code:                                   \
+        return "BATON_" #name;
+        BATON_STATUS_TABLE(STATUS_NAME_CASE)
+#undef STATUS_NAME_CASE
+    default:
+        return NULL;
+    }
+}
+
+struct failure target_describe_error(int status, struct bytes cause)
+{
+    if (cause.length == 0)
+        cause = bytes_of_string(baton_status_text(status));
+    const char *name = name_of_status(status);
+    struct failure error;
+    failure_set(&error, "%.*s (error %d)%s%s%s", (int)cause.length, cause.data, status, name ? " [" : "",
+                name ? name : "", name ? "]" : "");
+    return error;
+}
+
 int target_report(const baton_connection *connection, int status)
 {
     if (status == BATON_OK)
         return EXIT_OK;
     bool is_explained = baton_last_result(connection)->status == status || baton_state(connection) == status;
-    return cli_fail(target_exit_status(status), "%s (error %d)%s",
-                    is_explained ? baton_error(connection) : baton_status_text(status), status,
+    struct failure error =
+        target_describe_error(status, bytes_of_string(is_explained ? baton_error(connection) : ""));
+    return cli_fail(target_exit_status(status), "%s%s", error.message,
                     status == BATON_NOT_PRIMARY ? "; give --host all the nodes of the group, with commas"
                                                 : "");
 }

@@ -2,6 +2,7 @@
  * Any thread. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/failure.h"
 #include "common/cli.h"
 
@@ -75,6 +76,10 @@ int target_connect_with(const struct target *target, const struct password *pass
                         baton_connection **connection, struct failure *failure);
 
 enum exit_status target_exit_status(int status);
+
+/* An error as every subcommand reports it: "CAUSE (error 626) [BATON_NO_SUCH_ROW]". An empty cause stands for
+ * the status's own text. */
+struct failure target_describe_error(int status, struct bytes cause);
 
 /* Turns the status of a blocking call into an exit status, and reports an error on standard error. */
 int target_report(const baton_connection *connection, int status);

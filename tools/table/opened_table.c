@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
+int opened_table_report_missing(const char *name)
+{
+    return cli_fail(EXIT_WRONG_CALL, "no such table: \"%.100s\"; `baton table list` shows them", name);
+}
+
 int opened_table_open(struct opened_table *opened, const struct target *target, const char *name)
 {
     *opened = (struct opened_table){0};
@@ -16,10 +21,8 @@ int opened_table_open(struct opened_table *opened, const struct target *target, 
     if (exit_status != EXIT_OK)
         return exit_status;
     int status = baton_table_open(opened->connection, name, &opened->table);
-    if (status == BATON_NO_SUCH_TABLE)
-        return cli_fail(target_exit_status(status),
-                        "no such table: \"%.100s\"; `baton table list` shows them", name);
-    return target_report(opened->connection, status);
+    return status == BATON_NO_SUCH_TABLE ? opened_table_report_missing(name)
+                                         : target_report(opened->connection, status);
 }
 
 void opened_table_close(struct opened_table *opened)
@@ -65,23 +68,23 @@ bool column_list_parse(struct column_list *list, const baton_table *table, const
     }
 }
 
-static void explain_missing_index(const baton_table *table, const char *name)
+int opened_table_report_missing_index(const baton_table *table, const char *name)
 {
     struct suggestion suggestion = {.misspelt = name};
     for (size_t i = 0; i < baton_table_index_count(table); i++)
         text_consider(&suggestion, baton_table_index(table, i)->name);
     if (suggestion.best)
-        cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"; did you mean %s?",
-                 baton_table_name(table), name, suggestion.best);
-    else
-        cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"", baton_table_name(table), name);
+        return cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"; did you mean %s?",
+                        baton_table_name(table), name, suggestion.best);
+    return cli_fail(EXIT_WRONG_CALL, "table %s has no index \"%.100s\"; `baton table list` shows them",
+                    baton_table_name(table), name);
 }
 
 int column_list_of_index(struct column_list *list, const baton_table *table, const char *name, bool is_unique)
 {
     int number = baton_table_find_index(table, name);
     if (number < 0) {
-        explain_missing_index(table, name);
+        opened_table_report_missing_index(table, name);
         return -1;
     }
     const baton_index *index = baton_table_index(table, (size_t)number);

@@ -15,6 +15,10 @@ struct opened_table {
 int opened_table_open(struct opened_table *opened, const struct target *target, const char *name);
 void opened_table_close(struct opened_table *opened);
 
+/* These say that there is none of that name, and what to do. */
+int opened_table_report_missing(const char *name);
+int opened_table_report_missing_index(const baton_table *table, const char *name);
+
 struct column_list {
     size_t count;
     uint16_t numbers[BATON_COLUMNS_MAX];

@@ -154,7 +154,10 @@ static int create_index(const struct table_call *call, const struct opened_table
 
 static int drop_index(const struct table_call *call, const struct opened_table *opened)
 {
-    return report(call, opened, baton_index_drop(opened->connection, opened->table, call->rest.items[0]));
+    const char *name = call->rest.items[0];
+    int status = baton_index_drop(opened->connection, opened->table, name);
+    return status == BATON_NO_SUCH_INDEX ? opened_table_report_missing_index(opened->table, name)
+                                         : report(call, opened, status);
 }
 
 static int add_column(const struct table_call *call, const struct opened_table *opened)

@@ -104,8 +104,7 @@ static int run(const struct watch_options *options, const baton_place *place)
         int status = place ? baton_watch_resume(connection, place, &watch)
                            : baton_watch_open(connection, options->table, (uint64_t)options->from, &watch);
         if (status == BATON_NO_SUCH_TABLE && !place)
-            exit_status = cli_fail(
-                EXIT_WRONG_CALL, "no such table: \"%.100s\"; `baton table list` shows them", options->table);
+            exit_status = opened_table_report_missing(options->table);
         else
             exit_status = watch ? follow(connection, watch, options) : target_report(connection, status);
     }

@@ -32,10 +32,9 @@ static void fail(struct flight *flight, int status, const baton_result *result)
     if (flight->outcome.status != BATON_OK)
         return;
     flight->outcome.status = status;
-    struct bytes cause = result && result->status == status && result->length > 0
-                             ? bytes_of(result->data, result->length)
-                             : bytes_of_string(baton_status_text(status));
-    failure_set(&flight->outcome.failure, "%.*s (error %d)", (int)cause.length, cause.data, status);
+    bool is_explained = result && result->status == status;
+    flight->outcome.failure = target_describe_error(
+        status, is_explained ? bytes_of(result->data, result->length) : bytes_of("", 0));
 }
 
 static void leave_open(struct flight *flight, uint64_t line)
