@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -99,6 +100,22 @@ def test_top_waits_out_a_stall_and_a_restart(watched):
     assert "ldm-0" not in terminal.wait_for("Connection refused")
     node.restart("single", Port=node.port)
     assert "waiting" not in terminal.wait_for(rf"pid {node.pid}\b(.*\n)+recv-0 ")
+
+
+def test_a_password_from_a_pipe_lasts_through_a_restart(start_node, password_file):
+    node = start_node(PasswordFile=password_file)
+    command = [*NO_LEAK_CHECK, BATON, "top", "--json", "--interval", "0.05", "--count", "600", "--port", str(node.port)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--password-file", "/dev/stdin"], **pipes) as top:
+        try:
+            top.stdin.write(password_file.read_text())
+            top.stdin.close()
+            assert json.loads(top.stdout.readline())["layout"] != "two-stage"
+            node.restart("two-stage", Port=node.port)
+            os.set_blocking(top.stdout.fileno(), False)
+            wait_until(lambda: b"two-stage" in (top.stdout.buffer.read() or b""), "a reading of the restarted node")
+        finally:
+            top.kill()
 
 
 def test_json_gives_the_rates_of_each_interval(start_node):

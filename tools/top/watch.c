@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "common/print.h"
+#include "common/shards.h"
 #include "top/activity.h"
 
 #include <math.h>
@@ -14,7 +15,19 @@ int watch_open(struct watch *watch, const struct target *target, double interval
 {
     *watch = (struct watch){.target = *target, .interval_ns = (uint64_t)(interval_seconds * NS_PER_SECOND)};
     watch->target.timeout_seconds = fmin(target->timeout_seconds, 1);
-    return target_connect_to_one(target, "these figures are of", &watch->connection);
+
+    struct target first = *target;
+    first.describes_shards = true;
+    struct failure failure;
+    int exit_status = target_read_password(target, &watch->password, &failure)
+                          ? target_connect_with(&first, &watch->password, &watch->connection, &failure)
+                          : EXIT_WRONG_CALL;
+    if (exit_status != EXIT_OK)
+        return cli_fail(exit_status, "%s", failure.message);
+    json_t *shards = shards_of(watch->connection);
+    shards_note_one_node(shards, "these figures are of");
+    json_decref(shards);
+    return EXIT_OK;
 }
 
 static void set_reading(struct watch *watch, json_t *stats)
@@ -51,8 +64,8 @@ static void on_stats(const baton_result *result, void *context)
 
 static void ask(struct watch *watch)
 {
-    if (!watch->connection &&
-        target_try_connect(&watch->target, &watch->connection, &watch->trouble) != EXIT_OK) {
+    if (!watch->connection && target_connect_with(&watch->target, &watch->password, &watch->connection,
+                                                  &watch->trouble) != EXIT_OK) {
         watch->due_ns = clock_monotonic_ns() + RECONNECT_NS;
         return;
     }

@@ -10,6 +10,7 @@
 
 struct watch {
     struct target target;
+    struct password password; /* kept, since its file may be a pipe */
     uint64_t interval_ns;
     baton_connection *connection; /* NULL while the node is away */
     uint64_t due_ns;              /* of the next question, or attempt to connect */
