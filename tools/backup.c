@@ -54,8 +54,9 @@ int backup_main(int argc, char **argv)
         .description =
             "Writes a consistent copy of the node's data to FILE, on this machine, while the node\n"
             "goes on serving. An older FILE is replaced only once the copy is whole and synced.\n"
-            "- is standard output. `batond --restore FILE` fills a new DataDir from the copy.\n"
-            "In a sharded cluster it holds one node group's share, so back up each group.\n",
+            "A FILE of - is standard output. `batond --restore FILE` fills a new data directory from the "
+            "copy.\n"
+            "In a sharded cluster it holds only one node group's data, so back up each group.\n",
         .examples = "baton backup nightly.backup\n"
                     "baton backup - | gzip > nightly.backup.gz\n",
         .flags = flags,

@@ -17,11 +17,13 @@ static int (*const functions[])(int, char **) = {SUBCOMMAND_TABLE(FUNCTION_OF)};
 static int print_help(void)
 {
     puts("Usage: baton SUBCOMMAND [ARGUMENT]... [FLAG]...\n\n"
-         "Reads, loads, watches and tunes a baton node. `batond` runs one.\n\n"
+         "Reads, loads, watches and tunes a baton node. A node is an in-memory database server, which\n"
+         "speaks Redis's protocol and its own. `batond` starts one.\n\n"
          "Subcommands:");
     SUBCOMMAND_TABLE(HELP_LINE_OF)
     puts("\n`baton SUBCOMMAND --help` lists its flags, and `baton --version` gives the version.\n"
-         "Exit status: 0 success, 1 a negative answer, 2 a wrong call, 3 any other failure.\n\n"
+         "The exit status is 0 for success, 1 for a negative answer such as a missing key, 2 for a mistake\n"
+         "in the command line, and 3 for any other failure.\n\n"
          "Examples:\n"
          "  baton compare               which thread layout is fastest on this machine?\n"
          "  baton put greeting hello\n"

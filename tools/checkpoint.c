@@ -61,15 +61,17 @@ int checkpoint_main(int argc, char **argv)
     struct target target = TARGET_OF_OPERATOR;
     double within_seconds = 0;
     const struct flag flags[] = {
-        {"within", "SECONDS", "pace it to take about this long, which disturbs writes less",
+        {"within", "SECONDS", "take about this long, which disturbs writes less (full speed)",
          .number = &within_seconds, .min = 0.001, .max = 86400},
         TARGET_FLAGS(&target),
         {0},
     };
     const struct usage usage = {
         .command = "checkpoint",
-        .description = "Runs a checkpoint now, at full speed or --within a time, and waits for its end.\n"
-                       "The node goes on serving. After it, a restart has less redo to replay.\n",
+        .description =
+            "Runs a checkpoint now, and waits for its end. The node goes on serving meanwhile.\n"
+            "A checkpoint copies all rows to disk. After it, a restart has less of the redo log, the log of\n"
+            "changes, to replay. A node also runs checkpoints by itself.\n",
         .examples = "baton checkpoint\n"
                     "baton checkpoint --within 60\n",
         .flags = flags,

@@ -1,4 +1,5 @@
 /* baton reshape: moves a running node's blocks to other threads. */
+#include "common/glossary.h"
 #include "common/layout_word.h"
 #include "common/print.h"
 #include "common/report.h"
@@ -80,18 +81,21 @@ int reshape_main(int argc, char **argv)
     struct target target = TARGET_OF_OPERATOR;
     int64_t responsiveness = BATON_KEEP_RESPONSIVENESS;
     const struct flag flags[] = {
-        {"responsiveness", "N", "0 (the largest batches) to 10 (the smallest)", .integer = &responsiveness,
-         .max = RESPONSIVENESS_MAX},
+        {"responsiveness", "N", "from 0, for large batches and throughput, to 10, for low latency",
+         .integer = &responsiveness, .max = RESPONSIVENESS_MAX},
         TARGET_FLAGS(&target),
         {0},
     };
     const struct usage usage = {
         .command = "reshape",
         .synopsis = "[LAYOUT]",
-        .description =
-            "Changes a running node's threads, its SchedulerResponsiveness, or both. LAYOUT is a name, a\n"
-            "ThreadConfig string or a configuration file. Clients see only a pause. If it fails, the old\n"
-            "layout keeps running. A restart goes back to the configured layout.\n",
+        .description = "Changes a running node's layout, its SchedulerResponsiveness setting, or both. "
+                       "Clients see only a\n"
+                       "pause. If it fails, the old layout keeps running. A restart goes back to the "
+                       "configured layout.\n"
+                       "LAYOUT is a name from `batond --help`, a value of the ThreadConfig setting, or a "
+                       "configuration file.\n"
+                       "\n" GLOSSARY_LAYOUT,
         .examples = "baton reshape three-stage\n"
                     "baton reshape 'main={count=0},tc,ldm={count=2}'\n"
                     "baton reshape node.conf\n"

@@ -83,7 +83,7 @@ int get_main(int argc, char **argv)
     };
     struct words arguments = cli_parse(&usage, argc, argv);
     if (keyed_is_meant(&keyed))
-        return raw ? cli_fail(EXIT_WRONG_CALL, "--raw is only for kv")
+        return raw ? cli_fail(EXIT_WRONG_CALL, "--raw is for plain keys, so it does not go with --table")
                    : keyed_get(&target, &keyed, arguments);
     cli_expect_arguments(&usage, arguments, 1, 1);
     if (raw && target.json)
@@ -156,7 +156,7 @@ int put_main(int argc, char **argv)
     };
     struct words arguments = cli_parse(&usage, argc, argv);
     if (keyed_is_meant(&keyed))
-        return path ? cli_fail(EXIT_WRONG_CALL, "--file is only for kv")
+        return path ? cli_fail(EXIT_WRONG_CALL, "--file is for plain keys, so it does not go with --table")
                     : keyed_put(&target, &keyed, arguments);
     size_t expected = path ? 1 : 2;
     cli_expect_arguments(&usage, arguments, expected, expected);

@@ -1,10 +1,17 @@
 /* baton stats: a node's counters, once. */
+#include "common/glossary.h"
 #include "common/print.h"
 #include "common/report.h"
 #include "common/target.h"
 #include "common/terminal.h"
 #include "common/traffic.h"
 #include "subcommands.h"
+
+static const char THREAD_NOTE[] =
+    "recv reads requests, tc routes them, ldm reads and writes the rows, and send writes the replies.\n"
+    "spin: awake and looking for work. run delay: ready to run, but waiting for a CPU. signals: messages\n"
+    "from other blocks. flushes: batches of messages passed on. sends: writes to sockets.\n"
+    "`baton stats --help` explains the other words.\n";
 
 #define THREAD_ROW "%-9s %-21s %-5s %8s %8s %9s %7s %7s %7s %7s"
 
@@ -28,7 +35,7 @@ static void print_summary(const json_t *stats)
     count += TRAFFIC_LINES;
     for (size_t i = 0; i < count; i++)
         printf("%-13s%s\n", lines[i].label, lines[i].value.text);
-    printf("%-13s%.0f, with %.0f system calls; %.0f reads by ldm, %.0f by query\n", "operations",
+    printf("%-13s%.0f on rows, with %.0f system calls; ldm served %.0f reads, and query %.0f\n", "operations",
            report_number(stats, "ops"), report_number(stats, "syscalls"), report_number(stats, "ldm_reads"),
            report_number(stats, "query_reads"));
 }
@@ -56,6 +63,7 @@ static void print_threads(const json_t *stats)
                duration_of(thread, "spin_ns").text, duration_of(thread, "run_delay_ns").text,
                count_of(thread, "signals").text, count_of(thread, "flushes").text,
                count_of(thread, "sends").text, count_of(thread, "wakeups").text);
+    printf("\n%s%s%s", terminal_style(stdout, STYLE_DIM), THREAD_NOTE, terminal_style(stdout, STYLE_RESET));
 }
 
 int stats_main(int argc, char **argv)
@@ -64,9 +72,10 @@ int stats_main(int argc, char **argv)
     const struct flag flags[] = {TARGET_FLAGS(&target), {0}};
     const struct usage usage = {
         .command = "stats",
-        .description =
-            "Prints a node's counters, since its start; those of threads, since the last reshape.\n"
-            "--json has them all, unrounded.\n",
+        .description = "Prints a node's counters. They count from its start, except those of the threads, "
+                       "which count from\n"
+                       "the last `baton reshape`. --json gives all counters, unrounded.\n"
+                       "\n" GLOSSARY_SUMMARY "\n" GLOSSARY_LAYOUT GLOSSARY_OTHER_BLOCKS,
         .examples = "baton stats\n"
                     "baton stats --json | jq .rows\n",
         .flags = flags,

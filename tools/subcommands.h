@@ -13,16 +13,16 @@
     X(import, "load a table from CSV or JSON Lines") \
     X(export, "write a table as CSV or JSON Lines") \
     X(watch, "print the changes to a table as they are committed") \
-    X(bench, "load a node, check every value, and report throughput and latency") \
-    X(compare, "load a node in each layout, and recommend one") \
+    X(bench, "put load on a node, check every value, and report throughput and latency") \
+    X(compare, "measure several layouts of a node's threads, and recommend one") \
     X(stats, "print a node's counters") \
-    X(top, "watch the pipeline live") \
+    X(top, "show live how busy a node's threads are") \
     X(reshape, "change a running node's threads") \
-    X(checkpoint, "run a checkpoint now, and wait for its end") \
+    X(checkpoint, "copy all rows to disk now, so that a restart is quicker") \
     X(backup, "write a consistent copy of a node's data to a file") \
-    X(cluster, "show node groups, change a primary, or move slots") \
+    X(cluster, "show replicated node groups, change a primary, or move keys between groups") \
     X(copy, "copy all keys between baton, Redis and Valkey") \
-    X(doctor, "find what on this machine costs a node latency") \
+    X(doctor, "find what on this machine slows a node down") \
     /* end */
 /* clang-format on */
 

@@ -483,7 +483,7 @@ def test_a_target_with_keys_is_changed_only_when_told_how(redis, ours):
 def test_one_database_goes_to_the_one_that_is_named(redis, ours):
     redis.run("SET zero v", "SELECT 2", "SET two v")
     ours.run("SET own v")
-    assert "leaves out 1 keys" in copy(f"{redis.url}/2", f"{ours.url}/5", "--flush", "--verify").stderr
+    assert "leaves out 1 key in others" in copy(f"{redis.url}/2", f"{ours.url}/5", "--flush", "--verify").stderr
     copy(f"{redis.url}/2", ours)
     copy(f"{ours.url}/0", f"{ours.url}/7")
     assert sorted(contents(ours)) == [(0, b"own"), (2, b"two"), (5, b"two"), (7, b"own")]

@@ -67,7 +67,7 @@ def test_top_shows_tables_and_the_errors_of_each_interval(watched):
     node, terminal = watched
     with node.native() as client:
         client.write(b"a", b"1")
-        terminal.wait_for(r"^tables +kv: 1 rows, .*\nlatency .*\nkeys .*\ntransactions .*\nerrors +none")
+        terminal.wait_for(r"^tables +kv: 1 row, .*\nlatency .*\nkeys .*\ntransactions .*\nerrors +none")
 
         def shows_an_error():
             client.insert(b"a", b"1")

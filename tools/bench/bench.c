@@ -36,8 +36,9 @@ static void on_phase_end(void *context, const struct phase_result *result)
     if (process_was_paused())
         cli_notice("%s: bench was stopped and continued, and that pause is in its figures", result->name);
     if (result->errors)
-        cli_notice("%s: %" PRIu64 " errors, %" PRIu64 " of them wrong values; the first at %s", result->name,
-                   result->errors, result->wrong_values, result->first_error);
+        cli_notice("%s: %" PRIu64 " error%s, of which wrong values: %" PRIu64 "; the first was at %s",
+                   result->name, result->errors, print_plural(result->errors), result->wrong_values,
+                   result->first_error);
     for (size_t i = 0; i < TATP_KINDS; i++)
         if (result->tatp.kinds[i].is_far_from_expected)
             cli_notice("%s: %.1f%% of %s succeeded, which is far from the expected %.1f%%", result->name,
@@ -98,9 +99,11 @@ int bench_main(int argc, char **argv)
         .command = "bench",
         .synopsis = "",
         .description =
-            "Loads a node, or over resp any Redis server, and reports throughput and latency. It checks\n"
-            "every value that it reads, touches only rows of its own, and removes them at its end.\n"
-            "Exit status 1 means that a value was wrong or missing; 3, any other error.\n",
+            "Puts load on a node, or with --protocol resp on any Redis server, and reports throughput and\n"
+            "latency. It checks every value that it reads, touches only rows of its own, and removes them at "
+            "its\n"
+            "end. Exit status 1 means that a value was wrong or missing; 3, any other error.\n"
+            "\n" LOAD_WORKLOADS_HELP,
         .examples = "baton bench -t 4 -con 4 -p 250 -o 1000 --seconds 3\n"
                     "baton bench --workload mixed --keys 1000000 --read-share 50 --distribution zipf\n"
                     "baton bench --workload mixed --rate 20000 --seconds 10 --warmup 1\n"

@@ -6,13 +6,20 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+
+enum { COLUMNS = 100 };
+
+static const char NOTE[] =
+    "p50, p99, p99.9: the time within which that percentage of the transactions was answered.\n"
+    "retries: tries that met a temporary error. client: how busy bench's own busiest thread was.\n";
 
 static void print_heading(const struct load_options *options)
 {
-    char description[256];
-    load_options_describe(options, description, sizeof description);
-    printf("%s\n\n%s%-10s %8s %8s %8s", description, terminal_style(stdout, STYLE_BOLD), "phase", "ops",
-           "time", "ops/s");
+    char *description = load_options_describe(options);
+    print_wrapped(stdout, description, 0, COLUMNS);
+    free(description);
+    printf("\n%s%-10s %8s %8s %8s", terminal_style(stdout, STYLE_BOLD), "phase", "ops", "time", "ops/s");
     if (options->rate > 0)
         printf(" %8s", "offered");
     printf(" %8s %8s %8s %8s %7s %7s %6s%s\n", "p50", "p99", "p99.9", "max", "errors", "retries", "client",
@@ -59,8 +66,10 @@ static void print_tatp(const struct tatp_result *result)
         putchar('\n');
     }
     const struct tatp_rule *destination = &TATP_RULES[TATP_GET_NEW_DESTINATION];
-    printf("  the specification's own rules give %s %.1f%% to %.1f%%\n", destination->name,
-           destination->success_low * 100, destination->success_high * 100);
+    printf("  A transaction succeeds if it finds or inserts its row; some are meant not to.\n"
+           "  TATP expects %.1f%% of %s to succeed, but its own rules lead to %.1f%% to %.1f%%.\n",
+           destination->expected_success * 100, destination->name, destination->success_low * 100,
+           destination->success_high * 100);
     printf("  qualified throughput: %.0f successful transactions a second\n", result->qualified_per_sec);
     fflush(stdout);
 }
@@ -124,7 +133,7 @@ static void print_summary(const struct bench_report *report)
     const char *const other[] = {LOAD_WORKLOAD_NAMES[report->options->workload], NULL};
     const char *const *names = report->options->workload == LOAD_FLEXASYNCH ? flexasynch : other;
 
-    putchar('\n');
+    printf("\n%s%s%s\n", terminal_style(stdout, STYLE_DIM), NOTE, terminal_style(stdout, STYLE_RESET));
     for (; *names; names++) {
         struct series series = series_of(report->phases, *names);
         if (series.count > 0)
@@ -133,8 +142,8 @@ static void print_summary(const struct bench_report *report)
             printf("  the rate was not kept: %s operations were due but never sent\n",
                    quantity_count(series.unsent).text);
         if (series.client_bottleneck)
-            puts("  the client was the bottleneck: give it more CPUs with -executor_cpus, and a -con for "
-                 "each");
+            puts("  the client was the bottleneck: give it more CPUs with -executor_cpus, and a connection "
+                 "for each");
     }
 }
 

@@ -6,6 +6,18 @@
 #include "bench/load_options.h"
 #include "common/cli.h"
 
+#define LOAD_WORKLOADS_HELP                                                                                \
+    "Workloads:\n"                                                                                         \
+    "  flexasynch   inserts, reads, updates, reads again and deletes every row of a table\n"               \
+    "  mixed        reads and writes random keys\n"                                                        \
+    "  transfer     moves money between two accounts in a transaction, and checks the totals\n"            \
+    "  scan         reads ranges of an ordered index\n"                                                    \
+    "  counters     raises two random counters in Redis's MULTI and EXEC, and checks their sum\n"          \
+    "  lookup       reads random rows through a unique index\n"                                            \
+    "  tatp         the standard Telecom Application Transaction Processing benchmark\n"                   \
+    "The first is named after flexAsynch, the benchmark of MySQL's NDB Cluster. The flags with one dash\n" \
+    "are that program's.\n"
+
 struct load_flags;
 
 /* `defaults` start from load_options_init(). free() releases the result. */

@@ -1,6 +1,8 @@
 #include "bench/load_options.h"
 
 #include "base/buffer.h"
+#include "base/text.h"
+#include "common/print.h"
 
 const char *const LOAD_PROTOCOL_NAMES[LOAD_PROTOCOLS] = {"native", "resp"};
 const char *const LOAD_WORKLOAD_NAMES[LOAD_WORKLOADS] = {"flexasynch", "mixed",  "transfer", "scan",
@@ -43,27 +45,30 @@ static void describe_rows(const struct load_options *options, struct buffer *tex
     if (options->workload == LOAD_MIXED || options->workload == LOAD_TRANSFER)
         buffer_printf(text, ", %u%% reads", options->read_percent);
     if (options->workload == LOAD_SCAN)
-        buffer_printf(text, ", %u a scan", options->scan_rows);
+        buffer_printf(text, ", %u rows in each scan", options->scan_rows);
     if (options->workload == LOAD_LOOKUP)
         buffer_printf(text, ", by %s", options->by_key ? "key" : "a unique index");
     if (options->distribution == LOAD_ZIPF)
         buffer_printf(text, ", Zipf %g", options->zipf_exponent);
 }
 
-void load_options_describe(const struct load_options *options, char *text, size_t size)
+char *load_options_describe(const struct load_options *options)
 {
     struct buffer line = {0};
-    buffer_printf(&line, "%s over %s: ", LOAD_WORKLOAD_NAMES[options->workload],
+    buffer_printf(&line, "%s workload, %s protocol: ", LOAD_WORKLOAD_NAMES[options->workload],
                   LOAD_PROTOCOL_NAMES[options->protocol]);
     describe_rows(options, &line);
-    buffer_printf(&line, "; -t %u -con %u -p %u", options->requesters, options->connections,
-                  options->parallel);
+    buffer_printf(&line,
+                  "; %u thread%s (-t) on %u connection%s (-con), each with %u transaction%s in flight (-p)",
+                  options->requesters, print_plural(options->requesters), options->connections,
+                  print_plural(options->connections), options->parallel, print_plural(options->parallel));
     if (options->operations > 1)
-        buffer_printf(&line, " -c %u", options->operations);
+        buffer_printf(&line, " of %u operations (-c)", options->operations);
     if (options->rate > 0)
-        buffer_printf(&line, " --rate %.10g", options->rate);
-    snprintf(text, size, "%.*s", (int)line.length, line.data ? (const char *)line.data : "");
+        buffer_printf(&line, ", at %.10g operations a second (--rate)", options->rate);
+    char *text = text_format("%.*s", (int)line.length, line.data ? (const char *)line.data : "");
     buffer_free(&line);
+    return text;
 }
 
 static void set_number(json_t *object, const char *name, uint32_t number)

@@ -97,8 +97,8 @@ extern const char *const LOAD_DISTRIBUTION_NAMES[LOAD_DISTRIBUTIONS];
 /* flexAsynch's defaults. Those that depend on the workload are left to load_flags_resolve(). */
 void load_options_init(struct load_options *options);
 
-/* The load in one line, such as "flexasynch over native: 16000 rows of 25 columns; -t 1 -con 1 -p 32". */
-void load_options_describe(const struct load_options *options, char *text, size_t size);
+/* The load in a sentence. The caller frees it. */
+char *load_options_describe(const struct load_options *options);
 json_t *load_options_json(const struct load_options *options);
 
 /* How many threads the load runs on. Each drives several requesters, so this is often less than -t. */

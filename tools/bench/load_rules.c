@@ -153,10 +153,10 @@ static bool resolve_sizes(const struct load_flags *flags, struct load_options *o
     if (options->workload != LOAD_FLEXASYNCH)
         return true;
     if (in_flight * options->rounds > UINT32_MAX)
-        return failure_set(
-            failure,
-            "-t x -p x -o x -c is %.0f rows, and the most is %u; for a longer run, use --seconds or -l",
-            in_flight * options->rounds, UINT32_MAX);
+        return failure_set(failure,
+                           "the product of -t, -p, -o and -c is %.0f rows, and the most is %u; for a longer "
+                           "run, use --seconds or -l",
+                           in_flight * options->rounds, UINT32_MAX);
     options->keys = (uint32_t)(in_flight * options->rounds);
     return true;
 }
@@ -205,8 +205,8 @@ static bool check_that_flags_fit(const struct load_flags *flags, const struct lo
         {tatp && (locks || options->overwrite),
          "tatp's transactions are fixed; leave out the lock flag and -write"},
         {!tatp && options->distribution == LOAD_NURAND, "--distribution nurand needs --workload tatp"},
-        {flexasynch && flags->keys != FLAG_NOT_GIVEN,
-         "flexasynch has -t x -p x -o x -c rows; --keys is for the other workloads"},
+        {flexasynch && flags->keys != FLAG_NOT_GIVEN, "in flexasynch, the number of rows is the product of "
+                                                      "-t, -p, -o and -c; --keys is for the other workloads"},
         {flexasynch && options->distribution == LOAD_ZIPF,
          "flexasynch takes its rows in turn; for Zipf keys, add --workload mixed"},
         {given(flags->zipf_exponent) && options->distribution != LOAD_ZIPF,

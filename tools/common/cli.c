@@ -107,8 +107,8 @@ static void print_flags(const struct flag *flags)
 static void print_help(const struct usage *usage)
 {
     const char *synopsis = usage->synopsis ? usage->synopsis : "";
-    printf("Usage: baton %s %s%s[FLAG]...\n\n%s\nFlags:\n", usage->command, synopsis, *synopsis ? " " : "",
-           usage->description);
+    printf("Usage: baton %s %s%s[FLAG]...\n\n%s\nFlags, with their defaults in parentheses:\n",
+           usage->command, synopsis, *synopsis ? " " : "", usage->description);
     print_flags(help_flags);
     print_flags(usage->flags);
     puts("\nExamples:");

@@ -114,11 +114,11 @@ static struct report_text describe_data(const json_t *stats)
 {
     struct report_text line = {""};
     double rows = report_number(stats, "rows");
-    report_append(&line, "%.0f %s in %s of %s", rows, rows == 1 ? "row" : "rows",
+    report_append(&line, "%.0f row%s in %s, of %s allowed", rows, print_plural((uint64_t)rows),
                   quantity_bytes(report_number(stats, "memory_used")).text,
                   quantity_bytes(report_number(stats, "memory_limit")).text);
     if (report_number(stats, "memory_resident") > 0)
-        report_append(&line, "; the process has %s",
+        report_append(&line, "; the whole process takes %s",
                       quantity_bytes(report_number(stats, "memory_resident")).text);
     return line;
 }
@@ -134,8 +134,8 @@ static struct report_text describe_clients(const json_t *stats)
 static struct report_text describe_durability(const json_t *durability)
 {
     struct report_text line = report_string(durability, "mode");
-    report_append(&line, ", epoch %.0f (%.0f on disk), redo %s of %s", report_number(durability, "epoch"),
-                  report_number(durability, "durable_epoch"),
+    report_append(&line, ", epoch %.0f (on disk up to %.0f), redo %s of %s",
+                  report_number(durability, "epoch"), report_number(durability, "durable_epoch"),
                   quantity_bytes(report_number(durability, "redo_used")).text,
                   quantity_bytes(report_number(durability, "redo_size")).text);
     return line;
@@ -160,7 +160,7 @@ static struct report_text describe_group(const json_t *group)
                   report_number(group, "term"), report_number(group, "in_sync"),
                   report_number(group, "members"), report_number(group, "lag_epochs"),
                   quantity_duration(report_number(group, "lag_ns")).text,
-                  report_is_true(group, "arbiter_up") ? "" : ", no etcd");
+                  report_is_true(group, "arbiter_up") ? "" : ", can't reach etcd");
     return line;
 }
 

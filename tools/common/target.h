@@ -35,15 +35,15 @@ struct target {
     TARGET_ADDRESS_FLAGS(target), \
     {"json", NULL, "print JSON", .given = &(target)->json}
 #define TARGET_ADDRESS_FLAGS(target) \
-    {"host", "HOST", "the node's address (127.0.0.1), its UnixSocket, or a group's as A:PORT,B:PORT", .text = &(target)->host}, \
+    {"host", "HOST", "the node's address (127.0.0.1), its Unix socket, or a node group: A:PORT,B:PORT", .text = &(target)->host}, \
     {"port", "N", "its port (7186)", .integer = &(target)->port, .min = 1, .max = 65535}, \
-    {"user", "NAME", "who to log in as (default)", .text = &(target)->user}, \
-    {"password-file", "FILE", "holds the password", .text = &(target)->password_file}, \
+    {"user", "NAME", "the user to log in as (the one named \"default\")", .text = &(target)->user}, \
+    {"password-file", "FILE", "read the password from this file", .text = &(target)->password_file}, \
     {"tls", NULL, "use TLS, and verify the node; each --tls-... flag implies it", .given = &(target)->tls}, \
-    {"tls-ca", "FILE", "who may have signed the node's certificate (the system's list)", \
+    {"tls-ca", "FILE", "the certificate authorities to trust (the system's)", \
      .text = &(target)->tls_ca_file}, \
-    {"tls-cert", "FILE", "a certificate to show, if the node wants one", .text = &(target)->tls_cert_file}, \
-    {"tls-key", "FILE", "its key (in the same file)", .text = &(target)->tls_key_file}, \
+    {"tls-cert", "FILE", "a client certificate, if the node asks for one", .text = &(target)->tls_cert_file}, \
+    {"tls-key", "FILE", "that certificate's private key (in the same file)", .text = &(target)->tls_key_file}, \
     {"tls-server-name", "NAME", "the name that the node's certificate must have (HOST)", \
      .text = &(target)->tls_server_name}, \
     {"timeout", "SECONDS", "how long to wait for an answer (30)", .number = &(target)->timeout_seconds, \

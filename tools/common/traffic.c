@@ -75,7 +75,7 @@ static struct report_text describe_latency(const json_t *traffic)
 {
     struct report_text line = {""};
     describe_percentiles(&line, "requests", json_object_get(traffic, "request_latency"));
-    describe_percentiles(&line, "syncs", json_object_get(traffic, "sync_latency"));
+    describe_percentiles(&line, "disk syncs", json_object_get(traffic, "sync_latency"));
     return *line.text ? line : (struct report_text){"no requests"};
 }
 
@@ -84,7 +84,7 @@ static struct report_text describe_keys(const json_t *traffic)
     struct report_text line = {""};
     double hits = report_number(traffic, "hits"), reads = hits + report_number(traffic, "misses");
     if (reads > 0)
-        report_append(&line, "%.1f%% of %.0f reads found theirs; ", 100 * hits / reads, reads);
+        report_append(&line, "%.1f%% of %.0f reads found their key; ", 100 * hits / reads, reads);
     report_append(&line, "%.0f expired, %.0f evicted", report_number(traffic, "expired"),
                   report_number(traffic, "evicted"));
     return line;

@@ -2,6 +2,7 @@
 
 #include "bench/load.h"
 #include "bench/load_flags.h"
+#include "common/glossary.h"
 #include "compare/cpu_split.h"
 #include "compare/lineup.h"
 
@@ -16,13 +17,19 @@
 enum { DEFAULT_REQUESTERS = 4, DEFAULT_REQUESTERS_MAX = 32, DEFAULT_PARALLEL = 250, DEFAULT_ROWS = 250000 };
 
 static const char DESCRIPTION[] =
-    "Starts a node for each layout, loads it, sets the results side by side and recommends one.\n"
-    "With --host it reshapes a running node instead, loads that from here, and puts its layout back.\n"
-    "A LAYOUT is a name, a ThreadConfig string or a configuration file. With none, it compares single,\n"
-    "two-stage, three-stage, four-stage, wide, query, unbatched and automatic, and on a larger machine also\n"
-    "layouts that it generates for the CPUs. New nodes have Durability=none unless --set says otherwise.\n"
-    "Here the load's defaults are -t 4 -con 4 -p 250 -o 250 --seconds 0.3, with more -t and -con on a\n"
-    "larger machine. With -o and no --seconds, each phase makes one pass.\n";
+    "Finds out which layout of a node's threads suits this machine. It starts a node for each layout,\n"
+    "puts load on it as `baton bench` does, sets the results side by side and recommends one. With\n"
+    "--host it gives a running node each layout in turn instead, and puts its own back at the end.\n"
+    "\n"
+    "A LAYOUT is a name from `batond --help`, a value of the ThreadConfig setting, or a configuration\n"
+    "file. With none, it compares single, two-stage, three-stage, four-stage, wide, query, unbatched and\n"
+    "automatic. On a larger machine it adds layouts of its own, which are named after their threads:\n"
+    "r2-t1-l4 has two recv threads, one tc and four ldm.\n"
+    "\n"
+    "New nodes keep nothing on disk (Durability=none), unless --set says otherwise. Here the load's\n"
+    "defaults are -t 4 -con 4 -p 250 -o 250 --seconds 0.3, with more -t and -con on a larger machine.\n"
+    "With -o and no --seconds, each phase makes one pass.\n"
+    "\n" GLOSSARY_LAYOUT "\n" LOAD_WORKLOADS_HELP;
 
 static const char EXAMPLES[] = "baton compare\n"
                                "baton compare --p99 500 --html report.html\n"
@@ -169,16 +176,17 @@ bool arguments_parse(struct request *request, struct outputs *outputs, const str
     struct load_flags *load_flags = load_flags_new(&defaults);
     const struct flag flags[] = {
         {.help = "What to compare"},
-        {"responsiveness", "LIST", "run each layout at each of these levels, such as 0,5,10",
+        {"responsiveness", "LIST", "try each of these values of SchedulerResponsiveness, such as 0,5,10",
          .text = &responsiveness},
         {"set", "KEY=VALUE", "a setting for every node; may repeat", .list = &request->assignments},
         {"cpu-budget", "N", "the CPUs that a node may use (all that the client leaves)", .integer = &budget,
          .min = 1, .max = CPU_LIST_CPUS_MAX},
         {"repeat", "N", "how often each layout is measured (3; up to 12 in a close race)",
          .given = &has_repeats, .integer = &repeats, .min = 1, .max = REPEATS_MAX},
-        {"p99", "US", "rank by the highest rate whose p99 is within US microseconds",
+        {"p99", "US", "rank by the highest rate at which 99% are answered within US microseconds",
          .number = &request->p99_target_us, .min = 0.001, .max = 1e9},
-        {"curve", NULL, "also measure latency at five offered rates", .given = &request->wants_curve},
+        {"curve", NULL, "also measure latency at five rates, from 10% to 90% of the peak",
+         .given = &request->wants_curve},
         {"dry-run", NULL, "list the layouts and their CPUs, and start nothing", .given = &outputs->dry_run},
         {"topology", "SxCxT", "with --dry-run: plan for S sockets, each of C cores with T threads",
          .text = &topology},

@@ -139,11 +139,10 @@ static void note_disturbance(struct verdict *verdict, const struct comparison *c
         run_thread_shares(run, thread, shares);
         if (run->is_oversubscribed || plan->shares_cpu || shares[ACTIVITY_RUN_DELAY] < DISTURBED_RUN_DELAY)
             continue;
-        notices_add(
-            &verdict->caveats,
-            "Something else was using the CPUs: %s of %s waited for one %s of the time. `baton doctor` "
-            "can name it.",
-            plan->name, run->label, phrase_percent(shares[ACTIVITY_RUN_DELAY]).text);
+        notices_add(&verdict->caveats,
+                    "Something else was using the CPUs: the thread %s of layout %s waited for one %s of the "
+                    "time. `baton doctor` can name it.",
+                    plan->name, run->label, phrase_percent(shares[ACTIVITY_RUN_DELAY]).text);
         return;
     }
 }
@@ -182,7 +181,7 @@ static void note_limits_of_result(struct verdict *verdict, const struct comparis
                     chosen->label, spread * 100);
     if ((chosen->is_file && !request_is_remote(&comparison->request)) ||
         comparison->request.assignments.count)
-        notices_add(&verdict->caveats, "The result holds with the other settings %s.",
+        notices_add(&verdict->caveats, "This was measured with the other settings %s, so keep those too.",
                     chosen->is_file ? "of that layout's file" : "that --set gave");
 }
 

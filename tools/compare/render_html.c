@@ -103,7 +103,8 @@ static void write_target_chart(const struct page *page)
     snprintf(title, sizeof title, "Highest rate with a p99 within %s",
              phrase_trimmed(phrase_microseconds(page->comparison->request.p99_target_us)).text);
     open_card(page->out, "", title);
-    write_note(page->out, "An open loop, searched anew in each repeat. This decides the recommendation.");
+    write_note(page->out, "Requests were sent at steady rates, and each repeat searched for the highest "
+                          "anew. This decides the recommendation.");
     charts_rates(page->out, page->comparison, page->verdict, FIGURE_TARGET_RATE);
     fputs("</section>\n", page->out);
 }
@@ -111,9 +112,9 @@ static void write_target_chart(const struct page *page)
 static void write_throughput_chart(const struct page *page)
 {
     open_card(page->out, "", "Throughput");
-    write_note_and_free(
-        page->out, text_format("Median of the %s phase, with a dot for each repeat. * is oversubscribed.",
-                               load_measured_phase(&page->comparison->request.load)));
+    write_note_and_free(page->out, text_format("Median of the %s phase, with a dot for each repeat. * had "
+                                               "too few CPUs to give each thread its own.",
+                                               load_measured_phase(&page->comparison->request.load)));
     charts_rates(page->out, page->comparison, page->verdict, FIGURE_OPS_PER_SEC);
     fputs("</section>\n", page->out);
 }
@@ -133,10 +134,9 @@ static void write_latency_chart(const struct page *page)
 {
     FILE *out = page->out;
     open_card(out, "wide", "Latency against load");
-    write_note(
-        out,
-        "p99 of an open loop, timed from when each operation was due, on a logarithmic scale. At a hollow "
-        "point the layout fell behind the offered rate.");
+    write_note(out, "Requests were sent at steady rates. This is the time within which 99% were answered, "
+                    "counted from when each was due, on a logarithmic scale. At a hollow point the layout "
+                    "fell behind the offered rate.");
     fputs("<div class=\"legend\">", out);
     for (size_t i = 0; i < page->comparison->run_count; i++) {
         char opening[32];
@@ -162,7 +162,7 @@ static void write_layout(const struct page *page, const struct run *run)
 
     char *placement = summary_placement(page->comparison, run);
     struct bottleneck bottleneck = run_bottleneck(run);
-    write_note_and_free(out, text_format("%s ops/s; %s; bottleneck: %s on %s",
+    write_note_and_free(out, text_format("%s ops/s; %s. It was limited by %s, and %s was its busiest thread.",
                                          phrase_rate(run_median(run, FIGURE_OPS_PER_SEC)).text, placement,
                                          summary_bottleneck(&bottleneck).text,
                                          run->config.layout.threads[bottleneck.thread].name));
@@ -180,7 +180,8 @@ static void write_layouts(const struct page *page)
     fputs(
         "<h2>The layouts</h2>\n"
         "<p class=\"note\">A box is a thread, with the blocks that it ran and the share of its time that it "
-        "worked. The busiest has a dark outline.</p>\n"
+        "worked. The busiest has a dark outline. recv reads requests, tc routes them, ldm reads and writes "
+        "the rows, query serves reads, and send writes replies.</p>\n"
         "<div class=\"legend\"><span class=\"work\">work</span><span class=\"spin\">spin</span>"
         "<span class=\"run_delay\">queued for a CPU</span><span class=\"sleep\">sleep</span></div>\n"
         "<div class=\"cards\" id=\"layouts\">\n",
@@ -252,7 +253,7 @@ void render_html(FILE *out, const struct comparison *comparison, const struct ve
             "<h1>Which layout should this machine run?</h1>\n",
             REPORT_STYLE);
     write_note_and_free(out, summary_machine(comparison));
-    write_note_and_free(out, summary_load(comparison));
+    write_note_and_free(out, load_options_describe(&comparison->request.load));
 
     fputs("<div class=\"cards\">\n", out);
     write_verdict(&page);

@@ -129,7 +129,7 @@ static void write_sheet(const struct page *page, const struct sheet *sheet)
 static void write_setting(const struct page *page, const struct comparison *comparison)
 {
     write_and_free(page, "Machine  ", summary_machine(comparison));
-    write_and_free(page, "Load     ", summary_load(comparison));
+    write_and_free(page, "Load     ", load_options_describe(&comparison->request.load));
 }
 
 /* Says what each abbreviated label stands for, once for a layout that has several runs. */
@@ -150,7 +150,9 @@ static void write_legend(const struct page *page, const struct comparison *compa
                                        (int)strcspn(twin->label, " "), twin->label));
     }
     if (levels > 1)
-        write_paragraph(page, "         ", "r is SchedulerResponsiveness");
+        write_paragraph(
+            page, "         ",
+            "r is the setting SchedulerResponsiveness: 0 has the largest batches, and 10 the smallest");
 }
 
 static void write_verdict(const struct page *page, const struct verdict *verdict)
@@ -160,7 +162,8 @@ static void write_verdict(const struct page *page, const struct verdict *verdict
     for (size_t i = 0; i < verdict->caveats.count; i++)
         write_paragraph(page, "  - ", verdict->caveats.lines[i]);
     if (verdict->paste)
-        fprintf(page->out, "\n%s%s%s", style(page, STYLE_GREEN), verdict->paste, style(page, STYLE_RESET));
+        fprintf(page->out, "\nFor the node's configuration file:\n%s%s%s", style(page, STYLE_GREEN),
+                verdict->paste, style(page, STYLE_RESET));
 }
 
 static void write_summary(const struct page *page, summary_sheet *build, const struct comparison *comparison,
@@ -203,9 +206,10 @@ void render_text_plan(FILE *out, const struct comparison *comparison)
         char *placement = summary_placement(comparison, run);
         size_t threads = run_thread_count(run);
         write_title(&page, run->label);
-        write_and_free(&page, "  ",
-                       text_format("%zu thread%s; %s%s", threads, print_plural(threads), placement,
-                                   run->is_oversubscribed ? "; oversubscribed" : ""));
+        write_and_free(
+            &page, "  ",
+            text_format("%zu thread%s; %s%s", threads, print_plural(threads), placement,
+                        run->is_oversubscribed ? "; too few CPUs to give each thread its own" : ""));
         write_paragraph(&page, "  ", run->config.layout.thread_config);
         free(placement);
     }

@@ -78,8 +78,7 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
     const struct request *request = &comparison->request;
     struct sheet sheet = start_sheet(
         "* oversubscribed: too few CPUs to give each thread its own. spread: how far the repeats lie apart; "
-        "a tie is "
-        "within that noise of the best. p50, p99: the time within which 50% and 99% of the requests "
+        "a tie is within that noise of the best. p50, p99: the time within which 50% and 99% of the requests "
         "were answered. CPU/op: the node's work for one operation. batch: requests handled in one go.");
     size_t most = comparison_most_repeats(comparison);
     if (most > request->repeats)
@@ -108,11 +107,11 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
 
 struct sheet summary_target(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet = start_sheet(
-        "Requests were sent at a steady rate, and timed from when each was due. 0: no rate that was tried "
-        "met "
-        "the target. best p99: the lowest seen at any rate. * oversubscribed: too few CPUs to give each "
-        "thread its own.");
+    struct sheet sheet =
+        start_sheet("Requests were sent at a steady rate, and timed from when each was due. p99: the time "
+                    "within which 99% were answered. A rate of 0 means that none that was tried met the "
+                    "target. best p99: the lowest seen at any rate. met in: the repeats that met the target. "
+                    "* oversubscribed: too few CPUs to give each thread its own.");
     if (verdict->goal != GOAL_RATE_AT_TARGET)
         return sheet;
     sheet_set_title(&sheet, "Measured: the highest rate with a p99 within %s",
@@ -156,7 +155,8 @@ struct sheet summary_curve(const struct comparison *comparison, const struct ver
     struct sheet sheet = start_sheet(NULL);
     if (!comparison->request.wants_curve)
         return sheet;
-    sheet_set_title(&sheet, "p99 at a share of each layout's own peak rate");
+    sheet_set_title(&sheet,
+                    "The time within which 99%% were answered, at a share of each layout's own peak rate");
     for (size_t i = 0; i < CURVE_POINTS; i++)
         sheet_add_column(&sheet, CURVE_STEPS[i].name, COLUMN_NUMBER);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
@@ -191,7 +191,8 @@ struct sheet summary_threads(const struct comparison *comparison, const struct v
     (void)verdict;
     struct sheet sheet = start_sheet(
         "spin: awake and looking for work. queued: ready to run, but waiting for a CPU. handed on: how many "
-        "messages the thread passes on at a time. Of many threads, the busiest of each type is shown.");
+        "messages the thread passes on at a time. Of many threads, the busiest of each type is shown. A "
+        "thread is named after its stage; see the table of stages.");
     sheet_set_title(&sheet, "Where each thread's time goes");
     sheet_add_column(&sheet, "thread", COLUMN_TEXT);
     sheet_add_column(&sheet, "", COLUMN_BAR);
@@ -218,37 +219,38 @@ static void add_stage(struct sheet_row *row, const struct stage_figures *stage)
 
 struct cell summary_bottleneck(const struct bottleneck *bottleneck)
 {
+    static const char *const LIMITS[] = {
+        [LIMIT_CLIENT] = "the client", [LIMIT_CPUS] = "too few CPUs", [LIMIT_WAITS] = "waiting"};
     struct cell cell;
-    const char *stage = block_type_name(bottleneck->stage);
     if (bottleneck->limit == LIMIT_THREAD)
-        snprintf(cell.text, sizeof cell.text, "%s", stage);
+        snprintf(cell.text, sizeof cell.text, "work in %s", block_type_name(bottleneck->stage));
     else
-        snprintf(cell.text, sizeof cell.text, "%s, then %s", limit_name(bottleneck->limit), stage);
+        snprintf(cell.text, sizeof cell.text, "%s", LIMITS[bottleneck->limit]);
     return cell;
 }
 
 struct sheet summary_stages(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet =
-        start_sheet("recv reads requests, tc routes them, ldm owns the rows, query serves reads, and send "
-                    "writes replies. "
-                    "Outside transactions tc does almost nothing, so a thread of its own can't pay off; try "
-                    "--workload transfer. "
-                    "The bottleneck is the heaviest stage of the busiest thread. If that thread had time to "
-                    "spare, what held it back comes first: the client, too few CPUs, or waits for requests, "
-                    "locks or the disk.");
+    struct sheet sheet = start_sheet(
+        "recv reads requests, tc routes them, ldm reads and writes the rows, query serves reads, and send "
+        "writes replies. heaviest: the stage that takes most of the busiest thread's time. That work is the "
+        "limit, unless the thread had time to spare. Then the limit is the client, too few CPUs, or waiting "
+        "for requests, locks or the disk. Outside transactions tc does almost nothing, so a thread of its "
+        "own can't pay off; try --workload transfer.");
     sheet_set_title(&sheet,
                     "Each stage: nanoseconds of work for an operation / messages that it takes at a time");
     for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++)
         sheet_add_column(&sheet, block_type_name(stage), COLUMN_NUMBER);
     sheet_add_column(&sheet, "other", COLUMN_NUMBER);
-    sheet_add_column(&sheet, "bottleneck", COLUMN_TEXT);
+    sheet_add_column(&sheet, "heaviest", COLUMN_TEXT);
+    sheet_add_column(&sheet, "limited by", COLUMN_TEXT);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
         struct sheet_row *row = start_row(&sheet, verdict, run);
         for (size_t stage = 0; stage < STAGE_COUNT; stage++)
             add_stage(row, &run->stages[stage]);
         add(row, phrase_rate(round(run_other_ns(run))));
         struct bottleneck bottleneck = run_bottleneck(run);
+        sheet_add_cell(row, "%s", block_type_name(bottleneck.stage));
         sheet_add_cell(row, "%s", summary_bottleneck(&bottleneck).text);
     }
     return sheet;
@@ -261,12 +263,11 @@ static void add_hardware_figure(struct sheet_row *row, double value)
 
 struct sheet summary_kernel(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet = start_sheet(
-        "syscalls: calls to the kernel. wake-ups: one thread woke another. switches: a CPU went over to "
-        "another thread. faults: the kernel had to supply a page of memory. Fewer is better for all of "
-        "those. IPC is the "
-        "instructions done in a CPU cycle, where more is better; it and cache misses need hardware "
-        "counters.");
+    struct sheet sheet =
+        start_sheet("syscalls: calls to the kernel. wake-ups: one thread woke another. switches: a CPU went "
+                    "over to another thread. faults: the kernel had to supply a page of memory. Fewer is "
+                    "better for all of those. IPC is the instructions done in a CPU cycle, where more is "
+                    "better; it and cache misses need hardware counters.");
     sheet_set_title(&sheet, "Kernel and hardware events for 1,000 operations");
     add_numbers(&sheet,
                 (const char *[]){"syscalls", "wake-ups", "switches", "faults", "cache misses", "IPC", NULL});
@@ -306,13 +307,6 @@ char *summary_machine(const struct comparison *comparison)
                            print_plural(cpus), target->host, (int)target->port);
     return text_format("%u CPU%s of %s, Linux %s", cpus, print_plural(cpus), comparison->cpu_model,
                        comparison->kernel);
-}
-
-char *summary_load(const struct comparison *comparison)
-{
-    char description[512];
-    load_options_describe(&comparison->request.load, description, sizeof description);
-    return text_format("%s", description);
 }
 
 struct headline summary_headline(const struct verdict *verdict)

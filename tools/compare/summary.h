@@ -17,7 +17,6 @@ summary_sheet summary_kernel;
 summary_sheet summary_projected;
 
 char *summary_machine(const struct comparison *comparison);
-char *summary_load(const struct comparison *comparison);
 
 struct headline {
     char text[LABEL_BYTES + 40];
@@ -33,5 +32,5 @@ char *summary_placement(const struct comparison *comparison, const struct run *r
 const char *summary_standing(const struct comparison *comparison, const struct verdict *verdict,
                              const struct run *run);
 
-/* Such as "ldm", or "client, then ldm". */
+/* What follows "limited by", such as "work in ldm" or "too few CPUs". */
 struct cell summary_bottleneck(const struct bottleneck *bottleneck);

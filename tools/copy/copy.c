@@ -24,11 +24,11 @@ static struct words parse_flags(struct wishes *wishes, struct transport_options 
     const struct flag flags[] = {
         {"follow", NULL, "keep copying changes until Ctrl-C, then say whether it caught up",
          .given = &wishes->follow},
-        {"enable-events", NULL, "turn on FROM's keyspace events for --follow, until the end",
+        {"enable-events", NULL, "turn on FROM's keyspace events, which --follow needs, until the copy ends",
          .given = &wishes->enable_events},
         {"verify", NULL, "compare both sides after the copy", .given = &wishes->verify},
         {"verify-only", NULL, "compare them, and copy nothing", .given = &wishes->verify_only},
-        {"from-one-node", NULL, "FROM is a node of a cluster: copy its share",
+        {"from-one-node", NULL, "FROM is one node of a cluster: copy only the keys that it has",
          .given = &wishes->from_one_node},
         {"json", NULL, "print JSON", .given = &wishes->json},
         {.help = "If TO has keys:"},
@@ -36,13 +36,14 @@ static struct words parse_flags(struct wishes *wishes, struct transport_options 
         {"replace", NULL, "overwrite those that FROM has too, and keep the others",
          .given = &wishes->replace},
         {.help = "Connections:"},
-        {"from-password-file", "FILE", "holds FROM's password", .text = &wishes->from_password_file},
-        {"to-password-file", "FILE", "holds TO's password", .text = &wishes->to_password_file},
+        {"from-password-file", "FILE", "read FROM's password from this file",
+         .text = &wishes->from_password_file},
+        {"to-password-file", "FILE", "read TO's password from this file", .text = &wishes->to_password_file},
         {"tls-ca", "FILE", "the authorities to trust for rediss:// (the system's)",
          .text = &transport->ca_file},
         {"tls-cert", "FILE", "a certificate, for a server that asks for one",
          .text = &transport->certificate_file},
-        {"tls-key", "FILE", "its key", .text = &transport->key_file},
+        {"tls-key", "FILE", "that certificate's private key", .text = &transport->key_file},
         {"timeout", "SECONDS", "how long to wait for an answer (30)", .number = &transport->timeout_seconds,
          .min = 0.001, .max = 86400},
         {0}};
@@ -52,8 +53,8 @@ static struct words parse_flags(struct wishes *wishes, struct transport_options 
         .description =
             "Copies every key from one server to another: baton, Redis or Valkey. An address is\n"
             "redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS. The port is 6379\n"
-            "unless given, and without a database all are copied. A key that TO can't take is named.\n"
-            "A TO that has keys is left as it is, without --flush or --replace; --verify then compares.\n",
+            "unless given, and without a database all are copied. Each key that can't be copied is listed.\n"
+            "If TO has keys, nothing is copied without --flush or --replace; --verify then only compares.\n",
         .examples =
             "baton copy redis://127.0.0.1:6379 redis://127.0.0.1:7186\n"
             "baton copy redis://127.0.0.1:6379 redis://127.0.0.1:7186 --verify-only\n"
@@ -157,7 +158,8 @@ static void run(struct migration *migration, const struct wishes *wishes, struct
         outcome->has_caught_up = end.has_caught_up;
         if (!compares && end.has_caught_up && end.may_have_missed_changes) {
             progress_clear(&migration->progress);
-            cli_notice("FROM may have changed without telling, as by SWAPDB, so both sides are compared");
+            cli_notice("FROM may have changed in a way that sends no event, as SWAPDB does, so both sides "
+                       "are compared");
             compares = true;
         }
     } else if (!wishes->verify_only) {

@@ -1,6 +1,7 @@
 #include "copy/follow.h"
 
 #include "base/clock.h"
+#include "common/print.h"
 #include "copy/batch.h"
 #include "copy/digest.h"
 #include "copy/strays.h"
@@ -180,8 +181,8 @@ struct follow_outcome follow_until_interrupted(struct migration *migration)
         migration->interrupts.tolerated = 1;
         progress_clear(&migration->progress);
         cli_notice("copied %" PRIu64
-                   " keys; following changes. Stop the writes to FROM, and then press Ctrl-C",
-                   migration->copied_keys);
+                   " key%s; following changes. Stop the writes to FROM, and then press Ctrl-C",
+                   migration->copied_keys, print_plural(migration->copied_keys));
     }
     while (migration_goes_on(migration) && migration->interrupts.count == 0) {
         if (clock_monotonic_ns() >= follower.next_inspection_ns)

@@ -139,8 +139,8 @@ static void give_notices(struct migration *migration)
                    quantity_duration(skew_ms * (double)NS_PER_MS).text,
                    to_ms > after_ms ? "ahead of" : "behind");
     if (census.other_keys)
-        cli_notice("FROM's address names database %" PRId64 ", which leaves out %" PRId64 " keys in others",
-                   from->url.database, census.other_keys);
+        cli_notice("FROM's address names database %" PRId64 ", which leaves out %" PRId64 " key%s in others",
+                   from->url.database, census.other_keys, print_plural((uint64_t)census.other_keys));
     if (!from->has_watch)
         cli_notice("FROM does not allow WATCH, so a large key that changes while it is read goes unnoticed");
 }

@@ -15,9 +15,10 @@
 enum { PROCESS_SAMPLES = 8 };
 
 static const char DESCRIPTION[] =
-    "Measures scheduling delay on each CPU, reads a node's run delay, and reports what on this machine\n"
-    "costs the node latency, with the command that fixes each. It changes nothing. Run it on the node's\n"
-    "machine, best under load. With no node at the default address, it examines the machine alone.\n";
+    "Reports what on this machine slows a node down, with the command that fixes each. It measures how\n"
+    "late threads wake on each CPU, reads how long the node's threads waited for a CPU, and checks the\n"
+    "kernel's settings. It changes nothing. Run it on the node's machine, best under load. With no node\n"
+    "at the default address, it examines the machine alone.\n";
 
 static const char EXAMPLES[] = "baton doctor\n"
                                "baton doctor --port 7187 --seconds 10\n"
@@ -59,8 +60,8 @@ static int measure_with_node(struct examination *examination, baton_connection *
         return exit_status;
     node_view_from_stats(&examination->node, before, before);
     if (!examination->node.is_local)
-        cli_notice("the node is on another machine or in another container; run the doctor there for more "
-                   "than its run delay");
+        cli_notice("the node is on another machine or in another container; from here, the doctor sees only "
+                   "how long its threads waited for a CPU");
 
     measure(examination);
     exit_status = target_await_json(connection, baton_stats(connection, NULL, NULL), &after);

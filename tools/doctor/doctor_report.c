@@ -20,6 +20,11 @@ static const struct {
     [VERDICT_WARNING] = {"warning", STYLE_YELLOW},
 };
 
+static void print_note(const char *lines)
+{
+    printf("%s%s%s", terminal_style(stdout, STYLE_DIM), lines, terminal_style(stdout, STYLE_RESET));
+}
+
 static void print_cpus(const struct examination *examination)
 {
     printf("%s%4s  %9s  %9s  %9s  %10s  %5s  %s%s\n", terminal_style(stdout, STYLE_BOLD), "CPU", "delay p50",
@@ -34,6 +39,9 @@ static void print_cpus(const struct examination *examination)
                reading->steal_share * 100, *threads ? threads : "-");
         free(threads);
     }
+    print_note(
+        "delay: how late a sleeping thread woke; 50% and 99% of the wake-ups were within p50 and p99.\n"
+        "interrupts, steal: the share of the time that went to interrupts, and to other virtual machines.\n");
 }
 
 static void print_threads(const struct node_view *node)
@@ -45,6 +53,9 @@ static void print_threads(const struct node_view *node)
         printf("%-10s  %5.1f%%  %8.1f%%  %s\n", thread->name, thread->busy_share * 100,
                thread->run_delay_share * 100,
                node->is_local ? cpu_list_format(&thread->cpus).text : "elsewhere");
+    print_note(
+        "run delay: the share of the time in which it was ready to run, but waited for a CPU.\n"
+        "recv reads requests, tc routes them, ldm reads and writes the rows, and send writes the replies.\n");
 }
 
 /* A command is never wrapped, so that it can be pasted. */

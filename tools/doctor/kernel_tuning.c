@@ -18,7 +18,8 @@ static void check_autogroup(const char *root, struct findings *findings)
         return;
     }
     findings_add(findings, "autogroup", VERDICT_WARNING,
-                 "on: the node's threads share one session's weight, and thread_prio counts only within it");
+                 "on: the kernel shares CPU time out by session, so all the node's threads together get no "
+                 "more than any other session, whatever their thread_prio");
     findings_add_fix(findings, "sudo sysctl -w kernel.sched_autogroup_enabled=0");
 }
 
@@ -59,11 +60,13 @@ static void check_scheduler(const char *root, struct findings *findings)
     }
     static const char *const meanings[] = {
         [VERDICT_OK] = "",
-        [VERDICT_INFO] = " (reading needs root and debugfs)",
+        [VERDICT_INFO] =
+            ": that is how long a woken thread may wait on a shared CPU. Reading it needs root and debugfs",
         [VERDICT_WARNING] = ": on a shared CPU, a woken thread can wait that long",
     };
-    findings_add(findings, "scheduler", verdict, "%s%.*s%s", is_eevdf ? "EEVDF" : "CFS", (int)values.length,
-                 (const char *)values.data, meanings[verdict]);
+    findings_add(findings, "scheduler", verdict, "the kernel's scheduler is %s%.*s%s",
+                 is_eevdf ? "EEVDF" : "CFS", (int)values.length, (const char *)values.data,
+                 meanings[verdict]);
     buffer_free(&values);
 
     for (size_t i = 0; i < COUNT_OF(TUNABLES); i++) {
@@ -124,14 +127,15 @@ static void check_smt(const struct examination *examination, struct findings *fi
         cpu_set_t siblings = machine_siblings(examination->root, cpu);
         if (CPU_COUNT(&siblings) > 1) {
             findings_add(findings, "SMT", VERDICT_INFO,
-                         "on: siblings, such as CPUs %s, slow each other when both are busy",
+                         "on: CPUs such as %s are hardware threads of one core, and slow each other when "
+                         "both are busy",
                          cpu_list_format(&siblings).text);
             findings_add_fix(findings,
                              "echo off | sudo tee " CPU_DIRECTORY "/smt/control  # before the node starts");
             return;
         }
     }
-    findings_add(findings, "SMT", VERDICT_OK, "no CPU shares its core with a sibling");
+    findings_add(findings, "SMT", VERDICT_OK, "no two CPUs are hardware threads of one core");
 }
 
 static void check_governor(const struct examination *examination, struct findings *findings)
@@ -153,8 +157,9 @@ static void check_governor(const struct examination *examination, struct finding
                      has_governor ? "performance" : "none: this kernel doesn't set the CPUs' speed");
         return;
     }
-    findings_add(findings, "governor", VERDICT_WARNING, "%s on CPUs %s, so they start each burst slowly",
-                 example.text, cpu_list_format(&saving).text);
+    findings_add(findings, "governor", VERDICT_WARNING,
+                 "%s on CPUs %s, so they are slow to speed up when requests come", example.text,
+                 cpu_list_format(&saving).text);
     findings_add_fix(findings, "echo performance | sudo tee " CPU_DIRECTORY "/cpu*/cpufreq/scaling_governor");
 }
 
@@ -169,10 +174,10 @@ static void check_mitigations(const char *root, struct findings *findings)
             buffer_printf(&names, "%s%s", names.length ? ", " : "", strrchr(files.gl_pathv[i], '/') + 1);
     }
     if (names.length) {
-        findings_add(
-            findings, "mitigations", VERDICT_INFO,
-            "on for %.*s; they slow system calls and switches. Turn them off only where all code is trusted",
-            (int)names.length, (const char *)names.data);
+        findings_add(findings, "mitigations", VERDICT_INFO,
+                     "the kernel's defences against CPU flaws are on for %.*s. They slow system calls and "
+                     "thread switches. Turn them off only where all code is trusted",
+                     (int)names.length, (const char *)names.data);
         findings_add_fix(findings,
                          "sudo sed -i 's/^GRUB_CMDLINE_LINUX=\"/&mitigations=off /' /etc/default/grub");
         findings_add_fix(findings, "sudo update-grub  # then reboot");

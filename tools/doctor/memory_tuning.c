@@ -33,8 +33,9 @@ static void check_huge_pages(const struct examination *examination, struct findi
     if (!*enabled.text) {
         findings_add(findings, "huge pages", VERDICT_INFO, "this kernel shows no transparent huge pages");
     } else if (strstr(enabled.text, "[never]")) {
-        findings_add(findings, "huge pages", VERDICT_WARNING,
-                     "off, so most reads of a large table miss the TLB too");
+        findings_add(
+            findings, "huge pages", VERDICT_WARNING,
+            "off, so most reads of a large table also miss the TLB, the CPU's cache of page addresses");
         findings_add_fix(findings, "echo madvise | sudo tee " HUGE_PAGE_DIRECTORY "/enabled");
     } else if (strstr(kernel_file_read("%s" HUGE_PAGE_DIRECTORY "/defrag", examination->root).text,
                       "[always]")) {

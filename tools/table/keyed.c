@@ -271,7 +271,8 @@ bool keyed_is_meant(const struct keyed_options *options)
     bool is_meant = options->table && strcasecmp(options->table, "kv") != 0;
     if (!is_meant &&
         (options->columns || options->csv || options->update || options->index || options->where.count))
-        exit(cli_fail(EXIT_WRONG_CALL, "%s needs a --table other than kv",
+        exit(cli_fail(EXIT_WRONG_CALL,
+                      "%s needs a --table with columns; kv, which holds the plain keys, has none",
                       options->update        ? "--update"
                       : options->index       ? "--index"
                       : options->where.count ? "--where"

@@ -15,7 +15,7 @@ struct keyed_options {
 };
 
 /* clang-format off */
-#define KEYED_TABLE_FLAG(options) {"table", "TABLE", "a row of this table, in place of kv", .text = &(options)->table}
+#define KEYED_TABLE_FLAG(options) {"table", "TABLE", "a row of this table, in place of a plain key", .text = &(options)->table}
 /* clang-format on */
 
 #define KEYED_HELP                                                                                     \

@@ -15,8 +15,9 @@ int opened_table_open(struct opened_table *opened, const struct target *target, 
 {
     *opened = (struct opened_table){0};
     if (strcasecmp(name, "kv") == 0)
-        return cli_fail(EXIT_WRONG_CALL,
-                        "kv has no columns and is always there; Redis's SCAN lists its keys");
+        return cli_fail(
+            EXIT_WRONG_CALL,
+            "kv has no columns: it is the built-in table of plain keys. Redis's SCAN command lists them");
     int exit_status = target_connect_for_tables(target, &opened->connection);
     if (exit_status != EXIT_OK)
         return exit_status;

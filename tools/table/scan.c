@@ -13,7 +13,8 @@
 static const char DESCRIPTION[] =
     "Prints the rows of a table: in the order of an index, or all of them in no order.\n"
     "A bound is values for the index's first columns, with commas between them.\n"
-    "`baton table --help` says how to write values. A scan is no snapshot.\n";
+    "`baton table --help` says how to write values. A scan is not a snapshot: it may or may not see\n"
+    "the writes that are made while it runs.\n";
 
 static const char EXAMPLES[] = "baton scan users --where \"age >= 18 and name not like 'A%'\" --csv\n"
                                "baton scan users --aggregate 'count(*),avg(age)' --group-by name\n"
@@ -155,18 +156,19 @@ int scan_main(int argc, char **argv)
     const struct flag flags[] = {
         {"table", "TABLE", NULL, .text = &options.table},
         {"index", "NAME", "scan this index, in its order", .text = &options.index},
-        {"from", "VALUES", "the low bound", .text = &options.from},
+        {"from", "VALUES", "the low bound, itself included", .text = &options.from},
         {"after", "VALUES", "the low bound, itself left out", .text = &options.after},
-        {"to", "VALUES", "the high bound", .text = &options.to},
+        {"to", "VALUES", "the high bound, itself included", .text = &options.to},
         {"before", "VALUES", "the high bound, itself left out", .text = &options.before},
-        {"equal", "VALUES", "both bounds", .text = &options.equal},
+        {"equal", "VALUES", "only rows with exactly these values", .text = &options.equal},
         {"descending", NULL, "from high to low", .given = &options.descending},
         {"partition", "VALUES", "only rows with this partition key", .text = &options.partition},
         WHERE_FLAG(&options.where),
         {"aggregate", "FUNCTIONS",
          "print these in place of the rows: count(*), and count, sum, min, max or avg of a column",
          .text = &options.aggregate},
-        {"group-by", "COLUMNS", "a line for each of their combinations, in order", .text = &options.group_by},
+        {"group-by", "COLUMNS", "print a line for each combination of these columns' values, in order",
+         .text = &options.group_by},
         {"columns", "NAMES", "print only these", .text = &options.columns},
         {"limit", "N", "stop after N rows", .integer = &options.limit, .min = 1, .max = 1e18},
         {"count", NULL, "print only how many rows there are", .given = &options.count},

@@ -24,8 +24,8 @@ static const char DESCRIPTION[] =
     "  :key            it is part of the primary key\n"
     "  :partition      the same, and rows that agree in these columns are kept together\n"
     "  :null           it may be NULL\n"
-    "  :SIZE           the most bytes of text and bytes; the exact length of binary\n"
-    "  :default=VALUE  what a row gets that gives it no value; this comes last\n"
+    "  :SIZE           for text and bytes, the greatest length in bytes; for binary, the exact length\n"
+    "  :default=VALUE  the value for rows that are given none; this must come last\n"
     "Types: int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 decimal(10,2) bool\n"
     "       timestamp date text bytes binary, and SQL's names, such as int, bigint and varchar(20)\n"
     "\n"
@@ -111,7 +111,7 @@ static void print_tables(const struct table_call *call, baton_table *const *tabl
     if (call->target.json)
         print_json(json_pack("{sO}", "tables", list));
     else if (!tables[0])
-        cli_notice("the node has no tables but kv; see `baton table --help`");
+        cli_notice("the node has no tables but kv, which holds the plain keys; see `baton table --help`");
     json_decref(list);
 }
 

@@ -11,7 +11,7 @@
 static const char DESCRIPTION[] =
     "Prints a line of JSON for each committed change to a table, in commit order:\n"
     "  {\"epoch\": 7, \"change\": \"put\", \"row\": {\"id\": 1, \"item\": \"tea\"}}\n"
-    "A delete's row has just the key. An epoch is the writes that went to disk together.\n"
+    "A delete's row has just the key. An epoch is a numbered set of writes that went to disk together.\n"
     "Without --from, it prints every write that is acknowledged after it says that it is\n"
     "watching. If the node no longer has a change, it says so and exits with status 3.\n";
 
@@ -137,6 +137,7 @@ int watch_main(int argc, char **argv)
         return cli_fail(EXIT_WRONG_CALL, "--resume takes the %d digits that a watch prints at its end",
                         PLACE_DIGITS);
     if (options.table && strcasecmp(options.table, "kv") == 0)
-        return cli_fail(EXIT_WRONG_CALL, "kv has no change events; only typed tables have");
+        return cli_fail(EXIT_WRONG_CALL, "kv has no change events; only tables with columns have. For its "
+                                         "plain keys, use Redis's keyspace events");
     return run(&options, options.resume ? &place : NULL);
 }

@@ -115,8 +115,9 @@ static void draw_traffic(struct pen *pen, const json_t *activity)
     put(pen, A_NORMAL, "%-13s", "tables");
     for (size_t i = 0; i < json_array_size(tables); i++) {
         const json_t *table = json_array_get(tables, i);
-        put(pen, A_NORMAL, "%s%s: %s rows, %s", i ? "; " : "", report_string(table, "name").text,
-            quantity_count(report_number(table, "rows")).text,
+        double rows = report_number(table, "rows");
+        put(pen, A_NORMAL, "%s%s: %s row%s, %s", i ? "; " : "", report_string(table, "name").text,
+            quantity_count(rows).text, print_plural((uint64_t)rows),
             quantity_bytes(report_number(table, "bytes")).text);
     }
     end_row(pen, A_NORMAL);
@@ -248,6 +249,6 @@ void screen_draw(struct screen *screen, const struct watch *watch)
     }
     if (pen.row < LINES)
         put(&(struct pen){LINES - 1, 0}, A_DIM,
-            "q quit   b blocks   arrows scroll   # work   ~ spin   . idle");
+            "q quit   b blocks   arrows scroll   # work  ~ spin  . idle   see top --help");
     refresh();
 }

@@ -1,5 +1,6 @@
 /* baton top: the pipeline, live. */
 #include "base/process.h"
+#include "common/glossary.h"
 #include "subcommands.h"
 #include "top/screen.h"
 
@@ -77,7 +78,7 @@ int top_main(int argc, char **argv)
     double interval_seconds = 1;
     int64_t count = 0;
     const struct flag flags[] = {
-        {"interval", "SECONDS", "between two readings (1)", .number = &interval_seconds, .min = 0.01,
+        {"interval", "SECONDS", "the time between two readings (1)", .number = &interval_seconds, .min = 0.01,
          .max = 3600},
         {"count", "N", "end after this many readings", .integer = &count, .min = 1, .max = 1e15},
         TARGET_FLAGS(&target),
@@ -85,10 +86,20 @@ int top_main(int argc, char **argv)
     };
     const struct usage usage = {
         .command = "top",
-        .description =
-            "Shows the pipeline live: for each thread and block, its load, batch size and queue depth.\n"
-            "It waits out a node's restart. With --json, it prints a line for each reading instead.\n"
-            "Keys: q quits, b hides or shows the blocks, and the arrows scroll.\n",
+        .description = "Shows live how busy each of a node's threads is, and each block on it. It waits out "
+                       "a restart of the\n"
+                       "node. With --json, it prints a line for each reading instead.\n"
+                       "Keys: q quits, b hides or shows the blocks, and the arrows scroll.\n"
+                       "\n"
+                       "The columns:\n"
+                       "  WORK        the share of the time spent working\n"
+                       "  SPIN        the share spent awake, looking for work\n"
+                       "  SIGNALS/S   messages from other blocks that were handled, each second\n"
+                       "  BATCH       how many of them were handled in one go, on average\n"
+                       "  QUEUE       how many were waiting\n"
+                       "  WAKEUPS/S   how often the thread was woken from sleep, each second\n"
+                       "  DELAY       the share of the time spent ready to run, but waiting for a CPU\n"
+                       "\n" GLOSSARY_SUMMARY "\n" GLOSSARY_LAYOUT GLOSSARY_OTHER_BLOCKS,
         .examples = "baton top\n"
                     "baton top --json --interval 5 --count 12 > minute.jsonl\n",
         .flags = flags,

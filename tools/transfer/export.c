@@ -17,8 +17,9 @@ enum { ROWS_PER_DRAW = 1024 };
 static const char DESCRIPTION[] =
     "Writes all rows of a table, in no order, so that `baton import` reads them back exactly.\n"
     "Without FILE, or with -, they go to standard output. An older FILE is replaced only once\n"
-    "the new one is whole. In CSV, text that a spreadsheet would run gets a ' before it.\n"
-    "An export is no snapshot; `baton backup` is.\n";
+    "the new one is whole. In CSV, text that a spreadsheet would run as a formula gets a ' before it.\n"
+    "An export is not a snapshot: it may or may not see the writes that are made while it runs.\n"
+    "For a snapshot, use `baton backup`.\n";
 
 static const char EXAMPLES[] = "baton export users users.csv\n"
                                "baton export users users.jsonl\n"
@@ -81,7 +82,7 @@ int export_main(int argc, char **argv)
     const struct flag flags[] = {
         {"format", "FORMAT", "csv or jsonl (jsonl for FILE.jsonl, and for --json with no FILE; else csv)",
          .text = &format},
-        {"raw", NULL, "put no ' before text that a spreadsheet would run", .given = &raw},
+        {"raw", NULL, "put no ' before text that looks like a formula", .given = &raw},
         TARGET_FLAGS(&target),
         {0}};
     const struct usage usage = {"export", "TABLE [FILE]", DESCRIPTION, EXAMPLES, flags, 1, 2};

@@ -179,7 +179,7 @@ int import_main(int argc, char **argv)
          .text = &words.existing},
         {"skip-bad-rows", NULL, "load the good rows, and report the others",
          .given = &options->skip_bad_rows},
-        {"show-bad-rows", "N", "report so many of them (20)", .integer = &shown_count, .min = 1, .max = 1e5},
+        {"show-bad-rows", "N", "list at most N bad rows (20)", .integer = &shown_count, .min = 1, .max = 1e5},
         {"ignore-unknown-columns", NULL, "leave out columns that the table lacks",
          .given = &options->ignore_unknown_columns},
         {"dry-run", NULL, "check the file, and change nothing", .given = &options->dry_run},
@@ -190,7 +190,8 @@ int import_main(int argc, char **argv)
         {"decimal", "MARK", "point or comma: what 1,234 and 1.234 mean", .text = &words.decimal},
         {"dates", "ORDER", "dmy or mdy: what 01/02/2026 means", .text = &words.dates},
         {"null", "WORD", "a field that means NULL, such as NA", .text = &options->null_word},
-        {"raw", NULL, "keep a ' before text that a spreadsheet would run", .given = &options->raw},
+        {"raw", NULL, "keep the ' that export puts before text that looks like a formula",
+         .given = &options->raw},
         TARGET_FLAGS(&options->target),
         {0}};
     const struct usage usage = {"import", "TABLE FILE", DESCRIPTION, EXAMPLES, flags, 2, 2};
