@@ -82,8 +82,8 @@ static void client_takes_whole_cores_and_nodes_prefer_a_core_for_each_thread(voi
     struct machine machine = {0};
     struct cpu_split split;
     machine_pretend_topology(&machine, (struct topology){1, 8, 2});
-    struct cpu_wishes wishes = {.client_threads_max = 4, .node_budget = 7};
-    assert_true(cpu_split_plan(&split, &machine, &wishes, &failure));
+    struct cpu_demand demand = {.client_threads_max = 4, .node_budget = 7};
+    assert_true(cpu_split_plan(&split, &machine, &demand, &failure));
     assert_cpus(&split.client, "6-7,14-15");
     assert_cpus(&split.node, "0-5,8");
     struct machine narrow = machine_narrow(&machine, &split.node);

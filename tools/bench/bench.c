@@ -1,4 +1,8 @@
-/* baton bench: one load, from its flags to its exit status. */
+/* baton bench: one load, from its flags to its exit status.
+ *
+ * load.c takes a workload through its phases, and runner.c runs each phase on a few system threads, the
+ * workers. A requester is one of the threads that -t counts: it makes up transactions. A link is a connection
+ * that sends them in one protocol, and checks the replies. One worker drives several of both. */
 #include "base/process.h"
 #include "bench/bench_report.h"
 #include "bench/load.h"

@@ -37,7 +37,7 @@ struct link {
     struct transaction_queue finished;
     struct counter_totals counters;
     bool queued;                                    /* something was started since the last send */
-    bool is_turned_away;                            /* by a cluster's node, for the slot of a key */
+    bool was_redirected;                            /* by a cluster's node, for the slot of a key */
     char reasons[OUTCOME_COUNT][PHASE_ERROR_BYTES]; /* of the latest transaction with each outcome */
 };
 

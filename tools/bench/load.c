@@ -1,8 +1,8 @@
 #include "bench/load.h"
 
 #include "base/memory.h"
-#include "bench/crew.h"
 #include "bench/native_tables.h"
+#include "bench/runner.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ struct load {
     struct load_options options;
     struct load_hooks hooks;
     struct rows rows;
-    struct crew crew;
+    struct runner runner;
     bool owns_rows;      /* there are rows that this run inserted, and has yet to delete */
     bool updates_failed; /* so a reread may find either version */
     uint32_t tables_owned;
@@ -33,7 +33,7 @@ struct load *load_open(const struct load_options *options, const baton_options *
     load->options = *options;
     load->hooks = *hooks;
     rows_init(&load->rows, options);
-    if (crew_open(&load->crew, &load->options, &load->rows, target, failure))
+    if (runner_open(&load->runner, &load->options, &load->rows, target, failure))
         return load;
     load_close(load);
     return NULL;
@@ -43,14 +43,14 @@ void load_close(struct load *load)
 {
     if (!load)
         return;
-    crew_close(&load->crew);
+    runner_close(&load->runner);
     rows_free(&load->rows);
     free(load);
 }
 
 const json_t *load_shards(const struct load *load)
 {
-    return load->crew.links[0]->shards;
+    return load->runner.links[0]->shards;
 }
 
 const char *load_measured_phase(const struct load_options *options)
@@ -124,7 +124,7 @@ static bool run_reported(struct load *load, const struct phase *phase, struct ph
     const struct load_hooks *hooks = &load->hooks;
     if (hooks->before_phase)
         hooks->before_phase(hooks->context, phase->name);
-    bool succeeded = crew_run(&load->crew, phase, hooks, result, failure);
+    bool succeeded = runner_run(&load->runner, phase, hooks, result, failure);
     if (hooks->after_phase && (succeeded || result->ops || result->errors))
         hooks->after_phase(hooks->context, result);
     return succeeded;
@@ -138,33 +138,33 @@ static bool had_no_error(const struct phase_result *result, struct failure *fail
 static bool run_unreported(struct load *load, const struct phase *phase, struct failure *failure)
 {
     struct phase_result result;
-    return crew_run(&load->crew, phase, &load->hooks, &result, failure) && had_no_error(&result, failure);
+    return runner_run(&load->runner, phase, &load->hooks, &result, failure) && had_no_error(&result, failure);
 }
 
-/* A warm-up or a cool-down. It is reported only if it had errors, which must not go unseen. */
-static bool run_margin(struct load *load, struct phase phase, const char *name, double seconds,
-                       struct failure *failure)
+/* It is reported only if it had errors, which must not go unseen. */
+static bool run_warm_up_or_cool_down(struct load *load, struct phase phase, const char *name, double seconds,
+                                     struct failure *failure)
 {
     if (seconds == 0)
         return true;
     phase.name = name;
     phase.seconds = seconds;
     struct phase_result result;
-    bool succeeded = crew_run(&load->crew, &phase, &load->hooks, &result, failure);
+    bool succeeded = runner_run(&load->runner, &phase, &load->hooks, &result, failure);
     if (result.errors && load->hooks.after_phase)
         load->hooks.after_phase(load->hooks.context, &result);
     return succeeded;
 }
 
-static bool run_with_margins(struct load *load, const struct phase *phase, struct phase_result *result,
-                             struct failure *failure)
+static bool run_timed(struct load *load, const struct phase *phase, struct phase_result *result,
+                      struct failure *failure)
 {
-    return run_margin(load, *phase, "warm-up", load->options.warm_up_seconds, failure) &&
+    return run_warm_up_or_cool_down(load, *phase, "warm-up", load->options.warm_up_seconds, failure) &&
            run_reported(load, phase, result, failure) &&
-           run_margin(load, *phase, "cool-down", load->options.cool_down_seconds, failure);
+           run_warm_up_or_cool_down(load, *phase, "cool-down", load->options.cool_down_seconds, failure);
 }
 
-/* Like a margin, it is reported only if it had errors. */
+/* Like a warm-up, it is reported only if it had errors. */
 static bool report_check(struct load *load, const struct phase_result *check, struct failure *failure)
 {
     if (check->errors && load->hooks.after_phase)
@@ -179,8 +179,8 @@ static bool add_up_counters(struct load *load, struct phase_result *check, struc
     phase.operations = phase.weight = COUNTERS_IN_A_READ;
     phase.parallel = howmany(phase.parallel, COUNTERS_IN_A_READ);
     phase.uncancellable = true;
-    bool succeeded = crew_run(&load->crew, &phase, &load->hooks, check, failure);
-    *totals = crew_take_counter_totals(&load->crew);
+    bool succeeded = runner_run(&load->runner, &phase, &load->hooks, check, failure);
+    *totals = runner_take_counter_totals(&load->runner);
     return succeeded && report_check(load, check, failure);
 }
 
@@ -193,8 +193,8 @@ static bool run_between_sums(struct load *load, const struct phase *phase, struc
     struct counter_totals after;
     if (!add_up_counters(load, &check, &before, failure))
         return false;
-    bool succeeded = run_with_margins(load, phase, result, failure);
-    if (load->crew.broken || !add_up_counters(load, &check, &after, failure))
+    bool succeeded = run_timed(load, phase, result, failure);
+    if (load->runner.broken || !add_up_counters(load, &check, &after, failure))
         return false;
     if (after.sum - before.sum != after.increments) {
         check.errors = check.wrong_values = 1;
@@ -208,7 +208,7 @@ static bool run_between_sums(struct load *load, const struct phase *phase, struc
 static bool create_tables(struct load *load, struct failure *failure)
 {
     for (; !load->options.on_kv && load->tables_owned < load->options.tables; load->tables_owned++)
-        if (!native_tables_create(load->crew.links[0], load->tables_owned, failure))
+        if (!native_tables_create(load->runner.links[0], load->tables_owned, failure))
             return false;
     return true;
 }
@@ -216,7 +216,7 @@ static bool create_tables(struct load *load, struct failure *failure)
 static bool drop_tables(struct load *load, struct failure *failure)
 {
     for (; load->tables_owned > 0; load->tables_owned--)
-        if (!native_tables_drop(load->crew.links[0], load->tables_owned - 1, failure))
+        if (!native_tables_drop(load->runner.links[0], load->tables_owned - 1, failure))
             return false;
     return true;
 }
@@ -224,7 +224,7 @@ static bool drop_tables(struct load *load, struct failure *failure)
 static bool open_tables(struct load *load, struct failure *failure)
 {
     for (uint32_t i = 0; !load->options.on_kv && i < load->options.connections; i++)
-        if (!native_tables_open(load->crew.links[i], failure))
+        if (!native_tables_open(load->runner.links[i], failure))
             return false;
     return true;
 }
@@ -265,7 +265,7 @@ static bool repeat_phase(struct load *load, const char *name, enum transaction_k
     struct phase_result result;
     uint32_t extra_passes = kind == TRANSACTION_READ ? options->extra_reads : 0;
     for (uint32_t pass = 0; pass <= extra_passes; pass++)
-        if (!run_with_margins(load, &phase, &result, failure))
+        if (!run_timed(load, &phase, &result, failure))
             return false;
     if (kind == TRANSACTION_UPDATE)
         load->updates_failed = result.errors > 0;
@@ -285,12 +285,12 @@ bool load_measure(struct load *load, double rate, double seconds, struct phase_r
     struct phase phase = measured_phase_of(&load->options, rate, seconds);
     if (load->options.workload == LOAD_COUNTERS)
         return run_between_sums(load, &phase, result, failure);
-    return run_with_margins(load, &phase, result, failure);
+    return run_timed(load, &phase, result, failure);
 }
 
 static bool clean_up(struct load *load, struct failure *failure)
 {
-    if (load->crew.broken && (load->tables_owned || load->owns_rows))
+    if (load->runner.broken && (load->tables_owned || load->owns_rows))
         return failure_set(failure, "the server is out of reach");
     if (load->tables_owned)
         return drop_tables(load, failure);

@@ -152,8 +152,7 @@ static void on_lone_row(const baton_result *result, void *context)
     count_reply(transaction);
 }
 
-/* ---- GET_NEW_DESTINATION: the facility, and each forwarding that starts early enough, in one round trip
- * ---- */
+/* ---- GET_NEW_DESTINATION: the facility and each early enough forwarding, in one round trip ---- */
 
 static struct tatp_key destination_key_of(const struct operation *operation)
 {

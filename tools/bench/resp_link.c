@@ -153,7 +153,7 @@ __attribute__((cold)) static void on_error(struct link *link, struct transaction
 {
     bool is_temporary =
         opens_with(error, "LOADING ") || opens_with(error, "BUSY ") || opens_with(error, "TRYAGAIN ");
-    link->is_turned_away |=
+    link->was_redirected |=
         opens_with(error, "MOVED ") || opens_with(error, "ASK ") || opens_with(error, "CROSSSLOT ");
     link_blame(link, &transaction->operations[0], is_temporary ? OUTCOME_RETRY : OUTCOME_FAILED, error);
 }

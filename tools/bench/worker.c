@@ -142,7 +142,7 @@ static void count_error(struct worker *worker, const struct link *link, enum out
     bool first_wrong_value = outcome == OUTCOME_WRONG && tally->wrong_values++ == 0;
     if (tally->errors++ == 0 || first_wrong_value)
         memcpy(tally->first_error, link->reasons[outcome], PHASE_ERROR_BYTES);
-    if (worker->phase->stops_at_error || link->is_turned_away)
+    if (worker->phase->stops_at_error || link->was_redirected)
         atomic_store_explicit(worker->stop, true, memory_order_relaxed);
 }
 

@@ -132,13 +132,13 @@ double run_other_ns(const struct run *run)
     return fmax(rest, 0);
 }
 
-const struct probe *run_calmest_probe(const struct run *run)
+const struct probe *run_lowest_p99_probe(const struct run *run)
 {
-    const struct probe *calmest = NULL;
+    const struct probe *lowest = NULL;
     for (const struct probe *probe = run->probes; probe && probe < run->probes + run->probe_count; probe++)
-        if (probe->ops_per_sec > 0 && (!calmest || probe->p99_us < calmest->p99_us))
-            calmest = probe;
-    return calmest;
+        if (probe->ops_per_sec > 0 && (!lowest || probe->p99_us < lowest->p99_us))
+            lowest = probe;
+    return lowest;
 }
 
 bool run_is_client_bound(const struct run *run)

@@ -1,8 +1,7 @@
 /* What a comparison sets out to measure, and all that it has measured. The main thread only.
  *
- * A *run* is one layout at one responsiveness. A *trial* is one repeat of a run, on a node of its own or
- * on the user's running one; it
- * adds a value to each of the run's series. Reports show their medians. */
+ * A *run* is one layout at one responsiveness. A *trial* is one repeat of a run, on a node of its own or on
+ * the user's running one; it adds a value to each of the run's series. Reports show their medians. */
 #pragma once
 
 #include "bench/load_options.h"
@@ -202,7 +201,7 @@ struct bottleneck run_bottleneck(const struct run *run);
 double run_other_ns(const struct run *run);
 
 /* The probe with the lowest p99 among those of a search; NULL if there was none. */
-const struct probe *run_calmest_probe(const struct run *run);
+const struct probe *run_lowest_p99_probe(const struct run *run);
 
 /* In most trials, the client and not the node set the pace. */
 bool run_is_client_bound(const struct run *run);

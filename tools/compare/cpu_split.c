@@ -53,31 +53,31 @@ static cpu_set_t lowest_cores(const struct machine *machine, const cpu_set_t *fr
     return taken;
 }
 
-bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, const struct cpu_wishes *wishes,
+bool cpu_split_plan(struct cpu_split *split, const struct machine *machine, const struct cpu_demand *demand,
                     struct failure *failure)
 {
     unsigned usable = machine->usable_cpus;
     cpu_set_t allowed = machine_allowed_cpus(machine),
-              foreign = cpu_list_without(&wishes->client_cpus, &allowed);
+              foreign = cpu_list_without(&demand->client_cpus, &allowed);
     if (count_of(&foreign))
         return failure_set(failure, "-executor_cpus names CPU %d, but this process may use only CPUs %s",
                            cpu_list_next(&foreign, 0), cpu_list_format(&allowed).text);
-    if (wishes->node_budget > usable)
+    if (demand->node_budget > usable)
         return failure_set(failure, "--cpu-budget is %u, but this process may use only %u",
-                           wishes->node_budget, usable);
+                           demand->node_budget, usable);
 
     unsigned spare =
-        wishes->node_budget ? usable - wishes->node_budget : MIN(cpu_split_client_share(machine), usable - 1);
-    split->client = count_of(&wishes->client_cpus)
-                        ? wishes->client_cpus
-                        : highest_cores(machine, MIN(spare, wishes->client_threads_max));
+        demand->node_budget ? usable - demand->node_budget : MIN(cpu_split_client_share(machine), usable - 1);
+    split->client = count_of(&demand->client_cpus)
+                        ? demand->client_cpus
+                        : highest_cores(machine, MIN(spare, demand->client_threads_max));
 
     cpu_set_t taken = cpu_list_without(&split->client, &machine->other_cpus);
     unsigned left = usable - MIN(count_of(&taken), usable);
-    if (left < MAX(wishes->node_budget, 1))
+    if (left < MAX(demand->node_budget, 1))
         return failure_set(failure, "-executor_cpus leaves the nodes %u of %u CPUs, and they need %u", left,
-                           usable, MAX(wishes->node_budget, 1));
+                           usable, MAX(demand->node_budget, 1));
     cpu_set_t rest = cpu_list_without(&machine->cpus, &split->client);
-    split->node = lowest_cores(machine, &rest, wishes->node_budget ? wishes->node_budget : left);
+    split->node = lowest_cores(machine, &rest, demand->node_budget ? demand->node_budget : left);
     return true;
 }

@@ -265,11 +265,11 @@ bool lineup_plan(struct comparison *comparison, struct failure *failure)
 {
     const struct request *request = &comparison->request;
     struct lineup lineup = {.comparison = comparison, .failure = failure};
-    struct cpu_wishes wishes = {request->load.connections, request->load.cpus, request->cpu_budget};
+    struct cpu_demand demand = {request->load.connections, request->load.cpus, request->cpu_budget};
     if (request_is_remote(request))
-        wishes =
-            (struct cpu_wishes){.node_budget = MIN(request->cpu_budget, comparison->machine.usable_cpus)};
-    if (!cpu_split_plan(&lineup.split, &comparison->machine, &wishes, failure))
+        demand =
+            (struct cpu_demand){.node_budget = MIN(request->cpu_budget, comparison->machine.usable_cpus)};
+    if (!cpu_split_plan(&lineup.split, &comparison->machine, &demand, failure))
         return false;
     lineup.node_machine = machine_narrow(&comparison->machine, &lineup.split.node);
 

@@ -66,11 +66,11 @@ static void write_missed_target(FILE *out, const struct comparison *comparison)
 {
     fprintf(out, "No layout kept its p99 within %s, free of errors and in most repeats, at any rate tried. ",
             phrase_trimmed(phrase_microseconds(comparison->request.p99_target_us)).text);
-    const struct run *calmest = verdict_calmest_run(comparison);
-    if (calmest)
+    const struct run *lowest = verdict_lowest_p99_run(comparison);
+    if (lowest)
         fprintf(out, "The best p99 seen was %s, from %s at %s ops/s. ",
-                phrase_microseconds(run_calmest_probe(calmest)->p99_us).text, calmest->label,
-                quantity_count(run_calmest_probe(calmest)->ops_per_sec).text);
+                phrase_microseconds(run_lowest_p99_probe(lowest)->p99_us).text, lowest->label,
+                quantity_count(run_lowest_p99_probe(lowest)->ops_per_sec).text);
     fputs("Raise the target, or run `baton doctor` on the node's machine to see what costs it latency.", out);
 }
 

@@ -137,7 +137,7 @@ static json_t *planned_run_json(const struct run *run)
 
 static json_t *best_p99_json(const struct run *run)
 {
-    return run && run_calmest_probe(run) ? number(run_calmest_probe(run)->p99_us) : json_null();
+    return run && run_lowest_p99_probe(run) ? number(run_lowest_p99_probe(run)->p99_us) : json_null();
 }
 
 static json_t *run_json(const struct comparison *comparison, const struct verdict *verdict,
@@ -204,7 +204,7 @@ static json_t *recommendation_json(const struct comparison *comparison, const st
     set(json, "ranked_by", json_string(figure_key(verdict_figure(verdict))));
     set(json, "reason", text_json(verdict->reason));
     set(json, "paste", chosen ? text_json(verdict->paste) : json_null());
-    set(json, "best_p99_us", best_p99_json(verdict_calmest_run(comparison)));
+    set(json, "best_p99_us", best_p99_json(verdict_lowest_p99_run(comparison)));
     set(json, "caveats", caveats);
     return json;
 }

@@ -123,7 +123,7 @@ struct sheet summary_target(const struct comparison *comparison, const struct ve
         struct sheet_row *row = start_row(&sheet, verdict, run);
         add_rate(row, comparison, run, FIGURE_TARGET_RATE);
         add(row, phrase_microseconds(run_median(run, FIGURE_TARGET_P99_US)));
-        add(row, phrase_microseconds(run_calmest_probe(run) ? run_calmest_probe(run)->p99_us : NAN));
+        add(row, phrase_microseconds(run_lowest_p99_probe(run) ? run_lowest_p99_probe(run)->p99_us : NAN));
         sheet_add_cell(row, "%zu of %zu", run->figures[FIGURE_TARGET_P99_US].count,
                        run->figures[FIGURE_TARGET_RATE].count);
         add_standing(row, comparison, verdict, run);

@@ -145,14 +145,14 @@ size_t verdict_list_close_race(struct comparison *comparison, struct run **runs)
     return count;
 }
 
-const struct run *verdict_calmest_run(const struct comparison *comparison)
+const struct run *verdict_lowest_p99_run(const struct comparison *comparison)
 {
-    const struct run *calmest = NULL;
+    const struct run *lowest = NULL;
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++)
-        if (!run->errors && run_calmest_probe(run) &&
-            (!calmest || run_calmest_probe(run)->p99_us < run_calmest_probe(calmest)->p99_us))
-            calmest = run;
-    return calmest;
+        if (!run->errors && run_lowest_p99_probe(run) &&
+            (!lowest || run_lowest_p99_probe(run)->p99_us < run_lowest_p99_probe(lowest)->p99_us))
+            lowest = run;
+    return lowest;
 }
 
 struct verdict verdict_reach(const struct comparison *comparison)

@@ -43,7 +43,7 @@ size_t verdict_list_close_race(struct comparison *comparison, struct run **runs)
 /* These two return NULL if there is none. The second is the run whose search saw the lowest p99. */
 const struct run *verdict_best_except(const struct verdict *verdict, const struct comparison *comparison,
                                       const struct run *excepted);
-const struct run *verdict_calmest_run(const struct comparison *comparison);
+const struct run *verdict_lowest_p99_run(const struct comparison *comparison);
 
 /* Whether an open loop achieved about the rate that it offered. */
 bool verdict_keeps_up(double ops_per_sec, double offered);

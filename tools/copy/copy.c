@@ -1,7 +1,9 @@
 /* baton copy: moves keys between two servers that speak Redis's protocol.
  *
- * transfer.c scans FROM, and reader.c reads each batch of keys into writer.c. verify.c reads both sides into
- * digest.c instead. follow.c copies again the keys that subscription.c hears of. */
+ * transfer.c scans FROM for its keys. reader.c reads each batch of them, and passes what it reads to a
+ * *sink*. For a copy, the sink is writer.c, which builds the keys at TO. For a comparison, verify.c reads
+ * both sides into digest.c, which hashes them. With --follow, subscription.c hears which keys change, and
+ * follow.c copies those again. */
 #include "base/clock.h"
 #include "copy/follow.h"
 #include "copy/outcome.h"
@@ -13,32 +15,32 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct wishes {
+struct copy_options {
     bool follow, enable_events, verify, verify_only, flush, replace, from_one_node, json;
     const char *from_password_file, *to_password_file;
 };
 
-static struct words parse_flags(struct wishes *wishes, struct transport_options *transport, int argc,
+static struct words parse_flags(struct copy_options *options, struct transport_options *transport, int argc,
                                 char **argv)
 {
     const struct flag flags[] = {
         {"follow", NULL, "keep copying changes until Ctrl-C, then say whether it caught up",
-         .given = &wishes->follow},
+         .given = &options->follow},
         {"enable-events", NULL, "turn on FROM's keyspace events, which --follow needs, until the copy ends",
-         .given = &wishes->enable_events},
-        {"verify", NULL, "compare both sides after the copy", .given = &wishes->verify},
-        {"verify-only", NULL, "compare them, and copy nothing", .given = &wishes->verify_only},
+         .given = &options->enable_events},
+        {"verify", NULL, "compare both sides after the copy", .given = &options->verify},
+        {"verify-only", NULL, "compare them, and copy nothing", .given = &options->verify_only},
         {"from-one-node", NULL, "FROM is one node of a cluster: copy only the keys that it has",
-         .given = &wishes->from_one_node},
-        {"json", NULL, "print JSON", .given = &wishes->json},
+         .given = &options->from_one_node},
+        {"json", NULL, "print JSON", .given = &options->json},
         {.help = "If TO has keys:"},
-        {"flush", NULL, "delete them all first", .given = &wishes->flush},
+        {"flush", NULL, "delete them all first", .given = &options->flush},
         {"replace", NULL, "overwrite those that FROM has too, and keep the others",
-         .given = &wishes->replace},
+         .given = &options->replace},
         {.help = "Connections:"},
         {"from-password-file", "FILE", "read FROM's password from this file",
-         .text = &wishes->from_password_file},
-        {"to-password-file", "FILE", "read TO's password from this file", .text = &wishes->to_password_file},
+         .text = &options->from_password_file},
+        {"to-password-file", "FILE", "read TO's password from this file", .text = &options->to_password_file},
         {"tls-ca", "FILE", "the authorities to trust for rediss:// (the system's)",
          .text = &transport->ca_file},
         {"tls-cert", "FILE", "a certificate, for a server that asks for one",
@@ -67,26 +69,26 @@ static struct words parse_flags(struct wishes *wishes, struct transport_options 
     return cli_parse(&usage, argc, argv);
 }
 
-static const char *contradiction_in(const struct wishes *wishes)
+static const char *contradiction_in(const struct copy_options *options)
 {
-    if (wishes->flush && wishes->replace)
+    if (options->flush && options->replace)
         return "give either --flush or --replace";
-    if (wishes->enable_events && !wishes->follow)
+    if (options->enable_events && !options->follow)
         return "--enable-events is only for --follow";
-    if (wishes->verify_only && (wishes->follow || wishes->flush))
+    if (options->verify_only && (options->follow || options->flush))
         return "--verify-only changes nothing, so it goes with neither --follow nor --flush";
     return NULL;
 }
 
-static bool take_addresses(struct migration *migration, const struct wishes *wishes, struct words addresses,
-                           struct failure *failure)
+static bool take_addresses(struct migration *migration, const struct copy_options *options,
+                           struct words addresses, struct failure *failure)
 {
     struct url *from = &migration->from.url, *to = &migration->to.url;
     struct transport_options *transport = &migration->transport;
     if (addresses.count > 2)
         return failure_set(failure, "there are more arguments than FROM and TO; see `baton copy --help`");
-    if (!url_parse(from, "FROM", addresses.items[0], wishes->from_password_file, failure) ||
-        !url_parse(to, "TO", addresses.items[1], wishes->to_password_file, failure))
+    if (!url_parse(from, "FROM", addresses.items[0], options->from_password_file, failure) ||
+        !url_parse(to, "TO", addresses.items[1], options->to_password_file, failure))
         return false;
     if (from->database == URL_ALL_DATABASES && to->database != URL_ALL_DATABASES)
         return failure_set(failure, "TO names one database, so FROM must too. To copy all, name none");
@@ -97,10 +99,11 @@ static bool take_addresses(struct migration *migration, const struct wishes *wis
            failure_set(failure, "the flags for TLS need an address that starts with rediss://");
 }
 
-static bool connect_both(struct migration *migration, const struct wishes *wishes, struct words addresses)
+static bool connect_both(struct migration *migration, const struct copy_options *options,
+                         struct words addresses)
 {
     struct failure failure;
-    if (!take_addresses(migration, wishes, addresses, &failure))
+    if (!take_addresses(migration, options, addresses, &failure))
         return halt_set(&migration->halt, EXIT_WRONG_CALL, "%s", failure.message);
     /* So far Ctrl-C has nothing to undo, and may end the process at once. */
     migration->interrupts.descriptor = -1;
@@ -108,29 +111,30 @@ static bool connect_both(struct migration *migration, const struct wishes *wishe
         !peer_open(&migration->to, &migration->transport, &migration->halt))
         return false;
     migration->interrupts = interrupts_catch();
-    return preflight_check(migration, (struct preflight_wishes){!wishes->verify_only, wishes->from_one_node});
+    return preflight_check(migration,
+                           (struct preflight_options){!options->verify_only, options->from_one_node});
 }
 
-static bool accept_target(struct migration *migration, struct wishes *wishes)
+static bool accept_target(struct migration *migration, struct copy_options *options)
 {
     struct census census = peer_census(&migration->to);
     free(census.databases);
     const char *label = migration->to.url.label;
-    migration->keeps_other_keys = wishes->replace && census.keys;
-    if (migration->keeps_other_keys && wishes->follow)
+    migration->keeps_other_keys = options->replace && census.keys;
+    if (migration->keeps_other_keys && options->follow)
         return halt_set(
             &migration->halt, EXIT_WRONG_CALL,
             "%s has keys, and --follow can't tell them from those that FROM has lost. Use --flush", label);
-    if (!census.keys || wishes->flush || wishes->replace || wishes->verify_only)
+    if (!census.keys || options->flush || options->replace || options->verify_only)
         return !migration_is_halted(migration);
-    if (!wishes->verify || wishes->follow)
+    if (!options->verify || options->follow)
         return halt_set(
             &migration->halt, EXIT_WRONG_CALL,
             "%s is not empty. --flush deletes its keys first, and --replace overwrites those that FROM "
             "has too",
             label);
     cli_notice("%s is not empty, so nothing is copied without --flush or --replace; comparing only", label);
-    wishes->verify_only = true;
+    options->verify_only = true;
     return true;
 }
 
@@ -140,19 +144,19 @@ static void flush_target(struct peer *to)
     for (size_t i = 0; i < census.count && peer_select(to, census.databases[i].number); i++) {
         size_t word_count = to->version >= REDIS_VERSION(4, 0) ? 2 : 1;
         struct token reply =
-            talk_call(&to->talk, (struct bytes[]){WORD("FLUSHDB"), WORD("ASYNC")}, word_count);
-        talk_expect(&to->talk, reply, TOKEN_STATUS);
+            resp_client_call(&to->client, (struct bytes[]){WORD("FLUSHDB"), WORD("ASYNC")}, word_count);
+        resp_client_expect(&to->client, reply, TOKEN_STATUS);
     }
     free(census.databases);
 }
 
-static void run(struct migration *migration, const struct wishes *wishes, struct outcome *outcome)
+static void run(struct migration *migration, const struct copy_options *options, struct outcome *outcome)
 {
     uint64_t start_ns = clock_monotonic_ns();
-    bool compares = wishes->verify || wishes->verify_only;
-    if (wishes->flush && !interrupts_are_urgent(&migration->interrupts))
+    bool compares = options->verify || options->verify_only;
+    if (options->flush && !interrupts_are_urgent(&migration->interrupts))
         flush_target(&migration->to);
-    if (wishes->follow) {
+    if (options->follow) {
         struct follow_outcome end = follow_until_interrupted(migration);
         outcome->has_copied = outcome->has_followed = true;
         outcome->has_caught_up = end.has_caught_up;
@@ -162,7 +166,7 @@ static void run(struct migration *migration, const struct wishes *wishes, struct
                        "are compared");
             compares = true;
         }
-    } else if (!wishes->verify_only) {
+    } else if (!options->verify_only) {
         transfer_all(migration);
         outcome->has_copied = !migration_is_halted(migration);
     }
@@ -175,7 +179,7 @@ static void run(struct migration *migration, const struct wishes *wishes, struct
         share_confirm(&migration->from_share, &migration->from);
         share_confirm(&migration->to_share, &migration->to);
     }
-    if (wishes->verify_only)
+    if (options->verify_only)
         outcome->duration_ns = clock_monotonic_ns() - start_ns;
     if (migration_is_halted(migration) || named_keys_count(&migration->left_out) ||
         named_keys_count(&migration->differences))
@@ -195,26 +199,26 @@ static void free_migration(struct migration *migration)
 
 int copy_main(int argc, char **argv)
 {
-    struct wishes wishes = {0};
+    struct copy_options options = {0};
     struct migration migration = {.transport = {.timeout_seconds = 30, .interrupts = &migration.interrupts}};
-    struct words addresses = parse_flags(&wishes, &migration.transport, argc, argv);
-    const char *contradiction = contradiction_in(&wishes);
+    struct words addresses = parse_flags(&options, &migration.transport, argc, argv);
+    const char *contradiction = contradiction_in(&options);
     if (contradiction)
         return cli_fail(EXIT_WRONG_CALL, "%s", contradiction);
     migration.left_out = named_keys_start(stderr, "baton: not copied: ");
-    migration.differences = named_keys_start(wishes.json ? NULL : stdout, "");
+    migration.differences = named_keys_start(options.json ? NULL : stdout, "");
     writer_init(&migration.writer, &migration.to);
 
     struct subscription subscription = {0};
     struct outcome outcome = {0};
-    if (connect_both(&migration, &wishes, addresses) && accept_target(&migration, &wishes) &&
-        (!wishes.follow ||
-         subscription_start(&subscription, &migration.from, &migration.transport, wishes.enable_events))) {
-        migration.subscription = wishes.follow ? &subscription : NULL;
-        run(&migration, &wishes, &outcome);
+    if (connect_both(&migration, &options, addresses) && accept_target(&migration, &options) &&
+        (!options.follow ||
+         subscription_start(&subscription, &migration.from, &migration.transport, options.enable_events))) {
+        migration.subscription = options.follow ? &subscription : NULL;
+        run(&migration, &options, &outcome);
     }
     bool is_source_as_it_was = subscription_stop(&subscription);
-    enum exit_status status = outcome_report(&migration, &outcome, wishes.json);
+    enum exit_status status = outcome_report(&migration, &outcome, options.json);
     free_migration(&migration);
     return is_source_as_it_was ? (int)status : EXIT_FAILED;
 }

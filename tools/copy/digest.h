@@ -1,4 +1,4 @@
-/* The sink that sums a key up in `job->digest`, so that keys of any size are compared in constant memory.
+/* The sink that hashes a key into `job->digest`, so that keys of any size are compared in constant memory.
  *
  * The digest is the sum of a hash of each part and fact. So it does not depend on the order in which a server
  * lists a set, nor on the pages. Where order matters, a part's place is hashed with it. */

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "common/print.h"
-#include "copy/batch.h"
 #include "copy/digest.h"
+#include "copy/key_batch.h"
 #include "copy/strays.h"
 #include "copy/transfer.h"
 
@@ -22,7 +22,7 @@ enum {
 };
 
 /* What the source showed at an inspection. */
-struct sighting {
+struct source_state {
     struct census census;
     uint64_t events_before;
     int64_t flushes, info_calls; /* both 0 if it does not count commands */
@@ -31,22 +31,21 @@ struct sighting {
 struct follower {
     struct migration *migration;
     struct subscription *subscription;
-    struct sighting last;
+    struct source_state last;
     uint64_t next_inspection_ns;
 };
 
-static struct sighting sight(struct follower *follower)
+static struct source_state read_source_state(struct follower *follower)
 {
     struct peer *source = &follower->migration->from;
-    struct sighting sighting = {.events_before = follower->subscription->events,
-                                .census = peer_census(source)};
+    struct source_state state = {.events_before = follower->subscription->events,
+                                 .census = peer_census(source)};
     char *info = peer_info(source, "commandstats");
-    sighting.flushes = info_number(info, "cmdstat_flushdb:calls=") +
-                       info_number(info, "cmdstat_flushall:calls=") +
-                       info_number(info, "cmdstat_swapdb:calls=");
-    sighting.info_calls = info_number(info, "cmdstat_info:calls=");
+    state.flushes = info_number(info, "cmdstat_flushdb:calls=") +
+                    info_number(info, "cmdstat_flushall:calls=") + info_number(info, "cmdstat_swapdb:calls=");
+    state.info_calls = info_number(info, "cmdstat_info:calls=");
     free(info);
-    return sighting;
+    return state;
 }
 
 /* The fewest keys that must have come or gone between the two. */
@@ -66,7 +65,7 @@ static void wait_for_events(struct migration *migration)
         poll(NULL, 0, ROUND_PAUSE_MS);
 }
 
-static bool is_explained(const struct follower *follower, const struct sighting *earlier)
+static bool is_explained(const struct follower *follower, const struct source_state *earlier)
 {
     return follower->subscription->gap || distance(&earlier->census, &follower->last.census) <=
                                               follower->subscription->events - earlier->events_before;
@@ -75,7 +74,7 @@ static bool is_explained(const struct follower *follower, const struct sighting 
 static void look_for_flushes(struct follower *follower)
 {
     struct subscription *subscription = follower->subscription;
-    struct sighting last = follower->last, now = follower->last = sight(follower);
+    struct source_state last = follower->last, now = follower->last = read_source_state(follower);
     subscription_sync(subscription);
     /* baton counts a key at once, but sends its event only when the change is on disk. */
     if (!is_explained(follower, &last)) {
@@ -97,13 +96,13 @@ static void look_at_groups(struct migration *migration)
     key_set_sort_by_database(&migration->streams);
     for (const struct key_entry *next = migration->streams.first; next && !migration_is_halted(migration);) {
         const struct key_entry *entry = next;
-        struct batch batch = batch_take(&next);
+        struct key_batch batch = key_batch_take(&next);
         peer_select(&migration->from, batch.database);
         reader_run(&reader, batch.jobs, batch.count);
         for (const struct job *job = batch.jobs; entry != next; entry = key_entry_next(entry), job++)
             if (job->digest != entry->value)
                 subscription_note_change(subscription, batch.database, job->name);
-        batch_free(&batch);
+        key_batch_free(&batch);
     }
     digest_free(reader.sink);
 }
@@ -175,7 +174,7 @@ struct follow_outcome follow_until_interrupted(struct migration *migration)
 {
     struct follower follower = {migration, .subscription = migration->subscription};
     migration->streams.bytes_max = STREAMS_BYTES_MAX;
-    follower.last = sight(&follower);
+    follower.last = read_source_state(&follower);
     transfer_all(migration);
     if (migration_goes_on(migration)) {
         migration->interrupts.tolerated = 1;

@@ -2,7 +2,7 @@
  *
  * A key that an event names is copied again, whole. Two kinds of change have no event, and are looked for:
  * - FLUSHDB, FLUSHALL and SWAPDB show in the source's counts of commands, or as a number of keys that has
- * moved by more than the events can explain. They are answered like lost events, by copying everything again.
+ *   moved by more than the events can explain. As after lost events, everything is then copied again.
  * - Deliveries and acknowledgements in a stream's groups show in a digest of those groups.
  *
  * Both rest on the source alone. So a client that has moved to TO too early can't set off a repair that would

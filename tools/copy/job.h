@@ -1,4 +1,4 @@
-/* One key on its way from a server to a *sink*, which either writes it to another server or sums it up. */
+/* One key on its way from a server to a *sink*, which either writes it to another server or hashes it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,7 +7,7 @@ enum job_state {
     JOB_READING,
     JOB_WHOLE,
     JOB_ABSENT,
-    JOB_UPSET, /* it changed so that reading could not go on */
+    JOB_CHANGED, /* it changed so that reading could not go on */
     JOB_FAILED
 };
 

@@ -14,7 +14,7 @@ static void draw_following(struct migration *migration)
 static void draw_activity(struct migration *migration)
 {
     char detail[96];
-    uint64_t bytes = migration->from.talk.taken_bytes - migration->bytes_before;
+    uint64_t bytes = migration->from.client.taken_bytes - migration->bytes_before;
     snprintf(detail, sizeof detail, "%s of %s keys, %s read",
              quantity_count((double)migration->keys_done).text,
              quantity_count((double)migration->keys_due).text, quantity_bytes((double)bytes).text);
@@ -45,7 +45,7 @@ void migration_begin(struct migration *migration, const char *activity, uint64_t
     migration->activity = activity;
     migration->keys_done = 0;
     migration->keys_due = keys_due;
-    migration->bytes_before = migration->from.talk.taken_bytes;
+    migration->bytes_before = migration->from.client.taken_bytes;
 }
 
 static bool goes_on(void *migration)

@@ -19,10 +19,10 @@ static bool is_about_slot(struct token error)
 
 static struct token probe(struct peer *peer, const struct bytes *words, size_t count)
 {
-    struct token reply = talk_call(&peer->talk, words, count);
+    struct token reply = resp_client_call(&peer->client, words, count);
     if (reply.type == TOKEN_ERROR && token_is_fatal(reply) && !is_about_slot(reply))
-        return talk_expect(&peer->talk, reply, TOKEN_STATUS);
-    talk_skip(&peer->talk, reply);
+        return resp_client_expect(&peer->client, reply, TOKEN_STATUS);
+    resp_client_skip(&peer->client, reply);
     return reply;
 }
 
@@ -61,30 +61,31 @@ static void learn_limits(struct peer *peer)
 
 bool peer_open(struct peer *peer, const struct transport_options *options, struct halt *halt)
 {
-    if (!talk_open(&peer->talk, &peer->url, options, halt))
+    if (!resp_client_open(&peer->client, &peer->url, options, halt))
         return false;
-    talk_send(&peer->talk, WORDS(WORD("INFO")));
-    peer->info = text_format("%s", (const char *)talk_take_string(&peer->talk).data);
+    resp_client_send(&peer->client, WORDS(WORD("INFO")));
+    peer->info = text_format("%s", (const char *)resp_client_take_string(&peer->client).data);
     char *end;
     long major = strtol((const char *)info_text(peer->info, "redis_version:").data, &end, 10);
     peer->version = (int)REDIS_VERSION(MIN(major, 1000), *end ? strtol(end + 1, NULL, 10) % 1000 : 0);
     learn_abilities(peer);
     learn_limits(peer);
-    return !peer->talk.is_broken;
+    return !peer->client.is_broken;
 }
 
 bool peer_reconnect(struct peer *peer)
 {
-    const struct transport_options *options = peer->talk.transport.options;
+    const struct transport_options *options = peer->client.transport.options;
     int64_t database = peer->database;
-    talk_close(&peer->talk);
+    resp_client_close(&peer->client);
     peer->database = 0;
-    return talk_open(&peer->talk, &peer->url, options, peer->talk.halt) && peer_select(peer, database);
+    return resp_client_open(&peer->client, &peer->url, options, peer->client.halt) &&
+           peer_select(peer, database);
 }
 
 void peer_close(struct peer *peer)
 {
-    talk_close(&peer->talk);
+    resp_client_close(&peer->client);
     url_free(&peer->url);
     free(peer->info);
 }
@@ -93,43 +94,43 @@ bool peer_select(struct peer *peer, int64_t database)
 {
     if (database == peer->database)
         return true;
-    struct token reply = talk_call(&peer->talk, WORDS(WORD("SELECT"), DECIMAL(database)));
+    struct token reply = resp_client_call(&peer->client, WORDS(WORD("SELECT"), DECIMAL(database)));
     if (reply.type == TOKEN_ERROR && token_starts_with(reply, "ERR"))
         return false;
-    talk_expect(&peer->talk, reply, TOKEN_STATUS);
+    resp_client_expect(&peer->client, reply, TOKEN_STATUS);
     peer->database = database;
     return true;
 }
 
 char *peer_setting(struct peer *peer, const char *name)
 {
-    struct talk *talk = &peer->talk;
-    struct token reply = talk_call(talk, WORDS(WORD("CONFIG"), WORD("GET"), bytes_of_string(name)));
+    struct resp_client *client = &peer->client;
+    struct token reply = resp_client_call(client, WORDS(WORD("CONFIG"), WORD("GET"), bytes_of_string(name)));
     if (reply.type != TOKEN_ARRAY || reply.number != 2) {
-        talk_skip(talk, reply);
+        resp_client_skip(client, reply);
         return NULL;
     }
-    talk_take_string(talk);
-    return text_format("%s", (const char *)talk_take_string(talk).data);
+    resp_client_take_string(client);
+    return text_format("%s", (const char *)resp_client_take_string(client).data);
 }
 
 void peer_ask_time(struct peer *peer)
 {
-    talk_send(&peer->talk, WORDS(WORD("TIME")));
+    resp_client_send(&peer->client, WORDS(WORD("TIME")));
 }
 
 int64_t peer_take_time_ms(struct peer *peer)
 {
-    talk_take_array(&peer->talk);
-    uint64_t seconds = strtoull((const char *)talk_take_string(&peer->talk).data, NULL, 10);
+    resp_client_take_array(&peer->client);
+    uint64_t seconds = strtoull((const char *)resp_client_take_string(&peer->client).data, NULL, 10);
     return (int64_t)(seconds * 1000 +
-                     strtoull((const char *)talk_take_string(&peer->talk).data, NULL, 10) / 1000);
+                     strtoull((const char *)resp_client_take_string(&peer->client).data, NULL, 10) / 1000);
 }
 
 char *peer_info(struct peer *peer, const char *section)
 {
-    talk_send(&peer->talk, WORDS(WORD("INFO"), bytes_of_string(section)));
-    return text_format("%s", (const char *)talk_take_string(&peer->talk).data);
+    resp_client_send(&peer->client, WORDS(WORD("INFO"), bytes_of_string(section)));
+    return text_format("%s", (const char *)resp_client_take_string(&peer->client).data);
 }
 
 struct bytes info_text(const char *info, const char *opening)

@@ -1,13 +1,13 @@
 /* One side of a copy: a server, what it can do, and what it says of itself. */
 #pragma once
 
-#include "copy/talk.h"
+#include "copy/resp_client.h"
 
 #define REDIS_VERSION(major, minor) ((major)*1000 + (minor))
 
 struct peer {
     struct url url;
-    struct talk talk;
+    struct resp_client client;
     int64_t database; /* the selected one */
     char *info;       /* its INFO when it was met */
     int version;      /* as REDIS_VERSION() gives it */

@@ -22,13 +22,14 @@ static bool is_replica(const struct peer *peer)
 /* True also if FROM won't tell. */
 static bool sees_connection_to_target(struct migration *migration)
 {
-    struct talk *from = &migration->from.talk, *to = &migration->to.talk;
+    struct resp_client *from = &migration->from.client, *to = &migration->to.client;
     char name[48];
     snprintf(name, sizeof name, "baton-copy-%" PRIu64, clock_read_ns(CLOCK_REALTIME));
-    if (talk_call(to, WORDS(WORD("CLIENT"), WORD("SETNAME"), bytes_of_string(name))).type != TOKEN_STATUS)
+    if (resp_client_call(to, WORDS(WORD("CLIENT"), WORD("SETNAME"), bytes_of_string(name))).type !=
+        TOKEN_STATUS)
         return true;
-    int64_t id = talk_call(to, WORDS(WORD("CLIENT"), WORD("ID"))).number;
-    struct token list = talk_call(from, WORDS(WORD("CLIENT"), WORD("LIST"), WORD("ID"), DECIMAL(id)));
+    int64_t id = resp_client_call(to, WORDS(WORD("CLIENT"), WORD("ID"))).number;
+    struct token list = resp_client_call(from, WORDS(WORD("CLIENT"), WORD("LIST"), WORD("ID"), DECIMAL(id)));
     return id == 0 || list.type != TOKEN_STRING || strstr((const char *)list.text.data, name);
 }
 
@@ -115,7 +116,7 @@ static bool check_databases_fit_cluster(struct migration *migration)
 static bool check_database(struct peer *peer)
 {
     return peer->url.database == URL_ALL_DATABASES || peer_select(peer, peer->url.database) ||
-           halt_set(peer->talk.halt, EXIT_WRONG_CALL, "%s has no database %" PRId64, peer->url.label,
+           halt_set(peer->client.halt, EXIT_WRONG_CALL, "%s has no database %" PRId64, peer->url.label,
                     peer->url.database);
 }
 
@@ -145,10 +146,10 @@ static void give_notices(struct migration *migration)
         cli_notice("FROM does not allow WATCH, so a large key that changes while it is read goes unnoticed");
 }
 
-bool preflight_check(struct migration *migration, struct preflight_wishes wishes)
+bool preflight_check(struct migration *migration, struct preflight_options options)
 {
-    if (check_source_share(migration, wishes.is_from_one_node) &&
-        check_identities(migration, wishes.writes) && check_target_share(migration) &&
+    if (check_source_share(migration, options.is_from_one_node) &&
+        check_identities(migration, options.writes) && check_target_share(migration) &&
         check_databases_fit_cluster(migration) && check_database(&migration->from) &&
         check_database(&migration->to))
         give_notices(migration);

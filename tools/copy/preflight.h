@@ -3,9 +3,9 @@
 
 #include "copy/migration.h"
 
-struct preflight_wishes {
+struct preflight_options {
     bool writes;           /* to TO */
     bool is_from_one_node; /* of a cluster, knowingly */
 };
 
-bool preflight_check(struct migration *migration, struct preflight_wishes wishes);
+bool preflight_check(struct migration *migration, struct preflight_options options);

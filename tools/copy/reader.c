@@ -26,15 +26,15 @@ uint64_t reader_next_page_size(uint64_t size, uint64_t bytes)
 
 struct token reader_open_reply(struct reader *reader, struct job *job, enum token_type type)
 {
-    struct talk *talk = &reader->peer->talk;
-    struct token reply = talk_next(talk);
+    struct resp_client *client = &reader->peer->client;
+    struct token reply = resp_client_next(client);
     if (reply.type != TOKEN_NULL && (reply.type != TOKEN_ERROR || token_is_fatal(reply)))
-        return talk_expect(talk, reply, type);
+        return resp_client_expect(client, reply, type);
     if (reply.type == TOKEN_ERROR && !token_starts_with(reply, "WRONGTYPE") &&
         !token_starts_with(reply, "NOGROUP") && !token_starts_with(reply, "ERR no such key"))
         job_fail(job, "%s answered: %s", reader->peer->url.side, (const char *)reply.text.data);
     else if (job->state == JOB_READING)
-        job->state = JOB_UPSET;
+        job->state = JOB_CHANGED;
     return (struct token){.text = WORD("")};
 }
 
@@ -47,13 +47,13 @@ void reader_begin_part(struct reader *reader, struct job *job, enum part part, u
 /* A part that was cut short is never ended, so that no sink takes it for a true one. */
 void reader_end_part(struct reader *reader)
 {
-    if (!reader->peer->talk.is_broken)
+    if (!reader->peer->client.is_broken)
         reader->sink->end_part(reader->sink);
 }
 
 void reader_give_word(struct reader *reader, struct bytes word)
 {
-    if (reader->peer->talk.is_broken)
+    if (reader->peer->client.is_broken)
         return;
     reader->sink->begin_word(reader->sink, word.length);
     if (word.length)
@@ -62,28 +62,28 @@ void reader_give_word(struct reader *reader, struct bytes word)
 
 void reader_relay(struct reader *reader, struct token token)
 {
-    struct talk *talk = &reader->peer->talk;
-    if (talk_expect(talk, token, TOKEN_STRING).type == TOKEN_NONE)
+    struct resp_client *client = &reader->peer->client;
+    if (resp_client_expect(client, token, TOKEN_STRING).type == TOKEN_NONE)
         return;
     reader->sink->begin_word(reader->sink, (uint64_t)token.number);
-    for (struct bytes piece; (piece = talk_piece(talk)).length;)
+    for (struct bytes piece; (piece = resp_client_piece(client)).length;)
         reader->sink->add_piece(reader->sink, piece);
 }
 
 void reader_give_fact(struct reader *reader, struct job *job, enum fact fact, const struct bytes *words,
                       size_t count)
 {
-    if (!reader->peer->talk.is_broken)
+    if (!reader->peer->client.is_broken)
         reader->sink->add_fact(reader->sink, job, fact, words, count);
 }
 
 static void ask_type(struct peer *peer, const struct job *job)
 {
-    talk_send(&peer->talk, WORDS(WORD("TYPE"), job->name));
+    resp_client_send(&peer->client, WORDS(WORD("TYPE"), job->name));
     if (peer->has_memory_usage)
-        talk_send(&peer->talk, WORDS(WORD("MEMORY"), WORD("USAGE"), job->name));
+        resp_client_send(&peer->client, WORDS(WORD("MEMORY"), WORD("USAGE"), job->name));
     else
-        talk_send(&peer->talk, WORDS(WORD("STRLEN"), job->name));
+        resp_client_send(&peer->client, WORDS(WORD("STRLEN"), job->name));
 }
 
 static void take_type(struct reader *reader, struct job *job)
@@ -97,7 +97,7 @@ static void take_type(struct reader *reader, struct job *job)
     else if (!job->type)
         job_fail(job, "ordinary commands can't read its type, %s", (const char *)type.text.data);
 
-    struct token size = talk_next(&reader->peer->talk);
+    struct token size = resp_client_next(&reader->peer->client);
     if (!job->type)
         return;
     job->step = job->type->first_step;
@@ -110,7 +110,8 @@ static void ask_deadline(struct peer *peer, const struct job *job)
 {
     if (!peer->has_deadline_times)
         peer_ask_time(peer);
-    talk_send(&peer->talk, WORDS(peer->has_deadline_times ? WORD("PEXPIRETIME") : WORD("PTTL"), job->name));
+    resp_client_send(&peer->client,
+                     WORDS(peer->has_deadline_times ? WORD("PEXPIRETIME") : WORD("PTTL"), job->name));
 }
 
 static void take_deadline(struct reader *reader, struct job *job)
@@ -135,7 +136,7 @@ static uint64_t ask(struct reader *reader, struct job *job)
         return 0;
     }
     if (needs_watch(reader, job))
-        talk_send(&reader->peer->talk, WORDS(WORD("WATCH"), job->name));
+        resp_client_send(&reader->peer->client, WORDS(WORD("WATCH"), job->name));
     job->step->ask(reader, job);
     if (job->step->is_page)
         ask_deadline(reader->peer, job);
@@ -152,23 +153,23 @@ static void size_next_page(struct job *job, uint64_t bytes)
 
 static void take(struct reader *reader, struct job *job)
 {
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     if (!job->type) {
         take_type(reader, job);
         return;
     }
     if (needs_watch(reader, job)) {
-        talk_next(talk);
+        resp_client_next(client);
         job->is_watched = true;
     }
     const struct step *step = job->step;
-    uint64_t taken_bytes = talk->taken_bytes;
+    uint64_t taken_bytes = client->taken_bytes;
     step->take(reader, job);
     if (step->is_page) {
-        size_next_page(job, talk->taken_bytes - taken_bytes);
+        size_next_page(job, client->taken_bytes - taken_bytes);
         take_deadline(reader, job);
     }
-    if (job->step || job->state != JOB_READING || talk->is_broken)
+    if (job->step || job->state != JOB_READING || client->is_broken)
         return;
     /* Only a stream can exist with nothing in it. */
     job->state = job->parts || job->type->first_step == &STREAM_STEP ? JOB_WHOLE : JOB_ABSENT;
@@ -176,23 +177,23 @@ static void take(struct reader *reader, struct job *job)
         reader->sink->end_key(reader->sink, job);
 }
 
-static bool is_unchanged(struct talk *talk)
+static bool is_unchanged(struct resp_client *client)
 {
-    talk_send(talk, WORDS(WORD("MULTI")));
-    talk_send(talk, WORDS(WORD("EXEC")));
-    talk_expect(talk, talk_next(talk), TOKEN_STATUS);
-    return talk_next(talk).type == TOKEN_ARRAY;
+    resp_client_send(client, WORDS(WORD("MULTI")));
+    resp_client_send(client, WORDS(WORD("EXEC")));
+    resp_client_expect(client, resp_client_next(client), TOKEN_STATUS);
+    return resp_client_next(client).type == TOKEN_ARRAY;
 }
 
 bool reader_run(struct reader *reader, struct job *jobs, size_t count)
 {
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     bool has_watched = false;
     for (size_t first = 0; first < count && reader->goes_on(reader->context);) {
         size_t end = first;
         for (uint64_t bytes = 0; end < count && bytes < WAVE_BYTES; end++)
             bytes += jobs[end].state == JOB_READING ? ask(reader, &jobs[end]) : 0;
-        for (size_t i = first; i < end && !talk->is_broken; i++) {
+        for (size_t i = first; i < end && !client->is_broken; i++) {
             if (jobs[i].state == JOB_READING)
                 take(reader, &jobs[i]);
             has_watched |= jobs[i].is_watched;
@@ -202,5 +203,5 @@ bool reader_run(struct reader *reader, struct job *jobs, size_t count)
         while (first < count && jobs[first].state != JOB_READING)
             first++;
     }
-    return !has_watched || is_unchanged(talk);
+    return !has_watched || is_unchanged(client);
 }

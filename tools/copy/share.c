@@ -31,7 +31,7 @@ void share_ask(struct share *share, struct peer *peer)
     memset(&share->slots, 0xFF, sizeof share->slots);
     if (!is_in_cluster)
         return;
-    struct token reply = talk_call(&peer->talk, WORDS(WORD("CLUSTER"), WORD("NODES")));
+    struct token reply = resp_client_call(&peer->client, WORDS(WORD("CLUSTER"), WORD("NODES")));
     if (reply.type != TOKEN_STRING)
         return;
     char *nodes = text_format("%s", (const char *)reply.text.data);
@@ -48,7 +48,7 @@ void share_confirm(const struct share *share, struct peer *peer)
     share_ask(&now, peer);
     if (now.is_moving || !slot_set_equals(&now.slots, &share->slots))
         halt_set(
-            peer->talk.halt, EXIT_FAILED,
+            peer->client.halt, EXIT_FAILED,
             "slots have moved to or from %s meanwhile, so keys may have been missed. Start again when none "
             "move",
             peer->url.label);

@@ -1,16 +1,16 @@
 #include "copy/strays.h"
 
-#include "copy/batch.h"
+#include "copy/key_batch.h"
 
 #include <stdlib.h>
 
-static void drop_keys_if(struct key_set *keys, struct talk *talk, bool exists)
+static void drop_keys_if(struct key_set *keys, struct resp_client *client, bool exists)
 {
     for (const struct key_entry *entry = keys->first; entry; entry = key_entry_next(entry))
-        talk_send(talk, WORDS(WORD("EXISTS"), key_entry_name(entry)));
+        resp_client_send(client, WORDS(WORD("EXISTS"), key_entry_name(entry)));
     for (struct key_entry *entry = keys->first, *next; entry; entry = next) {
         next = key_entry_next(entry);
-        if ((talk_take_integer(talk) > 0) == exists || talk->is_broken)
+        if ((resp_client_take_integer(client) > 0) == exists || client->is_broken)
             key_set_remove(keys, entry);
     }
 }
@@ -38,9 +38,9 @@ void strays_visit(struct migration *migration,
             if (migration->from_share.is_in_cluster)
                 keep_keys_in(&scan.keys, &migration->from_share.slots);
             if (peer_select(&migration->from, database))
-                drop_keys_if(&scan.keys, &migration->from.talk, true);
+                drop_keys_if(&scan.keys, &migration->from.client, true);
             /* One that has expired meanwhile is no stray. */
-            drop_keys_if(&scan.keys, &migration->to.talk, false);
+            drop_keys_if(&scan.keys, &migration->to.client, false);
             for (const struct key_entry *entry = scan.keys.first; entry; entry = key_entry_next(entry))
                 found(migration, database, key_entry_name(entry));
             writer_settle(&migration->writer);

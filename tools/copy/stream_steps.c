@@ -16,19 +16,19 @@ static const struct step CONSUMERS_STEP, PENDING_STEP, COUNTERS_STEP, ENTRIES_ST
 
 /* Notes the wanted values of one of XINFO's maps, in the order of `names`. One that is absent or null is
  * empty. */
-static void note_values(struct talk *talk, struct job *job, int64_t length, const char *const *names,
+static void note_values(struct resp_client *client, struct job *job, int64_t length, const char *const *names,
                         size_t count)
 {
     struct buffer values[NOTES_OF_COUNTERS] = {0};
-    for (; length > 0 && !talk->is_broken; length -= 2) {
-        struct bytes name = talk_take_string(talk);
+    for (; length > 0 && !client->is_broken; length -= 2) {
+        struct bytes name = resp_client_take_string(client);
         size_t i = 0;
         while (i < count && !bytes_equal(name, bytes_of_string(names[i])))
             i++;
-        struct token value = i < count ? talk_take(talk) : talk_next(talk);
+        struct token value = i < count ? resp_client_take(client) : resp_client_next(client);
         if (i < count && (value.type == TOKEN_STRING || value.type == TOKEN_INTEGER))
             buffer_append_needed(&values[i], value.text);
-        talk_skip(talk, value);
+        resp_client_skip(client, value);
     }
     for (size_t i = 0; i < count; i++) {
         job_add_note(job, buffer_bytes(&values[i]));
@@ -77,17 +77,17 @@ static void go_to_next_group(struct job *job)
 
 static void ask_groups(struct reader *reader, struct job *job)
 {
-    talk_send(&reader->peer->talk, WORDS(WORD("XINFO"), WORD("GROUPS"), job->name));
+    resp_client_send(&reader->peer->client, WORDS(WORD("XINFO"), WORD("GROUPS"), job->name));
 }
 
 static void take_groups(struct reader *reader, struct job *job)
 {
     static const char *const NAMES[NOTES_OF_GROUP] = {"name", "last-delivered-id", "entries-read"};
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     int64_t count = reader_open_reply(reader, job, TOKEN_ARRAY).number;
     job->has_groups = count > 0;
-    for (; count > 0 && !talk->is_broken; count--)
-        note_values(talk, job, talk_take_array(talk), NAMES, COUNT_OF(NAMES));
+    for (; count > 0 && !client->is_broken; count--)
+        note_values(client, job, resp_client_take_array(client), NAMES, COUNT_OF(NAMES));
     if (job->state == JOB_READING)
         reader_give_fact(reader, job, FACT_STREAM, NULL, 0);
     go_to_next_group(job);
@@ -95,16 +95,17 @@ static void take_groups(struct reader *reader, struct job *job)
 
 static void ask_consumers(struct reader *reader, struct job *job)
 {
-    talk_send(&reader->peer->talk, WORDS(WORD("XINFO"), WORD("CONSUMERS"), job->name, current_group(job)));
+    resp_client_send(&reader->peer->client,
+                     WORDS(WORD("XINFO"), WORD("CONSUMERS"), job->name, current_group(job)));
 }
 
 static void take_consumers(struct reader *reader, struct job *job)
 {
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     int64_t count = reader_open_reply(reader, job, TOKEN_ARRAY).number;
     reader_give_fact(reader, job, FACT_GROUP, WORDS(current_group(job)));
-    for (size_t end = job->notes.length; count > 0 && !talk->is_broken; count--, job->notes.length = end) {
-        note_values(talk, job, talk_take_array(talk), (const char *[]){"name"}, 1);
+    for (size_t end = job->notes.length; count > 0 && !client->is_broken; count--, job->notes.length = end) {
+        note_values(client, job, resp_client_take_array(client), (const char *[]){"name"}, 1);
         struct bytes consumer = job_note(job, &(size_t){end});
         reader_give_fact(reader, job, FACT_CONSUMER, WORDS(current_group(job), consumer));
     }
@@ -114,21 +115,21 @@ static void take_consumers(struct reader *reader, struct job *job)
 static void ask_pending(struct reader *reader, struct job *job)
 {
     peer_ask_time(reader->peer);
-    talk_send(&reader->peer->talk,
-              WORDS(WORD("XPENDING"), job->name, current_group(job), bytes_of_string(job->cursor), WORD("+"),
-                    DECIMAL(PENDING_PAGE_SIZE)));
+    resp_client_send(&reader->peer->client,
+                     WORDS(WORD("XPENDING"), job->name, current_group(job), bytes_of_string(job->cursor),
+                           WORD("+"), DECIMAL(PENDING_PAGE_SIZE)));
 }
 
 static void take_one_pending(struct reader *reader, struct job *job, int64_t now_ms)
 {
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     size_t end = job->notes.length;
-    talk_take_array(talk);
-    struct bytes id = talk_take_string(talk);
+    resp_client_take_array(client);
+    struct bytes id = resp_client_take_string(client);
     move_cursor_past(job, id);
     job_add_note(job, id);
-    job_add_note(job, talk_take_string(talk));
-    int64_t idle_ms = talk_take_integer(talk), deliveries = talk_take_integer(talk);
+    job_add_note(job, resp_client_take_string(client));
+    int64_t idle_ms = resp_client_take_integer(client), deliveries = resp_client_take_integer(client);
 
     struct bytes words[2];
     read_notes(job, end, words, COUNT_OF(words));
@@ -142,7 +143,7 @@ static void take_pending(struct reader *reader, struct job *job)
 {
     int64_t now_ms = peer_take_time_ms(reader->peer);
     int64_t count = reader_open_reply(reader, job, TOKEN_ARRAY).number;
-    for (int64_t i = 0; i < count && !reader->peer->talk.is_broken; i++)
+    for (int64_t i = 0; i < count && !reader->peer->client.is_broken; i++)
         take_one_pending(reader, job, now_ms);
     if (count == PENDING_PAGE_SIZE && !job->is_at_end)
         return;
@@ -171,7 +172,7 @@ static void finish(struct reader *reader, struct job *job)
 
 static void ask_counters(struct reader *reader, struct job *job)
 {
-    talk_send(&reader->peer->talk, WORDS(WORD("XINFO"), WORD("STREAM"), job->name));
+    resp_client_send(&reader->peer->client, WORDS(WORD("XINFO"), WORD("STREAM"), job->name));
 }
 
 static void take_counters(struct reader *reader, struct job *job)
@@ -179,7 +180,7 @@ static void take_counters(struct reader *reader, struct job *job)
     static const char *const NAMES[NOTES_OF_COUNTERS] = {"last-generated-id", "entries-added",
                                                          "max-deleted-entry-id", "length"};
     int64_t length = reader_open_reply(reader, job, TOKEN_ARRAY).number;
-    note_values(&reader->peer->talk, job, length, NAMES, COUNT_OF(NAMES));
+    note_values(&reader->peer->client, job, length, NAMES, COUNT_OF(NAMES));
     go_to(job, &ENTRIES_STEP);
     if (reader->skips_stream_entries)
         finish(reader, job);
@@ -188,30 +189,30 @@ static void take_counters(struct reader *reader, struct job *job)
 /* Only up to the last id of the counters, which entries that came since would contradict. */
 static void ask_entries(struct reader *reader, struct job *job)
 {
-    talk_send(&reader->peer->talk,
-              WORDS(WORD("XRANGE"), job->name, bytes_of_string(job->cursor),
-                    job_note(job, &(size_t){job->note_at}), WORD("COUNT"), DECIMAL((int64_t)job->page_size)));
+    resp_client_send(&reader->peer->client, WORDS(WORD("XRANGE"), job->name, bytes_of_string(job->cursor),
+                                                  job_note(job, &(size_t){job->note_at}), WORD("COUNT"),
+                                                  DECIMAL((int64_t)job->page_size)));
 }
 
 static void take_entry(struct reader *reader, struct job *job)
 {
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     char id[JOB_CURSOR_BYTES];
-    talk_take_array(talk);
-    snprintf(id, sizeof id, "%s", (const char *)talk_take_string(talk).data);
+    resp_client_take_array(client);
+    snprintf(id, sizeof id, "%s", (const char *)resp_client_take_string(client).data);
     move_cursor_past(job, bytes_of_string(id));
-    int64_t count = talk_take_array(talk);
+    int64_t count = resp_client_take_array(client);
     reader_begin_part(reader, job, PART_ENTRY, 1 + (uint64_t)count);
     reader_give_word(reader, bytes_of_string(id));
-    for (; count > 0 && !talk->is_broken; count--)
-        reader_relay(reader, talk_next(talk));
+    for (; count > 0 && !client->is_broken; count--)
+        reader_relay(reader, resp_client_next(client));
     reader_end_part(reader);
 }
 
 static void take_entries(struct reader *reader, struct job *job)
 {
     int64_t count = reader_open_reply(reader, job, TOKEN_ARRAY).number;
-    for (int64_t i = 0; i < count && !reader->peer->talk.is_broken; i++)
+    for (int64_t i = 0; i < count && !reader->peer->client.is_broken; i++)
         take_entry(reader, job);
     if (job->state == JOB_READING && ((uint64_t)count < job->page_size || job->is_at_end))
         finish(reader, job);

@@ -19,10 +19,10 @@ static bool covers_all_changes(const char *letters)
 
 static bool change_setting(struct peer *source, const char *letters)
 {
-    struct token reply =
-        talk_call(&source->talk, WORDS(WORD("CONFIG"), WORD("SET"), WORD(SETTING), bytes_of_string(letters)));
+    struct token reply = resp_client_call(
+        &source->client, WORDS(WORD("CONFIG"), WORD("SET"), WORD(SETTING), bytes_of_string(letters)));
     return reply.type == TOKEN_STATUS ||
-           halt_set(source->talk.halt, EXIT_FAILED, "can't set " SETTING " at %s: %s", source->url.label,
+           halt_set(source->client.halt, EXIT_FAILED, "can't set " SETTING " at %s: %s", source->url.label,
                     (const char *)reply.text.data);
 }
 
@@ -35,7 +35,7 @@ static bool enable_events(struct subscription *subscription, bool has_channel)
     free(letters);
     subscription->setting = is_changed ? peer_setting(source, SETTING) : NULL;
     /* After a lost connection, the change may have been made all the same. */
-    if (!is_changed && !source->talk.is_broken) {
+    if (!is_changed && !source->client.is_broken) {
         free(subscription->former_setting);
         subscription->former_setting = NULL;
     }
@@ -47,12 +47,12 @@ static bool ensure_events(struct subscription *subscription, bool may_enable)
     struct peer *source = subscription->source;
     const char *letters = subscription->setting = peer_setting(source, SETTING);
     if (!letters && may_enable)
-        return halt_set(source->talk.halt, EXIT_WRONG_CALL,
+        return halt_set(source->client.halt, EXIT_WRONG_CALL,
                         "%s does not allow CONFIG. Set " SETTING " to EA by its own means, and leave out "
                         "--enable-events",
                         source->url.label);
     if (!letters) {
-        if (!source->talk.is_broken)
+        if (!source->client.is_broken)
             cli_notice("%s does not allow CONFIG, so make sure that its " SETTING " has E and A",
                        source->url.label);
         return true;
@@ -63,7 +63,7 @@ static bool ensure_events(struct subscription *subscription, bool may_enable)
         return true;
     if (may_enable)
         return enable_events(subscription, has_channel);
-    return halt_set(source->talk.halt, EXIT_WRONG_CALL,
+    return halt_set(source->client.halt, EXIT_WRONG_CALL,
                     "--follow needs all keyspace events, but %s has " SETTING " \"%s\". Set it to EA, or add "
                     "--enable-events, which does so until the copy ends",
                     source->url.label, letters);
@@ -72,19 +72,21 @@ static bool ensure_events(struct subscription *subscription, bool may_enable)
 static bool subscribe(struct subscription *subscription)
 {
     struct peer *source = subscription->source;
-    struct talk *talk = &subscription->talk;
+    struct resp_client *client = &subscription->client;
     const char *kind = subscription->is_by_key ? "keyspace" : "keyevent";
     char *pattern = source->url.database == URL_ALL_DATABASES
                         ? text_format("__%s@*__:*", kind)
                         : text_format("__%s@%" PRId64 "__:*", kind, source->url.database);
     subscription->loss.status = EXIT_OK;
-    talk_close(talk);
-    talk_open(talk, &source->url, subscription->options, &subscription->loss);
-    talk_skip(talk, talk_expect(talk, talk_call(talk, WORDS(WORD("PSUBSCRIBE"), bytes_of_string(pattern))),
-                                TOKEN_ARRAY));
+    resp_client_close(client);
+    resp_client_open(client, &source->url, subscription->options, &subscription->loss);
+    resp_client_skip(
+        client, resp_client_expect(
+                    client, resp_client_call(client, WORDS(WORD("PSUBSCRIBE"), bytes_of_string(pattern))),
+                    TOKEN_ARRAY));
     free(pattern);
-    return !talk->is_broken ||
-           halt_set(source->talk.halt, subscription->loss.status, "%s", subscription->loss.failure.message);
+    return !client->is_broken ||
+           halt_set(source->client.halt, subscription->loss.status, "%s", subscription->loss.failure.message);
 }
 
 bool subscription_start(struct subscription *subscription, struct peer *source,
@@ -99,12 +101,12 @@ static bool restore_setting(const struct subscription *subscription)
 {
     struct halt halt = {0};
     struct peer source = {.url = subscription->source->url};
-    talk_open(&source.talk, &source.url, subscription->options, &halt);
+    resp_client_open(&source.client, &source.url, subscription->options, &halt);
     char *letters = peer_setting(&source, SETTING);
     if (!letters || !subscription->setting || strcmp(letters, subscription->setting) == 0)
         change_setting(&source, subscription->former_setting);
     free(letters);
-    talk_close(&source.talk);
+    resp_client_close(&source.client);
     if (halt.status != EXIT_OK)
         cli_notice("FROM's " SETTING " is still changed; set it back to \"%s\": %s",
                    subscription->former_setting, halt.failure.message);
@@ -113,7 +115,7 @@ static bool restore_setting(const struct subscription *subscription)
 
 bool subscription_stop(struct subscription *subscription)
 {
-    talk_close(&subscription->talk);
+    resp_client_close(&subscription->client);
     key_set_clear(&subscription->changed);
     bool is_restored = !subscription->former_setting || restore_setting(subscription);
     free(subscription->setting);
@@ -150,21 +152,21 @@ static void note_event(struct subscription *subscription, int64_t database, stru
 /* Returns whether it was the answer to a PING. */
 static bool take_message(struct subscription *subscription)
 {
-    struct talk *talk = &subscription->talk;
-    int64_t length = talk_take_array(talk);
-    talk_take_string(talk);
-    talk_take_string(talk);
+    struct resp_client *client = &subscription->client;
+    int64_t length = resp_client_take_array(client);
+    resp_client_take_string(client);
+    resp_client_take_string(client);
     if (length != 4)
         return true;
     struct buffer channel = {0};
-    struct bytes text = talk_take_string(talk);
+    struct bytes text = resp_client_take_string(client);
     buffer_append_needed(&channel, bytes_of(text.data, text.length + 1));
-    struct bytes payload = talk_take_string(talk);
+    struct bytes payload = resp_client_take_string(client);
 
     /* Any client may publish on a channel that only looks like an event's. */
     char *number = strchr((char *)channel.data, '@'), *end = NULL;
     int64_t database = number ? strtoll(number + 1, &end, 10) : -1;
-    if (database >= 0 && strncmp(end, "__:", 3) == 0 && !talk->is_broken) {
+    if (database >= 0 && strncmp(end, "__:", 3) == 0 && !client->is_broken) {
         struct bytes suffix = bytes_of(end + 3, text.length - (size_t)(end + 3 - (char *)channel.data));
         if (subscription->is_by_key)
             note_event(subscription, database, payload, suffix);
@@ -177,7 +179,7 @@ static bool take_message(struct subscription *subscription)
 
 void subscription_poll(struct subscription *subscription)
 {
-    for (int i = 0; i < EVENTS_IN_A_POLL_MAX && talk_has_input(&subscription->talk); i++)
+    for (int i = 0; i < EVENTS_IN_A_POLL_MAX && resp_client_has_input(&subscription->client); i++)
         take_message(subscription);
 }
 
@@ -186,14 +188,14 @@ void subscription_sync(struct subscription *subscription)
     struct peer *source = subscription->source;
     char *letters = subscription->setting ? peer_setting(source, SETTING) : NULL;
     if (letters && (!covers_all_changes(letters) || !strchr(letters, subscription->is_by_key ? 'K' : 'E')))
-        halt_set(source->talk.halt, EXIT_FAILED,
+        halt_set(source->client.halt, EXIT_FAILED,
                  "%s no longer tells of all changes: " SETTING " is now \"%s\"", source->url.label, letters);
     free(letters);
 
-    talk_send(&subscription->talk, WORDS(WORD("PING")));
+    resp_client_send(&subscription->client, WORDS(WORD("PING")));
     while (!take_message(subscription))
         continue;
-    if (subscription->talk.is_broken && subscribe(subscription))
+    if (subscription->client.is_broken && subscribe(subscription))
         subscription->gap = "the connection for FROM's events was lost, as happens when it falls behind";
 }
 

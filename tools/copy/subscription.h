@@ -7,7 +7,7 @@
 struct subscription {
     struct peer *source;
     const struct transport_options *options;
-    struct talk talk;
+    struct resp_client client;
     struct halt loss;     /* of this connection, which is no reason to end the copy */
     bool is_by_key;       /* __keyspace@ in place of __keyevent@ */
     char *setting;        /* notify-keyspace-events as it must stay, or NULL if the source won't tell */

@@ -1,7 +1,7 @@
 #include "copy/transfer.h"
 
 #include "base/clock.h"
-#include "copy/batch.h"
+#include "copy/key_batch.h"
 
 #include <stdlib.h>
 
@@ -22,10 +22,10 @@ static void copy_alone(struct reader *reader, struct job *job)
 {
     for (int i = 0; i < RETRIES_MAX; i++) {
         job_reset(job);
-        if (reader_run(reader, job, 1) && job->state != JOB_UPSET)
+        if (reader_run(reader, job, 1) && job->state != JOB_CHANGED)
             return;
     }
-    if (job->state == JOB_UPSET)
+    if (job->state == JOB_CHANGED)
         job_fail(job, "it was deleted or changed its type each time that it was read");
     else if (job->state == JOB_WHOLE)
         job_note_flaw(job,
@@ -63,7 +63,7 @@ static void conclude(struct migration *migration, int64_t database, const struct
 }
 
 /* Returns how many keys it copied. */
-static uint64_t copy_batch(struct migration *migration, struct batch *batch)
+static uint64_t copy_batch(struct migration *migration, struct key_batch *batch)
 {
     struct reader reader = migration_reader(migration, &migration->from, &migration->writer.sink);
     /* While it follows, a key that changes comes again. */
@@ -73,7 +73,7 @@ static uint64_t copy_batch(struct migration *migration, struct batch *batch)
     uint64_t copied = 0;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
         bool is_in_doubt =
-            job->state == JOB_UPSET || (job->state == JOB_WHOLE && job->is_watched && !is_unchanged);
+            job->state == JOB_CHANGED || (job->state == JOB_WHOLE && job->is_watched && !is_unchanged);
         if (is_in_doubt && !migration_is_halted(migration))
             copy_alone(&reader, job);
         conclude(migration, batch->database, job);
@@ -89,10 +89,10 @@ static uint64_t copy_keys(struct migration *migration, const struct key_set *key
 {
     uint64_t copied = 0;
     for (const struct key_entry *next = keys->first; next && migration_goes_on(migration);) {
-        struct batch batch = batch_take(&next);
+        struct key_batch batch = key_batch_take(&next);
         if (migration_select(migration, batch.database, &migration->left_out))
             copied += copy_batch(migration, &batch);
-        batch_free(&batch);
+        key_batch_free(&batch);
     }
     return copied;
 }

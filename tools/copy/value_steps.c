@@ -10,9 +10,10 @@ static void ask_string(struct reader *reader, struct job *job)
     int64_t start = (int64_t)(job->parts * STRING_PIECE_BYTES),
             last = start + (int64_t)STRING_PIECE_BYTES - 1;
     if (job->is_paged)
-        talk_send(&reader->peer->talk, WORDS(WORD("GETRANGE"), job->name, DECIMAL(start), DECIMAL(last)));
+        resp_client_send(&reader->peer->client,
+                         WORDS(WORD("GETRANGE"), job->name, DECIMAL(start), DECIMAL(last)));
     else
-        talk_send(&reader->peer->talk, WORDS(WORD("GET"), job->name));
+        resp_client_send(&reader->peer->client, WORDS(WORD("GET"), job->name));
 }
 
 static void take_string(struct reader *reader, struct job *job)
@@ -22,7 +23,7 @@ static void take_string(struct reader *reader, struct job *job)
         job->step = NULL;
     /* GETRANGE gives the same for an empty string as for none. */
     if (job->is_paged && piece.number == 0 && job->parts == 0 && job->state == JOB_READING)
-        job->state = JOB_UPSET;
+        job->state = JOB_CHANGED;
     if (piece.type == TOKEN_NONE || (job->is_paged && piece.number == 0))
         return;
     reader_begin_part(reader, job, job->parts ? PART_SUFFIX : PART_STRING, 1);
@@ -34,10 +35,10 @@ const struct step STRING_STEP = {ask_string, take_string, .is_page = true};
 
 static void relay_each(struct reader *reader, struct job *job, enum part part, int64_t count)
 {
-    struct talk *talk = &reader->peer->talk;
-    for (; count > 0 && !talk->is_broken; count--) {
+    struct resp_client *client = &reader->peer->client;
+    for (; count > 0 && !client->is_broken; count--) {
         reader_begin_part(reader, job, part, 1);
-        reader_relay(reader, talk_next(talk));
+        reader_relay(reader, resp_client_next(client));
         reader_end_part(reader);
     }
 }
@@ -45,8 +46,8 @@ static void relay_each(struct reader *reader, struct job *job, enum part part, i
 static void ask_list(struct reader *reader, struct job *job)
 {
     int64_t last = job->is_paged ? (int64_t)(job->parts + job->page_size - 1) : -1;
-    talk_send(&reader->peer->talk,
-              WORDS(WORD("LRANGE"), job->name, DECIMAL((int64_t)job->parts), DECIMAL(last)));
+    resp_client_send(&reader->peer->client,
+                     WORDS(WORD("LRANGE"), job->name, DECIMAL((int64_t)job->parts), DECIMAL(last)));
 }
 
 static void take_list(struct reader *reader, struct job *job)
@@ -61,21 +62,21 @@ const struct step LIST_STEP = {ask_list, take_list, .is_page = true};
 
 static void ask_scan(struct reader *reader, struct job *job, struct bytes command)
 {
-    talk_send(&reader->peer->talk,
-              WORDS(command, job->name, bytes_of_string(*job->cursor ? job->cursor : "0"), WORD("COUNT"),
-                    DECIMAL((int64_t)job->page_size)));
+    resp_client_send(&reader->peer->client,
+                     WORDS(command, job->name, bytes_of_string(*job->cursor ? job->cursor : "0"),
+                           WORD("COUNT"), DECIMAL((int64_t)job->page_size)));
 }
 
 /* Of a scan or of a whole value. Returns how many words follow. */
 static int64_t open_page(struct reader *reader, struct job *job)
 {
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     int64_t count = reader_open_reply(reader, job, TOKEN_ARRAY).number;
     job->is_at_end = true;
     if (job->is_paged && count > 0) {
-        snprintf(job->cursor, sizeof job->cursor, "%s", (const char *)talk_take_string(talk).data);
+        snprintf(job->cursor, sizeof job->cursor, "%s", (const char *)resp_client_take_string(client).data);
         job->is_at_end = strcmp(job->cursor, "0") == 0;
-        count = talk_take_array(talk);
+        count = resp_client_take_array(client);
     }
     if (job->is_at_end)
         job->step = NULL;
@@ -87,7 +88,7 @@ static void ask_set(struct reader *reader, struct job *job)
     if (job->is_paged)
         ask_scan(reader, job, WORD("SSCAN"));
     else
-        talk_send(&reader->peer->talk, WORDS(WORD("SMEMBERS"), job->name));
+        resp_client_send(&reader->peer->client, WORDS(WORD("SMEMBERS"), job->name));
 }
 
 static void take_set(struct reader *reader, struct job *job)
@@ -102,8 +103,8 @@ static void ask_sorted_set(struct reader *reader, struct job *job)
     if (job->is_paged)
         ask_scan(reader, job, WORD("ZSCAN"));
     else
-        talk_send(&reader->peer->talk,
-                  WORDS(WORD("ZRANGE"), job->name, WORD("0"), WORD("-1"), WORD("WITHSCORES")));
+        resp_client_send(&reader->peer->client,
+                         WORDS(WORD("ZRANGE"), job->name, WORD("0"), WORD("-1"), WORD("WITHSCORES")));
 }
 
 /* Servers spell one score in different ways, so each is given in a form that a sink can compare. */
@@ -120,11 +121,11 @@ static void give_score(struct reader *reader, struct bytes text)
 
 static void take_sorted_set(struct reader *reader, struct job *job)
 {
-    struct talk *talk = &reader->peer->talk;
-    for (int64_t count = open_page(reader, job); count > 0 && !talk->is_broken; count -= 2) {
-        job_add_note(job, talk_take_string(talk));
+    struct resp_client *client = &reader->peer->client;
+    for (int64_t count = open_page(reader, job); count > 0 && !client->is_broken; count -= 2) {
+        job_add_note(job, resp_client_take_string(client));
         reader_begin_part(reader, job, PART_SCORED, 2);
-        give_score(reader, talk_take_string(talk));
+        give_score(reader, resp_client_take_string(client));
         reader_give_word(reader, job_note(job, &(size_t){0}));
         reader_end_part(reader);
         buffer_clear(&job->notes);
@@ -137,16 +138,16 @@ const struct step SORTED_SET_STEP = {ask_sorted_set, take_sorted_set, .is_page =
 /* Of the fields in the notes, which are those of the last page. */
 static void ask_field_deadlines(struct reader *reader, struct job *job)
 {
-    struct talk *talk = &reader->peer->talk;
+    struct resp_client *client = &reader->peer->client;
     int64_t count = 0;
     for (size_t at = 0; at < job->notes.length; count++)
         job_note(job, &at);
     const struct bytes opening[] = {WORD("HPEXPIRETIME"), job->name, WORD("FIELDS"), DECIMAL(count)};
-    talk_encode_header(&talk->output, '*', COUNT_OF(opening) + (uint64_t)count);
+    resp_client_encode_header(&client->output, '*', COUNT_OF(opening) + (uint64_t)count);
     for (size_t i = 0; i < COUNT_OF(opening); i++)
-        talk_encode_word(&talk->output, opening[i]);
-    for (size_t at = 0; at < job->notes.length; talk_flush_if_full(talk))
-        talk_encode_word(&talk->output, job_note(job, &at));
+        resp_client_encode_word(&client->output, opening[i]);
+    for (size_t at = 0; at < job->notes.length; resp_client_flush_if_full(client))
+        resp_client_encode_word(&client->output, job_note(job, &at));
 }
 
 static void take_field_deadlines(struct reader *reader, struct job *job)
@@ -155,7 +156,7 @@ static void take_field_deadlines(struct reader *reader, struct job *job)
     int64_t count = reader_open_reply(reader, job, TOKEN_ARRAY).number;
     for (size_t at = 0; count > 0 && at < job->notes.length; count--) {
         struct bytes field = job_note(job, &at);
-        int64_t time_ms = talk_take_integer(&reader->peer->talk);
+        int64_t time_ms = resp_client_take_integer(&reader->peer->client);
         /* A field that has expired since its page was read must not live on. */
         if (time_ms >= 0 || time_ms == NO_FIELD)
             reader_give_fact(reader, job, FACT_FIELD_DEADLINE, WORDS(field, DECIMAL(MAX(time_ms, 0))));
@@ -171,21 +172,21 @@ static void ask_hash(struct reader *reader, struct job *job)
     if (job->is_paged)
         ask_scan(reader, job, WORD("HSCAN"));
     else
-        talk_send(&reader->peer->talk, WORDS(WORD("HGETALL"), job->name));
+        resp_client_send(&reader->peer->client, WORDS(WORD("HGETALL"), job->name));
 }
 
 static void take_hash(struct reader *reader, struct job *job)
 {
-    struct talk *talk = &reader->peer->talk;
-    for (int64_t count = open_page(reader, job); count > 0 && !talk->is_broken; count -= 2) {
-        struct bytes field = talk_take_string(talk);
+    struct resp_client *client = &reader->peer->client;
+    for (int64_t count = open_page(reader, job); count > 0 && !client->is_broken; count -= 2) {
+        struct bytes field = resp_client_take_string(client);
         if (reader->peer->has_field_deadlines) {
             job_add_note(job, field);
             job->step = &FIELD_DEADLINES_STEP;
         }
         reader_begin_part(reader, job, PART_FIELD, 2);
         reader_give_word(reader, field);
-        reader_relay(reader, talk_next(talk));
+        reader_relay(reader, resp_client_next(client));
         reader_end_part(reader);
     }
 }

@@ -1,7 +1,7 @@
 #include "copy/verify.h"
 
-#include "copy/batch.h"
 #include "copy/digest.h"
+#include "copy/key_batch.h"
 #include "copy/strays.h"
 
 #include <stdlib.h>
@@ -62,7 +62,7 @@ static size_t sift(const struct verifier *verifier, struct job *from, struct job
 
 /* What differs gets a second look: a key may expire between the two reads, and a scan may repeat an element.
  */
-static void compare_batch(struct verifier *verifier, struct batch *from, struct batch *to)
+static void compare_batch(struct verifier *verifier, struct key_batch *from, struct key_batch *to)
 {
     struct migration *migration = verifier->migration;
     read_both(verifier, from->jobs, to->jobs, from->count);
@@ -87,10 +87,10 @@ static void compare_database(struct verifier *verifier, int64_t database)
         return;
     for (struct key_scan scan = {.peer = &migration->from, .database = database}; key_scan_next(&scan);) {
         for (const struct key_entry *next = scan.keys.first, *same = next; next;) {
-            struct batch from = batch_take(&next), to = batch_take(&same);
+            struct key_batch from = key_batch_take(&next), to = key_batch_take(&same);
             compare_batch(verifier, &from, &to);
-            batch_free(&from);
-            batch_free(&to);
+            key_batch_free(&from);
+            key_batch_free(&to);
         }
     }
 }

@@ -22,20 +22,20 @@ static struct writer *writer_of(struct sink *sink)
 
 static void take_replies(struct writer *writer)
 {
-    struct talk *talk = &writer->peer->talk;
+    struct resp_client *client = &writer->peer->client;
     for (size_t at = 0; at < writer->awaited.length; at += sizeof(struct job *)) {
         struct job *job;
         memcpy(&job, writer->awaited.data + at, sizeof job);
-        struct token reply = talk_next(talk);
+        struct token reply = resp_client_next(client);
         const char *text = (const char *)reply.text.data;
         if (reply.type == TOKEN_ERROR && token_is_fatal(reply))
-            halt_set(talk->halt, EXIT_FAILED, "%s %s: %s", talk->url->label,
+            halt_set(client->halt, EXIT_FAILED, "%s %s: %s", client->url->label,
                      token_starts_with(reply, "OOM") ? "is out of memory; raise its DataMemory or maxmemory"
                                                      : "takes no more writes",
                      text);
         if (reply.type == TOKEN_ERROR && job)
             job_fail(job, "TO answered: %s", text);
-        talk_skip(talk, reply);
+        resp_client_skip(client, reply);
     }
     buffer_clear(&writer->awaited);
 }
@@ -49,10 +49,10 @@ static void await_reply(struct writer *writer, struct job *job)
 
 static void start_flowing(struct writer *writer)
 {
-    struct buffer *output = &writer->peer->talk.output;
-    talk_encode_header(output, '*', 2 + writer->word_count);
-    talk_encode_word(output, bytes_of_string(COMMANDS[writer->part].name));
-    talk_encode_word(output, writer->job->name);
+    struct buffer *output = &writer->peer->client.output;
+    resp_client_encode_header(output, '*', 2 + writer->word_count);
+    resp_client_encode_word(output, bytes_of_string(COMMANDS[writer->part].name));
+    resp_client_encode_word(output, writer->job->name);
     buffer_append_needed(output, buffer_bytes(&writer->gathered));
     buffer_clear(&writer->gathered);
     writer->is_flowing = true;
@@ -65,7 +65,7 @@ static void end_command(struct writer *writer)
     if (!writer->is_flowing)
         start_flowing(writer);
     await_reply(writer, writer->job);
-    talk_flush_if_full(&writer->peer->talk);
+    resp_client_flush_if_full(&writer->peer->client);
     writer->job = NULL;
     writer->word_count = 0;
     writer->is_flowing = false;
@@ -86,7 +86,7 @@ static void send_whole(struct writer *writer, struct job *job, const struct byte
     for (size_t i = 0; i < count; i++)
         if (!fits(writer, job, words[i].length))
             return;
-    talk_send(&writer->peer->talk, words, count);
+    resp_client_send(&writer->peer->client, words, count);
     await_reply(writer, job);
 }
 
@@ -121,7 +121,7 @@ static void begin_part(struct sink *sink, struct job *job, enum part part, uint6
 
 static struct buffer *destination(struct writer *writer)
 {
-    return writer->is_flowing ? &writer->peer->talk.output : &writer->gathered;
+    return writer->is_flowing ? &writer->peer->client.output : &writer->gathered;
 }
 
 static void begin_word(struct sink *sink, uint64_t length)
@@ -135,9 +135,9 @@ static void begin_word(struct sink *sink, uint64_t length)
      */
     writer->due_bytes = fits(writer, writer->job, length) ? length : 0;
     if (writer->due_bytes)
-        talk_encode_header(destination(writer), '$', length);
+        resp_client_encode_header(destination(writer), '$', length);
     else
-        talk_encode_word(destination(writer), WORD(""));
+        resp_client_encode_word(destination(writer), WORD(""));
 }
 
 static void add_piece(struct sink *sink, struct bytes piece)
@@ -148,7 +148,7 @@ static void add_piece(struct sink *sink, struct bytes piece)
     buffer_append_needed(destination(writer), piece);
     if ((writer->due_bytes -= piece.length) == 0)
         buffer_append_needed(destination(writer), WORD("\r\n"));
-    talk_flush_if_full(&writer->peer->talk);
+    resp_client_flush_if_full(&writer->peer->client);
 }
 
 static void end_part(struct sink *sink)
@@ -254,7 +254,7 @@ void writer_settle(struct writer *writer)
         end_command(writer);
     take_replies(writer);
     /* Only the connection's end takes back half of a command. */
-    if (writer->is_flowing && !writer->peer->talk.is_broken)
+    if (writer->is_flowing && !writer->peer->client.is_broken)
         peer_reconnect(writer->peer);
     buffer_clear(&writer->gathered);
     writer->job = NULL;

@@ -1,7 +1,7 @@
 /* Values as people write and read them:
  *
- *   NULL   -12   2.5e3   true   2026-01-31T08:30:00.25Z   0x00ff (bytes)   plain text   "text, with
- * ""quotes"""
+ *   NULL   -12   2.5e3   true   2026-01-31T08:30:00.25Z   0x00ff (bytes)
+ *   plain text   "text, with ""quotes"""
  *
  * The main thread only. */
 #pragma once

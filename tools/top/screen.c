@@ -96,16 +96,16 @@ static void draw_lines(struct pen *pen, const struct report_line *lines, size_t 
     }
 }
 
-static void draw_summary(struct pen *pen, const struct watch *watch)
+static void draw_summary(struct pen *pen, const struct sampler *sampler)
 {
-    put(pen, A_BOLD, "%-13s%s port %d", "baton top", watch->target.host, (int)watch->target.port);
+    put(pen, A_BOLD, "%-13s%s port %d", "baton top", sampler->target.host, (int)sampler->target.port);
     end_row(pen, A_NORMAL);
-    if (*watch->trouble.message) {
-        put(pen, A_BOLD | COLOR_PAIR(PAIR_ALARM), "%-13s%s", "waiting", watch->trouble.message);
+    if (*sampler->trouble.message) {
+        put(pen, A_BOLD | COLOR_PAIR(PAIR_ALARM), "%-13s%s", "waiting", sampler->trouble.message);
         end_row(pen, A_NORMAL);
     }
     struct report_line lines[REPORT_LINES_MAX];
-    size_t count = watch->stats ? report_summary(watch->stats, lines) : 0;
+    size_t count = sampler->stats ? report_summary(sampler->stats, lines) : 0;
     draw_lines(pen, lines, count);
 }
 
@@ -235,17 +235,17 @@ static void draw_table(struct screen *screen, int top, const json_t *threads)
     }
 }
 
-void screen_draw(struct screen *screen, const struct watch *watch)
+void screen_draw(struct screen *screen, const struct sampler *sampler)
 {
     erase();
     struct pen pen = {0, 0};
-    draw_summary(&pen, watch);
-    if (watch->activity) {
+    draw_summary(&pen, sampler);
+    if (sampler->activity) {
         if (LINES >= TALL_LINES)
-            draw_traffic(&pen, watch->activity);
-        draw_load(&pen, watch->activity);
+            draw_traffic(&pen, sampler->activity);
+        draw_load(&pen, sampler->activity);
         draw_heading(&pen);
-        draw_table(screen, pen.row, json_object_get(watch->activity, "threads"));
+        draw_table(screen, pen.row, json_object_get(sampler->activity, "threads"));
     }
     if (pen.row < LINES)
         put(&(struct pen){LINES - 1, 0}, A_DIM,

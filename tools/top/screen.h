@@ -1,7 +1,7 @@
 /* top's screen, in ncurses. The main thread only. */
 #pragma once
 
-#include "top/watch.h"
+#include "top/sampler.h"
 
 struct screen {
     void *terminal;
@@ -16,4 +16,4 @@ void screen_close(struct screen *screen);
 /* Takes the keys and resizes that are waiting. False if the user quits. */
 bool screen_take_keys(struct screen *screen);
 
-void screen_draw(struct screen *screen, const struct watch *watch);
+void screen_draw(struct screen *screen, const struct sampler *sampler);

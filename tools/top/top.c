@@ -11,7 +11,7 @@
 enum { NODE, STOP_SIGNALS, KEYBOARD, SOURCE_COUNT };
 
 struct session {
-    struct watch watch;
+    struct sampler sampler;
     uint64_t readings_max; /* 0: no end */
     struct pollfd sources[SOURCE_COUNT];
 };
@@ -31,7 +31,7 @@ static int catch_stop_signals(bool has_screen)
 /* False when it is time to end. A resize interrupts the wait. */
 static bool wait_for_news(struct session *session, int timeout_ms)
 {
-    if (session->readings_max && session->watch.readings >= session->readings_max)
+    if (session->readings_max && session->sampler.readings >= session->readings_max)
         return false;
     if (poll(session->sources, SOURCE_COUNT, timeout_ms) <= 0)
         return true;
@@ -46,8 +46,8 @@ static int show_screen(struct session *session)
     session->sources[KEYBOARD] = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
     int timeout_ms = 0;
     while (wait_for_news(session, timeout_ms) && screen_take_keys(&screen)) {
-        timeout_ms = watch_step(&session->watch, &session->sources[NODE]);
-        screen_draw(&screen, &session->watch);
+        timeout_ms = sampler_step(&session->sampler, &session->sources[NODE]);
+        screen_draw(&screen, &session->sampler);
     }
     screen_close(&screen);
     return EXIT_OK;
@@ -55,16 +55,16 @@ static int show_screen(struct session *session)
 
 static int stream_json(struct session *session)
 {
-    const struct watch *watch = &session->watch;
+    const struct sampler *sampler = &session->sampler;
     int timeout_ms = 0;
     while (wait_for_news(session, timeout_ms) && !ferror(stdout)) {
-        uint64_t readings = watch->readings;
-        bool was_in_trouble = *watch->trouble.message;
-        timeout_ms = watch_step(&session->watch, &session->sources[NODE]);
-        if (*watch->trouble.message && !was_in_trouble)
-            cli_notice("%s; waiting", watch->trouble.message);
-        if (watch->readings > readings && watch->activity) {
-            json_dumpf(watch->activity, stdout, JSON_COMPACT | JSON_REAL_PRECISION(8));
+        uint64_t readings = sampler->readings;
+        bool was_in_trouble = *sampler->trouble.message;
+        timeout_ms = sampler_step(&session->sampler, &session->sources[NODE]);
+        if (*sampler->trouble.message && !was_in_trouble)
+            cli_notice("%s; waiting", sampler->trouble.message);
+        if (sampler->readings > readings && sampler->activity) {
+            json_dumpf(sampler->activity, stdout, JSON_COMPACT | JSON_REAL_PRECISION(8));
             putchar('\n');
             fflush(stdout);
         }
@@ -110,11 +110,11 @@ int top_main(int argc, char **argv)
 
     struct session session = {.readings_max = (uint64_t)count,
                               .sources = {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
-    int exit_status = watch_open(&session.watch, &target, interval_seconds);
+    int exit_status = sampler_open(&session.sampler, &target, interval_seconds);
     if (exit_status != EXIT_OK)
         return exit_status;
     session.sources[STOP_SIGNALS] = (struct pollfd){.fd = catch_stop_signals(!target.json), .events = POLLIN};
     exit_status = target.json ? stream_json(&session) : show_screen(&session);
-    watch_close(&session.watch);
+    sampler_close(&session.sampler);
     return exit_status;
 }
