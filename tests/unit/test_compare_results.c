@@ -204,6 +204,7 @@ static void terminal_report_fits_its_columns_and_escapes_control_characters(void
     char *text = render(render_text_in_ascii);
     assert_contains(text, "not available");
     assert_contains(text, "Projected, not measured");
+    assert_contains(text, " the client\n");
     assert_null(strchr(text, '\033'));
     for (char *rest = text; rest;) {
         const char *line = strsep(&rest, "\n");

@@ -40,7 +40,7 @@ static void on_phase_end(void *context, const struct phase_result *result)
     if (process_was_paused())
         cli_notice("%s: bench was stopped and continued, and that pause is in its figures", result->name);
     if (result->errors)
-        cli_notice("%s: %" PRIu64 " error%s, of which wrong values: %" PRIu64 "; the first was at %s",
+        cli_notice("%s: %" PRIu64 " error%s, %" PRIu64 " with a wrong value; the first was at %s",
                    result->name, result->errors, print_plural(result->errors), result->wrong_values,
                    result->first_error);
     for (size_t i = 0; i < TATP_KINDS; i++)

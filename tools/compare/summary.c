@@ -288,7 +288,7 @@ struct sheet summary_projected(const struct comparison *comparison, const struct
                     "no part in the recommendation.");
     sheet_set_title(&sheet, "Projected, not measured: an upper bound with a CPU for each thread");
     add_numbers(&sheet, (const char *[]){"projected ops/s", NULL});
-    sheet_add_column(&sheet, "limited by", COLUMN_TEXT);
+    sheet_add_column(&sheet, "busiest thread", COLUMN_TEXT);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
         struct sheet_row *row = start_row(&sheet, verdict, run);
         row->is_recommended = false;
