@@ -6,9 +6,9 @@
 #include <cmocka.h>
 
 #include "bench/bench_report.h"
+#include "bench/resp_element.h"
 #include "bench/rows.h"
 #include "bench/zipf.h"
-#include "common/resp_element.h"
 
 #include <math.h>
 #include <unistd.h>

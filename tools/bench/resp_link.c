@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "bench/resp_commands.h"
 #include "bench/resp_dial.h"
-#include "common/resp_element.h"
+#include "bench/resp_element.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -164,7 +164,7 @@ static void on_element(struct resp_link *resp, struct transaction *transaction, 
     struct link *link = &resp->link;
     uint32_t expected = values_expected(link, transaction);
     if (type == RESP_ELEMENT_ARRAY)
-        transaction->progress.awaited += (uint32_t)element->size;
+        transaction->progress.awaited += (uint32_t)element->members;
     if (unlikely(type == RESP_ELEMENT_ERROR))
         on_error(link, transaction, element->text);
     else if (transaction->kind == TRANSACTION_INCREMENT)

@@ -187,7 +187,8 @@ struct token resp_client_next(struct resp_client *client)
     if (type == RESP_ELEMENT_INCOMPLETE || type == RESP_ELEMENT_MALFORMED)
         return fail_on_bad_reply(client);
     consume(client, 1);
-    struct token token = {(enum token_type)type, line.size, consume_text(client, line.text.length)};
+    int64_t length = type == RESP_ELEMENT_BULK ? line.bulk_bytes : line.members;
+    struct token token = {(enum token_type)type, length, consume_text(client, line.text.length)};
     if (token.type == TOKEN_INTEGER) {
         char *end;
         token.number = strtoll((const char *)token.text.data, &end, 10);

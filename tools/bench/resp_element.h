@@ -21,9 +21,10 @@ enum resp_element_type {
 enum { RESP_ELEMENT_LINE_BYTES_MAX = 4096 };
 
 struct resp_element {
-    struct bytes text; /* of a whole bulk string; else the line, without its type and its end */
-    int64_t size;      /* the bytes of a bulk string, or the members of an array */
-    size_t length;     /* of all that was read */
+    struct bytes text;  /* of a whole bulk string; else the line, without its type and its end */
+    int64_t members;    /* of an array */
+    int64_t bulk_bytes; /* of a bulk string */
+    size_t length;      /* of all that was read */
 };
 
 /* The number in the header of a bulk string or an array, or -1 if it is none, or above `size_max`. */
@@ -60,9 +61,13 @@ static inline enum resp_element_type resp_element_parse_line(struct bytes input,
     if (type != RESP_ELEMENT_BULK && type != RESP_ELEMENT_ARRAY)
         return RESP_ELEMENT_MALFORMED;
 
-    element->size = resp_element_size(element->text, size_max);
-    if (element->size < 0)
+    int64_t size = resp_element_size(element->text, size_max);
+    if (size < 0)
         return bytes_equal(element->text, bytes_of_string("-1")) ? RESP_ELEMENT_NULL : RESP_ELEMENT_MALFORMED;
+    if (type == RESP_ELEMENT_ARRAY)
+        element->members = size;
+    else
+        element->bulk_bytes = size;
     return type;
 }
 
@@ -73,7 +78,7 @@ static inline enum resp_element_type resp_element_parse(struct bytes input, stru
         resp_element_parse_line(input, RESP_ELEMENT_LINE_BYTES_MAX, BATON_VALUE_BYTES_MAX, element);
     if (type != RESP_ELEMENT_BULK)
         return type;
-    size_t size = (size_t)element->size;
+    size_t size = (size_t)element->bulk_bytes;
     element->text = bytes_of(input.data + element->length, size);
     element->length += size + 2;
     if (element->length > input.length)
