@@ -1,5 +1,6 @@
 /* Cuts a stream of RESP2 replies into elements. An array is only its header; its members are the elements
- * that follow. Any thread. */
+ * that follow. `baton bench` takes each element whole. `baton copy` takes only its first line from here, and
+ * passes a string's bytes on in pieces. Any thread. */
 #pragma once
 
 #include "base/bytes.h"
@@ -20,34 +21,36 @@ enum resp_element_type {
 enum { RESP_ELEMENT_LINE_BYTES_MAX = 4096 };
 
 struct resp_element {
-    struct bytes text; /* of a bulk string; else the line, without its type and its end */
-    uint32_t members;  /* of an array */
-    size_t length;     /* of the whole element */
+    struct bytes text;  /* of a whole bulk string; else the line, without its type and its end */
+    int64_t members;    /* of an array */
+    int64_t bulk_bytes; /* of a bulk string */
+    size_t length;      /* of all that was read */
 };
 
-/* The number in the header of a bulk string or an array, or -1 if it is none, or too large. */
-static inline int64_t resp_element_size(struct bytes digits)
+/* The number in the header of a bulk string or an array, or -1 if it is none, or above `size_max`. */
+static inline int64_t resp_element_size(struct bytes digits, int64_t size_max)
 {
     int64_t size = 0;
     for (size_t i = 0; i < digits.length; i++) {
         unsigned digit = digits.data[i] - (unsigned)'0';
         size = size * 10 + digit;
-        if (digit > 9 || size > BATON_VALUE_BYTES_MAX)
+        if (digit > 9 || size > size_max)
             return -1;
     }
     return digits.length ? size : -1;
 }
 
-/* Reads the element at the start of `input`. */
-static inline enum resp_element_type resp_element_parse(struct bytes input, struct resp_element *element)
+/* Reads the first line of the element at the start of `input`. `size_max` is at most INT64_MAX / 16. */
+static inline enum resp_element_type resp_element_parse_line(struct bytes input, size_t line_bytes_max,
+                                                             int64_t size_max, struct resp_element *element)
 {
     /* Lines are a few bytes long, too short for memchr() to pay. */
     size_t line = 1;
-    size_t limit = MIN(input.length, RESP_ELEMENT_LINE_BYTES_MAX);
+    size_t limit = MIN(input.length, line_bytes_max);
     while (line < limit && input.data[line] != '\r')
         line++;
     if (line + 2 > limit)
-        return limit == RESP_ELEMENT_LINE_BYTES_MAX ? RESP_ELEMENT_MALFORMED : RESP_ELEMENT_INCOMPLETE;
+        return limit == line_bytes_max ? RESP_ELEMENT_MALFORMED : RESP_ELEMENT_INCOMPLETE;
     if (input.data[line + 1] != '\n')
         return RESP_ELEMENT_MALFORMED;
 
@@ -58,15 +61,26 @@ static inline enum resp_element_type resp_element_parse(struct bytes input, stru
     if (type != RESP_ELEMENT_BULK && type != RESP_ELEMENT_ARRAY)
         return RESP_ELEMENT_MALFORMED;
 
-    int64_t size = resp_element_size(element->text);
+    int64_t size = resp_element_size(element->text, size_max);
     if (size < 0)
         return bytes_equal(element->text, bytes_of_string("-1")) ? RESP_ELEMENT_NULL : RESP_ELEMENT_MALFORMED;
-    if (type == RESP_ELEMENT_ARRAY) {
-        element->members = (uint32_t)size;
-        return RESP_ELEMENT_ARRAY;
-    }
-    element->text = bytes_of(input.data + element->length, (size_t)size);
-    element->length += (size_t)size + 2;
+    if (type == RESP_ELEMENT_ARRAY)
+        element->members = size;
+    else
+        element->bulk_bytes = size;
+    return type;
+}
+
+/* Reads the whole element, which may be as large as a value of baton's. */
+static inline enum resp_element_type resp_element_parse(struct bytes input, struct resp_element *element)
+{
+    enum resp_element_type type =
+        resp_element_parse_line(input, RESP_ELEMENT_LINE_BYTES_MAX, BATON_VALUE_BYTES_MAX, element);
+    if (type != RESP_ELEMENT_BULK)
+        return type;
+    size_t size = (size_t)element->bulk_bytes;
+    element->text = bytes_of(input.data + element->length, size);
+    element->length += size + 2;
     if (element->length > input.length)
         return RESP_ELEMENT_INCOMPLETE;
     return memcmp(element->text.data + size, "\r\n", 2) == 0 ? RESP_ELEMENT_BULK : RESP_ELEMENT_MALFORMED;

@@ -120,7 +120,7 @@ static void check_acknowledgement(struct link *link, struct transaction *transac
     if (likely(type == RESP_ELEMENT_STATUS) && kind != TRANSACTION_DELETE)
         return;
 
-    int64_t number = type == RESP_ELEMENT_INTEGER ? resp_element_size(text) : 0;
+    int64_t number = type == RESP_ELEMENT_INTEGER ? resp_element_size(text, BATON_VALUE_BYTES_MAX) : 0;
     if (type == RESP_ELEMENT_BULK)
         link_blame_wrong(link, first, "a value came in reply to a write");
     else if (kind == TRANSACTION_INSERT && number == 0)
@@ -153,7 +153,7 @@ __attribute__((cold)) static void on_error(struct link *link, struct transaction
 {
     bool is_temporary =
         opens_with(error, "LOADING ") || opens_with(error, "BUSY ") || opens_with(error, "TRYAGAIN ");
-    link->is_turned_away |=
+    link->was_redirected |=
         opens_with(error, "MOVED ") || opens_with(error, "ASK ") || opens_with(error, "CROSSSLOT ");
     link_blame(link, &transaction->operations[0], is_temporary ? OUTCOME_RETRY : OUTCOME_FAILED, error);
 }
@@ -164,7 +164,7 @@ static void on_element(struct resp_link *resp, struct transaction *transaction, 
     struct link *link = &resp->link;
     uint32_t expected = values_expected(link, transaction);
     if (type == RESP_ELEMENT_ARRAY)
-        transaction->progress.awaited += element->members;
+        transaction->progress.awaited += (uint32_t)element->members;
     if (unlikely(type == RESP_ELEMENT_ERROR))
         on_error(link, transaction, element->text);
     else if (transaction->kind == TRANSACTION_INCREMENT)

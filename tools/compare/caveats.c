@@ -38,7 +38,7 @@ static void note_doubt(struct verdict *verdict, const struct comparison *compari
     char *rivals = phrase_close(&phrase);
     notices_add(&verdict->caveats,
                 "The result is inconclusive: %zu repeat%s could not separate %s from %s. %s", repeats,
-                phrase_plural(repeats), verdict->best->label, rivals, remedy_for_doubt(verdict, comparison));
+                print_plural(repeats), verdict->best->label, rivals, remedy_for_doubt(verdict, comparison));
     free(rivals);
 }
 
@@ -47,8 +47,7 @@ static void note_errors(struct verdict *verdict, const struct comparison *compar
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++)
         if (run->errors)
             notices_add(&verdict->caveats, "%s is ruled out by %llu error%s, first in %s", run->label,
-                        (unsigned long long)run->errors, phrase_plural(run->errors),
-                        run->first_error.message);
+                        (unsigned long long)run->errors, print_plural(run->errors), run->first_error.message);
 }
 
 /* A connection stays with one recv and one tc. */
@@ -140,11 +139,10 @@ static void note_disturbance(struct verdict *verdict, const struct comparison *c
         run_thread_shares(run, thread, shares);
         if (run->is_oversubscribed || plan->shares_cpu || shares[ACTIVITY_RUN_DELAY] < DISTURBED_RUN_DELAY)
             continue;
-        notices_add(
-            &verdict->caveats,
-            "Something else was using the CPUs: %s of %s waited for one %s of the time. `baton doctor` "
-            "can name it.",
-            plan->name, run->label, phrase_percent(shares[ACTIVITY_RUN_DELAY]).text);
+        notices_add(&verdict->caveats,
+                    "Something else was using the CPUs: the thread %s of layout %s waited for one %s of the "
+                    "time. `baton doctor` can name it.",
+                    plan->name, run->label, phrase_percent(shares[ACTIVITY_RUN_DELAY]).text);
         return;
     }
 }
@@ -160,7 +158,7 @@ static void note_limits_of_machine(struct verdict *verdict, const struct compari
                     "figures show the cost of sharing CPUs, not what they do with a CPU for each thread.",
                     oversubscribed, comparison->run_count,
                     request_is_remote(&comparison->request) ? "" : ", with the client's,",
-                    comparison->machine.usable_cpus, phrase_plural(comparison->machine.usable_cpus));
+                    comparison->machine.usable_cpus, print_plural(comparison->machine.usable_cpus));
     if (comparison->machine.has_cpu_quota)
         notices_add(&verdict->caveats, "A cgroup quota of %.3g CPUs applies: throttling can add to latency.",
                     comparison->machine.cpu_quota);
@@ -183,7 +181,7 @@ static void note_limits_of_result(struct verdict *verdict, const struct comparis
                     chosen->label, spread * 100);
     if ((chosen->is_file && !request_is_remote(&comparison->request)) ||
         comparison->request.assignments.count)
-        notices_add(&verdict->caveats, "The result holds with the other settings %s.",
+        notices_add(&verdict->caveats, "This was measured with the other settings %s, so keep those too.",
                     chosen->is_file ? "of that layout's file" : "that --set gave");
 }
 

@@ -20,27 +20,10 @@ static const char *style(const struct page *page, enum style wanted)
     return terminal_style(page->out, wanted);
 }
 
-/* Breaks lines at spaces, or else between a ThreadConfig's entries, or anywhere. `lead` starts the first
- * line. */
 static void write_paragraph(const struct page *page, const char *lead, const char *words)
 {
-    char *text = text_printable(words);
-    size_t width = REPORT_COLUMNS - strlen(lead);
-    for (const char *line = text; *line; line += strspn(line, " ")) {
-        size_t length = strlen(line);
-        if (length > width) {
-            const char *space = memrchr(line, ' ', width + 1);
-            const char *brace = memrchr(line, '}', width - 1);
-            length = space                      ? (size_t)(space - line)
-                     : brace && brace[1] == ',' ? (size_t)(brace - line) + 2
-                                                : width;
-            while ((line[length] & 0xC0) == 0x80) /* inside a UTF-8 character */
-                length--;
-        }
-        fprintf(page->out, "%*s%.*s\n", (int)strlen(lead), line == text ? lead : "", (int)length, line);
-        line += length;
-    }
-    free(text);
+    fputs(lead, page->out);
+    print_wrapped(page->out, words, strlen(lead), REPORT_COLUMNS);
 }
 
 static void write_and_free(const struct page *page, const char *lead, char *words)
@@ -146,7 +129,7 @@ static void write_sheet(const struct page *page, const struct sheet *sheet)
 static void write_setting(const struct page *page, const struct comparison *comparison)
 {
     write_and_free(page, "Machine  ", summary_machine(comparison));
-    write_and_free(page, "Load     ", summary_load(comparison));
+    write_and_free(page, "Load     ", load_options_describe(&comparison->request.load));
 }
 
 /* Says what each abbreviated label stands for, once for a layout that has several runs. */
@@ -167,7 +150,9 @@ static void write_legend(const struct page *page, const struct comparison *compa
                                        (int)strcspn(twin->label, " "), twin->label));
     }
     if (levels > 1)
-        write_paragraph(page, "         ", "r is SchedulerResponsiveness");
+        write_paragraph(
+            page, "         ",
+            "r is the setting SchedulerResponsiveness: 0 has the largest batches, and 10 the smallest");
 }
 
 static void write_verdict(const struct page *page, const struct verdict *verdict)
@@ -177,7 +162,8 @@ static void write_verdict(const struct page *page, const struct verdict *verdict
     for (size_t i = 0; i < verdict->caveats.count; i++)
         write_paragraph(page, "  - ", verdict->caveats.lines[i]);
     if (verdict->paste)
-        fprintf(page->out, "\n%s%s%s", style(page, STYLE_GREEN), verdict->paste, style(page, STYLE_RESET));
+        fprintf(page->out, "\nFor the node's configuration file:\n%s%s%s", style(page, STYLE_GREEN),
+                verdict->paste, style(page, STYLE_RESET));
 }
 
 static void write_summary(const struct page *page, summary_sheet *build, const struct comparison *comparison,
@@ -220,9 +206,10 @@ void render_text_plan(FILE *out, const struct comparison *comparison)
         char *placement = summary_placement(comparison, run);
         size_t threads = run_thread_count(run);
         write_title(&page, run->label);
-        write_and_free(&page, "  ",
-                       text_format("%zu thread%s; %s%s", threads, phrase_plural(threads), placement,
-                                   run->is_oversubscribed ? "; oversubscribed" : ""));
+        write_and_free(
+            &page, "  ",
+            text_format("%zu thread%s; %s%s", threads, print_plural(threads), placement,
+                        run->is_oversubscribed ? "; too few CPUs to give each thread its own" : ""));
         write_paragraph(&page, "  ", run->config.layout.thread_config);
         free(placement);
     }

@@ -78,8 +78,7 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
     const struct request *request = &comparison->request;
     struct sheet sheet = start_sheet(
         "* oversubscribed: too few CPUs to give each thread its own. spread: how far the repeats lie apart; "
-        "a tie is "
-        "within that noise of the best. p50, p99: the time within which 50% and 99% of the requests "
+        "a tie is within that noise of the best. p50, p99: the time within which 50% and 99% of the requests "
         "were answered. CPU/op: the node's work for one operation. batch: requests handled in one go.");
     size_t most = comparison_most_repeats(comparison);
     if (most > request->repeats)
@@ -89,7 +88,7 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
     else
         sheet_set_title(&sheet, "Measured: the %s phase, median of %u repeat%s",
                         load_measured_phase(&request->load), request->repeats,
-                        phrase_plural(request->repeats));
+                        print_plural(request->repeats));
     add_rate_columns(&sheet);
     add_numbers(&sheet, (const char *[]){"p50", "p99", "CPU/op", "batch", NULL});
     sheet_add_column(&sheet, "", COLUMN_TEXT);
@@ -108,11 +107,11 @@ struct sheet summary_measured(const struct comparison *comparison, const struct 
 
 struct sheet summary_target(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet = start_sheet(
-        "Requests were sent at a steady rate, and timed from when each was due. 0: no rate that was tried "
-        "met "
-        "the target. best p99: the lowest seen at any rate. * oversubscribed: too few CPUs to give each "
-        "thread its own.");
+    struct sheet sheet =
+        start_sheet("Requests were sent at a steady rate, and timed from when each was due. p99: the time "
+                    "within which 99% were answered. A rate of 0 means that none that was tried met the "
+                    "target. best p99: the lowest seen at any rate. met in: the repeats that met the target. "
+                    "* oversubscribed: too few CPUs to give each thread its own.");
     if (verdict->goal != GOAL_RATE_AT_TARGET)
         return sheet;
     sheet_set_title(&sheet, "Measured: the highest rate with a p99 within %s",
@@ -124,7 +123,7 @@ struct sheet summary_target(const struct comparison *comparison, const struct ve
         struct sheet_row *row = start_row(&sheet, verdict, run);
         add_rate(row, comparison, run, FIGURE_TARGET_RATE);
         add(row, phrase_microseconds(run_median(run, FIGURE_TARGET_P99_US)));
-        add(row, phrase_microseconds(run_calmest_probe(run) ? run_calmest_probe(run)->p99_us : NAN));
+        add(row, phrase_microseconds(run_lowest_p99_probe(run) ? run_lowest_p99_probe(run)->p99_us : NAN));
         sheet_add_cell(row, "%zu of %zu", run->figures[FIGURE_TARGET_P99_US].count,
                        run->figures[FIGURE_TARGET_RATE].count);
         add_standing(row, comparison, verdict, run);
@@ -156,7 +155,8 @@ struct sheet summary_curve(const struct comparison *comparison, const struct ver
     struct sheet sheet = start_sheet(NULL);
     if (!comparison->request.wants_curve)
         return sheet;
-    sheet_set_title(&sheet, "p99 at a share of each layout's own peak rate");
+    sheet_set_title(&sheet,
+                    "The time within which 99%% were answered, at a share of each layout's own peak rate");
     for (size_t i = 0; i < CURVE_POINTS; i++)
         sheet_add_column(&sheet, CURVE_STEPS[i].name, COLUMN_NUMBER);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
@@ -191,7 +191,8 @@ struct sheet summary_threads(const struct comparison *comparison, const struct v
     (void)verdict;
     struct sheet sheet = start_sheet(
         "spin: awake and looking for work. queued: ready to run, but waiting for a CPU. handed on: how many "
-        "messages the thread passes on at a time. Of many threads, the busiest of each type is shown.");
+        "messages the thread passes on at a time. Of many threads, the busiest of each type is shown. A "
+        "thread is named after its stage; see the table of stages.");
     sheet_set_title(&sheet, "Where each thread's time goes");
     sheet_add_column(&sheet, "thread", COLUMN_TEXT);
     sheet_add_column(&sheet, "", COLUMN_BAR);
@@ -218,37 +219,38 @@ static void add_stage(struct sheet_row *row, const struct stage_figures *stage)
 
 struct cell summary_bottleneck(const struct bottleneck *bottleneck)
 {
+    static const char *const LIMITS[] = {
+        [LIMIT_CLIENT] = "the client", [LIMIT_CPUS] = "too few CPUs", [LIMIT_WAITS] = "waiting"};
     struct cell cell;
-    const char *stage = block_type_name(bottleneck->stage);
     if (bottleneck->limit == LIMIT_THREAD)
-        snprintf(cell.text, sizeof cell.text, "%s", stage);
+        snprintf(cell.text, sizeof cell.text, "work in %s", block_type_name(bottleneck->stage));
     else
-        snprintf(cell.text, sizeof cell.text, "%s, then %s", limit_name(bottleneck->limit), stage);
+        snprintf(cell.text, sizeof cell.text, "%s", LIMITS[bottleneck->limit]);
     return cell;
 }
 
 struct sheet summary_stages(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet =
-        start_sheet("recv reads requests, tc routes them, ldm owns the rows, query serves reads, and send "
-                    "writes replies. "
-                    "Outside transactions tc does almost nothing, so a thread of its own can't pay off; try "
-                    "--workload transfer. "
-                    "The bottleneck is the heaviest stage of the busiest thread. If that thread had time to "
-                    "spare, what held it back comes first: the client, too few CPUs, or waits for requests, "
-                    "locks or the disk.");
+    struct sheet sheet = start_sheet(
+        "recv reads requests, tc routes them, ldm reads and writes the rows, query serves reads, and send "
+        "writes replies. heaviest: the stage that takes most of the busiest thread's time. That work is the "
+        "limit, unless the thread had time to spare. Then the limit is the client, too few CPUs, or waiting "
+        "for requests, locks or the disk. Outside transactions tc does almost nothing, so a thread of its "
+        "own can't pay off; try --workload transfer.");
     sheet_set_title(&sheet,
                     "Each stage: nanoseconds of work for an operation / messages that it takes at a time");
     for (enum block_type stage = 0; (int)stage < STAGE_COUNT; stage++)
         sheet_add_column(&sheet, block_type_name(stage), COLUMN_NUMBER);
     sheet_add_column(&sheet, "other", COLUMN_NUMBER);
-    sheet_add_column(&sheet, "bottleneck", COLUMN_TEXT);
+    sheet_add_column(&sheet, "heaviest", COLUMN_TEXT);
+    sheet_add_column(&sheet, "limited by", COLUMN_TEXT);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
         struct sheet_row *row = start_row(&sheet, verdict, run);
         for (size_t stage = 0; stage < STAGE_COUNT; stage++)
             add_stage(row, &run->stages[stage]);
         add(row, phrase_rate(round(run_other_ns(run))));
         struct bottleneck bottleneck = run_bottleneck(run);
+        sheet_add_cell(row, "%s", block_type_name(bottleneck.stage));
         sheet_add_cell(row, "%s", summary_bottleneck(&bottleneck).text);
     }
     return sheet;
@@ -261,12 +263,11 @@ static void add_hardware_figure(struct sheet_row *row, double value)
 
 struct sheet summary_kernel(const struct comparison *comparison, const struct verdict *verdict)
 {
-    struct sheet sheet = start_sheet(
-        "syscalls: calls to the kernel. wake-ups: one thread woke another. switches: a CPU went over to "
-        "another thread. faults: the kernel had to supply a page of memory. Fewer is better for all of "
-        "those. IPC is the "
-        "instructions done in a CPU cycle, where more is better; it and cache misses need hardware "
-        "counters.");
+    struct sheet sheet =
+        start_sheet("syscalls: calls to the kernel. wake-ups: one thread woke another. switches: a CPU went "
+                    "over to another thread. faults: the kernel had to supply a page of memory. Fewer is "
+                    "better for all of those. IPC is the instructions done in a CPU cycle, where more is "
+                    "better; it and cache misses need hardware counters.");
     sheet_set_title(&sheet, "Kernel and hardware events for 1,000 operations");
     add_numbers(&sheet,
                 (const char *[]){"syscalls", "wake-ups", "switches", "faults", "cache misses", "IPC", NULL});
@@ -287,7 +288,7 @@ struct sheet summary_projected(const struct comparison *comparison, const struct
                     "no part in the recommendation.");
     sheet_set_title(&sheet, "Projected, not measured: an upper bound with a CPU for each thread");
     add_numbers(&sheet, (const char *[]){"projected ops/s", NULL});
-    sheet_add_column(&sheet, "limited by", COLUMN_TEXT);
+    sheet_add_column(&sheet, "busiest thread", COLUMN_TEXT);
     for (const struct run *run = comparison->runs; run < comparison->runs + comparison->run_count; run++) {
         struct sheet_row *row = start_row(&sheet, verdict, run);
         row->is_recommended = false;
@@ -303,16 +304,9 @@ char *summary_machine(const struct comparison *comparison)
     const struct target *target = &comparison->request.target;
     if (request_is_remote(&comparison->request))
         return text_format("%u CPU%s under the node at %s, port %d, which is loaded from here", cpus,
-                           phrase_plural(cpus), target->host, (int)target->port);
-    return text_format("%u CPU%s of %s, Linux %s", cpus, phrase_plural(cpus), comparison->cpu_model,
+                           print_plural(cpus), target->host, (int)target->port);
+    return text_format("%u CPU%s of %s, Linux %s", cpus, print_plural(cpus), comparison->cpu_model,
                        comparison->kernel);
-}
-
-char *summary_load(const struct comparison *comparison)
-{
-    char description[512];
-    load_options_describe(&comparison->request.load, description, sizeof description);
-    return text_format("%s", description);
 }
 
 struct headline summary_headline(const struct verdict *verdict)
@@ -328,10 +322,10 @@ char *summary_placement(const struct comparison *comparison, const struct run *r
 {
     const cpu_set_t *cpus = &run->config.machine.cpus;
     if (request_is_remote(&comparison->request))
-        return text_format("node on CPU%s %s of its machine", phrase_plural((uint64_t)CPU_COUNT(cpus)),
+        return text_format("node on CPU%s %s of its machine", print_plural((uint64_t)CPU_COUNT(cpus)),
                            cpu_list_format(cpus).text);
     cpu_set_t node = cpu_list_without(cpus, &run->client_cpus);
-    const char *plural = phrase_plural((uint64_t)CPU_COUNT(&node));
+    const char *plural = print_plural((uint64_t)CPU_COUNT(&node));
     if (CPU_COUNT(&run->client_cpus) == 0)
         return text_format("node and client share CPU%s %s", plural, cpu_list_format(cpus).text);
     return text_format("node on CPU%s %s, client on %s", plural, cpu_list_format(&node).text,

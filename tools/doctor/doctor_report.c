@@ -20,6 +20,11 @@ static const struct {
     [VERDICT_WARNING] = {"warning", STYLE_YELLOW},
 };
 
+static void print_note(const char *lines)
+{
+    printf("%s%s%s", terminal_style(stdout, STYLE_DIM), lines, terminal_style(stdout, STYLE_RESET));
+}
+
 static void print_cpus(const struct examination *examination)
 {
     printf("%s%4s  %9s  %9s  %9s  %10s  %5s  %s%s\n", terminal_style(stdout, STYLE_BOLD), "CPU", "delay p50",
@@ -34,6 +39,9 @@ static void print_cpus(const struct examination *examination)
                reading->steal_share * 100, *threads ? threads : "-");
         free(threads);
     }
+    print_note(
+        "delay: how late a sleeping thread woke; 50% and 99% of the wake-ups were within p50 and p99.\n"
+        "interrupts, steal: the share of the time that went to interrupts, and to other virtual machines.\n");
 }
 
 static void print_threads(const struct node_view *node)
@@ -45,19 +53,9 @@ static void print_threads(const struct node_view *node)
         printf("%-10s  %5.1f%%  %8.1f%%  %s\n", thread->name, thread->busy_share * 100,
                thread->run_delay_share * 100,
                node->is_local ? cpu_list_format(&thread->cpus).text : "elsewhere");
-}
-
-static void print_wrapped(const char *text)
-{
-    size_t width = (size_t)MAX(terminal_columns(stdout) - SUMMARY_COLUMN, SUMMARY_WIDTH_MIN);
-    while (strlen(text) > width) {
-        const char *blank = memrchr(text, ' ', width + 1);
-        if (!blank)
-            break;
-        printf("%.*s\n%*s", (int)(blank - text), text, SUMMARY_COLUMN, "");
-        text = blank + 1;
-    }
-    puts(text);
+    print_note(
+        "run delay: the share of the time in which it was ready to run, but waited for a CPU.\n"
+        "recv reads requests, tc routes them, ldm reads and writes the rows, and send writes the replies.\n");
 }
 
 /* A command is never wrapped, so that it can be pasted. */
@@ -65,7 +63,8 @@ static void print_finding(const struct finding *finding)
 {
     printf("%s%-7s%s  %-16s  ", terminal_style(stdout, VERDICTS[finding->verdict].style),
            VERDICTS[finding->verdict].name, terminal_style(stdout, STYLE_RESET), finding->topic);
-    print_wrapped(finding->summary);
+    print_wrapped(stdout, finding->summary, SUMMARY_COLUMN,
+                  (size_t)MAX(terminal_columns(stdout), SUMMARY_COLUMN + SUMMARY_WIDTH_MIN));
     for (const char *command = finding->fix; command && *command;) {
         int length = (int)strcspn(command, "\n");
         printf("%13s %s%.*s%s\n", command == finding->fix ? "fix:" : "", terminal_style(stdout, STYLE_BOLD),
@@ -91,7 +90,7 @@ void doctor_report_text(const struct examination *examination, const struct find
         print_finding(&findings->items[i]);
         warnings += findings->items[i].verdict == VERDICT_WARNING;
     }
-    printf("\n%zu warning%s. Nothing was changed.\n", warnings, warnings == 1 ? "" : "s");
+    printf("\n%zu warning%s. Nothing was changed.\n", warnings, print_plural(warnings));
 }
 
 static double in_microseconds(uint64_t ns)
