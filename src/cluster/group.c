@@ -132,7 +132,7 @@ void group_on_answer(struct group *group, const struct arbiter_answer *answer, u
 
 void group_refresh(struct group *group)
 {
-    if (!group->is_arbiter_silent && !group->is_record_lost)
+    if (group_is_arbiter_well(group))
         group->read_at_ns = 0;
 }
 

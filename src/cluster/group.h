@@ -121,6 +121,12 @@ static inline uint64_t group_beat_ns(const struct group *group)
     return group_timeout_ns(group) / 10;
 }
 
+/* Whether the arbiter answers, and with a record that this node trusts. Otherwise the group can't change. */
+static inline bool group_is_arbiter_well(const struct group *group)
+{
+    return !group->is_arbiter_silent && !group->is_record_lost;
+}
+
 static inline bool group_leads(const struct group *group)
 {
     return group->role == GROUP_LEADING || group->role == GROUP_DRAINING;

@@ -1,9 +1,9 @@
 #include "cluster/group_record.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 
+#include "base/json_build.h"
 #include "base/memory.h"
 
 struct group_member *group_record_member(const struct group_record *record, uint64_t disk)
@@ -87,18 +87,16 @@ char *group_record_encode(const struct group_record *record)
     for (const struct group_member *member = record->members; member < record->members + record->member_count;
          member++) {
         if (member->is_in_sync)
-            json_array_append_new(in_sync, id_json(member->disk));
-        json_array_append_new(
+            in_sync = json_with_item(in_sync, id_json(member->disk));
+        members = json_with_item(
             members, json_pack("{so ss}", "disk", id_json(member->disk), "address", member->address.text));
     }
-    bool is_whole = json_array_size(in_sync) == group_record_count_in_sync(record) &&
-                    json_array_size(members) == record->member_count;
     json_t *json =
         json_pack("{so sI s{so so} so so sI sI}", "cluster", id_json(record->cluster), "term",
                   (json_int_t)record->term, "primary", "disk", id_json(record->primary_disk), "run",
                   id_json(record->primary_run), "in_sync", in_sync, "members", members, "failover_timeout_ms",
                   (json_int_t)record->timeout_ms, "forced_ms", (json_int_t)record->forced_ms);
-    char *text = is_whole ? json_dumps(json, JSON_COMPACT) : NULL;
+    char *text = json_dumps(json, JSON_COMPACT);
     json_decref(json);
     if (!text)
         memory_give_up(sizeof *record);

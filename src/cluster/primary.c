@@ -102,8 +102,8 @@ void primary_on_ack(struct group *group, struct group_peer *peer, uint64_t epoch
 /* Rule 6. */
 void primary_on_near(struct group *group, struct group_peer *peer, uint64_t now_ns)
 {
-    if (group->role == GROUP_LEADING && !peer->is_unfit && !group->is_record_lost &&
-        !group->is_arbiter_silent && peer->lease_end_ns > now_ns + group_timeout_ns(group) / 2 &&
+    if (group->role == GROUP_LEADING && !peer->is_unfit && group_is_arbiter_well(group) &&
+        peer->lease_end_ns > now_ns + group_timeout_ns(group) / 2 &&
         peer->node.disk != group->unwanted_disk && !peer->is_awaited) {
         peer->is_awaited = true;
         group->overdue_at_ns = MAX(group->overdue_at_ns, now_ns + group_timeout_ns(group));
@@ -221,7 +221,7 @@ bool primary_propose(struct group *group, uint64_t now_ns, struct group_record *
 
 static bool check_arbiter(const struct group *group, struct failure *failure)
 {
-    return (!group->is_arbiter_silent && !group->is_record_lost) ||
+    return group_is_arbiter_well(group) ||
            failure_set(failure, "etcd %s, so the group can't change",
                        group->is_arbiter_silent ? "does not answer" : "has lost the group's record");
 }
@@ -250,8 +250,7 @@ bool primary_switch_over(struct group *group, const char *address, uint64_t now_
 void primary_on_drained(struct group *group, uint64_t now_ns)
 {
     if (group->role != GROUP_DRAINING || group->approved_epoch < group->shipped_epoch || group->is_calling ||
-        group->read_at_ns <= now_ns || group->is_arbiter_silent || group->is_record_lost ||
-        primary_lease_end_ns(group) <= now_ns)
+        group->read_at_ns <= now_ns || !group_is_arbiter_well(group) || primary_lease_end_ns(group) <= now_ns)
         return;
     group->role = GROUP_HANDING_OVER;
     group->released_ns = now_ns;

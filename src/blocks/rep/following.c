@@ -111,44 +111,48 @@ static void on_heartbeat(struct rep *rep, const struct link_heartbeat *heartbeat
     if (following->plan == LINK_PLAN_FOLLOW)
         following->committed_epoch = MAX(following->committed_epoch, heartbeat->committed_epoch);
     /* This thread may have stood still since its round began, and the heartbeat be younger than that. */
-    group_promise(&rep->group, rep->membership->time.boot_ns(&rep->membership->time));
+    group_promise(&rep->group, rep_read_clock(rep));
     acknowledge(rep, heartbeat->sent_ns);
 }
 
-static struct io_job *gather(struct rep *rep, enum io_task task, const struct link_piece *piece)
+/* Takes the link's gathered records. */
+static void add_to_next_job(struct rep *rep, enum io_task task, const struct link_piece *piece)
 {
     struct following *following = &rep->following;
-    struct io_job *job = following->gathered =
-        following->gathered ? following->gathered : rep_create_job(rep, task);
-    struct received_epoch entry = {piece->epoch, piece->unix_ms, following->unfinished.length};
+    struct buffer *records = &following->link->gathered;
+    if (!following->next_job)
+        following->next_job = rep_create_job(rep, task);
+    struct io_job *job = following->next_job;
+    struct received_epoch entry = {piece->epoch, piece->unix_ms, records->length};
     buffer_append_needed(&job->received, bytes_of(&entry, sizeof entry));
     if (!job->bytes.length)
-        SWAP(job->bytes, following->unfinished);
-    else if (following->unfinished.data)
-        buffer_append_needed(&job->bytes, buffer_bytes(&following->unfinished));
-    buffer_free(&following->unfinished);
+        SWAP(job->bytes, *records);
+    else if (records->data)
+        buffer_append_needed(&job->bytes, buffer_bytes(records));
+    buffer_free(records);
     job->epoch = piece->epoch;
     job->unix_ms = piece->unix_ms;
-    return job;
+    job->is_last = piece->flags & LINK_PIECE_ENDS_COPY;
 }
 
-static void on_piece(struct rep *rep, const struct link_message *message, const struct link_piece *piece)
+static void on_piece(struct rep *rep, struct link *link, struct link_message *message)
 {
     struct following *following = &rep->following;
-    bool is_copy = message->type == LINK_COPY;
+    struct link_piece piece;
+    bool is_whole = link_gather(link, message, &piece), is_copy = message->type == LINK_COPY;
+    if (link->is_broken)
+        return;
     if (following->plan != (is_copy ? LINK_PLAN_COPY : LINK_PLAN_FOLLOW) ||
         (!is_copy &&
-         (piece->previous_epoch != following->received_epoch || piece->epoch <= piece->previous_epoch))) {
-        link_break(following->link, "epoch %" PRIu64 " does not follow what this node has", piece->epoch);
+         (piece.previous_epoch != following->received_epoch || piece.epoch <= piece.previous_epoch))) {
+        link_break(link, "epoch %" PRIu64 " does not follow what this node has", piece.epoch);
         return;
     }
-    buffer_append_needed(&following->unfinished, message->body);
-    following->committed_epoch = MAX(following->committed_epoch, piece->committed_epoch);
-    if (!(piece->flags & LINK_PIECE_ENDS_GROUP))
+    following->committed_epoch = MAX(following->committed_epoch, piece.committed_epoch);
+    if (!is_whole)
         return;
-    gather(rep, is_copy ? IO_WRITE_COPY : IO_WRITE_RECEIVED, piece)->is_last =
-        piece->flags & LINK_PIECE_ENDS_COPY;
-    following->received_epoch = piece->epoch;
+    add_to_next_job(rep, is_copy ? IO_WRITE_COPY : IO_WRITE_RECEIVED, &piece);
+    following->received_epoch = piece.epoch;
 }
 
 void following_on_message(struct rep *rep, struct link *link, struct link_message *message)
@@ -157,7 +161,6 @@ void following_on_message(struct rep *rep, struct link *link, struct link_messag
     union {
         struct link_welcome welcome;
         struct link_heartbeat heartbeat;
-        struct link_piece piece;
     } fields;
     if (!following->has_asked || rep_is_ending(rep) || (!following->plan && message->type != LINK_WELCOME))
         return;
@@ -166,9 +169,8 @@ void following_on_message(struct rep *rep, struct link *link, struct link_messag
     } else if (message->type == LINK_HEARTBEAT &&
                link_take_fields(link, message, &fields, sizeof fields.heartbeat)) {
         on_heartbeat(rep, &fields.heartbeat);
-    } else if ((message->type == LINK_EPOCH || message->type == LINK_COPY) &&
-               link_take_fields(link, message, &fields, sizeof fields.piece)) {
-        on_piece(rep, message, &fields.piece);
+    } else if (message->type == LINK_EPOCH || message->type == LINK_COPY) {
+        on_piece(rep, link, message);
     } else if (message->type == LINK_RELEASE) {
         group_on_release(&rep->group);
     }
@@ -191,11 +193,10 @@ void following_on_closed(struct rep *rep, struct link *link)
     following->has_no_twin |= !following->term && !has_not_said_who;
     if (following->term || has_not_said_who)
         following->obstacle = link->cause;
-    if (following->gathered)
-        rep_destroy_job(following->gathered);
-    buffer_free(&following->unfinished);
+    if (following->next_job)
+        rep_destroy_job(following->next_job);
     following->link = NULL;
-    following->gathered = NULL;
+    following->next_job = NULL;
     following->plan = 0;
     following->has_asked = following->must_store_history = false;
     following->heartbeat_ns = following->stored_bytes = following->acked_epoch = 0;
@@ -287,11 +288,11 @@ static void keep_io_busy(struct rep *rep)
     } else if (following->has_begun_copy && following->plan != LINK_PLAN_COPY) {
         following->has_begun_copy = false;
         submit(rep, rep_create_job(rep, IO_DROP_COPY));
-    } else if (following->gathered && membership_follows(rep->membership) &&
+    } else if (following->next_job && membership_follows(rep->membership) &&
                following->applying_bytes < APPLYING_BYTES_MAX) {
         following->has_begun_copy = following->plan == LINK_PLAN_COPY;
-        submit(rep, following->gathered);
-        following->gathered = NULL;
+        submit(rep, following->next_job);
+        following->next_job = NULL;
     }
 }
 
@@ -349,8 +350,7 @@ static void introduce(struct rep *rep)
     const struct node_identity *other = &following->link->peer_hello.node;
     if (other->disk == group->self.node.disk && other->run != group->self.node.run && !following->term) {
         struct failure words;
-        failure_set(&words, "the node at %s has the same disk id, so one DataDir is a copy of the other",
-                    other->address.text);
+        failure_set(&words, SAME_DISK_ID_FORMAT, other->address.text);
         following_on_final_refusal(rep, words.message);
     } else if (!following->term || other->disk != group->record.primary_disk ||
                other->run != group->record.primary_run) {

@@ -1,7 +1,7 @@
 /* rep on a node that does not lead: it joins the primary that the record names, has io sync what that sends,
  * acknowledges it, and passes it on to be applied once it is committed. It also prepares a takeover.
  *
- *   link ---> unfinished ---> gathered ---> io ---> synced ---> main and the ldms
+ *   link ---> next_job ---> io ---> synced ---> main and the ldms
  *
  * On rep's thread. */
 #pragma once
@@ -21,9 +21,8 @@ struct following {
     bool has_no_twin;        /* no other live node has its disk id */
     struct failure obstacle; /* why the last try has failed */
 
-    struct buffer unfinished; /* of an epoch, or of a group of a copy */
-    struct io_job *gathered;  /* whole ones */
-    struct io_job *job;       /* the one that io has */
+    struct io_job *next_job; /* it collects what arrives while io is busy */
+    struct io_job *job;      /* the one that io has */
     uint64_t submitted_ns;
     bool has_job_failed; /* the last */
     struct io_jobs synced;

@@ -9,7 +9,6 @@
 #define REST_AFTER_THAW_NS (200 * NS_PER_MS)
 #define FROZEN_NS_MIN NS_PER_SECOND
 #define STANDSTILL_NS_MIN (30 * NS_PER_SECOND)
-#define EPOCH_POLL_NS (200 * NS_PER_US)
 
 enum { SLOW_ROUNDS_MAX = 4, THAWS_MAX = 100 };
 
@@ -72,7 +71,8 @@ void giving_on_job_done(struct rep *rep, struct io_job *job)
     giving->job = NULL;
     giving->progress_ns = rep->now_ns;
     giving->is_at_head = giving->feed.is_at_head;
-    giving->needed_position = giving->feed.reader.start.position + 1;
+    giving->has_redo_position = true;
+    giving->redo_position = giving->feed.reader.start.position;
     if (is_running(rep) && job->status == BATON_CHANGES_LOST)
         shard_give_up_move(shard_of(rep), false, "the keys changed faster than they could be sent");
     else if (is_running(rep) && job->has_failed)
@@ -167,7 +167,7 @@ static void dial(struct rep *rep)
 static void copy(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);
-    if (!giving->needed_position) {
+    if (!giving->has_redo_position) {
         read_redo(rep);
     } else if (giving->copy.partition == rep->pipeline->store.partition_count) {
         begin_round(rep);
@@ -218,7 +218,7 @@ static uint64_t await_freeze(struct rep *rep)
         thaw(rep, "this");
     else if (atomic_load(&rep->pipeline->durability.epochs.on_disk) >= report->last_epoch)
         enter(giving_of(rep), GIVING_READS_LAST_REDO);
-    return rep->now_ns + EPOCH_POLL_NS;
+    return rep->now_ns + REP_POLL_NS;
 }
 
 static void read_to_head(struct rep *rep)
@@ -291,6 +291,11 @@ uint64_t giving_advance(struct rep *rep)
     enum giving_stage stage = giving->stage;
     uint64_t step_ns = take_step(rep);
     return giving->stage != stage || !is_running(rep) ? 0 : MIN(due_ns, step_ns);
+}
+
+uint64_t giving_needed_position(const struct giving *giving)
+{
+    return giving->has_redo_position ? giving->redo_position : UINT64_MAX;
 }
 
 void giving_describe(const struct rep *rep, struct move_view *view)

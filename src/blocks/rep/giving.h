@@ -30,8 +30,9 @@ struct giving {
     double copied_share;
     struct slot_feed feed; /* io's while there is a job */
     struct io_job *job;
-    bool is_at_head;          /* since this stage began */
-    uint64_t needed_position; /* of redo, plus 1; 0 for none */
+    bool is_at_head; /* since this stage began */
+    bool has_redo_position;
+    uint64_t redo_position; /* of the feed, when it was last back from io */
     uint64_t sent_bytes, committed_bytes;
     uint64_t progress_ns; /* when it last got further */
 
@@ -48,6 +49,8 @@ void giving_on_message(struct rep *rep, struct link *link, struct link_message *
 void giving_on_closed(struct rep *rep, const struct link *link);
 /* Returns when to be called again at the latest. */
 uint64_t giving_advance(struct rep *rep);
+/* The oldest position of redo that the move still needs, or UINT64_MAX. */
+uint64_t giving_needed_position(const struct giving *giving);
 void giving_describe(const struct rep *rep, struct move_view *view);
 /* It must have no job out. */
 void giving_clear(struct giving *giving);

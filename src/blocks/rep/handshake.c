@@ -67,7 +67,7 @@ static void on_hello(struct link *link, const struct settings *settings)
     else if (link->is_dialled && !*settings->cluster_secret &&
              !link->network->is_local(link->network, link->socket))
         link_break(link, "it is on another machine, so this node needs a ClusterSecretFile");
-    if (link->is_broken || link->is_closing)
+    if (link_is_ending(link))
         return;
     link->stage = LINK_AWAITS_PROOF;
     if (link->is_dialled) {

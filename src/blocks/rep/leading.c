@@ -223,8 +223,7 @@ static void answer_join(struct rep *rep, struct link *link)
     bool is_twin = earlier && !node_address_equals(&peer->node.address, &node->address);
     if (node->disk == group->self.node.disk || is_twin) {
         link_refuse(link, !is_twin || rep->now_ns - earlier->heard_ns < 2 * group_beat_ns(group),
-                    "the node at %s has the same disk id, so one DataDir is a copy of the other",
-                    is_twin ? peer->node.address.text : group->self.node.address.text);
+                    SAME_DISK_ID_FORMAT, is_twin ? peer->node.address.text : group->self.node.address.text);
     } else if (node_address_equals(&node->address, &group->self.node.address)) {
         link_refuse(link, true, "the primary has the same AdvertiseAddress, %s", node->address.text);
     } else if (link->join->term < group->record.term || group->role == GROUP_FOLLOWING) {
@@ -255,7 +254,7 @@ void leading_admit(struct rep *rep)
 {
     struct link *link;
     TAILQ_FOREACH (link, &rep->links, in_all)
-        if (link->join && !link->is_broken && !link->is_closing)
+        if (link->join && !link_is_ending(link))
             answer_join(rep, link);
     for (size_t i = 0; i < GROUP_MEMBERS_MAX && group_leads(&rep->group); i++)
         if (rep->leading.followers[i].link && rep->leading.followers[i].plan == LINK_PLAN_FOLLOW)
@@ -348,8 +347,7 @@ static uint64_t serve(struct rep *rep, struct follower *follower)
 
 static void keep_redo_for_followers(struct rep *rep)
 {
-    /* 0, which is for none, wraps around. */
-    uint64_t position = (rep->shards ? rep->shards->giving.needed_position : 0) - 1;
+    uint64_t position = rep->shards ? giving_needed_position(&rep->shards->giving) : UINT64_MAX;
     for (struct follower *follower = rep->leading.followers;
          follower < rep->leading.followers + GROUP_MEMBERS_MAX; follower++) {
         if (!follower->disk)

@@ -149,7 +149,7 @@ void link_begin_turn(struct link *link)
 
 bool link_receive(struct link *link, struct link_message *message, uint64_t now_ns)
 {
-    for (; !link->is_broken && !link->is_closing; link->reads_left--) {
+    for (; !link_is_ending(link); link->reads_left--) {
         size_t length = link->input.length - link->taken_bytes;
         const struct bytes input = bytes_of(length ? link->input.data + link->taken_bytes : NULL, length);
         struct bytes rest = input;

@@ -67,6 +67,11 @@ __attribute__((format(printf, 2, 3))) bool link_break(struct link *link, const c
 __attribute__((format(printf, 3, 4))) void link_refuse(struct link *link, bool is_final, const char *format,
                                                        ...);
 
+static inline bool link_is_ending(const struct link *link)
+{
+    return link->is_broken || link->is_closing;
+}
+
 /* Allows a few reads of the socket. */
 void link_begin_turn(struct link *link);
 /* The next message, which lasts until the next call. */

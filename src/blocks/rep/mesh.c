@@ -6,7 +6,6 @@
 #include "disk/record.h"
 
 #define REDIAL_NS (500 * NS_PER_MS)
-#define POLL_NS (200 * NS_PER_US)
 /* Beyond this in one link, publishers wait. */
 #define UNSENT_BYTES_MAX MIB
 
@@ -17,7 +16,7 @@ static struct cluster_records *records_of(const struct rep *rep)
 
 static bool is_of_mesh(const struct link *link)
 {
-    return link->purpose == LINK_FOR_MESSAGES && !link->is_broken && !link->is_closing;
+    return link->purpose == LINK_FOR_MESSAGES && !link_is_ending(link);
 }
 
 /* The oldest, so that messages keep their order if both nodes have dialled. NULL if there is none. */
@@ -175,7 +174,7 @@ static uint64_t send_messages(struct rep *rep)
 {
     struct mesh *mesh = &rep->shards->mesh;
     if (!first_waiting(mesh) || !has_room(rep))
-        return first_waiting(mesh) ? rep->now_ns + POLL_NS : CLOCK_NEVER;
+        return first_waiting(mesh) ? rep->now_ns + REP_POLL_NS : CLOCK_NEVER;
     struct buffer for_group = {0}, for_others = {0};
     uint64_t released = atomic_load(&rep->pipeline->durability.epochs.released);
     for (const struct broadcast_signal *first;
@@ -193,7 +192,7 @@ static uint64_t send_messages(struct rep *rep)
     }
     buffer_free(&for_group);
     buffer_free(&for_others);
-    return first_waiting(mesh) ? rep->now_ns + POLL_NS : CLOCK_NEVER;
+    return first_waiting(mesh) ? rep->now_ns + REP_POLL_NS : CLOCK_NEVER;
 }
 
 /* It also keeps a link from counting as silent. */
@@ -206,7 +205,7 @@ static uint64_t tell_news(struct rep *rep, struct link *link)
         link->told_revision = news.revision;
         link->news_due_ns = rep->now_ns + LINK_NEWS_INTERVAL_NS;
     }
-    return link->is_held_back ? rep->now_ns + POLL_NS : link->news_due_ns;
+    return link->is_held_back ? rep->now_ns + REP_POLL_NS : link->news_due_ns;
 }
 
 uint64_t mesh_advance(struct rep *rep)

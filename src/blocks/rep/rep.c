@@ -127,7 +127,7 @@ static size_t rep_execute(struct block *block, const struct signal *signals, siz
     struct rep *rep = rep_of(block);
     const struct durable_signal *durable = durable_signal_of(signals);
     const struct group_signal *signal = (const void *)signals;
-    rep->now_ns = rep->membership->time.boot_ns(&rep->membership->time);
+    rep->now_ns = rep_read_clock(rep);
     if (signals->kind == SIGNAL_LINK_ARRIVED)
         add_link(rep, signal->socket, signal->tls, NULL, LINK_FOR_FOLLOWING);
     else if (signals->kind == SIGNAL_PASS_ON && !rep->shards)
@@ -286,7 +286,7 @@ static size_t rep_work(struct block *block, size_t limit)
     struct rep *rep = rep_of(block);
     if (rep->is_stopping || rep_is_ending(rep))
         return 0;
-    rep->now_ns = rep->membership->time.boot_ns(&rep->membership->time);
+    rep->now_ns = rep_read_clock(rep);
     uint64_t due_ns = CLOCK_NEVER;
     if (rep->has_loaded && (!rep->shards || shards_take_report(rep)))
         due_ns = advance(rep);
@@ -315,7 +315,7 @@ struct block *rep_create(struct pipeline *pipeline)
     block_init(&rep->block, &class, REP_BLOCK_ID, 0);
     rep->pipeline = pipeline;
     rep->membership = pipeline->membership;
-    rep->group.self.started_ns = rep->membership->time.boot_ns(&rep->membership->time);
+    rep->group.self.started_ns = rep_read_clock(rep);
     TAILQ_INIT(&rep->links);
     LIST_INIT(&rep->jobs);
     STAILQ_INIT(&rep->following.synced);
@@ -341,7 +341,6 @@ void rep_destroy(struct block *block)
     }
     shards_destroy(rep->shards, rep->pipeline);
     leading_destroy(&rep->leading);
-    buffer_free(&rep->following.unfinished);
     block_destroy(block);
     free(rep);
 }

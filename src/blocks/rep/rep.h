@@ -54,6 +54,17 @@ void rep_destroy(struct block *block);
 
 /* The rest is for this folder. */
 
+/* No signal tells rep that an epoch has been committed, or that subscribers have caught up. While it waits
+ * for either, it looks this often. */
+#define REP_POLL_NS (200 * NS_PER_US)
+
+#define SAME_DISK_ID_FORMAT "the node at %s has the same disk id, so one DataDir is a copy of the other"
+
+static inline uint64_t rep_read_clock(const struct rep *rep)
+{
+    return rep->membership->time.boot_ns(&rep->membership->time);
+}
+
 /* NULL if that fails at once. */
 struct link *rep_dial(struct rep *rep, const struct node_address *address, enum link_purpose purpose,
                       struct failure *failure);

@@ -110,7 +110,7 @@ static void describe(const struct rep *rep, struct group_view *view)
                                     following_hears_primary(rep) && following->plan == LINK_PLAN_FOLLOW,
                                 .epoch = rep->history.last_epoch,
                                 .takeovers = rep->takeovers,
-                                .is_arbiter_well = !group->is_arbiter_silent && !group->is_record_lost,
+                                .is_arbiter_well = group_is_arbiter_well(group),
                                 .member_count = group->record.member_count};
     if (!group_leads(group)) {
         uint64_t known = MAX(following->committed_epoch, following->heartbeat.committed_epoch);

@@ -6,7 +6,6 @@
 /* Smaller groups are joined up to this, which an ldm applies in under a millisecond. */
 #define JOB_BYTES (256 * KIB)
 #define RETRY_NS NS_PER_MS
-#define EPOCH_POLL_NS (200 * NS_PER_US)
 #define LEFTOVERS_POLL_NS (5 * NS_PER_MS)
 
 static struct taking *taking_of(const struct rep *rep)
@@ -93,7 +92,7 @@ static void take_offer(struct rep *rep)
     struct taking *taking = taking_of(rep);
     struct link *link;
     TAILQ_FOREACH (link, &rep->links, in_all) {
-        if (taking->link || !link->offer.revision || link->is_broken || link->is_closing)
+        if (taking->link || !link->offer.revision || link_is_ending(link))
             continue;
         taking->link = link;
         taking->offer = link->offer;
@@ -104,8 +103,7 @@ static void join(struct rep *rep)
 {
     struct taking *taking = taking_of(rep);
     struct shard *shard = &rep->shards->shard;
-    bool is_arbiter_well =
-        !rep->group.is_arbiter_silent && !rep->group.is_record_lost && !shard->is_map_foreign;
+    bool is_arbiter_well = group_is_arbiter_well(&rep->group) && !shard->is_map_foreign;
     bool awaits_map = !shard->records || shard->records->map_revision < taking->offer.revision;
     if (is_arbiter_well && (awaits_map || rep->group.role == GROUP_TAKING_OVER))
         return;
@@ -184,7 +182,7 @@ static uint64_t watch_commits(struct rep *rep)
     if (taking->mark_bytes == taking->committed_bytes)
         return CLOCK_NEVER;
     if (atomic_load(&rep->pipeline->durability.epochs.on_disk) < taking->mark_epoch)
-        return rep->now_ns + EPOCH_POLL_NS;
+        return rep->now_ns + REP_POLL_NS;
     taking->committed_bytes = taking->mark_bytes;
     tell_progress(taking, LINK_GOES_ON);
     return 0;
