@@ -1,6 +1,5 @@
 #include "cluster/shard.h"
 
-#include <baton/status.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -154,8 +153,8 @@ void shard_follow_role(struct shard *shard, struct group *group)
     } else if (had_led && !leads) {
         shard_give_up_move(shard, false, "this node is no longer the primary");
         end_move(shard, false);
-        shard->must_mend_map = shard->is_map_foreign = shard->claims_unowned = false;
-        shard->unwanted_group = NO_GROUP;
+        shard->must_mend_map = shard->is_map_foreign = false;
+        shard_drop_orders(shard);
     } else if (group->is_record_lost || shard->is_map_foreign ||
                (group->is_arbiter_silent && !shard->move.revision)) {
         shard_give_up_move(shard, false, "etcd does not answer, or has lost its data");
@@ -244,45 +243,49 @@ void shard_describe_duty(const struct shard *shard, struct slot_duty *duty)
         duty->frozen = move->plan.slots;
 }
 
-static int refuse(struct failure *failure, int status, const char *words)
+bool shard_is_free_to_move(const struct shard *shard)
 {
-    failure_set(failure, "%s", words);
-    return status;
+    return shard->move.part == MOVE_NO_PART && !shard->records->map.has_move && !shard->must_mend_map;
 }
 
-int shard_begin_move(struct shard *shard, const struct group *group, unsigned to,
-                     const struct slot_set *slots, struct failure *failure)
+bool shard_begin_move(struct shard *shard, const struct group *group, unsigned to,
+                      const struct slot_set *slots, struct failure *failure)
 {
+    require(shard_is_free_to_move(shard));
     const struct known_group *target = cluster_records_group(shard->records, to);
-    if (shard->move.part != MOVE_NO_PART || shard->records->map.has_move || shard->must_mend_map)
-        return refuse(failure, BATON_BUSY, "another move of slots is under way");
     if (shard->has_unowned)
-        return refuse(failure, BATON_REFUSED, "some slots have no group; see `baton cluster rebalance`");
+        return failure_set(failure, "some slots have no group; see `baton cluster rebalance`");
     if (!target || to == shard_group(shard))
-        return refuse(failure, BATON_REFUSED, "the cluster has no other group of that number");
+        return failure_set(failure, "the cluster has no other group of that number");
     if (!slot_set_count(slots) || !slot_set_covers(&shard->data.owned.set, slots))
-        return refuse(failure, BATON_REFUSED, "this group does not have all of those slots");
+        return failure_set(failure, "this group does not have all of those slots");
     shard->move =
         (struct shard_move){MOVE_AS_SOURCE,
                             {(uint16_t)shard_group(shard), (uint16_t)to, group->record.term, *slots},
                             .target_term = target->record.term};
     shard->outcome = (struct move_outcome){0};
-    return BATON_OK;
+    return true;
 }
 
-int shard_forget_group(struct shard *shard, unsigned number, struct failure *failure)
+bool shard_forget_group(struct shard *shard, unsigned number, struct failure *failure)
 {
     const struct known_group *unwanted = cluster_records_group(shard->records, number);
     if (!unwanted)
-        return refuse(failure, BATON_REFUSED, "the cluster has no group of that number");
+        return failure_set(failure, "the cluster has no group of that number");
     if (number == shard->records->map.table_group)
-        return refuse(failure, BATON_REFUSED, "that group has the cluster's tables, which can't move");
+        return failure_set(failure, "that group has the cluster's tables, which can't move");
     if (is_in_use(&shard->records->map, number))
-        return refuse(failure, BATON_REFUSED, "that group has slots; see `baton cluster rebalance --drain`");
+        return failure_set(failure, "that group has slots; see `baton cluster rebalance --drain`");
     if (known_group_is_linked(unwanted))
-        return refuse(failure, BATON_REFUSED, "a node of that group is running; stop it first");
+        return failure_set(failure, "a node of that group is running; stop it first");
     shard->unwanted_group = number;
-    return BATON_OK;
+    return true;
+}
+
+void shard_drop_orders(struct shard *shard)
+{
+    shard->claims_unowned = false;
+    shard->unwanted_group = NO_GROUP;
 }
 
 /* Rule 20: the map that has the move gives the slots to the source, and this group's are in line with it. */

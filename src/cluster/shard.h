@@ -77,10 +77,13 @@ void shard_follow_role(struct shard *shard, struct group *group);
 bool shard_propose(struct shard *shard, const struct group *group, uint64_t now_ns, struct map_swap *swap);
 void shard_describe_duty(const struct shard *shard, struct slot_duty *duty);
 
-/* These return an enum baton_status. */
-int shard_begin_move(struct shard *shard, const struct group *group, unsigned to,
-                     const struct slot_set *slots, struct failure *failure);
-int shard_forget_group(struct shard *shard, unsigned number, struct failure *failure);
+/* For the orders of an operator. A move may begin only while the shard is free to. */
+bool shard_is_free_to_move(const struct shard *shard);
+bool shard_begin_move(struct shard *shard, const struct group *group, unsigned to,
+                      const struct slot_set *slots, struct failure *failure);
+bool shard_forget_group(struct shard *shard, unsigned number, struct failure *failure);
+/* Takes back a claim, or the forgetting of a group, that has not been proposed yet. */
+void shard_drop_orders(struct shard *shard);
 
 /* For the target, once its map has that move. False if it may not take part. */
 bool shard_join_move(struct shard *shard, const struct group *group, uint64_t revision, uint64_t term);

@@ -8,7 +8,10 @@
 
 #define PATIENCE_NS_MIN (5 * NS_PER_SECOND)
 
-enum { OPEN = GROUP_ORDER_IS_OPEN, TIMEOUTS_OF_PATIENCE = 4 };
+enum { TIMEOUTS_OF_PATIENCE = 4 };
+
+/* An order is begun once, and then checked in every round. Both give its enum baton_status, or this. */
+enum { OPEN = GROUP_ORDER_IS_OPEN };
 
 static int refuse(struct group_order *order, int status, const char *words)
 {
@@ -58,6 +61,46 @@ static int begin_promotion(struct rep *rep, struct group_order *order)
     return OPEN;
 }
 
+static int begin_move(struct rep *rep, struct group_order *order)
+{
+    struct shard *shard = &rep->shards->shard;
+    if (!shard_is_free_to_move(shard))
+        return refuse(order, BATON_BUSY, "another move of slots is under way");
+    if (!shard_begin_move(shard, &rep->group, order->group, &order->slots, &order->words))
+        return BATON_REFUSED;
+    log_notice("%u slots begin to move to group %u", slot_set_count(&order->slots), order->group);
+    shards_show_move(rep);
+    return BATON_OK;
+}
+
+static int begin_claim(struct rep *rep, struct group_order *order)
+{
+    const struct link *unrecorded = mesh_find_node_without_record(rep);
+    if (unrecorded) {
+        failure_set(
+            &order->words,
+            "%s of group %u is running, and may have those slots; run `baton cluster promote --force` on "
+            "that group's primary",
+            unrecorded->address.text, unrecorded->peer_hello.group);
+        return BATON_REFUSED;
+    }
+    rep->shards->shard.claims_unowned = true;
+    return OPEN;
+}
+
+static int begin_map_change(struct rep *rep, struct group_order *order)
+{
+    struct shard *shard = &rep->shards->shard;
+    if (!shard->leads || !shard_has_map(shard) || shard->is_map_foreign ||
+        !group_is_arbiter_well(&rep->group))
+        return refuse(order, BATON_BUSY, "the slots can't change just now; see `baton cluster status`");
+    if (order->verb == BATON_WIRE_CLUSTER_MOVE)
+        return begin_move(rep, order);
+    if (order->verb == BATON_WIRE_CLUSTER_FORGET)
+        return shard_forget_group(shard, order->group, &order->words) ? OPEN : BATON_REFUSED;
+    return begin_claim(rep, order);
+}
+
 static int begin(struct rep *rep, struct group_order *order)
 {
     struct group *group = &rep->group;
@@ -69,7 +112,7 @@ static int begin(struct rep *rep, struct group_order *order)
         return group->role == GROUP_FOLLOWING ? BATON_NOT_PRIMARY
                                               : refuse(order, BATON_BUSY, "the primary is changing");
     if (order->verb >= BATON_WIRE_CLUSTER_MOVE)
-        return shards_begin_order(rep, order);
+        return begin_map_change(rep, order);
     if (order->verb == BATON_WIRE_CLUSTER_REMOVE)
         return primary_remove(group, order->address.text, &order->words) ? OPEN : BATON_REFUSED;
     if (node_address_equals(&order->address, &group->self.node.address))
@@ -83,7 +126,7 @@ static void finish(struct rep *rep, struct group_order *order, int status)
     rep->orders.open = NULL;
     group_force(&rep->group, 0);
     if (rep->shards)
-        shards_end_order(rep->shards);
+        shard_drop_orders(&rep->shards->shard);
     if (rep->has_loaded)
         showing_publish(rep);
     group_signal_post(&rep->block, rep->pipeline->lasting.main,
@@ -101,25 +144,43 @@ void orders_on_order(struct rep *rep, struct group_order *order)
         finish(rep, order, status);
 }
 
-static int judge(struct rep *rep, struct group_order *order)
+static int check_map_change(struct rep *rep, const struct group_order *order)
 {
-    const struct group *group = &rep->group;
-    if (order->verb >= BATON_WIRE_CLUSTER_MOVE)
-        return shards_judge_order(rep, order);
-    if (order->verb == BATON_WIRE_CLUSTER_REMOVE)
-        return group->unwanted_disk ? OPEN : group_leads(group) ? BATON_OK : BATON_NOT_PRIMARY;
-    if (order->verb != BATON_WIRE_CLUSTER_SWITCHOVER) {
-        if (following_hears_primary(rep))
-            return refuse(order, BATON_REFUSED, "another node has become the primary");
-        return !group->is_record_lost && atomic_load(&rep->membership->stance) == STANCE_LEADS ? BATON_OK
-                                                                                               : OPEN;
-    }
-    if (group->role == GROUP_LEADING)
+    const struct shard *shard = &rep->shards->shard;
+    if (!shard->leads)
+        return BATON_NOT_PRIMARY;
+    if (order->verb == BATON_WIRE_CLUSTER_FORGET)
+        return cluster_records_group(shard->records, order->group) ? OPEN : BATON_OK;
+    return shard->claims_unowned || !shards_is_duty_done(rep->shards) ? OPEN : BATON_OK;
+}
+
+static int check_promotion(const struct rep *rep, struct group_order *order)
+{
+    if (following_hears_primary(rep))
+        return refuse(order, BATON_REFUSED, "another node has become the primary");
+    bool leads = !rep->group.is_record_lost && atomic_load(&rep->membership->stance) == STANCE_LEADS;
+    return leads ? BATON_OK : OPEN;
+}
+
+static int check_switchover(const struct rep *rep, struct group_order *order)
+{
+    if (rep->group.role == GROUP_LEADING)
         return refuse(
             order, BATON_BUSY,
             "the switchover was given up, and this node is still the primary: a script, a change of a "
             "table, a disk or etcd took too long, or the backup fell out of sync");
-    return group->record.term > rep->orders.term && following_hears_primary(rep) ? BATON_OK : OPEN;
+    return rep->group.record.term > rep->orders.term && following_hears_primary(rep) ? BATON_OK : OPEN;
+}
+
+static int check(struct rep *rep, struct group_order *order)
+{
+    const struct group *group = &rep->group;
+    if (order->verb >= BATON_WIRE_CLUSTER_MOVE)
+        return check_map_change(rep, order);
+    if (order->verb == BATON_WIRE_CLUSTER_REMOVE)
+        return group->unwanted_disk ? OPEN : group_leads(group) ? BATON_OK : BATON_NOT_PRIMARY;
+    return order->verb == BATON_WIRE_CLUSTER_SWITCHOVER ? check_switchover(rep, order)
+                                                        : check_promotion(rep, order);
 }
 
 /* A primary hands over if it can, and else only drains. A backup says that it goes, which spares writers the
@@ -149,7 +210,7 @@ static void leave(struct rep *rep)
 void orders_advance(struct rep *rep)
 {
     struct group_order *order = rep->orders.open;
-    int status = order ? judge(rep, order) : OPEN;
+    int status = order ? check(rep, order) : OPEN;
     if (order && status == OPEN && rep->now_ns >= rep->orders.end_ns)
         status = refuse(order, BATON_TIMED_OUT, "the group has not changed yet; see `baton cluster status`");
     if (status != OPEN)

@@ -1,5 +1,5 @@
-/* Carries out what an operator asks of the group, one order at a time, and takes a stopping node out of it.
- * On rep's thread. */
+/* Carries out what an operator asks of the group or of the slot map, one order at a time, and takes a
+ * stopping node out of its group. On rep's thread. */
 #pragma once
 
 #include "blocks/rep/rep.h"

@@ -126,7 +126,7 @@ static void show_outcome(struct sharding *sharding, const struct move_outcome *o
     }
 }
 
-static void show_move(struct rep *rep)
+void shards_show_move(struct rep *rep)
 {
     struct sharding *sharding = rep->pipeline->sharding;
     const struct shard *shard = &rep->shards->shard;
@@ -150,7 +150,7 @@ uint64_t shards_advance(struct rep *rep)
     pthread_mutex_unlock(&sharding->lock);
     uint64_t giving_ns = giving_advance(rep), taking_ns = taking_advance(rep), mesh_ns = mesh_advance(rep);
     give_duty(rep);
-    show_move(rep);
+    shards_show_move(rep);
     return MIN(MIN(giving_ns, taking_ns), mesh_ns);
 }
 
@@ -163,58 +163,4 @@ void shards_propose(struct rep *rep)
         return;
     rep->group.is_calling = true;
     arbiter->swap_map(arbiter, &shards->swap);
-}
-
-static int begin_move(struct rep *rep, struct group_order *order)
-{
-    int status =
-        shard_begin_move(&rep->shards->shard, &rep->group, order->group, &order->slots, &order->words);
-    if (status != BATON_OK)
-        return status;
-    log_notice("%u slots begin to move to group %u", slot_set_count(&order->slots), order->group);
-    show_move(rep);
-    return BATON_OK;
-}
-
-int shards_begin_order(struct rep *rep, struct group_order *order)
-{
-    struct shard *shard = &rep->shards->shard;
-    if (!shard->leads || !shard_has_map(shard) || shard->is_map_foreign || rep->group.is_arbiter_silent ||
-        rep->group.is_record_lost) {
-        failure_set(&order->words, "the slots can't change just now; see `baton cluster status`");
-        return BATON_BUSY;
-    }
-    if (order->verb == BATON_WIRE_CLUSTER_MOVE)
-        return begin_move(rep, order);
-    if (order->verb == BATON_WIRE_CLUSTER_FORGET) {
-        int status = shard_forget_group(shard, order->group, &order->words);
-        return status == BATON_OK ? GROUP_ORDER_IS_OPEN : status;
-    }
-    const struct link *stranger = mesh_find_node_without_record(rep);
-    if (stranger) {
-        failure_set(
-            &order->words,
-            "%s of group %u is running, and may have those slots; run `baton cluster promote --force` on "
-            "that group's primary",
-            stranger->address.text, stranger->peer_hello.group);
-        return BATON_REFUSED;
-    }
-    shard->claims_unowned = true;
-    return GROUP_ORDER_IS_OPEN;
-}
-
-int shards_judge_order(struct rep *rep, const struct group_order *order)
-{
-    const struct shard *shard = &rep->shards->shard;
-    if (!shard->leads)
-        return BATON_NOT_PRIMARY;
-    if (order->verb == BATON_WIRE_CLUSTER_FORGET)
-        return cluster_records_group(shard->records, order->group) ? GROUP_ORDER_IS_OPEN : BATON_OK;
-    return shard->claims_unowned || !shards_is_duty_done(rep->shards) ? GROUP_ORDER_IS_OPEN : BATON_OK;
-}
-
-void shards_end_order(struct shards *shards)
-{
-    shards->shard.claims_unowned = false;
-    shards->shard.unwanted_group = NO_GROUP;
 }

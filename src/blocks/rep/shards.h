@@ -9,7 +9,6 @@
 #include "blocks/rep/giving.h"
 #include "blocks/rep/mesh.h"
 #include "blocks/rep/taking.h"
-#include "signals/group_signal.h"
 #include "signals/sharding.h"
 
 struct rep;
@@ -45,10 +44,8 @@ uint64_t shards_advance(struct rep *rep);
 /* If the map needs a change, and the arbiter is free. */
 void shards_propose(struct rep *rep);
 
+/* Publishes how far this node's own move has come, and logs its end. */
+void shards_show_move(struct rep *rep);
+
 /* Whether the pipeline is as the state machine wants it now. */
 bool shards_is_duty_done(struct shards *shards);
-
-/* Both return an enum baton_status, or GROUP_ORDER_IS_OPEN. */
-int shards_begin_order(struct rep *rep, struct group_order *order);
-int shards_judge_order(struct rep *rep, const struct group_order *order);
-void shards_end_order(struct shards *shards);

@@ -19,7 +19,8 @@ static bool is_running(const struct rep *rep)
     return shard_runs_move(shard, MOVE_AS_TARGET) && shard->move.revision == taking_of(rep)->offer.revision;
 }
 
-static void refuse(struct rep *rep, bool would_fail_again, const char *words)
+/* The source puts this node's address before the words. */
+static void call_off(struct rep *rep, bool would_fail_again, const char *words)
 {
     if (taking_of(rep)->link)
         link_refuse(taking_of(rep)->link, would_fail_again, "%s", words);
@@ -67,7 +68,7 @@ void taking_on_closed(struct rep *rep, const struct link *link)
     if (link != taking_of(rep)->link)
         return;
     taking_of(rep)->link = NULL;
-    refuse(rep, false, "the link has ended");
+    call_off(rep, false, "the link has ended");
 }
 
 void taking_on_keys_taken(struct rep *rep)
@@ -82,9 +83,9 @@ void taking_on_keys_taken(struct rep *rep)
     taking->logged_bytes += job->records.length;
     buffer_free(&job->records);
     if (job->status == BATON_DATA_MEMORY_FULL)
-        refuse(rep, true, "it has no room for the keys in DataMemory");
+        call_off(rep, true, "it has no room for the keys in DataMemory");
     else if (job->status != BATON_OK)
-        refuse(rep, true, baton_status_text(job->status));
+        call_off(rep, true, baton_status_text(job->status));
 }
 
 static void take_offer(struct rep *rep)
@@ -109,9 +110,9 @@ static void join(struct rep *rep)
         return;
     taking->has_joined = true;
     if (!is_arbiter_well)
-        refuse(rep, false, "etcd does not answer it, or has lost its data");
+        call_off(rep, false, "etcd does not answer it, or has lost its data");
     else if (!shard_join_move(shard, &rep->group, taking->offer.revision, taking->offer.term))
-        refuse(rep, false, "it is not the primary, or the slots have changed meanwhile");
+        call_off(rep, false, "it is not the primary, or the slots have changed meanwhile");
 }
 
 static void tell_progress(struct taking *taking, enum link_verdict verdict)
@@ -198,7 +199,7 @@ static void seal(struct rep *rep)
     if (!shards_is_duty_done(rep->shards))
         return;
     if (report->name.generation != taking->name.generation) {
-        refuse(rep, false, "its keys were flushed");
+        call_off(rep, false, "its keys were flushed");
     } else if (report->has_failed) {
         move->is_frozen = taking->must_seal = false;
         tell_progress(taking, LINK_IS_BUSY);
@@ -221,7 +222,7 @@ uint64_t taking_advance(struct rep *rep)
         join(rep);
     if (!is_running(rep)) {
         if (taking->link && taking->has_joined && !taking->link->is_closing)
-            refuse(rep, false, "it has called the move off");
+            call_off(rep, false, "it has called the move off");
         return CLOCK_NEVER;
     }
     if (!taking->has_accepted)
