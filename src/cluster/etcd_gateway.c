@@ -84,7 +84,7 @@ static CURLcode perform(struct etcd_gateway *gateway)
     return code;
 }
 
-/* Without the first, a member that has no quorum takes seconds to refuse. */
+/* Without `hasleader`, a member that has no quorum takes seconds to refuse. */
 static struct curl_slist *list_headers(const struct etcd_gateway *gateway)
 {
     struct curl_slist *headers = curl_slist_append(NULL, "Grpc-Metadata-hasleader: true");
@@ -152,8 +152,8 @@ static bool log_in(struct etcd_gateway *gateway, struct failure *failure)
     return gateway->token;
 }
 
-/* A token runs out, and ends with any change to etcd's users. Its versions refuse one with different codes.
- */
+/* A token runs out, and ends with any change to etcd's users. etcd's versions refuse such a token with
+ * different codes, so any refusal leads to a new login. */
 static json_t *ask_member(struct etcd_gateway *gateway, const char *path, const json_t *request,
                           struct failure *failure)
 {

@@ -1,6 +1,5 @@
 /* Posts JSON to whichever member of etcd answers, with a login if the settings have one. One thread at a
- * time.
- */
+ * time. */
 #pragma once
 
 #include <jansson.h>

@@ -4,7 +4,7 @@
 
 #include "cluster/link_wire.h"
 
-#define COPY_GROUP_BYTES MIB
+#define COPY_CHUNK_BYTES MIB
 
 struct delivery {
     struct feed *feed;
@@ -21,7 +21,7 @@ static bool deliver(void *context, struct frame_chain start, uint64_t epoch, str
                                .previous_epoch = feed->sent_epoch,
                                .committed_epoch = feed->committed_epoch,
                                .unix_ms = feed->reader.unix_ms,
-                               .flags = ends_epoch ? LINK_PIECE_ENDS_GROUP : 0};
+                               .flags = ends_epoch ? LINK_PIECE_ENDS_CHUNK : 0};
     link_wire_write_pieces(delivery->out, LINK_EPOCH, piece, records);
     feed->record_bytes += records.length;
     feed->is_inside_epoch = !ends_epoch;
@@ -68,14 +68,14 @@ int feed_read_copy(struct feed *feed, struct storage *storage, struct buffer *ou
 {
     buffer_clear(&feed->records);
     if ((!feed->copy && !begin_copy(feed, storage, failure)) ||
-        !replay_read(feed->copy, &feed->records, COPY_GROUP_BYTES, failure))
+        !replay_read(feed->copy, &feed->records, COPY_CHUNK_BYTES, failure))
         return BATON_REFUSED;
     feed->is_at_head = feed->copy->ended;
     feed->record_bytes = feed->records.length;
     struct link_piece piece = {.epoch = feed->sent_epoch,
                                .unix_ms = feed->reader.unix_ms,
                                .flags =
-                                   LINK_PIECE_ENDS_GROUP | (feed->is_at_head ? LINK_PIECE_ENDS_COPY : 0)};
+                                   LINK_PIECE_ENDS_CHUNK | (feed->is_at_head ? LINK_PIECE_ENDS_COPY : 0)};
     link_wire_write_pieces(out, LINK_COPY, piece, buffer_bytes(&feed->records));
     if (feed->is_at_head)
         end_copy(feed);

@@ -6,7 +6,7 @@
 
 struct feed {
     uint64_t sent_epoch;      /* the last that is whole in the messages so far */
-    uint64_t committed_epoch; /* for those to tell */
+    uint64_t committed_epoch; /* which the messages pass on; set it before a read */
     uint64_t record_bytes;    /* in the last read */
     bool is_at_head;
     bool is_inside_epoch;

@@ -23,7 +23,7 @@ static bool names_self(const struct group *group)
 
 /* An arbiter that has lost its data, or gone back to older data, must not decide who has the latest, even
  * once its revision has caught up. A primary that waits for nobody knows that nobody may succeed it. */
-static bool is_sequel(const struct group *group, const struct arbiter_answer *answer)
+static bool follows_from_known_record(const struct group *group, const struct arbiter_answer *answer)
 {
     const struct group_record *known = &group->record, *record = &answer->record;
     if (!answer->revision)
@@ -38,13 +38,13 @@ static bool is_sequel(const struct group *group, const struct arbiter_answer *an
         return false;
     if (answer->revision == group->revision)
         return group_record_equals(record, known);
-    bool has_no_heir = group_leads(group) && primary_lease_end_ns(group) == CLOCK_NEVER;
+    bool has_no_successor = group_leads(group) && primary_lease_end_ns(group) == CLOCK_NEVER;
     return !group->is_record_lost && answer->revision > group->revision &&
            record->cluster == known->cluster && record->term >= known->term &&
-           (record->term == known->term || !has_no_heir);
+           (record->term == known->term || !has_no_successor);
 }
 
-/* Whether a record that is no sequel has made another node serve in this one's place. An empty node that
+/* Whether a record that it can't trust has made another node serve in this one's place. An empty node that
  * has founded a cluster by itself is no reason to fall silent. */
 static bool shows_rival(const struct group *group, const struct arbiter_answer *answer)
 {
@@ -58,7 +58,8 @@ static bool shows_rival(const struct group *group, const struct arbiter_answer *
     return record->primary_disk != known->primary_disk && (has_moved || record->term >= known->term);
 }
 
-/* A founder may have died before it could note its cluster. */
+/* Data with no cluster's id belongs if its disk is in sync: the founder may have died before it stored the
+ * id. */
 static bool belongs(struct group *group, const struct group_record *record)
 {
     const struct group_self *self = &group->self;
@@ -121,7 +122,7 @@ void group_on_answer(struct group *group, const struct arbiter_answer *answer, u
         group->role = GROUP_REFUSED;
         return;
     }
-    bool is_lost = !is_sequel(group, answer);
+    bool is_lost = !follows_from_known_record(group, answer);
     group->has_rival = is_lost && (group->has_rival || shows_rival(group, answer));
     group->arbiter_revision = answer->revision;
     group->is_record_lost = is_lost;
@@ -160,7 +161,7 @@ void group_lead(struct group *group, uint64_t last_epoch, uint64_t now_ns)
     require(group_may_lead(group, now_ns));
     group->role = GROUP_LEADING;
     group->self.cluster = group->record.cluster;
-    group->shipped_epoch = group->approved_epoch = last_epoch;
+    group->shipped_epoch = group->replicated_epoch = last_epoch;
     primary_follow_record(group, now_ns);
 }
 
@@ -178,6 +179,7 @@ static void propose_self(const struct group *group, struct group_record *next)
     next->timeout_ms = group->self.timeout_ms;
     for (unsigned i = 0; i < next->member_count; i++)
         next->members[i].is_in_sync = false;
+    /* In a full group, the last member makes room. */
     if (!group_record_enrol(next, &group->self.node))
         next->member_count--;
     group_record_enrol(next, &group->self.node)->is_in_sync = true;
@@ -195,7 +197,8 @@ static void propose_by_force(const struct group *group, struct group_record *nex
     if (group->is_record_lost)
         next->term = MAX(next->term, (uint64_t)group->forced_ms / 1000);
     propose_self(group, next);
-    /* It needs a term above its rival's, and only a new run can begin a term. */
+    /* It needs a term above its rival's, and only a new run can begin a term. So it names a run that is not
+     * its own, is deposed by that, and takes over when it has loaded again. */
     if (group->has_rival)
         next->primary_run = ~next->primary_run;
 }
@@ -207,7 +210,7 @@ static uint64_t take_over_at_ns(const struct group *group)
         !group_record_is_in_sync(&group->record, group->self.node.disk))
         return CLOCK_NEVER;
     uint64_t head_start_ns = group->is_stalled ? 2 * group_timeout_ns(group) : 0;
-    return MAX(MAX(group->suspect_at_ns, group->promise_end_ns) + head_start_ns, group->lenient_until_ns);
+    return MAX(MAX(group->suspect_at_ns, group->promise_end_ns) + head_start_ns, group->grace_end_ns);
 }
 
 static bool propose(struct group *group, uint64_t now_ns, struct group_record *next)
@@ -231,7 +234,8 @@ static bool propose(struct group *group, uint64_t now_ns, struct group_record *n
     return true;
 }
 
-/* A follower that hears no primary looks for the next one. */
+/* The record is read once in a timeout. A follower that has missed a few heartbeats reads it once in a beat,
+ * to find the next primary. */
 static uint64_t read_due_ns(const struct group *group, uint64_t now_ns)
 {
     uint64_t timeout_ns = group_timeout_ns(group), beat_ns = group_beat_ns(group);
@@ -262,7 +266,7 @@ uint64_t group_advance(struct group *group, uint64_t now_ns, struct group_call *
         return CLOCK_NEVER;
     uint64_t timeout_ns = group_timeout_ns(group);
     if (now_ns - group->advanced_ns > timeout_ns / 2 || (group->is_stalled && group_leads(group)))
-        group->lenient_until_ns = now_ns + timeout_ns / 2;
+        group->grace_end_ns = now_ns + timeout_ns / 2;
     group->advanced_ns = now_ns;
     if (group_leads(group))
         primary_advance(group, now_ns);

@@ -55,7 +55,7 @@ struct group {
     uint64_t revision;          /* of that; 0 before the first */
     uint64_t arbiter_id;
     bool is_arbiter_silent;
-    bool is_record_lost; /* the arbiter's is missing, or no sequel to that one */
+    bool is_record_lost; /* the arbiter's is missing, or does not follow from that one */
     bool has_rival;      /* that record has another node serving, so this one is silent, and keeps its data */
     uint64_t arbiter_revision; /* of whatever it has */
     bool is_calling;
@@ -66,23 +66,23 @@ struct group {
     bool is_stalled; /* its own disk or threads hang */
     bool may_not_take_over;
 
-    uint64_t advanced_ns;
-    uint64_t lenient_until_ns; /* after it has stood still itself, it blames nobody for a while */
+    uint64_t advanced_ns;  /* of the last group_advance() */
+    uint64_t grace_end_ns; /* after it has stood still itself, it blames nobody for a while */
 
     /* A follower's. */
-    uint64_t promise_end_ns;
-    uint64_t suspect_at_ns;
+    uint64_t promise_end_ns; /* until then a primary may hold a lease from it */
+    uint64_t suspect_at_ns;  /* when it takes the primary for dead */
 
     /* A primary's. */
     struct group_peer peers[GROUP_MEMBERS_MAX];
-    uint64_t shipped_epoch, approved_epoch; /* the second has all the copies that it needs */
-    uint64_t overdue_at_ns;                 /* of the shipped epoch */
-    uint64_t released_ns;                   /* no heartbeat from before gives a lease */
+    uint64_t shipped_epoch, replicated_epoch; /* the second has all the copies that it needs */
+    uint64_t overdue_at_ns;                   /* of the shipped epoch */
+    uint64_t released_ns;                     /* no heartbeat from before gives a lease */
 
     /* What an operator has asked for; 0 for nothing. */
-    uint64_t successor_disk, drain_end_ns;
-    uint64_t unwanted_disk;
-    int64_t forced_ms;
+    uint64_t successor_disk, drain_end_ns; /* a switchover */
+    uint64_t unwanted_disk;                /* a removal */
+    int64_t forced_ms;                     /* a promotion by force */
 };
 
 struct group_call {
@@ -143,8 +143,9 @@ static inline bool group_sends_heartbeats(const struct group *group)
     return group_leads(group) && !group->is_stalled;
 }
 
-/* For a call of the owner's own. It then sets `is_calling`, and passes the answer on like any. */
-static inline bool group_may_lend_arbiter(const struct group *group)
+/* Whether the owner may make a call of its own. It then sets `is_calling`, and passes the answer on like any.
+ */
+static inline bool group_is_arbiter_free(const struct group *group)
 {
     return !group->is_calling && !group->is_arbiter_silent;
 }

@@ -1,4 +1,4 @@
-/* The terms that a node's log has been through. Within a term, all logs are beginnings of its primary's, so
+/* The terms that a node's log has been through. Within a term, every log is a prefix of its primary's, so
  * two histories tell how far their logs are the same. Any thread. */
 #pragma once
 
@@ -7,8 +7,8 @@
 struct history {
     uint64_t last_epoch;
     uint64_t term_count;
-    struct manifest_term
-        terms[MANIFEST_TERMS_MAX]; /* a node that is catching up has some beyond its last epoch */
+    /* A node that is catching up has some beyond its last epoch. */
+    struct manifest_term terms[MANIFEST_TERMS_MAX];
 };
 
 struct common_past {

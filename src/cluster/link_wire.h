@@ -35,15 +35,15 @@ enum {
 enum link_type {
     LINK_HELLO = 1,
     LINK_PROOF = 2,
-    LINK_REFUSAL = 3, /* and then words */
+    LINK_REFUSAL = 3, /* and then the reason, as text */
     LINK_JOIN = 4,
     LINK_WELCOME = 5,
     LINK_HEARTBEAT = 6,
     LINK_ACK = 7,
-    LINK_EPOCH = 8, /* a link_piece, and then records */
-    LINK_COPY = 9,  /* likewise */
-    LINK_RELEASE = 10,
-    LINK_GOODBYE = 11,
+    LINK_EPOCH = 8,    /* a link_piece, and then records */
+    LINK_COPY = 9,     /* likewise */
+    LINK_RELEASE = 10, /* the primary has given up its leases, for a switchover */
+    LINK_GOODBYE = 11, /* the follower is stopping */
     LINK_NEWS = 12,
     LINK_MESSAGES = 13, /* a link_piece, and then a record for each: its kind, channel and payload */
     LINK_OFFER = 14,
@@ -54,7 +54,7 @@ enum link_type {
 
 enum link_purpose { LINK_FOR_FOLLOWING, LINK_FOR_MESSAGES, LINK_FOR_A_MOVE };
 
-/* The groups of a cluster need not have one FailoverTimeout. */
+/* These don't follow from FailoverTimeout, since the groups of a cluster may differ in that. */
 #define LINK_NEWS_INTERVAL_NS (250 * NS_PER_MS)
 #define LINK_NEWS_SILENCE_NS (2 * NS_PER_SECOND)
 
@@ -106,7 +106,7 @@ struct link_ack {
     uint64_t heartbeat_ns; /* that of the heartbeat which this answers, or 0 */
     uint64_t synced_epoch;
     uint64_t stored_bytes; /* of this link's records */
-    uint64_t is_unfit;
+    uint64_t is_unfit;     /* it is not to be waited for: it gets a copy, or has lost its files */
 };
 
 struct link_news {
@@ -130,10 +130,11 @@ struct link_progress {
     uint64_t verdict;
 };
 
-enum { LINK_PIECE_ENDS_GROUP = 1, LINK_PIECE_ENDS_COPY = 2, LINK_PIECE_IS_FROZEN = 4 };
+enum { LINK_PIECE_ENDS_CHUNK = 1, LINK_PIECE_ENDS_COPY = 2, LINK_PIECE_IS_FROZEN = 4 };
 
-/* Of an epoch, or of a group of records. In a copy, `epoch` is the last that it holds so far. For keys and
- * messages only the flags count. */
+/* Records travel in *chunks*, which the receiver uses only whole: an epoch, a part of a copy, some keys, or
+ * some published messages. A large chunk is cut into pieces, each with this header. In a copy, `epoch` is the
+ * last that it holds so far. For keys and messages only the flags count. */
 struct link_piece {
     uint64_t epoch, previous_epoch;
     uint64_t committed_epoch;

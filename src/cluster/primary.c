@@ -40,7 +40,7 @@ void primary_follow_record(struct group *group, uint64_t now_ns)
         return;
     if (group->role == GROUP_HANDING_OVER) {
         group->role = GROUP_LEADING;
-        group->lenient_until_ns = now_ns + group_timeout_ns(group);
+        group->grace_end_ns = now_ns + group_timeout_ns(group);
         group->successor_disk = 0;
     }
     FOR_EACH_PEER (peer, group)
@@ -66,8 +66,8 @@ void primary_forget_all(struct group *group)
 
 struct group_peer *primary_on_join(struct group *group, const struct node_identity *node, uint64_t now_ns)
 {
-    struct group_record roomy = group->record;
-    struct group_peer *peer = group_record_enrol(&roomy, node) ? place_for(group, node->disk) : NULL;
+    struct group_record trial = group->record;
+    struct group_peer *peer = group_record_enrol(&trial, node) ? place_for(group, node->disk) : NULL;
     if (!peer)
         return NULL;
     peer->node = *node;
@@ -100,7 +100,7 @@ void primary_on_ack(struct group *group, struct group_peer *peer, uint64_t epoch
 }
 
 /* Rule 6. */
-void primary_on_near(struct group *group, struct group_peer *peer, uint64_t now_ns)
+void primary_on_caught_up(struct group *group, struct group_peer *peer, uint64_t now_ns)
 {
     if (group->role == GROUP_LEADING && !peer->is_unfit && group_is_arbiter_well(group) &&
         peer->lease_end_ns > now_ns + group_timeout_ns(group) / 2 &&
@@ -112,7 +112,7 @@ void primary_on_near(struct group *group, struct group_peer *peer, uint64_t now_
 
 void primary_on_shipped(struct group *group, uint64_t epoch, size_t bytes, uint64_t now_ns)
 {
-    require(group->approved_epoch == group->shipped_epoch && epoch > group->shipped_epoch);
+    require(group->replicated_epoch == group->shipped_epoch && epoch > group->shipped_epoch);
     group->shipped_epoch = epoch;
     group->overdue_at_ns = now_ns + TIMEOUTS_FOR_A_SYNC * group_timeout_ns(group) + bytes * NS_FOR_A_BYTE;
 }
@@ -131,12 +131,13 @@ bool primary_lacks_copies(const struct group *group)
     return group_record_count_in_sync(&group->record) < group->copies_min;
 }
 
+/* Whether the peer is to be left out: it can't keep up, is being removed, or has been too slow. */
 static bool is_given_up(const struct group *group, const struct group_peer *peer, uint64_t now_ns)
 {
-    bool is_overdue = group->approved_epoch < group->shipped_epoch &&
+    bool is_overdue = group->replicated_epoch < group->shipped_epoch &&
                       peer->acked_epoch < group->shipped_epoch && now_ns >= group->overdue_at_ns;
     return peer->is_unfit || peer->node.disk == group->unwanted_disk ||
-           (now_ns >= group->lenient_until_ns &&
+           (now_ns >= group->grace_end_ns &&
             (is_overdue || now_ns >= peer->heard_ns + group_timeout_ns(group)));
 }
 
@@ -155,7 +156,7 @@ void primary_advance(struct group *group, uint64_t now_ns)
         has_all_acks &= !peer->is_awaited || peer->acked_epoch >= group->shipped_epoch;
     }
     if (has_all_acks && !primary_lacks_copies(group))
-        group->approved_epoch = group->shipped_epoch;
+        group->replicated_epoch = group->shipped_epoch;
     if (group->role == GROUP_DRAINING &&
         (now_ns >= group->drain_end_ns ||
          !may_succeed(group, primary_peer(group, group->successor_disk), now_ns))) {
@@ -173,6 +174,7 @@ static bool propose_successor(const struct group *group, struct group_record *ne
     return true;
 }
 
+/* True if the record has to be swapped for this peer's sake. */
 static bool propose_for(struct group *group, struct group_peer *peer, uint64_t now_ns,
                         struct group_record *next)
 {
@@ -188,7 +190,7 @@ static bool propose_for(struct group *group, struct group_peer *peer, uint64_t n
     bool is_news = !member || !node_address_equals(&member->address, &peer->node.address);
     if (is_news && !(member = group_record_enrol(next, &peer->node)))
         return false;
-    if (member->is_in_sync || !peer->is_awaited || peer->acked_epoch < group->approved_epoch)
+    if (member->is_in_sync || !peer->is_awaited || peer->acked_epoch < group->replicated_epoch)
         return is_news;
     return member->is_in_sync = peer->is_proposed = true;
 }
@@ -245,12 +247,13 @@ bool primary_switch_over(struct group *group, const char *address, uint64_t now_
                     : failure_set(failure, "no backup is in sync");
 }
 
-/* The leases vouch for all replies so far, whenever they leave. And it waits for the arbiter's answer, since
- * from here on the group stands still without one. */
+/* It must still have its leases, so that all replies so far are safe to send, however late. It also waits for
+ * a fresh answer from the arbiter, since from here on the group would stand still without that. */
 void primary_on_drained(struct group *group, uint64_t now_ns)
 {
-    if (group->role != GROUP_DRAINING || group->approved_epoch < group->shipped_epoch || group->is_calling ||
-        group->read_at_ns <= now_ns || !group_is_arbiter_well(group) || primary_lease_end_ns(group) <= now_ns)
+    if (group->role != GROUP_DRAINING || group->replicated_epoch < group->shipped_epoch ||
+        group->is_calling || group->read_at_ns <= now_ns || !group_is_arbiter_well(group) ||
+        primary_lease_end_ns(group) <= now_ns)
         return;
     group->role = GROUP_HANDING_OVER;
     group->released_ns = now_ns;

@@ -10,9 +10,9 @@ void primary_on_unlinked(struct group_peer *peer);
 void primary_on_ack(struct group *group, struct group_peer *peer, uint64_t epoch, uint64_t heartbeat_ns,
                     uint64_t now_ns);
 /* It lacks so little that writes can wait for it. */
-void primary_on_near(struct group *group, struct group_peer *peer, uint64_t now_ns);
+void primary_on_caught_up(struct group *group, struct group_peer *peer, uint64_t now_ns);
 
-/* Once the last one is approved, which shows in `approved_epoch`. */
+/* Once the last one is replicated, which shows in `replicated_epoch`. */
 void primary_on_shipped(struct group *group, uint64_t epoch, size_t bytes, uint64_t now_ns);
 /* Until when it may answer clients. */
 uint64_t primary_lease_end_ns(const struct group *group);

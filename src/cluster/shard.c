@@ -182,6 +182,7 @@ static void propose_flip(struct shard *shard, struct map_swap *swap)
     swap->other_revision = cluster_records_group(shard->records, move->plan.to)->revision;
 }
 
+/* NO_MOVE is the map as this node has it, without its move: an abort, or a repair. */
 enum proposal { NOTHING, FOUNDING, NO_MOVE, FLIP, MOVE, CLAIM, FORGETTING };
 
 static enum proposal choose(const struct shard *shard, const struct group *group, uint64_t now_ns)
@@ -236,7 +237,7 @@ void shard_describe_duty(const struct shard *shard, struct slot_duty *duty)
     if (!shard->leads)
         return;
     duty->owned = shard->data.owned;
-    /* The map may have lost a flip, and these keys be the only copy. */
+    /* While some slots have no group, the map may have lost a flip, and hidden keys may be the only copy. */
     duty->drops_hidden = !move->takes_keys && !shard->has_unowned;
     duty->is_frozen = move->is_frozen;
     if (move->is_frozen)

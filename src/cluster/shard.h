@@ -36,7 +36,7 @@ struct move_outcome {
 struct slot_duty {
     bool leads;
     bool serves_reads; /* a follower's */
-    bool drops_hidden;
+    bool drops_hidden; /* it deletes the keys of slots that it lacks */
     bool is_frozen;
     struct slot_set frozen;
     struct owned_slots owned; /* for a primary to log; with no map's id, it has none */
@@ -53,7 +53,7 @@ struct shard {
     struct shard_data data;          /* the owner's until it leads; then `owned` may be ahead of the log */
     struct cluster_records *records; /* the last that it trusts; NULL before the first */
     bool leads;
-    bool must_mend_map;  /* the one in `records` is not the arbiter's yet */
+    bool must_mend_map;  /* `records` has a repaired map, which the arbiter has yet to get */
     bool is_map_foreign; /* the arbiter's has another id */
     bool has_unowned;    /* some slots have no group */
     uint64_t map_seen_ns;
@@ -62,7 +62,7 @@ struct shard {
     struct move_outcome outcome;
 
     /* What an operator has asked for. */
-    bool claims_unowned;
+    bool claims_unowned;     /* the slots that have no group are to be this one's */
     unsigned unwanted_group; /* or NO_GROUP */
 };
 
@@ -87,7 +87,7 @@ void shard_drop_orders(struct shard *shard);
 
 /* For the target, once its map has that move. False if it may not take part. */
 bool shard_join_move(struct shard *shard, const struct group *group, uint64_t revision, uint64_t term);
-/* The first cause stays. */
+/* The first cause stays. A move that would fail again ends as refused, and any other as undone. */
 __attribute__((format(printf, 3, 4))) void shard_give_up_move(struct shard *shard, bool would_fail_again,
                                                               const char *format, ...);
 

@@ -17,8 +17,9 @@ struct slot_move {
 struct slot_map {
     uint64_t id;      /* 0 if there is no map */
     uint32_t version; /* it rises whenever a slot gets another owner */
-    /* The latest log that it was mended from. Up to that version it may lack changes, so no log may count
-     * itself that far on by it. */
+    /* The highest version of a group's log from which this map was repaired, or 0. Up to that version the map
+     * may still lack other groups' changes, so a log that takes a slot from it does not raise its own version
+     * to one of those. */
     uint32_t mended_version;
     uint16_t table_group;
     bool has_move;

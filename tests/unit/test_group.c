@@ -179,10 +179,10 @@ static void another_disk_at_a_backups_address_gives_no_lease_and_commits_nothing
     primary_on_shipped(&group, 1, 0, LATER_NS);
     primary_on_ack(&group, stranger, 1, LATER_NS, LATER_NS);
     primary_advance(&group, LATER_NS);
-    assert_true(!serves(&group) && group.approved_epoch == 0);
+    assert_true(!serves(&group) && group.replicated_epoch == 0);
 }
 
-static void a_record_reads_back_and_no_beginning_of_it_passes_for_one(void **state)
+static void a_record_reads_back_and_no_prefix_of_it_passes_for_one(void **state)
 {
     (void)state;
     struct group_record record = answer_of(REVISION, TERM, SELF).record, read;
@@ -227,7 +227,7 @@ int main(void)
         cmocka_unit_test(a_node_that_has_just_started_keeps_a_promise_that_it_may_have_made),
         cmocka_unit_test(a_lease_counts_from_the_sending_of_its_heartbeat),
         cmocka_unit_test(another_disk_at_a_backups_address_gives_no_lease_and_commits_nothing),
-        cmocka_unit_test(a_record_reads_back_and_no_beginning_of_it_passes_for_one),
+        cmocka_unit_test(a_record_reads_back_and_no_prefix_of_it_passes_for_one),
         cmocka_unit_test(two_logs_are_the_same_up_to_the_earlier_end_of_their_last_common_term),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,13 +10,13 @@
 #define APPLYING_BYTES_MAX (32 * MIB)
 #define REDIAL_NS_MAX (500 * NS_PER_MS)
 
-/* What it has loaded counts as applied only when it is known to be committed. An empty job stands for that.
- */
+/* The last epochs that it has loaded may never have been committed. So an empty job with the last one's
+ * number waits in `synced`, and the node has not caught up until that has passed. */
 void following_begin(struct rep *rep, uint64_t checkpoint_epoch)
 {
     struct following *following = &rep->following;
     following->checkpoint_epoch = checkpoint_epoch;
-    following->level_ns = rep->now_ns;
+    following->caught_up_ns = rep->now_ns;
     struct io_job *loaded = rep_create_job(rep, IO_WRITE_RECEIVED);
     loaded->epoch = rep->history.last_epoch;
     STAILQ_INSERT_TAIL(&following->synced, loaded, in_queue);
@@ -185,13 +185,12 @@ void following_on_final_refusal(struct rep *rep, const char *words)
     rep_want_stance(rep, STANCE_ENDS);
 }
 
-/* What it knows of commits beyond its own log holds only for that primary's epochs. */
 void following_on_closed(struct rep *rep, struct link *link)
 {
     struct following *following = &rep->following;
-    bool has_not_said_who = link->was_refused && link->stage == LINK_AWAITS_HELLO;
-    following->has_no_twin |= !following->term && !has_not_said_who;
-    if (following->term || has_not_said_who)
+    bool was_refused_before_hello = link->was_refused && link->stage == LINK_AWAITS_HELLO;
+    following->is_disk_id_unique |= !following->term && !was_refused_before_hello;
+    if (following->term || was_refused_before_hello)
         following->obstacle = link->cause;
     if (following->next_job)
         rep_destroy_job(following->next_job);
@@ -200,6 +199,7 @@ void following_on_closed(struct rep *rep, struct link *link)
     following->plan = 0;
     following->has_asked = following->must_store_history = false;
     following->heartbeat_ns = following->stored_bytes = following->acked_epoch = 0;
+    /* Beyond this node's log, the next primary may have other epochs under the same numbers. */
     following->committed_epoch = MIN(following->committed_epoch, rep->history.last_epoch);
     group_refresh(&rep->group);
 }
@@ -275,8 +275,8 @@ static void store_history(struct rep *rep)
     submit(rep, job);
 }
 
-/* A term is in the manifest before any of its epochs is written. Until the pipeline follows, a checkpoint
- * takes all redo for applied. */
+/* A term is in the manifest before any of its epochs is written. No epoch is written until the pipeline
+ * follows, since before that a checkpoint would take it as applied. */
 static void keep_io_busy(struct rep *rep)
 {
     struct following *following = &rep->following;
@@ -320,8 +320,9 @@ static const struct node_address *address_to_dial(struct rep *rep)
 {
     const struct group *group = &rep->group;
     const struct group_member *self = group_record_member(&group->record, group->self.node.disk);
-    rep->following.has_no_twin |= !self || node_address_equals(&self->address, &group->self.node.address);
-    if (!rep->following.has_no_twin)
+    rep->following.is_disk_id_unique |=
+        !self || node_address_equals(&self->address, &group->self.node.address);
+    if (!rep->following.is_disk_id_unique)
         return &self->address;
     const struct group_member *primary = group_record_member(&group->record, group->record.primary_disk);
     return primary == self ? NULL : &primary->address;
@@ -331,18 +332,19 @@ static void dial(struct rep *rep)
 {
     struct following *following = &rep->following;
     const struct node_address *address = address_to_dial(rep);
-    uint64_t term = following->has_no_twin ? rep->group.record.term : 0;
+    uint64_t term = following->is_disk_id_unique ? rep->group.record.term : 0;
     if (!address || (rep->now_ns < following->dial_at_ns && following->term == term))
         return;
     following->dial_at_ns = rep->now_ns + MIN(group_beat_ns(&rep->group), REDIAL_NS_MAX);
     following->term = term;
     following->link = rep_dial(rep, address, LINK_FOR_FOLLOWING, &following->obstacle);
-    if (rep->awaits_name)
+    if (rep->is_resolving_host)
         following->dial_at_ns = 0;
     else
-        following->has_no_twin |= !following->link;
+        following->is_disk_id_unique |= !following->link;
 }
 
+/* Asks to join, if the node that has answered is the primary. */
 static void introduce(struct rep *rep)
 {
     struct following *following = &rep->following;
@@ -388,17 +390,17 @@ static void take_over(struct rep *rep)
     }
 }
 
-static void note_level(struct rep *rep)
+static void note_caught_up(struct rep *rep)
 {
     struct following *following = &rep->following;
     if (group_leads(&rep->group)) {
-        following->applied_epoch = following->committed_epoch = rep->group.approved_epoch;
+        following->applied_epoch = following->committed_epoch = rep->group.replicated_epoch;
     } else if (!following_hears_primary(rep) || following->plan != LINK_PLAN_FOLLOW ||
                following->applied_epoch < following->heartbeat.committed_epoch ||
                (!STAILQ_EMPTY(&following->synced) && !STAILQ_FIRST(&following->synced)->received.length)) {
         return;
     }
-    following->level_ns = rep->now_ns;
+    following->caught_up_ns = rep->now_ns;
     atomic_store(&rep->membership->has_joined, true);
 }
 
@@ -410,7 +412,7 @@ void following_advance(struct rep *rep)
         return;
     keep_io_busy(rep);
     pass_on_committed(rep);
-    note_level(rep);
+    note_caught_up(rep);
     /* The primary would wait for a node that joins again after its goodbye. */
     bool may_join = !rep->orders.has_begun_leaving || rep->orders.awaits_successor;
     if (group->role == GROUP_TAKING_OVER)
@@ -421,5 +423,5 @@ void following_advance(struct rep *rep)
              !following->job)
         introduce(rep);
     group->may_not_take_over =
-        !following->has_no_twin || rep_is_ending(rep) || atomic_load(&rep->membership->is_leaving);
+        !following->is_disk_id_unique || rep_is_ending(rep) || atomic_load(&rep->membership->is_leaving);
 }

@@ -3,6 +3,9 @@
  *
  *   link ---> next_job ---> io ---> synced ---> main and the ldms
  *
+ * Before it joins, a node whose disk id is in the record with another address dials that address. If a node
+ * with the same id answers there, one DataDir is a copy of the other, and this node stops.
+ *
  * On rep's thread. */
 #pragma once
 
@@ -12,13 +15,13 @@
 struct rep;
 
 struct following {
-    struct link *link;   /* to the primary, or to the address that its own disk last had */
-    uint64_t term;       /* that the link is for; 0 for the second kind */
+    struct link *link;   /* to the primary, or to that other address */
+    uint64_t term;       /* that the link is for; 0 for the other address */
     bool has_asked;      /* to join */
     enum link_plan plan; /* 0 until it is welcomed */
     uint64_t dial_at_ns;
     uint64_t checkpoint_epoch;
-    bool has_no_twin;        /* no other live node has its disk id */
+    bool is_disk_id_unique;  /* no other live node has its disk id */
     struct failure obstacle; /* why the last try has failed */
 
     struct io_job *next_job; /* it collects what arrives while io is busy */
@@ -37,7 +40,7 @@ struct following {
 
     struct link_heartbeat heartbeat; /* the last */
     uint64_t heartbeat_ns;           /* when it came; 0 if none has, on this link */
-    uint64_t level_ns;               /* when it last had all that it knew to be committed */
+    uint64_t caught_up_ns;           /* when it last had all that it knew to be committed */
 };
 
 /* Once the node has loaded. */

@@ -30,7 +30,7 @@ static bool is_running(const struct rep *rep)
 
 static void send_records(struct giving *giving, struct buffer *records)
 {
-    struct link_piece piece = {.flags = LINK_PIECE_ENDS_GROUP |
+    struct link_piece piece = {.flags = LINK_PIECE_ENDS_CHUNK |
                                         (giving->stage == GIVING_READS_LAST_REDO ? LINK_PIECE_IS_FROZEN : 0)};
     struct buffer messages = {0};
     if (giving->link && records->length) {
@@ -41,7 +41,7 @@ static void send_records(struct giving *giving, struct buffer *records)
     buffer_clear(records);
 }
 
-/* Rule 15. */
+/* Rule 15. A flush gives database 0 a new generation. */
 static bool check_name(struct rep *rep, struct logged_name name)
 {
     if (name.generation == giving_of(rep)->feed.name.generation)
@@ -154,7 +154,7 @@ static void dial(struct rep *rep)
         known_group_primary(cluster_records_group(shard->records, shard->move.plan.to));
     struct failure failure;
     if (!giving->link && !(giving->link = rep_dial(rep, &target->address, LINK_FOR_A_MOVE, &failure)) &&
-        !rep->awaits_name)
+        !rep->is_resolving_host)
         shard_give_up_move(shard, false, "%s", failure.message);
     if (!giving->link || giving->link->stage != LINK_IS_OPEN)
         return;
@@ -163,7 +163,7 @@ static void dial(struct rep *rep)
     enter(giving, GIVING_AWAITS_ACCEPTANCE);
 }
 
-/* The redo starts before the copy does. */
+/* The first read of redo only takes its place there. That comes before the copy, so no change is missed. */
 static void copy(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);
@@ -178,7 +178,8 @@ static void copy(struct rep *rep)
     }
 }
 
-/* If the rounds get no shorter, the disks are slow, and so the freeze is longer. */
+/* It freezes after a short round. With slow disks there is none, so after a few it accepts a longer freeze.
+ */
 static void end_round(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);
@@ -194,6 +195,7 @@ static void end_round(struct rep *rep)
     enter(giving, GIVING_FREEZES);
 }
 
+/* A round that began in the rest after a thaw says nothing of how long the next will take. */
 static uint64_t await_round(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);

@@ -1,5 +1,6 @@
 /* rep on the source of a move. It sends a copy of the slots' keys while they are in use, and then their redo,
- * in rounds that get shorter. For the last round it has the slots frozen. On rep's thread. */
+ * in rounds that get shorter. For the last round it has the slots frozen. If an open transaction in either
+ * group is in the way of that, it *thaws* them, and tries again after more rounds. On rep's thread. */
 #pragma once
 
 #include "blocks/rep/link.h"

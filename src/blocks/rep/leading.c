@@ -13,7 +13,7 @@
 #define WINDOW_BYTES (8 * MIB)
 /* After a copy, a node loads it before it comes back for the redo. */
 #define KEEP_REDO_NS (1800 * NS_PER_SECOND)
-/* The next epoch tells of a commit too, and under load that comes at once. */
+/* A follower learns of a commit with the next epoch. If none comes this soon, a heartbeat tells it. */
 #define TELL_COMMIT_AFTER_NS NS_PER_MS
 
 enum { WINDOW_EPOCHS = 4096 };
@@ -33,7 +33,7 @@ static struct follower *follower_on(struct rep *rep, const struct link *link)
 
 static uint64_t committed_epoch(const struct rep *rep)
 {
-    return MIN(rep->group.approved_epoch, atomic_load(&rep->pipeline->durability.epochs.on_disk));
+    return MIN(rep->group.replicated_epoch, atomic_load(&rep->pipeline->durability.epochs.on_disk));
 }
 
 void leading_on_epoch(struct rep *rep, struct io_job *epoch)
@@ -176,8 +176,8 @@ static void welcome(struct rep *rep, struct link *link, struct follower *followe
     link->join = NULL;
 }
 
-/* A place may pass to another node only while io doesn't read for it. */
-static bool reads_for_nobody(const struct leading *leading)
+/* A joiner may get the place of a follower that has left, so it waits while io still reads for one. */
+static bool reads_for_absent_node(const struct leading *leading)
 {
     for (size_t i = 0; i < GROUP_MEMBERS_MAX; i++)
         if (leading->followers[i].job && !leading->followers[i].link)
@@ -203,7 +203,7 @@ static void admit(struct rep *rep, struct link *link)
     if (is_address_taken(group, node)) {
         link_refuse(link, false, "another node has the same AdvertiseAddress, %s", node->address.text);
     } else if (group_record_is_in_sync(&group->record, node->disk) &&
-               link->join->history.last_epoch < group->approved_epoch) {
+               link->join->history.last_epoch < group->replicated_epoch) {
         primary_peer(group, node->disk)->is_unfit = true;
         link_refuse(link, false, "it lacks epochs that it has acknowledged");
     } else if ((peer = primary_on_join(group, node, rep->now_ns))) {
@@ -220,10 +220,11 @@ static void answer_join(struct rep *rep, struct link *link)
     const struct node_identity *node = &link->peer_hello.node;
     struct group_peer *peer = primary_peer(group, node->disk);
     struct link *earlier = peer ? rep->leading.followers[peer - group->peers].link : NULL;
-    bool is_twin = earlier && !node_address_equals(&peer->node.address, &node->address);
-    if (node->disk == group->self.node.disk || is_twin) {
-        link_refuse(link, !is_twin || rep->now_ns - earlier->heard_ns < 2 * group_beat_ns(group),
-                    SAME_DISK_ID_FORMAT, is_twin ? peer->node.address.text : group->self.node.address.text);
+    bool shares_disk_id = earlier && !node_address_equals(&peer->node.address, &node->address);
+    if (node->disk == group->self.node.disk || shares_disk_id) {
+        link_refuse(link, !shares_disk_id || rep->now_ns - earlier->heard_ns < 2 * group_beat_ns(group),
+                    SAME_DISK_ID_FORMAT,
+                    shares_disk_id ? peer->node.address.text : group->self.node.address.text);
     } else if (node_address_equals(&node->address, &group->self.node.address)) {
         link_refuse(link, true, "the primary has the same AdvertiseAddress, %s", node->address.text);
     } else if (link->join->term < group->record.term || group->role == GROUP_FOLLOWING) {
@@ -232,7 +233,7 @@ static void answer_join(struct rep *rep, struct link *link)
     } else if (earlier) {
         link_break(earlier, "it has joined anew");
     } else if (link->join->term == group->record.term && group_leads(group) &&
-               !reads_for_nobody(&rep->leading)) {
+               !reads_for_absent_node(&rep->leading)) {
         admit(rep, link);
     }
 }
@@ -247,7 +248,7 @@ static void measure_lag(struct rep *rep, struct follower *follower)
         follower->mark_ns = rep->now_ns;
     }
     if (MAX(follower->lag_ns, rep->now_ns - follower->mark_ns) < group_timeout_ns(&rep->group) / 2)
-        primary_on_near(&rep->group, peer, rep->now_ns);
+        primary_on_caught_up(&rep->group, peer, rep->now_ns);
 }
 
 void leading_admit(struct rep *rep)
@@ -274,7 +275,7 @@ static void send_from_memory(struct rep *rep, struct follower *follower)
     struct buffer messages = {0};
     const struct redo_part *part;
     STAILQ_FOREACH (part, &epoch->parts, in_epoch) {
-        piece.flags = STAILQ_NEXT(part, in_epoch) ? 0 : LINK_PIECE_ENDS_GROUP;
+        piece.flags = STAILQ_NEXT(part, in_epoch) ? 0 : LINK_PIECE_ENDS_CHUNK;
         link_wire_write_pieces(&messages, LINK_EPOCH, piece, buffer_bytes(&part->records));
         follower->sent_bytes += part->records.length;
     }
@@ -314,8 +315,8 @@ static uint64_t beat(struct rep *rep, struct follower *follower, bool has_news)
     struct link_heartbeat heartbeat = {rep->now_ns, rep->group.revision, committed_epoch(rep), {0}};
     uint64_t due_ns =
         has_news || !follower->heartbeat_ns ? 0 : follower->heartbeat_ns + group_beat_ns(&rep->group);
-    uint64_t tell_ns = rep->leading.approved_ns + TELL_COMMIT_AFTER_NS;
-    if (follower->told_epoch < rep->group.approved_epoch && !rep->leading.shipped)
+    uint64_t tell_ns = rep->leading.replicated_ns + TELL_COMMIT_AFTER_NS;
+    if (follower->told_epoch < rep->group.replicated_epoch && !rep->leading.shipped)
         due_ns = MIN(due_ns, follower->told_epoch < heartbeat.committed_epoch
                                  ? tell_ns
                                  : rep->now_ns + TELL_COMMIT_AFTER_NS);
@@ -326,8 +327,9 @@ static uint64_t beat(struct rep *rep, struct follower *follower, bool has_news)
     LINK_SEND(follower->link, LINK_HEARTBEAT, heartbeat);
     follower->heartbeat_ns = rep->now_ns;
     follower->told_epoch = heartbeat.committed_epoch;
-    return rep->now_ns + (heartbeat.committed_epoch < rep->group.approved_epoch ? TELL_COMMIT_AFTER_NS
-                                                                                : group_beat_ns(&rep->group));
+    return rep->now_ns + (heartbeat.committed_epoch < rep->group.replicated_epoch
+                              ? TELL_COMMIT_AFTER_NS
+                              : group_beat_ns(&rep->group));
 }
 
 static uint64_t serve(struct rep *rep, struct follower *follower)
@@ -362,7 +364,8 @@ static void keep_redo_for_followers(struct rep *rep)
     counter_set(&rep->pipeline->durability.fed_from, position);
 }
 
-/* A drain is asked for only of a node that is seen to serve, or an earlier one's end could pass for its. */
+/* It asks for a drain only once the pipeline leads. Otherwise the STANCE_DRAINED of an earlier drain could be
+ * taken for the end of this one. */
 static void choose_stance(struct rep *rep)
 {
     const struct group *group = &rep->group;
@@ -388,11 +391,11 @@ uint64_t leading_advance(struct rep *rep)
     }
     leading->has_released = group->role == GROUP_HANDING_OVER;
     leading->told_revision = group->revision;
-    if (leading->shipped && group->approved_epoch == leading->shipped->epoch) {
+    if (leading->shipped && group->replicated_epoch == leading->shipped->epoch) {
         durable_signal_post(&rep->block, rep->pipeline->lasting.log,
                             (struct durable_signal){.kind = SIGNAL_SHIPPED, .job = leading->shipped});
         leading->shipped = NULL;
-        leading->approved_ns = rep->now_ns;
+        leading->replicated_ns = rep->now_ns;
         due_ns = MIN(due_ns, rep->now_ns + TELL_COMMIT_AFTER_NS);
     }
     keep_redo_for_followers(rep);

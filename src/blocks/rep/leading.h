@@ -22,17 +22,19 @@ struct follower {
     uint64_t left_ns;
     uint64_t sent_bytes, stored_bytes;
 
-    /* How long it takes to acknowledge all that there was at some moment is its lag. */
+    /* At `mark_ns` the last epoch was `mark_epoch`. The time until the follower acknowledges that is its lag.
+     */
     uint64_t mark_epoch, mark_ns, lag_ns;
-    uint64_t heartbeat_ns, told_epoch;
+    uint64_t heartbeat_ns; /* when the last was sent */
+    uint64_t told_epoch;   /* the last that it was told is committed */
 };
 
 struct leading {
     struct follower followers[GROUP_MEMBERS_MAX]; /* each beside its group_peer */
-    struct io_job *shipped;                       /* log's, until it is approved */
+    struct io_job *shipped;                       /* log's, until it is replicated */
     uint64_t previous_epoch;                      /* the one before that */
     uint64_t hangs_at_ns;                         /* if its own disk has not synced the last epoch by then */
-    uint64_t approved_ns;
+    uint64_t replicated_ns;
     uint64_t told_revision;
     bool has_released;
 };

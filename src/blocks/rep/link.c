@@ -9,7 +9,7 @@
 
 #define READ_BYTES (256 * KIB)
 /* Before it has proved itself, a peer gets little memory. */
-#define STRANGER_BYTES_MAX (2 * KIB)
+#define UNPROVED_BYTES_MAX (2 * KIB)
 
 enum { READS_FOR_A_TURN = 8, SENDS_FOR_A_TURN = 8 };
 
@@ -30,7 +30,7 @@ struct link *link_create(struct network *network, struct poller *poller, int soc
                           .socket = socket,
                           .tls = tls,
                           .is_dialled = is_dialled,
-                          .stage = tls && is_dialled ? LINK_SHAKES_HANDS : LINK_AWAITS_HELLO,
+                          .stage = tls && is_dialled ? LINK_AWAITS_TLS : LINK_AWAITS_HELLO,
                           .is_readable = tls,
                           .heard_ns = now_ns};
     STAILQ_INIT(&link->packets);
@@ -95,15 +95,15 @@ void link_refuse(struct link *link, bool is_final, const char *format, ...)
 
 static size_t read_tls(struct link *link, uint8_t *room, size_t size)
 {
-    struct tls_outcome outcome = link->stage == LINK_SHAKES_HANDS ? tls_stream_shake_hands(link->tls)
-                                                                  : tls_stream_receive(link->tls, room, size);
+    struct tls_outcome outcome = link->stage == LINK_AWAITS_TLS ? tls_stream_shake_hands(link->tls)
+                                                                : tls_stream_receive(link->tls, room, size);
     link->is_readable = outcome.has_more || link->has_hung_up;
     if (outcome.fault)
         link_break(link, "TLS: %s", outcome.fault);
     else if (outcome.is_at_end)
-        link_break(link, link->stage == LINK_SHAKES_HANDS ? "it is not there, or has no TLS"
-                                                          : "it has closed the link");
-    else if (outcome.is_established && link->stage == LINK_SHAKES_HANDS)
+        link_break(link, link->stage == LINK_AWAITS_TLS ? "it is not there, or has no TLS"
+                                                        : "it has closed the link");
+    else if (outcome.is_established && link->stage == LINK_AWAITS_TLS)
         link->stage = LINK_AWAITS_HELLO;
     return outcome.length;
 }
@@ -125,15 +125,15 @@ static void read_more(struct link *link, uint64_t now_ns)
     if (input->length && link->taken_bytes)
         memmove(input->data, input->data + link->taken_bytes, input->length);
     link->taken_bytes = 0;
-    size_t size = link->stage == LINK_IS_OPEN ? READ_BYTES : STRANGER_BYTES_MAX;
+    size_t size = link->stage == LINK_IS_OPEN ? READ_BYTES : UNPROVED_BYTES_MAX;
     buffer_need(input, size);
     size_t length = (link->tls ? read_tls : read_plain)(link, input->data + input->length, size);
     input->length += length;
     link->heard_ns = length && link->stage == LINK_IS_OPEN ? now_ns : link->heard_ns;
 }
 
-/* A node that takes no link answers in RESP. */
-static bool break_for_form(struct link *link, struct bytes input)
+/* A node that takes no links, such as one with no Arbiter, answers with a RESP error. */
+static bool break_for_malformed(struct link *link, struct bytes input)
 {
     bool is_error = link->stage == LINK_AWAITS_HELLO && input.length && *input.data == '-';
     const uint8_t *end = is_error ? memchr(input.data, '\r', input.length) : NULL;
@@ -154,10 +154,10 @@ bool link_receive(struct link *link, struct link_message *message, uint64_t now_
         const struct bytes input = bytes_of(length ? link->input.data + link->taken_bytes : NULL, length);
         struct bytes rest = input;
         enum link_outcome outcome = link_wire_take(
-            &rest, link->stage == LINK_IS_OPEN ? LINK_MESSAGE_BYTES_MAX : STRANGER_BYTES_MAX, message);
+            &rest, link->stage == LINK_IS_OPEN ? LINK_MESSAGE_BYTES_MAX : UNPROVED_BYTES_MAX, message);
         link->taken_bytes += length - rest.length;
         if (outcome != LINK_NEEDS_BYTES)
-            return outcome == LINK_TAKEN || break_for_form(link, input);
+            return outcome == LINK_TAKEN || break_for_malformed(link, input);
         if (!link->is_readable || !link->reads_left)
             break;
         read_more(link, now_ns);
@@ -175,7 +175,7 @@ bool link_gather(struct link *link, struct link_message *message, struct link_pi
     if (!link_take_fields(link, message, piece, sizeof *piece))
         return false;
     buffer_append_needed(&link->gathered, message->body);
-    return piece->flags & LINK_PIECE_ENDS_GROUP;
+    return piece->flags & LINK_PIECE_ENDS_CHUNK;
 }
 
 void link_queue(struct link *link, struct buffer *messages)
@@ -236,7 +236,7 @@ bool link_flush(struct link *link)
 {
     if (link->is_broken)
         return false;
-    if (link->stage == LINK_SHAKES_HANDS) {
+    if (link->stage == LINK_AWAITS_TLS) {
         link->is_writable = link->is_writable && tls_stream_flush(link->tls);
         return link->is_readable;
     }

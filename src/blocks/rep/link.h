@@ -7,7 +7,7 @@
 #include "cluster/link_wire.h"
 #include "net/tls_stream.h"
 
-enum link_stage { LINK_SHAKES_HANDS, LINK_AWAITS_HELLO, LINK_AWAITS_PROOF, LINK_IS_OPEN };
+enum link_stage { LINK_AWAITS_TLS, LINK_AWAITS_HELLO, LINK_AWAITS_PROOF, LINK_IS_OPEN };
 
 struct link_packet {
     STAILQ_ENTRY(link_packet) in_queue;
@@ -21,8 +21,8 @@ struct link {
     int socket;
     struct tls_stream *tls; /* may be NULL */
     bool is_dialled;        /* by this node */
-    enum link_purpose
-        purpose; /* with the other node's address, known once that has said hello, or was dialled */
+    /* On a link that the other node has dialled, these two are known once it has said hello. */
+    enum link_purpose purpose;
     struct node_address address;
     enum link_stage stage;
     bool is_readable, is_writable, has_hung_up;
@@ -40,7 +40,7 @@ struct link {
 
     struct buffer gathered; /* see link_gather() */
 
-    struct buffer urgent;
+    struct buffer urgent; /* see link_queue() */
     STAILQ_HEAD(, link_packet) packets;
     size_t packet_offset;       /* of the first one's next message */
     struct buffer urgent_taken; /* what was last taken from `urgent` */
@@ -79,12 +79,12 @@ bool link_receive(struct link *link, struct link_message *message, uint64_t now_
 /* link_wire_take_fields(), and it breaks the link if that fails. */
 bool link_take_fields(struct link *link, struct link_message *message, void *fields, size_t size);
 
-/* For a link_piece: adds its records to `gathered`. True once those are a whole group, for the caller to
+/* For a link_piece: adds its records to `gathered`. True once those are a whole chunk, for the caller to
  * take. */
 bool link_gather(struct link *link, struct link_message *message, struct link_piece *piece);
 
-/* Messages that are written to `urgent` keep their order, and pass those queued here. Takes over the buffer.
- */
+/* For bulk data. Takes over the buffer. The two after it write to `urgent`, whose messages keep their own
+ * order but overtake those queued here. */
 void link_queue(struct link *link, struct buffer *messages);
 #define LINK_SEND(link, type, fields) LINK_WIRE_WRITE(&(link)->urgent, type, fields)
 void link_send_bare(struct link *link, enum link_type type);

@@ -158,6 +158,7 @@ static bool has_room(const struct rep *rep)
     return true;
 }
 
+/* A message on a shard channel stays within the group. */
 static void write_messages(const struct message *message, struct buffer *for_group, struct buffer *for_others)
 {
     for (; message; message = message->next) {
@@ -187,7 +188,7 @@ static uint64_t send_messages(struct rep *rep)
             link->peer_hello.group == link->own_hello.group ? &for_group : &for_others;
         if (link->carries_messages && records->length)
             link_wire_write_pieces(&link->urgent, LINK_MESSAGES,
-                                   (struct link_piece){.flags = LINK_PIECE_ENDS_GROUP},
+                                   (struct link_piece){.flags = LINK_PIECE_ENDS_CHUNK},
                                    buffer_bytes(records));
     }
     buffer_free(&for_group);

@@ -10,7 +10,7 @@ struct rep;
 
 struct mesh {
     uint64_t dial_at_ns, dialled_revision;
-    bool must_choose;
+    bool must_choose;      /* anew, which link with each node carries messages */
     struct buffer waiting; /* broadcast_signals, in their order */
     size_t passed_bytes;   /* of those */
     size_t waiting_message_count;

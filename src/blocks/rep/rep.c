@@ -11,7 +11,7 @@
 #include "cluster/primary.h"
 #include "signals/durable_signal.h"
 
-#define NAME_POLL_NS (5 * NS_PER_MS)
+#define RESOLVER_POLL_NS (5 * NS_PER_MS)
 
 enum { LINKS_MAX = 32, TIMEOUTS_OF_SILENCE = 2 };
 
@@ -52,20 +52,22 @@ void rep_want_stance(struct rep *rep, enum stance stance)
     rep->pipeline->outside.stance_changer->wake(rep->pipeline->outside.stance_changer);
 }
 
-/* With no place left, the oldest stranger goes, so that idle connections can't keep a node out. */
+/* With no place left, the oldest link that has not proved itself goes, so that idle connections can't keep a
+ * node out. */
 static struct link *add_link(struct rep *rep, int socket, struct tls_stream *tls,
                              const struct node_address *dialled, enum link_purpose purpose)
 {
     size_t count = 0;
-    struct link *link, *oldest_stranger = NULL;
+    struct link *link, *oldest_unproved = NULL;
     TAILQ_FOREACH (link, &rep->links, in_all) {
+        /* The links of the mesh grow with the cluster, so they are not counted. */
         count += !link->is_broken &&
                  !(link->purpose == LINK_FOR_MESSAGES && (link->is_dialled || link->stage == LINK_IS_OPEN));
-        if (!oldest_stranger && !link->is_broken && !link->is_dialled && link->stage != LINK_IS_OPEN)
-            oldest_stranger = link;
+        if (!oldest_unproved && !link->is_broken && !link->is_dialled && link->stage != LINK_IS_OPEN)
+            oldest_unproved = link;
     }
-    if (count >= LINKS_MAX && oldest_stranger)
-        link_break(oldest_stranger, "too many links are opening");
+    if (count >= LINKS_MAX && oldest_unproved)
+        link_break(oldest_unproved, "too many links are opening");
     link = link_create(rep->pipeline->outside.network, rep->block.home->doorbell.poller, socket, tls, dialled,
                        rep->now_ns);
     link->purpose = purpose;
@@ -84,8 +86,8 @@ struct link *rep_dial(struct rep *rep, const struct node_address *address, enum 
 {
     const struct surroundings *outside = &rep->pipeline->outside;
     int socket = outside->network->connect(outside->network, address, failure);
-    if ((rep->awaits_name = socket == -EAGAIN))
-        block_set_timer(&rep->block, rep->block.worker->now_ns + NAME_POLL_NS);
+    if ((rep->is_resolving_host = socket == -EAGAIN))
+        block_set_timer(&rep->block, rep->block.worker->now_ns + RESOLVER_POLL_NS);
     if (socket < 0)
         return NULL;
     struct tls_stream *tls =
@@ -96,7 +98,8 @@ struct link *rep_dial(struct rep *rep, const struct node_address *address, enum 
     return link;
 }
 
-static uint64_t draw(const struct rep *rep, const char *purpose)
+/* The hash's secret is random for each start, so these are too. None is 0. */
+static uint64_t make_id(const struct rep *rep, const char *purpose)
 {
     return key_hash(&rep->pipeline->store.hasher, bytes_of_string(purpose)) | 1;
 }
@@ -107,17 +110,17 @@ static void on_loaded(struct rep *rep, const struct survey *survey)
     history_of_manifest(&rep->history, manifest, survey->epoch);
     rep->last_unix_ms = survey->unix_ms;
     struct group_self self = {
-        .node = {manifest->disk_id, draw(rep, "this run's id"), rep->membership->address},
+        .node = {manifest->disk_id, make_id(rep, "this run's id"), rep->membership->address},
         .cluster = manifest->cluster_id,
         .last_term = history_last_term(&rep->history),
         .has_data = survey->epoch,
         .timeout_ms = rep->pipeline->settings->failover_timeout_ms,
-        .new_cluster = draw(rep, "a new cluster's id"),
+        .new_cluster = make_id(rep, "a new cluster's id"),
         .started_ns = rep->group.self.started_ns};
     group_init(&rep->group, &self, rep->now_ns);
     following_begin(rep, manifest->checkpoint_epoch);
     if (rep->pipeline->sharding)
-        rep->shards = shards_create(rep, draw(rep, "a new slot map's id"));
+        rep->shards = shards_create(rep, make_id(rep, "a new slot map's id"));
     rep->has_loaded = true;
 }
 
@@ -192,7 +195,8 @@ static void read_link(struct rep *rep, struct link *link)
     }
     uint64_t silence_ns = MAX(TIMEOUTS_OF_SILENCE * group_timeout_ns(&rep->group),
                               link->purpose == LINK_FOR_FOLLOWING ? 0 : LINK_NEWS_SILENCE_NS);
-    if (rep->now_ns > MAX(link->heard_ns + silence_ns, rep->group.lenient_until_ns) &&
+    /* If this thread has stood still, the silence is not the other node's fault. */
+    if (rep->now_ns > MAX(link->heard_ns + silence_ns, rep->group.grace_end_ns) &&
         rep->now_ns - rep->group.advanced_ns < group_timeout_ns(&rep->group) / 2)
         link_break(link, "it has fallen silent");
 }
@@ -245,7 +249,7 @@ static uint64_t advance_group(struct rep *rep)
     return due_ns;
 }
 
-static void end_if_cast_out(struct rep *rep)
+static void end_if_deposed_or_refused(struct rep *rep)
 {
     enum group_role role = rep->group.role;
     if (!group_has_ended(&rep->group) || rep_is_ending(rep))
@@ -274,7 +278,7 @@ static uint64_t advance(struct rep *rep)
     uint64_t shards_due_ns = rep->shards ? shards_advance(rep) : CLOCK_NEVER;
     uint64_t due_ns = advance_group(rep);
     uint64_t leading_due_ns = leading_advance(rep);
-    end_if_cast_out(rep);
+    end_if_deposed_or_refused(rep);
     showing_publish(rep);
     return MIN(MIN(due_ns, leading_due_ns), shards_due_ns);
 }
@@ -301,7 +305,7 @@ static size_t rep_work(struct block *block, size_t limit)
     return has_more;
 }
 
-/* The round does it all. */
+/* The timer only wakes the thread, whose round then calls rep_work(). */
 static void rep_on_timer(struct block *block)
 {
     (void)block;

@@ -4,6 +4,9 @@
  *
  *   primary:   log --- each epoch ---> rep ---> link             io --- what a follower lacks ---> rep
  *   follower:  link ---> rep <--- is synced ---> io              rep --- is committed ---> main ---> ldms
+ *
+ * A *follower* is any node that takes its data from the primary: a backup, or one that is still joining.
+ * leading.h and following.h are the two sides of that, and shards.h is all that a sharded node adds.
  */
 #pragma once
 
@@ -22,7 +25,7 @@ struct rep {
     uint64_t now_ns; /* by the boot clock, as of this round */
     bool has_loaded;
     bool is_stopping;
-    bool awaits_name; /* that is why the last rep_dial() failed */
+    bool is_resolving_host; /* the last rep_dial() failed only because DNS has yet to answer */
 
     struct group group;
     struct failure arbiter_failure;
@@ -31,7 +34,7 @@ struct rep {
     uint64_t takeovers;
 
     TAILQ_HEAD(, link) links;
-    LIST_HEAD(, io_job) jobs; /* wherever they are */
+    LIST_HEAD(, io_job) jobs; /* all that it has made, whichever block has them now */
     struct leading leading;
     struct following following;
     struct shards *shards; /* NULL unless it is Sharded, and has loaded */

@@ -8,7 +8,7 @@ struct shards *shards_create(struct rep *rep, uint64_t new_map_id)
 {
     struct shards *shards = memory_need(sizeof *shards);
     shard_init(&shards->shard, rep->pipeline->settings->node_group, new_map_id);
-    STAILQ_INIT(&shards->taking.groups);
+    STAILQ_INIT(&shards->taking.chunks);
     return shards;
 }
 
@@ -158,7 +158,7 @@ void shards_propose(struct rep *rep)
 {
     struct shards *shards = rep->shards;
     struct arbiter *arbiter = rep->pipeline->outside.arbiter;
-    if (!group_may_lend_arbiter(&rep->group) ||
+    if (!group_is_arbiter_free(&rep->group) ||
         !shard_propose(&shards->shard, &rep->group, rep->now_ns, &shards->swap))
         return;
     rep->group.is_calling = true;

@@ -1,5 +1,6 @@
 /* rep on a sharded node. It runs the shard's state machine (cluster/shard.h), shows the records to the other
- * blocks, and has the supervisor carry out each new duty. On rep's thread.
+ * blocks, and has the supervisor carry out each new *duty*: which slots the pipeline is to serve, log and
+ * freeze. The supervisor answers each with a report. On rep's thread.
  *
  *   source:  ldms --- a copy of the keys ---> giving.h ---> link ---> taking.h ---> main ---> ldms  :target
  *            io ----- then their redo ------'

@@ -65,7 +65,7 @@ static void describe_trouble(const struct rep *rep, char *text, size_t size)
     else if (group->role == GROUP_TAKING_OVER && rep->now_ns < rep->following.store_at_ns)
         snprintf(text, size, "this node can't take over: %.200s", obstacle);
     else if (group->role == GROUP_FOLLOWING && *obstacle &&
-             rep->now_ns - rep->following.level_ns > group_timeout_ns(group) / 2)
+             rep->now_ns - rep->following.caught_up_ns > group_timeout_ns(group) / 2)
         snprintf(text, size, "no link with the primary%s: %.170s",
                  group_record_is_in_sync(&group->record, group->self.node.disk)
                      ? ""
@@ -115,7 +115,7 @@ static void describe(const struct rep *rep, struct group_view *view)
     if (!group_leads(group)) {
         uint64_t known = MAX(following->committed_epoch, following->heartbeat.committed_epoch);
         view->lag_epochs = known - MIN(known, following->applied_epoch);
-        view->lag_ns = rep->now_ns - following->level_ns;
+        view->lag_ns = rep->now_ns - following->caught_up_ns;
     }
     for (unsigned i = 0; i < view->member_count; i++) {
         struct member_view *member = &view->members[i];

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "blocks/rep/rep.h"
 
-/* Smaller groups are joined up to this, which an ldm applies in under a millisecond. */
+/* Smaller chunks are joined up to this, which an ldm applies in under a millisecond. */
 #define JOB_BYTES (256 * KIB)
 #define RETRY_NS NS_PER_MS
 #define LEFTOVERS_POLL_NS (5 * NS_PER_MS)
@@ -46,9 +46,9 @@ static void on_keys(struct taking *taking, struct link *link, struct link_messag
     catalog_free(&catalog);
     if (link->is_broken)
         return;
-    struct redo_part *group = memory_need(sizeof *group);
-    SWAP(group->records, link->gathered);
-    STAILQ_INSERT_TAIL(&taking->groups, group, in_epoch);
+    struct redo_part *chunk = memory_need(sizeof *chunk);
+    SWAP(chunk->records, link->gathered);
+    STAILQ_INSERT_TAIL(&taking->chunks, chunk, in_epoch);
     taking->is_last_redo = piece.flags & LINK_PIECE_IS_FROZEN;
 }
 
@@ -145,16 +145,16 @@ static uint64_t accept_when_clear(struct rep *rep)
 static void fill_job(struct taking *taking)
 {
     struct buffer *records = &taking->job.records;
-    for (struct redo_part *group;
-         (group = STAILQ_FIRST(&taking->groups)) &&
-         (!records->length || records->length + group->records.length <= JOB_BYTES);) {
-        STAILQ_REMOVE_HEAD(&taking->groups, in_epoch);
+    for (struct redo_part *chunk;
+         (chunk = STAILQ_FIRST(&taking->chunks)) &&
+         (!records->length || records->length + chunk->records.length <= JOB_BYTES);) {
+        STAILQ_REMOVE_HEAD(&taking->chunks, in_epoch);
         if (records->length)
-            buffer_append_needed(records, buffer_bytes(&group->records));
+            buffer_append_needed(records, buffer_bytes(&chunk->records));
         else
-            SWAP(*records, group->records);
-        buffer_free(&group->records);
-        free(group);
+            SWAP(*records, chunk->records);
+        buffer_free(&chunk->records);
+        free(chunk);
     }
 }
 
@@ -165,9 +165,9 @@ static uint64_t log_keys(struct rep *rep)
         return CLOCK_NEVER;
     if (rep->now_ns < taking->retry_at_ns)
         return taking->retry_at_ns;
-    if (taking->mark_bytes == taking->committed_bytes) {
-        taking->mark_bytes = taking->logged_bytes;
-        taking->mark_epoch = taking->job.epoch;
+    if (taking->awaited_bytes == taking->committed_bytes) {
+        taking->awaited_bytes = taking->logged_bytes;
+        taking->awaited_epoch = taking->job.epoch;
     }
     fill_job(taking);
     taking->job.is_last_redo = taking->is_last_redo;
@@ -180,11 +180,11 @@ static uint64_t log_keys(struct rep *rep)
 static uint64_t watch_commits(struct rep *rep)
 {
     struct taking *taking = taking_of(rep);
-    if (taking->mark_bytes == taking->committed_bytes)
+    if (taking->awaited_bytes == taking->committed_bytes)
         return CLOCK_NEVER;
-    if (atomic_load(&rep->pipeline->durability.epochs.on_disk) < taking->mark_epoch)
+    if (atomic_load(&rep->pipeline->durability.epochs.on_disk) < taking->awaited_epoch)
         return rep->now_ns + REP_POLL_NS;
-    taking->committed_bytes = taking->mark_bytes;
+    taking->committed_bytes = taking->awaited_bytes;
     tell_progress(taking, LINK_GOES_ON);
     return 0;
 }
@@ -203,7 +203,7 @@ static void seal(struct rep *rep)
     } else if (report->has_failed) {
         move->is_frozen = taking->must_seal = false;
         tell_progress(taking, LINK_IS_BUSY);
-    } else if (!taking->is_job_out && !taking->job.records.length && STAILQ_EMPTY(&taking->groups) &&
+    } else if (!taking->is_job_out && !taking->job.records.length && STAILQ_EMPTY(&taking->chunks) &&
                taking->committed_bytes == taking->logged_bytes) {
         move->may_flip = true;
         taking->must_seal = false;
@@ -235,8 +235,8 @@ uint64_t taking_advance(struct rep *rep)
 
 void taking_clear(struct taking *taking)
 {
-    redo_parts_free(&taking->groups);
+    redo_parts_free(&taking->chunks);
     buffer_free(&taking->job.records);
     *taking = (struct taking){0};
-    STAILQ_INIT(&taking->groups);
+    STAILQ_INIT(&taking->chunks);
 }
