@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "config/cluster_settings.h"
 
-enum { REPLY_BYTES_MAX = 1 << 20, HTTP_OK = 200, HTTP_UNAUTHORIZED = 401 };
+enum { HTTP_OK = 200, HTTP_UNAUTHORIZED = 401 };
 /* A member that is cut off must not use up a failover's time. A login hashes the password, slowly. */
 enum { CONNECT_TIMEOUT_MS = 500, CALL_TIMEOUT_MS = 1000, SLOW_CALL_TIMEOUT_MS = 5000 };
 
@@ -29,7 +29,7 @@ static size_t gather(char *bytes, size_t size, size_t count, void *context)
 {
     struct buffer *reply = context;
     buffer_append(reply, bytes_of(bytes, size * count));
-    return reply->failed || reply->length > REPLY_BYTES_MAX ? 0 : size * count;
+    return reply->failed || reply->length > ETCD_REPLY_BYTES_MAX ? 0 : size * count;
 }
 
 struct etcd_gateway *etcd_gateway_open(const struct settings *settings, struct failure *failure)
@@ -125,7 +125,12 @@ static json_t *exchange(struct etcd_gateway *gateway, const char *path, const js
     if (reply && *status == HTTP_OK)
         return reply;
     const char *message = json_string_value(json_object_get(reply, "message"));
-    if (!*status)
+    if (gateway->reply.length > ETCD_REPLY_BYTES_MAX)
+        failure_set(
+            failure,
+            "%s: its answer is larger than %zu MiB; delete the keys under /baton/%s/ that are not baton's",
+            member, ETCD_REPLY_BYTES_MAX / MIB, gateway->settings->cluster_name);
+    else if (!*status)
         failure_set(failure, "%s: %s", member, *gateway->error ? gateway->error : curl_easy_strerror(code));
     else
         failure_set(failure, "%s: %s (HTTP %ld)", member, message ? message : "the answer is not etcd's",

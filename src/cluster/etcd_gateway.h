@@ -6,6 +6,10 @@
 
 #include "config/settings.h"
 
+/* One reply has the slot map and every group's record. A node that can't take it in can't even undo what made
+ * it so large, so this is above the most that baton can have stored. */
+#define ETCD_REPLY_BYTES_MAX (8 * MIB)
+
 struct etcd_gateway;
 
 /* NULL on failure. The settings must outlast it. */

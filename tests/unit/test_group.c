@@ -1,5 +1,5 @@
 /* What the simulation does not stage, or seldom reaches: an arbiter that loses its data, operators who
- * overrule it, and the edges of leases. */
+ * overrule it, the edges of leases, and the largest records. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "cluster/etcd_gateway.h"
 #include "cluster/history.h"
 #include "cluster/primary.h"
 
@@ -194,6 +195,36 @@ static void a_record_reads_back_and_no_prefix_of_it_passes_for_one(void **state)
     free(json);
 }
 
+/* In base64, with a generous allowance for its key and revisions. Frees the value. */
+static size_t size_in_a_reply(char *value)
+{
+    size_t size = howmany(strlen(value), 3) * 4 + KIB;
+    free(value);
+    return size;
+}
+
+static void the_records_of_the_largest_cluster_fit_in_one_reply_of_etcd(void **state)
+{
+    (void)state;
+    static struct slot_map map;
+    slot_map_init(&map, 1, 0);
+    map.has_move = true;
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
+        map.owners[slot] = GROUP_NUMBERS - 1;
+        map.since[slot] = UINT32_MAX - slot;
+        slot_set_put(&map.move.slots, slot, slot % 3 != 0);
+    }
+    struct group_record record = {.term = INT64_MAX, .timeout_ms = UINT32_MAX, .forced_ms = INT64_MAX};
+    for (; record.member_count < GROUP_MEMBERS_MAX; record.member_count++) {
+        struct group_member *member = &record.members[record.member_count];
+        member->is_in_sync = true;
+        memset(member->address.text, 'a', sizeof member->address.text - 1);
+    }
+    size_t size = size_in_a_reply(slot_map_encode(&map)) +
+                  GROUP_NUMBERS * size_in_a_reply(group_record_encode(&record));
+    assert_in_range(size, 0, ETCD_REPLY_BYTES_MAX);
+}
+
 static void two_logs_are_the_same_up_to_the_earlier_end_of_their_last_common_term(void **state)
 {
     (void)state;
@@ -228,6 +259,7 @@ int main(void)
         cmocka_unit_test(a_lease_counts_from_the_sending_of_its_heartbeat),
         cmocka_unit_test(another_disk_at_a_backups_address_gives_no_lease_and_commits_nothing),
         cmocka_unit_test(a_record_reads_back_and_no_prefix_of_it_passes_for_one),
+        cmocka_unit_test(the_records_of_the_largest_cluster_fit_in_one_reply_of_etcd),
         cmocka_unit_test(two_logs_are_the_same_up_to_the_earlier_end_of_their_last_common_term),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
