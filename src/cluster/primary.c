@@ -244,7 +244,9 @@ bool primary_switch_over(struct group *group, const char *address, uint64_t now_
         }
     }
     return *address ? failure_set(failure, "%s is not a backup that is in sync", address)
-                    : failure_set(failure, "no backup is in sync");
+                    : failure_set(
+                          failure,
+                          "no backup is in sync, so none can become the primary; see `baton cluster status`");
 }
 
 /* It must still have its leases, so that all replies so far are safe to send, however late. It also waits for

@@ -274,11 +274,13 @@ bool shard_forget_group(struct shard *shard, unsigned number, struct failure *fa
     if (!unwanted)
         return failure_set(failure, "the cluster has no group of that number");
     if (number == shard->records->map.table_group)
-        return failure_set(failure, "that group has the cluster's tables, which can't move");
+        return failure_set(failure, "group %u has the cluster's tables, which can't move", number);
     if (is_in_use(&shard->records->map, number))
-        return failure_set(failure, "that group has slots; see `baton cluster rebalance --drain`");
+        return failure_set(
+            failure, "group %u has slots; first move them away with `baton cluster rebalance --drain %u`",
+            number, number);
     if (known_group_is_linked(unwanted))
-        return failure_set(failure, "a node of that group is running; stop it first");
+        return failure_set(failure, "a node of group %u is running; stop it first", number);
     shard->unwanted_group = number;
     return true;
 }

@@ -179,7 +179,7 @@ static void check_primary(struct census *census, struct round *round, json_t *st
     } else if (!census->running_move &&
                (report_number(map, "version") == 0 || !json_is_null(json_object_get(map, "move")) ||
                 !agree(status, census->latest) || !agree(status, listed))) {
-        failure_set(&obstacle, "the groups don't agree yet on which has which slots%s%s",
+        failure_set(&obstacle, "the groups don't agree yet on who owns each slot%s%s",
                     *trouble.text ? ": " : "", trouble.text);
         note(round, CENSUS_IS_UNSETTLED, &obstacle);
     }

@@ -88,8 +88,8 @@ int cluster_main(int argc, char **argv)
         {"drain", "GROUP", "for rebalance: move all of that group's slots to the others",
          .integer = &call.drained, .max = GROUP_COUNT_MAX - 1},
         {"dry-run", NULL, "for rebalance: print the plan, and change nothing", .given = &call.is_dry_run},
-        {"group", "GROUP", "for remove: a group that is drained, and has stopped", .integer = &call.group,
-         .max = GROUP_COUNT_MAX - 1},
+        {"group", "GROUP", "for remove: a group that has no slots left, and has stopped",
+         .integer = &call.group, .max = GROUP_COUNT_MAX - 1},
         {"force", NULL, "for promote and rebalance: go on even though data may be lost",
          .given = &call.is_forced},
         TARGET_FLAGS(&contacts.target),
@@ -99,18 +99,22 @@ int cluster_main(int argc, char **argv)
         .command = "cluster",
         .synopsis = "status | switchover [ADDRESS] | remove ADDRESS | promote | rebalance",
         .description =
-            "Shows and changes node groups. The nodes of a group hold the same data. In a sharded cluster,\n"
-            "each key belongs to one of 16384 slots, and each slot to one group. Ask any node of any group.\n"
-            "An ADDRESS is HOST:PORT, as `status` shows it.\n\n"
-            "  status      each group's primary and slots, and which nodes have every acknowledged write\n"
+            "Shows and changes node groups. The nodes of a group hold the same data: one is the primary,\n"
+            "which takes the writes, and the others are its backups. In a sharded cluster, each key belongs\n"
+            "to one of 16384 slots, and each slot to one group. Typed tables all stay in the first group.\n"
+            "Ask any node of any group. An ADDRESS is HOST:PORT, as `status` shows it, and a GROUP is the\n"
+            "number in a node's setting NodeGroup.\n\n"
+            "  status      shows each group's nodes and slots. A backup is `in sync` if it has every\n"
+            "              acknowledged write, and so can take over. Otherwise it is `joining` while it\n"
+            "              catches up, or `absent`. A group's term rises whenever a primary takes over.\n"
             "  switchover  makes a backup the primary, with a short pause and no loss. Without an ADDRESS,\n"
-            "              it acts on the group of the node that you ask\n"
-            "  remove      forgets a node that has stopped for good, or with --group a whole group\n"
+            "              it picks a backup in the group of the node that you ask.\n"
+            "  remove      forgets a node that has stopped for good, or with --group a whole group.\n"
             "  promote     makes the node that you ask the primary. If that could lose writes, it says\n"
             "              which, and goes on only with --force. Stop the old primary before you force it.\n"
             "  rebalance   moves slots, while they are in use, until all groups have equal shares. It is\n"
-            "              safe to interrupt: an open move ends by itself, and the next run goes on. It\n"
-            "              gives up after twice --timeout without progress.\n",
+            "              safe to interrupt: a move that has begun ends by itself, and the next run does\n"
+            "              the rest. It gives up if nothing has got further for twice --timeout.\n",
         .examples = "baton cluster status\n"
                     "baton cluster switchover 127.0.0.1:7187\n"
                     "baton cluster remove 127.0.0.1:7188\n"

@@ -61,8 +61,8 @@ static int conclude(struct contact *contact, int status, json_t **answer, struct
     } else {
         const char *error = baton_error(contact->connection);
         if (status == BATON_NO_PERMISSION)
-            failure_set(failure, "%s: %s; it takes the rights `failover` and `info`", contact->address.text,
-                        error);
+            failure_set(failure, "%s: %s; the user needs the rights `failover` and `info`",
+                        contact->address.text, error);
         else if (strstr(error, contact->address.text))
             failure_set(failure, "%s", error);
         else

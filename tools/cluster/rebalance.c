@@ -19,7 +19,7 @@
 /* Shorter waits are part of every move, and not worth a word. */
 #define QUIET_WAIT_NS NS_PER_SECOND
 
-#define HOW_TO_GO_ON "A move that is open ends by itself, and the same command goes on from there"
+#define HOW_TO_GO_ON "A move that has begun ends by itself; run the same command again to do the rest"
 
 enum {
     GOES_ON = -1,             /* in place of an exit status */
@@ -256,9 +256,9 @@ static int claim_unowned(struct rebalance *job)
         return cli_fail(
             EXIT_WRONG_CALL,
             "no group has %s. Either the groups were restored from backups of different times, or etcd lost "
-            "its data while a group was away. If a group is missing, start it, and it brings its slots back. "
-            "Else --force gives them to a group, and those of their keys that it has not kept are lost for "
-            "good",
+            "its data while a group was down. If a group is down, start it, and it brings its slots back. "
+            "Otherwise --force gives the slots to a running group. Their keys are then lost for good, unless "
+            "that group still has a copy",
             status_describe_slots(&census->unowned).text);
     struct holding *claimant = choose_claimant(job);
     job->claimant = claimant->group;

@@ -69,7 +69,7 @@ static void on_welcome(struct rep *rep, const struct link_welcome *welcome)
     const char *primary = following->link->peer_hello.node.address.text;
     if (following->plan || !history_is_sound(&welcome->history) ||
         history_last_term(&welcome->history) != following->term) {
-        link_break(following->link, "its welcome is malformed");
+        link_break(following->link, "its answer to this node's join is malformed");
         return;
     }
     struct common_past common = history_compare(&rep->history, &welcome->history);
@@ -93,7 +93,8 @@ static void on_welcome(struct rep *rep, const struct link_welcome *welcome)
         following->must_store_history =
             history_last_term(&rep->history) != following->term || common.term != following->term;
     } else {
-        link_break(following->link, "its plan does not suit this node's log");
+        link_break(following->link,
+                   "the way in which it wants this node to catch up does not fit this node's redo");
         return;
     }
     following->plan = welcome->plan;

@@ -264,10 +264,11 @@ static uint64_t limit_waits(struct rep *rep)
     uint64_t end_ns = shard->move.is_frozen ? giving->frozen_ns + MAX(timeout_ns, FROZEN_NS_MIN)
                                             : giving->progress_ns + MAX(2 * timeout_ns, STANDSTILL_NS_MIN);
     if (rep->now_ns >= end_ns)
-        shard_give_up_move(shard, false,
-                           shard->move.is_frozen
-                               ? "a disk, the other group or etcd took too long while the slots were frozen"
-                               : "the other group takes no writes just now");
+        shard_give_up_move(
+            shard, false,
+            shard->move.is_frozen
+                ? "a disk, the other group or etcd took too long while requests for the slots were held back"
+                : "the move stood still for too long; see whether the other group takes writes");
     return end_ns;
 }
 

@@ -35,7 +35,7 @@ static bool prove(struct link *link, const char *secret, bool is_by_dialler, uin
     return ((!link->tls || tls_stream_bind(link->tls, statement.session)) &&
             HMAC(EVP_sha256(), secret, (int)strlen(secret), (const uint8_t *)&statement, sizeof statement,
                  proof, NULL)) ||
-           link_break(link, "OpenSSL can't make a proof");
+           link_break(link, "OpenSSL can't compute the proof that this node knows the cluster's secret");
 }
 
 static void send_proof(struct link *link, const struct settings *settings)
@@ -99,7 +99,7 @@ void handshake_on_message(struct link *link, const struct settings *settings, st
 {
     uint8_t proof[LINK_PROOF_BYTES];
     if (message->type != (link->stage == LINK_AWAITS_HELLO ? LINK_HELLO : LINK_PROOF))
-        link_break(link, "it has not proved itself");
+        link_break(link, "it did not first prove that it knows the cluster's secret");
     else if (message->type == LINK_HELLO &&
              link_take_fields(link, message, &link->peer_hello, sizeof link->peer_hello))
         on_hello(link, settings);

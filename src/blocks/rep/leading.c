@@ -84,7 +84,7 @@ static void on_join(struct rep *rep, struct link *link, struct link_message *mes
     link->join = memory_need(sizeof *link->join);
     if (link_take_fields(link, message, link->join, sizeof *link->join) &&
         !history_is_sound(&link->join->history))
-        link_break(link, "its terms are malformed");
+        link_break(link, "its request to join is malformed");
     if (link->join->term > rep->group.record.term)
         group_refresh(&rep->group);
 }
@@ -205,7 +205,9 @@ static void admit(struct rep *rep, struct link *link)
     } else if (group_record_is_in_sync(&group->record, node->disk) &&
                link->join->history.last_epoch < group->replicated_epoch) {
         primary_peer(group, node->disk)->is_unfit = true;
-        link_refuse(link, false, "it lacks epochs that it has acknowledged");
+        link_refuse(link, false,
+                    "the joining node has lost writes that it had acknowledged, as when a disk goes back to "
+                    "a snapshot; it can join once the group counts it as out of sync");
     } else if ((peer = primary_on_join(group, node, rep->now_ns))) {
         welcome(rep, link, &rep->leading.followers[peer - group->peers]);
     } else {

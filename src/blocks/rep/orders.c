@@ -93,7 +93,9 @@ static int begin_map_change(struct rep *rep, struct group_order *order)
     struct shard *shard = &rep->shards->shard;
     if (!shard->leads || !shard_has_map(shard) || shard->is_map_foreign ||
         !group_is_arbiter_well(&rep->group))
-        return refuse(order, BATON_BUSY, "the slots can't change just now; see `baton cluster status`");
+        return refuse(order, BATON_BUSY,
+                      "slots can't change hands while etcd does not answer, or lacks the group's record or "
+                      "the slot map; see `baton cluster status`");
     if (order->verb == BATON_WIRE_CLUSTER_MOVE)
         return begin_move(rep, order);
     if (order->verb == BATON_WIRE_CLUSTER_FORGET)
@@ -109,8 +111,9 @@ static int begin(struct rep *rep, struct group_order *order)
     if (order->verb == BATON_WIRE_CLUSTER_PROMOTE || order->verb == BATON_WIRE_CLUSTER_PROMOTE_BY_FORCE)
         return begin_promotion(rep, order);
     if (group->role != GROUP_LEADING)
-        return group->role == GROUP_FOLLOWING ? BATON_NOT_PRIMARY
-                                              : refuse(order, BATON_BUSY, "the primary is changing");
+        return group->role == GROUP_FOLLOWING
+                   ? BATON_NOT_PRIMARY
+                   : refuse(order, BATON_BUSY, "the group is changing its primary; try again in a moment");
     if (order->verb >= BATON_WIRE_CLUSTER_MOVE)
         return begin_map_change(rep, order);
     if (order->verb == BATON_WIRE_CLUSTER_REMOVE)
@@ -212,7 +215,8 @@ void orders_advance(struct rep *rep)
     struct group_order *order = rep->orders.open;
     int status = order ? check(rep, order) : OPEN;
     if (order && status == OPEN && rep->now_ns >= rep->orders.end_ns)
-        status = refuse(order, BATON_TIMED_OUT, "the group has not changed yet; see `baton cluster status`");
+        status = refuse(order, BATON_TIMED_OUT,
+                        "the change has not happened in time, but still may; see `baton cluster status`");
     if (status != OPEN)
         finish(rep, order, status);
     if (atomic_load(&rep->membership->is_leaving))

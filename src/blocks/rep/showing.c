@@ -140,7 +140,8 @@ static void log_changes(const struct group_view *before, const struct group_view
 {
     if (strcmp(before->trouble, view->trouble) != 0)
         log_line(*view->trouble ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTICE, "%s%s",
-                 *view->trouble ? "" : "no longer true: ", *view->trouble ? view->trouble : before->trouble);
+                 *view->trouble ? "" : "this trouble has ended: ",
+                 *view->trouble ? view->trouble : before->trouble);
     for (const struct member_view *member = view->members; member < view->members + view->member_count;
          member++)
         if (member->is_in_sync && !is_in_sync_at(before, &member->address))

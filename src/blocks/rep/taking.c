@@ -83,7 +83,7 @@ void taking_on_keys_taken(struct rep *rep)
     taking->logged_bytes += job->records.length;
     buffer_free(&job->records);
     if (job->status == BATON_DATA_MEMORY_FULL)
-        call_off(rep, true, "it has no room for the keys in DataMemory");
+        call_off(rep, true, "it has no room for the keys; raise its DataMemory");
     else if (job->status != BATON_OK)
         call_off(rep, true, baton_status_text(job->status));
 }
@@ -110,7 +110,7 @@ static void join(struct rep *rep)
         return;
     taking->has_joined = true;
     if (!is_arbiter_well)
-        call_off(rep, false, "etcd does not answer it, or has lost its data");
+        call_off(rep, false, "it gets no answer from etcd, or etcd has lost its data");
     else if (!shard_join_move(shard, &rep->group, taking->offer.revision, taking->offer.term))
         call_off(rep, false, "it is not the primary, or the slots have changed meanwhile");
 }
