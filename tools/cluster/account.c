@@ -100,12 +100,13 @@ void account_finish(const struct account *account, const struct census *census, 
     for (size_t i = 0; i < census->holding_count; i++) {
         const struct holding *holding = &census->holdings[i];
         struct slot_set slots = plan_slots_after(plan, holding);
-        printf("group %u %s %s%s\n", holding->group,
+        printf("group %u %s %s\n", holding->group,
                account->is_dry_run && !is_unchanged ? "would have" : "has",
-               status_describe_slots(&slots).text, holding->has_tables ? ", and the tables" : "");
+               status_describe_share(&slots, holding->has_tables).text);
     }
-    if (json_is_true(json_object_get(emptied, "tables")))
-        printf("the tables stay in group %u, since they can't move, so it can't be removed\n", drained);
+    if (status_has_tables(emptied))
+        printf("the tables stay in group %u, since they can't move; so that group can't be removed\n",
+               drained);
     else if (emptied && !account->is_dry_run)
         printf("to retire group %u, stop its nodes and run `baton cluster remove --group %u`\n", drained,
                drained);

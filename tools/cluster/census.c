@@ -36,7 +36,7 @@ struct holding *census_holding(struct census *census, unsigned group)
     return NULL;
 }
 
-/* The worst one counts. */
+/* Of all results in a round, the worst one counts. */
 static void note(struct round *round, enum census_result result, const struct failure *obstacle)
 {
     if (result > round->result) {
@@ -79,7 +79,7 @@ static int turn_of(const json_t *member, const struct contact *contact)
 {
     if (contact->is_silent || !json_is_true(json_object_get(member, "linked")))
         return 2;
-    return strcmp(report_string(member, "state").text, "primary") == 0 ? 0 : 1;
+    return status_says(member, "state", "primary") ? 0 : 1;
 }
 
 /* Gets the status of the first member that answers. */
@@ -159,13 +159,14 @@ static bool agree(const json_t *status, const json_t *other)
     const json_t *groups = status_groups(status);
     bool is_same = json_array_size(groups) == json_array_size(status_groups(other));
     for (size_t i = 0; is_same && i < json_array_size(groups); i++) {
-        const json_t *group = json_array_get(groups, i), *twin = status_group(other, status_number_of(group));
-        is_same = json_equal(json_object_get(group, "ranges"), json_object_get(twin, "ranges"));
+        const json_t *group = json_array_get(groups, i),
+                     *in_other = status_group(other, status_number_of(group));
+        is_same = json_equal(json_object_get(group, "ranges"), json_object_get(in_other, "ranges"));
     }
     return is_same;
 }
 
-/* `listed` is the status by which the groups were asked. */
+/* `listed` is the status from which this round took its list of groups. */
 static void check_primary(struct census *census, struct round *round, json_t *status, const json_t *listed)
 {
     const json_t *node = status_node(status), *map = json_object_get(status, "slot_map");
@@ -207,11 +208,11 @@ static void weigh(struct census *census, struct round *round, const json_t *stat
         .key_bytes = key_bytes,
         .free_bytes = fmax(0, report_number(stats, "memory_limit") - report_number(stats, "memory_used") +
                                   all_bytes - key_bytes),
-        .has_tables = json_is_true(json_object_get(group, "tables"))};
+        .has_tables = status_has_tables(group)};
     json_decref(stats);
 }
 
-/* The planner counts on it. */
+/* plan_make() requires this. */
 static bool has_each_slot_once(const struct census *census)
 {
     struct slot_set left;

@@ -20,7 +20,7 @@ struct cut {
     int cost;
 };
 
-static void add_slots(struct slot_set *set, const struct slot_set *more)
+void plan_add_slots(struct slot_set *set, const struct slot_set *more)
 {
     for (size_t i = 0; i < COUNT_OF(set->words); i++)
         set->words[i] |= more->words[i];
@@ -170,7 +170,7 @@ struct slot_set plan_slots_after(const struct plan *plan, const struct holding *
         if (plan->moves[i].from == holding->group)
             slot_set_subtract(&slots, &plan->moves[i].slots);
         else if (plan->moves[i].to == holding->group)
-            add_slots(&slots, &plan->moves[i].slots);
+            plan_add_slots(&slots, &plan->moves[i].slots);
     }
     return slots;
 }

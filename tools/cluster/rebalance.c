@@ -144,7 +144,7 @@ static int watch_move(struct rebalance *job, struct contact *source, json_t *sta
         contacts_ask(job->census->contacts, source, BATON_WIRE_CLUSTER_STATUS, NULL, &status, &job->cause);
     }
     const json_t *move = json_object_get(status, "own_move");
-    bool is_refused = strcmp(report_string(move, "state").text, "refused") == 0;
+    bool is_refused = status_says(move, "state", "refused");
     if (status)
         failure_set(&job->cause, "%s",
                     json_is_string(json_object_get(move, "cause")) ? report_string(move, "cause").text
@@ -187,7 +187,7 @@ static bool holds(struct census *census, unsigned group, const struct slot_set *
     return holding && slot_set_covers(&holding->slots, slots);
 }
 
-/* By the slot map, since a source that has lost its place can't know. */
+/* It goes by the slot map, since a source that is no longer the primary can't know how its move has ended. */
 static int judge_move(struct rebalance *job)
 {
     const struct move *move = &job->ordered;
@@ -276,9 +276,7 @@ static void pretend_claim(struct rebalance *job)
 {
     struct holding *claimant = choose_claimant(job);
     job->claimant = claimant->group;
-    for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-        if (slot_set_has(&job->census->unowned, slot))
-            slot_set_put(&claimant->slots, slot, true);
+    plan_add_slots(&claimant->slots, &job->census->unowned);
     job->census->unowned = (struct slot_set){0};
 }
 

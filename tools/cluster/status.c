@@ -2,9 +2,11 @@
 
 #include "common/print.h"
 
+#include <stdlib.h>
+
 enum { RANGES_SHOWN_MAX = 8 };
 
-static bool says(const json_t *object, const char *name, const char *text)
+bool status_says(const json_t *object, const char *name, const char *text)
 {
     return strcmp(report_string(object, name).text, text) == 0;
 }
@@ -48,7 +50,7 @@ static const json_t *member_with(const json_t *group, const char *name, const ch
 {
     const json_t *members = json_object_get(group, "members");
     for (size_t i = 0; i < json_array_size(members); i++)
-        if (says(json_array_get(members, i), name, text))
+        if (status_says(json_array_get(members, i), name, text))
             return json_array_get(members, i);
     return NULL;
 }
@@ -65,8 +67,8 @@ const json_t *status_group_with_member(const json_t *status, const char *address
 const json_t *status_running_move(const json_t *status)
 {
     const json_t *move = json_object_get(status, "own_move");
-    bool has_ended =
-        says(move, "state", "done") || says(move, "state", "undone") || says(move, "state", "refused");
+    bool has_ended = status_says(move, "state", "done") || status_says(move, "state", "undone") ||
+                     status_says(move, "state", "refused");
     return json_is_object(move) && !has_ended ? move : NULL;
 }
 
@@ -82,27 +84,39 @@ bool status_hears_primary(const json_t *group)
     return json_is_true(json_object_get(member_with(group, "state", "primary"), "linked"));
 }
 
+bool status_has_tables(const json_t *group)
+{
+    return json_is_true(json_object_get(group, "tables"));
+}
+
 bool status_is_of_backup(const json_t *status)
 {
-    return says(status_node(status), "role", "backup");
+    return status_says(status_node(status), "role", "backup");
 }
 
 struct report_text status_describe_slots(const struct slot_set *slots)
 {
-    unsigned count = slot_set_count(slots), ranges = 0;
+    unsigned count = slot_set_count(slots), range_count = 1;
     if (count == 0)
         return (struct report_text){"no slots"};
+    char *ranges = slot_set_format(slots);
+    for (char *comma = ranges; (comma = strchr(comma, ',')); comma++)
+        if (range_count++ == RANGES_SHOWN_MAX)
+            *comma = '\0';
     struct report_text words = {""};
-    report_append(&words, "%u %s (", count, count == 1 ? "slot" : "slots");
-    for (struct slot_range range = {0}; slot_set_next_range(slots, &range); ranges++) {
-        if (ranges < RANGES_SHOWN_MAX)
-            report_append(&words, "%s%u", ranges ? "," : "", range.first);
-        if (ranges < RANGES_SHOWN_MAX && range.end > range.first + 1)
-            report_append(&words, "-%u", range.end - 1);
-    }
-    if (ranges > RANGES_SHOWN_MAX)
-        report_append(&words, ",... in %u ranges", ranges);
+    report_append(&words, "%u %s (%s", count, count == 1 ? "slot" : "slots", ranges);
+    if (range_count > RANGES_SHOWN_MAX)
+        report_append(&words, ",... in %u ranges", range_count);
     report_append(&words, ")");
+    free(ranges);
+    return words;
+}
+
+struct report_text status_describe_share(const struct slot_set *slots, bool has_tables)
+{
+    struct report_text words = status_describe_slots(slots);
+    if (has_tables)
+        report_append(&words, slot_set_count(slots) ? ", and the tables" : ", only the tables");
     return words;
 }
 
@@ -118,7 +132,7 @@ void status_describe_running_move(const json_t *status, struct failure *words)
 static void print_member(const json_t *member)
 {
     struct report_text state = report_string(member, "state");
-    if (json_is_false(json_object_get(member, "linked")) && strcmp(state.text, "absent") != 0)
+    if (json_is_false(json_object_get(member, "linked")) && !status_says(member, "state", "absent"))
         report_append(&state, ", not heard from");
     else if (report_number(member, "lag_ms") > 0)
         report_append(&state, ", %s behind", quantity_duration(1e6 * report_number(member, "lag_ms")).text);
@@ -143,9 +157,8 @@ static void print_only_group(const json_t *status)
 static void print_shard(const json_t *group)
 {
     struct slot_set slots = status_slots(group, "ranges");
-    printf("group %u, term %.0f: %s%s\n", status_number_of(group), report_number(group, "term"),
-           status_describe_slots(&slots).text,
-           json_is_true(json_object_get(group, "tables")) ? ", and the tables" : "");
+    printf("group %u, term %.0f: %s\n", status_number_of(group), report_number(group, "term"),
+           status_describe_share(&slots, status_has_tables(group)).text);
     print_members(group);
 }
 
