@@ -205,7 +205,7 @@ static void write_several(struct client *client)
     end_transaction(client, action, !world_one_in(4), on_written);
 }
 
-/* `row` is where the value must be, or else NOTHING. */
+/* In a transaction, the value must be in the action's `row`. */
 static void on_looked_up(struct client_call *call, int status, struct bytes body)
 {
     const struct action *action = call->context;

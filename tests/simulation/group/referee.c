@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
 #include "world/scheduler.h"
 
 #define DELAY_NS_MAX (4 * NS_PER_MS)
@@ -139,7 +138,7 @@ static void let_go_astray(struct line *line)
 
 static struct cluster_records *copy_all(void)
 {
-    struct cluster_records *all = memory_need(sizeof *all + referee.plan.group_count * sizeof *all->groups);
+    struct cluster_records *all = cluster_records_create(referee.plan.group_count);
     all->map = referee.map;
     all->latest_revision = all->map_revision = referee.map_revision;
     for (unsigned group = 0; group < referee.plan.group_count; group++)

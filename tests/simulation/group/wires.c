@@ -5,10 +5,10 @@
 #include <sys/param.h>
 
 #include "base/require.h"
+#include "world/pollers.h"
 #include "world/scheduler.h"
-#include "world/sleeper.h"
 
-enum { SOCKETS_MAX = 512, LISTENER = 0, CLIENTS = MACHINES_MAX, FIRST_PORT = 7000, SPLIT_ODDS = 8 };
+enum { LISTENER = 0, CLIENTS = MACHINES_MAX, FIRST_PORT = 7000, SPLIT_ODDS = 8 };
 
 struct plug {
     TAILQ_ENTRY(plug) in_open;
@@ -22,21 +22,11 @@ struct plug {
     uint64_t due_ns;
 };
 
-struct wire_poller {
-    struct sleeper sleeper;
-    const struct interface *interface;
-    LIST_ENTRY(wire_poller) link;
-    struct {
-        struct watcher *watcher;
-        bool has_edge;
-    } watches[SOCKETS_MAX];
-};
-
 struct interface {
     struct network network;
     unsigned machine;
     enum { MACHINE_IS_OFF, NODE_IS_DOWN, NODE_IS_UP } state;
-    LIST_HEAD(, wire_poller) pollers;
+    struct pollers pollers;
     struct plug *sockets[SOCKETS_MAX];
 };
 
@@ -55,77 +45,23 @@ static struct interface *interface_of(struct network *network)
     return CONTAINER_OF(network, struct interface, network);
 }
 
-static struct wire_poller *poller_of(struct poller *poller)
-{
-    return CONTAINER_OF(poller, struct wire_poller, sleeper.poller);
-}
-
-static void set_edge(struct wire_poller *poller, int number, bool has_edge)
-{
-    poller->sleeper.edge_count += has_edge - poller->watches[number].has_edge;
-    poller->watches[number].has_edge = has_edge;
-}
-
 static void announce(const struct plug *plug)
 {
-    if (plug->machine == CLIENTS || plug->is_closed)
-        return;
-    struct wire_poller *poller;
-    LIST_FOREACH (poller, &wires.interfaces[plug->machine].pollers, link)
-        if (poller->watches[plug->number].watcher)
-            set_edge(poller, plug->number, true);
-}
-
-static void rearm(struct poller *poller, int number, struct watcher *watcher)
-{
-    poller_of(poller)->watches[number].watcher = watcher;
-    set_edge(poller_of(poller), number, watcher != NULL);
-}
-
-static bool watch(struct poller *poller, int number, struct watcher *watcher)
-{
-    rearm(poller, number, watcher);
-    return true;
-}
-
-static void forget(struct poller *poller, int number)
-{
-    rearm(poller, number, NULL);
+    if (plug->machine != CLIENTS && !plug->is_closed)
+        pollers_announce(&wires.interfaces[plug->machine].pollers, plug->number);
 }
 
 /* Every event says that all is ready, which the node must bear. */
-static unsigned poll_plugs(struct poller *any, uint64_t timeout_ns)
+static unsigned readiness_of(const struct pollers *pollers, int number)
 {
-    require(timeout_ns == 0);
-    struct wire_poller *poller = poller_of(any);
-    const struct interface *interface = poller->interface;
-    unsigned called = 0;
-    poller->sleeper.is_woken = false;
-    for (int number = 0; poller->sleeper.edge_count > 0; number++) {
-        if (!poller->watches[number].has_edge)
-            continue;
-        set_edge(poller, number, false);
-        bool has_hung_up = number != LISTENER && interface->sockets[number]->is_at_end;
-        poller->watches[number].watcher->on_ready(poller->watches[number].watcher,
-                                                  READY_TO_READ | READY_TO_WRITE |
-                                                      (has_hung_up ? READY_HUNG_UP : 0));
-        called++;
-    }
-    return called;
-}
-
-static void destroy_poller(struct poller *poller)
-{
-    LIST_REMOVE(poller_of(poller), link);
+    const struct interface *interface = CONTAINER_OF(pollers, struct interface, pollers);
+    bool has_hung_up = number != LISTENER && interface->sockets[number]->is_at_end;
+    return READY_TO_READ | READY_TO_WRITE | (has_hung_up ? READY_HUNG_UP : 0);
 }
 
 static struct poller *create_poller(struct network *network)
 {
-    struct wire_poller *poller = world_allocate(sizeof *poller);
-    poller->sleeper.poller = (struct poller){watch, rearm, poll_plugs, sleeper_wake, destroy_poller, forget};
-    poller->interface = interface_of(network);
-    LIST_INSERT_HEAD(&interface_of(network)->pollers, poller, link);
-    return &poller->sleeper.poller;
+    return pollers_create(&interface_of(network)->pollers);
 }
 
 static void set_off(struct plug *to)
@@ -228,9 +164,7 @@ static ssize_t send_pieces(struct network *network, int number, const struct iov
 static void close_socket(struct network *network, int number)
 {
     struct interface *interface = interface_of(network);
-    struct wire_poller *poller;
-    LIST_FOREACH (poller, &interface->pollers, link)
-        forget(&poller->sleeper.poller, number);
+    pollers_on_closed(&interface->pollers, number);
     wires_close(interface->sockets[number]);
     interface->sockets[number] = NULL;
 }
@@ -271,7 +205,8 @@ struct network *wires_start(unsigned machine)
                                                 send_pieces, close_socket, name_no_peer, shut_down,
                                                 has_not_vanished, is_local, connect_to},
                                     .machine = machine,
-                                    .state = NODE_IS_UP};
+                                    .state = NODE_IS_UP,
+                                    .pollers = {readiness_of}};
     return &interface->network;
 }
 

@@ -108,7 +108,7 @@ bool broadcasts_reach_all(void)
          subscriber++) {
         if (!subscriber->errand.is_calling) {
             subscribe(&subscriber->errand);
-            errand_start_call(&subscriber->errand);
+            errand_go_on(&subscriber->errand);
         }
     }
     machines_run_for(broadcasts.plan.timeout_ns / 4);

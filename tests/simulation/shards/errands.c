@@ -153,7 +153,7 @@ bool errand_await(struct errand *errand, struct bytes *replies)
     return take_replies(errand, replies) == CALL_ANSWERED;
 }
 
-static void go_on(struct errand *errand)
+void errand_go_on(struct errand *errand)
 {
     uint64_t timeout_ns = errands.plan.timeout_ns, now_ns = world_now_ns();
     errand->is_calling = errand->talk && errand->talk->awaited;
@@ -169,11 +169,6 @@ static void go_on(struct errand *errand)
         errand->due_ns = now_ns + world_below(TIMEOUTS_OF_REST_MAX * timeout_ns);
         errand->hurried_due_ns = now_ns + world_below((1 + errand->slowness) * HURRIED_REST_NS_MAX);
     }
-}
-
-void errand_start_call(struct errand *errand)
-{
-    go_on(errand);
 }
 
 /* False while the call goes on. */
@@ -193,7 +188,7 @@ static bool listen_on(struct errand *errand)
     errand->hear(errand, end, replies);
     if (end == CALL_REFUSED && !errand->pause_ns && world_one_in(2))
         errand->pause_ns = 1 + world_below(HURRIED_REST_NS_MAX);
-    go_on(errand);
+    errand_go_on(errand);
     return true;
 }
 
@@ -217,7 +212,7 @@ static void errand_act(struct actor *actor)
             continue;
     } else {
         errand->ask(errand);
-        go_on(errand);
+        errand_go_on(errand);
     }
 }
 

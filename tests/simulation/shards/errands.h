@@ -1,4 +1,4 @@
-/* What all clients of a sharded cluster have in common. Each has one call open at a time, which may be
+/* An *errand* is one client of a sharded cluster. Each has one call open at a time, which may be
  * several commands. It follows MOVED, and tries any node after another error or a long silence. All are slow,
  * but for the moments when a move gets on; then they hurry, and mostly use its keys. */
 #pragma once
@@ -54,8 +54,9 @@ unsigned errands_pick_machine(void);
 void errand_go_to(struct errand *errand, unsigned machine);
 /* To where it takes the range to be, or to any node of its group if it reads from backups. */
 void errand_go_for(struct errand *errand, unsigned range);
-/* For an errand with no `ask`, once it has said something. */
-void errand_start_call(struct errand *errand);
+/* It waits for the replies to what it has said, or else rests. Only an errand with no `ask` must call this.
+ */
+void errand_go_on(struct errand *errand);
 /* For an errand that was not added, and not for an actor to call. False if it was refused or lost. */
 bool errand_await(struct errand *errand, struct bytes *replies);
 

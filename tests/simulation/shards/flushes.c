@@ -40,7 +40,7 @@ bool flushes_send(unsigned machine)
     ranges_post_lookout(&flushes.lookout, machine);
     errand_go_to(&flushes.errand, machine);
     talk_say(flushes.errand.talk, world_one_in(2) ? "FLUSHALL" : "FLUSHALL ASYNC");
-    errand_start_call(&flushes.errand);
+    errand_go_on(&flushes.errand);
     return true;
 }
 

@@ -4,31 +4,17 @@
 #include <sys/param.h>
 
 #include "base/require.h"
+#include "pollers.h"
 #include "scenario.h"
-#include "sleeper.h"
 
-enum { SOCKETS_MAX = 256, DEAFNESS_ODDS = 30, INCOMING_CPUS = 4 };
-
-struct simulated_poller {
-    struct sleeper sleeper;
-    LIST_ENTRY(simulated_poller) link;
-    struct {
-        struct watcher *watcher;
-        bool has_edge;
-    } watches[SOCKETS_MAX];
-};
+enum { DEAFNESS_ODDS = 30, INCOMING_CPUS = 4 };
 
 static struct {
     struct network network;
-    LIST_HEAD(, simulated_poller) pollers;
+    struct pollers pollers;
     struct socket *sockets[SOCKETS_MAX];
     int last_socket, last_accepted;
 } net;
-
-static struct simulated_poller *poller_of(const struct poller *poller)
-{
-    return CONTAINER_OF(poller, struct simulated_poller, sleeper.poller);
-}
 
 static struct socket *open_socket(int number)
 {
@@ -36,25 +22,12 @@ static struct socket *open_socket(int number)
     return net.sockets[number];
 }
 
-static void set_edge(struct simulated_poller *poller, int number, bool has_edge)
+static unsigned readiness_of(const struct pollers *pollers, int number)
 {
-    poller->sleeper.edge_count += has_edge - poller->watches[number].has_edge;
-    poller->watches[number].has_edge = has_edge;
-}
-
-static void announce(int number)
-{
-    struct simulated_poller *poller;
-    LIST_FOREACH (poller, &net.pollers, link)
-        if (poller->watches[number].watcher)
-            set_edge(poller, number, true);
-}
-
-static unsigned readiness_of(int number)
-{
+    (void)pollers;
     if (number == LISTENING_SOCKET)
         return net.last_accepted < net.last_socket ? READY_TO_READ : 0;
-    const struct socket *socket = net.sockets[number];
+    const struct socket *socket = open_socket(number);
     if (socket->is_reset)
         return READY_TO_READ | READY_TO_WRITE | READY_HUNG_UP;
     return (tape_length(&socket->arrived) ? READY_TO_READ : 0) |
@@ -62,49 +35,10 @@ static unsigned readiness_of(int number)
            (socket->unread_bytes < scenario.socket_bytes ? READY_TO_WRITE : 0);
 }
 
-static void rearm(struct poller *poller, int number, struct watcher *watcher)
-{
-    if (number != LISTENING_SOCKET)
-        open_socket(number);
-    poller_of(poller)->watches[number].watcher = watcher;
-    set_edge(poller_of(poller), number, true);
-}
-
-static bool watch(struct poller *poller, int number, struct watcher *watcher)
-{
-    rearm(poller, number, watcher);
-    return true;
-}
-
-static unsigned poll_sockets(struct poller *any, uint64_t timeout_ns)
-{
-    require(timeout_ns == 0);
-    struct simulated_poller *poller = poller_of(any);
-    unsigned called = 0;
-    poller->sleeper.is_woken = false;
-    for (int number = 0; poller->sleeper.edge_count > 0; number++) {
-        unsigned readiness = poller->watches[number].has_edge ? readiness_of(number) : 0;
-        set_edge(poller, number, false);
-        if (readiness) {
-            poller->watches[number].watcher->on_ready(poller->watches[number].watcher, readiness);
-            called++;
-        }
-    }
-    return called;
-}
-
-static void destroy_poller(struct poller *poller)
-{
-    LIST_REMOVE(poller_of(poller), link);
-}
-
 static struct poller *create_poller(struct network *network)
 {
     (void)network;
-    struct simulated_poller *poller = world_allocate(sizeof *poller);
-    poller->sleeper.poller = (struct poller){watch, rearm, poll_sockets, sleeper_wake, destroy_poller, NULL};
-    LIST_INSERT_HEAD(&net.pollers, poller, link);
-    return &poller->sleeper.poller;
+    return pollers_create(&net.pollers);
 }
 
 static int accept_socket(struct network *network, int listener)
@@ -159,11 +93,7 @@ static ssize_t send_pieces(struct network *network, int number, const struct iov
 
 static void end(struct socket *socket)
 {
-    struct simulated_poller *poller;
-    LIST_FOREACH (poller, &net.pollers, link) {
-        set_edge(poller, socket->number, false);
-        poller->watches[socket->number].watcher = NULL;
-    }
+    pollers_on_closed(&net.pollers, socket->number);
     socket->is_closed = true;
     scheduler_remove(&socket->actor);
     socket->peer->on_closed(socket->peer);
@@ -201,6 +131,7 @@ struct network *sockets_begin(void)
     net.network =
         (struct network){create_poller, accept_socket, incoming_cpu, receive_bytes, send_pieces, close_socket,
                          name_no_peer,  shut_down,     has_vanished, is_local,      NULL};
+    net.pollers.readiness_of = readiness_of;
     return &net.network;
 }
 
@@ -239,13 +170,13 @@ static void deliver(struct socket *socket)
     tape_append(&socket->arrived, tape_take(&socket->sent, length));
     socket->delivered_bytes += length;
     socket->is_shut_down = socket->must_shut_down && tape_length(&socket->sent) == 0 && world_one_in(2);
-    announce(socket->number);
+    pollers_announce(&net.pollers, socket->number);
 }
 
 static void read_replies(struct socket *socket)
 {
     if (socket->unread_bytes == scenario.socket_bytes)
-        announce(socket->number);
+        pollers_announce(&net.pollers, socket->number);
     socket->unread_bytes -= piece_of(socket->unread_bytes);
     if (world_one_in(DEAFNESS_ODDS))
         socket->deaf_until_ns = world_now_ns() + world_scale(scenario.pause_ns_max);
@@ -267,7 +198,7 @@ struct socket *sockets_connect(struct peer *peer)
     *socket = (struct socket){
         .actor = {.due_ns = socket_due_ns, .act = socket_act}, .peer = peer, .number = net.last_socket};
     scheduler_add(&socket->actor);
-    announce(LISTENING_SOCKET);
+    pollers_announce(&net.pollers, LISTENING_SOCKET);
     return socket;
 }
 
@@ -281,5 +212,5 @@ void sockets_reset(struct socket *socket)
     socket->is_reset = true;
     if (world_one_in(2))
         tape_take_all(&socket->arrived);
-    announce(socket->number);
+    pollers_announce(&net.pollers, socket->number);
 }

@@ -1,4 +1,4 @@
-/* The simulated network: sockets whose bytes arrive late and in pieces, and pollers with epoll's edges. */
+/* The simulated network of a run with one node: sockets whose bytes arrive late and in pieces. */
 #pragma once
 
 #include "net/network.h"

@@ -2,9 +2,9 @@
 
 #include "blocks/ldm/ldm.h"
 #include "compactor.h"
+#include "pollers.h"
 #include "runtime/waiting.h"
 #include "scenario.h"
-#include "sleeper.h"
 
 enum { NEW_LOAD_ODDS = 6 };
 
@@ -25,7 +25,7 @@ struct thread_set {
 static uint64_t thread_due_ns(struct actor *actor)
 {
     const struct thread *thread = CONTAINER_OF(actor, struct thread, actor);
-    bool sleeps_on = thread->state == THREAD_ASLEEP && !sleeper_would_wake(thread->worker->doorbell.poller);
+    bool sleeps_on = thread->state == THREAD_ASLEEP && !pollers_would_wake(thread->worker->doorbell.poller);
     return sleeps_on ? thread->timer_ns : 0;
 }
 
