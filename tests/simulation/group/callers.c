@@ -5,9 +5,11 @@
 #include "talk.h"
 #include "world/scheduler.h"
 
+#define STALL_NS_MAX (4 * NS_PER_MS)
+
 enum { COUNTERS = 6, OTHER_KEYS = 4, LARGE_VALUE_BYTES = 600 << 10, TIMEOUTS_OF_PATIENCE_MAX = 6 };
 
-enum calling { WRITES, READS, READS_BACKUPS, FILLS };
+enum calling { WRITES, READS, READS_BACKUPS, LOOKS_ON, FILLS };
 
 struct caller {
     struct actor actor;
@@ -18,6 +20,7 @@ struct caller {
     unsigned counter;
     int64_t least;
     uint64_t era;
+    uint64_t looked_at; /* an onlooker's: the count of writes at its last look */
 };
 
 static struct {
@@ -69,17 +72,31 @@ static void fill(struct caller *caller)
     }
 }
 
+static bool reads_backups(const struct caller *caller)
+{
+    return caller->calling == READS_BACKUPS || caller->calling == LOOKS_ON;
+}
+
+/* The counters of a pair are often in different ldms. With one of those held up, the read meets the epoch in
+ * one, and is ahead of it or behind it in the other. */
+static void look_on(struct caller *caller)
+{
+    caller->looked_at = callers.write_count;
+    machines_stall_part(caller->machine, PART_ANY_WORKER, world_below(STALL_NS_MAX));
+    talk_say(&caller->talk, "MGET a%u b%u", caller->counter, caller->counter);
+}
+
 static void ask(struct caller *caller)
 {
     if (!caller->talk.plug) {
         talk_dial(&caller->talk, caller->machine);
-        if (caller->calling == READS_BACKUPS)
+        if (reads_backups(caller))
             talk_say(&caller->talk, "READONLY");
     }
+    bool follows_writes = caller->calling == LOOKS_ON || (caller->calling == READS && world_one_in(2));
     unsigned counter = caller->counter =
-        caller->calling == READS && world_one_in(2) ? callers.last_written : (unsigned)world_below(COUNTERS);
-    caller->least =
-        caller->calling == READS_BACKUPS ? 0 : callers.known[counter] + (caller->calling == WRITES);
+        follows_writes ? callers.last_written : (unsigned)world_below(COUNTERS);
+    caller->least = reads_backups(caller) ? 0 : callers.known[counter] + (caller->calling == WRITES);
     caller->era = callers.era;
     caller->due_ns = world_now_ns() + callers.plan.timeout_ns / 4 +
                      world_below(world_one_in(4) ? TIMEOUTS_OF_PATIENCE_MAX * callers.plan.timeout_ns
@@ -92,6 +109,8 @@ static void ask(struct caller *caller)
         talk_say(&caller->talk, "INCR a%u", counter);
         talk_say(&caller->talk, "INCR b%u", counter);
         talk_say(&caller->talk, "EXEC");
+    } else if (caller->calling == LOOKS_ON) {
+        look_on(caller);
     } else if (world_one_in(2)) {
         talk_say(&caller->talk, "MGET a%u b%u", counter, counter);
     } else {
@@ -117,7 +136,7 @@ static void check(struct caller *caller, struct bytes reply)
     callers.known[counter] = MAX(callers.known[counter], count);
     callers.write_count += caller->calling == WRITES;
     callers.last_written = caller->calling == WRITES ? counter : callers.last_written;
-    world_count(caller->calling == READS_BACKUPS ? TALLY_GROUP_BACKUP_READS : TALLY_GROUP_CHECKED, 1);
+    world_count(reads_backups(caller) ? TALLY_GROUP_BACKUP_READS : TALLY_GROUP_CHECKED, 1);
 }
 
 static void rest(struct caller *caller, bool moves_on)
@@ -127,7 +146,8 @@ static void rest(struct caller *caller, bool moves_on)
     if (!moves_on)
         return;
     talk_hang_up(&caller->talk);
-    caller->machine = (unsigned)world_below(callers.plan.machine_count);
+    if (caller->calling != LOOKS_ON)
+        caller->machine = (unsigned)world_below(callers.plan.machine_count);
 }
 
 static void hear(struct caller *caller)
@@ -147,9 +167,15 @@ static void hear(struct caller *caller)
 static uint64_t caller_due_ns(struct actor *actor)
 {
     const struct caller *caller = CONTAINER_OF(actor, struct caller, actor);
-    if (!caller->talk.awaited)
-        return callers.has_ended ? CLOCK_NEVER : caller->due_ns;
-    return wires_has_news(caller->talk.plug) ? 0 : caller->due_ns;
+    if (caller->talk.awaited)
+        return wires_has_news(caller->talk.plug) ? 0 : caller->due_ns;
+    if (callers.has_ended)
+        return CLOCK_NEVER;
+    if (caller->calling == LOOKS_ON)
+        return caller->looked_at != callers.write_count && machines_is_applying(caller->machine)
+                   ? 0
+                   : CLOCK_NEVER;
+    return caller->due_ns;
 }
 
 static void caller_act(struct actor *actor)
@@ -158,16 +184,22 @@ static void caller_act(struct actor *actor)
     (caller->talk.awaited ? hear : ask)(caller);
 }
 
+static void add_caller(enum calling calling, unsigned machine)
+{
+    struct caller *caller = world_allocate(sizeof *caller);
+    *caller = (struct caller){
+        .actor = {.due_ns = caller_due_ns, .act = caller_act}, .calling = calling, .machine = machine};
+    scheduler_add(&caller->actor);
+}
+
 void callers_begin(const struct group_plan *plan)
 {
     static const enum calling callings[] = {WRITES, WRITES, WRITES, READS, READS, READS_BACKUPS, FILLS};
     callers.plan = *plan;
-    for (size_t i = 0; i < COUNT_OF(callings); i++) {
-        struct caller *caller = world_allocate(sizeof *caller);
-        *caller =
-            (struct caller){.actor = {.due_ns = caller_due_ns, .act = caller_act}, .calling = callings[i]};
-        scheduler_add(&caller->actor);
-    }
+    for (size_t i = 0; i < COUNT_OF(callings); i++)
+        add_caller(callings[i], 0);
+    for (unsigned machine = 0; machine < plan->machine_count; machine++)
+        add_caller(LOOKS_ON, machine);
 }
 
 void callers_end(void)

@@ -2,7 +2,10 @@
  *
  * Most raise and read counters, in pairs that one EXEC raises together. A reply must show at least what any
  * reply showed before its request was sent, a backup's too; so a lost write and a stale read both show. No
- * counter passes the number of tries that were not refused. The others write all kinds of keys. */
+ * counter passes the number of tries that were not refused. The others write all kinds of keys.
+ *
+ * Each machine has an onlooker too. It reads the latest pair just when that node, as a backup, applies an
+ * epoch, and so sees half of the EXEC if anybody can. */
 #pragma once
 
 #include "machines.h"

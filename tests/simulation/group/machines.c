@@ -289,6 +289,13 @@ uint64_t machines_spare_disk_id(unsigned number)
     return machines.each[number].spare.disk_id;
 }
 
+bool machines_is_applying(unsigned number)
+{
+    const struct pipeline *pipeline = machines.each[number].pipeline;
+    return pipeline && pipeline->shape->counts[BLOCK_LDM] > 1 &&
+           CONTAINER_OF(pipeline->lasting.rep, struct rep, block)->following.applying_count;
+}
+
 unsigned machines_count_deaths(unsigned number)
 {
     return machines.each[number].deaths;

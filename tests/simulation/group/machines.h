@@ -26,6 +26,8 @@ struct pipeline *machines_pipeline(unsigned number);
 uint64_t machines_disk_id(unsigned number);
 /* Of the one that it had before. */
 uint64_t machines_spare_disk_id(unsigned number);
+/* Whether its node is a backup with several ldms, which have an epoch to apply just now. */
+bool machines_is_applying(unsigned number);
 /* How often its node has gone down, which its clients may not be told. */
 unsigned machines_count_deaths(unsigned number);
 
