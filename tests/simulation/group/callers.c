@@ -20,12 +20,13 @@ struct caller {
     unsigned counter;
     int64_t least;
     uint64_t era;
+    bool may_see_lost_writes;
     uint64_t looked_at; /* an onlooker's: the count of writes at its last look */
 };
 
 static struct {
     struct group_plan plan;
-    bool has_ended;
+    bool has_ended, backups_may_show_lost_writes;
     uint64_t write_count, era;
     unsigned last_written;
     int64_t known[COUNTERS], tried[COUNTERS];
@@ -98,6 +99,7 @@ static void ask(struct caller *caller)
         follows_writes ? callers.last_written : (unsigned)world_below(COUNTERS);
     caller->least = reads_backups(caller) ? 0 : callers.known[counter] + (caller->calling == WRITES);
     caller->era = callers.era;
+    caller->may_see_lost_writes = reads_backups(caller) && callers.backups_may_show_lost_writes;
     caller->due_ns = world_now_ns() + callers.plan.timeout_ns / 4 +
                      world_below(world_one_in(4) ? TIMEOUTS_OF_PATIENCE_MAX * callers.plan.timeout_ns
                                                  : callers.plan.timeout_ns / 2);
@@ -133,7 +135,8 @@ static void check(struct caller *caller, struct bytes reply)
     if (count < caller->least || count > callers.tried[counter])
         world_fail("node %u has %" PRId64 " for counter %u, which must be from %" PRId64 " to %" PRId64,
                    caller->machine, count, counter, caller->least, callers.tried[counter]);
-    callers.known[counter] = MAX(callers.known[counter], count);
+    if (!caller->may_see_lost_writes)
+        callers.known[counter] = MAX(callers.known[counter], count);
     callers.write_count += caller->calling == WRITES;
     callers.last_written = caller->calling == WRITES ? counter : callers.last_written;
     world_count(reads_backups(caller) ? TALLY_GROUP_BACKUP_READS : TALLY_GROUP_CHECKED, 1);
@@ -216,6 +219,12 @@ void callers_forget(void)
 {
     callers.era++;
     memset(callers.known, 0, sizeof callers.known);
+    callers.backups_may_show_lost_writes = true;
+}
+
+void callers_on_all_in_sync(void)
+{
+    callers.backups_may_show_lost_writes = false;
 }
 
 struct bytes callers_read_all(unsigned machine)

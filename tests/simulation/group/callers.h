@@ -14,8 +14,10 @@ void callers_begin(const struct group_plan *plan);
 void callers_end(void);
 /* How many writes have been acknowledged. */
 uint64_t callers_count_writes(void);
-/* An operator has given up writes. */
+/* An operator has given up writes. A backup that has them may go on showing them until it is in sync again.
+ */
 void callers_forget(void);
+void callers_on_all_in_sync(void);
 
 /* Reads all keys from one node. Empty if it has refused, or not answered. */
 struct bytes callers_read_all(unsigned machine);

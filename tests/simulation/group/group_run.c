@@ -67,6 +67,7 @@ void group_run(void)
     if (!mishaps_have_left_a_copy(0) && !promote_by_force())
         return;
     mishaps_await(mishaps_are_all_in_sync, "the group does not heal");
+    callers_on_all_in_sync();
     writes_before = callers_count_writes();
     mishaps_await(has_new_writes, "the group takes no writes");
     callers_end();
