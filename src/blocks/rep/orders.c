@@ -11,7 +11,7 @@
 enum { TIMEOUTS_OF_PATIENCE = 4 };
 
 /* An order is begun once, and then checked in every round. Both give its enum baton_status, or this. */
-enum { OPEN = GROUP_ORDER_IS_OPEN };
+enum { OPEN = -1 };
 
 static int refuse(struct group_order *order, int status, const char *words)
 {
