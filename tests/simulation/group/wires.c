@@ -206,7 +206,7 @@ struct network *wires_start(unsigned machine)
                                                 has_not_vanished, is_local, connect_to},
                                     .machine = machine,
                                     .state = NODE_IS_UP,
-                                    .pollers = {readiness_of}};
+                                    .pollers.readiness_of = readiness_of};
     return &interface->network;
 }
 
