@@ -1,11 +1,14 @@
 /* Posts JSON to whichever member of etcd answers, with a login if the settings have one. One thread at a
- * time.
- */
+ * time. */
 #pragma once
 
 #include <jansson.h>
 
 #include "config/settings.h"
+
+/* One reply has the slot map and every group's record. A node that can't take it in can't even undo what made
+ * it so large, so this is above the most that baton can have stored. */
+#define ETCD_REPLY_BYTES_MAX (8 * MIB)
 
 struct etcd_gateway;
 

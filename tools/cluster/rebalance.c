@@ -19,7 +19,7 @@
 /* Shorter waits are part of every move, and not worth a word. */
 #define QUIET_WAIT_NS NS_PER_SECOND
 
-#define HOW_TO_GO_ON "A move that is open ends by itself, and the same command goes on from there"
+#define HOW_TO_GO_ON "A move that has begun ends by itself; run the same command again to do the rest"
 
 enum {
     GOES_ON = -1,             /* in place of an exit status */
@@ -144,7 +144,7 @@ static int watch_move(struct rebalance *job, struct contact *source, json_t *sta
         contacts_ask(job->census->contacts, source, BATON_WIRE_CLUSTER_STATUS, NULL, &status, &job->cause);
     }
     const json_t *move = json_object_get(status, "own_move");
-    bool is_refused = strcmp(report_string(move, "state").text, "refused") == 0;
+    bool is_refused = status_says(move, "state", "refused");
     if (status)
         failure_set(&job->cause, "%s",
                     json_is_string(json_object_get(move, "cause")) ? report_string(move, "cause").text
@@ -187,7 +187,7 @@ static bool holds(struct census *census, unsigned group, const struct slot_set *
     return holding && slot_set_covers(&holding->slots, slots);
 }
 
-/* By the slot map, since a source that has lost its place can't know. */
+/* It goes by the slot map, since a source that is no longer the primary can't know how its move has ended. */
 static int judge_move(struct rebalance *job)
 {
     const struct move *move = &job->ordered;
@@ -256,9 +256,9 @@ static int claim_unowned(struct rebalance *job)
         return cli_fail(
             EXIT_WRONG_CALL,
             "no group has %s. Either the groups were restored from backups of different times, or etcd lost "
-            "its data while a group was away. If a group is missing, start it, and it brings its slots back. "
-            "Else --force gives them to a group, and those of their keys that it has not kept are lost for "
-            "good",
+            "its data while a group was down. If a group is down, start it, and it brings its slots back. "
+            "Otherwise --force gives the slots to a running group. Their keys are then lost for good, unless "
+            "that group still has a copy",
             status_describe_slots(&census->unowned).text);
     struct holding *claimant = choose_claimant(job);
     job->claimant = claimant->group;
@@ -276,9 +276,7 @@ static void pretend_claim(struct rebalance *job)
 {
     struct holding *claimant = choose_claimant(job);
     job->claimant = claimant->group;
-    for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-        if (slot_set_has(&job->census->unowned, slot))
-            slot_set_put(&claimant->slots, slot, true);
+    plan_add_slots(&claimant->slots, &job->census->unowned);
     job->census->unowned = (struct slot_set){0};
 }
 

@@ -10,13 +10,13 @@
 #define APPLYING_BYTES_MAX (32 * MIB)
 #define REDIAL_NS_MAX (500 * NS_PER_MS)
 
-/* What it has loaded counts as applied only when it is known to be committed. An empty job stands for that.
- */
+/* The last epochs that it has loaded may never have been committed. So an empty job with the last one's
+ * number waits in `synced`, and the node has not caught up until that has passed. */
 void following_begin(struct rep *rep, uint64_t checkpoint_epoch)
 {
     struct following *following = &rep->following;
     following->checkpoint_epoch = checkpoint_epoch;
-    following->level_ns = rep->now_ns;
+    following->caught_up_ns = rep->now_ns;
     struct io_job *loaded = rep_create_job(rep, IO_WRITE_RECEIVED);
     loaded->epoch = rep->history.last_epoch;
     STAILQ_INSERT_TAIL(&following->synced, loaded, in_queue);
@@ -69,7 +69,7 @@ static void on_welcome(struct rep *rep, const struct link_welcome *welcome)
     const char *primary = following->link->peer_hello.node.address.text;
     if (following->plan || !history_is_sound(&welcome->history) ||
         history_last_term(&welcome->history) != following->term) {
-        link_break(following->link, "its welcome is malformed");
+        link_break(following->link, "its answer to this node's join is malformed");
         return;
     }
     struct common_past common = history_compare(&rep->history, &welcome->history);
@@ -93,7 +93,8 @@ static void on_welcome(struct rep *rep, const struct link_welcome *welcome)
         following->must_store_history =
             history_last_term(&rep->history) != following->term || common.term != following->term;
     } else {
-        link_break(following->link, "its plan does not suit this node's log");
+        link_break(following->link,
+                   "the way in which it wants this node to catch up does not fit this node's redo");
         return;
     }
     following->plan = welcome->plan;
@@ -111,44 +112,48 @@ static void on_heartbeat(struct rep *rep, const struct link_heartbeat *heartbeat
     if (following->plan == LINK_PLAN_FOLLOW)
         following->committed_epoch = MAX(following->committed_epoch, heartbeat->committed_epoch);
     /* This thread may have stood still since its round began, and the heartbeat be younger than that. */
-    group_promise(&rep->group, rep->membership->time.boot_ns(&rep->membership->time));
+    group_promise(&rep->group, rep_read_clock(rep));
     acknowledge(rep, heartbeat->sent_ns);
 }
 
-static struct io_job *gather(struct rep *rep, enum io_task task, const struct link_piece *piece)
+/* Takes the link's gathered records. */
+static void add_to_next_job(struct rep *rep, enum io_task task, const struct link_piece *piece)
 {
     struct following *following = &rep->following;
-    struct io_job *job = following->gathered =
-        following->gathered ? following->gathered : rep_create_job(rep, task);
-    struct received_epoch entry = {piece->epoch, piece->unix_ms, following->unfinished.length};
+    struct buffer *records = &following->link->gathered;
+    if (!following->next_job)
+        following->next_job = rep_create_job(rep, task);
+    struct io_job *job = following->next_job;
+    struct received_epoch entry = {piece->epoch, piece->unix_ms, records->length};
     buffer_append_needed(&job->received, bytes_of(&entry, sizeof entry));
     if (!job->bytes.length)
-        SWAP(job->bytes, following->unfinished);
-    else if (following->unfinished.data)
-        buffer_append_needed(&job->bytes, buffer_bytes(&following->unfinished));
-    buffer_free(&following->unfinished);
+        SWAP(job->bytes, *records);
+    else if (records->data)
+        buffer_append_needed(&job->bytes, buffer_bytes(records));
+    buffer_free(records);
     job->epoch = piece->epoch;
     job->unix_ms = piece->unix_ms;
-    return job;
+    job->is_last = piece->flags & LINK_PIECE_ENDS_COPY;
 }
 
-static void on_piece(struct rep *rep, const struct link_message *message, const struct link_piece *piece)
+static void on_piece(struct rep *rep, struct link *link, struct link_message *message)
 {
     struct following *following = &rep->following;
-    bool is_copy = message->type == LINK_COPY;
+    struct link_piece piece;
+    bool is_whole = link_gather(link, message, &piece), is_copy = message->type == LINK_COPY;
+    if (link->is_broken)
+        return;
     if (following->plan != (is_copy ? LINK_PLAN_COPY : LINK_PLAN_FOLLOW) ||
         (!is_copy &&
-         (piece->previous_epoch != following->received_epoch || piece->epoch <= piece->previous_epoch))) {
-        link_break(following->link, "epoch %" PRIu64 " does not follow what this node has", piece->epoch);
+         (piece.previous_epoch != following->received_epoch || piece.epoch <= piece.previous_epoch))) {
+        link_break(link, "epoch %" PRIu64 " does not follow what this node has", piece.epoch);
         return;
     }
-    buffer_append_needed(&following->unfinished, message->body);
-    following->committed_epoch = MAX(following->committed_epoch, piece->committed_epoch);
-    if (!(piece->flags & LINK_PIECE_ENDS_GROUP))
+    following->committed_epoch = MAX(following->committed_epoch, piece.committed_epoch);
+    if (!is_whole)
         return;
-    gather(rep, is_copy ? IO_WRITE_COPY : IO_WRITE_RECEIVED, piece)->is_last =
-        piece->flags & LINK_PIECE_ENDS_COPY;
-    following->received_epoch = piece->epoch;
+    add_to_next_job(rep, is_copy ? IO_WRITE_COPY : IO_WRITE_RECEIVED, &piece);
+    following->received_epoch = piece.epoch;
 }
 
 void following_on_message(struct rep *rep, struct link *link, struct link_message *message)
@@ -157,7 +162,6 @@ void following_on_message(struct rep *rep, struct link *link, struct link_messag
     union {
         struct link_welcome welcome;
         struct link_heartbeat heartbeat;
-        struct link_piece piece;
     } fields;
     if (!following->has_asked || rep_is_ending(rep) || (!following->plan && message->type != LINK_WELCOME))
         return;
@@ -166,9 +170,8 @@ void following_on_message(struct rep *rep, struct link *link, struct link_messag
     } else if (message->type == LINK_HEARTBEAT &&
                link_take_fields(link, message, &fields, sizeof fields.heartbeat)) {
         on_heartbeat(rep, &fields.heartbeat);
-    } else if ((message->type == LINK_EPOCH || message->type == LINK_COPY) &&
-               link_take_fields(link, message, &fields, sizeof fields.piece)) {
-        on_piece(rep, message, &fields.piece);
+    } else if (message->type == LINK_EPOCH || message->type == LINK_COPY) {
+        on_piece(rep, link, message);
     } else if (message->type == LINK_RELEASE) {
         group_on_release(&rep->group);
     }
@@ -183,22 +186,21 @@ void following_on_final_refusal(struct rep *rep, const char *words)
     rep_want_stance(rep, STANCE_ENDS);
 }
 
-/* What it knows of commits beyond its own log holds only for that primary's epochs. */
 void following_on_closed(struct rep *rep, struct link *link)
 {
     struct following *following = &rep->following;
-    bool has_not_said_who = link->was_refused && link->stage == LINK_AWAITS_HELLO;
-    following->has_no_twin |= !following->term && !has_not_said_who;
-    if (following->term || has_not_said_who)
+    bool was_refused_before_hello = link->was_refused && link->stage == LINK_AWAITS_HELLO;
+    following->is_disk_id_unique |= !following->term && !was_refused_before_hello;
+    if (following->term || was_refused_before_hello)
         following->obstacle = link->cause;
-    if (following->gathered)
-        rep_destroy_job(following->gathered);
-    buffer_free(&following->unfinished);
+    if (following->next_job)
+        rep_destroy_job(following->next_job);
     following->link = NULL;
-    following->gathered = NULL;
+    following->next_job = NULL;
     following->plan = 0;
     following->has_asked = following->must_store_history = false;
     following->heartbeat_ns = following->stored_bytes = following->acked_epoch = 0;
+    /* Beyond this node's log, the next primary may have other epochs under the same numbers. */
     following->committed_epoch = MIN(following->committed_epoch, rep->history.last_epoch);
     group_refresh(&rep->group);
 }
@@ -274,8 +276,8 @@ static void store_history(struct rep *rep)
     submit(rep, job);
 }
 
-/* A term is in the manifest before any of its epochs is written. Until the pipeline follows, a checkpoint
- * takes all redo for applied. */
+/* A term is in the manifest before any of its epochs is written. No epoch is written until the pipeline
+ * follows, since before that a checkpoint would take it as applied. */
 static void keep_io_busy(struct rep *rep)
 {
     struct following *following = &rep->following;
@@ -287,11 +289,11 @@ static void keep_io_busy(struct rep *rep)
     } else if (following->has_begun_copy && following->plan != LINK_PLAN_COPY) {
         following->has_begun_copy = false;
         submit(rep, rep_create_job(rep, IO_DROP_COPY));
-    } else if (following->gathered && membership_follows(rep->membership) &&
+    } else if (following->next_job && membership_follows(rep->membership) &&
                following->applying_bytes < APPLYING_BYTES_MAX) {
         following->has_begun_copy = following->plan == LINK_PLAN_COPY;
-        submit(rep, following->gathered);
-        following->gathered = NULL;
+        submit(rep, following->next_job);
+        following->next_job = NULL;
     }
 }
 
@@ -319,8 +321,9 @@ static const struct node_address *address_to_dial(struct rep *rep)
 {
     const struct group *group = &rep->group;
     const struct group_member *self = group_record_member(&group->record, group->self.node.disk);
-    rep->following.has_no_twin |= !self || node_address_equals(&self->address, &group->self.node.address);
-    if (!rep->following.has_no_twin)
+    rep->following.is_disk_id_unique |=
+        !self || node_address_equals(&self->address, &group->self.node.address);
+    if (!rep->following.is_disk_id_unique)
         return &self->address;
     const struct group_member *primary = group_record_member(&group->record, group->record.primary_disk);
     return primary == self ? NULL : &primary->address;
@@ -330,18 +333,19 @@ static void dial(struct rep *rep)
 {
     struct following *following = &rep->following;
     const struct node_address *address = address_to_dial(rep);
-    uint64_t term = following->has_no_twin ? rep->group.record.term : 0;
+    uint64_t term = following->is_disk_id_unique ? rep->group.record.term : 0;
     if (!address || (rep->now_ns < following->dial_at_ns && following->term == term))
         return;
     following->dial_at_ns = rep->now_ns + MIN(group_beat_ns(&rep->group), REDIAL_NS_MAX);
     following->term = term;
     following->link = rep_dial(rep, address, LINK_FOR_FOLLOWING, &following->obstacle);
-    if (rep->awaits_name)
+    if (rep->is_resolving_host)
         following->dial_at_ns = 0;
     else
-        following->has_no_twin |= !following->link;
+        following->is_disk_id_unique |= !following->link;
 }
 
+/* Asks to join, if the node that has answered is the primary. */
 static void introduce(struct rep *rep)
 {
     struct following *following = &rep->following;
@@ -349,8 +353,7 @@ static void introduce(struct rep *rep)
     const struct node_identity *other = &following->link->peer_hello.node;
     if (other->disk == group->self.node.disk && other->run != group->self.node.run && !following->term) {
         struct failure words;
-        failure_set(&words, "the node at %s has the same disk id, so one DataDir is a copy of the other",
-                    other->address.text);
+        failure_set(&words, SAME_DISK_ID_FORMAT, other->address.text);
         following_on_final_refusal(rep, words.message);
     } else if (!following->term || other->disk != group->record.primary_disk ||
                other->run != group->record.primary_run) {
@@ -388,17 +391,17 @@ static void take_over(struct rep *rep)
     }
 }
 
-static void note_level(struct rep *rep)
+static void note_caught_up(struct rep *rep)
 {
     struct following *following = &rep->following;
     if (group_leads(&rep->group)) {
-        following->applied_epoch = following->committed_epoch = rep->group.approved_epoch;
+        following->applied_epoch = following->committed_epoch = rep->group.replicated_epoch;
     } else if (!following_hears_primary(rep) || following->plan != LINK_PLAN_FOLLOW ||
                following->applied_epoch < following->heartbeat.committed_epoch ||
                (!STAILQ_EMPTY(&following->synced) && !STAILQ_FIRST(&following->synced)->received.length)) {
         return;
     }
-    following->level_ns = rep->now_ns;
+    following->caught_up_ns = rep->now_ns;
     atomic_store(&rep->membership->has_joined, true);
 }
 
@@ -410,7 +413,7 @@ void following_advance(struct rep *rep)
         return;
     keep_io_busy(rep);
     pass_on_committed(rep);
-    note_level(rep);
+    note_caught_up(rep);
     /* The primary would wait for a node that joins again after its goodbye. */
     bool may_join = !rep->orders.has_begun_leaving || rep->orders.awaits_successor;
     if (group->role == GROUP_TAKING_OVER)
@@ -421,5 +424,5 @@ void following_advance(struct rep *rep)
              !following->job)
         introduce(rep);
     group->may_not_take_over =
-        !following->has_no_twin || rep_is_ending(rep) || atomic_load(&rep->membership->is_leaving);
+        !following->is_disk_id_unique || rep_is_ending(rep) || atomic_load(&rep->membership->is_leaving);
 }

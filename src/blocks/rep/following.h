@@ -1,7 +1,10 @@
 /* rep on a node that does not lead: it joins the primary that the record names, has io sync what that sends,
  * acknowledges it, and passes it on to be applied once it is committed. It also prepares a takeover.
  *
- *   link ---> unfinished ---> gathered ---> io ---> synced ---> main and the ldms
+ *   link ---> next_job ---> io ---> synced ---> main and the ldms
+ *
+ * Before it joins, a node whose disk id is in the record with another address dials that address. If a node
+ * with the same id answers there, one DataDir is a copy of the other, and this node stops.
  *
  * On rep's thread. */
 #pragma once
@@ -12,18 +15,17 @@
 struct rep;
 
 struct following {
-    struct link *link;   /* to the primary, or to the address that its own disk last had */
-    uint64_t term;       /* that the link is for; 0 for the second kind */
+    struct link *link;   /* to the primary, or to that other address */
+    uint64_t term;       /* that the link is for; 0 for the other address */
     bool has_asked;      /* to join */
     enum link_plan plan; /* 0 until it is welcomed */
     uint64_t dial_at_ns;
     uint64_t checkpoint_epoch;
-    bool has_no_twin;        /* no other live node has its disk id */
+    bool is_disk_id_unique;  /* no other live node has its disk id */
     struct failure obstacle; /* why the last try has failed */
 
-    struct buffer unfinished; /* of an epoch, or of a group of a copy */
-    struct io_job *gathered;  /* whole ones */
-    struct io_job *job;       /* the one that io has */
+    struct io_job *next_job; /* it collects what arrives while io is busy */
+    struct io_job *job;      /* the one that io has */
     uint64_t submitted_ns;
     bool has_job_failed; /* the last */
     struct io_jobs synced;
@@ -38,7 +40,7 @@ struct following {
 
     struct link_heartbeat heartbeat; /* the last */
     uint64_t heartbeat_ns;           /* when it came; 0 if none has, on this link */
-    uint64_t level_ns;               /* when it last had all that it knew to be committed */
+    uint64_t caught_up_ns;           /* when it last had all that it knew to be committed */
 };
 
 /* Once the node has loaded. */

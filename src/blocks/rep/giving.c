@@ -9,7 +9,6 @@
 #define REST_AFTER_THAW_NS (200 * NS_PER_MS)
 #define FROZEN_NS_MIN NS_PER_SECOND
 #define STANDSTILL_NS_MIN (30 * NS_PER_SECOND)
-#define EPOCH_POLL_NS (200 * NS_PER_US)
 
 enum { SLOW_ROUNDS_MAX = 4, THAWS_MAX = 100 };
 
@@ -31,7 +30,7 @@ static bool is_running(const struct rep *rep)
 
 static void send_records(struct giving *giving, struct buffer *records)
 {
-    struct link_piece piece = {.flags = LINK_PIECE_ENDS_GROUP |
+    struct link_piece piece = {.flags = LINK_PIECE_ENDS_CHUNK |
                                         (giving->stage == GIVING_READS_LAST_REDO ? LINK_PIECE_IS_FROZEN : 0)};
     struct buffer messages = {0};
     if (giving->link && records->length) {
@@ -42,7 +41,7 @@ static void send_records(struct giving *giving, struct buffer *records)
     buffer_clear(records);
 }
 
-/* Rule 15. */
+/* Rule 15. A flush gives database 0 a new generation. */
 static bool check_name(struct rep *rep, struct logged_name name)
 {
     if (name.generation == giving_of(rep)->feed.name.generation)
@@ -72,7 +71,8 @@ void giving_on_job_done(struct rep *rep, struct io_job *job)
     giving->job = NULL;
     giving->progress_ns = rep->now_ns;
     giving->is_at_head = giving->feed.is_at_head;
-    giving->needed_position = giving->feed.reader.start.position + 1;
+    giving->has_redo_position = true;
+    giving->redo_position = giving->feed.reader.start.position;
     if (is_running(rep) && job->status == BATON_CHANGES_LOST)
         shard_give_up_move(shard_of(rep), false, "the keys changed faster than they could be sent");
     else if (is_running(rep) && job->has_failed)
@@ -154,7 +154,7 @@ static void dial(struct rep *rep)
         known_group_primary(cluster_records_group(shard->records, shard->move.plan.to));
     struct failure failure;
     if (!giving->link && !(giving->link = rep_dial(rep, &target->address, LINK_FOR_A_MOVE, &failure)) &&
-        !rep->awaits_name)
+        !rep->is_resolving_host)
         shard_give_up_move(shard, false, "%s", failure.message);
     if (!giving->link || giving->link->stage != LINK_IS_OPEN)
         return;
@@ -163,11 +163,11 @@ static void dial(struct rep *rep)
     enter(giving, GIVING_AWAITS_ACCEPTANCE);
 }
 
-/* The redo starts before the copy does. */
+/* The first read of redo only takes its place there. That comes before the copy, so no change is missed. */
 static void copy(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);
-    if (!giving->needed_position) {
+    if (!giving->has_redo_position) {
         read_redo(rep);
     } else if (giving->copy.partition == rep->pipeline->store.partition_count) {
         begin_round(rep);
@@ -178,7 +178,8 @@ static void copy(struct rep *rep)
     }
 }
 
-/* If the rounds get no shorter, the disks are slow, and so the freeze is longer. */
+/* It freezes after a short round. With slow disks there is none, so after a few it accepts a longer freeze.
+ */
 static void end_round(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);
@@ -194,6 +195,7 @@ static void end_round(struct rep *rep)
     enter(giving, GIVING_FREEZES);
 }
 
+/* A round that began in the rest after a thaw says nothing of how long the next will take. */
 static uint64_t await_round(struct rep *rep)
 {
     struct giving *giving = giving_of(rep);
@@ -218,7 +220,7 @@ static uint64_t await_freeze(struct rep *rep)
         thaw(rep, "this");
     else if (atomic_load(&rep->pipeline->durability.epochs.on_disk) >= report->last_epoch)
         enter(giving_of(rep), GIVING_READS_LAST_REDO);
-    return rep->now_ns + EPOCH_POLL_NS;
+    return rep->now_ns + REP_POLL_NS;
 }
 
 static void read_to_head(struct rep *rep)
@@ -262,10 +264,11 @@ static uint64_t limit_waits(struct rep *rep)
     uint64_t end_ns = shard->move.is_frozen ? giving->frozen_ns + MAX(timeout_ns, FROZEN_NS_MIN)
                                             : giving->progress_ns + MAX(2 * timeout_ns, STANDSTILL_NS_MIN);
     if (rep->now_ns >= end_ns)
-        shard_give_up_move(shard, false,
-                           shard->move.is_frozen
-                               ? "a disk, the other group or etcd took too long while the slots were frozen"
-                               : "the other group takes no writes just now");
+        shard_give_up_move(
+            shard, false,
+            shard->move.is_frozen
+                ? "a disk, the other group or etcd took too long while requests for the slots were held back"
+                : "the move stood still for too long; see whether the other group takes writes");
     return end_ns;
 }
 
@@ -291,6 +294,11 @@ uint64_t giving_advance(struct rep *rep)
     enum giving_stage stage = giving->stage;
     uint64_t step_ns = take_step(rep);
     return giving->stage != stage || !is_running(rep) ? 0 : MIN(due_ns, step_ns);
+}
+
+uint64_t giving_needed_position(const struct giving *giving)
+{
+    return giving->has_redo_position ? giving->redo_position : UINT64_MAX;
 }
 
 void giving_describe(const struct rep *rep, struct move_view *view)

@@ -1,5 +1,6 @@
 /* rep on a sharded node. It runs the shard's state machine (cluster/shard.h), shows the records to the other
- * blocks, and has the supervisor carry out each new duty. On rep's thread.
+ * blocks, and has the supervisor carry out each new *duty*: which slots the pipeline is to serve, log and
+ * freeze. The supervisor answers each with a report. On rep's thread.
  *
  *   source:  ldms --- a copy of the keys ---> giving.h ---> link ---> taking.h ---> main ---> ldms  :target
  *            io ----- then their redo ------'
@@ -9,7 +10,6 @@
 #include "blocks/rep/giving.h"
 #include "blocks/rep/mesh.h"
 #include "blocks/rep/taking.h"
-#include "signals/group_signal.h"
 #include "signals/sharding.h"
 
 struct rep;
@@ -45,10 +45,8 @@ uint64_t shards_advance(struct rep *rep);
 /* If the map needs a change, and the arbiter is free. */
 void shards_propose(struct rep *rep);
 
+/* Publishes how far this node's own move has come, and logs its end. */
+void shards_show_move(struct rep *rep);
+
 /* Whether the pipeline is as the state machine wants it now. */
 bool shards_is_duty_done(struct shards *shards);
-
-/* Both return an enum baton_status, or GROUP_ORDER_IS_OPEN. */
-int shards_begin_order(struct rep *rep, struct group_order *order);
-int shards_judge_order(struct rep *rep, const struct group_order *order);
-void shards_end_order(struct shards *shards);

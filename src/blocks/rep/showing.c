@@ -65,7 +65,7 @@ static void describe_trouble(const struct rep *rep, char *text, size_t size)
     else if (group->role == GROUP_TAKING_OVER && rep->now_ns < rep->following.store_at_ns)
         snprintf(text, size, "this node can't take over: %.200s", obstacle);
     else if (group->role == GROUP_FOLLOWING && *obstacle &&
-             rep->now_ns - rep->following.level_ns > group_timeout_ns(group) / 2)
+             rep->now_ns - rep->following.caught_up_ns > group_timeout_ns(group) / 2)
         snprintf(text, size, "no link with the primary%s: %.170s",
                  group_record_is_in_sync(&group->record, group->self.node.disk)
                      ? ""
@@ -110,12 +110,12 @@ static void describe(const struct rep *rep, struct group_view *view)
                                     following_hears_primary(rep) && following->plan == LINK_PLAN_FOLLOW,
                                 .epoch = rep->history.last_epoch,
                                 .takeovers = rep->takeovers,
-                                .is_arbiter_well = !group->is_arbiter_silent && !group->is_record_lost,
+                                .is_arbiter_well = group_is_arbiter_well(group),
                                 .member_count = group->record.member_count};
     if (!group_leads(group)) {
         uint64_t known = MAX(following->committed_epoch, following->heartbeat.committed_epoch);
         view->lag_epochs = known - MIN(known, following->applied_epoch);
-        view->lag_ns = rep->now_ns - following->level_ns;
+        view->lag_ns = rep->now_ns - following->caught_up_ns;
     }
     for (unsigned i = 0; i < view->member_count; i++) {
         struct member_view *member = &view->members[i];
@@ -140,7 +140,8 @@ static void log_changes(const struct group_view *before, const struct group_view
 {
     if (strcmp(before->trouble, view->trouble) != 0)
         log_line(*view->trouble ? LOG_LEVEL_WARNING : LOG_LEVEL_NOTICE, "%s%s",
-                 *view->trouble ? "" : "no longer true: ", *view->trouble ? view->trouble : before->trouble);
+                 *view->trouble ? "" : "this trouble has ended: ",
+                 *view->trouble ? view->trouble : before->trouble);
     for (const struct member_view *member = view->members; member < view->members + view->member_count;
          member++)
         if (member->is_in_sync && !is_in_sync_at(before, &member->address))

@@ -3,10 +3,9 @@
 #include "base/memory.h"
 #include "blocks/rep/rep.h"
 
-/* Smaller groups are joined up to this, which an ldm applies in under a millisecond. */
+/* Smaller chunks are joined up to this, which an ldm applies in under a millisecond. */
 #define JOB_BYTES (256 * KIB)
 #define RETRY_NS NS_PER_MS
-#define EPOCH_POLL_NS (200 * NS_PER_US)
 #define LEFTOVERS_POLL_NS (5 * NS_PER_MS)
 
 static struct taking *taking_of(const struct rep *rep)
@@ -20,7 +19,8 @@ static bool is_running(const struct rep *rep)
     return shard_runs_move(shard, MOVE_AS_TARGET) && shard->move.revision == taking_of(rep)->offer.revision;
 }
 
-static void refuse(struct rep *rep, bool would_fail_again, const char *words)
+/* The source puts this node's address before the words. */
+static void call_off(struct rep *rep, bool would_fail_again, const char *words)
 {
     if (taking_of(rep)->link)
         link_refuse(taking_of(rep)->link, would_fail_again, "%s", words);
@@ -46,9 +46,9 @@ static void on_keys(struct taking *taking, struct link *link, struct link_messag
     catalog_free(&catalog);
     if (link->is_broken)
         return;
-    struct redo_part *group = memory_need(sizeof *group);
-    SWAP(group->records, link->gathered);
-    STAILQ_INSERT_TAIL(&taking->groups, group, in_epoch);
+    struct redo_part *chunk = memory_need(sizeof *chunk);
+    SWAP(chunk->records, link->gathered);
+    STAILQ_INSERT_TAIL(&taking->chunks, chunk, in_epoch);
     taking->is_last_redo = piece.flags & LINK_PIECE_IS_FROZEN;
 }
 
@@ -68,7 +68,7 @@ void taking_on_closed(struct rep *rep, const struct link *link)
     if (link != taking_of(rep)->link)
         return;
     taking_of(rep)->link = NULL;
-    refuse(rep, false, "the link has ended");
+    call_off(rep, false, "the link has ended");
 }
 
 void taking_on_keys_taken(struct rep *rep)
@@ -83,9 +83,9 @@ void taking_on_keys_taken(struct rep *rep)
     taking->logged_bytes += job->records.length;
     buffer_free(&job->records);
     if (job->status == BATON_DATA_MEMORY_FULL)
-        refuse(rep, true, "it has no room for the keys in DataMemory");
+        call_off(rep, true, "it has no room for the keys; raise its DataMemory");
     else if (job->status != BATON_OK)
-        refuse(rep, true, baton_status_text(job->status));
+        call_off(rep, true, baton_status_text(job->status));
 }
 
 static void take_offer(struct rep *rep)
@@ -93,7 +93,7 @@ static void take_offer(struct rep *rep)
     struct taking *taking = taking_of(rep);
     struct link *link;
     TAILQ_FOREACH (link, &rep->links, in_all) {
-        if (taking->link || !link->offer.revision || link->is_broken || link->is_closing)
+        if (taking->link || !link->offer.revision || link_is_ending(link))
             continue;
         taking->link = link;
         taking->offer = link->offer;
@@ -104,16 +104,15 @@ static void join(struct rep *rep)
 {
     struct taking *taking = taking_of(rep);
     struct shard *shard = &rep->shards->shard;
-    bool is_arbiter_well =
-        !rep->group.is_arbiter_silent && !rep->group.is_record_lost && !shard->is_map_foreign;
+    bool is_arbiter_well = group_is_arbiter_well(&rep->group) && !shard->is_map_foreign;
     bool awaits_map = !shard->records || shard->records->map_revision < taking->offer.revision;
     if (is_arbiter_well && (awaits_map || rep->group.role == GROUP_TAKING_OVER))
         return;
     taking->has_joined = true;
     if (!is_arbiter_well)
-        refuse(rep, false, "etcd does not answer it, or has lost its data");
+        call_off(rep, false, "it gets no answer from etcd, or etcd has lost its data");
     else if (!shard_join_move(shard, &rep->group, taking->offer.revision, taking->offer.term))
-        refuse(rep, false, "it is not the primary, or the slots have changed meanwhile");
+        call_off(rep, false, "it is not the primary, or the slots have changed meanwhile");
 }
 
 static void tell_progress(struct taking *taking, enum link_verdict verdict)
@@ -146,16 +145,16 @@ static uint64_t accept_when_clear(struct rep *rep)
 static void fill_job(struct taking *taking)
 {
     struct buffer *records = &taking->job.records;
-    for (struct redo_part *group;
-         (group = STAILQ_FIRST(&taking->groups)) &&
-         (!records->length || records->length + group->records.length <= JOB_BYTES);) {
-        STAILQ_REMOVE_HEAD(&taking->groups, in_epoch);
+    for (struct redo_part *chunk;
+         (chunk = STAILQ_FIRST(&taking->chunks)) &&
+         (!records->length || records->length + chunk->records.length <= JOB_BYTES);) {
+        STAILQ_REMOVE_HEAD(&taking->chunks, in_epoch);
         if (records->length)
-            buffer_append_needed(records, buffer_bytes(&group->records));
+            buffer_append_needed(records, buffer_bytes(&chunk->records));
         else
-            SWAP(*records, group->records);
-        buffer_free(&group->records);
-        free(group);
+            SWAP(*records, chunk->records);
+        buffer_free(&chunk->records);
+        free(chunk);
     }
 }
 
@@ -166,9 +165,9 @@ static uint64_t log_keys(struct rep *rep)
         return CLOCK_NEVER;
     if (rep->now_ns < taking->retry_at_ns)
         return taking->retry_at_ns;
-    if (taking->mark_bytes == taking->committed_bytes) {
-        taking->mark_bytes = taking->logged_bytes;
-        taking->mark_epoch = taking->job.epoch;
+    if (taking->awaited_bytes == taking->committed_bytes) {
+        taking->awaited_bytes = taking->logged_bytes;
+        taking->awaited_epoch = taking->job.epoch;
     }
     fill_job(taking);
     taking->job.is_last_redo = taking->is_last_redo;
@@ -181,11 +180,11 @@ static uint64_t log_keys(struct rep *rep)
 static uint64_t watch_commits(struct rep *rep)
 {
     struct taking *taking = taking_of(rep);
-    if (taking->mark_bytes == taking->committed_bytes)
+    if (taking->awaited_bytes == taking->committed_bytes)
         return CLOCK_NEVER;
-    if (atomic_load(&rep->pipeline->durability.epochs.on_disk) < taking->mark_epoch)
-        return rep->now_ns + EPOCH_POLL_NS;
-    taking->committed_bytes = taking->mark_bytes;
+    if (atomic_load(&rep->pipeline->durability.epochs.on_disk) < taking->awaited_epoch)
+        return rep->now_ns + REP_POLL_NS;
+    taking->committed_bytes = taking->awaited_bytes;
     tell_progress(taking, LINK_GOES_ON);
     return 0;
 }
@@ -200,11 +199,11 @@ static void seal(struct rep *rep)
     if (!shards_is_duty_done(rep->shards))
         return;
     if (report->name.generation != taking->name.generation) {
-        refuse(rep, false, "its keys were flushed");
+        call_off(rep, false, "its keys were flushed");
     } else if (report->has_failed) {
         move->is_frozen = taking->must_seal = false;
         tell_progress(taking, LINK_IS_BUSY);
-    } else if (!taking->is_job_out && !taking->job.records.length && STAILQ_EMPTY(&taking->groups) &&
+    } else if (!taking->is_job_out && !taking->job.records.length && STAILQ_EMPTY(&taking->chunks) &&
                taking->committed_bytes == taking->logged_bytes) {
         move->may_flip = true;
         taking->must_seal = false;
@@ -223,7 +222,7 @@ uint64_t taking_advance(struct rep *rep)
         join(rep);
     if (!is_running(rep)) {
         if (taking->link && taking->has_joined && !taking->link->is_closing)
-            refuse(rep, false, "it has called the move off");
+            call_off(rep, false, "it has called the move off");
         return CLOCK_NEVER;
     }
     if (!taking->has_accepted)
@@ -236,8 +235,8 @@ uint64_t taking_advance(struct rep *rep)
 
 void taking_clear(struct taking *taking)
 {
-    redo_parts_free(&taking->groups);
+    redo_parts_free(&taking->chunks);
     buffer_free(&taking->job.records);
     *taking = (struct taking){0};
-    STAILQ_INIT(&taking->groups);
+    STAILQ_INIT(&taking->chunks);
 }

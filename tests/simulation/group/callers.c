@@ -5,9 +5,11 @@
 #include "talk.h"
 #include "world/scheduler.h"
 
+#define STALL_NS_MAX (4 * NS_PER_MS)
+
 enum { COUNTERS = 6, OTHER_KEYS = 4, LARGE_VALUE_BYTES = 600 << 10, TIMEOUTS_OF_PATIENCE_MAX = 6 };
 
-enum calling { WRITES, READS, READS_BACKUPS, FILLS };
+enum calling { WRITES, READS, READS_BACKUPS, LOOKS_ON, FILLS };
 
 struct caller {
     struct actor actor;
@@ -18,11 +20,13 @@ struct caller {
     unsigned counter;
     int64_t least;
     uint64_t era;
+    bool may_see_lost_writes;
+    uint64_t looked_at; /* an onlooker's: the count of writes at its last look */
 };
 
 static struct {
     struct group_plan plan;
-    bool has_ended;
+    bool has_ended, backups_may_show_lost_writes;
     uint64_t write_count, era;
     unsigned last_written;
     int64_t known[COUNTERS], tried[COUNTERS];
@@ -69,18 +73,33 @@ static void fill(struct caller *caller)
     }
 }
 
+static bool reads_backups(const struct caller *caller)
+{
+    return caller->calling == READS_BACKUPS || caller->calling == LOOKS_ON;
+}
+
+/* The counters of a pair are often in different ldms. With one of those held up, the read meets the epoch in
+ * one, and is ahead of it or behind it in the other. */
+static void look_on(struct caller *caller)
+{
+    caller->looked_at = callers.write_count;
+    machines_stall_part(caller->machine, PART_ANY_WORKER, world_below(STALL_NS_MAX));
+    talk_say(&caller->talk, "MGET a%u b%u", caller->counter, caller->counter);
+}
+
 static void ask(struct caller *caller)
 {
     if (!caller->talk.plug) {
         talk_dial(&caller->talk, caller->machine);
-        if (caller->calling == READS_BACKUPS)
+        if (reads_backups(caller))
             talk_say(&caller->talk, "READONLY");
     }
+    bool follows_writes = caller->calling == LOOKS_ON || (caller->calling == READS && world_one_in(2));
     unsigned counter = caller->counter =
-        caller->calling == READS && world_one_in(2) ? callers.last_written : (unsigned)world_below(COUNTERS);
-    caller->least =
-        caller->calling == READS_BACKUPS ? 0 : callers.known[counter] + (caller->calling == WRITES);
+        follows_writes ? callers.last_written : (unsigned)world_below(COUNTERS);
+    caller->least = reads_backups(caller) ? 0 : callers.known[counter] + (caller->calling == WRITES);
     caller->era = callers.era;
+    caller->may_see_lost_writes = reads_backups(caller) && callers.backups_may_show_lost_writes;
     caller->due_ns = world_now_ns() + callers.plan.timeout_ns / 4 +
                      world_below(world_one_in(4) ? TIMEOUTS_OF_PATIENCE_MAX * callers.plan.timeout_ns
                                                  : callers.plan.timeout_ns / 2);
@@ -92,6 +111,8 @@ static void ask(struct caller *caller)
         talk_say(&caller->talk, "INCR a%u", counter);
         talk_say(&caller->talk, "INCR b%u", counter);
         talk_say(&caller->talk, "EXEC");
+    } else if (caller->calling == LOOKS_ON) {
+        look_on(caller);
     } else if (world_one_in(2)) {
         talk_say(&caller->talk, "MGET a%u b%u", counter, counter);
     } else {
@@ -114,10 +135,11 @@ static void check(struct caller *caller, struct bytes reply)
     if (count < caller->least || count > callers.tried[counter])
         world_fail("node %u has %" PRId64 " for counter %u, which must be from %" PRId64 " to %" PRId64,
                    caller->machine, count, counter, caller->least, callers.tried[counter]);
-    callers.known[counter] = MAX(callers.known[counter], count);
+    if (!caller->may_see_lost_writes)
+        callers.known[counter] = MAX(callers.known[counter], count);
     callers.write_count += caller->calling == WRITES;
     callers.last_written = caller->calling == WRITES ? counter : callers.last_written;
-    world_count(caller->calling == READS_BACKUPS ? TALLY_GROUP_BACKUP_READS : TALLY_GROUP_CHECKED, 1);
+    world_count(reads_backups(caller) ? TALLY_GROUP_BACKUP_READS : TALLY_GROUP_CHECKED, 1);
 }
 
 static void rest(struct caller *caller, bool moves_on)
@@ -127,7 +149,8 @@ static void rest(struct caller *caller, bool moves_on)
     if (!moves_on)
         return;
     talk_hang_up(&caller->talk);
-    caller->machine = (unsigned)world_below(callers.plan.machine_count);
+    if (caller->calling != LOOKS_ON)
+        caller->machine = (unsigned)world_below(callers.plan.machine_count);
 }
 
 static void hear(struct caller *caller)
@@ -147,9 +170,15 @@ static void hear(struct caller *caller)
 static uint64_t caller_due_ns(struct actor *actor)
 {
     const struct caller *caller = CONTAINER_OF(actor, struct caller, actor);
-    if (!caller->talk.awaited)
-        return callers.has_ended ? CLOCK_NEVER : caller->due_ns;
-    return wires_has_news(caller->talk.plug) ? 0 : caller->due_ns;
+    if (caller->talk.awaited)
+        return wires_has_news(caller->talk.plug) ? 0 : caller->due_ns;
+    if (callers.has_ended)
+        return CLOCK_NEVER;
+    if (caller->calling == LOOKS_ON)
+        return caller->looked_at != callers.write_count && machines_is_applying(caller->machine)
+                   ? 0
+                   : CLOCK_NEVER;
+    return caller->due_ns;
 }
 
 static void caller_act(struct actor *actor)
@@ -158,16 +187,22 @@ static void caller_act(struct actor *actor)
     (caller->talk.awaited ? hear : ask)(caller);
 }
 
+static void add_caller(enum calling calling, unsigned machine)
+{
+    struct caller *caller = world_allocate(sizeof *caller);
+    *caller = (struct caller){
+        .actor = {.due_ns = caller_due_ns, .act = caller_act}, .calling = calling, .machine = machine};
+    scheduler_add(&caller->actor);
+}
+
 void callers_begin(const struct group_plan *plan)
 {
     static const enum calling callings[] = {WRITES, WRITES, WRITES, READS, READS, READS_BACKUPS, FILLS};
     callers.plan = *plan;
-    for (size_t i = 0; i < COUNT_OF(callings); i++) {
-        struct caller *caller = world_allocate(sizeof *caller);
-        *caller =
-            (struct caller){.actor = {.due_ns = caller_due_ns, .act = caller_act}, .calling = callings[i]};
-        scheduler_add(&caller->actor);
-    }
+    for (size_t i = 0; i < COUNT_OF(callings); i++)
+        add_caller(callings[i], 0);
+    for (unsigned machine = 0; machine < plan->machine_count; machine++)
+        add_caller(LOOKS_ON, machine);
 }
 
 void callers_end(void)
@@ -184,6 +219,12 @@ void callers_forget(void)
 {
     callers.era++;
     memset(callers.known, 0, sizeof callers.known);
+    callers.backups_may_show_lost_writes = true;
+}
+
+void callers_on_all_in_sync(void)
+{
+    callers.backups_may_show_lost_writes = false;
 }
 
 struct bytes callers_read_all(unsigned machine)
