@@ -11,7 +11,7 @@ import pytest
 
 from certificates import Pki, resp_over_tls
 from groups import BRISK, address, dump, status
-from harness import BATON, PATIENCE_SECONDS, batond, frozen, wait_until
+from harness import BATON, PATIENCE_SECONDS, ROOT, batond, frozen, run, wait_until
 from native import Status
 from random_commands import RandomCommands
 from resp_client import NULL_ARRAY, OK, QUEUED, RespClient, encode, is_error
@@ -47,14 +47,14 @@ def repeating(step):
     """Calls it again and again in the background."""
     has_ended, failures = threading.Event(), []
 
-    def run():
+    def repeat():
         try:
             while not has_ended.is_set():
                 step()
         except Exception as failure:
             failures.append(failure)
 
-    thread = threading.Thread(target=run)
+    thread = threading.Thread(target=repeat)
     thread.start()
     try:
         yield
@@ -496,3 +496,49 @@ def test_a_refused_transaction_does_not_hold_up_a_switchover(start_group):
         assert client.begin().write(b"key", b"value") == Status.TOO_FEW_COPIES
         group.fill("single")
         primary.baton("cluster", "switchover")
+
+
+@pytest.fixture
+def restored_by_1_0_0(files):  # noqa: F811
+    """That release leaves such a directory at epoch 0."""
+    programs = list(ROOT.glob("build/releases/9b036d6*/its-batond"))
+    if not programs:
+        pytest.skip("scripts/check-releases.sh builds release 1.0.0")
+    run(programs[0], "--data-dir", files / "restored", "--restore", files / "backup")
+    return files / "restored"
+
+
+def test_a_directory_that_1_0_0_has_restored_is_refused_and_not_wiped(start_group, start_node, restored_by_1_0_0):
+    alone = start_node(Durability="commit", DataDir=restored_by_1_0_0)
+    alone.stop()
+    group = start_group()
+    group.fill("single")
+    joiner = group.add(DataDir=restored_by_1_0_0, wait=False)
+    wait_until(lambda: joiner.process.poll() is not None or "the copy is whole" in joiner.log(), "its verdict")
+    assert "the copy is whole" not in joiner.log()
+    assert joiner.wait() == 3
+    assert_holds_the_fixture(alone.start())
+
+
+def test_a_directory_that_1_0_0_has_restored_founds_a_group(start_group, restored_by_1_0_0):
+    group = start_group(FailoverTimeout=BRISK)
+    founder = group.add(DataDir=restored_by_1_0_0)
+    group.fill("single")
+    assert_holds_the_fixture(fail_over(group, founder))
+
+
+@pytest.mark.parametrize("layout", ["two-stage", "wide"])
+def test_long_scripts_that_meet_a_move_are_not_taken_for_a_death(cluster, layout):
+    """A script that is on its way when the threads stop is run by the supervisor."""
+    cluster.settings.update(FailoverTimeout=BRISK, TimeBetweenWatchDogCheck=500)
+    (source,), (target, backup) = cluster.add("single"), cluster.add(layout, "single")
+    with RespClient(target.port) as first, RespClient(target.port) as second:
+        script = SLOW_SCRIPT.replace("redis.call('incr', KEYS[1])", "1")
+        first.send(encode("EVAL", script, 0, 1000))
+        time.sleep(0.2)
+        second.send(encode("EVAL", script, 0, 4500))
+        time.sleep(0.2)
+        begin_move(source, 1, UPPER)
+        with suppress(AssertionError, OSError):
+            first.receive(), second.receive()
+    assert "this node is the primary" not in backup.log()
