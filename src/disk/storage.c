@@ -134,7 +134,8 @@ static bool upgrade(struct storage *storage, struct failure *failure)
 {
     struct failure cause;
     const char *path = storage->disk->path;
-    storage->manifest.disk_id = manifest_new_disk_id(&storage->random);
+    /* A node of a group takes its identity from the survey. */
+    storage->manifest.disk_id = storage->found.manifest.disk_id = manifest_new_disk_id(&storage->random);
     enum storage_outcome outcome = outcome_of(
         storage, manifest_store(storage->disk, &storage->manifest, &storage->catalog, &cause), &cause);
     if (outcome != STORAGE_DONE)

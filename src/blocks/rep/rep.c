@@ -113,7 +113,8 @@ static void on_loaded(struct rep *rep, const struct survey *survey)
         .node = {manifest->disk_id, make_id(rep, "this run's id"), rep->membership->address},
         .cluster = manifest->cluster_id,
         .last_term = history_last_term(&rep->history),
-        .has_data = survey->epoch,
+        /* Release 1.0.0 restored a backup as a checkpoint at epoch 0. */
+        .has_data = survey->epoch || manifest->checkpoint_file,
         .timeout_ms = rep->pipeline->settings->failover_timeout_ms,
         .new_cluster = make_id(rep, "a new cluster's id"),
         .started_ns = rep->group.self.started_ns};
