@@ -105,6 +105,7 @@ struct unticketed_requests {
 struct connection_routing {
     alignas(CACHE_LINE_BYTES) struct block *reader; /* the present burst's query block, or NULL */
     bool has_used_reader;
+    bool has_gone;         /* tc has had its CLIENT_GONE */
     uint64_t batch_number; /* of the last of tc's batches that it had a task in */
     struct unticketed_requests unticketed;
     struct key_classes direct_keys, reader_keys;

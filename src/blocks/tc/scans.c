@@ -187,6 +187,11 @@ static void on_open(struct tc *tc, struct transaction *transaction, const struct
 void scans_on_request(struct tc *tc, struct transaction *transaction, const struct request *request)
 {
     uint32_t number = 0;
+    /* A transaction whose commit was asked for has held it back until now. Nothing would close the scan. */
+    if (request->connection->routing.has_gone) {
+        refuse(tc, transaction, request, BATON_SCAN_CLOSED);
+        return;
+    }
     if (request->opcode == BATON_WIRE_SCAN_OPEN) {
         on_open(tc, transaction, request);
         return;
@@ -212,6 +217,7 @@ void scans_on_request(struct tc *tc, struct transaction *transaction, const stru
 void scans_on_client_gone(struct tc *tc, struct connection *connection)
 {
     const struct scan_table *table = &connection->routing.scans;
+    connection->routing.has_gone = true;
     for (uint32_t i = 0; i < table->capacity; i++)
         if (table->slots[i].scan)
             close_scan(tc, table->slots[i].scan);
