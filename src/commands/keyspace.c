@@ -12,6 +12,15 @@
 #define HEAVY_GROWTH_BYTES (16 * KIB)
 enum { OVERDRAFT_SHARE = 64 };
 
+OFF_PATH static int overdraw_redo(struct keyspace *keyspace, size_t bytes)
+{
+    if (!redo_space_overdraw(keyspace->redo->space, bytes))
+        return BATON_REDO_FULL;
+    redo_take_claim(keyspace->redo, bytes);
+    keyspace->has_overdrawn_redo = true;
+    return BATON_OK;
+}
+
 int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
                         enum redo_use use)
 {
@@ -22,8 +31,10 @@ int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, 
         return BATON_REDO_TOO_LARGE;
     size_t bytes = redo_bytes + REDO_CHANGE_OVERHEAD_BYTES;
     int status = redo_claim_copy(keyspace->redo, bytes, use);
+    if (status == REDO_PENDING && keyspace->has_begun)
+        status = overdraw_redo(keyspace, bytes);
     if (status != BATON_OK)
-        return status == REDO_PENDING && keyspace->has_begun ? BATON_REDO_FULL : status;
+        return status;
     /* A script's many small changes add up in one buffer. */
     bool is_much = bytes > UNRESERVED_BYTES_MAX || partition->redo->records.length > MEMORY_TRIAL_BYTES_MIN;
     if (is_much && !redo_try_reserve(partition->redo, bytes))

@@ -63,6 +63,7 @@ struct keyspace {
 
     /* Until the runner clears them. */
     bool has_written;
+    bool has_overdrawn_redo; /* io must be asked to allocate it */
     bool was_heavy; /* far more than its request and reply show, so the runner should look at the clock */
     bool has_news;  /* in one of the next two */
     struct messages messages;

@@ -82,6 +82,16 @@ int redo_space_expect(struct redo_space *space, size_t bytes)
     return is_there ? BATON_OK : refuse_or_ask(space, bytes + bytes / 4, REDO_FOR_DATA);
 }
 
+/* New data needs its space three times: in redo, and in two checkpoints. */
+bool redo_space_overdraw(struct redo_space *space, size_t bytes)
+{
+    if (atomic_load(&space->has_no_checkpoints) ||
+        3 * redo_space_needed(space, bytes, REDO_FOR_DATA) > counter_get(&space->spare))
+        return false;
+    atomic_fetch_add(&space->claimed, bytes);
+    return true;
+}
+
 void redo_space_add_records(struct redo_space *space, size_t bytes)
 {
     atomic_fetch_add(&space->claimed, bytes);

@@ -2,7 +2,8 @@
  *
  * A change is made only after its redo has been *claimed*, out of space that io has already allocated. So a
  * full disk refuses a write, and never strands one. io allocates ahead. A claim that outruns it is *pending*,
- * and is tried again once io has allocated more.
+ * and is tried again once io has allocated more. Only a script or an EXEC that has begun can't wait for that.
+ * It may *overdraw*, as long as the disk has plenty of space.
  *
  * A full disk must still let an operator make space. So the end of the allocated space is kept in two
  * reserves, and a claim says what it is for:
@@ -45,10 +46,11 @@ struct redo_space {
     struct counter size;                                  /* RedoLogSize, or less on a small disk */
     struct counter reserve;                               /* for deletes */
     struct counter data_bytes;                            /* about what a checkpoint would take */
-    atomic_bool is_short;                     /* more data would leave no space for a checkpoint */
-    atomic_bool is_stuck;                     /* redo needs to grow, and can't */
-    atomic_bool has_lost_files;               /* a start would not find them, so nothing may be claimed */
-    atomic_bool needs_rewrite;                /* and only a checkpoint can mend that */
+    struct counter spare;       /* what the disk has left, beyond what redo and checkpoints need */
+    atomic_bool is_short;       /* more data would leave no space for a checkpoint */
+    atomic_bool is_stuck;       /* redo needs to grow, and can't */
+    atomic_bool has_lost_files; /* a start would not find them, so nothing may be claimed */
+    atomic_bool needs_rewrite;  /* and only a checkpoint can mend that */
     _Atomic uint64_t refused[REDO_USE_COUNT]; /* the least claim that found no space, or UINT64_MAX */
 
     /* main's. */
@@ -74,6 +76,9 @@ bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use 
 int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use);
 /* The same for a claim that may come soon, and can't wait then. It claims nothing. */
 int redo_space_expect(struct redo_space *space, size_t bytes);
+/* After REDO_PENDING, for one that can't wait: claims what io has yet to allocate, if the disk has plenty.
+ * The caller has io asked. */
+bool redo_space_overdraw(struct redo_space *space, size_t bytes);
 
 static inline void redo_space_release(struct redo_space *space, size_t bytes)
 {

@@ -279,6 +279,11 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     if (keyspace->has_written && keyspace->redo)
         epoch = redo_await(keyspace->redo);
     keyspace->has_written |= had_written;
+    if (unlikely(keyspace->has_overdrawn_redo)) {
+        keyspace->has_overdrawn_redo = false;
+        durability_ask_for_space(&runner->pipeline->durability, &runner->block,
+                                 runner->pipeline->lasting.log);
+    }
     task->awaited_epoch = MAX(task->awaited_epoch, epoch);
     write_fence_lower(fence);
     return status;
