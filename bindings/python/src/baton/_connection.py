@@ -144,7 +144,7 @@ def connect(
     """
     if (timeout is not None and timeout <= 0) or reconnect_wait < 0:
         raise ValueError("timeout must be above 0 or None, and reconnect_wait at least 0")
-    hosts = os.fspath(host) if isinstance(host, str | os.PathLike) else "".join(f"{node}," for node in host)
+    hosts = os.fspath(host) if isinstance(host, (str, os.PathLike)) else "".join(f"{node}," for node in host)
     timeout_ms = _FOREVER if timeout is None else _milliseconds(timeout)
     tls_options = tls, _path(tls_ca_file), _path(tls_cert_file), _path(tls_key_file), tls_server_name
     options = port, timeout_ms, user, password, *tls_options, reconnect, _milliseconds(reconnect_wait)
