@@ -47,7 +47,7 @@ class Query(NamedTuple):
 _QUOTED_OR_MARK = re.compile(r"""(?<!\w)('[^']*'|"[^"]*"|`[^`]*`)|(['"`])|\?|(?<![\w:]):([A-Za-z_]\w*)""")
 # The node's grammar takes bare words as text. Anywhere but between these, quotes would not keep a value together.
 _BEFORE_VALUE = re.compile(r"([=<>(,]|\b(in|like|ilike|between|and))\s*$", re.IGNORECASE)
-_AFTER_VALUE = re.compile(r"\s*($|[),])|\s+(and|or)\b", re.IGNORECASE)
+_AFTER_VALUE = re.compile(r"\s*($|[),])|\s+(and|or|escape)\b", re.IGNORECASE)
 _EQUALITY = re.compile(r"((?<![<>])=|<>)\s*$")
 
 
