@@ -87,7 +87,7 @@ step_arm64() {
     as_root 'dpkg --add-architecture arm64
              apt-get update -qq
              apt-get install -y -qq --no-install-recommends qemu-user \
-                 lib{config,csv,inih,jansson,lua5.1-0,ncurses,numa,ssl,urcu,xxhash}-dev:arm64 \
+                 lib{config,csv,curl4-openssl,inih,jansson,lua5.1-0,ncurses,numa,ssl,urcu,xxhash}-dev:arm64 \
                  lua-{bitop,cjson}-dev:arm64 libjemalloc2:arm64 >/dev/null'
     # shellcheck disable=SC2016
     as_user 'cd baton; make -s -j "$(nproc)" MODE=arm64

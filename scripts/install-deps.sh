@@ -15,7 +15,7 @@ declare -A packages=(
     [failover]="nftables util-linux"
     [go]="golang-go"
     [arm64]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
-    [test]="ca-certificates g++ git iproute2 jq libcmocka-dev man-db pkg-config python3 python3-dev python3-venv
+    [test]="ca-certificates curl g++ git iproute2 jq libcmocka-dev man-db pkg-config python3 python3-dev python3-venv
             redis-tools tmux"
     [lint]="clang-format clang-tidy shellcheck"
     [fuzz]="clang libclang-rt-dev"
