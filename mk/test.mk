@@ -26,7 +26,6 @@ $(filter %_node,$(SYSTEM_TEST_PROGRAMS)): $(call objects,src/node/batond.c)
 # This one runs on the simulation's disk.
 $(BUILD)/tests/unit/test_upgrade: $(call objects,tests/simulation/world/drive.c tests/simulation/world/world.c)
 $(SIMULATION_OBJECTS) $(call objects,tests/unit/test_upgrade.c) print-compile-flags: PROJECT_CPPFLAGS += -Itests/simulation
-$(call objects,tests/fuzz/fuzz_changes.c) print-compile-flags: PROJECT_CPPFLAGS += -Itests/unit
 $(SIMULATION): $(SIMULATION_OBJECTS) $(NODE_ARCHIVE)
 $(UNIT_TESTS) $(SYSTEM_TEST_PROGRAMS) $(SIMULATION):
 	@mkdir -p $(@D)

@@ -8,7 +8,7 @@ export MODE=${MODE:-release} PYTHONPYCACHEPREFIX=$PWD/build/cache/python PATH=$P
 
 # The files of a release's system tests that are about its `baton` command.
 tool_tests=(tests/system/test_{backup,bench,commands,compare,doctor,table_commands,top}.py)
-# This one tests the node, and takes the file format after the release's for an unknown one.
+# This one expects the node to refuse a backup of the next file format, which today's node reads.
 outdated_tests=test_a_damaged_backup_is_refused
 
 # Without optimisation, which is quickest to build, and without the -Werror that a newer compiler could trip.
