@@ -30,10 +30,16 @@ static char *read_as_file(const uint8_t *data, size_t size, struct failure *fail
     return text;
 }
 
-/* It would be read, and could be anything on this machine. */
-static bool names_a_password_file(const struct config *config)
+/* config_resolve() would read it, and it could be anything on this machine. */
+static bool names_a_secret_file(const struct config *config)
 {
-    return config->settings.password_file && *config->settings.password_file;
+    const struct settings *settings = &config->settings;
+    const char *paths[] = {settings->password_file, settings->arbiter_password_file,
+                           settings->cluster_secret_file};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && *paths[i])
+            return true;
+    return false;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -49,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = read_as_file(data + 1, size - 1, &failure);
     bool is_read = text && (data[0] & 1 ? ini_file_apply(&config, "file", text, data[0] >> 1 & 3, &failure)
                                         : libconfig_file_apply(&config, "file", text, &failure));
-    if (!is_read || (!names_a_password_file(&config) && !config_resolve(&config, &failure)))
+    if (!is_read || (!names_a_secret_file(&config) && !config_resolve(&config, &failure)))
         require(failure.message[0]);
     free(text);
     config_free(&config);
