@@ -87,6 +87,11 @@ def repeats_wide_on_one_thread(name, names):
     return twin != name and twin in names and not name.startswith(EVERY_LAYOUT_FOR_TSAN)
 
 
+def pytest_configure(config):
+    """By default, an assertion that fails in a test's own thread is only a warning."""
+    config.addinivalue_line("filterwarnings", "error::pytest.PytestUnhandledThreadExceptionWarning")
+
+
 def pytest_collection_modifyitems(items):
     if BUILD.name != "tsan":
         return

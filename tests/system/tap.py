@@ -46,7 +46,7 @@ class Tap:
             stream.append((time.monotonic(), data))
             return data
 
-        with client, socket.create_connection(("127.0.0.1", self.server_port)) as server:
+        with client, suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.server_port)) as server:
             back = threading.Thread(target=self._pump, args=(server, client, self.alter), daemon=True)
             back.start()
             self._pump(client, server, keep)
