@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from capped import MIB
-from harness import PATIENCE_SECONDS, ROOT, batond, wait_until
+from harness import PATIENCE_SECONDS, ROOT, batond, run, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
@@ -76,7 +76,10 @@ def test_the_node_listens_on_just_the_listed_addresses(start_node, addresses, ex
 
 
 def test_a_machine_without_ipv6_is_served_on_ipv4_alone(start_node, in_own_network):
-    start_node(prefix=in_own_network("echo 1 >/proc/sys/net/ipv6/conf/lo/disable_ipv6 || true"))
+    without_ipv6 = "ip link set lo up; echo 1 >/proc/sys/net/ipv6/conf/lo/disable_ipv6 || true"
+    node = start_node(prefix=in_own_network(without_ipv6))
+    beside_node = ["nsenter", "--target", node.pid, "--user", "--net", "--preserve-credentials"]
+    assert run(*beside_node, "redis-cli", "-h", "127.0.0.1", "-p", node.port, "PING").stdout == "PONG\n"
 
 
 @needs_ipv6

@@ -11,7 +11,7 @@ from groups import BRISK, dump, serves
 from harness import batond, wait_until
 from ledger import Ledger
 from random_commands import RandomCommands
-from resp_client import NULL, OK, RespClient, is_error
+from resp_client import NULL, OK, RespClient, Typed, is_error
 from tables import Table, Unique, list_tables, refusal
 
 EVERY_TYPE = [
@@ -77,7 +77,7 @@ def test_random_commands_leave_the_same_data_through_checkpoints_reshapes_restar
                 client.pipeline(generator.pipeline())
                 if turn == 6:
                     backup.baton("checkpoint")
-            assert client("RESET") and client("FLUSHDB") == OK
+            assert client("RESET") == Typed("+", b"RESET") and client("FLUSHDB") == OK
         backup.baton("checkpoint")
         backup.restart()
         group.await_sync()

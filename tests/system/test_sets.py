@@ -149,6 +149,6 @@ def test_a_union_that_could_never_be_sent_is_refused_and_can_still_be_stored(sta
         keys = [f"k{i}" for i in range(20)]
         for key in keys:
             assert client("SADD", key, *(f"{key} {i:0100}" for i in range(1000))) == 1000
-        assert is_error(client("SUNION", *keys), "")
-        assert is_error(client("ZUNION", len(keys), *keys), "")
+        assert is_error(client("SUNION", *keys), "ERR the node has no buffer memory")
+        assert is_error(client("ZUNION", len(keys), *keys), "ERR the node has no buffer memory")
         assert client("SUNIONSTORE", "all", *keys) == client("SINTERCARD", 1, "all") == 20_000

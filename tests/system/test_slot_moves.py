@@ -12,7 +12,7 @@ from figures import metrics
 from groups import BRISK, Etcd, address, dump, status
 from harness import batond, freeze, frozen, wait_until
 from native import Status
-from resp_client import NULL_ARRAY, OK, RespClient, encode, error, is_error
+from resp_client import NULL_ARRAY, OK, QUEUED, RespClient, encode, error, is_error
 from shards import (
     CLAIM,
     LOWER,
@@ -206,7 +206,7 @@ def test_clients_that_wait_or_watch_learn_that_their_slot_has_moved(cluster):
     popper.send(encode("BLPOP", gone, 0))
     stayer.send(encode("BLPOP", kept, 0))
     assert [subscriber("SSUBSCRIBE", channel)[2] for channel in (gone, kept)] == [1, 2]
-    assert watcher("WATCH", gone) == queuer("MULTI") == OK and queuer("SET", gone, 1)
+    assert watcher("WATCH", gone) == queuer("MULTI") == OK and queuer("SET", gone, 1) == QUEUED
     wait_until(lambda: b"blocked_clients:2" in call(source, "INFO", "clients"), "both to block")
     cluster.move(source, 1, UPPER)
 
@@ -314,7 +314,7 @@ def test_without_etcd_the_slots_stay_frozen_until_it_says_who_has_them(own_etcd,
         try:
             at_target.repeat_until_held(["GET", key], error(f"MOVED {slot_of(key)} {address(source)}"))
             at_source.send(encode("GET", key))
-            assert not at_source.is_answered(0.3) and call(source, "GET", key_in(LOWER))
+            assert not at_source.is_answered(0.3) and isinstance(call(source, "GET", key_in(LOWER)), bytes)
         finally:
             own_etcd.process.send_signal(signal.SIGCONT)
         replies = [at_source.receive(), at_target.receive()]

@@ -12,7 +12,20 @@ import pytest
 
 from harness import batond, wait_until
 from native import NativeClient, Status
-from tables import COLUMN, HEADER, TABLE_LIST, Op, Table, Unique, increment, list_tables, program, refusal, where
+from tables import (
+    COLUMN,
+    HEADER,
+    TABLE_LIST,
+    Op,
+    Refused,
+    Table,
+    Unique,
+    increment,
+    list_tables,
+    program,
+    refusal,
+    where,
+)
 
 NUMBERS = itertools.count()
 US_PER_DAY = 86400 * 10**6
@@ -84,7 +97,7 @@ def test_a_transaction_keeps_its_rows_and_locks_through_a_change(shared_node):
 def test_a_change_that_cannot_be_is_explained(shared_node, change, cause):
     columns = "id:int32:key weight:float32 name:text seen:timestamp"
     table = new_table(shared_node, columns, by_name=["name"], ttl=("seen", 1))
-    with pytest.raises(Exception, match=cause):
+    with pytest.raises(Refused, match=cause):
         getattr(table, change[0])(*change[1:])
     assert table.scan() == []
 
@@ -105,7 +118,7 @@ def test_the_changes_of_a_table_have_a_limit(node):
         table.add_column("x:int32", i)
         assert table.read(0) == (0, i)
         table.drop_column("x")
-    with pytest.raises(Exception, match="1000 changes"):
+    with pytest.raises(Refused, match="1000 changes"):
         table.add_column("x:int32", 0)
 
 

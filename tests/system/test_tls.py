@@ -53,11 +53,10 @@ def assert_refused(node, context, reason):
         assert_served(node, context)
 
 
-def is_closed(connection):
+def await_close(connection):
     with suppress(ConnectionResetError):
         while connection.recv(1 << 16):
             pass
-    return True
 
 
 @each_layout
@@ -253,7 +252,7 @@ def test_the_oldest_stalled_handshakes_give_way_so_that_their_memory_is_bounded(
     node, context = start(LoginTimeout=NO_DEADLINE, ClientBufferMemory="16M"), pki.context()
     stalled = [stall(stack, node, context) for _ in range(100)]
     assert_served(node, context)
-    assert is_closed(stalled[0])
+    await_close(stalled[0])
     wait_until(lambda: node.stats()["connections"] <= 64 + 1, "all but 64 to be closed")
     assert "others wait for its place" in node.log()
 
@@ -261,7 +260,7 @@ def test_the_oldest_stalled_handshakes_give_way_so_that_their_memory_is_bounded(
 @pytest.mark.parametrize("hello_bytes", [1, 100, -1])
 def test_a_handshake_has_a_deadline_even_without_a_password(start, pki, stack, hello_bytes):
     node = start(LoginTimeout=100)
-    assert is_closed(stall(stack, node, pki.context(), hello_bytes))
+    await_close(stall(stack, node, pki.context(), hello_bytes))
     assert "has not finished its TLS handshake within LoginTimeout" in node.log()
 
 

@@ -1,9 +1,12 @@
 /* libbaton's calls on tables where the guide doesn't go, against the node whose port is the argument. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include <baton/scan.h>
 #include <cmocka.h>
@@ -27,13 +30,21 @@ static int set_up(void **state)
     return baton_poll(db, BATON_ALL, PATIENCE_MS);
 }
 
+static bool has_no_open_scans(void)
+{
+    assert_int_equal(baton_await(db, baton_stats(db, NULL, NULL)), BATON_OK);
+    return strstr(baton_last_result(db)->data, "\"open_scans\":0") != NULL;
+}
+
 /* No test may leave a scan open in the node. */
 static int tear_down(void **state)
 {
     (void)state;
     assert_int_equal(baton_poll(db, BATON_ALL, PATIENCE_MS), BATON_OK);
-    assert_int_equal(baton_await(db, baton_reshape(db, NULL, BATON_KEEP_RESPONSIVENESS, NULL, NULL)),
-                     BATON_OK);
+    for (int waited_ms = 0; !has_no_open_scans(); waited_ms++) {
+        assert_true(waited_ms < PATIENCE_MS);
+        usleep(1000);
+    }
     assert_int_equal(baton_table_drop(db, "notes"), BATON_OK);
     baton_table_free(table);
     return baton_close(db);
