@@ -4,8 +4,8 @@
 
 enum { DEFAULT_TIMEOUT_MS = 30000, OPTIONS_BYTES_MAX = 4096 };
 
-/* What the first release with options had. */
-#define OPTIONS_BYTES_MIN (offsetof(baton_options, tls_server_name) + sizeof(const char *))
+/* What 1.1.0, the first release with options, had. It stays when members are added. */
+#define OPTIONS_BYTES_MIN (offsetof(baton_options, describe_shards) + sizeof(int))
 
 static_assert(sizeof(baton_options) == offsetof(baton_options, describe_shards) + sizeof(int),
               "a later member could not be told from padding");
