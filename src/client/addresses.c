@@ -66,7 +66,7 @@ static bool is_referral(int status)
     return status == BATON_NOT_PRIMARY || status == BATON_OTHER_GROUP;
 }
 
-static bool says_to_go_on(int status)
+static bool may_succeed_elsewhere(int status)
 {
     return is_referral(status) || status == BATON_UNREACHABLE || status == BATON_CONNECTION_LOST ||
            status == BATON_TIMED_OUT;
@@ -107,7 +107,7 @@ static int try_each(struct search *search, baton_connection **connection)
     if (!baton_addresses_are_several(search->options.host))
         return follow(search, connection, try_at(search, connection, bytes_of(NULL, 0)));
     int status = BATON_UNREACHABLE;
-    for (const char *next = search->options.host; *next && says_to_go_on(status);) {
+    for (const char *next = search->options.host; *next && may_succeed_elsewhere(status);) {
         size_t length = strcspn(next, ",");
         if (strspn(next, " ") < length)
             status = follow(search, connection, try_at(search, connection, bytes_of(next, length)));
@@ -124,15 +124,15 @@ static int give_up(const struct search *search, baton_connection *connection)
              search->has_found_shards ? "no primary that has the tables answers just now"
                                       : "none of the nodes is the primary just now",
              names_tables ? "; " : "", names_tables ? connection->error : "");
-    connection->state = BATON_OK;
-    return baton_connection_fail(connection, BATON_NOT_PRIMARY, cause);
+    return baton_connection_fail_instead(connection, BATON_NOT_PRIMARY, cause);
 }
 
 /* `status` is that of the first round. */
 static int go_on_searching(struct search *search, baton_connection **connection, int status)
 {
     uint64_t end_ns = MIN(search->deadline_ns, deadline_after(FAILOVER_MS_MAX));
-    for (int pause_ms = PAUSE_MS_MIN; says_to_go_on(status); pause_ms = MIN(2 * pause_ms, PAUSE_MS_MAX)) {
+    for (int pause_ms = PAUSE_MS_MIN; may_succeed_elsewhere(status);
+         pause_ms = MIN(2 * pause_ms, PAUSE_MS_MAX)) {
         if (!search->has_found_group)
             return status;
         if (deadline_passed(end_ns) ||

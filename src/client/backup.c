@@ -10,7 +10,7 @@ int baton_backup_read(baton_connection *connection, baton_backup *backup)
     const struct baton_wire_backup_place place = {.backup = backup->id, .offset = backup->offset};
     const struct baton_request request = {.opcode = BATON_WIRE_BACKUP,
                                           .key = bytes_of(&place, backup->id ? sizeof place : 0)};
-    int status = baton_await(connection, baton_request_issue(connection, &request, NULL, NULL));
+    int status = baton_request_call(connection, &request);
     if (status != BATON_OK)
         return status;
 

@@ -39,18 +39,26 @@ static void on_result(const baton_result *result, void *context)
     keep(waiter->connection, result->status, bytes_of(result->data, result->length));
 }
 
-static void on_unheeded_result(const baton_result *result, void *context)
+static void on_forgotten_result(const baton_result *result, void *context)
 {
     (void)result;
     baton_connection *connection = context;
-    connection->unheeded--;
+    connection->forgotten--;
 }
 
-void baton_slot_stop_heeding(baton_connection *connection, uint32_t slot)
+void baton_slot_forget(baton_connection *connection, uint32_t slot)
 {
-    connection->unheeded += connection->slots[slot].callback != on_unheeded_result;
-    connection->slots[slot].callback = on_unheeded_result;
+    connection->forgotten += connection->slots[slot].callback != on_forgotten_result;
+    connection->slots[slot].callback = on_forgotten_result;
     connection->slots[slot].context = connection;
+}
+
+void baton_connection_time_out_pending(baton_connection *connection)
+{
+    for (uint32_t slot = 0; slot < connection->slot_count; slot++)
+        if (connection->slots[slot].next_free == BATON_SLOT_PENDING)
+            baton_slot_forget(connection, slot);
+    connection->may_not_be_primary = true;
 }
 
 int baton_await(baton_connection *connection, int defined)
@@ -62,13 +70,13 @@ int baton_await(baton_connection *connection, int defined)
     /* What is pending keeps the connection from dialling, and a program of blocking calls never polls. */
     if (defined != BATON_OK && connection->redial && connection->state != BATON_OK)
         baton_poll(connection, 0, 0);
-    if (defined != BATON_OK && defined == connection->misfit_status)
-        return keep(connection, defined, bytes_of_string(connection->misfit));
+    if (defined != BATON_OK && defined == connection->value_error_status)
+        return keep(connection, defined, bytes_of_string(connection->value_error));
     if (defined != BATON_OK || slot == BATON_NO_SLOT)
         return keep(connection, defined != BATON_OK ? defined : BATON_BAD_CALL, bytes_of(NULL, 0));
 
     struct waiter waiter = {connection, false};
-    connection->unheeded -= connection->slots[slot].callback == on_unheeded_result;
+    connection->forgotten -= connection->slots[slot].callback == on_forgotten_result;
     connection->slots[slot].callback = on_result;
     connection->slots[slot].context = &waiter;
     uint64_t deadline_ns = deadline_after(connection->timeout_ms);
@@ -79,8 +87,8 @@ int baton_await(baton_connection *connection, int defined)
     if (waiter.is_done)
         return connection->last_result.status;
 
-    baton_slot_stop_heeding(connection, slot);
-    connection->doubts_node = true;
+    baton_slot_forget(connection, slot);
+    connection->may_not_be_primary = true;
     return keep(connection, BATON_TIMED_OUT, bytes_of(NULL, 0));
 }
 

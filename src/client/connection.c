@@ -34,6 +34,12 @@ int baton_connection_fail(baton_connection *connection, int status, const char *
     return connection->state;
 }
 
+int baton_connection_fail_instead(baton_connection *connection, int status, const char *reason)
+{
+    connection->state = BATON_OK;
+    return baton_connection_fail(connection, status, reason);
+}
+
 int baton_connection_adopt(baton_connection *connection, struct baton_transport transport)
 {
     connection->socket = baton_socket_create(transport, connection, &connection->mailbox);
@@ -60,7 +66,7 @@ static int greet(baton_connection *connection, const baton_options *options, boo
                                                  (options->describe_shards ? BATON_WIRE_DESCRIBE_SHARDS : 0),
                                         .key = bytes_of_string(options->user),
                                         .value = bytes_of_string(options->password)};
-    int status = baton_await(connection, baton_request_issue(connection, &hello, NULL, NULL));
+    int status = baton_request_call(connection, &hello);
     connection->timeout_ms = timeout_ms;
 
     if (status == BATON_OK)
@@ -68,9 +74,9 @@ static int greet(baton_connection *connection, const baton_options *options, boo
 
     baton_socket_abandon(connection->socket, "the greeting failed");
     int farewell = baton_socket_farewell(connection->socket);
-    connection->state = farewell != BATON_OK ? farewell : status;
+    connection->state = status;
     if (farewell != BATON_OK)
-        snprintf(connection->error, sizeof connection->error, "%s", baton_status_text(farewell));
+        baton_connection_fail_instead(connection, farewell, NULL);
 
     /* In TLS 1.3, the node refuses a client's certificate only after the client has finished its part. */
     const char *fault = baton_socket_tls_fault(connection->socket);
@@ -237,7 +243,7 @@ void baton_forget(baton_connection *connection, const void *context)
 {
     for (uint32_t i = 0; connection && connection->pending > 0 && i < connection->slot_count; i++)
         if (connection->slots[i].next_free == BATON_SLOT_PENDING && connection->slots[i].context == context)
-            baton_slot_stop_heeding(connection, i);
+            baton_slot_forget(connection, i);
 }
 
 int baton_descriptor(const baton_connection *connection)

@@ -51,8 +51,8 @@ struct baton_connection {
     /* For reconnect.c. */
     struct baton_redial *redial; /* NULL without `reconnect` */
     uint64_t reconnections;
-    bool doubts_node; /* that has said that it is not the primary, or has not answered in time */
-    size_t unheeded;  /* of the pending operations, those whose outcome nobody waits for */
+    bool may_not_be_primary; /* the node has said that it is not, or has not answered in time */
+    size_t forgotten;        /* the pending operations whose outcome nobody waits for */
 
     int (*should_stop)(void *context);
     void *should_stop_context;
@@ -63,8 +63,8 @@ struct baton_connection {
     char error[BATON_ERROR_BYTES];
 
     /* Why the latest value that did not fit its column was refused, for baton_await(). */
-    int misfit_status;
-    char misfit[BATON_NAME_BYTES_MAX + 128];
+    int value_error_status;
+    char value_error[BATON_NAME_BYTES_MAX + 128];
 };
 
 /* A connection with no socket, or NULL. */
@@ -83,8 +83,14 @@ int baton_connection_adopt(baton_connection *connection, struct baton_transport 
 /* Puts it out of use, unless it already is, and returns its state. */
 int baton_connection_fail(baton_connection *connection, int status, const char *reason);
 
+/* The same, but in place of any earlier failure. */
+int baton_connection_fail_instead(baton_connection *connection, int status, const char *reason);
+
 /* Nobody waits for the outcome of this pending operation, so it does not hold up a reconnection. */
-void baton_slot_stop_heeding(baton_connection *connection, uint32_t slot);
+void baton_slot_forget(baton_connection *connection, uint32_t slot);
+
+/* For a caller whose own wait has timed out: forgets every pending operation, as baton_await() does one. */
+void baton_connection_time_out_pending(baton_connection *connection);
 
 /* Calls back every pending operation with BATON_CONNECTION_LOST. The connection has failed. */
 void baton_connection_fail_pending(baton_connection *connection);

@@ -5,13 +5,6 @@
 
 #include <stdlib.h>
 
-static int call(baton_connection *connection, const struct baton_request *request)
-{
-    if (!baton_may_block(connection))
-        return BATON_BAD_CALL;
-    return baton_await(connection, baton_request_issue(connection, request, NULL, NULL));
-}
-
 static struct bytes last_reply(const baton_connection *connection)
 {
     const baton_result *result = baton_last_result(connection);
@@ -44,9 +37,10 @@ int baton_table_create(baton_connection *connection, baton_table *table)
 
 static int list(baton_connection *connection, const char *name)
 {
-    return call(connection, &(struct baton_request){.opcode = BATON_WIRE_TABLE_LIST,
-                                                    .key = bytes_of_string(name),
-                                                    .value = bytes_of_string(BATON_WIRE_KNOWS_EXTRAS)});
+    return baton_request_call(connection,
+                              &(struct baton_request){.opcode = BATON_WIRE_TABLE_LIST,
+                                                      .key = bytes_of_string(name),
+                                                      .value = bytes_of_string(BATON_WIRE_KNOWS_EXTRAS)});
 }
 
 int baton_table_open(baton_connection *connection, const char *name, baton_table **table)
@@ -67,8 +61,8 @@ int baton_table_open(baton_connection *connection, const char *name, baton_table
 
 int baton_table_drop(baton_connection *connection, const char *name)
 {
-    return call(connection,
-                &(struct baton_request){.opcode = BATON_WIRE_TABLE_DROP, .key = bytes_of_string(name)});
+    return baton_request_call(
+        connection, &(struct baton_request){.opcode = BATON_WIRE_TABLE_DROP, .key = bytes_of_string(name)});
 }
 
 static int parse_tables(struct bytes reply, baton_table **tables)
@@ -114,7 +108,7 @@ static int change(baton_connection *connection, baton_table *table, int defined,
     if (defined != BATON_OK || !baton_table_is_open(table))
         return baton_refuse_call(connection, baton_table_is_open(table) ? defined : BATON_BAD_CALL);
     request.table = table->header.id;
-    return take_schema(connection, call(connection, &request), table);
+    return take_schema(connection, baton_request_call(connection, &request), table);
 }
 
 static int change_by_name(baton_connection *connection, baton_table *table, uint8_t opcode, const char *name)

@@ -55,7 +55,7 @@ static bool call_back(baton_connection *connection, size_t *completed)
         if (unlikely(connection->slots[header.id].next_free != BATON_SLOT_PENDING))
             return false;
         const baton_result result = {header.status, frame + sizeof header, header.length - sizeof header};
-        connection->doubts_node |= header.status == BATON_NOT_PRIMARY;
+        connection->may_not_be_primary |= header.status == BATON_NOT_PRIMARY;
         complete(connection, header.id, &result);
         ++*completed;
     }

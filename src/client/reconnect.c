@@ -18,12 +18,10 @@ static int renew_socket(baton_connection *connection)
 {
     baton_connection *fresh = NULL;
     int status = baton_redial_open(connection->redial, connection->timeout_ms, &fresh);
-    if (status == BATON_OK) {
+    if (status == BATON_OK)
         baton_socket_renew(connection->socket, fresh->socket);
-    } else {
-        connection->state = BATON_OK; /* the new cause replaces the loss */
-        baton_connection_fail(connection, status, baton_error(fresh));
-    }
+    else
+        baton_connection_fail_instead(connection, status, baton_error(fresh));
     baton_close(fresh);
     return status;
 }
@@ -39,15 +37,15 @@ static bool rejoin(baton_connection *connection)
 
 int baton_reconnect_if_idle(baton_connection *connection)
 {
-    if (!connection->redial || connection->is_calling_back || connection->pending > connection->unheeded)
+    if (!connection->redial || connection->is_calling_back || connection->pending > connection->forgotten)
         return connection->state;
     if (!baton_socket_has_cut_off(connection->socket, connection->mailbox)) {
-        if (!connection->doubts_node || !baton_redial_seeks_primary(connection->redial))
+        if (!connection->may_not_be_primary || !baton_redial_seeks_primary(connection->redial))
             return connection->state;
         baton_socket_abandon(connection->socket, "the node may no longer be the primary");
     }
     leave_transport(connection);
-    connection->doubts_node = false;
+    connection->may_not_be_primary = false;
     /* Another connection of the socket may have dialled already. */
     if (!rejoin(connection) && renew_socket(connection) == BATON_OK)
         rejoin(connection);

@@ -102,7 +102,7 @@ static int try_once(baton_options options, baton_transport_opener *open, uint64_
     return status;
 }
 
-static bool may_pass(int status)
+static bool may_succeed_later(int status)
 {
     return status == BATON_UNREACHABLE || status == BATON_CONNECTION_LOST ||
            status == BATON_TOO_MANY_CLIENTS || status == BATON_NOT_PRIMARY;
@@ -132,7 +132,7 @@ int baton_redial_open(const struct baton_redial *redial, int timeout_ms, baton_c
              last_try_ns = deadline_after(options.reconnect_wait_ms);
     for (int pause_ms = PAUSE_MS_MIN;;) {
         int status = try_once(options, redial->open, deadline_ns, fresh);
-        if (!may_pass(status) || !pause_before(MIN(deadline_ns, last_try_ns), &pause_ms, &options))
+        if (!may_succeed_later(status) || !pause_before(MIN(deadline_ns, last_try_ns), &pause_ms, &options))
             return status;
         baton_close(*fresh);
     }

@@ -92,7 +92,7 @@ static inline int issue(baton_connection *connection, const struct baton_request
     memcpy(frame, &header, sizeof header);
     if (unlikely(request->opcode == BATON_WIRE_ROLLBACK || request->opcode == BATON_WIRE_SCAN_CLOSE) &&
         !callback)
-        baton_slot_stop_heeding(connection, connection->newest_slot);
+        baton_slot_forget(connection, connection->newest_slot);
     if (transaction)
         transaction->has_begun = true;
     connection->requests.end += length;
@@ -118,6 +118,13 @@ int baton_request_issue(baton_connection *connection, const struct baton_request
     if (likely(status == BATON_OK))
         bytes_copy(bytes_copy(payload, request->key), request->value);
     return status;
+}
+
+int baton_request_call(baton_connection *connection, const struct baton_request *request)
+{
+    if (!baton_may_block(connection))
+        return BATON_BAD_CALL;
+    return baton_await(connection, baton_request_issue(connection, request, NULL, NULL));
 }
 
 int baton_request_end(baton_transaction *transaction, uint8_t opcode, baton_callback *callback, void *context)

@@ -26,8 +26,10 @@ int baton_request_issue(baton_connection *connection, const struct baton_request
 int baton_request_issue_in_place(baton_connection *connection, const struct baton_request *request,
                                  baton_callback *callback, void *context, uint8_t **payload);
 
-/* For a caller that turns a request down before it is issued: dooms `transaction`, if any. Returns `status`.
- */
+/* Issues a request and blocks for its reply, which is then baton_last_result(). */
+int baton_request_call(baton_connection *connection, const struct baton_request *request);
+
+/* For a request that is refused before it is issued: dooms `transaction`, if any. Returns `status`. */
 int baton_request_refuse(baton_transaction *transaction, int status);
 
 /* Issues a COMMIT or ROLLBACK. If it can't, it gives up the socket, so that the node frees the locks. */

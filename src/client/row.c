@@ -26,11 +26,11 @@ int baton_row_explain(baton_connection *connection, const baton_column *column, 
     } else if (column->type == BATON_TYPE_DATE && status == BATON_OUT_OF_RANGE) {
         cause = "a date has no time of day, and lies in the years 1 to 9999";
     }
-    connection->misfit_status = status;
-    snprintf(connection->misfit, sizeof connection->misfit, "column %s (%s%s): %s", column->name,
+    connection->value_error_status = status;
+    snprintf(connection->value_error, sizeof connection->value_error, "column %s (%s%s): %s", column->name,
              baton_type_name(column->type), size, cause);
     if (connection->state == BATON_OK)
-        snprintf(connection->error, sizeof connection->error, "%s", connection->misfit);
+        snprintf(connection->error, sizeof connection->error, "%s", connection->value_error);
     return status;
 }
 

@@ -13,18 +13,18 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READ_BYTES_MIN = 2 * BATON_RECEIVE_BYTES_MIN, WATCH_MS_MAX = 1000 };
+enum { READ_BYTES_MIN = 2 * BATON_RECEIVE_BYTES_MIN, POLL_MS_MAX = 1000 };
 
 struct baton_socket {
-    struct baton_transport transport; /* the lock guards it. It is not replaced while it is watched */
+    struct baton_transport transport; /* the lock guards it. It is not replaced while it is polled */
     _Atomic int descriptor;           /* the transport's, for those who don't hold the lock */
     _Atomic uint32_t last_transaction;
 
     pthread_mutex_t lock; /* guards all below */
-    pthread_cond_t watch_ended;
-    bool is_watched;  /* while it is, only the watcher reads: it would sleep through replies that another took
-                       */
-    int wake_watcher; /* an eventfd, once the socket is shared */
+    pthread_cond_t poll_ended;
+    /* A thread sleeps in poll(). Only it may read now: it would sleep through replies that another took. */
+    bool is_polled;
+    int wake_poller; /* an eventfd, once the socket is shared */
     size_t connections;
     struct baton_queue backlog; /* sent by a connection, and not yet taken by the kernel */
     struct baton_queue input;
@@ -36,12 +36,12 @@ struct baton_socket {
 
 static void destroy(struct baton_socket *socket)
 {
-    if (socket->wake_watcher >= 0)
-        close(socket->wake_watcher);
+    if (socket->wake_poller >= 0)
+        close(socket->wake_poller);
     baton_router_free(&socket->router);
     baton_queue_free(&socket->backlog);
     baton_queue_free(&socket->input);
-    pthread_cond_destroy(&socket->watch_ended);
+    pthread_cond_destroy(&socket->poll_ended);
     pthread_mutex_destroy(&socket->lock);
     free(socket);
 }
@@ -55,8 +55,8 @@ struct baton_socket *baton_socket_create(struct baton_transport transport, baton
     *socket = (struct baton_socket){.transport = transport,
                                     .descriptor = transport.descriptor,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .watch_ended = PTHREAD_COND_INITIALIZER,
-                                    .wake_watcher = -1,
+                                    .poll_ended = PTHREAD_COND_INITIALIZER,
+                                    .wake_poller = -1,
                                     .connections = 1};
     baton_router_init(&socket->router);
     *mailbox = baton_router_open(&socket->router, first);
@@ -69,10 +69,10 @@ struct baton_socket *baton_socket_create(struct baton_transport transport, baton
 struct baton_mailbox *baton_socket_attach(struct baton_socket *socket, baton_connection *owner)
 {
     pthread_mutex_lock(&socket->lock);
-    if (socket->wake_watcher < 0)
-        socket->wake_watcher = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (socket->wake_poller < 0)
+        socket->wake_poller = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     struct baton_mailbox *mailbox =
-        socket->wake_watcher >= 0 ? baton_router_open(&socket->router, owner) : NULL;
+        socket->wake_poller >= 0 ? baton_router_open(&socket->router, owner) : NULL;
     if (mailbox) {
         socket->connections++;
         mailbox->is_cut_off = socket->is_lost;
@@ -176,8 +176,8 @@ static void submit(struct baton_socket *socket, struct baton_queue *requests)
     transmit(socket, &socket->backlog);
     if (baton_queue_length(&socket->backlog) == 0) {
         transmit(socket, requests);
-        if (baton_queue_length(requests) > 0 && socket->is_watched)
-            eventfd_write(socket->wake_watcher, 1);
+        if (baton_queue_length(requests) > 0 && socket->is_polled)
+            eventfd_write(socket->wake_poller, 1);
     }
     if (!socket->is_lost && !baton_queue_move(&socket->backlog, requests, baton_queue_length(requests)))
         lose_to_errno(socket, ENOMEM);
@@ -208,7 +208,7 @@ static short events_of(const struct baton_socket *socket)
 static bool exchange(struct baton_socket *socket)
 {
     transmit(socket, &socket->backlog);
-    return !socket->is_watched && receive(socket);
+    return !socket->is_polled && receive(socket);
 }
 
 static void notice_vanished_node(struct baton_socket *socket)
@@ -218,27 +218,26 @@ static void notice_vanished_node(struct baton_socket *socket)
 }
 
 /* Lets go of the lock while it sleeps. */
-static void watch(struct baton_socket *socket, int timeout_ms)
+static void poll_unlocked(struct baton_socket *socket, int timeout_ms)
 {
-    struct pollfd watched[] = {{.fd = socket->transport.descriptor, .events = events_of(socket)},
-                               {.fd = socket->wake_watcher, .events = POLLIN}};
-    socket->is_watched = true;
+    struct pollfd polled[] = {{.fd = socket->transport.descriptor, .events = events_of(socket)},
+                              {.fd = socket->wake_poller, .events = POLLIN}};
+    socket->is_polled = true;
     pthread_mutex_unlock(&socket->lock);
-    int ready =
-        poll(watched, COUNT_OF(watched), timeout_ms < 0 ? WATCH_MS_MAX : MIN(timeout_ms, WATCH_MS_MAX));
+    int ready = poll(polled, COUNT_OF(polled), timeout_ms < 0 ? POLL_MS_MAX : MIN(timeout_ms, POLL_MS_MAX));
     int cause = ready < 0 ? errno : 0;
     pthread_mutex_lock(&socket->lock);
-    socket->is_watched = false;
+    socket->is_polled = false;
 
     eventfd_t ignored = 0;
-    if (watched[1].revents)
-        eventfd_read(socket->wake_watcher, &ignored);
+    if (polled[1].revents)
+        eventfd_read(socket->wake_poller, &ignored);
     if (cause != 0 && cause != EINTR)
         lose_to_errno(socket, cause);
     if (ready == 0)
         notice_vanished_node(socket);
     exchange(socket);
-    pthread_cond_broadcast(&socket->watch_ended);
+    pthread_cond_broadcast(&socket->poll_ended);
 }
 
 void baton_socket_wait(struct baton_socket *socket, const struct baton_mailbox *mailbox, uint64_t deadline_ns)
@@ -250,10 +249,10 @@ void baton_socket_wait(struct baton_socket *socket, const struct baton_mailbox *
         struct timespec deadline = clock_timespec(deadline_ns);
         if (left_ms == 0)
             exchange(socket);
-        else if (socket->is_watched)
-            pthread_cond_clockwait(&socket->watch_ended, &socket->lock, CLOCK_MONOTONIC, &deadline);
+        else if (socket->is_polled)
+            pthread_cond_clockwait(&socket->poll_ended, &socket->lock, CLOCK_MONOTONIC, &deadline);
         else
-            watch(socket, left_ms);
+            poll_unlocked(socket, left_ms);
     }
     pthread_mutex_unlock(&socket->lock);
 }
@@ -318,10 +317,11 @@ static bool is_closed_by_node(const struct baton_socket *socket)
 bool baton_socket_has_cut_off(struct baton_socket *socket, const struct baton_mailbox *mailbox)
 {
     pthread_mutex_lock(&socket->lock);
-    /* The replies that came before the end still count. A watcher is awake by now, and reads them itself. */
+    /* The replies that came before the end still count. A polling thread is awake by now, and reads them
+     * itself. */
     while (!mailbox->is_cut_off && is_closed_by_node(socket)) {
-        if (socket->is_watched)
-            pthread_cond_wait(&socket->watch_ended, &socket->lock);
+        if (socket->is_polled)
+            pthread_cond_wait(&socket->poll_ended, &socket->lock);
         else if (!receive(socket))
             lose(socket, "the node closed it");
     }
@@ -333,8 +333,8 @@ bool baton_socket_has_cut_off(struct baton_socket *socket, const struct baton_ma
 void baton_socket_renew(struct baton_socket *socket, struct baton_socket *fresh)
 {
     pthread_mutex_lock(&socket->lock);
-    while (socket->is_lost && socket->is_watched)
-        pthread_cond_wait(&socket->watch_ended, &socket->lock);
+    while (socket->is_lost && socket->is_polled)
+        pthread_cond_wait(&socket->poll_ended, &socket->lock);
     if (socket->is_lost) {
         struct baton_transport lost = socket->transport;
         socket->transport = fresh->transport;

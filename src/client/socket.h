@@ -1,8 +1,8 @@
 /* The socket under one or more logical connections. Any thread: each call takes its lock once, for a whole
  * batch.
  *
- * It has no thread of its own. Of the threads that wait for replies, one watches the descriptor and reads for
- * all, and the rest sleep on a condition. The watcher also writes the backlog, so the two directions can't
+ * It has no thread of its own. Of the threads that wait for replies, one polls the descriptor and reads for
+ * all, and the rest sleep on a condition. That thread also writes the backlog, so the two directions can't
  * deadlock.
  *
  * A socket that is lost can be renewed with another transport. Each connection stays cut off until it has

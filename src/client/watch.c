@@ -1,7 +1,7 @@
 #include <baton/watch.h>
 
-#include "base/clock.h"
 #include "client/connection.h"
+#include "client/deadline.h"
 #include "client/row.h"
 
 #include <stdlib.h>
@@ -23,7 +23,7 @@ static int call(baton_watch *watch, uint16_t wait_ms, uint16_t flags)
                                           wait_ms, flags};
     const struct baton_request request = {
         .opcode = BATON_WIRE_WATCH, .table = watch->table->header.id, .value = bytes_of(&body, sizeof body)};
-    return baton_await(watch->connection, baton_request_issue(watch->connection, &request, NULL, NULL));
+    return baton_request_call(watch->connection, &request);
 }
 
 static int take_reply(baton_watch *watch)
@@ -137,10 +137,9 @@ static bool take_change(baton_watch *watch)
 /* Each request must be answered well within the connection's timeout. */
 static uint16_t wait_ms_until(const baton_watch *watch, uint64_t deadline_ns)
 {
-    int timeout_ms = watch->connection->timeout_ms;
-    uint64_t left_ns = deadline_ns - MIN(deadline_ns, clock_monotonic_ns());
-    uint64_t wait_ms = MIN(left_ns / NS_PER_MS + (left_ns > 0), BATON_WATCH_WAIT_MS_MAX);
-    return (uint16_t)(timeout_ms < 0 ? wait_ms : MIN(wait_ms, (uint64_t)timeout_ms / 2));
+    int left_ms = deadline_left_ms(deadline_ns), timeout_ms = watch->connection->timeout_ms;
+    int wait_ms = left_ms < 0 ? BATON_WATCH_WAIT_MS_MAX : MIN(left_ms, BATON_WATCH_WAIT_MS_MAX);
+    return (uint16_t)(timeout_ms < 0 ? wait_ms : MIN(wait_ms, timeout_ms / 2));
 }
 
 int baton_watch_next(baton_watch *watch, int wait_ms, const baton_change **change)
@@ -149,13 +148,12 @@ int baton_watch_next(baton_watch *watch, int wait_ms, const baton_change **chang
     if (!watch || !baton_may_block(watch->connection))
         return BATON_BAD_CALL;
     if (!watch->rest.length) {
-        uint64_t deadline_ns =
-            wait_ms < 0 ? CLOCK_NEVER : clock_monotonic_ns() + (uint64_t)wait_ms * NS_PER_MS;
+        uint64_t deadline_ns = deadline_after(wait_ms);
         do {
             int status = fetch(watch, wait_ms_until(watch, deadline_ns));
             if (status != BATON_OK)
                 return status;
-        } while (!watch->rest.length && (!watch->reply.is_caught_up || clock_monotonic_ns() < deadline_ns));
+        } while (!watch->rest.length && (!watch->reply.is_caught_up || !deadline_passed(deadline_ns)));
     }
     if (!watch->rest.length)
         return BATON_NO_SUCH_ROW;

@@ -24,6 +24,9 @@ struct parser {
     char *text; /* of the latest value. It has room for twice the whole condition */
 };
 
+/* How a test is compiled: the program runs on if it holds (or, when negated, if it does not), and jumps to
+ * the label `otherwise` in any other case. As in SQL, a NULL column passes neither a test nor its negation.
+ */
 struct aim {
     bool is_negated;
     int otherwise;

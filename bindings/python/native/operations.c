@@ -53,7 +53,7 @@ static bool fit(const struct operation *operation, size_t column, baton_value *v
     if (channel_is_usable(operation->run->channel)) {
         baton_connection *connection = operation->run->channel->connection;
         baton_row_explain(connection, baton_table_column(table, column), given, status);
-        error_raise(status, "%s", connection->misfit);
+        error_raise(status, "%s", connection->value_error);
     }
     return false;
 }
@@ -245,11 +245,8 @@ static void exchange(struct run *run)
     }
     while (run->awaited > 0 && baton_poll(connection, 1, run->channel->timeout_ms) != BATON_TIMED_OUT)
         continue;
-    connection->doubts_node |= run->awaited > 0;
-    /* baton_forget() would go through all slots for each operation. */
-    for (uint32_t slot = 0; run->awaited > 0 && slot < connection->slot_count; slot++)
-        if (connection->slots[slot].next_free == BATON_SLOT_PENDING)
-            baton_slot_stop_heeding(connection, slot);
+    if (run->awaited > 0)
+        baton_connection_time_out_pending(connection);
 }
 
 /* ---- With it again ---- */
@@ -312,8 +309,7 @@ static PyObject *make_result(const struct run *run, size_t place, PyObject *fail
         return PyBool_FromLong(reply.status == BATON_OK);
     if (reply.status == (is_read ? BATON_NO_SUCH_ROW : BATON_OK))
         Py_RETURN_NONE;
-    /* A row that Python can't hold is only this operation's failure. To raise would say that none was sent.
-     */
+    /* A row that Python can't hold fails only this operation. To raise would say that none was sent. */
     PyObject *row = reply.status == BATON_OK ? make_row(operation, &reply) : NULL;
     if (row)
         return row;
