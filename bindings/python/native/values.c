@@ -68,32 +68,13 @@ static bool from_real(const baton_column *column, PyObject *object, baton_value 
     return !PyErr_Occurred();
 }
 
-/* Reads a Decimal's own spelling, such as -1.50E+7, whatever the precision of the thread's context. */
-static bool parse_decimal(const char *text, baton_value *value)
+/* Whether its first digit is near enough to the point. One such as 1E+999999999 must not be written out. */
+static bool has_moderate_exponent(PyObject *decimal)
 {
-    int64_t digits = 0, exponent = 0, zeros = 0; /* those that no other digit has followed yet */
-    const char *at = text + (*text == '-');
-    for (bool is_fraction = false; *at && *at != 'E' && *at != 'e'; at++) {
-        if (*at == '.') {
-            is_fraction = true;
-            continue;
-        }
-        if (*at < '0' || *at > '9')
-            return false;
-        exponent -= is_fraction;
-        zeros++;
-        for (; *at != '0' && zeros > 0; zeros--)
-            if (__builtin_mul_overflow(digits, 10, &digits))
-                return false;
-        if (__builtin_add_overflow(digits, *at - '0', &digits))
-            return false;
-    }
-    exponent = digits ? exponent + zeros + (*at ? strtoll(at + 1, NULL, 10) : 0) : 0;
-    for (; exponent > 0; exponent--)
-        if (__builtin_mul_overflow(digits, 10, &digits))
-            return false;
-    *value = baton_decimal(*text == '-' ? -digits : digits, (unsigned)-exponent);
-    return -exponent <= BATON_DECIMAL_DIGITS_MAX;
+    PyObject *number = PyObject_CallMethod(decimal_type, "adjusted", "O", decimal);
+    bool is_moderate = number && llabs(PyLong_AsLongLong(number)) <= BATON_DECIMAL_DIGITS_MAX;
+    Py_XDECREF(number);
+    return is_moderate;
 }
 
 static bool from_decimal(const baton_column *column, PyObject *object, baton_value *value)
@@ -102,12 +83,17 @@ static bool from_decimal(const baton_column *column, PyObject *object, baton_val
         return from_integer(column, object, value);
     if (!PyObject_TypeCheck(object, (PyTypeObject *)decimal_type))
         return refuse_type(column, object, "Decimal");
-    PyObject *spelling = ((PyTypeObject *)decimal_type)->tp_str(object);
-    const char *text = spelling ? PyUnicode_AsUTF8(spelling) : NULL;
-    bool fits = text && (parse_decimal(text, value) ||
-                         refuse_value(column, "the value is no number of at most 18 digits"));
-    Py_XDECREF(spelling);
-    return fits;
+    /* All by Decimal's own methods, which a subclass can't replace, and which heed no context's precision. */
+    *value = baton_decimal(0, 0);
+    if (!((PyTypeObject *)decimal_type)->tp_as_number->nb_bool(object))
+        return true;
+    PyObject *digits = has_moderate_exponent(object)
+                           ? PyObject_CallMethod(decimal_type, "__format__", "Os", object, "f")
+                           : NULL;
+    const char *text = digits ? PyUnicode_AsUTF8(digits) : NULL;
+    bool fits = text && !baton_value_parse(BATON_TYPE_DECIMAL, text, value);
+    Py_XDECREF(digits);
+    return fits || (!PyErr_Occurred() && refuse_value(column, "the value is no number of at most 18 digits"));
 }
 
 static bool from_time_since(PyObject *origin, PyObject *object, baton_value *value)
