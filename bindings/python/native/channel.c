@@ -144,7 +144,7 @@ static PyObject *reconnect(struct channel *channel, PyObject *Py_UNUSED(unused))
     return PyLong_FromUnsignedLongLong(baton_reconnections(channel->connection));
 }
 
-/* transaction.py decides which errors end a transaction, so that it can survive a change to a table. */
+/* _transaction.py decides which errors end a transaction, so that it can survive a change to a table. */
 static PyObject *begin(struct channel *channel, PyObject *Py_UNUSED(unused))
 {
     if (!channel_enter(channel) ||

@@ -1,5 +1,5 @@
-/* Opening, creating and changing tables. A change spends the schema that it is given, which no other may use.
- */
+/* Opening, creating and changing tables. A change rewrites the table inside the schema that it is given, so
+ * the caller opens a schema just for that, and throws it away. */
 #include "native.h"
 
 PyObject *dictionary_open(struct channel *channel, PyObject *arguments)
@@ -50,16 +50,6 @@ static bool read_column(PyObject *given, PyObject *keep, baton_column *column)
     return value_from_python(column, default_value, keep, &column->default_value);
 }
 
-static bool find_column(const baton_table *table, PyObject *name, uint16_t *number)
-{
-    const char *text = PyUnicode_AsUTF8(name);
-    int found = text ? baton_table_find_column(table, text) : -1;
-    if (found < 0)
-        error_raise(BATON_NO_SUCH_COLUMN, "table %s has no column %R", baton_table_name(table), name);
-    *number = (uint16_t)found;
-    return found >= 0;
-}
-
 struct index {
     const char *name;
     uint16_t columns[BATON_KEY_COLUMNS_MAX];
@@ -79,7 +69,7 @@ static bool read_index(const baton_table *table, PyObject *given, struct index *
         return false;
     }
     for (size_t i = 0; i < index->count; i++)
-        if (!find_column(table, PyTuple_GET_ITEM(names, i), &index->columns[i]))
+        if (!table_find_column(table, PyTuple_GET_ITEM(names, i), &index->columns[i]))
             return false;
     return true;
 }
@@ -118,7 +108,7 @@ PyObject *dictionary_create(struct channel *channel, PyObject *arguments)
     PyObject *keep = table ? PyList_New(0) : PyErr_NoMemory();
     uint16_t ttl_column = 0;
     if (keep && define_table(table, columns, indexes, keep) &&
-        (ttl_name == Py_None || find_column(table, ttl_name, &ttl_column)) && channel_enter(channel)) {
+        (ttl_name == Py_None || table_find_column(table, ttl_name, &ttl_column)) && channel_enter(channel)) {
         if (ttl_name != Py_None)
             baton_table_set_ttl(table, ttl_column, ttl_seconds);
         result = finish(channel, baton_table_create(channel->connection, table));
@@ -139,11 +129,11 @@ PyObject *dictionary_drop(struct channel *channel, PyObject *arguments)
 static PyObject *change_by_name(struct channel *channel, PyObject *arguments,
                                 int (*change)(baton_connection *, baton_table *, const char *))
 {
-    struct schema *spent = NULL;
+    struct schema *schema = NULL;
     const char *name = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!s", &schema_type, &spent, &name) || !channel_enter(channel))
+    if (!PyArg_ParseTuple(arguments, "O!s", &schema_type, &schema, &name) || !channel_enter(channel))
         return NULL;
-    return finish(channel, change(channel->connection, spent->table, name));
+    return finish(channel, change(channel->connection, schema->table, name));
 }
 
 PyObject *dictionary_rename(struct channel *channel, PyObject *arguments)
@@ -163,27 +153,28 @@ PyObject *dictionary_drop_index(struct channel *channel, PyObject *arguments)
 
 PyObject *dictionary_add_column(struct channel *channel, PyObject *arguments)
 {
-    struct schema *spent = NULL;
+    struct schema *schema = NULL;
     PyObject *given = NULL, *result = NULL;
-    if (!PyArg_ParseTuple(arguments, "O!O", &schema_type, &spent, &given))
+    if (!PyArg_ParseTuple(arguments, "O!O", &schema_type, &schema, &given))
         return NULL;
     PyObject *keep = PyList_New(0);
     baton_column column;
     if (keep && read_column(given, keep, &column) && channel_enter(channel))
-        result = finish(channel, baton_column_add(channel->connection, spent->table, column.name, column.type,
-                                                  column.size, column.flags, column.default_value));
+        result =
+            finish(channel, baton_column_add(channel->connection, schema->table, column.name, column.type,
+                                             column.size, column.flags, column.default_value));
     Py_XDECREF(keep);
     return result;
 }
 
 PyObject *dictionary_create_index(struct channel *channel, PyObject *arguments)
 {
-    struct schema *spent = NULL;
+    struct schema *schema = NULL;
     PyObject *given = NULL;
     struct index index;
-    if (!PyArg_ParseTuple(arguments, "O!O", &schema_type, &spent, &given) ||
-        !read_index(spent->table, given, &index) || !channel_enter(channel))
+    if (!PyArg_ParseTuple(arguments, "O!O", &schema_type, &schema, &given) ||
+        !read_index(schema->table, given, &index) || !channel_enter(channel))
         return NULL;
     return finish(channel, (index.is_unique ? baton_unique_index_create : baton_index_create)(
-                               channel->connection, spent->table, index.name, index.columns, index.count));
+                               channel->connection, schema->table, index.name, index.columns, index.count));
 }

@@ -66,9 +66,9 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "baton._native
 
 static bool add_constants(PyObject *module)
 {
-#define CONSTANT(prefix, name) \
-    {                          \
-#name, prefix##name    \
+#define CONSTANT(prefix, suffix)                 \
+    {                                            \
+        .name = #suffix, .value = prefix##suffix \
     }
     static const struct {
         const char *name;

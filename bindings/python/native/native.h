@@ -55,6 +55,8 @@ extern PyTypeObject schema_type;
 
 /* Takes over `table`, on failure too. */
 PyObject *schema_new(baton_table *table);
+bool table_find_column(const baton_table *table, PyObject *name, uint16_t *number);
+/* The same, but quicker for a name that is spelled as in the table. */
 bool schema_find_column(const struct schema *schema, PyObject *name, uint16_t *number);
 /* `names` is a tuple. `numbers` has room for BATON_COLUMNS_MAX. */
 bool schema_find_columns(const struct schema *schema, PyObject *names, uint16_t *numbers);

@@ -82,22 +82,24 @@ static void destroy(struct schema *schema)
     PyObject_Free(schema);
 }
 
-bool schema_find_column(const struct schema *schema, PyObject *name, uint16_t *number)
+bool table_find_column(const baton_table *table, PyObject *name, uint16_t *number)
 {
-    long found = -1;
-    if (PyUnicode_Check(name)) {
-        PyObject *known = PyDict_GetItem(schema->numbers, name);
-        Py_ssize_t length = 0;
-        const char *text = known ? NULL : PyUnicode_AsUTF8AndSize(name, &length);
-        if (known)
-            found = PyLong_AsLong(known);
-        else if (text && strlen(text) == (size_t)length)
-            found = baton_table_find_column(schema->table, text);
-    }
+    Py_ssize_t length = 0;
+    const char *text = PyUnicode_Check(name) ? PyUnicode_AsUTF8AndSize(name, &length) : NULL;
+    int found = text && strlen(text) == (size_t)length ? baton_table_find_column(table, text) : -1;
     if (found < 0)
-        error_raise(BATON_NO_SUCH_COLUMN, "table %s has no column %R", baton_table_name(schema->table), name);
+        error_raise(BATON_NO_SUCH_COLUMN, "table %s has no column %R", baton_table_name(table), name);
     *number = (uint16_t)found;
     return found >= 0;
+}
+
+bool schema_find_column(const struct schema *schema, PyObject *name, uint16_t *number)
+{
+    PyObject *known = PyUnicode_Check(name) ? PyDict_GetItem(schema->numbers, name) : NULL;
+    if (!known)
+        return table_find_column(schema->table, name, number);
+    *number = (uint16_t)PyLong_AsLong(known);
+    return true;
 }
 
 bool schema_find_columns(const struct schema *schema, PyObject *names, uint16_t *numbers)

@@ -163,37 +163,20 @@ class TimedOut(TemporaryError, TimeoutError):
     status = 4012
 
 
+def _subclasses(kind: type[Error]) -> list[type[Error]]:
+    return [each for child in kind.__subclasses__() for each in (child, *_subclasses(child))]
+
+
 _BY_STATUS: dict[int, type[Error]] = {
-    237: TransactionAborted,
-    241: TableChanged,
-    266: LockTimeout,
-    626: NoSuchRow,
-    630: RowExists,
-    721: TableExists,
-    723: NoSuchTable,
-    827: MemoryFull,
-    840: BadValue,
-    893: Duplicate,
-    4008: ConnectionLost,
-    4009: ConnectionFailed,
-    4012: TimedOut,
+    **{kind.status: kind for kind in _subclasses(Error) if kind.status},
+    # These statuses have no class of their own.
     7001: BadValue,
-    7002: AccessDenied,
-    7004: WrongType,
-    7011: UsageError,
     7012: AccessDenied,
-    7013: TlsError,
     7014: TlsError,
-    7023: OtherGroup,
     7100: WrongType,
     7101: BadValue,
-    7102: NoSuchColumn,
-    7103: NoSuchIndex,
-    7104: BadSchema,
     7106: BadSchema,
     7108: BadValue,
-    7110: ChangesLost,
-    7112: BadExpression,
 }
 _TEMPORARY_CLASS = 2
 
