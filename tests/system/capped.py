@@ -1,6 +1,8 @@
 """For tests of what a node may take. A sanitizer's own memory would hide that, so there they check only the rest."""
 
-from harness import SANITIZED
+import time
+
+from harness import SANITIZED, wait_until
 
 MIB = 1 << 20
 
@@ -22,3 +24,14 @@ def assert_cpu_below(node, seconds, since=0):
     """`since` is an earlier node.cpu_seconds()."""
     used = node.cpu_seconds() - since
     assert SANITIZED or used < seconds, f"the node took {used:.2f} s of CPU"
+
+
+def assert_idle(node, seconds=10):
+    """Within `seconds`. CPU time is counted in ticks of 10 ms, and a thread that polled or spun would take dozens."""
+
+    def rests():
+        before = node.cpu_seconds()
+        time.sleep(0.5)
+        return node.cpu_seconds() - before < 0.015
+
+    wait_until(rests, "the node to rest", seconds)

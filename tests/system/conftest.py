@@ -2,8 +2,8 @@
 
 import os
 import re
+import resource
 import shutil
-import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 
@@ -11,8 +11,12 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from certificates import Pki  # noqa: E402
 from groups import Etcd, Group  # noqa: E402
-from harness import BUILD, LAYOUTS, Node, free_port, run, wait_until  # noqa: E402
+from harness import BUILD, LAYOUTS, Node, accepts_connections, background, free_port, run, wait_until  # noqa: E402
+from listeners import Clients  # noqa: E402
+from resp_client import RespClient  # noqa: E402
+from shards import Cluster  # noqa: E402
 
 # TSan leaves out the tests whose names begin so. ASan runs them.
 NOT_FOR_TSAN = (
@@ -21,7 +25,6 @@ NOT_FOR_TSAN = (
     "test_configuration.py",
     "test_help_examples.py",
     "test_import_export.py",
-    "test_include_rules.py",
     "test_table_commands.py",
     "test_queries.py::test_conditions_choose",
     "test_queries.py::test_a_wrong_query",
@@ -151,6 +154,18 @@ def node(start_node):
     return start_node()
 
 
+@pytest.fixture
+def client(node):
+    with RespClient(node.port) as client:
+        yield client
+
+
+@pytest.fixture
+def clients(shared_node):
+    with Clients(shared_node.port) as clients:
+        yield clients
+
+
 @pytest.fixture(params=LAYOUTS)
 def layout(request):
     return request.param
@@ -164,17 +179,39 @@ def node_in_each_layout(start_node, layout):
 @pytest.fixture(scope="session")
 def etcd(tmp_path_factory):
     """For the tests that leave it alone."""
-    server = Etcd(tmp_path_factory.mktemp("etcd"))
-    try:
+    with Etcd(tmp_path_factory.mktemp("etcd")) as server:
         yield server.start()
-    finally:
-        server.stop()
+
+
+@pytest.fixture
+def own_etcd(tmp_path):
+    """For a test that stops, freezes or wipes it."""
+    with Etcd(tmp_path) as server:
+        yield server.start()
 
 
 @pytest.fixture
 def start_group(etcd, start_node):
     """start_group(MinInSync=2).fill("single", "wide") gives a primary and a backup."""
     return lambda **settings: Group(etcd, start_node, **settings)
+
+
+@pytest.fixture
+def cluster(etcd, start_node):
+    """A sharded cluster with no group yet."""
+    return Cluster(etcd, start_node)
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    return Pki(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture
+def stack():
+    """Closes what a test has entered into it."""
+    with ExitStack() as stack:
+        yield stack
 
 
 @pytest.fixture
@@ -186,14 +223,22 @@ def in_own_network():
 
 
 @pytest.fixture
+def allow_open_files():
+    """allow_open_files(COUNT) raises the limit for the test and its nodes, or skips the test if it can't."""
+
+    def allow(count):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if most < count:
+            pytest.skip(f"a process may open only {most} files here")
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+    return allow
+
+
+@pytest.fixture
 def password_file(tmp_path):
     (tmp_path / "password").write_text("open sesame\n")
     return tmp_path / "password"
-
-
-def accepts_connections(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(scope="module")
@@ -203,9 +248,6 @@ def peer_port(tmp_path_factory):
     assert program, "no valkey-server or redis-server on PATH: run scripts/test.sh, or set BATON_REDIS_SERVER"
     port = free_port()
     command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--hz", "500"]
-    with subprocess.Popen(command, cwd=tmp_path_factory.mktemp("peer"), stdout=subprocess.DEVNULL) as server:
-        try:
-            wait_until(lambda: accepts_connections(port), program)
-            yield port
-        finally:
-            server.kill()
+    with background(command, cwd=tmp_path_factory.mktemp("peer"), stdout=subprocess.DEVNULL):
+        wait_until(lambda: accepts_connections(port), program)
+        yield port

@@ -20,13 +20,23 @@ def info(client, *sections):
     }
 
 
-def scrape(port):
+def http_get(port, path):
+    """The status and the body."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)
     try:
-        connection.request("GET", "/metrics")
-        return connection.getresponse().read().decode()
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
     finally:
         connection.close()
+
+
+def http_status(node, path):
+    return http_get(node.port, path)[0]
+
+
+def scrape(port):
+    return http_get(port, "/metrics")[1]
 
 
 def metrics(port):

@@ -10,7 +10,7 @@ import urllib.request
 from contextlib import suppress
 
 from harness import PATIENCE_SECONDS, SANITIZED, free_port, wait_until
-from resp_client import RespClient, is_error
+from resp_client import RespClient, as_dict, is_error
 
 CLUSTER = 37
 
@@ -31,6 +31,12 @@ class Etcd:
         self.peer_url = f"http://127.0.0.1:{free_port()}"
         self.process = None
         self.headers = {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
 
     def start(self, *flags):
         command = ["etcd", "--data-dir", self.directory / "etcd", "--initial-cluster", f"default={self.peer_url}"]
@@ -67,10 +73,12 @@ class Etcd:
         with opener.open(request, timeout=PATIENCE_SECONDS) as reply:
             return json.load(reply)
 
-    def record(self, name, number=0):
-        key = base64.b64encode(f"/baton/{name}/groups/{number}".encode()).decode()
-        pairs = self.call("kv/range", key=key).get("kvs")
+    def read(self, key):
+        pairs = self.call("kv/range", key=base64.b64encode(key.encode()).decode()).get("kvs")
         return pairs and json.loads(base64.b64decode(pairs[0]["value"]))
+
+    def record(self, name, number=0):
+        return self.read(f"/baton/{name}/groups/{number}")
 
 
 def address(node):
@@ -173,7 +181,7 @@ def dump(node):
                 name, *operands = readers.get(kind, ["GET"])
                 value = client(name, key, *operands)
                 if kind == b"hash":
-                    value = dict(zip(value[::2], value[1::2], strict=True))
+                    value = as_dict(value)
                 if kind == b"stream":
                     value = (value, client("XINFO", "GROUPS", key))
                 found[database, key] = (sorted(value) if kind == b"set" else value, client("PEXPIRETIME", key))

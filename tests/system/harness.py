@@ -11,7 +11,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from native import NativeClient
@@ -67,6 +67,25 @@ def free_port(number=0):
         return listener.getsockname()[1]
 
 
+def free_ports(count):
+    """The first of `count` in a row."""
+    while True:
+        first = free_port()
+        with suppress(OSError):
+            for offset in range(1, count):
+                free_port(first + offset)
+            return first
+
+
+def accepts_connections(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def files_in(directory):
+    return {path.name: path.read_bytes() for path in directory.iterdir()}
+
+
 def run(*command, status=0, **options):
     """Runs a program to its end and checks its exit status (None accepts any). Options go to subprocess.run."""
     options = {"text": True, "timeout": PATIENCE_SECONDS, **options}
@@ -78,6 +97,16 @@ def run(*command, status=0, **options):
     assert not SANITIZER_REPORT.search(errors), errors
     assert status in (None, result.returncode), f"{words} gave {result.returncode}:\n{result.stdout}\n{errors}"
     return result
+
+
+@contextmanager
+def background(command, **options):
+    """Gives a running process, and kills it if it outlasts the block. Options go to subprocess.Popen."""
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def can_mount(path):

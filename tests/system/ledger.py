@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from harness import BUILD, wait_until
 from native import Status
-from resp_client import NULL, RespClient, is_error
+from resp_client import NULL, RespClient, as_dict, is_error
 from tables import Table
 
 FICKLE_DISK_NODE = BUILD / "tests/system/programs/fickle_disk_node"
@@ -106,7 +106,7 @@ class RespWriter(Writer):
         for key in self.keys():
             value, fields, deadline = client.pipeline([("GET", key), ("HGETALL", key), ("PEXPIRETIME", key)])
             if value != NULL:
-                state[key] = dict(zip(fields[::2], fields[1::2], strict=True)) if is_error(value) else value, deadline
+                state[key] = as_dict(fields) if is_error(value) else value, deadline
         return state
 
 

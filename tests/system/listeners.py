@@ -3,7 +3,6 @@
 import re
 import resource
 import socket
-import time
 from contextlib import ExitStack
 
 from harness import SANITIZED, wait_until
@@ -66,14 +65,3 @@ def replies_to(client, command=()):
     while (reply := client.receive()) not in (b"end", [b"pong", b"end"]):
         replies.append(reply)
     return replies
-
-
-def assert_idle(node):
-    """CPU time is counted in ticks of 10 ms, and a thread that polled or spun would take dozens."""
-
-    def rests():
-        before = node.cpu_seconds()
-        time.sleep(0.5)
-        return node.cpu_seconds() - before < 0.015
-
-    wait_until(rests, "the node to rest", 10)

@@ -1,7 +1,7 @@
 """Seeded commands on streams. Redis 7.2 is the measure: what other releases do otherwise is left out for them."""
 
 from random_commands import KEYS, RandomCommands
-from resp_client import Typed, is_error
+from resp_client import Typed, as_dict, is_error
 
 MOST = 2**64 - 1
 GROUPS = ["h", "streams", b"\x00\r\n", ""]
@@ -29,10 +29,6 @@ class Time:
 
     def __eq__(self, other):
         return (self.ms < 0) == (other.ms < 0) and abs(self.ms - other.ms) < LONG_IDLE_MS / 10
-
-
-def as_dict(pairs):
-    return pairs if isinstance(pairs, dict) else dict(zip(pairs[::2], pairs[1::2], strict=True))
 
 
 def with_times(pending):

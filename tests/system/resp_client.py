@@ -30,6 +30,11 @@ def is_error(reply, opening=""):
     return isinstance(reply, Typed) and reply.kind == "-" and reply.value.startswith(opening.encode())
 
 
+def as_dict(pairs):
+    """Of a RESP3 map, or of RESP2's names and values in turn."""
+    return pairs if isinstance(pairs, dict) else dict(zip(pairs[::2], pairs[1::2], strict=True))
+
+
 def encode(*arguments):
     words = [word if isinstance(word, bytes) else str(word).encode() for word in arguments]
     return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)

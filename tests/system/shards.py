@@ -1,9 +1,7 @@
 """Runs sharded clusters on groups.py's groups, and follows their slots as a cluster's client does."""
 
-import base64
 import binascii
 import itertools
-import json
 import threading
 from contextlib import ExitStack, suppress
 
@@ -36,6 +34,14 @@ def call(node, *command):
         return client(*command)
 
 
+def fill(node, count=200, size=10):
+    """Sets key:0, key:1 and so on, each to its number in `size` digits."""
+    with RespClient(node.port) as client:
+        for first in range(0, count, 100):
+            replies = client.pipeline(["SET", f"key:{i}", b"%0*d" % (size, i)] for i in range(first, first + 100))
+            assert set(replies) == {OK}
+
+
 def order(node, verb, operand=""):
     with node.native() as client:
         return client.call(CLUSTER, verb, str(operand).encode())
@@ -48,6 +54,10 @@ def begin_move(source, group, slots):
         return reply.status == Status.OK
 
     wait_until(is_begun, "the move to begin")
+
+
+def await_arrivals(target):
+    wait_until(lambda: status(target)["node"]["hidden_keys"], "keys to arrive")
 
 
 def await_move(source):
@@ -72,11 +82,15 @@ class Cluster:
 
     def add(self, *layouts, **options):
         """Returns the new group's nodes, the primary first, once all nodes know of each other."""
-        group = Group(self.etcd, self.start_node, self.name, len(self.groups), **self.settings)
-        self.groups.append(group)
-        nodes = group.fill(*layouts, **options)
+        nodes = self.add_without_agreement(*layouts, **options)
         self.await_agreement()
         return nodes
+
+    def add_without_agreement(self, *layouts, **options):
+        """For restored groups that leave some slots without an owner, which await_agreement() does not accept."""
+        group = Group(self.etcd, self.start_node, self.name, len(self.groups), **self.settings)
+        self.groups.append(group)
+        return group.fill(*layouts, **options)
 
     @property
     def running(self):
@@ -84,8 +98,7 @@ class Cluster:
 
     def slot_map(self):
         """As etcd has it."""
-        pairs = self.etcd.call("kv/range", key=base64.b64encode(f"/baton/{self.name}/slots".encode()).decode())
-        return pairs.get("kvs") and json.loads(base64.b64decode(pairs["kvs"][0]["value"]))
+        return self.etcd.read(f"/baton/{self.name}/slots")
 
     def await_agreement(self):
         """Until no move is open, and all running nodes hear each other and have etcd's map."""

@@ -22,7 +22,7 @@ import redis
 import rq
 
 from groups import BRISK
-from harness import run, wait_until
+from harness import background, run, wait_until
 from native import NativeClient
 from shards import UPPER, Cluster
 
@@ -149,14 +149,11 @@ def under_load(program, seed, disturb):
     """Returns the errors for each kind of work that had any."""
     command = [*program, "load", str(RECOVERY_SECONDS)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment(seed), **pipes) as process:
-        try:
-            assert process.stdout.readline() == b"ready\n"
-            time.sleep(0.5)
-            disturb()
-            report = json.loads(process.communicate(timeout=2 * RECOVERY_SECONDS)[0])
-        finally:
-            process.kill()
+    with background(command, env=environment(seed), **pipes) as process:
+        assert process.stdout.readline() == b"ready\n"
+        time.sleep(0.5)
+        disturb()
+        report = json.loads(process.communicate(timeout=2 * RECOVERY_SECONDS)[0])
     print(report)
     assert not any(seen["stuck"] for seen in report.values())
     return {kind: seen["errors"] for kind, seen in report.items() if seen["errors"]}

@@ -221,16 +221,6 @@ def test_a_backup_holds_what_durability_epoch_has_not_written_yet(start_node, tm
     assert start_node(Durability="commit", DataDir=tmp_path / "data").baton("get", "key").stdout == "value\n"
 
 
-def test_four_backups_run_at_once_and_an_idle_one_gives_way_to_a_fifth(filled_node):
-    with filled_node.restart().native() as client:
-        replies = client.pipeline([(client.BACKUP,)] * 5)
-        assert [reply.status for reply in replies] == [Status.OK] * 4 + [Status.BUSY]
-        wait_until(lambda: client.call(client.BACKUP).status == Status.OK, "a place")
-        statuses = [client.call(client.BACKUP, reply.body[:16]).status for reply in replies[:4]]
-        assert sorted(statuses) == [Status.OK] * 3 + [Status.REFUSED]
-    filled_node.restart()
-
-
 def holds_removed_files(node):
     return "(deleted)" in run("ls", "-l", f"/proc/{node.pid}/fd", status=None).stdout
 

@@ -1,6 +1,5 @@
 """Clients that flood, trickle, stall or never read cost the node bounded memory, and hold up nobody else."""
 
-import resource
 import select
 import socket
 import threading
@@ -11,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from capped import MEMORY_CAP, MIB, assert_peak_below
-from harness import BUILD, PATIENCE_SECONDS, SANITIZED, frozen, wait_until
+from harness import FAULTY_NODE, PATIENCE_SECONDS, SANITIZED, frozen, wait_until
 from native import NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
@@ -22,12 +21,6 @@ NATIVE_OPENING = NativeClient.PREAMBLE + frame(NativeClient.HELLO)
 @pytest.fixture
 def start(start_node):
     return partial(start_node, prefix=MEMORY_CAP, ClientBufferMemory="32M")
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 def store(node, key, size):
@@ -47,12 +40,9 @@ def say(stack, node, data):
     return connection
 
 
-def test_ten_thousand_connections_with_half_a_request_each_stay_under_200_mib(start, stack):
+def test_ten_thousand_connections_with_half_a_request_each_stay_under_200_mib(start, stack, allow_open_files):
     count = 1000 if SANITIZED else 10_000
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if most < count + 200:
-        pytest.skip(f"a process may open only {most} files here")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_open_files(count + 200)
     node = start(MaxClients=count + 10, ClientBufferMemory="1G")
     value = bytes(4000)
     requests = [encode("SET", "key", value), NATIVE_OPENING + frame(WRITE, b"key", value)]
@@ -129,7 +119,7 @@ def test_of_the_clients_that_leave_replies_unread_the_one_with_most_is_closed_an
 
 
 def test_replies_are_bounded_while_the_send_thread_gets_no_turn(start, stack):
-    node = start("four-stage", program=BUILD / "tests/system/programs/faulty_node", ClientBufferMemory="8M")
+    node = start("four-stage", program=FAULTY_NODE, ClientBufferMemory="8M")
     store(node, b"key", 16_000)
     greedy = stack.enter_context(node.native())
     before = node.resident_bytes()
@@ -245,9 +235,8 @@ def test_commands_inside_a_browsers_binary_handshake_do_not_run(node, opening):
     assert node.stats()["ops"] == 0
 
 
-def test_a_client_without_the_password_is_closed_before_its_errors_pile_up(start, stack, tmp_path):
-    (tmp_path / "password").write_text("open sesame\n")
-    node = start(PasswordFile=tmp_path / "password")
+def test_a_client_without_the_password_is_closed_before_its_errors_pile_up(start, stack, password_file):
+    node = start(PasswordFile=password_file)
     say(stack, node, b"GET k\r\n" * 1_000_000)
     wait_until(lambda: "it has not authenticated" in node.log(), "the close")
     with RespClient(node.port) as client:

@@ -1,14 +1,12 @@
 """A client's commands cost the node what their results are worth, and nothing once nobody waits for them."""
 
 import random
-import resource
 import signal
-import time
 from contextlib import ExitStack, suppress
 
 import pytest
 
-from capped import MEMORY_CAP, MIB, assert_cpu_below, assert_peak_below
+from capped import MEMORY_CAP, MIB, assert_cpu_below, assert_idle, assert_peak_below
 from harness import PROMPT_SECONDS, SANITIZED, wait_until
 from native import NativeClient, Status
 from resp_client import NULL_ARRAY, OK, RespClient, encode, is_error
@@ -155,12 +153,11 @@ CROWDS = {
 
 @pytest.mark.parametrize("crowd", CROWDS)
 @pytest.mark.parametrize("layout", ["wide", "query"])
-def test_a_crowd_that_asks_for_a_few_keys_and_leaves_is_soon_gone_and_holds_up_nobody(start, layout, crowd):
+def test_a_crowd_that_asks_for_a_few_keys_and_leaves_is_soon_gone_and_holds_up_nobody(
+    start, layout, crowd, allow_open_files
+):
     count = 300 if SANITIZED else 3000
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if most < count + 200:
-        pytest.skip(f"a process may open only {most} files here")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_open_files(count + 200)
     node, choices, keys = start(layout), random.Random(1), [b"wanted%d" % i for i in range(8)]
     with connect_promptly(node) as admin:
         with RespClient(node.port) as bystander:
@@ -216,18 +213,7 @@ def test_listings_whose_client_has_gone_are_dropped(start, layout):
         begin_listings(node, client, LISTINGS["KEYS"])
     with connect_promptly(node) as admin:
         wait_until_alone(admin)
-    assert_falls_idle(node)
-
-
-def assert_falls_idle(node):
-    """Some half second costs under 4% of a CPU."""
-
-    def is_idle():
-        before = node.cpu_seconds()
-        time.sleep(0.5)
-        return node.cpu_seconds() - before < 0.015
-
-    wait_until(is_idle, "the node to fall idle", PROMPT_SECONDS)
+    assert_idle(node, PROMPT_SECONDS)
 
 
 @pytest.mark.skipif(SANITIZED, reason="it checks the node's CPU time")
@@ -238,5 +224,5 @@ def test_idle_watches_cost_no_cpu_and_still_notice_a_write(start, layout, client
         clients = [stack.enter_context(RespClient(node.port)) for _ in range(client_count)]
         for turn, first in enumerate(range(0, 500_000, 10_000)):
             assert clients[turn % client_count]("WATCH", *range(first, first + 10_000)) == OK
-        assert_falls_idle(node)
+        assert_idle(node, PROMPT_SECONDS)
         assert clients[0].pipeline([["SET", 0, "v"], ["MULTI"], ["EXEC"]])[-1] == NULL_ARRAY

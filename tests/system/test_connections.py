@@ -6,7 +6,7 @@ import select
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
 
@@ -28,12 +28,6 @@ def has_ipv6():
 
 needs_ipv6 = pytest.mark.skipif(not has_ipv6(), reason="this machine has no ::1")
 each_layout = pytest.mark.parametrize("layout", ["single", "wide", "query"])
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 def answers_at(host, port):

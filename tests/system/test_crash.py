@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import BUILD, frozen, run, wait_until
+from harness import BUILD, FAULTY_NODE, frozen, run, wait_until
 from resp_client import RespClient
 
 QUICK_WATCHDOG = {"TimeBetweenWatchDogCheck": 70}
@@ -18,7 +18,7 @@ QUICK_WATCHDOG = {"TimeBetweenWatchDogCheck": 70}
 @pytest.fixture
 def start_faulty(start_node):
     def start(layout="single", **settings):
-        return start_node(layout, program=BUILD / "tests/system/programs/faulty_node", **settings)
+        return start_node(layout, program=FAULTY_NODE, **settings)
 
     return start
 

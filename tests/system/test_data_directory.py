@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import BATOND, BOUND_BY_MODES, PRIVATE_MOUNTS, batond, can_mount, run, wait_until
+from harness import BATOND, BOUND_BY_MODES, PRIVATE_MOUNTS, batond, can_mount, files_in, run, wait_until
 from ledger import FICKLE_DISK_NODE
 from resp_client import RespClient
 
@@ -32,10 +32,6 @@ def overwrite(path, offset, data):
     with path.open("r+b") as file:
         file.seek(offset)
         file.write(data)
-
-
-def contents(directory):
-    return {path.name: path.read_bytes() for path in directory.iterdir()}
 
 
 @pytest.fixture(scope="module")
@@ -62,18 +58,18 @@ def only(data_dir, pattern):
 
 def assert_refused(data_dir, *phrases):
     """By a start and by --verify alike, and with no change to the files."""
-    before = contents(data_dir)
+    before = files_in(data_dir)
     for action in ["--port", 0], ["--verify"]:
         result = batond("--data-dir", data_dir, *action, status=3)
         assert "ready" not in result.stdout
         assert all(str(phrase) in result.stderr for phrase in phrases), result.stderr
-    assert contents(data_dir) == before
+    assert files_in(data_dir) == before
 
 
 def test_verify_passes_sound_files_and_changes_nothing(data_dir):
-    before = contents(data_dir)
+    before = files_in(data_dir)
     assert batond("--data-dir", data_dir, "--verify").stdout.count("\n") == 1
-    assert contents(data_dir) == before
+    assert files_in(data_dir) == before
 
 
 def test_verify_fails_where_there_is_no_data(tmp_path):
@@ -190,10 +186,10 @@ def test_durability_none_makes_no_files(node):
 
 
 def test_durability_none_says_that_it_passes_over_data_and_leaves_it_alone(start_node, node, data_dir):
-    before = contents(data_dir)
+    before = files_in(data_dir)
     passing = start_node(DataDir=data_dir)
     assert f"notice: DataDir {data_dir} holds data, but with Durability=none" in passing.log()
-    assert (passing.stats()["rows"], contents(data_dir)) == (0, before)
+    assert (passing.stats()["rows"], files_in(data_dir)) == (0, before)
     assert "DataDir" not in node.log()
 
 
@@ -252,13 +248,13 @@ def test_a_read_only_file_system_stops_the_start_with_the_cause_and_can_be_verif
 
 @pytest.mark.parametrize(("pattern", "mode"), [("", 0o500), ("", 0o000), ("manifest", 0o000), ("redo-*", 0o400)])
 def test_a_mode_that_forbids_its_work_stops_the_start_with_the_cause(data_dir, pattern, mode):
-    before, path = contents(data_dir), only(data_dir, pattern) if pattern else data_dir
+    before, path = files_in(data_dir), only(data_dir, pattern) if pattern else data_dir
     path.chmod(mode)
     result = run(*BOUND_BY_MODES, BATOND, "--data-dir", data_dir, "--port", 0, status=3, cwd=data_dir.parent)
     path.chmod(0o700)
     assert result.stderr.endswith(": Permission denied\n")
     assert str(path) in result.stderr
-    assert (result.stdout, contents(data_dir)) == ("", before)
+    assert (result.stdout, files_in(data_dir)) == ("", before)
 
 
 def test_a_directory_that_turns_read_only_stops_the_node_with_the_cause_and_no_trace(start_node):

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from capped import MIB
 from harness import FAULTY_NODE, PRIVATE_MOUNTS, SANITIZED, can_mount, wait_until
 from ledger import FICKLE_DISK_NODE
 from native import Status
 from resp_client import NULL, OK, RespClient, encode, is_error
 from tables import Table, list_tables
-
-MIB = 1 << 20
 
 
 @pytest.fixture

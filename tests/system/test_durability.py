@@ -1,6 +1,5 @@
 """What survives a crash. programs/fickle_disk_node.c makes SIGKILL lose every write that wasn't synced."""
 
-import http.client
 import itertools
 import random
 import re
@@ -10,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from figures import http_status
 from harness import BATOND, LAYOUTS, PROMPT_SECONDS, SANITIZED, free_port, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from native import Status
@@ -236,15 +236,6 @@ def test_deadlines_stay_absolute_while_the_node_is_down(start_fickle):
     with RespClient(node.restart().port) as redis:
         deadlines = redis.pipeline(("EXPIRETIME", key) for key in ["passing", "extended", "persisted"])
         assert deadlines == [-2, 4 * 10**9, -1]
-
-
-def http_status(node, path):
-    connection = http.client.HTTPConnection(node.host, node.port)
-    try:
-        connection.request("GET", path)
-        return connection.getresponse().status
-    finally:
-        connection.close()
 
 
 def restart_and_hold_loading(node):

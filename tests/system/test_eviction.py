@@ -7,9 +7,9 @@ import threading
 import pytest
 import redis
 
+from capped import MIB
 from harness import LAYOUTS, SANITIZED, wait_until
 
-MIB = 1 << 20
 LIMIT = 4 * MIB
 VALUE = "v" * 1000
 # Of that value, about so many fit.

@@ -9,17 +9,10 @@ import pytest
 import redis
 from redis.sentinel import Sentinel
 
-from groups import BRISK, Etcd, Group, address, dump, serves, status
+from groups import BRISK, Group, address, dump, serves, status
 from harness import FAULTY_NODE, batond, frozen, wait_until
 from ledger import FICKLE_DISK_NODE, Ledger
 from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, is_error
-
-
-@pytest.fixture
-def own_etcd(tmp_path):
-    etcd = Etcd(tmp_path)
-    yield etcd.start()
-    etcd.stop()
 
 
 def put(node, key, value):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, run
+from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, files_in, run
 from ledger import FICKLE_DISK_NODE
 from resp_client import OK, RespClient
 from tables import Table, list_tables
@@ -44,10 +44,6 @@ def files(tmp_path):
             (tmp_path / member.name).parent.mkdir(exist_ok=True)
             (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
     return tmp_path
-
-
-def contents(directory):
-    return {path.name: path.read_bytes() for path in directory.iterdir()}
 
 
 def format_of(path):
@@ -88,9 +84,9 @@ def test_a_backup_of_format_1_restores(start_node, files):
 
 
 def test_verify_leaves_format_1_as_it_is(files):
-    before = contents(files / "data")
+    before = files_in(files / "data")
     batond("--data-dir", files / "data", "--verify")
-    assert contents(files / "data") == before
+    assert files_in(files / "data") == before
 
 
 def test_the_first_start_upgrades_only_the_manifest_and_says_so_once(start_node, files):
@@ -106,11 +102,11 @@ def test_the_first_start_upgrades_only_the_manifest_and_says_so_once(start_node,
 
 
 def test_an_upgrade_with_no_room_fails_and_changes_nothing(start_node, files):
-    before = contents(files / "data")
+    before = files_in(files / "data")
     result = run("prlimit", "--fsize=4096", BATOND, "--data-dir", files / "data", "--port", 0, status=3)
     assert "can't upgrade" in result.stderr
     assert "free some space" in result.stderr
-    assert contents(files / "data") == before
+    assert files_in(files / "data") == before
     assert_holds_the_fixture(start_node(Durability="commit", DataDir=files / "data"))
 
 
@@ -136,9 +132,9 @@ def test_redo_of_both_formats_survives_a_crash_before_any_checkpoint(start_node,
     change_old_rows(node)
     node.kill()
     assert [format_of(path) for path in node.data_dir.glob("checkpoint-*")] == [1]
-    before = contents(node.data_dir)
+    before = files_in(node.data_dir)
     batond("--data-dir", node.data_dir, "--verify")
-    assert contents(node.data_dir) == before
+    assert files_in(node.data_dir) == before
     assert_holds_the_changes_and_the_fixture(node.restart("single"))
 
 
@@ -167,7 +163,7 @@ def write_until_death(node, count):
 
 
 def test_a_crash_at_any_disk_call_of_the_upgrade_and_the_first_writes_loses_nothing(start_node, files):
-    original, formats = contents(files / "data"), set()
+    original, formats = files_in(files / "data"), set()
     for call in itertools.count(1):
         data_dir = shutil.copytree(files / "data", files / "copy")
         settings = {"Durability": "commit", "DataDir": data_dir, "RedoLogSize": "1M"}
@@ -179,7 +175,7 @@ def test_a_crash_at_any_disk_call_of_the_upgrade_and_the_first_writes_loses_noth
 
         formats.add(format_of(data_dir / "manifest"))
         if format_of(data_dir / "manifest") == 1:
-            assert contents(data_dir).items() >= original.items()
+            assert files_in(data_dir).items() >= original.items()
         node = start_node(**settings)
         with RespClient(node.port) as redis:
             assert redis("INCRBY", "writes", 0) in (acknowledged, acknowledged + 1)

@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-from harness import ROOT, run
+from harness import ROOT, SANITIZED, run
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="they run no program of the build")
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ import time
 
 import pytest
 
-from conftest import accepts_connections
 from figures import info, metrics
-from harness import free_port, run, wait_until
+from harness import accepts_connections, background, free_port, run, wait_until
 from listeners import Clients
 from resp_client import OK, RespClient, Typed, encode, is_error
 
@@ -193,12 +192,9 @@ def test_redis_exporter_scrapes_without_an_error(shared_node, client):
     client.pipeline([["SET", "a", 1, "EX", 1000], ["GET", "a"], ["GET", "b"], ["CLIENT", "SETNAME", "worker"]])
     port = free_port()
     addresses = [f"-redis.addr=127.0.0.1:{shared_node.port}", f"-web.listen-address=127.0.0.1:{port}"]
-    with subprocess.Popen(["prometheus-redis-exporter", *addresses, "-export-client-list"]) as exporter:
-        try:
-            wait_until(lambda: accepts_connections(port), "the exporter")
-            values = metrics(port)
-        finally:
-            exporter.kill()
+    with background(["prometheus-redis-exporter", *addresses, "-export-client-list"]):
+        wait_until(lambda: accepts_connections(port), "the exporter")
+        values = metrics(port)
     expected = {
         "redis_up": 1,
         'redis_db_keys_expiring{db="db0"}': 1,

@@ -20,7 +20,7 @@ from native import KEY_BYTES_MAX, NativeClient, Status
 from resp_client import OK, PONG, RespClient, encode, error, is_error
 
 READ, WRITE, BEGIN, SHARED = NativeClient.READ, NativeClient.WRITE, NativeClient.BEGIN, NativeClient.SHARED
-PARTS_MAX, TRANSACTIONS_MAX, PARKED_MAX = 1 << 20, 1 << 16, 1 << 17
+PARTS_MAX, TRANSACTIONS_MAX, WAITERS_MAX = 1 << 20, 1 << 16, 1 << 17
 
 NO_BUFFER = error("ERR the node has no buffer memory for this request")
 
@@ -95,17 +95,17 @@ def test_operations_that_wait_for_locks_are_refused_past_their_limit_and_the_res
     with node.native() as holder, node.native() as crowd:
         transaction = holder.begin()
         assert transaction.write(b"key", b"held") == Status.OK
-        frames = crowd.frame(WRITE, b"key", b"waited") * (PARKED_MAX + 1)
+        frames = crowd.frame(WRITE, b"key", b"waited") * (WAITERS_MAX + 1)
         assert statuses_of(crowd, frames, 1) == [Status.TOO_MANY_OPERATIONS]
         assert transaction.commit() == Status.OK
-        assert set(statuses_of(crowd, b"", PARKED_MAX)) == {Status.OK}
+        assert set(statuses_of(crowd, b"", WAITERS_MAX)) == {Status.OK}
     wait_until_all_is_given_back(node)
     assert_peak_below(node, 128)
 
 
 def test_a_full_queue_for_one_key_times_out_as_a_whole(start):
     node = start(TransactionDeadlockDetectionTimeout=50)
-    count = PARKED_MAX // (8 if SANITIZED else 1)
+    count = WAITERS_MAX // (8 if SANITIZED else 1)
     with node.native() as holder, node.native() as crowd:
         assert holder.begin().write(b"key", b"held") == Status.OK
         assert set(statuses_of(crowd, crowd.frame(WRITE, b"key") * count, count)) == {Status.LOCK_TIMEOUT}

@@ -1,11 +1,10 @@
 """DataDir or its files are removed, moved or replaced under a running node."""
 
 import shutil
-import urllib.error
-import urllib.request
 
 import pytest
 
+from figures import http_status
 from harness import PRIVATE_MOUNTS, batond, can_mount, frozen, run, wait_until
 from ledger import FICKLE_DISK_NODE
 from native import Status
@@ -48,15 +47,6 @@ def put(node, key, value):
 
 def await_log(node, phrase, count=1):
     wait_until(lambda: node.log().count(phrase) >= count, f"'{phrase}' in the log")
-
-
-def readiness(node):
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{node.host}:{node.port}/ready"):
-            return 200
-    except urllib.error.HTTPError as refusal:
-        refusal.close()
-        return refusal.code
 
 
 def remove_all(pattern):
@@ -139,7 +129,7 @@ def assert_refuses_writes_and_serves_reads(node):
     assert put(node, b"new", b"row") == Status.FILES_LOST
     assert_holds(node)
     figures = node.stats()["durability"]
-    assert (readiness(node), figures["files_lost"], figures["disk_full"]) == (503, True, False)
+    assert (http_status(node, "/ready"), figures["files_lost"], figures["disk_full"]) == (503, True, False)
 
 
 @pytest.mark.parametrize("is_replaced", [False, True])
@@ -153,7 +143,7 @@ def test_a_moved_directory_refuses_writes_until_it_is_back(start_filled, is_repl
     elsewhere.rename(node.data_dir)
     await_log(node, "is back")
     with RespClient(node.port) as redis:
-        assert (redis("SET", "later", "kept"), readiness(node)) == (OK, 200)
+        assert (redis("SET", "later", "kept"), http_status(node, "/ready")) == (OK, 200)
     node.kill()
     assert_holds(node.restart(), later=b"kept")
 

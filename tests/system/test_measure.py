@@ -18,46 +18,48 @@ def measure(script, *sections, status=0, **env):
     return run(*command, env={**os.environ, **env}, status=status)
 
 
+def beside_redis(*sections):
+    return measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+
+
 def targets_in(markdown):
     return re.findall(r"\| +([≤≥] \S+)(?: \*\*missed\*\*)? \|$", markdown, re.MULTILINE)
 
 
 def test_baton_and_a_peer_are_set_beside_each_target():
-    markdown = measure("peers.py", "batches", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    markdown = beside_redis("batches")
     assert re.search(r"\| +baton \| +Redis \| +Ratio \|", markdown)
     assert targets_in(markdown) == ["≥ 2x", "≥ 2x", "≤ 0.333x"]
 
 
 def test_synced_writes_and_a_paced_checkpoint_are_set_beside_their_targets():
-    markdown = measure(
-        "peers.py", "synced", "pacing", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER=""
-    ).stdout
+    markdown = beside_redis("synced", "pacing")
     assert targets_in(markdown) == ["≥ 5x", "≥ 2x", *["≤ 1x"] * 3]
 
 
 def test_collections_scripts_messages_and_queues_are_set_beside_their_targets():
     sections = ["collections", "elements", "apps"]
-    markdown = measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    markdown = beside_redis(*sections)
     speeds, memories = ["≥ 1.2x"] * 12 + ["≥ 2x"], ["≤ 1.3x"] * 10 + ["≤ 1x"]
     assert targets_in(markdown) == [*speeds, *memories, "≥ 1.2x", "≥ 1.2x", "≥ 1.3x", "≥ 1.5x", "≥ 1.5x", "≥ 1.3x"]
 
 
 def test_get_over_tls_is_set_beside_its_target():
-    markdown = measure("peers.py", "tls", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    markdown = beside_redis("tls")
     assert targets_in(markdown) == ["≥ 2x"]
     assert "TLS_AES_128_GCM_SHA256" in markdown
 
 
 def test_a_cache_and_a_copy_are_set_beside_their_targets():
     sections = ["hit-ratio", "full-cache", "copy"]
-    markdown = measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    markdown = beside_redis(*sections)
     assert targets_in(markdown)[:12] == ["≥ 1x"] * 4 + ["≥ 0.7x"] * 8
     assert "### Copying" in markdown
 
 
 def test_a_node_group_is_set_beside_its_targets():
     sections = ["failover", "steadiness"]
-    markdown = measure("peers.py", *sections, REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout
+    markdown = beside_redis(*sections)
     assert targets_in(markdown) == ["≤ 0", "≤ 0"] and markdown.count("≤ 100 ms") == 2
 
 
@@ -104,7 +106,4 @@ def test_the_work_on_tables_is_set_beside_its_targets():
         target[:5] for target in re.findall(r"\| +(≤ [^|*]+?) *(?:\*\*missed\*\* )?\|$", markdown, re.MULTILINE)
     ] == ["≤ 0.5"] * 2 + ["≤ 2.5"] * 7
     assert re.findall(r"^### (\S+)", markdown, re.MULTILINE)[2:] == ["Changing", "TATP", "Change"]
-    assert (
-        measure("peers.py", "import", REDIS_SERVER=shutil.which("redis-server"), VALKEY_SERVER="").stdout.count("≤ 5 s")
-        == 5
-    )
+    assert beside_redis("import").count("≤ 5 s") == 5

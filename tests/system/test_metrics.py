@@ -6,13 +6,15 @@ import re
 import pytest
 
 from figures import metrics, scrape
-from harness import ROOT, run, wait_until
+from harness import ROOT, SANITIZED, run, wait_until
 from native import Status
 from resp_client import NULL_ARRAY, RespClient
 from tables import Table, refusal
 
 ALERTS = ROOT / "monitoring/alerts.yml"
 DASHBOARD = ROOT / "monitoring/grafana-dashboard.json"
+
+needs_no_build = pytest.mark.skipif(SANITIZED, reason="it runs no program of the build")
 
 
 @pytest.fixture(params=["single", "wide"])
@@ -126,6 +128,7 @@ def test_the_dashboard_and_the_rules_name_only_what_the_node_serves(start_group)
     assert {f'baton_errors_total{{error="{name}"}}' for name in errors} <= set(served)
 
 
+@needs_no_build
 def test_the_dashboards_queries_are_valid(tmp_path):
     rules = [
         {"record": f"q{i}", "expr": expr.replace("$__rate_interval", "1m")}
@@ -164,6 +167,7 @@ ALERT_CASES = {
 }
 
 
+@needs_no_build
 def test_each_alert_fires_for_its_trouble_and_only_then(tmp_path):
     assert set(re.findall(r"alert: (\w+)", ALERTS.read_text())) == set(ALERT_CASES)
     tests = [

@@ -13,12 +13,6 @@ from tables import Table
 LINE = re.compile(r"(\d+\.\d{6}) \[(\d+) (\S+)\] (.*)")
 
 
-@pytest.fixture
-def clients(shared_node):
-    with Clients(shared_node.port) as clients:
-        yield clients
-
-
 def start_monitor(clients, version=2):
     monitor = clients.connect(version)
     assert monitor("MONITOR") == OK

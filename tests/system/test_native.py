@@ -193,9 +193,8 @@ def test_wrong_opening_is_told_why_and_closed(node, opening, status):
         assert statuses(client.replies_until_closed()) == [status]
 
 
-def test_password_guards_every_request(start_node, tmp_path):
-    (tmp_path / "password").write_text("open sesame\n")
-    node = start_node("wide", PasswordFile=tmp_path / "password")
+def test_password_guards_every_request(start_node, password_file):
+    node = start_node("wide", PasswordFile=password_file)
     for guess in (b"", b"open", b"open sesame\0", b"open sesame\n"):
         with node.native(password=None) as client:
             hello = client.frame(client.HELLO, value=guess)

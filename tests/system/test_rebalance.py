@@ -7,11 +7,11 @@ import random
 import signal
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
-from groups import BRISK, Etcd, address, dump, status
+from groups import BRISK, address, dump, status
 from harness import (
     BATON,
     BUILD,
@@ -19,28 +19,16 @@ from harness import (
     PATIENCE_SECONDS,
     ROOT,
     SANITIZER_REPORT,
+    background,
     baton,
     batond,
     free_port,
+    free_ports,
     frozen,
-    wait_until,
 )
-from resp_client import OK, RespClient
-from shards import UPPER, Cluster, Counters, key_in, slot_of
+from shards import UPPER, Cluster, Counters, await_arrivals, fill, key_in, slot_of
 
 KEY_COUNT = 600
-
-
-@pytest.fixture
-def cluster(etcd, start_node):
-    return Cluster(etcd, start_node)
-
-
-def fill(node, size=10):
-    with RespClient(node.port) as client:
-        for first in range(0, KEY_COUNT, 100):
-            replies = client.pipeline(["SET", f"key:{i}", b"%0*d" % (size, i)] for i in range(first, first + 100))
-            assert set(replies) == {OK}
 
 
 def assert_all_keys_are_there(cluster):
@@ -61,15 +49,10 @@ def shares(node):
     return [group["slots"] for group in status(node)["groups"]]
 
 
-@contextmanager
 def rebalancing(node, *flags, **options):
-    command = [*DEFAULT_SIGNALS, BATON, "cluster", "rebalance", "--port", str(node.port), *flags]
+    command = [*DEFAULT_SIGNALS, BATON, "cluster", "rebalance", "--port", node.port, *flags]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-    with subprocess.Popen(command, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    return background(command, **options)
 
 
 def finish(process, expected_status=0):
@@ -78,13 +61,9 @@ def finish(process, expected_status=0):
     return printed, errors
 
 
-def await_arrivals(target):
-    wait_until(lambda: status(target)["node"]["hidden_keys"], "keys to arrive")
-
-
 def test_a_cluster_grows_and_shrinks_under_load_and_no_client_gets_an_error(cluster):
     first, backup = cluster.add("single", "single")
-    fill(first)
+    fill(first, KEY_COUNT)
     assert rebalance(backup).stdout == "nothing to do\ngroup 0 has 16384 slots (0-16383), and the tables\n"
     with Counters(cluster):
         (second,) = cluster.add("wide")
@@ -114,7 +93,7 @@ def test_a_cluster_grows_and_shrinks_under_load_and_no_client_gets_an_error(clus
 
 def test_a_target_without_room_is_foretold_by_a_dry_run_and_stops_a_real_one(cluster):
     (source,), (target,) = cluster.add("single"), cluster.add("single", DataMemory="16M")
-    fill(source, 70_000)
+    fill(source, KEY_COUNT, 70_000)
     before = cluster.slot_map()
     result = rebalance(target, "--dry-run")
     assert result.stdout.startswith("would move 8192 slots (8192-16383) from group 0 to group 1: about 300 keys, 2")
@@ -130,7 +109,7 @@ def test_a_target_without_room_is_foretold_by_a_dry_run_and_stops_a_real_one(clu
 
 def test_an_interrupted_move_ends_by_itself_and_the_next_run_waits_for_it(cluster):
     (source,), (target, backup) = cluster.add("single"), cluster.add("single", "single")
-    fill(source)
+    fill(source, KEY_COUNT)
     screen, terminal = pty.openpty()
     with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as bar, frozen(backup.process):
         with rebalancing(source) as process:
@@ -149,7 +128,7 @@ def test_an_interrupted_move_ends_by_itself_and_the_next_run_waits_for_it(cluste
 
 def test_the_command_may_be_killed_at_any_moment(cluster):
     nodes = [cluster.add("single")[0] for _ in range(3)]
-    fill(nodes[0])
+    fill(nodes[0], KEY_COUNT)
     generator = random.Random(7)
     with Counters(cluster):
         for _ in range(12):
@@ -164,7 +143,7 @@ def test_the_command_may_be_killed_at_any_moment(cluster):
 def test_it_goes_on_after_the_death_of_the_primary_that_it_was_given(cluster, victim):
     cluster.settings["FailoverTimeout"] = BRISK
     (source, _), (target, _) = cluster.add("single", "single"), cluster.add("single", "single")
-    fill(source)
+    fill(source, KEY_COUNT)
     doomed = {"source": source, "target": target}[victim]
     with source.native() as native, Counters(cluster, tolerates_failovers=True):
         transaction = native.begin()  # No move can end while it is open.
@@ -178,26 +157,20 @@ def test_it_goes_on_after_the_death_of_the_primary_that_it_was_given(cluster, vi
     assert_all_keys_are_there(cluster)
 
 
-def test_it_outlasts_an_outage_of_etcd(tmp_path, start_node):
-    etcd = Etcd(tmp_path)
-    try:
-        # Nodes try a silent etcd again after a tenth of this.
-        cluster = Cluster(etcd.start(), start_node, FailoverTimeout=20_000)
-        (source,), _, (target, backup) = cluster.add("single"), cluster.add("single"), cluster.add("single", "single")
-        fill(source)
-        with frozen(backup.process), rebalancing(source) as process:
-            await_arrivals(target)
-            etcd.stop()
-            backup.process.send_signal(signal.SIGCONT)
-            assert any("waiting: " in line for line in process.stderr)
-            etcd.start()
-            finish(process)
-        assert_all_keys_are_there(cluster)
-        assert shares(source) == [5462, 5461, 5461]
-        for node in reversed(cluster.running):
-            node.stop()
-    finally:
-        etcd.stop()
+def test_it_outlasts_an_outage_of_etcd(own_etcd, start_node):
+    # Nodes try a silent etcd again after a tenth of this.
+    cluster = Cluster(own_etcd, start_node, FailoverTimeout=20_000)
+    (source,), _, (target, backup) = cluster.add("single"), cluster.add("single"), cluster.add("single", "single")
+    fill(source, KEY_COUNT)
+    with frozen(backup.process), rebalancing(source) as process:
+        await_arrivals(target)
+        own_etcd.stop()
+        backup.process.send_signal(signal.SIGCONT)
+        assert any("waiting: " in line for line in process.stderr)
+        own_etcd.start()
+        finish(process)
+    assert_all_keys_are_there(cluster)
+    assert shares(source) == [5462, 5461, 5461]
 
 
 def test_a_group_that_is_away_is_left_out_only_if_it_has_no_slots(cluster):
@@ -213,15 +186,14 @@ def test_a_group_that_is_away_is_left_out_only_if_it_has_no_slots(cluster):
 
 def test_slots_that_no_group_has_are_claimed_only_by_force(cluster, etcd, start_node, tmp_path):
     (first,), (second,) = cluster.add("single"), cluster.add("single")
-    fill(first)
+    fill(first, KEY_COUNT)
     second.baton("backup", tmp_path / "early")
     rebalance(first)
     first.baton("backup", tmp_path / "late")
     restored = Cluster(etcd, start_node)
-    restored.await_agreement = lambda: None
     for name in ("late", "early"):
         batond("--restore", tmp_path / name, "--data-dir", tmp_path / f"{name}-data")
-        (node,) = restored.add("single", DataDir=tmp_path / f"{name}-data")
+        (node,) = restored.add_without_agreement("single", DataDir=tmp_path / f"{name}-data")
 
     assert "without a group: 8192 slots (8192-16383)" in node.baton("cluster", "status").stdout
     assert "no group has 8192 slots (8192-16383)" in rebalance(node, status=2).stderr
@@ -302,15 +274,6 @@ def test_wrong_calls_are_refused_with_their_reasons(cluster, start_group):
     ]:
         assert reason in node.baton("cluster", *words.split(), status=2).stderr, words
     baton("cluster", "rebalance", "--port", free_port(), status=3)
-
-
-def free_ports(count):
-    while True:
-        first = free_port()
-        with suppress(OSError):
-            for offset in range(1, count):
-                free_port(first + offset)
-            return first
 
 
 def test_the_script_shards_a_folder_as_it_grows_and_keeps_it_so(tmp_path):

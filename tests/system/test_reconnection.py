@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from certificates import Pki
-from harness import BUILD, freeze, wait_until
+from harness import BUILD, background, freeze, wait_until
 from ledger import FICKLE_DISK_NODE
 
 CLIENT = BUILD / "tests/system/programs/reconnecting_client"
@@ -44,14 +44,11 @@ def act_on(node, action):
 
 def play(node, scenario, *login):
     command = [CLIENT, scenario, str(node.port), *login]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as client:
-        try:
-            for action in client.stdout:
-                act_on(node, action.strip())
-                print(file=client.stdin, flush=True)
-            assert client.wait() == 0
-        finally:
-            client.kill()
+    with background(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as client:
+        for action in client.stdout:
+            act_on(node, action.strip())
+            print(file=client.stdin, flush=True)
+        assert client.wait() == 0
 
 
 @pytest.mark.parametrize("scenario", PROMISES.values(), ids=PROMISES)

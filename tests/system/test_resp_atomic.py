@@ -11,12 +11,6 @@ from native import Status
 from resp_client import NULL, NULL_ARRAY, OK, RespClient, encode, error
 
 
-@pytest.fixture
-def client(node):
-    with RespClient(node.port) as client:
-        yield client
-
-
 def run_together(port, *jobs):
     """Runs each job on its own connection and thread, and raises what any of them raised."""
     with ThreadPoolExecutor(len(jobs)) as pool:

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from capped import assert_idle
 from harness import FAULTY_NODE, PATIENCE_SECONDS, SANITIZED
-from listeners import CROWD, Clients, assert_idle
+from listeners import CROWD, Clients
 from native import Status
 from resp_client import NULL, NULL_ARRAY, OK, PONG, QUEUED, Typed, encode, is_error
 
@@ -283,7 +284,8 @@ def test_all_readers_of_a_stream_get_an_entry_but_only_one_of_a_group(clients):
 
 def test_a_member_of_a_group_hears_that_its_group_has_gone(clients):
     endings = ["DEL s", "DEL s x y", "XGROUP DESTROY s g", "FLUSHALL", "SWAPDB 0 1", "PEXPIRE s 1", "RENAME s t"]
-    for ending, opening in [*((each, "NOGROUP") for each in endings), ("MSET s 1 x 2", "WRONGTYPE")]:
+    openings = {**dict.fromkeys(endings, "NOGROUP"), "SET s 1": "WRONGTYPE", "MSET s 1 x 2": "WRONGTYPE"}
+    for ending, opening in openings.items():
         assert clients("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM") == OK
         member = clients.block("XREADGROUP", "GROUP", "g", "a", "BLOCK", 0, "STREAMS", "s", ">")
         clients(*ending.split())

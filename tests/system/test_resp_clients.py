@@ -17,12 +17,6 @@ def connect(shared_node):
     return lambda: RespClient(shared_node.port)
 
 
-@pytest.fixture
-def clients(shared_node):
-    with Clients(shared_node.port) as clients:
-        yield clients
-
-
 def address_of(client):
     return f"127.0.0.1:{client.socket.getsockname()[1]}"
 

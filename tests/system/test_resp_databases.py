@@ -7,7 +7,7 @@ import pytest
 
 from harness import batond, wait_until
 from native import Status
-from resp_client import NULL, NULL_ARRAY, OK, QUEUED, RespClient, error, is_error
+from resp_client import NULL, NULL_ARRAY, OK, QUEUED, RespClient, as_dict, error, is_error
 from tables import list_tables
 
 DATABASES = range(16)
@@ -202,7 +202,7 @@ def contents(node):
         for database in DATABASES:
             for key in run_in(client, database, ["KEYS", "*"])[0]:
                 text, words, deadline = client.pipeline([["GET", key], ["HGETALL", key], ["EXPIRETIME", key]])
-                value = dict(zip(words[::2], words[1::2], strict=True)) if is_error(text) else text
+                value = as_dict(words) if is_error(text) else text
                 found[database, key] = value, deadline
     return found
 

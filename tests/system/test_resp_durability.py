@@ -5,12 +5,11 @@ import time
 import pytest
 
 from harness import SANITIZED
-from resp_client import OK, RespClient, is_error
+from resp_client import OK, RespClient, as_dict, is_error
 
 
 def fields_of(client, key):
-    words = client("HGETALL", key)
-    return dict(zip(words[::2], words[1::2], strict=True))
+    return as_dict(client("HGETALL", key))
 
 
 @pytest.mark.parametrize("field_count", [200, 10_000 if SANITIZED else 100_000])

@@ -24,12 +24,6 @@ def shared_node(request, start_module_node):
 
 
 @pytest.fixture
-def clients(shared_node):
-    with Clients(shared_node.port) as opened:
-        yield opened
-
-
-@pytest.fixture
 def peer(peer_port):
     with Clients(peer_port) as opened:
         yield opened

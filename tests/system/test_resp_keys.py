@@ -22,12 +22,6 @@ def scan(client, *options, between_calls=lambda: None):
         between_calls()
 
 
-@pytest.fixture
-def client(node):
-    with RespClient(node.port) as client:
-        yield client
-
-
 def test_a_huge_pipeline_written_before_any_read_is_answered_in_order(node_in_each_layout):
     rounds = 20 if SANITIZED else 500
     with RespClient(node_in_each_layout.port) as client:

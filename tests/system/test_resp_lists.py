@@ -2,10 +2,9 @@
 
 import pytest
 
+from capped import MIB
 from harness import SANITIZED, wait_until
 from resp_client import OK, RespClient, is_error
-
-MIB = 1 << 20
 
 
 def fill(client, key, count):

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from capped import MIB, assert_peak_below
+from capped import MIB, assert_idle, assert_peak_below
 from differential import SEED
 from harness import FAULTY_NODE, PATIENCE_SECONDS, SANITIZED, wait_until
-from listeners import CROWD, Clients, assert_idle, replies_to
+from listeners import CROWD, Clients, replies_to
 from native import Status
 from resp_client import NULL, NULL_ARRAY, OK, PONG, QUEUED, Typed, encode, error, is_error
 

@@ -6,8 +6,7 @@ import pytest
 
 from harness import SANITIZED, wait_until
 from listeners import Clients
-from random_streams import as_dict
-from resp_client import NULL_ARRAY, OK, RespClient, Typed, is_error
+from resp_client import NULL_ARRAY, OK, RespClient, Typed, as_dict, is_error
 
 FIELDS = [b"f", b"v"]
 
@@ -137,15 +136,9 @@ def test_blocked_consumers_get_an_entry_each_in_their_order_and_keep_it_in_a_cra
         assert [each[1:4:2] for each in client("XINFO", "CONSUMERS", "s", "g")] == [[b"a", 1], [b"b", 1], [b"c", 0]]
 
 
-def test_a_blocked_consumer_hears_what_becomes_of_its_group(clients):
+def test_a_blocked_consumer_gets_the_entries_that_its_group_is_set_back_to(clients):
     client = clients.own
-    endings = [(["XGROUP", "DESTROY", "s", "g"], "NOGROUP"), (["DEL", "s"], "NOGROUP"), (["FLUSHALL"], "NOGROUP")]
-    for command, error in [*endings, (["PEXPIRE", "s", 1], "NOGROUP"), (["SET", "s", 1], "WRONGTYPE")]:
-        assert client("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM") == OK
-        consumer = clients.block(*read_group("c", "BLOCK", 0))
-        client(*command)
-        assert is_error(consumer.receive(), error)
-    client.pipeline([["DEL", "s"], ["XADD", "s", 1, *FIELDS], ["XGROUP", "CREATE", "s", "g", "$"]])
+    client.pipeline([["XADD", "s", 1, *FIELDS], ["XGROUP", "CREATE", "s", "g", "$"]])
     consumer = clients.block(*read_group("c", "BLOCK", 0))
     client("XGROUP", "SETID", "s", "g", 0)
     assert consumer.receive() == [[b"s", [[b"1-0", FIELDS]]]]

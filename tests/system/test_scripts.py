@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from capped import MIB
 from harness import BUILD, PATIENCE_SECONDS, SANITIZED, wait_until
 from native import Status
 from resp_client import NULL, OK, RespClient, encode, is_error
 
-MIB = 1 << 20
 KEYS = [f"k{i}" for i in range(8)]
 ADD_TO_ALL = "for _, key in ipairs(KEYS) do redis.call('incr', key) end return redis.call('get', KEYS[1])"
 ADD_TO_UNDECLARED = "for i = 0, 7 do redis.call('incr', 'k' .. i) end return redis.call('get', 'k0')"

@@ -14,12 +14,6 @@ KINDS = {
 }
 
 
-@pytest.fixture
-def client(node):
-    with RespClient(node.port) as client:
-        yield client
-
-
 def fill(client, kind, count, key="k"):
     add, _, words_of = KINDS[kind]
     names = [b"m%d" % i for i in range(count)]

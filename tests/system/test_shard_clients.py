@@ -7,9 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from certificates import Pki
 from groups import BRISK, address, dump
-from harness import BATON, PATIENCE_SECONDS, SANITIZER_REPORT, baton, wait_until
+from harness import BATON, PATIENCE_SECONDS, SANITIZER_REPORT, background, baton, wait_until
 from native import Status
 from resp_client import OK, RespClient
 from shards import LOWER, SLOT_COUNT, UPPER, Cluster, call, key_in, slot_of
@@ -18,11 +17,6 @@ FOR_TABLES, DESCRIBE_SHARDS = 64, 128
 USERS = "user default on nopass ~* &* +@all\nuser ann on >sesame ~ann:* ~table:* +@read +@write +backup\n"
 SMALL_LOAD = ["-t", 1, "-con", 1, "-p", 8]
 MIXED = [*SMALL_LOAD, "--workload", "mixed", "--keys", 200, "--seconds", 0.02]
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    return Pki(tmp_path_factory.mktemp("pki"))
 
 
 @pytest.fixture(scope="module")
@@ -174,14 +168,11 @@ def test_a_load_on_keys_runs_on_a_group_with_all_slots(young_cluster):
 def follow(source, target, meanwhile):
     """Returns the exit status and the errors."""
     command = [BATON, "copy", url(source), url(target), "--follow", "--enable-events", "--verify", "--flush"]
-    with subprocess.Popen(command, bufsize=0, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        try:
-            assert any(b"following changes" in line for line in process.stderr)
-            meanwhile()
-            process.send_signal(signal.SIGINT)
-            errors = process.communicate(timeout=PATIENCE_SECONDS)[1].decode()
-        finally:
-            process.kill()
+    with background(command, bufsize=0, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        assert any(b"following changes" in line for line in process.stderr)
+        meanwhile()
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=PATIENCE_SECONDS)[1].decode()
     assert not SANITIZER_REPORT.search(errors), errors
     return process.returncode, errors
 

@@ -7,12 +7,21 @@ import re
 import signal
 import subprocess
 import termios
-from contextlib import contextmanager
 from signal import SIGCONT, SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ
 
 import pytest
 
-from harness import BATON, BATOND, DEFAULT_SIGNALS, NO_LEAK_CHECK, PATIENCE_SECONDS, free_port, run, wait_until
+from harness import (
+    BATON,
+    BATOND,
+    DEFAULT_SIGNALS,
+    NO_LEAK_CHECK,
+    PATIENCE_SECONDS,
+    background,
+    free_port,
+    run,
+    wait_until,
+)
 from ledger import FICKLE_DISK_NODE
 from native import Status
 
@@ -149,14 +158,9 @@ def test_output_that_cannot_be_written_is_a_failure_and_never_reaches_the_node(n
     assert "can't write the output" in run(*shell(redirections), *top, status=3).stderr
 
 
-@contextmanager
 def running(node, *arguments, prefix=DEFAULT_SIGNALS):
-    command = [str(word) for word in [*prefix, BATON, *arguments, "--port", node.port]]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as tool:
-        try:
-            yield tool
-        finally:
-            tool.kill()
+    command = [*prefix, BATON, *arguments, "--port", node.port]
+    return background(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 BENCH = ["bench", "--workload", "mixed", "--keys", 100, "--rate", 1000, "--seconds", 50]

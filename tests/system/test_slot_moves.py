@@ -3,13 +3,14 @@
 import itertools
 import random
 import signal
+import tempfile
 import threading
 from contextlib import contextmanager
 
 import pytest
 
 from figures import metrics
-from groups import BRISK, Etcd, address, dump, status
+from groups import BRISK, address, dump, status
 from harness import batond, freeze, frozen, wait_until
 from native import Status
 from resp_client import NULL_ARRAY, OK, QUEUED, RespClient, encode, error, is_error
@@ -19,37 +20,17 @@ from shards import (
     UPPER,
     Cluster,
     Counters,
+    await_arrivals,
     await_move,
     begin_move,
     call,
+    fill,
     key_in,
     keys_in,
     order,
     slot_of,
 )
-from test_table_transactions import new_table
-
-
-@pytest.fixture
-def cluster(etcd, start_node):
-    return Cluster(etcd, start_node)
-
-
-@pytest.fixture
-def own_etcd(tmp_path):
-    server = Etcd(tmp_path)
-    try:
-        yield server.start()
-    finally:
-        server.stop()
-
-
-def fill(node, count=200, size=10):
-    with RespClient(node.port) as client:
-        for first in range(0, count, 100):
-            assert set(
-                client.pipeline(["SET", f"key:{i}", b"%0*d" % (size, i)] for i in range(first, first + 100))
-            ) == {OK}
+from tables import Table
 
 
 def fill_with_all_types(node):
@@ -79,7 +60,7 @@ def move_held_before_the_freeze(source, target, target_backup):
     with frozen(target_backup.process):
         begin_move(source, 1, UPPER)
         wait_until(lambda: status(source)["own_move"]["state"] == "catching up", "the copy to be sent")
-        wait_until(lambda: status(target)["node"]["hidden_keys"], "keys to arrive")
+        await_arrivals(target)
         yield
 
 
@@ -237,7 +218,8 @@ def test_a_move_waits_for_an_open_transaction_and_holds_nobody_up_meanwhile(clus
 
 def test_a_write_that_waits_behind_its_transactions_scan_moves_too(cluster):
     (source,), (target,) = cluster.add("single", TransactionDeadlockDetectionTimeout=600_000), cluster.add("single")
-    table, key = new_table(source), key_in(UPPER)
+    table = Table(source.native(), "scores", "home:int8:partition id:int32:key score:int32").create(by_score=["score"])
+    key = key_in(UPPER)
     client = table.client
     holder, transaction = client.begin(), client.begin()
     table.write((0, 1, 1), on=holder)
@@ -274,7 +256,7 @@ def test_a_move_is_undone_when_a_primary_dies_and_can_then_be_made_again(cluster
         transaction = native.begin()
         assert transaction.call(native.WRITE, key_in(UPPER, "open"), b"never").status == Status.OK
         begin_move(source, 1, UPPER)
-        wait_until(lambda: status(target)["node"]["hidden_keys"], "keys to arrive")
+        await_arrivals(target)
         {"source": source, "target": target}[victim].kill()
         if victim == "target":
             assert transaction.rollback() == Status.OK
@@ -309,7 +291,7 @@ def test_without_etcd_the_slots_stay_frozen_until_it_says_who_has_them(own_etcd,
     with RespClient(source.port) as at_source, RespClient(target.port) as at_target:
         with frozen(backup.process):
             begin_move(source, 1, UPPER)
-            wait_until(lambda: status(target)["node"]["hidden_keys"], "keys to arrive")
+            await_arrivals(target)
             freeze(own_etcd.process)
         try:
             at_target.repeat_until_held(["GET", key], error(f"MOVED {slot_of(key)} {address(source)}"))
@@ -356,14 +338,13 @@ def test_keys_outlive_a_target_that_missed_the_flip_and_a_map_that_was_then_lost
         assert transaction.call(native.READ, key, flags=native.SHARED).status == Status.OK
         begin_move(source, 1, UPPER)
         wait_until(lambda: status(source)["own_move"]["state"] == "handing over", "the target to have all keys")
-        before_the_flip = restore(start_node, back_up(target, target.directory / "backup"))
+        before_the_flip = restore(back_up(target, target.directory / "backup"))
     assert await_move(source) == ("done", None)
     cluster.await_no_leftovers()
 
     anew = Cluster(etcd, start_node)
-    anew.await_agreement = lambda: None
-    directories = [restore(start_node, back_up(source, source.directory / "backup")), before_the_flip]
-    nodes = [anew.add("single", DataDir=directory)[0] for directory in directories]
+    directories = [restore(back_up(source, source.directory / "backup")), before_the_flip]
+    nodes = [anew.add_without_agreement("single", DataDir=directory)[0] for directory in directories]
     assert call(nodes[1], "GET", key) == error("CLUSTERDOWN Hash slot not served")
     nodes[0].baton("cluster", "rebalance", "--force")
     assert list(map(dump, nodes)) == halves(everything)
@@ -374,11 +355,11 @@ def back_up(node, path):
     return path
 
 
-def restore(start_node, backup):
-    node = start_node(Durability="commit")
-    node.stop()
-    batond("--restore", backup, "--data-dir", node.directory / "restored")
-    return node.directory / "restored"
+def restore(backup):
+    """Returns a new data directory beside the backup."""
+    directory = tempfile.mkdtemp(dir=backup.parent)
+    batond("--restore", backup, "--data-dir", directory)
+    return directory
 
 
 def test_backups_from_before_and_after_a_move_make_one_cluster(cluster, etcd, start_node, tmp_path):
@@ -390,12 +371,11 @@ def test_backups_from_before_and_after_a_move_make_one_cluster(cluster, etcd, st
     late = [back_up(node, tmp_path / f"late-{node.port}") for node in (first, second)]
 
     overlapping = Cluster(etcd, start_node)
-    nodes = [overlapping.add("single", DataDir=restore(start_node, backup))[0] for backup in (early[0], late[1])]
+    nodes = [overlapping.add("single", DataDir=restore(backup))[0] for backup in (early[0], late[1])]
     wait_until(lambda: list(map(dump, nodes)) == [dump(first), dump(second)], "the later backup to prevail")
 
     lacking = Cluster(etcd, start_node)
-    lacking.await_agreement = lambda: None
-    nodes = [lacking.add("single", DataDir=restore(start_node, backup))[0] for backup in (late[0], early[1])]
+    nodes = [lacking.add_without_agreement("single", DataDir=restore(backup))[0] for backup in (late[0], early[1])]
     assert call(nodes[1], "GET", key_in(UPPER)) == error("CLUSTERDOWN Hash slot not served")
     assert b"cluster_state:fail" in call(nodes[1], "CLUSTER", "INFO")
     assert order(nodes[1], CLAIM).status == Status.OK

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BATON, BATOND, BUILD, LAYOUTS, SANITIZED, batond, run, wait_until
+from harness import BATON, BATOND, BUILD, LAYOUTS, SANITIZED, background, batond, run, wait_until
 from native import NativeClient, Status
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -148,11 +148,8 @@ def test_a_busy_realtime_thread_lets_others_run(start_node):
 
     # On the thread's CPU, it sees the normal policy only if the thread has stepped down and let it run.
     watch = f"import os; os.sched_setaffinity(0, [{LAST}])\nwhile os.sched_getscheduler({recv}) == os.SCHED_RR: pass"
-    with node.native() as client, subprocess.Popen([sys.executable, "-c", watch]) as watcher:
-        try:
-            wait_until(lambda: client.read(b"k") and watcher.poll() == 0, "the thread to give way", seconds=20)
-        finally:
-            watcher.kill()
+    with node.native() as client, background([sys.executable, "-c", watch]) as watcher:
+        wait_until(lambda: client.read(b"k") and watcher.poll() == 0, "the thread to give way", seconds=20)
     wait_until(lambda: os.sched_getscheduler(recv) == os.SCHED_RR, "the thread to be real-time again")
 
 

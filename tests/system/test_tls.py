@@ -10,12 +10,12 @@ import ssl
 import subprocess
 import threading
 import urllib.request
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
 
 from capped import MIB
-from certificates import LOCAL_NAMES, ByHand, Pki, connect, issue, native_over_tls, resp_over_tls
+from certificates import LOCAL_NAMES, ByHand, connect, issue, native_over_tls, resp_over_tls
 from harness import BATON, FAULTY_NODE, PATIENCE_SECONDS, batond, frozen, run, wait_until
 from native import Status
 from resp_client import OK, PONG, RespClient, encode, error
@@ -27,20 +27,9 @@ each_layout = pytest.mark.parametrize("layout", ["single", "wide", "four-stage"]
 each_version = pytest.mark.parametrize("version", [TLS_1_2, TLS_1_3], ids=["1.2", "1.3"])
 
 
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    return Pki(tmp_path_factory.mktemp("pki"))
-
-
 @pytest.fixture
 def start(start_node, pki):
     return lambda layout="single", **settings: start_node(layout, **{**pki.node.settings, **settings})
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 def assert_served(node, context):

@@ -9,18 +9,13 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from certificates import Pki, issue
+from certificates import issue
 from harness import BATON, BUILD, PATIENCE_SECONDS, ROOT, baton, run
 from native import NativeClient, Status
 from resp_client import encode
 from test_libbaton import COMPILERS, EXAMPLES, SANITIZER_FLAGS
 
 SMALL_LOAD = ["-t", 2, "-con", 2, "-p", 8, "-o", 5]
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    return Pki(tmp_path_factory.mktemp("pki"))
 
 
 @pytest.fixture(scope="module")

@@ -141,16 +141,18 @@ def test_holder_upgrades_its_lock_ahead_of_those_who_wait_for_it(one, other):
     assert one.get(b"upgrade") == b"second"
 
 
-def test_parked_operations_keep_their_order_and_hold_up_no_other_key(one, other):
+def test_waiting_operations_keep_their_order_and_hold_up_no_other_key(one, other):
     holder = one.begin()
-    assert holder.write(b"parked", b"holder") == Status.OK
-    ids = other.send_all(request for i in range(200) for request in ((WRITE, b"parked", b"%d" % i), (READ, b"parked")))
-    assert other.write(b"not parked", b"v") == Status.OK
+    assert holder.write(b"awaited", b"holder") == Status.OK
+    ids = other.send_all(
+        request for i in range(200) for request in ((WRITE, b"awaited", b"%d" % i), (READ, b"awaited"))
+    )
+    assert other.write(b"free", b"v") == Status.OK
     assert holder.commit() == Status.OK
     assert [other.wait(i).body for i in ids[1::2]] == [b"%d" % i for i in range(200)]
 
 
-def test_commit_gets_through_behind_more_parked_operations_than_the_node_has_credits(one):
+def test_commit_gets_through_behind_more_waiting_operations_than_the_node_has_credits(one):
     holder = one.begin()
     assert holder.write(b"crowd", b"v") == Status.OK
     replies = one.pipeline([*[(WRITE, b"crowd", b"w")] * 12_000, holder.request(COMMIT)])
