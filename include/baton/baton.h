@@ -79,12 +79,12 @@ typedef struct baton_options {
     const char *tls_ca_file;   /* who may have signed it; by default the system's authorities */
     const char *tls_cert_file; /* the client's own, for a node with TlsCaFile */
     const char *tls_key_file;  /* its key, not encrypted; by default in `tls_cert_file` */
-    const char
-        *tls_server_name; /* the name or IP address to verify; by default `host`, or for a path localhost */
+    /* the name or IP address to verify; by default `host`, or for a path localhost */
+    const char *tls_server_name;
 
     int reconnect; /* after the socket is lost, a later operation dials again: see baton_reconnect() */
-    int reconnect_wait_ms; /* how long it keeps trying a node that is down or full; by default it tries once
-                            */
+    /* how long it keeps trying a node that is down or full; by default it tries once */
+    int reconnect_wait_ms;
 
     /* Asked about ten times a second while the library dials, polls or blocks, on the thread that
      * waits. Nonzero ends the wait as its timeout would. It may not call the library. */
@@ -93,8 +93,8 @@ typedef struct baton_options {
 
     /* These two matter only in a sharded cluster, where a connection is to one group. */
     int for_tables; /* go from any node to the primary of the group that has the tables; `reconnect` too */
-    int describe_shards; /* after connecting, baton_last_result() is JSON: the groups, their nodes and slots
-                          */
+    /* after connecting, baton_last_result() is JSON: the groups, their nodes and slots */
+    int describe_shards;
 } baton_options;
 
 /* baton_connect(), with options. They need not outlive the call. A program that calls this, and links
@@ -216,8 +216,7 @@ BATON_API void baton_forget(baton_connection *connection, const void *context);
 BATON_API int baton_descriptor(const baton_connection *connection);
 /* POLLIN, with POLLOUT while bytes wait for room in the socket. */
 BATON_API short baton_events(const baton_connection *connection);
-/* Writes and reads without blocking, and runs the callbacks that are due on every connection of the socket.
- */
+/* Writes and reads without blocking, and runs the callbacks that are due on all the socket's connections. */
 BATON_API int baton_process(baton_connection *connection);
 
 /* ---- Blocking calls ----
@@ -231,8 +230,8 @@ BATON_API int baton_process(baton_connection *connection);
  */
 BATON_API int baton_await(baton_connection *connection, int defined);
 
-/* The result of the last blocking call, valid until the next. A NUL follows its data, so JSON is a C string.
- */
+/* The result of the last blocking call, valid until the next.
+ * A NUL follows its data, so JSON is a C string. */
 BATON_API const baton_result *baton_last_result(const baton_connection *connection);
 
 /* A committed read. `*value` is the data of baton_last_result(); NULL after an error. */

@@ -31,8 +31,8 @@ BATON_API int baton_table_add_unique_index(baton_table *table, const char *name,
                                            size_t count);
 /* Gives the column that was added last a default, for baton_row_defaults(). The bytes are copied. */
 BATON_API int baton_table_set_default(baton_table *table, baton_value value);
-/* A row expires that many seconds after the time in this column, a timestamp or a date. With NULL, it stays.
- */
+/* A row expires that many seconds after the time in this column, a timestamp or a date.
+ * A row with NULL there never expires. */
 BATON_API int baton_table_set_ttl(baton_table *table, size_t column, uint32_t seconds);
 
 /* ---- The dictionary. These calls block ---- */

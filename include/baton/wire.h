@@ -62,8 +62,8 @@ enum baton_wire_opcode {
     /* On the node. */
     BATON_WIRE_HELLO = 32, /* key: a user's name, or nothing for "default"; value: the password, or nothing */
     BATON_WIRE_STATS = 33, /* reply: JSON */
-    BATON_WIRE_RESHAPE =
-        34, /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
+    /* key: responsiveness as one byte, or nothing; value: a layout, or nothing; reply: JSON */
+    BATON_WIRE_RESHAPE = 34,
     BATON_WIRE_CHECKPOINT = 35,   /* value: uint32_t milliseconds to take, or nothing; reply: JSON */
     BATON_WIRE_BACKUP = 36,       /* key: nothing to begin, then a backup_place; reply: a backup_piece */
     BATON_WIRE_CLUSTER = 37,      /* key: a verb as one byte; value: HOST:PORT, or nothing; reply: JSON */
@@ -84,8 +84,8 @@ enum baton_wire_flag {
     BATON_WIRE_LOCK_EXCLUSIVE = 4,
     BATON_WIRE_OPERATOR = 8, /* only for HELLO: asks for an operator's place, if the node has MaxClients */
     BATON_WIRE_IGNORE_ERROR = 16, /* a permanent error of this operation does not end its transaction */
-    BATON_WIRE_PRIMARY_ONLY =
-        32, /* only for HELLO: a backup refuses, with the primary's HOST:PORT if it knows that */
+    /* only for HELLO: a backup refuses, with the primary's HOST:PORT if it knows that */
+    BATON_WIRE_PRIMARY_ONLY = 32,
     /* These too are only for HELLO, and a node that is not sharded ignores them. */
     BATON_WIRE_FOR_TABLES = 64, /* all but the primary that has the tables refuse. Reply: its HOST:PORT */
     BATON_WIRE_DESCRIBE_SHARDS = 128 /* reply: JSON */
@@ -99,8 +99,8 @@ enum baton_wire_cluster_verb {
     BATON_WIRE_CLUSTER_PROMOTE_BY_FORCE = 4,
     /* These are for a primary of a sharded cluster. */
     BATON_WIRE_CLUSTER_MOVE = 5, /* begins to move slots to a group, given as "GROUP 0-99,150" */
-    BATON_WIRE_CLUSTER_CLAIM =
-        6, /* takes the slots that no group has, with any keys of them that it has kept */
+    /* takes the slots that no group has, with any keys of them that it has kept */
+    BATON_WIRE_CLUSTER_CLAIM = 6,
     BATON_WIRE_CLUSTER_FORGET = 7 /* a GROUP that has no slots, and has stopped */
 };
 
