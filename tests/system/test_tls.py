@@ -10,12 +10,12 @@ import ssl
 import subprocess
 import threading
 import urllib.request
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
 
 from capped import MIB
-from certificates import LOCAL_NAMES, ByHand, Pki, connect, issue, native_over_tls, resp_over_tls
+from certificates import LOCAL_NAMES, ByHand, connect, issue, native_over_tls, resp_over_tls
 from harness import BATON, FAULTY_NODE, PATIENCE_SECONDS, batond, frozen, run, wait_until
 from native import Status
 from resp_client import OK, PONG, RespClient, encode, error
@@ -27,20 +27,9 @@ each_layout = pytest.mark.parametrize("layout", ["single", "wide", "four-stage"]
 each_version = pytest.mark.parametrize("version", [TLS_1_2, TLS_1_3], ids=["1.2", "1.3"])
 
 
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    return Pki(tmp_path_factory.mktemp("pki"))
-
-
 @pytest.fixture
 def start(start_node, pki):
     return lambda layout="single", **settings: start_node(layout, **{**pki.node.settings, **settings})
-
-
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
 
 
 def assert_served(node, context):
@@ -53,11 +42,10 @@ def assert_refused(node, context, reason):
         assert_served(node, context)
 
 
-def is_closed(connection):
+def await_close(connection):
     with suppress(ConnectionResetError):
         while connection.recv(1 << 16):
             pass
-    return True
 
 
 @each_layout
@@ -253,7 +241,7 @@ def test_the_oldest_stalled_handshakes_give_way_so_that_their_memory_is_bounded(
     node, context = start(LoginTimeout=NO_DEADLINE, ClientBufferMemory="16M"), pki.context()
     stalled = [stall(stack, node, context) for _ in range(100)]
     assert_served(node, context)
-    assert is_closed(stalled[0])
+    await_close(stalled[0])
     wait_until(lambda: node.stats()["connections"] <= 64 + 1, "all but 64 to be closed")
     assert "others wait for its place" in node.log()
 
@@ -261,7 +249,7 @@ def test_the_oldest_stalled_handshakes_give_way_so_that_their_memory_is_bounded(
 @pytest.mark.parametrize("hello_bytes", [1, 100, -1])
 def test_a_handshake_has_a_deadline_even_without_a_password(start, pki, stack, hello_bytes):
     node = start(LoginTimeout=100)
-    assert is_closed(stall(stack, node, pki.context(), hello_bytes))
+    await_close(stall(stack, node, pki.context(), hello_bytes))
     assert "has not finished its TLS handshake within LoginTimeout" in node.log()
 
 
