@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "disk/manifest.h"
+#include "disk/shrinker.h"
 
 #include <assert.h>
 #include <dirent.h>
@@ -155,7 +156,7 @@ static int rename_file(struct disk *disk, const char *from, const char *to)
 
 static int remove_file(struct disk *disk, const char *name)
 {
-    return or_errno(unlinkat(descriptor_of(disk), name, 0));
+    return or_errno(shrinker_unlink(descriptor_of(disk), name));
 }
 
 static int sync_names(struct disk *disk)

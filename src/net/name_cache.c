@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "base/clock.h"
+#include "base/detached.h"
 #include "base/memory.h"
 
 #define RENEW_AFTER_NS NS_PER_SECOND
@@ -67,10 +68,8 @@ static int take(const struct addrinfo *chosen, struct endpoint *endpoint)
 
 static int find_by_name(struct name *name, struct endpoint *endpoint, struct failure *failure)
 {
-    pthread_t thread;
-    if (!name->is_being_looked_up && clock_monotonic_ns() >= name->renew_at_ns &&
-        (name->is_being_looked_up = pthread_create(&thread, NULL, renew, name) == 0))
-        pthread_detach(thread);
+    if (!name->is_being_looked_up && clock_monotonic_ns() >= name->renew_at_ns)
+        name->is_being_looked_up = detached_start("lookup", renew, name) == 0;
     if (!name->found) {
         failure_set(failure, "%s: %s", name->address.text,
                     name->error ? gai_strerror(name->error) : "the name is being looked up");

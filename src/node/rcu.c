@@ -7,6 +7,7 @@
 #include <urcu/urcu-qsbr.h>
 
 #include "base/bytes.h"
+#include "base/detached.h"
 #include "base/memory.h"
 
 /* liburcu orders memory in code that ThreadSanitizer doesn't see, so the same order is declared to it here:
@@ -22,7 +23,7 @@ static char reader_side;
 #endif
 
 /* The helper lets requests gather, since each grace period costs every reader a little. */
-enum { AWAIT_POLL_US = 1000, GATHER_US = 10000, HELPER_STACK_BYTES = 1 << 20 };
+enum { AWAIT_POLL_US = 1000, GATHER_US = 10000 };
 
 struct grace_period {
     SLIST_ENTRY(grace_period) link;
@@ -95,15 +96,7 @@ int rcu_start_helper(void)
 {
     if (helper.is_running)
         return 0;
-    pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, HELPER_STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    int error = pthread_create(&thread, &attributes, help, NULL);
-    pthread_attr_destroy(&attributes);
-    if (!error)
-        pthread_setname_np(thread, "rcu");
+    int error = detached_start("rcu", help, NULL);
     helper.is_running = !error;
     return error;
 }
