@@ -13,8 +13,8 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "bench/resp_element.h"
 #include "bench/zipf.h"
+#include "common/resp_element.h"
 
 enum { BATCH = 200, VALUE_BYTES = 100, READ_BYTES = 64 * KIB };
 #define EXPONENT 0.99

@@ -17,7 +17,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "bench/resp_element.h"
+#include "common/resp_element.h"
 
 enum { DIGITS = 10, NUMBERS_MAX = 8, READ_BYTES = 256 * KIB, EVENTS_MAX = 128, PATIENCE_MS = 60000 };
 

@@ -67,6 +67,12 @@ bool slot_set_covers(const struct slot_set *set, const struct slot_set *part)
     return slot_set_count(&rest) == 0;
 }
 
+void slot_set_add(struct slot_set *set, const struct slot_set *more)
+{
+    for (size_t i = 0; i < COUNT_OF(set->words); i++)
+        set->words[i] |= more->words[i];
+}
+
 void slot_set_subtract(struct slot_set *set, const struct slot_set *part)
 {
     for (size_t i = 0; i < COUNT_OF(set->words); i++)

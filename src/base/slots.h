@@ -6,6 +6,9 @@
 
 enum { SLOT_COUNT = 16384, SLOT_WORD_BITS = 64 };
 
+/* Node groups have the numbers below this. */
+enum { GROUP_COUNT_MAX = 1024 };
+
 /* All zeros is an empty one. This layout is in the files. */
 struct slot_set {
     uint64_t words[SLOT_COUNT / SLOT_WORD_BITS];
@@ -58,6 +61,7 @@ static inline bool slot_set_has_key(const struct slot_set *set, struct bytes key
 unsigned slot_set_count(const struct slot_set *set);
 bool slot_set_equals(const struct slot_set *one, const struct slot_set *other);
 bool slot_set_covers(const struct slot_set *set, const struct slot_set *part);
+void slot_set_add(struct slot_set *set, const struct slot_set *more);
 void slot_set_subtract(struct slot_set *set, const struct slot_set *part);
 
 struct slot_range {

@@ -1,9 +1,9 @@
 #include "client/where_words.h"
+#include "base/text.h"
 
 #include <strings.h>
 
 #define BLANKS " \t\n\v\f\r"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* Looking ahead is bounded, so that a long value takes time in proportion. */
 enum { OPENINGS_MAX = 128 };

@@ -161,7 +161,7 @@ static bool take_group(const struct etcd *etcd, const char *name, uint64_t revis
 {
     struct group_record record;
     int64_t number;
-    if (!resp_number_parse(bytes_of_string(name), &number) || number < 0 || number >= GROUP_NUMBERS ||
+    if (!resp_number_parse(bytes_of_string(name), &number) || number < 0 || number >= GROUP_COUNT_MAX ||
         !group_record_decode(&record, bytes_of_string(value)))
         return false;
     if (answer->all)

@@ -79,11 +79,8 @@ static json_t *ranges_json(const struct slot_map *map)
 
 static json_t *move_json(const struct slot_move *move)
 {
-    char *slots = slot_set_format(&move->slots);
-    json_t *json = json_pack("{si si sI ss}", "from", move->from, "to", move->to, "term",
-                             (json_int_t)move->term, "slots", slots);
-    free(slots);
-    return json;
+    return json_pack("{si si sI so}", "from", move->from, "to", move->to, "term", (json_int_t)move->term,
+                     "slots", json_of_slots(&move->slots));
 }
 
 char *slot_map_encode(const struct slot_map *map)
@@ -101,7 +98,7 @@ char *slot_map_encode(const struct slot_map *map)
 
 static bool is_group(json_int_t number)
 {
-    return number >= 0 && number < GROUP_NUMBERS;
+    return number >= 0 && number < GROUP_COUNT_MAX;
 }
 
 static bool decode_range(struct slot_map *map, json_t *range)

@@ -6,7 +6,7 @@
 
 #include "store/slot_ledger.h"
 
-enum { GROUP_NUMBERS = 1024, NO_GROUP = UINT16_MAX };
+enum { NO_GROUP = UINT16_MAX };
 
 struct slot_move {
     uint16_t from, to;

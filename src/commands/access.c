@@ -3,7 +3,7 @@
 #include <baton/wire.h>
 
 #include "base/progress.h"
-#include "commands/index_room.h"
+#include "commands/index_reserve.h"
 #include "store/large_block.h"
 #include "tables/table_fragment.h"
 
@@ -77,7 +77,7 @@ OFF_PATH static int keep_for_commit(struct access *access, const struct change *
     struct row *row = NULL;
     if (change->type == CHANGE_PUT && !(row = row_cursor_build(&access->cursor, change, false)))
         return BATON_DATA_MEMORY_FULL;
-    if (row && !index_room_take(access->lock, &access->cursor, row)) {
+    if (row && !index_reserve_take(access->lock, &access->cursor, row)) {
         partition_discard_row(access->cursor.partition, row);
         return BATON_DATA_MEMORY_FULL;
     }

@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/text.h"
+
 enum { NODE_ADDRESS_BYTES = 272 };
-#define HOST_NAME_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
+#define HOST_NAME_CHARACTERS LETTERS_AND_DIGITS ".-_"
 
 struct node_address {
     char text[NODE_ADDRESS_BYTES];

@@ -1,5 +1,6 @@
 /* One row for each setting. A new one needs a row here, a field in struct settings, and a row in
  * docs/reference/settings.md. */
+#include "base/slots.h"
 #include "config/responsiveness.h"
 #include "config/settings.h"
 #include "machine/cpu_list.h"
@@ -116,7 +117,7 @@ const struct setting SETTINGS[] = {
      .default_text = "", .help = "a file with the secret that nodes prove to each other"},
     {"ClusterName", TEXT(cluster_name),
      .default_text = "baton", .help = "the cluster's name in etcd, and for Sentinel clients"},
-    {"NodeGroup", NUMBER(node_group, 0, 1023),
+    {"NodeGroup", NUMBER(node_group, 0, GROUP_COUNT_MAX - 1),
      .default_text = "0", .help = "nodes with the same number hold the same data"},
     {"AdvertiseAddress", TEXT(advertise_address),
      .default_text = "", .help = "HOST:PORT at which clients and other nodes reach this one"},

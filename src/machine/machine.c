@@ -1,9 +1,11 @@
 #include "machine/machine.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <numa.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -208,4 +210,10 @@ int machine_common_numa_node(const struct machine *machine, const cpu_set_t *cpu
         if (machine->places[cpu].numa_node != node)
             return NUMA_NODE_NONE;
     return node;
+}
+
+bool machine_draw_random(void *bytes, size_t size, struct failure *failure)
+{
+    return getrandom(bytes, size, 0) == (ssize_t)size ||
+           failure_set(failure, "can't get random bytes from the system: %s", strerror(errno));
 }

@@ -1,6 +1,7 @@
 /* The CPUs and memory that this process may use. Any thread. */
 #pragma once
 
+#include "base/failure.h"
 #include "machine/cpu_list.h"
 
 #include <stddef.h>
@@ -58,3 +59,6 @@ cpu_set_t machine_siblings(const char *root, int cpu);
 
 /* The NUMA node that holds all of these CPUs, or NUMA_NODE_NONE. */
 int machine_common_numa_node(const struct machine *machine, const cpu_set_t *cpus);
+
+/* The kernel's random bytes, which are fit for secrets. */
+bool machine_draw_random(void *bytes, size_t size, struct failure *failure);

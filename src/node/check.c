@@ -3,8 +3,8 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "base/json_build.h"
 #include "base/text.h"
-#include "base/text_json.h"
 #include "base/units.h"
 #include "config/thread_config.h"
 #include "machine/machine_json.h"
@@ -27,7 +27,7 @@ static json_t *setting_to_json(const struct settings *settings, const struct set
     if (settings_number(settings, setting, &number))
         return setting->kind == SETTING_BOOLEAN ? json_boolean(number) : json_integer((json_int_t)number);
     char *text = setting_text(settings, setting);
-    json_t *value = text_json(text);
+    json_t *value = json_of_text(text);
     free(text);
     return value;
 }
@@ -67,7 +67,7 @@ static void print_json(const struct config *config, const struct settings *in_fo
     for (size_t i = 0; i < layout->thread_count; i++)
         json_array_append_new(threads, thread_to_json(&layout->threads[i], layout->threads[i].type));
     for (size_t i = 0; i < notices->count; i++)
-        json_array_append_new(lines, text_json(notices->lines[i]));
+        json_array_append_new(lines, json_of_text(notices->lines[i]));
 
     json_t *report =
         json_pack("{so so so so ss so so}", "settings", settings, "threads", threads, "io_thread",

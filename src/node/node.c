@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "cluster/etcd.h"
 #include "disk/directory.h"
+#include "machine/machine.h"
 #include "node/assembly.h"
 #include "node/crash_handler.h"
 #include "node/data_dir.h"
@@ -74,12 +74,6 @@ static void wake_supervisor(struct platform *platform)
     process_signals_wake(CONTAINER_OF(platform, struct node, platform)->supervisor);
 }
 
-static bool draw_random(void *bytes, size_t size, struct failure *failure)
-{
-    return getrandom(bytes, size, 0) == (ssize_t)size ||
-           failure_set(failure, "can't get random bytes from the system: %s", strerror(errno));
-}
-
 static bool open_files_and_sockets(struct node *node, const struct options *options, struct failure *failure)
 {
     const struct config *config = &options->config;
@@ -89,7 +83,7 @@ static bool open_files_and_sockets(struct node *node, const struct options *opti
     notices_free(&notices);
     uint64_t seed;
     return data_dir_open(&node->disk, &config->settings, failure) &&
-           (!options->leaves_cluster || (draw_random(&seed, sizeof seed, failure) &&
+           (!options->leaves_cluster || (machine_draw_random(&seed, sizeof seed, failure) &&
                                          data_dir_leave_cluster(node->disk, seed, failure))) &&
            listening_open(&node->listening, &config->settings, failure);
 }
@@ -111,7 +105,7 @@ static bool surround(struct node *node, const struct options *options, struct su
                                      .stance_changer = &node->stance_change.changer,
                                      .ending = &node->ending,
                                      .is_held_up = &node->watchdog_thread.watchdog.finds_one_held_up};
-    if (!draw_random(&outside->hasher, sizeof outside->hasher, failure))
+    if (!machine_draw_random(&outside->hasher, sizeof outside->hasher, failure))
         return false;
     if (!settings->arbiter)
         return true;

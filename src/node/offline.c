@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 #include "disk/directory.h"
 #include "disk/pipe_disk.h"
 #include "disk/verify.h"
+#include "machine/machine.h"
 
 static void print_path(const char *path)
 {
@@ -44,8 +44,8 @@ bool offline_verify(const char *data_dir, struct failure *failure)
 static bool restore_from(int input, const char *name, const char *data_dir, struct failure *failure)
 {
     uint64_t seed;
-    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
-        return failure_set(failure, "can't get random bytes from the system: %s", strerror(errno));
+    if (!machine_draw_random(&seed, sizeof seed, failure))
+        return false;
     int interruption = process_catch_interruptions();
     if (interruption < 0)
         return failure_set(failure, "can't make a descriptor for signals: %s", strerror(errno));

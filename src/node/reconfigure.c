@@ -111,6 +111,6 @@ void reconfigure_step(struct reconfigure *reconfigure)
     if (is_valid)
         reconfigure_put_in_force(reconfigure->lifecycle, &next, NULL);
     settings_free(&next);
-    main_block_finish_errand(main_block_of(pipeline->lasting.main), is_valid ? BATON_OK : BATON_REFUSED,
-                             is_valid ? NULL : text_format("%s", failure.message));
+    errands_finish(&main_block_of(pipeline->lasting.main)->errands, is_valid ? BATON_OK : BATON_REFUSED,
+                   is_valid ? NULL : text_format("%s", failure.message));
 }

@@ -36,7 +36,7 @@ static void finish(struct reshape *reshape, int status, char *answer)
 {
     reshape->shape = NULL;
     reshape->threads = NULL;
-    main_block_finish_errand(main_block_of(reshape->lifecycle->pipeline->lasting.main), status, answer);
+    errands_finish(&main_block_of(reshape->lifecycle->pipeline->lasting.main)->errands, status, answer);
 }
 
 static void give_up(struct reshape *reshape, int status, const char *reason)

@@ -78,7 +78,7 @@ struct connection_reading {
     bool has_given_password;
     bool has_lost_rights;                 /* so it is to be closed */
     uint32_t checked_table, table_rights; /* see native_rights.c */
-    bool has_had_last_word;               /* in a spare place */
+    bool was_read_once_more;              /* in a spare place */
     bool is_timed;                        /* it is in the patrol's queue */
     bool is_discarding; /* it has ended, and is in the queue of those with input to throw away */
     bool is_at_end;     /* no more input can come */
@@ -162,7 +162,7 @@ enum blocking_end {
 struct connection_blocked {
     _Atomic(struct task *) task;   /* NULL unless it is at rest in its keys' queues */
     _Atomic enum blocking_end end; /* recv's */
-    atomic_bool was_in_vain;       /* it was answered for that reason */
+    atomic_bool was_ended_early;   /* it was answered for that reason */
 };
 
 /* Times the last request of one read until its reply leaves, for all of that read's requests. recv sets

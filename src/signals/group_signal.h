@@ -9,9 +9,6 @@
 #include "config/node_address.h"
 #include "runtime/block.h"
 
-/* In place of an enum baton_status. */
-enum { GROUP_ORDER_IS_OPEN = -1 };
-
 /* What an operator has asked of the group. It is rep's from GROUP_ORDER until GROUP_ORDER_DONE. */
 struct group_order {
     enum baton_wire_cluster_verb verb;

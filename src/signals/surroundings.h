@@ -7,7 +7,7 @@
 #include "store/retired.h"
 
 /* These two carry out what needs all threads to stand still, away from those threads. Each begin() ends with
- * main_block_finish_errand(), and its arguments last until then. */
+ * errands_finish(), and its arguments last until then. */
 struct reshaper {
     /* `layout` may be NULL, and `responsiveness` -1, for no change. */
     void (*begin)(struct reshaper *reshaper, const char *layout, int responsiveness);

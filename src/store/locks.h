@@ -66,8 +66,8 @@ struct lock {
     bool is_of_an_entry; /* of a unique index, which may be dropped without harm to the transaction */
     struct row *earlier;
     /* DataMemory that is set aside for the pending row in the ordered indexes, and the table's
-     * `added_indexes` at that time (commands/index_room.h). */
-    uint32_t index_room_bytes, added_indexes;
+     * `added_indexes` at that time (commands/index_reserve.h). */
+    uint32_t index_reserve_bytes, added_indexes;
     uint8_t key[];
 };
 

@@ -82,8 +82,8 @@ static void reshape_now(void)
     if (shape)
         shape_destroy(is_possible ? assembly_replace_shape(pipeline, shape) : shape);
     assembly_set_admission(pipeline, ADMIT_ALL);
-    main_block_finish_errand(main_block_of(pipeline->lasting.main), is_possible ? BATON_OK : BATON_REFUSED,
-                             NULL);
+    errands_finish(&main_block_of(pipeline->lasting.main)->errands, is_possible ? BATON_OK : BATON_REFUSED,
+                   NULL);
 }
 
 /* All turns are on this thread, so the workers stand still whenever anything else runs. */

@@ -41,7 +41,7 @@ def test_commits_aborts_lock_waits_and_errors_are_counted_for_both_protocols(sta
     assert [values[f'baton_errors_total{{error="{name}"}}'] for name in ("ROW_EXISTS", "WRONGTYPE", "OOM")] == [1, 1, 0]
     assert 0.5 < stats["memory_resident"] / node.resident_bytes() < 2
     shown = node.baton("stats").stdout
-    assert "3 committed, 2 aborted; 1 waits for a lock" in shown
+    assert "3 committed, 2 aborted; 1 wait for a lock" in shown
     assert "1 WRONGTYPE, 1 ROW_EXISTS" in shown
     assert re.search(r"latency +requests p50 <= ", shown)
 

@@ -5,10 +5,7 @@
 #include "compare/lineup.h"
 #include "compare/record.h"
 
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "unit_test.h"
 
 #define WORDS(...) ((struct words){(char *[]){__VA_ARGS__}, COUNT_OF(((char *[]){__VA_ARGS__}))})
 

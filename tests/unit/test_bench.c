@@ -1,14 +1,10 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 
-#include <cmocka.h>
+#include "unit_test.h"
 
 #include "bench/bench_report.h"
-#include "bench/resp_element.h"
 #include "bench/rows.h"
 #include "bench/zipf.h"
+#include "common/resp_element.h"
 
 #include <math.h>
 #include <unistd.h>

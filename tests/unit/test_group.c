@@ -1,12 +1,8 @@
 /* What the simulation does not stage, or seldom reaches: an arbiter that loses its data, operators who
  * overrule it, the edges of leases, and the largest records. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <stdlib.h>
 
-#include <cmocka.h>
+#include "unit_test.h"
 
 #include "cluster/etcd_gateway.h"
 #include "cluster/history.h"
@@ -210,7 +206,7 @@ static void the_records_of_the_largest_cluster_fit_in_one_reply_of_etcd(void **s
     slot_map_init(&map, 1, 0);
     map.has_move = true;
     for (unsigned slot = 0; slot < SLOT_COUNT; slot++) {
-        map.owners[slot] = GROUP_NUMBERS - 1;
+        map.owners[slot] = GROUP_COUNT_MAX - 1;
         map.since[slot] = UINT32_MAX - slot;
         slot_set_put(&map.move.slots, slot, slot % 3 != 0);
     }
@@ -221,7 +217,7 @@ static void the_records_of_the_largest_cluster_fit_in_one_reply_of_etcd(void **s
         memset(member->address.text, 'a', sizeof member->address.text - 1);
     }
     size_t size = size_in_a_reply(slot_map_encode(&map)) +
-                  GROUP_NUMBERS * size_in_a_reply(group_record_encode(&record));
+                  GROUP_COUNT_MAX * size_in_a_reply(group_record_encode(&record));
     assert_in_range(size, 0, ETCD_REPLY_BYTES_MAX);
 }
 

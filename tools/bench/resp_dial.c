@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "bench/resp_element.h"
+#include "common/resp_element.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "bench/resp_commands.h"
 #include "bench/resp_dial.h"
-#include "bench/resp_element.h"
+#include "common/resp_element.h"
 
 #include <errno.h>
 #include <stdlib.h>

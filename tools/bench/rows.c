@@ -2,13 +2,14 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 static void name_the_run(struct rows *rows, const struct load_options *options)
 {
-    static const char alphabet[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+    static const char alphabet[] = LETTERS_AND_DIGITS;
     enum { LETTERS = 52, SYMBOLS = sizeof alphabet - 1 };
     struct random random = {clock_read_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 32};
 

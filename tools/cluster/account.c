@@ -21,11 +21,8 @@ void account_free(struct account *account)
 
 static json_t *with_slots(json_t *object, const struct slot_set *slots)
 {
-    char *ranges = slot_set_format(slots);
     object = json_with_member(object, "slots", json_integer(slot_set_count(slots)));
-    object = json_with_member(object, "ranges", json_string(ranges));
-    free(ranges);
-    return object;
+    return json_with_member(object, "ranges", json_of_slots(slots));
 }
 
 void account_add_claim(struct account *account, unsigned group, const struct slot_set *slots)

@@ -20,12 +20,6 @@ struct cut {
     int cost;
 };
 
-void plan_add_slots(struct slot_set *set, const struct slot_set *more)
-{
-    for (size_t i = 0; i < COUNT_OF(set->words); i++)
-        set->words[i] |= more->words[i];
-}
-
 static void set_up(struct board *board, const struct holding *holdings, size_t count, unsigned drained)
 {
     int held[GROUP_COUNT_MAX], keepers = 0;
@@ -170,7 +164,7 @@ struct slot_set plan_slots_after(const struct plan *plan, const struct holding *
         if (plan->moves[i].from == holding->group)
             slot_set_subtract(&slots, &plan->moves[i].slots);
         else if (plan->moves[i].to == holding->group)
-            plan_add_slots(&slots, &plan->moves[i].slots);
+            slot_set_add(&slots, &plan->moves[i].slots);
     }
     return slots;
 }

@@ -7,7 +7,7 @@
 
 #include "base/slots.h"
 
-enum { GROUP_COUNT_MAX = 1024, NO_SUCH_GROUP = GROUP_COUNT_MAX };
+enum { NO_SUCH_GROUP = GROUP_COUNT_MAX };
 
 /* Larger moves are split: one that fails starts over, and the source must keep its redo for as long as it
  * runs. */
@@ -38,8 +38,6 @@ struct plan {
 /* The holdings have each slot once. `drained` may be NO_SUCH_GROUP, but not the only group. */
 struct plan plan_make(const struct holding *holdings, size_t count, unsigned drained);
 void plan_free(struct plan *plan);
-
-void plan_add_slots(struct slot_set *set, const struct slot_set *more);
 
 /* What a group has when all moves are made. */
 struct slot_set plan_slots_after(const struct plan *plan, const struct holding *holding);

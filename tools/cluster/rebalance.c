@@ -276,7 +276,7 @@ static void pretend_claim(struct rebalance *job)
 {
     struct holding *claimant = choose_claimant(job);
     job->claimant = claimant->group;
-    plan_add_slots(&claimant->slots, &job->census->unowned);
+    slot_set_add(&claimant->slots, &job->census->unowned);
     job->census->unowned = (struct slot_set){0};
 }
 

@@ -66,7 +66,7 @@ void print_wrapped(FILE *stream, const char *text, size_t indent, size_t columns
 
 char *print_shell_word(const char *word)
 {
-    static const char SAFE[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-=,/";
+    static const char SAFE[] = LETTERS_AND_DIGITS "._-=,/";
     if (*word && strspn(word, SAFE) == strlen(word))
         return text_format("%s", word);
     struct buffer inside = {0};

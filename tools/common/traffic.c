@@ -93,9 +93,10 @@ static struct report_text describe_keys(const json_t *traffic)
 static struct report_text describe_transactions(const json_t *traffic)
 {
     struct report_text line = {""};
-    report_append(&line, "%.0f committed, %.0f aborted; %.0f waits for a lock",
-                  report_number(traffic, "commits"), report_number(traffic, "aborts"),
-                  report_number(traffic, "lock_waits"));
+    double waits = report_number(traffic, "lock_waits");
+    report_append(&line, "%.0f committed, %.0f aborted; %.0f wait%s for a lock",
+                  report_number(traffic, "commits"), report_number(traffic, "aborts"), waits,
+                  print_plural((uint64_t)waits));
     return line;
 }
 

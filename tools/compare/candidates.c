@@ -32,7 +32,7 @@ static struct shape three_stages(unsigned cpus)
 static size_t list_shapes(struct shape shapes[CANDIDATES_MAX], unsigned cpus)
 {
     size_t count = 0;
-    /* The batch pipeline on every CPU. */
+    /* A thread with all stages on every CPU. */
     shapes[count++] = (struct shape){{[BLOCK_RECV] = cpus}};
     /* One hand-over: recv and tc share a thread. */
     shapes[count++] = fill(cpus, BLOCK_LDM, (struct shape){{[BLOCK_RECV] = cpus / 2}});

@@ -149,7 +149,7 @@ static bool place(const struct lineup *lineup, struct run *run)
 
 static bool is_plain_name(const char *name)
 {
-    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    static const char PLAIN[] = LETTERS_AND_DIGITS "._-";
     return name && strlen(name) <= LABEL_NAME_MAX && strspn(name, PLAIN) == strlen(name);
 }
 

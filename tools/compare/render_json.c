@@ -1,6 +1,6 @@
 #include "compare/render.h"
 
-#include "base/text_json.h"
+#include "base/json_build.h"
 #include "bench/load.h"
 #include "machine/machine_json.h"
 
@@ -20,7 +20,7 @@ static json_t *number(double value)
 
 static json_t *text_or_null(const char *text)
 {
-    return text && *text ? text_json(text) : json_null();
+    return text && *text ? json_of_text(text) : json_null();
 }
 
 static json_t *median(const struct series *series)
@@ -122,9 +122,9 @@ static json_t *spread_json(const struct series *series)
 static json_t *planned_run_json(const struct run *run)
 {
     json_t *json = json_object();
-    set(json, "layout", text_json(run->layout));
+    set(json, "layout", json_of_text(run->layout));
     set(json, "label", json_string(run->label));
-    set(json, "thread_config", text_json(run->config.layout.thread_config));
+    set(json, "thread_config", json_of_text(run->config.layout.thread_config));
     set(json, "generated", json_boolean(run->is_generated));
     set(json, "responsiveness", json_integer(run->config.settings.responsiveness));
     set(json, "threads", json_integer((json_int_t)run_thread_count(run)));
@@ -152,7 +152,7 @@ static json_t *run_json(const struct comparison *comparison, const struct verdic
     set(json, "spread", spread_json(&run->figures[verdict_figure(verdict)]));
     set(json, "tie", json_boolean(verdict_is_tie(verdict, comparison, run)));
     const struct run *twin = comparison_twin_of(comparison, run);
-    set(json, "same_as", twin ? text_json(twin->layout) : json_null());
+    set(json, "same_as", twin ? json_of_text(twin->layout) : json_null());
     set(json, "best_p99_us", best_p99_json(run));
     set(json, "phases", phases_json(run));
     add_breakdown(json, run);
@@ -174,7 +174,7 @@ static json_t *setting_json(const struct comparison *comparison)
     set(json, "host", text_or_null(request->target.host));
     set(json, "port", request_is_remote(request) ? json_integer(request->target.port) : json_null());
     set(json, "version", json_string(BATON_VERSION));
-    set(json, "command", text_json(comparison->command_line));
+    set(json, "command", json_of_text(comparison->command_line));
     set(json, "load", load_options_json(&request->load));
     set(json, "measured_phase", json_string(load_measured_phase(&request->load)));
     set(json, "repeats",
@@ -198,12 +198,12 @@ static json_t *recommendation_json(const struct comparison *comparison, const st
     const struct run *chosen = verdict->recommended;
     json_t *caveats = json_array();
     for (size_t i = 0; i < verdict->caveats.count; i++)
-        json_array_append_new(caveats, text_json(verdict->caveats.lines[i]));
+        json_array_append_new(caveats, json_of_text(verdict->caveats.lines[i]));
     json_t *json = json_object();
     set(json, "run", chosen ? json_integer(chosen - comparison->runs) : json_null());
     set(json, "ranked_by", json_string(figure_key(verdict_figure(verdict))));
-    set(json, "reason", text_json(verdict->reason));
-    set(json, "paste", chosen ? text_json(verdict->paste) : json_null());
+    set(json, "reason", json_of_text(verdict->reason));
+    set(json, "paste", chosen ? json_of_text(verdict->paste) : json_null());
     set(json, "best_p99_us", best_p99_json(verdict_lowest_p99_run(comparison)));
     set(json, "caveats", caveats);
     return json;
@@ -216,7 +216,7 @@ json_t *render_json(const struct comparison *comparison, const struct verdict *v
     for (size_t i = 0; i < comparison->run_count; i++)
         json_array_append_new(runs, run_json(comparison, verdict, &comparison->runs[i]));
     set(json, "runs", runs);
-    set(json, "recommended", verdict->recommended ? text_json(verdict->recommended->layout) : json_null());
+    set(json, "recommended", verdict->recommended ? json_of_text(verdict->recommended->layout) : json_null());
     set(json, "conclusive", json_boolean(verdict->is_conclusive));
     set(json, "recommendation", recommendation_json(comparison, verdict));
     return json;

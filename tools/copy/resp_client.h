@@ -5,7 +5,7 @@
  * them, and gives only TOKEN_NONE. */
 #pragma once
 
-#include "bench/resp_element.h"
+#include "common/resp_element.h"
 #include "copy/transport.h"
 
 struct resp_client {

@@ -1,4 +1,5 @@
 #include "import_export/names.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <iconv.h>
@@ -6,8 +7,6 @@
 #include <strings.h>
 
 enum { HEADING_BYTES_MAX = 256 };
-
-#define NAME_SIGNS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* Letters lose their accents. `out` is all zeros. */
 static void to_ascii(struct bytes heading, char *out)
@@ -25,17 +24,17 @@ struct name name_of_heading(struct bytes heading, size_t position)
 {
     char ascii[HEADING_BYTES_MAX] = "";
     to_ascii(heading, ascii);
-    const char *next = ascii + strcspn(ascii, NAME_SIGNS);
-    bool is_one_word = !strpbrk(next + strspn(next, NAME_SIGNS), NAME_SIGNS);
+    const char *next = ascii + strcspn(ascii, NAME_CHARACTERS);
+    bool is_one_word = !strpbrk(next + strspn(next, NAME_CHARACTERS), NAME_CHARACTERS);
     struct name name = {0};
     size_t length = 0;
     while (*next && length < BATON_NAME_BYTES_MAX) {
         if (length > 0 || isdigit((unsigned char)*next))
             name.text[length++] = '_';
-        for (size_t left = strspn(next, NAME_SIGNS); left > 0 && length < BATON_NAME_BYTES_MAX;
+        for (size_t left = strspn(next, NAME_CHARACTERS); left > 0 && length < BATON_NAME_BYTES_MAX;
              left--, next++)
             name.text[length++] = (char)(is_one_word ? *next : tolower((unsigned char)*next));
-        next += strcspn(next, NAME_SIGNS);
+        next += strcspn(next, NAME_CHARACTERS);
     }
     if (length == 0)
         snprintf(name.text, sizeof name.text, "column_%zu", position + 1);

@@ -1,5 +1,6 @@
 #include "table/keyed.h"
 
+#include "base/text.h"
 #include "common/print.h"
 #include "table/opened_table.h"
 #include "table/value_text.h"
@@ -110,7 +111,7 @@ static bool check_commas(const struct keyed_call *call, size_t word_count)
 
 static bool take_word(struct keyed_call *call, char *word)
 {
-    size_t name_length = strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    size_t name_length = strspn(word, NAME_CHARACTERS);
     if (name_length > 0 && word[name_length] == '=') {
         uint16_t number = 0;
         word[name_length] = '\0';

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/progress.h"
 #include "commands/access.h"
-#include "commands/index_room.h"
+#include "commands/index_reserve.h"
 
 struct local_transaction {
     UT_hash_handle hh;
@@ -86,7 +86,7 @@ static void swap_versions(struct ldm *ldm, struct lock *lock)
     SWAP(lock->pending, lock->earlier);
     lock->has_pending = lock->had_pending;
     if (!lock->has_pending)
-        index_room_give_back(lock, &ldm->pipeline->store);
+        index_reserve_give_back(lock, &ldm->pipeline->store);
 }
 
 void local_transactions_undo(struct ldm *ldm, const struct local_operation *operation)
@@ -161,8 +161,9 @@ static int prepare_change(struct ldm *ldm, struct lock *lock)
     if (!fragment)
         return lock->is_of_an_entry ? BATON_OK : BATON_TABLE_CHANGED;
     struct access access;
-    if (index_room_is_outdated(lock, fragment) && access_locate(&access, &ldm->keyspace, &lock->entry.name) &&
-        !index_room_take(lock, &access.cursor, lock->pending))
+    if (index_reserve_is_outdated(lock, fragment) &&
+        access_locate(&access, &ldm->keyspace, &lock->entry.name) &&
+        !index_reserve_take(lock, &access.cursor, lock->pending))
         return BATON_DATA_MEMORY_FULL;
     return BATON_OK;
 }
@@ -188,7 +189,7 @@ static void commit(struct ldm *ldm, const struct local_transaction *transaction)
         struct access access;
         if (has_change(claim) && fragment_of(ldm, claim->lock) &&
             access_locate(&access, &ldm->keyspace, &claim->lock->entry.name)) {
-            index_room_give_back(claim->lock, &ldm->pipeline->store);
+            index_reserve_give_back(claim->lock, &ldm->pipeline->store);
             access_install(&access, claim->lock->pending);
             claim->lock->pending = NULL;
         }
@@ -226,7 +227,7 @@ static uint64_t close_transaction(struct ldm *ldm, struct local_transaction *tra
                                                 ldm->keyspace.durable_epoch));
         if (has_change(claim)) {
             forget_earlier(ldm, lock);
-            index_room_give_back(lock, &ldm->pipeline->store);
+            index_reserve_give_back(lock, &ldm->pipeline->store);
             if (lock->pending)
                 partition_discard_row(partition, lock->pending);
             lock->pending = NULL;

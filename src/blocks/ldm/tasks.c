@@ -339,7 +339,7 @@ static void answer_timeout(struct ldm *runner, struct task *task)
         sharding_write_redirection(runner->pipeline->sharding, slot_of_key(task->list.keys->name.key), reply);
     else if (end != BLOCKING_ENDS_SILENTLY)
         reply_null_array(reply, task->list.version);
-    atomic_store(&blocked->was_in_vain, true);
+    atomic_store(&blocked->was_ended_early, true);
     finish(runner, task, BATON_OK);
 }
 

@@ -1,7 +1,6 @@
 #include "blocks/main/cluster_json.h"
 
 #include "base/json_build.h"
-#include "base/text_json.h"
 
 static json_t *member_json(const struct member_view *member, bool knows_lag)
 {
@@ -47,19 +46,11 @@ static json_t *other_group_json(const struct known_group *group)
     return group_json(group->number, &view, false);
 }
 
-static json_t *ranges_json(const struct slot_set *slots)
-{
-    char *text = slot_set_format(slots);
-    json_t *json = json_string(text);
-    free(text);
-    return json;
-}
-
 static json_t *with_slots(json_t *group, const struct slot_map *map, unsigned number)
 {
     struct slot_set slots = slot_map_slots_of(map, number);
     group = json_with_member(group, "slots", json_integer(slot_set_count(&slots)));
-    group = json_with_member(group, "ranges", ranges_json(&slots));
+    group = json_with_member(group, "ranges", json_of_slots(&slots));
     return json_with_member(group, "tables", json_boolean(map->table_group == number));
 }
 
@@ -73,19 +64,20 @@ static json_t *own_move_json(const struct move_view *move)
         [MOVE_IS_DONE] = "done", [MOVE_IS_UNDONE] = "undone", [MOVE_IS_REFUSED] = "refused"};
     const char *state = move->step != STEP_NONE ? STEPS[move->step] : OUTCOMES[move->outcome.kind];
     const char *cause = move->outcome.cause.message;
-    return !state ? json_null()
-                  : json_pack("{si si ss sf sI so}", "to", (int)move->to, "slots", (int)move->slot_count,
-                              "state", state, "copied", move->copied_share, "sent_bytes",
-                              (json_int_t)move->sent_bytes, "cause", *cause ? text_json(cause) : json_null());
+    return !state
+               ? json_null()
+               : json_pack("{si si ss sf sI so}", "to", (int)move->to, "slots", (int)move->slot_count,
+                           "state", state, "copied", move->copied_share, "sent_bytes",
+                           (json_int_t)move->sent_bytes, "cause", *cause ? json_of_text(cause) : json_null());
 }
 
 static json_t *map_json(const struct slot_map *map)
 {
     struct slot_set unowned = slot_map_slots_of(map, NO_GROUP);
     json_t *move = map->has_move ? json_pack("{si si so}", "from", map->move.from, "to", map->move.to,
-                                             "ranges", ranges_json(&map->move.slots))
+                                             "ranges", json_of_slots(&map->move.slots))
                                  : json_null();
-    return json_pack("{sI so so}", "version", (json_int_t)map->version, "unowned", ranges_json(&unowned),
+    return json_pack("{sI so so}", "version", (json_int_t)map->version, "unowned", json_of_slots(&unowned),
                      "move", move);
 }
 
@@ -110,11 +102,12 @@ static json_t *node_json(const struct pipeline *pipeline, const struct group_vie
     const char *trouble = pipeline_is_loading(pipeline) ? "this node is loading its data" : view->trouble;
     struct key_counts counts =
         pipeline_is_loading(pipeline) ? (struct key_counts){0} : store_count_keys(&pipeline->store, 0);
-    json_t *node = json_pack("{ss si sb ss ss sI so}", "cluster_name", pipeline->settings->cluster_name,
-                             "group", (int)pipeline->settings->node_group, "sharded",
-                             pipeline->sharding != NULL, "address", pipeline->membership->address.text,
-                             "role", membership_follows(pipeline->membership) ? "backup" : "primary", "epoch",
-                             (json_int_t)view->epoch, "trouble", *trouble ? text_json(trouble) : json_null());
+    json_t *node =
+        json_pack("{ss si sb ss ss sI so}", "cluster_name", pipeline->settings->cluster_name, "group",
+                  (int)pipeline->settings->node_group, "sharded", pipeline->sharding != NULL, "address",
+                  pipeline->membership->address.text, "role",
+                  membership_follows(pipeline->membership) ? "backup" : "primary", "epoch",
+                  (json_int_t)view->epoch, "trouble", *trouble ? json_of_text(trouble) : json_null());
     if (!pipeline->sharding)
         return node;
     node = json_with_member(node, "keys", json_integer((json_int_t)counts.keys));
@@ -128,7 +121,7 @@ json_t *cluster_json(struct pipeline *pipeline, const char *notice)
     json_t *group =
         group_json(pipeline->settings->node_group, &view, !membership_follows(pipeline->membership));
     json_t *status = json_pack("{sn so so}", "groups", "node", node_json(pipeline, &view), "notice",
-                               *notice ? text_json(notice) : json_null());
+                               *notice ? json_of_text(notice) : json_null());
     if (!pipeline->sharding)
         return json_with_member(status, "groups", json_pack("[o]", group));
     pthread_mutex_lock(&pipeline->sharding->lock);

@@ -99,11 +99,18 @@ static void answer(struct errands *errands, const struct request *request)
                errands->status == BATON_OK ? reply_ok(reply) : reply_error(reply, "ERR %s", text), 0);
 }
 
+void errands_finish(struct errands *errands, int status, char *answer)
+{
+    errands->status = status;
+    errands->answer = answer;
+    atomic_store(&errands->has_ended, true);
+}
+
 void errands_on_timer(struct errands *errands)
 {
     if (STAILQ_EMPTY(&errands->queue))
         return;
-    /* Pairs with the store in main_block_finish_errand(). */
+    /* Pairs with the store in errands_finish(). */
     if (!atomic_load(&errands->has_ended)) {
         poll_soon(errands);
         return;

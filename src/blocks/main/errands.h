@@ -24,3 +24,6 @@ void errands_destroy(struct errands *errands);
 
 void errands_on_request(struct errands *errands, const struct request *request);
 void errands_on_timer(struct errands *errands);
+
+/* Any thread. Takes over `answer`: a reshape's JSON, or the reason for a failure. */
+void errands_finish(struct errands *errands, int status, char *answer);

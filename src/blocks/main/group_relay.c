@@ -23,7 +23,7 @@ static bool read_group_and_slots(const char *text, struct group_order *order)
 {
     size_t length = strcspn(text, " ");
     int64_t number;
-    if (!resp_number_parse(bytes_of(text, length), &number) || number < 0 || number >= GROUP_NUMBERS)
+    if (!resp_number_parse(bytes_of(text, length), &number) || number < 0 || number >= GROUP_COUNT_MAX)
         return false;
     order->group = (unsigned)number;
     return order->verb == BATON_WIRE_CLUSTER_MOVE

@@ -7,13 +7,6 @@
 
 #define HAS_NO_FILES "the node runs with Durability=none, so it has no files"
 
-void main_block_finish_errand(struct main_block *main_block, int status, char *answer)
-{
-    main_block->errands.status = status;
-    main_block->errands.answer = answer;
-    atomic_store(&main_block->errands.has_ended, true);
-}
-
 static void on_node_request(struct main_block *main_block, const struct request *request)
 {
     switch (request->opcode) {

@@ -25,9 +25,6 @@ struct main_block {
 struct main_block *main_block_create(struct pipeline *pipeline);
 void main_block_destroy(struct main_block *main_block);
 
-/* Any thread. Takes over `answer`: a reshape's JSON, or the reason for a failure. */
-void main_block_finish_errand(struct main_block *main_block, int status, char *answer);
-
 static inline struct main_block *main_block_of(struct block *block)
 {
     return CONTAINER_OF(block, struct main_block, block);

@@ -35,7 +35,7 @@ void blocked_clients_begin(struct recv *recv, struct connection *connection, int
     atomic_store_explicit(&connection->blocked.end,
                           connection->reading.has_hung_up ? BLOCKING_TIMES_OUT : BLOCKING_GOES_ON,
                           memory_order_relaxed);
-    atomic_store_explicit(&connection->blocked.was_in_vain, false, memory_order_relaxed);
+    atomic_store_explicit(&connection->blocked.was_ended_early, false, memory_order_relaxed);
     connection->reading.has_just_blocked = true;
     bool has_timeout = timeout_ms > 0 && timeout_ms <= TIMED_MS_MAX;
     set_timeout(recv, connection,
@@ -52,11 +52,11 @@ void blocked_clients_end(struct recv *recv, struct connection *connection, enum 
         batch_post_retry(&recv->block, recv->pipeline, task);
 }
 
-/* `was_in_vain` may be left from a wait that timed out before the hang-up, which must not count for
+/* `was_ended_early` may be left from a wait that timed out before the hang-up, which must not count for
  * blocked_clients_has_left(). */
 void blocked_clients_on_hang_up(struct recv *recv, struct connection *connection)
 {
-    atomic_store(&connection->blocked.was_in_vain, false);
+    atomic_store(&connection->blocked.was_ended_early, false);
     blocked_clients_end(recv, connection, BLOCKING_TIMES_OUT);
 }
 

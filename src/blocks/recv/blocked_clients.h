@@ -8,7 +8,7 @@
  * then take no element, which nobody would get. */
 static inline bool blocked_clients_has_left(const struct connection *connection)
 {
-    return unlikely(connection->reading.has_hung_up) && atomic_load(&connection->blocked.was_in_vain);
+    return unlikely(connection->reading.has_hung_up) && atomic_load(&connection->blocked.was_ended_early);
 }
 
 /* Before the command is issued. 0 is no timeout. */

@@ -97,8 +97,8 @@ static void cut_off(struct recv *recv, struct connection *connection, enum recv_
 static void admit_or_turn_away(struct recv *recv, struct connection *connection)
 {
     struct connection_reading *reading = &connection->reading;
-    if (reading->state == READING_IDLE && !reading->has_had_last_word) {
-        reading->has_had_last_word = reading->is_readable = true;
+    if (reading->state == READING_IDLE && !reading->was_read_once_more) {
+        reading->was_read_once_more = reading->is_readable = true;
         reading_set_state(recv, connection, READING_READY);
     } else if (reading->state != READING_READY && !places_admit_client(recv, connection)) {
         reading_stop(recv, connection);

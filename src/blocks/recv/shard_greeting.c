@@ -30,13 +30,10 @@ static json_t *group_json(const struct known_group *group, const struct slot_map
     for (unsigned i = 0; i < group->record.member_count; i++)
         nodes = json_with_item(nodes, json_string(group->record.members[i].address.text));
     struct slot_set slots = slot_map_slots_of(map, group->number);
-    char *ranges = slot_set_format(&slots);
-    json_t *json =
-        json_pack("{si ss? so si ss sb}", "group", (int)group->number, "primary",
-                  primary ? primary->address.text : NULL, "nodes", nodes, "slots",
-                  (int)slot_set_count(&slots), "ranges", ranges, "tables", map->table_group == group->number);
-    free(ranges);
-    return json;
+    return json_pack("{si ss? so si so sb}", "group", (int)group->number, "primary",
+                     primary ? primary->address.text : NULL, "nodes", nodes, "slots",
+                     (int)slot_set_count(&slots), "ranges", json_of_slots(&slots), "tables",
+                     map->table_group == group->number);
 }
 
 char *shard_greeting_describe(const struct pipeline *pipeline)

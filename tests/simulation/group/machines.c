@@ -13,7 +13,7 @@
 #include "world/scheduler.h"
 
 #define CLOCK_STEP_NS_MAX (4 * NS_PER_US)
-#define LEAVE_PATIENCE_NS (1500 * NS_PER_MS)
+#define LEAVE_WAIT_NS_MAX (1500 * NS_PER_MS)
 
 /* No clock is a quarter faster than another, which is what the rules allow for. */
 enum {
@@ -318,7 +318,7 @@ void machines_stop(unsigned number, uint64_t down_ns)
     if (!machine->pipeline || machine->stop_by_ns)
         return;
     world_narrate("node %u is told to stop", number);
-    machine->stop_by_ns = world_now_ns() + LEAVE_PATIENCE_NS;
+    machine->stop_by_ns = world_now_ns() + LEAVE_WAIT_NS_MAX;
     machine->down_ns = down_ns;
     atomic_store(&machine->pipeline->membership->is_leaving, true);
     block_call(machine->pipeline->lasting.rep);

@@ -7,8 +7,8 @@
 #include "store/row_cursor.h"
 
 /* For `row`, which is to replace the cursor's. False, with nothing changed, if DataMemory is full. */
-bool index_room_take(struct lock *lock, const struct row_cursor *cursor, const struct row *row);
+bool index_reserve_take(struct lock *lock, const struct row_cursor *cursor, const struct row *row);
 /* Whether the table has got an index since, so that it must be taken again. */
-bool index_room_is_outdated(const struct lock *lock, const struct fragment *fragment);
+bool index_reserve_is_outdated(const struct lock *lock, const struct fragment *fragment);
 /* Just before the row is installed or discarded. */
-void index_room_give_back(struct lock *lock, struct store *store);
+void index_reserve_give_back(struct lock *lock, struct store *store);
