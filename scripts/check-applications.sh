@@ -1,8 +1,8 @@
 #!/bin/bash
 # Usage: scripts/check-applications.sh [ARGUMENT OF pytest]...
-# Runs Celery, RQ, BullMQ, django-redis and redis-py's Lock against the node, in `single` and in `wide`, and the cluster
-# clients of redis-py, ioredis and go-redis against a sharded cluster. It installs Node.js and Go for them.
-# scripts/test.sh runs all but BullMQ and the cluster clients.
+# Runs Celery, RQ, BullMQ, django-redis, redis-py's Lock and Feast against the node, and the cluster clients of redis-py,
+# ioredis and go-redis against a sharded cluster. It installs Node.js, Go and Feast for them.
+# scripts/test.sh runs all but BullMQ, Feast and the cluster clients.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,4 +16,10 @@ if [[ -n $(go env GOTOOLCHAIN) ]]; then
     export BATON_GO_REDIS_APP=$PWD/build/go_redis_app
     go build -C tests/system/applications/go_redis -o "$BATON_GO_REDIS_APP" .
 fi
-exec scripts/test.sh tests/system/test_applications.py "$@"
+
+scripts/install-deps.sh measure
+[[ -x build/feast/bin/pip ]] || /usr/bin/python3 -m venv build/feast
+build/feast/bin/pip install --quiet 'feast[redis]'
+export BATON_FEAST_PYTHON=$PWD/build/feast/bin/python
+
+exec scripts/test.sh tests/system/test_{applications,feast}.py "$@"

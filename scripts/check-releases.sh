@@ -31,7 +31,7 @@ run_its_tool_tests() {
     (cd "$tree" && BATON_BUILD=build "${pytest[@]}" -k "not $outdated_tests" "${tool_tests[@]}")
 }
 
-scripts/install-deps.sh build test
+scripts/install-deps.sh build cluster test
 today=$PWD/$(make -s print-build-directory)
 make -s -j "$(nproc)" all "${today#"$PWD/"}/tests/system/programs/fickle_disk_node"
 pytest=("$PWD/build/venv/bin/pytest" --numprocesses 3 --durations 0 --durations-min 10)

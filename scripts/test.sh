@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export MODE=${MODE:-release}
 
-scripts/install-deps.sh build cluster package proxy test
+scripts/install-deps.sh build cluster count package proxy test
 make -s -j "$(nproc)" all test-programs
 BATON_BUILD=$(make -s print-build-directory)
 export BATON_BUILD UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1

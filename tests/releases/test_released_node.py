@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from conftest import node_starter
+from groups import Etcd, Group, switch_to
 from harness import BATOND, Node, run
 
 RELEASED_NODE = Path(os.environ["BATON_RELEASE"]) / "its-batond"
@@ -45,3 +47,19 @@ def test_the_released_command_changes_the_indexes_of_a_table_with_new_types(tmp_
             run(RELEASED_NODE.with_name("its-baton"), "table", *change, "--port", node.port)
     finally:
         node.stop()
+
+
+def test_a_directory_that_the_release_has_restored_is_not_taken_for_an_empty_one(tmp_path, tmp_path_factory):
+    back_up(RELEASED_NODE, tmp_path, tmp_path / "backup")
+    restored = tmp_path / "restored"
+    run(RELEASED_NODE, "--data-dir", restored, "--restore", tmp_path / "backup")
+    with Etcd(tmp_path_factory.mktemp("etcd")) as etcd, node_starter(tmp_path_factory) as start_node:
+        etcd.start()
+        others = Group(etcd, start_node)
+        others.fill("single")
+        assert others.add(DataDir=restored, wait=False).wait() == 3
+
+        own = Group(etcd, start_node)
+        own.add(DataDir=restored)
+        (joiner,) = own.fill("single")
+        assert switch_to(joiner).baton("get", RELEASED_NODE.name).stdout == "value\n"

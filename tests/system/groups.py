@@ -186,3 +186,44 @@ def dump(node):
                     value = (value, client("XINFO", "GROUPS", key))
                 found[database, key] = (sorted(value) if kind == b"set" else value, client("PEXPIRETIME", key))
     return found
+
+
+EVERY_TYPE = [
+    ["SET", "string", "value", "EX", 1000],
+    ["SET", "long", "x" * 700_000],
+    ["APPEND", "long", "tail"],
+    ["HSET", "hash", *range(2000)],
+    ["HDEL", "hash", 0, 2],
+    ["RPUSH", "list", *range(5000)],
+    ["LTRIM", "list", 10, -10],
+    ["SADD", "set", *range(3000)],
+    ["SPOP", "set", 100],
+    ["ZADD", "sorted", *range(4000)],
+    ["ZREMRANGEBYRANK", "sorted", 5, 50],
+    *(["XADD", "stream", "*", "field", number] for number in range(300)),
+    ["XGROUP", "CREATE", "stream", "group", 0],
+    ["XREADGROUP", "GROUP", "group", "reader", "COUNT", 7, "STREAMS", "stream", ">"],
+    ["EVAL", "redis.call('set', 'scripted', redis.call('time')[2])", 0],
+    ["COPY", "hash", "copied", "DB", 3],
+    ["SWAPDB", 3, 5],
+    ["RENAME", "list", "renamed"],
+]
+
+
+def run_all(node, commands):
+    with RespClient(node.port) as client:
+        assert not any(map(is_error, client.pipeline(commands)))
+
+
+def await_same_data(*nodes):
+    wait_until(lambda: all(dump(node) == dump(nodes[0]) for node in nodes[1:]), "the same data on all")
+
+
+def switch_to(node):
+    node.baton("cluster", "promote")
+    return node
+
+
+def fail_over(group, primary):
+    primary.kill()
+    return group.primary()

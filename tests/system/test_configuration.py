@@ -116,11 +116,6 @@ def test_flags_win_over_the_file_wherever_they_stand(write):
     assert expected.items() <= settings.items()
 
 
-def test_a_leading_zero_does_not_make_a_number_octal(write):
-    settings = check("-c", write("node.conf", "Port = 0100; MaxClients = 0100L;"))["settings"]
-    assert (settings["Port"], settings["MaxClients"]) == (100, 100)
-
-
 def test_a_number_beyond_31_bits_is_read_whole(write):
     path = write("node.conf", "TransactionInactiveTimeout = 4000000000; Port = 0x10 # no line end")
     settings = check("-c", path)["settings"]

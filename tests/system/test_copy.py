@@ -18,7 +18,6 @@ from pathlib import Path
 import pytest
 
 from certificates import Pki
-from conftest import accepts_connections
 from differential import SEED, version_of
 from harness import (
     BATON,
@@ -26,6 +25,7 @@ from harness import (
     ROOT,
     SANITIZED,
     SANITIZER_REPORT,
+    accepts_connections,
     baton,
     free_port,
     frozen,

@@ -5,6 +5,8 @@ import os
 import resource
 import shutil
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -314,3 +316,32 @@ def test_with_no_descriptor_left_redo_and_checkpoints_go_on_and_only_a_backup_fa
         assert b"Too many open files" in client.call(client.BACKUP).body
         resource.prlimit(node.pid, resource.RLIMIT_NOFILE, old_limits)
     assert_holds_exactly(node.restart(), keys)
+
+
+def test_a_script_within_the_limit_on_redo_is_not_told_that_an_empty_disk_is_full(start_node):
+    node = start_node(Durability="commit", RedoLogSize="512M", DataMemory="256M")
+    script = "local value = string.rep('x', 1000000) for i = 1, 120 do redis.call('set', 'k', value) end return 1"
+    with RespClient(node.port) as client:
+        assert client("EVAL", script, 0) == 1
+
+
+def test_other_writers_do_not_take_the_redo_that_a_running_script_counts_on(start_node):
+    node = start_node("wide", Durability="commit", RedoLogSize="16M", DataMemory="256M")
+    script = """local value = string.rep('x', 100000)
+                for i = 1, 35 do for _ = 1, 300000 do end redis.call('set', 'k', value) end return 1"""
+    stop = threading.Event()
+
+    def write(key):
+        with RespClient(node.port) as client:
+            while not stop.is_set():
+                assert client("SET", key, bytes(3_500_000)) == OK
+
+    with ThreadPoolExecutor() as pool, RespClient(node.port) as client:
+        writers = [pool.submit(write, key) for key in range(4)]
+        try:
+            for _ in range(60):
+                assert client("EVAL", script, 0) == 1
+        finally:
+            stop.set()
+        for writer in writers:
+            writer.result()

@@ -1,4 +1,4 @@
-"""Optional, since Feast is a large install: set BATON_FEAST_PYTHON to a Python that has `feast[redis]`."""
+"""Feast is a large install, so only scripts/check-applications.sh makes it, and names its Python."""
 
 import os
 
@@ -9,7 +9,7 @@ from harness import PATIENCE_SECONDS, ROOT, run
 FEAST_PYTHON = os.environ.get("BATON_FEAST_PYTHON")
 
 
-@pytest.mark.skipif(not FEAST_PYTHON, reason="BATON_FEAST_PYTHON is not set")
+@pytest.mark.skipif(not FEAST_PYTHON, reason="scripts/check-applications.sh runs this")
 def test_feast_serves_features_and_tears_down_only_its_own_keys(node):
     with node.redis() as client:
         client.set("unrelated", 1)

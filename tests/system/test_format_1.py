@@ -15,9 +15,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, files_in, run
+from groups import BRISK, fail_over, switch_to
+from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, files_in, run, wait_until
 from ledger import FICKLE_DISK_NODE
-from resp_client import OK, RespClient
+from resp_client import OK, RespClient, encode
 from tables import Table, list_tables
 
 FAR = 4_000_000_000_000
@@ -186,3 +187,38 @@ def test_a_crash_at_any_disk_call_of_the_upgrade_and_the_first_writes_loses_noth
         if acknowledged == 3:
             break
     assert formats == {1, 2}
+
+
+@pytest.mark.parametrize("sharded", ["false", "true"])
+@pytest.mark.parametrize("source", ["data", "backup"])
+def test_files_of_format_1_found_a_group(start_group, files, source, sharded):
+    if source == "backup":
+        batond("--data-dir", files / "restored", "--restore", files / "backup")
+    group = start_group(FailoverTimeout=BRISK, Sharded=sharded)
+    founder = group.add("wide", DataDir=files / ("data" if source == "data" else "restored"))
+    (joiner,) = group.fill("single")
+    founder.baton("put", "plain", "value")
+    assert_holds_the_fixture(fail_over(group, founder))
+    joiner.baton("put", "plain", "value")
+    founder.start()
+    group.await_sync()
+    assert_holds_the_fixture(fail_over(group, joiner))
+
+
+def test_files_of_format_1_can_be_cut_back(start_group, files):
+    # Long enough for the founder to die before it has left the joiner out.
+    group = start_group(FailoverTimeout=3 * BRISK)
+    founder = group.add(DataDir=files / "data")
+    (joiner,) = group.fill("single")
+    with RespClient(founder.port) as client:
+        joiner.kill()
+        before = founder.stats()["durability"]["redo_used"]
+        client.send(encode("SET", "never", bytes(100_000)))
+        wait_until(lambda: founder.stats()["durability"]["redo_used"] >= before + 100_000, "the write")
+        founder.kill()
+    joiner.start()
+    group.primary()
+    founder.start()
+    group.await_sync()
+    assert "drops them" in founder.log()
+    assert_holds_the_fixture(switch_to(founder))

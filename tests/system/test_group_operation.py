@@ -5,17 +5,15 @@ import os
 import shutil
 import subprocess
 import threading
-import urllib.error
-import urllib.request
 from contextlib import suppress
 
 import pytest
 from redis.sentinel import Sentinel
 
 from certificates import Pki
-from figures import info, metrics
+from figures import http_status, info, metrics
 from groups import BRISK, Etcd, Group, address, dump, serves, status
-from harness import BUILD, PATIENCE_SECONDS, ROOT, baton, batond, free_port, freeze, wait_until
+from harness import BUILD, PATIENCE_SECONDS, ROOT, baton, batond, free_port, free_ports, freeze, wait_until
 from resp_client import NULL_ARRAY, OK, PONG, RespClient, encode, is_error
 
 
@@ -30,13 +28,6 @@ def pair(etcd, start_module_node):
 def secret(tmp_path):
     (tmp_path / "secret").write_text("what only the nodes know\n")
     return tmp_path / "secret"
-
-
-def probe(node, path):
-    try:
-        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address(node)}{path}").status
-    except urllib.error.HTTPError as refusal:
-        return refusal.code
 
 
 def refusal_of(group, **settings):
@@ -97,7 +88,7 @@ def test_a_node_on_its_own_is_a_primary_with_no_backups_and_no_sentinel(node):
     with RespClient(node.port) as client:
         assert client.pipeline([["ROLE"], ["WAIT", 0, 0], ["WAIT", 1, 10]]) == [[b"master", 0, []], 0, 0]
         assert is_error(client("SENTINEL", "MASTERS"), "ERR this node has no Arbiter")
-    assert probe(node, "/primary") == 200
+    assert http_status(node, "/primary") == 200
     assert "no Arbiter" in node.baton("cluster", "status", status=2).stderr
 
 
@@ -116,7 +107,10 @@ def test_every_node_answers_as_a_sentinel(pair):
 
 
 def test_probes_metrics_and_stats_tell_the_primary_from_a_backup(pair):
-    assert [(probe(node, "/primary"), probe(node, "/ready")) for node in pair.nodes] == [(200, 200), (503, 200)]
+    assert [(http_status(node, "/primary"), http_status(node, "/ready")) for node in pair.nodes] == [
+        (200, 200),
+        (503, 200),
+    ]
     for node, is_primary in zip(pair.nodes, (1, 0), strict=True):
         expected = {"baton_group_primary": is_primary, "baton_group_term": 1, "baton_group_in_sync": 2}
         assert metrics(node.port).items() >= expected.items()
@@ -142,7 +136,7 @@ def test_a_client_that_starts_like_a_node_and_then_says_nonsense_does_no_harm(pa
 def test_a_switchover_under_load_loses_nothing_and_refuses_only_what_did_not_run(start_group):
     group = start_group()
     nodes = group.fill("wide", "single", "query")
-    counts, stop = {"acknowledged": 0, "unknown": 0}, threading.Event()
+    counts, stop = {"acknowledged": 0, "unknown": 0, "lost": 0}, threading.Event()
 
     def count():
         while not stop.is_set():
@@ -151,7 +145,7 @@ def test_a_switchover_under_load_loses_nothing_and_refuses_only_what_did_not_run
                     try:
                         while not stop.is_set() and not is_error(reply := client("INCR", "counter")):
                             counts["acknowledged"] += 1
-                            assert reply >= counts["acknowledged"]
+                            counts["lost"] += reply < counts["acknowledged"]
                     except (AssertionError, OSError):
                         counts["unknown"] += 1
 
@@ -166,6 +160,7 @@ def test_a_switchover_under_load_loses_nothing_and_refuses_only_what_did_not_run
     finally:
         stop.set()
         counter.join()
+    assert counts["lost"] == 0
     assert 0 <= int(dump(nodes[0])[0, b"counter"][0]) - counts["acknowledged"] <= counts["unknown"]
     assert not any("loads its files again" in node.log() for node in nodes)
 
@@ -344,17 +339,9 @@ def test_thread_config_places_rep():
     assert json.loads(batond(*flags).stdout)["rep_thread"] is None
 
 
-def two_free_ports():
-    while True:
-        first = free_port()
-        with suppress(OSError):
-            free_port(first + 1)
-            return first
-
-
 def test_the_script_runs_a_group_and_finds_its_data_again(tmp_path):
-    port = two_free_ports()
-    env = {**os.environ, "BATON_BUILD": str(BUILD), "FIRST_PORT": str(port), "ETCD_PORT": str(two_free_ports())}
+    port = free_ports(2)
+    env = {**os.environ, "BATON_BUILD": str(BUILD), "FIRST_PORT": str(port), "ETCD_PORT": str(free_ports(2))}
     for command in (["put", "key", "value"], ["get", "key"]):
         with subprocess.Popen([ROOT / "scripts/run-cluster.sh", tmp_path], env=env, stdout=subprocess.PIPE) as script:
             try:

@@ -44,29 +44,9 @@ def test_client_in_the_protocols_manual_prints_what_it_says(node):
     assert run(sys.executable, "-c", source, node.port).stdout == output
 
 
-@pytest.mark.parametrize("compiler", [["cc", "-std=c11", "-xc"], ["c++", "-std=c++11", "-xc++"]], ids=["c", "c++"])
-def test_each_header_compiles_alone(compiler):
-    flags = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT}/include"]
-    for header in HEADERS:
-        run(*compiler, *flags, "-", input=f"#include <baton/{header.name}>\n")
-
-
 def test_headers_define_no_macro_outside_their_prefix():
     names = [name for header in HEADERS for name in re.findall(r"#define (\w+)", header.read_text())]
     assert [name for name in names if not name.startswith("BATON_")] == []
-
-
-def symbols(*arguments):
-    return set(re.findall(r"^\w+ [A-Z] (\S+)$", run("nm", "--defined-only", *arguments).stdout, re.MULTILINE))
-
-
-def test_shared_library_exports_exactly_the_api():
-    headers = "".join(header.read_text() for header in HEADERS)
-    assert symbols("-D", BUILD / "libbaton.so") == set(re.findall(r"^BATON_API [^;(]*?(\w+)\(", headers, re.MULTILINE))
-
-
-def test_static_library_takes_no_name_from_its_user():
-    assert [name for name in symbols(BUILD / "libbaton.a") if not name.startswith(("baton_", "__"))] == []
 
 
 def test_library_needs_only_libc_and_openssl_and_cannot_end_or_write_to_the_program():

@@ -87,7 +87,6 @@ def test_commands_on_several_keys_and_reads_beside_writes_are_set_beside_their_t
     assert targets_in(measure("targets.py", "many-keys", "quiet-key").stdout) == ["≥ 0.5x"] * 4 + ["≤ 1.3x"]
 
 
-@pytest.mark.skipif(not shutil.which("valgrind"), reason="scripts/install-deps.sh count installs valgrind")
 def test_instructions_are_counted_beside_an_earlier_build():
     markdown = measure("targets.py", "get-and-set", BASELINE_BATOND=str(BUILD / "batond")).stdout
     counts = re.findall(r"^\| ([GS]ET) +\| +[1-9][\d,]{2,} \| +[1-9][\d,]{2,} \|$", markdown, re.MULTILINE)
@@ -107,3 +106,12 @@ def test_the_work_on_tables_is_set_beside_its_targets():
     ] == ["≤ 0.5"] * 2 + ["≤ 2.5"] * 7
     assert re.findall(r"^### (\S+)", markdown, re.MULTILINE)[2:] == ["Changing", "TATP", "Change"]
     assert beside_redis("import").count("≤ 5 s") == 5
+
+
+def test_new_figures_replace_a_pages_table_and_note_without_their_targets(tmp_path):
+    page = tmp_path / "page.md"
+    before, after = "# Speed\n\n### Share of a CPU when idle\n\n", "\nIts own words.\n\n### Other\n\n| a |\n\nKept.\n"
+    page.write_text(f"{before}| old |\n| --- |\n\nAn old\nnote.\n{after}")
+    assert targets_in(measure("targets.py", "idle", "--write", page).stdout)
+    written = page.read_text().removeprefix(before).removesuffix(after)
+    assert re.fullmatch(r"\| Layout +\| Measured \|\n.*\n(\| \S+ +\| +[\d.]+% \|\n){7}\nOver the .*\n", written)

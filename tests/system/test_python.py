@@ -200,8 +200,14 @@ VALUES = {
     "date": ([date.min, date.max], [INSTANT, "2026-01-31"]),
     "timestamp": ([INSTANT, datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)], [datetime.min, 0]),
     "decimal(18,2)": (
-        [Decimal("-9999999999999999.99"), Decimal("1E+3"), Decimal("10.5" + "0" * 30), Decimal("0.00")],
-        [Decimal("0.001"), Decimal("1E+16"), Decimal("1E+99"), Decimal("NaN"), 0.5],
+        [
+            Decimal("-9999999999999999.99"),
+            Decimal("1E+3"),
+            Decimal("10.5" + "0" * 30),
+            Decimal("0.00"),
+            Decimal("0E-999999"),
+        ],
+        [Decimal("0.001"), Decimal("1E+16"), Decimal("1E+999999999"), Decimal("1E-999999999"), Decimal("NaN"), 0.5],
     ),
 }
 
@@ -636,3 +642,8 @@ def test_any_node_of_a_sharded_cluster_serves_for_tables_and_keys(baton, etcd, s
         with pytest.raises(baton.ConnectionFailed):
             busy.kv.put_many({key_in(LOWER): "stored", key_in(UPPER): "not sent"})
         assert busy.kv.get(key_in(LOWER)) == b"stored"
+
+
+def test_a_pattern_that_is_a_parameter_may_have_an_escape(users):
+    users.put_many([user(7, "50%"), user(8, "500")])
+    assert ids(users.scan(where="name like ? escape '!'", params=["50!%"])) == [7]

@@ -5,7 +5,6 @@ import random
 import signal
 import tempfile
 import threading
-from contextlib import contextmanager
 
 import pytest
 
@@ -25,43 +24,15 @@ from shards import (
     begin_move,
     call,
     fill,
+    fill_with_all_types,
+    halves,
     key_in,
     keys_in,
+    move_held_before_the_freeze,
     order,
     slot_of,
 )
 from tables import Table
-
-
-def fill_with_all_types(node):
-    """Small and large values, each in both halves of the slots."""
-    with RespClient(node.port) as client:
-        for slots, count in itertools.product((LOWER, UPPER), (3, 3000)):
-            names = (b"%040d" % i for i in range(count))
-            hash_, set_, zset, list_, stream, text = (key_in(slots, f"{kind}{count}") for kind in "hezlxs")
-            commands = [
-                ["SET", text, bytes(count * 200), "PX", 3_600_000],
-                ["XGROUP", "CREATE", stream, "g", 0, "MKSTREAM"],
-            ]
-            for i, name in enumerate(names):
-                commands += [["HSET", hash_, name, i], ["SADD", set_, name], ["ZADD", zset, i, name]]
-                commands += [["RPUSH", list_, name], ["XADD", stream, "*", "field", name]]
-            commands += [["XREADGROUP", "GROUP", "g", "c", "COUNT", 2, "STREAMS", stream, ">"], ["EXPIRE", zset, 3600]]
-            assert not any(map(is_error, client.pipeline(commands)))
-
-
-def halves(data):
-    return [{name: value for name, value in data.items() if slot_of(name[1]) in slots} for slots in (LOWER, UPPER)]
-
-
-@contextmanager
-def move_held_before_the_freeze(source, target, target_backup):
-    """The target has taken keys that it can't commit, since its backup stands still."""
-    with frozen(target_backup.process):
-        begin_move(source, 1, UPPER)
-        wait_until(lambda: status(source)["own_move"]["state"] == "catching up", "the copy to be sent")
-        await_arrivals(target)
-        yield
 
 
 @pytest.mark.parametrize("layouts", [("single", "wide"), ("wide", "query"), ("query", "single")])

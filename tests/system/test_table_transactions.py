@@ -2,10 +2,15 @@
 
 import itertools
 import random
+import signal
+import socket
+import time
 
 import pytest
 
+from harness import PROMPT_SECONDS, wait_until
 from native import NativeClient, Status
+from resp_client import RespClient
 from tables import IGNORE_ERROR, Op, Table, attempt, program, refusal, where
 
 NUMBERS = itertools.count()
@@ -119,3 +124,42 @@ def test_a_temporary_error_is_never_ignored(start_node, layout):
     transaction = table.client.begin()
     assert attempt(transaction, table.row_request((0, 1, 2)), IGNORE_ERROR) == Status.LOCK_TIMEOUT
     assert transaction.commit() == Status.LOCK_TIMEOUT
+
+
+def hold_a_scan_behind_a_lock(node):
+    """Returns the transaction that has the lock, and a client whose write, scan and commit wait for it."""
+    table = Table(node.native(), "rows", "id:int32:partition score:int32").create().fill((i, 0) for i in range(100))
+    holder, client = table.client.begin(), node.native()
+    table.write((1, 1), on=holder)
+    transaction = client.begin()
+    requests = [table.row_request((1, 2)), table.scan_request(batch_rows=1), (NativeClient.COMMIT, b"", b"", {})]
+    client.send_all([transaction.request(*each[:3], **each[3]) for each in requests])
+    client.stats()
+    time.sleep(0.1)
+    return holder, client
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_a_scan_that_starts_after_its_client_has_gone_ends_with_it(start_node, layout):
+    node = start_node(layout, TransactionDeadlockDetectionTimeout=60_000)
+    holder, client = hold_a_scan_behind_a_lock(node)
+    client.socket.shutdown(socket.SHUT_WR)
+    time.sleep(0.1)
+    assert holder.commit() == Status.OK
+    assert client.replies_until_closed()[-1].status == Status.OK
+    client.close()
+    with RespClient(node.port) as observer:
+        wait_until(lambda: b"open_scans:0" in observer("INFO", "clients"), "the scan to end", PROMPT_SECONDS)
+
+
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_a_stop_ends_a_scan_that_its_transaction_still_holds_back(start_node, layout):
+    node = start_node(layout, TransactionDeadlockDetectionTimeout=60_000)
+    clients = hold_a_scan_behind_a_lock(node)
+    node.process.send_signal(signal.SIGTERM)
+    try:
+        wait_until(lambda: node.process.poll() is not None, "the stop", PROMPT_SECONDS)
+    finally:
+        node.process.kill()
+        status = node.wait()
+    assert status == 0, clients
