@@ -12,13 +12,16 @@
 #define HEAVY_GROWTH_BYTES (16 * KIB)
 enum { OVERDRAFT_SHARE = 64 };
 
-OFF_PATH static int overdraw_redo(struct keyspace *keyspace, size_t bytes)
+/* `status` is what an ordinary claim has got. */
+OFF_PATH static int claim_without_waiting(struct keyspace *keyspace, size_t bytes, enum redo_use use,
+                                          int status)
 {
-    if (!redo_space_overdraw(keyspace->redo->space, bytes))
-        return BATON_REDO_FULL;
-    redo_take_claim(keyspace->redo, bytes);
-    keyspace->has_overdrawn_redo = true;
-    return BATON_OK;
+    if (redo_try_claim_for_script(keyspace->redo, bytes, use))
+        return BATON_OK;
+    if (status != REDO_PENDING)
+        return status;
+    return keyspace->logged_bytes + bytes > REDO_SCRIPT_RESERVE_BYTES_MAX ? BATON_REDO_TOO_LARGE
+                                                                          : BATON_REDO_FULL;
 }
 
 int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
@@ -31,8 +34,8 @@ int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, 
         return BATON_REDO_TOO_LARGE;
     size_t bytes = redo_bytes + REDO_CHANGE_OVERHEAD_BYTES;
     int status = redo_claim_copy(keyspace->redo, bytes, use);
-    if (status == REDO_PENDING && keyspace->has_begun)
-        status = overdraw_redo(keyspace, bytes);
+    if (status != BATON_OK && keyspace->has_begun)
+        status = claim_without_waiting(keyspace, bytes, use, status);
     if (status != BATON_OK)
         return status;
     /* A script's many small changes add up in one buffer. */

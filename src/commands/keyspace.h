@@ -56,6 +56,7 @@ struct keyspace {
     const struct user *user; /* a script's */
     bool is_admitted;        /* as a whole: only keyspace_claim() can refuse it */
     bool has_begun;          /* it may have changed something, so it can't wait any more */
+    bool has_redo_reserve;   /* between redo_space_begin_script() and its end */
     bool may_overdraw;       /* a claim may pass DataMemory a little, so that a script can finish */
     size_t logged_bytes;
     uint64_t awaited_epoch; /* its reply reveals what was written in this one */
@@ -63,7 +64,6 @@ struct keyspace {
 
     /* Until the runner clears them. */
     bool has_written;
-    bool has_overdrawn_redo; /* io must be asked to allocate it */
     bool was_heavy; /* far more than its request and reply show, so the runner should look at the clock */
     bool has_news;  /* in one of the next two */
     struct messages messages;

@@ -154,9 +154,12 @@ static int rename_file(struct disk *disk, const char *from, const char *to)
     return or_errno(renameat(descriptor_of(disk), from, descriptor_of(disk), to));
 }
 
+/* A segment is small, and is removed when its space is needed at once. */
 static int remove_file(struct disk *disk, const char *name)
 {
-    return or_errno(shrinker_unlink(descriptor_of(disk), name));
+    int directory = descriptor_of(disk);
+    return or_errno(manifest_is_checkpoint_name(name) ? shrinker_unlink(directory, name)
+                                                      : unlinkat(directory, name, 0));
 }
 
 static int sync_names(struct disk *disk)

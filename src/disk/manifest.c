@@ -42,10 +42,15 @@ static bool is_numbered(const char *name, const char *prefix)
     return strlen(number) >= 6 && strspn(number, "0123456789") == strlen(number);
 }
 
+bool manifest_is_checkpoint_name(const char *name)
+{
+    return is_numbered(name, CHECKPOINT_PREFIX);
+}
+
 static bool holds_data(const char *name)
 {
     return strcmp(name, MANIFEST_NAME) == 0 || is_numbered(name, SEGMENT_PREFIX) ||
-           is_numbered(name, CHECKPOINT_PREFIX);
+           manifest_is_checkpoint_name(name);
 }
 
 bool manifest_owns_name(const char *name)

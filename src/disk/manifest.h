@@ -61,6 +61,7 @@ struct manifest_name {
 
 struct manifest_name manifest_segment_name(uint64_t file);
 struct manifest_name manifest_checkpoint_name(uint64_t file);
+bool manifest_is_checkpoint_name(const char *name);
 bool manifest_owns_name(const char *name);
 
 /* Where a position of redo lies. Past the last segment, `segment` is their count and `offset` is 0. */

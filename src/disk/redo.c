@@ -46,9 +46,18 @@ int redo_claim(struct redo *redo, size_t bytes, enum redo_use use)
     return status;
 }
 
+bool redo_try_claim_for_script(struct redo *redo, size_t bytes, enum redo_use use)
+{
+    bool is_claimed = redo_space_try_claim_for_script(redo->space, bytes, use);
+    redo_take_claim(redo, is_claimed ? bytes : 0);
+    return is_claimed;
+}
+
 int redo_claim_for_copies(struct redo *redo, size_t bytes)
 {
-    int status = redo_claim(redo, bytes, REDO_FOR_DATA);
+    int status = redo_try_claim_for_script(redo, bytes, REDO_FOR_DATA)
+                     ? BATON_OK
+                     : redo_claim(redo, bytes, REDO_FOR_DATA);
     redo->copy_bytes = status == BATON_OK ? bytes : 0;
     return status;
 }

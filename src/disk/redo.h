@@ -45,6 +45,8 @@ static inline void redo_take_claim(struct redo *redo, size_t bytes)
 int redo_claim(struct redo *redo, size_t bytes, enum redo_use use);
 /* The same, for a change that is left out if there is no space now. */
 bool redo_try_claim(struct redo *redo, size_t bytes, enum redo_use use);
+/* The same, and it may take from the script reserve. */
+bool redo_try_claim_for_script(struct redo *redo, size_t bytes, enum redo_use use);
 
 /* An EXEC or a script can't wait once it runs. So the first claims beforehand for all rows that it may copy,
  * as RENAME does, and the second takes one row's bytes out of that claim. */

@@ -29,9 +29,19 @@ static uint64_t needed_for(const struct redo_space *space, uint64_t claimed, enu
     return redo_bytes_on_disk_max(claimed, 2) + redo_space_reserved(space, use);
 }
 
+static uint64_t script_reserve(const struct redo_space *space)
+{
+    return MIN(counter_get(&space->size) / 4, REDO_SCRIPT_RESERVE_BYTES_MAX);
+}
+
+static uint64_t left_for_scripts(const struct redo_space *space, enum redo_use use)
+{
+    return use == REDO_FOR_DATA && atomic_load(&space->running_scripts) ? script_reserve(space) : 0;
+}
+
 uint64_t redo_space_needed(const struct redo_space *space, uint64_t bytes, enum redo_use use)
 {
-    return needed_for(space, atomic_load(&space->claimed) + bytes, use);
+    return needed_for(space, atomic_load(&space->claimed) + bytes + left_for_scripts(space, use), use);
 }
 
 /* Logging a change may not fail, and its records wait in a buffer. */
@@ -41,7 +51,7 @@ static bool lacks_memory(size_t bytes, enum redo_use use)
 }
 
 /* io lowers `allocated` before it removes an epoch's records, and this reads them in the other order. */
-bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use)
+static bool try_claim(struct redo_space *space, size_t bytes, enum redo_use use, uint64_t left_bytes)
 {
     if (use == REDO_FOR_DATA && atomic_load_explicit(&space->is_short, memory_order_relaxed))
         return false;
@@ -49,10 +59,15 @@ bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use 
         return false;
     uint64_t claimed = atomic_load(&space->claimed);
     do {
-        if (needed_for(space, claimed + bytes, use) > atomic_load(&space->allocated))
+        if (needed_for(space, claimed + bytes + left_bytes, use) > atomic_load(&space->allocated))
             return false;
     } while (!atomic_compare_exchange_weak(&space->claimed, &claimed, claimed + bytes));
     return true;
+}
+
+bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use)
+{
+    return try_claim(space, bytes, use, left_for_scripts(space, use));
 }
 
 static int refuse_or_ask(struct redo_space *space, size_t bytes, enum redo_use use)
@@ -75,21 +90,26 @@ int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
     return lacks_memory(bytes, use) ? BATON_DATA_MEMORY_FULL : refuse_or_ask(space, bytes, use);
 }
 
-int redo_space_expect(struct redo_space *space, size_t bytes)
+bool redo_space_begin_script(struct redo_space *space, size_t known_bytes)
 {
-    bool is_there = redo_space_needed(space, bytes, REDO_FOR_DATA) <= atomic_load(&space->allocated);
+    atomic_fetch_add(&space->running_scripts, 1);
+    uint64_t bytes = known_bytes + script_reserve(space);
     /* Others will have claimed some more by the time that it is tried again. */
-    return is_there ? BATON_OK : refuse_or_ask(space, bytes + bytes / 4, REDO_FOR_DATA);
+    bool is_pending = redo_space_needed(space, known_bytes, REDO_FOR_DATA) > atomic_load(&space->allocated) &&
+                      refuse_or_ask(space, bytes + bytes / 4, REDO_FOR_DATA) == REDO_PENDING;
+    if (is_pending)
+        redo_space_end_script(space);
+    return !is_pending;
 }
 
-/* New data needs its space three times: in redo, and in two checkpoints. */
-bool redo_space_overdraw(struct redo_space *space, size_t bytes)
+bool redo_space_try_claim_for_script(struct redo_space *space, size_t bytes, enum redo_use use)
 {
-    if (atomic_load(&space->has_no_checkpoints) ||
-        3 * redo_space_needed(space, bytes, REDO_FOR_DATA) > counter_get(&space->spare))
-        return false;
-    atomic_fetch_add(&space->claimed, bytes);
-    return true;
+    return try_claim(space, bytes, use, 0);
+}
+
+void redo_space_end_script(struct redo_space *space)
+{
+    atomic_fetch_sub(&space->running_scripts, 1);
 }
 
 void redo_space_add_records(struct redo_space *space, size_t bytes)

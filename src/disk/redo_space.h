@@ -2,14 +2,17 @@
  *
  * A change is made only after its redo has been *claimed*, out of space that io has already allocated. So a
  * full disk refuses a write, and never strands one. io allocates ahead. A claim that outruns it is *pending*,
- * and is tried again once io has allocated more. Only a script or an EXEC that has begun can't wait for that.
- * It may *overdraw*, as long as the disk has plenty of space.
+ * and is tried again once io has allocated more.
  *
  * A full disk must still let an operator make space. So the end of the allocated space is kept in two
  * reserves, and a claim says what it is for:
  *
  *   head                                                                               end
  *    | claimed | for any change | for deletes, flushes and drops | for flushes and drops |
+ *
+ * A script can't wait once it runs, and nobody knows beforehand what it will log. So while one runs, other
+ * writes also leave the *script reserve* alone. Here an EXEC counts as a script, if it may log more than its
+ * arguments.
  */
 #pragma once
 
@@ -17,6 +20,8 @@
 
 #include "base/counter.h"
 #include "disk/disk.h"
+
+#define REDO_SCRIPT_RESERVE_BYTES_MAX (64 * MIB)
 
 /* Writes that add data; deletes; and flushes and drops. */
 enum redo_use { REDO_FOR_DATA, REDO_FOR_FREEING, REDO_FOR_EMPTYING, REDO_USE_COUNT };
@@ -46,11 +51,10 @@ struct redo_space {
     struct counter size;                                  /* RedoLogSize, or less on a small disk */
     struct counter reserve;                               /* for deletes */
     struct counter data_bytes;                            /* about what a checkpoint would take */
-    struct counter spare;       /* what the disk has left, beyond what redo and checkpoints need */
-    atomic_bool is_short;       /* more data would leave no space for a checkpoint */
-    atomic_bool is_stuck;       /* redo needs to grow, and can't */
-    atomic_bool has_lost_files; /* a start would not find them, so nothing may be claimed */
-    atomic_bool needs_rewrite;  /* and only a checkpoint can mend that */
+    atomic_bool is_short;                     /* more data would leave no space for a checkpoint */
+    atomic_bool is_stuck;                     /* redo needs to grow, and can't */
+    atomic_bool has_lost_files;               /* a start would not find them, so nothing may be claimed */
+    atomic_bool needs_rewrite;                /* and only a checkpoint can mend that */
     _Atomic uint64_t refused[REDO_USE_COUNT]; /* the least claim that found no space, or UINT64_MAX */
 
     /* main's. */
@@ -60,7 +64,8 @@ struct redo_space {
 
     alignas(CACHE_LINE_BYTES) _Atomic uint64_t claimed; /* and not yet written */
     _Atomic uint64_t logged;                            /* the part of that which is records by now */
-    _Atomic uint64_t wanted[REDO_USE_COUNT];            /* the largest pending claim */
+    atomic_uint running_scripts;
+    _Atomic uint64_t wanted[REDO_USE_COUNT]; /* the largest pending claim */
 };
 
 void redo_space_init(struct redo_space *space, uint64_t redo_log_size);
@@ -74,11 +79,13 @@ bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use 
 /* BATON_OK, the status of a refusal, or REDO_PENDING, after which the caller must call
  * durability_ask_for_space(). */
 int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use);
-/* The same for a claim that may come soon, and can't wait then. It claims nothing. */
-int redo_space_expect(struct redo_space *space, size_t bytes);
-/* After REDO_PENDING, for one that can't wait: claims what io has yet to allocate, if the disk has plenty.
- * The caller has io asked. */
-bool redo_space_overdraw(struct redo_space *space, size_t bytes);
+
+/* Sets the script reserve aside until redo_space_end_script(). If io has yet to allocate that and
+ * `known_bytes`, this does nothing and returns false, and the caller must call durability_ask_for_space(). If
+ * the disk is too full for it, the script gets what there is. */
+bool redo_space_begin_script(struct redo_space *space, size_t known_bytes);
+bool redo_space_try_claim_for_script(struct redo_space *space, size_t bytes, enum redo_use use);
+void redo_space_end_script(struct redo_space *space);
 
 static inline void redo_space_release(struct redo_space *space, size_t bytes)
 {

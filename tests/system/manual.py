@@ -58,6 +58,7 @@ class Shell:
         if "^C\n" in shown:
             output = self.start(f"{command} &", shown.partition("^C\n")[0])
             status, _ = self.type("kill -INT $!; wait $!")
+            assert status == 0, f"{command}\nended with status {status}, and printed:\n{output.read_text()}"
             shown = shown.replace("\n^C\n", "")
         else:
             status, output = self.type(command)

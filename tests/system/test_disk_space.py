@@ -318,15 +318,16 @@ def test_with_no_descriptor_left_redo_and_checkpoints_go_on_and_only_a_backup_fa
     assert_holds_exactly(node.restart(), keys)
 
 
-def test_a_script_within_the_limit_on_redo_is_not_told_that_an_empty_disk_is_full(start_node):
-    node = start_node(Durability="commit", RedoLogSize="512M", DataMemory="256M")
-    script = "local value = string.rep('x', 1000000) for i = 1, 120 do redis.call('set', 'k', value) end return 1"
+def test_a_script_may_log_64_mib_and_past_that_is_not_told_that_an_empty_disk_is_full(start_node):
+    node = start_node(Durability="commit", RedoLogSize="1G", DataMemory="256M", ScriptTimeLimit=60_000)
+    script = "local value = string.rep('x', 1000000) for i = 1, ARGV[1] do redis.call('set', 'k', value) end return 1"
     with RespClient(node.port) as client:
-        assert client("EVAL", script, 0) == 1
+        assert b"a script's exceeds 64 MiB" in client("EVAL", script, 0, 200).value
+        assert client("EVAL", script, 0, 66) == 1
 
 
 def test_other_writers_do_not_take_the_redo_that_a_running_script_counts_on(start_node):
-    node = start_node("wide", Durability="commit", RedoLogSize="16M", DataMemory="256M")
+    node = start_node("wide", Durability="commit", RedoLogSize="16M", DataMemory="256M", ScriptTimeLimit=60_000)
     script = """local value = string.rep('x', 100000)
                 for i = 1, 35 do for _ = 1, 300000 do end redis.call('set', 'k', value) end return 1"""
     stop = threading.Event()

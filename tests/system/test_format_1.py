@@ -15,7 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from groups import BRISK, fail_over, switch_to
+from figures import metrics
+from groups import BRISK, Group, fail_over, switch_to
 from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, files_in, run, wait_until
 from ledger import FICKLE_DISK_NODE
 from resp_client import OK, RespClient, encode
@@ -205,17 +206,18 @@ def test_files_of_format_1_found_a_group(start_group, files, source, sharded):
     assert_holds_the_fixture(fail_over(group, joiner))
 
 
-def test_files_of_format_1_can_be_cut_back(start_group, files):
-    # Long enough for the founder to die before it has left the joiner out.
-    group = start_group(FailoverTimeout=3 * BRISK)
+def test_files_of_format_1_can_be_cut_back(own_etcd, start_node, files):
+    group = Group(own_etcd, start_node, FailoverTimeout=BRISK)
     founder = group.add(DataDir=files / "data")
     (joiner,) = group.fill("single")
+    own_etcd.stop()  # so that the founder can't leave the joiner out
     with RespClient(founder.port) as client:
+        before = metrics(founder.port)["baton_redo_used_bytes"]
         joiner.kill()
-        before = founder.stats()["durability"]["redo_used"]
         client.send(encode("SET", "never", bytes(100_000)))
-        wait_until(lambda: founder.stats()["durability"]["redo_used"] >= before + 100_000, "the write")
+        wait_until(lambda: metrics(founder.port)["baton_redo_used_bytes"] >= before + 100_000, "the write")
         founder.kill()
+    own_etcd.start()
     joiner.start()
     group.primary()
     founder.start()

@@ -100,7 +100,7 @@ def test_an_index_whose_build_dies_with_its_primary_is_gone_and_can_be_made_agai
             table.delete(30_000)
 
 
-def test_a_temporary_tables_indexes_and_scans_end_with_its_rows(start_group):
+def test_a_switchover_empties_a_temporary_table_and_its_indexes_even_under_open_scans(start_group):
     first, second = start_group(BackupReads="true").fill("wide", "single")
     with first.native() as client:
         table = Table(client, "scratch", "id:uint32:key code:uint32", temporary=True)
@@ -108,7 +108,7 @@ def test_a_temporary_tables_indexes_and_scans_end_with_its_rows(start_group):
         scans = [table.open_scan(index, batch_rows=10) for index in ("", "by_id")]
         switch_to(second)
         for scan in scans:
-            with suppress(Refused, AssertionError, OSError):
+            with suppress(Refused, AssertionError, ConnectionError):  # A former primary soon closes its clients.
                 scan.finish()
     with switch_to(first).native() as client:
         table.open(client).write((5000, 1))
@@ -171,9 +171,10 @@ def test_a_script_that_was_queued_on_the_primary_does_not_run_on_the_backup(star
     with RespClient(first.port) as client:
         assert client.pipeline([["MULTI"], ["EVAL", "return redis.call('incr', 'count')", 0]]) == [OK, QUEUED]
         assert order(first, b"\1").status == Status.OK
-        with suppress(AssertionError, OSError):
-            client.send(encode("EXEC"))
-            assert is_error(client.receive())
+        reply = None
+        with suppress(AssertionError, ConnectionError):  # A former primary soon closes its clients.
+            reply = client("EXEC")
+        assert reply is None or is_error(reply)
     assert dump(switch_to(first)) == dump(second) == {}
 
 

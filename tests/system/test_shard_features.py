@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -25,7 +24,6 @@ from shards import (
     halves,
     key_in,
     keys_in,
-    move_held_before_the_freeze,
     order,
 )
 
@@ -102,14 +100,18 @@ def test_slots_move_while_both_groups_evict(cluster, policy):
 
 def test_a_target_evicts_its_own_keys_and_none_that_are_arriving(cluster):
     cluster.settings.update(EvictionPolicy="allkeys-lru", DataMemory="8M")
-    (source,), (target, target_backup) = cluster.add("single"), cluster.add("wide", "single")
-    cluster.move(source, 1, range(100))
-    fill_keys = keys_in(UPPER)
-    run_all(source, [["SET", next(fill_keys), bytes(10_000)] for _ in range(300)])
+    (source,), (target,) = cluster.add("single"), cluster.add("wide")
+    cluster.move(source, 1, range(1000))
+    for node, slots, count in ((source, UPPER, 300), (target, range(1000), 10)):
+        run_all(node, [["SET", key, bytes(10_000)] for key in itertools.islice(keys_in(slots), count)])
     before = dump(source)
-    with move_held_before_the_freeze(source, target, target_backup):
+    with source.native() as client:
+        holds_the_move = client.begin()
+        assert holds_the_move.write(key_in(UPPER, "uncommitted"), b"") == Status.OK
+        begin_move(source, 1, UPPER)
+        wait_until(lambda: status(target)["node"]["hidden_keys"] == len(before), "all keys to arrive")
         assert call(target, "CONFIG", "SET", "DataMemory", "2M") == OK
-        time.sleep(0.3)
+        wait_until(lambda: target.stats()["evicted"] >= 10, "its own keys to go")
         assert call(target, "CONFIG", "SET", "DataMemory", "8M") == OK
     assert await_move(source) == ("done", None)
     assert dump(target) == before

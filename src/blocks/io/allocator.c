@@ -67,16 +67,8 @@ static void plan_space(struct allocator *allocator)
     counter_set(&allocator->space->size, size);
     counter_set(&allocator->space->reserve, MIN(size / 16, RESERVE_BYTES_MAX));
     counter_set(&allocator->space->data_bytes, data);
-    counter_set(&allocator->space->spare, (uint64_t)MAX(allocator->spare_bytes, 0));
     set_short(allocator, allocator->spare_bytes < 0);
     allocator_limit_kept_redo(allocator);
-}
-
-void allocator_watch_spare(struct allocator *allocator)
-{
-    struct disk *disk = allocator->storage->disk;
-    struct counter *spare = &allocator->space->spare;
-    counter_set(spare, MIN((uint64_t)MAX(allocator->spare_bytes, 0), disk->calls->free_bytes(disk)));
 }
 
 static bool grow(struct allocator *allocator, uint64_t bytes, enum storage_bound bound)

@@ -17,8 +17,6 @@ struct allocator {
 void allocator_publish(struct allocator *allocator);
 /* Tells the storage how much released redo to keep for those that read it. */
 void allocator_limit_kept_redo(struct allocator *allocator);
-/* Between assessments, in case another program fills the disk. */
-void allocator_watch_spare(struct allocator *allocator);
 /* Looks at the disk, and allocates ahead for epochs of that size. */
 void allocator_assess(struct allocator *allocator, size_t epoch_bytes);
 bool allocator_needs_assessing(const struct allocator *allocator, size_t epoch_bytes);

@@ -191,7 +191,6 @@ void io_inspect(struct block *block)
     struct io *io = io_of(block);
     dir_monitor_inspect(&io->monitor, io->allocator.storage);
     allocator_limit_kept_redo(&io->allocator);
-    allocator_watch_spare(&io->allocator);
     publish_dir_state(io);
     block_flush(block);
     block_set_timer(block, block->worker->now_ns + INSPECT_EVERY_NS);

@@ -6,9 +6,6 @@
 #include "protocol/resp_reply.h"
 #include "signals/batch.h"
 
-/* The redo space that is allocated ahead for a task that can't wait once it has started. */
-#define EXPECTED_REDO_BYTES_MAX (64 * MIB)
-
 /* In place of an enum baton_status. */
 enum { TASK_WAITS = -3 };
 
@@ -210,7 +207,7 @@ static bool runs_several_commands(const struct command_list *list)
 }
 
 /* A task that has blocked has given up its claim on redo, and claims it again here. An EXEC or a script can't
- * wait once it runs. So it claims ahead for the rows that it may copy, and has io allocate space for the
+ * wait once it runs. So it claims ahead for the rows that it may copy, and has a reserve set aside for the
  * rest. If the disk has less than that, it runs anyway, and each of its commands may be refused. Returns an
  * enum baton_status, or REDO_PENDING. */
 OFF_PATH static int claim_ahead(struct ldm *runner, const struct task *task)
@@ -226,10 +223,14 @@ OFF_PATH static int claim_ahead(struct ldm *runner, const struct task *task)
         redo->space->transaction_bytes_max + list->copy_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
     size_t copy_bytes =
         list->copy_count ? MIN(command_list_measure_copies(list, &runner->keyspace), copy_bytes_max) : 0;
-    size_t expected_bytes = MIN(counter_get(&redo->space->size) / 4, EXPECTED_REDO_BYTES_MAX);
-    bool is_pending = redo_space_expect(redo->space, expected_bytes) == REDO_PENDING ||
-                      (copy_bytes && redo_claim_for_copies(redo, copy_bytes) == REDO_PENDING);
-    return is_pending ? REDO_PENDING : BATON_OK;
+    if (!redo_space_begin_script(redo->space, copy_bytes))
+        return REDO_PENDING;
+    if (copy_bytes && redo_claim_for_copies(redo, copy_bytes) == REDO_PENDING) {
+        redo_space_end_script(redo->space);
+        return REDO_PENDING;
+    }
+    runner->keyspace.has_redo_reserve = true;
+    return BATON_OK;
 }
 
 /* False if there is no room to wait. */
@@ -276,14 +277,13 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     keyspace->has_written = false;
     int status = command_list_run(list, keyspace, reply);
     uint64_t epoch = keyspace_end_admitted(keyspace);
+    if (unlikely(keyspace->has_redo_reserve)) {
+        keyspace->has_redo_reserve = false;
+        redo_space_end_script(keyspace->redo->space);
+    }
     if (keyspace->has_written && keyspace->redo)
         epoch = redo_await(keyspace->redo);
     keyspace->has_written |= had_written;
-    if (unlikely(keyspace->has_overdrawn_redo)) {
-        keyspace->has_overdrawn_redo = false;
-        durability_ask_for_space(&runner->pipeline->durability, &runner->block,
-                                 runner->pipeline->lasting.log);
-    }
     task->awaited_epoch = MAX(task->awaited_epoch, epoch);
     write_fence_lower(fence);
     return status;
