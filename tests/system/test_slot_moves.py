@@ -151,6 +151,17 @@ def test_a_target_without_room_refuses_and_keeps_nothing(cluster):
     cluster.move(source, 1, range(2000))
 
 
+def test_a_refusal_reaches_a_source_that_is_still_sending(cluster):
+    (source,), _ = cluster.add("single"), cluster.add("single", DataMemory="4M")
+    fill(source, 1000, 40_000)
+    for _ in range(15):
+        begin_move(source, 1, UPPER)
+        state, cause = await_move(source)
+        assert state == "refused", cause
+        cluster.await_agreement()
+        cluster.await_no_leftovers()
+
+
 def test_clients_that_wait_or_watch_learn_that_their_slot_has_moved(cluster):
     (source,), (target,) = cluster.add("wide"), cluster.add("single")
     gone, kept = key_in(UPPER), key_in(LOWER)

@@ -220,16 +220,23 @@ static bool choose_unsent(struct link *link)
     return link->unsent.length;
 }
 
-static void send_some(struct link *link)
+/* A peer that refuses and closes while we write makes the write fail. Its refusal may still be unread, so the
+ * link gets one more turn to read. Returns whether it sent any. */
+static bool send_some(struct link *link)
 {
     struct iovec piece = {(void *)link->unsent.data, link->unsent.length};
     ssize_t sent = link->tls ? tls_stream_send(link->tls, &piece, 1)
                              : link->network->send(link->network, link->socket, &piece, 1);
-    link->is_writable = sent > 0;
-    if (sent > 0)
+    if (sent > 0) {
         link->unsent = bytes_of(link->unsent.data + sent, link->unsent.length - (size_t)sent);
-    else if (sent != -EAGAIN)
+    } else if (sent == -EAGAIN) {
+        link->is_writable = false;
+    } else if (link->has_failed_to_send) {
         link_break(link, "%s", strerror((int)-sent));
+    } else {
+        link->has_failed_to_send = link->is_readable = true;
+    }
+    return sent > 0;
 }
 
 bool link_flush(struct link *link)
@@ -241,7 +248,8 @@ bool link_flush(struct link *link)
         return link->is_readable;
     }
     for (unsigned i = 0; i < SENDS_FOR_A_TURN && link->is_writable && choose_unsent(link); i++)
-        send_some(link);
+        if (!send_some(link))
+            break;
     bool has_unsent = choose_unsent(link);
     link->is_broken |= link->is_closing && !has_unsent;
     return link->is_broken || (link->is_readable && !link->is_closing && !link->is_held_back) ||

@@ -27,9 +27,10 @@ struct link {
     enum link_stage stage;
     bool is_readable, is_writable, has_hung_up;
     bool is_held_back; /* its owner reads no more just now */
-    bool is_broken;    /* so its owner must close it */
-    bool is_closing;   /* it counts as broken once all is sent */
-    bool was_refused;  /* by the other node */
+    bool has_failed_to_send;
+    bool is_broken;   /* so its owner must close it */
+    bool is_closing;  /* it counts as broken once all is sent */
+    bool was_refused; /* by the other node */
     bool is_refusal_final;
     struct failure cause;
     uint64_t heard_ns;
