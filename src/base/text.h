@@ -7,10 +7,6 @@
 
 #include "base/bytes.h"
 
-#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-/* Of a table, a column or an index. */
-#define NAME_CHARACTERS LETTERS_AND_DIGITS "_"
-
 /* These return new strings, which the caller frees. */
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *text_format(const char *format, ...);
 __attribute__((returns_nonnull, format(printf, 1, 0))) char *text_format_list(const char *format,

@@ -1,5 +1,5 @@
 #include "client/where_words.h"
-#include "base/text.h"
+#include "base/characters.h"
 
 #include <strings.h>
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/characters.h"
 
 enum { NODE_ADDRESS_BYTES = 272 };
 #define HOST_NAME_CHARACTERS LETTERS_AND_DIGITS ".-_"

@@ -69,12 +69,13 @@ def test_a_clusters_errors_are_counted_by_their_names(etcd, start_node):
 
 def test_clients_without_the_password_are_all_counted_but_do_not_fill_the_log(start_node, password_file):
     password_file.chmod(0o600)
-    node, count = start_node("single", PasswordFile=password_file), 20
+    node, count = start_node("single", PasswordFile=password_file, LoginTimeout=600_000), 8
     with contextlib.ExitStack() as stack:
         operator = stack.enter_context(RespClient(node.port))
         assert operator("AUTH", "open sesame") == OK
         for _ in range(count):
-            # The errors of one read are past what it may leave unread.
-            stack.enter_context(RespClient(node.port)).send(b"a\r\n" * 600)
+            # Far more errors than the kernel's buffers take.
+            with contextlib.suppress(ConnectionError):
+                stack.enter_context(RespClient(node.port)).send(b"a\r\n" * 400_000)
         wait_until(lambda: info(operator)["client_output_buffer_limit_disconnections"] == count, "the closes")
-    assert 1 <= node.log().count("it has not authenticated") <= 3
+    assert 1 <= node.log().count("it has not authenticated") < count

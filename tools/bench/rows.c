@@ -1,8 +1,8 @@
 #include "bench/rows.h"
 
+#include "base/characters.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/text.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,6 +1,7 @@
 #include "common/print.h"
 
 #include "base/buffer.h"
+#include "base/characters.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"

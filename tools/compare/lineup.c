@@ -1,5 +1,6 @@
 #include "compare/lineup.h"
 
+#include "base/characters.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "common/layout_word.h"

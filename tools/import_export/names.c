@@ -1,5 +1,5 @@
 #include "import_export/names.h"
-#include "base/text.h"
+#include "base/characters.h"
 
 #include <ctype.h>
 #include <iconv.h>

@@ -1,6 +1,6 @@
 #include "table/keyed.h"
 
-#include "base/text.h"
+#include "base/characters.h"
 #include "common/print.h"
 #include "table/opened_table.h"
 #include "table/value_text.h"
