@@ -48,6 +48,10 @@ NOT_FOR_TSAN = (
     # These are slow, and the test's other case has the same threads do the same.
     "test_checkpoints.py::test_no_row_of_a_checkpoint_undoes_a_write_that_followed_its_copy[single]",
     "test_disk_space.py::test_large_hashes_fit_on_a_disk_of_twice_the_data_plus_the_redo_log[1000]",
+    # These are slow, and are about amounts of memory and of redo. Other tests have the same threads do the same.
+    "test_disk_space.py::test_other_writers_do_not_take_the_redo",
+    "test_group_features.py::test_a_new_primary_goes_on_evicting",
+    "test_shard_features.py::test_slots_move_while_both_groups_evict[allkeys-random]",
     # These settings change nothing between threads in this test, which the other settings repeat.
     *(
         f"test_setting_ranges.py::test_a_node_serves_with_a_setting_at_the_end_of_its_range[{setting}"
