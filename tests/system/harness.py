@@ -10,6 +10,7 @@ import select
 import signal
 import socket
 import subprocess
+import tarfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -107,6 +108,14 @@ def background(command, **options):
             yield process
         finally:
             process.kill()
+
+
+def unpack_fixture(name, folder):
+    with tarfile.open(Path(__file__).parent / f"fixtures/{name}.tar.gz") as archive:
+        for member in archive:
+            (folder / member.name).parent.mkdir(exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    return folder
 
 
 def can_mount(path):

@@ -9,15 +9,13 @@ import select
 import shutil
 import signal
 import struct
-import tarfile
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from figures import metrics
 from groups import BRISK, Group, fail_over, switch_to
-from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, files_in, run, wait_until
+from harness import BATOND, PATIENCE_SECONDS, READY_LINE, batond, files_in, run, unpack_fixture, wait_until
 from ledger import FICKLE_DISK_NODE
 from resp_client import OK, RespClient, encode
 from tables import Table, list_tables
@@ -41,11 +39,7 @@ TYPES_ROW = (-8, -16, -32, -64, 8, 16, 32, 0.5, b"abc", "ünï".encode())
 
 @pytest.fixture
 def files(tmp_path):
-    with tarfile.open(Path(__file__).parent / "fixtures/format-1.tar.gz") as archive:
-        for member in archive:
-            (tmp_path / member.name).parent.mkdir(exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    return tmp_path
+    return unpack_fixture("format-1", tmp_path)
 
 
 def format_of(path):
