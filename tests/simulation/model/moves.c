@@ -174,10 +174,18 @@ static bool must_precede(const struct entry *first, const struct entry *second)
             first->traits & second->traits & ENTRY_KEEPS_KEY_ORDER);
 }
 
+static bool may_be_partly_refused(const struct piece *piece)
+{
+    for (unsigned i = 0; i < piece->part_count; i++)
+        if (moves_may_be_refused(piece, &piece->parts[i]))
+            return true;
+    return false;
+}
+
 /* Whether a string of that origin can't be in the key both before the piece and after it. */
 static bool rules_out(const struct touch *touch, unsigned origin)
 {
-    if (touch->piece->is_optional)
+    if (touch->piece->is_optional || may_be_partly_refused(touch->piece))
         return false;
     return (touch->is_replaced && !leaves_no_trace(touch->piece)) ||
            (touch->reading && value_origin(touch->reading->outcome.values[0]) != origin);
