@@ -11,6 +11,7 @@
 #include "clients/waits.h"
 #include "group/group_run.h"
 #include "shards/shard_run.h"
+#include "world/compactor.h"
 #include "world/host.h"
 #include "world/leaks.h"
 #include "world/scenario.h"
@@ -33,6 +34,7 @@ static void recover_and_audit(void)
 
 static void start_work(void)
 {
+    compactor_set_paused(false);
     if (scenario.has_tables && !dataset_pick_table()) {
         admin_create_table(client_connect(false));
         clients_await(clients_are_answered);
@@ -57,6 +59,7 @@ static void come_to_rest(void)
     clients_await(clients_are_answered);
     clients_leave();
     clients_await(clients_are_closed);
+    compactor_set_paused(true);
     scheduler_run_for(LULL_NS);
     leaks_check_at_rest(host_pipeline());
     may_have_lost_writes = false;

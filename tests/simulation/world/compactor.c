@@ -5,6 +5,13 @@
 
 enum { SLICES_MAX = 8 };
 
+static bool is_paused;
+
+void compactor_set_paused(bool pauses)
+{
+    is_paused = pauses;
+}
+
 /* As in upkeep.c, an index finishes its resizing first. */
 static void compact(struct partition *partition)
 {
@@ -19,6 +26,8 @@ static void compact(struct partition *partition)
 
 void compactor_run_slices(const struct worker *worker)
 {
+    if (is_paused)
+        return;
     arena_strand_all_blocks();
     for (size_t i = 0; i < worker->block_count; i++) {
         struct ldm *ldm = worker->blocks[i]->class->type == BLOCK_LDM ? ldm_of(worker->blocks[i]) : NULL;
