@@ -13,7 +13,7 @@ static const char THREAD_NOTE[] =
     "from other blocks. flushes: batches of messages passed on. sends: writes to sockets.\n"
     "`baton stats --help` explains the other words.\n";
 
-#define THREAD_ROW "%-9s %-21s %-5s %8s %8s %9s %7s %7s %7s %7s"
+#define THREAD_ROW "%-9s %-25s %-4s %8s %8s %9s %7s %7s %7s %7s"
 
 static struct quantity count_of(const json_t *object, const char *name)
 {
