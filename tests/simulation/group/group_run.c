@@ -2,8 +2,9 @@
 
 #include "callers.h"
 #include "mishaps.h"
+#include "referee.h"
 
-enum { NODES_MAX = 3, MISHAPS_MAX = 14, TIMEOUTS_FOR_A_TAKEOVER = 5 };
+enum { NODES_MAX = 3, MISHAPS_MAX = 14, TIMEOUTS_FOR_A_TAKEOVER = 5, ORDER_TRIES_MAX = 6 };
 
 static struct group_plan plan;
 
@@ -18,6 +19,11 @@ static unsigned find_node_with_data(void)
     return MACHINES_MAX;
 }
 
+static bool is_forced(void)
+{
+    return referee_record(0)->forced_ms;
+}
+
 /* False if no node has any data to go on with. */
 static bool promote_by_force(void)
 {
@@ -28,7 +34,12 @@ static bool promote_by_force(void)
     if (find_node_with_data() == MACHINES_MAX)
         return false;
     callers_forget();
-    mishaps_order_cluster(find_node_with_data(), BATON_WIRE_CLUSTER_PROMOTE_BY_FORCE, "");
+    /* A node refuses an order as busy while an earlier one is open, such as a switchover that can't end. */
+    for (unsigned machine = find_node_with_data(), tries = 0; tries < ORDER_TRIES_MAX && !is_forced();
+         tries++) {
+        mishaps_order_cluster(machine, BATON_WIRE_CLUSTER_PROMOTE_BY_FORCE, "");
+        machines_run_for(NS_PER_SECOND);
+    }
     return true;
 }
 
