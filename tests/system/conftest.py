@@ -240,6 +240,12 @@ def allow_open_files():
 
 
 @pytest.fixture
+def secret(tmp_path):
+    (tmp_path / "secret").write_text("what only the nodes know\n")
+    return tmp_path / "secret"
+
+
+@pytest.fixture
 def password_file(tmp_path):
     (tmp_path / "password").write_text("open sesame\n")
     return tmp_path / "password"

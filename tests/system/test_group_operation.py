@@ -24,12 +24,6 @@ def pair(etcd, start_module_node):
     return group
 
 
-@pytest.fixture
-def secret(tmp_path):
-    (tmp_path / "secret").write_text("what only the nodes know\n")
-    return tmp_path / "secret"
-
-
 def refusal_of(group, **settings):
     node = group.add(wait=False, **settings)
     assert node.wait() == 3, node.log()

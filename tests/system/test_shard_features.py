@@ -28,12 +28,6 @@ from shards import (
 )
 
 
-@pytest.fixture
-def secret(tmp_path):
-    (tmp_path / "secret").write_text("what only the nodes know\n")
-    return tmp_path / "secret"
-
-
 @contextmanager
 def repeating(step):
     """Calls it again and again in the background."""
