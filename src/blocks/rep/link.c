@@ -231,7 +231,7 @@ static bool send_some(struct link *link)
         link->unsent = bytes_of(link->unsent.data + sent, link->unsent.length - (size_t)sent);
     } else if (sent == -EAGAIN) {
         link->is_writable = false;
-    } else if (link->has_failed_to_send) {
+    } else if (link->has_failed_to_send || (sent != -EPIPE && sent != -ECONNRESET)) {
         link_break(link, "%s", strerror((int)-sent));
     } else {
         link->has_failed_to_send = link->is_readable = true;
