@@ -13,7 +13,7 @@
 #define STEP_BYTES ((off_t)(4 * MIB))
 #define LARGE_BYTES ((off_t)(32 * MIB))
 
-enum { STEP_PAUSE_US = 5000, READER_POLL_US = 100000 };
+enum { STEP_PAUSE_US = 5000, READER_POLL_US = 100000, READER_POLLS_MAX = 6000 };
 
 /* With this many times the file's size free, nothing is waiting for its space. */
 enum { PLENTY = 8 };
@@ -27,14 +27,23 @@ static int check_is_only_user(int file)
     return is_leased && fcntl(file, F_SETLEASE, F_UNLCK) == 0 ? 0 : errno;
 }
 
-/* It outwaits a backup that reads the file, whose close() would otherwise free all blocks at once. */
+/* It outwaits a backup that reads the file, whose close() would otherwise free all blocks at once. The wait
+ * has an end, because a network file system may never give a lease. */
+static bool wait_to_be_only_user(int file)
+{
+    int error = check_is_only_user(file);
+    for (unsigned i = 0; i < READER_POLLS_MAX && error == EAGAIN; i++) {
+        usleep(READER_POLL_US);
+        error = check_is_only_user(file);
+    }
+    return error == 0;
+}
+
 static void *shrink_and_close(void *argument)
 {
-    int file = (int)(intptr_t)argument, error;
-    while ((error = check_is_only_user(file)) == EAGAIN)
-        usleep(READER_POLL_US);
+    int file = (int)(intptr_t)argument;
     struct stat status;
-    if (!error && fstat(file, &status) == 0 && status.st_nlink == 0)
+    if (fstat(file, &status) == 0 && status.st_nlink == 0 && wait_to_be_only_user(file))
         for (off_t size = status.st_size - STEP_BYTES; size > 0 && ftruncate(file, size) == 0;
              size -= STEP_BYTES)
             usleep(STEP_PAUSE_US);
