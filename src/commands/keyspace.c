@@ -20,8 +20,7 @@ OFF_PATH static int claim_without_waiting(struct keyspace *keyspace, size_t byte
         return BATON_OK;
     if (status != REDO_PENDING)
         return status;
-    return keyspace->logged_bytes + bytes > REDO_SCRIPT_RESERVE_BYTES_MAX ? BATON_REDO_TOO_LARGE
-                                                                          : BATON_REDO_FULL;
+    return keyspace->has_redo_reserve ? BATON_REDO_TOO_LARGE : BATON_REDO_FULL;
 }
 
 int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,

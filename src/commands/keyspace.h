@@ -121,6 +121,16 @@ int keyspace_claim(struct keyspace *keyspace, struct partition *partition, struc
 int keyspace_claim_redo(struct keyspace *keyspace, struct partition *partition, size_t redo_bytes,
                         enum redo_use use);
 
+/* A claim is for the worst case, which is many times what a small write logs. So that a script can make
+ * millions of those, this says afterwards how much of one claim's `redo_bytes` became records. */
+static inline void keyspace_correct_claim(struct keyspace *keyspace, size_t redo_bytes, size_t record_bytes)
+{
+    if (record_bytes < redo_bytes) {
+        keyspace->logged_bytes -= redo_bytes - record_bytes;
+        keyspace->redo->unused_bytes += redo_bytes + REDO_CHANGE_OVERHEAD_BYTES - record_bytes;
+    }
+}
+
 /* False if there is no memory for it. */
 static inline bool keyspace_publish(struct keyspace *keyspace, const struct key_name *channel,
                                     struct bytes payload)

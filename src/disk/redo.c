@@ -48,6 +48,9 @@ int redo_claim(struct redo *redo, size_t bytes, enum redo_use use)
 
 bool redo_try_claim_for_script(struct redo *redo, size_t bytes, enum redo_use use)
 {
+    redo_space_release(redo->space, redo->unused_bytes);
+    redo->claimed_bytes -= redo->unused_bytes;
+    redo->unused_bytes = 0;
     bool is_claimed = redo_space_try_claim_for_script(redo->space, bytes, use);
     redo_take_claim(redo, is_claimed ? bytes : 0);
     return is_claimed;
@@ -83,7 +86,7 @@ void redo_settle(struct redo *redo)
         redo_space_add_records(redo->space, redo->records.length - redo->counted_length);
     redo_space_release(redo->space, redo->claimed_bytes);
     redo->counted_length = redo->records.length;
-    redo->claimed_bytes = redo->spare_bytes = redo->copy_bytes = 0;
+    redo->claimed_bytes = redo->spare_bytes = redo->copy_bytes = redo->unused_bytes = 0;
 }
 
 struct redo_part *redo_seal(struct redo *redo)

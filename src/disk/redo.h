@@ -32,6 +32,7 @@ struct redo {
     size_t claimed_bytes;  /* for what has run since the last redo_settle() */
     size_t spare_bytes;    /* of those, not yet promised to a change */
     size_t copy_bytes;     /* of those, kept for the copies of the running task */
+    size_t unused_bytes;   /* of those, promised to a script's changes that then took less */
 };
 
 /* Takes over the claim of a request that has run, or never will. */
@@ -45,7 +46,7 @@ static inline void redo_take_claim(struct redo *redo, size_t bytes)
 int redo_claim(struct redo *redo, size_t bytes, enum redo_use use);
 /* The same, for a change that is left out if there is no space now. */
 bool redo_try_claim(struct redo *redo, size_t bytes, enum redo_use use);
-/* The same, and it may take from the script reserve. */
+/* The same, but it first releases the unused bytes, and may take from the script reserve. */
 bool redo_try_claim_for_script(struct redo *redo, size_t bytes, enum redo_use use);
 
 /* An EXEC or a script can't wait once it runs. So the first claims beforehand for all rows that it may copy,

@@ -67,7 +67,16 @@ static bool try_claim(struct redo_space *space, size_t bytes, enum redo_use use,
 
 bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use use)
 {
-    return try_claim(space, bytes, use, left_for_scripts(space, use));
+    uint64_t left_bytes = left_for_scripts(space, use);
+    if (!try_claim(space, bytes, use, left_bytes))
+        return false;
+    /* A script that began meanwhile may not have seen this claim. */
+    if (left_for_scripts(space, use) > left_bytes &&
+        redo_space_needed(space, 0, use) > atomic_load(&space->allocated)) {
+        redo_space_release(space, bytes);
+        return false;
+    }
+    return true;
 }
 
 static int refuse_or_ask(struct redo_space *space, size_t bytes, enum redo_use use)
@@ -90,16 +99,24 @@ int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use)
     return lacks_memory(bytes, use) ? BATON_DATA_MEMORY_FULL : refuse_or_ask(space, bytes, use);
 }
 
-bool redo_space_begin_script(struct redo_space *space, size_t known_bytes)
+static bool is_allocated(const struct redo_space *space, uint64_t bytes)
 {
-    atomic_fetch_add(&space->running_scripts, 1);
+    return needed_for(space, atomic_load(&space->claimed) + bytes, REDO_FOR_DATA) <=
+           atomic_load(&space->allocated);
+}
+
+int redo_space_begin_script(struct redo_space *space, size_t known_bytes)
+{
     uint64_t bytes = known_bytes + script_reserve(space);
-    /* Others will have claimed some more by the time that it is tried again. */
-    bool is_pending = redo_space_needed(space, known_bytes, REDO_FOR_DATA) > atomic_load(&space->allocated) &&
-                      refuse_or_ask(space, bytes + bytes / 4, REDO_FOR_DATA) == REDO_PENDING;
-    if (is_pending)
+    /* The second look decides. The first keeps a reserve that isn't there from refusing other writes. */
+    if (is_allocated(space, bytes)) {
+        atomic_fetch_add(&space->running_scripts, 1);
+        if (is_allocated(space, bytes))
+            return BATON_OK;
         redo_space_end_script(space);
-    return !is_pending;
+    }
+    /* Others will have claimed some more by the time that it is tried again. */
+    return refuse_or_ask(space, bytes + bytes / 4, REDO_FOR_DATA);
 }
 
 bool redo_space_try_claim_for_script(struct redo_space *space, size_t bytes, enum redo_use use)

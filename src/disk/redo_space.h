@@ -80,10 +80,9 @@ bool redo_space_try_claim(struct redo_space *space, size_t bytes, enum redo_use 
  * durability_ask_for_space(). */
 int redo_space_claim(struct redo_space *space, size_t bytes, enum redo_use use);
 
-/* Sets the script reserve aside until redo_space_end_script(). If io has yet to allocate that and
- * `known_bytes`, this does nothing and returns false, and the caller must call durability_ask_for_space(). If
- * the disk is too full for it, the script gets what there is. */
-bool redo_space_begin_script(struct redo_space *space, size_t known_bytes);
+/* Sets the script reserve aside until redo_space_end_script(), if there is space for it and `known_bytes`.
+ * Returns what redo_space_claim() does. */
+int redo_space_begin_script(struct redo_space *space, size_t known_bytes);
 bool redo_space_try_claim_for_script(struct redo_space *space, size_t bytes, enum redo_use use);
 void redo_space_end_script(struct redo_space *space);
 

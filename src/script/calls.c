@@ -108,17 +108,6 @@ bool script_calls_has_room(const struct script_calls *calls)
     return node_has_room(store_partition(store, name.hash));
 }
 
-static int admit(const struct script_calls *calls, const struct command_list *list)
-{
-    const struct store *store = calls->keyspace->store;
-    struct growth growth = {list->demand.memory_bytes, list->demand.redo_bytes};
-    struct partition *partition =
-        list->key_count ? store_partition(store, list->keys->name.hash) : store->partitions[0];
-    if (growth.memory_bytes)
-        make_room(calls, partition, growth.memory_bytes);
-    return keyspace_claim(calls->keyspace, partition, growth);
-}
-
 static int run_list(struct script_calls *calls, struct command_list *list)
 {
     struct keyspace *keyspace = calls->keyspace;
@@ -130,6 +119,28 @@ static int run_list(struct script_calls *calls, struct command_list *list)
     while (status == COMMAND_UNFINISHED && !calls->guard->stop);
     keyspace->reply_bytes_max = clients_limit;
     return status == COMMAND_BLOCKS || status == COMMAND_UNFINISHED ? BATON_OK : status;
+}
+
+static int admit_and_run(struct script_calls *calls, struct command_list *list)
+{
+    struct keyspace *keyspace = calls->keyspace;
+    struct growth growth = {list->demand.memory_bytes, list->demand.redo_bytes};
+    struct partition *partition = list->key_count ? store_partition(keyspace->store, list->keys->name.hash)
+                                                  : keyspace->store->partitions[0];
+    if (growth.memory_bytes)
+        make_room(calls, partition, growth.memory_bytes);
+    int status = keyspace_claim(keyspace, partition, growth);
+    if (status != BATON_OK)
+        return status;
+
+    bool logs_in_one_place =
+        partition->redo && list->key_count == 1 && !(list->traits & COMMAND_ON_ALL_PARTITIONS);
+    size_t length = logs_in_one_place ? partition->redo->records.length : 0;
+    status = run_list(calls, list);
+    if (logs_in_one_place)
+        keyspace_correct_claim(keyspace, growth.redo_bytes, partition->redo->records.length - length);
+    keyspace->may_overdraw |= status == BATON_OK;
+    return status;
 }
 
 static int run_on_data(struct script_calls *calls, const struct command *command, struct bytes arguments,
@@ -147,11 +158,10 @@ static int run_on_data(struct script_calls *calls, const struct command *command
     if (calls->keeps_to_its_keys ? keeps_to_declared_keys(calls, &list) : keeps_to_own_slots(calls, &list)) {
         if (list.traits & COMMAND_WRITES) {
             write_demand_add(&list.demand, command, arguments, count);
-            status = admit(calls, &list);
-        }
-        if (status == BATON_OK)
+            status = admit_and_run(calls, &list);
+        } else {
             status = run_list(calls, &list);
-        calls->keyspace->may_overdraw |= (list.traits & COMMAND_WRITES) && status == BATON_OK;
+        }
     }
     command_list_end(&list, calls->keyspace);
     return status;

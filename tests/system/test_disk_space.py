@@ -326,6 +326,19 @@ def test_a_script_may_log_64_mib_and_past_that_is_not_told_that_an_empty_disk_is
         assert client("EVAL", script, 0, 66) == 1
 
 
+@pytest.mark.parametrize("layout", ["single", "wide"])
+def test_a_scripts_small_writes_count_with_what_they_log(start_node, layout):
+    node = start_node(layout, Durability="commit", RedoLogSize="4M", ScriptTimeLimit=60_000)
+    script = "for i = 1, ARGV[1] do redis.call('set', 'key:' .. i, i) end return 1"
+    with RespClient(node.port) as client:
+        assert client("EVAL", script, 0, 40_000) == 1
+        assert b"exceeds a quarter of RedoLogSize" in client("EVAL", script, 0, 100_000).value
+        count = client("DBSIZE")
+    with RespClient(node.restart().port) as client:
+        assert client("DBSIZE") == count
+        assert client("GET", "key:40000") == b"40000"
+
+
 def test_other_writers_do_not_take_the_redo_that_a_running_script_counts_on(start_node):
     node = start_node("wide", Durability="commit", RedoLogSize="16M", DataMemory="256M", ScriptTimeLimit=60_000)
     script = """local value = string.rep('x', 100000)

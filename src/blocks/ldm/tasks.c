@@ -206,6 +206,14 @@ static bool runs_several_commands(const struct command_list *list)
     return list->is_exec || (list->traits & COMMAND_IS_SCRIPT);
 }
 
+static void end_redo_reserve(struct keyspace *keyspace)
+{
+    if (unlikely(keyspace->has_redo_reserve)) {
+        keyspace->has_redo_reserve = false;
+        redo_space_end_script(keyspace->redo->space);
+    }
+}
+
 /* A task that has blocked has given up its claim on redo, and claims it again here. An EXEC or a script can't
  * wait once it runs. So it claims ahead for the rows that it may copy, and has a reserve set aside for the
  * rest. If the disk has less than that, it runs anyway, and each of its commands may be refused. Returns an
@@ -223,13 +231,14 @@ OFF_PATH static int claim_ahead(struct ldm *runner, const struct task *task)
         redo->space->transaction_bytes_max + list->copy_count * (size_t)REDO_CHANGE_OVERHEAD_BYTES;
     size_t copy_bytes =
         list->copy_count ? MIN(command_list_measure_copies(list, &runner->keyspace), copy_bytes_max) : 0;
-    if (!redo_space_begin_script(redo->space, copy_bytes))
+    int status = redo_space_begin_script(redo->space, copy_bytes);
+    if (status == REDO_PENDING)
         return REDO_PENDING;
+    runner->keyspace.has_redo_reserve = status == BATON_OK;
     if (copy_bytes && redo_claim_for_copies(redo, copy_bytes) == REDO_PENDING) {
-        redo_space_end_script(redo->space);
+        end_redo_reserve(&runner->keyspace);
         return REDO_PENDING;
     }
-    runner->keyspace.has_redo_reserve = true;
     return BATON_OK;
 }
 
@@ -277,10 +286,7 @@ static int run(struct ldm *runner, struct task *task, struct buffer *reply)
     keyspace->has_written = false;
     int status = command_list_run(list, keyspace, reply);
     uint64_t epoch = keyspace_end_admitted(keyspace);
-    if (unlikely(keyspace->has_redo_reserve)) {
-        keyspace->has_redo_reserve = false;
-        redo_space_end_script(keyspace->redo->space);
-    }
+    end_redo_reserve(keyspace);
     if (keyspace->has_written && keyspace->redo)
         epoch = redo_await(keyspace->redo);
     keyspace->has_written |= had_written;
