@@ -43,7 +43,7 @@ enum baton_status_class {
     X(WRONG_TYPE, 7004, PERMANENT, "the key holds another kind of value") \
     X(LOADING, 7005, TEMPORARY, "the node is still loading its data") \
     X(TOO_MANY_CLIENTS, 7006, TEMPORARY, "the node has reached MaxClients") \
-    X(REDO_TOO_LARGE, 7007, PERMANENT, "the transaction's redo exceeds a quarter of RedoLogSize, or a script's exceeds 64 MiB") \
+    X(REDO_TOO_LARGE, 7007, PERMANENT, "the transaction's redo exceeds a quarter of RedoLogSize, or scripts have used up their reserve of at most 64 MiB") \
     X(REFUSED, 7008, PERMANENT, "the node refused the request") \
     X(BUSY, 7009, TEMPORARY, "the node can't do that now") \
     X(CLIENT_OUT_OF_MEMORY, 7010, TEMPORARY, "the client is out of memory") \

@@ -322,7 +322,7 @@ def test_a_script_may_log_64_mib_and_past_that_is_not_told_that_an_empty_disk_is
     node = start_node(Durability="commit", RedoLogSize="1G", DataMemory="256M", ScriptTimeLimit=60_000)
     script = "local value = string.rep('x', 1000000) for i = 1, ARGV[1] do redis.call('set', 'k', value) end return 1"
     with RespClient(node.port) as client:
-        assert b"a script's exceeds 64 MiB" in client("EVAL", script, 0, 200).value
+        assert b"used up their reserve" in client("EVAL", script, 0, 200).value
         assert client("EVAL", script, 0, 66) == 1
 
 
