@@ -68,7 +68,7 @@ use_installed() {
 
 # shellcheck disable=SC2016
 step_install() {
-    as_root 'apt-get install -y -qq --no-install-recommends git g++ pkg-config >/dev/null'
+    as_root 'apt-get install -y -qq --no-install-recommends git g++ make pkg-config >/dev/null'
     git bundle create --quiet - HEAD | as_user 'cat >baton.bundle'
     as_user 'git clone --quiet --bare baton.bundle baton.git
              git -c advice.detachedHead=false clone --quiet "file://$PWD/baton.git" sources/clone
