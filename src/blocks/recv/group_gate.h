@@ -15,6 +15,16 @@ enum data_need {
  * node's lease for every reply from then on. */
 int group_gate_check(struct recv *recv, struct connection *connection, enum data_need need);
 
+/* Whether that would pass any request of this connection, and change nothing. It usually would, which spares
+ * working out the request's need. */
+static inline bool group_gate_is_open(const struct recv *recv, const struct connection *connection)
+{
+    const struct membership *membership = recv->pipeline->membership;
+    return membership && atomic_load(&membership->stance) == STANCE_LEADS &&
+           !atomic_load_explicit(&membership->lacks_copies, memory_order_relaxed) &&
+           atomic_load_explicit(&connection->needs_lease, memory_order_relaxed);
+}
+
 /* Both for the supervisor, while the threads stand still. They close connections that a primary has served:
  * those that wait or hold something in the node, or all. */
 void group_gate_end_open_work(struct block *recv);

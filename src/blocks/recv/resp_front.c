@@ -158,9 +158,11 @@ NOT_INLINED static enum refusal check_node_state(struct session_call *call)
     if (unlikely(pipeline_is_loading(call->recv->pipeline)) &&
         (command->run || (command->traits & COMMAND_WAITS_FOR_DATA)))
         return LOADING;
-    return call->recv->pipeline->sharding
-               ? check_slots(call)
-               : refusal_for(group_gate_check(call->recv, call->connection, need_of(call)));
+    if (call->recv->pipeline->sharding)
+        return check_slots(call);
+    if (likely(group_gate_is_open(call->recv, call->connection)))
+        return ACCEPTED;
+    return refusal_for(group_gate_check(call->recv, call->connection, need_of(call)));
 }
 
 /* Sets the call's command. The checks are in Redis's order. */
