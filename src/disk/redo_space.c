@@ -5,6 +5,7 @@
 #include "base/memory.h"
 
 #define EMPTYING_BYTES_MAX (128 * KIB)
+#define SCRIPT_RESERVE_BYTES_MAX (64 * MIB)
 
 void redo_space_init(struct redo_space *space, uint64_t redo_log_size)
 {
@@ -31,7 +32,7 @@ static uint64_t needed_for(const struct redo_space *space, uint64_t claimed, enu
 
 static uint64_t script_reserve(const struct redo_space *space)
 {
-    return MIN(counter_get(&space->size) / 4, REDO_SCRIPT_RESERVE_BYTES_MAX);
+    return MIN(counter_get(&space->size) / 4, SCRIPT_RESERVE_BYTES_MAX);
 }
 
 static uint64_t left_for_scripts(const struct redo_space *space, enum redo_use use)

@@ -21,8 +21,6 @@
 #include "base/counter.h"
 #include "disk/disk.h"
 
-#define REDO_SCRIPT_RESERVE_BYTES_MAX (64 * MIB)
-
 /* Writes that add data; deletes; and flushes and drops. */
 enum redo_use { REDO_FOR_DATA, REDO_FOR_FREEING, REDO_FOR_EMPTYING, REDO_USE_COUNT };
 
