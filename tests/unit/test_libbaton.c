@@ -355,6 +355,31 @@ static void *drive(void *context)
     return NULL;
 }
 
+static void expect_of_options(const baton_options *options, int status, const char *cause)
+{
+    baton_connection *connection;
+    assert_int_equal(baton_connect_with(&connection, options), status);
+    assert_non_null(strstr(baton_error(connection), cause));
+    baton_close(connection);
+}
+
+static void options_of_a_later_release_are_taken_unless_a_new_one_is_set(void **state)
+{
+    (void)state;
+    /* No socket can have this path, so options that are taken end in a failure to connect. */
+    struct {
+        baton_options known;
+        int added;
+    } later = {.known.host = "/dev/null/node"};
+    expect_of_options(&later.known, BATON_BAD_CALL, "size must be set");
+    later.known.size = SIZE_MAX;
+    expect_of_options(&later.known, BATON_BAD_CALL, "size must be set");
+    later.known.size = sizeof later.known + sizeof later.added;
+    expect_of_options(&later.known, BATON_UNREACHABLE, later.known.host);
+    later.added = 1;
+    expect_of_options(&later.known, BATON_BAD_CALL, "only a later libbaton");
+}
+
 static void both_directions_full_is_no_deadlock(void **state)
 {
     struct pair *pair = *state;
@@ -421,6 +446,7 @@ int main(void)
         PAIR_TEST(operation_that_cannot_be_defined_turns_the_commit_into_a_rollback),
         PAIR_TEST(closing_one_connection_rolls_it_back_and_spares_the_others),
         PAIR_TEST(wrong_calls_return_an_error),
+        cmocka_unit_test(options_of_a_later_release_are_taken_unless_a_new_one_is_set),
         PAIR_TEST(both_directions_full_is_no_deadlock),
         PAIR_TEST(threads_that_share_a_socket_get_their_own_replies),
         PAIR_TEST(own_poll_loop_serves_thousands_of_connections),
