@@ -40,7 +40,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     baton_program *filter = baton_program_new();
     int status = baton_program_where(filter, table, condition);
     if (status == BATON_OK) {
-        baton_program_accept(filter);
         require(baton_program_finish(filter) == BATON_OK);
         require(program_verify(&(struct program){0}, baton_queue_bytes(&filter->code), &table->layout,
                                PROGRAM_AS_FILTER) == BATON_OK);
